@@ -1,0 +1,1 @@
+//! The tatami and sdb commands.

@@ -1,0 +1,1 @@
+//! One dataset over a file, a glob or a collection.

@@ -1,0 +1,1 @@
+//! Filters: parsing, binding to a schema, evaluation and tests against bounds.

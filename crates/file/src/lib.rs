@@ -1,0 +1,1 @@
+//! The tatami file: layout, writer, reader and pruning.

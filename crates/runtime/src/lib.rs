@@ -1,0 +1,9 @@
+//! Errors, and the threads, memory and cancellation that a job runs under.
+
+mod error;
+mod parallel;
+mod resources;
+
+pub use error::{Error, ErrorKind, Result};
+pub use parallel::{Ordered, Pipeline};
+pub use resources::{Cancel, DEFAULT_MEMORY, Progress, Resources, Unit};

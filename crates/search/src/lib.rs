@@ -1,0 +1,1 @@
+//! The BM25F index: analysis, building, queries and exact top k.

@@ -1,0 +1,1 @@
+//! DataFusion tables and table functions.

@@ -1,0 +1,1 @@
+//! Checksummed range reads and atomic writes, on disk and on S3.

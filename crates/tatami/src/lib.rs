@@ -1,0 +1,1 @@
+//! Compressed columns and a BM25F index in one file.
