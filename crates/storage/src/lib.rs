@@ -1,1 +1,24 @@
 //! Checksummed range reads and atomic writes, on disk and on S3.
+//!
+//! A [`Location`] names a file and carries the [`Store`] that holds it. It opens as an [`Object`], which is read by
+//! ranges, or is created as an [`Output`], which appears whole or not at all. A long section that is read at random is
+//! written by a [`PagedWriter`] and read through a [`View`].
+
+mod block;
+mod glob;
+mod intercept;
+mod local;
+mod location;
+mod memory;
+mod object;
+mod output;
+mod paged;
+mod store;
+
+pub use block::{Block, checksum};
+pub use intercept::{Call, Fault};
+pub use location::{Entry, Location};
+pub use object::{IoStats, Object};
+pub use output::{Output, discard_unfinished};
+pub use paged::{Extent, Paged, PagedWriter, View, set_cache_limit};
+pub use store::{Depth, Listing, OpenFile, Store, Upload};

@@ -1,0 +1,104 @@
+//! The local file system as a [`Store`].
+
+mod read;
+mod system;
+mod write;
+
+use std::collections::BTreeSet;
+use std::fs::{self, File, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use tatami_runtime::{Error, Result};
+use walkdir::WalkDir;
+
+use crate::{Depth, Entry, Listing, Location, OpenFile, Store, Upload};
+
+pub(crate) struct Disk;
+
+impl Store for Disk {
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    fn stat(&self, file: &Location) -> Result<Option<Entry>> {
+        match path_of(file)?.metadata() {
+            Ok(metadata) if metadata.is_dir() => Ok(None),
+            Ok(metadata) => describe(file.clone(), &metadata).map(Some),
+            Err(error) if is_missing(&error) => Ok(None),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn list(&self, folder: &Location, prefix: &str, depth: Depth) -> Result<Listing> {
+        let root = path_of(folder)?;
+        let levels = if depth == Depth::All { usize::MAX } else { 1 };
+        let walk = WalkDir::new(root).follow_links(true).min_depth(1).max_depth(levels).into_iter();
+        let mut listing = Listing::default();
+        for found in walk.filter_entry(|found| {
+            found.depth() > 1 || found.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
+        }) {
+            let (metadata, found) = match found.and_then(|found| Ok((found.metadata()?, found))) {
+                Ok(found) => found,
+                // Others may delete files while we list.
+                Err(error) if error.io_error().is_some_and(is_missing) => continue,
+                Err(error) => return Err(io::Error::from(error).into()),
+            };
+            let location = folder.join_path(found.path().strip_prefix(root).map_err(Error::internal)?);
+            if metadata.is_file() {
+                listing.files.push(describe(location, &metadata)?);
+            } else if metadata.is_dir() && depth == Depth::Children {
+                listing.folders.push(location);
+            }
+        }
+        Ok(listing)
+    }
+
+    fn open(&self, file: &Location, pin: Option<&Entry>) -> Result<Arc<dyn OpenFile>> {
+        Ok(Arc::new(read::DiskFile::open(file, pin)?))
+    }
+
+    fn create(&self, file: &Location, replace: bool) -> Result<Box<dyn Upload>> {
+        Ok(Box::new(write::DiskUpload::new(file, replace)?))
+    }
+
+    fn create_folder(&self, folder: &Location) -> Result<()> {
+        let folder = path_of(folder)?;
+        let missing: Vec<&Path> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
+        fs::create_dir_all(folder)?;
+        missing.iter().filter_map(|folder| folder.parent()).try_for_each(sync_folder)
+    }
+
+    fn delete(&self, files: &[Location]) -> Result<()> {
+        let mut folders = BTreeSet::new();
+        for file in files {
+            let path = path_of(file)?;
+            match fs::remove_file(path) {
+                Ok(()) => folders.extend(path.parent()),
+                Err(error) if is_missing(&error) => {}
+                Err(error) => return Err(Error::from(error).at(file)),
+            }
+        }
+        folders.into_iter().try_for_each(sync_folder)
+    }
+}
+
+fn path_of(location: &Location) -> Result<&Path> {
+    location.as_path().ok_or_else(|| Error::internal("not a local path"))
+}
+
+fn is_missing(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+fn describe(location: Location, metadata: &Metadata) -> Result<Entry> {
+    let etag = format!("{:x}-{:x}.{:x}", metadata.len(), metadata.mtime(), metadata.mtime_nsec());
+    Ok(Entry { location, size: metadata.len(), modified: metadata.modified()?, etag })
+}
+
+/// A new or removed name survives a power cut only once its folder is synced.
+fn sync_folder(folder: &Path) -> Result<()> {
+    Ok(File::open(folder)?.sync_all()?)
+}

@@ -1,0 +1,247 @@
+//! The name of a file or folder, and what can be done with it.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+use tatami_runtime::{Error, ErrorKind, Result};
+
+use crate::local::Disk;
+use crate::memory::Memory;
+use crate::{Depth, Listing, Object, Output, Store};
+
+/// A local path or an `s3://bucket/key`, with the store that holds it.
+#[derive(Clone)]
+pub struct Location {
+    /// As the user typed it, less trailing slashes.
+    text: Arc<str>,
+    /// Absolute, so that a later change of the working folder does not move it.
+    path: Option<Arc<Path>>,
+    store: Arc<dyn Store>,
+}
+
+/// A file as it was at one moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// Where it is.
+    pub location: Location,
+    /// Its length in bytes.
+    pub size: u64,
+    /// When it was last written, by its store's clock.
+    pub modified: SystemTime,
+    /// Changes whenever the file does.
+    pub etag: String,
+}
+
+impl Entry {
+    /// Opens exactly this version of the file.
+    pub fn open(&self) -> Result<Object> {
+        Object::open(&self.location, Some(self))
+    }
+}
+
+impl Location {
+    /// Reads a path, a `file://` URL or an `s3://` URL.
+    pub fn parse(text: &str) -> Result<Self> {
+        match text.split_once("://") {
+            Some(("file", path)) => Ok(Path::new(path).into()),
+            Some((scheme, _)) if scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
+                Err(Error::usage(format_args!("{text}: {scheme}:// is not supported"))
+                    .with_hint("give a local path or an s3:// URL"))
+            }
+            _ if text.is_empty() => Err(Error::usage("the path is empty")),
+            _ => Ok(Path::new(text).into()),
+        }
+    }
+
+    /// A name in a new, empty store that lives in memory, for as long as anything derived from it does.
+    pub fn in_memory(name: &str) -> Self {
+        Self { text: name.into(), path: None, store: Arc::<Memory>::default() }
+    }
+
+    /// Whether a call takes a network round trip.
+    pub fn is_remote(&self) -> bool {
+        self.store.is_remote()
+    }
+
+    /// A file or folder beneath this folder.
+    #[must_use]
+    pub fn join(&self, name: &str) -> Self {
+        self.join_path(Path::new(name))
+    }
+
+    pub(crate) fn join_path(&self, name: &Path) -> Self {
+        let text = match &*self.text {
+            "." => name.display().to_string(),
+            "/" => format!("/{}", name.display()),
+            folder => format!("{folder}/{}", name.display()),
+        };
+        Self {
+            text: text.into(),
+            path: self.path.as_ref().map(|path| path.join(name).into()),
+            store: self.store.clone(),
+        }
+    }
+
+    /// The folder that holds this; `.` for a bare name, and `None` for `.`, `/` or a bucket.
+    pub fn parent(&self) -> Option<Self> {
+        let text = match self.text.rsplit_once('/') {
+            _ if matches!(self.name(), "" | "." | "..") => return None,
+            Some((scheme, _)) if self.path.is_none() && scheme.ends_with(":/") => return None,
+            Some(("", _)) => "/",
+            Some((folder, _)) => folder,
+            None => ".",
+        };
+        let path = self.as_path().and_then(Path::parent).map(Arc::from);
+        Some(Self { text: text.into(), path, store: self.store.clone() })
+    }
+
+    /// The last part of the name.
+    pub fn name(&self) -> &str {
+        self.text.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The whole name, as it is displayed.
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// The absolute path, if this is local.
+    pub fn as_path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// A name that is the same from every working folder, with links among the folders resolved.
+    pub fn canonical(&self) -> String {
+        let Some(path) = self.as_path() else { return self.text.to_string() };
+        // The last link stays: download caches name files by links to content that changes its own name.
+        let resolved =
+            path.parent().zip(path.file_name()).and_then(|(folder, name)| Some(folder.canonicalize().ok()?.join(name)));
+        resolved.as_deref().unwrap_or(path).display().to_string()
+    }
+
+    /// The same name in another store.
+    #[must_use]
+    pub fn with_store(&self, store: Arc<dyn Store>) -> Self {
+        Self { store, ..self.clone() }
+    }
+
+    /// The store that holds it.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
+    /// Describes the file; `None` if there is none, or a folder.
+    pub fn stat(&self) -> Result<Option<Entry>> {
+        self.store.stat(self).map_err(|error| error.at(self))
+    }
+
+    /// Every file beneath this folder, hidden ones included, in name order.
+    pub fn list(&self) -> Result<Vec<Entry>> {
+        Ok(self.listing("", Depth::All)?.files)
+    }
+
+    /// What this folder holds under names that start with `prefix`, in name order.
+    pub fn listing(&self, prefix: &str, depth: Depth) -> Result<Listing> {
+        let mut listing = self.store.list(self, prefix, depth).map_err(|error| error.at(self))?;
+        listing.files.sort_unstable_by(|a, b| a.location.cmp(&b.location));
+        listing.folders.sort_unstable();
+        Ok(listing)
+    }
+
+    /// Whether both name one file, perhaps through links.
+    pub fn same_file(&self, other: &Self) -> bool {
+        let identity = |location: &Self| location.as_path()?.metadata().ok().map(|file| (file.dev(), file.ino()));
+        self.canonical() == other.canonical() || identity(self).is_some_and(|file| Some(file) == identity(other))
+    }
+
+    /// Opens the file. On S3 this takes no round trip: the first read learns the version, and pins it.
+    pub fn open(&self) -> Result<Object> {
+        Object::open(self, None)
+    }
+
+    /// Reads the whole file.
+    pub fn read(&self) -> Result<Bytes> {
+        self.open()?.read_tail(u64::MAX)
+    }
+
+    /// Starts writing the file. Unless told to `replace` one, it fails if one exists, now or at the commit.
+    pub fn create(&self, replace: bool) -> Result<Output> {
+        if !replace && self.stat()?.is_some() {
+            return Err(self.already_exists());
+        }
+        Output::new(self, replace)
+    }
+
+    /// Writes a small file in one step.
+    pub fn write(&self, bytes: &[u8], replace: bool) -> Result<Entry> {
+        let mut output = Output::new(self, replace)?;
+        output.append(bytes)?;
+        output.commit()
+    }
+
+    /// Makes this folder and its parents.
+    pub fn create_folder(&self) -> Result<()> {
+        self.store.create_folder(self).map_err(|error| error.at(self))
+    }
+
+    /// Removes the file, if there is one.
+    pub fn delete(&self) -> Result<()> {
+        self.store.delete(std::slice::from_ref(self))
+    }
+
+    pub(crate) fn already_exists(&self) -> Error {
+        Error::new(ErrorKind::AlreadyExists, "the file already exists").at(self).with_hint("--force replaces it")
+    }
+}
+
+impl From<&Path> for Location {
+    fn from(path: &Path) -> Self {
+        let tidy: PathBuf = if path.as_os_str().is_empty() { ".".into() } else { path.components().collect() };
+        let text = tidy.to_string_lossy().into();
+        Self { text, path: Some(std::path::absolute(&tidy).unwrap_or(tidy).into()), store: Arc::new(Disk) }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.text, f)
+    }
+}
+
+impl Ord for Location {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (&self.text, &self.path).cmp(&(&other.text, &other.path))
+    }
+}
+
+impl PartialOrd for Location {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Location {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Location {}
+
+impl Hash for Location {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.text.hash(state);
+    }
+}

@@ -1,0 +1,316 @@
+//! An open file: planned range reads, checked and counted.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::iter::Sum;
+use std::ops::{Add, Range, Sub};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use bytes::{Buf, Bytes};
+use quick_cache::{Weighter, sync::Cache};
+use tatami_runtime::{Error, Result};
+
+use crate::{Block, Entry, Location, OpenFile, checksum};
+
+/// Remote ranges this close are fetched as one: the gap costs less than a request.
+const REMOTE_GAP: u64 = 32 << 10;
+/// Ranges are not joined past this length, so that requests run side by side and buffers can be freed apart.
+const MAX_JOINED: u64 = 8 << 20;
+/// How many bytes of remote blocks the process keeps.
+const CACHE_BYTES: u64 = 64 << 20;
+/// A read of more than this is a scan, which would only flush the cache.
+const MAX_CACHED_READ: u64 = 2 << 20;
+
+static REMOTE_BLOCKS: LazyLock<Cache<(u64, Block), Bytes, ByLength>> =
+    LazyLock::new(|| Cache::with_weighter(4096, CACHE_BYTES, ByLength));
+
+#[derive(Clone)]
+struct ByLength;
+
+impl<K> Weighter<K, Bytes> for ByLength {
+    fn weight(&self, _: &K, bytes: &Bytes) -> u64 {
+        bytes.len() as u64 + 128
+    }
+}
+
+/// What has been read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct IoStats {
+    /// Requests or system calls.
+    pub reads: u64,
+    /// Bytes.
+    pub bytes_read: u64,
+    /// Batches of reads, each of which had to be waited for.
+    pub round_trips: u64,
+}
+
+impl IoStats {
+    fn zip(self, other: Self, combine: fn(u64, u64) -> u64) -> Self {
+        Self {
+            reads: combine(self.reads, other.reads),
+            bytes_read: combine(self.bytes_read, other.bytes_read),
+            round_trips: combine(self.round_trips, other.round_trips),
+        }
+    }
+}
+
+impl Add for IoStats {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        self.zip(other, u64::saturating_add)
+    }
+}
+
+impl Sub for IoStats {
+    type Output = Self;
+
+    fn sub(self, earlier: Self) -> Self {
+        self.zip(earlier, u64::saturating_sub)
+    }
+}
+
+impl Sum for IoStats {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        all.fold(Self::default(), Add::add)
+    }
+}
+
+/// One version of a file, open for reading. Clones share it.
+#[derive(Clone)]
+pub struct Object(Arc<Shared>);
+
+struct Shared {
+    id: u64,
+    location: Location,
+    file: Arc<dyn OpenFile>,
+    remote: bool,
+    size: OnceLock<u64>,
+    reads: AtomicU64,
+    bytes_read: AtomicU64,
+    round_trips: AtomicU64,
+}
+
+impl Object {
+    pub(crate) fn open(location: &Location, pin: Option<&Entry>) -> Result<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        Ok(Self(Arc::new(Shared {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            location: location.clone(),
+            file: location.store().open(location, pin).map_err(|error| error.at(location))?,
+            remote: location.store().is_remote(),
+            size: OnceLock::new(),
+            reads: AtomicU64::new(0),
+            bytes_read: AtomicU64::new(0),
+            round_trips: AtomicU64::new(0),
+        })))
+    }
+
+    /// Where the file is.
+    pub fn location(&self) -> &Location {
+        &self.0.location
+    }
+
+    /// Describes the version that is open.
+    pub fn entry(&self) -> Result<Entry> {
+        self.placed(self.0.file.entry())
+    }
+
+    /// The length of the file. On S3, this takes a round trip if nothing has been read yet.
+    pub fn size(&self) -> Result<u64> {
+        match self.0.size.get() {
+            Some(&size) => Ok(size),
+            None => self.entry().map(|entry| *self.0.size.get_or_init(|| entry.size)),
+        }
+    }
+
+    /// Whether a read takes a network round trip.
+    pub fn is_remote(&self) -> bool {
+        self.0.remote
+    }
+
+    /// What has been read through this object and its clones.
+    pub fn io(&self) -> IoStats {
+        let Shared { reads, bytes_read, round_trips, .. } = &*self.0;
+        IoStats {
+            reads: reads.load(Relaxed),
+            bytes_read: bytes_read.load(Relaxed),
+            round_trips: round_trips.load(Relaxed),
+        }
+    }
+
+    /// Reads the last `length` bytes, or all if there are fewer.
+    pub fn read_tail(&self, length: u64) -> Result<Bytes> {
+        let tail = self.placed(self.0.file.read_tail(length))?;
+        self.count(std::slice::from_ref(&tail));
+        Ok(tail)
+    }
+
+    /// Reads ranges, given in any order, in one round trip.
+    pub fn read_many(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let pieces = self.fetch(ranges)?;
+        self.placed(self.0.file.check_reads()).map(|()| pieces)
+    }
+
+    /// Reads one range.
+    pub fn read_range(&self, range: Range<u64>) -> Result<Bytes> {
+        Ok(self.read_many(&[range])?.swap_remove(0))
+    }
+
+    /// Reads blocks in one round trip, and checks them. Small remote reads are cached.
+    pub fn read_blocks(&self, blocks: &[Block]) -> Result<Vec<Bytes>> {
+        if !self.0.remote || blocks.iter().fold(0u64, |sum, block| sum.saturating_add(block.length)) > MAX_CACHED_READ {
+            return self.fetch_blocks(blocks);
+        }
+        let cached: Vec<_> = blocks.iter().map(|&block| REMOTE_BLOCKS.get(&(self.0.id, block))).collect();
+        let missing: Vec<_> =
+            blocks.iter().zip(&cached).filter(|(_, hit)| hit.is_none()).map(|(&block, _)| block).collect();
+        let mut fetched = missing.iter().zip(self.fetch_blocks(&missing)?).map(|(&block, bytes)| {
+            // A copy, since a slice would keep the whole response alive.
+            REMOTE_BLOCKS.insert((self.0.id, block), Bytes::copy_from_slice(&bytes));
+            bytes
+        });
+        Ok(cached.into_iter().filter_map(|hit| hit.or_else(|| fetched.next())).collect())
+    }
+
+    /// Reads one block, and checks it.
+    pub fn read_block(&self, block: Block) -> Result<Bytes> {
+        Ok(self.read_blocks(&[block])?.swap_remove(0))
+    }
+
+    /// Reads the file from start to end.
+    pub fn stream(&self) -> Result<Box<dyn Read + Send>> {
+        Ok(Box::new(Stream { unread: 0..self.size()?, object: self.clone(), buffer: Bytes::new() }))
+    }
+
+    /// Fails if the file's name no longer leads to the version that is open.
+    pub fn check_unchanged(&self) -> Result<()> {
+        let open = self.entry()?;
+        self.placed(match self.location().stat()? {
+            Some(now) if now.etag == open.etag => Ok(()),
+            _ => Err(changed()),
+        })
+    }
+
+    /// The error for bytes that fail their checksum.
+    pub(crate) fn damaged(&self, range: Range<u64>) -> Error {
+        let Range { start, end } = range;
+        let damage = || Error::corrupt(format_args!("bytes {start} to {end} are damaged: their checksum is wrong"));
+        self.0.file.check_reads().err().unwrap_or_else(damage).at(self.location())
+    }
+
+    fn fetch_blocks(&self, blocks: &[Block]) -> Result<Vec<Bytes>> {
+        let pieces = match blocks {
+            [block] => self.fetch(&[block.range()])?,
+            _ => self.fetch(&blocks.iter().map(Block::range).collect::<Vec<_>>())?,
+        };
+        match blocks.iter().zip(&pieces).find(|(block, bytes)| checksum(bytes) != block.checksum) {
+            Some((block, _)) => Err(self.damaged(block.range())),
+            None => Ok(pieces),
+        }
+    }
+
+    fn fetch(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let size = self.size()?;
+        if let Some(Range { start, end }) = ranges.iter().find(|range| range.start > range.end || range.end > size) {
+            let message = format!("bytes {start} to {end} lie outside the file's {size}: it is damaged or cut short");
+            return self.placed(Err(Error::corrupt(message)));
+        }
+        if matches!(ranges, [range] if !range.is_empty()) {
+            return self.request(ranges);
+        }
+        let (requests, request_of) = coalesce(ranges, if self.0.remote { REMOTE_GAP } else { 0 });
+        let replies = self.request(&requests)?;
+        let cut = |(range, request): (&Range<u64>, Option<usize>)| {
+            request.map_or_else(Bytes::new, |request| {
+                let within = |offset: u64| index(offset - requests[request].start);
+                replies[request].slice(within(range.start)..within(range.end))
+            })
+        };
+        Ok(ranges.iter().zip(request_of).map(cut).collect())
+    }
+
+    fn request(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        if ranges.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.placed(self.0.file.read(ranges)).inspect(|replies| self.count(replies))
+    }
+
+    fn count(&self, replies: &[Bytes]) {
+        self.0.round_trips.fetch_add(1, Relaxed);
+        self.0.reads.fetch_add(replies.len() as u64, Relaxed);
+        self.0.bytes_read.fetch_add(replies.iter().map(|reply| reply.len() as u64).sum(), Relaxed);
+    }
+
+    fn placed<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(|error| error.at(self.location()))
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Object").field(self.location()).finish()
+    }
+}
+
+pub(crate) fn changed() -> Error {
+    Error::corrupt("the file changed while it was being read")
+}
+
+/// A file offset or length as an index into memory.
+#[inline]
+#[expect(clippy::cast_possible_truncation, reason = "addresses have 64 bits, as is asserted")]
+pub(crate) const fn index(offset: u64) -> usize {
+    const { assert!(usize::BITS == u64::BITS) };
+    offset as usize
+}
+
+/// Joins ranges at most `gap` apart into requests, and says which request holds each range that is not empty.
+fn coalesce(ranges: &[Range<u64>], gap: u64) -> (Vec<Range<u64>>, Vec<Option<usize>>) {
+    let mut order: Vec<usize> = (0..ranges.len()).filter(|&at| !ranges[at].is_empty()).collect();
+    order.sort_unstable_by_key(|&at| ranges[at].start);
+    let mut requests: Vec<Range<u64>> = Vec::new();
+    let mut request_of = vec![None; ranges.len()];
+    for at in order {
+        let range = &ranges[at];
+        match requests.last_mut() {
+            // Overlapping ranges always share a request, so that no read is larger than the file.
+            Some(last)
+                if range.start < last.end
+                    || (range.start <= last.end + gap && range.end - last.start <= MAX_JOINED) =>
+            {
+                last.end = last.end.max(range.end);
+            }
+            _ => requests.push(range.clone()),
+        }
+        request_of[at] = Some(requests.len() - 1);
+    }
+    (requests, request_of)
+}
+
+struct Stream {
+    object: Object,
+    unread: Range<u64>,
+    buffer: Bytes,
+}
+
+impl Read for Stream {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        if self.buffer.is_empty() && !self.unread.is_empty() {
+            // Steps grow, so that a look at the start is cheap and a long read takes few round trips.
+            let step = self
+                .unread
+                .start
+                .saturating_mul(4)
+                .clamp(64 << 10, if self.object.is_remote() { 16 << 20 } else { 256 << 10 });
+            let end = self.unread.end.min(self.unread.start + step);
+            self.buffer = self.object.read_range(self.unread.start..end)?;
+            self.unread.start = end;
+        }
+        let length = into.len().min(self.buffer.len());
+        self.buffer.copy_to_slice(&mut into[..length]);
+        Ok(length)
+    }
+}

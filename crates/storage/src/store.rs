@@ -1,0 +1,66 @@
+//! The one interface that all I/O passes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tatami_runtime::Result;
+
+use crate::{Entry, Location};
+
+/// A place that keeps files. Errors need not name the file: [`Location`] adds that.
+pub trait Store: Send + Sync {
+    /// Whether a call takes a network round trip.
+    fn is_remote(&self) -> bool;
+    /// Describes a file; `None` if there is none, or a folder.
+    fn stat(&self, file: &Location) -> Result<Option<Entry>>;
+    /// What a folder holds under names that start with `prefix`, in any order. A missing folder holds nothing.
+    fn list(&self, folder: &Location, prefix: &str, depth: Depth) -> Result<Listing>;
+    /// Opens a file, which must be as `pin` describes it.
+    fn open(&self, file: &Location, pin: Option<&Entry>) -> Result<Arc<dyn OpenFile>>;
+    /// Starts a file that nobody sees before it is committed.
+    fn create(&self, file: &Location, replace: bool) -> Result<Box<dyn Upload>>;
+    /// Makes a folder and its parents, durably, where the store has such a thing.
+    fn create_folder(&self, folder: &Location) -> Result<()>;
+    /// Removes files, durably. A missing one is no error.
+    fn delete(&self, files: &[Location]) -> Result<()>;
+}
+
+/// How far a listing goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// The folder's own files and folders.
+    Children,
+    /// Every file beneath it.
+    All,
+}
+
+/// What a folder holds.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    /// Files.
+    pub files: Vec<Entry>,
+    /// Folders, at [`Depth::Children`].
+    pub folders: Vec<Location>,
+}
+
+/// One version of a file, open for reading.
+pub trait OpenFile: Send + Sync {
+    /// Describes that version.
+    fn entry(&self) -> Result<Entry>;
+    /// Reads the last `length` bytes, or all if there are fewer.
+    fn read_tail(&self, length: u64) -> Result<Bytes>;
+    /// Reads ranges that lie within the file and are not empty, in one round trip.
+    fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>>;
+    /// Fails if the reads so far may have seen another version.
+    fn check_reads(&self) -> Result<()>;
+}
+
+/// A file being written. Dropping it leaves nothing.
+pub trait Upload: Send {
+    /// Appends bytes.
+    fn write(&mut self, bytes: &[u8]) -> Result<()>;
+    /// Makes the file durable and visible, in one step. Unless it may replace another, exactly one of racing commits
+    /// to a name succeeds, and the others fail with `AlreadyExists`.
+    fn commit(self: Box<Self>) -> Result<Entry>;
+}
