@@ -1,0 +1,118 @@
+//! Splits and folds any text, one character at a time. This is the definition that the ASCII scanner must match.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use icu_normalizer::ComposingNormalizer;
+
+use super::Word;
+use super::characters::{Role, classify, expand};
+use super::word::abbreviate;
+
+/// A word is abbreviated whenever it grows this long, so that a huge one takes no memory.
+const MAX_HELD_BYTES: usize = 4096;
+
+/// The word being gathered.
+#[derive(Default)]
+pub(super) struct Folder {
+    word: String,
+    span: Range<usize>,
+    /// The word is one character and its marks, and each of those will be a word of its own.
+    unspaced: bool,
+    drops_marks: bool,
+    has_marks: bool,
+}
+
+impl Folder {
+    /// Calls `found` with each word in this part of `text`.
+    #[inline(never)]
+    pub fn split(&mut self, text: &str, part: Range<usize>, found: &mut impl FnMut(Word<'_>, Range<usize>)) {
+        for (offset, c) in text[part.clone()].char_indices() {
+            let start = part.start + offset;
+            let span = start..start + c.len_utf8();
+            match classify(c) {
+                (role @ (Role::Ligature | Role::Abbreviation), _) => self.add_expansion(role, c, span, found),
+                (role, folded) => self.add(role, folded, span, found),
+            }
+        }
+        self.end_word(found);
+    }
+
+    #[cold]
+    fn add_expansion(
+        &mut self,
+        role: Role,
+        c: char,
+        span: Range<usize>,
+        found: &mut impl FnMut(Word<'_>, Range<usize>),
+    ) {
+        if role == Role::Abbreviation {
+            self.end_word(found);
+        }
+        for (role, folded) in expand(c) {
+            self.add(role, folded, span.clone(), found);
+        }
+        if role == Role::Abbreviation {
+            self.end_word(found);
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, role: Role, c: char, span: Range<usize>, found: &mut impl FnMut(Word<'_>, Range<usize>)) {
+        match role {
+            Role::Plain | Role::Letter | Role::Unspaced => {
+                if self.unspaced || role == Role::Unspaced {
+                    self.end_word(found);
+                }
+                self.unspaced = role == Role::Unspaced;
+                self.drops_marks = role == Role::Plain;
+            }
+            Role::Mark if self.word.is_empty() => return,
+            Role::Mark if self.drops_marks => return self.span.end = span.end,
+            Role::Mark => self.has_marks = true,
+            Role::UnspacedMark => {
+                if !self.unspaced {
+                    self.end_word(found);
+                }
+                (self.unspaced, self.drops_marks, self.has_marks) = (true, false, true);
+            }
+            Role::Ignored => return,
+            Role::Separator | Role::Ligature | Role::Abbreviation => return self.end_word(found),
+        }
+        if self.word.is_empty() {
+            self.span.start = span.start;
+        }
+        self.span.end = span.end;
+        self.word.push(c);
+        if self.word.len() >= MAX_HELD_BYTES {
+            if self.unspaced { self.end_word(found) } else { self.settle() }
+        }
+    }
+
+    fn end_word(&mut self, found: &mut impl FnMut(Word<'_>, Range<usize>)) {
+        if self.word.is_empty() {
+            return;
+        }
+        let several = self.unspaced && self.has_marks;
+        self.settle();
+        if several {
+            self.word.chars().for_each(|c| found(Word::new(c.encode_utf8(&mut [0; 4])), self.span.clone()));
+        } else {
+            found(Word::new(&self.word), self.span.clone());
+        }
+        self.word.clear();
+    }
+
+    /// Orders and composes the marks, and abbreviates a long word.
+    #[inline]
+    fn settle(&mut self) {
+        if std::mem::take(&mut self.has_marks)
+            && let Cow::Owned(composed) = ComposingNormalizer::new_nfc().normalize(&self.word)
+        {
+            self.word = composed;
+        }
+        if !self.unspaced {
+            abbreviate(&mut self.word);
+        }
+    }
+}

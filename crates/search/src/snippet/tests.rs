@@ -1,0 +1,76 @@
+//! Snippets, shown with their marks in brackets.
+
+use super::*;
+use crate::MatchMode;
+
+fn make(query: &str, stem: Option<&str>, texts: &[(usize, &str)], max_chars: usize) -> Snippet {
+    let spec = IndexSpec { stem: stem.map(|name| name.parse().unwrap()), ..IndexSpec::parse("title,body").unwrap() };
+    Highlighter::new(&Query::parse(query, &spec, MatchMode::Syntax).unwrap(), &spec).snippet(texts, max_chars)
+}
+
+fn bracketed(Snippet { mut text, marks }: Snippet) -> String {
+    for mark in marks.iter().rev() {
+        text.insert(mark.end, ']');
+        text.insert(mark.start, '[');
+    }
+    text
+}
+
+fn show(query: &str, body: &str, max_chars: usize) -> String {
+    bracketed(make(query, None, &[(1, body)], max_chars))
+}
+
+#[test]
+fn words_phrases_and_prefixes_are_marked() {
+    assert_eq!(show("cafe -au", "Un  CAFÉ\n au lait, cafés", 80), "Un [CAFÉ] au lait, cafés");
+    assert_eq!(show("\"block max\"", "max block, a Block-\n Max max", 80), "max block, a [Block- Max] max");
+    assert_eq!(show("pars* p", "sparse parser, Pars p", 80), "sparse [parser], [Pars] [p]");
+    assert_eq!(show("书馆 去", "我们去图书馆看书", 80), "我们[去]图[书馆]看书");
+}
+
+#[test]
+fn stems_are_marked() {
+    let snippet = make("running* \"dying trees\"", Some("english"), &[(1, "He runs to a died tree, runner")], 80);
+    assert_eq!(bracketed(snippet), "He [runs] to a [died tree], runner");
+}
+
+#[test]
+fn the_passage_with_most_of_the_query_wins() {
+    let filler = "Lorem ipsum dolor sit amet. ".repeat(40_000);
+    let body = format!("log log log. {filler}Then a write ahead log is kept. {filler} write");
+    assert_eq!(show("write ahead log", &body, 50), "…Then a [write] [ahead] [log] is kept. Lorem ipsum…");
+    assert_eq!(show("absent", &body, 20), "log log log. Lorem…");
+}
+
+#[test]
+fn fields_are_respected_and_the_longer_text_wins_a_tie() {
+    let texts = [(0, "Blue whale"), (1, "a whale that is big")];
+    let shown = |query| bracketed(make(query, None, &texts, 80));
+    assert_eq!(shown("whale"), "a [whale] that is big");
+    assert_eq!(shown("title:whale"), "Blue [whale]");
+    assert_eq!(shown("blue whale"), "[Blue] [whale]");
+    assert_eq!(shown("\"big blue\""), "a whale that is big");
+}
+
+#[test]
+fn a_hit_longer_than_the_snippet_is_cut() {
+    assert_eq!(show("\"one two three four\"", "zero one two three four five", 9), "…[one two]…");
+}
+
+#[test]
+fn snippets_keep_their_length_and_mark_only_hits() {
+    let pieces = ["ab ", "ab", "c", " ", "\n", ". ", "é", "猫", "e\u{301}", "ß", "😀"];
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..3000 {
+        let body: String = (0..random.usize(..80)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let max_chars = random.usize(..50);
+        let Snippet { text, marks } = make("ab 猫", None, &[(1, &body)], max_chars);
+        assert!(text.chars().count() <= max_chars, "{body:?} {max_chars}");
+        assert!(marks.is_sorted_by(|a, b| a.end < b.start));
+        if max_chars >= 4 {
+            let has_hit = crate::analyser::terms(&body, None).iter().any(|term| term == "ab" || term == "猫");
+            assert_eq!(!marks.is_empty(), has_hit, "{body:?}");
+            assert!(marks.into_iter().all(|mark| text[mark].chars().all(|c| "ab猫".contains(c))), "{body:?}");
+        }
+    }
+}

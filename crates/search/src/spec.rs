@@ -1,0 +1,150 @@
+//! What an index covers: its fields, their weights and the stemmer.
+
+use std::fmt::{self, Display};
+use std::str::FromStr;
+
+use frostem::Algorithm;
+use serde::{Deserialize, Serialize};
+use tatami_runtime::{Error, Result};
+
+/// The most fields that one index covers.
+pub const MAX_FIELDS: usize = 64;
+
+/// The weights that a field may have. Beyond them, scores would lose their precision.
+const WEIGHTS: std::ops::RangeInclusive<f32> = 0.001..=1000.0;
+
+/// The fields of an index, and how their words are stemmed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IndexSpec {
+    /// The indexed fields. Elsewhere a field is known by its place in this list.
+    pub fields: Vec<Field>,
+    /// The language to stem words in.
+    pub stem: Option<Language>,
+}
+
+/// One indexed column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    /// The column's name.
+    pub name: String,
+    /// How many times a word in this field counts.
+    pub weight: f32,
+}
+
+impl IndexSpec {
+    /// Reads a list such as `title^3,body`. It has no stemmer.
+    pub fn parse(text: &str) -> Result<Self> {
+        let spec = Self { fields: text.split(',').map(Field::parse).collect::<Result<_>>()?, stem: None };
+        spec.validate()?;
+        Ok(spec)
+    }
+
+    /// Checks that there are 1 to [`MAX_FIELDS`] fields, each named once, with weights from 0.001 to 1000.
+    pub fn validate(&self) -> Result<()> {
+        let count = self.fields.len();
+        if !(1..=MAX_FIELDS).contains(&count) {
+            return Err(Error::usage(format_args!("an index covers 1 to {MAX_FIELDS} columns, not {count}")));
+        }
+        for (place, Field { name, weight }) in self.fields.iter().enumerate() {
+            if self.field(name) != Some(place) {
+                return Err(Error::usage(format_args!("column {name:?} is indexed twice")));
+            }
+            if !WEIGHTS.contains(weight) {
+                let (low, high) = WEIGHTS.into_inner();
+                return Err(Error::usage(format_args!("the weight of {name:?} is {weight}, not from {low} to {high}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The place of the field with this name.
+    pub fn field(&self, name: &str) -> Option<usize> {
+        self.fields.iter().position(|field| field.name == name)
+    }
+}
+
+/// Shows the fields as [`IndexSpec::parse`] reads them, without the stemmer.
+impl Display for IndexSpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (place, Field { name, weight }) in self.fields.iter().enumerate() {
+            write!(f, "{}{name}", if place == 0 { "" } else { "," })?;
+            if *weight != 1.0 || name.contains('^') {
+                write!(f, "^{weight}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Field {
+    fn parse(text: &str) -> Result<Self> {
+        let (name, weight) = text.rsplit_once('^').unwrap_or((text, "1"));
+        match (name.trim(), weight.trim().parse()) {
+            (name, Ok(weight)) if !name.is_empty() => Ok(Self { name: name.to_owned(), weight }),
+            _ => Err(Error::usage(format_args!("{text:?} is not a column with an optional weight"))
+                .with_hint("write the columns to index as title^3,body")),
+        }
+    }
+}
+
+/// A language that has a Snowball stemmer. It parses from an English name or an ISO 639 code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Language(pub(crate) Algorithm);
+
+impl FromStr for Language {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Algorithm::from_name(name).map(Self).map_err(|_| {
+            let known: Vec<&str> = Algorithm::all().iter().map(|algorithm| algorithm.name()).collect();
+            Error::usage(format_args!("there is no stemmer for {name:?}"))
+                .with_hint(format_args!("the stemmers are {}", known.join(", ")))
+        })
+    }
+}
+
+impl Display for Language {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.name())
+    }
+}
+
+impl TryFrom<String> for Language {
+    type Error = Error;
+
+    fn try_from(name: String) -> Result<Self> {
+        name.parse()
+    }
+}
+
+impl From<Language> for String {
+    fn from(language: Language) -> Self {
+        language.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_spec_prints_as_it_parses() {
+        let spec = IndexSpec::parse("title^3, url^1.5,body,a^b^1").unwrap();
+        assert_eq!(spec.fields[1], Field { name: "url".into(), weight: 1.5 });
+        assert_eq!(spec.to_string(), "title^3,url^1.5,body,a^b^1");
+    }
+
+    #[test]
+    fn bad_specs_are_refused() {
+        for text in ["", "a,", "^2", "a^", "a^x", "a^0", "a^-1", "a^nan", "a^inf", "a,a^2"] {
+            assert!(IndexSpec::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_language_has_a_name_and_a_code() {
+        assert_eq!("de".parse::<Language>().unwrap().to_string(), "german");
+        assert!("klingon".parse::<Language>().unwrap_err().hint().unwrap().contains("english"));
+    }
+}
