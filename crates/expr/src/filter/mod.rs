@@ -1,0 +1,163 @@
+//! Filters as the user wrote them, before they meet a schema.
+
+mod builder;
+mod display;
+mod literal;
+mod parse;
+
+use std::sync::Arc;
+
+pub use builder::{col, matches};
+pub use literal::Literal;
+
+/// The longest filter text: 1 MiB.
+pub const MAX_FILTER_BYTES: usize = 1 << 20;
+
+/// How deeply parentheses and `NOT` may nest. Chains of `AND` or `OR` count as one level.
+pub const MAX_FILTER_DEPTH: usize = 64;
+
+/// A SQL boolean expression over one row. It prints as text that parses back to it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Filter(pub(crate) Arc<Node>);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Node {
+    /// `None` is NULL.
+    Constant(Option<bool>),
+    Compare(Operand, Comparison, Operand),
+    In(Column, Vec<Literal>),
+    IsNull(Column),
+    Like {
+        column: Column,
+        pattern: String,
+        ignore_case: bool,
+    },
+    Match(String),
+    IsTrue(Filter),
+    Not(Filter),
+    And(Vec<Filter>),
+    Or(Vec<Filter>),
+}
+
+/// A column, or a field of a struct column, by name.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Column {
+    pub(crate) name: Name,
+    pub(crate) fields: Vec<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Name {
+    pub text: String,
+    /// A quoted name must match in case too.
+    pub quoted: bool,
+}
+
+/// One side of a comparison.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    /// The row's value in a column.
+    Column(Column),
+    /// The same value for every row.
+    Literal(Literal),
+}
+
+/// A comparison operator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    /// `=`
+    Eq,
+    /// `!=`
+    Ne,
+    /// `<`
+    Lt,
+    /// `<=`
+    Le,
+    /// `>`
+    Gt,
+    /// `>=`
+    Ge,
+}
+
+impl Comparison {
+    /// The operator that says the same with its sides swapped.
+    #[must_use]
+    pub fn swapped(self) -> Self {
+        match self {
+            Self::Eq | Self::Ne => self,
+            Self::Lt => Self::Gt,
+            Self::Le => Self::Ge,
+            Self::Gt => Self::Lt,
+            Self::Ge => Self::Le,
+        }
+    }
+
+    pub(crate) fn negated(self) -> Self {
+        match self {
+            Self::Eq => Self::Ne,
+            Self::Ne => Self::Eq,
+            Self::Lt => Self::Ge,
+            Self::Le => Self::Gt,
+            Self::Gt => Self::Le,
+            Self::Ge => Self::Lt,
+        }
+    }
+
+    pub(crate) fn accepts(self, order: std::cmp::Ordering) -> bool {
+        match self {
+            Self::Eq => order.is_eq(),
+            Self::Ne => order.is_ne(),
+            Self::Lt => order.is_lt(),
+            Self::Le => order.is_le(),
+            Self::Gt => order.is_gt(),
+            Self::Ge => order.is_ge(),
+        }
+    }
+}
+
+impl From<Node> for Filter {
+    fn from(node: Node) -> Self {
+        Self(Arc::new(node))
+    }
+}
+
+impl Filter {
+    /// The names of the columns that it reads, as written, each once.
+    pub fn columns(&self) -> Vec<&str> {
+        let mut columns = Vec::new();
+        self.visit(&mut |node| match node {
+            Node::In(column, _) | Node::IsNull(column) | Node::Like { column, .. } => columns.push(column),
+            Node::Compare(left, _, right) => columns.extend([left, right].into_iter().filter_map(|side| match side {
+                Operand::Column(column) => Some(column),
+                Operand::Literal(_) => None,
+            })),
+            _ => {}
+        });
+        let mut seen = foldhash::HashSet::default();
+        columns.into_iter().map(|column| column.name.text.as_str()).filter(|&name| seen.insert(name)).collect()
+    }
+
+    /// The filters that this one is the `AND` of.
+    pub fn conjuncts(&self) -> Vec<Self> {
+        match &*self.0 {
+            Node::And(parts) => parts.clone(),
+            _ => vec![self.clone()],
+        }
+    }
+
+    /// Whether it calls `match()`.
+    pub fn has_match(&self) -> bool {
+        let mut found = false;
+        self.visit(&mut |node| found |= matches!(node, Node::Match(_)));
+        found
+    }
+
+    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(&'a Node)) {
+        visitor(&self.0);
+        match &*self.0 {
+            Node::IsTrue(inner) | Node::Not(inner) => inner.visit(visitor),
+            Node::And(parts) | Node::Or(parts) => parts.iter().for_each(|part| part.visit(visitor)),
+            _ => {}
+        }
+    }
+}

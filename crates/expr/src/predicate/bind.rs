@@ -1,0 +1,167 @@
+//! From names and literals to positions and typed tests.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow::datatypes::{Fields, Schema};
+use tatami_runtime::{Error, Result};
+
+use super::{Condition, Predicate, Target, Test};
+use crate::filter::Node;
+use crate::value::{Kind, Type, compare_numbers};
+use crate::{Column, ColumnPath, Comparison, Filter, Literal, MAX_FILTER_DEPTH, Operand};
+
+/// A level of parentheses holds an `OR`, an `AND`, and a negated `IS FALSE` of a `NOT BETWEEN` at most.
+const MAX_NODE_DEPTH: usize = 8 * MAX_FILTER_DEPTH;
+
+impl Filter {
+    /// Finds the columns in `schema`, and reads the literals as their types.
+    pub fn bind(&self, schema: &Schema) -> Result<Predicate> {
+        let mut binder = Binder { columns: schema.fields(), matches: Vec::new() };
+        let root = binder.bind(self, false, 0)?.into();
+        Ok(Predicate { root, matches: binder.matches.into() })
+    }
+}
+
+struct Binder<'a> {
+    columns: &'a Fields,
+    matches: Vec<String>,
+}
+
+impl Binder<'_> {
+    /// The condition under which `filter` is TRUE, or if `negated`, FALSE.
+    fn bind(&mut self, filter: &Filter, negated: bool, depth: usize) -> Result<Condition> {
+        if depth > MAX_NODE_DEPTH {
+            return Err(Error::limit("the filter nests too deeply"));
+        }
+        match &*filter.0 {
+            Node::Not(inner) => self.bind(inner, !negated, depth + 1),
+            Node::IsTrue(inner) => Ok(complement_if(negated, self.bind(inner, false, depth + 1)?)),
+            Node::And(parts) | Node::Or(parts) => {
+                let mut bound = Vec::with_capacity(parts.len());
+                for part in parts {
+                    bound.push(self.bind(part, negated, depth + 1)?);
+                }
+                Ok(if matches!(*filter.0, Node::And(_)) != negated { all(bound) } else { any(bound) })
+            }
+            leaf => self.bind_leaf(leaf, negated),
+        }
+    }
+
+    fn bind_leaf(&mut self, leaf: &Node, negated: bool) -> Result<Condition> {
+        match leaf {
+            Node::Constant(value) => Ok(Condition::Constant(*value == Some(!negated))),
+            Node::Compare(left, comparison, right) => {
+                self.compare(left, if negated { comparison.negated() } else { *comparison }, right)
+            }
+            Node::In(column, values) if values.is_empty() => self.target(column).map(|_| Condition::Constant(negated)),
+            Node::In(column, values) => {
+                let known = values.iter().filter(|&value| *value != Literal::Null);
+                let condition = self.test(column, |of| Test::one_of(of, known, negated))?;
+                Ok(if negated && values.contains(&Literal::Null) { Condition::Constant(false) } else { condition })
+            }
+            Node::IsNull(column) => Ok(complement_if(!negated, Condition::Column(self.target(column)?, Test::Present))),
+            Node::Like { column, pattern, ignore_case } => {
+                self.test(column, |of| Test::like(of, pattern, *ignore_case, negated))
+            }
+            Node::Match(query) => {
+                let slot = self.matches.iter().position(|known| known == query).unwrap_or_else(|| {
+                    self.matches.push(query.clone());
+                    self.matches.len() - 1
+                });
+                Ok(complement_if(negated, Condition::Match(slot)))
+            }
+            Node::Not(_) | Node::IsTrue(_) | Node::And(_) | Node::Or(_) => Err(Error::internal("not a leaf")),
+        }
+    }
+
+    fn compare(&self, left: &Operand, comparison: Comparison, right: &Operand) -> Result<Condition> {
+        match (left, right) {
+            (Operand::Column(column), Operand::Literal(Literal::Null)) => {
+                self.target(column).map(|_| Condition::Constant(false))
+            }
+            (Operand::Column(column), Operand::Literal(literal)) => {
+                self.test(column, |of| Test::compare(of, comparison, literal))
+            }
+            (Operand::Literal(_), Operand::Column(_)) => self.compare(right, comparison.swapped(), left),
+            (Operand::Literal(left), Operand::Literal(right)) => {
+                Ok(Condition::Constant(order_of(left, right)?.is_some_and(|order| comparison.accepts(order))))
+            }
+            (Operand::Column(left_name), Operand::Column(right_name)) => {
+                let (left, right) = (self.target(left_name)?, self.target(right_name)?);
+                match (ordered(left_name, &left)?.kind, ordered(right_name, &right)?.kind) {
+                    (Kind::Null, _) | (_, Kind::Null) => Ok(Condition::Constant(false)),
+                    (a, b) if a == b => Ok(Condition::Columns(left, comparison, right)),
+                    _ => Err(Error::usage(format_args!(
+                        "{left_name} has type {} and {right_name} has type {}, so they cannot be compared",
+                        left.data_type, right.data_type
+                    ))),
+                }
+            }
+        }
+    }
+
+    fn test(&self, column: &Column, make: impl FnOnce(&Type) -> Result<Test>) -> Result<Condition> {
+        let target = self.target(column)?;
+        let of = ordered(column, &target)?;
+        if of.kind == Kind::Null {
+            return Ok(Condition::Constant(false));
+        }
+        let test = make(&of).map_err(|error| error.at(format_args!("column {column}")))?;
+        Ok(Condition::Column(target, test))
+    }
+
+    fn target(&self, column: &Column) -> Result<Target> {
+        let (path, data_type) = ColumnPath::resolve(column, self.columns)?;
+        Ok(Target { path, data_type: data_type.clone() })
+    }
+}
+
+fn ordered<'a>(column: &Column, target: &'a Target) -> Result<Type<'a>> {
+    Type::ordered(&target.data_type).map_err(|error| {
+        error.at(format_args!("column {column}")).with_hint(
+            "a filter can test it with IS NULL, or compare a struct's fields; `tatami sql` has functions for lists and maps",
+        )
+    })
+}
+
+/// `None` if either is NULL.
+fn order_of(left: &Literal, right: &Literal) -> Result<Option<Ordering>> {
+    let order = match (left, right) {
+        (Literal::Null, _) | (_, Literal::Null) => return Ok(None),
+        (Literal::Boolean(left), Literal::Boolean(right)) => Some(left.cmp(right)),
+        (Literal::Text(left), Literal::Text(right)) => Some(left.cmp(right)),
+        (Literal::Bytes(left), Literal::Bytes(right)) => Some(left.cmp(right)),
+        _ => compare_numbers(&left.to_string(), &right.to_string()),
+    };
+    order.map(Some).ok_or_else(|| {
+        Error::usage(format_args!("{:.80} cannot be compared with {:.80}", left.to_string(), right.to_string()))
+            .with_hint("a column's name goes in double quotes or none; single quotes make text")
+    })
+}
+
+fn complement_if(negated: bool, condition: Condition) -> Condition {
+    if negated { Condition::Complement(condition.into()) } else { condition }
+}
+
+fn all(parts: Vec<Condition>) -> Condition {
+    let mut merged: Vec<Arc<Condition>> = Vec::with_capacity(parts.len());
+    for part in parts {
+        if let (Some(last), Condition::Column(target, test)) = (merged.last_mut(), &part)
+            && let Condition::Column(last_target, last_test) = &**last
+            && last_target.path == target.path
+            && let Some(both) = last_test.intersection(test)
+        {
+            *last = Condition::Column(target.clone(), both).into();
+        } else if let Condition::All(inner) = part {
+            merged.extend(inner);
+        } else {
+            merged.push(part.into());
+        }
+    }
+    Condition::All(merged)
+}
+
+fn any(parts: Vec<Condition>) -> Condition {
+    Condition::Any(parts.into_iter().map(Arc::new).collect())
+}

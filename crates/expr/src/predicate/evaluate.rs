@@ -1,0 +1,136 @@
+//! Which rows pass.
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, Scalar, StringArray, downcast_dictionary_array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::cast;
+use arrow::compute::kernels::comparison::{ilike, like};
+use arrow::datatypes::DataType;
+use tatami_runtime::{Error, Result};
+
+use super::columns::compare_columns;
+use super::kernels::{by_code, bytes_in_range, bytes_in_set, numbers_in_range, numbers_in_set};
+use super::test::Set;
+use super::{Condition, Predicate, Target, Test};
+use crate::value::{Values, each_native, plain, value_type};
+
+impl Predicate {
+    /// The rows for which the filter is TRUE.
+    ///
+    /// `columns` gives `rows` values of a column, by its place in the bound schema; they may be dictionary encoded
+    /// though the column is not, and text may have any layout. `sets` holds the same rows of each `match()`, by slot.
+    pub fn evaluate(
+        &self,
+        columns: &dyn Fn(usize) -> ArrayRef,
+        rows: usize,
+        sets: &[BooleanBuffer],
+    ) -> Result<BooleanBuffer> {
+        Rows { columns, rows, sets }.evaluate(&self.root)
+    }
+
+    /// The rows of `batch`, which has the bound schema, for which the filter is TRUE.
+    pub fn evaluate_batch(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
+        if !self.matches.is_empty() {
+            return Err(Error::usage("match() needs a search index").with_hint("`tatami convert --index` builds one"));
+        }
+        self.evaluate(&|column| batch.column(column).clone(), batch.num_rows(), &[])
+    }
+}
+
+struct Rows<'a> {
+    columns: &'a dyn Fn(usize) -> ArrayRef,
+    rows: usize,
+    sets: &'a [BooleanBuffer],
+}
+
+impl Rows<'_> {
+    fn evaluate(&self, condition: &Condition) -> Result<BooleanBuffer> {
+        match condition {
+            Condition::Constant(value) => Ok(constant(*value, self.rows)),
+            Condition::Column(target, test) => test.evaluate(&self.values(target)?),
+            Condition::Columns(left, comparison, right) => {
+                compare_columns(&self.values(left)?, *comparison, &self.values(right)?)
+            }
+            Condition::Match(slot) => {
+                let set = self.sets.get(*slot).filter(|set| set.len() == self.rows);
+                set.cloned().ok_or_else(|| Error::internal("the rows of a match() were not supplied"))
+            }
+            Condition::Complement(inner) => Ok(!&self.evaluate(inner)?),
+            Condition::All(parts) | Condition::Any(parts) => {
+                let needs_all = matches!(condition, Condition::All(_));
+                let mut passed: Option<BooleanBuffer> = None;
+                for part in parts {
+                    let next = self.evaluate(part)?;
+                    let so_far =
+                        passed.map_or(next.clone(), |passed| if needs_all { &passed & &next } else { &passed | &next });
+                    if !(if needs_all { so_far.has_true() } else { so_far.has_false() }) {
+                        return Ok(so_far);
+                    }
+                    passed = Some(so_far);
+                }
+                Ok(passed.unwrap_or_else(|| constant(needs_all, self.rows)))
+            }
+        }
+    }
+
+    fn values(&self, target: &Target) -> Result<ArrayRef> {
+        let values = target.path.select(&(self.columns)(target.path.column))?;
+        let (given, bound) = (value_type(values.data_type()), value_type(&target.data_type));
+        if values.len() != self.rows || (bound.is_primitive() && given != bound) {
+            return Err(Error::internal(format_args!(
+                "a filter on {} rows of {bound} got {} of {given}",
+                self.rows,
+                values.len()
+            )));
+        }
+        Ok(values)
+    }
+}
+
+fn constant(value: bool, rows: usize) -> BooleanBuffer {
+    if value { BooleanBuffer::new_set(rows) } else { BooleanBuffer::new_unset(rows) }
+}
+
+/// Clears the rows in which `array` is null.
+pub(super) fn unless_null(passed: BooleanBuffer, array: &dyn Array) -> BooleanBuffer {
+    array.nulls().map_or(passed.clone(), |nulls| &passed & nulls.inner())
+}
+
+impl Test {
+    fn evaluate(&self, array: &dyn Array) -> Result<BooleanBuffer> {
+        if matches!(self, Self::Present) {
+            return Ok(array.logical_nulls().map_or_else(|| constant(true, array.len()), |nulls| nulls.into_inner()));
+        }
+        // With far more entries than rows, testing the rows is less work.
+        if let Some(dictionary) = array.as_any_dictionary_opt()
+            && dictionary.values().len() <= 2 * array.len()
+        {
+            let entries = self.evaluate(dictionary.values())?;
+            let passed = downcast_dictionary_array!(array => by_code(array.keys().values(), &entries), _ => entries);
+            return Ok(unless_null(passed, array));
+        }
+        let array = plain(array)?;
+        Ok(unless_null(self.evaluate_slots(&array)?, &array))
+    }
+
+    /// What it says of null rows means nothing.
+    fn evaluate_slots(&self, array: &ArrayRef) -> Result<BooleanBuffer> {
+        let passed = match (self, Values::of(array)?) {
+            (Self::Ordinals { low, high, .. }, Values::Numbers(numbers)) => {
+                each_native!(numbers.data_type, T => numbers_in_range::<T>(numbers.buffer.typed_data(), *low, *high))
+            }
+            (Self::OneOf { set: Set::Ordinals(_, members), .. }, Values::Numbers(numbers)) => {
+                each_native!(numbers.data_type, T => numbers_in_set::<T>(numbers.buffer.typed_data(), members))
+            }
+            (Self::Bytes(range), Values::Bytes(values)) => bytes_in_range(&values, range),
+            (Self::OneOf { set: Set::Bytes(members), .. }, Values::Bytes(values)) => bytes_in_set(&values, members),
+            (Self::Like { pattern, ignore_case, .. }, _) => {
+                let as_text = |data_type: &DataType| cast(&StringArray::from(vec![pattern.as_str()]), data_type);
+                let pattern = Scalar::new(as_text(array.data_type())?);
+                (if *ignore_case { ilike } else { like })(array, &pattern)?.into_parts().0
+            }
+            _ => return Err(Error::internal(format_args!("a filter was not bound to {}", array.data_type()))),
+        };
+        let negated = matches!(self, Self::OneOf { negated: true, .. } | Self::Like { negated: true, .. });
+        Ok(if negated { !&passed } else { passed })
+    }
+}

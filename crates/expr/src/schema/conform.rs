@@ -1,0 +1,95 @@
+//! Rows of one file, in the schema of all of them.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, FixedSizeListArray, GenericListArray, MapArray, OffsetSizeTrait, RecordBatch,
+    RecordBatchOptions, StructArray, new_null_array,
+};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, FieldRef, Fields, SchemaRef};
+use tatami_runtime::Result;
+
+use super::places_in;
+use super::unify::list_item;
+use crate::value::plain;
+
+/// The batch with the columns of `schema`, found by name: widened, or null where the batch lacks them.
+pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let columns = if batch.schema_ref().fields() == schema.fields() {
+        batch.columns().to_vec()
+    } else {
+        conform_fields(batch.schema_ref().fields(), batch.columns(), schema.fields(), batch.num_rows())?
+    };
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
+}
+
+/// The array in a type that [`unify`](super::unify) widened its own to. A value that does not fit is an error.
+pub fn conform_array(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    use DataType as D;
+    match (array.data_type(), to) {
+        (from, _) if from == to => Ok(array.clone()),
+        (D::Null, _) => Ok(new_null_array(to, array.len())),
+        (D::Dictionary(..), D::Dictionary(_, values)) => {
+            let dictionary = array.as_any_dictionary();
+            let widened = dictionary.with_values(conform_array(dictionary.values(), values)?);
+            cast(&widened, to)
+        }
+        (D::Dictionary(..), _) => conform_array(&plain(array)?, to),
+        (D::Struct(given), D::Struct(wanted)) => {
+            let columns = conform_fields(given, array.as_struct().columns(), wanted, array.len())?;
+            Ok(Arc::new(StructArray::try_new_with_length(
+                wanted.clone(),
+                columns,
+                array.nulls().cloned(),
+                array.len(),
+            )?))
+        }
+        (D::FixedSizeList(_, given), D::FixedSizeList(item, size)) if given == size => {
+            let values = conform_array(array.as_fixed_size_list().values(), item.data_type())?;
+            let nulls = array.nulls().cloned();
+            Ok(Arc::new(FixedSizeListArray::try_new_with_length(item.clone(), *size, values, nulls, array.len())?))
+        }
+        (from, D::List(item)) if let Some(given) = list_item(from) => {
+            conform_list::<i32>(&cast(array, &D::List(given.clone()))?, item)
+        }
+        (from, D::LargeList(item)) if let Some(given) = list_item(from) => {
+            conform_list::<i64>(&cast(array, &D::LargeList(given.clone()))?, item)
+        }
+        (D::Map(..), D::Map(entry, sorted)) if let D::Struct(parts) = entry.data_type() => {
+            let map = array.as_map();
+            let columns = map.entries().columns().iter().zip(parts);
+            let columns =
+                columns.map(|(column, part)| conform_array(column, part.data_type())).collect::<Result<_>>()?;
+            let entries = StructArray::try_new(parts.clone(), columns, None)?;
+            Ok(Arc::new(MapArray::try_new(
+                entry.clone(),
+                map.offsets().clone(),
+                entries,
+                map.nulls().cloned(),
+                *sorted,
+            )?))
+        }
+        _ => cast(array, to),
+    }
+}
+
+fn conform_fields(given: &Fields, columns: &[ArrayRef], wanted: &Fields, rows: usize) -> Result<Vec<ArrayRef>> {
+    let column = |(field, place): (&FieldRef, Option<usize>)| match place {
+        Some(place) => conform_array(&columns[place], field.data_type())
+            .map_err(|error| error.at(format_args!("column {:?}", field.name()))),
+        None => Ok(new_null_array(field.data_type(), rows)),
+    };
+    wanted.iter().zip(places_in(given, wanted)).map(column).collect()
+}
+
+fn conform_list<Offset: OffsetSizeTrait>(array: &ArrayRef, item: &FieldRef) -> Result<ArrayRef> {
+    let list = array.as_list::<Offset>();
+    let values = conform_array(list.values(), item.data_type())?;
+    Ok(Arc::new(GenericListArray::try_new(item.clone(), list.offsets().clone(), values, list.nulls().cloned())?))
+}
+
+fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
+    Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
+}

@@ -1,0 +1,17 @@
+//! One schema for files that differ: later ones may add columns and struct fields, and widen types.
+
+mod conform;
+mod unify;
+
+use arrow::datatypes::Fields;
+pub use conform::{conform, conform_array};
+pub use unify::{unify, unify_types};
+
+/// For each of `wanted`, the place in `given` of the field of that name. Repeated names pair up in order.
+fn places_in(given: &Fields, wanted: &Fields) -> Vec<Option<usize>> {
+    let mut by_name: foldhash::HashMap<&str, Vec<usize>> = foldhash::HashMap::default();
+    for (place, field) in given.iter().enumerate().rev() {
+        by_name.entry(field.name()).or_default().push(place);
+    }
+    wanted.iter().map(|field| by_name.get_mut(field.name().as_str())?.pop()).collect()
+}
