@@ -60,7 +60,6 @@ pub fn may_contain(filter: &[u8], hash: u64) -> bool {
 }
 
 /// The only bytes of a filter that a test for `hash` reads.
-#[expect(clippy::cast_possible_truncation, reason = "the product is below the number of blocks")]
 pub fn block_range(filter_bytes: usize, hash: u64) -> Range<usize> {
     let block = ((u128::from(hash >> 32) * (filter_bytes / BLOCK_BYTES) as u128) >> 32) as usize;
     block * BLOCK_BYTES..(block + 1) * BLOCK_BYTES

@@ -84,8 +84,10 @@ macro_rules! literal_from {
 
 literal_from!(bool => |value| Self::Boolean(value));
 literal_from!(i8, i16, i32, i64, i128, u8, u16, u32, u64, usize => |value| Self::Integer(value as i128));
-literal_from!(&str, &String, String => |value| Self::Text(value.into()));
-literal_from!(&[u8], Vec<u8> => |value| Self::Bytes(value.into()));
+literal_from!(&str, &String => |value| Self::Text(value.into()));
+literal_from!(String => |value| Self::Text(value));
+literal_from!(&[u8] => |value| Self::Bytes(value.into()));
+literal_from!(Vec<u8> => |value| Self::Bytes(value));
 literal_from!(NaiveDate, NaiveTime, NaiveDateTime => |value| Self::Text(format!("{value:?}")));
 literal_from!(f32 => |value| f64::from(value).into());
 literal_from!(f64 => |value| match value {

@@ -1,0 +1,8 @@
+//! Filters against a row-by-row evaluator, and the corners of their language.
+#![allow(clippy::unwrap_used, clippy::panic, clippy::cast_possible_truncation)]
+
+mod ladder;
+mod language;
+mod random;
+mod schemas;
+mod statistics;
