@@ -1,0 +1,153 @@
+//! Sorts rows by one column: stable, in parallel, and through scratch files once memory is full.
+
+mod layout;
+mod merge;
+mod order;
+mod run;
+mod sizes;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::compute::interleave_record_batch;
+use arrow::datatypes::SchemaRef;
+use layout::Layout;
+use merge::Merge;
+use run::Run;
+use tatami_expr::{Keys, is_ordered};
+use tatami_runtime::{Error, Resources, Result};
+
+/// The most runs that are merged at once.
+const MAX_FAN_IN: usize = 64;
+
+/// What sorting needs for each row beside its values: its entry, its size and its key.
+const BYTES_PER_ROW: usize = 48;
+
+/// Takes batches in any order and gives their rows back ordered by one column: nulls last, and ties as they came.
+pub struct Sorter {
+    layout: Arc<Layout>,
+    key: usize,
+    resources: Resources,
+    /// About how large the batches that it makes are.
+    batch_bytes: usize,
+    held: Vec<Piece>,
+    held_bytes: usize,
+    /// In the order of their rows' arrival.
+    runs: Vec<Run>,
+}
+
+/// A batch in the working layout, with what ordering its rows needs.
+struct Piece {
+    batch: RecordBatch,
+    keys: Keys,
+    row_bytes: Vec<usize>,
+}
+
+/// The rows of one sorted batch, not yet copied.
+struct Picks {
+    sources: Arc<[RecordBatch]>,
+    rows: Vec<(usize, usize)>,
+}
+
+type PickStream = Box<dyn Iterator<Item = Result<Picks>> + Send>;
+
+impl Piece {
+    fn new(batch: RecordBatch, key: usize) -> Result<Self> {
+        Ok(Self { keys: Keys::of(batch.column(key))?, row_bytes: sizes::row_bytes(&batch), batch })
+    }
+}
+
+impl Picks {
+    fn gather(&self) -> Result<RecordBatch> {
+        Ok(interleave_record_batch(&self.sources.iter().collect::<Vec<_>>(), &self.rows)?)
+    }
+}
+
+impl Sorter {
+    /// A sorter by the column at `key`, whose type must have an order.
+    pub fn new(schema: SchemaRef, key: usize, resources: &Resources) -> Result<Self> {
+        let field = schema.fields().get(key).ok_or_else(|| Error::internal("the sort key is no column"))?;
+        if !is_ordered(field.data_type()) {
+            let (name, data_type) = (field.name(), field.data_type());
+            return Err(Error::usage(format_args!("column {name:?} has type {data_type}, which cannot be sorted")));
+        }
+        let batch_bytes = (resources.memory / (4 * MAX_FAN_IN)).clamp(16 << 10, 4 << 20);
+        // Each thread has two batches on their way, in both their layouts.
+        let threads = resources.share(25).at_bytes_per_thread(4 * batch_bytes).threads;
+        let resources = Resources { threads, ..resources.clone() };
+        let layout = Arc::new(Layout::new(schema));
+        Ok(Self { layout, key, resources, batch_bytes, held: Vec::new(), held_bytes: 0, runs: Vec::new() })
+    }
+
+    /// Adds rows.
+    pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        let row_bytes = sizes::row_bytes(&batch);
+        let mut start = 0;
+        while start < batch.num_rows() {
+            self.resources.cancel.check()?;
+            let rows = sizes::rows_within(row_bytes[start..].iter().copied(), 2 * self.batch_bytes);
+            let piece = Piece::new(self.layout.working(&batch.slice(start, rows))?, self.key)?;
+            self.held_bytes += piece.batch.get_array_memory_size() + rows * BYTES_PER_ROW;
+            self.held.push(piece);
+            if self.held_bytes > self.resources.share(75).memory {
+                self.spill()?;
+            }
+            start += rows;
+        }
+        Ok(())
+    }
+
+    /// The rows, sorted.
+    pub fn finish(mut self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
+        let picks = if self.runs.is_empty() {
+            self.sort_held()?
+        } else {
+            self.spill()?;
+            while self.runs.len() > self.fan_in() {
+                self.merge_last(self.fan_in().min(self.runs.len() - self.fan_in() + 1))?;
+            }
+            Box::new(Merge::new(self.runs, self.key, self.batch_bytes)?)
+        };
+        let restored = self.resources.stream(picks, move |picks| self.layout.restore(&picks.gather()?));
+        Ok(restored.flat_map(|batches| {
+            let (batches, error) =
+                batches.map_or_else(|error| (Vec::new(), Some(Err(error))), |batches| (batches, None));
+            batches.into_iter().map(Ok).chain(error)
+        }))
+    }
+
+    fn sort_held(&mut self) -> Result<PickStream> {
+        self.held_bytes = 0;
+        order::sort(std::mem::take(&mut self.held), self.batch_bytes, &self.resources)
+    }
+
+    /// Runs merge in tiers as they pile up, so that few files are open and each row is rewritten few times.
+    fn spill(&mut self) -> Result<()> {
+        if !self.held.is_empty() {
+            let picks = self.sort_held()?;
+            self.runs.push(Run::write(picks, 0, &self.resources)?);
+        }
+        while let Some(first) = self.runs.len().checked_sub(self.fan_in())
+            && self.runs[first..].iter().all(|run| run.tier == self.runs[first].tier)
+        {
+            self.merge_last(self.fan_in())?;
+        }
+        Ok(())
+    }
+
+    fn merge_last(&mut self, count: usize) -> Result<()> {
+        let runs = self.runs.split_off(self.runs.len() - count);
+        let tier = runs.iter().map(|run| run.tier + 1).max().unwrap_or(0);
+        let merged = Merge::new(runs, self.key, self.batch_bytes)?;
+        self.runs.push(Run::write(Box::new(merged), tier, &self.resources)?);
+        Ok(())
+    }
+
+    /// A merge holds a batch of each run, and one huge row makes a huge batch.
+    fn fan_in(&self) -> usize {
+        let largest = self.runs.iter().map(|run| run.largest_batch).max().unwrap_or(0);
+        (self.resources.memory / 2 / largest.max(1)).clamp(2, MAX_FAN_IN)
+    }
+}
