@@ -13,6 +13,7 @@ mod memory;
 mod object;
 mod output;
 mod paged;
+mod s3;
 mod store;
 
 pub use block::{Block, checksum};

@@ -1,6 +1,7 @@
 //! The name of a file or folder, and what can be done with it.
 
 use std::cmp::Ordering;
+use std::ffi::OsString;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
@@ -11,8 +12,9 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use tatami_runtime::{Error, ErrorKind, Result};
 
-use crate::local::Disk;
+use crate::local::{Disk, UNFINISHED_PREFIX, UNFINISHED_SUFFIX};
 use crate::memory::Memory;
+use crate::s3::{Bucket, Variables};
 use crate::{Depth, Listing, Object, Output, Store};
 
 /// A local path or an `s3://bucket/key`, with the store that holds it.
@@ -49,6 +51,11 @@ impl Location {
     /// Reads a path, a `file://` URL or an `s3://` URL.
     pub fn parse(text: &str) -> Result<Self> {
         match text.split_once("://") {
+            Some(("s3", _)) => {
+                let text_only =
+                    |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
+                Self::on_s3(text, std::env::vars_os().filter_map(text_only))
+            }
             Some(("file", path)) => Ok(Path::new(path).into()),
             Some((scheme, _)) if scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
                 Err(Error::usage(format_args!("{text}: {scheme}:// is not supported"))
@@ -57,6 +64,13 @@ impl Location {
             _ if text.is_empty() => Err(Error::usage("the path is empty")),
             _ => Ok(Path::new(text).into()),
         }
+    }
+
+    /// Reads an `s3://` URL, taking its settings from `variables` in place of the environment.
+    pub fn on_s3(url: &str, variables: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
+        let text = url.trim_end_matches('/');
+        let bucket = Bucket::new(text, &Variables::new(variables)).map_err(|error| error.at(url))?;
+        Ok(Self { text: text.into(), path: None, store: Arc::new(bucket) })
     }
 
     /// A name in a new, empty store that lives in memory, for as long as anything derived from it does.
@@ -163,6 +177,16 @@ impl Location {
     /// Opens the file. On S3 this takes no round trip: the first read learns the version, and pins it.
     pub fn open(&self) -> Result<Object> {
         Object::open(self, None)
+    }
+
+    /// Opens a file that is known to hold `size` bytes or more, to read within those. On S3 it saves asking.
+    pub fn open_with_size(&self, size: u64) -> Result<Object> {
+        self.open().inspect(|object| object.assume_remote_size(size))
+    }
+
+    /// Whether this is the hidden name of an [`Output`] that is being written, or whose writer was killed.
+    pub fn is_unfinished(&self) -> bool {
+        self.name().starts_with(UNFINISHED_PREFIX) && self.name().ends_with(UNFINISHED_SUFFIX)
     }
 
     /// Reads the whole file.

@@ -43,7 +43,7 @@ impl Store for Memory {
         for (key, stored) in self.0.lock().iter() {
             let Some(name) = key.strip_prefix(root.as_str()).filter(|name| name.starts_with(prefix)) else { continue };
             match name.split_once('/') {
-                Some((child, _)) if depth == Depth::Children => listing.folders.push(folder.join(child)),
+                Some((child, _)) if depth != Depth::All => listing.folders.push(folder.join(child)),
                 _ => listing.files.push(stored.describe(folder.join(name))),
             }
         }

@@ -107,6 +107,12 @@ impl Object {
         })))
     }
 
+    pub(crate) fn assume_remote_size(&self, size: u64) {
+        if self.0.remote {
+            self.0.size.get_or_init(|| size);
+        }
+    }
+
     /// Where the file is.
     pub fn location(&self) -> &Location {
         &self.0.location

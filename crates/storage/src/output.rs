@@ -19,12 +19,19 @@ pub struct Output {
     position: u64,
     /// Kept, so that a caller who loses an error (a buffer flushed on drop) cannot commit a file with a hole.
     failure: Option<Error>,
+    copy: Option<Box<dyn Write + Send>>,
 }
 
 impl Output {
     pub(crate) fn new(location: &Location, replace: bool) -> Result<Self> {
         let upload = location.store().create(location, replace).map_err(|error| error.at(location))?;
-        Ok(Self { location: location.clone(), upload, buffer: Vec::new(), position: 0, failure: None })
+        Ok(Self { location: location.clone(), upload, buffer: Vec::new(), position: 0, failure: None, copy: None })
+    }
+
+    /// Also sends every byte of the file to `copy`, such as a hasher.
+    #[must_use]
+    pub fn tee(self, copy: impl Write + Send + 'static) -> Self {
+        Self { copy: Some(Box::new(copy)), ..self }
     }
 
     /// Where the file will appear.
@@ -68,7 +75,9 @@ impl Output {
     fn drain(&mut self, more: &[u8]) -> Result<()> {
         for bytes in [&self.buffer, more] {
             if self.failure.is_none() && !bytes.is_empty() {
-                self.failure = self.upload.write(bytes).err().map(|error| error.at(&self.location));
+                let copied = self.copy.as_mut().map_or(Ok(()), |copy| copy.write_all(bytes)).map_err(Error::from);
+                self.failure =
+                    copied.and_then(|()| self.upload.write(bytes)).err().map(|error| error.at(&self.location));
             }
         }
         self.buffer.clear();

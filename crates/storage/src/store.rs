@@ -20,7 +20,7 @@ pub trait Store: Send + Sync {
     fn open(&self, file: &Location, pin: Option<&Entry>) -> Result<Arc<dyn OpenFile>>;
     /// Starts a file that nobody sees before it is committed.
     fn create(&self, file: &Location, replace: bool) -> Result<Box<dyn Upload>>;
-    /// Makes a folder and its parents, durably, where the store has such a thing.
+    /// Makes a folder and its parents, where the store has such a thing, and makes the names in it durable.
     fn create_folder(&self, folder: &Location) -> Result<()>;
     /// Removes files, durably. A missing one is no error.
     fn delete(&self, files: &[Location]) -> Result<()>;
@@ -31,6 +31,8 @@ pub trait Store: Send + Sync {
 pub enum Depth {
     /// The folder's own files and folders.
     Children,
+    /// One or more of the folder's own visible files, cheaply: in most stores, the first in name order.
+    FirstFew,
     /// Every file beneath it.
     All,
 }

@@ -5,6 +5,7 @@ mod system;
 mod write;
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -15,6 +16,9 @@ use tatami_runtime::{Error, Result};
 use walkdir::WalkDir;
 
 use crate::{Depth, Entry, Listing, Location, OpenFile, Store, Upload};
+
+pub(crate) const UNFINISHED_PREFIX: &str = ".tatami-";
+pub(crate) const UNFINISHED_SUFFIX: &str = ".tmp";
 
 pub(crate) struct Disk;
 
@@ -34,6 +38,10 @@ impl Store for Disk {
 
     fn list(&self, folder: &Location, prefix: &str, depth: Depth) -> Result<Listing> {
         let root = path_of(folder)?;
+        if depth == Depth::FirstFew {
+            let first = first_name(root, prefix)?.map(|name| self.stat(&folder.join_path(name.as_ref())));
+            return Ok(Listing { files: first.transpose()?.into_iter().flatten().collect(), folders: Vec::new() });
+        }
         let levels = if depth == Depth::All { usize::MAX } else { 1 };
         let walk = WalkDir::new(root).follow_links(true).min_depth(1).max_depth(levels).into_iter();
         let mut listing = Listing::default();
@@ -68,7 +76,7 @@ impl Store for Disk {
         let folder = path_of(folder)?;
         let missing: Vec<&Path> = folder.ancestors().take_while(|folder| !folder.exists()).collect();
         fs::create_dir_all(folder)?;
-        missing.iter().filter_map(|folder| folder.parent()).try_for_each(sync_folder)
+        missing.iter().filter_map(|folder| folder.parent()).chain([folder]).try_for_each(sync_folder)
     }
 
     fn delete(&self, files: &[Location]) -> Result<()> {
@@ -83,6 +91,15 @@ impl Store for Disk {
         }
         folders.into_iter().try_for_each(sync_folder)
     }
+}
+
+fn first_name(folder: &Path, prefix: &str) -> Result<Option<OsString>> {
+    let names = match folder.read_dir() {
+        Err(error) if is_missing(&error) => return Ok(None),
+        entries => entries?.map(|entry| Ok(entry?.file_name())).collect::<Result<Vec<_>>>()?,
+    };
+    let is_wanted = |name: &[u8]| name.starts_with(prefix.as_bytes()) && !name.starts_with(b".");
+    Ok(names.into_iter().filter(|name| is_wanted(name.as_encoded_bytes())).min())
 }
 
 fn path_of(location: &Location) -> Result<&Path> {

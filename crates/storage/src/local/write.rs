@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use tatami_runtime::{Error, ErrorKind, Result};
 use tempfile::NamedTempFile;
 
-use super::{describe, is_missing, path_of, sync_folder, system};
+use super::{UNFINISHED_PREFIX, UNFINISHED_SUFFIX, describe, is_missing, path_of, sync_folder, system};
 use crate::output::Unfinished;
 use crate::{Entry, Location, Upload};
 
@@ -37,9 +37,9 @@ impl DiskUpload {
             _ => (path.to_owned(), None),
         };
         let file = tempfile::Builder::new()
-            .prefix(".tatami-")
+            .prefix(UNFINISHED_PREFIX)
             .rand_bytes(12)
-            .suffix(".tmp")
+            .suffix(UNFINISHED_SUFFIX)
             .permissions(permissions.clone().unwrap_or(Permissions::from_mode(0o666)))
             .disable_cleanup(true)
             .tempfile_in(target.parent().unwrap_or(&target))

@@ -66,9 +66,14 @@ impl View {
         })
     }
 
+    /// Whether [`View::prefetch`] would read nothing.
+    pub fn is_loaded(&self, ranges: &[Range<u64>]) -> bool {
+        ranges.iter().all(|range| self.0.holds_short(range) || self.0.holds_any(range))
+    }
+
     /// Loads whatever is missing of these ranges, in one round trip.
     pub fn prefetch(&self, ranges: &[Range<u64>]) -> Result<()> {
-        if ranges.iter().all(|range| self.0.holds_short(range)) { Ok(()) } else { self.0.load(ranges) }
+        if self.is_loaded(ranges) { Ok(()) } else { self.0.load(ranges) }
     }
 }
 
@@ -94,13 +99,14 @@ impl Image {
             .all(|word| self.missing(chunks.start.max(word * 64), (chunks.end - 1).min(word * 64 + 63)) == 0)
     }
 
+    /// Whether a range of any length is valid and loaded.
+    fn holds_any(&self, range: &Range<u64>) -> bool {
+        range.start <= range.end && range.end <= self.length && self.holds(chunks_of(range))
+    }
+
     #[inline(never)]
     fn load_one(&self, range: Range<u64>) -> Result<()> {
-        if range.start <= range.end && range.end <= self.length && self.holds(chunks_of(&range)) {
-            Ok(())
-        } else {
-            self.load(&[range])
-        }
+        if self.holds_any(&range) { Ok(()) } else { self.load(&[range]) }
     }
 
     fn load(&self, ranges: &[Range<u64>]) -> Result<()> {

@@ -1,0 +1,81 @@
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
+
+use tatami_runtime::ErrorKind;
+use tatami_storage::{Location, discard_unfinished};
+
+/// Whether we are in a process of our own with 64 descriptors. If not, runs `test` in one.
+pub fn is_alone(test: &str) -> bool {
+    if std::env::var_os("TATAMI_TEST_ALONE").is_some() {
+        return true;
+    }
+    let mut command = Command::new("sh");
+    command.args(["-c", "ulimit -n 64; exec \"$0\" --exact \"$1\""]).arg(std::env::current_exe().unwrap()).arg(test);
+    let report = String::from_utf8(command.env("TATAMI_TEST_ALONE", "1").output().unwrap().stdout).unwrap();
+    assert!(report.contains("1 passed"), "{report}");
+    false
+}
+
+#[test]
+fn more_files_than_descriptors_stay_readable() {
+    if is_alone("disk::more_files_than_descriptors_stay_readable") {
+        let folder = tempfile::tempdir().unwrap();
+        let open = |number: usize| {
+            let path = folder.path().join(number.to_string());
+            fs::write(&path, number.to_string()).unwrap();
+            Location::from(path.as_path()).open().unwrap()
+        };
+        let objects: Vec<_> = (0..500).map(open).collect();
+        for (number, object) in objects.iter().enumerate() {
+            assert_eq!(object.read_tail(9).unwrap(), number.to_string());
+        }
+    }
+}
+
+#[test]
+fn an_interrupted_process_leaves_nothing() {
+    if is_alone("disk::an_interrupted_process_leaves_nothing") {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = Location::from(folder.path());
+        let output = folder.join("out").create(false).unwrap();
+        discard_unfinished();
+        assert!(output.commit().is_err());
+        assert_eq!(folder.list().unwrap(), []);
+    }
+}
+
+#[test]
+fn a_file_cut_short_under_a_reader_is_an_error() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, [1; 100]).unwrap();
+    let object = Location::from(file.path()).open().unwrap();
+    fs::write(&file, [2; 50]).unwrap();
+    for range in [0..10, 60..70] {
+        assert!(object.read_range(range).unwrap_err().message().ends_with("changed while it was being read"));
+    }
+}
+
+#[test]
+fn replacing_keeps_links_and_permissions() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, link) = (folder.path().join("file[1]"), folder.path().join("link"));
+    fs::write(&file, "old").unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+    symlink(&file, &link).unwrap();
+    let [by_name, by_link] = [&file, &link].map(|path| Location::from(path.as_path()));
+    by_link.write(b"new", true).unwrap();
+    assert!(by_link.same_file(&by_name) && !by_name.is_glob());
+    assert_eq!((by_name.read().unwrap(), file.metadata().unwrap().permissions().mode() & 0o777), ("new".into(), 0o600));
+    assert_eq!(Location::from(folder.path()).create(true).err().unwrap().kind(), ErrorKind::Usage);
+}
+
+#[test]
+fn parents_end_at_the_top() {
+    let ancestors = |text| {
+        let all = std::iter::successors(Some(Location::parse(text).unwrap()), Location::parent);
+        all.map(|location| location.to_string()).collect::<Vec<_>>()
+    };
+    assert_eq!(ancestors("a//b/"), ["a/b", "a", "."]);
+    assert_eq!(ancestors("file:///a/b"), ["/a/b", "/a", "/"]);
+}
