@@ -1,1 +1,39 @@
-//! Arrow arrays to bytes and back.
+//! Arrow arrays to bytes and back, as pure functions.
+//!
+//! The rows of one column in one row group are a *chunk*. [`encode_chunk`] cuts a chunk into *pages* at row
+//! boundaries, and sets apart a *shared piece* that names the encodings and holds what the pages have in common
+//! (dictionaries, symbol tables). A [`Decoder`] is made from the shared piece alone, and then reads any of the pages,
+//! whole or only chosen rows. A page holds every leaf of its rows, so a nested column looks like any other.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use arrow::array::{ArrayRef, StringArray};
+//! use tatami_codec::{Decoder, EncodeOptions, Page, encode_chunk};
+//!
+//! let column: ArrayRef = Arc::new(StringArray::from(vec!["en", "de", "en"]));
+//! let chunk = encode_chunk(&[column.clone()], &EncodeOptions::default())?;
+//! let decoder = Decoder::new(column.data_type(), &chunk.shared)?;
+//! let page = Page { bytes: &chunk.pages[0].bytes, rows: 3, selection: Some(&[1]) };
+//! assert_eq!(&decoder.decode(&[page])?, &column.slice(1, 1));
+//! # Ok::<(), tatami_runtime::Error>(())
+//! ```
+//!
+//! `docs/encodings.md` gives the byte layouts.
+
+mod cascade;
+mod chunk;
+mod column;
+mod combine;
+mod numbers;
+mod options;
+mod report;
+mod size;
+mod strings;
+mod wire;
+
+pub use chunk::{Chunk, Decoder, EncodedPage, Page, encode_chunk, pack, unpack};
+pub use column::{MAX_NESTING, check_type};
+pub use combine::{ChunkFit, concat, interleave};
+pub use options::{Compression, EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
+pub use report::{Candidate, Trial};
+pub use size::raw_bytes;

@@ -1,0 +1,156 @@
+//! The way in and out: a chunk's rows to pages, and pages to an array.
+
+use arrow::array::{Array, ArrayRef};
+use arrow::datatypes::DataType;
+use tatami_runtime::{Error, Result};
+
+use crate::cascade::{Opening, Pick, Sink};
+use crate::column::{self, Assembler, Writing, check_type};
+use crate::options::{Compression, EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
+use crate::report::Trial;
+use crate::size::cut_pages;
+use crate::wire::{Input, Put, ensure};
+
+/// One column of one row group, encoded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Chunk {
+    /// The encodings of the pages, and their dictionaries and symbol tables. Never empty.
+    pub shared: Vec<u8>,
+    /// The rows, in order.
+    pub pages: Vec<EncodedPage>,
+    /// How the encoding of each stream was chosen.
+    pub trials: Vec<Trial>,
+}
+
+/// Some consecutive rows of a chunk.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EncodedPage {
+    /// How many; at least one.
+    pub rows: usize,
+    /// Their [`raw_bytes`](crate::raw_bytes).
+    pub raw_bytes: usize,
+    /// What to store.
+    pub bytes: Vec<u8>,
+}
+
+/// A stored page, and which of its rows to decode.
+#[derive(Clone, Copy, Debug)]
+pub struct Page<'a> {
+    /// [`EncodedPage::bytes`], at any alignment.
+    pub bytes: &'a [u8],
+    /// [`EncodedPage::rows`].
+    pub rows: usize,
+    /// Rows of the page, strictly ascending, or `None` for all.
+    pub selection: Option<&'a [u32]>,
+}
+
+/// Encodes the rows of `parts`, one or more arrays of one type. How the rows are divided into parts changes nothing.
+pub fn encode_chunk(parts: &[ArrayRef], options: &EncodeOptions) -> Result<Chunk> {
+    let data_type = parts.first().ok_or_else(|| Error::internal("a chunk needs at least one array"))?.data_type();
+    if let Some(other) = parts.iter().find(|part| !part.data_type().equals_datatype(data_type)) {
+        return Err(Error::input(format_args!("a column of {data_type} cannot hold {}", other.data_type())));
+    }
+    check_type(data_type)?;
+    let cuts = cut_pages(parts, options);
+    let pieces = cuts.iter().map(|cut| cut.pieces.iter().map(|(part, rows)| (*part, vec![rows.clone()])).collect());
+    let rows = column::Rows { arrays: parts.to_vec(), pages: pieces.collect() };
+    let mut writing = Writing::new(Sink::new(cuts.len()), options.compression);
+    column::shred(&rows, "", &mut writing)?;
+
+    let mut pages = Vec::with_capacity(cuts.len());
+    for ((cut, body), limit) in cuts.iter().zip(writing.sink.pages).zip(writing.limits) {
+        if limit > MAX_PAGE_BYTES {
+            return Err(Error::limit(format_args!("a row or page of {limit} bytes is past the limit of 2 GiB")));
+        }
+        let mut bytes = Vec::with_capacity(body.len() + 8);
+        bytes.put_size(cut.rows);
+        bytes.put_size(limit - cut.rows);
+        bytes.extend_from_slice(&body);
+        pages.push(EncodedPage { rows: cut.rows, raw_bytes: cut.raw_bytes, bytes });
+    }
+    Ok(Chunk { shared: writing.sink.shared, pages, trials: writing.trials })
+}
+
+/// Reads the pages of one chunk. Whatever the bytes hold, it gives a valid array or an error.
+pub struct Decoder {
+    root: Assembler,
+    encodings: Vec<&'static str>,
+    memory: usize,
+}
+
+impl Decoder {
+    /// Opens a chunk of the given type from its [shared piece](Chunk::shared).
+    pub fn new(data_type: &DataType, shared: &[u8]) -> Result<Self> {
+        check_type(data_type)?;
+        let mut opening = Opening::new(shared);
+        let root = Assembler::open(data_type, &mut opening)?;
+        opening.input.finish()?;
+        Ok(Self { root, encodings: opening.names, memory: opening.memory + size_of::<Self>() })
+    }
+
+    /// The chosen rows of the pages, in the order given, as one array of the chunk's type.
+    pub fn decode(&self, pages: &[Page]) -> Result<ArrayRef> {
+        self.read(pages, false)
+    }
+
+    /// Like [`decode`](Self::decode), but strings that are stored as a dictionary come back as one, with `UInt32`
+    /// keys, so that a predicate is tested once for each distinct value.
+    pub fn decode_coded(&self, pages: &[Page]) -> Result<ArrayRef> {
+        self.read(pages, true)
+    }
+
+    /// The names of the encodings in use, outermost first.
+    pub fn encodings(&self) -> Vec<&'static str> {
+        self.encodings.clone()
+    }
+
+    /// Roughly how many bytes this holds.
+    pub fn memory(&self) -> usize {
+        self.memory
+    }
+
+    fn read(&self, pages: &[Page], coded: bool) -> Result<ArrayRef> {
+        let mut inputs = Vec::with_capacity(pages.len());
+        let mut picks = Vec::with_capacity(pages.len());
+        for page in pages {
+            let rows = page.selection.unwrap_or_default();
+            if !rows.is_sorted_by(|a, b| a < b) || rows.last().is_some_and(|&last| last as usize >= page.rows) {
+                return Err(Error::internal("the rows chosen from a page must ascend and lie within it"));
+            }
+            let mut input = Input::new(page.bytes);
+            ensure(input.size(MAX_PAGE_ROWS)? == page.rows, "a page has the wrong number of rows")?;
+            input.limit = page.rows + input.size(MAX_PAGE_BYTES - page.rows)?;
+            inputs.push(input);
+            picks.push(Pick { count: page.rows, rows: page.selection.filter(|rows| rows.len() < page.rows) });
+        }
+        let array = self.root.read(&mut inputs, &picks, coded)?;
+        inputs.iter().try_for_each(Input::finish)?;
+        Ok(array)
+    }
+}
+
+/// Encodes an array as one self-contained run of bytes, for tables that are always read whole.
+pub fn pack(array: &ArrayRef, compression: Compression) -> Result<Vec<u8>> {
+    let options = EncodeOptions { compression, page_rows: 1 << 16, page_bytes: 1 << 20 };
+    let chunk = encode_chunk(std::slice::from_ref(array), &options)?;
+    let mut bytes = Vec::new();
+    bytes.put_counted(&chunk.shared);
+    chunk.pages.iter().for_each(|page| bytes.put_counted(&page.bytes));
+    Ok(bytes)
+}
+
+/// Reads what [`pack`] made of an array with this type and length.
+pub fn unpack(data_type: &DataType, bytes: &[u8], rows: usize) -> Result<ArrayRef> {
+    let mut input = Input::new(bytes);
+    let decoder = Decoder::new(data_type, input.counted()?)?;
+    let mut pages = Vec::new();
+    let mut left = rows;
+    while left > 0 {
+        let bytes = input.counted()?;
+        let rows = Input::new(bytes).size(left)?;
+        pages.push(Page { bytes, rows, selection: None });
+        left -= rows;
+    }
+    input.finish()?;
+    decoder.decode(&pages)
+}

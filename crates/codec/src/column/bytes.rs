@@ -1,0 +1,234 @@
+//! Strings and binary values, in each of Arrow's layouts.
+#![expect(clippy::cast_possible_truncation, reason = "buffers are checked to fit their offsets")]
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::{
+    Array, ArrayAccessor, ArrayRef, AsArray, DictionaryArray, FixedSizeBinaryArray, GenericByteArray,
+    GenericByteViewArray, OffsetSizeTrait, UInt32Array,
+};
+use arrow::buffer::{Buffer, OffsetBuffer};
+use arrow::datatypes::{
+    ArrowNativeType, BinaryType, BinaryViewType, ByteArrayType, ByteViewType, DataType, LargeBinaryType, LargeUtf8Type,
+    StringViewType, Utf8Type,
+};
+use tatami_runtime::Result;
+
+use super::{Rows, Writing, picked, too_large};
+use crate::cascade::{Opening, Pick, Width};
+use crate::strings::{Dictionary, Strings, Text};
+use crate::wire::{Input, damaged, ensure};
+
+pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
+    fn append<'a, T: AsRef<[u8]> + ?Sized + 'a>(
+        array: impl ArrayAccessor<Item = &'a T>,
+        range: Range<usize>,
+        out: &mut Vec<&'a [u8]>,
+    ) {
+        out.extend(range.map(|row| array.value(row).as_ref()));
+    }
+    let stream = rows.stream(|array, range, out| {
+        let array = &rows.arrays[array];
+        match array.data_type() {
+            DataType::Utf8 => append(array.as_string::<i32>(), range, out),
+            DataType::LargeUtf8 => append(array.as_string::<i64>(), range, out),
+            DataType::Utf8View => append(array.as_string_view(), range, out),
+            DataType::Binary => append(array.as_binary::<i32>(), range, out),
+            DataType::LargeBinary => append(array.as_binary::<i64>(), range, out),
+            DataType::BinaryView => append(array.as_binary_view(), range, out),
+            _ => append(array.as_fixed_size_binary(), range, out),
+        }
+    });
+    writing.raise_limits(stream.pages().map(|page| page.iter().map(|value| value.len()).sum()));
+    writing.encode(&stream, Width::Integer, path, "values")
+}
+
+pub struct Leaf {
+    strings: Strings,
+    /// The dictionary, if there is one, as an array of the leaf's type.
+    entries: OnceLock<Result<ArrayRef>>,
+}
+
+impl Leaf {
+    pub fn open(opening: &mut Opening) -> Result<Self> {
+        Ok(Self { strings: Strings::open(opening)?, entries: OnceLock::new() })
+    }
+
+    pub fn read(&self, data_type: &DataType, inputs: &mut [Input], picks: &[Pick], coded: bool) -> Result<ArrayRef> {
+        let rows = picked(picks);
+        if let Some(dictionary) = self.strings.as_dictionary() {
+            // For a few rows of a large dictionary, copying them out is quicker than checking every entry.
+            let shares = self.entries.get().is_some() || rows >= dictionary.len() / 4;
+            match data_type {
+                _ if coded => {
+                    let keys = UInt32Array::from(look_up(dictionary, inputs, picks, |code| code as u32)?);
+                    let entries = self.entries(dictionary, data_type)?.clone();
+                    // SAFETY: `Dictionary::codes` gives only codes below the number of entries.
+                    return Ok(Arc::new(unsafe { DictionaryArray::new_unchecked(keys, entries) }));
+                }
+                DataType::Utf8View if shares => {
+                    return share_views(
+                        self.entries(dictionary, data_type)?.as_string_view(),
+                        dictionary,
+                        inputs,
+                        picks,
+                    );
+                }
+                DataType::BinaryView if shares => {
+                    return share_views(
+                        self.entries(dictionary, data_type)?.as_binary_view(),
+                        dictionary,
+                        inputs,
+                        picks,
+                    );
+                }
+                _ => {}
+            }
+        }
+        // A damaged limit must not set aside much more than the page could well hold.
+        let whole = inputs.iter().zip(picks).filter(|(_, pick)| pick.rows.is_none());
+        let bytes = whole.map(|(input, _)| input.limit.min((64 << 10) + 16 * input.rest().len())).sum();
+        let mut pages = inputs.iter_mut().zip(picks);
+        to_array(data_type, rows, bytes, &mut |text| {
+            pages.next().map_or(Ok(false), |(input, &pick)| self.strings.read(input, pick, text).map(|()| true))
+        })
+    }
+
+    fn entries(&self, dictionary: &Dictionary, data_type: &DataType) -> Result<&ArrayRef> {
+        let entries = self.entries.get_or_init(|| {
+            let mut entries = Some(dictionary.entries());
+            to_array(data_type, dictionary.len(), 0, &mut |text| Ok(entries.take().map(|all| *text = all).is_some()))
+        });
+        entries.as_ref().map_err(Clone::clone)
+    }
+}
+
+fn look_up<T>(
+    dictionary: &Dictionary,
+    inputs: &mut [Input],
+    picks: &[Pick],
+    entry: impl Fn(usize) -> T,
+) -> Result<Vec<T>> {
+    let mut values = Vec::with_capacity(picked(picks));
+    for (input, &pick) in inputs.iter_mut().zip(picks) {
+        values.extend(dictionary.codes(input, pick)?.into_iter().map(|code| entry(code as usize)));
+    }
+    Ok(values)
+}
+
+/// Views into the dictionary's own buffers, so that no text is copied or checked again.
+fn share_views<T: ByteViewType>(
+    entries: &GenericByteViewArray<T>,
+    dictionary: &Dictionary,
+    inputs: &mut [Input],
+    picks: &[Pick],
+) -> Result<ArrayRef> {
+    let all: &[u128] = entries.views();
+    let views = look_up(dictionary, inputs, picks, |code| all[code])?;
+    // SAFETY: every view is one of a valid array with the same buffers.
+    Ok(Arc::new(unsafe {
+        GenericByteViewArray::<T>::new_unchecked(views.into(), entries.data_buffers().clone(), None)
+    }))
+}
+
+/// Appends the next page's values to a text, or says that there is none.
+type NextPage<'a> = &'a mut dyn FnMut(&mut Text) -> Result<bool>;
+
+/// An array of `rows` values that take about `bytes`.
+fn to_array(data_type: &DataType, rows: usize, bytes: usize, next: NextPage) -> Result<ArrayRef> {
+    // Decoders write a little past the end of their text.
+    let mut text = Text { data: Vec::with_capacity(if bytes == 0 { 0 } else { bytes + 4096 }), ends: Vec::new() };
+    match *data_type {
+        DataType::Utf8 => with_offsets::<Utf8Type>(text, rows, true, next),
+        DataType::LargeUtf8 => with_offsets::<LargeUtf8Type>(text, rows, true, next),
+        DataType::Binary => with_offsets::<BinaryType>(text, rows, false, next),
+        DataType::LargeBinary => with_offsets::<LargeBinaryType>(text, rows, false, next),
+        DataType::Utf8View => with_views::<StringViewType>(text, rows, next),
+        DataType::FixedSizeBinary(size) => {
+            while next(&mut text)? {}
+            ensure(text.values().all(|value| value.len() == size as usize), "a value has the wrong size")?;
+            let array = FixedSizeBinaryArray::try_new_with_len(size, Buffer::from_vec(text.data), None, rows);
+            Ok(Arc::new(array.map_err(damaged)?))
+        }
+        _ => with_views::<BinaryViewType>(text, rows, next),
+    }
+}
+
+/// Checks the values from `start` on, a page at a time so that they are still in the cache.
+fn check(text: &Text, start: usize, utf8: bool) -> Result<()> {
+    let in_order = text.ends.is_sorted() && text.ends.first().is_none_or(|&end| end >= start);
+    ensure(in_order && text.ends.last().unwrap_or(&start) == &text.data.len(), "strings overlap")?;
+    if !utf8 || text.data[start..].is_ascii() {
+        return Ok(());
+    }
+    let page = simdutf8::basic::from_utf8(&text.data[start..]);
+    ensure(page.is_ok_and(|page| text.ends.iter().all(|end| page.is_char_boundary(end - start))), "text is not UTF-8")
+}
+
+fn with_offsets<T: ByteArrayType>(mut text: Text, rows: usize, utf8: bool, next: NextPage) -> Result<ArrayRef> {
+    let mut offsets = Vec::with_capacity(rows + 1);
+    offsets.push(T::Offset::default());
+    let mut start = 0;
+    while next(&mut text)? {
+        if text.data.len() > T::Offset::MAX_OFFSET {
+            return Err(too_large(&T::DATA_TYPE));
+        }
+        check(&text, start, utf8)?;
+        offsets.extend(text.ends.drain(..).map(T::Offset::usize_as));
+        start = text.data.len();
+    }
+    // SAFETY: `check` saw that the offsets ascend from zero to the end of the data, and that text is UTF-8.
+    let array = unsafe {
+        GenericByteArray::<T>::new_unchecked(
+            OffsetBuffer::new_unchecked(offsets.into()),
+            Buffer::from_vec(text.data),
+            None,
+        )
+    };
+    Ok(Arc::new(array))
+}
+
+fn with_views<T: ByteViewType>(mut text: Text, rows: usize, next: NextPage) -> Result<ArrayRef> {
+    const INLINE: usize = 12;
+    const MAX_BUFFER: usize = i32::MAX as usize;
+    let mut views: Vec<u128> = Vec::with_capacity(rows);
+    let mut buffers = Vec::new();
+    let mut start = 0;
+    while next(&mut text)? {
+        check(&text, start, T::IS_UTF8)?;
+        if text.data.len() > MAX_BUFFER {
+            let page = text.data.split_off(start);
+            buffers.push(Buffer::from_vec(std::mem::replace(&mut text.data, page)));
+            text.ends.iter_mut().for_each(|end| *end -= start);
+            start = 0;
+            ensure(text.data.len() <= MAX_BUFFER, "a page is too large")?;
+        }
+        let (end, buffer) = (text.data.len(), buffers.len() as u128);
+        text.data.extend([0; 16]);
+        views.extend(text.spans_from(start).map(|span| {
+            let head = text.data[span.start..].first_chunk().map_or(0, |head| u128::from_le_bytes(*head));
+            let inline = head & INLINE_MASKS[span.len().min(INLINE)];
+            let pointer = head & 0xffff_ffff | buffer << 32 | (span.start as u128) << 64;
+            std::hint::select_unpredictable(span.len() <= INLINE, inline, pointer) << 32 | span.len() as u128
+        }));
+        text.data.truncate(end);
+        text.ends.clear();
+        start = end;
+    }
+    buffers.push(Buffer::from_vec(text.data));
+    // SAFETY: `check` saw that the spans lie in the buffer and that text is UTF-8, and each view is laid out as Arrow
+    // defines: a length, then the value padded with zeros, or its first four bytes, its buffer and its offset.
+    Ok(Arc::new(unsafe { GenericByteViewArray::<T>::new_unchecked(views.into(), buffers.into(), None) }))
+}
+
+/// For each length, the bits of that many bytes.
+const INLINE_MASKS: [u128; 13] = {
+    let mut masks = [0; 13];
+    let mut length = 0;
+    while length < masks.len() {
+        masks[length] = (1 << (8 * length)) - 1;
+        length += 1;
+    }
+    masks
+};

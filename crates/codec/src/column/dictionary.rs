@@ -1,0 +1,174 @@
+//! Arrow's dictionary type. Its values are kept as they came, in order, since for a category they carry meaning.
+#![expect(clippy::cast_possible_truncation, reason = "keys index a dictionary that is in memory")]
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use arrow::array::{Array, ArrayRef, AsArray, UInt64Array};
+use arrow::compute::take;
+use arrow::datatypes::DataType;
+use arrow::row::{RowConverter, SortField};
+use hashbrown::HashMap;
+use tatami_runtime::{Error, Result};
+
+use super::fixed::{Limbs, limbs};
+use super::{Rows, Writing, build};
+use crate::cascade::{Opening, Pick, Width};
+use crate::chunk::{pack, unpack};
+use crate::combine::interleave;
+use crate::size::raw_bytes;
+use crate::wire::{Input, Put};
+
+/// A dictionary larger than this loses the values that a chunk does not use, or every chunk would repeat them.
+const KEEP_UNUSED_BYTES: usize = 256 << 10;
+
+/// How many values keys of this type can tell apart.
+pub fn capacity(keys: &DataType) -> usize {
+    let bits = 8 * keys.primitive_width().unwrap_or(8) - usize::from(keys.is_signed_integer());
+    1 << bits.min(31)
+}
+
+/// Whether two arrays are the very same memory.
+pub fn same(a: &ArrayRef, b: &ArrayRef) -> bool {
+    std::sync::Arc::ptr_eq(a, b) || a.to_data().ptr_eq(&b.to_data())
+}
+
+/// Several dictionaries as one.
+pub struct Merged {
+    pub values: ArrayRef,
+    /// Where each value of each distinct dictionary went.
+    places: Vec<Vec<i64>>,
+    /// Which of those each given dictionary is.
+    which: Vec<usize>,
+}
+
+impl Merged {
+    /// Each distinct value once, in an order that agrees with every dictionary's own, if there is one.
+    pub fn new(dictionaries: &[&ArrayRef]) -> Result<Self> {
+        let mut distinct: Vec<ArrayRef> = Vec::new();
+        let mut which = Vec::with_capacity(dictionaries.len());
+        for &dictionary in dictionaries {
+            if !distinct.last().is_some_and(|last| same(last, dictionary)) {
+                distinct.push(dictionary.clone());
+            }
+            which.push(distinct.len() - 1);
+        }
+        let converter = RowConverter::new(vec![SortField::new(distinct[0].data_type().clone())])?;
+        let rows = distinct.iter().map(|values| converter.convert_columns(std::slice::from_ref(values)));
+        let rows = rows.collect::<Result<Vec<_>, _>>()?;
+
+        let mut ids = HashMap::new();
+        let mut sources = Vec::new();
+        let mut sequences = Vec::new();
+        for (dictionary, rows) in rows.iter().enumerate() {
+            let sequence = rows.iter().enumerate().map(|(index, row)| {
+                *ids.entry(row).or_insert_with(|| {
+                    sources.push((dictionary, index));
+                    sources.len() - 1
+                })
+            });
+            sequences.push(sequence.collect::<Vec<usize>>());
+        }
+        let order = common_order(&sequences, sources.len());
+        let mut ranks = vec![0; order.len()];
+        order.iter().enumerate().for_each(|(rank, &id)| ranks[id] = rank as i64);
+        let values = interleave(&distinct, &order.iter().map(|&id| sources[id]).collect::<Vec<_>>())?;
+        let places = sequences.iter().map(|sequence| sequence.iter().map(|&id| ranks[id]).collect()).collect();
+        Ok(Self { values, places, which })
+    }
+
+    /// The merged key for each key of the dictionary that was given at `index`.
+    pub fn places(&self, index: usize) -> &[i64] {
+        &self.places[self.which[index]]
+    }
+
+    /// The values, without those that `keys` do not use if they are too many, and `keys` changed to suit.
+    pub fn fit(self, keys: &mut [i64], key_type: &DataType) -> Result<ArrayRef> {
+        let count = self.values.len();
+        if count <= capacity(key_type) && raw_bytes(&self.values, 0..count) <= KEEP_UNUSED_BYTES {
+            return Ok(self.values);
+        }
+        let mut places = vec![-1; count];
+        keys.iter().for_each(|&key| places[key as usize] = 0);
+        let used: Vec<u64> = (0..count as u64).filter(|&key| places[key as usize] == 0).collect();
+        if used.len() > capacity(key_type) {
+            let message = format!("{} distinct values are too many for a dictionary with {key_type} keys", used.len());
+            return Err(Error::limit(message).with_hint("read fewer rows at a time, or give the column wider keys"));
+        }
+        used.iter().enumerate().for_each(|(place, &key)| places[key as usize] = place as i64);
+        keys.iter_mut().for_each(|key| *key = places[*key as usize]);
+        Ok(take(&self.values, &UInt64Array::from(used), None)?)
+    }
+}
+
+/// Ids below `count`, each after all that come before it in any sequence. Ties and contradictions go to the lower id.
+fn common_order(sequences: &[Vec<usize>], count: usize) -> Vec<usize> {
+    if sequences.iter().all(|sequence| sequence.is_sorted()) {
+        return (0..count).collect();
+    }
+    let mut followers = vec![Vec::new(); count];
+    let mut waiting = vec![0_usize; count];
+    for pair in sequences.iter().flat_map(|sequence| sequence.windows(2)).filter(|pair| pair[0] != pair[1]) {
+        followers[pair[0]].push(pair[1]);
+        waiting[pair[1]] += 1;
+    }
+    let mut ready: BinaryHeap<_> = (0..count).filter(|&id| waiting[id] == 0).map(Reverse).collect();
+    let mut placed = vec![false; count];
+    let mut stuck = 0..count;
+    let mut order = Vec::with_capacity(count);
+    while let Some(id) = ready.pop().map(|Reverse(id)| id).or_else(|| stuck.next()) {
+        if std::mem::replace(&mut placed[id], true) {
+            continue;
+        }
+        order.push(id);
+        for &follower in &followers[id] {
+            waiting[follower] -= 1;
+            if waiting[follower] == 0 {
+                ready.push(Reverse(follower));
+            }
+        }
+    }
+    order
+}
+
+pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
+    let dictionaries: Vec<_> = rows.arrays.iter().map(|array| array.as_any_dictionary()).collect();
+    let merged = Merged::new(&dictionaries.iter().map(|array| array.values()).collect::<Vec<_>>())?;
+    let arrays = dictionaries.iter().map(|array| array.keys().slice(0, array.len())).collect();
+    let own_keys = limbs(&Rows { arrays, pages: rows.pages.clone() }).swap_remove(0);
+    let mut own_keys = own_keys.values.iter();
+    let mut keys = rows.stream(|array, range, out| {
+        let places = merged.places(array);
+        out.extend(own_keys.by_ref().take(range.len()).map(|&key| places[key as usize]));
+    });
+    let values = merged.fit(&mut keys.values, dictionaries[0].keys().data_type())?;
+    writing.sink.shared.put_size(values.len());
+    writing.sink.shared.put_counted(&pack(&values, writing.compression)?);
+    writing.sink.shared.put_size(1);
+    writing.encode(&keys, Width::Integer, path, "keys")
+}
+
+pub struct Keys {
+    key_type: DataType,
+    keys: Limbs,
+    values: ArrayRef,
+}
+
+impl Keys {
+    pub fn open(key_type: &DataType, value_type: &DataType, opening: &mut Opening) -> Result<Self> {
+        let count = opening.input.size(capacity(key_type))?;
+        let values = unpack(value_type, opening.input.counted()?, count)?;
+        opening.note("dictionary", values.get_array_memory_size());
+        Ok(Self { key_type: key_type.clone(), keys: Limbs::open(key_type, opening)?, values })
+    }
+
+    pub fn read(&self, inputs: &mut [Input], picks: &[Pick]) -> Result<ArrayRef> {
+        with_values(&self.keys.read(&self.key_type, inputs, picks)?, &self.values)
+    }
+}
+
+/// A dictionary array, once the keys are seen to be in range.
+pub fn with_values(keys: &ArrayRef, values: &ArrayRef) -> Result<ArrayRef> {
+    let data_type = DataType::Dictionary(Box::new(keys.data_type().clone()), Box::new(values.data_type().clone()));
+    build(keys.to_data().into_builder().data_type(data_type).child_data(vec![values.to_data()]))
+}

@@ -1,0 +1,159 @@
+//! Validity: leaving null rows out when writing, and making room for them again when reading.
+#![expect(clippy::cast_possible_truncation, reason = "a page has under 2^31 values")]
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayData, ArrayRef, AsArray, BooleanBufferBuilder, FixedSizeListArray, NullArray, StructArray, UInt64Array,
+    make_array,
+};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
+use arrow::compute::take;
+use arrow::datatypes::{ArrowNativeType, DataType, i256};
+use tatami_runtime::Result;
+
+use super::fixed::to_bits;
+use super::nested::{run_values, to_runs};
+use super::{OwnedPick, Piece, Rows, Writing, picked};
+use crate::cascade::{Pick, Width};
+use crate::numbers::{Numbers, spans};
+use crate::wire::{Input, damaged, ensure};
+
+/// Writes the validity of `rows`, and gives those that are valid, or `None` if all are.
+pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<Option<Rows>> {
+    let valid = rows.arrays.iter().any(|array| array.null_count() > 0).then(|| {
+        let pages = rows.pages.iter().map(|pieces| pieces.iter().map(|piece| valid_rows(rows, piece)).collect());
+        Rows { arrays: rows.arrays.clone(), pages: pages.collect() }
+    });
+    let valid = valid.filter(|valid| !valid.counts().eq(rows.counts()));
+    writing.sink.shared.push(valid.is_some().into());
+    if valid.is_some() {
+        let bits = rows.stream(|array, range, out| {
+            let nulls = rows.arrays[array].nulls();
+            out.extend(range.map(|row| i64::from(nulls.is_none_or(|nulls| nulls.is_valid(row)))));
+        });
+        writing.encode(&bits, Width::Integer, path, "validity")?;
+    }
+    Ok(valid)
+}
+
+fn valid_rows(rows: &Rows, (array, ranges): &Piece) -> Piece {
+    let Some(nulls) = rows.arrays[*array].nulls() else { return (*array, ranges.clone()) };
+    let mut valid = Vec::new();
+    for range in ranges {
+        let bits = nulls.inner().slice(range.start, range.len());
+        valid.extend(bits.set_slices().map(|(start, end)| range.start + start..range.start + end));
+    }
+    (*array, valid)
+}
+
+/// The validity of the picked rows, and what to pick from each page's valid rows.
+pub fn read(validity: &Numbers, inputs: &mut [Input], picks: &[Pick]) -> Result<(NullBuffer, Vec<OwnedPick>)> {
+    let mut nulls = BooleanBufferBuilder::new(picked(picks));
+    let mut valid = Vec::with_capacity(picks.len());
+    for (input, pick) in inputs.iter_mut().zip(picks) {
+        let (bits, count) = validity.lengths(input, pick.count)?;
+        ensure(bits.iter().fold(0, |any, bit| any | bit) <= 1, "a validity is not a bit")?;
+        let rows = if let Some(rows) = pick.rows {
+            let ranks = spans(&bits, rows).inspect(|span| nulls.append(!span.is_empty()));
+            Some(ranks.filter(|span| !span.is_empty()).map(|span| span.start as u32).collect())
+        } else {
+            nulls.append_buffer(&to_bits(&bits));
+            None
+        };
+        valid.push(OwnedPick { count, rows });
+    }
+    Ok((NullBuffer::new(nulls.finish()), valid))
+}
+
+/// An array with the rows of `dense` where `slots` is valid, and nulls between.
+pub fn spread(dense: ArrayRef, slots: &NullBuffer) -> Result<ArrayRef> {
+    if slots.null_count() == 0 {
+        return Ok(dense);
+    }
+    let nulls = Some(match dense.nulls() {
+        None => slots.clone(),
+        Some(own) => {
+            let mut own = own.iter();
+            slots.iter().map(|slot| slot && own.next() == Some(true)).collect()
+        }
+    });
+    let length = slots.len();
+    let data = dense.to_data();
+    // Only the first buffer has an entry for each row.
+    let with_first = |first: Buffer| {
+        let buffers = [first].into_iter().chain(data.buffers()[1..].iter().cloned()).collect();
+        let builder = data.clone().into_builder().offset(0).len(length).buffers(buffers).nulls(nulls.clone());
+        // SAFETY: valid rows have the entries that they had in a valid array. A null row has an empty span or a zero,
+        // which is valid for any number, key or view under a null.
+        Ok(make_array(unsafe { builder.build_unchecked() }))
+    };
+    let with_width = |width: usize| match width {
+        1 => with_first(scatter::<u8>(&data, slots)),
+        2 => with_first(scatter::<u16>(&data, slots)),
+        4 => with_first(scatter::<u32>(&data, slots)),
+        8 => with_first(scatter::<u64>(&data, slots)),
+        16 => with_first(scatter::<u128>(&data, slots)),
+        _ => with_first(scatter::<i256>(&data, slots)),
+    };
+    match dense.data_type() {
+        DataType::Null => Ok(Arc::new(NullArray::new(length))),
+        DataType::Utf8 | DataType::Binary | DataType::List(_) | DataType::Map(..) => {
+            with_first(offsets::<i32>(&data, slots))
+        }
+        DataType::LargeUtf8 | DataType::LargeBinary | DataType::LargeList(_) => {
+            with_first(offsets::<i64>(&data, slots))
+        }
+        DataType::Utf8View | DataType::BinaryView => with_width(16),
+        DataType::Dictionary(keys, _) => with_width(keys.primitive_width().unwrap_or(0)),
+        DataType::Struct(fields) => {
+            let children = dense.as_struct().columns().iter().map(|child| spread(child.clone(), slots));
+            let array =
+                StructArray::try_new_with_length(fields.clone(), children.collect::<Result<_>>()?, nulls, length);
+            Ok(Arc::new(array.map_err(damaged)?))
+        }
+        DataType::FixedSizeList(item, size) => {
+            let values = spread(dense.as_fixed_size_list().values().clone(), &slots.expand(*size as usize))?;
+            let array = FixedSizeListArray::try_new_with_length(item.clone(), *size, values, nulls, length);
+            Ok(Arc::new(array.map_err(damaged)?))
+        }
+        DataType::RunEndEncoded(..) => {
+            let (values, runs) = run_values(&dense, std::slice::from_ref(&(0..dense.len())));
+            let flat =
+                take(&values, &UInt64Array::from_iter_values(runs.into_iter().flatten().map(|run| run as u64)), None)?;
+            to_runs(dense.data_type(), &spread(flat, slots)?)
+        }
+        _ if dense.is_empty() => Ok(arrow::array::new_null_array(dense.data_type(), length)),
+        other => match other.primitive_width() {
+            Some(width) => with_width(width),
+            None => Ok(take(
+                &dense,
+                &UInt64Array::new(
+                    ranks(slots.inner()).map(|rank| rank.saturating_sub(1) as u64).collect(),
+                    Some(slots.clone()),
+                ),
+                None,
+            )?),
+        },
+    }
+}
+
+/// For each slot, how many are set up to and including it.
+fn ranks(slots: &BooleanBuffer) -> impl Iterator<Item = usize> {
+    let mut rank = 0;
+    (0..slots.len()).map(move |slot| {
+        rank += usize::from(slots.value(slot));
+        rank
+    })
+}
+
+fn scatter<T: ArrowNativeType>(dense: &ArrayData, slots: &NullBuffer) -> Buffer {
+    let mut values = vec![T::default(); slots.len()];
+    slots.valid_indices().zip(dense.buffer::<T>(0)).for_each(|(slot, &value)| values[slot] = value);
+    Buffer::from_vec(values)
+}
+
+fn offsets<T: ArrowNativeType>(dense: &ArrayData, slots: &NullBuffer) -> Buffer {
+    let offsets = dense.buffer::<T>(0);
+    Buffer::from_vec([0].into_iter().chain(ranks(slots.inner())).map(|rank| offsets[rank]).collect())
+}

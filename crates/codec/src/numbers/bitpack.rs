@@ -1,0 +1,46 @@
+//! Offsets from a page's least value, divided by their common factor, in as few bits as hold them.
+
+use tatami_runtime::Result;
+
+use super::bits::{self, Packed};
+use super::frame::Frame;
+use super::{Decode, Numbers};
+use crate::cascade::{Job, Offer, Opening};
+use crate::wire::Input;
+
+pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
+    job.sampled(|stream, sink| {
+        for (page, out) in stream.zip(sink) {
+            let frame = Frame::around(page);
+            let (offsets, base) = frame.offsets(page);
+            frame.write(out);
+            bits::pack(&offsets, base, bits::width_of(frame.largest), out);
+        }
+        Ok(())
+    })
+}
+
+pub fn open(_: &mut Opening) -> Result<Numbers> {
+    Numbers::new(Bitpack)
+}
+
+struct Bitpack;
+
+fn take<'a>(input: &mut Input<'a>, count: usize) -> Result<(Frame, Packed<'a>)> {
+    let frame = Frame::read(input)?;
+    Ok((frame, Packed::take(input, count, bits::width_of(frame.largest))?))
+}
+
+impl Decode for Bitpack {
+    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
+        let (frame, packed) = take(input, out.len())?;
+        frame.restore(out, |base, out| packed.unpack(base, out));
+        Ok(())
+    }
+
+    fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
+        let (frame, packed) = take(input, count)?;
+        out.iter_mut().zip(rows).for_each(|(value, &row)| *value = frame.value(packed.get(row as usize)));
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! Outliers set aside, so that the rest pack narrowly or are all the same.
+
+use std::ops::RangeInclusive;
+
+use tatami_runtime::Result;
+
+use super::exceptions::{self, Exceptions};
+use super::{Decode, Numbers, bits};
+use crate::cascade::{Job, Offer, Opening, Pick};
+use crate::wire::Input;
+
+pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
+    let Some(usual) = job.may_cascade().then(|| usual_range(&job.sample.values)).flatten() else { return Ok(None) };
+    job.sampled(move |stream, sink| {
+        exceptions::write(stream, |value| usual.contains(&value).then_some(value), job.context, sink)
+    })
+}
+
+/// The range that is cheapest to pack with all outside it as exceptions, if that saves an eighth.
+fn usual_range(sample: &[i64]) -> Option<RangeInclusive<i64>> {
+    const PLACE_BITS: usize = 6;
+    // An odd step, so that a pattern with a period of a power of two is seen whole.
+    let mut sorted: Vec<i64> = sample.iter().copied().step_by((sample.len() / 256) | 1).collect();
+    sorted.sort_unstable();
+    let full = bits::spread(sample) as usize;
+    let mut best = (sorted.len() * full * 7 / 8, None);
+    for left_out in [0, 1, 2, 4, 8, 16, 32, 64].map(|share| share * sorted.len() / 256) {
+        let windows = sorted.windows(sorted.len() - left_out).map(|window| (window[0], window[window.len() - 1]));
+        let (low, high) = windows.min_by_key(|&(low, high)| high.abs_diff(low))?;
+        let width = bits::width_of(high.abs_diff(low));
+        let cost = sorted.len() * width as usize + left_out * (full + PLACE_BITS);
+        if cost < best.0 {
+            // The width has room to spare, and unseen values most likely lie just beyond those seen.
+            let room = u64::MAX.unbounded_shr(64 - width);
+            let low = low.saturating_sub_unsigned((room - high.abs_diff(low)) / 2).max(sorted[0]);
+            best = (cost, Some(low..=low.saturating_add_unsigned(room)));
+        }
+    }
+    best.1
+}
+
+pub fn open(opening: &mut Opening) -> Result<Numbers> {
+    Numbers::new(Patched { usual: Numbers::open(opening)?, exceptions: Exceptions::open(opening)? })
+}
+
+struct Patched {
+    usual: Numbers,
+    exceptions: Exceptions,
+}
+
+impl Patched {
+    fn read(&self, input: &mut Input, pick: Pick, out: &mut [i64]) -> Result<()> {
+        self.usual.read(input, pick, out)?;
+        self.exceptions.patch(input, pick, out)
+    }
+}
+
+impl Decode for Patched {
+    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
+        self.read(input, Pick::all(out.len()), out)
+    }
+
+    fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
+        self.read(input, Pick::some(count, rows), out)
+    }
+}

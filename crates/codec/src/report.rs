@@ -1,0 +1,41 @@
+//! The record of why a stream is encoded as it is.
+
+use serde::{Deserialize, Serialize};
+
+/// The choice of an encoding for one stream of a chunk.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trial {
+    /// Which part of the column: `values`, `validity`, `item.lengths`.
+    pub stream: String,
+    /// The winner, with the encodings of its own parts: `runs(bitpack, delta(bitpack))`.
+    pub winner: String,
+    /// Every encoding that suited the values, smallest first.
+    pub candidates: Vec<Candidate>,
+    /// Why the winner won.
+    pub reason: String,
+}
+
+/// An encoding that was tried.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Candidate {
+    /// Its name.
+    pub encoding: String,
+    /// What the whole stream would take, going by the sample.
+    pub bytes: u64,
+}
+
+impl Trial {
+    pub(crate) fn new(stream: String, winner: String, name: &str, mut candidates: Vec<Candidate>) -> Self {
+        candidates.sort_by_key(|candidate| (candidate.bytes, candidate.encoding != name));
+        let won = candidates.iter().find(|candidate| candidate.encoding == name).map_or(0, |winner| winner.bytes);
+        let saving = |small: u64, large: u64| (large - small) * 100 / large.max(1);
+        let reason = match candidates.iter().find(|candidate| candidate.encoding != name) {
+            None => "nothing else could be smaller".to_owned(),
+            Some(rival) if rival.bytes < won => {
+                format!("{} is {}% smaller, but slower to read", rival.encoding, saving(rival.bytes, won))
+            }
+            Some(rival) => format!("{}% smaller than {}", saving(won, rival.bytes), rival.encoding),
+        };
+        Self { stream, winner, candidates, reason }
+    }
+}

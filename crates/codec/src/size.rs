@@ -1,0 +1,103 @@
+//! How large rows are before they are encoded, and where that puts the ends of pages.
+
+use std::ops::Range;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::DataType;
+
+use crate::column::nested::{elements, run_values};
+use crate::options::{EncodeOptions, MAX_PAGE_ROWS};
+
+/// What a string or a list counts for, beside its content.
+const LENGTH_BYTES: usize = 4;
+
+/// The plain size of some rows: each value's bytes, and four more for each length.
+///
+/// It adds up over rows, whatever buffers the array shares with others. Dictionaries and runs count as their values.
+pub fn raw_bytes(array: &dyn Array, rows: Range<usize>) -> usize {
+    fn span<O: arrow::array::OffsetSizeTrait>(offsets: &[O], rows: &Range<usize>) -> usize {
+        (offsets[rows.end] - offsets[rows.start]).as_usize()
+    }
+    fn viewed(views: &[u128]) -> usize {
+        views.iter().map(|view| (view & 0xffff_ffff) as usize).sum()
+    }
+    let lengths = rows.len() * LENGTH_BYTES;
+    let sum = |(values, ranges): (ArrayRef, Vec<Range<usize>>)| -> usize {
+        ranges.into_iter().map(|range| raw_bytes(&values, range)).sum()
+    };
+    match array.data_type() {
+        DataType::Utf8 => lengths + span(array.as_string::<i32>().offsets(), &rows),
+        DataType::LargeUtf8 => lengths + span(array.as_string::<i64>().offsets(), &rows),
+        DataType::Binary => lengths + span(array.as_binary::<i32>().offsets(), &rows),
+        DataType::LargeBinary => lengths + span(array.as_binary::<i64>().offsets(), &rows),
+        DataType::Utf8View => lengths + viewed(&array.as_string_view().views()[rows]),
+        DataType::BinaryView => lengths + viewed(&array.as_binary_view().views()[rows]),
+        DataType::FixedSizeBinary(_) => rows.len() * array.as_fixed_size_binary().value_size().max(1),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|child| raw_bytes(child, rows.clone())).sum(),
+        DataType::List(_)
+        | DataType::LargeList(_)
+        | DataType::ListView(_)
+        | DataType::LargeListView(_)
+        | DataType::Map(..) => lengths + sum(elements(array, &[rows], |_| ())),
+        DataType::FixedSizeList(..) => sum(elements(array, &[rows], |_| ())),
+        DataType::RunEndEncoded(..) => sum(run_values(array, &[rows])),
+        DataType::Dictionary(..) => {
+            let slice = array.slice(rows.start, rows.len());
+            let dictionary = slice.as_any_dictionary();
+            let values = dictionary.values();
+            if slice.null_count() == slice.len() {
+                return lengths;
+            }
+            let keys = dictionary.normalized_keys().into_iter().enumerate();
+            let valid = keys.filter(|&(row, _)| slice.is_valid(row));
+            slice.null_count() * LENGTH_BYTES + valid.map(|(_, key)| raw_bytes(values, key..key + 1)).sum::<usize>()
+        }
+        other => rows.len() * other.primitive_width().unwrap_or(1),
+    }
+}
+
+/// The rows of one page, as ranges of the parts that hold them.
+#[derive(Default)]
+pub struct Cut {
+    pub pieces: Vec<(usize, Range<usize>)>,
+    pub rows: usize,
+    pub raw_bytes: usize,
+}
+
+/// Cuts rows into pages. The cuts do not depend on how the rows are divided into parts.
+pub fn cut_pages(parts: &[ArrayRef], options: &EncodeOptions) -> Vec<Cut> {
+    const STRIDE: usize = 512;
+    let page_rows = options.page_rows.clamp(1, MAX_PAGE_ROWS);
+    let mut pages = Vec::new();
+    let mut page = Cut::default();
+    let mut until_multiple = page_rows;
+    for (index, part) in parts.iter().enumerate() {
+        let (mut row, mut stride) = (0, STRIDE);
+        while row < part.len() {
+            let rows = stride.min(part.len() - row).min(until_multiple);
+            let bytes = raw_bytes(part, row..row + rows);
+            let fits = page.raw_bytes + bytes <= options.page_bytes || (rows == 1 && page.rows == 0);
+            if fits {
+                match page.pieces.last_mut() {
+                    Some((last, range)) if *last == index => range.end += rows,
+                    _ => page.pieces.push((index, row..row + rows)),
+                }
+                page.rows += rows;
+                page.raw_bytes += bytes;
+                row += rows;
+                until_multiple -= rows;
+            }
+            if until_multiple == 0 || (!fits && rows == 1) {
+                stride = page.rows.min(STRIDE);
+                pages.push(std::mem::take(&mut page));
+                if until_multiple == 0 {
+                    until_multiple = page_rows;
+                }
+            } else if !fits {
+                stride = rows.div_ceil(4);
+            }
+        }
+    }
+    pages.extend((page.rows > 0).then_some(page));
+    pages
+}

@@ -1,0 +1,104 @@
+//! Each string as how much it shares with the start of the one before, and the rest. It suits sorted keys and URLs.
+#![expect(clippy::cast_possible_truncation, reason = "a shared length is checked against the string before")]
+
+use tatami_runtime::Result;
+
+use super::{Decode, Strings, Text};
+use crate::cascade::{Job, Offer, Opening, Pick, Stream, encode};
+use crate::numbers::Numbers;
+use crate::wire::{Input, ensure};
+
+/// Every so many values of a page, one shares nothing, so that reading a value never goes back further.
+const RESTART: usize = 32;
+
+pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
+    let sample = &job.sample.values;
+    let shared: usize = sample.windows(2).map(|pair| shared_length(pair[0], pair[1])).sum();
+    let bytes: usize = sample.iter().map(|value| value.len()).sum();
+    // Each value costs a few bits here, however much it shares.
+    if 4 * shared <= bytes || job.to_beat < job.stream.values.len() as f64 * 1.5 {
+        return Ok(None);
+    }
+    job.whole(|sink| {
+        let count = job.stream.values.len();
+        let (mut lengths, mut rests) = (Stream::with_capacity(count), Stream::with_capacity(count));
+        for page in job.stream.pages() {
+            for block in page.chunks(RESTART) {
+                rests.values.push(block[0]);
+                for pair in block.windows(2) {
+                    let length = shared_length(pair[0], pair[1]);
+                    lengths.values.push(length as i64);
+                    rests.values.push(&pair[1][length..]);
+                }
+            }
+            lengths.end_page();
+            rests.end_page();
+        }
+        encode(&lengths, job.context.afresh(), sink)?;
+        encode(&rests, job.context, sink).map(drop)
+    })
+}
+
+fn shared_length(a: &[u8], b: &[u8]) -> usize {
+    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
+    let start = 8 * words.take_while(|(a, b)| a == b).count();
+    start + a[start..].iter().zip(&b[start..]).take_while(|(a, b)| a == b).count()
+}
+
+pub fn open(opening: &mut Opening) -> Result<Strings> {
+    Strings::new(Prefix { lengths: Numbers::open(opening)?, rests: Strings::open(opening)? })
+}
+
+struct Prefix {
+    /// One for each value that is not a restart.
+    lengths: Numbers,
+    rests: Strings,
+}
+
+impl Decode for Prefix {
+    fn read(&self, input: &mut Input, pick: Pick, out: &mut Text) -> Result<()> {
+        let sharers = pick.count - pick.count.div_ceil(RESTART);
+        let Some(rows) = pick.rows else {
+            let lengths = self.lengths.to_vec(input, Pick::all(sharers))?;
+            return join(0..pick.count, &lengths, &self.rests.to_text(input, pick)?, input, out);
+        };
+        let restart = RESTART as u32;
+        let mut needed: Vec<u32> = Vec::with_capacity(RESTART);
+        let mut places = Vec::with_capacity(rows.len());
+        for &row in rows {
+            needed.extend(needed.last().map_or(0, |last| last + 1).max(row - row % restart)..=row);
+            places.push(needed.len() - 1);
+        }
+        let sharing: Vec<u32> =
+            needed.iter().filter(|&row| row % restart != 0).map(|row| row - row / restart - 1).collect();
+        let lengths = self.lengths.to_vec(input, Pick::some(sharers, &sharing))?;
+        let rests = self.rests.to_text(input, Pick::some(pick.count, &needed))?;
+        let mut joined = Text::default();
+        join(needed.iter().map(|&row| row as usize), &lengths, &rests, input, &mut joined)?;
+        for place in places {
+            out.push(&joined.data[place.checked_sub(1).map_or(0, |before| joined.ends[before])..joined.ends[place]]);
+        }
+        Ok(())
+    }
+}
+
+/// Rebuilds `rows`, each of which is a restart or follows the one before.
+fn join(rows: impl Iterator<Item = usize>, lengths: &[i64], rests: &Text, input: &Input, out: &mut Text) -> Result<()> {
+    let total = lengths.iter().fold(rests.data.len(), |total, &length| total.saturating_add(length as usize));
+    input.allow(total)?;
+    out.data.reserve(total);
+    out.ends.reserve(rests.ends.len());
+    let mut lengths = lengths.iter();
+    let mut before = 0;
+    for (row, rest) in rows.zip(rests.values()) {
+        let start = out.data.len();
+        if !row.is_multiple_of(RESTART) {
+            let length = lengths.next().map_or(0, |&length| length as usize);
+            ensure(length <= start - before, "a prefix is longer than its string")?;
+            out.data.extend_from_within(before..before + length);
+        }
+        out.push(rest);
+        before = start;
+    }
+    Ok(())
+}

@@ -1,0 +1,53 @@
+//! Decoded strings, end to end.
+#![expect(clippy::cast_possible_truncation, reason = "lengths have been checked against a page's limit")]
+
+use std::ops::Range;
+
+use crate::cascade::Pick;
+use crate::numbers::spans;
+
+#[derive(Default)]
+pub struct Text {
+    pub data: Vec<u8>,
+    /// Where each string ends in `data`. They ascend, and the last is the end of `data`.
+    pub ends: Vec<usize>,
+}
+
+impl Text {
+    pub fn push(&mut self, value: &[u8]) {
+        self.data.extend_from_slice(value);
+        self.end_value();
+    }
+
+    pub fn end_value(&mut self) {
+        self.ends.push(self.data.len());
+    }
+
+    /// Ends strings of these lengths, the first of which starts at `start`.
+    pub fn end_values(&mut self, mut start: usize, lengths: &[i64]) {
+        self.ends.extend(lengths.iter().map(|&length| {
+            start += length as usize;
+            start
+        }));
+    }
+
+    /// Appends the picked ones of the strings that lie end to end in `data`.
+    pub fn extend(&mut self, data: &[u8], lengths: &[i64], pick: Pick) {
+        match pick.rows {
+            Some(rows) => spans(lengths, rows).for_each(|span| self.push(&data[span])),
+            None => {
+                self.end_values(self.data.len(), lengths);
+                self.data.extend_from_slice(data);
+            }
+        }
+    }
+
+    /// Where each string lies, if the first starts at `start`.
+    pub fn spans_from(&self, mut start: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+        self.ends.iter().map(move |&end| std::mem::replace(&mut start, end)..end)
+    }
+
+    pub fn values(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.spans_from(0).map(|span| &self.data[span])
+    }
+}

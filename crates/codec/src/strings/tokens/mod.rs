@@ -1,0 +1,132 @@
+//! Strings as codes for a few thousand common pieces of up to 16 bytes: whole words, and pairs of words.
+//!
+//! On short strings this comes near zstd's size, or below it, yet each string decodes alone at a copy a code.
+#![expect(clippy::cast_possible_truncation, reason = "codes have at most 16 bits, and lengths have been checked")]
+
+mod matcher;
+mod train;
+
+use tatami_runtime::Result;
+
+use self::matcher::{MAX_LENGTH, Matcher};
+use super::{Decode, Strings, Text};
+use crate::cascade::{Job, Offer, Opening, Pick, Stream, encode};
+use crate::numbers::bits::{self, Packed};
+use crate::numbers::{Numbers, spans};
+use crate::options::Compression;
+use crate::wire::{Input, Put};
+
+/// The first codes stand for single bytes, and are not stored.
+const BYTES: usize = 256;
+
+const MAX_CODES: usize = 1 << 16;
+
+pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
+    let unwanted = job.context.compression == Compression::Fast || job.context.read_once;
+    if unwanted || job.bytes < 64 << 10 || !(3..=1024).contains(&job.mean_length()) || !job.could_win(8.0) {
+        return Ok(None);
+    }
+    let Some(matcher) = train::train(&job.stream.values, job.bytes) else { return Ok(None) };
+    job.sampled(move |stream, sink| {
+        write_table(&matcher, &mut sink.shared);
+        let width = code_width(matcher.tokens().len());
+        let mut counts = Stream::with_capacity(stream.values.len());
+        let mut codes = Vec::new();
+        let mut pages = vec![Vec::new(); stream.page_count()];
+        for (page, packed) in stream.pages().zip(&mut pages) {
+            matcher.parse(page, &mut codes, &mut counts.values);
+            counts.end_page();
+            bits::pack(&codes, 0, width, packed);
+        }
+        encode(&counts, job.context.afresh(), sink)?;
+        sink.pages.iter_mut().zip(pages).for_each(|(out, packed)| out.extend(packed));
+        Ok(())
+    })
+}
+
+fn code_width(codes: usize) -> u32 {
+    bits::width_of(codes as u64 - 1)
+}
+
+/// Tokens are numbered in order of length, so it is enough to say how many there are of each.
+fn write_table(matcher: &Matcher, out: &mut Vec<u8>) {
+    let tokens = &matcher.tokens()[BYTES..];
+    for length in 2..=MAX_LENGTH {
+        out.put_size(tokens.iter().filter(|token| token.len() == length).count());
+    }
+    tokens.iter().for_each(|token| out.extend_from_slice(&token.bytes.to_le_bytes()[..token.len()]));
+}
+
+pub fn open(opening: &mut Opening) -> Result<Strings> {
+    let mut entries: Vec<u32> = (0..BYTES).map(|byte| entry(byte, 1)).collect();
+    let mut end = BYTES;
+    for length in 2..=MAX_LENGTH {
+        let count = opening.input.size(MAX_CODES - entries.len())?;
+        entries.extend((0..count).map(|index| entry(end + index * length, length)));
+        end += count * length;
+    }
+    let singles: [u8; BYTES] = std::array::from_fn(|byte| byte as u8);
+    let table = [&singles, opening.input.take(end - BYTES)?, &[0; MAX_LENGTH]].concat();
+    let width = code_width(entries.len());
+    entries.resize(1 << width, entry(0, 0));
+    opening.memory += table.len() + size_of_val(entries.as_slice());
+    Strings::new(Tokens { table, entries, width, counts: Numbers::open(opening)? })
+}
+
+fn entry(start: usize, length: usize) -> u32 {
+    (start << 8 | length) as u32
+}
+
+struct Tokens {
+    /// Every token, and padding for a whole-width copy of the last.
+    table: Vec<u8>,
+    /// For each code that the width allows, its start in the table and, in the low byte, its length.
+    entries: Vec<u32>,
+    width: u32,
+    counts: Numbers,
+}
+
+impl Tokens {
+    /// Appends the text of `codes`, and replaces each code with where its text ends.
+    fn expand(&self, codes: &mut [i64], data: &mut Vec<u8>) {
+        for block in codes.chunks_mut(256) {
+            let mut end = data.len();
+            data.resize(end + block.len() * MAX_LENGTH, 0);
+            let out = data.as_mut_slice();
+            for code in block {
+                let entry = self.entries[*code as usize] as usize;
+                out[end..end + MAX_LENGTH].copy_from_slice(&self.table[entry >> 8..(entry >> 8) + MAX_LENGTH]);
+                end += entry & 0xff;
+                *code = end as i64;
+            }
+            data.truncate(end);
+        }
+    }
+}
+
+impl Decode for Tokens {
+    fn read(&self, input: &mut Input, pick: Pick, out: &mut Text) -> Result<()> {
+        let (mut counts, total) = self.counts.lengths(input, pick.count)?;
+        let packed = Packed::take(input, total, self.width)?;
+        let start = out.data.len();
+        // The extra first place is where the text starts, once the others say where each token ends.
+        let mut codes = vec![start as i64];
+        if let Some(rows) = pick.rows {
+            let picked = spans(&counts, rows).map(|span| {
+                codes.extend(span.clone().map(|index| packed.get(index)));
+                span.len() as i64
+            });
+            counts = picked.collect();
+        } else {
+            codes.resize(1 + total, 0);
+            packed.unpack(0, &mut codes[1..]);
+        }
+        self.expand(&mut codes[1..], &mut out.data);
+        let mut used = 0;
+        out.ends.extend(counts.iter().map(|&count| {
+            used += count as usize;
+            codes[used] as usize
+        }));
+        input.allow(out.data.len() - start)
+    }
+}

@@ -1,0 +1,106 @@
+//! Variable-length integers and byte runs, written to a buffer and read back with every bound checked.
+
+use tatami_runtime::{Error, Result};
+
+/// The error for stored bytes that break the format.
+#[cold]
+pub fn damaged(what: impl std::fmt::Display) -> Error {
+    Error::corrupt(format_args!("damaged column data: {what}"))
+}
+
+/// Fails with [`damaged`] unless `holds`.
+#[inline]
+pub fn ensure(holds: bool, otherwise: &str) -> Result<()> {
+    if holds { Ok(()) } else { Err(damaged(otherwise)) }
+}
+
+/// The writing side of [`Input`].
+pub trait Put {
+    fn put_varint(&mut self, value: u64);
+    fn put_counted(&mut self, bytes: &[u8]);
+
+    fn put_size(&mut self, value: usize) {
+        self.put_varint(value as u64);
+    }
+
+    fn put_signed(&mut self, value: i64) {
+        self.put_varint(((value << 1) ^ (value >> 63)).cast_unsigned());
+    }
+}
+
+impl Put for Vec<u8> {
+    fn put_varint(&mut self, mut value: u64) {
+        while value >= 0x80 {
+            self.push(value.to_le_bytes()[0] | 0x80);
+            value >>= 7;
+        }
+        self.push(value.to_le_bytes()[0]);
+    }
+
+    fn put_counted(&mut self, bytes: &[u8]) {
+        self.put_size(bytes.len());
+        self.extend_from_slice(bytes);
+    }
+}
+
+/// What is left to read of a page or a shared piece.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    bytes: &'a [u8],
+    /// No stream here decodes to more values or bytes than this. It is checked before memory is set aside.
+    pub limit: usize,
+}
+
+impl<'a> Input<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, limit: 0 }
+    }
+
+    pub fn rest(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    pub fn take(&mut self, length: usize) -> Result<&'a [u8]> {
+        self.bytes.split_off(..length).ok_or_else(|| damaged("it ends early"))
+    }
+
+    pub fn byte(&mut self) -> Result<u8> {
+        Ok(self.take(1)?[0])
+    }
+
+    pub fn varint(&mut self) -> Result<u64> {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = self.byte()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+        }
+        Err(damaged("a number is too long"))
+    }
+
+    pub fn signed(&mut self) -> Result<i64> {
+        let value = self.varint()?;
+        Ok((value >> 1).cast_signed() ^ -(value & 1).cast_signed())
+    }
+
+    /// Reads a size that may be `most` but no more.
+    pub fn size(&mut self, most: usize) -> Result<usize> {
+        usize::try_from(self.varint()?).ok().filter(|&size| size <= most).ok_or_else(|| damaged("a size is too large"))
+    }
+
+    pub fn counted(&mut self) -> Result<&'a [u8]> {
+        let length = self.size(self.bytes.len())?;
+        self.take(length)
+    }
+
+    /// Checks a number of values or bytes against the limit.
+    pub fn allow(&self, size: usize) -> Result<()> {
+        ensure(size <= self.limit, "a page holds more than it declares")
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        ensure(self.bytes.is_empty(), "bytes are left over")
+    }
+}
