@@ -1,1 +1,30 @@
 //! Other formats to and from record batches.
+//!
+//! [`Input`] reads any number of files as one table, and [`writer`] writes batches out.
+//!
+//! | Folder | Question |
+//! | --- | --- |
+//! | `input` | Which files are meant, what is their one schema, and how are they read in parallel and in order? |
+//! | `read` | How does one file of one format become batches? |
+//! | `cell` | Which value does a piece of text spell, and how do values become an Arrow column? |
+//! | `output` | How do batches become JSON Lines, CSV, a table, Parquet, Arrow or a workbook? |
+
+mod batch;
+mod calendar;
+mod cell;
+mod guard;
+mod input;
+mod output;
+mod read;
+mod word;
+
+pub use cell::{DateOrder, DecimalMark};
+pub use input::{
+    Batches, CsvOptions, ExternalReader, ExternalTable, Input, InputBatch, InputFile, InputFormat, ReadOptions,
+    Rejects, TableBatches, parse_type, parse_types,
+};
+pub use output::{
+    BatchWriter, Codec, JsonRows, JsonValues, OutputFormat, TextValues, WriterOptions, escape_controls, writer,
+};
+pub use read::MAX_RECORD_BYTES;
+pub use tatami_expr::schema::{conform, unify};

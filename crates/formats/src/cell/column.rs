@@ -1,0 +1,290 @@
+//! An Arrow column built from text, one value at a time. A half-read record can be taken back.
+
+use std::mem;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use arrow::array::timezone::Tz;
+use arrow::array::*;
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, TimeUnit};
+use base64::Engine;
+use chrono::{DateTime, Offset, TimeZone};
+use tatami_runtime::{Error, Result};
+
+use super::number::{self, DecimalMark};
+use super::time::{self, DateOrder, Moment};
+
+/// How a column's values are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Spelling {
+    /// `None` for numbers as programs write them.
+    pub decimal: Option<DecimalMark>,
+    pub order: Option<DateOrder>,
+    /// The user chose the type, so any spelling of one of its values will do: `007` is 7.
+    pub declared: bool,
+}
+
+/// A column with no children.
+pub(crate) struct Column {
+    data_type: DataType,
+    spelling: Spelling,
+    nulls: NullBufferBuilder,
+    values: Values,
+    respelled: Vec<u8>,
+}
+
+pub(crate) enum Values {
+    Null,
+    Boolean(Vec<bool>),
+    Integer(Vec<i64>, RangeInclusive<i64>),
+    Unsigned(Vec<u64>),
+    /// With the largest that the type holds.
+    Float(Vec<f64>, f64),
+    Decimal {
+        values: Vec<i128>,
+        precision: u8,
+        scale: i8,
+    },
+    Date(Vec<i32>),
+    Time(Vec<i64>, TimeUnit),
+    Timestamp(Vec<i64>, TimeUnit, Option<Tz>),
+    Text(TextBuffer),
+    Binary(TextBuffer),
+}
+
+/// Evaluates `$body` with `$values` bound to the vector of a fixed-width column.
+macro_rules! with_vector {
+    ($column:expr, $values:ident => $body:expr, $buffer:ident => $of_buffer:expr) => {
+        match $column {
+            Values::Null => {}
+            Values::Boolean($values) => $body,
+            Values::Integer($values, _) | Values::Time($values, _) | Values::Timestamp($values, ..) => $body,
+            Values::Unsigned($values) => $body,
+            Values::Float($values, _) => $body,
+            Values::Decimal { values: $values, .. } => $body,
+            Values::Date($values) => $body,
+            Values::Text($buffer) | Values::Binary($buffer) => $of_buffer,
+        }
+    };
+}
+
+impl Column {
+    pub fn new(data_type: &DataType, spelling: Spelling) -> Result<Self> {
+        let (nulls, values) = (NullBufferBuilder::new(0), Values::new(data_type)?);
+        Ok(Self { data_type: data_type.clone(), spelling, nulls, values, respelled: Vec::new() })
+    }
+
+    pub fn len(&self) -> usize {
+        self.nulls.len()
+    }
+
+    pub fn data_type(&self) -> &DataType {
+        &self.data_type
+    }
+
+    pub fn values(&self) -> &Values {
+        &self.values
+    }
+
+    pub fn is_text(&self) -> bool {
+        matches!(self.values, Values::Text(_))
+    }
+
+    pub fn is_declared(&self) -> bool {
+        self.spelling.declared
+    }
+
+    pub fn push_null(&mut self) {
+        self.nulls.append_null();
+        with_vector!(&mut self.values, values => values.push(Default::default()), buffer => buffer.push(b""));
+    }
+
+    /// Appends the value that the UTF-8 `text` spells. `None`, with nothing appended, if the type has no such value.
+    #[inline]
+    pub fn push(&mut self, text: &[u8]) -> Option<()> {
+        let Spelling { decimal, order, declared } = self.spelling;
+        let mut text = text;
+        if let Some(mark) = decimal {
+            number::ungroup(text, mark, &mut self.respelled)?;
+            text = &self.respelled;
+        }
+        let integer = || number::integer(text).or_else(|| declared.then(|| number::scaled(text, 0))?);
+        match &mut self.values {
+            Values::Null => return None,
+            Values::Text(buffer) => buffer.push(text),
+            Values::Binary(buffer) => buffer.push(&base64::prelude::BASE64_STANDARD.decode(text).ok()?),
+            Values::Integer(values, range) => values.push(integer()?.try_into().ok().filter(|n| range.contains(n))?),
+            Values::Unsigned(values) => values.push(integer()?.try_into().ok()?),
+            Values::Float(values, _) if !declared => values.push(number::float(text)?),
+            Values::Float(values, max) => {
+                values.push(number::rounded_float(text).filter(|value| value.abs() <= *max || !value.is_finite())?);
+            }
+            Values::Decimal { values, precision, scale } => {
+                values.push(number::scaled(text, *scale).filter(|n| n.abs() < 10i128.pow((*precision).into()))?);
+            }
+            Values::Boolean(values) => {
+                values.push(number::boolean(text).or_else(|| declared.then(|| yes_or_no(text))?)?)
+            }
+            Values::Date(values) => {
+                let is_date = |moment: &Moment| moment.time.is_none() || (declared && moment.time == Some(0));
+                values.push(Moment::parse(text, order).filter(is_date)?.days);
+            }
+            Values::Time(values, unit) => values.push(time::nanos_as(time::time_of_day(text, declared)?, *unit)?),
+            Values::Timestamp(values, unit, zone) => values.push(timestamp(text, *unit, *zone, self.spelling)?),
+        }
+        self.nulls.append_non_null();
+        Some(())
+    }
+
+    pub fn truncate(&mut self, rows: usize) {
+        self.nulls.truncate(rows);
+        with_vector!(&mut self.values, values => values.truncate(rows), buffer => buffer.truncate(rows));
+    }
+
+    pub fn finish(mut self) -> Result<ArrayRef> {
+        let (rows, nulls) = (self.nulls.len(), self.nulls.finish());
+        let array: ArrayRef = match self.values {
+            Values::Null => Arc::new(NullArray::new(rows)),
+            Values::Boolean(values) => Arc::new(BooleanArray::new(values.into(), nulls)),
+            Values::Time(values, TimeUnit::Second | TimeUnit::Millisecond) => {
+                cast_exactly(&Int64Array::new(values.into(), nulls), &DataType::Int32)?
+            }
+            Values::Integer(values, _) | Values::Time(values, _) | Values::Timestamp(values, ..) => {
+                Arc::new(Int64Array::new(values.into(), nulls))
+            }
+            Values::Unsigned(values) => Arc::new(UInt64Array::new(values.into(), nulls)),
+            Values::Float(values, _) => Arc::new(Float64Array::new(values.into(), nulls)),
+            Values::Decimal { values, precision, scale } => {
+                Arc::new(Decimal128Array::new(values.into(), nulls).with_precision_and_scale(precision, scale)?)
+            }
+            Values::Date(values) => Arc::new(Date32Array::new(values.into(), nulls)),
+            Values::Text(mut buffer) => Arc::new(buffer.take_text(nulls)?),
+            Values::Binary(mut buffer) => Arc::new(buffer.take_binary(nulls)?),
+        };
+        if *array.data_type() == self.data_type { Ok(array) } else { cast_exactly(&array, &self.data_type) }
+    }
+}
+
+impl Values {
+    fn new(data_type: &DataType) -> Result<Self> {
+        let integer = |min: i64, max: i64| Self::Integer(Vec::new(), min..=max);
+        Ok(match *data_type {
+            DataType::Null => Self::Null,
+            DataType::Boolean => Self::Boolean(Vec::new()),
+            DataType::Int8 => integer(i8::MIN.into(), i8::MAX.into()),
+            DataType::Int16 => integer(i16::MIN.into(), i16::MAX.into()),
+            DataType::Int32 => integer(i32::MIN.into(), i32::MAX.into()),
+            DataType::Int64 | DataType::Duration(_) => integer(i64::MIN, i64::MAX),
+            DataType::UInt8 => integer(0, u8::MAX.into()),
+            DataType::UInt16 => integer(0, u16::MAX.into()),
+            DataType::UInt32 => integer(0, u32::MAX.into()),
+            DataType::UInt64 => Self::Unsigned(Vec::new()),
+            DataType::Float16 => Self::Float(Vec::new(), 65_504.0),
+            // Just short of where rounding gives infinity: the shortest text of the largest float is above it.
+            DataType::Float32 => Self::Float(Vec::new(), 3.402_823_5e38),
+            DataType::Float64 => Self::Float(Vec::new(), f64::MAX),
+            DataType::Decimal32(precision, scale)
+            | DataType::Decimal64(precision, scale)
+            | DataType::Decimal128(precision @ ..=38, scale) => Self::Decimal { values: Vec::new(), precision, scale },
+            DataType::Date32 | DataType::Date64 => Self::Date(Vec::new()),
+            DataType::Time32(unit) | DataType::Time64(unit) => Self::Time(Vec::new(), unit),
+            DataType::Timestamp(unit, ref zone) => {
+                Self::Timestamp(Vec::new(), unit, zone.as_deref().map(str::parse).transpose()?)
+            }
+            DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Self::Text(TextBuffer::default()),
+            DataType::Binary | DataType::LargeBinary | DataType::BinaryView => Self::Binary(TextBuffer::default()),
+            DataType::Dictionary(_, ref values) => Self::new(values)?,
+            _ => return Err(Error::usage(format_args!("text cannot be read as {data_type}"))),
+        })
+    }
+}
+
+fn yes_or_no(text: &[u8]) -> Option<bool> {
+    match text.to_ascii_lowercase().as_slice() {
+        b"1" | b"t" | b"y" | b"yes" => Some(true),
+        b"0" | b"f" | b"n" | b"no" => Some(false),
+        _ => None,
+    }
+}
+
+fn timestamp(text: &[u8], unit: TimeUnit, zone: Option<Tz>, spelling: Spelling) -> Option<i64> {
+    let Some(mut moment) = Moment::parse(text, spelling.order) else {
+        return number::integer(text).filter(|_| spelling.declared)?.try_into().ok();
+    };
+    if !spelling.declared && moment.offset.is_some() != zone.is_some() {
+        return None;
+    }
+    if let (None, Some(zone)) = (moment.offset, zone) {
+        let local = DateTime::from_timestamp(moment.local_seconds(), 0)?.naive_utc();
+        moment.offset = Some(zone.offset_from_local_datetime(&local).single()?.fix().local_minus_utc());
+    }
+    moment.ticks(unit)
+}
+
+/// A cast in which a value that does not fit is an error, not a null.
+pub(crate) fn cast_exactly(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {
+    Ok(cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })?)
+}
+
+/// Values of any length, end to end.
+pub(crate) struct TextBuffer {
+    offsets: Vec<i32>,
+    bytes: Vec<u8>,
+}
+
+impl Default for TextBuffer {
+    fn default() -> Self {
+        Self { offsets: vec![0], bytes: Vec::new() }
+    }
+}
+
+impl TextBuffer {
+    #[inline]
+    pub fn push(&mut self, value: &[u8]) {
+        self.bytes.extend_from_slice(value);
+        // Too many bytes are refused when the array is made.
+        self.offsets.push(self.bytes.len().try_into().unwrap_or(i32::MAX));
+    }
+
+    pub fn truncate(&mut self, rows: usize) {
+        self.offsets.truncate(rows + 1);
+        self.bytes.truncate(self.offsets.last().map_or(0, |&end| end.cast_unsigned() as usize));
+    }
+
+    fn take_binary(&mut self, nulls: Option<NullBuffer>) -> Result<BinaryArray> {
+        let Self { offsets, mut bytes } = mem::take(self);
+        i32::try_from(bytes.len()).map_err(|_| Error::limit("a batch holds over 2 GiB of text"))?;
+        bytes.shrink_to_fit();
+        Ok(BinaryArray::try_new(OffsetBuffer::new(offsets.into()), bytes.into(), nulls)?)
+    }
+
+    /// Checks the text with SIMD. Arrow's own check is several times slower outside ASCII.
+    pub fn take_text(&mut self, nulls: Option<NullBuffer>) -> Result<StringArray> {
+        let (offsets, bytes, nulls) = self.take_binary(nulls)?.into_parts();
+        simdutf8::basic::from_utf8(&bytes)
+            .ok()
+            .filter(|text| offsets.iter().all(|&offset| text.is_char_boundary(offset.cast_unsigned() as usize)))
+            .ok_or_else(|| Error::input("the text is not UTF-8"))?;
+        // SAFETY: the parts made a valid binary array, the bytes are UTF-8, and no offset splits a character.
+        Ok(unsafe { StringArray::new_unchecked(offsets, bytes, nulls) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_accepted_exactly_when_arrow_accepts_it() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for _ in 0..5000 {
+            let value = |random: &mut fastrand::Rng| random.choice([&b"a"[..], b"", b"\xc3", b"\xa9", b"\xc3\xa9"]);
+            let values: Vec<&[u8]> = (0..3).filter_map(|_| value(&mut random)).collect();
+            let mut buffer = TextBuffer::default();
+            values.iter().for_each(|value| buffer.push(value));
+            assert_eq!(buffer.take_text(None).ok(), StringArray::try_from_binary(BinaryArray::from_vec(values)).ok());
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! Dates and times in text.
+
+use std::str::FromStr;
+
+use arrow::datatypes::TimeUnit;
+use chrono::{Month, NaiveDate};
+use tatami_runtime::{Error, Result};
+
+use super::number::leading_digits;
+use crate::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, ticks_per_second};
+
+/// How to read a date such as `01/02/2024`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    /// The day is first.
+    Dmy,
+    /// The month is first.
+    Mdy,
+}
+
+impl FromStr for DateOrder {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "dmy" => Ok(Self::Dmy),
+            "mdy" => Ok(Self::Mdy),
+            _ => Err(Error::usage(format_args!("the date order is \"dmy\" or \"mdy\", not {name:?}"))),
+        }
+    }
+}
+
+/// A date, perhaps with a time of day and an offset from UTC.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Moment {
+    pub days: i32,
+    /// Nanoseconds since midnight.
+    pub time: Option<i64>,
+    /// Seconds east of UTC.
+    pub offset: Option<i32>,
+}
+
+impl Moment {
+    /// With no `order`, only dates that start with the year or name their month are read.
+    #[inline]
+    pub fn parse(text: &[u8], order: Option<DateOrder>) -> Option<Self> {
+        let mut text = Scanner(text);
+        let days = text.date(order)?.to_epoch_days();
+        if text.0.is_empty() {
+            return Some(Self { days, time: None, offset: None });
+        }
+        text.skip(b",");
+        text.skip(b"Tt ")?;
+        let time = Some(text.clock(false)?);
+        let offset = if text.0.is_empty() { None } else { Some(text.offset()?) };
+        text.0.is_empty().then_some(Self { days, time, offset })
+    }
+
+    /// Whole seconds since 1970 on the clock as written.
+    pub fn local_seconds(self) -> i64 {
+        i64::from(self.days) * SECONDS_PER_DAY + self.time.unwrap_or(0) / NANOS_PER_SECOND
+    }
+
+    /// Since 1970 in UTC, if `unit` can hold it exactly.
+    pub fn ticks(self, unit: TimeUnit) -> Option<i64> {
+        let seconds = self.local_seconds() - i64::from(self.offset.unwrap_or(0));
+        let fraction = nanos_as(self.time.unwrap_or(0) % NANOS_PER_SECOND, unit)?;
+        (i128::from(seconds) * i128::from(ticks_per_second(unit)) + i128::from(fraction)).try_into().ok()
+    }
+}
+
+/// Nanoseconds since midnight. Unless `declared`, seconds or AM/PM are needed: `1:30` may be a score or a lap.
+pub(crate) fn time_of_day(text: &[u8], declared: bool) -> Option<i64> {
+    let mut text = Scanner(text);
+    text.clock(!declared).filter(|_| text.0.is_empty())
+}
+
+/// `nanos` in `unit`, if nothing is lost.
+pub(crate) fn nanos_as(nanos: i64, unit: TimeUnit) -> Option<i64> {
+    let per_tick = NANOS_PER_SECOND / ticks_per_second(unit);
+    (nanos % per_tick == 0).then_some(nanos / per_tick)
+}
+
+/// What is left of the text.
+struct Scanner<'a>(&'a [u8]);
+
+impl Scanner<'_> {
+    #[inline]
+    fn skip(&mut self, one_of: &[u8]) -> Option<u8> {
+        let (first, rest) = self.0.split_first().filter(|(first, _)| one_of.iter().any(|byte| byte == *first))?;
+        self.0 = rest;
+        Some(*first)
+    }
+
+    /// Takes at most `most` digits, and needs at least `least`.
+    #[inline]
+    fn number(&mut self, least: usize, most: usize) -> Option<u32> {
+        let (digits, rest) = self.0.split_at(leading_digits(&self.0[..self.0.len().min(most)]));
+        self.0 = rest;
+        (digits.len() >= least).then(|| digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0')))
+    }
+
+    fn month_name(&mut self) -> Option<u32> {
+        let (name, rest) =
+            self.0.split_at(self.0.iter().take(10).take_while(|byte| byte.is_ascii_alphabetic()).count());
+        let name = if name.eq_ignore_ascii_case(b"sept") { b"sep" } else { name };
+        let month: Month = str::from_utf8(name).ok()?.parse().ok()?;
+        self.0 = rest;
+        self.skip(b".");
+        Some(month.number_from_month())
+    }
+
+    #[inline]
+    fn date(&mut self, order: Option<DateOrder>) -> Option<NaiveDate> {
+        let (year, month, day) = match leading_digits(self.0) {
+            4 => {
+                let (year, separator) = (self.number(4, 4)?, self.skip(b"-/.")?);
+                // `2024.1.5` is a version.
+                let least = if separator == b'.' { 2 } else { 1 };
+                let month = self.number(least, 2)?;
+                self.skip(&[separator])?;
+                (year, month, self.number(least, 2)?)
+            }
+            0 => {
+                let month = self.month_name()?;
+                self.skip(b" -")?;
+                let day = self.number(1, 2)?;
+                self.skip(b",");
+                self.skip(b" -")?;
+                (self.number(4, 4)?, month, day)
+            }
+            _ => self.date_ending_in_year(order)?,
+        };
+        NaiveDate::from_ymd_opt(year.cast_signed(), month, day)
+    }
+
+    fn date_ending_in_year(&mut self, order: Option<DateOrder>) -> Option<(u32, u32, u32)> {
+        let (first, separator) = (self.number(1, 2)?, self.skip(b"-/. ")?);
+        let (month, day) = match (self.month_name(), order) {
+            (Some(month), _) => (month, first),
+            _ if separator == b' ' => return None,
+            (None, Some(DateOrder::Dmy)) => (self.number(1, 2)?, first),
+            (None, Some(DateOrder::Mdy)) => (first, self.number(1, 2)?),
+            (None, None) => return None,
+        };
+        self.skip(&[separator])?;
+        Some((self.number(4, 4)?, month, day))
+    }
+
+    fn clock(&mut self, needs_more_than_minutes: bool) -> Option<i64> {
+        let mut hour = self.number(1, 2)?;
+        self.skip(b":")?;
+        let minute = self.number(2, 2)?;
+        let (mut second, mut nanos) = (None, 0);
+        if self.skip(b":").is_some() {
+            second = Some(self.number(2, 2)?);
+            if self.skip(b".,").is_some() {
+                let digits = u32::try_from(leading_digits(self.0)).ok()?;
+                nanos = self.number(1, 9)? * 10u32.pow(9u32.checked_sub(digits)?);
+            }
+        }
+        if let [half @ (b'a' | b'A' | b'p' | b'P'), b'm' | b'M', rest @ ..] = self.0.trim_ascii_start() {
+            hour =
+                (1..=12).contains(&hour).then_some(hour % 12)? + if half.eq_ignore_ascii_case(&b'p') { 12 } else { 0 };
+            self.0 = rest;
+        } else if needs_more_than_minutes {
+            second?;
+        }
+        let second = second.unwrap_or(0);
+        let is_valid = hour < 24 && minute < 60 && second < 60;
+        is_valid.then(|| i64::from(hour * 3600 + minute * 60 + second) * NANOS_PER_SECOND + i64::from(nanos))
+    }
+
+    fn offset(&mut self) -> Option<i32> {
+        self.skip(b" ");
+        if let b"Z" | b"z" | b"UTC" | b"GMT" = self.0 {
+            self.0 = &[];
+            return Some(0);
+        }
+        let (sign, hours) = (self.skip(b"+-")?, self.number(2, 2)?);
+        let minutes = if self.skip(b":").is_none() && self.0.is_empty() { 0 } else { self.number(2, 2)? };
+        let seconds = (hours < 24 && minutes < 60).then_some(hours * 3600 + minutes * 60)?.cast_signed();
+        Some(if sign == b'-' { -seconds } else { seconds })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn seconds(text: &str, order: Option<DateOrder>) -> Option<i64> {
+        Moment::parse(text.as_bytes(), order)?.ticks(TimeUnit::Second)
+    }
+
+    #[test]
+    fn spellings_of_one_moment_agree() {
+        let spellings = [
+            "2024-02-01T15:04:00",
+            "2024/2/1 15:04",
+            "01.02.2024 15:04:00.000",
+            "1-Feb-2024 3:04 PM",
+            "February 1, 2024, 3:04pm",
+            "2024-02-01 17:34:00+02:30",
+            "2024-02-01 15:04:00 UTC",
+        ];
+        for text in spellings {
+            assert_eq!(seconds(text, Some(DateOrder::Dmy)), Some(1_706_799_840), "{text}");
+        }
+    }
+
+    #[test]
+    fn no_day_swaps_with_a_month() {
+        assert_eq!(seconds("01/02/2024", None), None);
+        assert_eq!(seconds("13/02/2024", Some(DateOrder::Mdy)), None);
+        assert_eq!(seconds("02/01/2024", Some(DateOrder::Mdy)), seconds("2024-02-01", None));
+    }
+
+    #[test]
+    fn what_is_not_a_moment_is_refused() {
+        for text in ["2023-02-29", "2024.1.5", "2024-02-011", "2024-02-01T24:00", "2024-02-01 10:00:00.5", "May 5"] {
+            assert_eq!(seconds(text, Some(DateOrder::Dmy)), None, "{text}");
+        }
+    }
+}

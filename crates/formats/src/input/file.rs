@@ -1,0 +1,61 @@
+//! One file among the inputs.
+
+use std::fmt;
+use std::io::Read;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use tatami_runtime::{Resources, Result};
+use tatami_storage::{Entry, Location};
+
+use super::{ExternalTable, InputFormat};
+use crate::read::{Source, Spool};
+
+/// One file among the inputs, or one table that is a folder.
+#[derive(Clone)]
+pub struct InputFile {
+    /// The version that is read. For a pipe, the ETag is a hash of what came through it.
+    pub entry: Entry,
+    /// The `key=value` folders that it lies in, outermost first. `None` is Hive's null.
+    pub partition: Vec<(String, Option<String>)>,
+    /// Its format. With `None`, the options, its name or its first bytes say.
+    pub format: Option<InputFormat>,
+    pub(super) spool: Option<Spool>,
+    pub(super) table: Option<Arc<dyn ExternalTable>>,
+}
+
+impl InputFile {
+    /// A file in no partition.
+    pub fn new(entry: Entry) -> Self {
+        Self { entry, partition: Vec::new(), format: None, spool: None, table: None }
+    }
+
+    /// A file found beneath `folder`, with the values of the `key=value` folders between the two.
+    pub fn beneath(entry: Entry, folder: &Location) -> Self {
+        Self { partition: super::hive::partition(&entry.location, folder), ..Self::new(entry) }
+    }
+
+    pub(super) fn of_table(table: Arc<dyn ExternalTable>) -> Result<Self> {
+        Ok(Self { table: Some(table.clone()), ..Self::new(table.entry()?) })
+    }
+
+    /// Copies a pipe to a scratch file, since an input may be read more than once.
+    pub(super) fn of_pipe(location: Location, pipe: impl Read, resources: &Resources) -> Result<Self> {
+        let spool = Spool::fill(pipe, resources).map_err(|error| error.at(&location))?;
+        let entry = Entry { location, size: spool.size(), modified: SystemTime::now(), etag: spool.digest() };
+        Ok(Self { spool: Some(spool), ..Self::new(entry) })
+    }
+
+    pub(super) fn source(&self) -> Result<Source> {
+        self.spool.clone().map_or_else(|| self.entry.open().map(Source::Stored), |spool| Ok(Source::Spooled(spool)))
+    }
+}
+
+impl fmt::Debug for InputFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InputFile")
+            .field("entry", &self.entry)
+            .field("partition", &self.partition)
+            .finish_non_exhaustive()
+    }
+}

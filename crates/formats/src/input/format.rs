@@ -1,0 +1,111 @@
+//! Telling a file's format, by its name or else its first bytes.
+
+use std::fmt;
+use std::str::FromStr;
+
+use tatami_runtime::{Error, Result};
+
+use crate::Codec;
+
+/// A format that can be read. Each may also be compressed with gzip or zstd.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InputFormat {
+    /// Parquet.
+    Parquet,
+    /// Arrow IPC, as a file or a stream.
+    Arrow,
+    /// JSON objects: one a line, in an array, or one after another.
+    Json,
+    /// Separated values.
+    Csv,
+    /// Tab-separated values.
+    Tsv,
+    /// A web archive: WARC, WET or WAT.
+    Warc,
+    /// Amazon Ion, binary or text.
+    Ion,
+    /// A plain text document, which is one row.
+    Text,
+    /// A Markdown document, which is one row.
+    Markdown,
+    /// A web page, which is one row.
+    Html,
+}
+
+/// Each format's name, then its other names and extensions.
+const NAMES: [(InputFormat, &[&str]); 10] = [
+    (InputFormat::Parquet, &["parquet", "parq", "pq"]),
+    (InputFormat::Arrow, &["arrow", "arrows", "feather", "ipc"]),
+    (InputFormat::Json, &["json", "jsonl", "ndjson", "jsonlines", "jl"]),
+    (InputFormat::Csv, &["csv", "psv"]),
+    (InputFormat::Tsv, &["tsv", "tab"]),
+    (InputFormat::Warc, &["warc", "wet", "wat"]),
+    (InputFormat::Ion, &["ion", "10n"]),
+    (InputFormat::Text, &["text", "txt", "rst", "adoc"]),
+    (InputFormat::Markdown, &["markdown", "md", "mdx"]),
+    (InputFormat::Html, &["html", "htm", "xhtml"]),
+];
+
+impl InputFormat {
+    /// The format that a file name such as `part-0.json.gz` suggests.
+    pub fn from_name(name: &str) -> Option<Self> {
+        let name = name.to_ascii_lowercase();
+        Self::named(Codec::strip_from(&name).0.rsplit_once('.')?.1)
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        NAMES.iter().find(|(_, names)| names.contains(&name)).map(|(format, _)| *format)
+    }
+
+    /// The format of a file that starts with `head`, once decompressed.
+    pub(crate) fn from_content(head: &[u8]) -> Result<Self> {
+        let text = encoding_rs::UTF_8.decode(head).0;
+        let text = text.trim_start();
+        let starts_with =
+            |prefix: &str| text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+        let unknown = |what: &str, hint: &str| Err(Error::input(what).with_hint(hint));
+        match head {
+            [b'P', b'A', b'R', b'1', ..] => Ok(Self::Parquet),
+            [b'A', b'R', b'R', b'O', b'W', b'1', ..] | [0xff, 0xff, 0xff, 0xff, ..] => Ok(Self::Arrow),
+            [0xe0, 1, _, 0xea, ..] => Ok(Self::Ion),
+            [b'P', b'K', 3, 4, ..] => {
+                unknown("this is a zip archive or a workbook", "unpack it, or save the sheet as CSV")
+            }
+            _ if starts_with("WARC/") => Ok(Self::Warc),
+            _ if starts_with("$ion_") => Ok(Self::Ion),
+            _ if starts_with("<!doctype html") || starts_with("<html") => Ok(Self::Html),
+            _ if text.is_empty() || text.starts_with(['{', '[']) => Ok(Self::Json),
+            _ if !text.contains('\0') && text.lines().take(10).any(|line| line.contains([',', ';', '\t', '|'])) => {
+                Ok(Self::Csv)
+            }
+            _ => unknown("the format is not one that tatami knows", &format!("--input-format names it: {}", listed())),
+        }
+    }
+
+    /// Whether a whole file is one row.
+    pub(crate) fn is_document(self) -> bool {
+        matches!(self, Self::Text | Self::Markdown | Self::Html)
+    }
+}
+
+fn listed() -> String {
+    NAMES.map(|(_, names)| names[0]).join(", ")
+}
+
+impl FromStr for InputFormat {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        Self::named(&name.to_ascii_lowercase()).ok_or_else(|| {
+            Error::usage(format_args!("there is no input format {name:?}"))
+                .with_hint(format_args!("the formats are {}", listed()))
+        })
+    }
+}
+
+impl fmt::Display for InputFormat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        NAMES.iter().filter(|(format, _)| format == self).try_for_each(|(_, names)| f.write_str(names[0]))
+    }
+}

@@ -1,0 +1,161 @@
+//! Any number of files as one table.
+//!
+//! JSON, Ion and CSV carry no types, and the right ones depend on every row. Reading everything twice would double the
+//! work, so types are guessed from the first rows. A value that does not fit fails the read; only then are the types
+//! *settled* by a pass over the whole input, and the job run again.
+
+mod batches;
+mod discover;
+mod file;
+mod format;
+mod hive;
+mod options;
+mod rejects;
+mod schedule;
+mod schema;
+mod types;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use tatami_runtime::{Error, ErrorKind, Resources, Result, Unit};
+
+use self::batches::Projection;
+pub use self::batches::{Batches, InputBatch};
+pub use self::file::InputFile;
+pub use self::format::InputFormat;
+pub use self::options::{CsvOptions, ExternalReader, ExternalTable, ReadOptions, TableBatches};
+pub use self::rejects::Rejects;
+use self::schema::{Extent, Layout};
+pub use self::types::{parse_type, parse_types};
+use crate::read::{self, Context, Run, Runs};
+
+/// One or more inputs as one table with one schema.
+#[derive(Clone)]
+pub struct Input {
+    files: Arc<[InputFile]>,
+    context: Context,
+    layout: Arc<Layout>,
+}
+
+impl Input {
+    /// Opens files, folders, globs, `s3://` URLs or `-` for standard input.
+    pub fn open(specs: &[String], options: &ReadOptions, resources: &Resources) -> Result<Self> {
+        Self::from_files(Self::discover(specs, options, resources)?, options, resources)
+    }
+
+    /// The files that [`Input::open`] would read, for a caller that wants only some. Pipes are read to their end.
+    pub fn discover(specs: &[String], options: &ReadOptions, resources: &Resources) -> Result<Vec<InputFile>> {
+        let found = specs.iter().map(|spec| discover::files(spec, options, resources));
+        Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    /// Opens exactly these files, in this order.
+    pub fn from_files(files: Vec<InputFile>, options: &ReadOptions, resources: &Resources) -> Result<Self> {
+        if files.is_empty() {
+            return Err(Error::usage("there is no input"));
+        }
+        let context = Context::new(options, resources)?;
+        let files: Arc<[InputFile]> = resources.map(files, |file| identify(file, &context))?.into();
+        let layout = Layout::find(&files, &context, Extent::Start)?;
+        Ok(Self { files, context, layout: Arc::new(layout) })
+    }
+
+    /// The files, in the order that they are read.
+    pub fn files(&self) -> &[InputFile] {
+        &self.files
+    }
+
+    /// The files' bytes, as stored.
+    pub fn size(&self) -> u64 {
+        self.files.iter().map(|file| file.entry.size).sum()
+    }
+
+    /// The columns. For JSON, CSV and Ion they are a guess until [`Input::settle`].
+    pub fn schema(&self) -> SchemaRef {
+        self.layout.schema.clone()
+    }
+
+    /// Whether the schema is final.
+    pub fn is_settled(&self) -> bool {
+        self.layout.is_settled
+    }
+
+    /// Makes the schema final by reading what it must, for a caller that cannot start again.
+    pub fn settle(&mut self) -> Result<()> {
+        if !self.is_settled() {
+            self.context.resources.begin("Finding types", Some(self.size()), Unit::Bytes);
+            self.layout = Arc::new(Layout::find(&self.files, &self.context, Extent::Whole)?);
+        }
+        Ok(())
+    }
+
+    /// Runs `job`. If it fails because the guessed schema was too narrow, settles the schema and runs it once more.
+    pub fn attempt<T>(&mut self, mut job: impl FnMut(&Self) -> Result<T>) -> Result<T> {
+        let error = match job(self) {
+            Err(error) if !self.is_settled() && error.kind() != ErrorKind::Cancelled => error,
+            done => return done,
+        };
+        // A column that the job asks for may come later in the input, too.
+        let (has_widened, guess) = (self.context.widened.load(Ordering::Relaxed), self.schema());
+        if has_widened || error.kind() == ErrorKind::Usage {
+            self.settle()?;
+        }
+        if has_widened || self.schema() != guess { job(self) } else { Err(error) }
+    }
+
+    /// Reads these columns, or all. Reports the files' bytes to [`Resources::advance`].
+    pub fn read(&self, columns: Option<&[usize]>) -> Result<Batches> {
+        let projection = Projection::new(&self.layout.schema, columns, &self.context.options.types)?;
+        let (schema, projection) = (projection.schema()?, Arc::new(projection));
+        let context = self.context.for_reading(&projection.named, self.is_settled());
+        let (files, layout) = (self.files.clone(), self.layout.clone());
+        let open = move |place: usize| -> Result<Runs<RecordBatch>> {
+            let runs = open(&files[place], &layout, &context)?;
+            let (files, projection) = (files.clone(), projection.clone());
+            Ok(Box::new(runs.map(move |run| {
+                let (files, projection) = (files.clone(), projection.clone());
+                let pieces = run?.map(move |piece| piece?.try_map(|batch| projection.apply(batch, &files[place])));
+                Ok(Box::new(pieces) as Run<RecordBatch>)
+            })))
+        };
+        let pieces = schedule::in_order(&self.files, (0..self.files.len()).collect(), &self.context.resources, open);
+        Ok(Batches { pieces, files: self.files.clone(), rejects: self.context.options.rejects.clone(), schema })
+    }
+}
+
+/// Fills in the file's format, unless it is a table that reads itself.
+fn identify(file: InputFile, context: &Context) -> Result<InputFile> {
+    let (options, location) = (&context.options, &file.entry.location.clone());
+    if options.rejects.as_ref().is_some_and(|rejects| rejects.location().same_file(location)) {
+        return Err(Error::usage("the file for rejects is one of the inputs").at(location));
+    }
+    let mut file = discover::open_if_own(file, options)?;
+    file.format = file.format.or(options.format).or_else(|| InputFormat::from_name(location.name()));
+    if file.table.is_none() && file.format.is_none() {
+        let head = file.source().and_then(|source| source.head());
+        file.format = Some(head.and_then(|head| InputFormat::from_content(&head)).map_err(|error| error.at(location))?);
+    }
+    Ok(file)
+}
+
+fn open(file: &InputFile, layout: &Arc<Layout>, context: &Context) -> Result<Runs<RecordBatch>> {
+    let context = context.for_file(&file.entry.location);
+    if let Some(table) = &file.table {
+        return read::table::batches(table.as_ref(), file.entry.size, &context);
+    }
+    let source = file.source()?;
+    match file.format.ok_or_else(|| Error::internal("the file has no format"))? {
+        InputFormat::Parquet => read::parquet::batches(source, &context),
+        InputFormat::Arrow => read::ipc::batches(source, &context),
+        InputFormat::Json => read::json::batches(read::json::frames(source, &context)?, &layout.json, &context),
+        InputFormat::Ion => read::json::batches(read::ion::frames(source, &context)?, &layout.json, &context),
+        format @ (InputFormat::Csv | InputFormat::Tsv) => read::csv::batches(source, format, &layout.csv, &context),
+        InputFormat::Warc => read::warc::batches(source, &context),
+        format @ (InputFormat::Text | InputFormat::Markdown | InputFormat::Html) => {
+            read::document::batches(source, format, &context)
+        }
+    }
+}

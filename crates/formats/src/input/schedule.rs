@@ -1,0 +1,161 @@
+//! Reading files on all threads, in order and within the memory budget.
+//!
+//! A file is a sequence of [`Run`]s, which can be worked on side by side. A worker takes one, and collects its pieces
+//! up to a share of the memory. If the run is longer, the consumer streams the rest when it gets there.
+
+use std::iter;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::thread::{self, JoinHandle};
+
+use tatami_runtime::{Error, Resources, Result};
+
+use super::InputFile;
+use crate::batch::BATCH_BYTES;
+use crate::read::{Piece, Run, Runs, lazy};
+
+/// Smaller files are opened and decompressed by the workers, several to a task.
+const SMALL_FILE_BYTES: u64 = 4 << 20;
+const TASK_BYTES: u64 = 512 << 10;
+const TASK_FILES: usize = 256;
+/// Small remote files wait for the network, not the processor.
+const REMOTE_THREADS: usize = 16;
+const MAX_PREFETCH_BYTES: usize = 256 << 20;
+
+/// Pieces, each with the place of its file.
+pub(super) type Placed<T> = Box<dyn Iterator<Item = Result<(usize, Piece<T>)>> + Send>;
+
+/// Reads the files at `places`, each through `open`.
+pub(super) fn in_order<T: Send + 'static>(
+    files: &Arc<[InputFile]>,
+    places: Vec<usize>,
+    resources: &Resources,
+    open: impl Fn(usize) -> Result<Runs<T>> + Send + Sync + 'static,
+) -> Placed<T> {
+    let groups = group_small(files, places);
+    let mut resources = resources.clone();
+    let is_small_and_remote = |file: &InputFile| is_small(file) && file.entry.location.is_remote();
+    if resources.threads > 1 && files.iter().all(is_small_and_remote) {
+        resources.threads = resources.threads.max(REMOTE_THREADS);
+    }
+    let resources = resources.at_bytes_per_thread(4 * BATCH_BYTES);
+    let is_threaded = resources.threads > 1;
+    let is_large = groups.iter().any(|group| !is_small(&files[group[0]]));
+    let prefetch =
+        if is_threaded { (resources.memory / (2 * resources.threads + 1)).min(MAX_PREFETCH_BYTES) } else { 0 };
+
+    let (files, open) = (files.clone(), Arc::new(open));
+    let tasks = groups.into_iter().flat_map(move |group| -> Box<dyn Iterator<Item = Placed<T>> + Send> {
+        let is_one_task = is_small(&files[group[0]]);
+        let (files, open) = (files.clone(), open.clone());
+        let runs = group.into_iter().flat_map(move |place| placed_runs(&files[place], place, open(place)));
+        if is_one_task { Box::new(iter::once(Box::new(runs.flatten()) as Placed<T>)) } else { Box::new(runs) }
+    });
+    let started = resources.stream(ahead(tasks.map(Ok), is_threaded && is_large), move |run| Ok(start(run, prefetch)));
+    let cancel = resources.cancel.clone();
+    let pieces = started.flat_map(move |started| {
+        lazy(move || {
+            let (pieces, rest) = started?;
+            Ok(pieces.into_iter().chain(rest.map(|rest| ahead(rest, is_threaded)).into_iter().flatten()))
+        })
+    });
+    Box::new(until_error(pieces.map(move |piece| cancel.check().and(piece))))
+}
+
+fn is_small(file: &InputFile) -> bool {
+    file.entry.size < SMALL_FILE_BYTES && file.table.is_none()
+}
+
+fn group_small(files: &[InputFile], places: Vec<usize>) -> Vec<Vec<usize>> {
+    let (mut groups, mut room) = (Vec::<Vec<usize>>::new(), 0);
+    for place in places {
+        let file = &files[place];
+        let is_shared = is_small(file) && !file.entry.location.is_remote();
+        match groups.last_mut() {
+            Some(group) if is_shared && file.entry.size < room && group.len() < TASK_FILES => group.push(place),
+            _ => {
+                groups.push(vec![place]);
+                room = if is_shared { TASK_BYTES } else { 0 };
+            }
+        }
+        room = room.saturating_sub(file.entry.size);
+    }
+    groups
+}
+
+/// The file's runs. Every error names the file, and is the last item of a run of its own or another.
+fn placed_runs<T: Send + 'static>(
+    file: &InputFile,
+    place: usize,
+    runs: Result<Runs<T>>,
+) -> impl Iterator<Item = Placed<T>> + Send + use<T> {
+    let location = file.entry.location.clone();
+    until_error(lazy(move || runs)).map(move |run: Result<Run<T>>| -> Placed<T> {
+        let location = location.clone();
+        let pieces = until_error(lazy(move || run));
+        Box::new(pieces.map(move |piece| piece.map(|piece| (place, piece)).map_err(|error| error.at(&location))))
+    })
+}
+
+fn until_error<T>(mut items: impl Iterator<Item = Result<T>>) -> impl Iterator<Item = Result<T>> {
+    let mut failed = false;
+    iter::from_fn(move || if failed { None } else { items.next().inspect(|item| failed = item.is_err()) })
+}
+
+type Started<T> = (Vec<Result<(usize, Piece<T>)>>, Option<Placed<T>>);
+
+/// Collects about `budget` bytes of a run, and hands back what is left of it.
+fn start<T>(mut run: Placed<T>, budget: usize) -> Started<T> {
+    let (mut pieces, mut bytes) = (Vec::new(), 0);
+    while bytes < budget {
+        match run.next() {
+            Some(Ok(piece)) => {
+                bytes += piece.1.bytes;
+                pieces.push(Ok(piece));
+            }
+            last => {
+                pieces.extend(last);
+                return (pieces, None);
+            }
+        }
+    }
+    (pieces, Some(run))
+}
+
+/// Runs an iterator on a thread of its own, one item ahead of its consumer.
+fn ahead<T: Send + 'static>(
+    items: impl Iterator<Item = Result<T>> + Send + 'static,
+    is_threaded: bool,
+) -> Box<dyn Iterator<Item = Result<T>> + Send> {
+    if !is_threaded {
+        return Box::new(items);
+    }
+    let (sender, receiver) = mpsc::sync_channel(1);
+    let produce = move || drop(until_error(items).try_for_each(|item| sender.send(item)));
+    match thread::Builder::new().spawn(produce) {
+        Ok(thread) => Box::new(Ahead { receiver: Some(receiver), thread: Some(thread) }),
+        Err(error) => Box::new(iter::once(Err(error.into()))),
+    }
+}
+
+struct Ahead<T> {
+    receiver: Option<Receiver<Result<T>>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl<T> Iterator for Ahead<T> {
+    type Item = Result<T>;
+
+    fn next(&mut self) -> Option<Result<T>> {
+        // The channel also closes if the thread panics, which must not pass for the end of the input.
+        let item = self.receiver.as_ref()?.recv().ok();
+        item.or_else(|| self.thread.take()?.join().err().map(|_| Err(Error::internal("a reading thread panicked"))))
+    }
+}
+
+impl<T> Drop for Ahead<T> {
+    fn drop(&mut self) {
+        self.receiver = None;
+        drop(self.thread.take().map(JoinHandle::join));
+    }
+}

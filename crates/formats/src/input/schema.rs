@@ -1,0 +1,149 @@
+//! Finding the one schema of many files.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use tatami_expr::schema::unify;
+use tatami_runtime::{Error, Resources, Result};
+
+use super::{InputFile, InputFormat, hive, schedule};
+use crate::read::{self, Context, Runs, csv, json};
+
+/// Types are guessed from about this much text.
+const GUESS_BYTES: usize = 2 << 20;
+
+/// How much of the text inputs to look at.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Extent {
+    Start,
+    Whole,
+}
+
+/// The schema, and what the text formats need in order to produce it.
+pub(super) struct Layout {
+    pub schema: SchemaRef,
+    pub json: Arc<json::Layout>,
+    pub csv: Arc<csv::Layout>,
+    pub is_settled: bool,
+}
+
+impl Layout {
+    pub fn find(files: &Arc<[InputFile]>, context: &Context, extent: Extent) -> Result<Self> {
+        let mut survey = Survey { files, context, extent, is_complete: true };
+        let shape = survey.run(is_json, json::Shape::merge, |file, context| {
+            let frames = if file.format == Some(InputFormat::Ion) { read::ion::frames } else { json::frames };
+            Ok(json::shapes(frames(file.source()?, context)?, context))
+        })?;
+        let evidence = survey.run(is_csv, csv::Evidence::merge, |file, context| {
+            csv::evidence(file.source()?, file.format.unwrap_or(InputFormat::Csv), context)
+        })?;
+        let is_settled = survey.is_complete;
+        let own = context.resources.map(files.iter(), |file| {
+            own_schema(file, &context.for_file(&file.entry.location)).map_err(|error| error.at(&file.entry.location))
+        })?;
+
+        let found = evidence.layout(context, is_settled).and_then(|csv| {
+            let json = shape.layout(&context.options.types);
+            let schemas = files.iter().zip(own).map(|(file, own)| {
+                (file, own.unwrap_or_else(|| if is_csv(file) { csv.schema.clone() } else { json.schema.clone() }))
+            });
+            let schema = combine(files, schemas, context)?;
+            Ok(Self { schema, json: Arc::new(json), csv: Arc::new(csv), is_settled })
+        });
+        // The rest of the input may hold the missing column, or the date that tells days from months.
+        if found.is_err() && !is_settled { Self::find(files, context, Extent::Whole) } else { found }
+    }
+}
+
+fn is_json(file: &InputFile) -> bool {
+    file.table.is_none() && matches!(file.format, Some(InputFormat::Json | InputFormat::Ion))
+}
+
+fn is_csv(file: &InputFile) -> bool {
+    file.table.is_none() && matches!(file.format, Some(InputFormat::Csv | InputFormat::Tsv))
+}
+
+/// A pass over the files of one family, which gathers what their values say about types.
+struct Survey<'a> {
+    files: &'a Arc<[InputFile]>,
+    context: &'a Context,
+    extent: Extent,
+    is_complete: bool,
+}
+
+impl Survey<'_> {
+    fn run<T: Default + Send + 'static>(
+        &mut self,
+        is_member: fn(&InputFile) -> bool,
+        merge: fn(&mut T, T),
+        open: fn(&InputFile, &Context) -> Result<Runs<T>>,
+    ) -> Result<T> {
+        let (files, mut context) = (self.files.clone(), self.context.clone());
+        if self.extent == Extent::Start {
+            context.resources = Resources { threads: 1, progress: None, ..context.resources };
+        }
+        let resources = context.resources.clone();
+        let places = (0..files.len()).filter(|&place| is_member(&files[place])).collect();
+        let open = move |place: usize| open(&files[place], &context.for_file(&files[place].entry.location));
+        let (mut found, mut bytes) = (T::default(), 0);
+        for piece in schedule::in_order(self.files, places, &resources, open) {
+            let (place, piece) = piece?;
+            merge(&mut found, piece.value);
+            // A remote file costs a round trip, however small.
+            bytes += piece.bytes.max(if self.files[place].entry.location.is_remote() { GUESS_BYTES / 8 } else { 0 });
+            if self.extent == Extent::Start && bytes >= GUESS_BYTES {
+                self.is_complete = false;
+                break;
+            }
+        }
+        Ok(found)
+    }
+}
+
+/// The schema of a file that has one of its own.
+fn own_schema(file: &InputFile, context: &Context) -> Result<Option<SchemaRef>> {
+    Ok(match (&file.table, file.format) {
+        (Some(table), _) => Some(table.schema()),
+        (_, Some(InputFormat::Parquet)) => Some(read::parquet::schema(file.source()?, context)?),
+        (_, Some(InputFormat::Arrow)) => Some(read::ipc::schema(file.source()?, context)?),
+        (_, Some(InputFormat::Warc)) => Some(read::warc::schema()),
+        (_, Some(format)) if format.is_document() => Some(read::document::schema()),
+        _ => None,
+    })
+}
+
+/// Joins the files' schemas, adds the partition columns, and applies the types that the user chose.
+fn combine<'a>(
+    files: &[InputFile],
+    schemas: impl Iterator<Item = (&'a InputFile, SchemaRef)>,
+    context: &Context,
+) -> Result<SchemaRef> {
+    let declared = &context.options.types;
+    let declare = |field: &Field| match declared.iter().rfind(|(name, _)| name == field.name()) {
+        Some((name, data_type)) if data_type != field.data_type() => Field::new(name, data_type.clone(), true),
+        _ => field.clone(),
+    };
+    let (mut joined, mut last): (Option<Schema>, Option<SchemaRef>) = (None, None);
+    for (file, schema) in schemas {
+        if last.as_ref() != Some(&schema) {
+            let fields: Vec<Field> = schema.fields().iter().map(|field| declare(field)).collect();
+            let next = Schema::new_with_metadata(fields, schema.metadata().clone());
+            let hint = "--types COLUMN:TYPE gives the column one type in all files";
+            let unified = joined.map(|joined| unify(&joined, &next)).transpose();
+            joined = unified.map_err(|error| error.at(&file.entry.location).with_hint(hint))?.or(Some(next));
+            last = Some(schema);
+        }
+    }
+    let joined = joined.unwrap_or_else(Schema::empty);
+    if joined.fields().is_empty() {
+        let error = Error::input("there is nothing to read: it is empty, or holds no good record with a field");
+        return Err(files.first().into_iter().fold(error, |error, file| error.at(&file.entry.location)));
+    }
+    let added = hive::fields(files).into_iter().filter(|key| joined.column_with_name(key.name()).is_none());
+    let fields: Vec<_> = joined.fields().iter().cloned().chain(added.map(|key| Arc::new(declare(&key)))).collect();
+    let names = || fields.iter().map(|field| field.name().as_str());
+    match declared.iter().find(|(name, _)| names().all(|known| known != name)) {
+        Some((name, _)) => Err(Error::unknown_column(name, names())),
+        None => Ok(Arc::new(Schema::new_with_metadata(fields, joined.metadata().clone()))),
+    }
+}

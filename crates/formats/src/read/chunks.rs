@@ -1,0 +1,99 @@
+//! Cutting a stream at the ends of records, so that threads can parse the chunks side by side.
+
+use std::io::Read;
+use std::{iter, mem};
+
+use tatami_runtime::{Error, Result};
+
+use super::source::Stream;
+use super::{Context, Place};
+
+/// The longest record that is read: a line of JSON, a row of CSV, an Ion value, a WARC record or a document.
+pub const MAX_RECORD_BYTES: usize = 512 << 20;
+
+/// With the columns made from it, a chunk stays in the processor's cache.
+const CHUNK_BYTES: usize = 1 << 20;
+
+/// Whole records.
+#[derive(Default)]
+pub(crate) struct Chunk {
+    pub bytes: Vec<u8>,
+    /// Where in the stream it starts.
+    pub offset: u64,
+    /// The line that `counted` is on.
+    line: u64,
+    counted: usize,
+    line_end: u8,
+}
+
+impl Chunk {
+    /// The line of a byte. Each call counts on from the one before, which must not have asked for a later byte.
+    pub fn line_at(&mut self, position: usize) -> u64 {
+        self.line += count(self.line_end, &self.bytes[self.counted..position]);
+        self.counted = position;
+        self.line
+    }
+
+    /// How many bytes from the start are UTF-8.
+    pub fn valid_utf8(&self) -> usize {
+        simdutf8::compat::from_utf8(&self.bytes).map_or_else(|error| error.valid_up_to(), str::len)
+    }
+}
+
+fn count(byte: u8, bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(byte, bytes).count() as u64
+}
+
+/// Finds the end of the last whole record.
+pub(crate) trait Framer: Send + 'static {
+    /// What it learnt on the way, for the chunk's parser.
+    type Frames: Send;
+
+    /// How many of the first `bytes` are whole records. After 0, it is asked again with more bytes, so it must not
+    /// have moved on. `at_end` says that no more will come: it then takes all, or fails.
+    fn cut(&mut self, bytes: &[u8], at_end: bool) -> Result<(usize, Self::Frames)>;
+
+    /// Names the record that comes next, which starts on `line`.
+    fn place(&self, line: u64) -> Place {
+        Place::Line(line)
+    }
+}
+
+pub(crate) fn too_long() -> Error {
+    Error::limit(format_args!("the record is longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20))
+        .with_hint("a quote or bracket may be left open, or --input-format may be needed")
+}
+
+/// The chunks of a stream that starts on `line`.
+pub(crate) fn chunks<F: Framer>(
+    mut stream: Stream,
+    mut line: u64,
+    mut framer: F,
+    context: &Context,
+) -> impl Iterator<Item = Result<(Chunk, F::Frames)>> + Send + use<F> {
+    let (context, mut carried, mut offset, mut at_end) = (context.clone(), Vec::new(), 0, false);
+    let mut next = move || {
+        let mut bytes = mem::take(&mut carried);
+        while !at_end {
+            // Growing by a share of the length keeps the rescans of a long record linear.
+            let wanted = CHUNK_BYTES.max(bytes.len() / 2);
+            bytes.reserve_exact(wanted);
+            at_end = stream.by_ref().take(wanted as u64).read_to_end(&mut bytes)? < wanted;
+            let cut = framer.cut(&bytes, at_end).and_then(|(length, frames)| match length {
+                0 if bytes.len() > MAX_RECORD_BYTES => Err(too_long()),
+                _ => Ok((length, frames)),
+            });
+            let (length, frames) = cut.map_err(|error| context.locate(error, framer.place(line)))?;
+            if length > 0 {
+                carried = bytes.split_off(length);
+                // Old Macs end lines with a carriage return alone.
+                let line_end = if memchr::memchr(b'\n', &bytes).is_some() { b'\n' } else { b'\r' };
+                let chunk = Chunk { bytes, offset, line, counted: 0, line_end };
+                (offset, line) = (offset + length as u64, line + count(line_end, &chunk.bytes));
+                return Ok(Some((chunk, frames)));
+            }
+        }
+        Ok(None)
+    };
+    iter::from_fn(move || next().transpose())
+}

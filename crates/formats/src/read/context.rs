@@ -1,0 +1,165 @@
+//! What every reader is told, and what it does with a record that it cannot read.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arrow::datatypes::{DataType, Schema};
+use encoding_rs::Encoding;
+use foldhash::HashSet;
+use tatami_runtime::{Error, Resources, Result};
+use tatami_storage::Location;
+
+use crate::ReadOptions;
+
+/// The settings of one pass over one file.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub options: Arc<ReadOptions>,
+    pub resources: Resources,
+    pub encoding: Option<&'static Encoding>,
+    /// Set when a value does not fit the guessed schema.
+    pub widened: Arc<AtomicBool>,
+    pub file: Arc<str>,
+    wanted: Arc<HashSet<String>>,
+    is_settled: bool,
+}
+
+/// Where in its file a record starts, counted from 1.
+#[derive(Clone, Copy)]
+pub(crate) enum Place {
+    Line(u64),
+    Record(u64),
+}
+
+impl Place {
+    pub fn unit(self) -> &'static str {
+        if matches!(self, Self::Line(_)) { "line" } else { "number" }
+    }
+
+    pub fn number(self) -> u64 {
+        let (Self::Line(number) | Self::Record(number)) = self;
+        number
+    }
+}
+
+/// A record that was set aside.
+pub(crate) struct BadRecord {
+    pub place: Place,
+    /// Grows from each record of a file to the next, even on one line.
+    pub offset: u64,
+    pub cause: String,
+    pub bytes: Vec<u8>,
+}
+
+/// Why a record cannot be read.
+pub(crate) struct Fault {
+    pub cause: String,
+    pub hint: Option<&'static str>,
+    /// A wider type than the inferred one would hold it.
+    pub is_misfit: bool,
+}
+
+impl Fault {
+    #[cold]
+    pub fn new(cause: impl Display, hint: Option<&'static str>) -> Box<Self> {
+        Box::new(Self { cause: cause.to_string(), hint, is_misfit: false })
+    }
+
+    #[cold]
+    pub fn not_utf8() -> Box<Self> {
+        Self::new("the text is not UTF-8", Some("--encoding names another encoding, such as windows-1252"))
+    }
+
+    #[cold]
+    pub fn misfit(cause: impl Display, is_declared: bool) -> Box<Self> {
+        Box::new(Self { cause: cause.to_string(), hint: None, is_misfit: !is_declared })
+    }
+
+    #[cold]
+    pub fn in_column(mut self: Box<Self>, name: &str) -> Box<Self> {
+        self.cause = format!("column {name:?}: {}", self.cause);
+        self
+    }
+}
+
+/// The start of a value, quoted and safe to show.
+pub(crate) fn excerpt(text: &[u8]) -> String {
+    const SHOWN_BYTES: usize = 60;
+    let shown = String::from_utf8_lossy(&text[..text.len().min(SHOWN_BYTES)]);
+    if text.len() > SHOWN_BYTES { format!("{:?}...", shown.trim_end_matches('\u{fffd}')) } else { format!("{shown:?}") }
+}
+
+pub(crate) fn does_not_fit(text: &[u8], data_type: &DataType) -> String {
+    format!("{} cannot be read as {data_type}", excerpt(text))
+}
+
+impl Context {
+    pub fn new(options: &ReadOptions, resources: &Resources) -> Result<Self> {
+        let encoding = options.encoding.as_ref().map(|label| {
+            Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+                Error::usage(format_args!("there is no encoding {label:?}"))
+                    .with_hint("names are those of the web: utf-8, utf-16le, windows-1252, shift_jis, gbk, ...")
+            })
+        });
+        Ok(Self {
+            options: Arc::new(options.clone()),
+            resources: resources.clone(),
+            encoding: encoding.transpose()?.filter(|&encoding| encoding != encoding_rs::UTF_8),
+            widened: Arc::default(),
+            file: "".into(),
+            wanted: Arc::default(),
+            is_settled: false,
+        })
+    }
+
+    pub fn for_reading(&self, wanted: &Schema, is_settled: bool) -> Self {
+        let wanted = Arc::new(wanted.fields().iter().map(|field| field.name().clone()).collect());
+        Self { wanted, is_settled, ..self.clone() }
+    }
+
+    pub fn for_file(&self, file: &Location) -> Self {
+        Self { file: file.as_str().into(), ..self.clone() }
+    }
+
+    pub fn wants(&self, column: &str) -> bool {
+        self.wanted.contains(column)
+    }
+
+    /// The places of the wanted columns.
+    pub fn wanted_in(&self, schema: &Schema) -> Vec<usize> {
+        (0..schema.fields().len()).filter(|&place| self.wants(schema.field(place).name())).collect()
+    }
+
+    pub fn declared(&self, column: &str) -> Option<&DataType> {
+        self.options.types.iter().rfind(|(name, _)| name == column).map(|(_, data_type)| data_type)
+    }
+
+    pub fn keeps_rejects(&self) -> bool {
+        self.options.rejects.is_some()
+    }
+
+    /// Names the file and the place in it.
+    pub fn locate(&self, error: Error, place: Place) -> Error {
+        match place {
+            Place::Line(line) => error.at(format_args!("{}, line {line}", self.file)),
+            Place::Record(record) => error.at(format_args!("{}, record {record}", self.file)),
+        }
+    }
+
+    /// Sets a record aside if the user allows that, and fails otherwise.
+    #[cold]
+    pub fn reject(&self, fault: Fault, place: Place, offset: u64, record: &[u8]) -> Result<BadRecord> {
+        const REJECTS: &str = "--rejects bad.jsonl sets such records aside";
+        let Fault { cause, hint, is_misfit } = fault;
+        let hint = if is_misfit && !self.is_settled {
+            self.widened.store(true, Ordering::Relaxed);
+            "the schema was a guess; read within Input::attempt, or call Input::settle first".to_owned()
+        } else if self.keeps_rejects() {
+            return Ok(BadRecord { place, offset, cause, bytes: record.to_vec() });
+        } else {
+            hint.map_or_else(|| REJECTS.to_owned(), |hint| format!("{hint}; {REJECTS}"))
+        };
+        Err(self.locate(Error::input(cause), place).with_hint(hint))
+    }
+}

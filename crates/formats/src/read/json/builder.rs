@@ -1,0 +1,304 @@
+//! Building Arrow columns from JSON records. A column takes exactly the values that would not widen its shape.
+
+use std::mem;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, ListArray, MapArray, NullBufferBuilder, RecordBatch, StructArray};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
+use foldhash::HashMap;
+use tatami_runtime::{Error, Result};
+
+use super::Layout;
+use super::cursor::{Cursor, Kind, Step};
+use crate::batch;
+use crate::cell::{Column, Spelling, TextBuffer, Values, cast_exactly};
+use crate::read::context::{Fault, excerpt};
+use crate::read::{Context, does_not_fit};
+
+/// A batch in the making.
+pub(super) struct Rows<'a> {
+    members: Members<'a>,
+    rows: usize,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(layout: &'a Layout, context: &Context) -> Result<Self> {
+        let builder = |field: &'a FieldRef| {
+            let is_declared = context.declared(field.name()).is_some();
+            context.wants(field.name()).then(|| Builder::new(field.data_type(), is_declared)).transpose()
+        };
+        let fields = layout.schema.fields();
+        let mut members = Members::new(fields, fields.iter().map(builder).collect::<Result<_>>()?, false);
+        if layout.has_rest {
+            members.rest = fields.last().and_then(|rest| members.places.remove(rest.name().as_str()));
+        }
+        Ok(Self { members, rows: 0 })
+    }
+
+    /// Appends a whole record, or nothing.
+    pub fn append(&mut self, cursor: &mut Cursor<'_>) -> Step<()> {
+        let appended = cursor.begin().and_then(|()| self.members.append(cursor, self.rows)).and_then(|()| cursor.end());
+        match appended {
+            Ok(()) => self.rows += 1,
+            Err(_) => self.members.truncate(self.rows),
+        }
+        appended
+    }
+
+    pub fn finish(self) -> Result<RecordBatch> {
+        let (fields, columns) = self.members.finish()?;
+        batch::assemble(Arc::new(Schema::new(fields)), columns, self.rows)
+    }
+}
+
+/// The fields of the record, or of a struct.
+struct Members<'a> {
+    fields: &'a Fields,
+    places: HashMap<&'a str, usize>,
+    /// `None` for a column that was not asked for.
+    builders: Vec<Option<Builder<'a>>>,
+    /// The map for keys that have no field.
+    rest: Option<usize>,
+    is_declared: bool,
+}
+
+impl<'a> Members<'a> {
+    fn new(fields: &'a Fields, builders: Vec<Option<Builder<'a>>>, is_declared: bool) -> Self {
+        let places = fields.iter().enumerate().map(|(place, field)| (field.name().as_str(), place)).collect();
+        Self { fields, places, builders, rest: None, is_declared }
+    }
+
+    /// Reads an object into fields that hold `rows` values so far.
+    fn append(&mut self, cursor: &mut Cursor<'_>, rows: usize) -> Step<()> {
+        let (mut is_first, mut next, mut filled) = (true, 0, 0);
+        while let Some(key) = cursor.key(mem::take(&mut is_first))? {
+            let is_next = self.fields.get(next).is_some_and(|field| field.name() == key) && self.rest != Some(next);
+            let Some(place) = (if is_next { Some(next) } else { self.places.get(key).copied() }) else {
+                match self.rest.map(|rest| &mut self.builders[rest]) {
+                    Some(Some(Builder::Nested(map))) => {
+                        map.keys.push(key.as_bytes());
+                        map.append_item(cursor.value()?, cursor)?;
+                    }
+                    Some(_) => cursor.value().and_then(|_| cursor.skip())?,
+                    None => {
+                        let cause = format_args!("the key {} is not expected", excerpt(key.as_bytes()));
+                        return Err(Fault::misfit(cause, self.is_declared));
+                    }
+                }
+                continue;
+            };
+            next = place + 1;
+            let kind = cursor.value()?;
+            let name = || self.fields[place].name();
+            match &mut self.builders[place] {
+                None => cursor.skip()?,
+                Some(builder) if builder.len() > rows => {
+                    return Err(Fault::new(format_args!("the key {:?} appears twice in one object", name()), None));
+                }
+                Some(builder) => {
+                    builder.append(cursor, kind).map_err(|fault| fault.in_column(name()))?;
+                    filled += 1;
+                }
+            }
+        }
+        if let Some(Some(Builder::Nested(map))) = self.rest.map(|rest| &mut self.builders[rest]) {
+            map.end_row(true);
+        }
+        if filled < self.builders.len() {
+            self.builders.iter_mut().flatten().filter(|builder| builder.len() == rows).for_each(Builder::push_null);
+        }
+        Ok(())
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        self.builders.iter_mut().flatten().for_each(|builder| builder.truncate(rows));
+    }
+
+    fn finish(self) -> Result<(Vec<FieldRef>, Vec<ArrayRef>)> {
+        let built = self.fields.iter().zip(self.builders).filter_map(|(field, builder)| Some((field, builder?)));
+        built.map(|(field, builder)| Ok((field.clone(), builder.finish()?))).collect()
+    }
+}
+
+enum Builder<'a> {
+    Flat(Column),
+    Struct { members: Members<'a>, nulls: NullBufferBuilder },
+    Nested(Box<Nested<'a>>),
+}
+
+/// A list, or a map.
+struct Nested<'a> {
+    data_type: &'a DataType,
+    is_declared: bool,
+    /// How many items the rows so far hold. There is always a first, 0.
+    ends: Vec<usize>,
+    nulls: NullBufferBuilder,
+    keys: TextBuffer,
+    items: Builder<'a>,
+}
+
+impl<'a> Builder<'a> {
+    fn new(data_type: &'a DataType, is_declared: bool) -> Result<Self> {
+        let nulls = NullBufferBuilder::new(0);
+        let item = match data_type {
+            DataType::Struct(fields) => {
+                let builders = fields.iter().map(|field| Self::new(field.data_type(), is_declared).map(Some));
+                return Ok(Self::Struct {
+                    members: Members::new(fields, builders.collect::<Result<_>>()?, is_declared),
+                    nulls,
+                });
+            }
+            DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => item,
+            DataType::Map(entries, _)
+                if let DataType::Struct(entry) = entries.data_type()
+                    && let [_, value] = &entry[..] =>
+            {
+                value
+            }
+            _ => {
+                return Column::new(data_type, Spelling { declared: is_declared, ..Spelling::default() })
+                    .map(Self::Flat);
+            }
+        };
+        let items = Self::new(item.data_type(), is_declared)?;
+        Ok(Self::Nested(Box::new(Nested {
+            data_type,
+            is_declared,
+            ends: vec![0],
+            nulls,
+            keys: TextBuffer::default(),
+            items,
+        })))
+    }
+
+    fn len(&self) -> usize {
+        match self {
+            Self::Flat(column) => column.len(),
+            Self::Struct { nulls, .. } => nulls.len(),
+            Self::Nested(nested) => nested.nulls.len(),
+        }
+    }
+
+    #[inline]
+    fn append(&mut self, cursor: &mut Cursor<'_>, kind: Kind) -> Step<()> {
+        match (self, kind) {
+            (builder, Kind::Null) => {
+                builder.push_null();
+                cursor.skip()
+            }
+            (Self::Flat(column), _) => {
+                let text = cursor.text(kind)?;
+                if (column.is_declared() || holds(column.values(), kind)) && column.push(text).is_some() {
+                    return Ok(());
+                }
+                Err(Fault::misfit(does_not_fit(text, column.data_type()), column.is_declared()))
+            }
+            (Self::Struct { members, nulls }, Kind::Object) => {
+                members.append(cursor, nulls.len()).map(|()| nulls.append_non_null())
+            }
+            (Self::Struct { members, .. }, _) => Err(Fault::misfit(
+                format_args!("{} is not an object", excerpt(cursor.text(kind)?)),
+                members.is_declared,
+            )),
+            (Self::Nested(nested), _) => nested.append(cursor, kind),
+        }
+    }
+
+    fn push_null(&mut self) {
+        match self {
+            Self::Flat(column) => column.push_null(),
+            Self::Struct { members, nulls } => {
+                members.builders.iter_mut().flatten().for_each(Self::push_null);
+                nulls.append_null();
+            }
+            Self::Nested(nested) => nested.end_row(false),
+        }
+    }
+
+    fn truncate(&mut self, rows: usize) {
+        match self {
+            Self::Flat(column) => column.truncate(rows),
+            Self::Struct { members, nulls } => {
+                members.truncate(rows);
+                nulls.truncate(rows);
+            }
+            Self::Nested(nested) => {
+                nested.ends.truncate(rows + 1);
+                nested.nulls.truncate(rows);
+                nested.keys.truncate(nested.ends[rows]);
+                nested.items.truncate(nested.ends[rows]);
+            }
+        }
+    }
+
+    fn finish(self) -> Result<ArrayRef> {
+        match self {
+            Self::Flat(column) => column.finish(),
+            Self::Struct { members, mut nulls } => {
+                let ((fields, columns), rows) = (members.finish()?, nulls.len());
+                Ok(Arc::new(StructArray::try_new_with_length(fields.into(), columns, nulls.finish(), rows)?))
+            }
+            Self::Nested(nested) => nested.finish(),
+        }
+    }
+}
+
+fn holds(values: &Values, kind: Kind) -> bool {
+    matches!(
+        (values, kind),
+        (Values::Text(_), _)
+            | (Values::Integer(..) | Values::Unsigned(_) | Values::Float(..), Kind::Number)
+            | (Values::Boolean(_), Kind::Boolean)
+            | (Values::Timestamp(..), Kind::Timestamp)
+            | (Values::Binary(_), Kind::Binary)
+    )
+}
+
+impl Nested<'_> {
+    fn append(&mut self, cursor: &mut Cursor<'_>, kind: Kind) -> Step<()> {
+        let mut is_first = true;
+        match (kind, matches!(self.data_type, DataType::Map(..))) {
+            (Kind::List, false) => {
+                while let Some(kind) = cursor.item(mem::take(&mut is_first))? {
+                    self.append_item(kind, cursor)?;
+                }
+            }
+            (Kind::Object, true) => {
+                while let Some(key) = cursor.key(mem::take(&mut is_first))? {
+                    if matches!(&self.items, Builder::Flat(column) if column.data_type().is_null()) {
+                        return Err(Fault::misfit("the object is expected to be empty", self.is_declared));
+                    }
+                    self.keys.push(key.as_bytes());
+                    self.append_item(cursor.value()?, cursor)?;
+                }
+            }
+            _ => return Err(Fault::misfit(does_not_fit(cursor.text(kind)?, self.data_type), self.is_declared)),
+        }
+        self.end_row(true);
+        Ok(())
+    }
+
+    fn append_item(&mut self, kind: Kind, cursor: &mut Cursor<'_>) -> Step<()> {
+        self.items.append(cursor, kind)
+    }
+
+    fn end_row(&mut self, is_valid: bool) {
+        self.ends.push(self.items.len());
+        self.nulls.append(is_valid);
+    }
+
+    fn finish(mut self) -> Result<ArrayRef> {
+        let ends = self.ends.into_iter().map(i32::try_from).collect::<Result<Vec<_>, _>>().map_err(Error::limit)?;
+        let (offsets, items, nulls) = (OffsetBuffer::new(ends.into()), self.items.finish()?, self.nulls.finish());
+        if let DataType::Map(entries, is_sorted) = self.data_type
+            && let DataType::Struct(entry) = entries.data_type()
+        {
+            let keys = cast_exactly(&self.keys.take_text(None)?, entry[0].data_type())?;
+            let pairs = StructArray::try_new(entry.clone(), vec![keys, items], None)?;
+            return Ok(Arc::new(MapArray::try_new(entries.clone(), offsets, pairs, nulls, *is_sorted)?));
+        }
+        let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+        cast_exactly(&ListArray::try_new(item, offsets, items, nulls)?, self.data_type)
+    }
+}

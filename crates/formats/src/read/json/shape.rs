@@ -1,0 +1,317 @@
+//! The narrowest types that hold some JSON records. Shapes only widen, so those of chunks can be merged.
+
+use std::mem;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
+use foldhash::HashMap;
+
+use super::cursor::{Cursor, Kind, Step};
+use crate::cell::number;
+use crate::cell::time::Moment;
+use crate::read::context::Fault;
+
+/// A nested object with more different keys than this becomes a map.
+const MAX_STRUCT_FIELDS: usize = 256;
+/// So does one that would make more columns than this, with all that it holds.
+const MAX_STRUCT_LEAVES: usize = 4096;
+/// Deeper values are kept as JSON text. Arrow's readers refuse much deeper schemas.
+const MAX_TYPED_DEPTH: usize = 24;
+/// Records' keys keep changing if there are over this many, and over `DRIFT_RATIO` times as many as in any one record.
+const DRIFT_KEYS: usize = 1000;
+const DRIFT_RATIO: usize = 8;
+/// The most keys in one record.
+const MAX_RECORD_KEYS: usize = 50_000;
+/// The map that holds the rare fields of records whose keys keep changing.
+const REST: &str = "_rest";
+
+/// The shape of whole records.
+#[derive(Default)]
+pub(crate) struct Shape {
+    object: Object,
+    records: u64,
+    /// The most keys in one record.
+    widest: usize,
+    /// Keys that are not in `object` have been seen, and no more are added.
+    has_rest: bool,
+}
+
+/// The columns of JSON and Ion inputs.
+pub(crate) struct Layout {
+    pub schema: SchemaRef,
+    /// Whether the last column takes the keys that have no other.
+    pub has_rest: bool,
+}
+
+#[derive(Default)]
+enum Value {
+    #[default]
+    Null,
+    Boolean,
+    /// Which of `NUMBER_TYPES` hold every value, a bit each.
+    Number(u8),
+    /// Which of `TIMESTAMP_UNITS` do.
+    Timestamp(u8),
+    Binary,
+    /// Strings, and the JSON text of anything that shares a column with another kind of value.
+    Text,
+    List(Box<Value>),
+    Object(Box<Object>),
+    Map(Box<Value>),
+}
+
+const NUMBER_TYPES: [DataType; 3] = [DataType::Int64, DataType::UInt64, DataType::Float64];
+const TIMESTAMP_UNITS: [TimeUnit; 2] = [TimeUnit::Microsecond, TimeUnit::Nanosecond];
+
+#[derive(Default)]
+struct Object {
+    /// In order of first appearance.
+    members: Vec<Member>,
+    places: HashMap<String, usize>,
+}
+
+struct Member {
+    name: String,
+    value: Value,
+    count: u64,
+}
+
+impl Shape {
+    pub(super) fn observe(&mut self, cursor: &mut Cursor<'_>) -> Step<()> {
+        cursor.begin()?;
+        let (mut keys, mut next) = (0, 0);
+        while let Some(key) = cursor.key(keys == 0)? {
+            keys += 1;
+            if keys > MAX_RECORD_KEYS {
+                return Err(Fault::new(
+                    format_args!("the record has more than the limit of {MAX_RECORD_KEYS} keys"),
+                    None,
+                ));
+            }
+            let place = self.object.find(key, next).or_else(|| (!self.has_rest).then(|| self.object.add(key.into())));
+            let kind = cursor.value()?;
+            match place {
+                Some(place) => {
+                    next = place + 1;
+                    self.object.members[place].count += 1;
+                    self.object.members[place].value.observe(cursor, kind, 1)?;
+                }
+                None => cursor.skip()?,
+            }
+        }
+        (self.records, self.widest) = (self.records + 1, self.widest.max(keys));
+        self.limit_drift();
+        cursor.end()
+    }
+
+    pub fn merge(&mut self, mut other: Self) {
+        // A key that either side has put with the rest stays there: its type is no longer known.
+        if other.has_rest {
+            self.object.retain(|member| other.object.places.contains_key(&member.name));
+        }
+        if self.has_rest {
+            other.object.retain(|member| self.object.places.contains_key(&member.name));
+        }
+        self.object.merge(other.object);
+        self.records += other.records;
+        self.widest = self.widest.max(other.widest);
+        self.has_rest |= other.has_rest;
+        self.limit_drift();
+    }
+
+    fn limit_drift(&mut self) {
+        if self.object.members.len() > DRIFT_KEYS.max(self.widest * DRIFT_RATIO) {
+            self.has_rest = true;
+            self.object.retain(|member| member.count * 100 >= self.records);
+        }
+    }
+
+    pub fn layout(self, declared: &[(String, DataType)]) -> Layout {
+        let mut rest = REST.to_owned();
+        while self.object.places.contains_key(&rest) {
+            rest.push('_');
+        }
+        let fields = self.object.members.into_iter().map(|Member { name, value, .. }| {
+            let chosen = declared.iter().rfind(|(declared, _)| *declared == name).map(|(_, chosen)| chosen.clone());
+            Field::new(name, chosen.unwrap_or_else(|| value.data_type()), true)
+        });
+        let rest = self.has_rest.then(|| Field::new(rest, map_of(DataType::Utf8), true));
+        Layout { schema: Arc::new(Schema::new(fields.chain(rest).collect::<Fields>())), has_rest: self.has_rest }
+    }
+}
+
+impl Object {
+    /// Records tend to repeat their order of keys, so `likely` is tried first.
+    fn find(&self, key: &str, likely: usize) -> Option<usize> {
+        let is_likely = self.members.get(likely).is_some_and(|member| member.name == key);
+        if is_likely { Some(likely) } else { self.places.get(key).copied() }
+    }
+
+    fn add(&mut self, name: String) -> usize {
+        self.places.insert(name.clone(), self.members.len());
+        self.members.push(Member { name, value: Value::Null, count: 0 });
+        self.members.len() - 1
+    }
+
+    fn retain(&mut self, keep: impl FnMut(&Member) -> bool) {
+        self.members.retain(keep);
+        self.places = self.members.iter().enumerate().map(|(place, member)| (member.name.clone(), place)).collect();
+    }
+
+    fn merge(&mut self, other: Self) {
+        for (likely, Member { name, value, count }) in other.members.into_iter().enumerate() {
+            let place = self.find(&name, likely).unwrap_or_else(|| self.add(name));
+            self.members[place].value.merge(value);
+            self.members[place].count += count;
+        }
+    }
+
+    /// What the values would be, were this a map.
+    fn into_map_value(self) -> Value {
+        let mut all = Value::Null;
+        self.members.into_iter().for_each(|member| all.merge(member.value));
+        all
+    }
+}
+
+impl Value {
+    fn observe(&mut self, cursor: &mut Cursor<'_>, kind: Kind, depth: usize) -> Step<()> {
+        match (&mut *self, kind) {
+            (Self::Text, _) | (_, Kind::Null) | (Self::Boolean, Kind::Boolean) | (Self::Binary, Kind::Binary) => {
+                return cursor.skip();
+            }
+            (Self::Number(fits), Kind::Number) => *fits &= number_types(cursor.text(kind)?),
+            (Self::Timestamp(fits), Kind::Timestamp) => {
+                let moment = Moment::parse(cursor.text(kind)?, None);
+                *fits &= bits(TIMESTAMP_UNITS.map(|unit| moment.and_then(|moment| moment.ticks(unit)).is_some()));
+            }
+            (Self::List(items), Kind::List) => {
+                let mut is_first = true;
+                while let Some(kind) = cursor.item(mem::take(&mut is_first))? {
+                    items.observe(cursor, kind, depth + 1)?;
+                }
+            }
+            (Self::Object(_) | Self::Map(_), Kind::Object) => self.observe_object(cursor, depth)?,
+            (Self::Null, _) => {
+                *self = match kind {
+                    Kind::Boolean => Self::Boolean,
+                    Kind::Number => Self::Number(u8::MAX),
+                    Kind::Timestamp => Self::Timestamp(u8::MAX),
+                    Kind::Binary => Self::Binary,
+                    Kind::List if depth < MAX_TYPED_DEPTH => Self::List(Box::default()),
+                    Kind::Object if depth < MAX_TYPED_DEPTH => Self::Object(Box::default()),
+                    _ => Self::Text,
+                };
+                return self.observe(cursor, kind, depth);
+            }
+            _ => {
+                *self = Self::Text;
+                return cursor.skip();
+            }
+        }
+        Ok(())
+    }
+
+    fn observe_object(&mut self, cursor: &mut Cursor<'_>, depth: usize) -> Step<()> {
+        let (mut is_first, mut next) = (true, 0);
+        while let Some(key) = cursor.key(mem::take(&mut is_first))? {
+            let value = match &mut *self {
+                Self::Object(object) => {
+                    next = 1 + object.find(key, next).unwrap_or_else(|| object.add(key.into()));
+                    &mut object.members[next - 1].value
+                }
+                Self::Map(values) => values,
+                other => other,
+            };
+            let kind = cursor.value()?;
+            value.observe(cursor, kind, depth + 1)?;
+            self.limit_fields();
+        }
+        Ok(())
+    }
+
+    fn limit_fields(&mut self) {
+        if let Self::Object(object) = self
+            && object.members.len() > MAX_STRUCT_FIELDS
+        {
+            *self = Self::Map(Box::new(mem::take(object).into_map_value()));
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        *self = match (mem::take(self), other) {
+            (Self::Null, one) | (one, Self::Null) => one,
+            (Self::Boolean, Self::Boolean) => Self::Boolean,
+            (Self::Binary, Self::Binary) => Self::Binary,
+            (Self::Number(a), Self::Number(b)) => Self::Number(a & b),
+            (Self::Timestamp(a), Self::Timestamp(b)) => Self::Timestamp(a & b),
+            (Self::List(a), Self::List(b)) => Self::List(a.merged(*b)),
+            (Self::Map(a), Self::Map(b)) => Self::Map(a.merged(*b)),
+            (Self::Map(values), Self::Object(object)) | (Self::Object(object), Self::Map(values)) => {
+                Self::Map(values.merged(object.into_map_value()))
+            }
+            (Self::Object(mut a), Self::Object(b)) => {
+                a.merge(*b);
+                Self::Object(a)
+            }
+            _ => Self::Text,
+        };
+        self.limit_fields();
+    }
+
+    fn merged(mut self: Box<Self>, other: Self) -> Box<Self> {
+        self.merge(other);
+        self
+    }
+
+    fn leaves(&self) -> usize {
+        match self {
+            Self::List(inner) | Self::Map(inner) => inner.leaves(),
+            Self::Object(object) => object.members.iter().map(|member| member.value.leaves()).sum(),
+            _ => 1,
+        }
+    }
+
+    fn data_type(self) -> DataType {
+        let leaves = self.leaves();
+        match self {
+            Self::Null => DataType::Null,
+            Self::Boolean => DataType::Boolean,
+            Self::Binary => DataType::Binary,
+            Self::Text => DataType::Utf8,
+            Self::Number(fits) => NUMBER_TYPES.get(fits.trailing_zeros() as usize).cloned().unwrap_or(DataType::Utf8),
+            Self::Timestamp(fits) => (TIMESTAMP_UNITS.get(fits.trailing_zeros() as usize))
+                .map_or(DataType::Utf8, |unit| DataType::Timestamp(*unit, Some("UTC".into()))),
+            Self::List(items) => DataType::new_list(items.data_type(), true),
+            // Parquet has no struct without fields. No value fits this map, so a first key is seen to widen it.
+            Self::Object(object) if object.members.is_empty() => map_of(DataType::Null),
+            Self::Object(object) if leaves > MAX_STRUCT_LEAVES => {
+                Self::Map(Box::new(object.into_map_value())).data_type()
+            }
+            Self::Object(object) => DataType::Struct(
+                object
+                    .members
+                    .into_iter()
+                    .map(|member| Field::new(member.name, member.value.data_type(), true))
+                    .collect(),
+            ),
+            Self::Map(values) => map_of(Some(values.data_type()).filter(|of| !of.is_null()).unwrap_or(DataType::Utf8)),
+        }
+    }
+}
+
+fn map_of(values: DataType) -> DataType {
+    let entry = vec![Field::new("key", DataType::Utf8, false), Field::new("value", values, true)];
+    DataType::Map(Arc::new(Field::new_struct("entries", entry, false)), false)
+}
+
+fn bits<const N: usize>(flags: [bool; N]) -> u8 {
+    flags.into_iter().rev().fold(0, |bits, flag| bits << 1 | u8::from(flag))
+}
+
+fn number_types(text: &[u8]) -> u8 {
+    match number::integer(text) {
+        Some(integer) => bits([i64::try_from(integer).is_ok(), integer >= 0, number::fits_float(integer)]),
+        None => bits([false, false, number::float(text).is_some()]),
+    }
+}

@@ -1,0 +1,17 @@
+//! Tables that read themselves.
+
+use std::iter;
+
+use arrow::array::RecordBatch;
+use tatami_runtime::{Resources, Result};
+
+use super::{Context, Runs, runs_of_batches};
+use crate::ExternalTable;
+
+pub(crate) fn batches(table: &dyn ExternalTable, size: u64, context: &Context) -> Result<Runs<RecordBatch>> {
+    let resources = context.resources.clone();
+    let quiet = Resources { progress: None, ..resources.share(50) };
+    let batches = table.read(&context.wanted_in(&table.schema()), &quiet)?;
+    let report = iter::once_with(move || resources.advance(size)).filter_map(|()| None);
+    Ok(runs_of_batches(batches.chain(report)))
+}
