@@ -1,0 +1,70 @@
+//! The start of a frame: its rows' lengths, packed, which can be read without decompressing the text after them.
+
+use tatami_runtime::{Error, Result};
+
+/// The widest length: a value has under 2 GiB.
+const MAX_BITS: usize = 32;
+
+/// Packs each length plus one, or zero for a null, after a byte that says how many bits each takes.
+pub(super) fn pack_lengths(lengths: &[Option<usize>]) -> Vec<u8> {
+    let codes = || lengths.iter().map(|length| length.map_or(0, |length| length as u64 + 1));
+    let bits = codes().max().unwrap_or(0).max(1).ilog2() + 1;
+    let mut packed = vec![bits.to_le_bytes()[0]];
+    let (mut pending, mut filled) = (0u64, 0);
+    for code in codes() {
+        pending |= code << filled;
+        filled += bits;
+        packed.extend_from_slice(&pending.to_le_bytes()[..filled as usize / 8]);
+        (pending, filled) = (pending >> (filled & !7), filled % 8);
+    }
+    packed.extend((filled > 0).then_some(pending.to_le_bytes()[0]));
+    packed
+}
+
+/// The lengths of a stored frame, and its compressed text.
+#[derive(Clone, Copy)]
+pub(crate) struct Lengths<'a> {
+    pub rows: usize,
+    bits: usize,
+    packed: &'a [u8],
+    pub compressed: &'a [u8],
+}
+
+impl<'a> Lengths<'a> {
+    pub fn parse(frame: &'a [u8], rows: usize) -> Result<Self> {
+        let parse = || {
+            let (&bits, rest) = frame.split_first()?;
+            let bits = Some(usize::from(bits)).filter(|bits| (1..=MAX_BITS).contains(bits))?;
+            Some(Self { rows, bits, packed: rest, compressed: rest.get((rows * bits).div_ceil(8)..)? })
+        };
+        parse().ok_or_else(|| Error::corrupt("a blob frame is damaged"))
+    }
+
+    /// The length of a row, or `None` for a null.
+    #[inline]
+    pub fn get(&self, row: usize) -> Option<usize> {
+        let bit = row * self.bits;
+        let rest = &self.packed[bit / 8..];
+        let word = match rest.first_chunk() {
+            Some(&word) => usize::from_le_bytes(word),
+            None => rest.iter().rfold(0, |word, &byte| word << 8 | usize::from(byte)),
+        };
+        ((word >> (bit % 8)) & ((1 << self.bits) - 1)).checked_sub(1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lengths_of_every_width_come_back() {
+        for bits in 0..=31 {
+            let lengths = [Some((1 << bits) - 1), None, Some(0), Some((1 << bits) / 3), None, Some(1 << bits >> 1)];
+            let packed = pack_lengths(&lengths);
+            let read = Lengths::parse(&packed, lengths.len()).unwrap();
+            assert_eq!((0..lengths.len()).map(|row| read.get(row)).collect::<Vec<_>>(), lengths);
+            assert!(read.compressed.is_empty());
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Large text and binary values: small enough to beat pages of a megabyte, yet read one at a time.
+//!
+//! A group's rows are cut into *pieces* (one large value, or a few small ones). Pieces that share text are compressed
+//! together in a *frame*, and frames that share text form a *run* with a dictionary of its own. The rows keep their
+//! order: a table says which frame holds each piece.
+
+mod arrange;
+mod assemble;
+mod dictionary;
+mod frame;
+mod gather;
+mod locate;
+mod run;
+mod sketch;
+mod values;
+
+pub(crate) use arrange::{Arrangement, arrange};
+pub(crate) use assemble::{TextReader, assemble};
+pub(crate) use frame::Lengths;
+pub(crate) use locate::{BlobMap, FrameEntry, Span};
+pub(crate) use run::{EncodedRun, encode_run};
+use tatami_codec::Compression;
+pub(crate) use values::{Values, can_be_blob};
+
+/// How large the units are, and how hard the writer tries.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Settings {
+    pub frame_bytes: usize,
+    pub run_bytes: usize,
+    pub dictionary_bytes: usize,
+    pub level: i32,
+    /// Whether similar pieces are brought together.
+    pub gather: bool,
+}
+
+impl Settings {
+    pub fn new(compression: Compression, run_bytes: Option<usize>) -> Self {
+        let run_bytes = run_bytes.unwrap_or(8 << 20);
+        let (frame_bytes, dictionary_bytes, level, gather) = match compression {
+            Compression::Fast => (1 << 20, 0, 1, false),
+            Compression::Default => (64 << 10, 256 << 10, 5, true),
+            Compression::Small => (8 << 20, 0, 9, true),
+        };
+        Self { frame_bytes: run_bytes.min(frame_bytes), run_bytes, dictionary_bytes, level, gather }
+    }
+}

@@ -1,0 +1,61 @@
+//! Fingerprints at places that the text itself chooses, so that equal passages get equal ones wherever they stand.
+
+const BLOCK: usize = 64;
+const MIX: u64 = 0x9E37_79B9_7F4A_7C15;
+
+/// Shows `mark` about one place in `EVERY`, with a fingerprint of the `WINDOW` bytes (a multiple of 8) that start there.
+#[inline]
+pub(super) fn marks<const WINDOW: usize, const EVERY: usize>(text: &[u8], mut mark: impl FnMut(usize, u32)) {
+    let mut start = 0;
+    while let Some(block) = text.get(start..start + BLOCK + WINDOW) {
+        let mut anchors = anchors::<EVERY>(block);
+        // Text that repeats itself closely could otherwise have a mark on every byte.
+        for _ in 0..2 + 2 * BLOCK / EVERY {
+            if anchors == 0 {
+                break;
+            }
+            let place = anchors.trailing_zeros() as usize;
+            let words = block[place..place + WINDOW].as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+            let hash = words.fold(0u64, |hash, word| (hash.rotate_left(29) ^ word).wrapping_mul(MIX));
+            mark(start + place, (hash >> 32) as u32);
+            anchors &= anchors - 1;
+        }
+        start += BLOCK;
+    }
+}
+
+/// A bit for each of the block's places, set by the bytes that follow it. Written so that it compiles to vector code.
+#[inline]
+fn anchors<const EVERY: usize>(block: &[u8]) -> u64 {
+    let mut flags = [0u8; BLOCK];
+    let block = &block[..BLOCK + 8];
+    for (at, flag) in flags.iter_mut().enumerate() {
+        let low = block[at].wrapping_mul(2) ^ block[at + 2];
+        let hash = low.wrapping_mul(4).wrapping_add(block[at + 3]).wrapping_mul(2) ^ block[at + 5] ^ block[at + 1];
+        *flag = u8::from(usize::from(hash.wrapping_add(low).wrapping_add(0x35)) % EVERY == 0);
+    }
+    let gathered =
+        flags.as_chunks().0.iter().map(|&eight| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080));
+    gathered.rfold(0, |bits, eight| bits << 8 | eight >> 56)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_passage_has_the_same_marks_wherever_it_stands() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let passage: Vec<u8> = (0..20_000).map(|_| rng.u8(b' '..b'z')).collect();
+        let found = |shift: usize| {
+            let mut found = Vec::new();
+            marks::<32, 128>(&[&vec![0; shift], &passage[..], &[0; 128]].concat(), |place, print| {
+                found.extend(place.checked_sub(shift).map(|place| (place, print)));
+            });
+            found
+        };
+        let (here, there) = (found(0), found(37));
+        assert!((100..220).contains(&here.len()), "{}", here.len());
+        assert!(here.iter().filter(|mark| there.contains(mark)).count() * 10 > here.len() * 9);
+    }
+}

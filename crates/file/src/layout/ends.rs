@@ -1,0 +1,87 @@
+//! The fixed bytes at either end of a file, and what to say when they are wrong.
+
+use bytes::{Buf, BufMut};
+use tatami_runtime::{Error, Result};
+use tatami_storage::{Block, Object, checksum};
+
+pub(crate) const HEADER_BYTES: u64 = 16;
+pub(crate) const TRAILER_BYTES: usize = 32;
+
+/// The first byte is not ASCII and the last a line feed, so a transfer in text mode spoils it.
+const MAGIC: &[u8; 8] = b"\x89TATAMI\n";
+const GO_MAGIC: &[u8] = b"TAT1";
+const VERSION: u16 = 1;
+const HAS_INDEX: u16 = 1;
+/// The required-feature bits that this reader understands.
+const KNOWN_FEATURES: u64 = 0;
+const FEATURE_BYTES: usize = 6;
+
+/// Whether a file starts as a tatami file does, or as one of the Go program of the same name.
+pub fn has_magic(object: &Object) -> Result<bool> {
+    let start = start_of(object)?;
+    Ok(start.starts_with(MAGIC) || start.starts_with(GO_MAGIC))
+}
+
+fn start_of(object: &Object) -> Result<bytes::Bytes> {
+    object.read_range(0..object.size()?.min(HEADER_BYTES))
+}
+
+pub(crate) fn header(has_index: bool) -> Vec<u8> {
+    let mut bytes = MAGIC.to_vec();
+    bytes.put_u16_le(VERSION);
+    bytes.put_u16_le(if has_index { HAS_INDEX } else { 0 });
+    bytes.put_u32_le(checksum(&bytes));
+    bytes
+}
+
+pub(crate) fn trailer(footer: Block) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    bytes.put_u64_le(footer.offset);
+    bytes.put_u32_le(footer.checksum);
+    bytes.put_u16_le(VERSION);
+    bytes.put_uint_le(0, FEATURE_BYTES);
+    bytes.put_u32_le(checksum(&bytes));
+    bytes.put_slice(MAGIC);
+    bytes
+}
+
+/// Finds the footer of a file of `size` bytes that ends with `tail`. `None` if it does not end as a tatami file does.
+pub(crate) fn parse_trailer(tail: &[u8], size: u64) -> Result<Option<Block>> {
+    let Some(trailer) = tail.last_chunk::<TRAILER_BYTES>().filter(|trailer| trailer.ends_with(MAGIC)) else {
+        return Ok(None);
+    };
+    let (mut fields, mut rest) = trailer.split_at(20);
+    if rest.get_u32_le() != checksum(fields) {
+        return Err(Error::corrupt("the trailer is damaged: its checksum is wrong"));
+    }
+    let (offset, checksum) = (fields.get_u64_le(), fields.get_u32_le());
+    let (version, features) = (fields.get_u16_le(), fields.get_uint_le(FEATURE_BYTES));
+    let newer = |what| Error::input(format_args!("a newer tatami wrote this file: {what}")).with_hint("upgrade tatami");
+    if version != VERSION {
+        return Err(newer(format!("its format is version {version}, and this one reads version {VERSION}")));
+    }
+    if features & !KNOWN_FEATURES != 0 {
+        return Err(newer(format!("it needs features {:#x}", features & !KNOWN_FEATURES)));
+    }
+    match size.saturating_sub(TRAILER_BYTES as u64).checked_sub(offset) {
+        Some(length) => Ok(Some(Block { offset, length, checksum })),
+        None => Err(Error::corrupt("the trailer points past the end: part of the file is missing")),
+    }
+}
+
+/// Says what a file without a trailer is.
+pub(crate) fn diagnose(object: &Object) -> Error {
+    match start_of(object) {
+        Err(error) => error,
+        Ok(start) if start.is_empty() => Error::input("the file is empty"),
+        Ok(start) if start.starts_with(MAGIC) || MAGIC.starts_with(&start) => {
+            Error::corrupt("the file has no trailer: it is cut short, or its end is damaged")
+                .with_hint("copy or convert it again")
+        }
+        Ok(start) if start.starts_with(GO_MAGIC) => {
+            Error::input("this is a file of the Go program named tatami (TAT1), whose format is another")
+                .with_hint("export its rows with that program, then run `tatami convert` on them")
+        }
+        Ok(_) => Error::input("this is not a tatami file").with_hint("`tatami convert` makes one from other formats"),
+    }
+}

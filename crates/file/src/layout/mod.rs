@@ -1,0 +1,39 @@
+//! The structures that say where everything in a file is. `docs/format.md` gives their bytes.
+
+mod directory;
+mod ends;
+mod footer;
+#[cfg(test)]
+mod forgery;
+mod record;
+mod summary;
+mod table;
+
+pub(crate) use directory::{ChunkEntry, Tiling};
+pub use ends::has_magic;
+pub(crate) use ends::{HEADER_BYTES, TRAILER_BYTES, diagnose, header, parse_trailer, trailer};
+pub(crate) use footer::{Footer, Section};
+pub use footer::{SectionKind, schema_from_bytes, schema_to_bytes};
+pub(crate) use record::{from_record, inflate_record, to_record};
+pub(crate) use summary::{ChunkNotes, ColumnSummary, GroupSummary, Summary};
+pub(crate) use table::{BlobRun, BlobTable, PageTable, Part, Table, blocks_from};
+
+/// The most rows that a file holds.
+pub const MAX_ROWS: u64 = u32::MAX as u64;
+/// The most rows that a row group holds.
+pub const MAX_GROUP_ROWS: usize = 1 << 24;
+
+/// An offset, length or row of a file as an index into memory.
+#[inline]
+#[expect(clippy::cast_possible_truncation, reason = "addresses have 64 bits, as is asserted")]
+pub(crate) const fn index(number: u64) -> usize {
+    const { assert!(usize::BITS == u64::BITS) };
+    number as usize
+}
+
+/// A row of a group, or the number of one of its pages, pieces or frames.
+#[inline]
+#[expect(clippy::cast_possible_truncation, reason = "a group has at most MAX_GROUP_ROWS of any of them")]
+pub(crate) const fn narrow(number: usize) -> u32 {
+    number as u32
+}

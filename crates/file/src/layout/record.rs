@@ -1,0 +1,22 @@
+//! Metadata as bytes: postcard, in a zstd frame.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tatami_runtime::{Error, Result};
+
+use crate::zstandard;
+
+const LEVEL: i32 = 3;
+
+pub(crate) fn to_record<T: Serialize>(value: &T) -> Result<Vec<u8>> {
+    zstandard::compress(&postcard::to_stdvec(value).map_err(Error::internal)?, LEVEL)
+}
+
+pub(crate) fn inflate_record(stored: &[u8]) -> Result<Vec<u8>> {
+    zstandard::decompress(stored, &[])
+}
+
+/// Bytes after the known fields are ignored, so that a record can gain fields.
+pub(crate) fn from_record<T: DeserializeOwned>(plain: &[u8]) -> Result<T> {
+    postcard::from_bytes(plain).map_err(|error| Error::corrupt(format_args!("its metadata is damaged: {error}")))
+}

@@ -1,0 +1,58 @@
+//! Parsed tables and dictionaries, kept within one limit for all the files that a process has open.
+
+use std::any::Any;
+use std::sync::{Arc, LazyLock};
+
+use quick_cache::sync::{Cache, DefaultLifecycle};
+use quick_cache::{OptionsBuilder, Weighter};
+
+const DEFAULT_LIMIT: u64 = 256 << 20;
+/// An item must fit in one shard's part of the limit.
+const SHARDS: usize = 4;
+const ITEM_OVERHEAD: usize = 128;
+
+/// Something of a file, by group and column or by number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Item {
+    Tail,
+    Summary,
+    Tile(usize),
+    Chunk(usize, usize),
+    Zones(usize, usize),
+    /// By its offset.
+    Dictionary(u64),
+}
+
+type Key = (u64, Item);
+type Weighed = (Arc<dyn Any + Send + Sync>, usize);
+
+#[derive(Clone)]
+struct ByMemory;
+
+impl Weighter<Key, Weighed> for ByMemory {
+    fn weight(&self, _: &Key, (_, memory): &Weighed) -> u64 {
+        (memory + ITEM_OVERHEAD) as u64
+    }
+}
+
+static CACHE: LazyLock<Cache<Key, Weighed, ByMemory>> = LazyLock::new(|| {
+    match OptionsBuilder::new().shards(SHARDS).estimated_items_capacity(4096).weight_capacity(DEFAULT_LIMIT).build() {
+        Ok(options) => Cache::with_options(options, ByMemory, Default::default(), DefaultLifecycle::default()),
+        Err(_) => Cache::with_weighter(4096, DEFAULT_LIMIT, ByMemory),
+    }
+});
+
+/// Sets how many bytes of page tables and dictionaries the process keeps: 256 MiB by default.
+pub fn set_cache_limit(bytes: usize) {
+    CACHE.set_capacity(bytes as u64);
+}
+
+pub(crate) fn get<T: Any + Send + Sync>(file: u64, item: Item) -> Option<Arc<T>> {
+    CACHE.get(&(file, item))?.0.downcast().ok()
+}
+
+pub(crate) fn put<T: Any + Send + Sync>(file: u64, item: Item, memory: usize, value: T) -> Arc<T> {
+    let value = Arc::new(value);
+    CACHE.insert((file, item), (value.clone(), memory));
+    value
+}

@@ -1,0 +1,160 @@
+//! Loads the directory and the chunks' tables: each level in one round trip, and then from the cache.
+
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tatami_codec::{Decoder, MAX_PAGE_ROWS};
+use tatami_runtime::{Error, Result};
+use tatami_storage::Block;
+
+use super::Reader;
+use super::cache::{self, Item};
+use super::fetch::held_or_loaded;
+use crate::blob::{BlobMap, can_be_blob};
+use crate::layout::{ChunkEntry, Summary, Table, blocks_from, from_record, inflate_record};
+use crate::zones::Zones;
+
+/// How much more a record takes in memory than in postcard, at worst.
+const PARSED_GROWTH: usize = 8;
+
+/// A directory entry, within its tile.
+#[derive(Clone)]
+pub(crate) struct Entry(Arc<Vec<ChunkEntry>>, usize);
+
+impl Deref for Entry {
+    type Target = ChunkEntry;
+
+    fn deref(&self) -> &ChunkEntry {
+        &self.0[self.1]
+    }
+}
+
+/// A chunk's table, checked and ready for use.
+pub(crate) enum Chunk {
+    Pages(Pages),
+    Blobs(BlobMap),
+}
+
+pub(crate) struct Pages {
+    /// The row after each page's last.
+    pub ends: Vec<usize>,
+    pub blocks: Vec<Block>,
+    pub decoder: Decoder,
+}
+
+impl Pages {
+    pub fn of_row(&self, row: usize) -> usize {
+        self.ends.partition_point(|&end| end <= row)
+    }
+
+    pub fn rows(&self, page: usize) -> Range<usize> {
+        page.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[page]
+    }
+}
+
+impl Reader {
+    pub(crate) fn summary(&self) -> Result<Arc<Summary>> {
+        let file = &self.0.file;
+        if let Some(summary) = cache::get(file.id, Item::Summary) {
+            return Ok(summary);
+        }
+        let plain = inflate_record(&file.block(self.footer().summary)?)?;
+        let summary: Summary = from_record(&plain)?;
+        if summary.columns.len() != self.field_ids().len() || summary.groups.len() != self.groups() {
+            return Err(Error::corrupt("the summary is damaged"));
+        }
+        Ok(cache::put(file.id, Item::Summary, plain.len() * PARSED_GROWTH, summary))
+    }
+
+    pub(crate) fn ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        self.0.file.ranges(ranges)
+    }
+
+    /// The entries of chunks, each named by its group and column.
+    pub(crate) fn entries(&self, chunks: &[(usize, usize)]) -> Result<Vec<Entry>> {
+        let (file, footer) = (&self.0.file, self.footer());
+        let locate = |&(group, column): &(usize, usize)| footer.tiling.locate(group, column, footer.field_ids.len());
+        let mut numbers: Vec<usize> = chunks.iter().map(|chunk| locate(chunk).0).collect();
+        numbers.sort_unstable();
+        numbers.dedup();
+        let load = |missing: &[usize]| {
+            let stored = file.blocks(&missing.iter().map(|&tile| footer.tiles[tile]).collect::<Vec<_>>())?;
+            let parse = |(&tile, stored): (&usize, Bytes)| {
+                let plain = inflate_record(&stored)?;
+                Ok(cache::put(file.id, Item::Tile(tile), plain.len() * PARSED_GROWTH, from_record(&plain)?))
+            };
+            missing.iter().zip(stored).map(parse).collect()
+        };
+        let tiles: Vec<Arc<Vec<ChunkEntry>>> =
+            held_or_loaded(&numbers, |&tile| cache::get(file.id, Item::Tile(tile)), load)?;
+        let entry = |(tile, place): (usize, usize)| {
+            let tile = &tiles[numbers.partition_point(|&number| number < tile)];
+            let entry = (place < tile.len()).then(|| Entry(tile.clone(), place));
+            entry.ok_or_else(|| Error::corrupt("the directory is damaged"))
+        };
+        chunks.iter().map(locate).map(entry).collect()
+    }
+
+    pub(crate) fn chunks(&self, chunks: &[(usize, usize)]) -> Result<Vec<Arc<Chunk>>> {
+        let file = &self.0.file;
+        let load = |missing: &[(usize, usize)]| {
+            let blocks: Vec<_> = self.entries(missing)?.iter().flat_map(|entry| [entry.table, entry.shared]).collect();
+            let stored = file.blocks(&blocks)?;
+            missing
+                .iter()
+                .zip(stored.as_chunks().0)
+                .map(|(&at, [table, shared])| self.chunk(at, table, shared))
+                .collect()
+        };
+        held_or_loaded(chunks, |&(group, column)| cache::get(file.id, Item::Chunk(group, column)), load)
+    }
+
+    /// The chunks with the bounds of their pages, of which there are none where the entry's bounds must do.
+    pub(crate) fn zoned_chunks(&self, chunks: &[(usize, usize)]) -> Result<Vec<(Arc<Chunk>, Arc<Zones>)>> {
+        let file = &self.0.file;
+        let held = |&(group, column): &(usize, usize)| {
+            cache::get(file.id, Item::Chunk(group, column)).zip(cache::get(file.id, Item::Zones(group, column)))
+        };
+        let parse = |(&(group, column), [zones, table, shared]): (&(usize, usize), &[Bytes; 3])| {
+            let chunk = self.chunk((group, column), table, shared)?;
+            let plain = if zones.is_empty() { vec![0] } else { self.in_chunk(group, column, inflate_record(zones))? };
+            let zones: Zones = self.in_chunk(group, column, from_record(&plain))?;
+            if !zones.is_empty() && !matches!(&*chunk, Chunk::Pages(pages) if pages.ends.len() == zones.len()) {
+                return self.in_chunk(group, column, Err(Error::corrupt("a zone map is damaged")));
+            }
+            Ok((chunk, cache::put(file.id, Item::Zones(group, column), plain.len() * PARSED_GROWTH, zones)))
+        };
+        held_or_loaded(chunks, held, |missing| {
+            let entries = self.entries(missing)?;
+            let blocks: Vec<_> = entries.iter().flat_map(|entry| [entry.zones, entry.table, entry.shared]).collect();
+            missing.iter().zip(file.blocks(&blocks)?.as_chunks().0).map(parse).collect()
+        })
+    }
+
+    fn chunk(&self, (group, column): (usize, usize), table: &[u8], shared: &[u8]) -> Result<Arc<Chunk>> {
+        let (rows, data_type) = (self.rows_in(group), self.schema().field(column).data_type());
+        let parse = || match from_record(&inflate_record(table)?)? {
+            Table::Pages(table) => {
+                let sizes = || table.pages.iter().map(|&(rows, _)| rows as usize);
+                if sizes().sum::<usize>() != rows || !sizes().all(|rows| (1..=MAX_PAGE_ROWS).contains(&rows)) {
+                    return Err(Error::corrupt("a page table is damaged"));
+                }
+                let ends = sizes().scan(0, |end, rows| {
+                    *end += rows;
+                    Some(*end)
+                });
+                let blocks: Vec<_> = blocks_from(table.offset, table.pages.iter().map(|&(_, part)| part)).collect();
+                let decoder = Decoder::new(data_type, shared)?;
+                let memory = decoder.memory() + blocks.len() * size_of::<(Block, usize)>();
+                Ok((memory, Chunk::Pages(Pages { ends: ends.collect(), blocks, decoder })))
+            }
+            Table::Blobs(table) if can_be_blob(data_type) => {
+                BlobMap::new(table, rows).map(|map| (map.memory(), Chunk::Blobs(map)))
+            }
+            Table::Blobs(_) => Err(Error::corrupt("a page table is damaged")),
+        };
+        let (memory, chunk) = self.in_chunk(group, column, parse())?;
+        Ok(cache::put(self.0.file.id, Item::Chunk(group, column), memory, chunk))
+    }
+}

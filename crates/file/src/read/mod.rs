@@ -1,0 +1,180 @@
+//! Opens a file, and answers what its footer knows.
+
+mod cache;
+mod copy;
+mod describe;
+mod fetch;
+mod frames;
+mod metadata;
+mod rows;
+mod take;
+mod verify;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrow::datatypes::SchemaRef;
+use bytes::Bytes;
+use cache::Item;
+pub use cache::set_cache_limit;
+pub use describe::{ColumnDescription, Description, Region, RegionKind};
+pub(crate) use frames::SharedFrames;
+pub(crate) use metadata::{Chunk, Entry};
+pub(crate) use rows::{ChunkRead, Rows};
+pub use take::RowRef;
+pub(crate) use take::batch_of;
+use tatami_expr::Bounds;
+use tatami_runtime::{Error, Result};
+use tatami_storage::{Block, Object, Paged};
+
+use crate::layout::{Footer, diagnose, from_record, inflate_record, parse_trailer, schema_from_bytes};
+use crate::{SectionKind, WriteOptions};
+
+/// How much of a file's end is read to open it. That holds the footer, and for most files the directory too.
+const TAIL_BYTES: u64 = 48 << 10;
+
+/// An open file. Clones share it, and any number of threads may read at once.
+#[derive(Clone)]
+pub struct Reader(Arc<Opened>);
+
+struct Opened {
+    file: fetch::File,
+    footer: Footer,
+    footer_block: Block,
+    schema: SchemaRef,
+    /// Each group's first row, and then the number of rows.
+    group_starts: Vec<u64>,
+    sort_key: Option<usize>,
+    pages_read: AtomicU64,
+}
+
+impl Reader {
+    /// Opens a file with one read of its end, or two if its footer is long.
+    pub fn open(object: Object) -> Result<Self> {
+        let location = object.location().clone();
+        Self::open_unplaced(object).map_err(|error| error.at(location))
+    }
+
+    fn open_unplaced(object: Object) -> Result<Self> {
+        let tail = object.read_tail(TAIL_BYTES)?;
+        let size = object.size()?;
+        let footer_block = parse_trailer(&tail, size)?.ok_or_else(|| diagnose(&object))?;
+        let file = fetch::File::new(object, size - tail.len() as u64);
+        cache::put(file.id, Item::Tail, tail.len(), tail);
+        let footer: Footer = from_record(&inflate_record(&file.block(footer_block)?)?)?;
+        let schema = schema_from_bytes(&footer.schema)?;
+        footer.check(schema.fields().len())?;
+        let ends = footer.group_rows.iter().scan(0, |end, &rows| {
+            *end += u64::from(rows);
+            Some(*end)
+        });
+        let group_starts = std::iter::once(0).chain(ends).collect();
+        let sort_key = footer.field_ids.iter().position(|&id| Some(id) == footer.sort_key);
+        let pages_read = AtomicU64::new(0);
+        Ok(Self(Arc::new(Opened { file, footer, footer_block, schema, group_starts, sort_key, pages_read })))
+    }
+
+    /// The columns.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.0.schema
+    }
+
+    /// Each column's id, which outlives a change of its name or place.
+    pub fn field_ids(&self) -> &[u32] {
+        &self.0.footer.field_ids
+    }
+
+    /// How many rows there are.
+    pub fn rows(&self) -> u64 {
+        self.0.group_starts[self.groups()]
+    }
+
+    /// How many row groups there are.
+    pub fn groups(&self) -> usize {
+        self.0.footer.group_rows.len()
+    }
+
+    /// The rows of a group; none if there is no such group.
+    pub fn group_rows(&self, group: usize) -> Range<u64> {
+        let start = |group: usize| self.0.group_starts[group.min(self.groups())];
+        start(group)..start(group.saturating_add(1))
+    }
+
+    /// The column by which the rows ascend.
+    pub fn sort_key(&self) -> Option<usize> {
+        self.0.sort_key
+    }
+
+    /// Whether most of a column is in the blob region.
+    pub fn is_blob(&self, column: usize) -> bool {
+        self.field_ids().get(column).is_some_and(|id| self.0.footer.blob_fields.contains(id))
+    }
+
+    /// The stored file.
+    pub fn object(&self) -> &Object {
+        &self.0.file.object
+    }
+
+    /// The options that the file was written with.
+    pub fn options(&self) -> WriteOptions {
+        self.0.footer.options.clone()
+    }
+
+    /// How many pages and blob frames have been read through this reader and its clones.
+    pub fn pages_read(&self) -> u64 {
+        self.0.pages_read.load(Relaxed)
+    }
+
+    /// A column's bounds over the whole file.
+    pub fn bounds(&self, column: usize) -> Result<Bounds> {
+        self.check_columns(&[column])?;
+        Ok(self.placed(self.summary())?.columns[column].bounds.clone())
+    }
+
+    /// A section's body and head. Nothing is read.
+    pub fn section(&self, kind: SectionKind) -> Result<Option<(Paged, Bytes)>> {
+        let Some(section) = self.0.footer.section(kind) else { return Ok(None) };
+        Ok(Some((Paged::new(self.object().clone(), section.body)?, Bytes::copy_from_slice(&section.head))))
+    }
+
+    pub(crate) fn footer(&self) -> &Footer {
+        &self.0.footer
+    }
+
+    pub(crate) fn rows_in(&self, group: usize) -> usize {
+        self.0.footer.group_rows[group] as usize
+    }
+
+    pub(crate) fn check_columns(&self, columns: &[usize]) -> Result<()> {
+        self.check_number("column", columns.iter().map(|&column| column as u64), self.field_ids().len() as u64)
+    }
+
+    fn check_number(&self, what: &str, mut numbers: impl Iterator<Item = u64>, count: u64) -> Result<()> {
+        let outside = numbers.find(|&number| number >= count);
+        let refusal = |number| Error::usage(format_args!("there is no {what} {number}: the file has {count}"));
+        self.placed(outside.map_or(Ok(()), |number| Err(refusal(number))))
+    }
+
+    pub(crate) fn placed<T>(&self, result: Result<T>) -> Result<T> {
+        result.map_err(|error| error.at(self.object().location()))
+    }
+
+    /// Names the file and the chunk in an error.
+    pub(crate) fn in_chunk<T>(&self, group: usize, column: usize, result: Result<T>) -> Result<T> {
+        result.map_err(|error| {
+            let (file, name) = (self.object().location().to_string(), self.schema().field(column).name());
+            let cause = error.message().strip_prefix(&file).and_then(|rest| rest.strip_prefix(": "));
+            let cause = cause.unwrap_or(error.message());
+            let placed = Error::new(error.kind(), format_args!("{file}, row group {group}, column {name:?}: {cause}"));
+            error.hint().into_iter().fold(placed, Error::with_hint)
+        })
+    }
+}
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Reader").field(self.object().location()).finish()
+    }
+}

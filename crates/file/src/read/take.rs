@@ -1,0 +1,126 @@
+//! Rows by number, by key, and a chunk at a time.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
+use arrow::datatypes::{Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
+use tatami_codec::{concat, interleave};
+use tatami_expr::col;
+use tatami_runtime::{Error, Resources, Result};
+
+use super::{ChunkRead, Reader, Rows};
+use crate::ScanRequest;
+use crate::layout::{index, narrow};
+
+/// Where a row is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RowRef {
+    /// Its row group.
+    pub group: usize,
+    /// Its place in the group, from 0.
+    pub row: usize,
+}
+
+impl Reader {
+    /// One column of one row group.
+    pub fn read_column(&self, group: usize, column: usize) -> Result<ArrayRef> {
+        self.check_columns(&[column])?;
+        self.check_number("row group", std::iter::once(group as u64), self.groups() as u64)?;
+        let read = ChunkRead { group, column, rows: &Rows::Range(0..self.rows_in(group)), coded: false, shared: None };
+        let resources = Resources { threads: 1, ..Resources::default() };
+        Ok(self.placed(self.read_chunks(&[read], &resources))?.swap_remove(0))
+    }
+
+    /// These rows, in this order; one may come twice. The round trips do not grow with the rows or the columns.
+    pub fn take(&self, rows: &[u64], columns: &[usize], resources: &Resources) -> Result<RecordBatch> {
+        self.check_columns(columns)?;
+        self.check_number("row", rows.iter().copied(), self.rows())?;
+        self.placed(self.take_checked(rows, columns, resources))
+    }
+
+    fn take_checked(&self, rows: &[u64], columns: &[usize], resources: &Resources) -> Result<RecordBatch> {
+        let mut distinct = rows.to_vec();
+        distinct.sort_unstable();
+        distinct.dedup();
+        // Each group, its rows, and how many distinct rows come before them.
+        let mut groups: Vec<(usize, Rows, usize)> = Vec::new();
+        let mut done = 0;
+        while let Some(&first) = distinct.get(done) {
+            let group = self.row_ref(first).group;
+            let all = self.group_rows(group);
+            let within = distinct[done..].iter().take_while(|&&row| row < all.end);
+            let within = Rows::Listed(within.map(|row| narrow(index(row - all.start))).collect());
+            let before = done;
+            done += within.len();
+            groups.push((group, within, before));
+        }
+        let read = |column| {
+            groups.iter().map(move |(group, rows, _)| ChunkRead {
+                group: *group,
+                column,
+                rows,
+                coded: false,
+                shared: None,
+            })
+        };
+        let reads: Vec<_> = columns.iter().copied().flat_map(read).collect();
+        let mut arrays = self.read_chunks(&reads, resources)?;
+        if rows.is_empty() {
+            arrays = columns.iter().map(|&column| new_empty_array(self.schema().field(column).data_type())).collect();
+        } else if distinct != rows {
+            let place = |row: &u64| {
+                let rank = distinct.partition_point(|other| other < row);
+                let part = groups.partition_point(|&(_, _, before)| before <= rank) - 1;
+                (part, rank - groups[part].2)
+            };
+            let places: Vec<_> = rows.iter().map(place).collect();
+            arrays = arrays.chunks(groups.len()).map(|parts| interleave(parts, &places)).collect::<Result<_>>()?;
+        } else if groups.len() > 1 {
+            arrays = arrays.chunks(groups.len()).map(concat).collect::<Result<_>>()?;
+        }
+        batch_of(self.projected(columns), arrays, rows.len())
+    }
+
+    /// The rows whose sort key equals the one value of `key`.
+    pub fn lookup(&self, key: &dyn Array) -> Result<Vec<RowRef>> {
+        let unsorted = || Error::usage("the file has no sort key").with_hint("a filter finds rows by any column");
+        let column = self.placed(self.sort_key().ok_or_else(unsorted))?;
+        if key.len() != 1 {
+            return Err(Error::usage(format_args!("a key is one value, not {}", key.len())));
+        }
+        let predicate = col(self.schema().field(column).name()).is_in_array(key)?.bind(self.schema())?;
+        let mut found = Vec::new();
+        for task in self.plan(&ScanRequest { predicate: Some(predicate), ..ScanRequest::default() })?.tasks {
+            match task.run()?.passed {
+                Some(passed) => found.extend(passed.set_indices().map(|row| task.rows().start + row as u64)),
+                None => found.extend(task.rows()),
+            }
+        }
+        Ok(found.into_iter().map(|row| self.row_ref(row)).collect())
+    }
+
+    /// A row's number in the file, as [`Reader::take`] wants it.
+    pub fn row_number(&self, row: RowRef) -> u64 {
+        self.group_rows(row.group).start + row.row as u64
+    }
+
+    fn row_ref(&self, row: u64) -> RowRef {
+        let group = self.0.group_starts.partition_point(|&start| start <= row) - 1;
+        RowRef { group, row: index(row - self.0.group_starts[group]) }
+    }
+
+    pub(crate) fn projected(&self, columns: &[usize]) -> SchemaRef {
+        let schema = self.schema();
+        if columns.iter().copied().eq(0..schema.fields().len()) {
+            return schema.clone();
+        }
+        let fields: Vec<_> = columns.iter().map(|&column| schema.fields()[column].clone()).collect();
+        Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
+    }
+}
+
+pub(crate) fn batch_of(schema: SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    RecordBatch::try_new_with_options(schema, arrays, &RecordBatchOptions::new().with_row_count(Some(rows)))
+        .map_err(|error| Error::corrupt(format_args!("its values do not fit its schema: {error}")))
+}

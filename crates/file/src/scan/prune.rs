@@ -1,0 +1,89 @@
+//! Rules rows out level by level, loading each level only for the groups that the one before could not settle.
+
+use std::ops::Range;
+
+use tatami_expr::Verdict;
+use tatami_runtime::Result;
+
+use super::evidence::Known;
+use super::task::Scan;
+use super::{GroupPruning, ZonePruning};
+use crate::bloom::FILTER_ROWS;
+use crate::read::Chunk;
+
+/// A group with rows that may pass.
+pub(super) struct Survivor {
+    pub group: usize,
+    /// Stretches of its rows, each with the verdict on every conjunct.
+    pub zones: Vec<(Range<usize>, Vec<Verdict>)>,
+}
+
+pub(super) fn prune(scan: &Scan, groups: Range<usize>) -> Result<(Vec<GroupPruning>, Vec<Survivor>)> {
+    let reader = &scan.reader;
+    let mut all: Vec<Known> = groups.map(|group| Known { group, ..Known::default() }).collect();
+    let mut open: Vec<&mut Known> = all.iter_mut().collect();
+    let is_open = |known: &&mut Known| {
+        known.judge(scan, &(0..reader.rows_in(known.group))).is_ok_and(|verdicts| verdicts.contains(&Verdict::Maybe))
+    };
+    let chunks_of = |open: &[&mut Known]| -> Vec<(usize, usize)> {
+        open.iter().flat_map(|known| scan.filtered.iter().map(|&column| (known.group, column))).collect()
+    };
+
+    open.retain(is_open);
+    let mut entries = reader.entries(&chunks_of(&open))?.into_iter();
+    open.iter_mut().for_each(|known| known.entries.extend(entries.by_ref().take(scan.filtered.len())));
+
+    open.retain(is_open);
+    probe_blooms(scan, &mut open)?;
+
+    open.retain(is_open);
+    let mut zones = reader.zoned_chunks(&chunks_of(&open))?.into_iter();
+    open.iter_mut().for_each(|known| known.zones.extend(zones.by_ref().take(scan.filtered.len())));
+
+    let (reports, survivors): (_, Vec<_>) = all.iter().map(|known| conclude(scan, known)).unzip();
+    Ok((reports, survivors.into_iter().filter(|survivor| !survivor.zones.is_empty()).collect()))
+}
+
+fn probe_blooms(scan: &Scan, open: &mut [&mut Known]) -> Result<()> {
+    let (mut probes, mut stripes) = (Vec::new(), Vec::new());
+    for (number, known) in open.iter().enumerate() {
+        for (place, hash) in known.wanted.take() {
+            if let Some(bloom) = known.entries[place].bloom {
+                stripes.push(bloom.stripe_of(hash, scan.reader.rows_in(known.group)));
+                probes.push((number, place, hash, bloom));
+            }
+        }
+    }
+    for ((number, place, hash, bloom), stripe) in probes.into_iter().zip(scan.reader.ranges(&stripes)?) {
+        let known = &mut open[number];
+        let answers = scan.reader.in_chunk(known.group, scan.filtered[place], bloom.probe(&stripe, hash))?;
+        known.probes.insert((place, hash), answers);
+    }
+    Ok(())
+}
+
+fn conclude(scan: &Scan, known: &Known) -> (GroupPruning, Survivor) {
+    let (group, rows) = (known.group, scan.reader.rows_in(known.group));
+    let mut cuts = vec![0, rows];
+    for (chunk, _) in &known.zones {
+        if let Chunk::Pages(pages) = &**chunk {
+            cuts.extend(&pages.ends);
+        }
+    }
+    if !known.zones.is_empty() && !known.probes.is_empty() {
+        cuts.extend((0..rows).step_by(FILTER_ROWS));
+    }
+    cuts.sort_unstable();
+    cuts.dedup();
+    let (mut zones, mut survivor) = (Vec::new(), Survivor { group, zones: Vec::new() });
+    for rows in cuts.windows(2).map(|ends| ends[0]..ends[1]) {
+        let judged = known.judge(scan, &rows);
+        zones.push(ZonePruning { rows: scan.in_file(group, &rows), skipped: judged.as_ref().err().copied() });
+        survivor.zones.extend(judged.ok().map(|verdicts| (rows, verdicts)));
+    }
+    let skipped = zones[0].skipped.filter(|_| survivor.zones.is_empty());
+    if known.zones.is_empty() {
+        zones.clear();
+    }
+    (GroupPruning { rows: scan.reader.group_rows(group), skipped, zones }, survivor)
+}

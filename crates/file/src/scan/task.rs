@@ -1,0 +1,246 @@
+//! A scan's unit of work: filters some rows conjunct by conjunct, then reads the other columns for those that passed.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, new_empty_array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::{filter, take};
+use arrow::datatypes::{DataType, SchemaRef};
+use tatami_expr::{ColumnPath, Predicate, Verdict};
+use tatami_runtime::{Resources, Result};
+
+use super::prune::Survivor;
+use super::{ScanRequest, Scanned};
+use crate::Reader;
+use crate::layout::{index, narrow};
+use crate::read::{ChunkRead, Rows, SharedFrames, batch_of};
+
+/// How many bytes of values a task decodes, roughly. A remote file needs more to outweigh each round trip.
+const LOCAL_TASK_BYTES: usize = 8 << 20;
+const REMOTE_TASK_BYTES: usize = 32 << 20;
+const MAX_TASK_ROWS: usize = 256 << 10;
+
+/// What a scan's tasks have in common.
+pub(super) struct Scan {
+    pub reader: Reader,
+    pub request: ScanRequest,
+    pub conjuncts: Vec<Predicate>,
+    /// The columns that the predicate reads, in order.
+    pub filtered: Vec<usize>,
+    /// The paths of each of them, as the bounds are stored.
+    paths: Vec<Vec<ColumnPath>>,
+    schema: SchemaRef,
+    /// A task is one thread's work.
+    resources: Resources,
+}
+
+impl Scan {
+    pub fn new(reader: &Reader, request: &ScanRequest, filtered: Vec<usize>) -> Self {
+        let paths = filtered.iter().map(|&column| ColumnPath::all(column, reader.schema().field(column).data_type()));
+        Self {
+            reader: reader.clone(),
+            request: request.clone(),
+            conjuncts: request.predicate.as_ref().map(Predicate::conjuncts).unwrap_or_default(),
+            paths: paths.collect(),
+            filtered,
+            schema: reader.projected(&request.columns),
+            resources: Resources { threads: 1, ..Resources::default() },
+        }
+    }
+
+    /// The column's place among the filtered ones, and the path's among the column's.
+    pub fn place_of(&self, path: &ColumnPath) -> Option<(usize, usize)> {
+        let place = self.filtered.binary_search(&path.column).ok()?;
+        Some((place, self.paths[place].binary_search(path).ok()?))
+    }
+
+    pub fn in_file(&self, group: usize, rows: &Range<usize>) -> Range<u64> {
+        let first = self.reader.group_rows(group).start;
+        first + rows.start as u64..first + rows.end as u64
+    }
+}
+
+/// Some rows of one group, which any thread may scan.
+pub struct ScanTask {
+    scan: Arc<Scan>,
+    pub(super) group: usize,
+    /// From the first of `stretches` to the last.
+    rows: Range<usize>,
+    /// What pruning left.
+    stretches: Vec<Range<usize>>,
+    /// Those that statistics did not settle, cheapest first.
+    conjuncts: Vec<usize>,
+    memory: usize,
+    frames: Arc<SharedFrames>,
+}
+
+/// Cuts the rows that survived pruning into tasks.
+pub(super) fn cut(scan: &Arc<Scan>, survivors: &[Survivor]) -> Result<Vec<ScanTask>> {
+    let reader = &scan.reader;
+    let mut touched = [&scan.request.columns[..], &scan.filtered].concat();
+    touched.sort_unstable();
+    touched.dedup();
+    let chunks = survivors.iter().flat_map(|survivor| touched.iter().map(|&column| (survivor.group, column)));
+    let entries = reader.entries(&chunks.collect::<Vec<_>>())?;
+    let task_bytes = if reader.object().is_remote() { REMOTE_TASK_BYTES } else { LOCAL_TASK_BYTES };
+    let mut tasks: Vec<ScanTask> = Vec::new();
+    for (number, &Survivor { group, ref zones }) in survivors.iter().enumerate() {
+        let bytes_of = |columns: &[usize]| {
+            let entry = |column| &entries[number * touched.len() + touched.partition_point(|other| other < column)];
+            columns.iter().fold(0usize, |sum, column| sum.saturating_add(index(entry(column).raw_bytes)))
+        };
+        let row_bytes = bytes_of(&touched).div_ceil(reader.rows_in(group)).max(1);
+        // A power of two, so that tasks end where pages do.
+        let task_rows = 1 << (task_bytes / row_bytes).clamp(1, MAX_TASK_ROWS).ilog2();
+        let mut by_cost: Vec<usize> = (0..scan.conjuncts.len()).collect();
+        by_cost.sort_by_cached_key(|&conjunct| bytes_of(&scan.conjuncts[conjunct].columns()));
+        let (first_row, first_task) = (reader.group_rows(group).start, tasks.len());
+        let within = |row: u64| index(row.saturating_sub(first_row));
+        let asked = scan.request.rows.as_ref().map_or(0..usize::MAX, |rows| within(rows.start)..within(rows.end));
+        let frames = Arc::<SharedFrames>::default();
+        for (zone, verdicts) in zones {
+            let (mut start, end) = (zone.start.max(asked.start), zone.end.min(asked.end));
+            while start < end {
+                let rows = start..end.min((start / task_rows + 1) * task_rows);
+                if tasks[first_task..].last().is_none_or(|last| last.rows.start / task_rows != start / task_rows) {
+                    let (scan, frames, stretches, conjuncts) = (scan.clone(), frames.clone(), Vec::new(), Vec::new());
+                    tasks.push(ScanTask { scan, group, rows: rows.clone(), stretches, conjuncts, memory: 0, frames });
+                }
+                start = rows.end;
+                if let Some(task) = tasks.last_mut() {
+                    let is_open =
+                        |conjunct: &usize| verdicts[*conjunct] == Verdict::Maybe || task.conjuncts.contains(conjunct);
+                    task.conjuncts = by_cost.iter().copied().filter(is_open).collect();
+                    task.rows.end = rows.end;
+                    task.memory = task.memory.saturating_add(rows.len().saturating_mul(row_bytes.saturating_mul(2)));
+                    task.stretches.push(rows);
+                }
+            }
+        }
+        tasks[first_task..].iter().for_each(|task| frames.expect(task.rows.clone()));
+    }
+    Ok(tasks)
+}
+
+impl ScanTask {
+    /// The rows of the file that it answers for.
+    pub fn rows(&self) -> Range<u64> {
+        self.scan.in_file(self.group, &self.rows)
+    }
+
+    /// About how many bytes it holds while it runs.
+    pub fn memory(&self) -> usize {
+        self.memory
+    }
+
+    /// Reads the rows that pass.
+    pub fn run(&self) -> Result<Scanned> {
+        let scanned = self.scan_rows();
+        self.frames.release(&self.rows);
+        self.scan.reader.placed(scanned)
+    }
+
+    fn scan_rows(&self) -> Result<Scanned> {
+        let (scan, first) = (&*self.scan, index(self.rows().start));
+        let mut rows = self.candidates();
+        // Columns that a conjunct has read, cut down to `rows`.
+        let mut held: Vec<(usize, ArrayRef)> = Vec::new();
+        for (turn, &conjunct) in self.conjuncts.iter().enumerate() {
+            if rows.len() == 0 {
+                break;
+            }
+            let conjunct = &scan.conjuncts[conjunct];
+            self.read_missing(&conjunct.columns(), &rows, true, &mut held)?;
+            let sets = scan.request.sets.iter().map(|set| match &rows {
+                Rows::Range(_) => set.slice(first, rows.len()),
+                Rows::Listed(rows) => {
+                    rows.iter().map(|&row| set.value(first + row as usize - self.rows.start)).collect()
+                }
+            });
+            let passed = conjunct.evaluate(&|column| find(&held, column), rows.len(), &sets.collect::<Vec<_>>())?;
+            let later = &self.conjuncts[turn + 1..];
+            held.retain(|(column, _)| {
+                scan.request.columns.contains(column)
+                    || later.iter().any(|&at| scan.conjuncts[at].columns().contains(column))
+            });
+            if passed.count_set_bits() < rows.len() {
+                rows = narrowed(&rows, &passed);
+                let mask = BooleanArray::new(passed, None);
+                held.iter_mut().try_for_each(|(_, array)| filter(array, &mask).map(|kept| *array = kept))?;
+            }
+        }
+        let mut batches = Vec::new();
+        if rows.len() > 0 {
+            self.read_missing(&scan.request.columns, &rows, false, &mut held)?;
+            let arrays = scan.request.columns.iter().zip(scan.schema.fields()).map(|(&column, field)| {
+                let array = find(&held, column);
+                match array.as_any_dictionary_opt().filter(|_| array.data_type() != field.data_type()) {
+                    Some(coded) => take(coded.values(), coded.keys(), None),
+                    None => Ok(array),
+                }
+            });
+            batches.push(batch_of(scan.schema.clone(), arrays.collect::<Result<_, _>>()?, rows.len())?);
+        }
+        let passed = (rows.len() < self.rows.len()).then(|| self.bitmap_of(rows.stretches()));
+        Ok(Scanned { batches, passed })
+    }
+
+    /// The rows that neither pruning nor the request's selection rules out.
+    fn candidates(&self) -> Rows {
+        let all = Rows::Range(self.rows.clone());
+        let selection = self.scan.request.selection.as_ref();
+        if selection.is_none() && self.stretches.iter().map(Range::len).sum::<usize>() == all.len() {
+            return all;
+        }
+        let mut mask = self.bitmap_of(self.stretches.iter().cloned());
+        if let Some(selection) = selection {
+            mask = &mask & &selection.slice(index(self.rows().start), all.len());
+        }
+        if mask.count_set_bits() == all.len() { all } else { narrowed(&all, &mask) }
+    }
+
+    fn bitmap_of(&self, stretches: impl Iterator<Item = Range<usize>>) -> BooleanBuffer {
+        let mut bits = BooleanBufferBuilder::new(self.rows.len());
+        for stretch in stretches {
+            bits.advance(stretch.start - self.rows.start - bits.len());
+            bits.append_n(stretch.len(), true);
+        }
+        bits.advance(self.rows.len() - bits.len());
+        bits.finish()
+    }
+
+    /// Adds to `held`, which stays in the order of its columns.
+    fn read_missing(
+        &self,
+        columns: &[usize],
+        rows: &Rows,
+        coded: bool,
+        held: &mut Vec<(usize, ArrayRef)>,
+    ) -> Result<()> {
+        let mut missing = columns.to_vec();
+        missing.sort_unstable();
+        missing.dedup();
+        missing.retain(|column| held.binary_search_by_key(column, |(column, _)| *column).is_err());
+        let read = |&column: &usize| ChunkRead { group: self.group, column, rows, coded, shared: Some(&self.frames) };
+        let arrays =
+            self.scan.reader.read_chunks(&missing.iter().map(read).collect::<Vec<_>>(), &self.scan.resources)?;
+        held.extend(missing.into_iter().zip(arrays));
+        held.sort_by_key(|&(column, _)| column);
+        Ok(())
+    }
+}
+
+fn find(held: &[(usize, ArrayRef)], column: usize) -> ArrayRef {
+    let place = held.binary_search_by_key(&column, |&(column, _)| column);
+    place.map_or_else(|_| new_empty_array(&DataType::Null), |place| held[place].1.clone())
+}
+
+fn narrowed(rows: &Rows, passed: &BooleanBuffer) -> Rows {
+    let mut kept = Vec::with_capacity(passed.count_set_bits());
+    match rows {
+        Rows::Range(range) => kept.extend(passed.set_indices_u32().map(|place| narrow(range.start) + place)),
+        Rows::Listed(rows) => kept.extend(passed.set_indices().map(|place| rows[place])),
+    }
+    Rows::Listed(kept)
+}

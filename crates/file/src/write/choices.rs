@@ -1,0 +1,87 @@
+//! What a chunk gets without being asked: a place in the blob region, an order there, and a bloom filter.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{DataType, Field};
+use hashbrown::HashSet;
+use tatami_expr::{Bounds, Keys};
+use tatami_runtime::Result;
+
+use crate::blob::{Values, can_be_blob};
+use crate::zones::{Zones, slices};
+
+/// Values this long on average are prose or files. Titles, URLs and paths are shorter.
+const BLOB_MEAN_BYTES: usize = 200;
+/// A chunk with fewer rows is read as quickly as its filter.
+const BLOOM_MIN_ROWS: usize = 256;
+const SAMPLE_ROWS: usize = 256;
+/// The last words of identifiers' names.
+const ID_WORDS: [&str; 12] =
+    ["id", "url", "uri", "uuid", "guid", "digest", "hash", "key", "md5", "sha1", "sha256", "checksum"];
+
+pub(super) fn is_large(field: &Field, parts: &[ArrayRef], raw_bytes: usize) -> bool {
+    let values: usize = parts.iter().map(|part| part.len() - part.logical_null_count()).sum();
+    let rows: usize = parts.iter().map(|part| part.len()).sum();
+    // Offsets or views are in the raw size, for nulls too.
+    can_be_blob(field.data_type())
+        && values > 0
+        && raw_bytes.saturating_sub(16 * (rows - values)) >= values * BLOB_MEAN_BYTES
+}
+
+/// Whether most values look like URLs or paths.
+pub(super) fn is_address(field: &Field, parts: &[ArrayRef]) -> bool {
+    let (mut values, mut addresses) = (0, 0);
+    if is_text(field.data_type()) {
+        Values::new(slices(parts, 0..SAMPLE_ROWS).collect()).visit(0..SAMPLE_ROWS, |value| {
+            values += usize::from(value.is_some());
+            let steps = |value: &[u8]| value.iter().filter(|&&byte| byte == b'/' || byte == b'.').count();
+            addresses += usize::from(
+                value.is_some_and(|value| value.contains(&b'/') && steps(value) > 1 && !value.contains(&b' ')),
+            );
+        });
+    }
+    addresses * 2 > values
+}
+
+/// Whether rows are likely to be looked up by this column, and its zones would not find them.
+pub(super) fn is_identifier(field: &Field, parts: &[ArrayRef], rows: usize, zones: &Zones) -> Result<bool> {
+    let data_type = field.data_type();
+    let is_bytes = can_be_blob(data_type) || matches!(data_type, DataType::FixedSizeBinary(_));
+    if rows < BLOOM_MIN_ROWS || !(is_bytes || data_type.is_integer()) {
+        return Ok(false);
+    }
+    if is_named_as_identifier(field.name()) {
+        let ranges: Vec<_> = zones.iter().filter_map(|zone| zone.first().and_then(Bounds::range)).collect();
+        return Ok(ranges.len() == 1 || !ranges.is_sorted_by(|before, after| before.1 <= after.0 && before.0 < after.1));
+    }
+    if !is_bytes {
+        return Ok(false);
+    }
+    let mut tokens = HashSet::new();
+    for slice in slices(parts, 0..SAMPLE_ROWS) {
+        let keys = Keys::of(&slice)?;
+        let is_token = |key: &&[u8]| key.len() >= 16 && (!is_text(data_type) || !key.contains(&b' '));
+        tokens.extend((0..keys.len()).filter_map(|row| keys.get(row)).filter(is_token).map(<[u8]>::to_vec));
+    }
+    Ok(tokens.len() * 10 >= SAMPLE_ROWS * 9)
+}
+
+fn is_text(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
+}
+
+fn is_named_as_identifier(name: &str) -> bool {
+    let last = name.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or(name);
+    let capitalised = last.rfind(char::is_uppercase).map_or(last, |capital| &last[capital..]);
+    ID_WORDS.iter().any(|word| last.eq_ignore_ascii_case(word) || capitalised.eq_ignore_ascii_case(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_named_as_identifier;
+
+    #[test]
+    fn only_a_whole_last_word_names_an_identifier() {
+        assert!(["url", "doc_id", "userId", "WARC-Record-ID", "SHA256"].into_iter().all(is_named_as_identifier));
+        assert!(!["paid", "l_partkey", "id_count", "curl", ""].into_iter().any(is_named_as_identifier));
+    }
+}

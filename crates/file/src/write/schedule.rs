@@ -1,0 +1,137 @@
+//! Keeps every thread busy with the groups' work, while its results reach the file in one fixed order.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use tatami_codec::raw_bytes;
+use tatami_runtime::{Pipeline, Resources, Result};
+
+use super::choices::{is_address, is_large};
+use super::chunk::{ChunkJob, EncodedChunk};
+use super::grouping::Group;
+use super::options::Layout;
+use super::sink::Sink;
+use crate::blob::{Arrangement, EncodedRun, Values, arrange, encode_run};
+
+/// What a thread holds while it encodes.
+const BYTES_PER_THREAD: usize = 32 << 20;
+
+/// A blob chunk whose runs can be encoded.
+pub(super) struct Arranged {
+    pub column: usize,
+    pub values: Values,
+    pub plan: Arrangement,
+}
+
+enum Done {
+    Arranged(Arc<Arranged>),
+    Chunk(EncodedChunk),
+    Run(Arc<Arranged>, EncodedRun),
+    Group { rows: usize, bytes: usize },
+}
+
+type Task = Box<dyn FnOnce() -> Result<Done> + Send>;
+
+pub(super) struct Schedule {
+    pub sink: Sink,
+    schema: SchemaRef,
+    layout: Arc<Layout>,
+    resources: Resources,
+    pipeline: Pipeline<Done>,
+    /// The end of the last group's work. It is queued behind the arranging of the next, which takes one thread only,
+    /// to give the others something to do meanwhile.
+    held_back: VecDeque<Task>,
+    arranged: Vec<Arc<Arranged>>,
+    /// Of the groups that are not yet in the file.
+    groups: usize,
+    bytes: usize,
+}
+
+impl Schedule {
+    pub fn new(sink: Sink, schema: SchemaRef, layout: Arc<Layout>, resources: &Resources) -> Self {
+        let resources = resources.at_bytes_per_thread(BYTES_PER_THREAD);
+        let (pipeline, held_back) = (Pipeline::new(&resources), VecDeque::new());
+        Self { sink, schema, layout, resources, pipeline, held_back, arranged: Vec::new(), groups: 0, bytes: 0 }
+    }
+
+    /// Returns once there is memory for the caller to fill another group.
+    pub fn submit(&mut self, group: Group) -> Result<()> {
+        let Group { columns, rows, bytes, .. } = group;
+        (self.groups, self.bytes) = (self.groups + 1, self.bytes + bytes);
+        let jobs = columns.into_iter().enumerate().map(|(column, parts)| {
+            let raw_bytes = parts.iter().map(|part| raw_bytes(part, 0..part.len())).sum();
+            let is_blob = self.layout.blob.contains(&column)
+                || (self.layout.sort_key != Some(column) && is_large(self.schema.field(column), &parts, raw_bytes));
+            ChunkJob { column, parts, rows, raw_bytes, is_blob }
+        });
+        let jobs: Vec<_> = jobs.collect();
+        let (settings, blobs) = (self.layout.blobs, jobs.iter().filter(|job| job.is_blob).count());
+        let is_address = |job: &&ChunkJob| !job.is_blob && is_address(self.schema.field(job.column), &job.parts);
+        let addresses = jobs.iter().filter(|_| blobs > 0).find(is_address);
+        for job in jobs.iter().filter(|job| job.is_blob) {
+            let addresses = addresses.map(|job| Values::new(job.parts.clone()));
+            let (column, values) = (job.column, Values::new(job.parts.clone()));
+            self.pipeline.push(move || {
+                Ok(Done::Arranged(Arc::new(Arranged {
+                    column,
+                    plan: arrange(&values, addresses.as_ref(), &settings),
+                    values,
+                })))
+            });
+        }
+        self.release(0);
+        for job in jobs {
+            let (field, layout) = (self.schema.fields()[job.column].clone(), self.layout.clone());
+            self.pipeline.push(move || match job.run(&field, &layout) {
+                Ok(chunk) => Ok(Done::Chunk(chunk)),
+                Err(error) => Err(error.at(format_args!("column {:?}", field.name()))),
+            });
+        }
+        while self.arranged.len() < blobs && self.pop()? {}
+        for blob in self.arranged.drain(..) {
+            for run in 0..blob.plan.runs.len() {
+                let blob = blob.clone();
+                self.held_back.push_back(Box::new(move || {
+                    encode_run(&blob.values, &blob.plan, run, &settings).map(|run| Done::Run(blob, run))
+                }));
+            }
+        }
+        self.held_back.push_back(Box::new(move || Ok(Done::Group { rows, bytes })));
+        self.release(if blobs == 0 { 0 } else { 3 * (self.resources.threads - 1) });
+        while self.is_over_budget() && self.pop()? {}
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Sink> {
+        self.release(0);
+        while self.pop()? {}
+        Ok(self.sink)
+    }
+
+    /// One group is always let through, and more only while there are threads and memory for them.
+    fn is_over_budget(&self) -> bool {
+        let Resources { threads, memory, .. } = self.resources;
+        self.groups > threads - 1 || (self.groups > 1 && self.bytes + 2 * self.layout.group_bytes > memory)
+    }
+
+    fn release(&mut self, keep: usize) {
+        let count = self.held_back.len().saturating_sub(keep);
+        self.held_back.drain(..count).for_each(|task| self.pipeline.push(task));
+    }
+
+    /// Takes in the oldest result, if any is awaited.
+    fn pop(&mut self) -> Result<bool> {
+        let Some(done) = self.pipeline.pop().transpose()? else { return Ok(false) };
+        match done {
+            Done::Arranged(blob) => self.arranged.push(blob),
+            Done::Chunk(chunk) => self.sink.add_chunk(chunk)?,
+            Done::Run(blob, run) => self.sink.add_run(&blob, run)?,
+            Done::Group { rows, bytes } => {
+                (self.groups, self.bytes) = (self.groups - 1, self.bytes - bytes);
+                self.sink.end_group(rows)?;
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,167 @@
+//! Puts encoded chunks in the file, and keeps the directory of where they went.
+
+use arrow::datatypes::Schema;
+use tatami_codec::{Candidate, Trial};
+use tatami_expr::Bounds;
+use tatami_runtime::Result;
+use tatami_storage::{Block, Output};
+
+use super::chunk::EncodedChunk;
+use super::options::Layout;
+use super::schedule::Arranged;
+use super::{Closing, WriteOptions};
+use crate::blob::EncodedRun;
+use crate::bloom::BloomEntry;
+use crate::layout::{
+    BlobRun, BlobTable, ChunkEntry, ChunkNotes, ColumnSummary, Footer, GroupSummary, PageTable, Summary, Table, Tiling,
+    header, narrow, schema_to_bytes, to_record,
+};
+
+/// A chunk whose pages or runs are in the file, and whose tables wait for the end of the group.
+struct Placed {
+    chunk: EncodedChunk,
+    table: Table,
+    data_bytes: u64,
+}
+
+pub(super) struct Sink {
+    pub has_index: bool,
+    output: Output,
+    footer: Footer,
+    summary: Summary,
+    /// The columns that were asked to be in the blob region.
+    blob: Vec<usize>,
+    group: Vec<Placed>,
+    /// The entries of the groups in the row of tiles that is being filled.
+    entries: Vec<Vec<ChunkEntry>>,
+    tiles: Vec<Vec<u8>>,
+}
+
+impl Sink {
+    pub fn new(output: Output, schema: &Schema, options: &WriteOptions, layout: &Layout) -> Result<Self> {
+        let columns = schema.fields().len();
+        let footer = Footer {
+            schema: schema_to_bytes(schema)?,
+            field_ids: (0..narrow(columns)).collect(),
+            group_rows: Vec::new(),
+            groups_end: 0,
+            tiling: Tiling::new(columns),
+            tiles: Vec::new(),
+            sort_key: layout.sort_key.map(narrow),
+            key_bounds: Vec::new(),
+            blob_fields: Vec::new(),
+            summary: Block::default(),
+            sections: Vec::new(),
+            options: options.clone(),
+        };
+        let summary = Summary { columns: vec![ColumnSummary::default(); columns], groups: Vec::new() };
+        let (blob, group, entries, tiles) = (layout.blob.clone(), Vec::new(), Vec::new(), Vec::new());
+        Ok(Self { has_index: false, output, footer, summary, blob, group, entries, tiles })
+    }
+
+    /// The output, with the header in it.
+    fn output(&mut self) -> Result<&mut Output> {
+        if self.output.position() == 0 {
+            self.output.append(&header(self.has_index))?;
+        }
+        Ok(&mut self.output)
+    }
+
+    pub fn add_chunk(&mut self, mut chunk: EncodedChunk) -> Result<()> {
+        let offset = self.output()?.position();
+        let table = match std::mem::take(&mut chunk.page_entries) {
+            pages if pages.is_empty() => Table::Blobs(BlobTable::default()),
+            pages => Table::Pages(PageTable { offset, pages }),
+        };
+        std::mem::take(&mut chunk.pages).iter().try_for_each(|page| self.output.append(page))?;
+        self.group.push(Placed { chunk, table, data_bytes: self.output.position() - offset });
+        Ok(())
+    }
+
+    pub fn add_run(&mut self, blob: &Arranged, run: EncodedRun) -> Result<()> {
+        let placed = &mut self.group[blob.column];
+        if let Table::Blobs(table) = &mut placed.table {
+            if table.runs.is_empty() {
+                (table.piece_rows, table.piece_frames) = blob.plan.pieces_as_stored();
+            }
+            table.runs.push(BlobRun { offset: self.output.position(), dictionary: run.dictionary, frames: run.frames });
+        }
+        placed.data_bytes += run.bytes.len() as u64;
+        self.output.append(&run.bytes)
+    }
+
+    pub fn end_group(&mut self, rows: usize) -> Result<()> {
+        let tables_start = self.output()?.position();
+        let (mut entries, mut notes, mut totals) = (Vec::new(), Vec::new(), GroupSummary::default());
+        for (Placed { mut chunk, table, data_bytes }, summary) in self.group.drain(..).zip(&mut self.summary.columns) {
+            let offset = self.output.position();
+            chunk.bloom.iter().try_for_each(|(bytes, _)| self.output.append(bytes))?;
+            let entry = ChunkEntry {
+                bounds: chunk.bounds,
+                raw_bytes: chunk.raw_bytes as u64,
+                data_bytes,
+                is_blob: matches!(table, Table::Blobs(_)),
+                bloom: chunk.bloom.map(|(_, stripes)| BloomEntry { offset, stripes }),
+                zones: self.output.write_block(&chunk.zones)?,
+                table: self.output.write_block(&to_record(&table)?)?,
+                shared: self.output.write_block(&chunk.shared)?,
+            };
+            if let Table::Blobs(table) = &table {
+                chunk.notes = blob_notes(&entry, table, rows);
+            }
+            *(if entry.is_blob { &mut totals.blob_bytes } else { &mut totals.page_bytes }) += data_bytes;
+            summary.add(&entry, rows, &chunk.notes);
+            entries.push(entry);
+            notes.push(chunk.notes);
+        }
+        totals.notes = self.output.write_block(&to_record(&notes)?)?;
+        totals.table_bytes = self.output.position() - tables_start;
+        self.summary.groups.push(totals);
+        self.footer.group_rows.push(narrow(rows));
+        self.entries.push(entries);
+        if self.entries.len() == self.footer.tiling.groups { self.end_tile_row() } else { Ok(()) }
+    }
+
+    fn end_tile_row(&mut self) -> Result<()> {
+        let (tiling, columns) = (self.footer.tiling, self.footer.field_ids.len());
+        for band in 0..columns.div_ceil(tiling.columns) {
+            let tile: Vec<_> = self.entries.iter().flat_map(|group| &group[tiling.band(band, columns)]).collect();
+            self.tiles.push(to_record(&tile)?);
+        }
+        if let Some(key) = self.footer.sort_key {
+            let mut bounds = Bounds::default();
+            self.entries.iter().for_each(|group| bounds.merge(&group[key as usize].bounds[0]));
+            self.footer.key_bounds.push(bounds);
+        }
+        self.entries.clear();
+        Ok(())
+    }
+
+    pub fn close(mut self) -> Result<Closing> {
+        if !self.entries.is_empty() {
+            self.end_tile_row()?;
+        }
+        self.footer.groups_end = self.output()?.position();
+        let columns = self.summary.columns.iter().enumerate();
+        let blobs = columns.filter(|(at, column)| self.blob.contains(at) || column.blob_bytes * 2 > column.bytes);
+        self.footer.blob_fields = blobs.map(|(column, _)| narrow(column)).collect();
+        Ok(Closing::new(self.output, self.footer, to_record(&self.summary)?, self.tiles, self.has_index))
+    }
+}
+
+fn blob_notes(entry: &ChunkEntry, table: &BlobTable, rows: usize) -> ChunkNotes {
+    let frames: usize = table.runs.iter().map(|run| run.frames.len()).sum();
+    let dictionaries = table.runs.iter().filter(|run| run.dictionary.length > 0).count();
+    let candidates = [("plain", entry.raw_bytes), ("blob", entry.data_bytes)];
+    let trial = Trial {
+        stream: "values".to_owned(),
+        winner: "blob".to_owned(),
+        candidates: candidates.map(|(encoding, bytes)| Candidate { encoding: encoding.to_owned(), bytes }).to_vec(),
+        reason: format!(
+            "at {} bytes a row, values are compressed in frames that are read one at a time \
+             (frames: {frames}, dictionaries: {dictionaries})",
+            entry.raw_bytes / rows as u64
+        ),
+    };
+    ChunkNotes { encodings: vec!["blob".to_owned(), "zstd".to_owned()], trials: vec![trial] }
+}
