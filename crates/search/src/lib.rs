@@ -1,10 +1,16 @@
 //! The BM25F index: analysis, building, queries and exact top k.
 
 pub mod analyser;
+mod execute;
+mod index;
+mod layout;
 pub mod query;
 mod snippet;
 mod spec;
+mod vector;
 
+pub use execute::{Hit, MAX_PREFIX_TERMS, Ranking, Search, Segment, Statistics, WordScore};
+pub use index::{FieldDescription, Index, IndexDescription};
 pub use query::{MatchMode, Query};
 pub use snippet::{Highlighter, Snippet};
 pub use spec::{Field, IndexSpec, Language, MAX_FIELDS};

@@ -1,0 +1,1 @@
+//! Compares searches with scoring every row.

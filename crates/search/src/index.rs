@@ -1,0 +1,134 @@
+//! An open index.
+
+use serde::{Deserialize, Serialize};
+use tatami_runtime::Result;
+use tatami_storage::{Paged, View};
+
+use crate::IndexSpec;
+use crate::layout::{Dictionary, Head, LengthCodes, Lengths, Part, Terms};
+
+/// The index of one file. Opening it reads nothing but its head.
+pub struct Index {
+    paged: Paged,
+    head_bytes: Vec<u8>,
+    pub(crate) layout: Head,
+}
+
+/// What an index holds, and how large its parts are.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct IndexDescription {
+    /// The indexed fields.
+    pub fields: Vec<FieldDescription>,
+    /// The stemmer's language.
+    pub stem: Option<String>,
+    /// How many rows there are.
+    pub rows: u32,
+    /// How many distinct terms there are.
+    pub terms: u64,
+    /// The sum over the terms of the rows that have each.
+    pub postings: u64,
+    /// How many pairs of common words have lists of their own.
+    pub pairs: u64,
+    /// The bytes of the terms and of the table that finds them.
+    pub dictionary_bytes: u64,
+    /// The bytes of the terms' rows, counts and bounds.
+    pub posting_bytes: u64,
+    /// The bytes of the terms' positions.
+    pub position_bytes: u64,
+    /// The bytes of the pairs' lists.
+    pub pair_bytes: u64,
+    /// The bytes of the rows' lengths.
+    pub length_bytes: u64,
+}
+
+/// One indexed field.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FieldDescription {
+    /// The column's name.
+    pub name: String,
+    /// How many times a word in it counts.
+    pub weight: f32,
+    /// How many tokens it has in all.
+    pub tokens: u64,
+    /// How many rows have a token in it.
+    pub rows: u32,
+}
+
+impl Index {
+    /// Opens the index with this body and head.
+    pub fn open(paged: Paged, head: &[u8]) -> Result<Self> {
+        Ok(Self { layout: Head::read(head, paged.len())?, head_bytes: head.into(), paged })
+    }
+
+    /// Its fields and its stemmer.
+    pub fn spec(&self) -> &IndexSpec {
+        &self.layout.spec
+    }
+
+    /// How many rows it covers.
+    pub fn rows(&self) -> u32 {
+        self.layout.shape.rows
+    }
+
+    /// The version of the analyser that made its terms.
+    pub fn analyser_version(&self) -> u32 {
+        self.layout.analyser
+    }
+
+    /// What it holds.
+    pub fn describe(&self) -> IndexDescription {
+        let Head { spec, fields, totals, sizes, .. } = &self.layout;
+        let fields = spec.fields.iter().zip(fields).map(|(field, head)| FieldDescription {
+            name: field.name.clone(),
+            weight: field.weight,
+            tokens: head.tokens,
+            rows: head.rows,
+        });
+        IndexDescription {
+            fields: fields.collect(),
+            stem: spec.stem.map(String::from),
+            rows: self.rows(),
+            terms: totals.terms,
+            postings: totals.postings,
+            pairs: totals.pairs,
+            dictionary_bytes: sizes[Part::Blocks as usize] + sizes[Part::Table as usize],
+            posting_bytes: sizes[Part::Lists as usize].saturating_sub(totals.position_bytes),
+            position_bytes: totals.position_bytes,
+            pair_bytes: sizes[Part::Pairs as usize],
+            length_bytes: sizes[Part::Lengths as usize],
+        }
+    }
+
+    pub(crate) fn paged(&self) -> &Paged {
+        &self.paged
+    }
+
+    pub(crate) fn head(&self) -> &[u8] {
+        &self.head_bytes
+    }
+
+    #[inline]
+    pub(crate) fn length_codes<'a>(&'a self, view: &'a View, field: usize) -> Result<LengthCodes<'a>> {
+        Ok(LengthCodes {
+            codes: view.get(self.layout.lengths_range(field))?,
+            giants: &self.layout.fields[field].giants,
+        })
+    }
+
+    /// A copy of all the rounded lengths.
+    pub(crate) fn lengths(&self) -> Result<Lengths> {
+        let view = self.paged.view();
+        let fields = (0..self.layout.shape.fields).map(|field| self.length_codes(&view, field));
+        Ok(Lengths::from_codes(fields.collect::<Result<Vec<_>>>()?.into_iter()))
+    }
+
+    /// The terms from `from` on.
+    pub(crate) fn terms(&self, from: &[u8]) -> Result<Terms<'_>> {
+        Terms::new(&self.layout, &self.paged, from)
+    }
+
+    /// Ascending terms that are about `bytes` of lists apart.
+    pub(crate) fn term_ranges(&self, bytes: u64) -> Result<Vec<Vec<u8>>> {
+        Dictionary::new(&self.layout, &self.paged.view()).splits(bytes)
+    }
+}

@@ -1,0 +1,87 @@
+//! Variable-length integers, and reading without running off the end.
+
+use tatami_runtime::Result;
+
+use super::damaged;
+
+/// Appends `value` in LEB128.
+#[inline]
+pub(super) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+    while value >= 0x80 {
+        out.push(value.to_le_bytes()[0] | 0x80);
+        value >>= 7;
+    }
+    out.push(value.to_le_bytes()[0]);
+}
+
+/// Appends `bytes` after their length.
+pub(super) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
+    put_varint(out, bytes.len() as u64);
+    out.extend_from_slice(bytes);
+}
+
+/// The `N` bytes from `at` on, or zeros if they are not all there.
+#[inline(always)]
+pub(super) fn window<const N: usize>(bytes: &[u8], at: usize) -> &[u8; N] {
+    bytes.get(at..at.wrapping_add(N)).and_then(|bytes| bytes.try_into().ok()).unwrap_or(const { &[0; N] })
+}
+
+/// Item `index` of an array of little-endian integers, or 0.
+#[inline(always)]
+pub(super) fn u32_at(array: &[[u8; 4]], index: usize) -> u32 {
+    array.get(index).map_or(0, |&bytes| u32::from_le_bytes(bytes))
+}
+
+/// Takes values from the front of some bytes.
+pub(super) struct Reader<'a> {
+    pub rest: &'a [u8],
+    /// What the bytes are, for the error.
+    part: &'static str,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(bytes: &'a [u8], part: &'static str) -> Self {
+        Self { rest: bytes, part }
+    }
+
+    #[inline(always)]
+    pub(super) fn take(&mut self, count: usize) -> Result<&'a [u8]> {
+        self.rest.split_off(..count).ok_or_else(|| damaged(self.part))
+    }
+
+    /// Passes `count` bytes, and returns them with all that follow, which serve as padding.
+    #[inline(always)]
+    pub(super) fn take_padded(&mut self, count: usize) -> Result<&'a [u8]> {
+        let all = self.rest;
+        self.take(count).map(|_| all)
+    }
+
+    #[inline(always)]
+    pub(super) fn array<const N: usize>(&mut self, count: usize) -> Result<&'a [[u8; N]]> {
+        Ok(self.take(count.saturating_mul(N))?.as_chunks().0)
+    }
+
+    #[inline(always)]
+    pub(super) fn fixed<const N: usize>(&mut self) -> Result<[u8; N]> {
+        Ok(*window(self.take(N)?, 0))
+    }
+
+    #[inline(always)]
+    pub(super) fn varint<T: TryFrom<u64>>(&mut self) -> Result<T> {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let [byte] = self.fixed()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return T::try_from(value).map_err(|_| damaged(self.part));
+            }
+        }
+        Err(damaged(self.part))
+    }
+
+    /// Reads what [`put_bytes`] wrote.
+    pub(super) fn bytes(&mut self) -> Result<&'a [u8]> {
+        let count = self.varint()?;
+        self.take(count)
+    }
+}

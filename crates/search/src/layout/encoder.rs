@@ -1,0 +1,164 @@
+//! Writes one term's list: the counterpart of [`super::List`].
+
+use tatami_runtime::{Error, Result};
+
+use super::bounds::Summary;
+use super::bytes::put_varint;
+use super::column::ColumnWriter;
+use super::positions::{MAX_BLOCK_BYTES, PositionWriter};
+use super::{BLOCK, Entry, LengthCodes, Norm, Postings, Shape, damaged, dense, set_bits, sparse};
+
+/// Encodes lists one after another. It packs counts and positions as they come, and holds 8 bytes more a row.
+#[derive(Clone)]
+pub(crate) struct ListEncoder {
+    shape: Shape,
+    norms: Vec<Norm>,
+    rows: Vec<u32>,
+    /// The bits of each row's `tf`.
+    tfs: Vec<u32>,
+    gaps: ColumnWriter,
+    fields: Vec<FieldEncoder>,
+    /// The fields that the list has so far, and those that its open block has.
+    in_list: u64,
+    in_block: u64,
+}
+
+#[derive(Clone)]
+struct FieldEncoder {
+    /// Those of the open block.
+    counts: [u32; BLOCK],
+    column: ColumnWriter,
+    positions: PositionWriter,
+    has_positions: bool,
+}
+
+impl ListEncoder {
+    /// An encoder for lists of this shape, whose bounds are computed with `norms`.
+    pub(crate) fn new(shape: Shape, norms: Vec<Norm>) -> Self {
+        let (column, positions) = Default::default();
+        let fields = vec![FieldEncoder { counts: [0; BLOCK], column, positions, has_positions: false }; shape.fields];
+        let gaps = ColumnWriter::default();
+        Self { shape, norms, rows: Vec::new(), tfs: Vec::new(), gaps, fields, in_list: 0, in_block: 0 }
+    }
+
+    /// Adds rows that follow those added before. A list has positions for all of its entries or for none.
+    pub(crate) fn add<'a>(&mut self, postings: Postings, lengths: impl Fn(usize) -> LengthCodes<'a>) {
+        let mut positions = postings.positions;
+        for (entry, (&row, &count)) in postings.rows.iter().zip(postings.counts).enumerate() {
+            if self.rows.last() != Some(&row) {
+                if self.rows.len().is_multiple_of(BLOCK) {
+                    self.end_block(&lengths);
+                }
+                self.rows.push(row);
+            }
+            let number = usize::from(postings.fields.get(entry).copied().unwrap_or(0));
+            let (field, at) = (&mut self.fields[number], (self.rows.len() - 1) % BLOCK);
+            self.in_block |= 1 << number;
+            field.counts[at] = count;
+            if let Some(own) = positions.split_off(..count as usize) {
+                field.positions.add(at, own);
+                field.has_positions = true;
+            }
+        }
+    }
+
+    fn end_block<'a>(&mut self, lengths: &impl Fn(usize) -> LengthCodes<'a>) {
+        let (block, rows) = (self.tfs.len() / BLOCK, &self.rows[self.tfs.len()..]);
+        let (mut tfs, mut row_lengths) = ([0f32; BLOCK], [0f32; BLOCK]);
+        for number in set_bits(self.in_block) {
+            let (field, norm) = (&mut self.fields[number], self.norms[number]);
+            let counts = &mut field.counts[..rows.len()];
+            // Only a list of more than one block has bounds.
+            if self.rows.len() >= BLOCK {
+                lengths(number).gather(rows, &mut row_lengths);
+                for ((tf, &count), &length) in tfs.iter_mut().zip(&*counts).zip(&row_lengths) {
+                    *tf += norm.tf(count, length);
+                }
+            }
+            if field.has_positions {
+                field.positions.end_block(block, counts);
+            }
+            counts.iter_mut().for_each(|count| *count = count.saturating_sub(self.shape.count_bias()));
+            field.column.put(block, counts);
+            counts.fill(0);
+        }
+        self.tfs.extend(tfs[..rows.len()].iter().map(|tf| tf.to_bits()));
+        self.in_list |= std::mem::take(&mut self.in_block);
+    }
+
+    /// Appends the list to `out`, unless it is empty, and starts a new one. The entry's offset is within `out`.
+    pub(crate) fn finish<'a>(
+        &mut self,
+        lengths: impl Fn(usize) -> LengthCodes<'a>,
+        out: &mut Vec<u8>,
+    ) -> Result<Option<Entry>> {
+        let Some(&last) = self.rows.last() else { return Ok(None) };
+        if last >= self.shape.rows || !self.rows.is_sorted() {
+            return Err(damaged("a list's rows"));
+        }
+        self.end_block(&lengths);
+        let (offset, rows) = (out.len(), u32::try_from(self.rows.len()).map_err(|_| too_long())?);
+        self.write_postings(out);
+        let postings = out.len() - offset;
+        self.write_positions(out)?;
+        let positions = out.len() - offset - postings;
+        self.rows.clear();
+        self.tfs.clear();
+        self.in_list = 0;
+        let [postings, positions] = [postings, positions].map(|bytes| u32::try_from(bytes).map_err(|_| too_long()));
+        Ok(Some(Entry { offset: offset as u64, rows, postings: postings?, positions: positions? }))
+    }
+
+    fn write_postings(&mut self, out: &mut Vec<u8>) {
+        let (blocks, is_dense) = (self.rows.len().div_ceil(BLOCK), self.shape.is_dense(self.rows.len()));
+        if self.shape.fields > 1 {
+            put_varint(out, self.in_list);
+        }
+        if !is_dense {
+            sparse::pack_gaps(&self.rows, &mut self.gaps);
+            self.gaps.write_size(blocks, out);
+        }
+        set_bits(self.in_list).for_each(|field| self.fields[field].column.write_size(blocks, out));
+        if blocks > 1 {
+            let summary = out.len()..out.len() + 8;
+            out.resize(summary.end, 0);
+            if is_dense {
+                dense::write(&self.rows, &self.tfs, self.shape.rows, out);
+            } else {
+                sparse::write_skips(&self.rows, &self.tfs, out);
+            }
+            out[summary].copy_from_slice(&Summary::of(&mut self.tfs).to_bytes());
+        }
+        if !is_dense {
+            self.gaps.finish(blocks, out);
+        }
+        set_bits(self.in_list).for_each(|field| self.fields[field].column.finish(blocks, out));
+    }
+
+    fn write_positions(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        let blocks = self.rows.len().div_ceil(BLOCK);
+        let mut before = 0;
+        for (place, field) in set_bits(self.in_list).enumerate() {
+            if !std::mem::take(&mut self.fields[field].has_positions) {
+                continue;
+            }
+            let PositionWriter { starts, data, .. } = &mut self.fields[field].positions;
+            starts.resize(blocks + 1, data.len());
+            for block in starts.windows(2).skip(usize::from(place == 0)) {
+                out.extend(u32::try_from(before + block[0]).map_err(|_| too_long())?.to_le_bytes());
+            }
+            if starts.windows(2).any(|block| block[1] - block[0] > MAX_BLOCK_BYTES) {
+                return Err(too_long());
+            }
+            starts.clear();
+            before += data.len();
+        }
+        set_bits(self.in_list).for_each(|field| out.append(&mut self.fields[field].positions.data));
+        Ok(())
+    }
+}
+
+fn too_long() -> Error {
+    Error::limit("one word's positions take more than 4 GiB of the index, or 512 MiB in 64 rows")
+        .with_hint("split the rows over several files")
+}

@@ -1,0 +1,155 @@
+//! The few kilobytes that are read when an index is opened: its fields, its statistics, and where its parts are.
+
+use std::ops::Range;
+
+use tatami_runtime::{Error, Result};
+
+use super::bytes::{Reader, put_bytes, put_varint};
+use super::dictionary::Line;
+use super::pairs::CommonWords;
+use super::{B, Norm, Shape, damaged};
+use crate::{Field, IndexSpec, MAX_FIELDS};
+
+/// Raised with any change to the bytes that a given text makes.
+const VERSION: u32 = 1;
+
+/// The parts of the body, in order.
+#[derive(Clone, Copy)]
+pub(crate) enum Part {
+    /// The lists of the terms, each followed by its positions.
+    Lists,
+    /// The lists of the pairs, and the padding.
+    Pairs,
+    Lengths,
+    /// The dictionary's blocks.
+    Blocks,
+    /// The dictionary's table.
+    Table,
+}
+
+pub(crate) struct Head {
+    pub spec: IndexSpec,
+    pub analyser: u32,
+    pub shape: Shape,
+    pub fields: Vec<FieldHead>,
+    pub totals: Totals,
+    /// The bytes of each [`Part`].
+    pub sizes: [u64; 5],
+    pub common: CommonWords,
+    /// Every `stride`-th line of the dictionary's table.
+    pub(super) samples: Vec<Line>,
+    pub(super) stride: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct FieldHead {
+    pub tokens: u64,
+    /// How many rows have a token in the field.
+    pub rows: u32,
+    /// The average length that bounds were computed with.
+    pub average: f32,
+    /// The greatest rounded length.
+    pub longest: u32,
+    pub giants: Vec<(u32, u32)>,
+}
+
+/// Figures that only describe the index.
+#[derive(Default)]
+pub(crate) struct Totals {
+    pub terms: u64,
+    pub postings: u64,
+    pub position_bytes: u64,
+    pub pairs: u64,
+}
+
+impl Head {
+    #[inline]
+    pub(crate) fn range(&self, part: Part) -> Range<u64> {
+        let start = self.sizes[..part as usize].iter().sum();
+        start..start + self.sizes[part as usize]
+    }
+
+    /// Where a field's lengths are.
+    #[inline]
+    pub(crate) fn lengths_range(&self, field: usize) -> Range<u64> {
+        let (start, rows) = (self.range(Part::Lengths).start, u64::from(self.shape.rows));
+        start + field as u64 * rows..start + (field as u64 + 1) * rows
+    }
+
+    /// The norm that a field's bounds were computed with.
+    pub(crate) fn norm(&self, field: usize) -> Norm {
+        Norm::new(self.spec.fields[field].weight, B, self.fields[field].average)
+    }
+
+    pub(crate) fn norms(&self) -> Vec<Norm> {
+        (0..self.shape.fields).map(|field| self.norm(field)).collect()
+    }
+
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        let put = |out: &mut Vec<u8>, numbers: &[u64]| numbers.iter().for_each(|&number| put_varint(out, number));
+        let (out, Shape { rows, fields, dense_from }) = (&mut bytes, self.shape);
+        put(out, &[VERSION.into(), self.analyser.into(), rows.into(), dense_from.into(), fields as u64]);
+        for (Field { name, weight }, field) in self.spec.fields.iter().zip(&self.fields) {
+            put_bytes(out, name.as_bytes());
+            out.extend([weight, &field.average].map(|number| number.to_le_bytes()).as_flattened());
+            put(out, &[field.tokens, field.rows.into(), field.longest.into(), field.giants.len() as u64]);
+            field.giants.iter().for_each(|&(row, tokens)| put(out, &[row.into(), tokens.into()]));
+        }
+        put_bytes(out, self.spec.stem.map(String::from).unwrap_or_default().as_bytes());
+        let Totals { terms, postings, position_bytes, pairs } = self.totals;
+        put(out, &[terms, postings, position_bytes, pairs]);
+        put(out, &self.sizes);
+        put_bytes(out, self.common.as_bytes());
+        put(out, &[self.stride]);
+        put_bytes(out, self.samples.as_flattened().as_flattened());
+        bytes
+    }
+
+    /// Reads the head of a body of `length` bytes.
+    pub(crate) fn read(bytes: &[u8], length: u64) -> Result<Self> {
+        let (reader, wrong) = (&mut Reader::new(bytes, "its head"), || damaged("its head"));
+        let text = |reader: &mut Reader| String::from_utf8(reader.bytes()?.into()).map_err(|_| wrong());
+        let version: u32 = reader.varint()?;
+        if version != VERSION {
+            return Err(Error::input(format_args!(
+                "the search index has layout {version}, and this is layout {VERSION}"
+            ))
+            .with_hint("`tatami index` builds it again"));
+        }
+        let analyser = reader.varint()?;
+        let shape = Shape { rows: reader.varint()?, dense_from: reader.varint()?, fields: reader.varint()? };
+        let (mut spec, mut fields) = (IndexSpec { fields: Vec::new(), stem: None }, Vec::new());
+        for _ in 0..shape.fields.min(MAX_FIELDS + 1) {
+            spec.fields.push(Field { name: text(reader)?, weight: f32::from_le_bytes(reader.fixed()?) });
+            fields.push(FieldHead {
+                average: f32::from_le_bytes(reader.fixed()?),
+                tokens: reader.varint()?,
+                rows: reader.varint()?,
+                longest: reader.varint()?,
+                giants: (0..reader.varint::<u32>()?)
+                    .map(|_| Ok((reader.varint()?, reader.varint()?)))
+                    .collect::<Result<_>>()?,
+            });
+        }
+        let stem = text(reader)?;
+        spec.stem = (!stem.is_empty()).then(|| stem.parse()).transpose().map_err(|_| wrong())?;
+        let mut numbers = [0; 9];
+        numbers.iter_mut().try_for_each(|number| reader.varint().map(|value| *number = value))?;
+        let [terms, postings, position_bytes, pairs, sizes @ ..] = numbers;
+        let common = CommonWords::from_bytes(reader.bytes()?).ok_or_else(wrong)?;
+        let stride = u64::from(reader.varint::<u32>()?);
+        let samples: Vec<Line> = reader.bytes()?.as_chunks().0.as_chunks().0.into();
+
+        let is_sound = spec.validate().is_ok()
+            && fields.iter().all(|field| (0.0..=u32::MAX as f32).contains(&field.average))
+            && sizes.iter().try_fold(0u64, |sum, &size| sum.checked_add(size)) == Some(length)
+            && sizes[Part::Lengths as usize] == u64::from(shape.rows) * shape.fields as u64
+            && stride > 0
+            && samples.len() as u64 == (sizes[Part::Table as usize] / size_of::<Line>() as u64).div_ceil(stride);
+        let totals = Totals { terms, postings, position_bytes, pairs };
+        is_sound
+            .then_some(Self { spec, analyser, shape, fields, totals, sizes, common, samples, stride })
+            .ok_or_else(wrong)
+    }
+}

@@ -1,0 +1,81 @@
+//! Bytes that the writer needs again later: in memory up to a limit, and past it in a scratch file.
+
+use std::fs::File;
+use std::io::Write;
+use std::ops::Deref;
+
+use memmap2::Mmap;
+use tatami_runtime::{Resources, Result};
+
+pub(super) struct Spill {
+    resources: Resources,
+    /// What follows the file's bytes.
+    held: Vec<u8>,
+    file: Option<File>,
+    len: usize,
+}
+
+/// All of a spill's bytes. What was touched of a file leaves memory when this is dropped.
+pub(super) enum Spilled<'a> {
+    Held(&'a [u8]),
+    Mapped(Mmap),
+}
+
+impl Spill {
+    /// A spill that holds no more than the memory of `resources`.
+    pub(super) fn new(resources: Resources) -> Self {
+        Self { resources, held: Vec::new(), file: None, len: 0 }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn push(&mut self, bytes: &[u8]) -> Result<()> {
+        self.len += bytes.len();
+        if self.held.len() + bytes.len() <= self.resources.memory {
+            self.held.extend_from_slice(bytes);
+            return Ok(());
+        }
+        let file = match &mut self.file {
+            Some(file) => file,
+            none => none.insert(self.resources.spill_file()?),
+        };
+        file.write_all(&self.held)?;
+        self.held.clear();
+        Ok(file.write_all(bytes)?)
+    }
+
+    /// Ends the writing.
+    pub(super) fn seal(&mut self) -> Result<()> {
+        self.file.as_ref().map_or(Ok(()), |mut file| Ok(file.write_all(&std::mem::take(&mut self.held))?))
+    }
+
+    /// The bytes of a sealed spill.
+    pub(super) fn bytes(&self) -> Result<Spilled<'_>> {
+        Ok(match &self.file {
+            // SAFETY: the file has no name, and cannot be written through this spill while it is borrowed.
+            Some(file) => Spilled::Mapped(unsafe { Mmap::map(file) }?),
+            None => Spilled::Held(&self.held),
+        })
+    }
+
+    /// Copies all the bytes to `out`.
+    pub(super) fn write_to(mut self, out: &mut dyn Write) -> Result<()> {
+        const STEP: usize = 4 << 20;
+        self.seal()?;
+        let steps = (0..self.len).step_by(STEP);
+        steps.into_iter().try_for_each(|start| Ok(out.write_all(&self.bytes()?[start..self.len.min(start + STEP)])?))
+    }
+}
+
+impl Deref for Spilled<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Held(bytes) => bytes,
+            Self::Mapped(map) => map,
+        }
+    }
+}

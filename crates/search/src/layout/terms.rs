@@ -1,0 +1,134 @@
+//! Reads an index back term by term, as its writer was given it.
+#![expect(clippy::cast_possible_truncation, reason = "fields number at most 64, and offsets are within a buffer")]
+
+use std::collections::VecDeque;
+
+use fearless_simd::Level;
+use tatami_runtime::Result;
+use tatami_storage::{Paged, View};
+
+use super::pairs::MARK;
+use super::{BLOCK, Dictionary, Entry, Head, List, PADDING, Part, Postings, damaged, set_bits};
+use crate::vector::{Batch, Buffer};
+
+/// How many bytes of lists are read at a time.
+const READ_AHEAD: u64 = 1 << 20;
+
+pub(crate) struct Terms<'a> {
+    head: &'a Head,
+    paged: &'a Paged,
+    view: View,
+    next_block: u64,
+    /// The rest of the block that was read last.
+    waiting: VecDeque<(Vec<u8>, Entry)>,
+    /// Where to start, until the first term has been reached.
+    from: Option<Vec<u8>>,
+    term: Vec<u8>,
+    entry: Entry,
+    /// Lists are read past the cache, since they are needed once.
+    lists: Vec<u8>,
+    lists_offset: u64,
+    piece: Piece,
+}
+
+#[derive(Default)]
+struct Piece {
+    rows: Vec<u32>,
+    fields: Vec<u8>,
+    counts: Vec<u32>,
+    positions: Vec<u32>,
+}
+
+impl<'a> Terms<'a> {
+    /// Stands before the first term that is `from` or later.
+    pub(crate) fn new(head: &'a Head, paged: &'a Paged, from: &[u8]) -> Result<Self> {
+        let view = paged.view();
+        let next_block = Dictionary::new(head, &view).first_block(from)?;
+        let ((waiting, term, entry), (lists, lists_offset, piece)) = Default::default();
+        Ok(Self {
+            head,
+            paged,
+            view,
+            next_block,
+            waiting,
+            from: Some(from.into()),
+            term,
+            entry,
+            lists,
+            lists_offset,
+            piece,
+        })
+    }
+
+    /// Moves to the next term, if there is one.
+    pub(crate) fn advance(&mut self) -> Result<bool> {
+        let dictionary = Dictionary::new(self.head, &self.view);
+        while self.waiting.is_empty() && self.next_block < dictionary.blocks() {
+            dictionary.read_ahead(self.next_block)?;
+            dictionary.visit_block(self.next_block, |term, entry| {
+                if self.from.as_deref().is_none_or(|from| term >= from) {
+                    self.waiting.push_back((term.into(), entry));
+                }
+            })?;
+            self.next_block += 1;
+        }
+        let Some((term, entry)) = self.waiting.pop_front_if(|(term, _)| term.first() != Some(&MARK)) else {
+            return Ok(false);
+        };
+        if self.from.take().is_none() && (term <= self.term || entry.offset != self.entry.end()) {
+            return Err(damaged("the dictionary"));
+        }
+        (self.term, self.entry) = (term, entry);
+        Ok(true)
+    }
+
+    pub(crate) fn term(&self) -> &[u8] {
+        &self.term
+    }
+
+    /// Shows the term's postings to `visit`, about a block at a time.
+    pub(crate) fn read(&mut self, visit: &mut dyn FnMut(Postings)) -> Result<()> {
+        let (entry, shape, level) = (self.entry, self.head.shape, Level::new());
+        let end = entry.positions_range().end;
+        if entry.offset < self.lists_offset || end > self.lists_offset + self.lists.len() as u64 {
+            let ahead = entry.offset.saturating_add(READ_AHEAD).min(self.head.range(Part::Lists).end + PADDING as u64);
+            (self.lists, self.lists_offset) = (self.paged.read(entry.offset..end.max(ahead))?, entry.offset);
+        }
+        let bytes = &self.lists[(entry.offset - self.lists_offset) as usize..(end - self.lists_offset) as usize];
+        let list = List::read(bytes, entry, shape)?;
+        let mut fields = set_bits(list.fields)
+            .map(|field| {
+                let positions = list.positions(&bytes[entry.postings as usize..], field)?;
+                Ok((field as u8, positions, Buffer::new(0), Buffer::new(0), 0))
+            })
+            .collect::<Result<Vec<_>>>()?;
+        let (mut batch, mut from, mut unread) = (Batch::new(), 0, entry.positions as usize * 8);
+        while from < shape.rows {
+            from = list.scan(level, from..shape.rows, BLOCK, &mut batch)?;
+            for (_, positions, spans, found, taken) in &mut fields {
+                positions.decode(level, &batch.places[..batch.len], spans, found)?;
+                *taken = 0;
+            }
+            let Piece { rows, fields: numbers, counts, positions } = &mut self.piece;
+            for (at, &row) in batch.rows().iter().enumerate() {
+                for (field, _, spans, found, taken) in fields.iter_mut().filter(|field| field.2[at].count > 0) {
+                    let own: &[u32] = &found[*taken..*taken + spans[at].count as usize];
+                    if !own.is_sorted_by(|a, b| a < b) || own.len() > unread {
+                        return Err(damaged("a list's positions"));
+                    }
+                    rows.push(row);
+                    numbers.push(*field);
+                    counts.push(spans[at].count);
+                    positions.extend_from_slice(own);
+                    (*taken, unread) = (*taken + own.len(), unread - own.len());
+                }
+            }
+            if !rows.is_empty() {
+                visit(Postings { rows, fields: numbers, counts, positions });
+            }
+            [rows, counts, positions].into_iter().for_each(Vec::clear);
+            numbers.clear();
+        }
+        Ok(())
+    }
+}
