@@ -1,6 +1,7 @@
 //! The BM25F index: analysis, building, queries and exact top k.
 
 pub mod analyser;
+mod build;
 mod execute;
 mod index;
 mod layout;
@@ -9,6 +10,7 @@ mod snippet;
 mod spec;
 mod vector;
 
+pub use build::{IndexBuilder, TextRows, merge, verify};
 pub use execute::{Hit, MAX_PREFIX_TERMS, Ranking, Search, Segment, Statistics, WordScore};
 pub use index::{FieldDescription, Index, IndexDescription};
 pub use query::{MatchMode, Query};

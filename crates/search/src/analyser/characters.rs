@@ -45,13 +45,15 @@ const ROLES: [Role; 9] = [
     Role::Abbreviation,
 ];
 
-/// The answers of [`classify`] for the first two planes, filled on first use: the role plus one, then the character.
-static KNOWN: [AtomicU32; 0x20000] = [const { AtomicU32::new(0) }; 0x20000];
+const CHARACTERS: usize = char::MAX as usize + 1;
+
+/// The answers of [`classify`], filled on first use: the role plus one, then the character.
+static KNOWN: [AtomicU32; CHARACTERS] = [const { AtomicU32::new(0) }; CHARACTERS];
 
 /// The role of `c`, and its folded form if that is one character.
 #[inline]
 pub(super) fn classify(c: char) -> (Role, char) {
-    let known = KNOWN.get(c as usize).map_or(0, |known| known.load(Ordering::Relaxed));
+    let known = KNOWN[c as usize].load(Ordering::Relaxed);
     match (ROLES.get(((known >> 24) as usize).wrapping_sub(1)), char::from_u32(known & 0xff_ffff)) {
         (Some(&role), Some(folded)) => (role, folded),
         _ => learn(c),
@@ -66,9 +68,7 @@ pub(crate) fn is_unspaced(word: &str) -> bool {
 #[cold]
 fn learn(c: char) -> (Role, char) {
     let (role, folded) = work_out(c);
-    if let Some(known) = KNOWN.get(c as usize) {
-        known.store((role as u32 + 1) << 24 | u32::from(folded), Ordering::Relaxed);
-    }
+    KNOWN[c as usize].store((role as u32 + 1) << 24 | u32::from(folded), Ordering::Relaxed);
     (role, folded)
 }
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use icu_normalizer::ComposingNormalizer;
 
-use super::Word;
 use super::characters::{Role, classify, expand};
 use super::word::abbreviate;
+use super::{MAX_TERM_BYTES, Word};
 
 /// A word is abbreviated whenever it grows this long, so that a huge one takes no memory.
 const MAX_HELD_BYTES: usize = 4096;
@@ -21,13 +21,24 @@ pub(super) struct Folder {
     unspaced: bool,
     drops_marks: bool,
     has_marks: bool,
+    /// The latest character that folded to several. A text tends to have one, like `ß`, many times.
+    expansion: Option<(char, Vec<(Role, char)>)>,
 }
 
 impl Folder {
     /// Calls `found` with each word in this part of `text`.
     #[inline(never)]
     pub fn split(&mut self, text: &str, part: Range<usize>, found: &mut impl FnMut(Word<'_>, Range<usize>)) {
-        for (offset, c) in text[part.clone()].char_indices() {
+        let run = &text[part.clone()];
+        if run.len() <= MAX_TERM_BYTES
+            && run.bytes().fold(!run.is_empty(), |all, byte| all & byte.is_ascii_alphanumeric())
+        {
+            self.word.push_str(run);
+            self.word.make_ascii_lowercase();
+            found(Word::new(&self.word), part);
+            return self.word.clear();
+        }
+        for (offset, c) in run.char_indices() {
             let start = part.start + offset;
             let span = start..start + c.len_utf8();
             match classify(c) {
@@ -49,9 +60,11 @@ impl Folder {
         if role == Role::Abbreviation {
             self.end_word(found);
         }
-        for (role, folded) in expand(c) {
+        let expansion = self.expansion.take().filter(|(known, _)| *known == c).unwrap_or_else(|| (c, expand(c)));
+        for &(role, folded) in &expansion.1 {
             self.add(role, folded, span.clone(), found);
         }
+        self.expansion = Some(expansion);
         if role == Role::Abbreviation {
             self.end_word(found);
         }

@@ -1,0 +1,224 @@
+//! Turns rows into runs: text to a flat array of word ids, and that to occurrences by a counting sort.
+
+#![expect(clippy::cast_possible_truncation, reason = "the budget keeps a run's tokens far below 2^32")]
+
+use std::sync::Arc;
+
+use tatami_runtime::{Cancel, Error, Result};
+
+use super::Job;
+use super::budget::Budget;
+use super::order::Key;
+use super::page::{Occurrence, Places};
+use super::run::{ChunkWriter, Run, SMALL_PAGE};
+use super::store::Store;
+use super::vocabulary::{BATCH, Vocabulary};
+use crate::IndexSpec;
+use crate::analyser::{ShortWord, Stemmer, Word, split};
+use crate::layout::Lengths;
+
+/// What a job gives.
+pub(super) struct Inverted {
+    pub runs: Vec<Run>,
+    pub lengths: Lengths,
+}
+
+/// Tokens at consecutive positions of one field.
+#[derive(Clone, Copy)]
+struct Stretch {
+    /// The number of its first token in the run.
+    start: u32,
+    first: Occurrence,
+}
+
+/// One thread's buffers. A run may end anywhere, even within a value, so no value is too large.
+pub(super) struct Inverter {
+    spec: IndexSpec,
+    places: Places,
+    budget: Budget,
+    store: Arc<Store>,
+    cancel: Cancel,
+    vocabulary: Vocabulary,
+    /// The run's last words, which have no ids yet.
+    pending: Box<[ShortWord; BATCH]>,
+    pending_words: usize,
+    ids: Vec<u32>,
+    stretches: Vec<Stretch>,
+    tokens_in_ended_runs: u64,
+    keys: Vec<Key>,
+    cursors: Vec<u32>,
+    occurrences: Vec<Occurrence>,
+    chunk: ChunkWriter,
+    /// The job's runs, or why it failed: [`TextRows::visit`](super::TextRows::visit) cannot be stopped by an error.
+    runs: Result<Vec<Run>>,
+}
+
+impl Inverter {
+    pub fn new(spec: IndexSpec, budget: Budget, store: Arc<Store>, cancel: Cancel) -> Self {
+        Self {
+            places: Places::new(spec.fields.len()),
+            vocabulary: Vocabulary::new(Stemmer::new(spec.stem)),
+            spec,
+            budget,
+            store,
+            cancel,
+            pending: Box::new([ShortWord([0; 16]); BATCH]),
+            pending_words: 0,
+            ids: Vec::new(),
+            stretches: Vec::new(),
+            tokens_in_ended_runs: 0,
+            keys: Vec::new(),
+            cursors: Vec::new(),
+            occurrences: Vec::new(),
+            chunk: ChunkWriter::default(),
+            runs: Ok(Vec::new()),
+        }
+    }
+
+    pub fn invert(&mut self, job: Job) -> Result<Inverted> {
+        let fields = self.spec.fields.len();
+        let mut lengths = Lengths::new(fields);
+        let mut row = job.first_row;
+        for (text, part) in job.parts {
+            for place in part {
+                for field in 0..fields {
+                    let (mut position, mut length) = (0, 0);
+                    text.visit(place, field, &mut |element| {
+                        let tokens = self.add_element(element, row, self.places.join(field, position as u32));
+                        length += tokens;
+                        // An unused position keeps a phrase within its element.
+                        position += tokens + u64::from(tokens > 0);
+                    });
+                    if position > self.places.positions() {
+                        return Err(self.too_many_words(row, field));
+                    }
+                    lengths.push(field, length as u32);
+                }
+                self.runs.as_ref().map_err(Error::clone)?;
+                row += 1;
+            }
+        }
+        self.identify_pending();
+        self.end_run();
+        self.stretches.clear();
+        Ok(Inverted { runs: std::mem::replace(&mut self.runs, Ok(Vec::new()))?, lengths })
+    }
+
+    fn too_many_words(&self, row: u32, field: usize) -> Error {
+        let (name, limit) = (&self.spec.fields[field].name, self.places.positions() - 1);
+        Error::limit(format_args!("row {row}, column {name:?}: more than {limit} words"))
+    }
+
+    fn tokens_in_run(&self) -> usize {
+        self.ids.len() + self.pending_words
+    }
+
+    /// Returns how many tokens the element has.
+    fn add_element(&mut self, text: &str, row: u32, place: u32) -> u64 {
+        let start = self.tokens_in_run();
+        let before = self.tokens_in_ended_runs + start as u64;
+        self.stretches.push(Stretch { start: start as u32, first: Occurrence { row, place } });
+        split(
+            text,
+            #[inline(always)]
+            |word, _| {
+                let word = match word {
+                    Word::Short(word) => word,
+                    Word::Long(word) => self.vocabulary.stand_in(word),
+                };
+                let pending = self.pending_words;
+                self.pending[pending % BATCH] = word;
+                self.pending_words = pending + 1;
+                if pending + 1 == BATCH {
+                    self.end_batch();
+                }
+            },
+        );
+        let tokens = self.tokens_in_ended_runs + self.tokens_in_run() as u64 - before;
+        if tokens == 0 {
+            self.stretches.pop();
+        }
+        tokens
+    }
+
+    #[cold]
+    fn end_batch(&mut self) {
+        self.identify_pending();
+        if self.ids.len() + self.stretches.len() >= self.budget.run_tokens
+            || self.vocabulary.bytes() >= self.budget.vocabulary_bytes
+        {
+            self.end_run();
+        }
+    }
+
+    fn identify_pending(&mut self) {
+        self.vocabulary.identify(&self.pending[..std::mem::take(&mut self.pending_words)], &mut self.ids);
+    }
+
+    fn end_run(&mut self) {
+        let (Some(&first), Some(&last)) = (self.stretches.first(), self.stretches.last()) else { return };
+        if self.runs.is_ok() && !self.ids.is_empty() {
+            match (self.cancel.check().and_then(|()| self.write_run(first.first.row)), &mut self.runs) {
+                (Ok(run), Ok(runs)) => runs.push(run),
+                (Err(error), runs) => *runs = Err(error),
+                (Ok(_), Err(_)) => {}
+            }
+        }
+        // The last stretch may go on in the next run.
+        let passed = (self.ids.len() as u32 - last.start).wrapping_mul(self.places.step());
+        let first = Occurrence { place: last.first.place.wrapping_add(passed), ..last.first };
+        self.stretches.clear();
+        self.stretches.push(Stretch { start: 0, first });
+        self.tokens_in_ended_runs += self.ids.len() as u64;
+        self.ids.clear();
+        self.vocabulary.clear(self.budget.vocabulary_bytes / 2);
+    }
+
+    fn write_run(&mut self, first_row: u32) -> Result<Run> {
+        let Self { ids, keys, cursors, occurrences, chunk, .. } = self;
+        cursors.clear();
+        cursors.resize(self.vocabulary.ids(), 0);
+        let terms = self.vocabulary.sort(keys);
+        if self.spec.stem.is_some() {
+            // Words with one stem all take the id of the first.
+            for same in keys.chunk_by(|a, b| terms.get(a.index()) == terms.get(b.index())) {
+                same.iter().for_each(|key| cursors[key.index()] = same[0].index() as u32);
+            }
+            ids.iter_mut().for_each(|id| *id = cursors[*id as usize]);
+            cursors.fill(0);
+        }
+
+        ids.iter().for_each(|&id| cursors[id as usize] += 1);
+        let mut total = 0;
+        for key in &*keys {
+            total += std::mem::replace(&mut cursors[key.index()], total);
+        }
+        if occurrences.len() < ids.len() {
+            occurrences.resize(ids.len(), Occurrence::default());
+        }
+        scatter(ids, &self.stretches, self.places.step(), cursors, occurrences);
+
+        chunk.begin(first_row, SMALL_PAGE);
+        let mut start = 0;
+        for key in &*keys {
+            let end = cursors[key.index()] as usize;
+            chunk.add(terms.get(key.index()), &occurrences[start..end]);
+            start = end;
+        }
+        Ok(Run { first_row, chunks: vec![chunk.finish(&self.store)?] })
+    }
+}
+
+/// Writes each token's occurrence at its word's cursor, and moves that on.
+fn scatter(ids: &[u32], stretches: &[Stretch], step: u32, cursors: &mut [u32], occurrences: &mut [Occurrence]) {
+    let ends = stretches.iter().skip(1).map(|next| next.start as usize).chain([ids.len()]);
+    for (stretch, end) in stretches.iter().zip(ends) {
+        let mut occurrence = stretch.first;
+        for &id in &ids[stretch.start as usize..end] {
+            let cursor = &mut cursors[id as usize];
+            occurrences[*cursor as usize] = occurrence;
+            *cursor += 1;
+            occurrence.place = occurrence.place.wrapping_add(step);
+        }
+    }
+}

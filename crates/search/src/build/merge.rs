@@ -1,0 +1,169 @@
+//! Joins indexes into one without reading their text.
+
+use std::io::Write;
+
+use tatami_runtime::{Cancel, Error, Resources, Result};
+
+use super::budget::WRITER_PERCENT;
+use super::combine::TermRange;
+use super::order::{TermSource, Tournament};
+use super::too_many_rows;
+use crate::layout::{EncodedTerms, IndexWriter, Lengths, Postings, TermEncoder, Terms};
+use crate::{Index, analyser};
+
+/// The most bytes of lists that a thread merges as one task.
+const MAX_RANGE_BYTES: usize = 4 << 20;
+/// The fewest, however little memory there is.
+const MIN_RANGE_BYTES: usize = 64 << 10;
+/// How many ranges for each thread are merged before any is written.
+const RANGES_PER_THREAD: usize = 8;
+
+/// Writes the index of the parts' rows, one part after another, and returns its head. A part with a bitmap gives only
+/// the rows whose bits are set.
+///
+/// The bytes are those that [`IndexBuilder`](super::IndexBuilder) gives for the same rows, so the others leave no trace.
+pub fn merge(parts: &[(&Index, Option<&[u64]>)], output: &mut dyn Write, resources: &Resources) -> Result<Vec<u8>> {
+    let spec = parts.first().ok_or_else(|| Error::usage("there are no indexes to merge"))?.0.spec();
+    let mut lengths = Lengths::new(spec.fields.len());
+    let mut numbered = Vec::new();
+    for &(index, keep) in parts {
+        analyser::check_version(index.analyser_version())?;
+        if index.spec() != spec {
+            return Err(Error::input("indexes with different columns, weights or stemmers cannot be merged")
+                .with_hint("`tatami index` gives all files the same"));
+        }
+        let part = Part::new(index, keep, u32::try_from(lengths.rows()).map_err(|_| too_many_rows())?);
+        let own = index.lengths()?;
+        for row in (0..index.rows()).filter(|&row| part.keeps(row)) {
+            (0..spec.fields.len()).for_each(|field| lengths.push(field, own.get(row, field)));
+        }
+        u32::try_from(lengths.rows()).map_err(|_| too_many_rows())?;
+        numbered.push(part);
+    }
+
+    let mut writer = IndexWriter::new(spec.clone(), lengths, output, &resources.share(WRITER_PERCENT))?;
+    let at_once = resources.threads.max(1) * RANGES_PER_THREAD;
+    // Encoded terms take more room than they do in a file.
+    let range_bytes = (resources.memory / 8 / at_once).clamp(MIN_RANGE_BYTES, MAX_RANGE_BYTES);
+    for ranges in ranges(&numbered, range_bytes)?.chunks(at_once) {
+        let tasks = ranges.iter().map(|range| (range, writer.encoder()));
+        for encoded in
+            resources.map(tasks, |(range, encoder)| merge_range(&numbered, range, encoder, &resources.cancel))?
+        {
+            writer.append(encoded)?;
+        }
+    }
+    writer.finish()
+}
+
+/// Ranges that each have about `bytes` of lists, in all the parts together.
+fn ranges(parts: &[Part<'_>], bytes: usize) -> Result<Vec<TermRange>> {
+    let mut splits = Vec::new();
+    for part in parts {
+        splits.extend(part.index.term_ranges(bytes.div_ceil(parts.len()) as u64)?);
+    }
+    splits.sort_unstable();
+    Ok(TermRange::between(splits.into_iter().skip(parts.len() - 1).step_by(parts.len()).collect()))
+}
+
+fn merge_range(
+    parts: &[Part<'_>],
+    range: &TermRange,
+    mut encoder: TermEncoder,
+    cancel: &Cancel,
+) -> Result<EncodedTerms> {
+    let readers = parts.iter().map(|part| {
+        let mut terms = part.index.terms(&range.from)?;
+        Ok(Reader { part, has_term: terms.advance()?, terms })
+    });
+    let mut tournament = Tournament::new(readers.collect::<Result<_>>()?, &range.to);
+    let mut kept = Kept::default();
+    while let Some(term) = tournament.next(|_, reader| {
+        cancel.check()?;
+        let part = reader.part;
+        reader.terms.read(&mut |postings| {
+            let postings = kept.select(part, postings);
+            if !postings.rows.is_empty() {
+                encoder.add(postings);
+            }
+        })?;
+        reader.has_term = reader.terms.advance()?;
+        Ok(())
+    })? {
+        encoder.end_term(term);
+    }
+    Ok(encoder.finish())
+}
+
+/// An index, and the new numbers of its rows.
+struct Part<'a> {
+    index: &'a Index,
+    first_row: u32,
+    keep: Option<&'a [u64]>,
+    /// For each word of `keep`, how many bits are set before it.
+    kept_before: Vec<u32>,
+}
+
+impl<'a> Part<'a> {
+    fn new(index: &'a Index, keep: Option<&'a [u64]>, first_row: u32) -> Self {
+        let words = keep.unwrap_or_default().iter();
+        let kept_before =
+            words.scan(0, |kept: &mut u32, word| Some(std::mem::replace(kept, kept.wrapping_add(word.count_ones()))));
+        Self { index, first_row, keep, kept_before: kept_before.collect() }
+    }
+
+    fn keeps(&self, row: u32) -> bool {
+        self.keep.is_none_or(|keep| keep.get(row as usize / 64).is_some_and(|word| word >> (row % 64) & 1 != 0))
+    }
+
+    fn renumber(&self, row: u32) -> u32 {
+        let word = row as usize / 64;
+        let rank = |keep: &[u64]| self.kept_before[word] + (keep[word] & !(u64::MAX << (row % 64))).count_ones();
+        self.first_row + self.keep.map_or(row, rank)
+    }
+}
+
+struct Reader<'a> {
+    part: &'a Part<'a>,
+    terms: Terms<'a>,
+    has_term: bool,
+}
+
+impl TermSource for Reader<'_> {
+    fn term(&self) -> Option<&[u8]> {
+        self.has_term.then(|| self.terms.term())
+    }
+}
+
+/// Room for the postings that are kept.
+#[derive(Default)]
+struct Kept {
+    rows: Vec<u32>,
+    fields: Vec<u8>,
+    counts: Vec<u32>,
+    positions: Vec<u32>,
+}
+
+impl Kept {
+    fn select<'a>(&'a mut self, part: &Part<'_>, postings: Postings<'a>) -> Postings<'a> {
+        self.rows.clear();
+        self.rows.extend(postings.rows.iter().filter(|&&row| part.keeps(row)).map(|&row| part.renumber(row)));
+        if self.rows.len() == postings.rows.len() {
+            return Postings { rows: &self.rows, ..postings };
+        }
+        self.fields.clear();
+        self.counts.clear();
+        self.positions.clear();
+        let mut rest = postings.positions;
+        for ((&row, &field), &count) in postings.rows.iter().zip(postings.fields).zip(postings.counts) {
+            let positions;
+            (positions, rest) = rest.split_at(count as usize);
+            if part.keeps(row) {
+                self.fields.push(field);
+                self.counts.push(count);
+                self.positions.extend_from_slice(positions);
+            }
+        }
+        Postings { rows: &self.rows, fields: &self.fields, counts: &self.counts, positions: &self.positions }
+    }
+}
