@@ -7,6 +7,7 @@
 //! | `input` | Which files are meant, what is their one schema, and how are they read in parallel and in order? |
 //! | `read` | How does one file of one format become batches? |
 //! | `cell` | Which value does a piece of text spell, and how do values become an Arrow column? |
+//! | `splayed` | How are Teide's splayed and partitioned tables read? |
 //! | `output` | How do batches become JSON Lines, CSV, a table, Parquet, Arrow or a workbook? |
 
 mod batch;
@@ -16,6 +17,7 @@ mod guard;
 mod input;
 mod output;
 mod read;
+pub mod splayed;
 mod word;
 
 pub use cell::{DateOrder, DecimalMark};

@@ -8,7 +8,7 @@ use arrow::array::{
 };
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow::compute::{CastOptions, cast, cast_with_options};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, i256};
 use tatami_runtime::Result;
 
 use super::{
@@ -108,7 +108,7 @@ pub fn keys_to_array<K: AsRef<[u8]>>(
     }
 }
 
-fn from_ordinals<T: Native>(ordinals: &[Option<arrow::datatypes::i256>], data_type: &DataType) -> Result<ArrayRef> {
+fn from_ordinals<T: Native>(ordinals: &[Option<i256>], data_type: &DataType) -> Result<ArrayRef> {
     let values = || ordinals.iter().map(|&ordinal| T::narrow(ordinal?));
     let data = ArrayData::builder(data_type.clone())
         .len(ordinals.len())
@@ -130,4 +130,30 @@ pub fn parse_keys(texts: &[&str], data_type: &DataType) -> Result<ArrayRef> {
         Ok(position.exact.then_some(key))
     };
     keys_to_array(texts.iter().map(key).collect::<Result<Vec<_>>>()?, data_type)
+}
+
+impl Literal {
+    /// The value of `data_type` that is closest to this literal, which is not NULL, and how it compares with it.
+    /// No value of the type lies between the two. It is null if a text or binary type cannot hold the literal.
+    pub fn nearest(&self, data_type: &DataType) -> Result<(ArrayRef, Ordering)> {
+        let of = Type::ordered(data_type)?;
+        if of.domain == Domain::Bytes {
+            return Ok((keys_to_array([Some(read_bytes(self, &of)?)], data_type)?, Ordering::Equal));
+        }
+        let (position, mut key) = (read_ordinal(self, &of)?, Vec::new());
+        let within_precision = match *of.data_type {
+            DataType::Decimal32(digits, _)
+            | DataType::Decimal64(digits, _)
+            | DataType::Decimal128(digits, _)
+            | DataType::Decimal256(digits, _) => {
+                let greatest = i256::from(10).wrapping_pow(digits.into()) - i256::ONE;
+                position.floor.min(greatest).max(-greatest)
+            }
+            _ => position.floor,
+        };
+        let nearest = each_native!(of.data_type, T => T::nearest(within_precision).ordinal());
+        encode_ordinal(nearest, &mut key);
+        let order = nearest.cmp(&position.floor).then(if position.exact { Ordering::Equal } else { Ordering::Less });
+        Ok((keys_to_array([Some(key)], data_type)?, order))
+    }
 }

@@ -16,8 +16,14 @@ pub(crate) trait Native: ArrowNativeType {
     fn rank(self) -> Self::Rank;
     fn ordinal_of_rank(rank: Self::Rank) -> i256;
     fn rank_of_ordinal(ordinal: i256) -> Option<Self::Rank>;
+    /// The value with this ordinal, or else one next to it.
+    fn nearest(ordinal: i256) -> Self;
+
     /// The value with this ordinal, if the type has one.
-    fn narrow(ordinal: i256) -> Option<Self>;
+    #[inline]
+    fn narrow(ordinal: i256) -> Option<Self> {
+        Some(Self::nearest(ordinal)).filter(|value| value.ordinal() == ordinal)
+    }
 
     #[inline]
     fn ordinal(self) -> i256 {
@@ -46,8 +52,9 @@ macro_rules! integers {
                 Self::try_from(ordinal.to_i128()?).ok()
             }
 
-            fn narrow(ordinal: i256) -> Option<Self> {
-                Self::rank_of_ordinal(ordinal)
+            #[inline]
+            fn nearest(ordinal: i256) -> Self {
+                Self::rank_of_ordinal(ordinal).unwrap_or(if ordinal.is_negative() { Self::MIN } else { Self::MAX })
             }
         }
     )+};
@@ -72,8 +79,8 @@ impl Native for i256 {
         Some(ordinal)
     }
 
-    fn narrow(ordinal: Self) -> Option<Self> {
-        Some(ordinal)
+    fn nearest(ordinal: Self) -> Self {
+        ordinal
     }
 }
 
@@ -100,8 +107,8 @@ macro_rules! floats {
                 i64::narrow(ordinal)
             }
 
-            fn narrow(ordinal: i256) -> Option<Self> {
-                Some($nearest(float_of_ordinal(ordinal))).filter(|value: &Self| value.ordinal() == ordinal)
+            fn nearest(ordinal: i256) -> Self {
+                $nearest(float_of_ordinal(ordinal))
             }
         }
     )+};

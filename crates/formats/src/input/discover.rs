@@ -8,6 +8,7 @@ use tatami_storage::{Entry, Location};
 
 use super::hive::names_beneath;
 use super::{InputFile, InputFormat, ReadOptions};
+use crate::splayed;
 
 const OWN_SUFFIX: &str = ".tatami";
 
@@ -43,6 +44,9 @@ pub(super) fn files(spec: &str, options: &ReadOptions, resources: &Resources) ->
 
 /// Opens a table that reads itself, which may be a whole folder.
 fn table(location: &Location, options: &ReadOptions) -> Result<Option<InputFile>> {
+    if let Some(table) = location.as_path().map(splayed::Table::detect).transpose()?.flatten() {
+        return InputFile::of_table(table.into_input(location)).map(Some);
+    }
     let Some(external) = &options.external else { return Ok(None) };
     external.open(location)?.map(InputFile::of_table).transpose()
 }

@@ -1,0 +1,238 @@
+//! One column file: a 32-byte header, packed values, and perhaps a bitmap of nulls.
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayData, ArrayRef, BooleanArray, Date32Array, StringArray, TimestampMicrosecondArray, UInt64Array,
+    make_array,
+};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
+use arrow::datatypes::{DataType, Field, TimeUnit};
+use bytes::Bytes;
+use memmap2::Mmap;
+use tatami_runtime::{Error, Result};
+
+use super::symbols::{LIST_MAGIC, Symbols, parse_list, split_count};
+
+const HEADER_BYTES: usize = 32;
+/// The header's own bitmap covers this many rows.
+const INLINE_NULL_ROWS: usize = 128;
+const HAS_NULLS: u8 = 0x40;
+const NULLS_TRAIL: u8 = 0x20;
+/// From 1970 to 2000, where Teide's dates and timestamps start.
+const EPOCH_DAYS: i32 = 10_957;
+const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * 86_400_000_000;
+
+#[derive(Clone, Debug, PartialEq)]
+enum Kind {
+    /// Stored as Arrow stores it.
+    Plain(DataType),
+    Boolean,
+    Char,
+    Date,
+    Timestamp,
+    Symbol,
+    Strings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Nulls {
+    None,
+    Inline,
+    Trailing,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Header {
+    kind: Kind,
+    width: usize,
+    rows: usize,
+    nulls: Nulls,
+    /// How many symbols there were when it was written, or 0.
+    symbols: usize,
+}
+
+/// A column whose header has been checked against its file's length.
+#[derive(Clone)]
+pub(super) struct Column {
+    path: PathBuf,
+    header: Header,
+}
+
+/// A mapped column.
+pub(super) struct Values {
+    column: Column,
+    file: Buffer,
+    strings: Option<StringArray>,
+}
+
+impl Header {
+    /// An inline bitmap could spell another layout's magic, so a column's header is tried first.
+    fn parse(start: &[u8], file_bytes: u64) -> Result<Self> {
+        Self::parse_packed(start, file_bytes).or_else(|error| match split_count(start) {
+            Some((rows, _)) if start.starts_with(LIST_MAGIC) && rows <= file_bytes / 4 => {
+                let rows = rows.try_into().map_err(Error::limit)?;
+                Ok(Self { kind: Kind::Strings, width: 0, rows, nulls: Nulls::None, symbols: 0 })
+            }
+            _ if start.starts_with(b"LSTG") || start.starts_with(b"TTBL") => {
+                Err(Error::input("columns of lists or tables are not supported"))
+            }
+            _ => Err(error),
+        })
+    }
+
+    fn parse_packed(start: &[u8], file_bytes: u64) -> Result<Self> {
+        let Some(&[_, _, code, flags, s0, s1, s2, s3, ref rows @ ..]) =
+            start.get(16..).and_then(<[u8]>::first_chunk::<16>)
+        else {
+            return Err(Error::input("it is cut short in its header"));
+        };
+        let (kind, width) = match code {
+            1 => (Kind::Boolean, 1),
+            2 => (Kind::Plain(DataType::UInt8), 1),
+            3 => (Kind::Char, 1),
+            4 => (Kind::Plain(DataType::Int16), 2),
+            5 => (Kind::Plain(DataType::Int32), 4),
+            6 => (Kind::Plain(DataType::Int64), 8),
+            7 => (Kind::Plain(DataType::Float64), 8),
+            9 => (Kind::Date, 4),
+            10 => (Kind::Plain(DataType::Time32(TimeUnit::Millisecond)), 4),
+            11 => (Kind::Timestamp, 8),
+            12 => (Kind::Plain(DataType::FixedSizeBinary(16)), 16),
+            20 => (Kind::Symbol, 1 << (flags & 3)),
+            _ => return Err(Error::input(format_args!("its type code, {code}, is not that of a column"))),
+        };
+        let nulls = match (flags & HAS_NULLS, flags & NULLS_TRAIL) {
+            (0, _) => Nulls::None,
+            (_, 0) => Nulls::Inline,
+            _ => Nulls::Trailing,
+        };
+        let rows = u64::from_le_bytes(*rows);
+        let bitmap = if nulls == Nulls::Trailing { rows.div_ceil(8) } else { 0 };
+        let expected = HEADER_BYTES as u128 + u128::from(rows) * width as u128 + u128::from(bitmap);
+        if expected != file_bytes.into() {
+            return Err(Error::input(format_args!("its {rows} rows need {expected} bytes, but it has {file_bytes}")));
+        }
+        let symbols = if kind == Kind::Symbol { u32::from_le_bytes([s0, s1, s2, s3]) as usize } else { 0 };
+        Ok(Self { kind, width, rows: rows.try_into().map_err(Error::limit)?, nulls, symbols })
+    }
+}
+
+impl Column {
+    pub fn open(path: &Path, symbols: &Symbols) -> Result<Self> {
+        let read = || {
+            let (file, mut start) = (File::open(path)?, Vec::new());
+            (&file).take(HEADER_BYTES as u64).read_to_end(&mut start)?;
+            let header = Header::parse(&start, file.metadata()?.len())?;
+            if header.symbols > symbols.len() {
+                let (had, name, has) = (header.symbols, symbols.path().display(), symbols.len());
+                return Err(Error::input(format_args!("it was written with {had} symbols, but {name} has {has}")));
+            }
+            Ok(Self { path: path.into(), header })
+        };
+        read().map_err(|error| error.at(path.display()))
+    }
+
+    pub fn rows(&self) -> usize {
+        self.header.rows
+    }
+
+    pub fn field(&self, name: &str) -> Field {
+        let field = |data_type| Field::new(name, data_type, true);
+        match &self.header.kind {
+            Kind::Plain(guid @ DataType::FixedSizeBinary(_)) => {
+                let metadata =
+                    std::collections::HashMap::from([("ARROW:extension:name".to_owned(), "arrow.uuid".to_owned())]);
+                field(guid.clone()).with_metadata(metadata)
+            }
+            Kind::Plain(data_type) => field(data_type.clone()),
+            Kind::Boolean => field(DataType::Boolean),
+            Kind::Date => field(DataType::Date32),
+            Kind::Timestamp => field(DataType::Timestamp(TimeUnit::Microsecond, None)),
+            Kind::Char | Kind::Symbol | Kind::Strings => field(DataType::Utf8),
+        }
+    }
+
+    pub fn map(&self) -> Result<Values> {
+        let map = || {
+            // SAFETY: Teide replaces a column by renaming a new file over it, which leaves a mapping as it was.
+            let file = Buffer::from(Bytes::from_owner(unsafe { Mmap::map(&File::open(&self.path)?) }?));
+            if Header::parse(&file, file.len() as u64)? != self.header {
+                return Err(Error::input("it changed while its table was being read"));
+            }
+            let strings = (self.header.kind == Kind::Strings).then(|| parse_list(&file)).transpose()?;
+            if strings.as_ref().is_some_and(|strings| strings.null_count() > 0) {
+                return Err(Error::input("it holds text that is not UTF-8"));
+            }
+            Ok(Values { column: self.clone(), file, strings })
+        };
+        map().map_err(|error| error.at(self.path.display()))
+    }
+}
+
+impl Values {
+    pub fn array(&self, rows: Range<usize>, symbols: &Symbols) -> Result<ArrayRef> {
+        self.decode(rows, symbols).map_err(|error| error.at(self.column.path.display()))
+    }
+
+    fn decode(&self, rows: Range<usize>, symbols: &Symbols) -> Result<ArrayRef> {
+        if let Some(strings) = &self.strings {
+            return Ok(Arc::new(strings.slice(rows.start, rows.len())));
+        }
+        let Header { kind, width, .. } = &self.column.header;
+        let slots = self.file.slice_with_length(HEADER_BYTES + rows.start * width, rows.len() * width);
+        let nulls = self.nulls(&rows);
+        let too_late = || arrow::error::ArrowError::from(Error::input("it holds a date that is out of range"));
+        Ok(match kind {
+            Kind::Plain(data_type) => make_array(
+                ArrayData::builder(data_type.clone()).len(rows.len()).nulls(nulls).add_buffer(slots).build()?,
+            ),
+            Kind::Boolean => {
+                Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(rows.len(), |row| slots[row] != 0), nulls))
+            }
+            Kind::Date => {
+                let days = Date32Array::new(slots.into(), nulls);
+                Arc::<Date32Array>::new(days.try_unary(|days| days.checked_add(EPOCH_DAYS).ok_or_else(too_late))?)
+            }
+            Kind::Timestamp => {
+                let micros = TimestampMicrosecondArray::new(slots.into(), nulls);
+                Arc::<TimestampMicrosecondArray>::new(
+                    micros.try_unary(|micros| micros.checked_add(EPOCH_MICROS).ok_or_else(too_late))?,
+                )
+            }
+            Kind::Symbol => {
+                let ids: Vec<u64> = match width {
+                    1 => slots.iter().map(|&id| id.into()).collect(),
+                    2 => slots.typed_data::<u16>().iter().map(|&id| id.into()).collect(),
+                    4 => slots.typed_data::<u32>().iter().map(|&id| id.into()).collect(),
+                    _ => slots.typed_data().to_vec(),
+                };
+                symbols.look_up(&UInt64Array::new(ids.into(), nulls))?
+            }
+            Kind::Char | Kind::Strings => {
+                let is_valid = |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
+                let text = |(row, &byte): (usize, &u8)| is_valid(row).then(|| char::from(byte).to_string());
+                Arc::new(slots.iter().enumerate().map(text).collect::<StringArray>())
+            }
+        })
+    }
+
+    /// A set bit means null, the reverse of Arrow's.
+    fn nulls(&self, rows: &Range<usize>) -> Option<NullBuffer> {
+        let header = &self.column.header;
+        let valid = match header.nulls {
+            Nulls::Inline if rows.start < INLINE_NULL_ROWS => {
+                rows.clone().map(|row| row >= INLINE_NULL_ROWS || self.file[row / 8] >> (row % 8) & 1 == 0).collect()
+            }
+            Nulls::Trailing => {
+                !&BooleanBuffer::new(self.file.slice(HEADER_BYTES + header.rows * header.width), rows.start, rows.len())
+            }
+            Nulls::None | Nulls::Inline => return None,
+        };
+        Some(NullBuffer::new(valid))
+    }
+}

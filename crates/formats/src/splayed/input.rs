@@ -1,0 +1,48 @@
+//! A splayed or partitioned table among the inputs.
+
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use arrow::datatypes::SchemaRef;
+use tatami_runtime::{Error, Resources, Result};
+use tatami_storage::{Entry, Location, checksum};
+
+use super::Table;
+use crate::{ExternalTable, TableBatches};
+
+struct Named {
+    table: Table,
+    location: Location,
+}
+
+impl Table {
+    pub(crate) fn into_input(self, location: &Location) -> Arc<dyn ExternalTable> {
+        Arc::new(Named { table: self, location: location.clone() })
+    }
+}
+
+impl ExternalTable for Named {
+    fn entry(&self) -> Result<Entry> {
+        let (mut size, mut modified, mut listing) = (0, SystemTime::UNIX_EPOCH, Vec::new());
+        for file in self.table.files() {
+            let found = file.metadata().map_err(|error| Error::from(error).at(file.display()))?;
+            (size, modified) = (size + found.len(), modified.max(found.modified()?));
+            listing.extend(found.len().to_le_bytes());
+            listing.extend(found.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().to_le_bytes());
+        }
+        Ok(Entry {
+            location: self.location.clone(),
+            size,
+            modified,
+            etag: format!("{size:x}-{:x}", checksum(&listing)),
+        })
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.table.schema().clone()
+    }
+
+    fn read(&self, columns: &[usize], _: &Resources) -> Result<TableBatches> {
+        Ok(Box::new(self.table.read(Some(columns))))
+    }
+}
