@@ -1,1 +1,30 @@
-//! One dataset over a file, a glob or a collection.
+//! One [`Dataset`] over a file, a glob or a collection.
+//!
+//! A dataset is a schema and a list of [`Fragment`]s. This crate joins a file's columns to its search index, and
+//! makes many files read as one table: row numbers, statistics and rankings are those of the whole.
+#![expect(clippy::cast_possible_truncation, reason = "a file holds at most u32::MAX rows")]
+
+mod dataset;
+mod fragment;
+mod groups;
+mod indexing;
+mod live;
+mod lookup;
+mod open;
+mod projection;
+mod scan;
+mod search;
+mod stats;
+mod take;
+mod verify;
+mod writer;
+
+pub use dataset::Dataset;
+pub use fragment::{Fragment, Summary};
+pub use indexing::{check_indexable, is_text, strings_of};
+pub use lookup::Found;
+pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, evaluate};
+pub use scan::{Batches, Scan, Task, sample_ranks};
+pub use search::{QUERIES_PER_TASK, SCORE_COLUMN, SNIPPET_COLUMN, Searcher};
+pub use stats::Stats;
+pub use writer::{FileWriter, Layout};

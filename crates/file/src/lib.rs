@@ -37,5 +37,5 @@ pub use layout::{MAX_GROUP_ROWS, MAX_ROWS, SectionKind, has_magic, schema_from_b
 pub use read::{ColumnDescription, Description, Reader, Region, RegionKind, RowRef, set_cache_limit};
 pub use scan::{GroupPruning, ScanPlan, ScanRequest, ScanTask, Scanned, Skip, ZonePruning};
 pub use sort::Sorter;
-pub use tatami_codec::{Candidate, Compression, Trial};
+pub use tatami_codec::{Candidate, Compression, Trial, concat, interleave, raw_bytes};
 pub use write::{Closing, MAX_GROUP_BYTES, WriteOptions, Writer};

@@ -1,0 +1,135 @@
+//! A schema and the files that hold its rows.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use tatami_runtime::{Error, Resources, Result};
+use tatami_storage::Location;
+
+use crate::search::SearchCache;
+use crate::{Fragment, Stats};
+
+/// Requests in flight while files are on S3: they wait on the network, not on a core.
+const REMOTE_CONCURRENCY: usize = 32;
+
+/// A table that can be scanned, looked up and searched. It stays at the version it was opened at.
+///
+/// Clones are cheap, and share open files and caches.
+#[derive(Clone)]
+pub struct Dataset {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) resources: Resources,
+}
+
+pub(crate) struct Shared {
+    location: Location,
+    schema: SchemaRef,
+    key: Option<String>,
+    fragments: Vec<Fragment>,
+    /// The `_row` at which each fragment starts, and then the total.
+    starts: Vec<u64>,
+    pub search: SearchCache,
+}
+
+impl Dataset {
+    /// Joins `fragments` in order. Each holds some of the columns of `schema`, in types that widen to it.
+    pub fn from_fragments(
+        location: Location,
+        schema: SchemaRef,
+        key: Option<String>,
+        fragments: Vec<Fragment>,
+        resources: &Resources,
+    ) -> Self {
+        let starts = running_totals(fragments.iter().map(Fragment::live_rows));
+        let shared = Shared { location, schema, key, fragments, starts, search: SearchCache::new(resources) };
+        Self { shared: shared.into(), resources: resources.clone() }
+    }
+
+    /// The same dataset, working under other resources.
+    #[must_use]
+    pub fn with_resources(&self, resources: Resources) -> Self {
+        Self { shared: self.shared.clone(), resources }
+    }
+
+    /// The threads and memory that its work runs under.
+    pub fn resources(&self) -> &Resources {
+        &self.resources
+    }
+
+    /// The file, glob or collection that was opened.
+    pub fn location(&self) -> &Location {
+        &self.shared.location
+    }
+
+    /// The columns, without `_row` and `_file`.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.shared.schema
+    }
+
+    /// The column that [`Dataset::get`] looks up: the collection's key, or the sort key.
+    pub fn key(&self) -> Option<&str> {
+        self.shared.key.as_deref()
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> u64 {
+        self.first_row(self.fragments().len())
+    }
+
+    /// The files, in row order.
+    pub fn fragments(&self) -> &[Fragment] {
+        &self.shared.fragments
+    }
+
+    /// The files opened, and the pages and bytes read, since the dataset was opened.
+    pub fn stats(&self) -> Stats {
+        Stats::of_files(self.fragments())
+    }
+
+    /// The `_row` of a fragment's first live row.
+    pub(crate) fn first_row(&self, fragment: usize) -> u64 {
+        self.shared.starts[fragment]
+    }
+
+    /// The fragment that holds `_row`, and the row's position in its file.
+    pub(crate) fn locate(&self, row: u64) -> Result<(usize, u64)> {
+        if row >= self.rows() {
+            return Err(Error::usage(format_args!("there is no row {row} among {}", self.rows())).at(self.location()));
+        }
+        let fragment = self.shared.starts.partition_point(|&start| start <= row) - 1;
+        let rank = row - self.first_row(fragment);
+        Ok((fragment, self.fragments()[fragment].live()?.map_or(rank, |live| live.position(rank))))
+    }
+
+    /// The `_row` of a live row of a fragment's file.
+    pub(crate) fn row_number(&self, fragment: usize, position: u64) -> Result<u64> {
+        Ok(self.first_row(fragment) + self.fragments()[fragment].live()?.map_or(position, |live| live.rank(position)))
+    }
+
+    /// The resources for work that mostly waits for reads.
+    pub(crate) fn io_resources(&self) -> Resources {
+        io_resources(self.location(), &self.resources)
+    }
+}
+
+pub(crate) fn io_resources(location: &Location, resources: &Resources) -> Resources {
+    let threads = if location.is_remote() { resources.threads.max(REMOTE_CONCURRENCY) } else { resources.threads };
+    Resources { threads, ..resources.clone() }
+}
+
+/// Zero, and the sum after each item.
+pub(crate) fn running_totals(counts: impl Iterator<Item = u64>) -> Vec<u64> {
+    let mut total = 0;
+    let sums = counts.map(|count| {
+        total += count;
+        total
+    });
+    std::iter::once(0).chain(sums).collect()
+}
+
+impl fmt::Debug for Dataset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Dataset({}: {} rows in {} files)", self.location(), self.rows(), self.fragments().len())
+    }
+}

@@ -1,0 +1,150 @@
+//! One file of a dataset, opened only when something needs it.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::datatypes::Schema;
+use roaring::RoaringBitmap;
+use tatami_expr::{Predicate, Verdict};
+use tatami_file::{Reader, SectionKind};
+use tatami_runtime::{Error, Result};
+use tatami_search::Index;
+use tatami_storage::{Location, Object};
+
+use crate::live::Live;
+
+/// What a collection knows of a file without opening it.
+pub trait Summary: Send + Sync {
+    /// The file's rows, deleted ones included.
+    fn rows(&self) -> u64;
+    /// The file's row groups.
+    fn groups(&self) -> usize;
+    /// How many rows are deleted.
+    fn deleted_rows(&self) -> u64;
+    /// Which rows are deleted. Asked only if there are some.
+    fn deleted(&self) -> Result<RoaringBitmap>;
+    /// Whether rows of the file can pass `predicate`, which is bound to `schema`.
+    fn test(&self, predicate: &Predicate, schema: &Schema) -> Result<Verdict>;
+    /// Opens the file.
+    fn open(&self, location: &Location) -> Result<Object>;
+}
+
+/// A file, less its deleted rows.
+#[derive(Clone)]
+pub struct Fragment {
+    location: Location,
+    rows: u64,
+    summary: Option<Arc<dyn Summary>>,
+    opened: Arc<Opened>,
+    live: Arc<OnceLock<Live>>,
+}
+
+#[derive(Default)]
+struct Opened {
+    reader: OnceLock<Reader>,
+    index: OnceLock<Option<Index>>,
+}
+
+/// Failures are not kept, so that a passing network fault does not end a long-lived reader.
+pub(crate) fn once<T>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => load().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
+impl Fragment {
+    /// A whole file that is open already.
+    pub fn from_reader(reader: Reader) -> Self {
+        let (location, rows) = (reader.object().location().clone(), reader.rows());
+        let opened = Opened { reader: reader.into(), index: OnceLock::new() };
+        Self { location, rows, summary: None, opened: opened.into(), live: Arc::default() }
+    }
+
+    /// A file of a collection.
+    pub fn from_summary(location: Location, summary: Arc<dyn Summary>) -> Self {
+        Self { location, rows: summary.rows(), summary: Some(summary), opened: Arc::default(), live: Arc::default() }
+    }
+
+    /// Takes over the open file and caches of `earlier`, the same file in another version.
+    pub fn inherit(&mut self, earlier: &Self) {
+        self.opened = earlier.opened.clone();
+    }
+
+    /// The same file, searched through `index`.
+    pub(crate) fn with_index(&self, index: Index) -> Result<Self> {
+        let opened = Opened { reader: self.reader()?.clone().into(), index: Some(index).into() };
+        Ok(Self { opened: opened.into(), ..self.clone() })
+    }
+
+    /// Where the file is.
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// The file's rows, deleted ones included.
+    pub fn stored_rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// The rows that are not deleted.
+    pub fn live_rows(&self) -> u64 {
+        self.rows.saturating_sub(self.summary.as_ref().map_or(0, |summary| summary.deleted_rows()))
+    }
+
+    /// The file's columns.
+    pub fn reader(&self) -> Result<&Reader> {
+        once(&self.opened.reader, || {
+            let summary = self.summary.as_ref().ok_or_else(|| Error::internal("a fragment has no file"))?;
+            let reader = Reader::open(summary.open(&self.location)?)?;
+            if reader.rows() != self.rows {
+                return Err(self.damaged("it does not hold the rows that the collection lists"));
+            }
+            Ok(reader)
+        })
+    }
+
+    /// The file's search index, if it has one.
+    pub fn index(&self) -> Result<Option<&Index>> {
+        let load = || {
+            let Some((body, head)) = self.reader()?.section(SectionKind::Search)? else { return Ok(None) };
+            let index = Index::open(body, &head).map_err(|error| error.at(&self.location))?;
+            if u64::from(index.rows()) != self.rows {
+                return Err(self.damaged("its index and its columns hold different numbers of rows"));
+            }
+            Ok(Some(index))
+        };
+        once(&self.opened.index, load).map(Option::as_ref)
+    }
+
+    pub(crate) fn reader_if_open(&self) -> Option<&Reader> {
+        self.opened.reader.get()
+    }
+
+    pub(crate) fn groups(&self) -> usize {
+        let listed = self.summary.as_ref().map(|summary| summary.groups());
+        listed.or_else(|| self.reader_if_open().map(Reader::groups)).unwrap_or(0)
+    }
+
+    /// `None` if no row is deleted.
+    pub(crate) fn live(&self) -> Result<Option<&Live>> {
+        let Some(summary) = self.summary.as_ref().filter(|summary| summary.deleted_rows() > 0) else { return Ok(None) };
+        let load = || {
+            let deleted = summary.deleted()?;
+            if deleted.len() != summary.deleted_rows() {
+                return Err(self.damaged("its deleted rows are not those that the collection lists"));
+            }
+            Live::new(self.rows as usize, &deleted).map_err(|error| error.at(&self.location))
+        };
+        once(&self.live, load).map(Some)
+    }
+
+    /// Whether the file is worth opening for `predicate`.
+    pub(crate) fn may_match(&self, predicate: &Predicate, schema: &Schema) -> Result<bool> {
+        let Some(summary) = &self.summary else { return Ok(true) };
+        Ok(summary.test(predicate, schema)? != Verdict::Never)
+    }
+
+    fn damaged(&self, cause: &str) -> Error {
+        Error::corrupt(cause).at(&self.location)
+    }
+}

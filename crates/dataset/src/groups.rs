@@ -1,0 +1,59 @@
+//! Row groups, numbered through all the files in order. Deleted rows are left out, as everywhere.
+
+use std::ops::Range;
+
+use arrow::array::{ArrayRef, AsArray, new_empty_array};
+use arrow::datatypes::UInt64Type;
+use tatami_expr::{Literal, col};
+use tatami_file::{RowRef, concat};
+use tatami_runtime::{Error, Result};
+
+use crate::projection::Column;
+use crate::{Dataset, Fragment};
+
+impl Dataset {
+    /// The number of row groups.
+    pub fn groups(&self) -> usize {
+        self.fragments().iter().map(Fragment::groups).sum()
+    }
+
+    /// The `_row` of each row of a group.
+    pub fn group_rows(&self, group: usize) -> Result<Range<u64>> {
+        let mut rest = group;
+        for (place, fragment) in self.fragments().iter().enumerate() {
+            if rest < fragment.groups() {
+                let positions = fragment.reader()?.group_rows(rest);
+                return Ok(self.row_number(place, positions.start)?..self.row_number(place, positions.end)?);
+            }
+            rest -= fragment.groups();
+        }
+        Err(Error::usage(format_args!("there is no row group {group} among {}", self.groups())).at(self.location()))
+    }
+
+    /// One column of one row group.
+    pub fn read_column(&self, group: usize, column: &str) -> Result<ArrayRef> {
+        let scan = self.scan().columns([column]).rows(self.group_rows(group)?);
+        let arrays: Vec<_> = scan.collect()?.iter().map(|batch| batch.column(0).clone()).collect();
+        if arrays.is_empty() { Ok(new_empty_array(scan.schema()?.field(0).data_type())) } else { concat(&arrays) }
+    }
+
+    /// Where the rows are whose [key](Dataset::key) is `key`.
+    pub fn lookup(&self, key: impl Into<Literal>) -> Result<Vec<RowRef>> {
+        let scan = self.scan().filter(col(self.key_or(None)?).eq(key.into()));
+        let mut found = Vec::new();
+        for batch in scan.project(vec![Column::Row]).batches()? {
+            for &row in batch?.column(0).as_primitive::<UInt64Type>().values() {
+                found.push(self.row_ref(row)?);
+            }
+        }
+        Ok(found)
+    }
+
+    fn row_ref(&self, row: u64) -> Result<RowRef> {
+        let (fragment, position) = self.locate(row)?;
+        let reader = self.fragments()[fragment].reader()?;
+        let in_file = (0..reader.groups()).take_while(|&group| reader.group_rows(group).end <= position).count();
+        let group = self.fragments()[..fragment].iter().map(Fragment::groups).sum::<usize>() + in_file;
+        Ok(RowRef { group, row: (row - self.row_number(fragment, reader.group_rows(in_file).start)?) as usize })
+    }
+}

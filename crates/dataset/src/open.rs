@@ -1,0 +1,88 @@
+//! From a name to a dataset: a file, a glob, a folder of files or a collection.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use tatami_expr::schema::unify;
+use tatami_file::{Reader, has_magic};
+use tatami_runtime::{Error, ErrorKind, Resources, Result};
+use tatami_storage::{Entry, Location};
+
+use crate::dataset::io_resources;
+use crate::{Dataset, Fragment};
+
+const SUFFIX: &str = ".tatami";
+
+impl Dataset {
+    /// Opens a file, a glob of files or a collection, at `version` if one is given.
+    pub fn open(location: &Location, version: Option<u64>, resources: &Resources) -> Result<Self> {
+        Self::open_if_stored(location, version, resources)?.ok_or_else(|| {
+            Error::input("this is not a tatami file, a glob of them or a collection")
+                .at(location)
+                .with_hint(format_args!("`tatami convert {location} OUT.tatami` makes one"))
+        })
+    }
+
+    /// Like [`Dataset::open`], but `None` if `location` holds some other format.
+    pub fn open_if_stored(location: &Location, version: Option<u64>, resources: &Resources) -> Result<Option<Self>> {
+        let from_readers = |readers| match version {
+            None => Self::from_readers(location, readers, resources).map(Some),
+            Some(_) => Err(Error::usage("only a collection has versions").at(location)),
+        };
+        let entries = if location.is_glob() {
+            location.glob()?
+        } else if let Some(reader) = open_by_name(location)? {
+            return from_readers(vec![reader]);
+        } else if let Some(entry) = location.stat()? {
+            vec![entry]
+        } else {
+            location.list()?
+        };
+        let Some(first) = entries.first() else {
+            return Err(Error::new(ErrorKind::NotFound, "no file was found").at(location));
+        };
+        if !entries.iter().all(|entry| entry.location.name().ends_with(SUFFIX)) && !is_lone_file(first, &entries)? {
+            return Ok(None);
+        }
+        from_readers(io_resources(location, resources).map(&entries, |entry| Reader::open(entry.open()?))?)
+    }
+
+    fn from_readers(location: &Location, readers: Vec<Reader>, resources: &Resources) -> Result<Self> {
+        let schema = common_schema(&readers)?;
+        let key_of = |reader: &Reader| reader.sort_key().map(|column| reader.schema().field(column).name().clone());
+        let key = readers.first().and_then(key_of);
+        let key = key.filter(|key| readers.iter().all(|reader| key_of(reader).as_ref() == Some(key)));
+        let fragments = readers.into_iter().map(Fragment::from_reader).collect();
+        Ok(Self::from_fragments(location.clone(), schema, key, fragments, resources))
+    }
+}
+
+/// On S3 this saves the round trip that asks whether the file exists.
+fn open_by_name(location: &Location) -> Result<Option<Reader>> {
+    if !location.is_remote() || !location.name().ends_with(SUFFIX) {
+        return Ok(None);
+    }
+    match location.open().and_then(Reader::open) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        opened => opened.map(Some),
+    }
+}
+
+/// Whether the only entry is a tatami file under another name.
+fn is_lone_file(first: &Entry, entries: &[Entry]) -> Result<bool> {
+    Ok(entries.len() == 1 && has_magic(&first.open()?)?)
+}
+
+fn common_schema(readers: &[Reader]) -> Result<SchemaRef> {
+    let mut schema = readers.first().ok_or_else(|| Error::internal("a dataset of no files"))?.schema().clone();
+    for (place, reader) in readers.iter().enumerate() {
+        if reader.schema().fields() != schema.fields() {
+            schema = Arc::new(unify(&schema, reader.schema()).map_err(|error| {
+                let clashes = |earlier: &&Reader| unify(earlier.schema(), reader.schema()).is_err();
+                let earlier = readers[..place].iter().find(clashes).unwrap_or(&readers[0]);
+                error.at(format_args!("{} and {}", earlier.object().location(), reader.object().location()))
+            })?);
+        }
+    }
+    Ok(schema)
+}

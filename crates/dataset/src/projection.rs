@@ -1,0 +1,152 @@
+//! The columns that a request asks for, `_row` and `_file` among them.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, UInt64Array, new_null_array};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use tatami_expr::Predicate;
+use tatami_expr::schema::conform_array;
+use tatami_runtime::{Error, Result};
+
+/// A row's 0-based position in its dataset.
+pub const ROW_COLUMN: &str = "_row";
+/// The file that holds a row.
+pub const FILE_COLUMN: &str = "_file";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Column {
+    /// By its place in the table's schema.
+    Stored(usize),
+    Row,
+    File,
+}
+
+/// Some columns of a table, in the order asked for.
+#[derive(Clone, Debug)]
+pub struct Projection {
+    table: SchemaRef,
+    pub(crate) columns: Vec<Column>,
+    schema: SchemaRef,
+}
+
+impl Projection {
+    /// The columns of `table` that `names` lists, or all that it stores.
+    pub fn new(table: &SchemaRef, names: Option<&[impl AsRef<str>]>) -> Result<Self> {
+        let Some(names) = names else { return Ok(Self::all(table)) };
+        let column = |name: &str| match (table.fields().iter().position(|field| field.name() == name), name) {
+            (Some(place), _) => Ok(Column::Stored(place)),
+            (None, ROW_COLUMN) => Ok(Column::Row),
+            (None, FILE_COLUMN) => Ok(Column::File),
+            _ => Err(Error::unknown_column(name, table.fields().iter().map(|field| field.name().as_str()))),
+        };
+        Ok(Self::of(table, names.iter().map(|name| column(name.as_ref())).collect::<Result<_>>()?))
+    }
+
+    pub(crate) fn all(table: &SchemaRef) -> Self {
+        let columns = (0..table.fields().len()).map(Column::Stored).collect();
+        Self { table: table.clone(), columns, schema: table.clone() }
+    }
+
+    pub(crate) fn of(table: &SchemaRef, columns: Vec<Column>) -> Self {
+        let field = |column: &Column| -> FieldRef {
+            match *column {
+                Column::Stored(place) => table.fields()[place].clone(),
+                Column::Row => Field::new(ROW_COLUMN, DataType::UInt64, false).into(),
+                Column::File => Field::new(FILE_COLUMN, DataType::Utf8, false).into(),
+            }
+        };
+        let fields: Vec<_> = columns.iter().map(field).collect();
+        Self {
+            table: table.clone(),
+            columns,
+            schema: Schema::new_with_metadata(fields, table.metadata().clone()).into(),
+        }
+    }
+
+    /// Every column that a filter can name: the stored ones, then `_row` and `_file` unless the table has its own.
+    pub fn everything(table: &SchemaRef) -> Self {
+        let added = [(ROW_COLUMN, Column::Row), (FILE_COLUMN, Column::File)];
+        let added = added.into_iter().filter(|(name, _)| table.fields().find(name).is_none()).map(|(_, column)| column);
+        Self::of(table, (0..table.fields().len()).map(Column::Stored).chain(added).collect())
+    }
+
+    /// The columns at `places` in this projection.
+    #[must_use]
+    pub fn subset(&self, places: &[usize]) -> Self {
+        Self::of(&self.table, places.iter().map(|&place| self.columns[place]).collect())
+    }
+
+    /// The schema of the result.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// The places in the table's schema of the stored columns that it needs.
+    pub fn stored(&self) -> impl Iterator<Item = usize> {
+        self.columns.iter().filter_map(|column| if let Column::Stored(place) = column { Some(*place) } else { None })
+    }
+
+    /// Builds the result from `rows` rows of `file`. `stored` gives a column by its place in the table, if the file has it.
+    pub fn assemble(
+        &self,
+        rows: usize,
+        stored: impl Fn(usize) -> Option<ArrayRef>,
+        row_numbers: impl Fn() -> Result<UInt64Array>,
+        file: &dyn std::fmt::Display,
+    ) -> Result<RecordBatch> {
+        let array = |(column, field): (&Column, &FieldRef)| -> Result<ArrayRef> {
+            Ok(match *column {
+                Column::Stored(place) => match stored(place) {
+                    Some(array) if array.data_type() == field.data_type() => array,
+                    Some(array) => conform_array(&array, field.data_type())?,
+                    None => new_null_array(field.data_type(), rows),
+                },
+                Column::Row => Arc::new(row_numbers()?),
+                Column::File => Arc::new(StringArray::new_repeated(file.to_string(), rows)),
+            })
+        };
+        let arrays = self.columns.iter().zip(self.schema.fields()).map(array).collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        Ok(RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?)
+    }
+}
+
+/// Evaluates `predicate` on a batch that holds just its columns, in the order that it lists them.
+pub fn evaluate(predicate: &Predicate, batch: &RecordBatch, sets: &[BooleanBuffer]) -> Result<BooleanBuffer> {
+    let places = predicate.columns();
+    let column = |place| batch.column(places.iter().position(|&held| held == place).unwrap_or_default()).clone();
+    predicate.evaluate(&column, batch.num_rows(), sets)
+}
+
+/// The columns to read from one file, whose schema may lack some of the table's or order them otherwise.
+pub(crate) struct FileColumns {
+    /// Places in the table's schema, ascending.
+    in_table: Vec<usize>,
+    /// The same columns' places in the file's.
+    pub in_file: Vec<usize>,
+}
+
+impl FileColumns {
+    pub fn new(table: &Schema, file: &Schema, wanted: impl Iterator<Item = usize>) -> Self {
+        let mut wanted: Vec<usize> = wanted.collect();
+        wanted.sort_unstable();
+        wanted.dedup();
+        let found = wanted.into_iter().filter_map(|place| Some((place, place_in_file(table, file, place)?)));
+        let (in_table, in_file) = found.unzip();
+        Self { in_table, in_file }
+    }
+
+    /// The table's column `place`, out of a batch that was read with these columns.
+    pub fn get(&self, batch: &RecordBatch, place: usize) -> Option<ArrayRef> {
+        self.in_table.binary_search(&place).ok().map(|found| batch.column(found).clone())
+    }
+}
+
+/// Where a file keeps the table's column `place`.
+pub(crate) fn place_in_file(table: &Schema, file: &Schema, place: usize) -> Option<usize> {
+    let name = table.field(place).name();
+    // Trying the same place first is quick on wide tables, and keeps two columns of one name apart.
+    let same = file.fields().get(place).is_some_and(|field| field.name() == name);
+    if same { Some(place) } else { file.fields().find(name).map(|(place, _)| place) }
+}

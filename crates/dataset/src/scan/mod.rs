@@ -1,0 +1,151 @@
+//! Reads the rows that pass a filter, in parallel and in row order.
+
+mod batches;
+mod filter;
+mod sample;
+mod task;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use tatami_expr::Filter;
+use tatami_runtime::{Error, Result};
+
+pub use batches::Batches;
+pub use sample::sample_ranks;
+pub use task::Task;
+
+use crate::live::RowSet;
+use crate::projection::Column;
+use crate::{Dataset, Projection};
+use filter::TableFilter;
+use task::Plan;
+
+/// A scan being described. Nothing is read until one of its last methods is called.
+#[derive(Clone)]
+#[must_use]
+pub struct Scan {
+    dataset: Dataset,
+    /// A misspelt name is reported when the scan starts.
+    projection: Result<Projection>,
+    filter: Option<Filter>,
+    rows: Option<Range<u64>>,
+    limit: Option<u64>,
+    sample: Option<(u64, u64)>,
+}
+
+impl Dataset {
+    /// Starts a scan of every row and column.
+    pub fn scan(&self) -> Scan {
+        let projection = Ok(Projection::all(self.schema()));
+        Scan { dataset: self.clone(), projection, filter: None, rows: None, limit: None, sample: None }
+    }
+}
+
+impl Scan {
+    /// Reads only these columns, in this order. `_row` and `_file` can be among them.
+    pub fn columns(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.projection = self.dataset.projection(Some(&Vec::from_iter(names)));
+        self
+    }
+
+    /// Like [`Scan::columns`], by their places in [`Projection::everything`]: the schema's, then `_row` and `_file`.
+    pub fn columns_at(mut self, places: &[usize]) -> Self {
+        self.projection = Ok(Projection::everything(self.dataset.schema()).subset(places));
+        self
+    }
+
+    pub(crate) fn project(mut self, columns: Vec<Column>) -> Self {
+        self.projection = Ok(Projection::of(self.dataset.schema(), columns));
+        self
+    }
+
+    /// Keeps only the rows that pass `filter`, and any filter given before.
+    pub fn filter(mut self, filter: Filter) -> Self {
+        self.filter = Some(match self.filter {
+            Some(earlier) => earlier.and(filter),
+            None => filter,
+        });
+        self
+    }
+
+    /// Reads only the rows whose `_row` is in `rows`.
+    pub fn rows(mut self, rows: Range<u64>) -> Self {
+        self.rows = Some(rows);
+        self
+    }
+
+    /// Reads part `rank` of `world` parts, which differ in size by at most one row before the filter.
+    pub fn shard(self, rank: u64, world: u64) -> Result<Self> {
+        if rank >= world {
+            return Err(Error::usage(format_args!("there is no shard {rank} among {world}: they count from 0")));
+        }
+        let rows = self.dataset.rows();
+        let edge = |rank: u64| rows / world * rank + rank.min(rows % world);
+        Ok(self.rows(edge(rank)..edge(rank + 1)))
+    }
+
+    /// Stops after `rows` rows.
+    pub fn limit(mut self, rows: u64) -> Self {
+        self.limit = Some(rows);
+        self
+    }
+
+    /// Draws `rows` rows uniformly from those that pass the filter. They keep their order.
+    pub fn sample(mut self, rows: u64, seed: u64) -> Self {
+        self.sample = Some((rows, seed));
+        self
+    }
+
+    /// The schema of the result.
+    pub fn schema(&self) -> Result<SchemaRef> {
+        Ok(self.projection.clone()?.schema().clone())
+    }
+
+    /// Streams the result.
+    pub fn batches(&self) -> Result<Batches> {
+        let before = self.dataset.stats();
+        Ok(Batches::new(self.plan()?, self.limit, before))
+    }
+
+    /// Reads the whole result into memory.
+    pub fn collect(&self) -> Result<Vec<RecordBatch>> {
+        self.batches()?.collect()
+    }
+
+    /// The number of rows in the result.
+    pub fn count(&self) -> Result<u64> {
+        if self.filter.is_none() && self.rows.is_none() && self.sample.is_none() {
+            return Ok(self.dataset.rows().min(self.limit.unwrap_or(u64::MAX)));
+        }
+        self.clone().project(Vec::new()).batches()?.map(|batch| Ok(batch?.num_rows() as u64)).sum()
+    }
+
+    /// The pieces of the scan in row order, for a caller with threads of its own, which also applies the limit.
+    pub fn tasks(&self) -> Result<impl Iterator<Item = Result<Task>> + Send + use<>> {
+        Ok(self.plan()?.tasks())
+    }
+
+    /// For each file, its rows that are live and pass the filter.
+    pub(crate) fn passing(&self) -> Result<Vec<RowSet>> {
+        self.plan_for(Projection::of(self.dataset.schema(), Vec::new()), None)?.passing()
+    }
+
+    fn plan(&self) -> Result<Arc<Plan>> {
+        let projection = self.projection.clone()?;
+        let Some((rows, seed)) = self.sample else { return self.plan_for(projection, self.limit) };
+        let drawn = sample::draw(&self.passing()?, rows, seed);
+        Ok(Plan::new(&self.dataset, projection, None, 0..self.dataset.rows(), Some(drawn)))
+    }
+
+    fn plan_for(&self, projection: Projection, limit: Option<u64>) -> Result<Arc<Plan>> {
+        let filter = self.filter.as_ref().map(|filter| TableFilter::new(filter, &self.dataset)).transpose()?;
+        let Range { start, mut end } = self.rows.clone().unwrap_or(0..u64::MAX);
+        if let (Some(limit), None) = (limit, &filter) {
+            end = end.min(start.saturating_add(limit));
+        }
+        Ok(Plan::new(&self.dataset, projection, filter, start..end.min(self.dataset.rows()), None))
+    }
+}

@@ -1,0 +1,121 @@
+//! What searches of one dataset share: its open indexes, and the rows that recent filters passed.
+
+use std::sync::{Arc, OnceLock};
+
+use quick_cache::Weighter;
+use quick_cache::sync::Cache;
+use tatami_expr::Filter;
+use tatami_runtime::{Error, Resources, Result};
+use tatami_search::{Index, IndexSpec};
+
+use crate::dataset::running_totals;
+use crate::fragment::once;
+use crate::live::RowSet;
+use crate::{Dataset, Fragment};
+
+/// The share of the memory budget for the rows of filters, in percent.
+const FILTER_SHARE: usize = 10;
+const EXPECTED_FILTERS: usize = 32;
+
+type Passing = Arc<[RowSet]>;
+
+pub(crate) struct SearchCache {
+    indexes: OnceLock<Indexes>,
+    filters: Cache<Filter, Passing, ByBytes>,
+}
+
+pub(crate) struct Indexes {
+    spec: IndexSpec,
+    /// Where each file starts when deleted rows are counted too, and then the total.
+    pub starts: Vec<u64>,
+    /// The names of the columns that some file keeps in its blob region.
+    pub blobs: Vec<String>,
+}
+
+#[derive(Clone)]
+struct ByBytes;
+
+impl Weighter<Filter, Passing> for ByBytes {
+    fn weight(&self, filter: &Filter, sets: &Passing) -> u64 {
+        // A parsed filter takes several times the room of its text.
+        (16 * filter.to_string().len() + sets.iter().map(|set| size_of_val(set.words()) + 128).sum::<usize>()) as u64
+    }
+}
+
+impl SearchCache {
+    pub fn new(resources: &Resources) -> Self {
+        let capacity = (resources.memory / 100 * FILTER_SHARE) as u64;
+        Self { indexes: OnceLock::new(), filters: Cache::with_weighter(EXPECTED_FILTERS, capacity, ByBytes) }
+    }
+}
+
+impl Dataset {
+    /// Whether any file has a search index. The first file with one ends the look.
+    pub fn has_index(&self) -> Result<bool> {
+        for fragment in self.fragments() {
+            if fragment.index()?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The indexed fields, which every file must agree on.
+    pub fn index_spec(&self) -> Result<&IndexSpec> {
+        Ok(&self.indexes()?.spec)
+    }
+
+    pub(crate) fn index_of(&self, fragment: usize) -> Result<&Index> {
+        let fragment = &self.fragments()[fragment];
+        fragment.index()?.ok_or_else(|| self.unindexed().at(fragment.location()))
+    }
+
+    pub(crate) fn indexes(&self) -> Result<&Indexes> {
+        once(&self.shared.search.indexes, || {
+            let indexes = self.io_resources().map(0..self.fragments().len(), |fragment| {
+                self.fragments()[fragment].live()?;
+                self.index_of(fragment)
+            })?;
+            let spec = indexes.first().map(|index| index.spec());
+            let spec = spec.ok_or_else(|| self.unindexed().at(self.location()))?.clone();
+            if let Some(other) = indexes.iter().position(|index| *index.spec() != spec) {
+                return Err(self.mixed_indexes(&spec, other, indexes[other].spec()));
+            }
+            let mut blobs = Vec::new();
+            for reader in self.fragments().iter().filter_map(Fragment::reader_if_open) {
+                for (column, field) in reader.schema().fields().iter().enumerate() {
+                    if reader.is_blob(column) && !blobs.contains(field.name()) {
+                        blobs.push(field.name().clone());
+                    }
+                }
+            }
+            Ok(Indexes { spec, starts: running_totals(self.fragments().iter().map(Fragment::stored_rows)), blobs })
+        })
+    }
+
+    /// For each file, its live rows that pass `filter`.
+    pub(crate) fn passing(&self, filter: &Filter) -> Result<Passing> {
+        let scan = || Ok(self.scan().filter(filter.clone()).passing()?.into());
+        self.shared.search.filters.get_or_insert_with(filter, scan)
+    }
+
+    fn unindexed(&self) -> Error {
+        Error::input("it has no search index")
+            .with_hint(format_args!("`tatami index '{}' --index auto` adds one", self.location()))
+    }
+
+    fn mixed_indexes(&self, spec: &IndexSpec, other: usize, other_spec: &IndexSpec) -> Error {
+        let (first, other) = (self.fragments()[0].location(), self.fragments()[other].location());
+        let (ours, theirs) = (flags(spec), flags(other_spec));
+        Error::input(format_args!(
+            "{first} is indexed with {ours} but {other} with {theirs}, so their scores do not compare"
+        ))
+        .with_hint(format_args!("`tatami index '{}' {ours}` indexes them alike", self.location()))
+    }
+}
+
+fn flags(spec: &IndexSpec) -> String {
+    let fields = IndexSpec { stem: None, ..spec.clone() };
+    let stem = spec.stem.map(|language| format!(" --stem {language}"));
+    format!("--index '{fields}'{}", stem.unwrap_or_default())
+}

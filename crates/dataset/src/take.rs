@@ -1,0 +1,122 @@
+//! Rows by number.
+
+use std::collections::BTreeMap;
+
+use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
+use tatami_file::interleave;
+use tatami_runtime::{ErrorKind, Resources, Result};
+
+use crate::projection::FileColumns;
+use crate::{Dataset, Projection};
+
+/// The size that [`Dataset::take_batches`] aims at.
+const BATCH_BYTES: usize = 32 << 20;
+const FIRST_BATCH_ROWS: usize = 128;
+const MAX_BATCH_ROWS: usize = 1 << 16;
+/// Fewer rows than this are read sooner than a thread starts.
+const PARALLEL_ROWS: usize = 64;
+
+impl Dataset {
+    /// The named columns, or with `None` all of them.
+    pub fn projection(&self, columns: Option<&[impl AsRef<str>]>) -> Result<Projection> {
+        Projection::new(self.schema(), columns).map_err(|error| error.at(self.location()))
+    }
+
+    /// Whole rows by `_row`, in the order given.
+    pub fn take(&self, rows: &[u64]) -> Result<RecordBatch> {
+        self.take_columns(rows, &Projection::all(self.schema()))
+    }
+
+    /// Some columns of rows by `_row`, in the order given.
+    pub fn take_columns(&self, rows: &[u64], projection: &Projection) -> Result<RecordBatch> {
+        if rows.is_empty() {
+            return Ok(RecordBatch::new_empty(projection.schema().clone()));
+        }
+        let mut parts: BTreeMap<usize, Part> = BTreeMap::new();
+        for (place, &row) in rows.iter().enumerate() {
+            let (fragment, position) = self.locate(row)?;
+            let part = parts.entry(fragment).or_default();
+            part.places.push(place);
+            part.positions.push(position);
+        }
+        let mut resources = self.io_resources();
+        if rows.len() < PARALLEL_ROWS && !self.location().is_remote() {
+            resources.threads = 1;
+        }
+        let within = Resources { threads: (self.resources.threads / parts.len()).max(1), ..self.resources.clone() };
+        let mut batches =
+            resources.map(&parts, |(&fragment, part)| self.take_part(fragment, part, rows, projection, &within))?;
+        if batches.len() == 1 {
+            return Ok(batches.swap_remove(0));
+        }
+        if projection.columns.is_empty() {
+            return projection.assemble(rows.len(), |_| None, || Ok(rows.to_vec().into()), self.location());
+        }
+        let mut order = vec![(0, 0); rows.len()];
+        for (batch, part) in parts.values().enumerate() {
+            part.places.iter().enumerate().for_each(|(row, &place)| order[place] = (batch, row));
+        }
+        combine(&batches, |arrays| interleave(arrays, &order))
+    }
+
+    /// Like [`Dataset::take_columns`] for any number of rows, in batches of a bounded size.
+    pub fn take_batches(
+        &self,
+        rows: Vec<u64>,
+        projection: Projection,
+    ) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
+        let (dataset, mut done, mut step) = (self.clone(), 0, FIRST_BATCH_ROWS);
+        std::iter::from_fn(move || {
+            while done < rows.len() {
+                let next = &rows[done..rows.len().min(done + step)];
+                match dataset.take_columns(next, &projection) {
+                    Ok(batch) => {
+                        done += next.len();
+                        let row_bytes = batch.get_array_memory_size() / next.len() + 1;
+                        step = (BATCH_BYTES / row_bytes).clamp(1, MAX_BATCH_ROWS);
+                        return Some(Ok(batch));
+                    }
+                    // Arrow's offsets and dictionary keys hold only so much in one batch.
+                    Err(error) if next.len() > 1 && matches!(error.kind(), ErrorKind::Limit | ErrorKind::Input) => {
+                        step = next.len() / 2;
+                    }
+                    Err(error) => {
+                        done = rows.len();
+                        return Some(Err(error));
+                    }
+                }
+            }
+            None
+        })
+    }
+
+    fn take_part(
+        &self,
+        fragment: usize,
+        part: &Part,
+        rows: &[u64],
+        projection: &Projection,
+        resources: &Resources,
+    ) -> Result<RecordBatch> {
+        let fragment = &self.fragments()[fragment];
+        let reader = fragment.reader()?;
+        let columns = FileColumns::new(self.schema(), reader.schema(), projection.stored());
+        let batch = reader.take(&part.positions, &columns.in_file, resources)?;
+        let numbers = || Ok(UInt64Array::from_iter_values(part.places.iter().map(|&place| rows[place])));
+        projection.assemble(part.places.len(), |place| columns.get(&batch, place), numbers, fragment.location())
+    }
+}
+
+/// One batch out of several, which are not none, by joining each column's arrays.
+pub(crate) fn combine(batches: &[RecordBatch], join: impl Fn(&[ArrayRef]) -> Result<ArrayRef>) -> Result<RecordBatch> {
+    let column = |place| join(&batches.iter().map(|batch| batch.column(place).clone()).collect::<Vec<_>>());
+    Ok(RecordBatch::try_new(batches[0].schema(), (0..batches[0].num_columns()).map(column).collect::<Result<_>>()?)?)
+}
+
+/// The rows that one file gives to a take.
+#[derive(Default)]
+struct Part {
+    /// Their places in the request.
+    places: Vec<usize>,
+    positions: Vec<u64>,
+}

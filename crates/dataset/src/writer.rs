@@ -1,0 +1,106 @@
+//! Writes one file: its columns, and the index over the same rows.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use serde::{Deserialize, Serialize};
+use tatami_file::{SectionKind, Sorter, WriteOptions, Writer};
+use tatami_runtime::{Error, Resources, Result, Unit};
+use tatami_search::{IndexBuilder, IndexSpec};
+use tatami_storage::{Entry, Output};
+
+use crate::indexing::{BatchText, check_indexable};
+
+// Percentages of the memory budget. What is left is for the input, and the allocator's slack.
+const SORT_SHARE: usize = 30;
+const COLUMNS_SHARE: usize = 70;
+const COLUMNS_SHARE_BESIDE_INDEX: usize = 40;
+const INDEX_SHARE: usize = 40;
+
+/// How a file is laid out and indexed.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Layout {
+    /// The columns to search, if any.
+    pub index: Option<IndexSpec>,
+    /// Compression, keys and sizes.
+    pub columns: WriteOptions,
+}
+
+/// Streams rows into a file. Dropping it before [`FileWriter::commit`] leaves nothing behind.
+pub struct FileWriter {
+    schema: SchemaRef,
+    columns: Writer,
+    index: Option<(IndexSpec, IndexBuilder)>,
+    sorter: Option<Sorter>,
+    rows: u64,
+    resources: Resources,
+}
+
+impl FileWriter {
+    /// A writer that refuses rows out of the order of the layout's sort key.
+    pub fn new(output: Output, schema: SchemaRef, layout: &Layout, resources: &Resources) -> Result<Self> {
+        let start_index = |spec: &IndexSpec| -> Result<_> {
+            check_indexable(spec, &schema)?;
+            Ok((spec.clone(), IndexBuilder::new(spec.clone(), &resources.share(INDEX_SHARE))?))
+        };
+        let index = layout.index.as_ref().map(start_index).transpose()?;
+        let share = resources.share(if index.is_some() { COLUMNS_SHARE_BESIDE_INDEX } else { COLUMNS_SHARE });
+        let columns = Writer::new(output, schema.clone(), &layout.columns, &share)?.with_index(index.is_some());
+        Ok(Self { schema, columns, index, sorter: None, rows: 0, resources: resources.clone() })
+    }
+
+    /// A writer that sorts its rows by the layout's sort key, if there is one.
+    pub fn sorting(output: Output, schema: SchemaRef, layout: &Layout, resources: &Resources) -> Result<Self> {
+        let Some(key) = &layout.columns.sort_key else { return Self::new(output, schema, layout, resources) };
+        let names = schema.fields().iter().map(|field| field.name().as_str());
+        let place = schema.index_of(key).map_err(|_| Error::unknown_column(key, names))?;
+        let sorter = Sorter::new(schema.clone(), place, &resources.share(SORT_SHARE))?;
+        Ok(Self { sorter: Some(sorter), ..Self::new(output, schema, layout, &resources.share(100 - SORT_SHARE))? })
+    }
+
+    /// Appends rows.
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.resources.cancel.check()?;
+        self.rows += batch.num_rows() as u64;
+        match &mut self.sorter {
+            Some(sorter) => sorter.push(batch.clone()),
+            None => self.append(batch),
+        }
+    }
+
+    /// The rows written so far.
+    pub fn rows(&self) -> u64 {
+        self.rows
+    }
+
+    /// The schema of the rows.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// Ends the file and makes it appear, whole.
+    pub fn commit(mut self) -> Result<Entry> {
+        if let Some(sorter) = self.sorter.take() {
+            self.resources.begin("writing sorted rows", Some(self.rows), Unit::Items);
+            for batch in sorter.finish()? {
+                let batch = batch?;
+                self.append(&batch)?;
+                self.resources.advance(batch.num_rows() as u64);
+            }
+        }
+        let mut closing = self.columns.end_rows()?;
+        if let Some((_, index)) = self.index {
+            closing.add_section(SectionKind::Search, |out| index.finish(out))?;
+        }
+        closing.commit()
+    }
+
+    fn append(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.columns.write(batch)?;
+        match &mut self.index {
+            Some((spec, index)) => index.push(Arc::new(BatchText::new(batch, spec)?)),
+            None => Ok(()),
+        }
+    }
+}
