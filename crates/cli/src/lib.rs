@@ -1,1 +1,50 @@
-//! The tatami and sdb commands.
+//! The `tatami` and `sdb` commands. They only translate: all that they can do is in the `tatami` crate.
+
+mod commands;
+mod interrupt;
+mod options;
+mod terminal;
+
+use std::ffi::OsString;
+
+use clap::Parser;
+pub use mimalloc::MiMalloc as Allocator;
+use tatami::{ErrorKind, Result};
+
+use commands::Command;
+use options::ResourceArgs;
+
+/// Compressed columns and a BM25F index in one file: scan it, filter it, look rows up, search it.
+#[derive(Parser)]
+#[command(name = "tatami", version, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    resources: ResourceArgs,
+}
+
+/// Runs a `tatami` command line, and returns its exit status.
+pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    execute(args, |cli: Cli| cli.resources.run(cli.command.handles_signals(), |resources| cli.command.run(resources)))
+}
+
+fn execute<Args: Parser>(args: impl IntoIterator<Item = OsString>, job: impl FnOnce(Args) -> Result<()>) -> u8 {
+    let error = match Args::try_parse_from(args).map(job) {
+        Ok(Ok(())) => return 0,
+        Ok(Err(error)) => error,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { 2 } else { 0 };
+        }
+    };
+    if error.kind() == ErrorKind::BrokenPipe {
+        return 0;
+    }
+    terminal::report(&error);
+    match error.kind() {
+        ErrorKind::Usage => 2,
+        ErrorKind::CommitUnknown => 3,
+        _ => 1,
+    }
+}

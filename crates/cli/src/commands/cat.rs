@@ -1,0 +1,55 @@
+//! `tatami cat`.
+
+use clap::Args;
+use tatami::{Resources, Result, Selection, Table};
+
+use crate::options::{InputArgs, OutputArgs, SelectionArgs, SourceArgs, print_stats};
+
+#[derive(Args)]
+pub struct Cat {
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    /// Stop after this many rows
+    #[arg(long, value_name = "N")]
+    limit: Option<u64>,
+    /// Draw this many rows uniformly from those that pass the filter
+    #[arg(long, value_name = "N")]
+    sample: Option<u64>,
+    /// Decides which rows --sample draws
+    #[arg(long, value_name = "S", requires = "sample", default_value_t = 0)]
+    seed: u64,
+    /// End stderr with a JSON line that says what was read and skipped
+    #[arg(long)]
+    stats: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl Cat {
+    pub fn run(&self, resources: &Resources) -> Result<()> {
+        let selection =
+            Selection { limit: self.limit, sample: self.sample, seed: self.seed, ..self.selection.selection() };
+        let export = self.output.export()?;
+        let options = self.input.options(export.as_ref().is_some_and(|export| export.replace))?;
+        let reading =
+            self.output.reading(&resources.share(if export.is_some() { 2 * Table::MEMORY_SHARE } else { 80 }));
+        let mut table = Table::open(std::slice::from_ref(&self.source.source), &options, self.source.at, &reading)?;
+        let mut stats = match export {
+            Some(export) => table.export(&selection, export, resources)?,
+            None => {
+                let mut rows = table.rows(&selection)?;
+                self.output.print(&mut rows, resources)?;
+                rows.stats()
+            }
+        };
+        table.commit_rejects()?;
+        if let Table::Stored(dataset) = &table {
+            stats = stats.with_reads_of(dataset.stats());
+        }
+        if self.stats { print_stats(stats, resources) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,53 @@
+//! `tatami convert`.
+
+use std::time::Instant;
+
+use clap::Args;
+use indicatif::{DecimalBytes, HumanCount};
+use tatami::{ConvertOptions, Error, Format, Location, Resources, Result};
+
+use crate::options::{InputArgs, LayoutArgs, SelectionArgs};
+use crate::terminal;
+
+#[derive(Args)]
+pub struct Convert {
+    /// Files, folders, globs, s3:// URLs, or - for stdin
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<String>,
+    /// The file to write
+    #[arg(value_name = "OUT.tatami")]
+    output: String,
+    /// Replace the output if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    layout: LayoutArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl Convert {
+    pub fn run(&self, resources: &Resources) -> Result<()> {
+        let started = Instant::now();
+        // With the output left off, `convert *.parquet --force` would otherwise overwrite the last input.
+        if Format::from_name(&self.output) != Some(Format::Tatami) {
+            return Err(Error::usage("the last name is the output, and must end in .tatami")
+                .at(&self.output)
+                .with_hint("`tatami cat INPUT -o OUT` writes other formats"));
+        }
+        let options = ConvertOptions {
+            read: self.input.options(self.force)?,
+            selection: self.selection.selection(),
+            index: self.layout.index.request(),
+            columns: self.layout.columns(),
+            replace: self.force,
+        };
+        let file = tatami::convert(&self.inputs, &Location::parse(&self.output)?, &options, resources)?;
+        terminal::end_bar(resources);
+        let (rows, size, seconds) = (HumanCount(file.rows), DecimalBytes(file.bytes), started.elapsed().as_secs_f32());
+        resources.note(format_args!("wrote {}: {rows} rows, {size}, in {seconds:.1} s", self.output));
+        Ok(())
+    }
+}

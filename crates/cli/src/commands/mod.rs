@@ -1,0 +1,49 @@
+//! One file per command.
+
+mod cat;
+mod completions;
+mod convert;
+mod get;
+mod index;
+mod search;
+mod verify;
+
+use clap::Subcommand;
+use tatami::{Resources, Result};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write Parquet, JSON, CSV, WARC or a folder of text to one file, with a search index if asked
+    Convert(convert::Convert),
+    /// Rank rows by BM25F
+    Search(search::Search),
+    /// Print rows, or write them in another format
+    Cat(cat::Cat),
+    /// Look rows up by key
+    Get(get::Get),
+    /// Add or replace the search index of existing files
+    Index(index::Index),
+    /// Check every checksum, statistic and index entry against the data
+    Verify(verify::Verify),
+    /// Print a shell's completion script
+    Completions(completions::Completions),
+}
+
+impl Command {
+    pub fn run(&self, resources: &Resources) -> Result<()> {
+        match self {
+            Self::Convert(command) => command.run(resources),
+            Self::Search(command) => command.run(resources),
+            Self::Cat(command) => command.run(resources),
+            Self::Get(command) => command.run(resources),
+            Self::Index(command) => command.run(resources),
+            Self::Verify(command) => command.run(resources),
+            Self::Completions(command) => command.run(),
+        }
+    }
+
+    /// Whether Ctrl-C means something other than "stop and exit" to it.
+    pub fn handles_signals(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,23 @@
+//! Flags that several commands share. Each is defined once, here.
+
+mod input;
+mod layout;
+mod output;
+mod resources;
+
+pub use input::{InputArgs, SelectionArgs, SourceArgs};
+pub use layout::{IndexArgs, LayoutArgs};
+pub use output::{OutputArgs, print_rows, print_stats};
+pub use resources::ResourceArgs;
+
+/// A comma-separated list of names. A name that holds a comma stands in double quotes.
+#[derive(Clone)]
+pub struct Names(pub Vec<String>);
+
+impl std::str::FromStr for Names {
+    type Err = tatami::Error;
+
+    fn from_str(text: &str) -> tatami::Result<Self> {
+        tatami::split_names(text).map(Self)
+    }
+}

@@ -1,0 +1,71 @@
+//! Where rows go.
+
+use std::io::{self, IsTerminal, Write};
+
+use clap::Args;
+use tatami::formats::{Codec, OutputFormat, WriterOptions};
+use tatami::{Error, Export, Format, Layout, Location, Resources, Result, Rows, Stats};
+
+use crate::terminal;
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputArgs {
+    /// jsonl, csv, table, parquet, arrow, xlsx or tatami [default: by -o; else table on a terminal, jsonl in a pipe]
+    #[arg(long, value_name = "NAME")]
+    format: Option<Format>,
+    /// Write to this file, in the format that its name ends in, such as .jsonl.zst
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<String>,
+    /// Split the rows into files of about this size, in the folder that -o names
+    #[arg(long, value_name = "SIZE", requires = "output", value_parser = tatami::parse_size)]
+    shard_size: Option<u64>,
+    /// Replace the output if it exists
+    #[arg(long)]
+    force: bool,
+}
+
+impl OutputArgs {
+    /// `None` if the rows go to stdout.
+    pub fn export(&self) -> Result<Option<Export>> {
+        let Some(name) = self.output.as_deref().filter(|&name| name != "-") else { return Ok(None) };
+        let (format, shard_bytes, replace) = (self.format, self.shard_size, self.force);
+        Ok(Some(Export { output: Location::parse(name)?, format, shard_bytes, replace, layout: Layout::default() }))
+    }
+
+    /// Writes `rows` to stdout.
+    pub fn print(&self, rows: &mut Rows, resources: &Resources) -> Result<()> {
+        print_rows(rows, self.format, resources)
+    }
+
+    /// The resources for reading rows: a bar would tear through rows that go to the terminal.
+    pub fn reading(&self, resources: &Resources) -> Resources {
+        if self.output.is_none() && io::stdout().is_terminal() {
+            terminal::without_bars(resources)
+        } else {
+            resources.clone()
+        }
+    }
+}
+
+/// Writes `rows` to stdout: unless `format` says otherwise, as a table on a terminal and JSON Lines in a pipe.
+pub fn print_rows(rows: &mut Rows, format: Option<Format>, resources: &Resources) -> Result<()> {
+    let on_terminal = io::stdout().is_terminal();
+    let usual = if on_terminal { OutputFormat::Table } else { OutputFormat::Jsonl };
+    let format = format.unwrap_or(Format::Other(usual, Codec::None));
+    if on_terminal && matches!(format, Format::Other(format, codec) if format.is_binary() || codec != Codec::None) {
+        return Err(Error::usage("this format is not for a terminal").with_hint("give -o, or pipe it to a program"));
+    }
+    let options = WriterOptions {
+        width: on_terminal.then(terminal::width),
+        colour: terminal::has_colour(),
+        terminal: on_terminal,
+    };
+    rows.write_to(io::stdout(), format, &options, resources)
+}
+
+/// The line that `--stats` ends stderr with.
+pub fn print_stats(stats: Stats, resources: &Resources) -> Result<()> {
+    terminal::end_bar(resources);
+    Ok(writeln!(io::stderr(), "{}", serde_json::to_string(&stats).map_err(Error::internal)?)?)
+}

@@ -1,0 +1,52 @@
+//! Threads, memory and scratch space.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use clap::Args;
+use tatami::{Error, Resources, Result};
+
+use crate::interrupt;
+use crate::terminal::Reporter;
+
+const MIN_MEMORY: u64 = 16_000_000;
+const MAX_THREADS: usize = 1024;
+
+#[derive(Args)]
+#[command(next_help_heading = "Resources", next_display_order = 900)]
+pub struct ResourceArgs {
+    /// Threads to work on [default: the cores available]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<NonZero<usize>>,
+    /// Memory for the whole process; more work spills to disk [default: 1GiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = tatami::parse_size)]
+    memory: Option<u64>,
+    /// Where spills go [default: beside a local output]
+    #[arg(long, global = true, value_name = "DIR")]
+    temp_dir: Option<PathBuf>,
+}
+
+impl ResourceArgs {
+    /// Runs `job` with a progress bar and, unless it `handles_signals` itself, stops it at Ctrl-C.
+    pub fn run(&self, handles_signals: bool, job: impl FnOnce(&Resources) -> Result<()>) -> Result<()> {
+        if self.memory.is_some_and(|bytes| bytes < MIN_MEMORY) {
+            return Err(Error::usage("--memory must be at least 16MB"));
+        }
+        let (reporter, defaults) = (Arc::new(Reporter::new()), Resources::default());
+        let resources = Resources {
+            threads: self.threads.map_or(defaults.threads, |threads| threads.get().min(MAX_THREADS)),
+            memory: self.memory.map_or(defaults.memory, |bytes| usize::try_from(bytes).unwrap_or(usize::MAX)),
+            temp_dir: self.temp_dir.clone(),
+            progress: Some(reporter.clone()),
+            ..defaults
+        };
+        tatami::set_cache_limit(resources.memory / 4 * 3);
+        if !handles_signals {
+            interrupt::watch(resources.cancel.clone())?;
+        }
+        let outcome = job(&resources);
+        reporter.clear();
+        outcome
+    }
+}

@@ -1,0 +1,98 @@
+use std::fs;
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::sandbox::{Sandbox, pages};
+
+#[test]
+fn a_selection_means_the_same_on_a_file_and_on_its_input() {
+    let sandbox = Sandbox::with_pages();
+    let german = "--where \"lang = 'de' AND _row > 20\" --columns _row,url";
+    assert_eq!(sandbox.column(&format!("cat pages.tatami {german} --limit 3"), "_row"), [22, 25, 28]);
+    for flags in ["", "--limit 0", "--limit 3", "--sample 5 --seed 9", "--sample 5000"] {
+        let [ours, theirs] =
+            ["tatami", "jsonl"].map(|kind| sandbox.rows(&format!("cat pages.{kind} {german} {flags}")));
+        assert_eq!(ours, theirs, "{flags}");
+    }
+    let [first, second] =
+        [1, 2].map(|seed| sandbox.column(&format!("cat pages.tatami --sample 5 --seed {seed}"), "id"));
+    assert!(first.len() == 5 && first != second);
+}
+
+#[test]
+fn stats_show_what_was_skipped() {
+    let stats = Sandbox::with_pages().stats("cat pages.tatami --where 'id = 60'");
+    let figures =
+        ["rows", "files_scanned", "files_total", "groups_scanned", "groups_total"].map(|key| stats[key].clone());
+    assert_eq!(figures, [1, 1, 1, 1, 4]);
+    assert!(["pages_read", "reads", "bytes_read"].iter().all(|key| stats[key].as_u64().unwrap() > 0), "{stats}");
+}
+
+#[test]
+fn match_filters_by_the_index() {
+    let sandbox = Sandbox::with_pages();
+    assert_eq!(sandbox.column("cat pages.tatami --where \"match('log')\"", "id"), [7, 9]);
+    assert_eq!(sandbox.column("cat pages.tatami --where \"match('log') OR _row = 1\"", "id"), [1, 7, 9]);
+    assert_eq!(sandbox.column("cat pages.tatami --where \"NOT match('page')\"", "id"), [7, 9]);
+    sandbox.fails("cat pages.jsonl --where \"match('log')\"", 1, &["index"]);
+}
+
+#[test]
+fn shards_hold_every_row_in_order() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.ok("cat pages.tatami -o shards --shard-size 5kB");
+    let names = sandbox.names("shards");
+    let sizes: Vec<_> =
+        names.iter().map(|name| fs::metadata(sandbox.path(&format!("shards/{name}"))).unwrap().len()).collect();
+    assert!(sizes.len() > 3 && sizes[..sizes.len() - 1].iter().all(|size| (4500..5500).contains(size)), "{sizes:?}");
+    assert_eq!(sandbox.rows("cat shards"), pages());
+
+    sandbox.fails("cat pages.tatami -o shards --shard-size 5kB", 1, &["--force"]);
+    sandbox.fails("cat shards -o shards --shard-size 9kB --force", 1, &["also an input"]);
+    sandbox.ok("cat pages.tatami -o shards --shard-size 1MB --format tatami --force");
+    assert_eq!(sandbox.names("shards"), ["part-000000.tatami"]);
+    assert_eq!(sandbox.ok("search shards log --count"), "2\n");
+    sandbox.write("shards/notes.txt", "mine");
+    sandbox.fails("cat pages.tatami -o shards --shard-size 1MB --force", 1, &["folder of their own"]);
+}
+
+#[test]
+fn files_of_a_glob_may_add_columns_and_widen_types() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "n,old\n1,x\n2,y\n");
+    sandbox.write("b.csv", "new,n\nz,300\n");
+    sandbox.ok("convert a.csv a.tatami --types n:int8");
+    sandbox.ok("convert b.csv b.tatami");
+    let expected =
+        [json!({"n": 2, "new": null, "_file": "a.tatami"}), json!({"n": 300, "new": "z", "_file": "b.tatami"})];
+    assert_eq!(
+        sandbox.rows("cat '*.tatami' --columns n,new,_file --where \"n > 1 AND (old = 'y' OR old IS NULL)\""),
+        expected
+    );
+    assert_eq!(sandbox.stats("cat '*.tatami' --where \"_file = 'b.tatami'\"")["files_scanned"], 1);
+
+    sandbox.write("c.csv", "n\nmany\n");
+    sandbox.ok("convert c.csv c.tatami");
+    sandbox.fails("cat '*.tatami'", 1, &["a.tatami", "c.tatami"]);
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let sandbox = Sandbox::new();
+    sandbox.write("long.jsonl", "{\"a\": 1}\n".repeat(100_000));
+    let mut child = sandbox.command("cat long.jsonl").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), output.stderr.as_slice()), (Some(0), &b""[..]));
+}
+
+#[test]
+fn verify_finds_a_flipped_bit() {
+    let sandbox = Sandbox::with_pages();
+    assert_eq!(sandbox.ok("verify pages.tatami"), "ok: 200 rows in 1 file\n");
+    let mut bytes = fs::read(sandbox.path("pages.tatami")).unwrap();
+    bytes[100] ^= 4;
+    sandbox.write("pages.tatami", bytes);
+    sandbox.fails("verify pages.tatami", 1, &["pages.tatami", "checksum"]);
+}

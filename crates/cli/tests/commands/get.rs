@@ -1,0 +1,26 @@
+use crate::sandbox::Sandbox;
+
+#[test]
+fn rows_come_in_the_order_of_the_keys_and_missing_keys_are_named() {
+    let sandbox = Sandbox::with_pages();
+    let (rows, notes) =
+        sandbox.both("get pages.tatami https://a.example/150 nowhere https://a.example/003 --columns id");
+    assert_eq!((rows.as_str(), notes.as_str()), ("{\"id\":150}\n{\"id\":3}\n", "no row has the key nowhere\n"));
+}
+
+#[test]
+fn any_column_can_be_the_key() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.write("keys.txt", "\u{feff}9\r\n\r\n7\r\n9\r\n");
+    assert_eq!(sandbox.column("get pages.tatami --by id --keys keys.txt", "id"), [9, 7, 9]);
+    assert_eq!(sandbox.column("get pages.tatami --by _row 199 200 -1 0", "id"), [199, 0]);
+    assert_eq!(sandbox.rows("get pages.tatami --by lang de").len(), 67);
+    sandbox.fails("get pages.tatami --by lnag de", 2, &["lnag", "lang"]);
+}
+
+#[test]
+fn a_file_with_no_key_asks_for_one() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.ok("convert pages.jsonl plain.tatami");
+    sandbox.fails("get plain.tatami 5", 2, &["--by"]);
+}

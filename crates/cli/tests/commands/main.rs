@@ -1,0 +1,8 @@
+//! The real binary, run as a user runs it.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::cast_possible_truncation)]
+
+mod cat;
+mod convert;
+mod get;
+mod sandbox;
+mod search;

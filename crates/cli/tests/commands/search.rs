@@ -1,0 +1,85 @@
+use serde_json::{Value, json};
+
+use crate::sandbox::{Sandbox, pages};
+
+#[test]
+fn hits_are_ranked_rows_with_an_inert_snippet() {
+    let sandbox = Sandbox::with_pages();
+    let hits = sandbox.rows("search pages.tatami 'durable write'");
+    assert_eq!(hits.iter().map(|hit| hit["id"].clone()).collect::<Vec<_>>(), [7, 9]);
+    let keys: Vec<_> = hits[0].as_object().unwrap().keys().collect();
+    assert_eq!(keys, ["_score", "_row", "_snippet", "id", "url", "lang", "title", "body"]);
+    assert_eq!(
+        hits[0]["_snippet"],
+        "A &lt;b&gt;<mark>write</mark> ahead log&lt;/b&gt; makes commits <mark>durable</mark>."
+    );
+    let listing = sandbox.ok("search pages.tatami durable --format table");
+    assert!(listing.contains("1. Write ahead log") && listing.contains("</b> makes commits «durable»."), "{listing}");
+}
+
+#[test]
+fn flags_narrow_and_page_the_hits() {
+    let sandbox = Sandbox::with_pages();
+    let ids = |flags: &str| sandbox.column(&format!("search pages.tatami {flags} --columns id"), "id");
+    assert_eq!(ids("zone -k 3"), [0, 2, 4]);
+    assert_eq!(ids("zone -k 2 --offset 2"), [4, 6]);
+    assert_eq!(ids("zone -k 2 --where \"lang = 'de'\""), [4, 10]);
+    assert_eq!(ids("'ahead log' --match phrase"), [7]);
+    assert_eq!(ids("'-durable log'"), [9]);
+    assert_eq!(ids("zone -k 0"), [0; 0]);
+    assert_eq!(sandbox.ok("search pages.tatami zone --count --where 'id < 10'"), "5\n");
+    sandbox.fails("search pages.tatami nothing --columns titel", 2, &["title"]);
+    sandbox.fails("search pages.tatami zone --b 2", 2, &["from 0 to 1"]);
+    sandbox.fails("search pages.tatami --cuont", 2, &["--cuont"]);
+    assert!(sandbox.both("search pages.tatami lang:de").1.contains("--where"));
+}
+
+#[test]
+fn explained_words_add_up_to_the_score() {
+    for hit in Sandbox::with_pages().rows("search pages.tatami 'write \"ahead log\"' --explain") {
+        let sum: f64 =
+            hit["_explain"]["words"].as_array().unwrap().iter().map(|word| word["score"].as_f64().unwrap()).sum();
+        assert!((sum - hit["_score"].as_f64().unwrap()).abs() < 1e-4, "{hit}");
+    }
+}
+
+#[test]
+fn each_query_of_a_file_gets_one_line() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.write("queries.txt", "q7\tlog\n\nwalnut\n");
+    let answers = sandbox.rows("search pages.tatami --queries queries.txt -k 1 --columns lang");
+    assert_eq!(
+        (&answers[0]["id"], &answers[0]["query"], &answers[0]["hits"][0]["lang"]),
+        (&json!("q7"), &json!("log"), &json!("de"))
+    );
+    assert!(answers[1]["took_us"].is_f64() && answers[1]["hits"] == json!([]));
+    assert_eq!(sandbox.column("search pages.tatami --queries queries.txt --count", "total"), [2, 0]);
+    let run = sandbox.ok("search pages.tatami --queries queries.txt --format trec --id-column url");
+    assert!(run.starts_with("q7 Q0 https://a.example/007 1 ") && run.lines().count() == 2, "{run}");
+}
+
+#[test]
+fn a_folder_or_a_plain_file_is_indexed_on_the_fly() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.write("notes/a.md", "# Pruning\n\nA zone map skips pages.");
+    sandbox.write("notes/b.txt", "Nothing of the kind.");
+    let (hits, notes) = sandbox.both("search notes 'zone map' --columns title");
+    assert!(hits.lines().count() == 1 && hits.contains("Pruning") && notes.contains("tatami convert"), "{hits}{notes}");
+    sandbox.ok("convert pages.jsonl plain.tatami");
+    let (count, notes) = sandbox.both("search plain.tatami log --count");
+    assert!(count == "2\n" && notes.contains("tatami index"), "{count}{notes}");
+}
+
+#[test]
+fn a_glob_ranks_as_one_file_once_its_indexes_agree() {
+    let sandbox = Sandbox::with_pages();
+    for (number, (rows, fields)) in pages().chunks(67).zip(["body", "title,body", "body"]).enumerate() {
+        sandbox.write_rows("part.jsonl", rows);
+        sandbox.ok(&format!("convert part.jsonl part-{number}.tatami --index {fields}"));
+    }
+    sandbox.fails("search 'part-*.tatami' log", 1, &["part-0.tatami", "part-1.tatami", "tatami index"]);
+    sandbox.ok("index 'part-*.tatami' --index title^3,body");
+    sandbox.ok("verify 'part-*.tatami'");
+    let hits = |source: &str| -> Vec<Value> { sandbox.rows(&format!("search '{source}' 'log bloom even' -k 150")) };
+    assert_eq!(hits("part-*.tatami"), hits("pages.tatami"));
+}

@@ -1,0 +1,153 @@
+//! Choosing the columns to index, and indexing what has no index yet.
+
+use std::collections::HashSet;
+use std::str::FromStr;
+
+use arrow::array::RecordBatch;
+use tatami_dataset::{is_text, strings_of};
+use tatami_formats::ReadOptions;
+use tatami_search::Field;
+
+use crate::convert::spilling_beside;
+use crate::{
+    Compression, ConvertOptions, Dataset, Error, IndexSpec, Language, Location, Resources, Result, Rows, Selection,
+    Table, WriteOptions, write,
+};
+
+/// The largest input that [`open_for_search`] indexes in memory: 256 MB.
+pub const ON_THE_FLY_BYTES: u64 = 256_000_000;
+
+/// Columns that are indexed for their name alone, with their weights.
+const KNOWN_COLUMNS: [(&str, f32); 7] =
+    [("title", 3.0), ("anchor", 2.0), ("url", 1.5), ("text", 1.0), ("body", 1.0), ("content", 1.0), ("markdown", 1.0)];
+const SAMPLE_ROWS: usize = 1000;
+const SAMPLE_CHARS: usize = 400;
+/// Labels, dates and names have fewer words than this on average.
+const PROSE_WORDS: usize = 3;
+
+/// The columns to index.
+#[derive(Clone, Debug, Default)]
+pub enum Fields {
+    /// Those that hold prose.
+    #[default]
+    Auto,
+    /// These, with their weights.
+    Named(Vec<Field>),
+}
+
+impl FromStr for Fields {
+    type Err = Error;
+
+    /// Reads `auto`, or a list such as `title^3,body`.
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(if text == "auto" { Self::Auto } else { Self::Named(IndexSpec::parse(text)?.fields) })
+    }
+}
+
+/// The index that a user asks for.
+#[derive(Clone, Debug, Default)]
+pub struct IndexRequest {
+    /// The columns.
+    pub fields: Fields,
+    /// The language to stem in.
+    pub stem: Option<Language>,
+}
+
+impl From<IndexSpec> for IndexRequest {
+    fn from(spec: IndexSpec) -> Self {
+        Self { fields: Fields::Named(spec.fields), stem: spec.stem }
+    }
+}
+
+impl IndexRequest {
+    /// Settles the fields, if need be by looking at the first of `rows`, which stay unread.
+    pub fn resolve(&self, rows: &mut Rows, resources: &Resources) -> Result<IndexSpec> {
+        let fields = match &self.fields {
+            Fields::Named(fields) => fields.clone(),
+            Fields::Auto => {
+                let fields = prose_fields(rows)?;
+                resources.note(format_args!("indexing {}", IndexSpec { fields: fields.clone(), stem: None }));
+                fields
+            }
+        };
+        Ok(IndexSpec { fields, stem: self.stem })
+    }
+
+    fn resolve_on(&self, dataset: &Dataset) -> Result<IndexSpec> {
+        let text = dataset.schema().fields().iter().filter(|field| is_text(field.data_type()));
+        let batches = dataset.scan().columns(text.map(|field| field.name())).limit(SAMPLE_ROWS as u64).batches()?;
+        self.resolve(&mut batches.into(), dataset.resources())
+    }
+}
+
+fn prose_fields(rows: &mut Rows) -> Result<Vec<Field>> {
+    let schema = rows.schema().clone();
+    let sample = rows.peek(SAMPLE_ROWS)?;
+    let (mut prose, mut labels) = (Vec::new(), Vec::new());
+    for (place, column) in schema.fields().iter().enumerate().filter(|(_, column)| is_text(column.data_type())) {
+        let known = KNOWN_COLUMNS.iter().find(|(name, _)| name.eq_ignore_ascii_case(column.name()));
+        let field = Field { name: column.name().clone(), weight: known.map_or(1.0, |&(_, weight)| weight) };
+        if known.is_some() || is_prose(&sample, place)? { &mut prose } else { &mut labels }.push(field);
+    }
+    // A URL alone is not what anyone wants to search a table by.
+    if prose.iter().all(|field| field.name.eq_ignore_ascii_case("url")) {
+        prose.append(&mut labels);
+    }
+    if prose.is_empty() {
+        return Err(Error::input("no column holds text, so there is nothing to index"));
+    }
+    Ok(prose)
+}
+
+/// Whether the column's values run to several words, and are not a few labels over and over.
+fn is_prose(sample: &[RecordBatch], column: usize) -> Result<bool> {
+    let (mut values, mut words, mut distinct) = (0, 0, HashSet::new());
+    for batch in sample {
+        strings_of(batch.column(column), &mut |text| {
+            let start = &text[..text.floor_char_boundary(SAMPLE_CHARS)];
+            // Scripts from Thai upward may have no spaces: two characters count as a word.
+            let unspaced = start.chars().filter(|&c| c >= '\u{e00}' && c.is_alphabetic()).count();
+            values += usize::from(!start.is_empty());
+            words += start.split_whitespace().filter(|word| word.contains(char::is_alphabetic)).count() + unspaced / 2;
+            distinct.insert(start.to_owned());
+        })?;
+    }
+    Ok(values > 0 && words >= PROSE_WORDS * values && distinct.len() * 100 > values)
+}
+
+/// Adds or replaces the index of every file of `dataset`.
+pub fn index(dataset: &Dataset, request: &IndexRequest) -> Result<IndexSpec> {
+    let beside = dataset.fragments().first().map_or(dataset.location(), |first| first.location());
+    let dataset = dataset.with_resources(spilling_beside(beside, dataset.resources()));
+    let spec = request.resolve_on(&dataset)?;
+    dataset.reindex(&spec)?;
+    Ok(spec)
+}
+
+/// Opens a source for searching. A small one with no index, or a local input in another format, is indexed in memory.
+pub fn open_for_search(source: &str, version: Option<u64>, resources: &Resources) -> Result<Dataset> {
+    let mut table = Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources)?;
+    let command = match &table {
+        Table::Stored(dataset) if dataset.has_index()? => return Ok(dataset.clone()),
+        Table::Stored(_) => format!("tatami index '{source}' --index auto"),
+        Table::Foreign(_) => format!("tatami convert '{source}' OUT.tatami --index auto"),
+    };
+    if Location::parse(source)?.is_remote() || table.bytes()? > ON_THE_FLY_BYTES {
+        return Err(Error::input(
+            "it has no search index, and only a local source of up to 256 MB is indexed on the fly",
+        )
+        .at(source)
+        .with_hint(format_args!("run `{command}` first")));
+    }
+    let dataset = if let Table::Stored(dataset) = &table {
+        dataset.with_temporary_index(&IndexRequest::default().resolve_on(dataset)?)?
+    } else {
+        let scratch = Location::in_memory(source);
+        let columns = WriteOptions { compression: Compression::Fast, ..WriteOptions::default() };
+        let options = ConvertOptions { index: Some(IndexRequest::default()), columns, ..ConvertOptions::default() };
+        table.attempt(&Selection::default(), |rows| write(rows, &scratch, &options, resources))?;
+        Dataset::open(&scratch, None, resources)?
+    };
+    resources.note(format_args!("hint: this index is not kept; `{command}` keeps one"));
+    Ok(dataset)
+}

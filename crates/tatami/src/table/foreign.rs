@@ -1,0 +1,140 @@
+//! Inputs in other formats, with a selection applied as they stream by.
+
+use std::sync::Arc;
+
+use arrow::array::{BooleanArray, RecordBatch, UInt64Array};
+use arrow::compute::{filter_record_batch, take_record_batch};
+use tatami_dataset::{evaluate, sample_ranks};
+use tatami_expr::Predicate;
+use tatami_formats::{Input, InputBatch, ReadOptions, Rejects};
+
+use super::own::OwnFormat;
+use crate::{Error, FILE_COLUMN, Projection, Resources, Result, Rows, Selection, Unit};
+
+/// Up to this limit, rows are gathered under the guessed types, so that a glance at a large file does not read it all.
+const GLANCE_ROWS: u64 = 10_000;
+
+type BatchStream = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Inputs in other formats than tatami's, or in a mixture.
+pub struct Foreign {
+    pub(crate) input: Input,
+    pub(super) rejects: Option<Rejects>,
+    pub(super) resources: Resources,
+}
+
+impl Foreign {
+    pub(super) fn open(inputs: &[String], options: &ReadOptions, resources: &Resources) -> Result<Self> {
+        let input = Input::open(inputs, &with_own_format(options, resources), resources)?;
+        Ok(Self { input, rejects: options.rejects.clone(), resources: resources.clone() })
+    }
+
+    pub(super) fn rows(&mut self, selection: &Selection) -> Result<Rows> {
+        if !self.input.is_settled()
+            && selection.sample.is_none()
+            && selection.limit.is_some_and(|rows| rows <= GLANCE_ROWS)
+        {
+            return self.attempt(selection, |rows| {
+                Ok(Rows::new(
+                    rows.schema().clone(),
+                    rows.map(|batch| batch.map(Ok)).collect::<Result<Vec<_>>>()?.into_iter(),
+                ))
+            });
+        }
+        self.input.settle()?;
+        select(&self.input, selection, &self.resources)
+    }
+
+    pub(super) fn attempt<T>(&mut self, selection: &Selection, mut job: impl FnMut(Rows) -> Result<T>) -> Result<T> {
+        self.input.attempt(|input| job(select(input, selection, &self.resources)?))
+    }
+}
+
+/// The same options, able to read tatami's own files and collections among the inputs.
+pub(crate) fn with_own_format(options: &ReadOptions, resources: &Resources) -> ReadOptions {
+    ReadOptions { external: Some(Arc::new(OwnFormat(resources.clone()))), ..options.clone() }
+}
+
+fn select(input: &Input, selection: &Selection, resources: &Resources) -> Result<Rows> {
+    let table = input.schema();
+    let projection = Projection::new(&table, selection.columns.as_deref())?;
+    let scope = Projection::everything(&table);
+    let predicate = selection.filter.as_ref().map(|filter| filter.bind(scope.schema())).transpose()?;
+    if predicate.as_ref().is_some_and(|predicate| !predicate.matches().is_empty()) {
+        return Err(Error::input("match() needs a search index, and only tatami files have one")
+            .with_hint("`tatami convert INPUT OUT.tatami --index auto` makes one"));
+    }
+    let filter = predicate.map(|predicate| (scope.subset(&predicate.columns()), predicate));
+    let schema = projection.schema().clone();
+    let mut total = 0;
+    if selection.sample.is_some() {
+        for batch in passing(input, scope.subset(&[]), filter.clone(), resources)? {
+            total += batch?.num_rows() as u64;
+        }
+    }
+    let mut batches = passing(input, projection, filter, resources)?;
+    if let Some(rows) = selection.sample {
+        batches = Box::new(drawn(batches, sample_ranks(total, rows, selection.seed)));
+    }
+    let mut room = selection.limit.unwrap_or(u64::MAX);
+    let limited = std::iter::from_fn(move || {
+        let batch = if room == 0 { return None } else { batches.next()? };
+        Some(batch.map(|batch| {
+            let rows = batch.num_rows().min(usize::try_from(room).unwrap_or(usize::MAX));
+            room -= rows as u64;
+            batch.slice(0, rows)
+        }))
+    });
+    Ok(Rows::new(schema, limited.filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0))))
+}
+
+/// The `projection` of the rows that pass `filter`, which comes with the columns that it reads.
+fn passing(
+    input: &Input,
+    projection: Projection,
+    filter: Option<(Projection, Predicate)>,
+    resources: &Resources,
+) -> Result<BatchStream> {
+    let projections = || std::iter::once(&projection).chain(filter.as_ref().map(|(columns, _)| columns));
+    let mut stored: Vec<usize> = projections().flat_map(Projection::stored).collect();
+    stored.sort_unstable();
+    stored.dedup();
+    resources.begin("reading", Some(input.size()), Unit::Bytes);
+    let read = input.read((stored.len() < input.schema().fields().len()).then_some(&stored))?;
+    let batches: Box<dyn Iterator<Item = Result<InputBatch>> + Send> =
+        if projections().any(|columns| columns.schema().index_of(FILE_COLUMN).is_ok()) {
+            Box::new(read)
+        } else {
+            Box::new(read.merged().map(|batch| Ok(InputBatch { batch: batch?, file: 0 })))
+        };
+    let (input, mut next_row) = (input.clone(), 0);
+    Ok(Box::new(batches.map(move |batch| {
+        let InputBatch { batch, file } = batch?;
+        let rows = next_row..next_row + batch.num_rows() as u64;
+        next_row = rows.end;
+        let assemble = |columns: &Projection| {
+            let column = |place| stored.binary_search(&place).ok().map(|found| batch.column(found).clone());
+            let numbers = || Ok(UInt64Array::from_iter_values(rows.clone()));
+            columns.assemble(batch.num_rows(), column, numbers, &input.files()[file].entry.location)
+        };
+        let result = assemble(&projection)?;
+        let Some((columns, predicate)) = &filter else { return Ok(result) };
+        Ok(filter_record_batch(&result, &BooleanArray::new(evaluate(predicate, &assemble(columns)?, &[])?, None))?)
+    })))
+}
+
+/// The rows of `batches` at the ascending `ranks`.
+fn drawn(
+    batches: BatchStream,
+    ranks: impl Iterator<Item = u64> + Send,
+) -> impl Iterator<Item = Result<RecordBatch>> + Send {
+    let (mut ranks, mut end) = (ranks.peekable(), 0);
+    batches.map(move |batch| {
+        let (batch, start) = (batch?, end);
+        end += batch.num_rows() as u64;
+        let places = UInt64Array::from_iter_values(
+            std::iter::from_fn(|| ranks.next_if(|&rank| rank < end)).map(|rank| rank - start),
+        );
+        Ok(if batch.num_columns() == 0 { batch.slice(0, places.len()) } else { take_record_batch(&batch, &places)? })
+    })
+}

@@ -1,0 +1,134 @@
+//! Anything that can be read as rows: a dataset, or inputs in other formats.
+
+mod foreign;
+mod own;
+mod rows;
+
+use arrow::datatypes::SchemaRef;
+use tatami_formats::ReadOptions;
+
+pub use foreign::Foreign;
+pub use rows::Rows;
+
+use crate::{Dataset, Error, Filter, Location, Resources, Result, Scan};
+
+/// The columns and rows to read.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// These columns, in this order; all if `None`.
+    pub columns: Option<Vec<String>>,
+    /// Only the rows that pass.
+    pub filter: Option<Filter>,
+    /// At most this many rows.
+    pub limit: Option<u64>,
+    /// This many rows, drawn uniformly from those that pass.
+    pub sample: Option<u64>,
+    /// Decides which rows are drawn.
+    pub seed: u64,
+}
+
+impl Selection {
+    /// The scan of `dataset` that reads this selection.
+    pub fn scan(&self, dataset: &Dataset) -> Scan {
+        let mut scan = dataset.scan();
+        scan = self.columns.iter().fold(scan, Scan::columns);
+        scan = self.filter.iter().cloned().fold(scan, Scan::filter);
+        scan = self.limit.into_iter().fold(scan, Scan::limit);
+        self.sample.into_iter().fold(scan, |scan, rows| scan.sample(rows, self.seed))
+    }
+}
+
+/// One or more inputs, as one table.
+#[expect(clippy::large_enum_variant, reason = "a job has one or two")]
+pub enum Table {
+    /// tatami's own files, which are pruned and can be searched.
+    Stored(Dataset),
+    /// Other formats, or a mixture, which are streamed.
+    Foreign(Foreign),
+}
+
+impl Table {
+    /// The percentage of a job's memory that its input gets, when the job also writes a file.
+    pub const MEMORY_SHARE: usize = 15;
+
+    /// Opens files, folders, globs, `s3://` URLs or `-`.
+    pub fn open(inputs: &[String], options: &ReadOptions, version: Option<u64>, resources: &Resources) -> Result<Self> {
+        if let [name] = inputs
+            && name != "-"
+            && options.format.is_none()
+            && options.types.is_empty()
+            && options.rejects.is_none()
+            && let Some(dataset) = Dataset::open_if_stored(&Location::parse(name)?, version, resources)?
+        {
+            return Ok(Self::Stored(dataset));
+        }
+        if version.is_some() {
+            return Err(Error::usage("only a collection has versions").at(inputs.join(" ")));
+        }
+        Ok(Self::Foreign(Foreign::open(inputs, options, resources)?))
+    }
+
+    /// The columns. For JSON, CSV and Ion this reads the input through, since a late row can widen a type.
+    pub fn schema(&mut self) -> Result<SchemaRef> {
+        match self {
+            Self::Stored(dataset) => Ok(dataset.schema().clone()),
+            Self::Foreign(foreign) => foreign.input.settle().map(|()| foreign.input.schema()),
+        }
+    }
+
+    /// Streams a selection, for a caller that cannot start again.
+    pub fn rows(&mut self, selection: &Selection) -> Result<Rows> {
+        match self {
+            Self::Stored(dataset) => {
+                let batches = selection.scan(dataset).batches()?;
+                let total = batches.known_rows();
+                Ok(Rows::from(batches).reporting("reading", total, dataset.resources()))
+            }
+            Self::Foreign(foreign) => foreign.rows(selection),
+        }
+    }
+
+    /// Runs `job` on a selection. Types are guessed from the first rows, and it runs again if one turns out too narrow.
+    pub fn attempt<T>(&mut self, selection: &Selection, mut job: impl FnMut(Rows) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Stored(_) => job(self.rows(selection)?),
+            Self::Foreign(foreign) => foreign.attempt(selection, job),
+        }
+    }
+
+    /// Makes the file of rejected records appear, once the job has succeeded, and says how many it holds.
+    pub fn commit_rejects(&self) -> Result<()> {
+        if let Self::Foreign(Foreign { rejects: Some(rejects), resources, .. }) = self {
+            let (count, file) = (rejects.commit()?, rejects.location());
+            resources.note(format_args!("{count} bad record{} set aside in {file}", if count == 1 { "" } else { "s" }));
+        }
+        Ok(())
+    }
+
+    /// The size of its files.
+    pub fn bytes(&self) -> Result<u64> {
+        match self {
+            Self::Stored(dataset) => {
+                dataset.fragments().iter().map(|fragment| fragment.reader()?.object().size()).sum()
+            }
+            Self::Foreign(foreign) => Ok(foreign.input.size()),
+        }
+    }
+
+    /// Fails if writing to `output` would replace one of its files.
+    pub fn refuse_as_output(&self, output: &Location) -> Result<()> {
+        if let Self::Foreign(Foreign { rejects: Some(rejects), .. }) = self
+            && rejects.location().canonical() == output.canonical()
+        {
+            return Err(Error::usage("the output is also the file for rejects").at(output));
+        }
+        let clashes = match self {
+            Self::Stored(dataset) => dataset.fragments().iter().any(|fragment| fragment.location().same_file(output)),
+            Self::Foreign(foreign) => foreign.input.files().iter().any(|file| file.entry.location.same_file(output)),
+        };
+        if clashes {
+            return Err(Error::input("the output is also an input").at(output).with_hint("write to another name"));
+        }
+        Ok(())
+    }
+}

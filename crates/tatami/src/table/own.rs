@@ -1,0 +1,45 @@
+//! tatami's own files and collections, as inputs among others.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use arrow::datatypes::SchemaRef;
+use tatami_formats::{ExternalReader, ExternalTable, TableBatches};
+use tatami_storage::Entry;
+
+use crate::{Dataset, Location, Resources, Result};
+
+pub(super) struct OwnFormat(pub Resources);
+
+impl ExternalReader for OwnFormat {
+    fn open(&self, location: &Location) -> Result<Option<Arc<dyn ExternalTable>>> {
+        Ok(Dataset::open_if_stored(location, None, &self.0)?.map(|dataset| Arc::new(OwnTable(dataset)) as _))
+    }
+}
+
+struct OwnTable(Dataset);
+
+impl ExternalTable for OwnTable {
+    fn entry(&self) -> Result<Entry> {
+        let location = self.0.location().clone();
+        let mut whole = Entry { location, size: 0, modified: SystemTime::UNIX_EPOCH, etag: String::new() };
+        let mut tags = xxhash_rust::xxh3::Xxh3::new();
+        for fragment in self.0.fragments() {
+            let file = fragment.reader()?.object().entry()?;
+            if file.location == whole.location {
+                return Ok(file);
+            }
+            (whole.size, whole.modified) = (whole.size + file.size, whole.modified.max(file.modified));
+            tags.update(format!("{} {} {}\n", file.location.name(), file.etag, fragment.live_rows()).as_bytes());
+        }
+        Ok(Entry { etag: format!("{:032x}", tags.digest128()), ..whole })
+    }
+
+    fn schema(&self) -> SchemaRef {
+        self.0.schema().clone()
+    }
+
+    fn read(&self, columns: &[usize], resources: &Resources) -> Result<TableBatches> {
+        Ok(Box::new(self.0.with_resources(resources.clone()).scan().columns_at(columns).batches()?))
+    }
+}

@@ -1,0 +1,105 @@
+//! A stream of batches with its schema.
+
+use std::collections::VecDeque;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+
+use crate::{Batches, Resources, Result, Stats, Unit};
+
+/// Batches of one schema, from anywhere.
+pub struct Rows {
+    schema: SchemaRef,
+    peeked: VecDeque<RecordBatch>,
+    source: Source,
+    /// Is told of each batch.
+    watcher: Option<Resources>,
+    returned: u64,
+}
+
+enum Source {
+    Scan(Box<Batches>),
+    Other(Box<dyn Iterator<Item = Result<RecordBatch>> + Send>),
+}
+
+impl Rows {
+    /// Wraps `batches`, which all have `schema`.
+    pub fn new(schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Self {
+        Self {
+            schema,
+            peeked: VecDeque::new(),
+            source: Source::Other(Box::new(batches.fuse())),
+            watcher: None,
+            returned: 0,
+        }
+    }
+
+    /// Shows the reading of these rows as a stage of the job.
+    #[must_use]
+    pub fn reporting(self, stage: &str, total: Option<u64>, resources: &Resources) -> Self {
+        resources.begin(stage, total, Unit::Items);
+        Self { watcher: Some(resources.clone()), ..self }
+    }
+
+    /// The schema of every batch.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// What has been returned and, for a scan of a dataset, read.
+    pub fn stats(&self) -> Stats {
+        let read = if let Source::Scan(batches) = &self.source { batches.stats() } else { Stats::default() };
+        Stats { rows: self.returned, ..read }
+    }
+
+    /// The next `rows` rows, or fewer if they are very large. They are still returned afterwards.
+    pub fn peek(&mut self, rows: usize) -> Result<Vec<RecordBatch>> {
+        const ENOUGH_BYTES: usize = 32 << 20;
+        let (mut wanted, mut bytes, mut sample) = (rows, 0, Vec::new());
+        while wanted > 0 && bytes < ENOUGH_BYTES {
+            if sample.len() == self.peeked.len() {
+                let Some(batch) = self.source.next() else { break };
+                self.peeked.push_back(batch?);
+            }
+            let batch = &self.peeked[sample.len()];
+            let taken = batch.num_rows().min(wanted);
+            (wanted, bytes) = (wanted - taken, bytes + batch.get_array_memory_size());
+            sample.push(batch.slice(0, taken));
+        }
+        Ok(sample)
+    }
+}
+
+impl From<Batches> for Rows {
+    fn from(batches: Batches) -> Self {
+        let schema = batches.schema().clone();
+        Self { schema, peeked: VecDeque::new(), source: Source::Scan(batches.into()), watcher: None, returned: 0 }
+    }
+}
+
+impl Source {
+    fn next(&mut self) -> Option<Result<RecordBatch>> {
+        match self {
+            Self::Scan(batches) => batches.next(),
+            Self::Other(batches) => batches.next(),
+        }
+    }
+}
+
+impl Iterator for Rows {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let batch = self.peeked.pop_front().map(Ok).or_else(|| self.source.next())?;
+        let rows = batch.as_ref().map_or(0, |batch| batch.num_rows() as u64);
+        self.returned += rows;
+        self.watcher.iter().for_each(|watcher| watcher.advance(rows));
+        Some(batch)
+    }
+}
+
+impl From<RecordBatch> for Rows {
+    fn from(batch: RecordBatch) -> Self {
+        Self::new(batch.schema(), std::iter::once(Ok(batch)))
+    }
+}

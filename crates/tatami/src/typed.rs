@@ -1,0 +1,42 @@
+//! What users type: sizes, lists of names, and files of keys or queries.
+
+use std::io::{self, BufRead, BufReader, Read};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::{Error, Location, Result};
+
+/// The longest line that [`read_lines`] takes.
+const MAX_LINE_BYTES: u64 = 16 << 20;
+
+/// Reads a size such as `500MB` or `2GiB`.
+pub fn parse_size(text: &str) -> Result<u64> {
+    let size = text.parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64()).filter(|&bytes| bytes > 0);
+    size.ok_or_else(|| Error::usage(format_args!("{text:?} is not a size such as 500MB or 2GiB")))
+}
+
+/// Splits a list of names at commas. A name that holds one stands in double quotes.
+pub fn split_names(text: &str) -> Result<Vec<String>> {
+    let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
+    let names = reader.records().next().transpose().map_err(Error::usage)?.unwrap_or_default();
+    Ok(names.iter().map(|name| name.trim().to_owned()).collect())
+}
+
+/// The lines of a file or of stdin (`-`) that are not blank, each with its number, from 1.
+pub fn read_lines(name: &str) -> Result<impl Iterator<Item = Result<(u64, String)>> + Send + use<>> {
+    let bytes: Box<dyn Read + Send> =
+        if name == "-" { Box::new(io::stdin()) } else { Location::parse(name)?.open()?.stream()? };
+    let mut text = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
+    let name = name.to_owned();
+    let lines = (1..).map_while(move |number| {
+        let mut line = String::new();
+        let read = match text.by_ref().take(MAX_LINE_BYTES).read_line(&mut line) {
+            Ok(0) => return None,
+            Ok(bytes) if bytes as u64 == MAX_LINE_BYTES => Err(Error::limit("the line is longer than 16 MiB")),
+            Ok(_) => Ok((number, line.trim_end_matches(['\r', '\n']).to_owned())),
+            Err(error) => Err(error.into()),
+        };
+        Some(read.map_err(|error| error.at(format_args!("{name}, line {number}"))))
+    });
+    Ok(lines.filter(|line| !line.as_ref().is_ok_and(|(_, text)| text.trim().is_empty())))
+}

@@ -1,0 +1,6 @@
+//! The public API.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::cast_possible_truncation)]
+
+mod corpus;
+mod reading;
+mod searching;

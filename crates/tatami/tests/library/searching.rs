@@ -1,0 +1,72 @@
+use tatami::arrow::array::AsArray;
+use tatami::arrow::datatypes::UInt64Type;
+use tatami::col;
+
+use crate::corpus::{Page, WORDS, pages, row_numbers, split};
+
+/// BM25F as the manual states it, for an OR of `words`.
+fn scores(pages: &[Page], words: &[&str]) -> Vec<f64> {
+    let fields: [(f64, fn(&Page) -> &[&str]); 2] = [(3.0, |page| &page.title), (1.0, |page| &page.body)];
+    let averages = fields.map(|(_, text)| {
+        let lengths: Vec<usize> = pages.iter().map(|page| text(page).len()).filter(|&length| length > 0).collect();
+        lengths.iter().sum::<usize>() as f64 / lengths.len() as f64
+    });
+    let mut scores = vec![0.0; pages.len()];
+    for word in words {
+        let tf = |page: &Page| -> f64 {
+            let part = |((weight, text), average): (&(f64, fn(&Page) -> &[&str]), f64)| {
+                let count = text(page).iter().filter(|&token| token == word).count() as f64;
+                weight * count / (0.25 + 0.75 * text(page).len() as f64 / average)
+            };
+            fields.iter().zip(averages).map(part).sum()
+        };
+        let df = pages.iter().filter(|page| tf(page) > 0.0).count() as f64;
+        let idf = (1.0 + (pages.len() as f64 - df + 0.5) / (df + 0.5)).ln();
+        scores.iter_mut().zip(pages).for_each(|(score, page)| *score += idf * tf(page) * 2.2 / (tf(page) + 1.2));
+    }
+    scores
+}
+
+#[test]
+fn the_top_k_is_brute_force_bm25f_however_the_rows_are_split() {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+    let pages = pages(900, &mut random);
+    let datasets = [1, 2, 9].map(|files| split(&pages, files, folder.path(), &mut random));
+    for _ in 0..40 {
+        let words: Vec<&str> = (0..random.usize(1..4)).map(|_| WORDS[random.usize(..8)]).collect();
+        let (query, k, is_filtered) = (words.join(" "), random.usize(1..60), random.bool());
+        let scores = scores(&pages, &words);
+        let passes = |&row: &usize| scores[row] > 0.0 && (!is_filtered || pages[row].status == Some(404));
+        let mut best: Vec<f64> = (0..pages.len()).filter(passes).map(|row| scores[row]).collect();
+        best.sort_by(|a, b| b.total_cmp(a));
+
+        let answers = datasets.each_ref().map(|dataset| {
+            let search = dataset.search(&query);
+            let search = if is_filtered { search.filter(col("status").eq(404)) } else { search };
+            (search.hits(k).unwrap(), search.count().unwrap())
+        });
+        assert!(answers.iter().all(|answer| *answer == answers[0]), "{query}");
+        let (hits, count) = &answers[0];
+        assert_eq!((hits.len(), *count), (k.min(best.len()), best.len() as u64), "{query}");
+        for (hit, best) in hits.iter().zip(best) {
+            let (row, score) = (hit.row as usize, f64::from(hit.score));
+            assert!(
+                passes(&row) && (score - best).abs() < 1e-5 && (score - scores[row]).abs() < 1e-5,
+                "{query}: {hit:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_batch_of_queries_gives_each_one_s_hits() {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(2));
+    let dataset = split(&pages(100, &mut random), 2, folder.path(), &mut random);
+    let queries: Vec<&str> = WORDS.into_iter().chain(["walnut"]).cycle().take(70).collect();
+    let batches = dataset.search("").top_of_each(&queries, 2).unwrap();
+    let places = batches.iter().flat_map(|batch| batch["_query"].as_primitive::<UInt64Type>().values().to_vec());
+    let singly = (0..)
+        .zip(queries)
+        .flat_map(|(place, query)| dataset.search(query).hits(2).unwrap().into_iter().map(move |hit| (place, hit.row)));
+    assert_eq!(places.zip(row_numbers(&batches)).collect::<Vec<_>>(), singly.collect::<Vec<_>>());
+}
