@@ -82,6 +82,19 @@ impl Dataset {
         &self.shared.fragments
     }
 
+    /// The names of the columns that some file keeps in its blob region. This opens every file.
+    pub fn blob_columns(&self) -> Result<Vec<String>> {
+        let mut blobs = Vec::new();
+        for reader in self.io_resources().map(self.fragments(), Fragment::reader)? {
+            for (column, field) in reader.schema().fields().iter().enumerate() {
+                if reader.is_blob(column) && !blobs.contains(field.name()) {
+                    blobs.push(field.name().clone());
+                }
+            }
+        }
+        Ok(blobs)
+    }
+
     /// The files opened, and the pages and bytes read, since the dataset was opened.
     pub fn stats(&self) -> Stats {
         Stats::of_files(self.fragments())
@@ -108,7 +121,7 @@ impl Dataset {
     }
 
     /// The resources for work that mostly waits for reads.
-    pub(crate) fn io_resources(&self) -> Resources {
+    pub fn io_resources(&self) -> Resources {
         io_resources(self.location(), &self.resources)
     }
 }

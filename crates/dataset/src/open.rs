@@ -25,8 +25,9 @@ impl Dataset {
 
     /// Like [`Dataset::open`], but `None` if `location` holds some other format.
     pub fn open_if_stored(location: &Location, version: Option<u64>, resources: &Resources) -> Result<Option<Self>> {
-        let from_readers = |readers| match version {
-            None => Self::from_readers(location, readers, resources).map(Some),
+        let from_readers = |readers: Vec<Reader>| match version {
+            None => Self::from_files(location, readers.into_iter().map(Fragment::from_reader).collect(), resources)
+                .map(Some),
             Some(_) => Err(Error::usage("only a collection has versions").at(location)),
         };
         let entries = if location.is_glob() {
@@ -47,12 +48,12 @@ impl Dataset {
         from_readers(io_resources(location, resources).map(&entries, |entry| Reader::open(entry.open()?))?)
     }
 
-    fn from_readers(location: &Location, readers: Vec<Reader>, resources: &Resources) -> Result<Self> {
+    pub(crate) fn from_files(location: &Location, fragments: Vec<Fragment>, resources: &Resources) -> Result<Self> {
+        let readers = fragments.iter().map(|fragment| fragment.reader().cloned()).collect::<Result<Vec<_>>>()?;
         let schema = common_schema(&readers)?;
         let key_of = |reader: &Reader| reader.sort_key().map(|column| reader.schema().field(column).name().clone());
         let key = readers.first().and_then(key_of);
         let key = key.filter(|key| readers.iter().all(|reader| key_of(reader).as_ref() == Some(key)));
-        let fragments = readers.into_iter().map(Fragment::from_reader).collect();
         Ok(Self::from_fragments(location.clone(), schema, key, fragments, resources))
     }
 }

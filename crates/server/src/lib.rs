@@ -1,1 +1,123 @@
-//! The HTTP server and its search page.
+//! Serves a file, a glob or a collection over HTTP: a JSON API and a search page.
+//!
+//! ```no_run
+//! use tatami_server::{Options, Server};
+//!
+//! # fn main() -> tatami::Result<()> {
+//! let server = Server::bind(tatami::open("pages.tatami")?, Options::default())?;
+//! println!("http://{}", server.address());
+//! server.run()
+//! # }
+//! ```
+
+mod access;
+mod clients;
+mod failure;
+mod listener;
+mod metrics;
+mod options;
+mod parameters;
+mod routes;
+mod source;
+mod work;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tatami::{Dataset, Error, Resources, Result};
+use tokio::net::TcpListener;
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::Notify;
+
+pub use options::{
+    MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_OFFSET, MAX_QUERY_BYTES, MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES, Options,
+};
+
+use access::Access;
+use clients::Clients;
+use metrics::Metrics;
+use source::Source;
+use work::Admission;
+
+/// Spare workers let quick requests pass slow ones.
+const WORKERS_PER_THREAD: usize = 4;
+/// Workers mostly wait when the files are on S3.
+const REMOTE_WORKERS: usize = 64;
+/// Moving bytes takes a small part of a request's time.
+const THREADS_PER_NETWORK_THREAD: usize = 4;
+
+/// A server that holds its port, and answers once it is [run](Server::run).
+pub struct Server {
+    app: Arc<App>,
+    listener: TcpListener,
+    address: SocketAddr,
+    runtime: Runtime,
+    stopper: Stopper,
+}
+
+/// Tells a server to finish the requests that it has, and return.
+#[derive(Clone, Default)]
+pub struct Stopper(Arc<Notify>);
+
+/// What all requests share.
+struct App {
+    options: Options,
+    resources: Resources,
+    source: Arc<Source>,
+    access: Access,
+    admission: Admission,
+    clients: Arc<Clients>,
+    metrics: Metrics,
+}
+
+impl Server {
+    /// Opens the indexes of `dataset`, and takes the port. It works within the dataset's threads and memory.
+    pub fn bind(dataset: Dataset, options: Options) -> Result<Self> {
+        let (resources, is_remote) = (dataset.resources().clone(), dataset.location().is_remote());
+        options.check()?;
+        let access = Access::new(&options)?;
+        let clients = Clients::new(&resources)?;
+        let source = Source::new(dataset)?;
+        let workers = (resources.threads * WORKERS_PER_THREAD).max(if is_remote { REMOTE_WORKERS } else { 1 });
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(resources.threads.div_ceil(THREADS_PER_NETWORK_THREAD).max(1))
+            .max_blocking_threads(workers)
+            .enable_all()
+            .build()?;
+        let listener = runtime.block_on(async { listener::bind(options.address) }).map_err(|error| {
+            Error::from(error).at(options.address).with_hint("--addr names another address; port 0 picks a free one")
+        })?;
+        let address = listener.local_addr()?;
+        let (admission, metrics) = (Admission::new(&options), Metrics::new());
+        let app = App { options, resources, source, access, admission, clients, metrics }.into();
+        Ok(Self { app, listener, address, runtime, stopper: Stopper::default() })
+    }
+
+    /// Where it listens. With port 0 in the options, this has the port that the system chose.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// A way to stop it from another thread.
+    pub fn stopper(&self) -> Stopper {
+        self.stopper.clone()
+    }
+
+    /// Answers requests until it is stopped.
+    pub fn run(self) -> Result<()> {
+        let Self { app, listener, runtime, stopper, .. } = self;
+        let _following = app.options.follow.then(|| app.source.clone().follow()).transpose()?;
+        let serving = runtime.spawn(listener::serve(listener, app, stopper));
+        let outcome = runtime.block_on(serving).map_err(Error::internal);
+        runtime.shutdown_timeout(Duration::from_secs(1));
+        outcome
+    }
+}
+
+impl Stopper {
+    /// Returns at once; [`Server::run`] returns when the last request is answered.
+    pub fn stop(&self) {
+        self.0.notify_one();
+    }
+}

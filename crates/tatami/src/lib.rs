@@ -32,10 +32,12 @@
 //! | turn Parquet, JSON, CSV or WARC into a file | [`convert`] |
 //! | scan, look up and search | [`open`], [`Dataset`] |
 //! | write rows in another format | [`Export`] |
+//! | see what a file is made of | [`inspect::Report`] |
 
 mod convert;
 mod export;
 mod indexing;
+pub mod inspect;
 mod table;
 mod typed;
 mod writer;

@@ -5,7 +5,9 @@ mod completions;
 mod convert;
 mod get;
 mod index;
+mod inspect;
 mod search;
+mod serve;
 mod verify;
 
 use clap::Subcommand;
@@ -21,6 +23,10 @@ pub enum Command {
     Cat(cat::Cat),
     /// Look rows up by key
     Get(get::Get),
+    /// Explain a file: its layout, its columns' encodings, its index, and what a filter skips
+    Inspect(inspect::Inspect),
+    /// Answer searches and look-ups over HTTP, with a search page
+    Serve(serve::Serve),
     /// Add or replace the search index of existing files
     Index(index::Index),
     /// Check every checksum, statistic and index entry against the data
@@ -36,6 +42,8 @@ impl Command {
             Self::Search(command) => command.run(resources),
             Self::Cat(command) => command.run(resources),
             Self::Get(command) => command.run(resources),
+            Self::Inspect(command) => command.run(resources),
+            Self::Serve(command) => command.run(resources),
             Self::Index(command) => command.run(resources),
             Self::Verify(command) => command.run(resources),
             Self::Completions(command) => command.run(),
@@ -44,6 +52,6 @@ impl Command {
 
     /// Whether Ctrl-C means something other than "stop and exit" to it.
     pub fn handles_signals(&self) -> bool {
-        false
+        matches!(self, Self::Serve(_))
     }
 }

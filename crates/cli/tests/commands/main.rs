@@ -4,5 +4,7 @@
 mod cat;
 mod convert;
 mod get;
+mod inspect;
 mod sandbox;
 mod search;
+mod serve;

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tatami_expr::Filter;
+use tatami_file::GroupPruning;
 use tatami_runtime::{Error, Result};
 
 pub use batches::Batches;
@@ -126,6 +127,11 @@ impl Scan {
     /// The pieces of the scan in row order, for a caller with threads of its own, which also applies the limit.
     pub fn tasks(&self) -> Result<impl Iterator<Item = Result<Task>> + Send + use<>> {
         Ok(self.plan()?.tasks())
+    }
+
+    /// For each file, which of its row groups and pages would be skipped; nothing for a file that is ruled out whole.
+    pub fn pruning(&self) -> Result<Vec<Vec<GroupPruning>>> {
+        self.plan()?.pruning()
     }
 
     /// For each file, its rows that are live and pass the filter.

@@ -8,7 +8,7 @@ use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch, UInt64Array}
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use tatami_expr::Predicate;
-use tatami_file::{ScanRequest, ScanTask};
+use tatami_file::{GroupPruning, ScanRequest, ScanTask};
 use tatami_runtime::Result;
 
 use super::filter::{Split, TableFilter};
@@ -71,10 +71,12 @@ impl Plan {
         let plan = self.clone();
         let candidates = (0..self.dataset.fragments().len())
             .filter_map(move |fragment| plan.is_candidate(fragment).map(|is| is.then_some(fragment)).transpose());
-        self.dataset.io_resources().stream(candidates, move |fragment| self.plan_file(fragment)).flat_map(|planned| {
-            let (tasks, error) = planned.map_or_else(|error| (Vec::new(), Some(Err(error))), |tasks| (tasks, None));
-            tasks.into_iter().map(Ok).chain(error)
-        })
+        self.dataset.io_resources().stream(candidates, move |fragment| Ok(self.plan_file(fragment)?.0)).flat_map(
+            |planned| {
+                let (tasks, error) = planned.map_or_else(|error| (Vec::new(), Some(Err(error))), |tasks| (tasks, None));
+                tasks.into_iter().map(Ok).chain(error)
+            },
+        )
     }
 
     /// For each file, the rows that the scan would return.
@@ -145,10 +147,17 @@ impl Plan {
         Ok(Some(live.map_or(passed.clone(), |live| &live & &passed)))
     }
 
-    fn plan_file(self: &Arc<Self>, fragment: usize) -> Result<Vec<Task>> {
+    /// For each file, what becomes of its row groups; nothing for a file that is ruled out whole.
+    pub fn pruning(self: Arc<Self>) -> Result<Vec<Vec<GroupPruning>>> {
+        self.dataset.io_resources().map(0..self.dataset.fragments().len(), |fragment| {
+            Ok(if self.is_candidate(fragment)? { self.plan_file(fragment)?.1 } else { Vec::new() })
+        })
+    }
+
+    fn plan_file(self: &Arc<Self>, fragment: usize) -> Result<(Vec<Task>, Vec<GroupPruning>)> {
         let selection = self.selection(fragment)?;
         if selection.as_ref().is_some_and(|selection| selection.set_indices().next().is_none()) {
-            return Ok(Vec::new());
+            return Ok(Default::default());
         }
         let reader = self.dataset.fragments()[fragment].reader()?;
         let split =
@@ -173,7 +182,7 @@ impl Plan {
         self.groups_scanned.fetch_add(planned.groups_scanned, Ordering::Relaxed);
         let residual_sets = sets(&split.residual)?;
         let file = Arc::new(FilePlan { plan: self.clone(), fragment, columns, split, residual_sets });
-        Ok(planned.tasks.into_iter().map(|task| Task { file: file.clone(), task }).collect())
+        Ok((planned.tasks.into_iter().map(|task| Task { file: file.clone(), task }).collect(), planned.pruning))
     }
 }
 

@@ -81,14 +81,7 @@ impl Dataset {
             if let Some(other) = indexes.iter().position(|index| *index.spec() != spec) {
                 return Err(self.mixed_indexes(&spec, other, indexes[other].spec()));
             }
-            let mut blobs = Vec::new();
-            for reader in self.fragments().iter().filter_map(Fragment::reader_if_open) {
-                for (column, field) in reader.schema().fields().iter().enumerate() {
-                    if reader.is_blob(column) && !blobs.contains(field.name()) {
-                        blobs.push(field.name().clone());
-                    }
-                }
-            }
+            let blobs = self.blob_columns()?;
             Ok(Indexes { spec, starts: running_totals(self.fragments().iter().map(Fragment::stored_rows)), blobs })
         })
     }

@@ -64,7 +64,7 @@ pub enum RegionKind {
 }
 
 /// A column, in the whole file or in one row group.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct ColumnDescription {
     /// Its name.
     pub name: String,

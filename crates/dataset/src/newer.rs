@@ -1,0 +1,36 @@
+//! Whether what a dataset was opened from has changed since.
+
+use std::collections::HashMap;
+
+use tatami_file::Reader;
+use tatami_runtime::{Error, ErrorKind, Result};
+use tatami_storage::Entry;
+
+use crate::{Dataset, Fragment};
+
+impl Dataset {
+    /// The dataset as it is now, if a file was replaced, added or removed. Files that did not change stay open.
+    pub fn newer(&self) -> Result<Option<Self>> {
+        let mut open = HashMap::new();
+        for fragment in self.fragments() {
+            open.insert(fragment.location(), (fragment.reader()?.object().entry()?.etag, fragment));
+        }
+        let unchanged = |entry: &Entry| open.get(&entry.location).filter(|(etag, _)| *etag == entry.etag);
+        let location = self.location();
+        let entries = match location.is_glob() {
+            true => location.glob()?,
+            false => location.stat()?.map_or_else(|| location.list(), |entry| Ok(vec![entry]))?,
+        };
+        if entries.is_empty() {
+            return Err(Error::new(ErrorKind::NotFound, "no file was found").at(location));
+        }
+        if entries.len() == open.len() && entries.iter().all(|entry| unchanged(entry).is_some()) {
+            return Ok(None);
+        }
+        let fragments = self.io_resources().map(&entries, |entry| match unchanged(entry) {
+            Some(&(_, fragment)) => Ok(fragment.clone()),
+            None => Ok(Fragment::from_reader(Reader::open(entry.open()?)?)),
+        })?;
+        Self::from_files(self.location(), fragments, &self.resources).map(Some)
+    }
+}

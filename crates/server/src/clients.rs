@@ -1,0 +1,185 @@
+//! The open connections, and which to close so that slow clients cannot starve the others.
+//!
+//! A connection either is being served or waits for its client: to read an answer, or to send a request. When
+//! connections or memory run short, those that have waited longest go.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tatami::{Resources, Result};
+use tokio::task::AbortHandle;
+
+use crate::MAX_RESPONSE_BYTES;
+
+const MAX_CONNECTIONS: usize = 4096;
+/// The share of the memory budget for answers that their clients have yet to read, in percent.
+const UNSENT_SHARE: usize = 15;
+/// Later than any time.
+const BEING_SERVED: u64 = u64::MAX;
+
+pub struct Clients {
+    max_connections: usize,
+    max_unsent: usize,
+    started: Instant,
+    next_id: AtomicU64,
+    open: Mutex<HashMap<u64, (Arc<Activity>, AbortHandle)>>,
+}
+
+struct Activity {
+    /// In microseconds from the start.
+    waiting_since: AtomicU64,
+    unsent: AtomicUsize,
+}
+
+/// One connection's place among the others, which it gives up when dropped.
+pub struct Client {
+    id: u64,
+    clients: Arc<Clients>,
+    activity: Arc<Activity>,
+}
+
+/// A large answer, counted until the last of it is written.
+struct Unsent(Bytes, Arc<Activity>);
+
+impl Clients {
+    pub fn new(resources: &Resources) -> Result<Arc<Self>> {
+        // Half of the descriptors stay free for data files.
+        let descriptors = rlimit::increase_nofile_limit(2 * MAX_CONNECTIONS as u64)?;
+        Ok(Arc::new(Self {
+            max_connections: usize::try_from(descriptors / 2).unwrap_or(usize::MAX).min(MAX_CONNECTIONS),
+            max_unsent: (resources.memory / 100 * UNSENT_SHARE).max(MAX_RESPONSE_BYTES),
+            started: Instant::now(),
+            next_id: AtomicU64::new(0),
+            open: Mutex::default(),
+        }))
+    }
+
+    pub fn count(&self) -> usize {
+        self.open.lock().len()
+    }
+
+    /// Runs a new connection, unless there is no room and every other one is being served.
+    pub fn admit<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, serve: impl FnOnce(Client) -> F) {
+        let mut open = self.open.lock();
+        if open.len() >= self.max_connections {
+            let waits = open.iter().map(|(&id, (activity, _))| (activity.waiting_since.load(Relaxed), id));
+            let longest = waits.min().filter(|&(since, _)| since != BEING_SERVED);
+            let Some((_, task)) = longest.and_then(|(_, id)| open.remove(&id)) else { return };
+            task.abort();
+        }
+        let activity = Arc::new(Activity { waiting_since: self.now().into(), unsent: 0.into() });
+        let id = self.next_id.fetch_add(1, Relaxed);
+        let task = tokio::spawn(serve(Client { id, clients: self.clone(), activity: activity.clone() }));
+        open.insert(id, (activity, task.abort_handle()));
+    }
+
+    /// Closes the connections that have waited for longer than `patience`.
+    pub fn close_overdue(&self, patience: Duration) {
+        let cutoff = self.now().saturating_sub(micros(patience));
+        let is_overdue = |activity: &Activity| activity.waiting_since.load(Relaxed) < cutoff;
+        self.open.lock().extract_if(|_, (activity, _)| is_overdue(activity)).for_each(|(_, (_, task))| task.abort());
+    }
+
+    fn free_unsent(&self) {
+        let mut open = self.open.lock();
+        let holders = open.iter().map(|(&id, (it, _))| (it.waiting_since.load(Relaxed), id, it.unsent.load(Relaxed)));
+        let mut holders: Vec<_> = holders.filter(|&(_, _, unsent)| unsent > 0).collect();
+        holders.sort_unstable();
+        let mut held = 0;
+        for (_, id, unsent) in holders.into_iter().rev() {
+            held += unsent;
+            if held > self.max_unsent
+                && let Some((_, task)) = open.remove(&id)
+            {
+                task.abort();
+            }
+        }
+    }
+
+    fn now(&self) -> u64 {
+        micros(self.started.elapsed())
+    }
+}
+
+fn micros(duration: Duration) -> u64 {
+    duration.as_micros().try_into().unwrap_or(u64::MAX)
+}
+
+impl Client {
+    pub fn begin_request(&self) {
+        self.activity.waiting_since.store(BEING_SERVED, Relaxed);
+    }
+
+    pub fn end_request(&self) {
+        self.activity.waiting_since.store(self.clients.now(), Relaxed);
+    }
+
+    /// Counts `answer` against the memory for unread answers.
+    pub fn hold(&self, answer: Bytes) -> Bytes {
+        self.activity.unsent.fetch_add(answer.len(), Relaxed);
+        self.clients.free_unsent();
+        Bytes::from_owner(Unsent(answer, self.activity.clone()))
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.clients.open.lock().remove(&self.id);
+    }
+}
+
+impl AsRef<[u8]> for Unsent {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for Unsent {
+    fn drop(&mut self) {
+        self.1.unsent.fetch_sub(self.0.len(), Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Admits connections in turn, each after `act`, and says which are still open.
+    async fn survivors(max_connections: usize, count: u64, act: impl Fn(&Client) -> Option<Bytes>) -> Vec<u64> {
+        let mut clients = Clients::new(&Resources::default()).unwrap();
+        let limits = Arc::get_mut(&mut clients).unwrap();
+        (limits.max_connections, limits.max_unsent) = (max_connections, 250);
+        for _ in 0..count {
+            let (sender, receiver) = tokio::sync::oneshot::channel();
+            clients.admit(|client| async move {
+                let _ = sender.send(client);
+                std::future::pending().await
+            });
+            std::mem::forget(receiver.await.map(|client| (act(&client), client)));
+        }
+        let mut open: Vec<u64> = clients.open.lock().keys().copied().collect();
+        open.sort_unstable();
+        open
+    }
+
+    #[tokio::test]
+    async fn a_new_connection_displaces_the_one_that_has_waited_longest() {
+        let serve_the_first = |client: &Client| {
+            if client.id == 0 {
+                client.begin_request();
+            }
+            None
+        };
+        assert_eq!(survivors(3, 6, serve_the_first).await, [0, 4, 5]);
+    }
+
+    #[tokio::test]
+    async fn the_oldest_unread_answers_give_way_to_new_ones() {
+        let hold_even = |client: &Client| client.id.is_multiple_of(2).then(|| client.hold(vec![0; 100].into()));
+        assert_eq!(survivors(100, 7, hold_even).await, [1, 3, 4, 5, 6]);
+    }
+}

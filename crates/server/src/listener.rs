@@ -1,0 +1,96 @@
+//! Accepts connections, passes their requests to the routes, and drains them at the end.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::body::{Body, HttpBody};
+use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
+use hyper::Request;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use hyper_util::server::graceful::{GracefulShutdown, Watcher};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tower_service::Service;
+
+use crate::clients::Client;
+use crate::metrics::Route;
+use crate::{App, MAX_REQUEST_BYTES, Stopper, routes};
+
+const BACKLOG: u32 = 4096;
+/// A smaller answer goes straight into the socket's buffer, and is not worth counting.
+const LARGE_ANSWER_BYTES: u64 = 32 << 10;
+/// How long clients get to read their last answers, once the server is stopping.
+const LAST_READ: Duration = Duration::from_secs(3);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    // On Windows this option would let a second server take the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+pub async fn serve(listener: TcpListener, app: Arc<App>, stopper: Stopper) {
+    let (router, graceful) = (routes::router(app.clone()), GracefulShutdown::new());
+    let mut sweeps = tokio::time::interval((app.options.client_timeout / 8).max(Duration::from_millis(1)));
+    loop {
+        tokio::select! {
+            () = stopper.0.notified() => break,
+            _ = sweeps.tick() => app.clients.close_overdue(app.options.client_timeout),
+            accepted = listener.accept() => match accepted {
+                Ok((stream, _)) => app.clients.admit(|client| {
+                    Arc::new(Connection { app: app.clone(), router: router.clone(), client }).run(stream, graceful.watcher())
+                }),
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    app.resources.note(format_args!("error: a connection could not be accepted: {error}"));
+                    tokio::time::sleep(ACCEPT_PAUSE).await;
+                }
+            },
+        }
+    }
+    drop(listener);
+    let _ = tokio::time::timeout(app.options.timeout + LAST_READ, graceful.shutdown()).await;
+}
+
+struct Connection {
+    app: Arc<App>,
+    router: Router,
+    client: Client,
+}
+
+impl Connection {
+    /// A connection's errors are its client's: a malformed request is answered by hyper, and a reset needs no answer.
+    async fn run(self: Arc<Self>, stream: TcpStream, watcher: Watcher) {
+        let _ = stream.set_nodelay(true);
+        let service = service_fn(|request| self.clone().answer(request));
+        let mut http = http1::Builder::new();
+        http.header_read_timeout(None).max_buf_size(MAX_REQUEST_BYTES).writev(true);
+        let _ = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await;
+    }
+
+    async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
+        let (started, route) = (Instant::now(), Route::of(request.uri().path()));
+        self.client.begin_request();
+        let (access, headers) = (&self.app.access, request.headers());
+        let may_ask = || if routes::needs_token(request.uri().path()) { access.check_token(headers) } else { Ok(()) };
+        let response = match access.check_caller(headers).and_then(|()| may_ask()) {
+            Ok(()) => self.router.clone().call(request).await?,
+            Err(failure) => failure.into_response(),
+        };
+        self.app.metrics.record(route, response.status(), started.elapsed());
+        self.client.end_request();
+        if response.body().size_hint().lower() < LARGE_ANSWER_BYTES {
+            return Ok(response);
+        }
+        Ok(response.map(|body| Body::new(body.map_frame(move |frame| frame.map_data(|data| self.client.hold(data))))))
+    }
+}

@@ -1,0 +1,98 @@
+//! A request's query string, checked against the limits.
+
+use std::borrow::Cow;
+
+use tatami::{Dataset, FILE_COLUMN, Filter};
+
+use crate::failure::Failure;
+use crate::{MAX_FILTER_BYTES, MAX_OFFSET, Options};
+
+pub struct Parameters<'a> {
+    pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    options: &'a Options,
+    dataset: &'a Dataset,
+}
+
+impl<'a> Parameters<'a> {
+    /// An unknown name is refused, since a misspelt `where` would give rows that were not asked for. One that starts
+    /// with `_` is a way round a cache, and passes.
+    pub fn new(query: &'a str, known: &[&str], options: &'a Options, dataset: &'a Dataset) -> Result<Self, Failure> {
+        let pairs: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
+        if let Some((name, _)) = pairs.iter().find(|(name, _)| !known.contains(&&**name) && !name.starts_with('_')) {
+            return Err(Failure::bad_request(format_args!("there is no parameter {name:?}"))
+                .with_hint(format_args!("this route takes {}", known.join(", "))));
+        }
+        Ok(Self { pairs, options, dataset })
+    }
+
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.pairs.iter().filter(move |(given, _)| given == name).map(|(_, value)| &**value)
+    }
+
+    pub fn text(&self, name: &str, max_bytes: usize) -> Result<Option<&str>, Failure> {
+        let mut values = self.all(name);
+        match (values.next(), values.next()) {
+            (_, Some(_)) => Err(Failure::bad_request(format_args!("{name} is given twice"))),
+            (Some(value), _) if value.len() > max_bytes => {
+                Err(Failure::bad_request(format_args!("{name} is longer than {max_bytes} bytes")))
+            }
+            (value, _) => Ok(value),
+        }
+    }
+
+    /// A form sends its empty fields too, so an empty value counts as none.
+    pub fn optional(&self, name: &str) -> Result<Option<&str>, Failure> {
+        Ok(self.text(name, MAX_FILTER_BYTES)?.filter(|value| !value.trim().is_empty()))
+    }
+
+    pub fn number<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>, Failure> {
+        let wrong = |_| Failure::bad_request(format_args!("{name} must be a whole number, 0 or more"));
+        self.optional(name)?.map(|value| value.parse().map_err(wrong)).transpose()
+    }
+
+    pub fn k(&self) -> Result<usize, Failure> {
+        Ok(self.number("k")?.unwrap_or(self.options.default_k).min(self.options.max_k))
+    }
+
+    pub fn offset(&self) -> Result<usize, Failure> {
+        match self.number("offset")?.unwrap_or(0) {
+            offset @ ..=MAX_OFFSET => Ok(offset),
+            _ => Err(Failure::bad_request(format_args!("offset is more than {MAX_OFFSET}"))
+                .with_hint("narrow the rows with where")),
+        }
+    }
+
+    pub fn count(&self) -> Result<bool, Failure> {
+        match self.optional("count")? {
+            None | Some("false" | "False" | "0") => Ok(false),
+            Some("true" | "True" | "1") => Ok(true),
+            Some(_) => Err(Failure::bad_request("count must be true or false")),
+        }
+    }
+
+    pub fn filter(&self) -> Result<Option<Filter>, Failure> {
+        let filter = self.optional("where")?.map(Filter::parse).transpose()?;
+        filter.iter().flat_map(Filter::columns).try_for_each(|name| self.check_column(name))?;
+        Ok(filter)
+    }
+
+    pub fn columns(&self) -> Result<Option<Vec<String>>, Failure> {
+        let Some(names) = self.optional("columns")?.map(tatami::split_names).transpose()? else { return Ok(None) };
+        let mut seen = std::collections::HashSet::new();
+        for name in &names {
+            self.check_column(name)?;
+            // A large column named thousands of times would be read as often.
+            if !seen.insert(name) {
+                return Err(Failure::bad_request(format_args!("columns names {name:?} twice")));
+            }
+        }
+        Ok(Some(names))
+    }
+
+    pub fn check_column(&self, name: &str) -> Result<(), Failure> {
+        if self.options.public && name == FILE_COLUMN && self.dataset.schema().fields().find(name).is_none() {
+            return Err(Failure::bad_request("a public server does not say where its files are"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+//! The JSON object that carries rows. It is whole before its first byte is sent, so a failure never leaves part of one.
+
+use std::io;
+use std::time::Instant;
+
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde::Serialize;
+use tatami::arrow::array::RecordBatch;
+use tatami::formats::JsonRows;
+use tatami::{Dataset, Result};
+
+use super::json;
+use crate::MAX_RESPONSE_BYTES;
+use crate::failure::Failure;
+use crate::source::Versioned;
+
+/// Rows are fetched this many at a time, so that an answer that is too large is refused before all of it is read.
+const FETCH_ROWS: usize = 32;
+const USUAL_BYTES: usize = 4096;
+
+pub struct Answer<'a> {
+    dataset: &'a Dataset,
+    started: Instant,
+    body: Vec<u8>,
+}
+
+impl<'a> Answer<'a> {
+    pub fn begin(dataset: &'a Dataset) -> Self {
+        let mut body = Vec::with_capacity(USUAL_BYTES);
+        body.push(b'{');
+        Self { dataset, started: Instant::now(), body }
+    }
+
+    pub fn field(&mut self, name: &str, value: impl Serialize) -> io::Result<()> {
+        self.body.extend([b"\"", name.as_bytes(), b"\":"].into_iter().flatten());
+        serde_json::to_writer(&mut self.body, &value)?;
+        self.body.push(b',');
+        Ok(())
+    }
+
+    /// Writes the rows of `items`. `fetch` runs even for none, so that a misspelt column is always an error.
+    pub fn results<T>(&mut self, items: &[T], fetch: impl Fn(&[T]) -> Result<RecordBatch>) -> Result<(), Failure> {
+        self.body.extend(b"\"results\":[");
+        for chunk in items.chunks(FETCH_ROWS).chain(items.is_empty().then_some(items)) {
+            self.dataset.resources().cancel.check()?;
+            let batch = fetch(chunk)?;
+            let rows = JsonRows::new(&batch)?;
+            for row in 0..batch.num_rows() {
+                rows.write_row(row, &mut self.body);
+                self.body.push(b',');
+                if self.body.len() > MAX_RESPONSE_BYTES {
+                    let message = format_args!("the answer would be larger than {} MiB", MAX_RESPONSE_BYTES >> 20);
+                    return Err(Failure::bad_request(message).with_hint("ask for fewer rows or columns"));
+                }
+            }
+        }
+        self.body.pop_if(|last| *last == b',');
+        self.body.extend(b"],");
+        Ok(())
+    }
+
+    pub fn finish(mut self, status: StatusCode) -> Result<Response, Failure> {
+        self.dataset.resources().cancel.check()?;
+        if let Some(version) = self.dataset.version() {
+            self.field("version", version)?;
+        }
+        self.field("took_ms", self.started.elapsed().as_micros() as f64 / 1e3)?;
+        self.body.pop();
+        self.body.extend(b"}\n");
+        Ok(json(status, self.body))
+    }
+}

@@ -1,0 +1,73 @@
+//! What each path answers.
+
+mod answer;
+mod assets;
+mod get;
+mod rows;
+mod search;
+mod status;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderValue, StatusCode, Uri};
+use axum::response::Response;
+use axum::routing::{MethodRouter, get};
+use tatami::Dataset;
+
+use crate::failure::Failure;
+use crate::parameters::Parameters;
+use crate::{App, work};
+
+const HEALTH: &str = "/healthz";
+const JSON: &str = "application/json";
+
+pub fn router(app: Arc<App>) -> Router {
+    assets::routes()
+        .route("/search", reading(search::PARAMETERS, search::answer))
+        .route("/get", reading(get::PARAMETERS, get::answer))
+        .route("/rows", reading(rows::PARAMETERS, rows::answer))
+        .route(HEALTH, get(status::health))
+        .route("/stats", get(status::stats))
+        .route("/metrics", get(status::metrics))
+        .fallback(async || Failure::new(StatusCode::NOT_FOUND, "there is no such route").with_hint("see /openapi.json"))
+        .method_not_allowed_fallback(async || Failure::new(StatusCode::METHOD_NOT_ALLOWED, "every route takes GET"))
+        .with_state(app)
+}
+
+/// Only what says nothing about the rows is open: the page has to load before it can ask for the token.
+pub fn needs_token(path: &str) -> bool {
+    path != HEALTH && !assets::has(path)
+}
+
+/// A route that reads rows, and so runs on a worker.
+fn reading(
+    known: &'static [&'static str],
+    answer: fn(&Parameters<'_>, &Dataset) -> Result<Response, Failure>,
+) -> MethodRouter<Arc<App>> {
+    get(move |State(app), uri: Uri| {
+        work::run(app, move |app, dataset| {
+            answer(&Parameters::new(uri.query().unwrap_or_default(), known, &app.options, dataset)?, dataset)
+        })
+    })
+}
+
+pub fn json(status: StatusCode, body: Vec<u8>) -> Response {
+    let mut response = respond(JSON, body);
+    *response.status_mut() = status;
+    response
+}
+
+/// No cache may keep an answer: a row that was deleted must stop being served.
+fn respond(content_type: &'static str, body: impl Into<Body>) -> Response {
+    let mut response = Response::new(body.into());
+    for (name, value) in
+        [(CONTENT_TYPE, content_type), (X_CONTENT_TYPE_OPTIONS, "nosniff"), (CACHE_CONTROL, "no-store")]
+    {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}

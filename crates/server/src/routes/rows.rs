@@ -1,0 +1,26 @@
+//! `GET /rows`: a page of the rows that pass a filter, in their own order.
+
+use axum::http::StatusCode;
+use axum::response::Response;
+use tatami::Dataset;
+
+use super::answer::Answer;
+use crate::failure::Failure;
+use crate::parameters::Parameters;
+
+pub const PARAMETERS: &[&str] = &["k", "offset", "where", "columns", "count"];
+
+pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response, Failure> {
+    let mut answer = Answer::begin(dataset);
+    let (k, offset, count) = (parameters.k()?, parameters.offset()?, parameters.count()?);
+    let projection = dataset.projection(parameters.columns()?.as_deref())?;
+    let (rows, total) = dataset.page(parameters.filter()?.as_ref(), offset, k)?;
+
+    answer.field("k", k)?;
+    answer.field("offset", offset)?;
+    answer.results(&rows, |rows| dataset.take_columns(rows, &projection))?;
+    if count {
+        answer.field("total", total)?;
+    }
+    answer.finish(StatusCode::OK)
+}

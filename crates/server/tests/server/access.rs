@@ -1,0 +1,49 @@
+//! Who gets an answer.
+
+use tatami_server::Options;
+
+use crate::harness::{Reply, Running, patient};
+
+fn status(server: &Running, path: &str, headers: &[&str]) -> u16 {
+    Reply::read(server.send(path, headers)).status
+}
+
+#[test]
+fn on_loopback_only_its_own_names_are_answered() {
+    let server = Running::new(Options { hosts: vec!["search.example".into()], ..patient() });
+    for host in ["localhost:8080", "LOCALHOST", "127.0.0.1:1", "[::1]:8080", "search.example"] {
+        assert_eq!(status(&server, "/search?q=log", &[&format!("Host: {host}")]), 200, "{host}");
+    }
+    for host in ["other.example", "localhost.other.example", "127.0.0.1.other.example:8080", ""] {
+        assert_eq!(status(&server, "/search?q=log", &[&format!("Host: {host}")]), 403, "{host}");
+    }
+}
+
+#[test]
+fn another_site_may_link_to_it_but_not_call_it() {
+    let server = Running::new(patient());
+    assert_eq!(status(&server, "/", &["Sec-Fetch-Site: cross-site", "Sec-Fetch-Dest: document"]), 200);
+    assert_eq!(status(&server, "/search?q=log", &["Sec-Fetch-Site: cross-site", "Sec-Fetch-Dest: empty"]), 403);
+}
+
+#[test]
+fn a_token_guards_all_that_tells_of_the_rows() {
+    let server = Running::new(Options { token: Some("secret".into()), ..patient() });
+    for path in ["/search?q=log", "/get?by=id&key=1", "/rows", "/stats", "/metrics"] {
+        assert!(server.get(path).head.contains("www-authenticate: bearer"));
+        for wrong in ["Bearer secre", "Bearer secrets", "Basic secret", "secret"] {
+            assert_eq!(status(&server, path, &[&format!("Authorization: {wrong}")]), 401, "{path}");
+        }
+        assert_eq!(status(&server, path, &["Authorization: Bearer secret"]), 200, "{path}");
+    }
+    assert_eq!((server.get("/healthz").status, server.get("/").status), (200, 200));
+}
+
+#[test]
+fn a_public_server_does_not_name_its_files() {
+    let server = Running::new(Options { public: true, ..patient() });
+    for path in ["/rows?columns=_file", "/search?q=log&where=_file LIKE '/t%25'", "/get?by=_file&key=a"] {
+        assert_eq!(server.get(path).status, 400, "{path}");
+    }
+    assert_eq!(status(&server, "/rows", &["Host: any.example"]), 200);
+}

@@ -1,0 +1,131 @@
+//! What the routes answer.
+
+use serde_json::json;
+use tatami::WriterOptions;
+use tatami::arrow::array::record_batch;
+use tatami_server::{MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_QUERY_BYTES, Options};
+
+use crate::harness::{Running, indexed, pages, patient, url};
+
+#[test]
+fn a_search_gives_ranked_rows_with_escaped_snippets() {
+    let answer = Running::new(patient()).ok("/search?q=write ahead log");
+    assert_eq!((&answer["query"], &answer["k"], answer.get("total")), (&json!("write ahead log"), &json!(10), None));
+    assert!(answer["took_ms"].is_number());
+    let [best, second] = &answer["results"].as_array().unwrap()[..] else { panic!("{answer}") };
+    assert_eq!((&best["_row"], &second["_row"]), (&json!(7), &json!(9)));
+    assert_eq!(
+        Vec::from_iter(best.as_object().unwrap().keys()),
+        ["_score", "_row", "_snippet", "id", "url", "lang", "title"]
+    );
+    assert!(best["_snippet"].as_str().unwrap().contains("&lt;b&gt;<mark>write"), "{best}");
+}
+
+#[test]
+fn pages_filters_and_counts_agree_with_the_rows() {
+    let server = Running::new(patient());
+    let german_and_even: Vec<i64> = (0..200).filter(|id| id % 6 == 4).collect();
+    for route in ["/search?q=zone&where=lang = 'de'", "/rows?where=lang = 'de' AND match('zone')"] {
+        assert_eq!(server.ids(&format!("{route}&k=100&columns=id")), german_and_even);
+        assert_eq!(server.ids(&format!("{route}&k=5&offset=30")), german_and_even[30..]);
+        let counted = server.ok(&format!("{route}&k=0&count=true"));
+        assert_eq!((&counted["total"], &counted["results"]), (&json!(german_and_even.len()), &json!([])));
+    }
+    assert_eq!(server.ids("/rows?offset=198"), [198, 199]);
+    assert_eq!(server.ids("/search?q=ahead log&match=phrase"), [7]);
+    assert_eq!(server.ids("/search?q=durable&k=&offset=&where=&columns=&count=&_=1"), [7]);
+    assert!(server.ids("/search?q=").is_empty());
+}
+
+#[test]
+fn k_is_lowered_to_the_limit() {
+    let server = Running::new(Options { max_k: 40, default_k: 3, ..patient() });
+    assert_eq!(server.ids("/search?q=page").len(), 3);
+    let answer = server.ok("/search?q=page&k=1000000");
+    assert_eq!((&answer["k"], answer["results"].as_array().unwrap().len()), (&json!(40), 40));
+}
+
+#[test]
+fn get_gives_whole_rows_in_the_order_of_the_keys() {
+    let server = Running::new(patient());
+    let path = format!("/get?key={}&key=nothing&key={}", url(9), url(7));
+    assert_eq!((server.ids(&path), &server.ok(&path)["missing"]), (vec![9, 7], &json!(["nothing"])));
+    let body = &server.ok("/get?by=_row&key=9&columns=body")["results"];
+    assert_eq!(body, &json!([{"body": "Keep a log ahead of each write, then checkpoint."}]));
+    let absent = server.get("/get?key=nothing");
+    assert_eq!((absent.status, &absent.json()["results"]), (404, &json!([])));
+}
+
+#[test]
+fn a_wrong_request_is_told_why_and_not_where_the_files_are() {
+    let server = Running::of_batch(indexed(), &pages(0..3 * MAX_GET_ROWS as i64 + 3), patient());
+    for (path, words) in [
+        ("/search".into(), "q is missing"),
+        ("/search?q=a&q=b".into(), "twice"),
+        ("/search?q=a&filter=x".into(), "no parameter"),
+        ("/search?q=a&k=-1".into(), "whole number"),
+        ("/search?q=a&count=maybe".into(), "true or false"),
+        ("/search?q=a&offset=10001".into(), "offset"),
+        ("/search?q=nothing&columns=titel".into(), "title"),
+        ("/search?q=a&columns=body,body".into(), "twice"),
+        ("/search?q=a&where=lnag = 'de'".into(), "lang"),
+        ("/rows?where=id IN (SELECT 1 FROM 'other.tatami')".into(), "error"),
+        ("/get?by=lang&key=de".into(), "limit"),
+        ("/get?by=id&key=seven".into(), "seven"),
+        (format!("/search?q={}", "a".repeat(MAX_QUERY_BYTES + 1)), "longer"),
+        (format!("/rows?where={}", "1".repeat(MAX_FILTER_BYTES + 1)), "longer"),
+        (format!("/rows?where={}id = 1{}", "(".repeat(8000), ")".repeat(8000)), "error"),
+    ] {
+        let reply = server.get(&path);
+        assert!(reply.status == 400 && reply.body.contains(words), "{path:.80}: {} {}", reply.status, reply.body);
+        assert!(!reply.body.contains("pages.tatami"), "{}", reply.body);
+    }
+    assert!([200, 400].contains(&server.get(&format!("/search?q={}a", "(".repeat(4000))).status));
+    assert_eq!(server.get("/nowhere").status, 404);
+}
+
+#[test]
+fn rows_with_no_index_are_served_without_search() {
+    let batch = record_batch!(("id", Int64, [1, 2, 3])).unwrap();
+    let server = Running::of_batch(WriterOptions::default().sort_key("id"), &batch, patient());
+    assert_eq!((server.ids("/get?key=2"), server.ids("/rows?where=id != 2")), (vec![2], vec![1, 3]));
+    assert_eq!((server.get("/search?q=a").status, &server.ok("/stats")["index"]), (400, &json!(null)));
+}
+
+#[test]
+fn stats_and_metrics_count_requests() {
+    let server = Running::new(patient());
+    for path in ["/search?q=log", "/search?q=zone", "/search"] {
+        server.get(path);
+    }
+    let stats = server.ok("/stats");
+    assert_eq!((&stats["rows"], &stats["requests"], &stats["key"]), (&json!(200), &json!(3), &json!("url")));
+    assert_eq!(stats["index"][0], json!({"name": "title", "weight": 3.0}));
+    let metrics = server.get("/metrics").body;
+    for line in [
+        r#"tatami_requests_total{route="/search",status="200"} 2"#,
+        r#"tatami_requests_total{route="/search",status="400"} 1"#,
+        r#"tatami_request_duration_seconds_bucket{route="/search",le="+Inf"} 3"#,
+        "tatami_rows 200",
+    ] {
+        assert!(metrics.lines().any(|given| given == line), "{line} is not in {metrics}");
+    }
+}
+
+#[test]
+fn openapi_lists_the_parameters_that_each_route_takes() {
+    let server = Running::new(patient());
+    let api = server.ok("/openapi.json");
+    for (path, route) in api["paths"].as_object().unwrap() {
+        let Some(parameters) = route["get"]["parameters"].as_array() else {
+            assert_eq!(server.get(path).status, 200);
+            continue;
+        };
+        let resolved = parameters.iter().map(|it| it["$ref"].as_str().map_or(it, |to| api.pointer(&to[1..]).unwrap()));
+        let names: Vec<_> = resolved.map(|parameter| parameter["name"].as_str().unwrap()).collect();
+        assert_eq!(
+            server.get(&format!("{path}?unknown=1")).json()["hint"],
+            format!("this route takes {}", names.join(", "))
+        );
+    }
+}

@@ -1,0 +1,153 @@
+//! Each column's size, bounds and encodings: over all files, or in one row group.
+
+use std::collections::HashMap;
+
+use arrow::datatypes::{Field, SchemaRef};
+use serde::Serialize;
+use tatami_expr::Bounds;
+use tatami_file::{ColumnDescription, Reader, Trial};
+
+use super::{Value, ratio, sum};
+use crate::Result;
+
+/// The one encoding that compresses bytes whatever they mean.
+const CODEC: &str = "zstd";
+
+/// A column.
+#[derive(Clone, Debug, Serialize)]
+pub struct ColumnReport {
+    /// Its name.
+    pub name: String,
+    /// Its Arrow type.
+    #[serde(rename = "type")]
+    pub data_type: String,
+    /// All that it takes in the files.
+    pub bytes: u64,
+    /// The size of its values in memory.
+    pub raw_bytes: u64,
+    /// `raw_bytes` over `bytes`.
+    pub ratio: Option<f64>,
+    /// The part of `bytes` that is in the blob region.
+    pub blob_bytes: u64,
+    /// The part of `bytes` that is bloom filters.
+    pub bloom_bytes: u64,
+    /// The encodings in use, outermost first.
+    pub encodings: Vec<String>,
+    /// The general-purpose compressor among them.
+    pub codec: Option<&'static str>,
+    /// Its least value; null if it has none, or its type has no order.
+    pub min: Value,
+    /// Its greatest value.
+    pub max: Value,
+    /// Whether `min` or `max` is only the start of a long value.
+    pub bounds_cut: bool,
+    /// How many rows are null.
+    pub nulls: u64,
+    /// What each candidate encoding would have cost in its first row group with a value, and why the winner won.
+    pub trials: Vec<Trial>,
+}
+
+/// A row group.
+#[derive(Clone, Debug, Serialize)]
+pub struct GroupReport {
+    /// Its file's place among the report's files.
+    pub file: usize,
+    /// Its place in that file.
+    pub group: usize,
+    /// Its rows.
+    pub rows: u64,
+    /// The size of its columns.
+    pub bytes: u64,
+    /// Its columns, which are its file's.
+    pub columns: Vec<ColumnReport>,
+}
+
+impl ColumnReport {
+    /// The trial that had the most at stake: that of the values, say, and not of their validity.
+    pub fn main_trial(&self) -> Option<&Trial> {
+        self.trials.iter().rev().max_by_key(|trial| trial.candidates.iter().map(|candidate| candidate.bytes).max())
+    }
+
+    fn new(field: &Field, column: ColumnDescription) -> Result<Self> {
+        let ColumnDescription { name, bytes, raw_bytes, blob_bytes, bloom_bytes, bounds, encodings, trials } = column;
+        Ok(Self {
+            data_type: field.data_type().to_string(),
+            ratio: ratio(raw_bytes, bytes),
+            codec: encodings.iter().any(|encoding| encoding == CODEC).then_some(CODEC),
+            min: Value::of(&bounds.min_array(field.data_type())?, 0)?,
+            max: Value::of(&bounds.max_array(field.data_type())?, 0)?,
+            bounds_cut: bounds.range().is_some() && !bounds.is_exact(),
+            nulls: bounds.nulls(),
+            name,
+            bytes,
+            raw_bytes,
+            blob_bytes,
+            bloom_bytes,
+            encodings,
+            trials,
+        })
+    }
+}
+
+impl GroupReport {
+    pub(super) fn of_file(file: usize, reader: &Reader) -> Result<Vec<Self>> {
+        let describe = |group| {
+            let columns = reader.schema().fields().iter().zip(reader.describe_group(group)?);
+            let columns =
+                columns.map(|(field, column)| ColumnReport::new(field, column)).collect::<Result<Vec<_>>>()?;
+            let (rows, bytes) = (reader.group_rows(group), sum(columns.iter().map(|column| column.bytes)));
+            Ok(Self { file, group, rows: rows.end - rows.start, bytes, columns })
+        };
+        (0..reader.groups()).map(describe).collect()
+    }
+}
+
+/// The columns of a table, added up over its files.
+pub(super) struct ColumnSums {
+    schema: SchemaRef,
+    places: HashMap<String, usize>,
+    columns: Vec<ColumnDescription>,
+    rows: u64,
+}
+
+impl ColumnSums {
+    pub fn new(schema: &SchemaRef) -> Self {
+        let names = || schema.fields().iter().map(|field| field.name().clone());
+        let columns = names().map(|name| ColumnDescription { name, ..ColumnDescription::default() }).collect();
+        Self { schema: schema.clone(), places: names().zip(0..).collect(), columns, rows: 0 }
+    }
+
+    pub fn add(&mut self, file: &[ColumnDescription], rows: u64) {
+        self.rows += rows;
+        for (place, column) in file.iter().enumerate() {
+            // The same place comes first, which keeps two columns of one name apart.
+            let is_in_place = self.columns.get(place).is_some_and(|total| total.name == column.name);
+            let Some(&place) = is_in_place.then_some(&place).or_else(|| self.places.get(&column.name)) else {
+                continue;
+            };
+            let total = &mut self.columns[place];
+            if total.bounds.nulls() == total.bounds.rows() {
+                total.trials.clone_from(&column.trials);
+            }
+            for encoding in &column.encodings {
+                if !total.encodings.contains(encoding) {
+                    total.encodings.push(encoding.clone());
+                }
+            }
+            total.bounds.merge(&column.bounds);
+            total.bytes = total.bytes.saturating_add(column.bytes);
+            total.raw_bytes = total.raw_bytes.saturating_add(column.raw_bytes);
+            total.blob_bytes = total.blob_bytes.saturating_add(column.blob_bytes);
+            total.bloom_bytes = total.bloom_bytes.saturating_add(column.bloom_bytes);
+        }
+    }
+
+    pub fn finish(self) -> Result<Vec<ColumnReport>> {
+        let report = |(field, mut column): (&Field, ColumnDescription)| {
+            // A file that lacks the column reads as null.
+            column.bounds.merge(&Bounds::all_null(self.rows.saturating_sub(column.bounds.rows())));
+            ColumnReport::new(field, column)
+        };
+        self.schema.fields().iter().map(AsRef::as_ref).zip(self.columns).map(report).collect()
+    }
+}

@@ -1,0 +1,99 @@
+//! A line for each column, which opens to show the trials of its encodings.
+
+use maud::{Markup, html};
+
+use super::{bar, card, value};
+use crate::inspect::figures::{count, counted, percent, size, times};
+use crate::inspect::{ColumnReport, Report, Trial};
+
+pub(super) fn section(report: &Report) -> Markup {
+    // One line starts open, which shows that they all open.
+    let candidates = report.columns.iter().enumerate().filter(|(_, column)| column.blob_bytes == 0);
+    let open = candidates.max_by_key(|(_, column)| column.bytes).map(|(place, _)| place);
+    card("columns", "Columns", html! { "Open one to see why its encoding won" }, lines(report, &report.columns, open))
+}
+
+pub(super) fn groups_section(report: &Report) -> Markup {
+    let content = html! {
+        @for group in &report.groups {
+            details.group {
+                summary {
+                    @if report.files.len() > 1 { bdi { (report.files[group.file].name) } " · " }
+                    b { "Row group " (group.group) } " " span.soft { (counted(group.rows, "row")) ", " (size(group.bytes)) }
+                }
+                (lines(report, &group.columns, None))
+            }
+        }
+    };
+    card("groups", "Row groups", html! { "Each chooses its own encodings" }, content)
+}
+
+fn lines(report: &Report, columns: &[ColumnReport], open: Option<usize>) -> Markup {
+    let largest = columns.iter().map(|column| column.bytes).max().unwrap_or(0);
+    html! {
+        div.line.head {
+            span { "Column" } span { "Encoding" } span { "Min, max" }
+            span.number { "Nulls" } span.number { "Size" } span.number { "Ratio" }
+        }
+        @for (place, column) in columns.iter().enumerate() {
+            details.column open[open == Some(place)] { (line(report, column, largest)) (reasons(column)) }
+        }
+    }
+}
+
+fn line(report: &Report, column: &ColumnReport, largest: u64) -> Markup {
+    html! {
+        summary.line {
+            span.what {
+                span { bdi.name title=(column.name) { (column.name) } @for role in report.roles(column) { span.role { (role) } } }
+                small title=(column.data_type) { (column.data_type) }
+            }
+            span.encodings {
+                @for encoding in &column.encodings { span.codec[Some(&**encoding) == column.codec] { (encoding) } }
+            }
+            span.bounds {
+                @if column.min.is_null() { span.soft { "–" } } @else {
+                    @for bound in [&column.min, &column.max] { span title=(bound) { (value(bound)) } }
+                }
+            }
+            span.number.nulls.soft[column.nulls == 0] { (count(column.nulls)) }
+            span.number.size { (size(column.bytes)) (bar(if column.blob_bytes > 0 { "blobs" } else { "pages" }, column.bytes, largest)) }
+            b.number { (times(column.ratio)) }
+        }
+    }
+}
+
+fn reasons(column: &ColumnReport) -> Markup {
+    html! {
+        div.reasons {
+            div.trials { @for each in &column.trials { (trial(each)) } }
+            p.soft {
+                (size(column.raw_bytes)) " of values in " (size(column.bytes))
+                @if column.bloom_bytes > 0 { ", of which bloom filters take " (percent(column.bloom_bytes, column.bytes)) }
+                ". Codec: " (column.codec.unwrap_or("none")) "."
+                @if column.bounds_cut { " Only the start of a long min or max is kept." }
+            }
+        }
+    }
+}
+
+fn trial(trial: &Trial) -> Markup {
+    let mut candidates: Vec<_> = trial.candidates.iter().collect();
+    candidates.sort_by_key(|candidate| candidate.bytes);
+    let largest = candidates.last().map_or(0, |candidate| candidate.bytes);
+    html! {
+        div.trial {
+            p { bdi.soft { (trial.stream) } " " b { (trial.winner) } ": " (trial.reason) }
+            table {
+                @for candidate in candidates {
+                    @let has_won = trial.winner.split('(').next() == Some(&candidate.encoding);
+                    tr.won[has_won] {
+                        td { (candidate.encoding) }
+                        td.wide { (bar(if has_won { "pages" } else { "lost" }, candidate.bytes, largest)) }
+                        td.number { (size(candidate.bytes)) }
+                    }
+                }
+            }
+        }
+    }
+}
