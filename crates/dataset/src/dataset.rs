@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use tatami_runtime::{Error, Resources, Result};
+use tatami_search::IndexSpec;
 use tatami_storage::Location;
 
+use crate::collection::Snapshot;
 use crate::search::SearchCache;
 use crate::{Fragment, Stats};
 
@@ -30,6 +32,20 @@ pub(crate) struct Shared {
     /// The `_row` at which each fragment starts, and then the total.
     starts: Vec<u64>,
     pub search: SearchCache,
+    snapshot: Option<Snapshot>,
+}
+
+impl Shared {
+    fn new(
+        location: Location,
+        schema: SchemaRef,
+        key: Option<String>,
+        fragments: Vec<Fragment>,
+        resources: &Resources,
+    ) -> Self {
+        let starts = running_totals(fragments.iter().map(Fragment::live_rows));
+        Self { location, schema, key, fragments, starts, search: SearchCache::new(resources), snapshot: None }
+    }
 }
 
 impl Dataset {
@@ -41,9 +57,36 @@ impl Dataset {
         fragments: Vec<Fragment>,
         resources: &Resources,
     ) -> Self {
-        let starts = running_totals(fragments.iter().map(Fragment::live_rows));
-        let shared = Shared { location, schema, key, fragments, starts, search: SearchCache::new(resources) };
-        Self { shared: shared.into(), resources: resources.clone() }
+        Self { shared: Shared::new(location, schema, key, fragments, resources).into(), resources: resources.clone() }
+    }
+
+    /// A version of a collection, with one fragment for each of its files.
+    pub(crate) fn from_snapshot(snapshot: Snapshot, fragments: Vec<Fragment>, resources: &Resources) -> Self {
+        let key = snapshot.settings().and_then(|settings| settings.lookup_column()).map(str::to_owned);
+        let shared =
+            Shared::new(snapshot.collection().location().clone(), snapshot.schema().clone(), key, fragments, resources);
+        Self { shared: Shared { snapshot: Some(snapshot), ..shared }.into(), resources: resources.clone() }
+    }
+
+    /// The version of a collection that it is, if it is one.
+    pub fn snapshot(&self) -> Option<&Snapshot> {
+        self.shared.snapshot.as_ref()
+    }
+
+    /// That version's number.
+    pub fn version(&self) -> Option<u64> {
+        self.snapshot().map(Snapshot::version)
+    }
+
+    /// The collection's latest version, if that is a later one, with the files that are open kept open.
+    pub fn refresh(&self) -> Result<Option<Self>> {
+        let newer = self.snapshot().map(Snapshot::newer).transpose()?.flatten();
+        Ok(newer.map(|snapshot| snapshot.dataset_after(self.fragments(), &self.resources)))
+    }
+
+    /// The index that a collection's files have, even if it has no files.
+    pub(crate) fn declared_index(&self) -> Option<&IndexSpec> {
+        self.snapshot()?.settings()?.layout.index.as_ref()
     }
 
     /// The same dataset, working under other resources.

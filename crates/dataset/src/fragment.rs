@@ -2,38 +2,20 @@
 
 use std::sync::{Arc, OnceLock};
 
-use arrow::datatypes::Schema;
-use roaring::RoaringBitmap;
-use tatami_expr::{Predicate, Verdict};
 use tatami_file::{Reader, SectionKind};
 use tatami_runtime::{Error, Result};
 use tatami_search::Index;
-use tatami_storage::{Location, Object};
+use tatami_storage::Location;
 
+use crate::collection::Summary;
 use crate::live::Live;
-
-/// What a collection knows of a file without opening it.
-pub trait Summary: Send + Sync {
-    /// The file's rows, deleted ones included.
-    fn rows(&self) -> u64;
-    /// The file's row groups.
-    fn groups(&self) -> usize;
-    /// How many rows are deleted.
-    fn deleted_rows(&self) -> u64;
-    /// Which rows are deleted. Asked only if there are some.
-    fn deleted(&self) -> Result<RoaringBitmap>;
-    /// Whether rows of the file can pass `predicate`, which is bound to `schema`.
-    fn test(&self, predicate: &Predicate, schema: &Schema) -> Result<Verdict>;
-    /// Opens the file.
-    fn open(&self, location: &Location) -> Result<Object>;
-}
 
 /// A file, less its deleted rows.
 #[derive(Clone)]
 pub struct Fragment {
     location: Location,
     rows: u64,
-    summary: Option<Arc<dyn Summary>>,
+    summary: Option<Arc<Summary>>,
     opened: Arc<Opened>,
     live: Arc<OnceLock<Live>>,
 }
@@ -61,12 +43,12 @@ impl Fragment {
     }
 
     /// A file of a collection.
-    pub fn from_summary(location: Location, summary: Arc<dyn Summary>) -> Self {
+    pub(crate) fn from_summary(location: Location, summary: Arc<Summary>) -> Self {
         Self { location, rows: summary.rows(), summary: Some(summary), opened: Arc::default(), live: Arc::default() }
     }
 
     /// Takes over the open file and caches of `earlier`, the same file in another version.
-    pub fn inherit(&mut self, earlier: &Self) {
+    pub(crate) fn inherit(&mut self, earlier: &Self) {
         self.opened = earlier.opened.clone();
     }
 
@@ -95,7 +77,7 @@ impl Fragment {
     pub fn reader(&self) -> Result<&Reader> {
         once(&self.opened.reader, || {
             let summary = self.summary.as_ref().ok_or_else(|| Error::internal("a fragment has no file"))?;
-            let reader = Reader::open(summary.open(&self.location)?)?;
+            let reader = summary.open(&self.location)?;
             if reader.rows() != self.rows {
                 return Err(self.damaged("it does not hold the rows that the collection lists"));
             }
@@ -136,12 +118,6 @@ impl Fragment {
             Live::new(self.rows as usize, &deleted).map_err(|error| error.at(&self.location))
         };
         once(&self.live, load).map(Some)
-    }
-
-    /// Whether the file is worth opening for `predicate`.
-    pub(crate) fn may_match(&self, predicate: &Predicate, schema: &Schema) -> Result<bool> {
-        let Some(summary) = &self.summary else { return Ok(true) };
-        Ok(summary.test(predicate, schema)? != Verdict::Never)
     }
 
     fn damaged(&self, cause: &str) -> Error {

@@ -4,6 +4,7 @@
 //! makes many files read as one table: row numbers, statistics and rankings are those of the whole.
 #![expect(clippy::cast_possible_truncation, reason = "a file holds at most u32::MAX rows")]
 
+pub mod collection;
 mod dataset;
 mod fragment;
 mod groups;
@@ -22,7 +23,7 @@ mod verify;
 mod writer;
 
 pub use dataset::Dataset;
-pub use fragment::{Fragment, Summary};
+pub use fragment::Fragment;
 pub use indexing::{check_indexable, is_text, strings_of};
 pub use lookup::Found;
 pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, evaluate};

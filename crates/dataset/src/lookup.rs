@@ -8,6 +8,7 @@ use arrow::datatypes::{DataType, UInt64Type};
 use tatami_expr::{Keys, col, parse_keys};
 use tatami_runtime::{Error, Result};
 
+use crate::collection::Snapshot;
 use crate::projection::Column;
 use crate::{Dataset, Stats};
 
@@ -55,6 +56,12 @@ impl Dataset {
                 }
             }
             return Ok(found);
+        }
+
+        let is_unique =
+            |snapshot: &&Snapshot| snapshot.settings().is_some_and(|settings| settings.key.as_deref() == Some(name));
+        if let Some(snapshot) = self.snapshot().filter(is_unique) {
+            return self.find_unique(snapshot, &keys);
         }
 
         let wanted = Keys::of(&keys)?;

@@ -8,6 +8,7 @@ use tatami_file::{Reader, has_magic};
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{Entry, Location};
 
+use crate::collection::Collection;
 use crate::dataset::io_resources;
 use crate::{Dataset, Fragment};
 
@@ -37,7 +38,20 @@ impl Dataset {
         } else if let Some(entry) = location.stat()? {
             vec![entry]
         } else {
-            location.list()?
+            let collection = Collection::at(location, resources)?;
+            if let Some(latest) = collection.latest()? {
+                return Ok(Some(
+                    version.map_or_else(|| Ok(latest.clone()), |version| latest.at(version))?.dataset(resources),
+                ));
+            }
+            let entries = location.list()?;
+            if entries.iter().any(|entry| collection.is_marker(entry)) {
+                return Ok(Some(collection.snapshot(version)?.dataset(resources)));
+            }
+            if !entries.is_empty() {
+                collection.check_may_be_unsigned().map_err(|error| error.at(location))?;
+            }
+            entries
         };
         let Some(first) = entries.first() else {
             return Err(Error::new(ErrorKind::NotFound, "no file was found").at(location));

@@ -3,6 +3,7 @@
 use tatami_runtime::{Result, Unit};
 
 use crate::Dataset;
+use crate::collection::Snapshot;
 
 impl Dataset {
     /// Checks every checksum, that statistics and bloom filters agree with the data, and the index with the text.
@@ -17,6 +18,6 @@ impl Dataset {
                     .map_err(|error| error.at(fragment.location()))?;
             }
         }
-        Ok(())
+        self.snapshot().map_or(Ok(()), Snapshot::verify)
     }
 }

@@ -14,8 +14,8 @@ pub(super) struct TableFilter {
     table: SchemaRef,
     /// The columns that the predicates below are bound to.
     pub scope: Projection,
-    /// The conjuncts over stored columns alone, which a collection can test without opening a file.
-    pub stored: Option<Predicate>,
+    /// For each file of a collection, whether the manifest lets it pass the conjuncts over stored columns alone.
+    pub may_match: Option<Vec<bool>>,
     /// The conjuncts over `_file` alone.
     pub by_file: Option<Predicate>,
     /// The conjuncts over `_row`, and no stored column.
@@ -53,9 +53,13 @@ impl TableFilter {
                 by_file.push(conjunct);
             }
         }
+        let stored = match dataset.snapshot() {
+            Some(snapshot) => bind_all(stored, dataset.schema())?.map(|stored| (snapshot, stored)),
+            None => None,
+        };
         Ok(Self {
             table: dataset.schema().clone(),
-            stored: bind_all(stored, dataset.schema())?,
+            may_match: stored.map(|(snapshot, stored)| snapshot.may_match(&stored)).transpose()?,
             by_file: bind_all(by_file, scope.schema())?,
             by_row: bind_all(by_row, scope.schema())?,
             scope,

@@ -112,8 +112,7 @@ impl Plan {
         {
             return Ok(false);
         }
-        let may_match = |stored| self.dataset.fragments()[fragment].may_match(stored, self.dataset.schema());
-        filter.stored.as_ref().map_or(Ok(true), may_match)
+        Ok(filter.may_match.as_ref().is_none_or(|files| files[fragment]))
     }
 
     /// Evaluates a predicate that reads no stored column.

@@ -57,7 +57,7 @@ impl Dataset {
                 return Ok(true);
             }
         }
-        Ok(false)
+        Ok(self.declared_index().is_some())
     }
 
     /// The indexed fields, which every file must agree on.
@@ -76,7 +76,7 @@ impl Dataset {
                 self.fragments()[fragment].live()?;
                 self.index_of(fragment)
             })?;
-            let spec = indexes.first().map(|index| index.spec());
+            let spec = indexes.first().map(|index| index.spec()).or(self.declared_index());
             let spec = spec.ok_or_else(|| self.unindexed().at(self.location()))?.clone();
             if let Some(other) = indexes.iter().position(|index| *index.spec() != spec) {
                 return Err(self.mixed_indexes(&spec, other, indexes[other].spec()));

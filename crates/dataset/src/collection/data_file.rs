@@ -1,0 +1,137 @@
+//! A manifest's entry for one data file.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use roaring::RoaringBitmap;
+use serde::{Deserialize, Serialize};
+use tatami_file::Reader;
+use tatami_runtime::{Error, Result};
+use tatami_storage::Object;
+
+use super::Collection;
+use super::history::now;
+use super::keys::Slot;
+use super::objects::{Id, Stored};
+use super::origins::Origins;
+use super::summary::pack_bounds;
+use crate::live::RowSet;
+
+/// The end of a file holds the checksum of its footer, which in turn holds those of all the rest.
+const SEALED_BYTES: u64 = 4096;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct DataFile {
+    pub stored: Stored,
+    /// The hash of its last bytes, which is cheap enough to check whenever a signed table's file is opened.
+    pub seal: [u8; 32],
+    /// In milliseconds since 1970.
+    pub created: i64,
+    /// Deleted ones included.
+    pub rows: u32,
+    pub groups: u32,
+    pub slot: Slot,
+    /// Left packed, so that opening ten thousand files decodes none.
+    #[serde(with = "as_bytes")]
+    pub bounds: Bytes,
+    pub deleted: Option<Deletions>,
+    pub origins: Origins,
+    /// A purge has yet to rewrite it.
+    pub tainted: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Deletions {
+    pub count: u64,
+    pub bitmap: Stored,
+}
+
+impl DataFile {
+    /// Describes a file that was just written.
+    pub fn new(stored: Stored, reader: &Reader, key: Option<&str>) -> Result<Self> {
+        Ok(Self {
+            stored,
+            seal: seal(reader.object())?,
+            created: now(),
+            rows: reader.rows().try_into().map_err(Error::internal)?,
+            groups: reader.groups().try_into().map_err(Error::internal)?,
+            slot: Slot::of(stored.id),
+            bounds: pack_bounds(reader, key)?,
+            deleted: None,
+            origins: Origins::Unknown,
+            tainted: false,
+        })
+    }
+
+    pub fn id(&self) -> Id {
+        self.stored.id
+    }
+
+    pub fn deleted_rows(&self) -> u64 {
+        self.deleted.map_or(0, |deleted| deleted.count)
+    }
+
+    pub fn live_rows(&self) -> u64 {
+        u64::from(self.rows).saturating_sub(self.deleted_rows())
+    }
+
+    /// About how large it would be without its deleted rows.
+    pub fn live_bytes(&self) -> u64 {
+        (u128::from(self.stored.length) * u128::from(self.live_rows()) / u128::from(self.rows.max(1)))
+            .try_into()
+            .unwrap_or(u64::MAX)
+    }
+
+    /// The same file with no row deleted, so that a scan's row numbers are positions in it.
+    pub fn whole(&self) -> Arc<Self> {
+        Self { deleted: None, ..self.clone() }.into()
+    }
+
+    pub fn load_deleted(&self, collection: &Collection) -> Result<RoaringBitmap> {
+        self.deleted
+            .map_or_else(|| Ok(RoaringBitmap::new()), |deleted| Ok(collection.read_record::<Rows>(&deleted.bitmap)?.0))
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = Id> + use<> {
+        [Some(self.id()), self.deleted.map(|deleted| deleted.bitmap.id), self.origins.object()].into_iter().flatten()
+    }
+}
+
+pub(super) fn seal(object: &Object) -> Result<[u8; 32]> {
+    Ok(blake3::hash(&object.read_tail(SEALED_BYTES)?).into())
+}
+
+pub(super) fn positions(rows: &RowSet) -> RoaringBitmap {
+    rows.bits().set_indices_u32().collect()
+}
+
+/// Positions in a file, stored in Roaring's portable format.
+pub(super) struct Rows(pub RoaringBitmap);
+
+impl Serialize for Rows {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (mut rows, mut bytes) = (self.0.clone(), Vec::new());
+        rows.optimize();
+        rows.serialize_into(&mut bytes).map_err(serde::ser::Error::custom)?;
+        serializer.serialize_bytes(&bytes)
+    }
+}
+
+impl<'a> Deserialize<'a> for Rows {
+    fn deserialize<D: serde::Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        RoaringBitmap::deserialize_from(<&[u8]>::deserialize(deserializer)?).map(Self).map_err(serde::de::Error::custom)
+    }
+}
+
+mod as_bytes {
+    use bytes::Bytes;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(bytes)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Bytes, D::Error> {
+        <&[u8]>::deserialize(deserializer).map(Bytes::copy_from_slice)
+    }
+}

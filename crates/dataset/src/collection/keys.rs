@@ -1,0 +1,244 @@
+//! Which files may hold a key, in a few small reads however many files there are.
+//!
+//! A segment is a paged section of sorted 64-bit words: the top 42 bits of a key's hash, then its file's slot. It only
+//! rules files out. Hashes and slots may collide, and entries may outlive their file, at the cost of a needless look.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashSet};
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+use serde::{Deserialize, Serialize};
+use tatami_expr::bloom;
+use tatami_runtime::{Error, Result};
+use tatami_storage::{Extent, Paged, PagedWriter, View};
+
+use super::data_file::DataFile;
+use super::objects::{Draft, Id, Kind, Stored};
+use super::versions::gallop;
+use super::{Collection, Snapshot};
+use crate::fragment::once;
+
+const SLOT_MASK: u64 = (1 << 22) - 1;
+const WORD: u64 = 8;
+/// How many bytes a lookup or a merge reads at a time, over all its keys or segments.
+const STEP_BYTES: u64 = 32 << 20;
+
+/// A file's name in the key index. It is random, so that any machine can write a segment without asking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(super) struct Slot(u64);
+
+impl Slot {
+    pub fn of(id: Id) -> Self {
+        Self(id.random & SLOT_MASK)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct KeySegment {
+    pub stored: Stored,
+    pub entries: u64,
+}
+
+impl KeySegment {
+    /// The segment of one file.
+    pub fn of_file(draft: &Draft, slot: Slot, mut hashes: Vec<u64>) -> Result<Self> {
+        hashes.iter_mut().for_each(|hash| *hash = *hash & !SLOT_MASK | slot.0);
+        hashes.sort_unstable();
+        hashes.dedup();
+        Self::write(draft, hashes.into_iter().map(Ok))
+    }
+
+    /// One segment with those entries of `segments` that are about `files`.
+    pub fn merge(draft: &Draft, segments: &[Self], files: &[Arc<DataFile>]) -> Result<Self> {
+        let slots: HashSet<Slot> = files.iter().map(|file| file.slot).collect();
+        let step = (STEP_BYTES / segments.len().max(1) as u64).next_multiple_of(4096);
+        let open =
+            |segment: &Self| Ok(Cursor { paged: segment.open(&draft.collection)?, read: 0, step, words: Vec::new() });
+        let mut cursors = segments.iter().map(open).collect::<Result<Vec<_>>>()?;
+        let firsts = draft.collection.io_resources().map(&mut cursors, Cursor::next)?;
+        let mut heap: BinaryHeap<_> =
+            firsts.into_iter().enumerate().filter_map(|(place, word)| Some(Reverse((word?, place)))).collect();
+        let merged = std::iter::from_fn(|| {
+            let Reverse((word, place)) = heap.pop()?;
+            Some(cursors[place].next().map(|next| heap.extend(next.map(|next| Reverse((next, place))))).map(|()| word))
+        });
+        Self::write(
+            draft,
+            merged.filter(|word| !word.as_ref().is_ok_and(|word| !slots.contains(&Slot(word & SLOT_MASK)))),
+        )
+    }
+
+    fn write(draft: &Draft, mut words: impl Iterator<Item = Result<u64>>) -> Result<Self> {
+        let (mut output, receipt) = draft.create(Kind::Keys)?;
+        let mut section = PagedWriter::new(&mut output);
+        words.try_for_each(|word| Ok::<_, Error>(section.write_all(&word?.to_le_bytes())?))?;
+        let entries = section.finish()?.length / WORD;
+        output.commit().map(|_| Self { stored: receipt.stored(), entries })
+    }
+
+    fn open(&self, collection: &Collection) -> Result<Paged> {
+        Paged::new(
+            collection.open_through(&self.stored)?,
+            Extent { offset: 0, length: self.entries.saturating_mul(WORD) },
+        )
+    }
+}
+
+struct Cursor {
+    paged: Paged,
+    read: u64,
+    step: u64,
+    /// Last first.
+    words: Vec<u64>,
+}
+
+impl Cursor {
+    fn next(&mut self) -> Result<Option<u64>> {
+        if self.words.is_empty() {
+            let range = self.read..self.paged.len().min(self.read + self.step);
+            self.read = range.end;
+            self.words.extend(self.paged.read(range)?.as_chunks().0.iter().rev().map(|word| u64::from_le_bytes(*word)));
+        }
+        Ok(self.words.pop())
+    }
+}
+
+/// A version's segments, open.
+pub(super) struct KeyIndex {
+    segments: Vec<Paged>,
+    /// Each file's slot and place, sorted.
+    files: Vec<(Slot, usize)>,
+}
+
+impl Snapshot {
+    /// Pairs of a place in `hashes` and a file that may hold a key with that hash, sorted.
+    pub(super) fn find_keys(&self, hashes: &[u64]) -> Result<Vec<(usize, usize)>> {
+        if hashes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let collection = self.collection();
+        let index = once(self.key_index(), || {
+            let mut files: Vec<_> = self.data_files().iter().map(|file| file.slot).zip(0..).collect();
+            files.sort_unstable();
+            Ok(KeyIndex {
+                segments: self.state().keys.iter().map(|segment| segment.open(collection)).collect::<Result<_>>()?,
+                files,
+            })
+        })?;
+        let mut wanted: Vec<(u64, usize)> = hashes.iter().map(|hash| hash & !SLOT_MASK).zip(0..).collect();
+        wanted.sort_unstable();
+        let mut resources = collection.io_resources();
+        if hashes.len() < 1000 && !collection.root.is_remote() {
+            resources.threads = 1;
+        }
+        let mut found = Vec::new();
+        for (key, slot) in resources.map(&index.segments, |segment| probe(segment, &wanted))?.into_iter().flatten() {
+            let files = &index.files[index.files.partition_point(|(other, _)| *other < slot)..];
+            found.extend(files.iter().take_while(|(other, _)| *other == slot).map(|&(_, file)| (key, file)));
+        }
+        found.sort_unstable();
+        found.dedup();
+        Ok(found)
+    }
+
+    /// The keys of a file's live rows, in batches, in a type whose arrays hold nothing but their own rows.
+    pub(super) fn keys_of(
+        &self,
+        file: &Arc<DataFile>,
+        column: &str,
+    ) -> Result<impl Iterator<Item = Result<ArrayRef>> + use<>> {
+        let dataset = self.dataset_of(std::slice::from_ref(file), &self.collection().resources.share(10));
+        Ok(dataset.scan().columns([column]).batches()?.map(|batch| plain(batch?.column(0))))
+    }
+
+    pub(super) fn verify_keys(&self) -> Result<()> {
+        let Some(column) = self.settings().and_then(|settings| settings.lookup_column()) else { return Ok(()) };
+        for (place, file) in self.data_files().iter().enumerate() {
+            for keys in self.keys_of(file, column)? {
+                let hashes = bloom::hashes(&keys?)?;
+                if self.find_keys(&hashes)?.iter().filter(|&&(_, found)| found == place).count() != hashes.len() {
+                    return Err(Error::corrupt("the collection's key index lacks some of its keys")
+                        .at(self.collection().locate(file.id())));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The same values with no dictionary or shared buffers, so that each row has its hash.
+pub(super) fn plain(keys: &ArrayRef) -> Result<ArrayRef> {
+    match keys.data_type() {
+        DataType::Dictionary(_, values) => plain(&cast(keys, values)?),
+        DataType::Utf8View => Ok(cast(keys, &DataType::LargeUtf8)?),
+        DataType::BinaryView => Ok(cast(keys, &DataType::LargeBinary)?),
+        _ => Ok(keys.clone()),
+    }
+}
+
+/// Finds sorted hashes, each with its place, in one segment.
+fn probe(segment: &Paged, wanted: &[(u64, usize)]) -> Result<Vec<(usize, Slot)>> {
+    let entries = segment.len() / WORD;
+    // Hashes are uniform, so an entry is nearly always within twice the square root of where its value puts it.
+    let guess = |hash: u64| ((u128::from(hash) * u128::from(entries)) >> 64) as u64;
+    let reach = 4 * entries.isqrt() + 1;
+    let mut found = Vec::new();
+    for batch in wanted.chunks(usize::try_from(STEP_BYTES / (2 * reach * WORD)).unwrap_or(1).max(1)) {
+        let view = segment.view();
+        if segment.is_remote() {
+            let around = |&(hash, _): &(u64, usize)| {
+                guess(hash).saturating_sub(reach) * WORD..entries.min(guess(hash) + reach) * WORD
+            };
+            view.prefetch(&batch.iter().map(around).collect::<Vec<_>>())?;
+        }
+        for &(hash, key) in batch {
+            let is_before = |place| Ok(word(&view, place)?.is_some_and(|word| word < hash));
+            let start = guess(hash);
+            let mut place = match is_before(start)? {
+                true => gallop(start + 1, is_before)?,
+                false => start + 1 - gallop(1, |back| Ok(back <= start && !is_before(start - back)?))?,
+            };
+            while let Some(word) = word(&view, place)?.filter(|word| word & !SLOT_MASK == hash) {
+                found.push((key, Slot(word & SLOT_MASK)));
+                place += 1;
+            }
+        }
+    }
+    Ok(found)
+}
+
+fn word(view: &View, place: u64) -> Result<Option<u64>> {
+    if place >= view.len() / WORD {
+        return Ok(None);
+    }
+    Ok(view.get(place * WORD..(place + 1) * WORD)?.first_chunk().map(|word| u64::from_le_bytes(*word)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn probing_agrees_with_a_scan_even_when_hashes_are_skewed() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (entries, shift) in [(0, 0), (1, 0), (3000, 0), (3000, 36)] {
+            let mut words: Vec<u64> = (0..entries).map(|_| random.u64(..) >> shift).collect();
+            words.sort_unstable();
+            let hashes = words.iter().step_by(17).copied().chain([0, random.u64(..), u64::MAX]);
+            let wanted: Vec<_> = hashes.map(|hash| hash & !SLOT_MASK).zip(0..).collect();
+            let scan = |&(hash, key): &(u64, usize)| {
+                words
+                    .iter()
+                    .filter(move |&word| word & !SLOT_MASK == hash)
+                    .map(move |word| (key, Slot(word & SLOT_MASK)))
+            };
+            let segment =
+                Paged::from_bytes(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>()).unwrap();
+            assert_eq!(probe(&segment, &wanted).unwrap(), wanted.iter().flat_map(scan).collect::<Vec<_>>());
+        }
+    }
+}

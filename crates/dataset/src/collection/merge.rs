@@ -1,0 +1,225 @@
+//! Rewrites neighbouring files as one, without their deleted rows.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use roaring::RoaringBitmap;
+use tatami_expr::schema::unify;
+use tatami_expr::{Keys, compare_keys};
+use tatami_file::{SectionKind, Writer};
+use tatami_runtime::{Error, ErrorKind, Result, Unit};
+
+use super::data_file::DataFile;
+use super::edit::Edit;
+use super::keys::KeySegment;
+use super::new_file::{NewFile, Order, Written};
+use super::objects::{Draft, Kind, Stored};
+use super::origins::{Origins, RowsByInput, span};
+use super::tiers::{self, Size};
+use super::{Collection, Operation, Settings, Snapshot};
+use crate::Dataset;
+
+/// Merged files may be due again, and races may spoil a plan. This ends the work while others keep adding.
+const MAX_ROUNDS: usize = 8;
+
+/// What merging did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Merged {
+    /// The latest version.
+    pub version: u64,
+    /// How many files were rewritten.
+    pub files_read: usize,
+    /// How many they became.
+    pub files_written: usize,
+}
+
+impl Collection {
+    /// Merges files wherever a tier has too many. It follows each add.
+    pub fn merge_due(&self) -> Result<Merged> {
+        self.merge_by(tiers::due)
+    }
+
+    /// Merges into as few files as can be, and drops every deleted row.
+    pub fn compact(&self) -> Result<Merged> {
+        self.merge_by(tiers::thorough)
+    }
+
+    fn merge_by(&self, plan: fn(&[Size]) -> Vec<Range<usize>>) -> Result<Merged> {
+        let (mut snapshot, mut merged) = (self.snapshot(None)?, Merged::default());
+        snapshot.check_writable()?;
+        snapshot.finish_purge()?;
+        for _ in 0..MAX_ROUNDS {
+            snapshot = snapshot.current()?;
+            let size = |file: &Arc<DataFile>| Size {
+                live_bytes: file.live_bytes(),
+                live_rows: file.live_rows(),
+                deleted_rows: file.deleted_rows(),
+            };
+            let merges = plan(&snapshot.data_files().iter().map(size).collect::<Vec<_>>());
+            if merges.is_empty() {
+                break;
+            }
+            for files in merges {
+                if snapshot.merge(files.clone(), Operation::Merge)?.1 {
+                    merged.files_read += files.len();
+                    merged.files_written += 1;
+                }
+            }
+        }
+        Ok(Merged { version: snapshot.current()?.version(), ..merged })
+    }
+}
+
+impl Snapshot {
+    /// Merges some of this version's files and commits, unless another writer has replaced one of them. Returns the
+    /// latest version, and whether it did.
+    pub(super) fn merge(&self, places: Range<usize>, operation: Operation) -> Result<(Self, bool)> {
+        self.check_writable()?;
+        let (draft, files) = (Draft::new(self.collection(), self.version()), &self.data_files()[places]);
+        let outcome =
+            Merge::write(self, files, &draft).and_then(|merge| self.transact(operation, |edit| merge.apply(edit)));
+        match outcome {
+            Ok((latest, None)) => Ok((latest, false)),
+            Err(error) if error.kind() == ErrorKind::NotFound => match self.newer()? {
+                // A vacuum has removed what we read or wrote.
+                Some(latest) if latest.head().last_vacuum > self.version() => Ok((latest, false)),
+                _ => Err(error),
+            },
+            outcome => draft.settle(outcome).map(|(latest, _)| (latest, true)),
+        }
+    }
+}
+
+/// A merged file, and what it was made of.
+struct Merge<'a> {
+    from: &'a Snapshot,
+    sources: Vec<Source<'a>>,
+    order: Order,
+    file: DataFile,
+    keys: Option<KeySegment>,
+}
+
+struct Source<'a> {
+    file: &'a DataFile,
+    deleted: RoaringBitmap,
+    /// How many live rows the sources before it have.
+    start: u32,
+}
+
+impl Source<'_> {
+    /// Where those of `rows` that were live come among the live rows of all sources.
+    fn arrivals(&self, rows: &RoaringBitmap) -> RoaringBitmap {
+        let live = (rows & span(0..self.file.rows)) - &self.deleted;
+        let (mut deleted, mut skipped) = (self.deleted.iter().peekable(), 0);
+        let arrival = |row: u32| {
+            while deleted.next_if(|&deleted| deleted < row).is_some() {
+                skipped += 1;
+            }
+            self.start + row - skipped
+        };
+        live.iter().map(arrival).collect()
+    }
+}
+
+impl<'a> Merge<'a> {
+    fn write(from: &'a Snapshot, files: &'a [Arc<DataFile>], draft: &Draft) -> Result<Self> {
+        let (collection, settings) = (from.collection(), from.settings().cloned().unwrap_or_default());
+        let dataset = from.dataset_of(files, &collection.resources.share(15));
+        collection.resources.begin(&format!("merging {} files", files.len()), Some(dataset.rows()), Unit::Items);
+        collection
+            .io_resources()
+            .map(dataset.fragments(), |fragment| fragment.index().and(fragment.live()).map(drop))?;
+        let (stored, order) = match is_in_order(&dataset, &settings)? {
+            true => (concatenate(&dataset, &settings, draft)?, Order::default()),
+            false => sort(&dataset, &settings, draft)?,
+        };
+        let written = Written::open(collection, stored, &settings)?;
+        let keys = written.hashes()?.map(|hashes| KeySegment::of_file(draft, written.file.slot, hashes)).transpose()?;
+
+        let loaded = collection
+            .io_resources()
+            .map(files, |file| Ok((file.load_deleted(collection)?, file.origins.load(collection, file.rows)?)))?;
+        let (mut sources, mut origins, mut start) = (Vec::new(), RowsByInput::new(), 0);
+        for (file, (deleted, inputs)) in files.iter().zip(loaded) {
+            let source = Source { file, deleted, start };
+            inputs.into_iter().for_each(|(path, rows)| *origins.entry(path).or_default() |= source.arrivals(&rows));
+            start += u32::try_from(file.live_rows()).map_err(Error::internal)?;
+            sources.push(source);
+        }
+        let origins = Origins::write(draft, order.of_inputs(origins), start)?;
+        Ok(Self { from, sources, order, file: DataFile { origins, ..written.file }, keys })
+    }
+
+    /// Puts the file in the place of its sources, with whatever they have lost since they were read.
+    fn apply(&self, edit: &mut Edit<'_>) -> Result<Option<()>> {
+        let is_source = |file: &Arc<DataFile>, source: &Source<'_>| file.id() == source.file.id();
+        let holds_sources =
+            |files: &[Arc<DataFile>]| files.iter().zip(&self.sources).all(|(file, source)| is_source(file, source));
+        let Some(first) = edit.files.windows(self.sources.len()).position(holds_sources) else { return Ok(None) };
+        // A restore may have narrowed the columns.
+        let schema = &edit.state.columns.schema;
+        if !unify(schema, self.from.schema()).is_ok_and(|both| both.fields() == schema.fields()) {
+            return Ok(None);
+        }
+        let (mut file, mut lost) = (self.file.clone(), RoaringBitmap::new());
+        for (now, source) in
+            edit.files[first..].iter().zip(&self.sources).filter(|(now, source)| now.deleted != source.file.deleted)
+        {
+            let deleted = now.load_deleted(edit.base.collection())?;
+            // Or it may have brought back rows that we left out.
+            if !source.deleted.is_subset(&deleted) {
+                return Ok(None);
+            }
+            lost |= source.arrivals(&deleted);
+            file.tainted |= now.tainted;
+        }
+        edit.merge_segments()?;
+        edit.files.splice(first..first + self.sources.len(), [file.into()]);
+        edit.state.keys.extend(self.keys);
+        edit.delete(first, &self.order.positions(lost)).map(|_| Some(()))
+    }
+}
+
+/// Whether the files' rows, one file after another, are in the order of the sort key, if there is one.
+fn is_in_order(dataset: &Dataset, settings: &Settings) -> Result<bool> {
+    let Some(key) = &settings.layout.columns.sort_key else { return Ok(true) };
+    let seams: Vec<u64> =
+        (1..dataset.fragments().len()).map(|file| dataset.first_row(file)).flat_map(|row| [row - 1, row]).collect();
+    let seams = dataset.take_columns(&seams, &dataset.projection(Some(&[key]))?)?;
+    let keys = Keys::of(seams.column(0))?;
+    Ok((1..seams.num_rows()).all(|row| compare_keys(keys.get(row - 1), keys.get(row)).is_le()))
+}
+
+/// Encodes the columns anew, with fresh dictionaries, and joins the postings without reading the text.
+fn concatenate(dataset: &Dataset, settings: &Settings, draft: &Draft) -> Result<Stored> {
+    let (resources, layout) = (draft.collection.resources.share(70), settings.file_layout());
+    let (output, receipt) = draft.create(Kind::Rows)?;
+    let mut writer =
+        Writer::new(output, dataset.schema().clone(), &layout.columns, &resources)?.with_index(layout.index.is_some());
+    for batch in dataset.scan().batches()? {
+        let batch = batch?;
+        writer.write(&batch)?;
+        resources.advance(batch.num_rows() as u64);
+    }
+    let mut closing = writer.end_rows()?;
+    if layout.index.is_some() {
+        let part = |place: usize| {
+            Ok((dataset.index_of(place)?, dataset.fragments()[place].live()?.map(|live| live.set.words())))
+        };
+        let parts = (0..dataset.fragments().len()).map(part).collect::<Result<Vec<_>>>()?;
+        closing.add_section(SectionKind::Search, |out| tatami_search::merge(&parts, out, &resources))?;
+    }
+    closing.commit().map(|_| receipt.stored())
+}
+
+/// Rows that interleave get new numbers throughout, so their index is built anew.
+fn sort(dataset: &Dataset, settings: &Settings, draft: &Draft) -> Result<(Stored, Order)> {
+    let (mut file, mut rows) = (NewFile::new(draft, dataset.schema(), settings)?, 0);
+    for batch in dataset.scan().batches()? {
+        let batch = batch?;
+        file.write(&batch, rows)?;
+        rows += u32::try_from(batch.num_rows()).map_err(Error::internal)?;
+        draft.collection.resources.advance(batch.num_rows() as u64);
+    }
+    file.commit()
+}

@@ -1,0 +1,247 @@
+//! One version of a collection.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use arrow::datatypes::SchemaRef;
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use tatami_runtime::{Error, ErrorKind, Resources, Result};
+use tatami_storage::Location;
+
+use super::data_file::DataFile;
+use super::history::time_of;
+use super::keys::KeyIndex;
+use super::manifest::{Checkpoint, Manifest};
+use super::objects::{FOLDER, Id};
+use super::state::State;
+use super::summary::Summary;
+use super::{Collection, Commit, Settings, tiers};
+use crate::{Dataset, Fragment};
+
+/// One version of a collection. It never changes, and clones are cheap.
+#[derive(Clone)]
+pub struct Snapshot(Arc<Version>);
+
+struct Version {
+    collection: Arc<Collection>,
+    head: Head,
+    state: State,
+    files: Vec<Arc<DataFile>>,
+    checkpoint: Option<Arc<Checkpoint>>,
+    keys: OnceLock<KeyIndex>,
+}
+
+/// What the next commit takes over from a manifest.
+#[derive(Clone, Default)]
+pub(super) struct Head {
+    pub commit: Commit,
+    pub signed_as: Option<String>,
+    /// The latest version, this one included, that condemned objects; or 0.
+    pub last_vacuum: u64,
+}
+
+/// A data file, as the manifest describes it.
+#[derive(Clone, Debug, Serialize)]
+pub struct FileInfo {
+    /// Its path within the collection.
+    pub name: String,
+    /// Its size.
+    pub bytes: u64,
+    /// Its live rows.
+    pub rows: u64,
+    /// The rows that it still holds, but which were deleted or replaced.
+    pub deleted_rows: u64,
+    /// Its size class: files of one tier are merged into one of the next.
+    pub tier: u32,
+    /// When it was written.
+    pub created: DateTime<Utc>,
+    /// Its BLAKE3 hash, in hexadecimal.
+    pub hash: String,
+}
+
+impl Snapshot {
+    pub(super) fn new(
+        collection: &Collection,
+        manifest: &Manifest,
+        state: State,
+        files: Vec<Arc<DataFile>>,
+        checkpoint: Option<Arc<Checkpoint>>,
+    ) -> Self {
+        let last_vacuum =
+            if manifest.condemned.is_empty() { manifest.previous_vacuum } else { manifest.commit.version };
+        let head = Head { commit: manifest.commit.clone(), signed_as: manifest.signed_as.clone(), last_vacuum };
+        Self(Arc::new(Version {
+            collection: collection.clone().into(),
+            head,
+            state,
+            files,
+            checkpoint,
+            keys: OnceLock::new(),
+        }))
+    }
+
+    pub(super) fn empty(collection: &Collection) -> Self {
+        let head = Head { signed_as: collection.name_to_sign(), ..Head::default() };
+        let (state, files, checkpoint, keys) = Default::default();
+        Self(Arc::new(Version { collection: collection.clone().into(), head, state, files, checkpoint, keys }))
+    }
+
+    /// A table that no version holds: `files`, under `state`.
+    pub(super) fn variant(&self, state: State, files: Vec<Arc<DataFile>>) -> Self {
+        let (collection, head) = (self.0.collection.clone(), self.head().clone());
+        Self(Arc::new(Version { collection, head, state, files, checkpoint: None, keys: OnceLock::new() }))
+    }
+
+    /// Just `files`, as a dataset that opens them all.
+    pub(super) fn dataset_of(&self, files: &[Arc<DataFile>], resources: &Resources) -> Dataset {
+        let fragments = files.iter().map(|file| self.fragment(file)).collect();
+        Dataset::from_fragments(self.collection().root.clone(), self.schema().clone(), None, fragments, resources)
+    }
+
+    fn fragment(&self, file: &Arc<DataFile>) -> Fragment {
+        let check_seal = self.head().signed_as.is_some() && self.collection().signing_key.is_some();
+        let summary = Summary { collection: self.0.collection.clone(), file: file.clone(), check_seal };
+        Fragment::from_summary(self.collection().locate(file.id()), Arc::new(summary))
+    }
+
+    /// The collection that it is a version of.
+    pub fn collection(&self) -> &Collection {
+        &self.0.collection
+    }
+
+    /// Its number, from 1.
+    pub fn version(&self) -> u64 {
+        self.commit().version
+    }
+
+    /// The commit that made it.
+    pub fn commit(&self) -> &Commit {
+        &self.head().commit
+    }
+
+    /// When the collection's first version was committed.
+    pub fn created(&self) -> DateTime<Utc> {
+        time_of(self.state().created)
+    }
+
+    /// The first version that can still be read.
+    pub fn oldest_version(&self) -> u64 {
+        self.state().oldest.max(1)
+    }
+
+    /// Whether a purge has begun and not ended.
+    pub fn is_purging(&self) -> bool {
+        self.state().purging.is_some()
+    }
+
+    /// The key, index and layout; `None` if nothing has been added yet.
+    pub fn settings(&self) -> Option<&Settings> {
+        self.state().settings.as_ref()
+    }
+
+    /// The columns of all its files together.
+    pub fn schema(&self) -> &SchemaRef {
+        &self.state().columns.schema
+    }
+
+    /// The definition of an `sdb` table.
+    pub fn definition(&self) -> Option<&str> {
+        self.state().definition.as_deref()
+    }
+
+    /// Its data files, in row order. None is opened.
+    pub fn files(&self) -> Vec<FileInfo> {
+        let describe = |file: &Arc<DataFile>| FileInfo {
+            name: format!("{FOLDER}/{}", file.id()),
+            bytes: file.stored.length,
+            rows: file.live_rows(),
+            deleted_rows: file.deleted_rows(),
+            tier: tiers::tier(file.live_bytes()),
+            created: time_of(file.created),
+            hash: blake3::Hash::from(file.stored.hash).to_string(),
+        };
+        self.data_files().iter().map(describe).collect()
+    }
+
+    /// Its rows, to scan, look up and search.
+    pub fn dataset(&self, resources: &Resources) -> Dataset {
+        self.dataset_after(&[], resources)
+    }
+
+    /// The same, taking over what `earlier` fragments have opened.
+    pub(crate) fn dataset_after(&self, earlier: &[Fragment], resources: &Resources) -> Dataset {
+        let earlier: HashMap<&Location, &Fragment> =
+            earlier.iter().map(|fragment| (fragment.location(), fragment)).collect();
+        let fragment = |file: &Arc<DataFile>| {
+            let mut fragment = self.fragment(file);
+            if let Some(earlier) = earlier.get(fragment.location()) {
+                fragment.inherit(earlier);
+            }
+            fragment
+        };
+        Dataset::from_snapshot(self.clone(), self.data_files().iter().map(fragment).collect(), resources)
+    }
+
+    /// The latest version, if that is a later one. When it is not, this takes one request.
+    pub fn newer(&self) -> Result<Option<Self>> {
+        let (collection, next) = (self.collection(), self.version() + 1);
+        collection.exists(next)?.then(|| collection.load_from(next, self)).transpose()
+    }
+
+    pub(super) fn current(&self) -> Result<Self> {
+        Ok(self.newer()?.unwrap_or_else(|| self.clone()))
+    }
+
+    /// This version or an earlier one.
+    pub fn at(&self, version: u64) -> Result<Self> {
+        let (collection, latest) = (self.collection(), self.version());
+        let kept = format!("the versions kept are {} to {latest}", self.oldest_version());
+        match version {
+            _ if version == latest => Ok(self.clone()),
+            _ if version == 0 || version > latest => {
+                Err(Error::new(ErrorKind::NotFound, format_args!("there is no version {version}"))
+                    .at(&collection.root)
+                    .with_hint(kept))
+            }
+            _ if version < self.oldest_version() => Err(collection.expired(version).with_hint(kept)),
+            _ => collection.load(version, self),
+        }
+    }
+
+    /// Checks every object against the hash in the manifest, and the key index against the keys.
+    pub(crate) fn verify(&self) -> Result<()> {
+        let collection = self.collection();
+        let whole =
+            self.data_files().iter().map(|file| &file.stored).chain(self.state().keys.iter().map(|keys| &keys.stored));
+        collection.resources.map(whole, |stored| collection.check_hash(stored))?;
+        collection.io_resources().map(self.data_files(), |file| file.origins.load(collection, file.rows).map(drop))?;
+        self.inputs()?;
+        self.verify_keys()
+    }
+
+    pub(super) fn head(&self) -> &Head {
+        &self.0.head
+    }
+
+    pub(super) fn state(&self) -> &State {
+        &self.0.state
+    }
+
+    pub(super) fn data_files(&self) -> &[Arc<DataFile>] {
+        &self.0.files
+    }
+
+    pub(super) fn checkpoint(&self) -> Option<&Arc<Checkpoint>> {
+        self.0.checkpoint.as_ref()
+    }
+
+    pub(super) fn key_index(&self) -> &OnceLock<KeyIndex> {
+        &self.0.keys
+    }
+
+    /// Every object that its table is made of.
+    pub(super) fn objects(&self) -> impl Iterator<Item = Id> {
+        self.data_files().iter().flat_map(|file| file.objects()).chain(self.state().objects())
+    }
+}
