@@ -12,6 +12,7 @@ pub use mimalloc::MiMalloc as Allocator;
 use tatami::{ErrorKind, Result};
 
 use commands::Command;
+use commands::sdb::{Sdb, respell};
 use options::ResourceArgs;
 
 /// Compressed columns and a BM25F index in one file: scan it, filter it, look rows up, search it.
@@ -24,9 +25,31 @@ struct Cli {
     resources: ResourceArgs,
 }
 
+/// Keeps signed tatami tables in step with the objects in a bucket or a folder.
+#[derive(Parser)]
+#[command(name = "sdb", version, max_term_width = 120)]
+struct SdbCli {
+    #[command(flatten)]
+    command: Sdb,
+    #[command(flatten)]
+    resources: ResourceArgs,
+}
+
 /// Runs a `tatami` command line, and returns its exit status.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    let mut is_sdb = false;
+    let args = args.into_iter().enumerate().map(|(place, arg)| {
+        is_sdb |= place > 0 && arg == "sdb";
+        if is_sdb { respell(arg) } else { arg }
+    });
     execute(args, |cli: Cli| cli.resources.run(cli.command.handles_signals(), |resources| cli.command.run(resources)))
+}
+
+/// Runs an `sdb` command line, and returns its exit status.
+pub fn run_sdb(args: impl IntoIterator<Item = OsString>) -> u8 {
+    execute(args.into_iter().map(respell), |cli: SdbCli| {
+        cli.resources.run(false, |resources| cli.command.run(resources))
+    })
 }
 
 fn execute<Args: Parser>(args: impl IntoIterator<Item = OsString>, job: impl FnOnce(Args) -> Result<()>) -> u8 {

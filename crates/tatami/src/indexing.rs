@@ -73,7 +73,7 @@ impl IndexRequest {
         Ok(IndexSpec { fields, stem: self.stem })
     }
 
-    fn resolve_on(&self, dataset: &Dataset) -> Result<IndexSpec> {
+    pub(crate) fn resolve_on(&self, dataset: &Dataset) -> Result<IndexSpec> {
         let text = dataset.schema().fields().iter().filter(|field| is_text(field.data_type()));
         let batches = dataset.scan().columns(text.map(|field| field.name())).limit(SAMPLE_ROWS as u64).batches()?;
         self.resolve(&mut batches.into(), dataset.resources())

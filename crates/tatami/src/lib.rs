@@ -31,13 +31,16 @@
 //! | write batches | [`WriterOptions`] |
 //! | turn Parquet, JSON, CSV or WARC into a file | [`convert`] |
 //! | scan, look up and search | [`open`], [`Dataset`] |
+//! | keep many files as one table | [`collection`], [`sdb`] |
 //! | write rows in another format | [`Export`] |
 //! | see what a file is made of | [`inspect::Report`] |
 
+pub mod collection;
 mod convert;
 mod export;
 mod indexing;
 pub mod inspect;
+pub mod sdb;
 mod table;
 mod typed;
 mod writer;

@@ -1,11 +1,13 @@
 //! One file per command.
 
 mod cat;
+mod collection;
 mod completions;
 mod convert;
 mod get;
 mod index;
 mod inspect;
+pub mod sdb;
 mod search;
 mod serve;
 mod verify;
@@ -31,6 +33,11 @@ pub enum Command {
     Index(index::Index),
     /// Check every checksum, statistic and index entry against the data
     Verify(verify::Verify),
+    /// Keep many files as one table that grows and changes by commits
+    #[command(subcommand)]
+    Collection(collection::Collection),
+    /// Keep signed tables in step with the objects in a bucket
+    Sdb(sdb::Sdb),
     /// Print a shell's completion script
     Completions(completions::Completions),
 }
@@ -46,6 +53,8 @@ impl Command {
             Self::Serve(command) => command.run(resources),
             Self::Index(command) => command.run(resources),
             Self::Verify(command) => command.run(resources),
+            Self::Collection(command) => command.run(resources),
+            Self::Sdb(command) => command.run(resources),
             Self::Completions(command) => command.run(),
         }
     }

@@ -100,7 +100,7 @@ impl InputArgs {
                 .transpose()?,
             encoding: self.encoding.clone(),
             csv,
-            external: None,
+            ..ReadOptions::default()
         })
     }
 }

@@ -35,6 +35,16 @@ impl InputFile {
         Self { partition: super::hive::partition(&entry.location, folder), ..Self::new(entry) }
     }
 
+    /// Whether it came through a pipe, and so cannot be named again.
+    pub fn is_pipe(&self) -> bool {
+        self.spool.is_some()
+    }
+
+    /// Whether it is a table that reads itself, which may be a whole folder.
+    pub fn is_table(&self) -> bool {
+        self.table.is_some()
+    }
+
     pub(super) fn of_table(table: Arc<dyn ExternalTable>) -> Result<Self> {
         Ok(Self { table: Some(table.clone()), ..Self::new(table.entry()?) })
     }

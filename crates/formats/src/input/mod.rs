@@ -138,6 +138,9 @@ fn identify(file: InputFile, context: &Context) -> Result<InputFile> {
         let head = file.source().and_then(|source| source.head());
         file.format = Some(head.and_then(|head| InputFormat::from_content(&head)).map_err(|error| error.at(location))?);
     }
+    if options.refuse_ion && file.format == Some(InputFormat::Ion) {
+        return Err(Error::input("Ion input is not allowed here").at(location).with_hint("`sdb -unsafe` allows it"));
+    }
     Ok(file)
 }
 

@@ -22,6 +22,8 @@ pub struct ReadOptions {
     pub rejects: Option<Rejects>,
     /// The encoding of text that has no byte-order mark, such as `windows-1252`. UTF-8 if `None`.
     pub encoding: Option<String>,
+    /// Fails on a file that turns out to be Ion, before any of it is parsed.
+    pub refuse_ion: bool,
     /// For CSV and TSV.
     pub csv: CsvOptions,
     /// Opens tables that this crate does not know.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{BooleanArray, RecordBatch, UInt64Array};
+use arrow::array::{BooleanArray, UInt64Array};
 use arrow::compute::{filter_record_batch, take_record_batch};
+use arrow::datatypes::SchemaRef;
 use tatami_dataset::{evaluate, sample_ranks};
 use tatami_expr::Predicate;
 use tatami_formats::{Input, InputBatch, ReadOptions, Rejects};
@@ -14,7 +15,7 @@ use crate::{Error, FILE_COLUMN, Projection, Resources, Result, Rows, Selection, 
 /// Up to this limit, rows are gathered under the guessed types, so that a glance at a large file does not read it all.
 const GLANCE_ROWS: u64 = 10_000;
 
-type BatchStream = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+type BatchStream = Box<dyn Iterator<Item = Result<InputBatch>> + Send>;
 
 /// Inputs in other formats than tatami's, or in a mixture.
 pub struct Foreign {
@@ -55,7 +56,18 @@ pub(crate) fn with_own_format(options: &ReadOptions, resources: &Resources) -> R
     ReadOptions { external: Some(Arc::new(OwnFormat(resources.clone()))), ..options.clone() }
 }
 
-fn select(input: &Input, selection: &Selection, resources: &Resources) -> Result<Rows> {
+pub(crate) fn select(input: &Input, selection: &Selection, resources: &Resources) -> Result<Rows> {
+    let (schema, batches) = select_batches(input, selection, false, resources)?;
+    Ok(Rows::new(schema, batches.map(|batch| Ok(batch?.batch))))
+}
+
+/// Only `by_file` does each batch come from one file, and name it.
+pub(crate) fn select_batches(
+    input: &Input,
+    selection: &Selection,
+    by_file: bool,
+    resources: &Resources,
+) -> Result<(SchemaRef, BatchStream)> {
     let table = input.schema();
     let projection = Projection::new(&table, selection.columns.as_deref())?;
     let scope = Projection::everything(&table);
@@ -68,24 +80,24 @@ fn select(input: &Input, selection: &Selection, resources: &Resources) -> Result
     let schema = projection.schema().clone();
     let mut total = 0;
     if selection.sample.is_some() {
-        for batch in passing(input, scope.subset(&[]), filter.clone(), resources)? {
-            total += batch?.num_rows() as u64;
+        for batch in passing(input, scope.subset(&[]), filter.clone(), false, resources)? {
+            total += batch?.batch.num_rows() as u64;
         }
     }
-    let mut batches = passing(input, projection, filter, resources)?;
+    let mut batches = passing(input, projection, filter, by_file, resources)?;
     if let Some(rows) = selection.sample {
         batches = Box::new(drawn(batches, sample_ranks(total, rows, selection.seed)));
     }
     let mut room = selection.limit.unwrap_or(u64::MAX);
     let limited = std::iter::from_fn(move || {
         let batch = if room == 0 { return None } else { batches.next()? };
-        Some(batch.map(|batch| {
+        Some(batch.map(|InputBatch { batch, file }| {
             let rows = batch.num_rows().min(usize::try_from(room).unwrap_or(usize::MAX));
             room -= rows as u64;
-            batch.slice(0, rows)
+            InputBatch { batch: batch.slice(0, rows), file }
         }))
     });
-    Ok(Rows::new(schema, limited.filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0))))
+    Ok((schema, Box::new(limited.filter(|batch| !batch.as_ref().is_ok_and(|read| read.batch.num_rows() == 0)))))
 }
 
 /// The `projection` of the rows that pass `filter`, which comes with the columns that it reads.
@@ -93,6 +105,7 @@ fn passing(
     input: &Input,
     projection: Projection,
     filter: Option<(Projection, Predicate)>,
+    by_file: bool,
     resources: &Resources,
 ) -> Result<BatchStream> {
     let projections = || std::iter::once(&projection).chain(filter.as_ref().map(|(columns, _)| columns));
@@ -101,12 +114,12 @@ fn passing(
     stored.dedup();
     resources.begin("reading", Some(input.size()), Unit::Bytes);
     let read = input.read((stored.len() < input.schema().fields().len()).then_some(&stored))?;
-    let batches: Box<dyn Iterator<Item = Result<InputBatch>> + Send> =
-        if projections().any(|columns| columns.schema().index_of(FILE_COLUMN).is_ok()) {
-            Box::new(read)
-        } else {
-            Box::new(read.merged().map(|batch| Ok(InputBatch { batch: batch?, file: 0 })))
-        };
+    let batches: BatchStream = if by_file || projections().any(|columns| columns.schema().index_of(FILE_COLUMN).is_ok())
+    {
+        Box::new(read)
+    } else {
+        Box::new(read.merged().map(|batch| Ok(InputBatch { batch: batch?, file: 0 })))
+    };
     let (input, mut next_row) = (input.clone(), 0);
     Ok(Box::new(batches.map(move |batch| {
         let InputBatch { batch, file } = batch?;
@@ -118,8 +131,9 @@ fn passing(
             columns.assemble(batch.num_rows(), column, numbers, &input.files()[file].entry.location)
         };
         let result = assemble(&projection)?;
-        let Some((columns, predicate)) = &filter else { return Ok(result) };
-        Ok(filter_record_batch(&result, &BooleanArray::new(evaluate(predicate, &assemble(columns)?, &[])?, None))?)
+        let Some((columns, predicate)) = &filter else { return Ok(InputBatch { batch: result, file }) };
+        let passed = BooleanArray::new(evaluate(predicate, &assemble(columns)?, &[])?, None);
+        Ok(InputBatch { batch: filter_record_batch(&result, &passed)?, file })
     })))
 }
 
@@ -127,14 +141,16 @@ fn passing(
 fn drawn(
     batches: BatchStream,
     ranks: impl Iterator<Item = u64> + Send,
-) -> impl Iterator<Item = Result<RecordBatch>> + Send {
+) -> impl Iterator<Item = Result<InputBatch>> + Send {
     let (mut ranks, mut end) = (ranks.peekable(), 0);
     batches.map(move |batch| {
-        let (batch, start) = (batch?, end);
+        let (InputBatch { batch, file }, start) = (batch?, end);
         end += batch.num_rows() as u64;
         let places = UInt64Array::from_iter_values(
             std::iter::from_fn(|| ranks.next_if(|&rank| rank < end)).map(|rank| rank - start),
         );
-        Ok(if batch.num_columns() == 0 { batch.slice(0, places.len()) } else { take_record_batch(&batch, &places)? })
+        let batch =
+            if batch.num_columns() == 0 { batch.slice(0, places.len()) } else { take_record_batch(&batch, &places)? };
+        Ok(InputBatch { batch, file })
     })
 }

@@ -5,9 +5,11 @@ mod own;
 mod rows;
 
 use arrow::datatypes::SchemaRef;
-use tatami_formats::ReadOptions;
+use tatami_formats::{ReadOptions, Rejects};
 
 pub use foreign::Foreign;
+pub(crate) use foreign::{select, select_batches, with_own_format};
+pub(crate) use own::with_own_files;
 pub use rows::Rows;
 
 use crate::{Dataset, Error, Filter, Location, Resources, Result, Scan};
@@ -98,11 +100,10 @@ impl Table {
 
     /// Makes the file of rejected records appear, once the job has succeeded, and says how many it holds.
     pub fn commit_rejects(&self) -> Result<()> {
-        if let Self::Foreign(Foreign { rejects: Some(rejects), resources, .. }) = self {
-            let (count, file) = (rejects.commit()?, rejects.location());
-            resources.note(format_args!("{count} bad record{} set aside in {file}", if count == 1 { "" } else { "s" }));
+        match self {
+            Self::Stored(_) => Ok(()),
+            Self::Foreign(foreign) => commit_rejects(foreign.rejects.as_ref(), &foreign.resources),
         }
-        Ok(())
     }
 
     /// The size of its files.
@@ -131,4 +132,12 @@ impl Table {
         }
         Ok(())
     }
+}
+
+pub(crate) fn commit_rejects(rejects: Option<&Rejects>, resources: &Resources) -> Result<()> {
+    if let Some(rejects) = rejects {
+        let (count, file) = (rejects.commit()?, rejects.location());
+        resources.note(format_args!("{count} bad record{} set aside in {file}", if count == 1 { "" } else { "s" }));
+    }
+    Ok(())
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use arrow::datatypes::SchemaRef;
-use tatami_formats::{ExternalReader, ExternalTable, TableBatches};
+use tatami_formats::{ExternalReader, ExternalTable, ReadOptions, TableBatches};
 use tatami_storage::Entry;
 
+use crate::collection::Collection;
 use crate::{Dataset, Location, Resources, Result};
 
 pub(super) struct OwnFormat(pub Resources);
@@ -14,6 +15,23 @@ pub(super) struct OwnFormat(pub Resources);
 impl ExternalReader for OwnFormat {
     fn open(&self, location: &Location) -> Result<Option<Arc<dyn ExternalTable>>> {
         Ok(Dataset::open_if_stored(location, None, &self.0)?.map(|dataset| Arc::new(OwnTable(dataset)) as _))
+    }
+}
+
+/// The same options, for listing inputs: `.tatami` files stay unopened, and a folder of them is its files, not one table.
+pub(crate) fn with_own_files(options: &ReadOptions, resources: &Resources) -> ReadOptions {
+    ReadOptions { external: Some(Arc::new(OwnFiles(OwnFormat(resources.clone())))), ..options.clone() }
+}
+
+struct OwnFiles(OwnFormat);
+
+impl ExternalReader for OwnFiles {
+    fn open(&self, location: &Location) -> Result<Option<Arc<dyn ExternalTable>>> {
+        let is_table = match location.stat()? {
+            Some(_) => !location.name().ends_with(".tatami"),
+            None => Collection::at(location, &self.0.0)?.latest()?.is_some(),
+        };
+        if is_table { self.0.open(location) } else { Ok(None) }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The public API.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::cast_possible_truncation)]
 
+mod collection;
 mod corpus;
 mod reading;
 mod searching;

@@ -1,0 +1,300 @@
+//! `tatami collection`.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::{ArgGroup, Args, Subcommand};
+use indicatif::{DecimalBytes, HumanCount};
+use serde_json::json;
+use tatami::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, TimestampMillisecondArray, UInt64Array};
+use tatami::collection::{self, AddOptions, Commit, Deleted, FileInfo};
+use tatami::{Error, Filter, Location, Resources, Result, Rows};
+
+use crate::options::{InputArgs, LayoutArgs, SelectionArgs, print_rows};
+use crate::terminal;
+
+#[derive(Subcommand)]
+pub enum Collection {
+    /// Add inputs as one commit, making the collection if there is none
+    Add(Box<Add>),
+    /// Show the data files
+    List(List),
+    /// Delete rows by filter or by key
+    Delete(Delete),
+    /// Merge into as few files as can be, and drop deleted rows
+    Compact(Folder),
+    /// Show the versions, newest first
+    Log(Folder),
+    /// Commit a new version with the rows of an earlier one
+    Restore(Restore),
+    /// Remove old versions, and files that no version needs
+    Vacuum(Vacuum),
+}
+
+impl Collection {
+    pub fn run(&self, resources: &Resources) -> Result<()> {
+        match self {
+            Self::Add(command) => command.run(resources),
+            Self::List(command) => command.run(resources),
+            Self::Delete(command) => command.run(resources),
+            Self::Compact(folder) => compact(folder, resources),
+            Self::Log(folder) => log(folder, resources),
+            Self::Restore(command) => command.run(resources),
+            Self::Vacuum(command) => command.run(resources),
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Folder {
+    /// The collection's folder, or its s3:// URL
+    dir: String,
+}
+
+impl Folder {
+    fn open(&self, resources: &Resources) -> Result<collection::Collection> {
+        collection::Collection::at(&Location::parse(&self.dir)?, resources)
+    }
+}
+
+#[derive(Args)]
+pub struct Add {
+    #[command(flatten)]
+    folder: Folder,
+    /// Files, folders, globs, s3:// URLs, or - for stdin
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<String>,
+    /// Make a row replace any earlier one with the same value in this column
+    #[arg(long, value_name = "COL")]
+    key: Option<String>,
+    /// Leave small files as they are, until a later add or compact
+    #[arg(long)]
+    no_merge: bool,
+    /// Replace the --rejects file if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    selection: SelectionArgs,
+    #[command(flatten)]
+    layout: LayoutArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+impl Add {
+    fn run(&self, resources: &Resources) -> Result<()> {
+        let options = AddOptions {
+            read: self.input.options(self.force)?,
+            selection: self.selection.selection(),
+            key: self.key.clone(),
+            index: self.layout.index.request(),
+            columns: self.layout.columns(),
+            no_merge: self.no_merge,
+        };
+        let added = collection::add(&self.folder.open(resources)?, &self.inputs, &options)?;
+        added.skipped.iter().for_each(|path| resources.note(format_args!("skipped {path}: it was added before")));
+        let (rows, replaced, version) = (HumanCount(added.rows), HumanCount(added.replaced_rows), added.version);
+        match (added.committed, added.replaced_rows) {
+            (false, _) => report("nothing to add", resources),
+            (true, 0) => report(format_args!("added {rows} rows as version {version}"), resources),
+            (true, _) => {
+                report(format_args!("added {rows} rows, which replace {replaced}, as version {version}"), resources)
+            }
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct List {
+    #[command(flatten)]
+    folder: Folder,
+    /// Print one JSON object, with the settings too
+    #[arg(long)]
+    json: bool,
+    /// Show this version [default: the latest]
+    #[arg(long, value_name = "VERSION")]
+    at: Option<u64>,
+}
+
+impl List {
+    fn run(&self, resources: &Resources) -> Result<()> {
+        let snapshot = self.folder.open(resources)?.snapshot(self.at)?;
+        let (files, version, rows) = (snapshot.files(), snapshot.version(), snapshot.commit().rows);
+        let bytes: u64 = files.iter().map(|file| file.bytes).sum();
+        if self.json {
+            let settings = snapshot.settings().cloned().unwrap_or_default();
+            let listing = json!({
+                "version": version,
+                "rows": rows,
+                "deleted_rows": files.iter().map(|file| file.deleted_rows).sum::<u64>(),
+                "bytes": bytes,
+                "key": settings.key,
+                "sort_key": settings.layout.columns.sort_key,
+                "index": settings.layout.index,
+                "files": files,
+            });
+            return Ok(writeln!(io::stdout(), "{listing}")?);
+        }
+        let numbers =
+            |of: fn(&FileInfo) -> u64| Arc::new(UInt64Array::from_iter_values(files.iter().map(of))) as ArrayRef;
+        let columns = [
+            ("name", Arc::new(StringArray::from_iter_values(files.iter().map(|file| &file.name))) as ArrayRef),
+            ("rows", numbers(|file| file.rows)),
+            ("deleted_rows", numbers(|file| file.deleted_rows)),
+            ("bytes", numbers(|file| file.bytes)),
+            ("tier", numbers(|file| file.tier.into())),
+        ];
+        print_columns(columns, resources)?;
+        report(
+            format_args!(
+                "version {version}: {} rows in {} files, {}",
+                HumanCount(rows),
+                files.len(),
+                DecimalBytes(bytes)
+            ),
+            resources,
+        )
+    }
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("rows").required(true)))]
+pub struct Delete {
+    #[command(flatten)]
+    folder: Folder,
+    /// Delete the rows for which this SQL expression is true
+    #[arg(long = "where", value_name = "EXPR", group = "rows", value_parser = Filter::parse, allow_hyphen_values = true)]
+    filter: Option<Filter>,
+    /// Delete the rows with these keys: a file with one a line, or - for stdin
+    #[arg(long, value_name = "FILE", group = "rows")]
+    keys: Option<String>,
+    /// Count the rows, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also erase the rows from storage, which removes ALL earlier versions and cannot be undone
+    #[arg(long)]
+    purge: bool,
+}
+
+impl Delete {
+    fn run(&self, resources: &Resources) -> Result<()> {
+        let collection = self.folder.open(resources)?;
+        let filter = match (&self.filter, &self.keys) {
+            (Some(filter), _) => filter.clone(),
+            (None, Some(file)) => {
+                let keys = tatami::read_lines(file)?.map(|line| Ok(line?.1)).collect::<Result<Vec<_>>>()?;
+                collection::key_filter(&collection.snapshot(None)?, &keys)?
+            }
+            (None, None) => return Err(Error::usage("give --where or --keys")),
+        };
+        let Deleted { version, rows, purged } = match (self.dry_run, self.purge) {
+            (true, _) => collection.count(&filter)?,
+            (false, true) => collection.purge(&filter)?,
+            (false, false) => collection.delete(&filter)?,
+        };
+        if !io::stdout().is_terminal() {
+            writeln!(
+                io::stdout(),
+                "{}",
+                json!({"deleted": rows, "version": version, "dry_run": self.dry_run, "purged": purged})
+            )?;
+        }
+        let rows = HumanCount(rows);
+        match (self.dry_run, self.purge, purged) {
+            (true, true, _) => {
+                report(format_args!("would delete {rows} rows, and remove all earlier versions"), resources)
+            }
+            (true, false, _) => report(format_args!("would delete {rows} rows"), resources),
+            (false, _, true) => report(
+                format_args!("deleted {rows} rows, erased every copy, and removed all earlier versions"),
+                resources,
+            ),
+            (false, ..) => {
+                report(format_args!("deleted {rows} rows; the collection is at version {version}"), resources)
+            }
+        }
+    }
+}
+
+fn compact(folder: &Folder, resources: &Resources) -> Result<()> {
+    let merged = folder.open(resources)?.compact()?;
+    match (merged.files_read, merged.files_written, merged.version) {
+        (0, ..) => report("nothing to merge", resources),
+        (read, written, version) => report(
+            format_args!("merged {read} files into {written}; the collection is at version {version}"),
+            resources,
+        ),
+    }
+}
+
+fn log(folder: &Folder, resources: &Resources) -> Result<()> {
+    let snapshot = folder.open(resources)?.snapshot(None)?;
+    let commits = snapshot.log().collect::<Result<Vec<_>>>()?;
+    let numbers = |of: fn(&Commit) -> u64| Arc::new(UInt64Array::from_iter_values(commits.iter().map(of))) as ArrayRef;
+    let times =
+        TimestampMillisecondArray::from_iter_values(commits.iter().map(|commit| commit.time.timestamp_millis()));
+    let columns = [
+        ("version", numbers(|commit| commit.version)),
+        ("time", Arc::new(times.with_timezone("UTC"))),
+        (
+            "operation",
+            Arc::new(StringArray::from_iter_values(commits.iter().map(|commit| commit.operation.to_string()))),
+        ),
+        ("added_rows", numbers(|commit| commit.added_rows)),
+        ("removed_rows", numbers(|commit| commit.removed_rows)),
+        ("rows", numbers(|commit| commit.rows)),
+        ("files", numbers(|commit| commit.files)),
+        (
+            "readable",
+            Arc::new(
+                commits.iter().map(|commit| commit.version >= snapshot.oldest_version()).collect::<BooleanArray>(),
+            ),
+        ),
+    ];
+    print_columns(columns, resources)
+}
+
+#[derive(Args)]
+pub struct Restore {
+    #[command(flatten)]
+    folder: Folder,
+    /// The version to go back to, as `tatami collection log` shows it
+    version: u64,
+}
+
+impl Restore {
+    fn run(&self, resources: &Resources) -> Result<()> {
+        let restored = self.folder.open(resources)?.restore(self.version)?;
+        let (version, rows) = (restored.version(), HumanCount(restored.commit().rows));
+        report(format_args!("version {version} has the {rows} rows of version {}", self.version), resources)
+    }
+}
+
+#[derive(Args)]
+pub struct Vacuum {
+    #[command(flatten)]
+    folder: Folder,
+    /// Keep the versions that were current within this time, and uncommitted files this young
+    #[arg(long, value_name = "AGE", default_value = "7d", value_parser = humantime::parse_duration)]
+    older_than: Duration,
+}
+
+impl Vacuum {
+    fn run(&self, resources: &Resources) -> Result<()> {
+        let removed = self.folder.open(resources)?.vacuum(self.older_than)?;
+        let (files, bytes, oldest) = (HumanCount(removed.files), DecimalBytes(removed.bytes), removed.oldest_version);
+        report(format_args!("removed {files} files, {bytes}; versions from {oldest} on are kept"), resources)
+    }
+}
+
+fn report(message: impl std::fmt::Display, resources: &Resources) -> Result<()> {
+    terminal::end_bar(resources);
+    resources.note(message);
+    Ok(())
+}
+
+fn print_columns<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>, resources: &Resources) -> Result<()> {
+    let batch = RecordBatch::try_from_iter(columns)?;
+    print_rows(&mut Rows::new(batch.schema(), std::iter::once(Ok(batch))), None, resources)
+}

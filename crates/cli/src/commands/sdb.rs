@@ -1,0 +1,105 @@
+//! `sdb`, which is also `tatami sdb`.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::{Args, Subcommand};
+use indicatif::HumanCount;
+use tatami::sdb::{Database, Synced};
+use tatami::{Error, ErrorKind, Location, Resources, Result};
+
+use crate::terminal;
+
+#[derive(Args)]
+pub struct Sdb {
+    /// Report what each table takes in, on stderr
+    #[arg(short, long, global = true)]
+    verbose: bool,
+    /// Allow Ion input and, if TATAMI_INDEX_KEY is not set, sign with a key that everyone knows (also spelt -unsafe)
+    #[arg(long = "unsafe", global = true)]
+    allow_unsafe: bool,
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Store a table's definition, replacing any earlier one, and sync the table
+    Create {
+        #[command(flatten)]
+        database: DatabaseArgs,
+        /// Such as {"name": "pages", "input": [{"pattern": "s3://crawl/*.jsonl.gz"}]}
+        #[arg(value_name = "DEFINITION.json")]
+        definition: String,
+    },
+    /// Take the new and changed objects into every table of a database
+    Sync(DatabaseArgs),
+    /// Check a table's signature, and print its index
+    Describe {
+        #[command(flatten)]
+        database: DatabaseArgs,
+        /// The table's name
+        table: String,
+    },
+}
+
+#[derive(Args)]
+struct DatabaseArgs {
+    /// An s3:// URL or a folder; tables lie at ROOT/db/DB/TABLE
+    root: String,
+    /// The database's name
+    db: String,
+}
+
+/// Gives `-unsafe` the second dash that clap needs.
+pub fn respell(arg: OsString) -> OsString {
+    if arg == "-unsafe" { "--unsafe".into() } else { arg }
+}
+
+impl Sdb {
+    pub fn run(&self, resources: &Resources) -> Result<()> {
+        let open =
+            |args: &DatabaseArgs| Database::open(&Location::parse(&args.root)?, &args.db, self.allow_unsafe, resources);
+        match &self.action {
+            Action::Create { database, definition } => {
+                open(database)?.create(&Location::parse(definition)?).map(|synced| self.report(&synced, resources))
+            }
+            Action::Sync(database) => self.report_all(&open(database)?.sync()?, resources),
+            Action::Describe { database, table } => {
+                Ok(writeln!(io::stdout(), "{:#}", open(database)?.describe(table)?)?)
+            }
+        }
+    }
+
+    fn report_all(&self, outcomes: &[Result<Synced>], resources: &Resources) -> Result<()> {
+        outcomes.iter().flatten().for_each(|synced| self.report(synced, resources));
+        let failures: Vec<&Error> = outcomes.iter().filter_map(|outcome| outcome.as_ref().err()).collect();
+        if failures.is_empty() {
+            return Ok(());
+        }
+        terminal::end_bar(resources);
+        failures.iter().copied().for_each(terminal::report);
+        let kind = failures.iter().map(|error| error.kind()).find(|&kind| kind == ErrorKind::CommitUnknown);
+        Err(Error::new(
+            kind.unwrap_or(ErrorKind::Input),
+            format_args!("{} of {} tables failed", failures.len(), outcomes.len()),
+        ))
+    }
+
+    fn report(&self, synced: &Synced, resources: &Resources) {
+        let Synced { table, version, taken, added_rows, replaced_rows, rows, vanished, unmatched } = synced;
+        terminal::end_bar(resources);
+        unmatched.iter().for_each(|pattern| resources.note(format_args!("{table}: nothing matches {pattern}")));
+        vanished
+            .iter()
+            .for_each(|path| resources.note(format_args!("{table}: {path} has vanished; its rows are kept")));
+        if self.verbose {
+            taken.iter().for_each(|path| resources.note(format_args!("{table}: took {path}")));
+            let change = match taken.len() {
+                0 => "nothing new".to_owned(),
+                _ => format!("added {} rows, replacing {}", HumanCount(*added_rows), HumanCount(*replaced_rows)),
+            };
+            resources.note(format_args!("{table}: {change}; version {version} has {} rows", HumanCount(*rows)));
+        }
+    }
+}

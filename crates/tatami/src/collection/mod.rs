@@ -1,0 +1,83 @@
+//! Collections: many files as one table that changes by atomic commits.
+//!
+//! [`add`] takes inputs in one step. Across machines, workers each [`stage`] some and one process [`commit`]s them all.
+//! [`Collection`] deletes, compacts, restores and vacuums.
+
+mod intake;
+mod options;
+
+pub use options::AddOptions;
+pub use tatami_dataset::collection::*;
+
+pub(crate) use intake::{Intake, canonical_folder};
+
+use crate::{Error, ErrorKind, Filter, Result, Rows, col, parse_keys};
+
+/// Adds `inputs` (files, folders, globs, `s3://` URLs or `-`) as one commit, making the collection if there is none.
+/// Inputs that it has taken before, and that have not changed, are skipped.
+pub fn add(collection: &Collection, inputs: &[String], options: &AddOptions) -> Result<Added> {
+    Intake::discover(collection, inputs, options)?.add()
+}
+
+/// Adds a stream of rows as one commit.
+pub fn add_rows(collection: &Collection, rows: Rows, options: &AddOptions) -> Result<Added> {
+    commit_own(collection, &[stage_rows(collection, rows, options)?], options)
+}
+
+/// The files among `inputs` that an add would take, by names that any machine can open.
+pub fn pending(collection: &Collection, inputs: &[String], options: &AddOptions) -> Result<Vec<String>> {
+    Intake::discover(collection, inputs, options)?.pending()
+}
+
+/// Writes and indexes the files for `inputs`, and commits nothing.
+pub fn stage(collection: &Collection, inputs: &[String], options: &AddOptions) -> Result<Vec<Staged>> {
+    Ok(Intake::discover(collection, inputs, options)?.stage()?.0)
+}
+
+/// Writes and indexes the files for a stream of rows, and commits nothing.
+pub fn stage_rows(collection: &Collection, mut rows: Rows, options: &AddOptions) -> Result<Staged> {
+    let settings = match collection.latest()?.as_ref().and_then(Snapshot::settings) {
+        Some(settings) => options.within(settings, collection.location())?,
+        None => options
+            .first(options.index.as_ref().map(|index| index.resolve(&mut rows, collection.resources())).transpose()?),
+    };
+    let mut stager = collection.stager(settings)?;
+    stager.begin("the added rows", rows.schema(), &[])?;
+    rows.try_for_each(|batch| stager.write(&batch?, None))?;
+    stager.finish()
+}
+
+/// Commits staged files as one version, and then merges small files.
+pub fn commit(collection: &Collection, parts: &[Staged], options: &AddOptions) -> Result<Added> {
+    let added = collection.add(parts)?;
+    // The rows are in, and a caller that saw an error would add them again.
+    if added.committed
+        && !options.no_merge
+        && let Err(error) = collection.merge_due()
+    {
+        collection
+            .resources()
+            .note(format_args!("warning: the rows were added, but merging failed: {}", error.message()));
+    }
+    Ok(added)
+}
+
+/// Like [`commit`], for files that nobody will try to commit again.
+fn commit_own(collection: &Collection, parts: &[Staged], options: &AddOptions) -> Result<Added> {
+    commit(collection, parts, options).inspect_err(|error| {
+        if error.kind() != ErrorKind::CommitUnknown {
+            collection.discard(parts);
+        }
+    })
+}
+
+/// The filter for the rows with these keys, typed as text.
+pub fn key_filter(snapshot: &Snapshot, keys: &[String]) -> Result<Filter> {
+    let key = snapshot.settings().and_then(Settings::lookup_column).ok_or_else(|| {
+        Error::usage("it has no key")
+            .at(snapshot.collection().location())
+            .with_hint("--where \"COL IN (...)\" deletes by any column")
+    })?;
+    let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
+    col(key).is_in_array(&parse_keys(&keys, snapshot.schema().field_with_name(key)?.data_type())?)
+}

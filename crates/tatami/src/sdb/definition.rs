@@ -1,0 +1,150 @@
+//! A table's definition: where its objects are, and `convert`'s options for them.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::num::NonZero;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use tatami_formats::{InputFormat, ReadOptions, parse_type};
+
+use crate::collection::AddOptions;
+use crate::{Error, Filter, IndexRequest, Location, Result, Selection, WriteOptions, split_names};
+
+/// The largest definition: 1 MiB.
+pub const MAX_DEFINITION_BYTES: u64 = 1 << 20;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Definition {
+    pub name: String,
+    pub input: Vec<Pattern>,
+    key: Option<String>,
+    index: Option<List>,
+    stem: Option<String>,
+    #[serde(alias = "sort-key")]
+    sort_key: Option<String>,
+    bloom: Option<List>,
+    blob: Option<List>,
+    compression: Option<String>,
+    #[serde(alias = "row-group-rows")]
+    row_group_rows: Option<NonZero<usize>>,
+    #[serde(alias = "page-rows")]
+    page_rows: Option<NonZero<usize>>,
+    columns: Option<List>,
+    #[serde(rename = "where")]
+    filter: Option<String>,
+    #[serde(default)]
+    types: BTreeMap<String, String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Pattern {
+    pub pattern: String,
+    pub format: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected names separated by commas, or a list of names")]
+enum List {
+    Text(String),
+    Items(Vec<String>),
+}
+
+impl List {
+    fn names(&self) -> Result<Vec<String>> {
+        match self {
+            Self::Text(text) => split_names(text),
+            Self::Items(names) => Ok(names.clone()),
+        }
+    }
+
+    fn text(&self) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::Items(items) => items.join(","),
+        }
+    }
+}
+
+impl Definition {
+    /// Reads a user's file. Relative paths become absolute, so that a sync finds the same files from anywhere.
+    pub fn read(file: &Location) -> Result<Self> {
+        let object = file.open()?;
+        if object.size()? > MAX_DEFINITION_BYTES {
+            return Err(Error::limit("a definition has at most 1 MiB"));
+        }
+        let mut text = String::new();
+        object.stream()?.read_to_string(&mut text)?;
+        let mut definition = Self::from_json(text.trim_start_matches('\u{feff}'))?;
+        if definition.input.is_empty() {
+            return Err(Error::input("the definition has no input"));
+        }
+        for input in definition.input.iter_mut().filter(|input| !input.pattern.contains("://")) {
+            input.pattern = std::path::absolute(&input.pattern)?.display().to_string();
+        }
+        Ok(definition)
+    }
+
+    pub fn from_json(text: &str) -> Result<Self> {
+        serde_json::from_str(text).map_err(Error::input)
+    }
+
+    pub fn to_json(&self) -> Result<String> {
+        serde_json::to_string(self).map_err(Error::internal)
+    }
+
+    pub fn options(&self) -> Result<AddOptions> {
+        let names = |list: &Option<List>| list.as_ref().map(List::names).transpose();
+        let stem = self.stem.as_deref().map(str::parse).transpose()?;
+        let fields = self.index.as_ref().map(|index| index.text().parse()).transpose()?;
+        if stem.is_some() && fields.is_none() {
+            return Err(Error::input("\"stem\" needs an \"index\""));
+        }
+        let types =
+            self.types.iter().map(|(column, name)| Ok((column.clone(), parse_type(name)?))).collect::<Result<_>>()?;
+        Ok(AddOptions {
+            read: ReadOptions { types, ..ReadOptions::default() },
+            selection: Selection {
+                columns: names(&self.columns)?,
+                filter: self.filter.as_deref().map(Filter::parse).transpose()?,
+                ..Selection::default()
+            },
+            key: self.key.clone(),
+            index: fields.map(|fields| IndexRequest { fields, stem }),
+            columns: WriteOptions {
+                compression: self.compression.as_deref().map(str::parse).transpose()?.unwrap_or_default(),
+                sort_key: self.sort_key.clone(),
+                bloom: names(&self.bloom)?.unwrap_or_default(),
+                blob: names(&self.blob)?.unwrap_or_default(),
+                row_group_rows: self.row_group_rows.map(NonZero::get),
+                page_rows: self.page_rows.map(NonZero::get),
+                ..WriteOptions::default()
+            },
+            no_merge: false,
+        })
+    }
+}
+
+impl Pattern {
+    /// A relative `file://` pattern starts at the root.
+    pub fn location(&self, root: &Location) -> Result<Location> {
+        match self.pattern.strip_prefix("file://").filter(|path| Path::new(path).is_relative()) {
+            Some(path) => Ok(root.join(path)),
+            None => Location::parse(&self.pattern),
+        }
+    }
+
+    /// Compression is recognised by itself, so `json.gz` is just `json`.
+    pub fn input_format(&self) -> Result<Option<InputFormat>> {
+        let parse = |name: &str| {
+            if name == "unsafe-ion" {
+                Ok(InputFormat::Ion)
+            } else {
+                name.trim_end_matches(".gz").trim_end_matches(".zst").parse()
+            }
+        };
+        self.format.as_deref().map(parse).transpose()
+    }
+}

@@ -1,0 +1,144 @@
+//! Brings one table up to date with the objects that its patterns select.
+
+use std::collections::HashMap;
+
+use tatami_formats::{Input, InputFile, InputFormat};
+
+use super::Database;
+use super::definition::Definition;
+use crate::collection::{AddOptions, Collection, Intake, Snapshot, canonical_folder};
+use crate::{Error, ErrorKind, Location, Result};
+
+/// A sync commits after about this much input, so that a crash loses little work.
+const ROUND_BYTES: u64 = 16 << 30;
+
+/// What a sync did to one table.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Synced {
+    /// The table's name.
+    pub table: String,
+    /// Its version now.
+    pub version: u64,
+    /// Its rows now.
+    pub rows: u64,
+    /// The new and changed objects that were taken.
+    pub taken: Vec<String>,
+    /// Their rows.
+    pub added_rows: u64,
+    /// The earlier rows that those replaced.
+    pub replaced_rows: u64,
+    /// Objects that were taken once, and that no pattern selects now. Their rows stay.
+    pub vanished: Vec<String>,
+    /// Patterns that select nothing.
+    pub unmatched: Vec<String>,
+}
+
+/// What a definition selects now.
+pub(super) struct Plan {
+    options: AddOptions,
+    files: Vec<InputFile>,
+    /// The pattern that selects each file, by the file's name in the ledger.
+    selected: HashMap<String, String>,
+    unmatched: Vec<String>,
+}
+
+impl Plan {
+    /// Fails if the table's rows were written under another key or sort key.
+    pub fn check_settings(&self, table: &Snapshot) -> Result<()> {
+        let options = AddOptions { index: None, ..self.options.clone() };
+        table.settings().map_or(Ok(()), |settings| options.within(settings, table.collection().location()).map(drop))
+    }
+}
+
+impl Database {
+    pub(super) fn plan(&self, definition: &Definition, table: &Collection) -> Result<Plan> {
+        let mut plan =
+            Plan { options: definition.options()?, files: Vec::new(), selected: HashMap::new(), unmatched: Vec::new() };
+        plan.options.read.refuse_ion = !self.allow_unsafe;
+        // Tables' own files are never input, though a pattern may well cover the root.
+        let tables = canonical_folder(&self.root.join("db"));
+        for input in &definition.input {
+            let (pattern, mut read) = (input.location(&self.root)?, plan.options.read.clone());
+            read.format = input.input_format()?;
+            self.check_format(read.format, &pattern)?;
+            let files = match Input::discover(&[pattern.to_string()], &read, table.resources()) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+                files => files?,
+            };
+            let before = plan.files.len();
+            for mut file in files {
+                let path = file.entry.location.canonical();
+                if file.is_pipe() || path.starts_with(&tables) {
+                    continue;
+                }
+                file.format = read.format.or(file.format);
+                self.check_format(file.format.or_else(|| InputFormat::from_name(&path)), &file.entry.location)?;
+                if let Some(other) = plan.selected.insert(path.clone(), input.pattern.clone()) {
+                    return Err(Error::input(format_args!(
+                        "{path} is selected twice: by {other} and by {}",
+                        input.pattern
+                    ))
+                    .with_hint("patterns must not overlap"));
+                }
+                plan.files.push(file);
+            }
+            plan.unmatched.extend((plan.files.len() == before).then(|| input.pattern.clone()));
+        }
+        Ok(plan)
+    }
+
+    pub(super) fn apply(&self, plan: Plan, snapshot: Snapshot) -> Result<Synced> {
+        let (table, Plan { options, files, selected, unmatched }) = (snapshot.collection(), plan);
+        let mut synced = Synced { table: table.location().name().to_owned(), unmatched, ..Synced::default() };
+        let mut take = || -> Result<()> {
+            if let (Some(index), Some(settings)) = (&options.index, snapshot.settings())
+                && options.asks_for_another_index(settings)
+            {
+                crate::index(&snapshot.dataset(table.resources()), index)?;
+            }
+            let (new, _) =
+                Intake { collection: table, options: &options, files: files.clone() }.sort_out(Some(&snapshot))?;
+            for round in rounds(new) {
+                let added = Intake { collection: table, options: &options, files: round }.add()?;
+                synced.taken.extend(added.taken);
+                synced.added_rows += added.rows;
+                synced.replaced_rows += added.replaced_rows;
+            }
+            Ok(())
+        };
+        // Whatever was committed before a failure belongs in the index too.
+        let (taken, latest) = (take(), self.repair_index(snapshot.clone()));
+        let latest = taken.and(latest)?;
+        synced.vanished = snapshot
+            .inputs()?
+            .into_iter()
+            .map(|input| input.path)
+            .filter(|path| !selected.contains_key(path))
+            .collect();
+        Ok(Synced { version: latest.version(), rows: latest.commit().rows, ..synced })
+    }
+
+    fn check_format(&self, format: Option<InputFormat>, input: &Location) -> Result<()> {
+        if format == Some(InputFormat::Ion) && !self.allow_unsafe {
+            return Err(Error::input("Ion input is read only with -unsafe").at(input));
+        }
+        Ok(())
+    }
+}
+
+fn rounds(files: Vec<InputFile>) -> Vec<Vec<InputFile>> {
+    let (mut rounds, mut bytes) = (Vec::<Vec<InputFile>>::new(), 0);
+    for file in files {
+        match rounds.last_mut() {
+            Some(round) if bytes < ROUND_BYTES => {
+                bytes += file.entry.size;
+                round.push(file);
+            }
+            _ => {
+                bytes = file.entry.size;
+                rounds.push(vec![file]);
+            }
+        }
+    }
+    rounds
+}

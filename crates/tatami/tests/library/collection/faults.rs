@@ -1,0 +1,126 @@
+//! Each storage call of each change fails in turn.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+
+use tatami::{ErrorKind, Location};
+use tatami_storage::{Call, Fault};
+
+use super::model::{Change, changes, fixture, open, settings};
+use super::{at, copy, on_disk, on_s3};
+
+#[derive(Clone, Copy, Debug)]
+enum Failure {
+    Once(Fault),
+    /// Every later call fails too, as when the process dies or the network goes.
+    ForGood(Fault),
+}
+
+fn failing(folder: &Location, number: usize, failure: Failure) -> Location {
+    let calls = AtomicUsize::new(0);
+    folder.intercept(move |_, _| match (calls.fetch_add(1, SeqCst).checked_sub(number)?, failure) {
+        (0, Failure::Once(fault) | Failure::ForGood(fault)) => Some(fault),
+        (_, Failure::ForGood(_)) => Some(Fault::Refused),
+        _ => None,
+    })
+}
+
+fn sweep(folder: &Location, is_tried: fn(Call) -> bool) {
+    let settings = settings(Some("id"), None);
+    let (fixture, history) = fixture(&settings);
+    for (kind, change) in changes().iter().enumerate() {
+        let (before, after) = (&history[&3], history[&3].clone().after(change, &history));
+        let calls = Arc::new(Mutex::new(Vec::new()));
+        let seen = calls.clone();
+        let watched = copy(&fixture, folder.join(&kind.to_string())).intercept(move |call, _| {
+            seen.lock().unwrap().push(call);
+            None
+        });
+        change.apply(&watched, &settings).unwrap();
+        let calls = std::mem::take(&mut *calls.lock().unwrap());
+        for (number, &call) in calls.iter().enumerate().filter(|(_, call)| is_tried(**call)) {
+            let failures =
+                [Failure::Once(Fault::Refused), Failure::Once(Fault::ReplyLost), Failure::ForGood(Fault::ReplyLost)];
+            for (way, failure) in
+                failures.into_iter().enumerate().take(if matches!(call, Call::Commit | Call::Delete) { 3 } else { 1 })
+            {
+                let trial = copy(&fixture, folder.join(&format!("{kind}-{number}-{way}")));
+                let outcome = change.apply(&failing(&trial, number, failure), &settings);
+                let (is_old, is_new) = (before.describes(&open(&trial)), after.describes(&open(&trial)));
+                let is_right = match &outcome {
+                    Ok(()) => is_new,
+                    // A purge's rows go with its first commit.
+                    Err(error) if error.kind() == ErrorKind::CommitUnknown || matches!(change, Change::Purge(_)) => {
+                        is_old || is_new
+                    }
+                    Err(_) => is_old,
+                };
+                assert!(is_right, "{change:?}, {failure:?} at call {number}, {call:?}: {outcome:?}");
+                if matches!(failure, Failure::ForGood(_)) {
+                    change.apply(&trial, &settings).unwrap();
+                    after.check(&open(&trial));
+                    assert!(!at(&trial).snapshot(None).unwrap().is_purging());
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn any_call_may_fail() {
+    sweep(&Location::in_memory("memory"), |_| true);
+}
+
+#[test]
+fn any_write_to_disk_may_fail() {
+    on_disk(|folder| sweep(folder, |call| matches!(call, Call::Commit | Call::Delete)));
+}
+
+#[test]
+fn any_write_to_s3_may_fail() {
+    on_s3(|folder| sweep(folder, |call| matches!(call, Call::Commit | Call::Delete)));
+}
+
+#[test]
+fn a_commit_that_cannot_be_confirmed_says_so_and_removes_nothing() {
+    let settings = settings(Some("id"), None);
+    let ((folder, history), [add, ..], is_down) = (fixture(&settings), changes(), AtomicBool::new(false));
+    let flaky = folder.intercept(move |call, file| match (file.name().ends_with(".manifest"), call) {
+        (true, Call::Commit) if !is_down.swap(true, SeqCst) => Some(Fault::ReplyLost),
+        (true, _) if is_down.load(SeqCst) => Some(Fault::Refused),
+        _ => None,
+    });
+    assert_eq!(add.apply(&flaky, &settings).unwrap_err().kind(), ErrorKind::CommitUnknown);
+    history[&3].clone().after(&add, &history).check(&open(&folder));
+}
+
+#[test]
+fn damage_to_any_file_is_an_error_and_never_a_wrong_row() {
+    let (fixture, _) = fixture(&settings(Some("id"), None));
+    Change::Vacuum.apply(&fixture, &settings(None, None)).unwrap();
+    let needed = fixture
+        .join("data")
+        .list()
+        .unwrap()
+        .into_iter()
+        .chain(fixture.join("versions").list().unwrap().into_iter().take(1));
+    for file in needed.map(|entry| entry.location) {
+        let whole = file.read().unwrap();
+        for place in [0, whole.len() / 2, whole.len() - 1] {
+            let mut flipped = whole.to_vec();
+            flipped[place] ^= 4;
+            for damaged in [&flipped, &whole[..place]] {
+                file.write(damaged, true).unwrap();
+                let collection = at(&fixture);
+                assert!(
+                    collection
+                        .snapshot(None)
+                        .and_then(|latest| latest.dataset(collection.resources()).verify())
+                        .is_err(),
+                    "{file}"
+                );
+            }
+        }
+        file.write(&whole, true).unwrap();
+    }
+}

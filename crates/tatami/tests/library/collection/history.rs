@@ -1,0 +1,120 @@
+//! Versions: reading old ones, following new ones, and removing them.
+
+use std::time::Duration;
+
+use tatami::collection::{Collection, Operation, SigningKey, Staged};
+use tatami::{Dataset, Location, Resources, col};
+use tatami_storage::Call;
+
+use super::at;
+use super::model::{Change, changes, fixture, open, settings, stage};
+use super::pruning::counting;
+
+#[test]
+fn a_reader_keeps_its_version_and_a_refresh_keeps_its_open_files() {
+    let settings = settings(Some("id"), None);
+    let (folder, history) = fixture(&settings);
+    let (counted, calls) = counting(&folder);
+    let (early, unread) = (open(&counted), open(&folder));
+    history[&3].check(&early);
+    calls.take(Call::Open, "");
+    assert!(early.refresh().unwrap().is_none());
+    assert_eq!(calls.take(Call::Open, ""), 0);
+
+    let [add, delete, _, compact, ..] = changes();
+    add.apply(&folder, &settings).unwrap();
+    history[&3].clone().after(&add, &history).check(&early.refresh().unwrap().unwrap());
+    assert_eq!(calls.take(Call::Open, ".rows"), 1);
+
+    [delete, compact].iter().for_each(|change| change.apply(&folder, &settings).unwrap());
+    at(&folder).vacuum(Duration::from_secs(60)).unwrap();
+    history[&3].check(&unread);
+    history[&1].check(&Dataset::open(&folder, Some(1), &Resources::default()).unwrap());
+}
+
+#[test]
+fn a_vacuum_leaves_only_what_is_needed_and_what_is_not_ours() {
+    let (folder, history) = fixture(&settings(Some("id"), None));
+    let collection = at(&folder);
+    ["data/notes.txt", "data/1-abc.rows"]
+        .iter()
+        .for_each(|name| drop(folder.join(name).write(b"mine", false).unwrap()));
+    collection.compact().unwrap();
+    assert!(collection.vacuum(Duration::ZERO).unwrap().files > 0);
+    assert_eq!(
+        [folder.join("data/*.rows"), folder.join("data/*.txt")].map(|names| names.glob().unwrap().len()),
+        [2, 1]
+    );
+    assert!(collection.snapshot(Some(3)).is_err() && collection.restore(3).is_err());
+    history[&3].check(&open(&folder));
+
+    assert_eq!(collection.vacuum(Duration::ZERO).unwrap().files, 0);
+    let log: Vec<_> = collection
+        .snapshot(None)
+        .unwrap()
+        .log()
+        .map(|commit| commit.unwrap())
+        .map(|c| (c.operation, c.added_rows, c.removed_rows))
+        .collect();
+    assert_eq!(
+        log,
+        [
+            (Operation::Vacuum, 0, 0),
+            (Operation::Merge, 0, 0),
+            (Operation::Delete, 0, 1),
+            (Operation::Add, 4, 1),
+            (Operation::Add, 5, 0)
+        ]
+    );
+}
+
+#[test]
+fn a_purge_that_finds_nothing_keeps_the_history() {
+    let (folder, history) = fixture(&settings(Some("id"), None));
+    assert!(!at(&folder).purge(&col("value").eq(99)).unwrap().purged);
+    history[&1].check(&Dataset::open(&folder, Some(1), &Resources::default()).unwrap());
+
+    // Now only old versions hold the row.
+    at(&folder).compact().unwrap();
+    let purged = at(&folder).purge(&col("value").eq(6)).unwrap();
+    assert_eq!((purged.rows, purged.purged), (0, true));
+    assert_eq!(folder.join("data/*.rows").glob().unwrap().len(), 1);
+}
+
+#[test]
+fn files_written_elsewhere_are_committed_once() {
+    let (folder, settings) = (Location::in_memory("collection"), settings(Some("id"), None));
+    let inputs = [(1, 0, vec![(1, 1), (2, 2)]), (2, 0, vec![(2, 3)]), (1, 0, vec![(1, 1), (2, 2)])];
+    let sent = inputs.chunks(1).map(|input| stage(&at(&folder), &settings, input).unwrap().to_bytes().unwrap());
+    let parts: Vec<_> = sent.map(|bytes| Staged::from_bytes(&bytes).unwrap()).collect();
+    assert!(
+        Dataset::open(&folder, None, &Resources::default())
+            .unwrap_err()
+            .message()
+            .contains("no collection has been committed")
+    );
+
+    let added = at(&folder).add(&parts).unwrap();
+    assert_eq!((added.version, added.rows, added.skipped), (1, 2, vec!["input-1".to_owned()]));
+    assert!(at(&folder).add(&parts).is_err());
+    assert_eq!(super::model::rows_of(&open(&folder).scan().collect().unwrap()), [(1, 1), (2, 3)]);
+}
+
+#[test]
+fn a_table_under_db_is_signed_and_bound_to_its_name() {
+    let (root, settings) = (Location::in_memory("root"), settings(None, None));
+    let other: SigningKey = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=".parse().unwrap();
+    let with =
+        |name: &str, key: &SigningKey| Collection::with_key(&root.join(name), Some(key.clone()), &Resources::default());
+    let refusal = |collection: Collection| collection.latest().err().unwrap().message().to_owned();
+    let table = with("db/a/signed", &other);
+    table.add(&[stage(&table, &settings, &[(1, 0, vec![(1, 1)])]).unwrap()]).unwrap();
+
+    assert_eq!(open(table.location()).rows(), 1);
+    assert!(Change::Delete(1).apply(table.location(), &settings).unwrap_err().message().contains("without its key"));
+    assert!(refusal(with("db/a/signed", &SigningKey::PUBLIC)).contains("signature is wrong"));
+    super::copy(table.location(), root.join("db/a/moved"));
+    assert!(refusal(with("db/a/moved", &other)).contains("that of the table a/signed"));
+    super::copy(&fixture(&settings).0, root.join("db/a/unsigned"));
+    assert!(refusal(with("db/a/unsigned", &other)).contains("no signature"));
+}

@@ -1,0 +1,80 @@
+//! One change is overtaken by another, at the worst moment.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use tatami::collection::Settings;
+use tatami::{Filter, Location};
+use tatami_storage::Call;
+
+use super::model::{Change, changes, fixture, open, settings, stage};
+use super::{at, copy};
+
+/// `folder`, but `others` commit just before the first manifest that is written through it.
+fn overtaken(folder: &Location, others: &[Change], settings: &Settings) -> Location {
+    let (plain, others, settings, has_raced) =
+        (folder.clone(), others.to_vec(), settings.clone(), AtomicBool::new(false));
+    folder.intercept(move |call, file| {
+        if call == Call::Commit && file.name().ends_with(".manifest") && !has_raced.swap(true, SeqCst) {
+            others.iter().for_each(|other| other.apply(&plain, &settings).unwrap());
+        }
+        None
+    })
+}
+
+#[test]
+fn the_loser_of_any_race_commits_after_the_winner_or_fails_cleanly() {
+    for settings in [settings(Some("id"), None), settings(Some("id"), Some("value"))] {
+        let (fixture, history) = fixture(&settings);
+        let rivals = [Change::Add(vec![(7, 0, vec![(1, 5), (9, 9), (8, 4)])]), Change::Delete(7), Change::Restore(1)];
+        for (loser, winner) in changes()
+            .iter()
+            .flat_map(|loser| changes().into_iter().chain(rivals.clone()).map(move |winner| (loser, winner)))
+        {
+            let folder = copy(&fixture, Location::in_memory("race"));
+            let outcome = loser.apply(&overtaken(&folder, std::slice::from_ref(&winner), &settings), &settings);
+            let model = history[&3].clone().after(&winner, &history);
+            let may_fail = matches!(winner, Change::Vacuum | Change::Purge(_))
+                && matches!(loser, Change::Add(_) | Change::Restore(_) | Change::Index);
+            assert!(outcome.is_ok() || may_fail, "{loser:?} after {winner:?}: {outcome:?}");
+            let model = if outcome.is_ok() { model.after(loser, &history) } else { model };
+            assert!(model.describes(&open(&folder)), "{loser:?} after {winner:?}");
+            model.check(&open(&folder));
+        }
+    }
+}
+
+#[test]
+fn a_writer_that_slept_through_a_vacuum_does_not_commit_into_the_past() {
+    let settings = settings(None, None);
+    let (folder, history) = fixture(&settings);
+    let others = [Change::Delete(7), Change::Compact, Change::Vacuum, Change::Delete(1), Change::Vacuum];
+    Change::Delete(4).apply(&overtaken(&folder, &others, &settings), &settings).unwrap();
+    others
+        .iter()
+        .chain([&Change::Delete(4)])
+        .fold(history[&3].clone(), |model, change| model.after(change, &history))
+        .check(&open(&folder));
+}
+
+#[test]
+fn a_vacuum_spares_young_files_and_fences_the_writer_whose_files_it_removes() {
+    let settings = settings(Some("id"), None);
+    let collection = at(&fixture(&settings).0);
+    let [first, second] =
+        [8, 9].map(|name| [stage(&collection, &settings, &[(name, 0, vec![(name.into(), 0)])]).unwrap()]);
+    assert_eq!(collection.vacuum(std::time::Duration::from_secs(60)).unwrap().files, 0);
+    collection.add(&first).unwrap();
+    Change::Vacuum.apply(collection.location(), &settings).unwrap();
+    assert!(collection.add(&second).unwrap_err().message().contains("a vacuum or a purge removed"));
+    open(collection.location()).verify().unwrap();
+}
+
+#[test]
+fn a_delete_by_row_number_never_takes_the_row_that_moved_there() {
+    let settings = settings(None, None);
+    let ((folder, history), first_row) = (fixture(&settings), Filter::parse("_row = 0").unwrap());
+    let others = [Change::Delete(4), Change::Compact];
+    assert!(at(&overtaken(&folder, &others, &settings)).delete(&first_row).is_err());
+    history[&3].clone().after(&others[0], &history).check(&open(&folder));
+    assert_eq!(at(&folder).delete(&first_row).unwrap().rows, 1);
+}

@@ -1,0 +1,71 @@
+//! Files whose columns differ.
+
+use std::sync::Arc;
+
+use tatami::arrow::array::{ArrayRef, DictionaryArray, RecordBatch, StringViewArray, record_batch};
+use tatami::arrow::compute::concat_batches;
+use tatami::arrow::datatypes::Int8Type;
+use tatami::collection::{Added, Settings};
+use tatami::{Filter, Location, Result};
+
+use super::at;
+use super::model::open;
+
+fn add(folder: &Location, name: &str, batch: &RecordBatch) -> Result<Added> {
+    let mut stager = at(folder).stager(Settings { key: Some("id".into()), ..Settings::default() })?;
+    stager.begin(name, &batch.schema(), &[])?;
+    stager.write(batch, None)?;
+    at(folder).add(&[stager.finish()?])
+}
+
+#[test]
+fn later_files_add_columns_and_widen_the_key() {
+    let folder = Location::in_memory("collection");
+    add(&folder, "a", &record_batch!(("id", Int8, [1, 2]), ("old", Utf8, ["x", "y"])).unwrap()).unwrap();
+    add(&folder, "b", &record_batch!(("new", Float64, [0.5, 1.5]), ("id", Int64, [2, 300])).unwrap()).unwrap();
+    let expected = record_batch!(
+        ("id", Int64, [1, 2, 300]),
+        ("old", Utf8, [Some("x"), None, None]),
+        ("new", Float64, [None, Some(0.5), Some(1.5)])
+    );
+    for _ in 0..2 {
+        let dataset = open(&folder);
+        assert_eq!(
+            concat_batches(dataset.schema(), &dataset.scan().collect().unwrap()).unwrap().columns(),
+            expected.as_ref().unwrap().columns()
+        );
+        for (filter, rows) in [
+            ("new IS NULL", 1),
+            ("new > 1", 1),
+            ("id < 299.5", 2),
+            ("id = 1", 1),
+            ("id NOT IN (1, 7)", 2),
+            ("NOT id = 7", 3),
+        ] {
+            assert_eq!(dataset.scan().filter(Filter::parse(filter).unwrap()).count().unwrap(), rows, "{filter}");
+        }
+        at(&folder).compact().unwrap();
+    }
+
+    let conflict = add(&folder, "c", &record_batch!(("id", Int64, [9]), ("new", Utf8, ["z"])).unwrap()).unwrap_err();
+    assert!(conflict.message().starts_with("b and c: column \"new\""), "{conflict}");
+    assert!(
+        add(&folder, "d", &record_batch!(("old", Utf8, ["z"])).unwrap())
+            .unwrap_err()
+            .message()
+            .contains("no value for the key")
+    );
+}
+
+#[test]
+fn a_key_is_the_same_key_in_every_kind_of_string() {
+    let folder = Location::in_memory("collection");
+    let kinds: [ArrayRef; 3] = [
+        Arc::new(DictionaryArray::<Int8Type>::from_iter(["a", "b", "a"])),
+        Arc::new(DictionaryArray::<Int8Type>::from_iter(["c", "b"])),
+        Arc::new(StringViewArray::from(vec!["a", "c", "d"])),
+    ];
+    let counts = kinds.map(|keys| add(&folder, "keys", &RecordBatch::try_from_iter([("id", keys)]).unwrap()).unwrap());
+    assert_eq!(counts.map(|added| (added.rows, added.replaced_rows)), [(2, 0), (2, 1), (3, 2)]);
+    assert_eq!(open(&folder).find_text(&["d", "b", "x"], None).unwrap().rows, [3, 0]);
+}
