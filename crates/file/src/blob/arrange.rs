@@ -34,11 +34,11 @@ impl Arrangement {
 
 /// `addresses` are the rows' URLs or paths: neighbours in their order are alike in ways that fingerprints miss.
 pub(crate) fn arrange(values: &Values, addresses: Option<&Values>, settings: &Settings) -> Arrangement {
-    let pieces = cut_pieces(values, addresses.filter(|_| settings.gather), settings.frame_bytes.min(PIECE_BYTES));
+    let pieces = cut_pieces(values, addresses, settings.frame_bytes.min(PIECE_BYTES));
     let mut by_address: Vec<usize> = (0..pieces.len()).collect();
     by_address.sort_by_key(|&piece| pieces[piece].address);
     let mut sightings = Vec::new();
-    for (item, &piece) in by_address.iter().enumerate().filter(|_| settings.gather) {
+    for (item, &piece) in by_address.iter().enumerate().filter(|_| settings.sketches) {
         values.visit(pieces[piece].rows.clone(), |value| {
             marks::<32, BYTES_PER_MARK>(value.unwrap_or_default(), |_, print| sightings.push((print, narrow(item))));
         });
@@ -48,7 +48,7 @@ pub(crate) fn arrange(values: &Values, addresses: Option<&Values>, settings: &Se
     let sizes: Vec<usize> = by_address.iter().map(|&piece| pieces[piece].size).collect();
     // Text in more than a few pieces is left to the dictionary, and a faint likeness is worth less than a neighbour.
     let limits =
-        Limits { capacity: settings.frame_bytes, stretch: 4, max_sharing: 32, bytes_per_shared: 5 * BYTES_PER_MARK };
+        Limits { capacity: settings.frame_bytes, stretch: 8, max_sharing: 100, bytes_per_shared: 10 * BYTES_PER_MARK };
     let mut frames = gather(&sightings, &sizes, &limits);
 
     let mut frame_of = vec![0; pieces.len()];

@@ -4,76 +4,118 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::sketch::marks;
-use crate::layout::narrow;
 
 const WINDOW: usize = 16;
-const SEGMENT_BYTES: usize = 1024;
+const BYTES_PER_MARK: usize = 16;
+/// Passages are chosen this much at a time. Shorter ones break up long matches.
+const SEGMENT_BYTES: usize = 4096;
+/// What is kept around the shared marks of a segment.
 const MARGIN: usize = 8;
-const TABLE_BITS: u32 = 20;
+/// Counted on top of a passage's length, so that a scrap with one mark does not win.
+const PASSAGE_COST: usize = 64;
+/// A dictionary is at most this part of its run, since it must be stored too.
+const MAX_SHARE: usize = 8;
+/// zstd would take a dictionary that starts so for one of its own making.
 const ZSTD_DICTIONARY_MAGIC: [u8; 4] = 0xEC30_A437_u32.to_le_bytes();
 
-struct Segment {
-    frame: usize,
-    marks: Range<usize>,
+/// A fingerprint, as its place in the table of [`Spread`]s, and where it is in its frame.
+#[derive(Clone, Copy)]
+struct Mark {
+    slot: u32,
+    place: u32,
+}
+
+/// How many frames have a fingerprint, and the last that did.
+#[derive(Clone, Copy)]
+struct Spread {
+    frames: u16,
+    last: u16,
+}
+
+/// The marks of a run's frames, each once a frame, cut into segments.
+struct Survey {
+    spreads: Vec<Spread>,
+    marks: Vec<Mark>,
+    /// Each one's frame and marks.
+    segments: Vec<(usize, Range<usize>)>,
+}
+
+impl Survey {
+    fn of(frames: &[Vec<u8>], bytes: usize) -> Self {
+        let slot_bits = (2 * bytes / BYTES_PER_MARK).next_power_of_two().ilog2().clamp(8, 22);
+        let mut spreads = vec![Spread { frames: 0, last: u16::MAX }; 1 << slot_bits];
+        let (mut found, mut segments) = (Vec::with_capacity(bytes / BYTES_PER_MARK), Vec::new());
+        for ((frame, text), stamp) in frames.iter().enumerate().zip(0..u16::MAX) {
+            let first = found.len();
+            marks::<WINDOW, BYTES_PER_MARK>(text, |place, print| {
+                found.push(Mark { slot: print >> (32 - slot_bits), place })
+            });
+            // Without a branch, so that the table's cache misses overlap.
+            let mut kept = first;
+            for at in first..found.len() {
+                let spread = &mut spreads[found[at].slot as usize];
+                let is_new = std::mem::replace(&mut spread.last, stamp) != stamp;
+                spread.frames += u16::from(is_new);
+                found[kept] = found[at];
+                kept += usize::from(is_new);
+            }
+            found.truncate(kept);
+            let mut start = first;
+            while start < kept {
+                let limit = found[start].place as usize + SEGMENT_BYTES;
+                let end = start + found[start..].partition_point(|mark| (mark.place as usize) < limit);
+                segments.push((frame, start..end));
+                start = end;
+            }
+        }
+        Self { spreads, marks: found, segments }
+    }
+
+    /// What a segment would save for each byte, and the bytes of its frame that do it.
+    fn appraise(&self, segment: usize) -> (usize, Range<usize>) {
+        let marks = &self.marks[self.segments[segment].1.clone()];
+        let others = |mark: &Mark| usize::from(self.spreads[mark.slot as usize].frames.saturating_sub(1));
+        let mut shared = marks.iter().filter(|mark| others(mark) > 0).map(|mark| mark.place as usize);
+        let Some(first) = shared.next() else { return (0, 0..0) };
+        let bytes = first.saturating_sub(MARGIN)..shared.next_back().unwrap_or(first) + WINDOW + MARGIN;
+        ((marks.iter().map(others).sum::<usize>() << 16) / (bytes.len() + PASSAGE_COST), bytes)
+    }
+
+    /// Makes a segment's marks worthless to the others.
+    fn cover(&mut self, segment: usize) {
+        for mark in &self.marks[self.segments[segment].1.clone()] {
+            self.spreads[mark.slot as usize].frames = 0;
+        }
+    }
 }
 
 pub(super) fn choose(frames: &[Vec<u8>], capacity: usize) -> Vec<u8> {
+    let bytes = frames.iter().map(Vec::len).sum();
+    let capacity = capacity.min(bytes / MAX_SHARE);
     if capacity == 0 || frames.len() < 3 {
         return Vec::new();
     }
-    // For each fingerprint, how many frames have it, and the last that did.
-    let mut spread = vec![(0u16, u16::MAX); 1 << TABLE_BITS];
-    let mut found: Vec<(u32, u32)> = Vec::new();
-    let mut segments: Vec<Segment> = Vec::new();
-    for ((frame, text), stamp) in frames.iter().enumerate().zip(0..u16::MAX) {
-        let mut segment_end = 0;
-        marks::<WINDOW, 16>(text, |place, print| {
-            let slot = print >> (32 - TABLE_BITS);
-            let (count, last) = &mut spread[slot as usize];
-            if std::mem::replace(last, stamp) != stamp {
-                *count += 1;
-                match segments.last_mut() {
-                    Some(segment) if place < segment_end => segment.marks.end += 1,
-                    _ => {
-                        segments.push(Segment { frame, marks: found.len()..found.len() + 1 });
-                        segment_end = place + SEGMENT_BYTES;
-                    }
-                }
-                found.push((slot, narrow(place)));
-            }
-        });
-    }
-    let appraise = |segment: &Segment, spread: &[(u16, u16)]| {
-        let (mut gain, mut start, mut end) = (0, usize::MAX, 0);
-        for &(slot, place) in &found[segment.marks.clone()] {
-            let others = usize::from(spread[slot as usize].0.saturating_sub(1));
-            if others > 0 {
-                (gain, start, end) = (gain + others, start.min(place as usize), place as usize);
-            }
-        }
-        let bytes = start.saturating_sub(MARGIN)..frames[segment.frame].len().min(end + WINDOW + MARGIN);
-        ((gain << 16) / (bytes.len() + 64), bytes)
-    };
-    let mut best: BinaryHeap<_> =
-        segments.iter().enumerate().map(|(at, segment)| (appraise(segment, &spread).0, at)).collect();
+    let mut survey = Survey::of(frames, bytes);
+    let mut best: BinaryHeap<_> = (0..survey.segments.len()).map(|at| (survey.appraise(at).0, at)).collect();
     let (mut chosen, mut size) = (Vec::new(), 0);
-    while let Some((_, at)) = best.pop() {
-        // Worth only falls as others are chosen, so a segment that is still ahead when appraised anew is the best.
-        let (worth, bytes) = appraise(&segments[at], &spread);
+    while let Some((_, segment)) = best.pop() {
+        // Worth falls as others are chosen, so a segment that is still ahead when appraised anew is the best.
+        let (worth, bytes) = survey.appraise(segment);
         if best.peek().is_some_and(|next| next.0 > worth) {
-            best.push((worth, at));
+            best.push((worth, segment));
             continue;
         }
         size += bytes.len();
         if worth == 0 || size > capacity {
             break;
         }
-        found[segments[at].marks.clone()].iter().for_each(|&(slot, _)| spread[slot as usize].0 = 0);
-        chosen.push((segments[at].frame, bytes.start, bytes.end));
+        survey.cover(segment);
+        chosen.push((survey.segments[segment].0, bytes.start, bytes.end));
     }
     chosen.sort_unstable();
     let (mut dictionary, mut last) = (Vec::new(), (0, 0));
     for (frame, start, end) in chosen {
+        let end = end.min(frames[frame].len());
         let start = if last.0 == frame { start.max(last.1).min(end) } else { start };
         dictionary.extend_from_slice(&frames[frame][start..end]);
         last = (frame, end);

@@ -29,18 +29,18 @@ pub(crate) struct Settings {
     pub run_bytes: usize,
     pub dictionary_bytes: usize,
     pub level: i32,
-    /// Whether similar pieces are brought together.
-    pub gather: bool,
+    /// Whether fingerprints bring similar pieces together, beside their addresses.
+    pub sketches: bool,
 }
 
 impl Settings {
     pub fn new(compression: Compression, run_bytes: Option<usize>) -> Self {
-        let run_bytes = run_bytes.unwrap_or(8 << 20);
-        let (frame_bytes, dictionary_bytes, level, gather) = match compression {
-            Compression::Fast => (1 << 20, 0, 1, false),
-            Compression::Default => (64 << 10, 256 << 10, 5, true),
-            Compression::Small => (8 << 20, 0, 9, true),
+        let (frame_bytes, usual_run_bytes, dictionary_bytes, level, sketches) = match compression {
+            Compression::Fast => (512 << 10, 4 << 20, 0, 1, false),
+            Compression::Default => (64 << 10, 4 << 20, 256 << 10, 5, true),
+            Compression::Small => (8 << 20, 8 << 20, 0, 9, true),
         };
-        Self { frame_bytes: run_bytes.min(frame_bytes), run_bytes, dictionary_bytes, level, gather }
+        let run_bytes = run_bytes.unwrap_or(usual_run_bytes);
+        Self { frame_bytes: run_bytes.min(frame_bytes), run_bytes, dictionary_bytes, level, sketches }
     }
 }

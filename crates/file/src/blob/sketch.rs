@@ -1,11 +1,13 @@
 //! Fingerprints at places that the text itself chooses, so that equal passages get equal ones wherever they stand.
 
+use crate::layout::narrow;
+
 const BLOCK: usize = 64;
 const MIX: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// Shows `mark` about one place in `EVERY`, with a fingerprint of the `WINDOW` bytes (a multiple of 8) that start there.
 #[inline]
-pub(super) fn marks<const WINDOW: usize, const EVERY: usize>(text: &[u8], mut mark: impl FnMut(usize, u32)) {
+pub(super) fn marks<const WINDOW: usize, const EVERY: usize>(text: &[u8], mut mark: impl FnMut(u32, u32)) {
     let mut start = 0;
     while let Some(block) = text.get(start..start + BLOCK + WINDOW) {
         let mut anchors = anchors::<EVERY>(block);
@@ -17,7 +19,7 @@ pub(super) fn marks<const WINDOW: usize, const EVERY: usize>(text: &[u8], mut ma
             let place = anchors.trailing_zeros() as usize;
             let words = block[place..place + WINDOW].as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
             let hash = words.fold(0u64, |hash, word| (hash.rotate_left(29) ^ word).wrapping_mul(MIX));
-            mark(start + place, (hash >> 32) as u32);
+            mark(narrow(start + place), (hash >> 32) as u32);
             anchors &= anchors - 1;
         }
         start += BLOCK;
@@ -50,7 +52,7 @@ mod tests {
         let found = |shift: usize| {
             let mut found = Vec::new();
             marks::<32, 128>(&[&vec![0; shift], &passage[..], &[0; 128]].concat(), |place, print| {
-                found.extend(place.checked_sub(shift).map(|place| (place, print)));
+                found.extend((place as usize).checked_sub(shift).map(|place| (place, print)));
             });
             found
         };

@@ -31,9 +31,9 @@ pub(crate) const fn index(number: u64) -> usize {
     number as usize
 }
 
-/// A row of a group, or the number of one of its pages, pieces or frames.
+/// A row of a group, the number of one of its pages, pieces or frames, or a place in a frame.
 #[inline]
-#[expect(clippy::cast_possible_truncation, reason = "a group has at most MAX_GROUP_ROWS of any of them")]
+#[expect(clippy::cast_possible_truncation, reason = "groups and values are limited far below 32 bits")]
 pub(crate) const fn narrow(number: usize) -> u32 {
     number as u32
 }

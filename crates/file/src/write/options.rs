@@ -29,13 +29,13 @@ pub struct WriteOptions {
     pub blob: Vec<String>,
     /// Rows in a row group: 262,144 by default.
     pub row_group_rows: Option<usize>,
-    /// Bytes in a row group: 128 MiB by default, or less where the memory cannot hold three such groups.
+    /// Bytes in a row group: 124 MiB by default, or less where the memory cannot hold three such groups.
     pub row_group_bytes: Option<usize>,
     /// Rows in a page.
     pub page_rows: Option<usize>,
     /// Bytes in a page.
     pub page_bytes: Option<usize>,
-    /// Bytes in a blob run, whose frames share a dictionary: 8 MiB by default.
+    /// Bytes in a blob run, whose frames share a dictionary: 4 MiB by default.
     pub blob_run_bytes: Option<usize>,
 }
 
