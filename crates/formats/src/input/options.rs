@@ -35,6 +35,8 @@ pub struct ReadOptions {
 pub struct CsvOptions {
     /// What separates cells.
     pub delimiter: Option<u8>,
+    /// Whether double quotes enclose cells.
+    pub quotes: Option<bool>,
     /// Whether the first row names the columns. Without one they are `column_1`, `column_2` and so on.
     pub header: Option<bool>,
     /// How many lines stand above the table.

@@ -42,7 +42,7 @@ impl Layout {
             own_schema(file, &context.for_file(&file.entry.location)).map_err(|error| error.at(&file.entry.location))
         })?;
 
-        let found = evidence.layout(context, is_settled).and_then(|csv| {
+        let found = evidence.layout(context).and_then(|csv| {
             let json = shape.layout(&context.options.types);
             let schemas = files.iter().zip(own).map(|(file, own)| {
                 (file, own.unwrap_or_else(|| if is_csv(file) { csv.schema.clone() } else { json.schema.clone() }))

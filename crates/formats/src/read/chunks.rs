@@ -1,5 +1,6 @@
 //! Cutting a stream at the ends of records, so that threads can parse the chunks side by side.
 
+use std::cell::Cell;
 use std::io::Read;
 use std::{iter, mem};
 
@@ -20,18 +21,18 @@ pub(crate) struct Chunk {
     pub bytes: Vec<u8>,
     /// Where in the stream it starts.
     pub offset: u64,
-    /// The line that `counted` is on.
-    line: u64,
-    counted: usize,
+    /// A position, and the line that it is on.
+    counted: Cell<(usize, u64)>,
     line_end: u8,
 }
 
 impl Chunk {
     /// The line of a byte. Each call counts on from the one before, which must not have asked for a later byte.
-    pub fn line_at(&mut self, position: usize) -> u64 {
-        self.line += count(self.line_end, &self.bytes[self.counted..position]);
-        self.counted = position;
-        self.line
+    pub fn line_at(&self, position: usize) -> u64 {
+        let (counted, line) = self.counted.get();
+        let line = line + count(self.line_end, &self.bytes[counted..position]);
+        self.counted.set((position, line));
+        line
     }
 
     /// How many bytes from the start are UTF-8.
@@ -88,7 +89,7 @@ pub(crate) fn chunks<F: Framer>(
                 carried = bytes.split_off(length);
                 // Old Macs end lines with a carriage return alone.
                 let line_end = if memchr::memchr(b'\n', &bytes).is_some() { b'\n' } else { b'\r' };
-                let chunk = Chunk { bytes, offset, line, counted: 0, line_end };
+                let chunk = Chunk { bytes, offset, counted: Cell::new((0, line)), line_end };
                 (offset, line) = (offset + length as u64, line + count(line_end, &chunk.bytes));
                 return Ok(Some((chunk, frames)));
             }

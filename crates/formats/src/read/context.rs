@@ -7,10 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arrow::datatypes::{DataType, Schema};
 use encoding_rs::Encoding;
 use foldhash::HashSet;
+use parking_lot::Mutex;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Location;
 
 use crate::ReadOptions;
+
+const MAX_NOTES: usize = 10;
 
 /// The settings of one pass over one file.
 #[derive(Clone)]
@@ -23,6 +26,7 @@ pub(crate) struct Context {
     pub file: Arc<str>,
     wanted: Arc<HashSet<String>>,
     is_settled: bool,
+    noted: Arc<Mutex<Vec<String>>>,
 }
 
 /// Where in its file a record starts, counted from 1.
@@ -76,6 +80,11 @@ impl Fault {
         Box::new(Self { cause: cause.to_string(), hint: None, is_misfit: !is_declared })
     }
 
+    /// For what cannot be set aside.
+    pub fn into_error(self) -> Error {
+        self.hint.into_iter().fold(Error::input(self.cause), Error::with_hint)
+    }
+
     #[cold]
     pub fn in_column(mut self: Box<Self>, name: &str) -> Box<Self> {
         self.cause = format!("column {name:?}: {}", self.cause);
@@ -110,6 +119,7 @@ impl Context {
             file: "".into(),
             wanted: Arc::default(),
             is_settled: false,
+            noted: Arc::default(),
         })
     }
 
@@ -152,14 +162,30 @@ impl Context {
     pub fn reject(&self, fault: Fault, place: Place, offset: u64, record: &[u8]) -> Result<BadRecord> {
         const REJECTS: &str = "--rejects bad.jsonl sets such records aside";
         let Fault { cause, hint, is_misfit } = fault;
-        let hint = if is_misfit && !self.is_settled {
-            self.widened.store(true, Ordering::Relaxed);
-            "the schema was a guess; read within Input::attempt, or call Input::settle first".to_owned()
+        if is_misfit && !self.is_settled {
+            return Err(self.locate(self.widen(cause), place));
         } else if self.keeps_rejects() {
             return Ok(BadRecord { place, offset, cause, bytes: record.to_vec() });
-        } else {
-            hint.map_or_else(|| REJECTS.to_owned(), |hint| format!("{hint}; {REJECTS}"))
-        };
+        }
+        let hint = hint.map_or_else(|| REJECTS.to_owned(), |hint| format!("{hint}; {REJECTS}"));
         Err(self.locate(Error::input(cause), place).with_hint(hint))
+    }
+
+    /// The error that has the job started again with a settled schema.
+    pub fn widen(&self, cause: impl Display) -> Error {
+        self.widened.store(true, Ordering::Relaxed);
+        Error::input(cause).with_hint("the schema was a guess; read within Input::attempt, or call Input::settle first")
+    }
+
+    /// Tells the user something, once, however often the input is read.
+    pub fn note(&self, message: String) {
+        let mut noted = self.noted.lock();
+        if noted.len() < MAX_NOTES && !noted.contains(&message) {
+            self.resources.note(&message);
+            noted.push(message);
+            if noted.len() == MAX_NOTES {
+                self.resources.note("further notes on the input are left out");
+            }
+        }
     }
 }

@@ -110,7 +110,7 @@ impl Parser {
                 fault
             };
             let (place, offset) = match numbered_after.map(|before| before + self.next as u64) {
-                Some(number) => (Place::Record(number), number),
+                Some(number) => (Place::Record(number), chunk.offset + self.next as u64),
                 None => (Place::Line(chunk.line_at(range.start)), chunk.offset + range.start as u64),
             };
             rejected.push(self.context.reject(*fault, place, offset, &chunk.bytes[range.clone()])?);

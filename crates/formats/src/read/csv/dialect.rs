@@ -1,0 +1,241 @@
+//! How one CSV file is laid out: its delimiter, what stands above its header, and its columns' names.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use tatami_runtime::{Error, Result};
+
+use super::reading::Readings;
+use super::split::{Flaw, Row, Syntax};
+use crate::read::context::excerpt;
+use crate::read::{Context, Place};
+use crate::{CsvOptions, InputFormat};
+
+/// Where two fit equally well, the first wins: commas are the most likely to occur within cells.
+const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
+const SAMPLE_ROWS: usize = 200;
+const MAX_COLUMNS: usize = 50_000;
+
+pub(super) struct Dialect {
+    pub syntax: Syntax,
+    pub columns: Vec<Heading>,
+    /// The header as written, to know it where files were joined. Empty if there is none.
+    pub header: Vec<u8>,
+    /// Every cell is quoted, so `""` is the only way to write null.
+    pub quotes_all: bool,
+    /// Where the first row of data starts, and on which line.
+    pub start: usize,
+    pub first_line: u64,
+    /// How many lines above the header were passed over without being asked.
+    pub title_lines: u64,
+}
+
+pub(super) struct Heading {
+    pub name: String,
+    /// The header leaves it blank. It is a column only if it holds something.
+    pub is_unnamed: bool,
+}
+
+/// The first rows of a file, read with one syntax.
+struct Sample<'a> {
+    head: &'a [u8],
+    syntax: Syntax,
+    rows: Vec<Row>,
+}
+
+impl Dialect {
+    /// `None` if `head` is not the whole file and holds too little to tell.
+    pub fn find(head: &[u8], is_whole: bool, format: InputFormat, context: &Context) -> Result<Option<Self>> {
+        let options = &context.options.csv;
+        let mut start = after_lines(head, options.skip_lines.unwrap_or(0));
+        let mut delimiter = options.delimiter;
+        // Excel's way of naming the delimiter.
+        if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named, b'\r' | b'\n', ..] = head[start..] {
+            (delimiter, start) = (delimiter.or(Some(named)), start + after_lines(&head[start..], 1));
+        }
+        let take = |delimiter| Sample::take(head, start, is_whole, delimiter, options);
+        let sample = delimiter.map(take).unwrap_or_else(|| {
+            let samples = DELIMITERS.into_iter().map(take).filter_map(|sample| Some((sample.agreement()?.1, sample)));
+            let best = samples.min_by_key(|(rows, _)| Reverse(*rows)).map(|(_, sample)| sample);
+            best.unwrap_or_else(|| take(if format == InputFormat::Tsv { b'\t' } else { b',' }))
+        });
+        if !is_whole && sample.filled().next().is_none() {
+            return Ok(None);
+        }
+        sample.into_dialect(start, context).map(Some)
+    }
+}
+
+fn after_lines(text: &[u8], count: usize) -> usize {
+    let (syntax, mut row) = (Syntax { delimiter: b',', has_quotes: false, skips_spaces: false }, Row::default());
+    (0..count).take_while(|_| syntax.advance(text, &mut row)).for_each(drop);
+    row.next
+}
+
+impl<'a> Sample<'a> {
+    fn take(head: &'a [u8], start: usize, is_whole: bool, delimiter: u8, options: &CsvOptions) -> Self {
+        let read = |syntax: Syntax| {
+            let (mut rows, mut row) = (Vec::new(), Row { next: start, ..Row::default() });
+            let mut filled = 0;
+            while filled < SAMPLE_ROWS && syntax.advance(head, &mut row) && (is_whole || row.next < head.len()) {
+                let is_blank = row.is_blank(head);
+                filled += usize::from(!is_blank);
+                if !is_blank || rows.last().is_some_and(|last: &Row| !last.is_blank(head)) {
+                    rows.push(row.clone());
+                }
+            }
+            Self { head, syntax, rows }
+        };
+        let mut sample = read(Syntax { delimiter, has_quotes: options.quotes.unwrap_or(true), skips_spaces: false });
+        // Many programs write TSV with no quoting at all.
+        if delimiter == b'\t' && options.quotes.is_none() && sample.rows.iter().any(|row| row.flaw.is_some()) {
+            sample = read(Syntax { has_quotes: false, ..sample.syntax });
+        }
+        let is_spaced = |row: &Row| {
+            let mut later = row.cells.iter().skip(1).filter(|cell| !cell.range.is_empty()).peekable();
+            later.peek().is_some() && later.all(|cell| !cell.is_quoted && head[cell.range.start] == b' ')
+        };
+        if delimiter != b' ' && sample.filled().find(|row| sample.content(row) > 1).is_some_and(is_spaced) {
+            sample = read(Syntax { skips_spaces: true, ..sample.syntax });
+        }
+        sample
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(|row| !row.is_blank(self.head))
+    }
+
+    /// How many of the row's cells hold something.
+    fn content(&self, row: &Row) -> usize {
+        row.cells.iter().filter(|cell| !cell.is_blank(self.head)).count()
+    }
+
+    /// The commonest width above one, and how many rows have it; `None` if this delimiter makes no table.
+    fn agreement(&self) -> Option<(usize, usize)> {
+        let table: Vec<&Row> = self.filled().skip_while(|row| row.cells.len() < 2).collect();
+        let widths = || table.iter().filter(|row| row.flaw.is_none()).map(|row| row.cells.len());
+        let counted =
+            widths().filter(|&width| width > 1).map(|width| (width, widths().filter(|&w| w == width).count()));
+        let (width, rows) = counted.max_by_key(|&(width, rows)| (rows, width))?;
+        let starts_at_top = table.len() == self.filled().count();
+        (starts_at_top || (rows >= 2 && rows * 3 >= table.len() * 2)).then_some((width, rows))
+    }
+
+    /// The place of the first row that is not a title, a comment or a `key,value` note.
+    fn below_titles(&self) -> usize {
+        let Some((width, _)) = self.agreement() else { return 0 };
+        let first_full = self.rows.iter().position(|row| self.content(row) > 2).unwrap_or(0);
+        let is_title = |place: usize, row: &Row| match self.content(row) {
+            0 => true,
+            _ if row.cells[0].is_blank(self.head) => false,
+            1 => true,
+            content => {
+                let stands_apart = self.rows[place..first_full.max(place)].iter().any(|row| row.is_blank(self.head));
+                let is_comment = self.head[row.range.start] == b'#' && row.cells.len() != width;
+                is_comment || (content == 2 && (stands_apart || row.cells.len() + 1 < width))
+            }
+        };
+        self.rows.iter().enumerate().position(|(place, row)| !is_title(place, row)).unwrap_or(0)
+    }
+
+    /// What each column's cells in `rows` can be read as; `None` where there are no values.
+    fn readings(&self, rows: &[Row], width: usize) -> Vec<Option<Readings>> {
+        let column = |place: usize| {
+            let cells = rows.iter().filter_map(|row| row.cells.get(place)).filter(|cell| !cell.is_blank(self.head));
+            let texts = cells.map(|cell| self.head[cell.range.clone()].trim_ascii());
+            texts.fold(None, |so_far: Option<Readings>, text| Some(so_far.unwrap_or(Readings::ALL).of(text)))
+        };
+        (0..width).map(column).collect()
+    }
+
+    /// Fails where the file may have no header, or the title may be the header of a single column.
+    fn check_header(&self, place: usize, options: &CsvOptions) -> Result<()> {
+        let (header, width) = (&self.rows[place], self.rows[place].cells.len());
+        let below = self.readings(&self.rows[place + 1..], width);
+        let typed: Vec<_> = (header.cells.iter().zip(below))
+            .filter_map(|(cell, below)| {
+                Some((self.head[cell.range.clone()].trim_ascii(), below.filter(|b| !b.is_empty())?))
+            })
+            .collect();
+        let is_year = |name: &[u8]| matches!(name, [b'1', b'8' | b'9', _, _] | [b'2', b'0', _, _]);
+        let fits = |(name, below): &(&[u8], Readings)| !below.of(name).is_empty();
+        let is_years = typed.len() > 1 && typed.iter().all(|(name, _)| is_year(name));
+        if options.header.is_none() && !typed.is_empty() && typed.iter().all(fits) && !is_years {
+            let shown = excerpt(&self.head[header.range.clone()]);
+            return Err(Error::input(format_args!("the row {shown} looks like data, not like the names of columns"))
+                .with_hint("--no-header reads it as data, and --header as names"));
+        }
+        let is_lone_title = place == 1 && self.rows[0].cells.len() == 1 && !self.head.starts_with(b"#");
+        if is_lone_title && typed.is_empty() && width <= 2 {
+            return Err(Error::input("the line above may be a title, or the name of the only column").with_hint(
+                "--skip-lines 1 passes over a title; for one column, give a --delimiter that is not in the file",
+            ));
+        }
+        Ok(())
+    }
+
+    fn into_dialect(self, start: usize, context: &Context) -> Result<Dialect> {
+        let (options, head) = (&context.options.csv, self.head);
+        let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
+        let line_of = |position: usize| 1 + memchr::memchr_iter(line_end, &head[..position]).count() as u64;
+        let has_header = options.header.unwrap_or(true);
+        let place = if has_header && options.skip_lines.is_none() { self.below_titles() } else { 0 };
+        let mut dialect = Dialect {
+            syntax: self.syntax,
+            columns: Vec::new(),
+            header: Vec::new(),
+            quotes_all: self
+                .rows
+                .iter()
+                .skip(place)
+                .filter(|row| !row.is_blank(head))
+                .all(|row| row.cells.len() > 1 && row.cells.iter().all(|cell| cell.is_quoted)),
+            start,
+            first_line: line_of(start),
+            title_lines: 0,
+        };
+        let Some(first) = self.rows.get(place) else { return Ok(dialect) };
+        let at_first = |error| context.locate(error, Place::Line(line_of(first.range.start)));
+        if first.cells.len() > MAX_COLUMNS {
+            return Err(at_first(Error::limit(format_args!("there are more than the limit of {MAX_COLUMNS} columns"))));
+        }
+        if has_header {
+            self.check_header(place, options).map_err(at_first)?;
+            let text = &head[first.range.clone()];
+            let fault = first.flaw.map(Flaw::fault);
+            if let Some(fault) = super::check_text(text).err().or(fault) {
+                return Err(at_first(fault.into_error()));
+            }
+            dialect.header = text.to_vec();
+            (dialect.start, dialect.first_line) = (first.next, line_of(first.next));
+            dialect.title_lines = if place > 0 { line_of(first.range.start) - 1 } else { 0 };
+        }
+        let name =
+            |cell: &super::split::Cell| String::from_utf8_lossy(cell.text(head, &mut Vec::new())).trim().to_owned();
+        let names = first.cells.iter().map(|cell| has_header.then(|| name(cell)));
+        dialect.columns = headings(names.collect());
+        Ok(dialect)
+    }
+}
+
+/// Gives every column a name of its own.
+fn headings(names: Vec<Option<String>>) -> Vec<Heading> {
+    // For each name, how many columns have asked for it.
+    let mut uses: HashMap<String, usize> = names.iter().flatten().map(|name| (name.clone(), 0)).collect();
+    let heading = |(place, name): (usize, Option<String>)| {
+        let is_unnamed = name.as_deref() == Some("");
+        let wanted = name.filter(|_| !is_unnamed).unwrap_or_else(|| format!("column_{}", place + 1));
+        loop {
+            let count = uses.entry(wanted.clone()).or_default();
+            *count += 1;
+            let numbered = format!("{wanted}_{count}");
+            if *count == 1 {
+                return Heading { name: wanted, is_unnamed };
+            } else if !uses.contains_key(&numbered) {
+                uses.insert(numbered.clone(), 1);
+                return Heading { name: numbered, is_unnamed };
+            }
+        }
+    };
+    names.into_iter().enumerate().map(heading).collect()
+}

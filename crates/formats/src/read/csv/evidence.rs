@@ -1,0 +1,240 @@
+//! What the cells of CSV files say about their columns' types, and the types that follow.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use foldhash::HashMap;
+use tatami_runtime::{Error, Result};
+
+use super::dialect::Dialect;
+use super::reading::{Reading, Readings};
+use crate::cell::time::Moment;
+use crate::cell::{DateOrder, DecimalMark, Spelling};
+use crate::read::Context;
+use crate::read::context::excerpt;
+
+/// The columns of CSV inputs.
+pub(crate) struct Layout {
+    pub schema: SchemaRef,
+    /// By name: the place in the schema, and how the values are written.
+    pub(super) columns: HashMap<String, (usize, Spelling)>,
+    /// By column name, what the user should know when it is read.
+    pub(super) notes: Vec<(String, String)>,
+}
+
+/// Columns in order of first appearance.
+#[derive(Default)]
+pub(crate) struct Evidence {
+    pub(super) columns: Vec<ColumnEvidence>,
+}
+
+pub(super) struct ColumnEvidence {
+    name: String,
+    is_unnamed: bool,
+    delimiter: u8,
+    readings: Readings,
+    values: u64,
+    /// How many values start and end as numbers and dates do.
+    numeric_values: u64,
+    has_empty_text: bool,
+    has_comma: bool,
+    /// The first value that the decimal mark or the order of dates would change.
+    doubtful: Option<Example>,
+    /// The value that left no reading.
+    odd: Option<Example>,
+}
+
+/// A value, and its file and line.
+struct Example {
+    text: Vec<u8>,
+    place: String,
+}
+
+impl Evidence {
+    pub(super) fn new(dialect: &Dialect) -> Self {
+        let columns = dialect.columns.iter().map(|heading| ColumnEvidence {
+            name: heading.name.clone(),
+            is_unnamed: heading.is_unnamed,
+            delimiter: dialect.syntax.delimiter,
+            readings: Readings::ALL,
+            values: 0,
+            numeric_values: 0,
+            has_empty_text: false,
+            has_comma: false,
+            doubtful: None,
+            odd: None,
+        });
+        Self { columns: columns.collect() }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        let places: HashMap<&str, usize> = self.columns.iter().map(|column| &*column.name).zip(0..).collect();
+        let places: Vec<_> = other.columns.iter().map(|column| places.get(&*column.name).copied()).collect();
+        for (place, column) in places.into_iter().zip(other.columns) {
+            match place {
+                Some(place) => self.columns[place].merge(column),
+                None => self.columns.push(column),
+            }
+        }
+    }
+
+    /// Fails where a column can be read in two ways and nothing says which.
+    pub fn layout(mut self, context: &Context) -> Result<Layout> {
+        self.columns.retain(|column| !column.is_unnamed || column.values > 0);
+        let options = &context.options.csv;
+        if options.decimal.is_none() {
+            self.columns.iter_mut().for_each(ColumnEvidence::drop_unlikely);
+        }
+        // One file has one convention, so a column that leaves no doubt speaks for the others.
+        let mark =
+            options.decimal.or_else(|| sole(self.columns.iter().filter_map(|column| column.sole(Reading::mark))));
+        let order =
+            options.date_order.or_else(|| sole(self.columns.iter().filter_map(|column| column.sole(Reading::order))));
+
+        let (mut fields, mut columns, mut notes) = (Vec::new(), HashMap::default(), Vec::new());
+        for column in self.columns {
+            let reading = column.choose(mark, order, context);
+            let (data_type, spelling) = match context.declared(&column.name) {
+                Some(declared) if declared.is_numeric() || declared.is_temporal() => {
+                    let found = reading?.filter(|_| column.values > 0).map(Reading::spelling).unwrap_or_default();
+                    let decimal = found.decimal.or(options.decimal).filter(|_| declared.is_numeric());
+                    let order = found.order.filter(|_| column.doubtful.is_some()).or(order);
+                    (declared.clone(), Spelling { decimal, order, declared: true })
+                }
+                Some(declared) => (declared.clone(), Spelling { declared: true, ..Spelling::default() }),
+                None if column.values == 0 && !column.has_empty_text => (DataType::Null, Spelling::default()),
+                None => match reading?.filter(|_| column.values > 0) {
+                    Some(reading) => (reading.data_type(), column.spelling(reading, order)),
+                    None => {
+                        notes.extend(column.why_text().map(|note| (column.name.clone(), note)));
+                        (DataType::Utf8, Spelling::default())
+                    }
+                },
+            };
+            columns.insert(column.name.clone(), (fields.len(), spelling));
+            fields.push(Field::new(column.name, data_type, true));
+        }
+        Ok(Layout { schema: Arc::new(Schema::new(fields)), columns, notes })
+    }
+}
+
+/// The one value, if all are the same.
+fn sole<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
+    values.next().filter(|first| values.all(|value| value == *first))
+}
+
+impl ColumnEvidence {
+    /// Takes a cell that is not null. `place` names its file and line.
+    pub fn observe(&mut self, text: &[u8], place: impl Fn() -> String) {
+        let text = text.trim_ascii();
+        let (Some(first), Some(last)) = (text.first(), text.last()) else { return self.has_empty_text = true };
+        self.values += 1;
+        self.numeric_values += u64::from(matches!((first, last), (b'0'..=b'9' | b'-', b'0'..=b'9' | b'Z')));
+        if self.readings.is_empty() {
+            return;
+        }
+        self.readings = self.readings.of(text);
+        let example = || Some(Example { text: text[..text.len().min(100)].to_vec(), place: place() });
+        if self.readings.is_empty() {
+            self.odd = example();
+            return;
+        }
+        self.has_comma |= text.contains(&b',');
+        if self.doubtful.is_none() && self.is_doubtful(text) {
+            self.doubtful = example();
+        }
+    }
+
+    fn is_doubtful(&self, text: &[u8]) -> bool {
+        if self.readings.iter().next().is_some_and(|reading| reading.order().is_some()) {
+            let [a, b] = [DateOrder::Dmy, DateOrder::Mdy].map(|order| move || Moment::parse(text, Some(order)));
+            crate::cell::number::leading_digits(text) <= 2 && a() != b()
+        } else {
+            text.iter().any(|byte| matches!(byte, b'.' | b','))
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.is_unnamed &= other.is_unnamed;
+        self.readings = self.readings.and(other.readings);
+        self.values += other.values;
+        self.numeric_values += other.numeric_values;
+        self.has_empty_text |= other.has_empty_text;
+        self.has_comma |= other.has_comma;
+        if self.doubtful.is_none() && other.doubtful.is_some() {
+            (self.doubtful, self.delimiter) = (other.doubtful, other.delimiter);
+        }
+        self.odd = self.odd.take().or(other.odd);
+    }
+
+    /// Without semicolons or commas to suggest otherwise, `1.234` is a fraction and `192.168.100.200` is text.
+    fn drop_unlikely(&mut self) {
+        if self.delimiter != b';' && !self.has_comma && self.doubtful.is_some() {
+            self.readings = self.readings.filter(|reading| reading.mark() != Some(DecimalMark::Comma));
+        }
+    }
+
+    /// The mark or the order, if this column's values allow only one.
+    fn sole<T: PartialEq>(&self, of: fn(Reading) -> Option<T>) -> Option<T> {
+        sole(self.readings.iter().filter_map(of))
+    }
+
+    /// `None` is text.
+    fn choose(
+        &self,
+        mark: Option<DecimalMark>,
+        order: Option<DateOrder>,
+        context: &Context,
+    ) -> Result<Option<Reading>> {
+        let (Some(first), Some(example)) = (self.readings.iter().next(), &self.doubtful) else {
+            return Ok(self.readings.iter().next());
+        };
+        let options = &context.options.csv;
+        let (found, doubt, fix) = if first.order().is_some() {
+            let order = options.date_order.or(self.sole(Reading::order)).or(order);
+            let found = order.and_then(|order| self.readings.iter().find(|reading| reading.order() == Some(order)));
+            let doubt =
+                if order.is_some() { "does not fit --date-order" } else { "may start with the day or the month" };
+            (found, doubt, "--date-order dmy or --date-order mdy says which")
+        } else if first.mark().is_some() {
+            // Between commas, "1,2" is as likely a list as a number.
+            let found =
+                self.sole(Reading::mark).or(mark).filter(|&mark| mark == DecimalMark::Point || self.delimiter != b',');
+            let with = |mark| self.readings.iter().find(|reading| reading.mark() == Some(mark));
+            if let Some(mark) = options.decimal.or(found) {
+                return Ok(with(mark));
+            }
+            let doubt = match self.sole(Reading::mark) {
+                Some(_) => "may be a number with a decimal comma, or text",
+                None => "may have a fraction, or grouped thousands",
+            };
+            (None, doubt, "--decimal point or --decimal comma names the decimal mark")
+        } else {
+            return Ok(Some(first));
+        };
+        let name = &self.name;
+        found.map(Some).ok_or_else(|| {
+            Error::input(format_args!("{}: column {name:?}: {} {doubt}", example.place, excerpt(&example.text)))
+                .with_hint(format_args!("{fix}; --types {:?} keeps it as text", format!("{name}:text")))
+        })
+    }
+
+    fn spelling(&self, reading: Reading, order: Option<DateOrder>) -> Spelling {
+        // Dates that have all been clear so far fix no order: a later `01/02/2024` must not be read by a guess.
+        let order = reading.order().filter(|_| self.doubtful.is_some()).or(order);
+        Spelling { order, ..reading.spelling() }
+    }
+
+    /// Names the value that keeps a column of numbers or dates from being one.
+    fn why_text(&self) -> Option<String> {
+        let Example { text, place } = self.odd.as_ref()?;
+        let is_stray = !text.first().zip(text.last()).is_some_and(|(a, b)| a.is_ascii_digit() && b.is_ascii_digit());
+        (is_stray && self.numeric_values * 2 >= self.values).then(|| {
+            let (name, shown) = (&self.name, excerpt(text));
+            format!(
+                "{place}: column {name:?} is read as text because of {shown}; --null {shown} reads that as null, \
+                 and --types with --rejects sets such rows aside"
+            )
+        })
+    }
+}
