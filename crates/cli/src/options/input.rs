@@ -59,6 +59,9 @@ pub struct InputArgs {
     /// CSV: what separates cells, such as ';' or tab [default: found from the file]
     #[arg(long, value_name = "CHAR", value_parser = parse_delimiter)]
     delimiter: Option<u8>,
+    /// CSV: double quotes are text, and enclose nothing
+    #[arg(long)]
+    no_quotes: bool,
     /// CSV: the first row names the columns
     #[arg(long, conflicts_with = "no_header")]
     header: bool,
@@ -84,6 +87,7 @@ impl InputArgs {
     pub fn options(&self, replace: bool) -> Result<ReadOptions> {
         let csv = CsvOptions {
             delimiter: self.delimiter,
+            quotes: self.no_quotes.then_some(false),
             header: (self.header || self.no_header).then_some(self.header),
             skip_lines: self.skip_lines,
             nulls: self.nulls.clone(),

@@ -86,7 +86,7 @@ impl Input {
     /// Makes the schema final by reading what it must, for a caller that cannot start again.
     pub fn settle(&mut self) -> Result<()> {
         if !self.is_settled() {
-            self.context.resources.begin("Finding types", Some(self.size()), Unit::Bytes);
+            self.context.resources.begin("finding types", Some(self.size()), Unit::Bytes);
             self.layout = Arc::new(Layout::find(&self.files, &self.context, Extent::Whole)?);
         }
         Ok(())

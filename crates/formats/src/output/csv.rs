@@ -20,18 +20,15 @@ pub(super) fn header<const DELIMITER: u8>(schema: &Schema) -> Vec<u8> {
 }
 
 pub(super) fn render<const DELIMITER: u8>(batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-    let columns = batch
-        .columns()
-        .iter()
-        .map(|column| Ok((TextValues::new(column)?, column.logical_nulls(), !column.data_type().is_primitive())));
-    let columns = columns.collect::<Result<Vec<_>>>()?;
+    let columns = TextValues::of_batch(batch)?;
+    let may_need_quotes: Vec<bool> = batch.columns().iter().map(|column| !column.data_type().is_primitive()).collect();
     for row in 0..batch.num_rows() {
         let line = out.len();
-        for (place, (values, nulls, may_need_quotes)) in columns.iter().enumerate() {
+        for (place, (values, nulls)) in columns.iter().enumerate() {
             out.extend((place > 0).then_some(DELIMITER));
             let start = out.len();
             values.write(row, out);
-            if *may_need_quotes && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+            if may_need_quotes[place] && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
                 quote::<DELIMITER>(start, out);
             }
         }

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::datatypes::Fields;
 use tatami_runtime::Result;
 
-use super::value::{Encode, Style, encoder};
+use super::value::{Encode, Style, encoder, field_encoder, hex};
 use crate::word;
 
 /// A batch's rows as JSON objects.
@@ -28,7 +28,7 @@ impl<'a> JsonRows<'a> {
             key.extend((place > 0).then_some(b','));
             write_string(field.name().as_bytes(), &mut key);
             key.push(b':');
-            Ok((key, encoder(column, Style::Json)?))
+            Ok((key, field_encoder(field, column, Style::Json)?))
         });
         Ok(Self { fields: fields.collect::<Result<_>>()? })
     }
@@ -75,7 +75,6 @@ pub(super) fn render(batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
 
 /// Appends UTF-8 `text` as a JSON string.
 pub(crate) fn write_string(mut text: &[u8], out: &mut Vec<u8>) {
-    const HEX: &[u8; 16] = b"0123456789abcdef";
     out.reserve(text.len() + 2);
     out.push(b'"');
     loop {
@@ -88,7 +87,7 @@ pub(crate) fn write_string(mut text: &[u8], out: &mut Vec<u8>) {
             b'\n' => out.extend_from_slice(b"\\n"),
             b'\r' => out.extend_from_slice(b"\\r"),
             b'\t' => out.extend_from_slice(b"\\t"),
-            _ => out.extend(b"\\u00".iter().chain([special >> 4, special & 15].map(|half| &HEX[usize::from(half)]))),
+            _ => out.extend(b"\\u00".iter().chain(&hex(special))),
         }
         text = &text[plain + 1..];
     }

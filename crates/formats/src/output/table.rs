@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::Write;
 use std::mem;
 
-use arrow::array::{Array, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use tatami_runtime::Result;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -192,8 +192,7 @@ impl Column {
 impl BatchWriter for TableWriter<'_> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         for part in batch::split(batch) {
-            let columns = part.columns().iter().map(|column| Ok((TextValues::new(column)?, column.logical_nulls())));
-            let columns = columns.collect::<Result<Vec<_>>>()?;
+            let columns = TextValues::of_batch(&part)?;
             for row in 0..part.num_rows() {
                 let cells = columns.iter().map(|(values, nulls)| {
                     nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| self.cell(values, row))

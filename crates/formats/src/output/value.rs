@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use arrow::array::timezone::Tz;
-use arrow::array::{Array, ArrayAccessor, AsArray, downcast_integer_array, downcast_run_array};
+use arrow::array::{Array, ArrayAccessor, AsArray, RecordBatch, downcast_integer_array, downcast_run_array};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::*;
 use base64::Engine;
 use chrono::{DateTime, Offset, TimeZone};
@@ -31,6 +32,16 @@ impl<'a> TextValues<'a> {
         encoder(array, Style::Plain).map(Self)
     }
 
+    /// The same for a column of a table, whose `field` may say that its bytes are UUIDs.
+    pub fn of_field(field: &Field, array: &'a dyn Array) -> Result<Self> {
+        field_encoder(field, array, Style::Plain).map(Self)
+    }
+
+    pub(super) fn of_batch(batch: &'a RecordBatch) -> Result<Vec<(Self, Option<NullBuffer>)>> {
+        let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+        columns.map(|(field, column)| Ok((Self::of_field(field, column)?, column.logical_nulls()))).collect()
+    }
+
     /// Appends the value in `row` as UTF-8; nothing if it is null.
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         self.0(row, out);
@@ -44,11 +55,32 @@ impl<'a> TextValues<'a> {
     }
 }
 
+pub(super) fn field_encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> Result<Encode<'a>> {
+    let is_uuid = field.extension_type_name() == Some("arrow.uuid");
+    let Some(uuids) = array.as_fixed_size_binary_opt().filter(|bytes| is_uuid && bytes.value_length() == 16) else {
+        return encoder(array, style);
+    };
+    let uuid: Encode<'a> = Box::new(move |row, out| {
+        for (place, &byte) in uuids.value(row).iter().enumerate() {
+            out.extend(matches!(place, 4 | 6 | 8 | 10).then_some(b'-'));
+            out.extend(hex(byte));
+        }
+    });
+    Ok(with_nulls(array, quoted(uuid, style), style))
+}
+
+pub(super) fn hex(byte: u8) -> [u8; 2] {
+    [byte >> 4, byte & 15].map(|half| b"0123456789abcdef"[usize::from(half)])
+}
+
 pub(super) fn encoder(array: &dyn Array, style: Style) -> Result<Encode<'_>> {
-    let present = encoder_of_present(array, style)?;
-    let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0) else { return Ok(present) };
+    Ok(with_nulls(array, encoder_of_present(array, style)?, style))
+}
+
+fn with_nulls<'a>(array: &dyn Array, present: Encode<'a>, style: Style) -> Encode<'a> {
+    let Some(nulls) = array.logical_nulls().filter(|nulls| nulls.null_count() > 0) else { return present };
     let null: &[u8] = if style == Style::Json { b"null" } else { b"" };
-    Ok(Box::new(move |row, out| if nulls.is_null(row) { out.extend_from_slice(null) } else { present(row, out) }))
+    Box::new(move |row, out| if nulls.is_null(row) { out.extend_from_slice(null) } else { present(row, out) })
 }
 
 fn encoder_of_present(array: &dyn Array, style: Style) -> Result<Encode<'_>> {
@@ -160,7 +192,7 @@ fn binaries<'a>(array: impl ArrayAccessor<Item = &'a [u8]> + 'a) -> Encode<'a> {
 }
 
 /// The integers beneath a date, time, timestamp or duration array.
-pub(super) fn ticks(array: &dyn Array) -> Result<arrow::buffer::ScalarBuffer<i64>> {
+pub(super) fn ticks(array: &dyn Array) -> Result<ScalarBuffer<i64>> {
     Ok(arrow::compute::cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().values().clone())
 }
 
@@ -245,9 +277,9 @@ fn nested(array: &dyn Array) -> Result<Encode<'_>> {
     }
     let json = |array| encoder(array, Style::Json);
     Ok(match array.data_type() {
-        DataType::List(_) => {
+        DataType::List(item) => {
             let list = array.as_list::<i32>();
-            sequence(*b"[]", span(list.offsets()), json(list.values())?)
+            sequence(*b"[]", span(list.offsets()), field_encoder(item, list.values(), Style::Json)?)
         }
         DataType::LargeList(_) => {
             let list = array.as_list::<i64>();

@@ -62,7 +62,10 @@ impl BatchWriter for XlsxWriter<'_> {
             _ => Ok(column.clone()),
         });
         let arrays = arrays.collect::<Result<Vec<ArrayRef>>>()?;
-        let columns = arrays.iter().map(|array| Ok((Kind::of(array)?, TextValues::new(array)?, array.logical_nulls())));
+        let columns = arrays
+            .iter()
+            .zip(batch.schema_ref().fields())
+            .map(|(array, field)| Ok((Kind::of(array)?, TextValues::of_field(field, array)?, array.logical_nulls())));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let sheet = self.workbook.worksheet_from_index(0).map_err(from_xlsx)?;
         for row in 0..batch.num_rows() {

@@ -165,9 +165,12 @@ struct Windows {
     source: Source,
     size: u64,
     step: u64,
-    /// In file order: a chunk, and what is held of it, with its offset.
-    chunks: Vec<(Range<u64>, Mutex<(u64, Bytes)>)>,
+    /// In file order.
+    chunks: Vec<(Range<u64>, Window)>,
 }
+
+/// What is held of a chunk, after its offset.
+type Window = Mutex<(u64, Bytes)>;
 
 impl Pages {
     fn new(source: &Source, mut chunks: Vec<Range<u64>>) -> Result<Self> {

@@ -195,7 +195,10 @@ impl Target<'_> {
             Self::Column(field, column) => {
                 let text =
                     if column.is_text() { text } else { text.map(<[u8]>::trim_ascii).filter(|text| !text.is_empty()) };
-                let Some(text) = text else { return Ok(column.push_null()) };
+                let Some(text) = text else {
+                    column.push_null();
+                    return Ok(());
+                };
                 column.push(text).ok_or_else(|| {
                     Fault::misfit(does_not_fit(text, field.data_type()), column.is_declared()).in_column(field.name())
                 })

@@ -121,15 +121,15 @@ fn is_deeper(kind: u8, mut content: &[u8], levels: usize) -> bool {
     } else if !(LIST..=STRUCT).contains(&kind) {
         return false;
     }
-    while levels > 0 {
+    let Some(levels) = levels.checked_sub(1) else { return true };
+    loop {
         let child = if kind == STRUCT { var_uint(content).map(|(_, rest)| rest) } else { Some(content) };
         let Some((kind, inner, rest)) = child.and_then(split_value) else { return false };
-        if is_deeper(kind, inner, levels - 1) {
-            break;
+        if is_deeper(kind, inner, levels) {
+            return true;
         }
         content = rest;
     }
-    true
 }
 
 fn binary_item(bytes: &[u8]) -> Result<Option<(Item, usize)>> {
