@@ -1,5 +1,4 @@
 //! Finds every matching row without scoring: as bitmaps where many match, and by scanning where few can.
-#![expect(clippy::cast_possible_truncation, reason = "a bitmap has one bit for each 32-bit row")]
 
 use std::ops::Range;
 

@@ -49,7 +49,6 @@ impl<'a> Ask<'a> {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "most matchers are words, and a box would slow every query")]
 pub(super) enum Matcher<'a> {
     Word(Word<'a>),
     Phrase(Phrase<'a>),

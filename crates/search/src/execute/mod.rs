@@ -16,8 +16,7 @@ mod prefix;
 mod scoring;
 mod search;
 mod statistics;
-#[cfg(test)]
-mod tests;
+
 mod union;
 mod word;
 

@@ -1,1 +1,0 @@
-//! Compares searches with scoring every row.

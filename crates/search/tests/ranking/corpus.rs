@@ -1,0 +1,119 @@
+//! Seeded rows and queries, and their indexes.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use fearless_simd::Level;
+use tatami_runtime::{Cancel, Resources};
+use tatami_search::{Hit, Index, IndexBuilder, IndexSpec, MatchMode, Query, Ranking, Search, Segment, TextRows};
+use tatami_storage::Paged;
+
+/// By row and field, the elements.
+#[derive(Clone)]
+pub struct Text(pub Vec<Vec<Vec<String>>>);
+
+impl TextRows for Text {
+    fn rows(&self) -> usize {
+        self.0.len()
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.iter().flatten().flatten().map(String::len).sum()
+    }
+
+    fn visit(&self, row: usize, field: usize, element: &mut dyn FnMut(&str)) {
+        self.0[row][field].iter().for_each(|text| element(text));
+    }
+}
+
+/// A word whose rank follows Zipf's law, so that there are lists of every length.
+pub fn word(random: &mut Rng) -> String {
+    format!("w{}", 400f64.powf(random.f64()) as u32)
+}
+
+pub fn words(random: &mut Rng, count: usize) -> String {
+    (0..count).map(|_| word(random)).collect::<Vec<_>>().join(" ")
+}
+
+impl Text {
+    /// One field with these values.
+    pub fn of(values: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self(values.into_iter().map(|value| vec![vec![value.into()]]).collect())
+    }
+
+    /// A body, a title and a list, or the first `fields` of them. Later rows are longer, and some are copies.
+    pub fn random(seed: u64, rows: usize, fields: usize) -> Self {
+        let (random, mut text) = (&mut Rng::with_seed(seed), Vec::<Vec<Vec<String>>>::new());
+        for row in 0..rows {
+            let longest = if random.u8(..60) == 0 { 500 } else { 4 + 24 * row / rows };
+            let [body, title, tags] = [longest, 4, 3].map(|most| random.usize(..most));
+            let mut values = vec![vec![words(random, body)], vec![words(random, title)]];
+            values.push((0..tags).map(|tag| words(random, (row + tag) % 3)).collect());
+            values.truncate(fields);
+            text.push(if row > 0 && random.u8(..10) == 0 { text[random.usize(..row)].clone() } else { values });
+        }
+        Self(text)
+    }
+
+    /// The head and the body of the index of some rows.
+    pub fn build(&self, spec: &IndexSpec, rows: Range<usize>, resources: &Resources) -> (Vec<u8>, Vec<u8>) {
+        let (mut builder, mut body) = (IndexBuilder::new(spec.clone(), resources).unwrap(), Vec::new());
+        builder.push(Arc::new(Self(self.0[rows].to_vec()))).unwrap();
+        (builder.finish(&mut body).unwrap(), body)
+    }
+
+    /// The indexes of the rows from each of `cuts` to the next.
+    pub fn indexes(&self, spec: &IndexSpec, cuts: &[usize]) -> Vec<Index> {
+        let built = cuts.windows(2).map(|cut| self.build(spec, cut[0]..cut[1], &Resources::default()));
+        built.map(|(head, body)| Index::open(Paged::from_bytes(&body).unwrap(), &head).unwrap()).collect()
+    }
+}
+
+/// Indexes one after another, with every row allowed.
+pub fn segments(indexes: &[Index]) -> Vec<Segment<'_>> {
+    let first_rows =
+        indexes.iter().scan(0, |next, index| Some(std::mem::replace(next, *next + u64::from(index.rows()))));
+    indexes.iter().zip(first_rows).map(|(index, first_row)| Segment { index, first_row, allowed: None }).collect()
+}
+
+pub fn parse(text: &str, spec: &IndexSpec) -> Query {
+    Query::parse(text, spec, MatchMode::Syntax).unwrap()
+}
+
+pub fn top(text: &str, segments: &[Segment], k: usize) -> Vec<Hit> {
+    let query = parse(text, segments[0].index.spec());
+    Search::new(&query, segments, &Cancel::default()).unwrap().top(&Ranking { k, ..Ranking::default() }).unwrap()
+}
+
+/// A query of any shape.
+pub fn query(random: &mut Rng, spec: &IndexSpec, depth: usize) -> String {
+    let field =
+        if random.u8(..6) == 0 { format!("{}:", random.choice(&spec.fields).unwrap().name) } else { String::new() };
+    let count = random.usize(2..5);
+    match random.u8(..if depth == 0 { 8 } else { 24 }) {
+        0..5 => field + &word(random),
+        5 => format!("{field}{}*", word(random)),
+        6 => format!("{field}\"{}\"", words(random, 2)),
+        7 => format!("{field}\"{}\"", (0..count).map(|_| format!("w{} ", random.u8(1..7))).collect::<String>()),
+        8 if depth > 1 => format!("({})", words(random, 10 * count)),
+        shape => {
+            let signs: &[&str] = [&[""][..], &["+"], &["", "", "+", "-"], &["", "", "-"]][usize::from(shape % 4)];
+            let clause = |_| {
+                let depth = if random.u8(..4) == 0 { depth - 1 } else { 0 };
+                format!("{}{} ", random.choice(signs).unwrap(), query(random, spec, depth))
+            };
+            format!("({})", (0..count).map(clause).collect::<String>())
+        }
+    }
+}
+
+/// Every instruction set that this CPU has.
+pub fn levels() -> Vec<Level> {
+    let mut levels = vec![Level::new(), Level::baseline()];
+    #[cfg(target_arch = "x86_64")]
+    levels
+        .extend([levels[0].as_avx2().map(Level::Avx2), levels[0].as_sse4_2().map(Level::Sse4_2)].into_iter().flatten());
+    levels.dedup_by_key(|level| std::mem::discriminant(level));
+    levels
+}

@@ -1,0 +1,59 @@
+//! Bytes that are wrong although their checksums are right.
+
+use fastrand::Rng;
+use tatami_runtime::{Cancel, Resources, Result};
+use tatami_search::{Index, IndexSpec, Query, Ranking, Search, merge};
+use tatami_storage::Paged;
+
+use crate::corpus::{Text, levels, parse, query, segments};
+
+/// Runs everything on an index, and checks that whatever comes back is well formed.
+fn exercise(index: Index, queries: &[Query], random: &mut Rng) -> Result<()> {
+    let (indexes, cancel) = ([index], Cancel::default());
+    let (segments, rows) = (segments(&indexes), u64::from(indexes[0].rows()));
+    indexes[0].describe();
+    let mut search = |query| -> Result<()> {
+        let search = Search::new(query, &segments, &cancel)?.with_simd(random.choice(levels()).unwrap());
+        let hits = search.top(&Ranking::default())?;
+        assert!(hits.iter().all(|hit| hit.row < rows && hit.score.is_finite()), "{hits:?}");
+        assert!(search.count()? <= rows);
+        search.matches(0)?;
+        search.explain(0, &Ranking::default()).map(drop)
+    };
+    let outcomes: Vec<_> = queries.iter().map(&mut search).collect();
+    if random.u8(..8) == 0 {
+        merge(&[(&indexes[0], None)], &mut std::io::sink(), &Resources { threads: 1, ..Resources::default() })?;
+    }
+    outcomes.into_iter().collect()
+}
+
+#[test]
+fn damage_never_panics_and_is_often_noticed() {
+    let (random, mut noticed) = (&mut Rng::with_seed(1), 0);
+    let rounds = std::env::var("TATAMI_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    for (spec, rows) in [("body", 1200), ("body,title^3,tags", 150)] {
+        let spec = IndexSpec::parse(spec).unwrap();
+        let built = Text::random(1, rows, spec.fields.len()).build(&spec, 0..rows, &Resources::default());
+        for _ in 0..60 * rounds {
+            let (mut head, mut body) = built.clone();
+            let bytes = if random.u8(..4) == 0 { &mut head } else { &mut body };
+            for _ in 0..1 + random.usize(..=bytes.len() / 300) {
+                let (start, byte) = (random.usize(..bytes.len()), random.u8(..));
+                let (length, value) = (random.choice([1, 1, 4]).unwrap(), random.choice([0, 0xff, byte]).unwrap());
+                bytes[start..].iter_mut().take(length).for_each(|byte| *byte = value);
+            }
+            let queries: Vec<_> = (0..3).map(|_| parse(&query(random, &spec, 1), &spec)).collect();
+            let index = Index::open(Paged::from_bytes(&body).unwrap(), &head);
+            noticed += usize::from(index.and_then(|index| exercise(index, &queries, random)).is_err());
+        }
+    }
+    assert!(noticed > 30, "{noticed}");
+}
+
+#[test]
+fn a_cut_head_or_body_is_refused_on_opening() {
+    let spec = IndexSpec::parse("body").unwrap();
+    let (head, body) = Text::of(["a b", "c"]).build(&spec, 0..2, &Resources::default());
+    assert!((0..head.len()).all(|cut| Index::open(Paged::from_bytes(&body).unwrap(), &head[..cut]).is_err()));
+    assert!(Index::open(Paged::from_bytes(&body[1..]).unwrap(), &head).is_err());
+}

@@ -1,0 +1,118 @@
+//! Limits, odd sources and shared statistics.
+
+use tatami_runtime::{Cancel, ErrorKind, Resources};
+use tatami_search::{IndexSpec, MAX_PREFIX_TERMS, Ranking, Search, Segment, Statistics};
+
+use crate::corpus::{Text, parse, segments, top};
+
+fn body() -> IndexSpec {
+    IndexSpec::parse("body").unwrap()
+}
+
+#[test]
+fn a_score_is_the_formula_worked_by_hand() {
+    let indexes = Text::of(["a a b", "b", "", "c c c c"]).indexes(&body(), &[0, 4]);
+    let (idf, tf) = ((1.0f32 + 3.5 / 1.5).ln(), 2.0 / (0.25 + 0.75 * 3.0 / (8.0 / 3.0)));
+    let hits = top("a", &segments(&indexes), 10);
+    assert_eq!(hits.len(), 1);
+    assert!((hits[0].score - idf * tf * 2.2 / (tf + 1.2)).abs() < 1e-6);
+}
+
+#[test]
+fn an_explanation_has_the_words_that_count_in_the_order_typed() {
+    let indexes = Text::of(["a b c d", "a", "a b"]).indexes(&body(), &[0, 3]);
+    let (query, segments, cancel) = (parse("a (+b +x) \"c d\" a -y", &body()), segments(&indexes), Cancel::default());
+    let search = Search::new(&query, &segments, &cancel).unwrap();
+    let words = search.explain(0, &Ranking::default()).unwrap();
+    assert_eq!(
+        words.iter().map(|word| (word.word.as_str(), word.times)).collect::<Vec<_>>(),
+        [("a", 2), ("\"c d\"", 1)]
+    );
+    assert_eq!(search.explain(3, &Ranking::default()).unwrap_err().kind(), ErrorKind::Usage);
+}
+
+#[test]
+fn searches_that_share_statistics_rank_as_one() {
+    let indexes = Text::random(1, 600, 1).indexes(&body(), &[0, 100, 600]);
+    let (text, segments, cancel) = ("w1 w3* \"w1 w2\" w200", segments(&indexes), Cancel::default());
+    let query = parse(text, &body());
+    let searches: Vec<_> = segments.chunks(1).map(|one| Search::new(&query, one, &cancel).unwrap()).collect();
+    let mut statistics = Statistics::default();
+    searches.iter().for_each(|search| statistics.merge(&search.statistics()).unwrap());
+    let own_top = |search: Search| search.with_statistics(&statistics).unwrap().top(&Ranking::default()).unwrap();
+    let mut hits: Vec<_> = searches.into_iter().flat_map(own_top).collect();
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+    assert_eq!(hits[..10], top(text, &segments, 10));
+
+    let other = parse("w1", &body());
+    assert!(Search::new(&other, &segments, &cancel).unwrap().with_statistics(&statistics).is_err());
+}
+
+#[test]
+fn rows_past_32_bits_keep_their_order_whatever_the_order_of_files() {
+    let indexes = Text::of(["a", "a b", "a a"]).indexes(&body(), &[0, 3]);
+    let segments =
+        [1 << 40, 0, (1 << 32) - 1].map(|first_row| Segment { index: &indexes[0], first_row, allowed: None });
+    let rows: Vec<u64> = top("a", &segments, 4).iter().map(|hit| hit.row).collect();
+    assert_eq!(rows, [2, (1 << 32) + 1, (1 << 40) + 2, 0]);
+}
+
+#[test]
+fn a_file_with_no_allowed_row_still_counts_in_the_statistics() {
+    let indexes = Text::of(["a b", "b", "a", "c c c"]).indexes(&body(), &[0, 2, 4]);
+    let mut segments = segments(&indexes);
+    let unfiltered = top("a", &segments, 10);
+    segments[1].allowed = Some(&[]);
+    assert_eq!(top("a", &segments, 10), unfiltered[1..]);
+}
+
+#[test]
+fn nothing_is_found_in_no_files_and_no_rows() {
+    let (query, cancel, empty) =
+        (parse("a \"b c\" d*", &body()), Cancel::default(), Text(vec![]).indexes(&body(), &[0, 0]));
+    for segments in [vec![], segments(&empty)] {
+        let search = Search::new(&query, &segments, &cancel).unwrap();
+        assert_eq!((search.top(&Ranking::default()).unwrap(), search.count().unwrap()), (vec![], 0));
+    }
+}
+
+#[test]
+fn every_term_of_a_large_dictionary_is_found_and_too_wide_a_prefix_is_refused() {
+    let term = |number: usize| format!("{}{number:x}", ["x", "xsharedbytes"][number % 2]);
+    let count = MAX_PREFIX_TERMS + 1;
+    let rows =
+        (0..count).step_by(100).map(|first| (first..count.min(first + 100)).map(|n| term(n) + " ").collect::<String>());
+    let indexes = Text::of(rows).indexes(&body(), &[0, count.div_ceil(100)]);
+    let segments = segments(&indexes);
+    for number in (0..count).step_by(97).chain([count - 1]) {
+        assert_eq!(top(&term(number), &segments, 10)[0].row, number as u64 / 100);
+        assert_eq!(top(&(term(number) + "z"), &segments, 10), []);
+    }
+    let having = (0..count).filter(|&number| term(number).starts_with("xsharedbytesff")).map(|number| number / 100);
+    assert_eq!(top("xsharedbytesff*", &segments, count).len(), having.collect::<std::collections::BTreeSet<_>>().len());
+    let error = Search::new(&parse("x*", &body()), &segments, &Cancel::default()).err().unwrap();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn spilling_changes_no_byte_of_the_index() {
+    let text = Text::random(2, 2000, 1);
+    let cramped = Resources { memory: 0, threads: 1, ..Resources::default() };
+    assert!(text.build(&body(), 0..2000, &cramped) == text.build(&body(), 0..2000, &Resources::default()));
+}
+
+#[test]
+fn unlike_indexes_wrong_parameters_and_cancelled_searches_are_errors() {
+    let text = Text::of(["a"]);
+    let mut indexes = text.indexes(&body(), &[0, 1]);
+    indexes.extend(text.indexes(&IndexSpec::parse("body^2").unwrap(), &[0, 1]));
+    let (query, segments, cancel) = (parse("a", &body()), segments(&indexes), Cancel::default());
+    assert!(Search::new(&query, &segments, &cancel).err().unwrap().hint().unwrap().contains("tatami index"));
+
+    let search = Search::new(&query, &segments[..1], &cancel).unwrap();
+    for (k1, b) in [(-1.0, 0.5), (f32::NAN, 0.5), (f32::INFINITY, 0.5), (1.0, 1.1), (1.0, f32::NAN)] {
+        assert_eq!(search.top(&Ranking { k1, b, ..Ranking::default() }).unwrap_err().kind(), ErrorKind::Usage);
+    }
+    cancel.cancel();
+    assert_eq!(search.top(&Ranking::default()).unwrap_err().kind(), ErrorKind::Cancelled);
+}

@@ -1,0 +1,116 @@
+//! Random queries, filters, parameters, splits and instruction sets.
+
+use fastrand::Rng;
+use tatami_runtime::Cancel;
+use tatami_search::{Index, IndexSpec, Ranking, Search, Segment};
+
+use crate::corpus::{Text, levels, parse, query, segments, words};
+use crate::oracle::{Oracle, assert_ranks_all};
+
+/// Set this in the environment for a longer run.
+const ROUNDS: &str = "TATAMI_TEST_ROUNDS";
+
+struct Case {
+    spec: IndexSpec,
+    oracle: Oracle,
+    /// The same rows, split in several ways. The first is one file.
+    splits: Vec<Vec<Index>>,
+}
+
+fn bitmap(rows: impl ExactSizeIterator<Item = bool>) -> Vec<u64> {
+    let mut words = vec![0; rows.len().div_ceil(64)];
+    rows.enumerate().for_each(|(row, is_set)| words[row / 64] |= u64::from(is_set) << (row % 64));
+    words
+}
+
+impl Case {
+    fn new(spec: &str, text: &Text, cuts: &[usize]) -> Self {
+        let (spec, rows) = (IndexSpec::parse(spec).unwrap(), text.0.len());
+        let splits = vec![text.indexes(&spec, &[0, rows]), text.indexes(&spec, &[&[0], cuts, &[rows]].concat())];
+        Self { oracle: Oracle::new(&spec, text), spec, splits }
+    }
+
+    /// The unpruned ranking must be the oracle's, and every other search must give a part of it, bit for bit.
+    fn check(&self, text: &str, random: &mut Rng) {
+        let (query, cancel, whole) = (parse(text, &self.spec), Cancel::default(), segments(&self.splits[0]));
+        let (k1, b) =
+            random.choice([(1.2, 0.75), (1.2, 0.75), (0.9, 0.4), (3.0, 1.0), (0.0, 0.5), (1.5, 0.0)]).unwrap();
+        let ranking = Ranking { k: usize::MAX, offset: 0, k1, b };
+        let search = Search::new(&query, &whole, &cancel).unwrap();
+        let all = search.top(&ranking).unwrap();
+        assert_ranks_all(&all, &self.oracle.scores(query.root(), &ranking), &format!("{text} with {ranking:?}"));
+        if let Some(hit) = all.get(all.len() / 2) {
+            let parts: f32 = search.explain(hit.row, &ranking).unwrap().iter().map(|word| word.score).sum();
+            assert!((parts / hit.score - 1.0).abs() < 1e-5, "{text}: {hit:?} is explained as {parts}");
+        }
+
+        for indexes in &self.splits {
+            let share = random.choice([1.0, 1.0, 1.0, 0.98, 0.4, 0.02]).unwrap();
+            let allowed: Vec<bool> = (0..whole[0].index.rows()).map(|_| random.f32() < share).collect();
+            let own = |segment: &Segment| {
+                segment.first_row as usize..segment.first_row as usize + segment.index.rows() as usize
+            };
+            let mut segments = segments(indexes);
+            let bitmaps: Vec<_> =
+                segments.iter().map(|segment| bitmap(allowed[own(segment)].iter().copied())).collect();
+            segments
+                .iter_mut()
+                .zip(&bitmaps)
+                .for_each(|(segment, bits)| segment.allowed = (share < 1.0).then_some(bits));
+            let expected: Vec<_> = all.iter().copied().filter(|hit| allowed[hit.row as usize]).collect();
+
+            let level = random.choice(levels()).unwrap();
+            let search = Search::new(&query, &segments, &cancel).unwrap().with_simd(level);
+            let about = format!("{text} with {ranking:?}, {share} of the rows, {} files, {level:?}", indexes.len());
+            for k in [random.usize(1..11), random.choice([10, 11, 100, 101, 1000]).unwrap()] {
+                let offset = random.choice([0, 0, 0, 1, 7, 95]).unwrap();
+                let page: Vec<_> = expected.iter().copied().skip(offset).take(k).collect();
+                assert_eq!(search.top(&Ranking { k, offset, ..ranking }).unwrap(), page, "{about}, {k} from {offset}");
+            }
+            assert_eq!(search.count().unwrap(), expected.len() as u64, "{about}");
+            let mut is_match = vec![false; allowed.len()];
+            expected.iter().for_each(|hit| is_match[hit.row as usize] = true);
+            let place = random.usize(..segments.len());
+            let matches = bitmap(is_match[own(&segments[place])].iter().copied());
+            assert_eq!(search.matches(place).unwrap(), matches, "{about}");
+        }
+    }
+
+    fn check_random(&self, seed: u64, queries: usize) {
+        let random = &mut Rng::with_seed(seed);
+        for _ in 0..queries * std::env::var(ROUNDS).map_or(1, |rounds| rounds.parse().unwrap()) {
+            self.check(&query(random, &self.spec, 3), random);
+        }
+    }
+}
+
+#[test]
+fn one_field_ranks_as_brute_force_does() {
+    let case = Case::new("body", &Text::random(1, 2500, 1), &[1, 1, 130, 1200]);
+    assert!(case.splits[0][0].describe().pairs > 0);
+    case.check_random(2, 60);
+}
+
+#[test]
+fn weighted_fields_and_lists_rank_as_brute_force_does() {
+    Case::new("body,title^3,tags^0.5", &Text::random(3, 2000, 3), &[64, 700]).check_random(4, 60);
+}
+
+#[test]
+fn a_few_rows_rank_as_brute_force_does() {
+    Case::new("body^0.001,title^1000", &Text::random(5, 70, 2), &[3, 6]).check_random(6, 150);
+}
+
+#[test]
+fn rows_beyond_one_window_rank_as_brute_force_does() {
+    let random = &mut Rng::with_seed(7);
+    let is_filled = |row: usize| row % 16 < 1 || (128_000..134_000).contains(&row);
+    let text = Text::of(
+        (0..140_000).map(|row| if is_filled(row) { format!("all {}", words(random, row % 3)) } else { String::new() }),
+    );
+    let case = Case::new("body", &text, &[66_000]);
+    let long = words(random, 60);
+    for text in ["all w2", "+all -w1", "\"all w1\"", "\"all w9\"", "+(w3 w4 w1*) +all", "w20 w21 w22", &long] {
+        case.check(text, random);
+    }
+}

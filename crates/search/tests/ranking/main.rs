@@ -1,0 +1,9 @@
+//! Searches against a brute-force BM25F.
+#![allow(clippy::cast_possible_truncation, clippy::panic, clippy::unwrap_used)]
+
+mod corpus;
+mod damage;
+mod edges;
+mod exactness;
+mod oracle;
+mod remote;
