@@ -31,6 +31,9 @@ impl Trial {
         let saving = |small: u64, large: u64| (large - small) * 100 / large.max(1);
         let reason = match candidates.iter().find(|candidate| candidate.encoding != name) {
             None => "nothing else could be smaller".to_owned(),
+            Some(rival) if saving(rival.bytes.min(won), rival.bytes.max(won)) == 0 => {
+                format!("within 1% of {}", rival.encoding)
+            }
             Some(rival) if rival.bytes < won => {
                 format!("{} is {}% smaller, but slower to read", rival.encoding, saving(rival.bytes, won))
             }

@@ -78,12 +78,6 @@ impl Dataset {
         self.snapshot().map(Snapshot::version)
     }
 
-    /// The collection's latest version, if that is a later one, with the files that are open kept open.
-    pub fn refresh(&self) -> Result<Option<Self>> {
-        let newer = self.snapshot().map(Snapshot::newer).transpose()?.flatten();
-        Ok(newer.map(|snapshot| snapshot.dataset_after(self.fragments(), &self.resources)))
-    }
-
     /// The index that a collection's files have, even if it has no files.
     pub(crate) fn declared_index(&self) -> Option<&IndexSpec> {
         self.snapshot()?.settings()?.layout.index.as_ref()

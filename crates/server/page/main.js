@@ -137,7 +137,8 @@ function exampleFilter(rows) {
   const distinct = (name) => new Set(rows.map((row) => asText(row[name]))).size;
   const isShort = ({ name }) => typeof rows[0]?.[name] === "string" && rows[0][name].length < 16;
   const [column] = layout.shown.filter(isShort).filter(({ name }) => distinct(name) < rows.length);
-  return (column && equality(column.name, rows[0][column.name])) ?? "any SQL condition";
+  const example = column && equality(column.name, rows[0][column.name]);
+  return example ? `a SQL condition, such as ${example}` : "a SQL condition";
 }
 
 async function showRecord({ key, row, version }) {

@@ -36,8 +36,13 @@ export function snippetPieces(snippet) {
   return String(snippet ?? "").split(/<\/?mark>/).map(unescaped);
 }
 
+/** Drops the link targets and table rules that crowd a snippet of Markdown. A target with a match in it stays. */
+export function withoutMarkdown(snippet) {
+  return snippet.replace(/!?\[([^[\]]*)\]\([^\s<)]*\)/g, "$1").replace(/(?: (?:\||#+|-{3,})(?= ))+/g, " ·");
+}
+
 export function marked(pieces) {
-  return pieces.map((piece, place) => (place % 2 ? element("mark", {}, piece) : piece));
+  return pieces.map((piece, place) => (piece && place % 2 ? element("mark", {}, piece) : piece));
 }
 
 /** Marks the `words` that the server marked elsewhere, where they stand whole in `text`. */

@@ -1,13 +1,14 @@
 // A page of rows: a list if they look like documents, and otherwise a table.
 
 import { equality } from "./api.js";
-import { asText, element, highlighted, linked, marked, shortened, snippetPieces } from "./nodes.js";
+import { asText, element, highlighted, linked, marked, shortened, snippetPieces, withoutMarkdown } from "./nodes.js";
 
 const TITLES = ["title", "headline", "subject", "name"];
 const ADDRESSES = ["url", "uri", "link", "path"];
 const MAX_COLUMNS = 24;
-const MAX_FACTS = 6;
 const MAX_FACT_LENGTH = 28;
+/** About as many characters as fit on a line. */
+const FACTS_LENGTH = 100;
 
 /** Decides from `/stats` which columns to ask for, and what part each plays. */
 export function layoutOf(stats) {
@@ -50,15 +51,19 @@ export function listing(rows, layout, actions) {
 
 function documentItem(row, layout, words, actions) {
   const address = layout.address && row[layout.address] ? asText(row[layout.address]) : "";
-  const isFact = ({ name }) => ![null, ""].includes(row[name]) && asText(row[name]).length <= MAX_FACT_LENGTH;
-  const facts = layout.shown.filter(isFact).slice(0, MAX_FACTS);
+  let room = FACTS_LENGTH;
+  const facts = layout.shown.filter(({ name }) => {
+    const text = row[name] === null ? "" : asText(row[name]);
+    return text && text.length <= MAX_FACT_LENGTH && (room -= name.length + text.length + 3) >= 0;
+  });
+  const snippet = layout.indexed.has("markdown") ? withoutMarkdown(String(row._snippet ?? "")) : row._snippet;
   const title = highlighted(titleOf(row, layout) ?? `Row ${row._row}`, words);
   return element(
     "li",
     {},
     element("div", { className: "address" }, linked(address, shortened(address.replace(/^https?:\/\//i, ""), 200))),
     element("h2", { dir: "auto" }, actions.opener(row, title)),
-    row._snippet && element("p", { className: "snippet", dir: "auto" }, marked(snippetPieces(row._snippet))),
+    snippet && element("p", { className: "snippet", dir: "auto" }, marked(snippetPieces(snippet))),
     element(
       "div",
       { className: "facts" },

@@ -65,19 +65,10 @@ impl Source {
     fn advance(&self) -> Result<()> {
         // Holding the old version here means that it is not freed under the lock.
         let old = self.served();
-        if let Some(newer) = old.dataset.newer()? {
+        if let Some(newer) = old.dataset.refresh()? {
             let served = Served::new(newer)?;
             *self.served.write() = served;
         }
         Ok(())
     }
 }
-
-/// Plain files have no version.
-pub trait Versioned {
-    fn version(&self) -> Option<u64> {
-        None
-    }
-}
-
-impl Versioned for Dataset {}

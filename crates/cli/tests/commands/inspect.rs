@@ -116,3 +116,23 @@ fn a_file_with_no_rows_has_every_kind_of_report() {
     assert_eq!(report(&sandbox, "none.tatami --html none.html")["rows"], 0);
     assert!(sandbox.ok("inspect none.tatami --where 'id = 1'").contains("0 rows"));
 }
+
+#[test]
+fn a_collection_shows_its_deleted_rows_and_versions() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.write_rows("more.jsonl", &[json!({"id": 900, "url": "https://b.example/", "title": "More"})]);
+    sandbox.ok("collection add crawl pages.jsonl --key url --index title");
+    sandbox.ok("collection add crawl more.jsonl");
+    sandbox.ok("collection delete crawl --where 'id < 10'");
+    let latest = report(&sandbox, "crawl --where 'id = 900'");
+    assert_eq!((&latest["rows"], total(&latest["files"], "deleted_rows")), (&json!(191), 10));
+    assert!(latest["files"][0]["tier"].is_u64() && latest["first_rows"][0][0] == 10, "{latest}");
+    assert_eq!(latest["collection"]["versions"][0]["removed_rows"], 10);
+    assert_eq!((&latest["scan"]["outcomes"][1]["outcome"], &latest["scan"]["rows"]), (&json!("file"), &json!(1)));
+    assert_eq!(report(&sandbox, "crawl --at 1 --where 'id < 10'")["scan"]["rows"], 10);
+    assert!(
+        sandbox.ok("inspect crawl").contains("delete") && sandbox.ok("inspect crawl --html -").contains("Versions")
+    );
+    sandbox.ok("collection delete crawl --where 'id >= 0' --purge");
+    assert_eq!(report(&sandbox, "crawl --html empty.html")["rows"], 0);
+}

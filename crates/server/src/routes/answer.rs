@@ -13,7 +13,6 @@ use tatami::{Dataset, Result};
 use super::json;
 use crate::MAX_RESPONSE_BYTES;
 use crate::failure::Failure;
-use crate::source::Versioned;
 
 /// Rows are fetched this many at a time, so that an answer that is too large is refused before all of it is read.
 const FETCH_ROWS: usize = 32;

@@ -8,7 +8,6 @@ use super::answer::Answer;
 use crate::MAX_GET_ROWS;
 use crate::failure::Failure;
 use crate::parameters::Parameters;
-use crate::source::Versioned;
 
 pub const PARAMETERS: &[&str] = &["key", "by", "columns", "version"];
 

@@ -9,7 +9,6 @@ use serde_json::json;
 
 use super::{json, respond};
 use crate::failure::Failure;
-use crate::source::Versioned;
 use crate::{App, MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_OFFSET, MAX_QUERY_BYTES, MAX_RESPONSE_BYTES};
 
 pub async fn health() -> Response {

@@ -31,6 +31,8 @@ pub struct FileReport {
     pub rows: u64,
     /// How many of them a collection has deleted.
     pub deleted_rows: u64,
+    /// Its size class in a collection, which merges files of one tier into one of the next.
+    pub tier: Option<u32>,
     /// How many row groups it has.
     pub row_groups: usize,
     /// What it was written with.
@@ -66,6 +68,7 @@ impl FileReport {
             index_bytes: description.index_bytes,
             rows: description.rows,
             deleted_rows: fragment.stored_rows() - fragment.live_rows(),
+            tier: None,
             row_groups: description.group_rows.len(),
             compression: description.options.compression,
             regions: description.regions,

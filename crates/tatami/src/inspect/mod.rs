@@ -10,6 +10,7 @@ mod index;
 mod page;
 mod scan;
 mod value;
+mod versions;
 
 use serde::Serialize;
 
@@ -19,6 +20,7 @@ pub use index::{IndexField, IndexPart, IndexReport};
 pub use scan::{GroupScan, Outcome, ScanReport, Stretch, Tally};
 pub use tatami_file::{Candidate, Region, RegionKind, Trial};
 pub use value::Value;
+pub use versions::CollectionReport;
 
 use crate::{Compression, Dataset, Filter, Result};
 use columns::ColumnSums;
@@ -71,6 +73,9 @@ pub struct Report {
     pub index: Option<IndexReport>,
     /// Its files, in row order.
     pub files: Vec<FileReport>,
+    /// Its history, if it is a collection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collection: Option<CollectionReport>,
     /// Each row group, if that was asked for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub groups: Vec<GroupReport>,
@@ -102,6 +107,9 @@ impl Report {
             }
             files.push(FileReport::new(dataset, &fragment, description));
         }
+        for (file, listed) in files.iter_mut().zip(dataset.snapshot().iter().flat_map(|snapshot| snapshot.files())) {
+            file.tier = Some(listed.tier);
+        }
         let columns = sums.finish()?;
         let compression = files.first().map(|file| file.compression);
         let mut report = Self {
@@ -115,6 +123,7 @@ impl Report {
             compression: compression.filter(|&first| files.iter().all(|file| file.compression == first)),
             layout: Part::totals(files.iter().flat_map(|file| &file.regions)),
             first_rows: value::first_rows(dataset, options.first_rows)?,
+            collection: dataset.snapshot().map(CollectionReport::new).transpose()?,
             scan: None,
             columns,
             index,
@@ -137,6 +146,11 @@ impl Report {
     /// How many times smaller the columns are than their values in memory.
     pub fn ratio(&self) -> Option<f64> {
         ratio(self.raw_bytes, self.bytes.saturating_sub(self.index_bytes))
+    }
+
+    /// Whether its files are worth a list: it is not simply one file.
+    pub fn lists_files(&self) -> bool {
+        self.files.len() > usize::from(self.collection.is_none())
     }
 
     /// What sets a column apart: `key`, `indexed`, `blob` and `bloom`.

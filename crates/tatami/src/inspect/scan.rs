@@ -159,7 +159,7 @@ impl ScanReport {
 
         // What this report has cached would flatter the scan.
         let started = Instant::now();
-        let cold = Dataset::open(dataset.location(), None, dataset.resources())?;
+        let cold = Dataset::open(dataset.location(), dataset.version(), dataset.resources())?;
         let mut batches = selection.scan(&cold).batches()?;
         dataset.resources().begin("scanning", None, Unit::Items);
         batches.try_for_each(|batch| batch.map(|batch| dataset.resources().advance(batch.num_rows() as u64)))?;

@@ -5,7 +5,7 @@ use std::io::Write;
 use anstyle::AnsiColor;
 use tatami::Result;
 use tatami::inspect::figures::{count, counted, percent, shortened, size, times};
-use tatami::inspect::{ColumnReport, IndexReport, Outcome, RegionKind, Report, ScanReport, Value};
+use tatami::inspect::{CollectionReport, ColumnReport, IndexReport, Outcome, RegionKind, Report, ScanReport, Value};
 
 use super::grid::{Ink, painted, strip, table};
 use crate::terminal::{BOLD, DIM, escaped};
@@ -25,7 +25,10 @@ impl View<'_> {
         let report = self.report;
         self.summary()?;
         self.layout()?;
-        self.heading("Columns", &format!("{} of values, {} smaller", size(report.raw_bytes), times(report.ratio())))?;
+        self.heading(
+            "Columns",
+            &format!("{} of values, at a ratio of {}", size(report.raw_bytes), times(report.ratio())),
+        )?;
         self.columns(&report.columns)?;
         for group in &report.groups {
             let file =
@@ -35,13 +38,17 @@ impl View<'_> {
             self.columns(&group.columns)?;
         }
         report.index.iter().try_for_each(|index| self.index(index))?;
-        self.files()?;
+        if report.lists_files() {
+            self.files()?;
+        }
+        report.collection.iter().try_for_each(|collection| self.versions(collection))?;
         self.first_rows()?;
         report.scan.iter().try_for_each(|scan| self.scan(scan))
     }
 
     fn heading(&mut self, title: &str, note: &str) -> Result<()> {
-        Ok(writeln!(self.out, "\n{BOLD}{}{BOLD:#}  {DIM}{}{DIM:#}", escaped(title), escaped(note))?)
+        let gap = if note.is_empty() { "" } else { "  " };
+        Ok(writeln!(self.out, "\n{BOLD}{}{BOLD:#}{gap}{DIM}{}{DIM:#}", escaped(title), escaped(note))?)
     }
 
     fn table(&mut self, headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Result<()> {
@@ -121,16 +128,21 @@ impl View<'_> {
 
     fn files(&mut self) -> Result<()> {
         let files = &self.report.files;
-        if files.len() < 2 {
-            return Ok(());
-        }
-        self.heading(
-            "Files",
-            &if files.len() > MAX_FILES { format!("the first {MAX_FILES}; --json has all") } else { String::new() },
-        )?;
-        let lines =
-            files.iter().take(MAX_FILES).map(|file| vec![file.name.clone(), size(file.bytes), count(file.rows)]);
-        self.table(&["<file", ">size", ">rows"], lines)
+        let note =
+            if files.len() > MAX_FILES { format!("the first {MAX_FILES}; --json has all") } else { String::new() };
+        self.heading("Files", &note)?;
+        let lines = files.iter().take(MAX_FILES).map(|file| {
+            let tier = file.tier.unwrap_or(0).to_string();
+            vec![file.name.clone(), size(file.bytes), count(file.rows), count(file.deleted_rows), tier]
+        });
+        let headings = ["<file", ">size", ">rows", ">deleted", ">tier"];
+        self.table(if self.report.collection.is_some() { &headings } else { &headings[..3] }, lines)
+    }
+
+    fn versions(&mut self, collection: &CollectionReport) -> Result<()> {
+        self.heading("Versions", &collection.summary())?;
+        let headings = [">version", "<time (UTC)", "<operation", ">added", ">removed", ">rows", ">files"];
+        self.table(&headings, collection.lines().map(Vec::from))
     }
 
     fn first_rows(&mut self) -> Result<()> {

@@ -9,7 +9,7 @@ use crate::inspect::{ColumnReport, Report, Trial};
 pub(super) fn section(report: &Report) -> Markup {
     // One line starts open, which shows that they all open.
     let candidates = report.columns.iter().enumerate().filter(|(_, column)| column.blob_bytes == 0);
-    let open = candidates.max_by_key(|(_, column)| column.bytes).map(|(place, _)| place);
+    let open = candidates.max_by_key(|(_, column)| column.raw_bytes).map(|(place, _)| place);
     card("columns", "Columns", html! { "Open one to see why its encoding won" }, lines(report, &report.columns, open))
 }
 
@@ -42,6 +42,9 @@ fn lines(report: &Report, columns: &[ColumnReport], open: Option<usize>) -> Mark
 }
 
 fn line(report: &Report, column: &ColumnReport, largest: u64) -> Markup {
+    let outermost = column.main_trial().map(winner);
+    let inner =
+        column.encodings.iter().map(String::as_str).filter(|&name| ![outermost, column.codec].contains(&Some(name)));
     html! {
         summary.line {
             span.what {
@@ -49,7 +52,12 @@ fn line(report: &Report, column: &ColumnReport, largest: u64) -> Markup {
                 small title=(column.data_type) { (column.data_type) }
             }
             span.encodings {
-                @for encoding in &column.encodings { span.codec[Some(&**encoding) == column.codec] { (encoding) } }
+                span title=(column.encodings.join(", ")) {
+                    @for name in outermost.into_iter().filter(|&name| Some(name) != column.codec) { span.chip { (name) } }
+                    @if let Some(codec) = column.codec { span.chip.codec { (codec) } }
+                    span.soft { (Vec::from_iter(inner).join(", ")) }
+                }
+                @if let Some(trial) = column.main_trial() { small title=(trial.reason) { (trial.reason) } }
             }
             span.bounds {
                 @if column.min.is_null() { span.soft { "–" } } @else {
@@ -68,13 +76,19 @@ fn reasons(column: &ColumnReport) -> Markup {
         div.reasons {
             div.trials { @for each in &column.trials { (trial(each)) } }
             p.soft {
-                (size(column.raw_bytes)) " of values in " (size(column.bytes))
+                "Candidates are sized on a sample of one row group. In all, "
+                (size(column.raw_bytes)) " of values take " (size(column.bytes))
                 @if column.bloom_bytes > 0 { ", of which bloom filters take " (percent(column.bloom_bytes, column.bytes)) }
                 ". Codec: " (column.codec.unwrap_or("none")) "."
                 @if column.bounds_cut { " Only the start of a long min or max is kept." }
             }
         }
     }
+}
+
+/// The candidate that won, without the encodings of its parts.
+fn winner(trial: &Trial) -> &str {
+    trial.winner.split('(').next().unwrap_or_default()
 }
 
 fn trial(trial: &Trial) -> Markup {
@@ -86,7 +100,7 @@ fn trial(trial: &Trial) -> Markup {
             p { bdi.soft { (trial.stream) } " " b { (trial.winner) } ": " (trial.reason) }
             table {
                 @for candidate in candidates {
-                    @let has_won = trial.winner.split('(').next() == Some(&candidate.encoding);
+                    @let has_won = candidate.encoding == winner(trial);
                     tr.won[has_won] {
                         td { (candidate.encoding) }
                         td.wide { (bar(if has_won { "pages" } else { "lost" }, candidate.bytes, largest)) }

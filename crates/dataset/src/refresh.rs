@@ -9,8 +9,16 @@ use tatami_storage::Entry;
 use crate::{Dataset, Fragment};
 
 impl Dataset {
-    /// The dataset as it is now, if a file was replaced, added or removed. Files that did not change stay open.
-    pub fn newer(&self) -> Result<Option<Self>> {
+    /// The dataset as it is now, if a collection has a later version or a file was replaced, added or removed.
+    /// Files that did not change stay open.
+    pub fn refresh(&self) -> Result<Option<Self>> {
+        match self.snapshot() {
+            Some(snapshot) => Ok(snapshot.newer()?.map(|newer| newer.dataset_after(self.fragments(), &self.resources))),
+            None => self.refresh_files(),
+        }
+    }
+
+    fn refresh_files(&self) -> Result<Option<Self>> {
         let mut open = HashMap::new();
         for fragment in self.fragments() {
             open.insert(fragment.location(), (fragment.reader()?.object().entry()?.etag, fragment));
