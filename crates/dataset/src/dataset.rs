@@ -134,7 +134,7 @@ impl Dataset {
 
     /// The files opened, and the pages and bytes read, since the dataset was opened.
     pub fn stats(&self) -> Stats {
-        Stats::of_files(self.fragments())
+        Stats::of_files(self.fragments()).plus(self.snapshot().map(Snapshot::io).unwrap_or_default())
     }
 
     /// The `_row` of a fragment's first live row.

@@ -1,6 +1,7 @@
 //! How much a request had to read.
 
 use serde::Serialize;
+use tatami_storage::IoStats;
 
 use crate::Fragment;
 
@@ -34,16 +35,20 @@ impl Stats {
         for fragment in fragments {
             stats.groups_total += fragment.groups() as u64;
             if let Some(reader) = fragment.reader_if_open() {
-                let io = reader.object().io();
                 stats.files_scanned += 1;
                 stats.groups_scanned += reader.groups() as u64;
                 stats.pages_read += reader.pages_read();
-                stats.reads += io.reads;
-                stats.bytes_read += io.bytes_read;
-                stats.round_trips += io.round_trips;
+                stats = stats.plus(reader.object().io());
             }
         }
         stats
+    }
+
+    pub(crate) fn plus(mut self, io: IoStats) -> Self {
+        self.reads += io.reads;
+        self.bytes_read += io.bytes_read;
+        self.round_trips += io.round_trips;
+        self
     }
 
     /// The same figures, with the reading counted in `total`.

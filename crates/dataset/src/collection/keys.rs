@@ -14,7 +14,7 @@ use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 use tatami_expr::bloom;
 use tatami_runtime::{Error, Result};
-use tatami_storage::{Extent, Paged, PagedWriter, View};
+use tatami_storage::{Extent, IoStats, Paged, PagedWriter, View};
 
 use super::data_file::DataFile;
 use super::objects::{Draft, Id, Kind, Stored};
@@ -112,6 +112,12 @@ pub(super) struct KeyIndex {
     segments: Vec<Paged>,
     /// Each file's slot and place, sorted.
     files: Vec<(Slot, usize)>,
+}
+
+impl KeyIndex {
+    pub fn io(&self) -> IoStats {
+        self.segments.iter().map(Paged::io).sum()
+    }
 }
 
 impl Snapshot {

@@ -33,8 +33,11 @@ mod upsert;
 mod vacuum;
 mod versions;
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
-use tatami_storage::{Entry, Location};
+use tatami_storage::{Entry, IoStats, Location, Object};
 
 pub use add::Added;
 pub use delete::Deleted;
@@ -61,6 +64,8 @@ pub struct Collection {
     root: Location,
     signing_key: Option<SigningKey>,
     resources: Resources,
+    /// What has been read of manifests and records.
+    io: Arc<Mutex<IoStats>>,
 }
 
 impl Collection {
@@ -72,7 +77,12 @@ impl Collection {
     /// The same, with `signing_key` in place of the environment's.
     pub fn with_key(root: &Location, signing_key: Option<SigningKey>, resources: &Resources) -> Self {
         let temp_dir = resources.temp_dir.clone().or_else(|| root.as_path().map(ToOwned::to_owned));
-        Self { root: root.clone(), signing_key, resources: Resources { temp_dir, ..resources.clone() } }
+        Self {
+            root: root.clone(),
+            signing_key,
+            resources: Resources { temp_dir, ..resources.clone() },
+            io: Arc::default(),
+        }
     }
 
     /// The folder.
@@ -132,9 +142,23 @@ impl Collection {
             .at(&self.root))
     }
 
+    /// Whether a path within a collection's folder is one that tatami gives its files.
+    pub fn is_own_name(path: &str) -> bool {
+        match path.split_once('/') {
+            Some((objects::FOLDER, name)) => objects::Id::parse(name).is_some(),
+            Some((versions::FOLDER, name)) => versions::version_of(name).is_some(),
+            _ => path == MARKER,
+        }
+    }
+
     /// Whether `entry` is the file that marks the folder as a collection.
     pub(crate) fn is_marker(&self, entry: &Entry) -> bool {
         entry.location == self.root.join(MARKER)
+    }
+
+    fn count_reads(&self, object: &Object) {
+        let mut io = self.io.lock();
+        *io = *io + object.io();
     }
 
     fn io_resources(&self) -> Resources {

@@ -100,6 +100,7 @@ impl Collection {
         let object = self.open_through(last)?;
         let replies =
             object.read_many(&records.iter().map(|stored| stored.offset..stored.end()).collect::<Vec<_>>())?;
+        self.count_reads(&object);
         let unpack = |(stored, packed): (&Stored, bytes::Bytes)| {
             if blake3::hash(&packed) != stored.hash {
                 return Err(not_as_listed());

@@ -7,7 +7,7 @@ use arrow::datatypes::SchemaRef;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
-use tatami_storage::Location;
+use tatami_storage::{IoStats, Location};
 
 use super::data_file::DataFile;
 use super::history::time_of;
@@ -218,6 +218,11 @@ impl Snapshot {
         collection.io_resources().map(self.data_files(), |file| file.origins.load(collection, file.rows).map(drop))?;
         self.inputs()?;
         self.verify_keys()
+    }
+
+    /// What has been read of the collection, other than data files.
+    pub(crate) fn io(&self) -> IoStats {
+        *self.collection().io.lock() + self.key_index().get().map(KeyIndex::io).unwrap_or_default()
     }
 
     pub(super) fn head(&self) -> &Head {

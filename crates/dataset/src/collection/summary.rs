@@ -7,7 +7,7 @@ use bytes::Bytes;
 use roaring::RoaringBitmap;
 use tatami_expr::{Bounds, ColumnPath, Evidence, Predicate, Verdict};
 use tatami_file::Reader;
-use tatami_runtime::Result;
+use tatami_runtime::{ErrorKind, Result};
 use tatami_storage::Location;
 
 use super::data_file::{DataFile, seal};
@@ -57,9 +57,14 @@ impl Summary {
     }
 
     pub fn open(&self, location: &Location) -> Result<Reader> {
-        let object = location.open()?;
-        let reader = Reader::open(object.clone())?;
-        if object.size()? != self.file.stored.length || (self.check_seal && seal(&object)? != self.file.seal) {
+        let reader = location.open().and_then(Reader::open).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => {
+                error.with_hint("a vacuum or a purge may have removed this version: open the collection again")
+            }
+            _ => error,
+        })?;
+        let object = reader.object();
+        if object.size()? != self.file.stored.length || (self.check_seal && seal(object)? != self.file.seal) {
             return Err(not_as_listed().at(location));
         }
         Ok(reader)

@@ -17,7 +17,7 @@ fn name_of(version: u64) -> String {
     format!("{:012}-{version}.manifest", LAST_VERSION.saturating_sub(version))
 }
 
-fn version_of(name: &str) -> Option<u64> {
+pub(super) fn version_of(name: &str) -> Option<u64> {
     name.strip_suffix(".manifest")?
         .split_once('-')?
         .1
@@ -118,8 +118,10 @@ impl Collection {
     }
 
     pub(super) fn manifest(&self, version: u64) -> Result<Manifest> {
-        let location = self.manifest_location(version);
-        Manifest::from_bytes(&location.read()?, version, self).map_err(|error| error.at(&location))
+        let object = self.manifest_location(version).open()?;
+        let bytes = object.read_tail(u64::MAX)?;
+        self.count_reads(&object);
+        Manifest::from_bytes(&bytes, version, self).map_err(|error| error.at(object.location()))
     }
 
     /// Reads manifests in the order given, several at a time.

@@ -20,7 +20,7 @@ pub use image::View;
 pub use writer::PagedWriter;
 
 use crate::object::index;
-use crate::{Object, checksum};
+use crate::{IoStats, Object, checksum};
 
 const CHUNK: u64 = 4096;
 const SEAL: u64 = 4;
@@ -152,6 +152,11 @@ impl Paged {
     /// Whether a read takes a network round trip.
     pub fn is_remote(&self) -> bool {
         self.source.is_remote()
+    }
+
+    /// What has been read of its file.
+    pub fn io(&self) -> IoStats {
+        if let Source::Stored(object, _) = &self.source { object.io() } else { IoStats::default() }
     }
 
     /// Access to the content. What a view has shown stays in memory while it lives, so take one for each query.

@@ -29,7 +29,10 @@ impl<'a> Intake<'a> {
         let mut files = Input::discover(inputs, &with_own_files(&options.read, &resources), &resources)?;
         // A folder or a glob may reach into the collection itself.
         let own = canonical_folder(collection.location());
-        files.retain(|file| !format!("{}/", file.entry.location.canonical()).starts_with(&own));
+        let is_own = |path: String| path.strip_prefix(&own).is_some_and(Collection::is_own_name);
+        files.retain(|file| {
+            !file.entry.location.same_file(collection.location()) && !is_own(file.entry.location.canonical())
+        });
         if files.is_empty() {
             return Err(Error::usage("a collection cannot be added to itself").at(collection.location()));
         }

@@ -49,7 +49,7 @@ fn only_the_files_that_can_hold_a_row_are_opened() {
     };
     at(&folder).add(&(0..100).map(|file| part(file).unwrap()).collect::<Vec<_>>()).unwrap();
     for etag in 0..5 {
-        Change::Add(vec![(200 + etag, 0, vec![(2050, 500 + i64::from(etag)), (9000 + i64::from(etag), 0)])])
+        Change::Add(vec![(200 + etag, 0, vec![(2050, 500 + i64::from(etag)), (9000 + i64::from(etag), 600)])])
             .apply(&folder, &unindexed())
             .unwrap();
     }
@@ -61,11 +61,11 @@ fn only_the_files_that_can_hold_a_row_are_opened() {
     }
     for (filter, rows, files) in [
         ("value BETWEEN 10 AND 11", 10, 2),
-        ("id IN (1001, 4099) OR value = 3", 7, 8),
+        ("id IN (1001, 4099) OR value = 3", 7, 3),
         ("id = 1001 AND value > 1", 0, 0),
     ] {
         assert_eq!(open(&folder).scan().filter(Filter::parse(filter).unwrap()).count().unwrap(), rows);
-        assert!(calls.take(Call::Open, ".rows") <= files, "{filter}");
+        assert_eq!(calls.take(Call::Open, ".rows"), files, "{filter}");
     }
     let new = [stage(&at(&folder), &unindexed(), &[(300, 0, vec![(1500, 0), (4042, 0)])]).unwrap()];
     calls.take(Call::Open, "");
