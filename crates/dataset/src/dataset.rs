@@ -1,6 +1,7 @@
 //! A schema and the files that hold its rows.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
@@ -44,7 +45,8 @@ impl Shared {
         resources: &Resources,
     ) -> Self {
         let starts = running_totals(fragments.iter().map(Fragment::live_rows));
-        Self { location, schema, key, fragments, starts, search: SearchCache::new(resources), snapshot: None }
+        let search = SearchCache::new(0..fragments.len(), resources);
+        Self { location, schema, key, fragments, starts, search, snapshot: None }
     }
 }
 
@@ -81,6 +83,26 @@ impl Dataset {
     /// The index that a collection's files have, even if it has no files.
     pub(crate) fn declared_index(&self) -> Option<&IndexSpec> {
         self.snapshot()?.settings()?.layout.index.as_ref()
+    }
+
+    /// The same dataset, whose searches open and rank only these of its files. Rows keep their numbers.
+    #[must_use]
+    pub fn searching_files(&self, files: Range<usize>) -> Self {
+        let Shared { location, schema, key, fragments, starts, search, snapshot } = &*self.shared;
+        let files = files.start.min(fragments.len())..files.end.min(fragments.len());
+        if files == search.files {
+            return self.clone();
+        }
+        let shared = Shared {
+            location: location.clone(),
+            schema: schema.clone(),
+            key: key.clone(),
+            fragments: fragments.clone(),
+            starts: starts.clone(),
+            search: SearchCache::new(files, &self.resources),
+            snapshot: snapshot.clone(),
+        };
+        Self { shared: shared.into(), resources: self.resources.clone() }
     }
 
     /// The same dataset, working under other resources.

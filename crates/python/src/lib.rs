@@ -1,1 +1,49 @@
-//! The Python extension.
+//! The Python extension, `tatami._native`. The package in `python/` gives it names, defaults and documentation.
+
+mod collection;
+mod error;
+mod job;
+mod options;
+mod queries;
+mod scan;
+mod source;
+mod tables;
+mod wire;
+mod writing;
+
+use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[pymodule]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        collection::Collection,
+        error::{CommitUnknownError, CorruptError, InputError, LimitError},
+        queries::Queries,
+        scan::{Batches, Scan},
+        source::Source,
+        tables::metadata_pairs,
+        writing::{convert, index, write},
+    };
+
+    #[pymodule_export]
+    #[expect(non_upper_case_globals, reason = "Python's name for it")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn run_sdb(py: Python<'_>, args: Vec<OsString>) -> u8 {
+        py.detach(|| tatami_cli::run_sdb(args))
+    }
+
+    #[pyfunction]
+    fn run_command(py: Python<'_>, args: Vec<OsString>) -> u8 {
+        py.detach(|| tatami_cli::run(args))
+    }
+}

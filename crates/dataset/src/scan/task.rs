@@ -79,7 +79,7 @@ impl Plan {
         )
     }
 
-    /// For each file, the rows that the scan would return.
+    /// For each file, the rows that the scan would return. A set ends with the last rows that were read.
     pub fn passing(self: Arc<Self>) -> Result<Vec<RowSet>> {
         let dataset = self.dataset.clone();
         let mut sets: Vec<_> = dataset.fragments().iter().map(|_| BooleanBufferBuilder::new(0)).collect();
@@ -89,11 +89,7 @@ impl Plan {
             set.resize(task.task.rows().start as usize);
             set.append_buffer(&passed);
         }
-        let whole = |(mut set, fragment): (BooleanBufferBuilder, &crate::Fragment)| {
-            set.resize(fragment.stored_rows() as usize);
-            RowSet::from_bits(&set.finish())
-        };
-        Ok(sets.into_iter().zip(dataset.fragments()).map(whole).collect())
+        Ok(sets.iter_mut().map(|set| RowSet::from_bits(&set.finish())).collect())
     }
 
     fn rows_in(&self, fragment: usize) -> Range<u64> {
@@ -133,7 +129,7 @@ impl Plan {
     fn selection(&self, fragment: usize) -> Result<Option<BooleanBuffer>> {
         let file = &self.dataset.fragments()[fragment];
         if let Some(drawn) = &self.drawn {
-            return Ok(Some(drawn[fragment].bits()));
+            return Ok(Some(RowSet::from_words(drawn[fragment].words().to_vec(), file.stored_rows() as usize).bits()));
         }
         let live = file.live()?.map(|live| live.set.bits());
         let Some(filter @ TableFilter { by_row: Some(by_row), .. }) = &self.filter else { return Ok(live) };

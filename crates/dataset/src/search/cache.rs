@@ -1,5 +1,6 @@
 //! What searches of one dataset share: its open indexes, and the rows that recent filters passed.
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use quick_cache::Weighter;
@@ -20,6 +21,9 @@ const EXPECTED_FILTERS: usize = 32;
 type Passing = Arc<[RowSet]>;
 
 pub(crate) struct SearchCache {
+    /// The fragments that searches cover.
+    pub files: Range<usize>,
+    pub blobs: OnceLock<Vec<String>>,
     indexes: OnceLock<Indexes>,
     filters: Cache<Filter, Passing, ByBytes>,
 }
@@ -28,8 +32,6 @@ pub(crate) struct Indexes {
     spec: IndexSpec,
     /// Where each file starts when deleted rows are counted too, and then the total.
     pub starts: Vec<u64>,
-    /// The names of the columns that some file keeps in its blob region.
-    pub blobs: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -43,9 +45,14 @@ impl Weighter<Filter, Passing> for ByBytes {
 }
 
 impl SearchCache {
-    pub fn new(resources: &Resources) -> Self {
+    pub fn new(files: Range<usize>, resources: &Resources) -> Self {
         let capacity = (resources.memory / 100 * FILTER_SHARE) as u64;
-        Self { indexes: OnceLock::new(), filters: Cache::with_weighter(EXPECTED_FILTERS, capacity, ByBytes) }
+        Self {
+            files,
+            blobs: OnceLock::new(),
+            indexes: OnceLock::new(),
+            filters: Cache::with_weighter(EXPECTED_FILTERS, capacity, ByBytes),
+        }
     }
 }
 
@@ -72,7 +79,7 @@ impl Dataset {
 
     pub(crate) fn indexes(&self) -> Result<&Indexes> {
         once(&self.shared.search.indexes, || {
-            let indexes = self.io_resources().map(0..self.fragments().len(), |fragment| {
+            let indexes = self.io_resources().map(self.shared.search.files.clone(), |fragment| {
                 self.fragments()[fragment].live()?;
                 self.index_of(fragment)
             })?;
@@ -81,14 +88,16 @@ impl Dataset {
             if let Some(other) = indexes.iter().position(|index| *index.spec() != spec) {
                 return Err(self.mixed_indexes(&spec, other, indexes[other].spec()));
             }
-            let blobs = self.blob_columns()?;
-            Ok(Indexes { spec, starts: running_totals(self.fragments().iter().map(Fragment::stored_rows)), blobs })
+            Ok(Indexes { spec, starts: running_totals(self.fragments().iter().map(Fragment::stored_rows)) })
         })
     }
 
     /// For each file, its live rows that pass `filter`.
     pub(crate) fn passing(&self, filter: &Filter) -> Result<Passing> {
-        let scan = || Ok(self.scan().filter(filter.clone()).passing()?.into());
+        let Range { start, end } = self.shared.search.files;
+        let scan = || {
+            Ok(self.scan().rows(self.first_row(start)..self.first_row(end)).filter(filter.clone()).passing()?.into())
+        };
         self.shared.search.filters.get_or_insert_with(filter, scan)
     }
 
@@ -98,7 +107,8 @@ impl Dataset {
     }
 
     fn mixed_indexes(&self, spec: &IndexSpec, other: usize, other_spec: &IndexSpec) -> Error {
-        let (first, other) = (self.fragments()[0].location(), self.fragments()[other].location());
+        let searched = &self.fragments()[self.shared.search.files.clone()];
+        let (first, other) = (searched[0].location(), searched[other].location());
         let (ours, theirs) = (flags(spec), flags(other_spec));
         Error::input(format_args!(
             "{first} is indexed with {ours} but {other} with {theirs}, so their scores do not compare"

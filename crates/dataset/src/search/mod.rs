@@ -1,21 +1,20 @@
 //! Ranked search over all the files of a dataset.
 
+mod batch;
 mod cache;
 mod rows;
 
 use arrow::array::RecordBatch;
 use tatami_expr::Filter;
-use tatami_runtime::{Resources, Result};
+use tatami_runtime::Result;
 use tatami_search::{Hit, MatchMode, Query, Ranking, Search, Segment, Statistics, WordScore};
 
+pub use batch::QUERIES_PER_TASK;
 pub(crate) use cache::SearchCache;
 pub use rows::{SCORE_COLUMN, SNIPPET_COLUMN};
 
 use crate::Dataset;
 use crate::live::RowSet;
-
-/// Queries take microseconds, so threads are handed several at a time.
-pub const QUERIES_PER_TASK: usize = 32;
 
 /// A search being described. Nothing is read until one of its last methods is called.
 #[derive(Clone)]
@@ -27,6 +26,7 @@ pub struct Searcher<'a> {
     filter: Option<Filter>,
     columns: Option<Vec<String>>,
     ranking: Ranking,
+    /// Those of a larger dataset that this is a part of.
     statistics: Option<&'a Statistics>,
 }
 
@@ -87,12 +87,6 @@ impl<'a> Searcher<'a> {
         self
     }
 
-    /// Scores as a part of a larger dataset, whose parts' [`Searcher::statistics`] were merged.
-    pub fn within(mut self, statistics: &'a Statistics) -> Self {
-        self.statistics = Some(statistics);
-        self
-    }
-
     /// The query as it was understood.
     pub fn query(&self) -> Result<Query> {
         Query::parse(self.text, self.dataset.index_spec()?, self.mode)
@@ -101,24 +95,6 @@ impl<'a> Searcher<'a> {
     /// The best `k` rows, best first.
     pub fn top(&self, k: usize) -> Result<RecordBatch> {
         self.rows(&self.hits(k)?)
-    }
-
-    /// Like [`Searcher::top`] for each of `queries` in place of its own, in parallel. There is at least one batch, and
-    /// its first column, `_query`, is the query's place in `queries`.
-    pub fn top_of_each(&self, queries: &[impl AsRef<str> + Sync], k: usize) -> Result<Vec<RecordBatch>> {
-        let dataset = self.dataset.with_resources(Resources { threads: 1, ..self.dataset.resources.clone() });
-        let answer = |(task, queries): (usize, &[_])| {
-            let (mut places, mut batches) = (Vec::new(), vec![self.rows(&[])?]);
-            for (place, query) in (task * QUERIES_PER_TASK..).zip(queries) {
-                let searcher = Searcher { dataset: &dataset, text: AsRef::as_ref(query), ..self.clone() };
-                let hits = searcher.top(k).map_err(|error| error.at(format_args!("query {place}")))?;
-                places.extend(std::iter::repeat_n(place as u64, hits.num_rows()));
-                batches.push(hits);
-            }
-            rows::with_query_column(places, &batches)
-        };
-        let tasks = queries.chunks(QUERIES_PER_TASK).chain(queries.is_empty().then_some(queries));
-        self.dataset.resources.map(tasks.enumerate(), answer)
     }
 
     /// The `_row` and score of the best `k` rows, best first.
@@ -147,25 +123,20 @@ impl<'a> Searcher<'a> {
         self.run(|search| search.explain(row, &ranking))
     }
 
-    /// The counts that this dataset adds to the query's scoring.
-    pub fn statistics(&self) -> Result<Statistics> {
-        self.run(|search| Ok(search.statistics()))
-    }
-
     fn run<T>(&self, job: impl FnOnce(&Search<'_>) -> Result<T>) -> Result<T> {
         let dataset = self.dataset;
         self.ranking.validate()?;
         let query = self.query()?;
         let passing = self.filter.as_ref().map(|filter| dataset.passing(filter)).transpose()?;
-        let segment = |(place, &first_row): (usize, &u64)| {
+        let starts = &dataset.indexes()?.starts;
+        let segment = |place: usize| {
             let allowed = match &passing {
                 Some(passing) => Some(passing[place].words()),
                 None => dataset.fragments()[place].live()?.map(|live| live.set.words()),
             };
-            Ok(Segment { index: dataset.index_of(place)?, first_row, allowed })
+            Ok(Segment { index: dataset.index_of(place)?, first_row: starts[place], allowed })
         };
-        let starts = &dataset.indexes()?.starts[..dataset.fragments().len()];
-        let segments = starts.iter().enumerate().map(segment).collect::<Result<Vec<_>>>()?;
+        let segments = dataset.shared.search.files.clone().map(segment).collect::<Result<Vec<_>>>()?;
         let search = Search::new(&query, &segments, &dataset.resources.cancel)?;
         let result = match self.statistics {
             Some(statistics) => job(&search.with_statistics(statistics)?),

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float32Array, RecordBatch, StringArray, UInt64Array};
+use arrow::array::{ArrayRef, Float32Array, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
-use tatami_file::concat;
 use tatami_runtime::Result;
 use tatami_search::{Highlighter, Hit, Snippet};
 
 use super::Searcher;
+use crate::fragment::once;
 use crate::indexing::BatchText;
-use crate::take::combine;
 use crate::{Projection, ROW_COLUMN};
 
 /// A hit's BM25F score.
@@ -52,11 +51,12 @@ impl Searcher<'_> {
     }
 
     fn column_names(&self) -> Result<Vec<&str>> {
-        let (mut names, blobs) = (vec![SCORE_COLUMN, ROW_COLUMN], &self.dataset.indexes()?.blobs);
+        let mut names = vec![SCORE_COLUMN, ROW_COLUMN];
         let rest: Vec<&String> = match &self.columns {
             Some(columns) => columns.iter().collect(),
             None => {
                 names.push(SNIPPET_COLUMN);
+                let blobs = once(&self.dataset.shared.search.blobs, || self.dataset.blob_columns())?;
                 let stored = self.dataset.schema().fields().iter().map(|field| field.name());
                 stored.filter(|name| !blobs.contains(name)).collect()
             }
@@ -75,15 +75,6 @@ impl Searcher<'_> {
         };
         Ok((0..batch.num_rows()).map(snippet).collect::<Result<Vec<_>>>()?.into())
     }
-}
-
-/// Joins `batches`, after a column that says which query each hit answers.
-pub(super) fn with_query_column(places: Vec<u64>, batches: &[RecordBatch]) -> Result<RecordBatch> {
-    let (schema, mut columns, _) = combine(batches, concat)?.into_parts();
-    let fields =
-        std::iter::once(Field::new("_query", DataType::UInt64, false).into()).chain(schema.fields().iter().cloned());
-    columns.insert(0, Arc::new(UInt64Array::from(places)));
-    Ok(RecordBatch::try_new(Schema::new(fields.collect::<Vec<FieldRef>>()).into(), columns)?)
 }
 
 fn marked_up(snippet: &Snippet) -> String {

@@ -39,11 +39,6 @@ impl<'a> Intake<'a> {
         Ok(Self { collection, options, files })
     }
 
-    pub fn pending(&self) -> Result<Vec<String>> {
-        let (new, _) = self.sort_out(self.collection.latest()?.as_ref())?;
-        Ok(new.iter().map(|file| file.entry.location.canonical()).collect())
-    }
-
     pub fn add(&self) -> Result<Added> {
         let mut restarts = 0;
         loop {

@@ -5,8 +5,10 @@
 
 mod intake;
 mod options;
+mod pending;
 
 pub use options::AddOptions;
+pub use pending::Pending;
 pub use tatami_dataset::collection::*;
 
 pub(crate) use intake::{Intake, canonical_folder};
@@ -24,14 +26,20 @@ pub fn add_rows(collection: &Collection, rows: Rows, options: &AddOptions) -> Re
     commit_own(collection, &[stage_rows(collection, rows, options)?], options)
 }
 
-/// The files among `inputs` that an add would take, by names that any machine can open.
-pub fn pending(collection: &Collection, inputs: &[String], options: &AddOptions) -> Result<Vec<String>> {
-    Intake::discover(collection, inputs, options)?.pending()
+/// The files among `inputs` that an add would take, and the names of those that it would skip.
+pub fn pending(
+    collection: &Collection,
+    inputs: &[String],
+    options: &AddOptions,
+) -> Result<(Vec<Pending>, Vec<String>)> {
+    let (files, skipped) = Intake::discover(collection, inputs, options)?.sort_out(collection.latest()?.as_ref())?;
+    Ok((files.iter().map(Pending::of).collect::<Result<_>>()?, skipped))
 }
 
-/// Writes and indexes the files for `inputs`, and commits nothing.
-pub fn stage(collection: &Collection, inputs: &[String], options: &AddOptions) -> Result<Vec<Staged>> {
-    Ok(Intake::discover(collection, inputs, options)?.stage()?.0)
+/// Writes and indexes the files for some [`pending`] inputs, and commits nothing.
+pub fn stage(collection: &Collection, inputs: &[Pending], options: &AddOptions) -> Result<Vec<Staged>> {
+    let files = inputs.iter().map(|input| input.find(collection, options)).collect::<Result<Vec<_>>>()?.concat();
+    Ok(Intake { collection, options, files }.stage()?.0)
 }
 
 /// Writes and indexes the files for a stream of rows, and commits nothing.

@@ -1,0 +1,144 @@
+//! A collection's changes, whole or in the steps that Ray spreads over machines.
+
+use std::time::Duration;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyDict, PyList};
+use tatami::collection::{self, AddOptions, Added, Pending, Staged};
+use tatami::{Error, IndexRequest, Location, Result, Rows, Selection};
+
+use crate::error::raise;
+use crate::options::{self, Options};
+use crate::wire::{decode_all, encode};
+use crate::{job, tables};
+
+/// The version, the rows added, the rows replaced and the inputs skipped.
+type Outcome = (u64, u64, u64, Vec<String>);
+
+#[pyclass(frozen, module = "tatami._native")]
+pub struct Collection(collection::Collection);
+
+impl Collection {
+    fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&collection::Collection) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        job::watched(py, self.0.resources(), |resources| {
+            work(&collection::Collection::at(self.0.location(), resources)?)
+        })
+    }
+}
+
+#[pymethods]
+impl Collection {
+    #[new]
+    fn new(path: &str, options: Bound<'_, PyDict>) -> PyResult<Self> {
+        let resources = Options(options).read(Options::resources)?;
+        Location::parse(path).and_then(|root| collection::Collection::at(&root, &resources)).map(Self).map_err(raise)
+    }
+
+    /// `data` is a list of names, or an Arrow stream.
+    fn add(&self, data: &Bound<'_, PyAny>, options: Bound<'_, PyDict>) -> PyResult<Outcome> {
+        let added = if data.is_instance_of::<PyList>() {
+            let (inputs, options): (Vec<String>, _) = (data.extract()?, Options(options).read(Options::adding_files)?);
+            self.run(data.py(), |target| collection::add(target, &inputs, &options))
+        } else {
+            let (rows, options) = (tables::rows(data)?, Options(options).read(Options::adding_rows)?);
+            self.run(data.py(), |target| {
+                collection::add_rows(target, rows.reporting("adding", None, target.resources()), &options)
+            })
+        };
+        added.map(outcome)
+    }
+
+    fn delete(
+        &self,
+        py: Python<'_>,
+        filter: Option<&str>,
+        keys: Option<Vec<String>>,
+        dry_run: bool,
+        purge: bool,
+    ) -> PyResult<u64> {
+        if filter.is_some() == keys.is_some() {
+            return Err(PyValueError::new_err("give either where or keys"));
+        }
+        let filter = options::filter(filter)?;
+        self.run(py, |target| {
+            let filter = filter
+                .map_or_else(|| collection::key_filter(&target.snapshot(None)?, &keys.unwrap_or_default()), Ok)?;
+            let deleted = match (dry_run, purge) {
+                (true, _) => target.count(&filter),
+                (false, true) => target.purge(&filter),
+                (false, false) => target.delete(&filter),
+            };
+            Ok(deleted?.rows)
+        })
+    }
+
+    fn compact(&self, py: Python<'_>) -> PyResult<u64> {
+        self.run(py, |target| Ok(target.compact()?.version))
+    }
+
+    fn log(&self, py: Python<'_>) -> PyResult<String> {
+        self.run(py, |target| {
+            serde_json::to_string(&target.snapshot(None)?.log().collect::<Result<Vec<_>>>()?).map_err(Error::internal)
+        })
+    }
+
+    fn restore(&self, py: Python<'_>, version: u64) -> PyResult<u64> {
+        self.run(py, |target| Ok(target.restore(version)?.version()))
+    }
+
+    fn vacuum(&self, py: Python<'_>, older_than: Duration) -> PyResult<u64> {
+        self.run(py, |target| Ok(target.vacuum(older_than)?.bytes))
+    }
+
+    /// What `index="auto"` means for this collection, or else for `data`. Workers must not each choose.
+    fn choose_index(&self, data: &Bound<'_, PyAny>, options: Bound<'_, PyDict>) -> PyResult<String> {
+        let options = Options(options).read(Options::adding_files)?;
+        let files: Option<Vec<Pending>> =
+            data.is_instance_of::<PyList>().then(|| decode_all(&data.extract::<Vec<_>>()?)).transpose()?;
+        let rows = files.is_none().then(|| tables::rows(data)).transpose()?;
+        self.run(data.py(), |target| {
+            if let Some(index) = target.latest()?.and_then(|latest| latest.settings()?.layout.index.clone()) {
+                return Ok(index.to_string());
+            }
+            let choose = |mut rows: Rows| IndexRequest::default().resolve(&mut rows, target.resources());
+            let names: Vec<String> = files.into_iter().flatten().map(|file| file.name).collect();
+            let selection: &Selection = &options.selection;
+            let from_files =
+                || tatami::Table::open(&names, &options.read, None, target.resources())?.attempt(selection, choose);
+            Ok(rows.map_or_else(from_files, choose)?.to_string())
+        })
+    }
+
+    /// The inputs that are not in yet, each with its size, and the names of those that are.
+    #[expect(clippy::type_complexity, reason = "it crosses to Python as tuples")]
+    fn pending(&self, inputs: Vec<String>, options: Bound<'_, PyDict>) -> PyResult<(Vec<(Vec<u8>, u64)>, Vec<String>)> {
+        let (py, options) = (options.py(), Options(options).read(Options::adding_files)?);
+        let (files, skipped) = self.run(py, |target| collection::pending(target, &inputs, &options))?;
+        Ok((files.iter().map(|file| Ok((encode(file)?, file.bytes))).collect::<PyResult<_>>()?, skipped))
+    }
+
+    fn stage_files(&self, files: Vec<PyBackedBytes>, options: Bound<'_, PyDict>) -> PyResult<Vec<Vec<u8>>> {
+        let (py, files, options) = (options.py(), decode_all(&files)?, Options(options).read(Options::adding_files)?);
+        self.run(py, |target| collection::stage(target, &files, &options)?.iter().map(Staged::to_bytes).collect())
+    }
+
+    fn stage_rows(&self, data: &Bound<'_, PyAny>, options: Bound<'_, PyDict>) -> PyResult<Vec<u8>> {
+        let (rows, options) = (tables::rows(data)?, Options(options).read(Options::adding_rows)?);
+        self.run(data.py(), |target| collection::stage_rows(target, rows, &options)?.to_bytes())
+    }
+
+    fn commit(&self, py: Python<'_>, parts: Vec<PyBackedBytes>) -> PyResult<Outcome> {
+        let parts = parts.iter().map(|part| Staged::from_bytes(part)).collect::<Result<Vec<_>>>().map_err(raise)?;
+        self.run(py, |target| collection::commit(target, &parts, &AddOptions::default())).map(outcome)
+    }
+}
+
+fn outcome(added: Added) -> Outcome {
+    (added.version, added.rows, added.replaced_rows, added.skipped)
+}

@@ -1,0 +1,173 @@
+//! Keyword options, read into the library's own structs.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use pyo3::conversion::FromPyObjectOwned;
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+use tatami::collection::AddOptions;
+use tatami::formats::{ReadOptions, Rejects, parse_type};
+use tatami::{
+    ConvertOptions, Error, Field, Fields, Filter, IndexRequest, Location, MatchMode, Ranking, Resources, Searcher,
+    Selection, WriteOptions,
+};
+
+use crate::error::raise;
+
+/// A call's `**options`. Each reader takes its own out.
+pub struct Options<'py>(pub Bound<'py, PyDict>);
+
+impl<'py> Options<'py> {
+    pub fn take<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
+        let Some(value) = self.0.get_item(name)? else { return Ok(None) };
+        self.0.del_item(name)?;
+        value
+            .extract()
+            .map_err(|error: T::Error| PyTypeError::new_err(format!("{name}: {}", error.into().value(value.py()))))
+    }
+
+    pub fn parsed<T: FromStr<Err = Error>>(&self, name: &str) -> PyResult<Option<T>> {
+        self.take::<String>(name)?.map(|text| text.parse().map_err(raise)).transpose()
+    }
+
+    /// Applies `reader`, and refuses any option that it left.
+    pub fn read<T>(self, reader: impl FnOnce(&Self) -> PyResult<T>) -> PyResult<T> {
+        let value = reader(&self)?;
+        let left = self.0.iter().next();
+        left.map_or(Ok(value), |(name, _)| Err(PyTypeError::new_err(format!("unexpected keyword argument {name:?}"))))
+    }
+
+    pub fn resources(&self) -> PyResult<Resources> {
+        let defaults = Resources::default();
+        let memory = self.take::<Size>("memory")?.map(Size::bytes).transpose()?;
+        Ok(Resources {
+            threads: self.take("threads")?.map_or(defaults.threads, NonZero::get),
+            memory: memory.map_or(defaults.memory, |bytes| usize::try_from(bytes).unwrap_or(usize::MAX)),
+            temp_dir: self.take("temp_dir")?,
+            ..defaults
+        })
+    }
+
+    pub fn index(&self) -> PyResult<Option<IndexRequest>> {
+        let stem = self.parsed("stem")?;
+        let Some(index) = self.take::<Bound<'py, PyAny>>("index")? else {
+            return if stem.is_some() { Err(PyValueError::new_err("stem needs an index")) } else { Ok(None) };
+        };
+        let fields = if index.is_instance_of::<PyString>() {
+            index.extract::<String>()?.parse().map_err(raise)?
+        } else {
+            let has_weights = index.hasattr("keys")?;
+            let field = |name: PyResult<Bound<'py, PyAny>>| {
+                let name = name?;
+                Ok(Field {
+                    weight: if has_weights { index.get_item(&name)?.extract()? } else { 1.0 },
+                    name: name.extract()?,
+                })
+            };
+            Fields::Named(index.try_iter()?.map(field).collect::<PyResult<_>>()?)
+        };
+        Ok(Some(IndexRequest { fields, stem }))
+    }
+
+    /// The options of a written file.
+    pub fn writing(&self, replace: bool) -> PyResult<ConvertOptions> {
+        let columns = WriteOptions {
+            compression: self.parsed("compression")?.unwrap_or_default(),
+            sort_key: self.take("sort_key")?,
+            bloom: self.take("bloom")?.unwrap_or_default(),
+            blob: self.take("blob")?.unwrap_or_default(),
+            row_group_rows: self.take("row_group_rows")?.map(NonZero::get),
+            page_rows: self.take("page_rows")?.map(NonZero::get),
+            ..WriteOptions::default()
+        };
+        Ok(ConvertOptions { index: self.index()?, columns, replace, ..ConvertOptions::default() })
+    }
+
+    /// Those, and the options of its inputs.
+    pub fn converting(&self, replace: bool) -> PyResult<ConvertOptions> {
+        let types = self.take::<std::collections::BTreeMap<String, String>>("types")?.unwrap_or_default();
+        let types =
+            types.into_iter().map(|(column, name)| Ok((column, parse_type(&name)?))).collect::<tatami::Result<_>>();
+        let rejects = |path: PathBuf| Rejects::create(&Location::parse(&path.to_string_lossy())?, replace);
+        let read = ReadOptions {
+            format: self.parsed("input_format")?,
+            types: types.map_err(raise)?,
+            rejects: self.take("rejects")?.map(rejects).transpose().map_err(raise)?,
+            ..ReadOptions::default()
+        };
+        let selection = Selection {
+            columns: self.take("columns")?,
+            filter: filter(self.take::<String>("where")?.as_deref())?,
+            ..Selection::default()
+        };
+        Ok(ConvertOptions { read, selection, ..self.writing(replace)? })
+    }
+
+    pub fn adding_files(&self) -> PyResult<AddOptions> {
+        self.adding(self.converting(false)?)
+    }
+
+    pub fn adding_rows(&self) -> PyResult<AddOptions> {
+        self.adding(self.writing(false)?)
+    }
+
+    fn adding(&self, ConvertOptions { read, selection, index, columns, .. }: ConvertOptions) -> PyResult<AddOptions> {
+        Ok(AddOptions { read, selection, key: self.take("key")?, index, columns, ..AddOptions::default() })
+    }
+}
+
+/// A number of bytes, or text such as `4GiB`.
+#[derive(FromPyObject)]
+pub enum Size {
+    Bytes(NonZero<u64>),
+    Text(String),
+}
+
+impl Size {
+    pub fn bytes(self) -> PyResult<u64> {
+        match self {
+            Self::Bytes(bytes) => Ok(bytes.get()),
+            Self::Text(text) => tatami::parse_size(&text).map_err(raise),
+        }
+    }
+}
+
+pub fn filter(text: Option<&str>) -> PyResult<Option<Filter>> {
+    text.map(Filter::parse).transpose().map_err(raise)
+}
+
+/// All of a search but its text.
+pub struct SearchOptions {
+    pub filter: Option<Filter>,
+    columns: Option<Vec<String>>,
+    mode: MatchMode,
+    ranking: Ranking,
+}
+
+impl SearchOptions {
+    pub fn new(filter_text: Option<&str>, columns: Option<Vec<String>>, options: Options<'_>) -> PyResult<Self> {
+        options.read(|options| {
+            let usual = Ranking::default();
+            let ranking = Ranking {
+                offset: options.take("offset")?.unwrap_or(usual.offset),
+                k1: options.take("k1")?.unwrap_or(usual.k1),
+                b: options.take("b")?.unwrap_or(usual.b),
+                ..usual
+            };
+            Ok(Self {
+                filter: filter(filter_text)?,
+                columns,
+                mode: options.parsed("match")?.unwrap_or_default(),
+                ranking,
+            })
+        })
+    }
+
+    pub fn apply<'a>(&self, searcher: Searcher<'a>) -> Searcher<'a> {
+        let searcher = searcher.mode(self.mode).offset(self.ranking.offset).k1(self.ranking.k1).b(self.ranking.b);
+        self.columns.iter().fold(self.filter.iter().cloned().fold(searcher, Searcher::filter), Searcher::columns)
+    }
+}

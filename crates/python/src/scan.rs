@@ -1,0 +1,88 @@
+//! A scan: read whole, batch by batch, or as an Arrow C stream.
+
+use arrow::array::RecordBatchIterator;
+use arrow::datatypes::SchemaRef;
+use arrow::ffi_stream::FFI_ArrowArrayStream;
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+use pyo3::types::PyCapsule;
+use tatami::{Dataset, Resources, Result, Rows, Selection};
+
+use crate::{job, tables};
+
+#[pyclass(frozen, module = "tatami._native")]
+pub struct Scan {
+    pub dataset: Dataset,
+    pub selection: Selection,
+    pub shard: Option<(u64, u64)>,
+}
+
+impl Scan {
+    fn under(&self, resources: &Resources) -> Result<tatami::Scan> {
+        let scan = self.selection.scan(&self.dataset.with_resources(resources.clone()));
+        if let Some((rank, world)) = self.shard { scan.shard(rank, world) } else { Ok(scan) }
+    }
+
+    fn start(&self, py: Python<'_>) -> PyResult<tatami::Batches> {
+        job::quick(py, || self.under(self.dataset.resources())?.batches())
+    }
+}
+
+#[pymethods]
+impl Scan {
+    fn read<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (schema, batches) = job::watched(py, self.dataset.resources(), |resources| {
+            let batches = self.under(resources)?.batches()?;
+            let (schema, total) = (batches.schema().clone(), batches.known_rows());
+            Ok((schema, Rows::from(batches).reporting("reading", total, resources).collect::<Result<_>>()?))
+        })?;
+        tables::table(py, &schema, batches)
+    }
+
+    fn count(&self, py: Python<'_>) -> PyResult<u64> {
+        job::watched(py, self.dataset.resources(), |resources| self.under(resources)?.count())
+    }
+
+    fn batches(&self, py: Python<'_>) -> PyResult<Batches> {
+        let batches = self.start(py)?;
+        Ok(Batches { schema: batches.schema().clone(), batches: batches.into() })
+    }
+
+    /// Unlike [`Batches`], this never needs the GIL, so a query engine's threads can read it at any time.
+    #[pyo3(signature = (requested_schema = None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        drop(requested_schema);
+        let batches = self.start(py)?;
+        let schema = batches.schema().clone();
+        let reader = RecordBatchIterator::new(batches.map(|batch| Ok(batch?)), schema);
+        PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(reader)), c"arrow_array_stream")
+    }
+}
+
+#[pyclass(frozen, module = "tatami._native")]
+pub struct Batches {
+    schema: SchemaRef,
+    batches: Mutex<tatami::Batches>,
+}
+
+#[pymethods]
+impl Batches {
+    #[getter]
+    fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        tables::schema(py, &self.schema)
+    }
+
+    fn __iter__(this: PyRef<'_, Self>) -> PyRef<'_, Self> {
+        this
+    }
+
+    fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        py.check_signals()?;
+        let batch = job::quick(py, || self.batches.lock().next().transpose())?;
+        batch.map(|batch| tables::batch(batch, &self.schema(py)?)).transpose()
+    }
+}

@@ -1,0 +1,182 @@
+//! An open dataset.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use arrow::array::{ArrayData, make_array};
+use arrow_pyarrow::FromPyArrow;
+use pyo3::exceptions::PyIndexError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tatami::inspect::{InspectOptions, Report};
+use tatami::{Dataset, Error, Export, Location, Result, Selection, Table};
+
+use crate::options::{self, Options, SearchOptions, Size};
+use crate::scan::Scan;
+use crate::{job, tables};
+
+/// Up to this many rows or hits come from a local disk too soon for Ctrl-C to matter.
+const QUICK_ROWS: usize = 1000;
+/// The same, for the rows that a filter or a lookup may have to go through.
+const QUICK_SCAN_ROWS: u64 = 10_000_000;
+
+type Columns = Option<Vec<String>>;
+
+#[pyclass(frozen, module = "tatami._native")]
+pub struct Source(pub Dataset);
+
+impl Source {
+    fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        is_small: bool,
+        work: impl FnOnce(&Dataset) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        if is_small && !self.0.location().is_remote() {
+            job::quick(py, || work(&self.0))
+        } else {
+            job::watched(py, self.0.resources(), |resources| work(&self.0.with_resources(resources.clone())))
+        }
+    }
+
+    fn is_small_search(&self, k: usize, options: &SearchOptions) -> bool {
+        k <= QUICK_ROWS && (options.filter.is_none() || self.0.rows() <= QUICK_SCAN_ROWS)
+    }
+
+    fn rows_as_table<'py>(&self, py: Python<'py>, rows: Vec<u64>, columns: Columns) -> PyResult<Bound<'py, PyAny>> {
+        let (schema, batches) = self.run(py, rows.len() <= QUICK_ROWS, |dataset| {
+            let projection = dataset.projection(columns.as_deref())?;
+            Ok((projection.schema().clone(), dataset.take_batches(rows, projection).collect::<Result<_>>()?))
+        })?;
+        tables::table(py, &schema, batches)
+    }
+}
+
+#[pymethods]
+impl Source {
+    #[new]
+    fn new(py: Python<'_>, name: &str, version: Option<u64>, options: Bound<'_, PyDict>) -> PyResult<Self> {
+        let resources = Options(options).read(Options::resources)?;
+        job::quick(py, || Dataset::open(&Location::parse(name)?, version, &resources)).map(Self)
+    }
+
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.location().as_str()
+    }
+
+    #[getter]
+    fn version(&self) -> Option<u64> {
+        self.0.version()
+    }
+
+    #[getter]
+    fn rows(&self) -> u64 {
+        self.0.rows()
+    }
+
+    #[getter]
+    fn files(&self) -> Vec<&str> {
+        self.0.fragments().iter().map(|fragment| fragment.location().as_str()).collect()
+    }
+
+    #[getter]
+    fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        tables::schema(py, self.0.schema())
+    }
+
+    /// Differs between two openings if their files differ.
+    fn fingerprint(&self, py: Python<'_>) -> PyResult<u64> {
+        job::quick(py, || {
+            let mut hasher = DefaultHasher::new();
+            for fragment in self.0.fragments() {
+                (fragment.location().name(), fragment.live_rows()).hash(&mut hasher);
+                // A collection never uses a name twice. Sizes and times, unlike inodes, agree between machines.
+                if self.0.version().is_none() {
+                    let entry = fragment.reader()?.object().entry()?;
+                    (entry.size, entry.modified).hash(&mut hasher);
+                }
+            }
+            Ok(hasher.finish())
+        })
+    }
+
+    #[pyo3(signature = (columns, filter, limit = None, sample = None, seed = 0, shard = None))]
+    fn scan(
+        &self,
+        columns: Columns,
+        filter: Option<&str>,
+        limit: Option<u64>,
+        sample: Option<u64>,
+        seed: u64,
+        shard: Option<(u64, u64)>,
+    ) -> PyResult<Scan> {
+        let selection = Selection { columns, filter: options::filter(filter)?, limit, sample, seed };
+        Ok(Scan { dataset: self.0.clone(), selection, shard })
+    }
+
+    fn take<'py>(&self, rows: &Bound<'py, PyAny>, columns: Columns) -> PyResult<Bound<'py, PyAny>> {
+        let number = |row: PyResult<Bound<'py, PyAny>>| {
+            let row: i64 = row?.extract()?;
+            let found = u64::try_from(row).ok().filter(|&row| row < self.0.rows());
+            found.ok_or_else(|| {
+                PyIndexError::new_err(format!("{}: there is no row {row} among {}", self.name(), self.0.rows()))
+            })
+        };
+        self.rows_as_table(rows.py(), rows.try_iter()?.map(number).collect::<PyResult<_>>()?, columns)
+    }
+
+    fn get<'py>(&self, keys: &Bound<'py, PyAny>, by: Option<&str>, columns: Columns) -> PyResult<Bound<'py, PyAny>> {
+        let (py, keys) = (keys.py(), make_array(ArrayData::from_pyarrow_bound(keys)?));
+        let is_small = keys.len() <= QUICK_ROWS && self.0.rows() <= QUICK_SCAN_ROWS;
+        self.rows_as_table(py, self.run(py, is_small, |dataset| dataset.find(&keys, by))?.rows, columns)
+    }
+
+    fn search<'py>(
+        &self,
+        query: &str,
+        k: usize,
+        filter: Option<&str>,
+        columns: Columns,
+        options: Bound<'py, PyDict>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, options) = (options.py(), SearchOptions::new(filter, columns, Options(options))?);
+        let hits =
+            self.run(py, self.is_small_search(k, &options), |dataset| options.apply(dataset.search(query)).top(k))?;
+        tables::table(py, &hits.schema(), vec![hits])
+    }
+
+    fn count(&self, query: &str, filter: Option<&str>, options: Bound<'_, PyDict>) -> PyResult<u64> {
+        let (py, options) = (options.py(), SearchOptions::new(filter, None, Options(options))?);
+        self.run(py, self.is_small_search(0, &options), |dataset| options.apply(dataset.search(query)).count())
+    }
+
+    #[expect(clippy::too_many_arguments, reason = "they are the Python method's")]
+    fn export(
+        &self,
+        py: Python<'_>,
+        path: &str,
+        columns: Columns,
+        filter: Option<&str>,
+        format: Option<&str>,
+        shard_size: Option<Size>,
+        force: bool,
+    ) -> PyResult<()> {
+        let selection = Selection { columns, filter: options::filter(filter)?, ..Selection::default() };
+        let shard_bytes = shard_size.map(Size::bytes).transpose()?;
+        self.run(py, false, |dataset| {
+            let format = format.map(str::parse).transpose()?;
+            let export = Export { format, shard_bytes, replace: force, ..Export::to(Location::parse(path)?) };
+            Table::Stored(dataset.clone()).export(&selection, export, dataset.resources()).map(drop)
+        })
+    }
+
+    fn inspect(&self, py: Python<'_>) -> PyResult<String> {
+        self.run(py, false, |dataset| {
+            serde_json::to_string(&Report::new(dataset, &InspectOptions::default())?).map_err(Error::internal)
+        })
+    }
+
+    fn verify(&self, py: Python<'_>) -> PyResult<()> {
+        self.run(py, false, Dataset::verify)
+    }
+}

@@ -1,0 +1,37 @@
+//! An input that one machine has listed, for another to read.
+
+use serde::{Deserialize, Serialize};
+use tatami_formats::InputFile;
+
+use super::{AddOptions, Collection, Intake};
+use crate::{Error, Location, Result};
+
+/// An input that is not in a collection yet.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Pending {
+    /// Its absolute path or URL.
+    pub name: String,
+    /// Its size.
+    pub bytes: u64,
+    /// The `key=value` folders that it was found in, which its name alone does not tell.
+    partition: Vec<(String, Option<String>)>,
+}
+
+impl Pending {
+    pub(super) fn of(file: &InputFile) -> Result<Self> {
+        if file.is_pipe() {
+            return Err(Error::usage("another machine cannot read a pipe").at(&file.entry.location));
+        }
+        Ok(Self { name: file.entry.location.canonical(), bytes: file.entry.size, partition: file.partition.clone() })
+    }
+
+    pub(super) fn find(&self, collection: &Collection, options: &AddOptions) -> Result<Vec<InputFile>> {
+        let Some(entry) = Location::parse(&self.name)?.stat()? else {
+            // A table that is a folder.
+            return Ok(Intake::discover(collection, std::slice::from_ref(&self.name), options)?.files);
+        };
+        let mut file = InputFile::new(entry);
+        file.partition.clone_from(&self.partition);
+        Ok(vec![file])
+    }
+}

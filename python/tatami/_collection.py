@@ -1,0 +1,84 @@
+"""Many files as one table that changes by atomic commits."""
+
+from __future__ import annotations
+
+import datetime
+import json
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+from . import _native
+from ._dataset import Dataset, absolute, open
+from ._options import AddOptions, Inputs, PathLike, ResourceOptions, names_of
+from ._writing import ArrowStream
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Added(NamedTuple):
+    version: int
+    rows: int
+    #: Earlier rows that these replaced: by their key, or because their input has changed.
+    replaced_rows: int
+    #: Inputs that were in already.
+    skipped: list[str]
+
+
+class Collection:
+    """A folder, on disk or on S3, that holds a collection or will after the first `add`."""
+
+    def __init__(self, path: PathLike, **resources: Unpack[ResourceOptions]) -> None:
+        self.path, self._resources = absolute(path), resources
+        self._native = _native.Collection(self.path, dict(resources))
+
+    def open(self, at: int | None = None) -> Dataset:
+        """The latest version, or version `at`."""
+        return open(self.path, at=at, **self._resources)
+
+    def add(self, data: Inputs | ArrowStream, **options: Unpack[AddOptions]) -> Added:
+        """Adds input files, or any Arrow stream, as one commit. Files that were added before are skipped."""
+        return Added(*self._native.add(rows_or_names(data), dict(options)))
+
+    def delete(
+        self,
+        where: str | None = None,
+        *,
+        keys: Iterable[object] | None = None,
+        dry_run: bool = False,
+        purge: bool = False,
+    ) -> int:
+        """Deletes rows by filter or by key, and counts them. `purge` also erases them from every file and version."""
+        typed = None if keys is None else [str(key) for key in ([keys] if isinstance(keys, str) else keys)]
+        return self._native.delete(where, typed, dry_run, purge)
+
+    def compact(self) -> int:
+        """Merges small files and drops deleted rows. Returns the latest version."""
+        return self._native.compact()
+
+    def log(self) -> list[dict[str, Any]]:
+        """The commits, newest first."""
+        commits: list[dict[str, Any]] = json.loads(self._native.log())
+        return commits
+
+    def restore(self, version: int) -> int:
+        """Commits the rows of an earlier version again. Returns the new version."""
+        return self._native.restore(version)
+
+    def vacuum(self, older_than: datetime.timedelta = datetime.timedelta(days=7)) -> int:
+        """Removes versions that were superseded that long ago. Returns the bytes freed."""
+        return self._native.vacuum(older_than)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.path, self._resources)
+
+    def __repr__(self) -> str:
+        return f"tatami.Collection({self.path!r})"
+
+
+def rows_or_names(data: Inputs | ArrowStream) -> ArrowStream | list[str]:
+    return cast(ArrowStream, data) if hasattr(data, "__arrow_c_stream__") else names_of(data)
+
+
+def _restore(path: str, resources: ResourceOptions) -> Collection:
+    return Collection(path, **resources)

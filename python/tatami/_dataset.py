@@ -1,0 +1,199 @@
+"""A file, a glob or a collection, opened for reading."""
+
+from __future__ import annotations
+
+import html
+import json
+import operator
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import pyarrow as pa
+
+from . import _native
+from ._options import PathLike, ResourceOptions, SearchOptions
+from ._pushdown.arrow import Scannable
+
+if TYPE_CHECKING:
+    import pandas
+    import polars
+    from typing_extensions import Unpack
+
+Columns = Sequence[str] | None
+_REPR_COLUMNS = 40
+
+
+def open(source: PathLike, *, at: int | None = None, **resources: Unpack[ResourceOptions]) -> Dataset:
+    """Opens a file, a glob of files, or a collection (at version `at`), on disk or at an `s3://` URL."""
+    return Dataset(_native.Source(absolute(source), at, dict(resources)), resources)
+
+
+def absolute(path: PathLike) -> str:
+    """So that a later change of folder, or a worker that starts in another, finds the same files."""
+    name = os.fspath(path)
+    return name if "://" in name else os.path.abspath(name)
+
+
+class Dataset(Scannable):
+    """Rows to read, look up and search. It keeps the version that it was opened at, also when pickled."""
+
+    def __init__(self, native: _native.Source, resources: ResourceOptions) -> None:
+        super().__init__(native)
+        self._resources = resources
+
+    @property
+    def source(self) -> str:
+        return self._native.name
+
+    @property
+    def version(self) -> int | None:
+        """The collection's version; None for files."""
+        return self._native.version
+
+    @property
+    def files(self) -> list[str]:
+        return self._native.files
+
+    def read(
+        self,
+        columns: Columns = None,
+        where: str | None = None,
+        limit: int | None = None,
+        *,
+        sample: int | None = None,
+        seed: int = 0,
+    ) -> pa.Table:
+        """The rows that pass the SQL filter `where`, or a uniform `sample` of them."""
+        return self._native.scan(columns, where, limit, sample, seed).read()
+
+    def scan(
+        self,
+        columns: Columns = None,
+        where: str | None = None,
+        limit: int | None = None,
+        *,
+        shard: tuple[int, int] | None = None,
+        sample: int | None = None,
+        seed: int = 0,
+    ) -> pa.RecordBatchReader:
+        """Like `read`, but streams. `shard=(rank, world)` reads one of `world` equal parts."""
+        batches = self._native.scan(columns, where, limit, sample, seed, shard).batches()
+        return pa.RecordBatchReader.from_batches(batches.schema, batches)
+
+    def take(self, rows: Iterable[SupportsIndex] | pa.Array[Any], columns: Columns = None) -> pa.Table:  # type: ignore[override]
+        """Rows by number, in the order given."""
+        return self._native.take(rows, columns)
+
+    def get(self, keys: Iterable[object] | pa.Array[Any], by: str | None = None, columns: Columns = None) -> pa.Table:
+        """Every row whose key, or whose column `by`, is among `keys`, in the order of the keys."""
+        if not isinstance(keys, pa.Array | pa.ChunkedArray):
+            keys = _key_array([keys] if isinstance(keys, str | bytes) else list(keys))
+        return self._native.get(keys.combine_chunks() if isinstance(keys, pa.ChunkedArray) else keys, by, columns)
+
+    def search(
+        self,
+        query: str,
+        k: int = 10,
+        where: str | None = None,
+        columns: Columns = None,
+        **options: Unpack[SearchOptions],
+    ) -> pa.Table:
+        """The best `k` rows by BM25F: `_score`, `_row`, and `columns`, or else `_snippet` and the short columns."""
+        return self._native.search(query, k, where, columns, dict(options))
+
+    def search_many(
+        self,
+        queries: Sequence[str],
+        k: int = 10,
+        where: str | None = None,
+        columns: Columns = (),
+        **options: Unpack[SearchOptions],
+    ) -> pa.Table:
+        """The hits of many queries, found in parallel. `_query` is a query's place in `queries`."""
+        return _native.Queries(self._native, (0, len(self.files)), queries, where, columns, dict(options)).top(k)
+
+    def count(self, query: str | None = None, where: str | None = None, **options: Unpack[SearchOptions]) -> int:
+        """The exact number of rows that match `query` and pass `where`."""
+        if query is None:
+            return self._native.scan((), where).count()
+        return self._native.count(query, where, dict(options))
+
+    def inspect(self) -> dict[str, Any]:
+        """What `tatami inspect --json` prints."""
+        report: dict[str, Any] = json.loads(self._native.inspect())
+        return report
+
+    def export(
+        self,
+        path: PathLike,
+        columns: Columns = None,
+        where: str | None = None,
+        *,
+        format: str | None = None,
+        shard_size: int | str | None = None,
+        force: bool = False,
+    ) -> None:
+        """Writes rows in the format that `path` ends in, or with `shard_size` to a folder."""
+        self._native.export(os.fspath(path), columns, where, format, shard_size, force)
+
+    def verify(self) -> None:
+        """Checks every checksum, statistic and index entry, and raises CorruptError at the first fault."""
+        self._native.verify()
+
+    def to_pandas(self, columns: Columns = None, where: str | None = None) -> pandas.DataFrame:
+        return self.read(columns, where).to_pandas()
+
+    def to_polars(self) -> polars.LazyFrame:
+        """A lazy frame, whose selections, filters and limits are pushed down."""
+        from ._pushdown.polars import lazy_frame
+
+        return lazy_frame(self._native)
+
+    def __len__(self) -> int:
+        return self._native.rows
+
+    def __getitem__(self, row: SupportsIndex) -> dict[str, Any]:
+        return self.__getitems__([row])[0]
+
+    def __getitems__(self, rows: Iterable[SupportsIndex]) -> list[dict[str, Any]]:
+        """What a data loader calls to fetch a whole batch at once."""
+        return self.take([n + len(self) if n < 0 else n for n in map(operator.index, rows)]).to_pylist()
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (row for batch in self.scan() for row in batch.to_pylist())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self.source, self.version, self._resources, self._native.fingerprint())
+
+    def __repr__(self) -> str:
+        return "\n".join([self._headline(), *(f"  {name}: {kind}" for name, kind in self._described_columns())])
+
+    def _repr_html_(self) -> str:
+        cells = [(html.escape(name), html.escape(kind)) for name, kind in self._described_columns()]
+        rows = "".join(f"<tr><th>{name}</th><td>{kind}</td></tr>" for name, kind in cells)
+        return f"<p>{html.escape(self._headline())}</p><table>{rows}</table>"
+
+    def _headline(self) -> str:
+        facts = [f"{len(self):,} rows", f"{len(self.files):,} file{'s' * (len(self.files) != 1)}"]
+        facts += [f"version {self.version}"] * (self.version is not None)
+        return f"tatami.Dataset({self.source!r}): {', '.join(facts)}"
+
+    def _described_columns(self) -> list[tuple[str, str]]:
+        described = [(field.name, str(field.type)) for field in self.schema]
+        hidden = len(described) - _REPR_COLUMNS
+        return described[:_REPR_COLUMNS] + [("...", f"{hidden:,} more columns")] * (hidden > 0)
+
+
+def _key_array(keys: list[object]) -> pa.Array[Any]:
+    try:
+        return pa.array(keys)
+    except OverflowError:  # integers past int64, which text holds exactly
+        return pa.array([None if key is None else str(key) for key in keys])
+
+
+def _reopen(source: str, version: int | None, resources: ResourceOptions, fingerprint: int) -> Dataset:
+    dataset = open(source, at=version, **resources)
+    if dataset._native.fingerprint() != fingerprint:
+        raise _native.CorruptError(f"{source}: its files changed after it was opened, so row numbers have moved")
+    return dataset

@@ -1,0 +1,59 @@
+"""The keyword options that several functions share. They mean what the command's flags of the same name mean."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypeAlias, TypedDict
+
+PathLike: TypeAlias = str | os.PathLike[str]
+Inputs: TypeAlias = PathLike | Sequence[PathLike]
+#: "auto", "title^3,body", ["title", "body"] or {"title": 3, "body": 1}
+Index: TypeAlias = str | Sequence[str] | Mapping[str, float]
+
+
+class ResourceOptions(TypedDict, total=False):
+    threads: int | None
+    #: Bytes, or text such as "4GiB".
+    memory: int | str | None
+    temp_dir: PathLike | None
+
+
+class LayoutOptions(TypedDict, total=False):
+    index: Index | None
+    stem: str | None
+    sort_key: str | None
+    bloom: Sequence[str] | None
+    blob: Sequence[str] | None
+    compression: Literal["fast", "default", "small"] | None
+    row_group_rows: int | None
+    page_rows: int | None
+
+
+class InputOptions(TypedDict, total=False):
+    columns: Sequence[str] | None
+    where: str | None
+    input_format: str | None
+    types: Mapping[str, str] | None
+    rejects: PathLike | None
+
+
+class WriteOptions(LayoutOptions, ResourceOptions): ...
+
+
+class ConvertOptions(WriteOptions, InputOptions): ...
+
+
+class AddOptions(LayoutOptions, InputOptions, total=False):
+    key: str | None
+
+
+class SearchOptions(TypedDict, total=False):
+    offset: int | None
+    match: Literal["any", "all", "phrase"] | None
+    k1: float | None
+    b: float | None
+
+
+def names_of(inputs: Inputs) -> list[str]:
+    return [os.fspath(inputs)] if isinstance(inputs, str | os.PathLike) else [os.fspath(each) for each in inputs]

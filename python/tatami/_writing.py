@@ -1,0 +1,40 @@
+"""Writing files, and indexing them."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from . import _native
+from ._options import ConvertOptions, Index, Inputs, PathLike, ResourceOptions, WriteOptions, names_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class ArrowStream(Protocol):
+    """A pyarrow table or reader, a pandas or Polars frame, a DuckDB relation, a tatami dataset, and so on."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+class Written(NamedTuple):
+    rows: int
+    bytes: int
+
+
+def write(path: PathLike, data: ArrowStream, *, force: bool = False, **options: Unpack[WriteOptions]) -> Written:
+    """Writes `data` to one file, which appears whole or not at all. A sort key sorts."""
+    return Written(*_native.write(os.fspath(path), data, force, dict(options)))
+
+
+def convert(inputs: Inputs, path: PathLike, *, force: bool = False, **options: Unpack[ConvertOptions]) -> Written:
+    """Writes the rows of files, folders, globs or `s3://` URLs, in any supported format, to one file."""
+    return Written(*_native.convert(names_of(inputs), os.fspath(path), force, dict(options)))
+
+
+def index(
+    source: PathLike, index: Index = "auto", *, stem: str | None = None, **resources: Unpack[ResourceOptions]
+) -> None:
+    """Adds or replaces the index of a file, a glob or a collection."""
+    _native.index(os.fspath(source), {"index": index, "stem": stem, **resources})

@@ -1,0 +1,111 @@
+import json
+import os
+import random
+import signal
+import uuid
+
+import pyarrow as pa
+import pytest
+import ray
+import tatami
+import tatami.ray
+from ray.data.expressions import col
+from tatami.ray._read import TatamiDatasource
+
+WORDS = ["ash", "birch", "cedar", "elm", "fir", "oak", "pine", "yew"]
+
+
+def pages(ids):
+    rng = random.Random(ids[0])
+    return [
+        {"id": n, "even": n % 2 == 0, "body": " ".join(rng.choices(WORDS, k=rng.randint(3, 9 + n // 50)))} for n in ids
+    ]
+
+
+def write_inputs(folder, count):
+    for number in range(count):
+        (folder / f"part={number}").mkdir(parents=True)
+        rows = pages(range(number * 100, number * 100 + 100))
+        (folder / f"part={number}/rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+def ids_of(source):
+    return tatami.open(source).read(["id"])["id"].to_pylist()
+
+
+@pytest.fixture(params=["disk", "s3"])
+def target(request, tmp_path):
+    if request.param == "disk":
+        return str(tmp_path / "crawl")
+    if "TATAMI_TEST_S3" not in os.environ:
+        pytest.skip("there is no S3 server")
+    return f"{os.environ['TATAMI_TEST_S3']}/{uuid.uuid4()}"
+
+
+@pytest.fixture(scope="module")
+def crawl(tmp_path_factory):
+    collection = tatami.Collection(tmp_path_factory.mktemp("crawl") / "crawl")
+    for start in (0, 300, 600):
+        collection.add(pa.Table.from_pylist(pages(range(start, start + 300))), index="body", key="id")
+    collection.delete("id BETWEEN 100 AND 120")
+    return collection.open()
+
+
+def test_read_pushes_down_and_gives_the_same_rows(crawl):
+    assert tatami.ray.read(crawl).count() == len(crawl)
+    rows = tatami.ray.read(crawl.source, where="id < 3 OR id > 500").filter(expr=col("even") & (col("id") < 700))
+    expected = crawl.read(["id"], "(id < 3 OR id > 500) AND even AND id < 700").to_pylist()
+    assert rows.select_columns(["id"]).sort("id").take_all() == expected
+
+    source = TatamiDatasource(crawl, None, None).apply_predicate(col("id") == 7).apply_projection({"even": "even"})
+    assert [block.to_pylist() for task in source.get_read_tasks(2) for block in task()] == [[{"even": False}]]
+
+
+@pytest.mark.parametrize("options", [{}, {"where": "even AND _row > 50", "columns": None, "offset": 3, "b": 0.2}])
+def test_search_equals_the_one_machine_answer(crawl, options):
+    queries = ["oak", "ash -elm", '"fir pine" yew', "ce*", "walnut"]
+    assert tatami.ray.search(crawl.source, queries, 20, **options) == crawl.search_many(queries, 20, **options)
+
+
+def test_search_fails_whole_when_a_file_cannot_be_read(tmp_path):
+    collection = tatami.Collection(tmp_path / "crawl")
+    for start in (0, 100):
+        collection.add(pa.Table.from_pylist(pages(range(start, start + 100))), index="body")
+    os.remove(collection.open().files[1])
+    with pytest.raises(FileNotFoundError):
+        tatami.ray.search(collection.path, "oak")
+
+
+def test_a_worker_killed_in_mid_write_loses_and_duplicates_no_row(target, tmp_path, monkeypatch):
+    class Dying(tatami.ray._write.TatamiDatasink):
+        def write(self, blocks, ctx):
+            staged = super().write(blocks, ctx)
+            if ctx.task_idx == 1 and not (tmp_path / "died").exists():
+                (tmp_path / "died").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return staged
+
+    monkeypatch.setattr(tatami.ray._write, "TatamiDatasink", Dying)
+    blocks = ray.data.from_arrow([pa.Table.from_pylist(pages(range(n, n + 100))) for n in (0, 100, 200)])
+    assert tatami.ray.write(blocks, target, index="auto") == (1, 300, 0, [])
+    assert (tmp_path / "died").exists()
+    assert sorted(ids_of(target)) == list(range(300))
+    assert tatami.ray.search(target, "oak") == tatami.open(target).search_many(["oak"])
+    tatami.open(target).verify()
+
+
+def test_convert_resumes_after_a_failure(target, tmp_path):
+    write_inputs(tmp_path / "in", 4)
+    last = tmp_path / "in/part=3/rows.jsonl"
+    whole = last.read_text()
+    last.write_text(whole[:-20])
+    with pytest.raises(tatami.InputError, match="line 100"):
+        tatami.ray.convert(tmp_path / "in", target, index="auto")
+    assert ids_of(target) == list(range(200))
+
+    last.write_text(whole)
+    added = tatami.ray.convert(tmp_path / "in", target, index="auto")
+    assert (added.rows, len(added.skipped)) == (200, 2)
+    assert ids_of(target) == list(range(400))
+    assert [str(part) for part in tatami.open(target).take([0, 399])["part"].to_pylist()] == ["0", "3"]
+    assert tatami.ray.convert(tmp_path / "in", target)[:2] == (added.version, 0)
