@@ -15,6 +15,7 @@ mod calendar;
 mod cell;
 mod guard;
 mod input;
+mod json_text;
 mod output;
 mod read;
 pub mod splayed;

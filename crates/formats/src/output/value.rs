@@ -12,6 +12,7 @@ use tatami_runtime::{Error, Result};
 
 use super::json::write_string;
 use crate::calendar::{self, NANOS_PER_SECOND, SECONDS_PER_DAY};
+use crate::json_text;
 
 /// Appends the value in a row.
 pub(super) type Encode<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + Send + Sync + 'a>;
@@ -56,6 +57,15 @@ impl<'a> TextValues<'a> {
 }
 
 pub(super) fn field_encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> Result<Encode<'a>> {
+    if style == Style::Json && json_text::is_json(field) {
+        let text = encoder_of_present(array, Style::Plain)?;
+        let embedded: Encode<'a> = Box::new(move |row, out| {
+            let mut json = Vec::new();
+            text(row, &mut json);
+            json_text::embed(&json, out).unwrap_or_else(|| write_string(&json, out));
+        });
+        return Ok(with_nulls(array, embedded, style));
+    }
     let is_uuid = field.extension_type_name() == Some("arrow.uuid");
     let Some(uuids) = array.as_fixed_size_binary_opt().filter(|bytes| is_uuid && bytes.value_length() == 16) else {
         return encoder(array, style);
@@ -299,7 +309,8 @@ fn nested(array: &dyn Array) -> Result<Encode<'_>> {
         }
         DataType::Map(..) => {
             let map = array.as_map();
-            let (key, value) = (encoder(map.keys(), Style::Plain)?, json(map.values())?);
+            let (key, value) =
+                (encoder(map.keys(), Style::Plain)?, field_encoder(map.entries_fields().1, map.values(), Style::Json)?);
             let entry: Encode<'_> = Box::new(move |entry, out| {
                 let start = out.len();
                 key(entry, out);

@@ -165,6 +165,17 @@ impl<'a> Sample<'a> {
             return Err(Error::input(format_args!("the row {shown} looks like data, not like the names of columns"))
                 .with_hint("--no-header reads it as data, and --header as names"));
         }
+        let blank_names = header.cells.len() - self.content(header);
+        if options.skip_lines.is_none()
+            && typed.is_empty()
+            && blank_names > 1
+            && let [second, data @ ..] = &self.rows[place + 1..]
+            && self.content(second) > self.content(header)
+            && self.readings(data, width).iter().flatten().filter(|readings| !readings.is_empty()).count() > 1
+        {
+            return Err(Error::input("the header seems to have two rows")
+                .with_hint("--skip-lines says how many lines stand above the row that names the columns"));
+        }
         let is_lone_title = place == 1 && self.rows[0].cells.len() == 1 && !self.head.starts_with(b"#");
         if is_lone_title && typed.is_empty() && width <= 2 {
             return Err(Error::input("the line above may be a title, or the name of the only column").with_hint(

@@ -11,10 +11,10 @@ use tatami_runtime::{Error, Result};
 
 use super::Layout;
 use super::cursor::{Cursor, Kind, Step};
-use crate::batch;
 use crate::cell::{Column, Spelling, TextBuffer, Values, cast_exactly};
 use crate::read::context::{Fault, excerpt};
 use crate::read::{Context, does_not_fit};
+use crate::{batch, json_text};
 
 /// A batch in the making.
 pub(super) struct Rows<'a> {
@@ -26,7 +26,7 @@ impl<'a> Rows<'a> {
     pub fn new(layout: &'a Layout, context: &Context) -> Result<Self> {
         let builder = |field: &'a FieldRef| {
             let is_declared = context.declared(field.name()).is_some();
-            context.wants(field.name()).then(|| Builder::new(field.data_type(), is_declared)).transpose()
+            context.wants(field.name()).then(|| Builder::new(field, is_declared)).transpose()
         };
         let fields = layout.schema.fields();
         let mut members = Members::new(fields, fields.iter().map(builder).collect::<Result<_>>()?, false);
@@ -78,7 +78,8 @@ impl<'a> Members<'a> {
                 match self.rest.map(|rest| &mut self.builders[rest]) {
                     Some(Some(Builder::Nested(map))) => {
                         map.keys.push(key.as_bytes());
-                        map.append_item(cursor.value()?, cursor)?;
+                        let kind = cursor.value()?;
+                        map.items.append(cursor, kind)?;
                     }
                     Some(_) => cursor.value().and_then(|_| cursor.skip())?,
                     None => {
@@ -123,6 +124,7 @@ impl<'a> Members<'a> {
 
 enum Builder<'a> {
     Flat(Column),
+    Json(Column),
     Struct { members: Members<'a>, nulls: NullBufferBuilder },
     Nested(Box<Nested<'a>>),
 }
@@ -139,11 +141,11 @@ struct Nested<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(data_type: &'a DataType, is_declared: bool) -> Result<Self> {
-        let nulls = NullBufferBuilder::new(0);
+    fn new(field: &'a Field, is_declared: bool) -> Result<Self> {
+        let (data_type, nulls) = (field.data_type(), NullBufferBuilder::new(0));
         let item = match data_type {
             DataType::Struct(fields) => {
-                let builders = fields.iter().map(|field| Self::new(field.data_type(), is_declared).map(Some));
+                let builders = fields.iter().map(|field| Self::new(field, is_declared).map(Some));
                 return Ok(Self::Struct {
                     members: Members::new(fields, builders.collect::<Result<_>>()?, is_declared),
                     nulls,
@@ -156,12 +158,13 @@ impl<'a> Builder<'a> {
             {
                 value
             }
+            _ if json_text::is_json(field) => return Column::new(data_type, Spelling::default()).map(Self::Json),
             _ => {
                 return Column::new(data_type, Spelling { declared: is_declared, ..Spelling::default() })
                     .map(Self::Flat);
             }
         };
-        let items = Self::new(item.data_type(), is_declared)?;
+        let items = Self::new(item, is_declared)?;
         Ok(Self::Nested(Box::new(Nested {
             data_type,
             is_declared,
@@ -174,7 +177,7 @@ impl<'a> Builder<'a> {
 
     fn len(&self) -> usize {
         match self {
-            Self::Flat(column) => column.len(),
+            Self::Flat(column) | Self::Json(column) => column.len(),
             Self::Struct { nulls, .. } => nulls.len(),
             Self::Nested(nested) => nested.nulls.len(),
         }
@@ -194,6 +197,10 @@ impl<'a> Builder<'a> {
                 }
                 Err(Fault::misfit(does_not_fit(text, column.data_type()), column.is_declared()))
             }
+            (Self::Json(column), _) => {
+                column.push(cursor.json()?);
+                Ok(())
+            }
             (Self::Struct { members, nulls }, Kind::Object) => {
                 members.append(cursor, nulls.len()).map(|()| nulls.append_non_null())
             }
@@ -207,7 +214,7 @@ impl<'a> Builder<'a> {
 
     fn push_null(&mut self) {
         match self {
-            Self::Flat(column) => column.push_null(),
+            Self::Flat(column) | Self::Json(column) => column.push_null(),
             Self::Struct { members, nulls } => {
                 members.builders.iter_mut().flatten().for_each(Self::push_null);
                 nulls.append_null();
@@ -218,7 +225,7 @@ impl<'a> Builder<'a> {
 
     fn truncate(&mut self, rows: usize) {
         match self {
-            Self::Flat(column) => column.truncate(rows),
+            Self::Flat(column) | Self::Json(column) => column.truncate(rows),
             Self::Struct { members, nulls } => {
                 members.truncate(rows);
                 nulls.truncate(rows);
@@ -234,7 +241,7 @@ impl<'a> Builder<'a> {
 
     fn finish(self) -> Result<ArrayRef> {
         match self {
-            Self::Flat(column) => column.finish(),
+            Self::Flat(column) | Self::Json(column) => column.finish(),
             Self::Struct { members, mut nulls } => {
                 let ((fields, columns), rows) = (members.finish()?, nulls.len());
                 Ok(Arc::new(StructArray::try_new_with_length(fields.into(), columns, nulls.finish(), rows)?))
@@ -247,7 +254,7 @@ impl<'a> Builder<'a> {
 fn holds(values: &Values, kind: Kind) -> bool {
     matches!(
         (values, kind),
-        (Values::Text(_), _)
+        (Values::Text(_), Kind::Text | Kind::Number | Kind::Boolean | Kind::Timestamp | Kind::Binary)
             | (Values::Integer(..) | Values::Unsigned(_) | Values::Float(..), Kind::Number)
             | (Values::Boolean(_), Kind::Boolean)
             | (Values::Timestamp(..), Kind::Timestamp)
@@ -261,7 +268,7 @@ impl Nested<'_> {
         match (kind, matches!(self.data_type, DataType::Map(..))) {
             (Kind::List, false) => {
                 while let Some(kind) = cursor.item(mem::take(&mut is_first))? {
-                    self.append_item(kind, cursor)?;
+                    self.items.append(cursor, kind)?;
                 }
             }
             (Kind::Object, true) => {
@@ -270,17 +277,14 @@ impl Nested<'_> {
                         return Err(Fault::misfit("the object is expected to be empty", self.is_declared));
                     }
                     self.keys.push(key.as_bytes());
-                    self.append_item(cursor.value()?, cursor)?;
+                    let kind = cursor.value()?;
+                    self.items.append(cursor, kind)?;
                 }
             }
             _ => return Err(Fault::misfit(does_not_fit(cursor.text(kind)?, self.data_type), self.is_declared)),
         }
         self.end_row(true);
         Ok(())
-    }
-
-    fn append_item(&mut self, kind: Kind, cursor: &mut Cursor<'_>) -> Step<()> {
-        self.items.append(cursor, kind)
     }
 
     fn end_row(&mut self, is_valid: bool) {
@@ -298,7 +302,10 @@ impl Nested<'_> {
             let pairs = StructArray::try_new(entry.clone(), vec![keys, items], None)?;
             return Ok(Arc::new(MapArray::try_new(entries.clone(), offsets, pairs, nulls, *is_sorted)?));
         }
-        let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
+        let item = match self.data_type {
+            DataType::List(item) => item.clone(),
+            _ => Arc::new(Field::new_list_field(items.data_type().clone(), true)),
+        };
         cast_exactly(&ListArray::try_new(item, offsets, items, nulls)?, self.data_type)
     }
 }

@@ -90,12 +90,15 @@ impl<'a> Cursor<'a> {
         match kind {
             Kind::Text | Kind::Timestamp | Kind::Binary => Ok(self.parser.known_str()?.as_bytes()),
             Kind::Number => Ok(self.parser.known_number_bytes(self.peek)?),
-            _ => {
-                let start = self.parser.current_index();
-                self.skip()?;
-                Ok(self.parser.slice_to_current(start))
-            }
+            _ => self.json(),
         }
+    }
+
+    /// Consumes the value, and gives it as it is written.
+    pub fn json(&mut self) -> Step<&[u8]> {
+        let start = self.parser.current_index();
+        self.skip()?;
+        Ok(self.parser.slice_to_current(start))
     }
 
     #[inline]

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use super::cursor::{Cursor, Kind, Step};
 use crate::cell::number;
 use crate::cell::time::Moment;
+use crate::json_text;
 use crate::read::context::Fault;
 
 /// A nested object with more different keys than this becomes a map.
@@ -53,8 +54,10 @@ enum Value {
     /// Which of `TIMESTAMP_UNITS` do.
     Timestamp(u8),
     Binary,
-    /// Strings, and the JSON text of anything that shares a column with another kind of value.
+    /// Strings, and other single values that share a column with another kind, as they are written.
     Text,
+    /// Anything, as JSON text. It is for lists and objects that share a column with another kind of value.
+    Json,
     List(Box<Value>),
     Object(Box<Object>),
     Map(Box<Value>),
@@ -132,10 +135,10 @@ impl Shape {
             rest.push('_');
         }
         let fields = self.object.members.into_iter().map(|Member { name, value, .. }| {
-            let chosen = declared.iter().rfind(|(declared, _)| *declared == name).map(|(_, chosen)| chosen.clone());
-            Field::new(name, chosen.unwrap_or_else(|| value.data_type()), true)
+            let chosen = declared.iter().rfind(|(declared, _)| *declared == name);
+            chosen.map_or_else(|| value.field(&name), |(_, chosen)| Field::new(&name, chosen.clone(), true))
         });
-        let rest = self.has_rest.then(|| Field::new(rest, map_of(DataType::Utf8), true));
+        let rest = self.has_rest.then(|| Field::new(rest, Value::Json.map_type(), true));
         Layout { schema: Arc::new(Schema::new(fields.chain(rest).collect::<Fields>())), has_rest: self.has_rest }
     }
 }
@@ -177,7 +180,11 @@ impl Object {
 impl Value {
     fn observe(&mut self, cursor: &mut Cursor<'_>, kind: Kind, depth: usize) -> Step<()> {
         match (&mut *self, kind) {
-            (Self::Text, _) | (_, Kind::Null) | (Self::Boolean, Kind::Boolean) | (Self::Binary, Kind::Binary) => {
+            (Self::Json, _)
+            | (_, Kind::Null)
+            | (Self::Text, Kind::Text)
+            | (Self::Boolean, Kind::Boolean)
+            | (Self::Binary, Kind::Binary) => {
                 return cursor.skip();
             }
             (Self::Number(fits), Kind::Number) => *fits &= number_types(cursor.text(kind)?),
@@ -200,12 +207,14 @@ impl Value {
                     Kind::Binary => Self::Binary,
                     Kind::List if depth < MAX_TYPED_DEPTH => Self::List(Box::default()),
                     Kind::Object if depth < MAX_TYPED_DEPTH => Self::Object(Box::default()),
-                    _ => Self::Text,
+                    Kind::List | Kind::Object => Self::Json,
+                    Kind::Text | Kind::Null => Self::Text,
                 };
                 return self.observe(cursor, kind, depth);
             }
             _ => {
-                *self = Self::Text;
+                *self =
+                    if self.is_nested() || matches!(kind, Kind::List | Kind::Object) { Self::Json } else { Self::Text };
                 return cursor.skip();
             }
         }
@@ -254,9 +263,14 @@ impl Value {
                 a.merge(*b);
                 Self::Object(a)
             }
+            (a, b) if a.is_nested() || b.is_nested() => Self::Json,
             _ => Self::Text,
         };
         self.limit_fields();
+    }
+
+    fn is_nested(&self) -> bool {
+        matches!(self, Self::Json | Self::List(_) | Self::Object(_) | Self::Map(_))
     }
 
     fn merged(mut self: Box<Self>, other: Self) -> Box<Self> {
@@ -272,37 +286,37 @@ impl Value {
         }
     }
 
-    fn data_type(self) -> DataType {
+    fn field(self, name: &str) -> Field {
         let leaves = self.leaves();
-        match self {
+        let data_type = match self {
             Self::Null => DataType::Null,
             Self::Boolean => DataType::Boolean,
             Self::Binary => DataType::Binary,
             Self::Text => DataType::Utf8,
+            Self::Json => return json_text::field(name),
             Self::Number(fits) => NUMBER_TYPES.get(fits.trailing_zeros() as usize).cloned().unwrap_or(DataType::Utf8),
             Self::Timestamp(fits) => (TIMESTAMP_UNITS.get(fits.trailing_zeros() as usize))
                 .map_or(DataType::Utf8, |unit| DataType::Timestamp(*unit, Some("UTC".into()))),
-            Self::List(items) => DataType::new_list(items.data_type(), true),
+            Self::List(items) => DataType::List(Arc::new(items.field(Field::LIST_FIELD_DEFAULT_NAME))),
             // Parquet has no struct without fields. No value fits this map, so a first key is seen to widen it.
-            Self::Object(object) if object.members.is_empty() => map_of(DataType::Null),
+            Self::Object(object) if object.members.is_empty() => Self::Null.map_type(),
             Self::Object(object) if leaves > MAX_STRUCT_LEAVES => {
-                Self::Map(Box::new(object.into_map_value())).data_type()
+                return Self::Map(Box::new(object.into_map_value())).field(name);
             }
-            Self::Object(object) => DataType::Struct(
-                object
-                    .members
-                    .into_iter()
-                    .map(|member| Field::new(member.name, member.value.data_type(), true))
-                    .collect(),
-            ),
-            Self::Map(values) => map_of(Some(values.data_type()).filter(|of| !of.is_null()).unwrap_or(DataType::Utf8)),
-        }
+            Self::Object(object) => {
+                DataType::Struct(object.members.into_iter().map(|member| member.value.field(&member.name)).collect())
+            }
+            Self::Map(values) if matches!(*values, Self::Null) => Self::Text.map_type(),
+            Self::Map(values) => values.map_type(),
+        };
+        Field::new(name, data_type, true)
     }
-}
 
-fn map_of(values: DataType) -> DataType {
-    let entry = vec![Field::new("key", DataType::Utf8, false), Field::new("value", values, true)];
-    DataType::Map(Arc::new(Field::new_struct("entries", entry, false)), false)
+    /// The type of a map to such values.
+    fn map_type(self) -> DataType {
+        let entry = vec![Field::new("key", DataType::Utf8, false), self.field("value")];
+        DataType::Map(Arc::new(Field::new_struct("entries", entry, false)), false)
+    }
 }
 
 fn bits<const N: usize>(flags: [bool; N]) -> u8 {
