@@ -4,6 +4,8 @@
 const SIZE_FLOOR: usize = 512;
 /// How many items past the first free one are tried when none is alike.
 const LOOKAHEAD: usize = 16;
+/// zstd finds no match from farther away.
+const MAX_STRETCHED: usize = 2 << 20;
 
 pub(super) struct Limits {
     /// The bytes of a cluster.
@@ -50,7 +52,9 @@ pub(super) fn gather(sightings: &[(u32, u32)], sizes: &[usize], limits: &Limits)
                 }
             }
             let fits = |other: usize, capacity| !taken[other] && size + sizes[other] <= capacity;
-            alike.retain(|&other| fits(other, limits.capacity.max(limits.stretch * smallest.min(sizes[other]))));
+            alike.retain(|&other| {
+                fits(other, limits.capacity.max(MAX_STRETCHED.min(limits.stretch * smallest.min(sizes[other]))))
+            });
             next = alike.iter().copied().max_by_key(|&other| in_common[other] * weights[other]).or_else(|| {
                 first_free += taken[first_free..].iter().take_while(|&&taken| taken).count();
                 (first_free..sizes.len()).take(LOOKAHEAD).find(|&other| fits(other, limits.capacity))

@@ -6,6 +6,8 @@ use std::sync::{Arc, LazyLock};
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
 
+use crate::layout::index;
+
 const DEFAULT_LIMIT: u64 = 256 << 20;
 /// An item must fit in one shard's part of the limit.
 const SHARDS: usize = 4;
@@ -42,9 +44,14 @@ static CACHE: LazyLock<Cache<Key, Weighed, ByMemory>> = LazyLock::new(|| {
     }
 });
 
-/// Sets how many bytes of page tables and dictionaries the process keeps: 256 MiB by default.
+/// Sets how many bytes of page tables and dictionaries the process keeps: 256 MiB by default. Running scans may
+/// hold as much again in text that their later tasks will need.
 pub fn set_cache_limit(bytes: usize) {
     CACHE.set_capacity(bytes as u64);
+}
+
+pub(crate) fn limit() -> usize {
+    index(CACHE.capacity())
 }
 
 pub(crate) fn get<T: Any + Send + Sync>(file: u64, item: Item) -> Option<Arc<T>> {

@@ -1,6 +1,7 @@
 //! Opens a file, and answers what its footer knows.
 
 mod cache;
+mod claims;
 mod copy;
 mod describe;
 mod fetch;
@@ -19,8 +20,8 @@ use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 use cache::Item;
 pub use cache::set_cache_limit;
+pub(crate) use claims::SharedClaims;
 pub use describe::{ColumnDescription, Description, Region, RegionKind};
-pub(crate) use frames::SharedFrames;
 pub(crate) use metadata::{Chunk, Entry};
 pub(crate) use rows::{ChunkRead, Rows};
 pub use take::RowRef;

@@ -1,16 +1,14 @@
 //! Reads chosen rows of chunks: first plans which blocks that takes, then fetches and decodes them.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::ArrayRef;
-use bytes::Bytes;
 use tatami_codec::Page;
 use tatami_runtime::{Resources, Result};
-use tatami_storage::Block;
 
-use super::frames::{BlobRead, SharedFrames};
+use super::claims::{Claim, Claimant, SharedClaims};
+use super::frames::BlobRead;
 use super::metadata::Pages;
 use super::{Chunk, Reader};
 use crate::layout::{index, narrow};
@@ -52,17 +50,10 @@ pub(crate) struct ChunkRead<'a> {
     pub rows: &'a Rows,
     /// Whether dictionary codes may stand for the values.
     pub coded: bool,
-    /// Where a scan's tasks leave blob frames for each other.
-    pub shared: Option<&'a SharedFrames>,
 }
 
 /// A page, and which of its rows are wanted unless all are.
 type PageRead = (usize, Option<Vec<u32>>);
-
-enum Planned<'a> {
-    Pages(&'a Pages, Vec<PageRead>),
-    Blobs(BlobRead),
-}
 
 fn plan_pages(pages: &Pages, rows: &Rows) -> Vec<PageRead> {
     let mut reads = Vec::new();
@@ -92,64 +83,58 @@ fn plan_pages(pages: &Pages, rows: &Rows) -> Vec<PageRead> {
 
 impl Reader {
     /// One array for each read. A remote file takes one round trip for the tables not at hand, and one for the data.
-    pub(crate) fn read_chunks(&self, reads: &[ChunkRead], resources: &Resources) -> Result<Vec<ArrayRef>> {
-        let chunks: Vec<Arc<Chunk>> =
-            self.chunks(&reads.iter().map(|read| (read.group, read.column)).collect::<Vec<_>>())?;
-        let mut plans: Vec<(Planned, Vec<Block>)> = Vec::with_capacity(reads.len());
-        for (read, chunk) in reads.iter().zip(&chunks) {
-            plans.push(match &**chunk {
+    pub(crate) fn read_chunks(
+        &self,
+        reads: &[ChunkRead],
+        shared: Option<&SharedClaims>,
+        resources: &Resources,
+    ) -> Result<Vec<ArrayRef>> {
+        let chunks = self.chunks(&reads.iter().map(|read| (read.group, read.column)).collect::<Vec<_>>())?;
+        let (mut paged, mut blobs, mut stored_bytes) = (Vec::new(), Vec::new(), 0usize);
+        let mut claimant = Claimant::new(shared);
+        for (place, (read, chunk)) in reads.iter().zip(&chunks).enumerate() {
+            match &**chunk {
                 Chunk::Pages(pages) => {
                     let wanted = plan_pages(pages, read.rows);
-                    let blocks: Vec<_> = wanted.iter().map(|&(page, _)| pages.blocks[page]).collect();
-                    self.0.pages_read.fetch_add(blocks.len() as u64, Relaxed);
-                    (Planned::Pages(pages, wanted), blocks)
+                    let claim = |&(page, _): &PageRead| {
+                        stored_bytes = stored_bytes.saturating_add(index(pages.blocks[page].length));
+                        claimant.claim(pages.blocks[page], pages.rows(page))
+                    };
+                    let claims: Vec<_> = wanted.iter().map(claim).collect();
+                    self.count_pages(claims.iter());
+                    paged.push((place, pages, wanted, claims));
                 }
-                Chunk::Blobs(map) => {
-                    let (blobs, blocks) = BlobRead::new(self, map, read);
-                    (Planned::Blobs(blobs), blocks)
-                }
-            });
-        }
-        // A local file is read chunk by chunk, so that few bytes are held and they are still in the CPU's cache.
-        let mut fetched = None;
-        if self.object().is_remote() {
-            let all: Vec<Block> = plans.iter().flat_map(|(_, blocks)| blocks).copied().collect();
-            fetched = Some(self.0.file.blocks(&all)?.into_iter());
-        }
-        let (mut paged, mut arrays) = (Vec::new(), vec![None; reads.len()]);
-        let mut stored_bytes = 0usize;
-        for (place, (plan, blocks)) in plans.into_iter().enumerate() {
-            let stored: Option<Vec<Bytes>> = fetched.as_mut().map(|fetched| fetched.take(blocks.len()).collect());
-            let ChunkRead { group, column, .. } = reads[place];
-            match plan {
-                Planned::Pages(pages, wanted) => {
-                    stored_bytes =
-                        blocks.iter().fold(stored_bytes, |sum, block| sum.saturating_add(index(block.length)));
-                    paged.push((place, pages, wanted, blocks, stored));
-                }
-                Planned::Blobs(blobs) => {
-                    let array = blobs.finish(self, self.schema().field(column).data_type(), stored, resources);
-                    arrays[place] = Some(self.in_chunk(group, column, array)?);
-                }
+                Chunk::Blobs(map) => blobs.push((place, BlobRead::new(self, map, read.rows, &mut claimant))),
+            }
+            // A local file is read chunk by chunk, so that few bytes are held and they are still in the CPU's cache.
+            if !self.object().is_remote() {
+                claimant.end_batch();
             }
         }
-        let threads = resources.threads.min(stored_bytes / STORED_BYTES_PER_THREAD);
-        let decoded =
-            Resources { threads, ..resources.clone() }.map(paged, |(place, pages, wanted, blocks, stored)| {
-                let ChunkRead { group, column, coded, .. } = reads[place];
-                let stored = stored.map_or_else(|| self.0.file.blocks(&blocks), Ok);
-                let array = stored.and_then(|stored| decode(pages, &wanted, &stored, coded));
-                Ok((place, self.in_chunk(group, column, array)?))
-            })?;
-        decoded.into_iter().for_each(|(place, array)| arrays[place] = Some(array));
-        Ok(arrays.into_iter().flatten().collect())
-    }
-}
+        drop(claimant);
 
-fn decode(pages: &Pages, wanted: &[PageRead], stored: &[Bytes], coded: bool) -> Result<ArrayRef> {
-    let wanted = wanted.iter().zip(stored);
-    let wanted: Vec<_> = wanted
-        .map(|((page, rows), bytes)| Page { bytes, rows: pages.rows(*page).len(), selection: rows.as_deref() })
-        .collect();
-    if coded { pages.decoder.decode_coded(&wanted) } else { pages.decoder.decode(&wanted) }
+        let placed = |place: usize, array| Ok((place, self.in_chunk(reads[place].group, reads[place].column, array)?));
+        let threads = resources.threads.min(stored_bytes / STORED_BYTES_PER_THREAD);
+        let mut arrays = Resources { threads, ..resources.clone() }.map(paged, |(place, pages, wanted, claims)| {
+            placed(place, self.decode(pages, &wanted, &claims, reads[place].coded))
+        })?;
+        for (place, read) in blobs {
+            let data_type = self.schema().field(reads[place].column).data_type();
+            arrays.push(placed(place, read.decode(self, data_type, resources))?);
+        }
+        arrays.sort_by_key(|&(place, _)| place);
+        Ok(arrays.into_iter().map(|(_, array)| array).collect())
+    }
+
+    fn decode(&self, pages: &Pages, wanted: &[PageRead], claims: &[Claim], coded: bool) -> Result<ArrayRef> {
+        let wanted = wanted.iter().zip(claims).map(|((page, rows), claim)| {
+            Ok(Page { bytes: claim.stored(self)?, rows: pages.rows(*page).len(), selection: rows.as_deref() })
+        });
+        let wanted = wanted.collect::<Result<Vec<_>>>()?;
+        if coded { pages.decoder.decode_coded(&wanted) } else { pages.decoder.decode(&wanted) }
+    }
+
+    pub(super) fn count_pages<'a>(&self, claims: impl Iterator<Item = &'a Claim>) {
+        self.0.pages_read.fetch_add(claims.filter(|claim| claim.is_own).count() as u64, Relaxed);
+    }
 }

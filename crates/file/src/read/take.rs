@@ -27,9 +27,9 @@ impl Reader {
     pub fn read_column(&self, group: usize, column: usize) -> Result<ArrayRef> {
         self.check_columns(&[column])?;
         self.check_number("row group", std::iter::once(group as u64), self.groups() as u64)?;
-        let read = ChunkRead { group, column, rows: &Rows::Range(0..self.rows_in(group)), coded: false, shared: None };
+        let read = ChunkRead { group, column, rows: &Rows::Range(0..self.rows_in(group)), coded: false };
         let resources = Resources { threads: 1, ..Resources::default() };
-        Ok(self.placed(self.read_chunks(&[read], &resources))?.swap_remove(0))
+        Ok(self.placed(self.read_chunks(&[read], None, &resources))?.swap_remove(0))
     }
 
     /// These rows, in this order; one may come twice. The round trips do not grow with the rows or the columns.
@@ -55,17 +55,10 @@ impl Reader {
             done += within.len();
             groups.push((group, within, before));
         }
-        let read = |column| {
-            groups.iter().map(move |(group, rows, _)| ChunkRead {
-                group: *group,
-                column,
-                rows,
-                coded: false,
-                shared: None,
-            })
-        };
+        let read =
+            |column| groups.iter().map(move |(group, rows, _)| ChunkRead { group: *group, column, rows, coded: false });
         let reads: Vec<_> = columns.iter().copied().flat_map(read).collect();
-        let mut arrays = self.read_chunks(&reads, resources)?;
+        let mut arrays = self.read_chunks(&reads, None, resources)?;
         if rows.is_empty() {
             arrays = columns.iter().map(|&column| new_empty_array(self.schema().field(column).data_type())).collect();
         } else if distinct != rows {

@@ -30,6 +30,12 @@ pub(super) struct Known {
 }
 
 impl Known {
+    /// Whether the sort key's bounds, as far as they are known, rule the whole group out.
+    pub fn is_outside_key_bounds(&self, scan: &Scan) -> bool {
+        let view = View { scan, known: self, rows: &(0..scan.reader.rows_in(self.group)), using: Skip::KeyIndex };
+        scan.filters_key() && scan.conjuncts.iter().any(|conjunct| conjunct.test(&view) == Verdict::Never)
+    }
+
     /// The verdict on each conjunct for `rows`, or the cheapest reason why none of them passes.
     pub fn judge(&self, scan: &Scan, rows: &Range<usize>) -> Result<Vec<Verdict>, Skip> {
         let verdicts = |using| {
@@ -46,8 +52,8 @@ impl Known {
             return Err(Skip::Excluded);
         }
         verdicts(Skip::Excluded).ok_or_else(|| {
-            let is_sorted = scan.reader.sort_key().is_some_and(|key| scan.filtered.contains(&key));
-            let mut reasons = [Skip::KeyIndex, Skip::ZoneMap, Skip::Bloom].into_iter().skip(usize::from(!is_sorted));
+            let mut reasons =
+                [Skip::KeyIndex, Skip::ZoneMap, Skip::Bloom].into_iter().skip(usize::from(!scan.filters_key()));
             reasons.find(|&using| verdicts(using).is_none()).unwrap_or(Skip::Excluded)
         })
     }

@@ -1,5 +1,6 @@
 //! Scans: pruning by statistics, then tasks that read only the rows that are left.
 
+mod cut;
 mod evidence;
 mod prune;
 mod task;
@@ -107,7 +108,7 @@ impl Reader {
         for first in (0..self.groups()).step_by(step) {
             let groups = first..self.groups().min(first + step);
             let (reports, left) = self.placed(prune::prune(&scan, groups))?;
-            let cut = self.placed(task::cut(&scan, &left))?;
+            let cut = self.placed(cut::cut(&scan, &left))?;
             groups_scanned += cut.chunk_by(|a, b| a.group == b.group).count() as u64;
             pruning.extend(reports);
             tasks.extend(cut);

@@ -7,7 +7,7 @@ use tatami_runtime::Result;
 
 use super::evidence::Known;
 use super::task::Scan;
-use super::{GroupPruning, ZonePruning};
+use super::{GroupPruning, Skip, ZonePruning};
 use crate::bloom::FILTER_ROWS;
 use crate::read::Chunk;
 
@@ -20,7 +20,17 @@ pub(super) struct Survivor {
 
 pub(super) fn prune(scan: &Scan, groups: Range<usize>) -> Result<(Vec<GroupPruning>, Vec<Survivor>)> {
     let reader = &scan.reader;
-    let mut all: Vec<Known> = groups.map(|group| Known { group, ..Known::default() }).collect();
+    // The top of the key index speaks for a whole row of tiles, so most groups of a large file are never looked at.
+    let (mut all, mut reports) = (Vec::new(), Vec::new());
+    let mut is_ruled_out = false;
+    for group in groups.clone() {
+        let known = Known { group, ..Known::default() };
+        if group == groups.start || group % reader.footer().tiling.groups == 0 {
+            is_ruled_out = known.is_outside_key_bounds(scan);
+        }
+        reports.push(GroupPruning { rows: reader.group_rows(group), skipped: Some(Skip::KeyIndex), zones: Vec::new() });
+        all.extend((!is_ruled_out).then_some(known));
+    }
     let mut open: Vec<&mut Known> = all.iter_mut().collect();
     let is_open = |known: &&mut Known| {
         known.judge(scan, &(0..reader.rows_in(known.group))).is_ok_and(|verdicts| verdicts.contains(&Verdict::Maybe))
@@ -40,8 +50,13 @@ pub(super) fn prune(scan: &Scan, groups: Range<usize>) -> Result<(Vec<GroupPruni
     let mut zones = reader.zoned_chunks(&chunks_of(&open))?.into_iter();
     open.iter_mut().for_each(|known| known.zones.extend(zones.by_ref().take(scan.filtered.len())));
 
-    let (reports, survivors): (_, Vec<_>) = all.iter().map(|known| conclude(scan, known)).unzip();
-    Ok((reports, survivors.into_iter().filter(|survivor| !survivor.zones.is_empty()).collect()))
+    let mut survivors = Vec::new();
+    for known in &all {
+        let survivor;
+        (reports[known.group - groups.start], survivor) = conclude(scan, known);
+        survivors.extend((!survivor.zones.is_empty()).then_some(survivor));
+    }
+    Ok((reports, survivors))
 }
 
 fn probe_blooms(scan: &Scan, open: &mut [&mut Known]) -> Result<()> {

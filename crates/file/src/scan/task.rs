@@ -10,16 +10,10 @@ use arrow::datatypes::{DataType, SchemaRef};
 use tatami_expr::{ColumnPath, Predicate, Verdict};
 use tatami_runtime::{Resources, Result};
 
-use super::prune::Survivor;
 use super::{ScanRequest, Scanned};
 use crate::Reader;
 use crate::layout::{index, narrow};
-use crate::read::{ChunkRead, Rows, SharedFrames, batch_of};
-
-/// How many bytes of values a task decodes, roughly. A remote file needs more to outweigh each round trip.
-const LOCAL_TASK_BYTES: usize = 8 << 20;
-const REMOTE_TASK_BYTES: usize = 32 << 20;
-const MAX_TASK_ROWS: usize = 256 << 10;
+use crate::read::{ChunkRead, Rows, SharedClaims, batch_of};
 
 /// What a scan's tasks have in common.
 pub(super) struct Scan {
@@ -55,6 +49,10 @@ impl Scan {
         Some((place, self.paths[place].binary_search(path).ok()?))
     }
 
+    pub fn filters_key(&self) -> bool {
+        self.reader.sort_key().is_some_and(|key| self.filtered.contains(&key))
+    }
+
     pub fn in_file(&self, group: usize, rows: &Range<usize>) -> Range<u64> {
         let first = self.reader.group_rows(group).start;
         first + rows.start as u64..first + rows.end as u64
@@ -66,64 +64,31 @@ pub struct ScanTask {
     scan: Arc<Scan>,
     pub(super) group: usize,
     /// From the first of `stretches` to the last.
-    rows: Range<usize>,
+    pub(super) rows: Range<usize>,
     /// What pruning left.
     stretches: Vec<Range<usize>>,
     /// Those that statistics did not settle, cheapest first.
     conjuncts: Vec<usize>,
     memory: usize,
-    frames: Arc<SharedFrames>,
-}
-
-/// Cuts the rows that survived pruning into tasks.
-pub(super) fn cut(scan: &Arc<Scan>, survivors: &[Survivor]) -> Result<Vec<ScanTask>> {
-    let reader = &scan.reader;
-    let mut touched = [&scan.request.columns[..], &scan.filtered].concat();
-    touched.sort_unstable();
-    touched.dedup();
-    let chunks = survivors.iter().flat_map(|survivor| touched.iter().map(|&column| (survivor.group, column)));
-    let entries = reader.entries(&chunks.collect::<Vec<_>>())?;
-    let task_bytes = if reader.object().is_remote() { REMOTE_TASK_BYTES } else { LOCAL_TASK_BYTES };
-    let mut tasks: Vec<ScanTask> = Vec::new();
-    for (number, &Survivor { group, ref zones }) in survivors.iter().enumerate() {
-        let bytes_of = |columns: &[usize]| {
-            let entry = |column| &entries[number * touched.len() + touched.partition_point(|other| other < column)];
-            columns.iter().fold(0usize, |sum, column| sum.saturating_add(index(entry(column).raw_bytes)))
-        };
-        let row_bytes = bytes_of(&touched).div_ceil(reader.rows_in(group)).max(1);
-        // A power of two, so that tasks end where pages do.
-        let task_rows = 1 << (task_bytes / row_bytes).clamp(1, MAX_TASK_ROWS).ilog2();
-        let mut by_cost: Vec<usize> = (0..scan.conjuncts.len()).collect();
-        by_cost.sort_by_cached_key(|&conjunct| bytes_of(&scan.conjuncts[conjunct].columns()));
-        let (first_row, first_task) = (reader.group_rows(group).start, tasks.len());
-        let within = |row: u64| index(row.saturating_sub(first_row));
-        let asked = scan.request.rows.as_ref().map_or(0..usize::MAX, |rows| within(rows.start)..within(rows.end));
-        let frames = Arc::<SharedFrames>::default();
-        for (zone, verdicts) in zones {
-            let (mut start, end) = (zone.start.max(asked.start), zone.end.min(asked.end));
-            while start < end {
-                let rows = start..end.min((start / task_rows + 1) * task_rows);
-                if tasks[first_task..].last().is_none_or(|last| last.rows.start / task_rows != start / task_rows) {
-                    let (scan, frames, stretches, conjuncts) = (scan.clone(), frames.clone(), Vec::new(), Vec::new());
-                    tasks.push(ScanTask { scan, group, rows: rows.clone(), stretches, conjuncts, memory: 0, frames });
-                }
-                start = rows.end;
-                if let Some(task) = tasks.last_mut() {
-                    let is_open =
-                        |conjunct: &usize| verdicts[*conjunct] == Verdict::Maybe || task.conjuncts.contains(conjunct);
-                    task.conjuncts = by_cost.iter().copied().filter(is_open).collect();
-                    task.rows.end = rows.end;
-                    task.memory = task.memory.saturating_add(rows.len().saturating_mul(row_bytes.saturating_mul(2)));
-                    task.stretches.push(rows);
-                }
-            }
-        }
-        tasks[first_task..].iter().for_each(|task| frames.expect(task.rows.clone()));
-    }
-    Ok(tasks)
+    claims: Arc<SharedClaims>,
 }
 
 impl ScanTask {
+    /// A task with no rows yet, which starts at `row`.
+    pub(super) fn new(scan: &Arc<Scan>, group: usize, row: usize, claims: &Arc<SharedClaims>) -> Self {
+        let (scan, claims) = (scan.clone(), claims.clone());
+        Self { scan, group, rows: row..row, stretches: Vec::new(), conjuncts: Vec::new(), memory: 0, claims }
+    }
+
+    /// Adds later rows, of so many bytes each. `by_cost` orders the conjuncts, and `verdicts` has one for each.
+    pub(super) fn extend(&mut self, rows: Range<usize>, row_bytes: usize, by_cost: &[usize], verdicts: &[Verdict]) {
+        let is_open = |conjunct: &usize| verdicts[*conjunct] == Verdict::Maybe || self.conjuncts.contains(conjunct);
+        self.conjuncts = by_cost.iter().copied().filter(is_open).collect();
+        self.memory = self.memory.saturating_add(row_bytes.saturating_mul(2 * rows.len()));
+        self.rows.end = rows.end;
+        self.stretches.push(rows);
+    }
+
     /// The rows of the file that it answers for.
     pub fn rows(&self) -> Range<u64> {
         self.scan.in_file(self.group, &self.rows)
@@ -137,7 +102,7 @@ impl ScanTask {
     /// Reads the rows that pass.
     pub fn run(&self) -> Result<Scanned> {
         let scanned = self.scan_rows();
-        self.frames.release(&self.rows);
+        self.claims.release(&self.rows);
         self.scan.reader.placed(scanned)
     }
 
@@ -182,7 +147,16 @@ impl ScanTask {
             });
             batches.push(batch_of(scan.schema.clone(), arrays.collect::<Result<_, _>>()?, rows.len())?);
         }
-        let passed = (rows.len() < self.rows.len()).then(|| self.bitmap_of(rows.stretches()));
+        let passed = match &rows {
+            Rows::Listed(rows) if rows.len() < self.rows.len() => {
+                let mut words = vec![0u64; self.rows.len().div_ceil(64)];
+                for place in rows.iter().map(|&row| row as usize - self.rows.start) {
+                    words[place / 64] |= 1 << (place % 64);
+                }
+                Some(BooleanBuffer::new(words.into(), 0, self.rows.len()))
+            }
+            _ => None,
+        };
         Ok(Scanned { batches, passed })
     }
 
@@ -193,21 +167,16 @@ impl ScanTask {
         if selection.is_none() && self.stretches.iter().map(Range::len).sum::<usize>() == all.len() {
             return all;
         }
-        let mut mask = self.bitmap_of(self.stretches.iter().cloned());
+        let mut mask = BooleanBufferBuilder::new(all.len());
+        for stretch in &self.stretches {
+            mask.advance(stretch.start - self.rows.start - mask.len());
+            mask.append_n(stretch.len(), true);
+        }
+        let mut mask = mask.finish();
         if let Some(selection) = selection {
             mask = &mask & &selection.slice(index(self.rows().start), all.len());
         }
         if mask.count_set_bits() == all.len() { all } else { narrowed(&all, &mask) }
-    }
-
-    fn bitmap_of(&self, stretches: impl Iterator<Item = Range<usize>>) -> BooleanBuffer {
-        let mut bits = BooleanBufferBuilder::new(self.rows.len());
-        for stretch in stretches {
-            bits.advance(stretch.start - self.rows.start - bits.len());
-            bits.append_n(stretch.len(), true);
-        }
-        bits.advance(self.rows.len() - bits.len());
-        bits.finish()
     }
 
     /// Adds to `held`, which stays in the order of its columns.
@@ -222,9 +191,12 @@ impl ScanTask {
         missing.sort_unstable();
         missing.dedup();
         missing.retain(|column| held.binary_search_by_key(column, |(column, _)| *column).is_err());
-        let read = |&column: &usize| ChunkRead { group: self.group, column, rows, coded, shared: Some(&self.frames) };
-        let arrays =
-            self.scan.reader.read_chunks(&missing.iter().map(read).collect::<Vec<_>>(), &self.scan.resources)?;
+        let read = |&column: &usize| ChunkRead { group: self.group, column, rows, coded };
+        let arrays = self.scan.reader.read_chunks(
+            &missing.iter().map(read).collect::<Vec<_>>(),
+            Some(&self.claims),
+            &self.scan.resources,
+        )?;
         held.extend(missing.into_iter().zip(arrays));
         held.sort_by_key(|&(column, _)| column);
         Ok(())

@@ -11,6 +11,8 @@ use crate::zones::{Zones, slices};
 
 /// Values this long on average are prose or files. Titles, URLs and paths are shorter.
 const BLOB_MEAN_BYTES: usize = 200;
+/// What a value's length counts for in its raw size.
+const LENGTH_BYTES: usize = 4;
 /// A chunk with fewer rows is read as quickly as its filter.
 const BLOOM_MIN_ROWS: usize = 256;
 const SAMPLE_ROWS: usize = 256;
@@ -21,10 +23,7 @@ const ID_WORDS: [&str; 12] =
 pub(super) fn is_large(field: &Field, parts: &[ArrayRef], raw_bytes: usize) -> bool {
     let values: usize = parts.iter().map(|part| part.len() - part.logical_null_count()).sum();
     let rows: usize = parts.iter().map(|part| part.len()).sum();
-    // Offsets or views are in the raw size, for nulls too.
-    can_be_blob(field.data_type())
-        && values > 0
-        && raw_bytes.saturating_sub(16 * (rows - values)) >= values * BLOB_MEAN_BYTES
+    can_be_blob(field.data_type()) && values > 0 && raw_bytes >= rows * LENGTH_BYTES + values * BLOB_MEAN_BYTES
 }
 
 /// Whether most values look like URLs or paths.

@@ -86,13 +86,14 @@ fn a_scan_of_the_other_columns_reads_no_blob() {
 }
 
 #[test]
-fn the_tasks_of_a_scan_read_each_frame_once() {
+fn the_tasks_of_a_scan_read_each_page_and_frame_once() {
     let text = documents(&mut Rng::with_seed(2), 200, 2000);
     let rows: UInt32Array = (0..3000).map(|row| row * 7 % 200).collect();
-    let batch = table(vec![("body", arrow::compute::take(&text, &rows, None).unwrap())]);
+    let batch = table(vec![("body", arrow::compute::take(&text, &rows, None).unwrap()), ("row", Arc::new(rows))]);
     let location = write(&batch, &WriteOptions::default());
     let (whole, scanned) = (open(&location), open(&location));
     whole.read_column(0, 0).unwrap();
+    whole.read_column(0, 1).unwrap();
     assert!(scanned.plan(&ScanRequest { columns: vec![0], ..ScanRequest::default() }).unwrap().tasks.len() > 1);
     assert!(read_all(&scanned).unwrap() == batch);
     assert_eq!(scanned.pages_read(), whole.pages_read());

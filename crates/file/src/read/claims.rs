@@ -1,0 +1,148 @@
+//! Lets the tasks of a scan read and decompress each block once, though a page or a blob frame may reach over several.
+
+use std::ops::{Deref, Range};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use hashbrown::HashMap;
+use parking_lot::{Mutex, MutexGuard};
+use tatami_runtime::Result;
+use tatami_storage::Block;
+
+use super::{Reader, cache};
+
+/// How much decompressed text all scans are keeping for later tasks.
+static KEPT_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// Text that counts toward [`KEPT_BYTES`] for as long as it lives.
+pub(super) struct Kept(Vec<u8>);
+
+impl Kept {
+    /// Past the limit, a task decompresses what it needs and keeps nothing.
+    pub fn has_room() -> bool {
+        KEPT_BYTES.load(Relaxed) < cache::limit()
+    }
+
+    pub fn new(text: &[u8]) -> Self {
+        KEPT_BYTES.fetch_add(text.len(), Relaxed);
+        Self(text.to_vec())
+    }
+}
+
+impl Deref for Kept {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        KEPT_BYTES.fetch_sub(self.0.len(), Relaxed);
+    }
+}
+
+/// Blocks that are read in one round trip, by the first thread that needs one of them.
+#[derive(Default)]
+struct Batch {
+    blocks: OnceLock<Vec<Block>>,
+    stored: OnceLock<Result<Vec<Bytes>>>,
+}
+
+/// What the first task to decompress a block leaves for the others.
+#[derive(Default)]
+pub(super) struct Decoded {
+    pub text: OnceLock<Result<Kept>>,
+    pub dictionary: OnceLock<Result<Arc<Vec<u8>>>>,
+}
+
+/// A block that this task or an earlier one has undertaken to read.
+#[derive(Clone)]
+pub(super) struct Claim {
+    batch: Arc<Batch>,
+    place: usize,
+    /// Whether this task came first.
+    pub is_own: bool,
+    /// `None` if no other task needs the block.
+    pub decoded: Option<Arc<Decoded>>,
+}
+
+impl Claim {
+    pub fn stored(&self, reader: &Reader) -> Result<&Bytes> {
+        let read = || reader.0.file.blocks(self.batch.blocks.wait());
+        self.batch.stored.get_or_init(read).as_ref().map(|stored| &stored[self.place]).map_err(Clone::clone)
+    }
+}
+
+/// The claims of one group's tasks.
+#[derive(Default)]
+pub(crate) struct SharedClaims(Mutex<Ledger>);
+
+#[derive(Default)]
+struct Ledger {
+    /// The rows of the tasks that have not ended.
+    tasks: Vec<Range<usize>>,
+    /// Each with the rows that it reaches over.
+    claims: HashMap<Block, (Claim, Range<usize>)>,
+}
+
+fn overlapping<'a>(tasks: &'a [Range<usize>], reach: &'a Range<usize>) -> impl Iterator<Item = &'a Range<usize>> {
+    let first = tasks.partition_point(|task| task.end <= reach.start);
+    tasks[first..].iter().take_while(|task| task.start < reach.end)
+}
+
+impl SharedClaims {
+    /// Announces a task. They come in row order.
+    pub fn expect(&self, rows: Range<usize>) {
+        self.0.lock().tasks.push(rows);
+    }
+
+    /// Ends a task, and lets go of what no other can need.
+    pub fn release(&self, rows: &Range<usize>) {
+        let Ledger { tasks, claims } = &mut *self.0.lock();
+        tasks.retain(|task| task != rows);
+        claims.retain(|_, (_, reach)| overlapping(tasks, reach).next().is_some());
+    }
+}
+
+/// Makes the claims of one read. Nobody sees them before it is dropped.
+pub(super) struct Claimant<'a> {
+    ledger: Option<MutexGuard<'a, Ledger>>,
+    batch: Arc<Batch>,
+    blocks: Vec<Block>,
+}
+
+impl<'a> Claimant<'a> {
+    pub fn new(shared: Option<&'a SharedClaims>) -> Self {
+        Self { ledger: shared.map(|shared| shared.0.lock()), batch: Arc::default(), blocks: Vec::new() }
+    }
+
+    /// `reach` is the rows of the group that may need the block.
+    pub fn claim(&mut self, block: Block, reach: Range<usize>) -> Claim {
+        if let Some((claim, _)) = self.ledger.as_ref().and_then(|ledger| ledger.claims.get(&block)) {
+            return Claim { is_own: false, ..claim.clone() };
+        }
+        let mut claim = Claim { batch: self.batch.clone(), place: self.blocks.len(), is_own: true, decoded: None };
+        self.blocks.push(block);
+        if let Some(ledger) = self.ledger.as_mut().filter(|ledger| overlapping(&ledger.tasks, &reach).nth(1).is_some())
+        {
+            claim.decoded = Some(Arc::default());
+            ledger.claims.insert(block, (claim.clone(), reach));
+        }
+        claim
+    }
+
+    /// Later claims are read apart from those made so far.
+    pub fn end_batch(&mut self) {
+        let blocks = std::mem::take(&mut self.blocks);
+        std::mem::take(&mut self.batch).blocks.get_or_init(|| blocks);
+    }
+}
+
+impl Drop for Claimant<'_> {
+    fn drop(&mut self) {
+        self.end_batch();
+    }
+}
