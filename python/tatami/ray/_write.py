@@ -3,6 +3,7 @@ version names, which `vacuum` removes."""
 
 from __future__ import annotations
 
+import collections
 import itertools
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -73,8 +74,8 @@ def convert(inputs: Inputs, collection: PathLike, **options: Unpack[ClusterOptio
     pending, skipped = target._native.pending([absolute(name) for name in names_of(inputs)], dict(adding))
     if pending and adding.get("index") == "auto":
         adding["index"] = target._native.choose_index([pending[0][0]], dict(adding))
-    groups = _grouped(pending, workers=max(1, cluster_cpus() // cpus))
-    tasks = [_stage.options(num_cpus=cpus).remote(target, group, adding) for group in groups]
+    workers = max(1, cluster_cpus() // cpus)
+    tasks = (_stage.options(num_cpus=cpus).remote(target, group, adding) for group in _grouped(pending, workers))
     commits: list[Added] = []
     finished: _Staged = []
     committed_at = time.monotonic()
@@ -85,15 +86,11 @@ def convert(inputs: Inputs, collection: PathLike, **options: Unpack[ClusterOptio
         commits.append(Added(*target._native.commit(parts)))
 
     try:
-        for task in tasks:
-            finished += ray.get(task)
+        for staged in _in_order(tasks, at_once=2 * workers):
+            finished += staged
             if time.monotonic() - committed_at > _COMMIT_SECONDS:
                 commit()
                 committed_at = time.monotonic()
-    except BaseException:
-        for task in tasks:
-            ray.cancel(task)
-        raise
     finally:
         commit()
     rows, replaced = sum(added.rows for added in commits), sum(added.replaced_rows for added in commits)
@@ -103,6 +100,21 @@ def convert(inputs: Inputs, collection: PathLike, **options: Unpack[ClusterOptio
 @ray.remote
 def _stage(collection: Collection, files: list[bytes], options: _Options) -> _Staged:
     return collection._native.stage_files(files, dict(options))
+
+
+def _in_order(tasks: Iterator[ray.ObjectRef[_Staged]], at_once: int) -> Iterator[_Staged]:
+    """Starts tasks as others end, so that a failure leaves few running, and yields their results in order."""
+    started: collections.deque[ray.ObjectRef[_Staged]] = collections.deque()
+    running: list[ray.ObjectRef[_Staged]] = []
+    for task in tasks:
+        started.append(task)
+        running.append(task)
+        if len(running) == at_once:
+            _, running = ray.wait(running)
+        while started and started[0] not in running:
+            yield ray.get(started.popleft())
+    for task in started:
+        yield ray.get(task)
 
 
 def _grouped(files: list[tuple[bytes, int]], workers: int) -> Iterator[list[bytes]]:
