@@ -27,7 +27,7 @@ pub use fragment::Fragment;
 pub use indexing::{check_indexable, is_text, strings_of};
 pub use lookup::Found;
 pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, evaluate};
-pub use scan::{Batches, Scan, Task, sample_ranks};
+pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
 pub use search::{QUERIES_PER_TASK, SCORE_COLUMN, SNIPPET_COLUMN, Searcher};
 pub use stats::Stats;
 pub use writer::{FileWriter, Layout};

@@ -34,6 +34,7 @@
 //! | keep many files as one table | [`collection`], [`sdb`] |
 //! | write rows in another format | [`Export`] |
 //! | see what a file is made of | [`inspect::Report`] |
+//! | run SQL | `Context`, with the `sql` feature |
 
 pub mod collection;
 mod convert;
@@ -41,6 +42,8 @@ mod export;
 mod indexing;
 pub mod inspect;
 pub mod sdb;
+#[cfg(feature = "sql")]
+pub mod sql;
 mod table;
 mod typed;
 mod writer;
@@ -51,6 +54,8 @@ pub use arrow;
 pub use convert::{ConvertOptions, Converted, convert, write};
 pub use export::{Export, Format};
 pub use indexing::{Fields, IndexRequest, ON_THE_FLY_BYTES, index, open_for_search};
+#[cfg(feature = "sql")]
+pub use sql::Context;
 pub use table::{Rows, Selection, Table};
 pub use tatami_dataset::{
     Batches, Dataset, FILE_COLUMN, FileWriter as Writer, Found, Fragment, Layout, Projection, QUERIES_PER_TASK,

@@ -10,6 +10,8 @@ mod inspect;
 pub mod sdb;
 mod search;
 mod serve;
+#[cfg(feature = "sql")]
+mod sql;
 mod verify;
 
 use clap::Subcommand;
@@ -29,6 +31,9 @@ pub enum Command {
     Inspect(inspect::Inspect),
     /// Answer searches and look-ups over HTTP, with a search page
     Serve(serve::Serve),
+    /// Run SQL over files, collections and search results
+    #[cfg(feature = "sql")]
+    Sql(sql::Sql),
     /// Add or replace the search index of existing files
     Index(index::Index),
     /// Check every checksum, statistic and index entry against the data
@@ -51,6 +56,8 @@ impl Command {
             Self::Get(command) => command.run(resources),
             Self::Inspect(command) => command.run(resources),
             Self::Serve(command) => command.run(resources),
+            #[cfg(feature = "sql")]
+            Self::Sql(command) => command.run(resources),
             Self::Index(command) => command.run(resources),
             Self::Verify(command) => command.run(resources),
             Self::Collection(command) => command.run(resources),
@@ -61,6 +68,10 @@ impl Command {
 
     /// Whether Ctrl-C means something other than "stop and exit" to it.
     pub fn handles_signals(&self) -> bool {
-        matches!(self, Self::Serve(_))
+        match self {
+            #[cfg(feature = "sql")]
+            Self::Sql(command) => command.is_shell(),
+            other => matches!(other, Self::Serve(_)),
+        }
     }
 }

@@ -33,6 +33,11 @@ impl OutputArgs {
         Ok(Some(Export { output: Location::parse(name)?, format, shard_bytes, replace, layout: Layout::default() }))
     }
 
+    #[cfg(feature = "sql")]
+    pub fn replaces(&self) -> bool {
+        self.force
+    }
+
     /// Writes `rows` to stdout.
     pub fn print(&self, rows: &mut Rows, resources: &Resources) -> Result<()> {
         print_rows(rows, self.format, resources)

@@ -9,3 +9,5 @@ mod inspect;
 mod sandbox;
 mod search;
 mod serve;
+#[cfg(feature = "sql")]
+mod sql;

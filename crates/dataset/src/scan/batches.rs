@@ -29,6 +29,20 @@ pub struct Batches {
     before: Stats,
 }
 
+/// Tells what a scan has read so far. Other work on the dataset at the same time counts too.
+pub struct Meter {
+    pub(super) plan: Arc<Plan>,
+    pub(super) before: Stats,
+}
+
+impl Meter {
+    /// Every figure but the rows returned.
+    pub fn stats(&self) -> Stats {
+        let (files_scanned, groups_scanned) = self.plan.scanned();
+        Stats { files_scanned, groups_scanned, ..self.plan.dataset.stats().since(self.before) }
+    }
+}
+
 impl Batches {
     pub(super) fn new(plan: Arc<Plan>, limit: Option<u64>, before: Stats) -> Self {
         let tasks: Box<dyn Iterator<Item = _> + Send> = Box::new(plan.clone().tasks());
@@ -57,8 +71,7 @@ impl Batches {
 
     /// What the scan has returned and read so far. Other work on the dataset at the same time counts too.
     pub fn stats(&self) -> Stats {
-        let (files_scanned, groups_scanned) = self.plan.scanned();
-        Stats { rows: self.returned, files_scanned, groups_scanned, ..self.plan.dataset.stats().since(self.before) }
+        Stats { rows: self.returned, ..Meter { plan: self.plan.clone(), before: self.before }.stats() }
     }
 
     fn start_tasks(&mut self) {

@@ -14,7 +14,7 @@ use tatami_expr::Filter;
 use tatami_file::GroupPruning;
 use tatami_runtime::{Error, Result};
 
-pub use batches::Batches;
+pub use batches::{Batches, Meter};
 pub use sample::sample_ranks;
 pub use task::Task;
 
@@ -125,8 +125,10 @@ impl Scan {
     }
 
     /// The pieces of the scan in row order, for a caller with threads of its own, which also applies the limit.
-    pub fn tasks(&self) -> Result<impl Iterator<Item = Result<Task>> + Send + use<>> {
-        Ok(self.plan()?.tasks())
+    /// The meter follows them.
+    pub fn tasks(&self) -> Result<(impl Iterator<Item = Result<Task>> + Send + use<>, Meter)> {
+        let (before, plan) = (self.dataset.stats(), self.plan()?);
+        Ok((plan.clone().tasks(), Meter { plan, before }))
     }
 
     /// For each file, which of its row groups and pages would be skipped; nothing for a file that is ruled out whole.

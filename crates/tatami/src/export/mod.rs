@@ -69,7 +69,7 @@ impl Export {
         }
     }
 
-    fn format(&self) -> Result<Format> {
+    pub(crate) fn format(&self) -> Result<Format> {
         let named = Format::from_name(self.output.name());
         match (self.format, named) {
             (Some(Format::Other(format, Codec::None)), Some(Format::Other(_, codec))) => {

@@ -18,6 +18,7 @@ const GLANCE_ROWS: u64 = 10_000;
 type BatchStream = Box<dyn Iterator<Item = Result<InputBatch>> + Send>;
 
 /// Inputs in other formats than tatami's, or in a mixture.
+#[derive(Clone)]
 pub struct Foreign {
     pub(crate) input: Input,
     pub(super) rejects: Option<Rejects>,
@@ -25,12 +26,12 @@ pub struct Foreign {
 }
 
 impl Foreign {
-    pub(super) fn open(inputs: &[String], options: &ReadOptions, resources: &Resources) -> Result<Self> {
+    pub(crate) fn open(inputs: &[String], options: &ReadOptions, resources: &Resources) -> Result<Self> {
         let input = Input::open(inputs, &with_own_format(options, resources), resources)?;
         Ok(Self { input, rejects: options.rejects.clone(), resources: resources.clone() })
     }
 
-    pub(super) fn rows(&mut self, selection: &Selection) -> Result<Rows> {
+    pub(crate) fn rows(&mut self, selection: &Selection) -> Result<Rows> {
         if !self.input.is_settled()
             && selection.sample.is_none()
             && selection.limit.is_some_and(|rows| rows <= GLANCE_ROWS)

@@ -5,7 +5,7 @@ mod own;
 mod rows;
 
 use arrow::datatypes::SchemaRef;
-use tatami_formats::{ReadOptions, Rejects};
+use tatami_formats::{ReadOptions, Rejects, splayed};
 
 pub use foreign::Foreign;
 pub(crate) use foreign::{select, select_batches, with_own_format};
@@ -60,6 +60,7 @@ impl Table {
             && options.format.is_none()
             && options.types.is_empty()
             && options.rejects.is_none()
+            && !is_splayed(name)
             && let Some(dataset) = Dataset::open_if_stored(&Location::parse(name)?, version, resources)?
         {
             return Ok(Self::Stored(dataset));
@@ -127,11 +128,12 @@ impl Table {
             Self::Stored(dataset) => dataset.fragments().iter().any(|fragment| fragment.location().same_file(output)),
             Self::Foreign(foreign) => foreign.input.files().iter().any(|file| file.entry.location.same_file(output)),
         };
-        if clashes {
-            return Err(Error::input("the output is also an input").at(output).with_hint("write to another name"));
-        }
-        Ok(())
+        if clashes { Err(output_is_input(output)) } else { Ok(()) }
     }
+}
+
+pub(crate) fn output_is_input(output: &Location) -> Error {
+    Error::input("the output is also an input").at(output).with_hint("write to another name")
 }
 
 pub(crate) fn commit_rejects(rejects: Option<&Rejects>, resources: &Resources) -> Result<()> {
@@ -140,4 +142,9 @@ pub(crate) fn commit_rejects(rejects: Option<&Rejects>, resources: &Resources) -
         resources.note(format_args!("{count} bad record{} set aside in {file}", if count == 1 { "" } else { "s" }));
     }
     Ok(())
+}
+
+/// A partitioned table is named `ROOT/TABLE`, which is no path that exists.
+fn is_splayed(name: &str) -> bool {
+    !matches!(splayed::Table::detect(name.as_ref()), Ok(None))
 }

@@ -5,3 +5,5 @@ mod collection;
 mod corpus;
 mod reading;
 mod searching;
+#[cfg(feature = "sql")]
+mod sql;

@@ -1,0 +1,150 @@
+//! Reads a literal as the type that it is compared with, as a filter does.
+//!
+//! DataFusion would cast the column instead, which rounds large integers, and keeps the comparison from being pushed
+//! down.
+
+use std::cmp::Ordering;
+
+use arrow::datatypes::DataType;
+use datafusion::common::tree_node::{Transformed, TransformedResult};
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::expr::InList;
+use datafusion::logical_expr::{Between, BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, binary_expr, lit};
+use tatami_expr::{Literal, is_ordered};
+
+use super::{comparison_of, rewrite_node};
+use crate::error::{EngineResult, ForEngine};
+
+pub(crate) fn type_literals(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
+    let rewrite =
+        |expr: Expr, schema: &DFSchema| Ok(typed(&expr, schema)?.map_or(Transformed::no(expr), Transformed::yes));
+    plan.transform_up_with_subqueries(|node| rewrite_node(node, rewrite)).data()
+}
+
+fn typed(expr: &Expr, schema: &DFSchema) -> EngineResult<Option<Expr>> {
+    match expr {
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) => match (is_comparison(*op), op.swap()) {
+            (false, _) => Ok(exact_arithmetic(left, *op, right)),
+            (true, Some(swapped)) if written(left).is_some() => compare(right, swapped, left, schema),
+            (true, _) => compare(left, *op, right, schema),
+        },
+        Expr::Between(Between { expr, negated, low, high }) => {
+            let side = |op, edge: &Expr| {
+                compare(expr, op, edge, schema)
+                    .map(|typed| typed.unwrap_or_else(|| binary_expr(*expr.clone(), op, edge.clone())))
+            };
+            if expr.is_volatile() || (written(low).is_none() && written(high).is_none()) {
+                return Ok(None);
+            }
+            let within = side(Operator::GtEq, low)?.and(side(Operator::LtEq, high)?);
+            Ok(Some(if *negated { !within } else { within }))
+        }
+        Expr::InList(InList { expr, list, negated }) => {
+            let (mut kept, mut dropped) = (Vec::new(), None);
+            for item in list {
+                match nearest(expr, item, schema)? {
+                    Some((value, Ordering::Equal)) => kept.push(value),
+                    Some((value, _)) => dropped = Some(value),
+                    None => kept.push(item.clone()),
+                }
+            }
+            Ok(Some(match dropped.filter(|_| kept.is_empty()) {
+                Some(value) => never_equal(expr, value, *negated),
+                None => expr.clone().in_list(kept, *negated),
+            }))
+        }
+        _ => Ok(None),
+    }
+}
+
+fn is_comparison(op: Operator) -> bool {
+    comparison_of(op).is_some() || matches!(op, Operator::IsDistinctFrom | Operator::IsNotDistinctFrom)
+}
+
+fn compare(operand: &Expr, op: Operator, literal: &Expr, schema: &DFSchema) -> EngineResult<Option<Expr>> {
+    use Operator::{Eq, Gt, GtEq, Lt, LtEq, NotEq};
+    let Some((value, order)) = nearest(operand, literal, schema)? else { return Ok(None) };
+    let op = match (op, order) {
+        (_, Ordering::Equal) => op,
+        (Lt | LtEq, Ordering::Less) => LtEq,
+        (Lt | LtEq, Ordering::Greater) => Lt,
+        (Gt | GtEq, Ordering::Less) => Gt,
+        (Gt | GtEq, Ordering::Greater) => GtEq,
+        (Eq | NotEq, _) => return Ok(Some(never_equal(operand, value, op == NotEq))),
+        _ => return Ok(Some(lit(op == Operator::IsDistinctFrom))),
+    };
+    Ok(Some(binary_expr(operand.clone(), op, value)))
+}
+
+/// False, or true if `negated`, but NULL where the operand is.
+fn never_equal(operand: &Expr, any_value: Expr, negated: bool) -> Expr {
+    let (below, above) = (operand.clone().lt(any_value.clone()), operand.clone().gt_eq(any_value));
+    if negated { below.or(above) } else { below.and(above) }
+}
+
+/// The value of the operand's type that is nearest to `literal`, and which side of it that is on.
+fn nearest(operand: &Expr, literal: &Expr, schema: &DFSchema) -> EngineResult<Option<(Expr, Ordering)>> {
+    let (None, Some(literal)) = (written(operand), written(literal)) else { return Ok(None) };
+    let Some(data_type) = operand.get_type(schema).ok().filter(|of| is_ordered(of) && !of.is_null()) else {
+        return Ok(None);
+    };
+    let (array, order) = literal.nearest(&data_type).map_err(|error| error.at(operand.human_display())).for_engine()?;
+    let value = ScalarValue::try_from_array(&array, 0)?;
+    Ok((!value.is_null()).then(|| (lit(value), order)))
+}
+
+/// A literal as the parser left it.
+fn written(expr: &Expr) -> Option<Literal> {
+    match expr {
+        Expr::Literal(value, _) => match value {
+            ScalarValue::Boolean(Some(value)) => Some((*value).into()),
+            ScalarValue::Int64(Some(value)) => Some((*value).into()),
+            ScalarValue::UInt64(Some(value)) => Some((*value).into()),
+            ScalarValue::Float64(Some(value)) if value.is_finite() => Some(Literal::Number(format!("{value:e}"))),
+            ScalarValue::Utf8(Some(text)) => Some(text.into()),
+            ScalarValue::Binary(Some(bytes)) => Some(bytes.clone().into()),
+            _ => None,
+        },
+        // These casts lose nothing of their text.
+        Expr::Cast(cast) if let Expr::Literal(ScalarValue::Utf8(Some(text)), _) = &*cast.expr => {
+            match cast.field.data_type() {
+                DataType::Date32 if text.len() == "2026-03-01".len() => Some(text.into()),
+                DataType::Timestamp(arrow::datatypes::TimeUnit::Nanosecond, None) | DataType::Time64(_) => {
+                    Some(text.into())
+                }
+                DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale) => decimal_places(text)
+                    .filter(|&places| places <= i32::from(*scale))
+                    .map(|_| Literal::number(text.clone())),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
+
+fn decimal_places(text: &str) -> Option<i32> {
+    let is_plain = text.parse::<f64>().is_ok_and(f64::is_finite) && !text.contains(['e', 'E']);
+    text.split_once('.').map_or(0, |(_, fraction)| fraction.len()).try_into().ok().filter(|_| is_plain)
+}
+
+/// `0.06 + 0.01` is 0.07, which in floats it falls short of.
+fn exact_arithmetic(left: &Expr, op: Operator, right: &Expr) -> Option<Expr> {
+    let decimal = |expr: &Expr| match expr {
+        Expr::Literal(ScalarValue::Int64(Some(value)), _) => Some((i128::from(*value), 0, false)),
+        Expr::Literal(ScalarValue::Float64(Some(value)), _) if *value != 0.0 => {
+            let text = value.to_string();
+            Some((text.replace('.', "").parse().ok()?, decimal_places(&text)?, true))
+        }
+        _ => None,
+    };
+    let ((a, a_places, a_is_float), (b, b_places, b_is_float)) = (decimal(left)?, decimal(right)?);
+    let places = a_places.max(b_places);
+    let aligned = |digits: i128, own: i32| digits.checked_mul(10_i128.checked_pow(places.abs_diff(own))?);
+    let (digits, places) = match op {
+        Operator::Plus => (aligned(a, a_places)?.checked_add(aligned(b, b_places)?)?, places),
+        Operator::Minus => (aligned(a, a_places)?.checked_sub(aligned(b, b_places)?)?, places),
+        Operator::Multiply => (a.checked_mul(b)?, a_places + b_places),
+        _ => return None,
+    };
+    format!("{digits}e-{places}").parse::<f64>().ok().filter(|_| a_is_float || b_is_float).map(lit)
+}

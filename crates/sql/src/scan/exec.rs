@@ -1,0 +1,204 @@
+//! The plan node that reads a table.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::compute::SortOptions;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::Statistics;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::config::ConfigOptions;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
+use datafusion::physical_plan::filter::batch_filter;
+use datafusion::physical_plan::filter_pushdown::{
+    ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation, PushedDown,
+};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
+use datafusion::physical_plan::statistics::StatisticsArgs;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use parking_lot::Mutex;
+use tatami_runtime::{Resources, Result};
+
+use super::{Figures, Piece, Request, Table, matches};
+use crate::error::{EngineResult, ForEngine, FromEngine};
+
+/// What a thread's pieces in flight may hold.
+const BYTES_PER_THREAD: usize = 64 << 20;
+
+/// Pieces in flight while files are on S3: they wait on the network, not on a core.
+const REMOTE_THREADS: usize = 16;
+
+/// Its partitions take pieces from one queue, so that none is left with the slow ones.
+#[derive(Clone)]
+pub(super) struct ScanExec {
+    table: Table,
+    request: Request,
+    /// Conditions that no filter can say. They are applied here to be applied on several threads.
+    conditions: Vec<Arc<dyn PhysicalExpr>>,
+    statistics: Arc<Statistics>,
+    properties: Arc<PlanProperties>,
+    started: Arc<OnceLock<Result<Started>>>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+struct Started {
+    queue: Mutex<Box<dyn Iterator<Item = Result<Piece>> + Send>>,
+    figures: Figures,
+}
+
+impl ScanExec {
+    pub fn new(table: Table, request: Request, schema: SchemaRef, partitions: usize) -> Result<Self> {
+        let mut equivalences = EquivalenceProperties::new(schema.clone());
+        if table.source.is_ranked()
+            && let Ok(score) = Column::new_with_schema(table.schema.field(0).name(), &schema)
+        {
+            equivalences.add_ordering([PhysicalSortExpr::new(Arc::new(score), SortOptions::default().desc())]);
+        }
+        let partitioning = Partitioning::UnknownPartitioning(partitions);
+        Ok(Self {
+            statistics: table.source.statistics(&request, &schema)?.into(),
+            properties: PlanProperties::new(
+                equivalences,
+                partitioning,
+                EmissionType::Incremental,
+                Boundedness::Bounded,
+            )
+            .into(),
+            table,
+            request,
+            conditions: Vec::new(),
+            started: Arc::default(),
+            metrics: ExecutionPlanMetricsSet::new(),
+        })
+    }
+
+    fn is_partitioned(&self) -> bool {
+        self.properties.partitioning.partition_count() > 1
+    }
+
+    fn start(&self) -> Result<Started> {
+        let (schema, conditions) = (self.schema(), self.conditions.clone());
+        let reading = matches::read(&*self.table.source, &self.request)?.then(move |batch| {
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+            let batch = RecordBatch::try_new_with_options(schema.clone(), batch.into_parts().1, &options)?;
+            conditions.iter().try_fold(batch, |batch, condition| batch_filter(&batch, condition)).ours()
+        });
+        let resources = &self.request.settings.resources;
+        let is_remote = self.table.source.dataset().is_some_and(|dataset| dataset.location().is_remote());
+        if self.table.source.is_ranked() || (self.is_partitioned() && !is_remote) {
+            return Ok(Started { queue: reading.pieces.into(), figures: reading.figures });
+        }
+        let threads = if is_remote { resources.threads.max(REMOTE_THREADS) } else { resources.threads };
+        let ahead = Resources { threads, ..resources.clone() }.at_bytes_per_thread(BYTES_PER_THREAD);
+        let done = ahead.stream(reading.pieces, |piece| piece()).map(|batches| Ok(Box::new(|| batches) as Piece));
+        Ok(Started { queue: Mutex::new(Box::new(done)), figures: reading.figures })
+    }
+
+    fn next_piece(&self) -> Option<Result<Vec<RecordBatch>>> {
+        let piece = match self.started.get_or_init(|| self.start()) {
+            Ok(started) => started.queue.lock().next()?,
+            Err(error) => Err(error.clone()),
+        };
+        Some(self.request.settings.resources.cancel.check().and_then(|()| piece?()))
+    }
+}
+
+impl fmt::Debug for ScanExec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.fmt_as(DisplayFormatType::Default, f)
+    }
+}
+
+impl DisplayAs for ScanExec {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Request { columns, filter, limit, .. } = &self.request;
+        write!(f, "{}: {}, columns=[{}]", self.name(), self.table.name, columns.join(", "))?;
+        filter.iter().try_for_each(|filter| write!(f, ", filter={filter}"))?;
+        self.conditions.iter().try_for_each(|condition| write!(f, ", then={condition}"))?;
+        limit.iter().try_for_each(|limit| write!(f, ", limit={limit}"))
+    }
+}
+
+impl ExecutionPlan for ScanExec {
+    fn name(&self) -> &str {
+        "TatamiScan"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        Ok(self)
+    }
+
+    fn reset_state(self: Arc<Self>) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self { started: Arc::default(), ..Arc::unwrap_or_clone(self) }))
+    }
+
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> EngineResult<TreeNodeRecursion>,
+    ) -> EngineResult<TreeNodeRecursion> {
+        self.conditions
+            .iter()
+            .try_fold(TreeNodeRecursion::Continue, |so_far, condition| so_far.visit_sibling(|| visit(condition)))
+    }
+
+    fn statistics_from_inputs(&self, _: &[Arc<Statistics>], args: &StatisticsArgs) -> EngineResult<Arc<Statistics>> {
+        let is_whole = args.partition().is_none() || !self.is_partitioned();
+        Ok(if is_whole { self.statistics.clone() } else { Statistics::new_unknown(&self.schema()).into() })
+    }
+
+    fn handle_child_pushdown_result(
+        &self,
+        phase: FilterPushdownPhase,
+        offered: ChildPushdownResult,
+        _: &ConfigOptions,
+    ) -> EngineResult<FilterPushdownPropagation<Arc<dyn ExecutionPlan>>> {
+        if self.is_partitioned() || phase != FilterPushdownPhase::Pre || offered.parent_filters.is_empty() {
+            return Ok(FilterPushdownPropagation::all_unsupported(offered));
+        }
+        let taken = vec![PushedDown::Yes; offered.parent_filters.len()];
+        let mut scan = Self { statistics: Statistics::clone(&self.statistics).to_inexact().into(), ..self.clone() };
+        scan.conditions.extend(offered.parent_filters.into_iter().map(|offer| offer.filter));
+        Ok(FilterPushdownPropagation::with_parent_pushdown_result(taken).with_updated_node(Arc::new(scan) as _))
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> EngineResult<SendableRecordBatchStream> {
+        let (scan, batch_rows) = (self.clone(), context.session_config().batch_size());
+        let returned = MetricBuilder::new(&self.metrics).output_rows(partition);
+        let batches = std::iter::from_fn(move || scan.next_piece()).flat_map(move |piece| match piece.for_engine() {
+            Ok(batches) => {
+                returned.add(batches.iter().map(RecordBatch::num_rows).sum());
+                batches.iter().flat_map(|batch| slices(batch, batch_rows)).map(Ok).collect()
+            }
+            Err(error) => vec![Err(error)],
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), futures::stream::iter(batches))))
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        let figures = ExecutionPlanMetricsSet::new();
+        for (name, value) in self.started.get().into_iter().flatten().flat_map(|started| (started.figures)()) {
+            MetricBuilder::new(&figures).global_counter(name).add(value.try_into().unwrap_or(usize::MAX));
+        }
+        let mut metrics = self.metrics.clone_inner();
+        figures.clone_inner().iter().for_each(|figure| metrics.push(figure.clone()));
+        Some(metrics)
+    }
+}
+
+/// The operators above work best on batches that stay in the processor's cache.
+fn slices(batch: &RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {
+    (0..batch.num_rows()).step_by(rows).map(move |start| batch.slice(start, rows.min(batch.num_rows() - start)))
+}

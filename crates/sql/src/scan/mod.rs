@@ -1,0 +1,229 @@
+//! Tables, to which DataFusion pushes columns, filters and limits down.
+
+mod exec;
+mod input;
+mod matches;
+mod ranked;
+mod splayed;
+mod stored;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::{ScalarValue, Statistics};
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use exec::ScanExec;
+pub(crate) use matches::{column_of_query, query_of_column};
+pub(crate) use ranked::Ranked;
+use tatami_dataset::{Dataset, Projection};
+use tatami_expr::Filter;
+use tatami_runtime::{Resources, Result};
+use tatami_storage::Location;
+
+use crate::Input;
+use crate::error::{EngineResult, ForEngine};
+use crate::plan::{Shape, to_filter};
+
+/// Where a table's rows come from.
+pub(crate) trait Source: Send + Sync {
+    /// The columns of `SELECT *`.
+    fn schema(&self) -> SchemaRef;
+
+    /// More columns, for a statement that names them.
+    fn hidden(&self) -> Vec<FieldRef> {
+        Vec::new()
+    }
+
+    /// The dataset that `_row` and `match()` refer to.
+    fn dataset(&self) -> Option<&Dataset> {
+        None
+    }
+
+    /// Whether rows come best first, by their first column.
+    fn is_ranked(&self) -> bool {
+        false
+    }
+
+    fn locations(&self) -> Vec<Location>;
+
+    /// Of the requested columns, in a result with this schema.
+    fn statistics(&self, request: &Request, schema: &Schema) -> Result<Statistics>;
+
+    fn read(&self, request: &Request) -> Result<Reading>;
+}
+
+/// What a query wants of a table.
+#[derive(Clone)]
+pub(crate) struct Request {
+    columns: Vec<String>,
+    filter: Option<Filter>,
+    /// A source may give more rows than this.
+    limit: Option<usize>,
+    settings: Settings,
+}
+
+/// What tables need to know of the statement that reads them. It travels in DataFusion's configuration.
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub resources: Resources,
+    pub shape: Shape,
+}
+
+/// Some rows, which any thread can produce.
+type Piece = Box<dyn FnOnce() -> Result<Vec<RecordBatch>> + Send>;
+
+/// What was read and skipped so far, by name.
+type Figures = Box<dyn Fn() -> Vec<(&'static str, u64)> + Send + Sync>;
+
+/// `_row` and `_file`, unless a table has columns of its own by those names.
+fn position_columns(schema: &SchemaRef) -> Vec<FieldRef> {
+    Projection::everything(schema).schema().fields()[schema.fields().len()..].to_vec()
+}
+
+pub(crate) struct Reading {
+    /// In row order.
+    pieces: Box<dyn Iterator<Item = Result<Piece>> + Send>,
+    figures: Figures,
+}
+
+impl Reading {
+    /// The same pieces, with `step` applied to each batch on the thread that produced it.
+    fn then(self, step: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static) -> Self {
+        let step = Arc::new(step);
+        let pieces = self.pieces.map(move |piece| {
+            let (piece, step) = (piece?, step.clone());
+            Ok(Box::new(move || piece()?.into_iter().map(&*step).collect()) as Piece)
+        });
+        Self { pieces: Box::new(pieces), figures: self.figures }
+    }
+}
+
+/// A table provider, which can also be registered with a DataFusion session of your own.
+#[derive(Clone)]
+pub struct Table {
+    source: Arc<dyn Source>,
+    name: String,
+    /// The source's columns, then those that `SELECT *` leaves out.
+    schema: SchemaRef,
+}
+
+impl From<Dataset> for Table {
+    fn from(dataset: Dataset) -> Self {
+        Self::new(Arc::new(dataset.clone()), dataset.location().to_string())
+    }
+}
+
+impl From<tatami_formats::splayed::Table> for Table {
+    fn from(table: tatami_formats::splayed::Table) -> Self {
+        Self::new(Arc::new(table.clone()), table.folders()[0].display().to_string())
+    }
+}
+
+impl Table {
+    /// An input in another format. `name` stands for it in plans.
+    pub fn of_input(input: Box<dyn Input>, name: String) -> Self {
+        Self::new(Arc::new(input), name)
+    }
+
+    pub(crate) fn new(source: Arc<dyn Source>, name: String) -> Self {
+        Self { schema: source.schema(), source, name }
+    }
+
+    /// With those of `_row`, `_file` and the `match()` columns that are `mentioned`.
+    pub(crate) fn exposing(source: Arc<dyn Source>, name: String, mentioned: &BTreeSet<String>) -> Result<Self> {
+        let mut fields = source.schema().fields().to_vec();
+        fields.extend(source.hidden().into_iter().filter(|field| mentioned.contains(field.name())));
+        for name in mentioned.iter().filter(|name| query_of_column(name).is_some()) {
+            if source.dataset().map_or(Ok(false), Dataset::has_index)? && source.schema().index_of(name).is_err() {
+                fields.push(Field::new(name, DataType::Boolean, false).into());
+            }
+        }
+        Ok(Self { schema: Schema::new_with_metadata(fields, source.schema().metadata().clone()).into(), source, name })
+    }
+
+    /// The table that `plan` is no more than a scan of.
+    pub(crate) fn scanned_by(plan: &LogicalPlan) -> Option<Self> {
+        match plan {
+            LogicalPlan::SubqueryAlias(alias) => Self::scanned_by(&alias.input),
+            LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).ok()?.downcast_ref::<Self>().cloned(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn hidden(&self) -> impl Iterator<Item = &String> {
+        self.schema.fields().iter().skip(self.source.schema().fields().len()).map(|field| field.name())
+    }
+
+    pub(crate) fn is_ranked(&self) -> bool {
+        self.source.is_ranked()
+    }
+
+    pub(crate) fn locations(&self) -> Vec<Location> {
+        self.source.locations()
+    }
+
+    pub(crate) fn may_hold_nan(&self, column: &str) -> bool {
+        let greatest = || {
+            let field = self.schema.field_with_name(column).ok().filter(|field| field.data_type().is_floating())?;
+            let bounds = stored::bounds(self.source.dataset()?, field).ok()??;
+            ScalarValue::try_from_array(&bounds.max_array(&DataType::Float64).ok()?, 0).ok()
+        };
+        !matches!(greatest(), Some(ScalarValue::Float64(Some(value))) if !value.is_nan())
+    }
+}
+
+impl fmt::Debug for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+#[async_trait]
+impl TableProvider for Table {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> EngineResult<Vec<TableProviderFilterPushDown>> {
+        use TableProviderFilterPushDown::{Exact, Unsupported};
+        Ok(filters.iter().map(|expr| to_filter(expr, &self.schema).map_or(Unsupported, |_| Exact)).collect())
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&[usize]>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        let schema =
+            projection.map_or_else(|| Ok(self.schema.clone()), |places| self.schema.project(places).map(Arc::new))?;
+        let settings = state.config().get_extension::<Settings>().map_or_else(
+            || Settings {
+                resources: self.source.dataset().map(|dataset| dataset.resources().clone()).unwrap_or_default(),
+                shape: Shape { is_parallel: true, aggregates: true, joins: false },
+            },
+            Arc::unwrap_or_clone,
+        );
+        let is_partitioned = settings.shape.is_parallel && !self.is_ranked();
+        let request = Request {
+            columns: schema.fields().iter().map(|field| field.name().clone()).collect(),
+            filter: filters.iter().filter_map(|expr| to_filter(expr, &self.schema)).reduce(Filter::and),
+            limit,
+            settings,
+        };
+        let partitions = if is_partitioned { state.config().target_partitions() } else { 1 };
+        Ok(Arc::new(ScanExec::new(self.clone(), request, schema, partitions).for_engine()?))
+    }
+}

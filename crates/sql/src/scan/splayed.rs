@@ -1,0 +1,61 @@
+//! Splayed and partitioned tables.
+
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
+use tatami_expr::{Bounds, ColumnPath, Evidence, Verdict};
+use tatami_formats::splayed::Table;
+use tatami_runtime::Result;
+use tatami_storage::Location;
+
+use super::input::{Filtered, places};
+use super::{Piece, Reading, Request, Source};
+
+/// All that is known of a partition before it is opened: its value in the first column.
+struct PartitionKey(Bounds);
+
+impl Evidence for PartitionKey {
+    fn bounds(&self, path: &ColumnPath) -> Option<Bounds> {
+        (path.column == 0).then(|| self.0.clone())
+    }
+}
+
+/// The partitions that the filter does not rule out.
+fn partitions(table: &Table, request: &Request) -> Result<Vec<usize>> {
+    let all = 0..table.folders().len();
+    let (Some(keys), Some(filter)) = (table.partition_keys(), &request.filter) else { return Ok(all.collect()) };
+    let predicate = filter.bind(table.schema())?;
+    Ok(all
+        .filter(|&partition| predicate.test(&PartitionKey(Bounds::of(&keys.slice(partition, 1)))) != Verdict::Never)
+        .collect())
+}
+
+impl Source for Table {
+    fn schema(&self) -> SchemaRef {
+        self.schema().clone()
+    }
+
+    fn locations(&self) -> Vec<Location> {
+        self.files().iter().map(|path| path.as_path().into()).collect()
+    }
+
+    fn statistics(&self, request: &Request, schema: &Schema) -> Result<Statistics> {
+        let (shape, statistics) = (request.settings.shape, Statistics::new_unknown(schema));
+        let is_whole = request.filter.is_none() && request.limit.is_none();
+        if !(shape.joins || (is_whole && request.columns.is_empty())) {
+            return Ok(statistics);
+        }
+        let rows = partitions(self, request)?.into_iter().map(|partition| self.rows(partition)).sum::<Result<_>>()?;
+        Ok(statistics.with_num_rows(if is_whole { Precision::Exact(rows) } else { Precision::Inexact(rows) }))
+    }
+
+    fn read(&self, request: &Request) -> Result<Reading> {
+        let filtered = Filtered::new(&request.columns, request.filter.as_ref(), self.schema())?;
+        let partitions = partitions(self, request)?;
+        let figures =
+            vec![("partitions_scanned", partitions.len() as u64), ("partitions_total", self.folders().len() as u64)];
+        let pieces = self.pieces(partitions, places(&filtered.columns, self.schema())?);
+        let pieces = pieces.map(|piece| piece.map(|piece| Box::new(|| Ok(vec![piece()?])) as Piece));
+        Ok(filtered.apply(Reading { pieces: Box::new(pieces), figures: Box::new(move || figures.clone()) }))
+    }
+}

@@ -1,0 +1,167 @@
+//! How DataFusion is set up, for a session and for each query.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::config::{ConfigNonZeroUsize, ConfigOptions};
+use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
+use datafusion::execution::memory_pool::{FairSpillPool, GreedyMemoryPool, MemoryPool};
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::prelude::{SessionConfig, SessionContext};
+use futures::stream::BoxStream;
+use futures::{StreamExt, stream};
+use tatami_runtime::Resources;
+
+use super::spill::Spills;
+use crate::error::{EngineResult, is_out_of_memory};
+use crate::plan::{OrderFloats, Shape, fix_order};
+use crate::scan::Settings;
+
+// Percentages of the memory budget. What is left is for the output, and for what DataFusion does not count.
+pub(super) const INPUT_SHARE: usize = 15;
+const OPERATOR_SHARE: usize = 50;
+
+/// A partition with less memory than this spills more than it computes.
+const BYTES_PER_PARTITION: usize = 64 << 20;
+
+/// A merge holds a batch of every run.
+const FRUGAL_BATCH_ROWS: usize = 1024;
+
+pub(super) fn session() -> EngineResult<SessionContext> {
+    let config = SessionConfig::new().with_information_schema(true).with_default_catalog_and_schema("tatami", "public");
+    let state = SessionStateBuilder::new_with_default_features()
+        .with_config(config)
+        .with_file_formats(Vec::new())
+        .with_table_factories(Default::default())
+        .with_runtime_env(environment(&Resources::default(), Arc::new(GreedyMemoryPool::new(usize::MAX)))?)
+        .build();
+    let context = SessionContext::new_with_state(state);
+    context.add_analyzer_rule(Arc::new(OrderFloats));
+    Ok(context)
+}
+
+/// It has no object store, not even the local one, and its only files are nameless spills.
+fn environment(resources: &Resources, pool: Arc<dyn MemoryPool>) -> EngineResult<Arc<RuntimeEnv>> {
+    let disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Custom(Arc::new(Spills(resources.clone()))));
+    let environment = RuntimeEnvBuilder::new().with_disk_manager_builder(disk).with_memory_pool(pool).build_arc()?;
+    environment.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref())?;
+    Ok(environment)
+}
+
+/// How a query goes about its memory.
+#[derive(Clone, Copy, PartialEq)]
+enum Strategy {
+    /// Joins hold one side in a hash table, and whoever asks first gets the memory.
+    Quick,
+    /// Joins sort both sides, which can spill, and memory is shared out evenly.
+    Frugal,
+}
+
+pub(super) struct Query {
+    session: SessionState,
+    logical: LogicalPlan,
+    shape: Shape,
+    resources: Resources,
+    planned: Planned,
+}
+
+struct Planned {
+    state: SessionState,
+    plan: Arc<dyn ExecutionPlan>,
+}
+
+type Batches = BoxStream<'static, EngineResult<RecordBatch>>;
+
+impl Query {
+    pub async fn plan(session: SessionState, logical: LogicalPlan, resources: &Resources) -> EngineResult<Self> {
+        let (logical, shape) = fix_order(logical)?;
+        let planned = Planned::new(&session, &logical, shape, resources, Strategy::Quick).await?;
+        Ok(Self { session, logical, shape, resources: resources.clone(), planned })
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.planned.plan.schema()
+    }
+
+    /// A hash join cannot spill. It fills its table before any row comes out, so the query can start again.
+    pub async fn run(self) -> EngineResult<Batches> {
+        match self.planned.start().await {
+            Err(error) if is_out_of_memory(&error) && !matches!(self.logical, LogicalPlan::Dml(_)) => {
+                Planned::new(&self.session, &self.logical, self.shape, &self.resources, Strategy::Frugal)
+                    .await?
+                    .start()
+                    .await
+            }
+            started => started,
+        }
+    }
+}
+
+impl Planned {
+    async fn new(
+        session: &SessionState,
+        logical: &LogicalPlan,
+        shape: Shape,
+        resources: &Resources,
+        strategy: Strategy,
+    ) -> EngineResult<Self> {
+        let for_operators = resources.share(OPERATOR_SHARE).at_bytes_per_thread(BYTES_PER_PARTITION);
+        let shape = Shape { is_parallel: shape.is_parallel && strategy == Strategy::Quick, ..shape };
+        let partitions = if shape.is_parallel { for_operators.threads } else { 1 };
+        let settings = Settings { resources: resources.share(INPUT_SHARE), shape };
+        let mut config =
+            session.config().clone().with_create_default_catalog_and_schema(false).with_extension(Arc::new(settings));
+        let options = config.options_mut();
+        options.execution.target_partitions = partitions;
+        options.execution.sort_spill_reservation_bytes = (for_operators.memory / 16 / partitions).min(10 << 20);
+        let mut builder = SessionStateBuilder::new_from_existing(session.clone());
+        if strategy == Strategy::Frugal {
+            (options.optimizer.prefer_hash_join, options.execution.target_partitions) = (false, 2);
+            options.execution.batch_size = ConfigNonZeroUsize::try_new(FRUGAL_BATCH_ROWS)?;
+            let rules = session.physical_optimizers().iter().map(|rule| Arc::new(OnePartition(rule.clone())) as _);
+            builder = builder.with_physical_optimizer_rules(rules.collect());
+        }
+        let pool: Arc<dyn MemoryPool> = match strategy {
+            Strategy::Quick => Arc::new(GreedyMemoryPool::new(for_operators.memory)),
+            Strategy::Frugal => Arc::new(FairSpillPool::new(for_operators.memory)),
+        };
+        let mut state = builder.with_config(config).with_runtime_env(environment(resources, pool)?).build();
+        state.mark_start_execution();
+        Ok(Self { plan: state.create_physical_plan(logical).await?, state })
+    }
+
+    /// Runs as far as the first batch.
+    async fn start(self) -> EngineResult<Batches> {
+        let mut batches = execute_stream(self.plan, self.state.task_ctx())?;
+        Ok(match batches.next().await.transpose()? {
+            Some(first) => stream::iter([Ok(first)]).chain(batches).boxed(),
+            None => stream::empty().boxed(),
+        })
+    }
+}
+
+/// DataFusion plans a join that sorts only when it is to use several partitions. This takes them away again.
+#[derive(Debug)]
+struct OnePartition(Arc<dyn PhysicalOptimizerRule + Send + Sync>);
+
+impl PhysicalOptimizerRule for OnePartition {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, config: &ConfigOptions) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        let mut config = config.clone();
+        config.execution.target_partitions = 1;
+        self.0.optimize(plan, &config)
+    }
+
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn schema_check(&self) -> bool {
+        self.0.schema_check()
+    }
+}

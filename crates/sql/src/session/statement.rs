@@ -1,0 +1,136 @@
+//! Runs a statement on threads of its own, so that the caller may be inside a runtime, or may have forked.
+
+use std::pin::pin;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::TableReference;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement};
+use futures::channel::oneshot;
+use futures::{StreamExt, future};
+use tatami_runtime::{Error, Resources, Result};
+use tatami_storage::Location;
+
+use super::answer::receive;
+use super::{Answer, CopyTarget, Session, engine};
+use crate::Table;
+use crate::error::FromEngine;
+use crate::plan::type_literals;
+use crate::syntax::{OpenTables, prepare};
+
+/// Syntax trees and plans are walked and dropped by recursion. Stack that is not touched takes no memory.
+const PLANNER_STACK_BYTES: usize = 256 << 20;
+const WORKER_STACK_BYTES: usize = 32 << 20;
+
+/// What a statement's rows are for.
+pub(super) enum Purpose {
+    Query,
+    Copy(CopyTarget),
+    Create(TableReference),
+    /// Nothing: producing them is what the statement does.
+    Effect,
+}
+
+struct Started {
+    purpose: Purpose,
+    schema: SchemaRef,
+    inputs: Vec<Location>,
+}
+
+struct Job {
+    session: Session,
+    resources: Resources,
+    /// Taken when the plan is announced. Later errors go with the batches.
+    started: Option<SyncSender<Result<Started>>>,
+    batches: SyncSender<Result<Option<RecordBatch>>>,
+}
+
+pub(super) fn start(session: Session, text: String, resources: Resources) -> Result<(Purpose, Answer)> {
+    let ((started, has_started), (batches, received), (interest, abandoned)) =
+        (sync_channel(1), sync_channel(1), oneshot::channel());
+    let cancel = resources.cancel.clone();
+    let mut job = Job { session, resources, started: Some(started), batches };
+    thread::Builder::new().stack_size(PLANNER_STACK_BYTES).spawn(move || {
+        // A failed send means that nobody is left to tell.
+        match (job.run(&text, abandoned), job.started) {
+            (Err(error), Some(started)) => drop(started.send(Err(error))),
+            (outcome, _) => drop(job.batches.send(outcome.map(|()| None))),
+        }
+    })?;
+    let Started { purpose, schema, inputs } = receive(&has_started, &cancel)?;
+    Ok((purpose, Answer { schema, inputs, batches: Some(received), cancel, _interest: interest }))
+}
+
+impl Job {
+    fn run(&mut self, text: &str, abandoned: oneshot::Receiver<()>) -> Result<()> {
+        let Session { context, files } = self.session.clone();
+        let for_inputs = self.resources.share(engine::INPUT_SHARE);
+        let mut tables = OpenTables::new(&*files, &context, &for_inputs);
+        let (statement, target) = prepare(text, &mut tables)?;
+        let mut state = context.state();
+        state.register_relation_planner(tables.into_planner()).ours()?;
+
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let runtime =
+            builder.worker_threads(self.resources.threads.max(1)).thread_stack_size(WORKER_STACK_BYTES).build()?;
+        let work = async {
+            let plan = state.statement_to_plan(statement).await.and_then(type_literals).ours()?;
+            let (plan, purpose) = self.reduce_to_query(plan).await?;
+            self.stream(plan, target.map_or(purpose, Purpose::Copy)).await
+        };
+        let outcome = runtime.block_on(async {
+            match future::select(pin!(work), abandoned).await {
+                future::Either::Left((outcome, _)) => outcome,
+                future::Either::Right(_) => Ok(()),
+            }
+        });
+        runtime.shutdown_background();
+        outcome
+    }
+
+    /// Does all of a statement but the producing of rows.
+    async fn reduce_to_query(&self, plan: LogicalPlan) -> Result<(LogicalPlan, Purpose)> {
+        let context = &self.session.context;
+        match &plan {
+            LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(create))
+                if create.column_defaults.is_empty()
+                    && (create.or_replace || !context.table_exist(create.name.clone()).ours()?) =>
+            {
+                Ok((LogicalPlan::clone(&create.input), Purpose::Create(create.name.clone())))
+            }
+            LogicalPlan::Statement(Statement::SetVariable(set)) if set.variable.starts_with("datafusion.runtime.") => {
+                Err(Error::usage(format_args!("{} cannot be set", set.variable))
+                    .with_hint("see --memory and --temp-dir"))
+            }
+            _ => {
+                let plan = context.execute_logical_plan(plan).await.ours()?.into_unoptimized_plan();
+                let is_query = !plan.schema().fields().is_empty() && !matches!(plan, LogicalPlan::Dml(_));
+                Ok((plan, if is_query { Purpose::Query } else { Purpose::Effect }))
+            }
+        }
+    }
+
+    async fn stream(&mut self, plan: LogicalPlan, purpose: Purpose) -> Result<()> {
+        let mut inputs = Vec::new();
+        let mut note_inputs = |node: &LogicalPlan| {
+            inputs
+                .extend(Table::scanned_by(node).filter(|_| node.inputs().is_empty()).iter().flat_map(Table::locations));
+            Ok(TreeNodeRecursion::Continue)
+        };
+        plan.apply_with_subqueries(&mut note_inputs).ours()?;
+        let query = engine::Query::plan(self.session.context.state(), plan, &self.resources).await.ours()?;
+        if let Some(started) = self.started.take() {
+            let _ = started.send(Ok(Started { purpose, schema: query.schema(), inputs }));
+        }
+        let mut batches = query.run().await.ours()?;
+        while let Some(batch) = batches.next().await {
+            if self.batches.send(Ok(Some(batch.ours()?))).is_err() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! The table functions.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, Value};
+use tatami_formats::splayed;
+use tatami_runtime::{Error, Resources, Result};
+
+use crate::scan::{Ranked, Source};
+use crate::{CsvLayout, Files};
+
+const SIGNATURES: [(&str, &str); 4] = [
+    ("search", "search('SOURCE', 'query')"),
+    ("read_csv", "read_csv('FILE' [, 'delimiter' [, 'true' or 'false' for a header]])"),
+    ("read_splayed", "read_splayed('FOLDER' [, 'SYMBOL FILE'])"),
+    ("read_parted", "read_parted('ROOT', 'table')"),
+];
+
+/// `None` if the function is not one of ours.
+pub(super) fn call(
+    name: &str,
+    args: &[FunctionArg],
+    files: &dyn Files,
+    resources: &Resources,
+) -> Result<Option<Arc<dyn Source>>> {
+    let Some((_, signature)) = SIGNATURES.iter().find(|(known, _)| *known == name) else { return Ok(None) };
+    let misuse = || {
+        Error::usage(format_args!("{name}() was given the wrong arguments"))
+            .with_hint(format_args!("write {signature}"))
+    };
+    let args: Vec<String> = args.iter().map(literal_text).collect::<Option<_>>().ok_or_else(misuse)?;
+    Ok(Some(match (name, &args[..]) {
+        ("search", [source, query]) => Arc::new(Ranked::new(files.open_for_search(source, resources)?, query)?),
+        ("read_csv", [file, options @ ..]) if options.len() <= 2 => {
+            let delimiter = options.first().map(|text| delimiter(text).ok_or_else(misuse)).transpose()?;
+            let header = options.get(1).map(|text| flag(text).ok_or_else(misuse)).transpose()?;
+            Arc::new(files.open_csv(file, &CsvLayout { delimiter, header }, resources)?)
+        }
+        ("read_splayed", [folder, symbols @ ..]) if symbols.len() <= 1 => {
+            Arc::new(splayed::Table::splayed(Path::new(folder), symbols.first().map(Path::new))?)
+        }
+        ("read_parted", [root, table]) => Arc::new(splayed::Table::parted(Path::new(root), table)?),
+        _ => return Err(misuse()),
+    }))
+}
+
+pub(super) fn literal_text(arg: &FunctionArg) -> Option<String> {
+    let FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Value(value))) = arg else { return None };
+    match &value.value {
+        Value::Boolean(flag) => Some(flag.to_string()),
+        other => other.clone().into_string(),
+    }
+}
+
+fn delimiter(text: &str) -> Option<char> {
+    match text {
+        "" => Some(','),
+        "\\t" => Some('\t'),
+        _ => text.parse().ok(),
+    }
+}
+
+fn flag(text: &str) -> Option<bool> {
+    match &*text.to_lowercase() {
+        "true" | "yes" | "1" => Some(true),
+        "false" | "no" | "0" => Some(false),
+        _ => None,
+    }
+}

@@ -1,0 +1,136 @@
+//! From text to a statement whose files are open.
+
+mod functions;
+mod names;
+mod tables;
+
+use std::ops::ControlFlow;
+
+use datafusion::sql::parser::{CopyToSource, DFParser, Statement};
+use datafusion::sql::sqlparser::ast::{self, VisitMut, VisitorMut};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+pub(crate) use tables::OpenTables;
+use tatami_runtime::{Error, Result};
+
+use crate::CopyTarget;
+use crate::error::FromEngine;
+
+/// The longest statement: 1 MiB.
+pub const MAX_STATEMENT_BYTES: usize = 1 << 20;
+
+/// How deeply the operators of one expression may nest. `a OR b OR c` counts as two levels.
+pub const MAX_EXPRESSION_DEPTH: usize = 1000;
+
+/// The statements of a script, without their semicolons.
+pub fn statements(script: &str) -> Vec<&str> {
+    let (mut statements, mut cursor) = (Vec::new(), Cursor { rest: script, place: Location::new(1, 1) });
+    let (tokens, is_whole) = tokens(script);
+    for piece in tokens.split_inclusive(|token| token.token == Token::SemiColon) {
+        match piece {
+            [_, .., end] if end.token == Token::SemiColon => {
+                cursor.take_until(piece[0].span.start);
+                statements.push(cursor.take_until(end.span.start));
+                cursor.take_until(end.span.end);
+            }
+            [end] if end.token == Token::SemiColon => drop(cursor.take_until(end.span.end)),
+            _ => return statements.into_iter().chain([cursor.rest.trim()]).collect(),
+        }
+    }
+    statements.extend((!is_whole).then(|| cursor.rest.trim()));
+    statements
+}
+
+/// Whether a script ends between statements, so that a shell can run it.
+pub fn is_complete(script: &str) -> bool {
+    let (tokens, is_whole) = tokens(script);
+    is_whole && tokens.last().is_none_or(|last| last.token == Token::SemiColon)
+}
+
+/// The tokens up to any fault, such as an open quote, and whether there was none.
+fn tokens(script: &str) -> (Vec<TokenWithSpan>, bool) {
+    let mut tokens = Vec::new();
+    let is_whole = Tokenizer::new(&GenericDialect, script).tokenize_with_location_into_buf(&mut tokens).is_ok();
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    (tokens, is_whole)
+}
+
+/// Tokens know their line and character, not their byte.
+struct Cursor<'a> {
+    rest: &'a str,
+    place: Location,
+}
+
+impl<'a> Cursor<'a> {
+    fn take_until(&mut self, end: Location) -> &'a str {
+        let mut chars = self.rest.chars();
+        while self.place < end
+            && let Some(c) = chars.next()
+        {
+            let Location { line, column } = self.place;
+            self.place = if c == '\n' { Location::new(line + 1, 1) } else { Location::new(line, column + 1) };
+        }
+        let taken = &self.rest[..self.rest.len() - chars.as_str().len()];
+        self.rest = chars.as_str();
+        taken
+    }
+}
+
+/// Parses one statement and opens the tables that it names. A `COPY` becomes its query and its target.
+pub(crate) fn prepare(text: &str, tables: &mut OpenTables) -> Result<(Statement, Option<CopyTarget>)> {
+    if text.len() > MAX_STATEMENT_BYTES {
+        return Err(Error::limit(format_args!("a statement is longer than {MAX_STATEMENT_BYTES} bytes"))
+            .with_hint("put long lists of values in a file, and join with it"));
+    }
+    let (mut statement, target) = match parse(text)? {
+        Statement::CopyTo(copy) if !copy.partitioned_by.is_empty() => {
+            return Err(Error::usage("COPY does not partition by column")
+                .with_hint("OPTIONS (shard_size '1GB') splits by size"));
+        }
+        Statement::CopyTo(copy) => {
+            let query = match copy.source {
+                CopyToSource::Query(query) => Statement::Statement(ast::Statement::Query(query).into()),
+                CopyToSource::Relation(name) => parse(&format!("SELECT * FROM {name}"))?,
+            };
+            let text = |value: ast::Value| value.clone().into_string().unwrap_or_else(|| value.to_string());
+            let options = copy.options.into_iter().map(|(key, value)| (key.to_lowercase(), text(value))).collect();
+            (query, Some(CopyTarget { name: copy.target, format: copy.stored_as, options }))
+        }
+        Statement::Statement(ref inner) if let ast::Statement::ExplainTable { table_name, .. } = &**inner => {
+            (parse(&format!("DESCRIBE SELECT * FROM {table_name}"))?, None)
+        }
+        other => (other, None),
+    };
+    if let Some(tree) = tree_of(&mut statement)? {
+        let mentioned = names::rewrite_expressions(tree)?;
+        tables.open_all(tree, &mentioned)?;
+        names::keep_case(tree, &tables.column_names(), &mentioned)?;
+    }
+    Ok((statement, target))
+}
+
+fn parse(text: &str) -> Result<Statement> {
+    let mut parsed = DFParser::parse_sql(text).ours()?;
+    parsed.pop_front().filter(|_| parsed.is_empty()).ok_or_else(|| Error::usage("expected exactly one statement"))
+}
+
+fn tree_of(statement: &mut Statement) -> Result<Option<&mut ast::Statement>> {
+    match statement {
+        Statement::Statement(tree) => Ok(Some(tree)),
+        Statement::Explain(explain) => tree_of(&mut explain.statement),
+        Statement::Reset(_) => Ok(None),
+        Statement::CopyTo(_) => Err(Error::usage("COPY cannot be explained").with_hint("explain its query")),
+        Statement::CreateExternalTable(_) | Statement::CreateExternalCatalog(_) => {
+            Err(Error::usage("there are no external tables")
+                .with_hint("CREATE VIEW name AS SELECT * FROM 'FILE' names a file"))
+        }
+    }
+}
+
+fn visit(tree: &mut ast::Statement, visitor: &mut impl VisitorMut<Break = Error>) -> Result<()> {
+    tree.visit(visitor).break_value().map_or(Ok(()), Err)
+}
+
+fn flow(result: Result<()>) -> ControlFlow<Error> {
+    result.map_or_else(ControlFlow::Break, ControlFlow::Continue)
+}

@@ -1,0 +1,191 @@
+//! Opens the files and table functions in a statement, and stands in for them while it is planned.
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::ControlFlow;
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Fields};
+use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
+use datafusion::datasource::provider_as_source;
+use datafusion::logical_expr::LogicalPlanBuilder;
+use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
+use datafusion::prelude::SessionContext;
+use datafusion::sql::planner::object_name_to_table_reference;
+use datafusion::sql::sqlparser::ast::{
+    ExceptSelectItem, Ident, ObjectName, Select, SelectItem, SelectItemQualifiedWildcardKind, Statement, TableAlias,
+    TableFactor, TableWithJoins, VisitorMut,
+};
+use tatami_formats::splayed;
+use tatami_runtime::{Error, Resources, Result};
+
+use super::names::Mentioned;
+use super::{flow, functions, visit};
+use crate::error::EngineResult;
+use crate::scan::Source;
+use crate::{Files, Opened, Table};
+
+/// The tables of one statement.
+pub(crate) struct OpenTables<'a> {
+    files: &'a dyn Files,
+    session: &'a SessionContext,
+    resources: &'a Resources,
+    mentioned: BTreeSet<String>,
+    /// By the text that names them, which becomes their name in the statement.
+    opened: HashMap<String, Arc<Table>>,
+    registered: Vec<Arc<dyn TableProvider>>,
+}
+
+impl<'a> OpenTables<'a> {
+    pub fn new(files: &'a dyn Files, session: &'a SessionContext, resources: &'a Resources) -> Self {
+        Self { files, session, resources, mentioned: BTreeSet::new(), opened: HashMap::new(), registered: Vec::new() }
+    }
+
+    pub fn into_planner(self) -> Arc<dyn RelationPlanner> {
+        Arc::new(Planner(self.opened))
+    }
+
+    pub(super) fn open_all(&mut self, tree: &mut Statement, mentioned: &Mentioned) -> Result<()> {
+        self.mentioned.clone_from(&mentioned.names);
+        visit(tree, self)
+    }
+
+    /// The names of all their columns and struct fields.
+    pub(super) fn column_names(&self) -> BTreeSet<String> {
+        fn add(fields: &Fields, names: &mut BTreeSet<String>) {
+            for field in fields {
+                names.insert(field.name().clone());
+                if let DataType::Struct(inner) = field.data_type() {
+                    add(inner, names);
+                }
+            }
+        }
+        let mut names = BTreeSet::new();
+        let schemas =
+            self.opened.values().map(|table| table.schema()).chain(self.registered.iter().map(|table| table.schema()));
+        schemas.for_each(|schema| add(schema.fields(), &mut names));
+        names
+    }
+
+    fn open_joined(&mut self, from: &mut TableWithJoins, found: &mut Vec<(Ident, Arc<Table>)>) -> Result<()> {
+        for factor in std::iter::once(&mut from.relation).chain(from.joins.iter_mut().map(|join| &mut join.relation)) {
+            match factor {
+                TableFactor::NestedJoin { table_with_joins, .. } => self.open_joined(table_with_joins, found)?,
+                _ => found.extend(self.open(factor)?),
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the table's alias too.
+    fn open(&mut self, factor: &mut TableFactor) -> Result<Option<(Ident, Arc<Table>)>> {
+        let TableFactor::Table { name, args, alias, .. } = factor else { return Ok(None) };
+        let [part] = &name.0[..] else { return Ok(None) };
+        let Some(ident) = part.as_ident() else { return Ok(None) };
+        let (key, short_name) = match args {
+            Some(args) => {
+                let args: Vec<_> = args.args.iter().map(ToString::to_string).collect();
+                (format!("{}({})", ident.value.to_lowercase(), args.join(", ")), ident.value.to_lowercase())
+            }
+            None if is_path(ident) => (format!("'{}'", ident.value), stem(&ident.value).to_lowercase()),
+            None => return Ok(None),
+        };
+        if !self.opened.contains_key(&key) {
+            let source = match args {
+                Some(args) => functions::call(&short_name, &args.args, self.files, self.resources)?,
+                None => Some(self.open_path(&ident.value)?),
+            };
+            let Some(source) = source else { return Ok(None) };
+            self.opened.insert(key.clone(), Arc::new(Table::exposing(source, key.clone(), &self.mentioned)?));
+        }
+        let table = self.opened[&key].clone();
+        (*name, *args) = (Ident::with_quote('\'', key).into(), None);
+        Ok(Some((alias.get_or_insert_with(|| table_alias(Ident::new(short_name))).name.clone(), table)))
+    }
+
+    fn open_path(&self, name: &str) -> Result<Arc<dyn Source>> {
+        match splayed::Table::detect(Path::new(name))? {
+            Some(table) => Ok(Arc::new(table)),
+            None => Ok(match self.files.open(name, self.resources)? {
+                Opened::Stored(dataset) => Arc::new(dataset),
+                Opened::Input(input) => Arc::new(input),
+            }),
+        }
+    }
+
+    fn open_select(&mut self, select: &mut Select) -> Result<()> {
+        let mut found = Vec::new();
+        select.from.iter_mut().try_for_each(|from| self.open_joined(from, &mut found))?;
+        for item in &mut select.projection {
+            let (options, qualifier) = match item {
+                SelectItem::Wildcard(options) => (options, None),
+                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), options) => {
+                    (options, name.0.last().and_then(|part| part.as_ident()))
+                }
+                _ => continue,
+            };
+            let is_meant =
+                |alias: &Ident| qualifier.is_none_or(|qualifier| qualifier.value.eq_ignore_ascii_case(&alias.value));
+            let hidden: BTreeSet<_> =
+                found.iter().filter(|(alias, _)| is_meant(alias)).flat_map(|(_, table)| table.hidden()).collect();
+            for name in hidden.into_iter().map(|name| Ident::with_quote('"', name)) {
+                match &mut options.opt_except {
+                    Some(except) => except.additional_elements.push(name),
+                    none => *none = Some(ExceptSelectItem { first_element: name, additional_elements: Vec::new() }),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl VisitorMut for OpenTables<'_> {
+    type Break = Error;
+
+    fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        flow(self.open_select(select))
+    }
+
+    fn pre_visit_relation(&mut self, name: &mut ObjectName) -> ControlFlow<Error> {
+        let reference = object_name_to_table_reference(name.clone(), true).ok();
+        self.registered
+            .extend(reference.and_then(|name| futures::executor::block_on(self.session.table_provider(name)).ok()));
+        ControlFlow::Continue(())
+    }
+}
+
+pub(super) fn table_alias(name: Ident) -> TableAlias {
+    TableAlias { explicit: true, name, columns: Vec::new(), at: None }
+}
+
+fn is_path(name: &Ident) -> bool {
+    name.quote_style == Some('\'') || name.value.contains(['/', '.'])
+}
+
+/// `crawl/pages.jsonl.gz` is `pages`.
+fn stem(path: &str) -> &str {
+    let name = path.rsplit('/').find(|part| !part.is_empty()).unwrap_or(path);
+    name.split('.').find(|part| !part.is_empty()).unwrap_or(name)
+}
+
+#[derive(Debug)]
+struct Planner(HashMap<String, Arc<Table>>);
+
+impl RelationPlanner for Planner {
+    fn plan_relation(
+        &self,
+        relation: TableFactor,
+        _: &mut dyn RelationPlannerContext,
+    ) -> EngineResult<RelationPlanning> {
+        if let TableFactor::Table { name, alias, .. } = &relation
+            && let Some(ident) = name.0.first().and_then(|part| part.as_ident())
+            && let Some(table) = self.0.get(&ident.value)
+        {
+            let scan =
+                LogicalPlanBuilder::scan(TableReference::bare(&*ident.value), provider_as_source(table.clone()), None)?;
+            return Ok(RelationPlanning::Planned(PlannedRelation::new(scan.build()?, alias.clone()).into()));
+        }
+        Ok(RelationPlanning::Original(relation.into()))
+    }
+}

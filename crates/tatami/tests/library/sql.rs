@@ -1,0 +1,62 @@
+//! The SQL session and the table provider.
+
+use std::sync::Arc;
+
+use tatami::arrow::array::{AsArray, RecordBatch, record_batch};
+use tatami::arrow::datatypes::{DataType, Int64Type};
+use tatami::sql::datafusion::prelude::SessionContext;
+use tatami::sql::{TableProvider, is_complete, statements};
+use tatami::{Context, ErrorKind, Resources, Rows, WriterOptions};
+
+fn only_value(rows: Rows) -> i64 {
+    let batches: Vec<RecordBatch> = rows.map(Result::unwrap).collect();
+    batches[0].column(0).as_primitive::<Int64Type>().value(0)
+}
+
+#[test]
+fn read_csv_opts_takes_a_type_for_each_column() {
+    let (folder, context) = (tempfile::tempdir().unwrap(), Context::new().unwrap());
+    let path = folder.path().join("data.txt");
+    std::fs::write(&path, "7|2\n8|3\n").unwrap();
+    let table = context.read_csv_opts(&path, '|', false, Some(&[DataType::Utf8, DataType::Int8])).unwrap();
+    let expected = record_batch!(("column_1", Utf8, ["7", "8"]), ("column_2", Int8, [2, 3])).unwrap();
+    assert_eq!(table.rows().unwrap().next().unwrap().unwrap().columns(), expected.columns());
+    table.register("t").unwrap();
+    assert_eq!(only_value(context.sql("CREATE VIEW v AS SELECT * FROM t; SELECT sum(column_2) FROM v").unwrap()), 5);
+    assert!(context.read_csv_opts(&path, '|', false, Some(&[DataType::Utf8])).is_err());
+}
+
+#[test]
+fn a_dataset_is_a_table_here_and_in_an_async_session_of_ones_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, batch) = (folder.path().join("n.tatami"), record_batch!(("n", Int64, [1, 2, 4])).unwrap());
+    let mut writer = WriterOptions::default().create(&path, batch.schema()).unwrap();
+    writer.write(&batch).unwrap();
+    writer.commit().unwrap();
+    let (dataset, query) = (tatami::open(&path).unwrap(), "SELECT sum(n) FROM t WHERE n > 1");
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        let context = Context::new().unwrap();
+        context.register("t", dataset.clone()).unwrap();
+        assert_eq!(only_value(context.sql(query).unwrap()), 6);
+
+        let own = SessionContext::new();
+        own.register_table("t", Arc::new(TableProvider::from(dataset))).unwrap();
+        assert_eq!(only_value(own.sql(query).await.unwrap().collect().await.unwrap().remove(0).into()), 6);
+    });
+}
+
+#[test]
+fn an_endless_query_can_be_cancelled() {
+    let resources = Resources::default();
+    let context = Context::new().unwrap().with_resources(resources.clone());
+    let mut rows = context.sql("SELECT sum(value) FROM range(1000000000000000)").unwrap();
+    resources.cancel.cancel();
+    assert_eq!(rows.next().unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
+}
+
+#[test]
+fn scripts_split_at_semicolons_outside_quotes_and_comments() {
+    assert_eq!(statements("a 'é;';\r\n/* ; */ b\n\"c;\" ;; -- d;"), ["a 'é;'", "b\n\"c;\" "]);
+    assert_eq!(statements("a; b 'open;"), ["a", "b 'open;"]);
+    assert_eq!(["a;", "a; -- b", "", "a", "a ';"].map(is_complete), [true, true, true, false, false]);
+}
