@@ -38,6 +38,10 @@ fn any_source_or_input_is_a_table() {
         "SELECT count(*) FROM 'pages.tatami' JOIN 'first.parquet' ON pages.id = first.id + 150",
         json!([[50]]),
     );
+    assert_eq!(
+        sandbox.column(&line("DESCRIBE 'first.parquet'"), "column_name"),
+        ["id", "url", "lang", "title", "body"]
+    );
     check(&sandbox, "SELECT id FROM 'pages.tatami' WHERE length(title) > 8 LIMIT 3 OFFSET 3", json!([[6], [7], [8]]));
 }
 
@@ -109,6 +113,10 @@ fn filters_skip_row_groups_and_statistics_answer_alone() {
     check(&sandbox, query, json!([[200, 0, "https://a.example/199"]]));
     assert!(!plan(&sandbox, query).contains("TatamiScan"));
 
+    let joined = "SELECT a.title FROM 'pages.tatami' a JOIN (VALUES (3), (160)) b(id) ON a.id = b.id";
+    check(&sandbox, joined, json!([["Odd page"], ["Even page"]]));
+    assert!(plan(&sandbox, joined).contains("groups_scanned=2"));
+
     // Bounds hold only the start of a long value.
     sandbox.ok(&line("COPY (SELECT repeat('z', 99) AS s) TO 'long.tatami'"));
     check(&sandbox, "SELECT max(s) FROM 'long.tatami'", json!([["z".repeat(99)]]));
@@ -165,7 +173,7 @@ fn scripts_come_from_a_file_or_stdin_and_share_their_tables() {
     let mut child = sandbox.command("sql").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(script.as_bytes()).unwrap();
     assert_eq!(child.wait_with_output().unwrap().stdout, b"{\"n\":6}\n");
-    assert_eq!(sandbox.column(&line("DESCRIBE 'data.psv'"), "data_type").len(), 2);
+    sandbox.fails(&line("SELECT * FROM 'data.psv'"), 1, &["line 1", "read_csv("]);
 }
 
 #[test]

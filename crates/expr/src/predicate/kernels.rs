@@ -50,7 +50,14 @@ pub(super) fn numbers_in_range<T: Native>(values: &[T], low: i256, high: i256) -
 
 pub(super) fn numbers_in_set<T: Native>(values: &[T], members: &Members<i256>) -> BooleanBuffer {
     if members.sorted.len() > FEW_MEMBERS {
-        return BooleanBuffer::collect_bool(values.len(), |row| members.lookup.contains(&values[row].ordinal()));
+        if let (Some(words), Some(least), ..=8) = (members.bitmap(), members.sorted[0].to_i128(), size_of::<T>()) {
+            return test_each(values, |value| {
+                let place = usize::try_from(value.ordinal().as_i128().wrapping_sub(least)).unwrap_or(usize::MAX);
+                words[(place / 64).min(words.len() - 1)] >> (place % 64) & 1 != 0
+            });
+        }
+        let lookup = members.lookup();
+        return BooleanBuffer::collect_bool(values.len(), |row| lookup.contains(&values[row].ordinal()));
     }
     let each = members.sorted.iter().map(|&member| numbers_in_range(values, member, member));
     each.reduce(|a, b| &a | &b).unwrap_or_else(|| BooleanBuffer::new_unset(values.len()))
@@ -72,7 +79,10 @@ pub(super) fn bytes_in_set(values: &ByteValues, members: &Members<Arc<[u8]>>) ->
     match &members.sorted[..] {
         [only] => values.test(|value| equal(value, only)),
         few if few.len() <= FEW_MEMBERS => values.test(|value| few.iter().any(|member| equal(value, member))),
-        _ => values.test(|value| members.lookup.contains(value)),
+        _ => {
+            let lookup = members.lookup();
+            values.test(|value| lookup.contains(value))
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Tests of one value, with their literals read as the column's type.
 
 use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::i256;
 use tatami_runtime::{Error, Result};
@@ -9,6 +9,10 @@ use tatami_runtime::{Error, Result};
 use crate::bloom::{hash_bytes, hash_ordinal};
 use crate::value::{Domain, Kind, Position, Type, read_bytes, read_ordinal};
 use crate::{Comparison, Literal};
+
+// The sparsest and the largest bitmap that stands in for a hash table.
+const BITS_PER_MEMBER: usize = 1 << 16;
+const MAX_BITMAP_BITS: usize = 1 << 26;
 
 /// Every test fails on a null.
 #[derive(Debug)]
@@ -52,14 +56,36 @@ pub(super) struct Members<T> {
     pub sorted: Vec<T>,
     /// For bloom filters, in the same order.
     pub hashes: Vec<u64>,
-    pub lookup: foldhash::HashSet<T>,
+    lookup: OnceLock<foldhash::HashSet<T>>,
+    bitmap: OnceLock<Option<Vec<u64>>>,
 }
 
 impl<T: Clone + Ord + Hash> Members<T> {
     fn new(mut sorted: Vec<T>, hash: impl Fn(&T) -> u64) -> Self {
         sorted.sort_unstable();
         sorted.dedup();
-        Self { hashes: sorted.iter().map(hash).collect(), lookup: sorted.iter().cloned().collect(), sorted }
+        Self { hashes: sorted.iter().map(hash).collect(), lookup: OnceLock::new(), bitmap: OnceLock::new(), sorted }
+    }
+
+    /// Built on first use, since many predicates are bound only to be checked, or tested against bounds.
+    pub fn lookup(&self) -> &foldhash::HashSet<T> {
+        self.lookup.get_or_init(|| self.sorted.iter().cloned().collect())
+    }
+}
+
+impl Members<i256> {
+    /// A bit for each ordinal from the least member on, and a last word of zeros; `None` if they lie too far apart.
+    pub fn bitmap(&self) -> Option<&[u64]> {
+        let build = || {
+            let least = *self.sorted.first()?;
+            let place = |member: &i256| usize::try_from(member.checked_sub(least)?.to_i128()?).ok();
+            let last = place(self.sorted.last()?)
+                .filter(|&last| last < MAX_BITMAP_BITS.min(BITS_PER_MEMBER * self.sorted.len()))?;
+            let mut words = vec![0; last / 64 + 2];
+            self.sorted.iter().filter_map(place).for_each(|place| words[place / 64] |= 1 << (place % 64));
+            Some(words)
+        };
+        self.bitmap.get_or_init(build).as_deref()
     }
 }
 

@@ -173,3 +173,12 @@ fn built_filters_print_as_their_text() {
     let text = r#""m"."a b" >= -1 AND "m"."a b" <= 2.5 AND ("s" IN ('it''s') OR NOT "a" < "b")"#;
     assert_eq!((filter.to_string().as_str(), &Filter::parse(text).unwrap()), (text, &filter));
 }
+
+#[test]
+fn long_lists_work_whether_their_members_are_near_or_far() {
+    let batch = one_column(arrow::array::Int64Array::from(vec![i64::MIN, -65, -64, 0, 1, 640, 641, i64::MAX]));
+    for (extra, expected) in [(0, &[2, 3, 5][..]), (i64::MAX, &[2, 3, 5, 7])] {
+        let predicate = col("x").is_in((-1..=10).map(|n| n * 64).chain([extra])).bind(&batch.schema()).unwrap();
+        assert_eq!(predicate.evaluate_batch(&batch).unwrap().set_indices().collect::<Vec<_>>(), expected);
+    }
+}

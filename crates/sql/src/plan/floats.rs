@@ -130,12 +130,11 @@ fn operands<'a>(expr: &'a mut Expr, table: Option<&Table>) -> Vec<&'a mut Expr> 
         }
         Expr::Between(Between { expr, low, high, .. }) => vec![expr, low, high],
         Expr::InList(InList { expr, list, .. }) => std::iter::once(&mut **expr).chain(list).collect(),
-        Expr::AggregateFunction(call) if matches!(call.func.name(), "min" | "max") => {
+        Expr::AggregateFunction(call) if call.params.distinct || matches!(call.func.name(), "min" | "max") => {
             // A bare column's extremes come from statistics.
             let is_safe = |arg: &Expr| matches!((arg, table), (Expr::Column(column), Some(table)) if !table.may_hold_nan(&column.name));
             call.params.args.iter_mut().filter(|arg| !is_safe(arg)).collect()
         }
-        Expr::AggregateFunction(call) if call.params.distinct => call.params.args.iter_mut().collect(),
         Expr::WindowFunction(call) => {
             let keys = call.params.order_by.iter_mut().map(|key| &mut key.expr);
             keys.chain(&mut call.params.partition_by).collect()

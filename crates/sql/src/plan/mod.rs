@@ -27,7 +27,7 @@ const OPERATORS: [(Operator, Comparison); 6] = [
     (Operator::GtEq, Comparison::Ge),
 ];
 
-fn comparison_of(operator: Operator) -> Option<Comparison> {
+pub(crate) fn comparison_of(operator: Operator) -> Option<Comparison> {
     OPERATORS.iter().find(|(known, _)| *known == operator).map(|&(_, comparison)| comparison)
 }
 

@@ -22,9 +22,10 @@ use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use parking_lot::Mutex;
+use tatami_expr::Filter;
 use tatami_runtime::{Resources, Result};
 
-use super::{Figures, Piece, Request, Table, matches};
+use super::{Figures, Piece, Request, Table, hints, matches};
 use crate::error::{EngineResult, ForEngine, FromEngine};
 
 /// What a thread's pieces in flight may hold.
@@ -40,6 +41,8 @@ pub(super) struct ScanExec {
     request: Request,
     /// Conditions that no filter can say. They are applied here to be applied on several threads.
     conditions: Vec<Arc<dyn PhysicalExpr>>,
+    /// Conditions that joins fill in while the query runs.
+    hints: Vec<Arc<dyn PhysicalExpr>>,
     statistics: Arc<Statistics>,
     properties: Arc<PlanProperties>,
     started: Arc<OnceLock<Result<Started>>>,
@@ -72,6 +75,7 @@ impl ScanExec {
             table,
             request,
             conditions: Vec::new(),
+            hints: Vec::new(),
             started: Arc::default(),
             metrics: ExecutionPlanMetricsSet::new(),
         })
@@ -83,11 +87,14 @@ impl ScanExec {
 
     fn start(&self) -> Result<Started> {
         let (schema, conditions) = (self.schema(), self.conditions.clone());
-        let reading = matches::read(&*self.table.source, &self.request)?.then(move |batch| {
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            let batch = RecordBatch::try_new_with_options(schema.clone(), batch.into_parts().1, &options)?;
-            conditions.iter().try_fold(batch, |batch, condition| batch_filter(&batch, condition)).ours()
-        });
+        let hinted = self.hints.iter().flat_map(|hint| hints::filters(hint, &schema));
+        let filter = self.request.filter.clone().into_iter().chain(hinted).reduce(Filter::and);
+        let reading =
+            matches::read(&*self.table.source, &Request { filter, ..self.request.clone() })?.then(move |batch| {
+                let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+                let batch = RecordBatch::try_new_with_options(schema.clone(), batch.into_parts().1, &options)?;
+                conditions.iter().try_fold(batch, |batch, condition| batch_filter(&batch, condition)).ours()
+            });
         let resources = &self.request.settings.resources;
         let is_remote = self.table.source.dataset().is_some_and(|dataset| dataset.location().is_remote());
         if self.table.source.is_ranked() || (self.is_partitioned() && !is_remote) {
@@ -151,6 +158,7 @@ impl ExecutionPlan for ScanExec {
     ) -> EngineResult<TreeNodeRecursion> {
         self.conditions
             .iter()
+            .chain(&self.hints)
             .try_fold(TreeNodeRecursion::Continue, |so_far, condition| so_far.visit_sibling(|| visit(condition)))
     }
 
@@ -165,13 +173,22 @@ impl ExecutionPlan for ScanExec {
         offered: ChildPushdownResult,
         _: &ConfigOptions,
     ) -> EngineResult<FilterPushdownPropagation<Arc<dyn ExecutionPlan>>> {
-        if self.is_partitioned() || phase != FilterPushdownPhase::Pre || offered.parent_filters.is_empty() {
-            return Ok(FilterPushdownPropagation::all_unsupported(offered));
-        }
-        let taken = vec![PushedDown::Yes; offered.parent_filters.len()];
-        let mut scan = Self { statistics: Statistics::clone(&self.statistics).to_inexact().into(), ..self.clone() };
-        scan.conditions.extend(offered.parent_filters.into_iter().map(|offer| offer.filter));
-        Ok(FilterPushdownPropagation::with_parent_pushdown_result(taken).with_updated_node(Arc::new(scan) as _))
+        let offers = offered.parent_filters.iter().map(|offer| offer.filter.clone());
+        let mut scan = self.clone();
+        let answer = match phase {
+            FilterPushdownPhase::Pre if !self.is_partitioned() && offers.len() > 0 => {
+                scan.statistics = Statistics::clone(&self.statistics).to_inexact().into();
+                scan.conditions.extend(offers);
+                PushedDown::Yes
+            }
+            FilterPushdownPhase::Post if self.request.limit.is_none() && offers.len() > 0 => {
+                scan.hints.extend(offers);
+                PushedDown::No
+            }
+            _ => return Ok(FilterPushdownPropagation::all_unsupported(offered)),
+        };
+        let answers = vec![answer; offered.parent_filters.len()];
+        Ok(FilterPushdownPropagation::with_parent_pushdown_result(answers).with_updated_node(Arc::new(scan) as _))
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> EngineResult<SendableRecordBatchStream> {

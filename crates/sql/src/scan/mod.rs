@@ -1,6 +1,7 @@
 //! Tables, to which DataFusion pushes columns, filters and limits down.
 
 mod exec;
+mod hints;
 mod input;
 mod matches;
 mod ranked;

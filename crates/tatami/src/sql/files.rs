@@ -11,7 +11,7 @@ pub(super) struct AnyFile;
 
 impl Files for AnyFile {
     fn open(&self, name: &str, resources: &Resources) -> Result<Opened> {
-        match Table::open(&[name.to_owned()], &ReadOptions::default(), None, resources)? {
+        match Table::open(&[name.to_owned()], &ReadOptions::default(), None, resources).map_err(with_sql_hint)? {
             Table::Stored(dataset) => Ok(Opened::Stored(dataset)),
             Table::Foreign(foreign) => settled(foreign).map(Opened::Input),
         }
@@ -57,12 +57,22 @@ pub(super) fn open_csv(
         }
         options.types = columns.iter().map(|field| field.name().clone()).zip(types.iter().cloned()).collect();
     }
-    settled(Foreign::open(&inputs, &options, resources)?)
+    settled(Foreign::open(&inputs, &options, resources).map_err(with_sql_hint)?)
 }
 
 fn settled(mut foreign: Foreign) -> Result<Box<dyn Input>> {
-    foreign.input.settle()?;
+    foreign.input.settle().map_err(with_sql_hint)?;
     Ok(Box::new(foreign))
+}
+
+/// The readers' hints name flags, which a statement has no place for.
+fn with_sql_hint(error: Error) -> Error {
+    match error.hint().filter(|hint| hint.contains("--")).map(str::to_owned) {
+        Some(hint) => error.with_hint(format_args!(
+            "{hint} (in `tatami convert`; in SQL, read_csv('FILE', ',', 'false') sets the delimiter and the header)"
+        )),
+        None => error,
+    }
 }
 
 impl Input for Foreign {

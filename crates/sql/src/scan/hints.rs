@@ -1,0 +1,41 @@
+//! What a join knows of its keys once one side is read, as a filter on the other.
+
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use datafusion::common::ScalarValue;
+use datafusion::physical_expr::expressions::{self, BinaryExpr, DynamicFilterPhysicalExpr, InListExpr};
+use datafusion::physical_expr::{PhysicalExpr, split_conjunction};
+use tatami_expr::{Column, Filter, Literal, col};
+
+use super::query_of_column;
+use crate::plan::comparison_of;
+
+/// Filters that every row which `hint` wants passes. Whatever they cannot say is left out, for the join to check.
+pub(super) fn filters(hint: &Arc<dyn PhysicalExpr>, schema: &Schema) -> Vec<Filter> {
+    let Some(Ok(current)) = hint.downcast_ref::<DynamicFilterPhysicalExpr>().map(|hint| hint.current()) else {
+        return Vec::new();
+    };
+    split_conjunction(&current).into_iter().filter_map(|part| filter(part, schema)).collect()
+}
+
+fn filter(part: &Arc<dyn PhysicalExpr>, schema: &Schema) -> Option<Filter> {
+    if let Some(list) = part.downcast_ref::<InListExpr>().filter(|list| !list.negated()) {
+        return Some(column(list.expr(), schema)?.is_in(literals(list.list())?));
+    }
+    let comparison = part.downcast_ref::<BinaryExpr>()?;
+    let value = literals(std::slice::from_ref(comparison.right()))?.pop()?;
+    Some(column(comparison.left(), schema)?.compare(comparison_of(*comparison.op())?, value))
+}
+
+/// DataFusion's order of floats is not a filter's.
+fn column(expr: &Arc<dyn PhysicalExpr>, schema: &Schema) -> Option<Column> {
+    let field = schema.fields().get(expr.downcast_ref::<expressions::Column>()?.index())?;
+    let is_plain = !field.data_type().is_floating() && query_of_column(field.name()).is_none();
+    is_plain.then(|| col(field.name()))
+}
+
+fn literals(exprs: &[Arc<dyn PhysicalExpr>]) -> Option<Vec<Literal>> {
+    let values = exprs.iter().map(|expr| Some(expr.downcast_ref::<expressions::Literal>()?.value().clone()));
+    Literal::from_array(&ScalarValue::iter_to_array(values.collect::<Option<Vec<_>>>()?).ok()?).ok()
+}
