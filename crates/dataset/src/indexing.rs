@@ -103,7 +103,12 @@ impl TextRows for BatchText {
     }
 
     fn bytes(&self) -> usize {
-        self.columns.iter().flatten().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum()
+        // Not the size of the buffers, which a slice of string views shares with all its other rows.
+        let mut bytes = 0;
+        for array in self.columns.iter().flatten() {
+            (0..self.rows).for_each(|row| each_string(array, row, &mut |text| bytes += text.len()));
+        }
+        bytes
     }
 
     fn visit(&self, row: usize, field: usize, element: &mut dyn FnMut(&str)) {
