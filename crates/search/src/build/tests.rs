@@ -179,3 +179,25 @@ fn a_spill_that_fails_is_reported() {
     let error = pushed.and_then(|()| builder.finish(&mut Vec::new())).unwrap_err();
     assert!(error.hint().unwrap().contains("--temp-dir"));
 }
+
+#[test]
+fn merging_a_damaged_index_fails_or_gives_one_that_opens() {
+    let (head, body) = build(&spec(None), &corpus(7, 16));
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut failures = 0;
+    for _ in 0..300 {
+        let mut damaged = body.clone();
+        damaged[random.usize(..body.len())] ^= random.u8(1..);
+        let mut merged = Vec::new();
+        let outcome = Index::open(Paged::from_bytes(&damaged).unwrap(), &head)
+            .and_then(|index| merge(&[(&index, Some(&[0x5ff5])), (&index, None)], &mut merged, &Resources::default()));
+        match outcome {
+            Ok(head) => assert_eq!(open(&(head, merged)).rows(), 12 + 16),
+            Err(error) => {
+                assert_eq!(error.kind(), ErrorKind::Corrupt);
+                failures += 1;
+            }
+        }
+    }
+    assert!(failures > 0);
+}
