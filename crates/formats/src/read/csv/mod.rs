@@ -145,7 +145,7 @@ impl File {
     }
 
     /// The cell's text, unless it stands for null.
-    #[inline]
+    #[inline(always)]
     fn value<'a>(&self, cell: &Cell, bytes: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
         let text = cell.text(bytes, scratch);
         let is_marker = || self.context.options.csv.nulls.iter().any(|null| null.as_bytes() == text.trim_ascii());

@@ -32,9 +32,10 @@ impl Cell {
     #[inline]
     pub fn text<'a>(&self, bytes: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
         let text = &bytes[self.range.clone()];
-        if !self.has_doubled_quotes {
-            return text;
-        }
+        if self.has_doubled_quotes { Self::undouble_quotes(text, scratch) } else { text }
+    }
+
+    fn undouble_quotes<'a>(text: &[u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
         scratch.clear();
         let mut copied = 0;
         for quote in memchr::memchr_iter(b'"', text).step_by(2) {

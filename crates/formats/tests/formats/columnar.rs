@@ -1,0 +1,118 @@
+//! Parquet and Arrow, in and out.
+
+use std::sync::Arc;
+
+use arrow::array::*;
+use arrow::datatypes::{Int8Type, Int32Type, Schema};
+use parquet::data_type::{Int96, Int96Type};
+use parquet::file::writer::SerializedFileWriter;
+use tatami_formats::{Codec, OutputFormat};
+
+use crate::sandbox::{Sandbox, assert_has, damaged, written};
+
+fn column(name: &str, array: impl Array + 'static) -> RecordBatch {
+    RecordBatch::try_from_iter([(name, Arc::new(array) as ArrayRef)]).unwrap()
+}
+
+fn table() -> RecordBatch {
+    let lists = ListArray::from_iter_primitive::<Int32Type, _, _>([Some(vec![Some(1), None]), None, Some(vec![])]);
+    let columns: [(&str, ArrayRef); 3] = [
+        ("s", Arc::new(StringArray::from(vec![Some("é"), None, Some("")]))),
+        ("l", Arc::new(lists)),
+        ("t", Arc::new(TimestampMillisecondArray::from(vec![1, 2, 3]).with_timezone("Asia/Tokyo"))),
+    ];
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let metadata = std::collections::HashMap::from([("source".to_owned(), "test".to_owned())]);
+    batch.clone().with_schema(Arc::new(Schema::clone(&batch.schema()).with_metadata(metadata))).unwrap()
+}
+
+fn arrow_file(batch: &RecordBatch) -> Vec<u8> {
+    let mut writer = arrow::ipc::writer::FileWriter::try_new(Vec::new(), &batch.schema()).unwrap();
+    writer.write(batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+#[test]
+fn values_types_and_metadata_come_back() {
+    let sandbox = Sandbox::new();
+    for format in [OutputFormat::Parquet, OutputFormat::Arrow] {
+        for codec in [Codec::None, Codec::Gzip, Codec::Zstd] {
+            assert_eq!(sandbox.put("a", written(format, codec, &[table()]).unwrap()).batches("a").unwrap(), [table()]);
+        }
+    }
+    assert_eq!(sandbox.put("a", arrow_file(&table())).batches("a").unwrap(), [table()]);
+}
+
+#[test]
+fn narrow_dictionaries_may_be_full_and_may_change() {
+    let words = |from: usize| (from..from + 128).map(|n| n.to_string()).collect::<Vec<_>>();
+    let batches =
+        [0, 100].map(|from| column("c", words(from).iter().map(String::as_str).collect::<DictionaryArray<Int8Type>>()));
+    let bytes = written(OutputFormat::Parquet, Codec::None, &batches).unwrap();
+    assert_eq!(Sandbox::new().put("a", bytes).batches("a").unwrap(), batches);
+}
+
+#[test]
+fn batches_are_bounded_by_bytes_when_a_small_file_holds_much_text() {
+    let values = StringArray::from(vec!["x".repeat(1 << 20)]);
+    let dictionary = column("s", DictionaryArray::new(Int32Array::from(vec![0; 100]), Arc::new(values)));
+    let options = parquet::arrow::arrow_writer::ArrowWriterOptions::new().with_skip_arrow_metadata(true);
+    let properties = parquet::file::properties::WriterProperties::builder().set_dictionary_page_size_limit(4 << 20);
+    let options = options
+        .with_properties(properties.set_statistics_enabled(parquet::file::properties::EnabledStatistics::None).build());
+    let mut writer =
+        parquet::arrow::ArrowWriter::try_new_with_options(Vec::new(), dictionary.schema(), options).unwrap();
+    writer.write(&dictionary).unwrap();
+    let input = Sandbox::new();
+    let batches = input.put("a", writer.into_inner().unwrap()).open("a").unwrap().read(None).unwrap();
+    let sizes: Vec<usize> =
+        batches.map(|item| item.unwrap().batch.column(0).as_string::<i32>().values().len()).collect();
+    assert_eq!(sizes.iter().sum::<usize>(), 100 << 20);
+    assert!(sizes.iter().all(|&size| size <= 8 << 20), "{sizes:?}");
+}
+
+#[test]
+fn old_timestamps_do_not_wrap_around() {
+    let file = |julian_day: u32| {
+        let schema = parquet::schema::parser::parse_message_type("message m { required int96 t; }").unwrap();
+        let mut writer = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::default()).unwrap();
+        let mut group = writer.next_row_group().unwrap();
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<Int96Type>().write_batch(&[Int96::from(vec![1000, 0, julian_day])], None, None).unwrap();
+        column.close().unwrap();
+        group.close().unwrap();
+        writer.into_inner().unwrap()
+    };
+    let sandbox = Sandbox::new();
+    assert_has(&sandbox.put("a", file(2_440_588)).rows("a"), &["\"1970-01-01T00:00:00.000001000\""]);
+    assert_has(&sandbox.put("a", file(5_373_484)).rows("a"), &["\"9999-12-31T00:00:00.000001\""]);
+}
+
+#[test]
+fn files_that_differ_widen_or_take_a_chosen_type() {
+    let parquet = |batch| written(OutputFormat::Parquet, Codec::None, &[batch]).unwrap();
+    let fill = |sandbox: Sandbox| {
+        sandbox.put("d/1.parquet", parquet(column("n", Int8Array::from(vec![1]))));
+        sandbox.put("d/2.parquet", parquet(column("n", Float32Array::from(vec![2.5]))));
+        sandbox
+    };
+    assert_eq!(fill(Sandbox::new()).rows("d"), "{\"n\":1.0}\n{\"n\":2.5}\n");
+    assert_eq!(fill(Sandbox::new().with_types("n:text")).rows("d"), "{\"n\":\"1\"}\n{\"n\":\"2.5\"}\n");
+    assert_has(
+        &fill(Sandbox::new().with_types("n:int64")).error("d"),
+        &["2.parquet", "\"2.5\" cannot be read as Int64"],
+    );
+}
+
+#[test]
+fn damage_gives_rows_or_an_error() {
+    let mut sandbox = Sandbox::new();
+    sandbox.resources.threads = 1;
+    let [parquet, stream] =
+        [OutputFormat::Parquet, OutputFormat::Arrow].map(|to| written(to, Codec::None, &[table()]).unwrap());
+    for (name, bytes) in [("a.parquet", parquet), ("a.arrows", stream), ("a.arrow", arrow_file(&table()))] {
+        for bytes in damaged(&bytes) {
+            sandbox.put(name, bytes).batches(name).err().inspect(|error| assert_has(error.message(), &[name]));
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! CSV as people save it.
+
+use tatami_formats::{DateOrder, DecimalMark};
+
+use crate::sandbox::{Sandbox, assert_has, filler};
+
+const CLEAN: &str = "id,name,price,day\n1,\"Lee, Ann\",1234.5,2024-01-25\n2,Zoë,,2024-02-03\n";
+
+#[test]
+fn every_way_of_saving_gives_the_clean_result() {
+    let sandbox = Sandbox::new();
+    let expected = "{\"id\":1,\"name\":\"Lee, Ann\",\"price\":1234.5,\"day\":\"2024-01-25\"}\n\
+                    {\"id\":2,\"name\":\"Zoë\",\"price\":null,\"day\":\"2024-02-03\"}\n";
+    let saved = [
+        CLEAN.to_owned(),
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace('\n', "\r"),
+        CLEAN.replace('\n', "\n\n,,,\n"),
+        CLEAN.replace('\n', ",\n"),
+        CLEAN.replace("\n2", "\nid,name,price,day\n2"),
+        format!("Sales report\n\n{CLEAN}"),
+        format!("Sales report,,,\nExported,2024-03-01,,\n,,,\n{CLEAN}"),
+        format!("# made by, and for, us\n{CLEAN}"),
+        "id;name;price;day\n1;Lee, Ann;1.234,5;25.01.2024\n2;Zoë;;03.02.2024".to_owned(),
+        "sep=|\nid|name|price|day\n1|Lee, Ann|1,234.5|1/25/2024\n2|Zoë||2/3/2024".to_owned(),
+        "id\tname\tprice\tday\n1\tLee, Ann\t1 234.5\t25-JAN-2024\n2\tZoë\t\tFeb 3, 2024".to_owned(),
+        "id, name, price, day\n1, \"Lee, Ann\", 1234.5 , 2024/01/25\n2, Zoë, , 2024/02/03".to_owned(),
+        "'id','name','price','day'\n'1','Lee, Ann','1234.5','2024-01-25'\n'2','Zoë','','2024-02-03'"
+            .replace('\'', "\""),
+    ];
+    for text in saved {
+        assert_eq!(sandbox.put("a.csv", &text).rows("a.csv"), expected, "{text:?}");
+    }
+    let utf16: Vec<u8> = format!("\u{feff}{CLEAN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(sandbox.put("unnamed", utf16).rows("unnamed"), expected);
+    assert_has(&sandbox.notes(), &["a.csv: the header is taken from line 3"]);
+}
+
+#[test]
+fn what_is_ambiguous_is_named_with_its_fix() {
+    let mut sandbox = Sandbox::new();
+    sandbox
+        .put("date.csv", "n,day\n1,03/03/2024\n2,01/02/2024")
+        .put("number.csv", "n;size\n1;1.234")
+        .put("bare.csv", "1,a\n2,b");
+    assert_has(&sandbox.error("date.csv"), &["date.csv, line 3", "\"01/02/2024\"", "--date-order"]);
+    assert_has(&sandbox.error("number.csv"), &["number.csv, line 2", "\"1.234\"", "--decimal"]);
+    assert_has(&sandbox.error("bare.csv"), &["bare.csv, line 1", "--no-header"]);
+    assert_has(&sandbox.put("list.csv", "n,ids\n1,\"1,2\"").error("list.csv"), &["ids:text"]);
+
+    (sandbox.options.csv.date_order, sandbox.options.csv.decimal) = (Some(DateOrder::Dmy), Some(DecimalMark::Comma));
+    assert_has(&sandbox.rows("date.csv"), &["2024-02-01"]);
+    assert_has(&sandbox.rows("number.csv"), &["\"size\":1234}"]);
+    sandbox.options.csv.header = Some(false);
+    assert_has(&sandbox.rows("bare.csv"), &["{\"column_1\":1,\"column_2\":\"a\"}"]);
+}
+
+#[test]
+fn one_column_settles_the_spelling_of_another() {
+    let rows = Sandbox::new().put("a.csv", "a;b;c;d\n01/02/2024;02/13/2024;1.234;0,5").rows("a.csv");
+    assert_eq!(rows, "{\"a\":\"2024-01-02\",\"b\":\"2024-02-13\",\"c\":1234,\"d\":0.5}\n");
+}
+
+#[test]
+fn the_last_row_can_decide_the_order_of_dates() {
+    let sandbox = Sandbox::new();
+    let rows = |first: &str| format!("{first},{}\n", filler()).repeat(450);
+    sandbox.put("a.csv", format!("day,pad\n{}02/13/2024,", rows("01/02/2024")));
+    assert_has(&sandbox.rows("a.csv")[..30], &["2024-01-02"]);
+    sandbox.put("a.csv", format!("day,pad\n{}01/02/2024,", rows("2024-01-01")));
+    assert_has(&sandbox.error("a.csv"), &["line 452", "--date-order"]);
+}
+
+#[test]
+fn codes_stay_text_and_nothing_becomes_null() {
+    let mut sandbox = Sandbox::new();
+    sandbox
+        .put("a.csv", "zip,long,ip,n,note\n00731,1000000000000000000000001,192.168.100.200,1,\"\"\n5,2,,NA,\n6,3,,2,x");
+    assert_eq!(sandbox.types("a.csv"), "zip:Utf8 long:Utf8 ip:Utf8 n:Utf8 note:Utf8");
+    assert_has(&sandbox.rows("a.csv"), &["\"n\":\"1\",\"note\":\"\"", "\"n\":\"NA\",\"note\":null"]);
+    assert_has(&sandbox.notes(), &["a.csv, line 3: column \"n\" is read as text because of \"NA\""]);
+    sandbox.options.csv.nulls = vec!["NA".into()];
+    assert_has(&sandbox.types("a.csv"), &["n:Int64"]);
+}
+
+#[test]
+fn quoted_line_breaks_survive_every_chunk_edge() {
+    let mut sandbox = Sandbox::new();
+    let note = format!("5\"\" pipe\n7,not a row,8\r\n{}", filler());
+    let rows: String = (0..450).map(|n| format!("{n},\"{note}\",2\" nail\n")).collect();
+    sandbox.put("a.csv", format!("n,note,size\n{rows}0.5,,"));
+    let read = sandbox.rows("a.csv");
+    assert_eq!(read.matches(r#""note":"5\" pipe\n7,not a row,8\r\nxx"#).count(), 450);
+    sandbox.resources.threads = 1;
+    assert!(sandbox.rows("a.csv") == read);
+    assert_has(
+        &sandbox.put("a.csv", format!("n,note,size\n{rows}1,2")).error("a.csv"),
+        &["line 1352: the row has 2 cells"],
+    );
+}
+
+#[test]
+fn names_are_made_unique() {
+    assert_eq!(
+        Sandbox::new().put("a.csv", ",a,a,a_2\n1,2,3,4").types("a.csv"),
+        "column_1:Int64 a:Int64 a_3:Int64 a_2:Int64"
+    );
+}
+
+#[test]
+fn tsv_need_not_quote() {
+    let rows = Sandbox::new().put("a.tsv", "id\ttext\n1\t\"Hi\" he said\n2\t\"open").rows("a.tsv");
+    assert_eq!(rows, "{\"id\":1,\"text\":\"\\\"Hi\\\" he said\"}\n{\"id\":2,\"text\":\"\\\"open\"}\n");
+}
+
+#[test]
+fn bad_rows_stop_the_read_or_are_set_aside() {
+    let content = b"n,s\n1,a\n2,b,extra\n3,\"c\"d\nx,e\n4,\xe9\n5,f\n6,\"cut";
+    assert_has(
+        &Sandbox::new().put("a.csv", content).error("a.csv"),
+        &["a.csv, line 3: the row has 3 cells", "--rejects"],
+    );
+    let sandbox = Sandbox::new().with_types("n:int16").with_rejects();
+    assert_eq!(sandbox.put("a.csv", content).rows("a.csv"), "{\"n\":1,\"s\":\"a\"}\n{\"n\":5,\"s\":\"f\"}\n");
+    let rejects = sandbox.rejects();
+    assert_eq!(rejects.iter().map(|reject| reject["line"].as_u64().unwrap()).collect::<Vec<_>>(), [3, 4, 5, 6, 8]);
+    assert_eq!(rejects[3]["record_base64"], "NCzp");
+}
+
+#[test]
+fn an_encoding_is_named_not_guessed() {
+    let mut sandbox = Sandbox::new();
+    assert_has(&sandbox.put("a.csv", b"n,s\n1,cr\xe8me").error("a.csv"), &["line 2", "--encoding"]);
+    sandbox.options.encoding = Some("latin1".into());
+    assert_has(&sandbox.rows("a.csv"), &["crème"]);
+}
+
+#[test]
+fn random_text_gives_rows_or_an_error_about_the_input() {
+    let (mut sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(7));
+    sandbox.resources.threads = 1;
+    let parts = ["1", "25", "234", "2024", ".", ",", ";", "/", "-", ":", " ", "\"", "\n", "\n", "a", "e", "é"];
+    for _ in 0..1500 {
+        let text: String = (0..random.usize(..25)).map(|_| random.choice(parts).unwrap()).collect();
+        if let Err(error) = sandbox.put("a.csv", &text).batches("a.csv") {
+            // An inferred type that does not fit would mean that inference and parsing disagree.
+            assert!(
+                error.message().contains("a.csv") && !error.message().contains("cannot be read as"),
+                "{text:?}: {error}"
+            );
+        }
+    }
+}
