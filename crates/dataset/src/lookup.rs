@@ -42,7 +42,16 @@ impl Dataset {
 
     /// Finds `keys` in the column `by`, which can be `_row`, or else in the dataset's [key](Dataset::key).
     pub fn find(&self, keys: &dyn Array, by: Option<&str>) -> Result<Found> {
+        self.find_at_most(keys, by, usize::MAX)
+    }
+
+    /// Like [`Dataset::find`], but gives up as soon as keys that repeat in the column have more than `limit` rows.
+    pub fn find_at_most(&self, keys: &dyn Array, by: Option<&str>, limit: usize) -> Result<Found> {
         let name = self.key_or(by)?;
+        let check = |rows: usize| match rows > limit {
+            true => Err(Error::limit(format_args!("more rows have these keys than the limit of {limit}"))),
+            false => Ok(()),
+        };
         let key_column = self.projection(Some(&[name]))?;
         let keys = as_type(keys, key_column.schema().field(0).data_type())
             .map_err(|error| error.at(format_args!("column {name:?}")))?;
@@ -69,8 +78,11 @@ impl Dataset {
             (0..wanted.len()).filter_map(|key| Some((wanted.get(key)?, Vec::new()))).collect();
         let scan = self.scan().project(vec![key_column.columns[0], Column::Row]);
         let mut batches = scan.filter(col(name).is_in_array(&keys)?).batches()?;
+        let mut seen = 0;
         for batch in batches.by_ref() {
             let batch = batch?;
+            seen += batch.num_rows();
+            check(seen)?;
             let stored = Keys::of(batch.column(0))?;
             for (place, &row) in batch.column(1).as_primitive::<UInt64Type>().values().iter().enumerate() {
                 stored.get(place).and_then(|key| rows_by_key.get_mut(key)).into_iter().for_each(|rows| rows.push(row));
@@ -81,6 +93,7 @@ impl Dataset {
                 Some(rows) => found.rows.extend(rows),
                 None => found.missing.push(place),
             }
+            check(found.rows.len())?;
         }
         Ok(Found { stats: batches.stats(), ..found })
     }

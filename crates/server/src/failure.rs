@@ -36,13 +36,17 @@ impl Failure {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "the rows could not be read; the server's log says why")
     }
 
+    pub fn is_internal(&self) -> bool {
+        self.status == StatusCode::INTERNAL_SERVER_ERROR
+    }
+
     pub fn with_hint(self, hint: impl Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
     }
 
     /// Where the files are is the operator's business, so it goes to the log and not to the client.
     pub fn concealed(mut self, dataset: &Dataset) -> Self {
-        if self.status == StatusCode::INTERNAL_SERVER_ERROR {
+        if self.is_internal() {
             dataset.resources().note(format_args!("error: {}", self.error));
             return Self::internal();
         }
@@ -52,6 +56,8 @@ impl Failure {
                 self.error = rest.to_owned();
             }
         }
+        // Such a hint is a command for the operator.
+        self.hint.take_if(|hint| hint.starts_with("`tatami "));
         self
     }
 }

@@ -89,7 +89,7 @@ impl Server {
             Error::from(error).at(options.address).with_hint("--addr names another address; port 0 picks a free one")
         })?;
         let address = listener.local_addr()?;
-        let (admission, metrics) = (Admission::new(&options), Metrics::new());
+        let (admission, metrics) = (Admission::new(&options, resources.threads), Metrics::new());
         let app = App { options, resources, source, access, admission, clients, metrics }.into();
         Ok(Self { app, listener, address, runtime, stopper: Stopper::default() })
     }

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
 use std::time::Duration;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tatami::{Dataset, IndexSpec, Result};
 
 const LOCAL_PAUSE: Duration = Duration::from_millis(250);
@@ -15,6 +15,7 @@ const REMOTE_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Source {
     served: RwLock<Arc<Served>>,
+    advancing: Mutex<()>,
     is_stale: AtomicBool,
 }
 
@@ -34,7 +35,7 @@ impl Served {
 
 impl Source {
     pub fn new(dataset: Dataset) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self { served: Served::new(dataset)?.into(), is_stale: false.into() }))
+        Ok(Arc::new(Self { served: Served::new(dataset)?.into(), advancing: Mutex::default(), is_stale: false.into() }))
     }
 
     pub fn served(&self) -> Arc<Served> {
@@ -62,7 +63,14 @@ impl Source {
         Ok(alive)
     }
 
+    /// Looks for a newer version now, and gives the one served if that is no longer `earlier`.
+    pub fn after(&self, earlier: &Arc<Served>) -> Option<Arc<Served>> {
+        self.advance().ok()?;
+        Some(self.served()).filter(|served| !Arc::ptr_eq(served, earlier))
+    }
+
     fn advance(&self) -> Result<()> {
+        let _alone = self.advancing.lock();
         // Holding the old version here means that it is not freed under the lock.
         let old = self.served();
         if let Some(newer) = old.dataset.refresh()? {

@@ -17,6 +17,10 @@ pub fn parse_size(text: &str) -> Result<u64> {
 
 /// Splits a list of names at commas. A name that holds one stands in double quotes.
 pub fn split_names(text: &str) -> Result<Vec<String>> {
+    // Making a CSV reader takes a tenth of a search's time, and the server would make one for each.
+    if !text.is_empty() && !text.contains(['"', '\n', '\r']) {
+        return Ok(text.split(',').map(|name| name.trim().to_owned()).collect());
+    }
     let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
     let names = reader.records().next().transpose().map_err(Error::usage)?.unwrap_or_default();
     Ok(names.iter().map(|name| name.trim().to_owned()).collect())

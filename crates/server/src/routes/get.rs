@@ -3,6 +3,7 @@
 use axum::http::StatusCode;
 use axum::response::Response;
 use tatami::Dataset;
+use tatami::arrow::array::StringArray;
 
 use super::answer::Answer;
 use crate::MAX_GET_ROWS;
@@ -13,7 +14,7 @@ pub const PARAMETERS: &[&str] = &["key", "by", "columns", "version"];
 
 pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response, Failure> {
     let mut answer = Answer::begin(dataset);
-    let keys: Vec<String> = parameters.all("key").map(str::to_owned).collect();
+    let keys: Vec<&str> = parameters.all("key").collect();
     if keys.is_empty() || keys.len() > MAX_GET_ROWS {
         return Err(Failure::bad_request(format_args!("give key from 1 to {MAX_GET_ROWS} times")));
     }
@@ -26,17 +27,10 @@ pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response
             .with_hint("row numbers move between versions: search again"));
     }
     let projection = dataset.projection(parameters.columns()?.as_deref())?;
-    let found = dataset.find_text(&keys, Some(by))?;
-    if found.rows.len() > MAX_GET_ROWS {
-        return Err(Failure::bad_request(format_args!(
-            "{} rows match, and the limit is {MAX_GET_ROWS}",
-            found.rows.len()
-        ))
-        .with_hint("/rows gives them a page at a time"));
-    }
+    let found = dataset.find_at_most(&StringArray::from_iter_values(&keys), Some(by), MAX_GET_ROWS)?;
 
     answer.results(&found.rows, |rows| dataset.take_columns(rows, &projection))?;
-    answer.field("missing", found.missing.iter().map(|&place| &keys[place]).collect::<Vec<_>>())?;
+    answer.field("missing", found.missing.iter().map(|&place| keys[place]).collect::<Vec<_>>())?;
     if found.rows.is_empty() {
         answer.field("error", "no row has that key")?;
         return answer.finish(StatusCode::NOT_FOUND);

@@ -71,6 +71,7 @@ fn a_wrong_request_is_told_why_and_not_where_the_files_are() {
         ("/search?q=a&where=lnag = 'de'".into(), "lang"),
         ("/rows?where=id IN (SELECT 1 FROM 'other.tatami')".into(), "error"),
         ("/get?by=lang&key=de".into(), "limit"),
+        (format!("/get?by=title{}", "&key=Storage&key=Odd page".repeat(500)), "limit"),
         ("/get?by=id&key=seven".into(), "seven"),
         (format!("/search?q={}", "a".repeat(MAX_QUERY_BYTES + 1)), "longer"),
         (format!("/rows?where={}", "1".repeat(MAX_FILTER_BYTES + 1)), "longer"),
@@ -89,6 +90,8 @@ fn rows_with_no_index_are_served_without_search() {
     let batch = record_batch!(("id", Int64, [1, 2, 3])).unwrap();
     let server = Running::of_batch(WriterOptions::default().sort_key("id"), &batch, patient());
     assert_eq!((server.ids("/get?key=2"), server.ids("/rows?where=id != 2")), (vec![2], vec![1, 3]));
+    let unindexed = server.get("/rows?where=match('a')");
+    assert!(unindexed.status == 400 && !unindexed.body.contains("pages.tatami"), "{}", unindexed.body);
     assert_eq!((server.get("/search?q=a").status, &server.ok("/stats")["index"]), (400, &json!(null)));
 }
 

@@ -21,6 +21,15 @@ fn a_file_that_is_replaced_is_picked_up_with_no_failed_request() {
 }
 
 #[test]
+fn a_request_that_finds_its_file_changed_is_answered_from_the_new_one() {
+    let server = Running::of_batch(indexed(), &pages(0..20_000), patient());
+    let [served, other] = ["pages", "other"].map(|name| server.folder.path().join(format!("{name}.tatami")));
+    write(&other, indexed(), &pages(100..150));
+    fs::copy(other, served).unwrap();
+    assert_eq!(server.ids("/rows?k=2"), [100, 101]);
+}
+
+#[test]
 fn a_glob_gains_new_files_and_outlasts_a_damaged_one() {
     let folder = tempfile::tempdir().unwrap();
     let [glob, first, second] = ["*", "a", "b"].map(|name| folder.path().join(format!("{name}.tatami")));
