@@ -55,7 +55,7 @@ pub fn encode_chunk(parts: &[ArrayRef], options: &EncodeOptions) -> Result<Chunk
     let pieces = cuts.iter().map(|cut| cut.pieces.iter().map(|(part, rows)| (*part, vec![rows.clone()])).collect());
     let rows = column::Rows { arrays: parts.to_vec(), pages: pieces.collect() };
     let mut writing = Writing::new(Sink::new(cuts.len()), options.compression);
-    column::shred(&rows, "", &mut writing)?;
+    column::shred(&rows, true, "", &mut writing)?;
 
     let mut pages = Vec::with_capacity(cuts.len());
     for ((cut, body), limit) in cuts.iter().zip(writing.sink.pages).zip(writing.limits) {

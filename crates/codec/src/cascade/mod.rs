@@ -20,7 +20,7 @@ pub use trial::{Context, Job, Offer, Width, encode};
 use crate::wire::{Input, damaged, ensure};
 
 /// The most nodes in the tree of one stream; the writer makes far fewer.
-const MAX_NODES: usize = 256;
+const MAX_NODES: usize = 512;
 
 /// What streams are made of: `i64` or `&[u8]`.
 pub trait Value: Copy + Ord + Hash {
@@ -32,6 +32,9 @@ pub trait Value: Copy + Ord + Hash {
 
     /// The plain size.
     fn bytes(self) -> usize;
+
+    /// If it is short enough, two words that tell it from every other value of its size.
+    fn words(self) -> Option<[u64; 2]>;
 }
 
 /// A line of the table of encodings.

@@ -17,10 +17,6 @@ impl<T> Stream<T> {
         Self { values: Vec::with_capacity(values), ends: Vec::new() }
     }
 
-    pub fn one_page(values: Vec<T>) -> Self {
-        Self { ends: vec![values.len()], values }
-    }
-
     pub fn end_page(&mut self) {
         self.ends.push(self.values.len());
     }

@@ -7,8 +7,11 @@ use super::{Sink, Stream, Value};
 use crate::options::Compression;
 use crate::report::Candidate;
 
-/// A sample has at least this many values, in whole pages, since some encodings do badly on less than a page.
+/// A sample has about this many values or more. It keeps to the pages, since what they cost depends on their size.
 const SAMPLE_VALUES: usize = 4096;
+
+/// A sample takes about this much of a larger page.
+const SAMPLE_PAGE_BYTES: usize = 128 << 10;
 
 /// What the bits of a number mean.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,7 +26,7 @@ pub enum Width {
 pub struct Context {
     pub compression: Compression,
     pub width: Width,
-    /// The stream is decoded once, on opening, so reading it at random need not be quick.
+    /// The stream is decoded once and kept, so reading it need not be quick.
     pub read_once: bool,
     /// A bit for the id of each encoding above it. None is used twice on a path.
     above: u32,
@@ -173,20 +176,21 @@ fn plain_bytes<T: Value>(stream: &Stream<T>) -> usize {
     stream.values.iter().map(|value| value.bytes()).sum()
 }
 
-/// Evenly spaced pages, or `None` if they would be much of the stream.
-fn sample<T: Copy>(stream: &Stream<T>) -> Option<Stream<T>> {
-    if stream.values.len() < 2 * SAMPLE_VALUES.min(64 * stream.page_count()) {
-        return None;
-    }
+/// The starts of evenly spaced pages, or `None` if they would be much of the stream.
+fn sample<T: Value>(stream: &Stream<T>) -> Option<Stream<T>> {
     let pages: Vec<&[T]> = stream.pages().filter(|page| !page.is_empty()).collect();
     let for_values = (SAMPLE_VALUES * pages.len()).div_ceil(stream.values.len().max(1));
-    let wanted = for_values.min(32).max((pages.len() / 24).clamp(2, 6));
-    (2 * wanted < pages.len()).then(|| {
-        let mut sample = Stream::default();
-        for index in 0..wanted {
-            sample.values.extend_from_slice(pages[(2 * index + 1) * pages.len() / (2 * wanted)]);
-            sample.end_page();
-        }
-        sample
-    })
+    let wanted = for_values.min(32).max((pages.len() / 24).clamp(2, 6)).min(pages.len());
+    let mut sample = Stream::default();
+    for index in 0..wanted {
+        let mut room = SAMPLE_PAGE_BYTES;
+        let page = pages[(2 * index + 1) * pages.len() / (2 * wanted)];
+        sample.values.extend(page.iter().take_while(|value| {
+            let had_room = room > 0;
+            room = room.saturating_sub(value.bytes());
+            had_room
+        }));
+        sample.end_page();
+    }
+    (2 * sample.values.len() < stream.values.len()).then_some(sample)
 }

@@ -1,12 +1,12 @@
-//! Strings and binary values, in each of Arrow's layouts.
+//! Strings and binary values, out of a stream and into each of Arrow's layouts.
 #![expect(clippy::cast_possible_truncation, reason = "buffers are checked to fit their offsets")]
 
-use std::ops::Range;
+use std::hint::select_unpredictable;
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{
-    Array, ArrayAccessor, ArrayRef, AsArray, DictionaryArray, FixedSizeBinaryArray, GenericByteArray,
-    GenericByteViewArray, OffsetSizeTrait, UInt32Array,
+    ArrayRef, AsArray, DictionaryArray, FixedSizeBinaryArray, GenericByteArray, GenericByteViewArray, OffsetSizeTrait,
+    UInt32Array,
 };
 use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::{
@@ -15,34 +15,13 @@ use arrow::datatypes::{
 };
 use tatami_runtime::Result;
 
-use super::{Rows, Writing, picked, too_large};
-use crate::cascade::{Opening, Pick, Width};
-use crate::strings::{Dictionary, Strings, Text};
+use super::{picked, too_large};
+use crate::cascade::{Opening, Pick};
+use crate::strings::{Dictionary, LOW_BYTES, Strings, Text};
 use crate::wire::{Input, damaged, ensure};
 
-pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
-    fn append<'a, T: AsRef<[u8]> + ?Sized + 'a>(
-        array: impl ArrayAccessor<Item = &'a T>,
-        range: Range<usize>,
-        out: &mut Vec<&'a [u8]>,
-    ) {
-        out.extend(range.map(|row| array.value(row).as_ref()));
-    }
-    let stream = rows.stream(|array, range, out| {
-        let array = &rows.arrays[array];
-        match array.data_type() {
-            DataType::Utf8 => append(array.as_string::<i32>(), range, out),
-            DataType::LargeUtf8 => append(array.as_string::<i64>(), range, out),
-            DataType::Utf8View => append(array.as_string_view(), range, out),
-            DataType::Binary => append(array.as_binary::<i32>(), range, out),
-            DataType::LargeBinary => append(array.as_binary::<i64>(), range, out),
-            DataType::BinaryView => append(array.as_binary_view(), range, out),
-            _ => append(array.as_fixed_size_binary(), range, out),
-        }
-    });
-    writing.raise_limits(stream.pages().map(|page| page.iter().map(|value| value.len()).sum()));
-    writing.encode(&stream, Width::Integer, path, "values")
-}
+/// A view holds a value of up to this many bytes itself.
+pub const INLINE: usize = 12;
 
 pub struct Leaf {
     strings: Strings,
@@ -97,7 +76,7 @@ impl Leaf {
 
     fn entries(&self, dictionary: &Dictionary, data_type: &DataType) -> Result<&ArrayRef> {
         let entries = self.entries.get_or_init(|| {
-            let mut entries = Some(dictionary.entries());
+            let mut entries = Some(dictionary.to_text()?);
             to_array(data_type, dictionary.len(), 0, &mut |text| Ok(entries.take().map(|all| *text = all).is_some()))
         });
         entries.as_ref().map_err(Clone::clone)
@@ -190,7 +169,6 @@ fn with_offsets<T: ByteArrayType>(mut text: Text, rows: usize, utf8: bool, next:
 }
 
 fn with_views<T: ByteViewType>(mut text: Text, rows: usize, next: NextPage) -> Result<ArrayRef> {
-    const INLINE: usize = 12;
     const MAX_BUFFER: usize = i32::MAX as usize;
     let mut views: Vec<u128> = Vec::with_capacity(rows);
     let mut buffers = Vec::new();
@@ -208,9 +186,9 @@ fn with_views<T: ByteViewType>(mut text: Text, rows: usize, next: NextPage) -> R
         text.data.extend([0; 16]);
         views.extend(text.spans_from(start).map(|span| {
             let head = text.data[span.start..].first_chunk().map_or(0, |head| u128::from_le_bytes(*head));
-            let inline = head & INLINE_MASKS[span.len().min(INLINE)];
+            let inline = head & LOW_BYTES[span.len().min(INLINE)];
             let pointer = head & 0xffff_ffff | buffer << 32 | (span.start as u128) << 64;
-            std::hint::select_unpredictable(span.len() <= INLINE, inline, pointer) << 32 | span.len() as u128
+            select_unpredictable(span.len() <= INLINE, inline, pointer) << 32 | span.len() as u128
         }));
         text.data.truncate(end);
         text.ends.clear();
@@ -221,14 +199,3 @@ fn with_views<T: ByteViewType>(mut text: Text, rows: usize, next: NextPage) -> R
     // defines: a length, then the value padded with zeros, or its first four bytes, its buffer and its offset.
     Ok(Arc::new(unsafe { GenericByteViewArray::<T>::new_unchecked(views.into(), buffers.into(), None) }))
 }
-
-/// For each length, the bits of that many bytes.
-const INLINE_MASKS: [u128; 13] = {
-    let mut masks = [0; 13];
-    let mut length = 0;
-    while length < masks.len() {
-        masks[length] = (1 << (8 * length)) - 1;
-        length += 1;
-    }
-    masks
-};

@@ -83,7 +83,7 @@ impl Limbs {
         let Some(width) = data_type.primitive_width() else {
             let mut bits = BooleanBufferBuilder::new(picked(picks));
             for (input, &pick) in inputs.iter_mut().zip(picks) {
-                bits.append_buffer(&to_bits(&self.0[0].to_vec(input, pick)?));
+                append_picked(&mut bits, &self.0[0].booleans(input, pick.count)?, pick);
             }
             return Ok(Arc::new(BooleanArray::new(bits.finish(), None)));
         };
@@ -127,10 +127,9 @@ impl Limbs {
     }
 }
 
-/// The lowest bit of each number.
-pub fn to_bits(numbers: &[i64]) -> BooleanBuffer {
-    let byte = |group: &[i64]| group.iter().enumerate().fold(0, |byte, (bit, value)| byte | (*value as u8 & 1) << bit);
-    let (groups, rest) = numbers.as_chunks::<8>();
-    let bytes: Vec<u8> = groups.iter().map(|group| byte(group)).chain([byte(rest)]).collect();
-    BooleanBuffer::new(Buffer::from_vec(bytes), 0, numbers.len())
+pub fn append_picked(out: &mut BooleanBufferBuilder, page: &BooleanBuffer, pick: Pick) {
+    match pick.rows {
+        Some(rows) => rows.iter().for_each(|&row| out.append(page.value(row as usize))),
+        None => out.append_buffer(page),
+    }
 }

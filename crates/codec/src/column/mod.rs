@@ -5,30 +5,32 @@
 mod bytes;
 pub mod dictionary;
 mod fixed;
+mod gather;
 pub mod nested;
 mod nulls;
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use arrow::array::{ArrayRef, NullArray};
-use arrow::datatypes::{DataType, Fields};
+use arrow::array::{ArrayData, ArrayDataBuilder, ArrayRef, NullArray, make_array};
+use arrow::datatypes::{DataType, Field, Fields};
 use tatami_runtime::{Error, Result};
 
 use crate::cascade::{self, Context, Opening, Pick, Sink, Stream, Value, Width};
 use crate::numbers::Numbers;
 use crate::options::Compression;
 use crate::report::Trial;
-use crate::wire::Input;
+use crate::wire::{Input, damaged};
 
 /// The most levels of lists, structs and maps in a type.
-pub const MAX_NESTING: usize = 256;
+pub const MAX_NESTING: usize = 64;
 
 /// The ways in which types are stored.
 enum Shape<'a> {
     Null,
     Fixed,
     Bytes,
-    List(&'a DataType),
+    List(&'a Field),
     Struct(&'a Fields),
     Runs(&'a DataType),
     Dictionary(&'a DataType, &'a DataType),
@@ -43,13 +45,9 @@ fn shape(data_type: &DataType) -> Result<Shape<'_>> {
         T::Time32(Microsecond | Nanosecond) | T::Time64(Second | Millisecond) => return Err(refused()),
         T::Utf8 | T::LargeUtf8 | T::Utf8View | T::Binary | T::LargeBinary | T::BinaryView => Shape::Bytes,
         T::FixedSizeBinary(0..) => Shape::Bytes,
-        T::List(item) | T::LargeList(item) | T::ListView(item) | T::LargeListView(item) => {
-            Shape::List(item.data_type())
-        }
-        T::FixedSizeList(item, 0..) => Shape::List(item.data_type()),
-        T::Map(item, _) if matches!(item.data_type(), T::Struct(pair) if pair.len() == 2) => {
-            Shape::List(item.data_type())
-        }
+        T::List(item) | T::LargeList(item) | T::ListView(item) | T::LargeListView(item) => Shape::List(item),
+        T::FixedSizeList(item, 0..) => Shape::List(item),
+        T::Map(item, _) if matches!(item.data_type(), T::Struct(pair) if pair.len() == 2) => Shape::List(item),
         T::Struct(fields) => Shape::Struct(fields),
         T::RunEndEncoded(ends, values) if ends.data_type().is_run_ends_type() => Shape::Runs(values.data_type()),
         T::Dictionary(keys, values) if keys.is_dictionary_key_type() => Shape::Dictionary(keys, values),
@@ -62,7 +60,8 @@ fn shape(data_type: &DataType) -> Result<Shape<'_>> {
 /// The types directly inside one that has passed [`check_type`].
 pub fn children(data_type: &DataType) -> Vec<&DataType> {
     match shape(data_type) {
-        Ok(Shape::List(child) | Shape::Runs(child) | Shape::Dictionary(_, child)) => vec![child],
+        Ok(Shape::List(item)) => vec![item.data_type()],
+        Ok(Shape::Runs(child) | Shape::Dictionary(_, child)) => vec![child],
         Ok(Shape::Struct(fields)) => fields.iter().map(|field| field.data_type()).collect(),
         _ => Vec::new(),
     }
@@ -77,7 +76,10 @@ pub fn check_type(data_type: &DataType) -> Result<()> {
         shape(data_type)?;
         children(data_type).into_iter().try_for_each(|child| check(child, depth + 1))
     }
-    check(data_type, 0)
+    check(data_type, 0)?;
+    // Arrays from other libraries can have types, such as a map with nullable keys, that could not be built again.
+    let sound = if data_type.is_nested() { ArrayData::new_empty(data_type).validate() } else { Ok(()) };
+    sound.map_err(|cause| Error::input(format_args!("the type {data_type} cannot be stored: {cause}")))
 }
 
 /// Some rows of one array: its index in [`Rows::arrays`], and which.
@@ -139,15 +141,19 @@ impl Writing {
 }
 
 /// Writes the streams of `rows`. Their names in the trials start with `path`.
-pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
+pub fn shred(rows: &Rows, nullable: bool, path: &str, writing: &mut Writing) -> Result<()> {
     writing.raise_limits(rows.counts());
     let valid = nulls::shred(rows, path, writing)?;
+    if valid.is_some() && !nullable {
+        let name = path.strip_suffix('.').unwrap_or(path);
+        return Err(Error::input(format_args!("the field {name:?} holds nulls, but its type forbids them")));
+    }
     let rows = valid.as_ref().unwrap_or(rows);
     match shape(rows.data_type())? {
         Shape::Null => Ok(()),
         Shape::Fixed => fixed::shred(rows, path, writing),
-        Shape::Bytes => bytes::shred(rows, path, writing),
-        Shape::List(_) => nested::shred_list(rows, path, writing),
+        Shape::Bytes => gather::shred(rows, path, writing),
+        Shape::List(item) => nested::shred_list(rows, item, path, writing),
         Shape::Struct(fields) => nested::shred_struct(rows, fields, path, writing),
         Shape::Runs(_) => nested::shred_runs(rows, path, writing),
         Shape::Dictionary(..) => dictionary::shred(rows, path, writing),
@@ -166,7 +172,7 @@ enum Body {
     Fixed(fixed::Limbs),
     Bytes(bytes::Leaf),
     List(Box<nested::List>),
-    Struct(Fields, Vec<Assembler>),
+    Struct(Vec<Assembler>),
     Runs(Box<Assembler>),
     Dictionary(dictionary::Keys),
 }
@@ -178,11 +184,10 @@ impl Assembler {
             Shape::Null => Body::Null,
             Shape::Fixed => Body::Fixed(fixed::Limbs::open(data_type, opening)?),
             Shape::Bytes => Body::Bytes(bytes::Leaf::open(opening)?),
-            Shape::List(item) => Body::List(Box::new(nested::List::open(data_type, item, opening)?)),
-            Shape::Struct(fields) => Body::Struct(
-                fields.clone(),
-                fields.iter().map(|field| Self::open(field.data_type(), opening)).collect::<Result<_>>()?,
-            ),
+            Shape::List(item) => Body::List(Box::new(nested::List::open(data_type, item.data_type(), opening)?)),
+            Shape::Struct(fields) => {
+                Body::Struct(fields.iter().map(|field| Self::open(field.data_type(), opening)).collect::<Result<_>>()?)
+            }
             Shape::Runs(values) => Body::Runs(Box::new(Self::open(values, opening)?)),
             Shape::Dictionary(keys, values) => Body::Dictionary(dictionary::Keys::open(keys, values, opening)?),
         };
@@ -200,11 +205,11 @@ impl Assembler {
     fn read_valid(&self, inputs: &mut [Input], picks: &[Pick], coded: bool) -> Result<ArrayRef> {
         let data_type = &self.data_type;
         match &self.body {
-            Body::Null => Ok(std::sync::Arc::new(NullArray::new(picked(picks)))),
+            Body::Null => Ok(Arc::new(NullArray::new(picked(picks)))),
             Body::Fixed(limbs) => limbs.read(data_type, inputs, picks),
             Body::Bytes(leaf) => leaf.read(data_type, inputs, picks, coded),
             Body::List(list) => list.read(data_type, inputs, picks),
-            Body::Struct(fields, children) => nested::read_struct(fields, children, inputs, picks),
+            Body::Struct(fields) => nested::read_struct(data_type, fields, inputs, picks),
             Body::Runs(values) => nested::to_runs(data_type, &values.read(inputs, picks, false)?),
             Body::Dictionary(keys) => keys.read(inputs, picks),
         }
@@ -228,8 +233,8 @@ fn picked(picks: &[Pick]) -> usize {
 }
 
 /// Checks an array that was put together from stored bytes. Its children have been checked already.
-fn build(builder: arrow::array::ArrayDataBuilder) -> Result<ArrayRef> {
-    builder.build().map(arrow::array::make_array).map_err(crate::wire::damaged)
+fn build(builder: ArrayDataBuilder) -> Result<ArrayRef> {
+    builder.build().map(make_array).map_err(damaged)
 }
 
 fn too_large(data_type: &DataType) -> Error {

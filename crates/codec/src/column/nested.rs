@@ -5,19 +5,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayData, ArrayRef, AsArray, FixedSizeListArray, GenericListArray, GenericListViewArray, Int64Array,
-    MapArray, OffsetSizeTrait, RunArray, StructArray, UInt64Array,
+    Array, ArrayData, ArrayRef, AsArray, GenericListViewArray, Int64Array, OffsetSizeTrait, RunArray, UInt64Array,
 };
-use arrow::buffer::OffsetBuffer;
+use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::compute::{cast, partition, take};
-use arrow::datatypes::{DataType, FieldRef, Fields, Int16Type, Int32Type, Int64Type, RunEndIndexType};
-use arrow::error::ArrowError;
+use arrow::datatypes::{DataType, Field, Fields, Int16Type, Int32Type, Int64Type, RunEndIndexType};
 use tatami_runtime::Result;
 
 use super::{Assembler, OwnedPick, Rows, Writing, build, picked, shred, too_large};
 use crate::cascade::{Opening, Pick, Stream, Width};
 use crate::numbers::{Numbers, spans};
-use crate::wire::{Input, damaged};
+use crate::wire::Input;
 
 /// An array inside another, and rows of it.
 type Inner = (ArrayRef, Vec<Range<usize>>);
@@ -98,7 +96,7 @@ fn descend<S>(
     Rows { arrays, pages }
 }
 
-pub fn shred_list(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
+pub fn shred_list(rows: &Rows, item: &Field, path: &str, writing: &mut Writing) -> Result<()> {
     let mut lengths = Stream::default();
     let items = descend(
         rows,
@@ -109,18 +107,18 @@ pub fn shred_list(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> 
     if !matches!(rows.data_type(), DataType::FixedSizeList(..)) {
         writing.encode(&lengths, Width::Integer, path, "lengths")?;
     }
-    shred(&items, &format!("{path}item."), writing)
+    shred(&items, item.is_nullable(), &format!("{path}item."), writing)
 }
 
 pub fn shred_runs(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
-    shred(&descend(rows, &mut (), |array, ranges, ()| run_values(array, ranges), |()| ()), path, writing)
+    shred(&descend(rows, &mut (), |array, ranges, ()| run_values(array, ranges), |()| ()), true, path, writing)
 }
 
 pub fn shred_struct(rows: &Rows, fields: &Fields, path: &str, writing: &mut Writing) -> Result<()> {
     let mut child = Rows { arrays: Vec::new(), pages: rows.pages.clone() };
     for (index, field) in fields.iter().enumerate() {
         child.arrays = rows.arrays.iter().map(|array| array.as_struct().column(index).clone()).collect();
-        shred(&child, &format!("{path}{}.", field.name()), writing)?;
+        shred(&child, field.is_nullable(), &format!("{path}{}.", field.name()), writing)?;
     }
     Ok(())
 }
@@ -168,37 +166,35 @@ impl List {
         if small && picked(&inner) > i32::MAX_OFFSET {
             return Err(too_large(data_type));
         }
-        to_list(data_type, picked_lengths, self.items.read(inputs, &inner, false)?).map_err(damaged)
+        let items = self.items.read(inputs, &inner, false)?;
+        let buffers = match data_type {
+            DataType::FixedSizeList(..) => Vec::new(),
+            DataType::ListView(_) => starts_and_sizes::<i32>(&picked_lengths),
+            DataType::LargeListView(_) => starts_and_sizes::<i64>(&picked_lengths),
+            DataType::LargeList(_) => vec![offsets::<i64>(&picked_lengths)],
+            _ => vec![offsets::<i32>(&picked_lengths)],
+        };
+        build(ArrayData::builder(data_type.clone()).len(picked(picks)).buffers(buffers).add_child_data(items.to_data()))
     }
 }
 
-fn to_list(data_type: &DataType, lengths: Vec<usize>, items: ArrayRef) -> Result<ArrayRef, ArrowError> {
-    fn list<O: OffsetSizeTrait>(
-        item: &FieldRef,
-        lengths: Vec<usize>,
-        items: ArrayRef,
-    ) -> Result<GenericListArray<O>, ArrowError> {
-        GenericListArray::try_new(item.clone(), OffsetBuffer::from_lengths(lengths), items, None)
-    }
-    Ok(match data_type {
-        DataType::List(item) => Arc::new(list::<i32>(item, lengths, items)?),
-        DataType::LargeList(item) => Arc::new(list::<i64>(item, lengths, items)?),
-        DataType::ListView(item) => Arc::new(GenericListViewArray::from(list::<i32>(item, lengths, items)?)),
-        DataType::LargeListView(item) => Arc::new(GenericListViewArray::from(list::<i64>(item, lengths, items)?)),
-        DataType::Map(item, sorted) => {
-            let offsets = OffsetBuffer::from_lengths(lengths);
-            Arc::new(MapArray::try_new(item.clone(), offsets, items.as_struct().clone(), None, *sorted)?)
-        }
-        DataType::FixedSizeList(item, size) => {
-            Arc::new(FixedSizeListArray::try_new_with_length(item.clone(), *size, items, None, lengths.len())?)
-        }
-        other => return Err(ArrowError::InvalidArgumentError(format!("{other} is not a list"))),
-    })
+fn offsets<O: OffsetSizeTrait>(lengths: &[usize]) -> Buffer {
+    OffsetBuffer::<O>::from_lengths(lengths.iter().copied()).into_inner().into_inner()
 }
 
-pub fn read_struct(fields: &Fields, children: &[Assembler], inputs: &mut [Input], picks: &[Pick]) -> Result<ArrayRef> {
-    let children = children.iter().map(|child| child.read(inputs, picks, false)).collect::<Result<_>>()?;
-    Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), children, None, picked(picks)).map_err(damaged)?))
+fn starts_and_sizes<O: OffsetSizeTrait>(lengths: &[usize]) -> Vec<Buffer> {
+    let starts = offsets::<O>(lengths).slice_with_length(0, lengths.len() * size_of::<O>());
+    vec![starts, lengths.iter().copied().map(O::usize_as).collect()]
+}
+
+pub fn read_struct(
+    data_type: &DataType,
+    fields: &[Assembler],
+    inputs: &mut [Input],
+    picks: &[Pick],
+) -> Result<ArrayRef> {
+    let children = fields.iter().map(|field| Ok(field.read(inputs, picks, false)?.to_data())).collect::<Result<_>>()?;
+    build(ArrayData::builder(data_type.clone()).len(picked(picks)).child_data(children))
 }
 
 /// A run-end array of `flat`, with equal neighbours joined.

@@ -1,23 +1,19 @@
 //! Validity: leaving null rows out when writing, and making room for them again when reading.
-#![expect(clippy::cast_possible_truncation, reason = "a page has under 2^31 values")]
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayData, ArrayRef, AsArray, BooleanBufferBuilder, FixedSizeListArray, NullArray, StructArray, UInt64Array,
-    make_array,
-};
+use arrow::array::{Array, ArrayData, ArrayRef, AsArray, BooleanBufferBuilder, NullArray, UInt64Array, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{ArrowNativeType, DataType, i256};
 use tatami_runtime::Result;
 
-use super::fixed::to_bits;
+use super::fixed::append_picked;
 use super::nested::{run_values, to_runs};
-use super::{OwnedPick, Piece, Rows, Writing, picked};
+use super::{OwnedPick, Piece, Rows, Writing, build, picked};
 use crate::cascade::{Pick, Width};
-use crate::numbers::{Numbers, spans};
-use crate::wire::{Input, damaged, ensure};
+use crate::numbers::Numbers;
+use crate::wire::Input;
 
 /// Writes the validity of `rows`, and gives those that are valid, or `None` if all are.
 pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<Option<Rows>> {
@@ -51,19 +47,30 @@ fn valid_rows(rows: &Rows, (array, ranges): &Piece) -> Piece {
 pub fn read(validity: &Numbers, inputs: &mut [Input], picks: &[Pick]) -> Result<(NullBuffer, Vec<OwnedPick>)> {
     let mut nulls = BooleanBufferBuilder::new(picked(picks));
     let mut valid = Vec::with_capacity(picks.len());
-    for (input, pick) in inputs.iter_mut().zip(picks) {
-        let (bits, count) = validity.lengths(input, pick.count)?;
-        ensure(bits.iter().fold(0, |any, bit| any | bit) <= 1, "a validity is not a bit")?;
-        let rows = if let Some(rows) = pick.rows {
-            let ranks = spans(&bits, rows).inspect(|span| nulls.append(!span.is_empty()));
-            Some(ranks.filter(|span| !span.is_empty()).map(|span| span.start as u32).collect())
-        } else {
-            nulls.append_buffer(&to_bits(&bits));
-            None
-        };
-        valid.push(OwnedPick { count, rows });
+    for (input, &pick) in inputs.iter_mut().zip(picks) {
+        let bits = validity.booleans(input, pick.count)?;
+        append_picked(&mut nulls, &bits, pick);
+        valid.push(OwnedPick { count: bits.count_set_bits(), rows: pick.rows.map(|rows| among_valid(&bits, rows)) });
     }
     Ok((NullBuffer::new(nulls.finish()), valid))
+}
+
+/// For each of `rows` that is valid, how many valid rows come before it.
+fn among_valid(bits: &BooleanBuffer, rows: &[u32]) -> Vec<u32> {
+    let mut words = bits.bit_chunks().iter_padded();
+    let (mut word, mut word_end, mut before) = (0_u64, 0, 0);
+    let mut ranks = Vec::with_capacity(rows.len());
+    for &row in rows {
+        while row >= word_end {
+            before += word.count_ones();
+            word = words.next().unwrap_or(0);
+            word_end += u64::BITS;
+        }
+        if word >> (row % u64::BITS) & 1 == 1 {
+            ranks.push(before + (word & ((1 << (row % u64::BITS)) - 1)).count_ones());
+        }
+    }
+    ranks
 }
 
 /// An array with the rows of `dense` where `slots` is valid, and nulls between.
@@ -96,6 +103,11 @@ pub fn spread(dense: ArrayRef, slots: &NullBuffer) -> Result<ArrayRef> {
         16 => with_first(scatter::<u128>(&data, slots)),
         _ => with_first(scatter::<i256>(&data, slots)),
     };
+    let with_children = |children: &[ArrayRef], slots: &NullBuffer| {
+        let children =
+            children.iter().map(|child| Ok(spread(child.clone(), slots)?.to_data())).collect::<Result<_>>()?;
+        build(ArrayData::builder(dense.data_type().clone()).len(length).nulls(nulls.clone()).child_data(children))
+    };
     match dense.data_type() {
         DataType::Null => Ok(Arc::new(NullArray::new(length))),
         DataType::Utf8 | DataType::Binary | DataType::List(_) | DataType::Map(..) => {
@@ -106,16 +118,9 @@ pub fn spread(dense: ArrayRef, slots: &NullBuffer) -> Result<ArrayRef> {
         }
         DataType::Utf8View | DataType::BinaryView => with_width(16),
         DataType::Dictionary(keys, _) => with_width(keys.primitive_width().unwrap_or(0)),
-        DataType::Struct(fields) => {
-            let children = dense.as_struct().columns().iter().map(|child| spread(child.clone(), slots));
-            let array =
-                StructArray::try_new_with_length(fields.clone(), children.collect::<Result<_>>()?, nulls, length);
-            Ok(Arc::new(array.map_err(damaged)?))
-        }
-        DataType::FixedSizeList(item, size) => {
-            let values = spread(dense.as_fixed_size_list().values().clone(), &slots.expand(*size as usize))?;
-            let array = FixedSizeListArray::try_new_with_length(item.clone(), *size, values, nulls, length);
-            Ok(Arc::new(array.map_err(damaged)?))
+        DataType::Struct(_) => with_children(dense.as_struct().columns(), slots),
+        DataType::FixedSizeList(_, size) => {
+            with_children(std::slice::from_ref(dense.as_fixed_size_list().values()), &slots.expand(*size as usize))
         }
         DataType::RunEndEncoded(..) => {
             let (values, runs) = run_values(&dense, std::slice::from_ref(&(0..dense.len())));
@@ -124,18 +129,14 @@ pub fn spread(dense: ArrayRef, slots: &NullBuffer) -> Result<ArrayRef> {
             to_runs(dense.data_type(), &spread(flat, slots)?)
         }
         _ if dense.is_empty() => Ok(arrow::array::new_null_array(dense.data_type(), length)),
-        other => match other.primitive_width() {
-            Some(width) => with_width(width),
-            None => Ok(take(
-                &dense,
-                &UInt64Array::new(
-                    ranks(slots.inner()).map(|rank| rank.saturating_sub(1) as u64).collect(),
-                    Some(slots.clone()),
-                ),
-                None,
-            )?),
-        },
+        other => other.primitive_width().map_or_else(|| take_into(&dense, slots), with_width),
     }
+}
+
+/// What [`spread`] does, for the types that have no quicker way.
+fn take_into(dense: &ArrayRef, slots: &NullBuffer) -> Result<ArrayRef> {
+    let rows = ranks(slots.inner()).map(|rank| rank.saturating_sub(1) as u64).collect();
+    Ok(take(dense, &UInt64Array::new(rows, Some(slots.clone())), None)?)
 }
 
 /// For each slot, how many are set up to and including it.

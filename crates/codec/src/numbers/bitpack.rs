@@ -38,6 +38,15 @@ impl Decode for Bitpack {
         Ok(())
     }
 
+    fn bits(&self, input: &mut Input, count: usize) -> Result<Vec<u8>> {
+        let (frame, packed) = take(input, count)?;
+        match (frame.value(0), frame.value(1), frame.largest) {
+            (0, 1, 1) => Ok(packed.bytes().to_vec()),
+            (value, _, 0) => Ok(bits::repeated(value, count)),
+            _ => Ok(bits::lowest(&(0..count).map(|index| frame.value(packed.get(index))).collect::<Vec<_>>())),
+        }
+    }
+
     fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
         let (frame, packed) = take(input, count)?;
         out.iter_mut().zip(rows).for_each(|(value, &row)| *value = frame.value(packed.get(row as usize)));

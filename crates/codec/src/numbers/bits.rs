@@ -1,12 +1,13 @@
 //! Packing numbers end to end in a fixed number of bits, least significant bit first.
 #![expect(clippy::cast_possible_truncation, reason = "bits are cut out of words")]
 
+use fearless_simd::{Level, dispatch};
 use tatami_runtime::Result;
 
 use crate::wire::{Input, ensure};
 
 /// Up to this width a value lies within one unaligned 64-bit load. The only wider one is 64.
-const WIDEST_PACKED: u32 = 56;
+pub const WIDEST_PACKED: u32 = 56;
 
 /// Calls `$kernel::<W>` for the width, so that every shift in it is a constant.
 macro_rules! for_width {
@@ -30,14 +31,27 @@ pub fn width_of(largest: u64) -> u32 {
 
 /// The least and the greatest of some values.
 pub fn bounds(values: &[i64]) -> (i64, i64) {
-    let (groups, rest) = values.as_chunks::<4>();
-    let (mut least, mut greatest) = ([i64::MAX; 4], [i64::MIN; 4]);
-    for group in groups {
-        least = std::array::from_fn(|lane| least[lane].min(group[lane]));
-        greatest = std::array::from_fn(|lane| greatest[lane].max(group[lane]));
+    #[inline(always)]
+    fn scan(values: &[i64]) -> (i64, i64) {
+        let (mut least, mut greatest) = (i64::MAX, i64::MIN);
+        for &value in values {
+            (least, greatest) = (least.min(value), greatest.max(value));
+        }
+        (least, greatest)
     }
-    let least = least.iter().chain(rest).fold(i64::MAX, |a, &b| a.min(b));
-    (least, greatest.iter().chain(rest).fold(i64::MIN, |a, &b| a.max(b)))
+    dispatch!(Level::new(), _simd => scan(values))
+}
+
+/// The lowest bit of `value`, packed `count` times or a few more.
+pub fn repeated(value: i64, count: usize) -> Vec<u8> {
+    vec![(value & 1) as u8 * u8::MAX; count.div_ceil(8)]
+}
+
+/// The lowest bit of each value, packed.
+pub fn lowest(values: &[i64]) -> Vec<u8> {
+    let byte = |group: &[i64]| group.iter().enumerate().fold(0, |byte, (bit, value)| byte | (*value as u8 & 1) << bit);
+    let (groups, rest) = values.as_chunks::<8>();
+    groups.iter().map(|group| byte(group)).chain([byte(rest)]).collect()
 }
 
 /// The width of the difference between the least and the greatest of some values.
@@ -91,6 +105,10 @@ impl<'a> Packed<'a> {
     pub fn take(input: &mut Input<'a>, count: usize, width: u32) -> Result<Self> {
         ensure(width <= WIDEST_PACKED || width == u64::BITS, "a bit width is out of range")?;
         Ok(Self { bytes: input.take((count * width as usize).div_ceil(8))?, width })
+    }
+
+    pub fn bytes(self) -> &'a [u8] {
+        self.bytes
     }
 
     /// The number at `index`, or zero past the end.

@@ -2,7 +2,7 @@
 
 use tatami_runtime::Result;
 
-use super::{Decode, Numbers};
+use super::{Decode, Numbers, bits};
 use crate::cascade::{Job, Offer, Opening};
 use crate::wire::{Input, Put};
 
@@ -27,6 +27,10 @@ impl Decode for Constant {
     fn decode(&self, _: &mut Input, out: &mut [i64]) -> Result<()> {
         out.fill(self.0);
         Ok(())
+    }
+
+    fn bits(&self, _: &mut Input, count: usize) -> Result<Vec<u8>> {
+        Ok(bits::repeated(self.0, count))
     }
 
     fn gather(&self, input: &mut Input, _: usize, _: &[u32], out: &mut [i64]) -> Result<()> {

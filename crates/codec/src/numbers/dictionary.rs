@@ -2,26 +2,28 @@
 
 use tatami_runtime::Result;
 
+use super::frame::Frame;
 use super::{Decode, Numbers, bits};
-use crate::cascade::{Job, Offer, Opening, Pick, dictionary};
+use crate::cascade::dictionary::{self, BLOCK, Entries};
+use crate::cascade::{Job, Offer, Opening, Pick};
 use crate::wire::{Input, damaged};
 
 pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
-    // Codes have to be narrower than the best so far, unless they are so few that they will pack further.
+    // Codes have to be narrower than the values' own offsets, and than the best so far.
     let count = job.stream.values.len();
-    let best_bits = (job.to_beat * 8.0 / count as f64).max(8.0);
-    let spread = bits::spread(&job.sample.values);
-    let width = (0..spread.min(20)).rev().find(|&width| f64::from(width) < best_bits).unwrap_or(0);
-    if !job.may_cascade() || width < 3 || job.to_beat * 8.0 < count as f64 {
-        return Ok(None);
-    }
-    dictionary::offer(job, (count / 2).min(1 << width), job.context.integers())
+    let best_bits = job.to_beat * 8.0 / count as f64;
+    let offset_bits = bits::width_of(Frame::around(&job.sample.values).largest);
+    let width = (1..offset_bits.min(20)).rev().find(|&width| f64::from(width) < best_bits + 0.5);
+    let Some(width) = width.filter(|_| job.may_cascade()) else { return Ok(None) };
+    dictionary::offer(job, (count / 2).min(1 << width), [job.context, job.context.integers()])
 }
 
 pub fn open(opening: &mut Opening) -> Result<Numbers> {
-    let (reader, mut input, count) = dictionary::open_entries::<i64>(opening)?;
-    let entries = reader.to_vec(&mut input, Pick::all(count))?;
-    input.finish()?;
+    let stored = Entries::open::<i64>(opening)?;
+    let mut entries = vec![0; stored.count];
+    for (index, block) in entries.chunks_mut(BLOCK).enumerate() {
+        stored.read_block(index, |input, count| stored.reader.read(input, Pick::all(count), block))?;
+    }
     Numbers::new(Dictionary { entries, codes: Numbers::open(opening)? })
 }
 

@@ -51,25 +51,33 @@ impl Exceptions {
         Ok(Self { gaps: Numbers::open(opening)?, values: Numbers::open(opening)? })
     }
 
+    /// The exceptions of a page of `count` values, each with its place, ascending.
+    pub fn read(&self, input: &mut Input, count: usize) -> Result<impl Iterator<Item = (usize, i64)> + use<>> {
+        let exceptions = input.size(count)?;
+        let (gaps, skipped) = self.gaps.lengths(input, exceptions)?;
+        ensure(skipped + exceptions <= count, "an exception lies outside its page")?;
+        let values = self.values.to_vec(input, Pick::all(exceptions))?;
+        let mut next = 0;
+        let places = gaps.into_iter().map(move |gap| {
+            next += gap as usize + 1;
+            next - 1
+        });
+        Ok(places.zip(values))
+    }
+
     /// Puts the exceptions among the picked values in `out`.
     pub fn patch(&self, input: &mut Input, pick: Pick, out: &mut [i64]) -> Result<()> {
-        let count = input.size(pick.count)?;
-        let (gaps, skipped) = self.gaps.lengths(input, count)?;
-        ensure(skipped + count <= pick.count, "an exception lies outside its page")?;
-        let values = self.values.to_vec(input, Pick::all(count))?;
-        let (mut next, mut slot) = (0, 0);
-        for (gap, value) in gaps.into_iter().zip(values) {
-            let place = next + gap as usize;
-            next = place + 1;
-            let Some(rows) = pick.rows else {
-                out[place] = value;
-                continue;
-            };
-            slot += rows[slot..].iter().take_while(|&&row| (row as usize) < place).count();
-            match rows.get(slot) {
-                Some(&row) if row as usize == place => out[slot] = value,
-                Some(_) => {}
-                None => break,
+        let exceptions = self.read(input, pick.count)?;
+        let Some(rows) = pick.rows else {
+            exceptions.for_each(|(place, value)| out[place] = value);
+            return Ok(());
+        };
+        let mut exceptions = exceptions.peekable();
+        for (slot, &row) in out.iter_mut().zip(rows) {
+            while let Some((place, value)) = exceptions.next_if(|&(place, _)| place <= row as usize) {
+                if place == row as usize {
+                    *slot = value;
+                }
             }
         }
         Ok(())

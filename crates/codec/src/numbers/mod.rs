@@ -11,9 +11,12 @@ mod frame;
 mod patched;
 mod pco;
 mod plain;
+mod radix;
 mod runs;
 mod zstd;
 
+use arrow::buffer::{BooleanBuffer, Buffer};
+use fearless_simd::{Level, dispatch};
 use tatami_runtime::Result;
 
 use crate::cascade::{Encoding, Job, Opening, Pick, Value};
@@ -23,13 +26,14 @@ const ENCODINGS: &[Encoding<i64>] = &[
     Encoding { id: 0, name: "constant", toll: (0.0, 0.0), offer: constant::offer, open: constant::open },
     Encoding { id: 1, name: "plain", toll: (0.0, 0.0), offer: plain::offer, open: plain::open },
     Encoding { id: 2, name: "bitpack", toll: (0.0, 0.0), offer: bitpack::offer, open: bitpack::open },
-    Encoding { id: 3, name: "runs", toll: (0.02, 0.15), offer: runs::offer, open: runs::open },
-    Encoding { id: 4, name: "delta", toll: (0.1, 0.05), offer: delta::offer, open: delta::open },
-    Encoding { id: 5, name: "patched", toll: (0.02, 0.08), offer: patched::offer, open: patched::open },
-    Encoding { id: 6, name: "alp", toll: (0.1, 0.02), offer: alp::offer, open: alp::open },
-    Encoding { id: 7, name: "dictionary", toll: (0.1, 0.03), offer: dictionary::offer, open: dictionary::open },
-    Encoding { id: 8, name: "zstd", toll: (0.6, 0.25), offer: zstd::offer, open: zstd::open },
-    Encoding { id: 9, name: "pco", toll: (1.0, 0.2), offer: pco::offer, open: pco::open },
+    Encoding { id: 3, name: "radix", toll: (0.3, 0.01), offer: radix::offer, open: radix::open },
+    Encoding { id: 4, name: "runs", toll: (0.02, 0.15), offer: runs::offer, open: runs::open },
+    Encoding { id: 5, name: "delta", toll: (0.1, 0.05), offer: delta::offer, open: delta::open },
+    Encoding { id: 6, name: "patched", toll: (0.02, 0.08), offer: patched::offer, open: patched::open },
+    Encoding { id: 7, name: "alp", toll: (0.1, 0.02), offer: alp::offer, open: alp::open },
+    Encoding { id: 8, name: "dictionary", toll: (0.1, 0.03), offer: dictionary::offer, open: dictionary::open },
+    Encoding { id: 9, name: "zstd", toll: (0.6, 0.25), offer: zstd::offer, open: zstd::open },
+    Encoding { id: 10, name: "pco", toll: (1.0, 0.2), offer: pco::offer, open: pco::open },
 ];
 
 impl Value for i64 {
@@ -41,6 +45,10 @@ impl Value for i64 {
 
     fn bytes(self) -> usize {
         size_of::<Self>()
+    }
+
+    fn words(self) -> Option<[u64; 2]> {
+        Some([self.cast_unsigned(), 0])
     }
 }
 
@@ -62,6 +70,13 @@ trait Decode: Send + Sync {
         self.decode(input, &mut all)?;
         out.iter_mut().zip(rows).for_each(|(value, &row)| *value = all[row as usize]);
         Ok(())
+    }
+
+    /// Reads the lowest bit of each of a page's `count` values, eight to a byte.
+    fn bits(&self, input: &mut Input, count: usize) -> Result<Vec<u8>> {
+        let mut all = vec![0; count];
+        self.decode(input, &mut all)?;
+        Ok(bits::lowest(&all))
     }
 }
 
@@ -92,16 +107,30 @@ impl Numbers {
         Ok(values)
     }
 
+    /// Reads all of a page's values as booleans.
+    pub fn booleans(&self, input: &mut Input, count: usize) -> Result<BooleanBuffer> {
+        let bytes = if count == 0 { Vec::new() } else { self.0.bits(input, count)? };
+        Ok(BooleanBuffer::new(Buffer::from_vec(bytes), 0, count))
+    }
+
     /// Reads all of a page's values as lengths, and gives their sum too. None is negative, and the sum is in the limit.
     pub fn lengths(&self, input: &mut Input, count: usize) -> Result<(Vec<i64>, usize)> {
         let lengths = self.to_vec(input, Pick::all(count))?;
-        let (sum, any) =
-            lengths.iter().fold((0_i64, 0), |(sum, any), &length| (sum.wrapping_add(length), any | length));
+        let (sum, any) = dispatch!(Level::new(), _simd => sum_and_union(&lengths));
         ensure(any >> 31 == 0, "a length is out of range")?;
         let total = usize::try_from(sum).unwrap_or(usize::MAX);
         input.allow(total)?;
         Ok((lengths, total))
     }
+}
+
+#[inline(always)]
+fn sum_and_union(values: &[i64]) -> (i64, i64) {
+    let (mut sum, mut union) = (0_i64, 0);
+    for &value in values {
+        (sum, union) = (sum.wrapping_add(value), union | value);
+    }
+    (sum, union)
 }
 
 /// Where the picked values start and end, if all lie end to end. The lengths are from [`Numbers::lengths`].

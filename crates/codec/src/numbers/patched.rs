@@ -60,6 +60,14 @@ impl Decode for Patched {
         self.read(input, Pick::all(out.len()), out)
     }
 
+    fn bits(&self, input: &mut Input, count: usize) -> Result<Vec<u8>> {
+        let mut bytes = self.usual.0.bits(input, count)?;
+        for (place, value) in self.exceptions.read(input, count)? {
+            bytes[place / 8] = bytes[place / 8] & !(1 << (place % 8)) | u8::from(value & 1 == 1) << (place % 8);
+        }
+        Ok(bytes)
+    }
+
     fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
         self.read(input, Pick::some(count, rows), out)
     }

@@ -1,6 +1,7 @@
 //! Runs of equal numbers.
 #![expect(clippy::cast_possible_truncation, reason = "run lengths add up to the length of a slice")]
 
+use arrow::array::BooleanBufferBuilder;
 use tatami_runtime::Result;
 
 use super::{Decode, Numbers};
@@ -29,6 +30,15 @@ impl Decode for Runs {
         let lengths = runs::read_lengths(&self.lengths, input, out.len())?;
         repeat(&self.values.to_vec(input, Pick::all(lengths.len()))?, &lengths, out);
         Ok(())
+    }
+
+    fn bits(&self, input: &mut Input, count: usize) -> Result<Vec<u8>> {
+        let lengths = runs::read_lengths(&self.lengths, input, count)?;
+        let mut bits = BooleanBufferBuilder::new(count);
+        for (value, length) in self.values.to_vec(input, Pick::all(lengths.len()))?.into_iter().zip(lengths) {
+            bits.append_n(length as usize, value & 1 == 1);
+        }
+        Ok(bits.as_slice().to_vec())
     }
 
     fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {

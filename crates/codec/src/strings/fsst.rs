@@ -14,8 +14,8 @@ use crate::wire::{Input, Put, ensure};
 const SYMBOL_BYTES: usize = 8;
 
 pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
-    // Training takes a millisecond whatever the size, and real text shrinks threefold at best.
-    if job.bytes < 16 << 10 || job.mean_length() > 1024 || !job.could_win(3.0) {
+    // Training takes a millisecond whatever the size. Text shrinks threefold at best, and random digits by under half.
+    if job.bytes < 16 << 10 || job.mean_length() > 1024 || !job.could_win(if job.has_repeats()? { 3.0 } else { 1.85 }) {
         return Ok(None);
     }
     let training: Vec<&[u8]> = job.sample.values.iter().copied().filter(|value| !value.is_empty()).collect();

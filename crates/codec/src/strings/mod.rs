@@ -1,11 +1,13 @@
 //! Streams of byte strings.
 
+mod alphabet;
 mod dictionary;
 mod fsst;
 mod hex;
 mod plain;
 mod prefix;
 mod runs;
+mod template;
 mod text;
 mod tokens;
 mod zstd;
@@ -13,7 +15,7 @@ mod zstd;
 use tatami_runtime::Result;
 
 pub use dictionary::Dictionary;
-pub use text::Text;
+pub use text::{LOW_BYTES, Text};
 
 use crate::cascade::{Encoding, Job, Opening, Pick, Value};
 use crate::wire::Input;
@@ -27,10 +29,12 @@ impl Value for &[u8] {
             Encoding { id: 1, name: "dictionary", toll: (0.0, 0.0), offer: dictionary::offer, open: dictionary::open },
             Encoding { id: 2, name: "runs", toll: (0.1, 0.1), offer: runs::offer, open: runs::open },
             Encoding { id: 3, name: "hex", toll: (0.0, 0.02), offer: hex::offer, open: hex::open },
-            Encoding { id: 4, name: "prefix", toll: (0.5, 0.1), offer: prefix::offer, open: prefix::open },
-            Encoding { id: 5, name: "tokens", toll: (0.0, 0.05), offer: tokens::offer, open: tokens::open },
-            Encoding { id: 6, name: "fsst", toll: (0.0, 0.05), offer: fsst::offer, open: fsst::open },
+            Encoding { id: 4, name: "template", toll: (1.0, 0.08), offer: template::offer, open: template::open },
+            Encoding { id: 5, name: "prefix", toll: (0.5, 0.1), offer: prefix::offer, open: prefix::open },
+            Encoding { id: 6, name: "tokens", toll: (0.0, 0.05), offer: tokens::offer, open: tokens::open },
             Encoding { id: 7, name: "zstd", toll: (0.0, 0.15), offer: zstd::offer, open: zstd::open },
+            Encoding { id: 8, name: "fsst", toll: (0.0, 0.05), offer: fsst::offer, open: fsst::open },
+            Encoding { id: 9, name: "alphabet", toll: (0.0, 0.1), offer: alphabet::offer, open: alphabet::open },
         ]
         .into_iter()
     }
@@ -38,12 +42,36 @@ impl Value for &[u8] {
     fn bytes(self) -> usize {
         self.len() + 1
     }
+
+    #[inline]
+    fn words(self) -> Option<[u64; 2]> {
+        let length = self.len();
+        if let (Some(first), Some(last)) = (self.first_chunk(), self.last_chunk()) {
+            // Four overlapping loads cover any length from 4 to 16, with no branch to mispredict among them.
+            let inset = 4 * usize::from(length >= 8);
+            let (second, third) = (self.get(inset..)?.first_chunk()?, self.get(..length - inset)?.last_chunk()?);
+            let word = |low: &[u8; 4], high: &[u8; 4]| {
+                u64::from(u32::from_le_bytes(*low)) | u64::from(u32::from_le_bytes(*high)) << 32
+            };
+            return (length <= 16).then(|| [word(first, last), word(second, third)]);
+        }
+        let byte = |at: usize| u64::from(self.get(at).copied().unwrap_or(0));
+        Some([byte(0) | byte(length / 2) << 8 | byte(length.wrapping_sub(1)) << 16, 0])
+    }
 }
 
 impl Job<'_, &[u8]> {
     /// Whether an encoding that shrinks strings by `ratio` at best could still win.
     fn could_win(&self, ratio: f64) -> bool {
         self.bytes as f64 / ratio < self.to_beat
+    }
+
+    /// Whether stretches of a few bytes recur, going by zstd without its entropy coder.
+    fn has_repeats(&self) -> Result<bool> {
+        let text: Vec<u8> = self.sample.values.iter().copied().flatten().copied().take(32 << 10).collect();
+        let mut frame = Vec::new();
+        crate::cascade::zstd::compress(&text, -1, &mut frame)?;
+        Ok(frame.len() < text.len() / 16 * 15)
     }
 
     fn mean_length(&self) -> usize {

@@ -6,6 +6,17 @@ use std::ops::Range;
 use crate::cascade::Pick;
 use crate::numbers::spans;
 
+/// For each length, the bits of that many bytes.
+pub const LOW_BYTES: [u128; 17] = {
+    let mut masks = [0; 17];
+    let mut length = 1;
+    while length < masks.len() {
+        masks[length] = u128::MAX >> (128 - 8 * length);
+        length += 1;
+    }
+    masks
+};
+
 #[derive(Default)]
 pub struct Text {
     pub data: Vec<u8>,

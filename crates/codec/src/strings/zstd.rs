@@ -10,13 +10,14 @@ use crate::options::Compression;
 use crate::wire::Input;
 
 /// Strings shorter than this are names and labels, which are fetched a few at a time and must come quickly.
-const SHORT: usize = 128;
+const SHORT: usize = 96;
 
 /// What losing that counts for, as a share of the encoded size.
 const SHORT_TOLL: f64 = 0.6;
 
 pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
-    if job.bytes < 256 * job.stream.page_count() {
+    // At a few bits a value a dictionary has won, and zstd has had its turn on the codes.
+    if job.bytes < 256 * job.stream.page_count() || job.to_beat < job.stream.values.len() as f64 / 2.0 {
         return Ok(None);
     }
     let level = match job.context.compression {
@@ -24,7 +25,11 @@ pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
         Compression::Default => 5,
         Compression::Small => 13,
     };
-    let toll = if job.mean_length() < SHORT { SHORT_TOLL * job.context.impatience() } else { 0.0 };
+    let toll = if job.context.compression != Compression::Fast && job.mean_length() < SHORT {
+        SHORT_TOLL * job.context.impatience()
+    } else {
+        0.0
+    };
     job.sampled(move |stream, sink| {
         write_lengths(stream, job.context, sink)?;
         for (page, out) in stream.zip(sink) {

@@ -23,10 +23,15 @@ const MAX_CODES: usize = 1 << 16;
 
 pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
     let unwanted = job.context.compression == Compression::Fast || job.context.read_once;
-    if unwanted || job.bytes < 64 << 10 || !(3..=1024).contains(&job.mean_length()) || !job.could_win(8.0) {
+    if unwanted
+        || job.bytes < 64 << 10
+        || !(3..=1024).contains(&job.mean_length())
+        || !job.could_win(8.0)
+        || !job.has_repeats()?
+    {
         return Ok(None);
     }
-    let Some(matcher) = train::train(&job.stream.values, job.bytes) else { return Ok(None) };
+    let matcher = train::train(&job.stream.values, job.bytes);
     job.sampled(move |stream, sink| {
         write_table(&matcher, &mut sink.shared);
         let width = code_width(matcher.tokens().len());

@@ -11,13 +11,21 @@ use super::matcher::{Matcher, Token};
 /// which find only the commonest short ones, need little text.
 const ROUNDS: [usize; 8] = [1, 1, 2, 2, 3, 5, 8, 10];
 
+/// The most text that is trained on. More hardly helps.
+const TRAINING_BYTES: usize = 1200 << 10;
+
 /// Only so much of a long value is looked at, so that none takes over the sample.
 const PIECE_BYTES: usize = 512;
 
-/// A table for `values`, which take `bytes` in all, or `None` if they have too little in common.
-pub fn train(values: &[&[u8]], bytes: usize) -> Option<Matcher> {
-    let codes = (bytes / 256).next_power_of_two().clamp(2 * BYTES, env("CODES", 4096));
-    let budget = (bytes / 2).min(env("BUDGET", 1500) << 10);
+/// Reading one row cold fetches the table, so it is kept under this, or to 12-bit codes.
+const TABLE_BYTES: usize = 44 << 10;
+
+/// A token, and twice the codes that it would save in the sample.
+type Ranked = (Reverse<u32>, Token);
+
+/// A table for `values`, which take `bytes` in all.
+pub fn train(values: &[&[u8]], bytes: usize) -> Matcher {
+    let budget = (bytes / 2).max(bytes.min(256 << 10)).min(TRAINING_BYTES);
     let mut matcher = Matcher::new();
     let mut counter = Counter::default();
     let mut turn = 0_u64;
@@ -31,18 +39,36 @@ pub fn train(values: &[&[u8]], bytes: usize) -> Option<Matcher> {
             sample.push(&value[..value.len().min(PIECE_BYTES)]);
             sampled += value.len().min(PIECE_BYTES) + 1;
         }
-        let parsed = counter.count(&matcher, &sample);
-        if round == 4 && 3 * parsed > 2 * sampled {
-            return None;
-        }
-        let ranked = counter.rank(matcher.tokens(), bytes as f64 / sampled as f64, round == ROUNDS.len() - 1);
-        matcher.set(ranked.into_iter().map(|(_, token)| token), codes);
+        counter.count(&matcher, &sample);
+        let (scale, rounds_left) = (bytes as f64 / sampled as f64, ROUNDS.len() - 1 - round);
+        let ranked = counter.rank(matcher.tokens(), scale, rounds_left == 0);
+        let width = if rounds_left == 0 { best_width(&ranked, counter.codes.len(), scale) } else { widest(&ranked) };
+        matcher.set(ranked.into_iter().map(|(_, token)| token), 1 << width);
     }
-    Some(matcher)
+    matcher
 }
 
-fn env(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+/// The tokens that codes of this width reach, and the rest.
+fn split(ranked: &[Ranked], width: u32) -> (&[Ranked], &[Ranked]) {
+    ranked.split_at(ranked.len().min((1 << width) - BYTES))
+}
+
+fn table_bytes(tokens: &[Ranked]) -> usize {
+    tokens.iter().map(|(_, token)| token.len()).sum()
+}
+
+fn widest(ranked: &[Ranked]) -> u32 {
+    if table_bytes(split(ranked, 13).0) <= TABLE_BYTES { 13 } else { 12 }
+}
+
+/// The width at which the codes and the table together are smallest. With every token, the sample has about `codes`.
+fn best_width(ranked: &[Ranked], codes: usize, scale: f64) -> u32 {
+    let bytes = |width: u32| {
+        let (kept, dropped) = split(ranked, width);
+        let extra: f64 = dropped.iter().map(|(Reverse(saving), _)| f64::from(*saving) / 2.0).sum();
+        (codes as f64 + extra) * scale * f64::from(width) / 8.0 + table_bytes(kept) as f64
+    };
+    (9..=widest(ranked)).min_by(|&a, &b| bytes(a).total_cmp(&bytes(b))).unwrap_or(12)
 }
 
 /// How often each code, and each pair of neighbouring codes, occurs.
@@ -53,10 +79,9 @@ struct Counter {
     codes: Vec<i64>,
 }
 
-#[expect(clippy::cast_possible_truncation, reason = "codes have at most 16 bits")]
 impl Counter {
-    /// Counts afresh, and gives the number of codes in the sample.
-    fn count(&mut self, matcher: &Matcher, sample: &[&[u8]]) -> usize {
+    #[expect(clippy::cast_possible_truncation, reason = "codes have at most 16 bits")]
+    fn count(&mut self, matcher: &Matcher, sample: &[&[u8]]) {
         let mut counts = Vec::with_capacity(sample.len());
         matcher.parse(sample, &mut self.codes, &mut counts);
         self.singles = vec![0; matcher.tokens().len()];
@@ -68,20 +93,18 @@ impl Counter {
                 *self.pairs.entry([pair[0] as u16, pair[1] as u16]).or_default() += 1;
             }
         }
-        self.codes.len()
     }
 
     /// The tokens worth their place in the table, best first. The whole text is `scale` times the sample.
-    fn rank(&self, tokens: &[Token], scale: f64, last: bool) -> Vec<(Reverse<u32>, Token)> {
-        // A pair is worth less than its count says, since pairs overlap and take uses from their own halves.
-        let (kept_weight, pair_weight) = (env("KW", 6) as u32, if last { env("LW", 2) } else { env("PW", 4) } as u32);
-        let kept = tokens.iter().zip(&self.singles).skip(BYTES).map(|(&token, &count)| (token, count, kept_weight));
+    fn rank(&self, tokens: &[Token], scale: f64, last: bool) -> Vec<Ranked> {
+        // Pairs overlap and take uses from their own halves, which no round follows the last to put right.
+        let pair_weight = if last { 1 } else { 2 };
+        let kept = tokens.iter().zip(&self.singles).skip(BYTES).map(|(&token, &count)| (Reverse(2 * count), token));
         let joined = self.pairs.iter().filter(|&(_, &count)| count > 1).filter_map(|(&[a, b], &count)| {
-            Some((tokens[usize::from(a)].join(tokens[usize::from(b)])?, count, pair_weight))
+            Some((Reverse(pair_weight * count), tokens[usize::from(a)].join(tokens[usize::from(b)])?))
         });
-        let pays = |&(token, count, _): &(Token, u32, u32)| f64::from(count) * scale > token.len() as f64;
-        let mut ranked: Vec<_> =
-            kept.chain(joined).filter(pays).map(|(token, count, weight)| (Reverse(count * weight), token)).collect();
+        let pays = |(Reverse(saving), token): &Ranked| f64::from(*saving) * scale > token.len() as f64;
+        let mut ranked: Vec<_> = kept.chain(joined).filter(pays).collect();
         ranked.sort_unstable();
         ranked
     }

@@ -1,0 +1,83 @@
+//! Damaged bytes give an error or a valid array of the right length: never a panic or a huge allocation.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use arrow::array::{Array, ArrayRef};
+use fastrand::Rng;
+use tatami_codec::{Decoder, EncodeOptions, Page, encode_chunk};
+
+use crate::{encodings, generate, scale};
+
+thread_local! {
+    static LARGEST: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Watched;
+
+// SAFETY: every call is passed on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Watched {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        LARGEST.set(LARGEST.get().max(layout.size()));
+        // SAFETY: as above.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Watched = Watched;
+
+fn damage(bytes: &mut Vec<u8>, random: &mut Rng) {
+    // Headers matter most, and they come first and, in a shared piece, last.
+    let near = random.usize(..bytes.len().min(24));
+    let place = [near, bytes.len() - 1 - near, random.usize(..bytes.len())][random.usize(..3)];
+    match random.u8(..6) {
+        0 => bytes.truncate(place),
+        1 => bytes[place] = random.u8(..12),
+        2 => bytes[place] = random.u8(..),
+        3 => drop(bytes.splice(place..=place, [0xff; 9].into_iter().skip(random.usize(..9)).chain([1]))),
+        _ => bytes[place] ^= 1 << random.u8(..8),
+    }
+}
+
+fn survives(array: &ArrayRef, options: &EncodeOptions, rounds: usize, random: &mut Rng) {
+    let chunk = encode_chunk(std::slice::from_ref(array), options).unwrap();
+    let rows = chunk.pages[0].rows;
+    for _ in 0..rounds {
+        let (mut shared, mut bytes) = (chunk.shared.clone(), chunk.pages[0].bytes.clone());
+        damage(if random.bool() { &mut shared } else { &mut bytes }, random);
+        LARGEST.set(0);
+        if let Ok(decoder) = Decoder::new(array.data_type(), &shared) {
+            let some: Vec<u32> = (random.u32(..rows as u32)..rows as u32).step_by(13).collect();
+            let selection = random.bool().then_some(some.as_slice());
+            let read = if random.u8(..4) == 0 { Decoder::decode_coded } else { Decoder::decode };
+            if let Ok(found) = read(&decoder, &[Page { bytes: &bytes, rows, selection }]) {
+                assert_eq!(found.len(), selection.map_or(rows, <[u32]>::len));
+                found.to_data().validate_full().unwrap();
+            }
+        }
+        assert!(LARGEST.get() < 256 << 20, "{} bytes for {}", LARGEST.get(), array.data_type());
+    }
+}
+
+#[test]
+fn every_encoding_survives_damage() {
+    let random = &mut Rng::with_seed(1);
+    for example in encodings::examples() {
+        survives(&example.array, &example.options, 200 * scale(), random);
+    }
+}
+
+#[test]
+fn every_type_survives_damage() {
+    for seed in 0..300 * scale() as u64 {
+        let random = &mut Rng::with_seed(seed);
+        let array = generate::array(&generate::data_type(random.usize(..4), random), 40, true, random);
+        survives(&array, &EncodeOptions::default(), 50, random);
+    }
+}

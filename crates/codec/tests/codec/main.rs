@@ -1,0 +1,56 @@
+//! The codec through its public interface, with Arrow's own kernels as the oracle.
+#![allow(clippy::unwrap_used, clippy::panic, clippy::cast_possible_truncation)]
+
+mod damage;
+mod dictionaries;
+mod encodings;
+mod generate;
+mod types;
+
+use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::compute::take;
+use fastrand::Rng;
+use tatami_codec::{Chunk, Decoder, EncodeOptions, Page, encode_chunk};
+
+fn pages(chunk: &Chunk) -> Vec<Page<'_>> {
+    chunk.pages.iter().map(|page| Page { bytes: &page.bytes, rows: page.rows, selection: None }).collect()
+}
+
+#[track_caller]
+fn assert_same(found: &ArrayRef, expected: &ArrayRef) {
+    found.to_data().validate_full().unwrap();
+    assert_eq!(found.data_type(), expected.data_type());
+    assert_eq!(found.len(), expected.len());
+    // Arrow's equality does not see through sliced runs or list views, but its comparator does.
+    let compare = arrow::array::make_comparator(found, expected, Default::default()).unwrap();
+    if let Some(row) = (0..found.len()).find(|&row| compare(row, row).is_ne()) {
+        panic!("row {row} is {:?}, not {:?}", found.slice(row, 1), expected.slice(row, 1));
+    }
+}
+
+/// Checks that the array comes back whole, and in selections from none of a page's rows to all.
+#[track_caller]
+fn round_trip(array: &ArrayRef, options: &EncodeOptions, random: &mut Rng) -> Chunk {
+    let chunk = encode_chunk(std::slice::from_ref(array), options).unwrap();
+    let decoder = Decoder::new(array.data_type(), &chunk.shared).unwrap();
+    let selections: Vec<Vec<u32>> = (chunk.pages.iter())
+        .map(|page| {
+            let share = [0.0, 0.01, 0.2, 0.9, 1.0][random.usize(..5)];
+            (0..page.rows as u32).filter(|_| random.f64() < share).collect()
+        })
+        .collect();
+    let (mut chosen, mut rows, mut first) = (pages(&chunk), Vec::new(), 0);
+    for (page, selection) in chosen.iter_mut().zip(&selections) {
+        page.selection = Some(selection);
+        rows.extend(selection.iter().map(|row| first + row));
+        first += page.rows as u32;
+    }
+    assert_same(&decoder.decode(&chosen).unwrap(), &take(array, &UInt32Array::from(rows), None).unwrap());
+    assert_same(&decoder.decode(&pages(&chunk)).unwrap(), array);
+    chunk
+}
+
+/// `TATAMI_FUZZ=100` runs a hundred times as long.
+fn scale() -> usize {
+    std::env::var("TATAMI_FUZZ").map_or(1, |scale| scale.parse().unwrap())
+}
