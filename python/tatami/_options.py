@@ -36,6 +36,13 @@ class InputOptions(TypedDict, total=False):
     input_format: str | None
     types: Mapping[str, str] | None
     rejects: PathLike | None
+    encoding: str | None
+    delimiter: str | None
+    header: bool | None
+    skip_lines: int | None
+    null: Sequence[str] | None
+    decimal: Literal["point", "comma"] | None
+    date_order: Literal["dmy", "mdy"] | None
 
 
 class WriteOptions(LayoutOptions, ResourceOptions): ...

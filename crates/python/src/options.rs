@@ -9,7 +9,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use tatami::collection::AddOptions;
-use tatami::formats::{ReadOptions, Rejects, parse_type};
+use tatami::formats::{CsvOptions, ReadOptions, Rejects, parse_type};
 use tatami::{
     ConvertOptions, Error, Field, Fields, Filter, IndexRequest, Location, MatchMode, Ranking, Resources, Searcher,
     Selection, WriteOptions,
@@ -92,11 +92,23 @@ impl<'py> Options<'py> {
         let types =
             types.into_iter().map(|(column, name)| Ok((column, parse_type(&name)?))).collect::<tatami::Result<_>>();
         let rejects = |path: PathBuf| Rejects::create(&Location::parse(&path.to_string_lossy())?, replace);
+        let ascii = |c: char| u8::try_from(c).ok().filter(u8::is_ascii).ok_or_else(|| PyValueError::new_err("a delimiter is one ASCII character"));
+        let csv = CsvOptions {
+            delimiter: self.take("delimiter")?.map(ascii).transpose()?,
+            header: self.take("header")?,
+            skip_lines: self.take("skip_lines")?,
+            nulls: self.take("null")?.unwrap_or_default(),
+            decimal: self.parsed("decimal")?,
+            date_order: self.parsed("date_order")?,
+            ..CsvOptions::default()
+        };
         let read = ReadOptions {
             format: self.parsed("input_format")?,
             types: types.map_err(raise)?,
             rejects: self.take("rejects")?.map(rejects).transpose().map_err(raise)?,
-            ..ReadOptions::default()
+            encoding: self.take("encoding")?,
+ csv,
+ external: None,
         };
         let selection = Selection {
             columns: self.take("columns")?,
