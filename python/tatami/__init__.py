@@ -13,6 +13,7 @@ from ._native import (
     LimitError,
     __version__,
 )
+from ._sql import sql
 from ._writing import Written, convert, index, write
 
 __all__ = [
@@ -28,5 +29,6 @@ __all__ = [
     "convert",
     "index",
     "open",
+    "sql",
     "write",
 ]

@@ -154,3 +154,12 @@ def test_the_repr_lists_columns_as_text(tmp_path):
     dataset = tatami.open(tmp_path / "a.tatami")
     assert repr(dataset).endswith("1 rows, 1 file\n  <script>: int64")
     assert "<th>&lt;script&gt;</th>" in dataset._repr_html_()
+
+
+def test_sql_gives_duckdb_s_answer(pages, table):
+    query = "SELECT title, count(*) AS n FROM {} WHERE lang = 'de' GROUP BY title ORDER BY title"
+    expected = duckdb.sql(query.format('"table"')).fetchall()
+    for answer in [tatami.sql(query.format(f"'{pages.source}'")), tatami.sql(query.format("p"), {"p": pages})]:
+        assert [tuple(row.values()) for row in answer.to_pylist()] == expected
+    with pytest.raises(ValueError, match="titel"):
+        tatami.sql("SELECT titel FROM p", {"p": pages})

@@ -7,6 +7,7 @@ mod options;
 mod queries;
 mod scan;
 mod source;
+mod sql;
 mod tables;
 mod wire;
 mod writing;
@@ -29,6 +30,7 @@ mod _native {
         queries::Queries,
         scan::{Batches, Scan},
         source::Source,
+        sql::sql,
         tables::metadata_pairs,
         writing::{convert, index, write},
     };

@@ -92,7 +92,12 @@ impl<'py> Options<'py> {
         let types =
             types.into_iter().map(|(column, name)| Ok((column, parse_type(&name)?))).collect::<tatami::Result<_>>();
         let rejects = |path: PathBuf| Rejects::create(&Location::parse(&path.to_string_lossy())?, replace);
-        let ascii = |c: char| u8::try_from(c).ok().filter(u8::is_ascii).ok_or_else(|| PyValueError::new_err("a delimiter is one ASCII character"));
+        let ascii = |c: char| {
+            u8::try_from(c)
+                .ok()
+                .filter(u8::is_ascii)
+                .ok_or_else(|| PyValueError::new_err("a delimiter is one ASCII character"))
+        };
         let csv = CsvOptions {
             delimiter: self.take("delimiter")?.map(ascii).transpose()?,
             header: self.take("header")?,
@@ -107,8 +112,8 @@ impl<'py> Options<'py> {
             types: types.map_err(raise)?,
             rejects: self.take("rejects")?.map(rejects).transpose().map_err(raise)?,
             encoding: self.take("encoding")?,
- csv,
- external: None,
+            csv,
+            ..ReadOptions::default()
         };
         let selection = Selection {
             columns: self.take("columns")?,

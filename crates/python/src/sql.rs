@@ -1,0 +1,28 @@
+//! `sql`.
+
+use std::collections::BTreeMap;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use tatami::{Context, Result};
+
+use crate::options::Options;
+use crate::source::Source;
+use crate::{job, tables};
+
+#[pyfunction]
+pub fn sql<'py>(
+    statements: &str,
+    named: BTreeMap<String, Py<Source>>,
+    force: bool,
+    options: Bound<'py, PyDict>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (py, resources) = (options.py(), Options(options).read(Options::resources)?);
+    let (schema, batches) = job::watched(py, &resources, |resources| {
+        let context = Context::new()?.with_resources(resources.clone()).replacing(force);
+        named.iter().try_for_each(|(name, source)| context.register(name, source.get().0.clone()))?;
+        let rows = context.sql(statements)?;
+        Ok((rows.schema().clone(), rows.collect::<Result<_>>()?))
+    })?;
+    tables::table(py, &schema, batches)
+}
