@@ -24,7 +24,7 @@ mod word;
 pub use cell::{DateOrder, DecimalMark};
 pub use input::{
     Batches, CsvOptions, ExternalReader, ExternalTable, Input, InputBatch, InputFile, InputFormat, ReadOptions,
-    Rejects, TableBatches, parse_type, parse_types,
+    Rejects, TableBatches, is_pipe, parse_type, parse_types,
 };
 pub use output::{
     BatchWriter, Codec, JsonRows, JsonValues, OutputFormat, TextValues, WriterOptions, escape_controls, writer,

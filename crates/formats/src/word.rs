@@ -16,6 +16,12 @@ pub(crate) fn equal(word: u64, byte: u8) -> u64 {
     below(word ^ (ONES * u64::from(byte)), 1)
 }
 
+/// Marks the bytes that a JSON string cannot hold as they are.
+#[inline]
+pub(crate) fn json_specials(word: u64) -> u64 {
+    equal(word, b'"') | equal(word, b'\\') | below(word, b' ')
+}
+
 /// Where the first byte that `test` marks is; the length if there is none.
 #[inline]
 pub(crate) fn find(bytes: &[u8], test: impl Fn(u64) -> u64) -> usize {

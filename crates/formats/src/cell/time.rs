@@ -45,7 +45,7 @@ impl Moment {
     #[inline]
     pub fn parse(text: &[u8], order: Option<DateOrder>) -> Option<Self> {
         let mut text = Scanner(text);
-        let days = text.date(order)?.to_epoch_days();
+        let days = text.iso_date().or_else(|| Some(text.date(order)?.to_epoch_days()))?;
         if text.0.is_empty() {
             return Some(Self { days, time: None, offset: None });
         }
@@ -110,7 +110,23 @@ impl Scanner<'_> {
         Some(month.number_from_month())
     }
 
+    /// A short cut for `yyyy-mm-dd`, on a day that every month has. It takes nothing unless it succeeds.
     #[inline]
+    fn iso_date(&mut self) -> Option<i32> {
+        let [a, b, c, d, b'-', e, f, b'-', g, h, ref rest @ ..] = *self.0 else { return None };
+        let digits = [a, b, c, d, e, f, g, h].map(|byte| byte.wrapping_sub(b'0'));
+        let [a, b, c, d, e, f, g, h] = digits.map(i32::from);
+        let (year, month, day) = (a * 1000 + b * 100 + c * 10 + d, e * 10 + f, g * 10 + h);
+        if digits.iter().any(|&digit| digit > 9) || year == 0 || !(1..=12).contains(&month) || !(1..=28).contains(&day)
+        {
+            return None;
+        }
+        self.0 = rest;
+        // In years that start in March, the leap day comes last.
+        let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
+        Some(year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 719_469)
+    }
+
     fn date(&mut self, order: Option<DateOrder>) -> Option<NaiveDate> {
         let (year, month, day) = match leading_digits(self.0) {
             4 => {
@@ -205,6 +221,14 @@ mod tests {
         ];
         for text in spellings {
             assert_eq!(seconds(text, Some(DateOrder::Dmy)), Some(1_706_799_840), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_short_cut_agrees_with_the_calendar() {
+        for days in (-719_000..2_900_000).step_by(97) {
+            let text = NaiveDate::from_epoch_days(days).unwrap().to_string();
+            assert_eq!(Moment::parse(text.as_bytes(), None).unwrap().days, days, "{text}");
         }
     }
 

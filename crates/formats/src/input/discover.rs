@@ -12,6 +12,11 @@ use crate::splayed;
 
 const OWN_SUFFIX: &str = ".tatami";
 
+/// Whether an input can be read only once, from start to end: `-`, or a path such as `/dev/stdin`.
+pub fn is_pipe(spec: &str) -> bool {
+    spec == "-" || std::fs::metadata(spec).is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
 /// The files that one input stands for, in name order.
 pub(super) fn files(spec: &str, options: &ReadOptions, resources: &Resources) -> Result<Vec<InputFile>> {
     let location = Location::parse(spec)?;
@@ -21,9 +26,7 @@ pub(super) fn files(spec: &str, options: &ReadOptions, resources: &Resources) ->
         }
         return Ok(vec![InputFile::of_pipe(location, io::stdin().lock(), resources)?]);
     }
-    if let Some(path) = location.as_path()
-        && path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
-    {
+    if let Some(path) = location.as_path().filter(|_| is_pipe(spec)) {
         let pipe = File::open(path).map_err(|error| Error::from(error).at(&location))?;
         return Ok(vec![InputFile::of_pipe(location, pipe, resources)?]);
     }

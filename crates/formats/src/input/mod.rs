@@ -24,6 +24,7 @@ use tatami_runtime::{Error, ErrorKind, Resources, Result, Unit};
 
 use self::batches::Projection;
 pub use self::batches::{Batches, InputBatch};
+pub use self::discover::is_pipe;
 pub use self::file::InputFile;
 pub use self::format::InputFormat;
 pub use self::options::{CsvOptions, ExternalReader, ExternalTable, ReadOptions, TableBatches};

@@ -78,8 +78,7 @@ pub(crate) fn write_string(mut text: &[u8], out: &mut Vec<u8>) {
     out.reserve(text.len() + 2);
     out.push(b'"');
     loop {
-        let plain =
-            word::find(text, |word| word::equal(word, b'"') | word::equal(word, b'\\') | word::below(word, b' '));
+        let plain = word::find(text, word::json_specials);
         out.extend_from_slice(&text[..plain]);
         let Some(&special) = text.get(plain) else { return out.push(b'"') };
         match special {

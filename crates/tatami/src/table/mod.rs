@@ -56,7 +56,7 @@ impl Table {
     /// Opens files, folders, globs, `s3://` URLs or `-`.
     pub fn open(inputs: &[String], options: &ReadOptions, version: Option<u64>, resources: &Resources) -> Result<Self> {
         if let [name] = inputs
-            && name != "-"
+            && !tatami_formats::is_pipe(name)
             && options.format.is_none()
             && options.types.is_empty()
             && options.rejects.is_none()

@@ -31,7 +31,7 @@ impl<'a> Rows<'a> {
         let fields = layout.schema.fields();
         let mut members = Members::new(fields, fields.iter().map(builder).collect::<Result<_>>()?, false);
         if layout.has_rest {
-            members.rest = fields.last().and_then(|rest| members.places.remove(rest.name().as_str()));
+            members.rest = fields.last().and_then(|rest| members.places.remove(rest.name().as_bytes()));
         }
         Ok(Self { members, rows: 0 })
     }
@@ -55,7 +55,7 @@ impl<'a> Rows<'a> {
 /// The fields of the record, or of a struct.
 struct Members<'a> {
     fields: &'a Fields,
-    places: HashMap<&'a str, usize>,
+    places: HashMap<&'a [u8], usize>,
     /// `None` for a column that was not asked for.
     builders: Vec<Option<Builder<'a>>>,
     /// The map for keys that have no field.
@@ -65,7 +65,7 @@ struct Members<'a> {
 
 impl<'a> Members<'a> {
     fn new(fields: &'a Fields, builders: Vec<Option<Builder<'a>>>, is_declared: bool) -> Self {
-        let places = fields.iter().enumerate().map(|(place, field)| (field.name().as_str(), place)).collect();
+        let places = fields.iter().enumerate().map(|(place, field)| (field.name().as_bytes(), place)).collect();
         Self { fields, places, builders, rest: None, is_declared }
     }
 
@@ -73,17 +73,18 @@ impl<'a> Members<'a> {
     fn append(&mut self, cursor: &mut Cursor<'_>, rows: usize) -> Step<()> {
         let (mut is_first, mut next, mut filled) = (true, 0, 0);
         while let Some(key) = cursor.key(mem::take(&mut is_first))? {
-            let is_next = self.fields.get(next).is_some_and(|field| field.name() == key) && self.rest != Some(next);
+            let is_next =
+                self.fields.get(next).is_some_and(|field| field.name().as_bytes() == key) && self.rest != Some(next);
             let Some(place) = (if is_next { Some(next) } else { self.places.get(key).copied() }) else {
                 match self.rest.map(|rest| &mut self.builders[rest]) {
                     Some(Some(Builder::Nested(map))) => {
-                        map.keys.push(key.as_bytes());
+                        map.keys.push(key);
                         let kind = cursor.value()?;
                         map.items.append(cursor, kind)?;
                     }
                     Some(_) => cursor.value().and_then(|_| cursor.skip())?,
                     None => {
-                        let cause = format_args!("the key {} is not expected", excerpt(key.as_bytes()));
+                        let cause = format_args!("the key {} is not expected", excerpt(key));
                         return Err(Fault::misfit(cause, self.is_declared));
                     }
                 }
@@ -183,7 +184,7 @@ impl<'a> Builder<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, cursor: &mut Cursor<'_>, kind: Kind) -> Step<()> {
         match (self, kind) {
             (builder, Kind::Null) => {
@@ -276,7 +277,7 @@ impl Nested<'_> {
                     if matches!(&self.items, Builder::Flat(column) if column.data_type().is_null()) {
                         return Err(Fault::misfit("the object is expected to be empty", self.is_declared));
                     }
-                    self.keys.push(key.as_bytes());
+                    self.keys.push(key);
                     let kind = cursor.value()?;
                     self.items.append(cursor, kind)?;
                 }

@@ -1,8 +1,10 @@
 //! Walking one JSON record.
 
-use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
 
+use crate::cell::number::leading_digits;
 use crate::read::context::Fault;
+use crate::word;
 
 pub(super) type Step<T> = Result<T, Box<Fault>>;
 
@@ -22,28 +24,36 @@ pub(crate) enum Kind {
 }
 
 /// Stands at a value, which one of its methods then consumes.
+///
+/// It reads keys, strings and numbers itself, since the text is already known to be UTF-8 and a call for each token
+/// costs as much as the token. The library skips values, and says what is wrong with a record.
 pub(super) struct Cursor<'a> {
-    parser: Jiter<'a>,
     text: &'a [u8],
+    position: usize,
     /// Where `text` starts among the positions of `typed`.
     start: usize,
     typed: &'a [(usize, Kind)],
-    peek: Peek,
+    unescaped: &'a mut Vec<u8>,
+}
+
+/// Python writes NaN and Infinity bare.
+fn parser(text: &[u8]) -> Jiter<'_> {
+    Jiter::new(text).with_allow_inf_nan()
+}
+
+#[cold]
+fn invalid() -> Box<Fault> {
+    Fault::new("not valid JSON", None)
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(text: &'a [u8], start: usize, typed: &'a [(usize, Kind)], scratch: Vec<u8>) -> Self {
-        // Python writes NaN and Infinity bare.
-        Self { parser: Jiter::with_tape(text, scratch).with_allow_inf_nan(), text, start, typed, peek: Peek::Null }
-    }
-
-    pub fn into_scratch(self) -> Vec<u8> {
-        self.parser.into_tape()
+    pub fn new(text: &'a [u8], start: usize, typed: &'a [(usize, Kind)], unescaped: &'a mut Vec<u8>) -> Self {
+        Self { text, position: 0, start, typed, unescaped }
     }
 
     /// Checks the whole record, wherever the cursor stands.
     pub fn check_syntax(&self) -> Step<()> {
-        let mut parser = Jiter::new(self.text).with_allow_inf_nan();
+        let mut parser = parser(self.text);
         parser.next_skip()?;
         Ok(parser.finish()?)
     }
@@ -57,69 +67,170 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn end(&mut self) -> Step<()> {
-        Ok(self.parser.finish()?)
+        self.peek().map_or(Ok(()), |_| Err(invalid()))
     }
 
-    /// Moves to the value of the key that was just read.
-    #[inline]
-    pub fn value(&mut self) -> Step<Kind> {
-        self.peek = self.parser.peek()?;
-        Ok(self.kind())
-    }
-
-    #[inline]
-    fn kind(&self) -> Kind {
-        match self.peek {
-            Peek::String if self.typed.is_empty() => Kind::Text,
-            Peek::String => {
-                let found =
-                    self.typed.binary_search_by_key(&(self.start + self.parser.current_index()), |typed| typed.0);
-                found.map_or(Kind::Text, |found| self.typed[found].1)
+    /// Moves past white space.
+    #[inline(always)]
+    fn peek(&mut self) -> Option<u8> {
+        loop {
+            match *self.text.get(self.position)? {
+                b' ' | b'\t' | b'\r' | b'\n' => self.position += 1,
+                byte => return Some(byte),
             }
-            Peek::Null => Kind::Null,
-            Peek::True | Peek::False => Kind::Boolean,
-            Peek::Array => Kind::List,
-            Peek::Object => Kind::Object,
-            _ => Kind::Number,
         }
     }
 
+    #[inline(always)]
+    fn take(&mut self, byte: u8) -> bool {
+        let is_there = self.text.get(self.position) == Some(&byte) || self.peek() == Some(byte);
+        self.position += usize::from(is_there);
+        is_there
+    }
+
+    /// Moves to the value of the key that was just read.
+    #[inline(always)]
+    pub fn value(&mut self) -> Step<Kind> {
+        Ok(match self.peek().ok_or_else(invalid)? {
+            b'"' if self.typed.is_empty() => Kind::Text,
+            b'"' => {
+                let found = self.typed.binary_search_by_key(&(self.start + self.position), |typed| typed.0);
+                found.map_or(Kind::Text, |found| self.typed[found].1)
+            }
+            b'n' => Kind::Null,
+            b't' | b'f' => Kind::Boolean,
+            b'[' => Kind::List,
+            b'{' => Kind::Object,
+            _ => Kind::Number,
+        })
+    }
+
     /// Consumes the value: a string gives its content, anything else its JSON.
-    #[inline]
+    #[inline(always)]
     pub fn text(&mut self, kind: Kind) -> Step<&[u8]> {
         match kind {
-            Kind::Text | Kind::Timestamp | Kind::Binary => Ok(self.parser.known_str()?.as_bytes()),
-            Kind::Number => Ok(self.parser.known_number_bytes(self.peek)?),
+            Kind::Text | Kind::Timestamp | Kind::Binary => {
+                self.position += 1;
+                Ok(self.string()?.unwrap_or(self.unescaped))
+            }
+            Kind::Number if let Some(length) = plain_number(&self.text[self.position..]) => {
+                self.position += length;
+                Ok(&self.text[self.position - length..self.position])
+            }
             _ => self.json(),
         }
     }
 
     /// Consumes the value, and gives it as it is written.
     pub fn json(&mut self) -> Step<&[u8]> {
-        let start = self.parser.current_index();
-        self.skip()?;
-        Ok(self.parser.slice_to_current(start))
+        let start = self.position;
+        self.skip().map(|()| &self.text[start..self.position])
     }
 
-    #[inline]
     pub fn skip(&mut self) -> Step<()> {
-        Ok(self.parser.known_skip(self.peek)?)
+        let mut parser = parser(&self.text[self.position..]);
+        parser.next_skip()?;
+        self.position += parser.current_index();
+        Ok(())
+    }
+
+    /// Whether another item follows in the list or object that `close` ends.
+    #[inline(always)]
+    fn has_next(&mut self, is_first: bool, close: u8) -> Step<bool> {
+        if is_first {
+            self.position += 1;
+            Ok(!self.take(close))
+        } else if self.take(b',') {
+            Ok(true)
+        } else {
+            self.take(close).then_some(false).ok_or_else(invalid)
+        }
     }
 
     /// Moves to the first or the next item of a list, or else past its end.
-    #[inline]
+    #[inline(always)]
     pub fn item(&mut self, is_first: bool) -> Step<Option<Kind>> {
-        let Some(peek) = (if is_first { self.parser.known_array() } else { self.parser.array_step() })? else {
-            return Ok(None);
-        };
-        self.peek = peek;
-        Ok(Some(self.kind()))
+        if self.has_next(is_first, b']')? { self.value().map(Some) } else { Ok(None) }
     }
 
     /// Reads the first or the next key of an object, or else moves past its end.
-    #[inline]
-    pub fn key(&mut self, is_first: bool) -> Step<Option<&str>> {
-        Ok(if is_first { self.parser.known_object() } else { self.parser.next_key() }?)
+    #[inline(always)]
+    pub fn key(&mut self, is_first: bool) -> Step<Option<&[u8]>> {
+        if !self.has_next(is_first, b'}')? {
+            return Ok(None);
+        }
+        let key = if self.take(b'"') { self.string()? } else { return Err(invalid()) };
+        if self.take(b':') { Ok(Some(key.unwrap_or(self.unescaped))) } else { Err(invalid()) }
+    }
+
+    /// Reads a string after its opening quote. `None` if it has escapes: it is then in `unescaped`.
+    #[inline(always)]
+    fn string(&mut self) -> Step<Option<&'a [u8]>> {
+        let rest = &self.text[self.position..];
+        let length = word::find(rest, word::json_specials);
+        if rest.get(length) == Some(&b'"') {
+            self.position += length + 1;
+            return Ok(Some(&rest[..length]));
+        }
+        self.unescaped.clear();
+        self.position = self.text.len() - unescape(rest, length, self.unescaped).ok_or_else(bad_string)?.len();
+        Ok(None)
+    }
+}
+
+/// The library finds every other flaw of a string.
+#[cold]
+fn bad_string() -> Box<Fault> {
+    Fault::new("a string has a \\u escape that is no character, such as half of a surrogate pair", None)
+}
+
+/// The length of a number that has no exponent.
+#[inline(always)]
+fn plain_number(text: &[u8]) -> Option<usize> {
+    let sign = usize::from(text.first() == Some(&b'-'));
+    let whole = leading_digits(&text[sign..]);
+    let mut length = sign + whole;
+    if whole == 0 || (whole > 1 && text[sign] == b'0') {
+        return None;
+    } else if text.get(length) == Some(&b'.') {
+        length += 1 + Some(leading_digits(&text[length + 1..])).filter(|&digits| digits > 0)?;
+    }
+    (!matches!(text.get(length), Some(b'e' | b'E'))).then_some(length)
+}
+
+/// Decodes the rest of a string whose first `plain` bytes are as they stand, and returns what follows it.
+fn unescape<'a>(mut rest: &'a [u8], mut plain: usize, out: &mut Vec<u8>) -> Option<&'a [u8]> {
+    let unit =
+        |digits: &[u8]| digits.iter().try_fold(0, |unit, &digit| Some(unit * 16 + char::from(digit).to_digit(16)?));
+    loop {
+        out.extend_from_slice(&rest[..plain]);
+        rest = match &rest[plain..] {
+            [b'"', after @ ..] => return Some(after),
+            [b'\\', b'u', after @ ..] => {
+                let (mut code, mut after) = (unit(after.get(..4)?)?, &after[4..]);
+                if (0xd800..0xdc00).contains(&code) {
+                    let low =
+                        unit(after.strip_prefix(b"\\u")?.get(..4)?).filter(|low| (0xdc00..0xe000).contains(low))?;
+                    (code, after) = (0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00), &after[6..]);
+                }
+                out.extend_from_slice(char::from_u32(code)?.encode_utf8(&mut [0; 4]).as_bytes());
+                after
+            }
+            [b'\\', escaped, after @ ..] => {
+                out.push(match escaped {
+                    b'"' | b'\\' | b'/' => *escaped,
+                    b'n' => b'\n',
+                    b't' => b'\t',
+                    b'r' => b'\r',
+                    b'b' => 8,
+                    b'f' => 12,
+                    _ => return None,
+                });
+                after
+            }
+            _ => return None,
+        };
+        plain = word::find(rest, word::json_specials);
     }
 }
 
@@ -141,6 +252,50 @@ impl From<JiterError> for Box<Fault> {
             cause => {
                 Fault::new(format_args!("not valid JSON at byte {} of the record: {cause}", error.index + 1), None)
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    fn walk(cursor: &mut Cursor<'_>, kind: Kind) -> Option<Value> {
+        let (mut items, mut members, mut is_first) = (Vec::new(), serde_json::Map::new(), true);
+        match kind {
+            Kind::List => {
+                while let Some(kind) = cursor.item(std::mem::take(&mut is_first)).ok()? {
+                    items.push(walk(cursor, kind)?);
+                }
+                Some(items.into())
+            }
+            Kind::Object => {
+                while let Some(key) = cursor.key(std::mem::take(&mut is_first)).ok()? {
+                    let (key, kind) = (str::from_utf8(key).unwrap().to_owned(), cursor.value().ok()?);
+                    members.insert(key, walk(cursor, kind)?);
+                }
+                Some(members.into())
+            }
+            Kind::Text => Some(str::from_utf8(cursor.text(kind).ok()?).unwrap().into()),
+            _ => Some(serde_json::from_slice(cursor.text(kind).ok()?).unwrap()),
+        }
+    }
+
+    #[test]
+    fn accepts_and_reads_exactly_what_serde_json_does() {
+        let good = br#"{"a\/":[1,-0.5,2e1,true,null,{}], "b" : "\ud83c\udf32\u00e9\n\"\\\b\f\r\t","c":{"":[]}}"#;
+        let mut random = fastrand::Rng::with_seed(10);
+        for _ in 0..20_000 {
+            let (mut text, place) = (good.to_vec(), random.usize(..good.len()));
+            let noise =
+                (0..random.usize(..2)).map(|_| *random.choice(b"{}[],:\"\\u0d9.-e \t").unwrap()).collect::<Vec<_>>();
+            text.splice(place..place + random.usize(..2), noise);
+            let mut unescaped = Vec::new();
+            let mut cursor = Cursor::new(&text, 0, &[], &mut unescaped);
+            let read = cursor.value().ok().and_then(|kind| walk(&mut cursor, kind)).filter(|_| cursor.end().is_ok());
+            assert_eq!(read, serde_json::from_slice(&text).ok(), "{:?}", str::from_utf8(&text));
         }
     }
 }

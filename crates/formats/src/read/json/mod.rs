@@ -103,9 +103,9 @@ impl Parser {
             let fault = if range.end > self.valid_utf8 && simdutf8::basic::from_utf8(text).is_err() {
                 Fault::not_utf8()
             } else {
-                let mut cursor = Cursor::new(text, range.start, typed, scratch);
+                let mut cursor = Cursor::new(text, range.start, typed, &mut scratch);
                 let taken = take(&mut cursor).map_err(|fault| cursor.check_syntax().err().unwrap_or(fault));
-                scratch = cursor.into_scratch();
+
                 let Err(fault) = taken else { continue };
                 fault
             };

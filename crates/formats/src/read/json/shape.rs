@@ -70,7 +70,7 @@ const TIMESTAMP_UNITS: [TimeUnit; 2] = [TimeUnit::Microsecond, TimeUnit::Nanosec
 struct Object {
     /// In order of first appearance.
     members: Vec<Member>,
-    places: HashMap<String, usize>,
+    places: HashMap<Vec<u8>, usize>,
 }
 
 struct Member {
@@ -91,7 +91,10 @@ impl Shape {
                     None,
                 ));
             }
-            let place = self.object.find(key, next).or_else(|| (!self.has_rest).then(|| self.object.add(key.into())));
+            let place = self
+                .object
+                .find(key, next)
+                .or_else(|| (!self.has_rest).then(|| self.object.add(String::from_utf8_lossy(key).into())));
             let kind = cursor.value()?;
             match place {
                 Some(place) => {
@@ -110,10 +113,10 @@ impl Shape {
     pub fn merge(&mut self, mut other: Self) {
         // A key that either side has put with the rest stays there: its type is no longer known.
         if other.has_rest {
-            self.object.retain(|member| other.object.places.contains_key(&member.name));
+            self.object.retain(|member| other.object.places.contains_key(member.name.as_bytes()));
         }
         if self.has_rest {
-            other.object.retain(|member| self.object.places.contains_key(&member.name));
+            other.object.retain(|member| self.object.places.contains_key(member.name.as_bytes()));
         }
         self.object.merge(other.object);
         self.records += other.records;
@@ -131,7 +134,7 @@ impl Shape {
 
     pub fn layout(self, declared: &[(String, DataType)]) -> Layout {
         let mut rest = REST.to_owned();
-        while self.object.places.contains_key(&rest) {
+        while self.object.places.contains_key(rest.as_bytes()) {
             rest.push('_');
         }
         let fields = self.object.members.into_iter().map(|Member { name, value, .. }| {
@@ -145,25 +148,26 @@ impl Shape {
 
 impl Object {
     /// Records tend to repeat their order of keys, so `likely` is tried first.
-    fn find(&self, key: &str, likely: usize) -> Option<usize> {
-        let is_likely = self.members.get(likely).is_some_and(|member| member.name == key);
+    fn find(&self, key: &[u8], likely: usize) -> Option<usize> {
+        let is_likely = self.members.get(likely).is_some_and(|member| member.name.as_bytes() == key);
         if is_likely { Some(likely) } else { self.places.get(key).copied() }
     }
 
     fn add(&mut self, name: String) -> usize {
-        self.places.insert(name.clone(), self.members.len());
+        self.places.insert(name.clone().into(), self.members.len());
         self.members.push(Member { name, value: Value::Null, count: 0 });
         self.members.len() - 1
     }
 
     fn retain(&mut self, keep: impl FnMut(&Member) -> bool) {
         self.members.retain(keep);
-        self.places = self.members.iter().enumerate().map(|(place, member)| (member.name.clone(), place)).collect();
+        self.places =
+            self.members.iter().enumerate().map(|(place, member)| (member.name.clone().into(), place)).collect();
     }
 
     fn merge(&mut self, other: Self) {
         for (likely, Member { name, value, count }) in other.members.into_iter().enumerate() {
-            let place = self.find(&name, likely).unwrap_or_else(|| self.add(name));
+            let place = self.find(name.as_bytes(), likely).unwrap_or_else(|| self.add(name));
             self.members[place].value.merge(value);
             self.members[place].count += count;
         }
@@ -226,7 +230,8 @@ impl Value {
         while let Some(key) = cursor.key(mem::take(&mut is_first))? {
             let value = match &mut *self {
                 Self::Object(object) => {
-                    next = 1 + object.find(key, next).unwrap_or_else(|| object.add(key.into()));
+                    next =
+                        1 + object.find(key, next).unwrap_or_else(|| object.add(String::from_utf8_lossy(key).into()));
                     &mut object.members[next - 1].value
                 }
                 Self::Map(values) => values,

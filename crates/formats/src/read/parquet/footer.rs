@@ -37,7 +37,7 @@ pub(super) struct Footer {
 impl Footer {
     pub fn read(source: &Source) -> Result<Self> {
         without_panics(|| {
-            let metadata = Arc::new(with_row_count(metadata(source)?));
+            let metadata = Arc::new(without_false_zeros(metadata(source)?).map_err(damaged)?);
             let plain = ArrowReaderMetadata::try_new(metadata.clone(), ArrowReaderOptions::new()).map_err(damaged)?;
             let schema = map_leaves(plain.schema(), |leaf, _, data_type| match data_type {
                 DataType::Timestamp(TimeUnit::Nanosecond, zone) if needs_microseconds(source, &metadata, leaf)? => {
@@ -95,18 +95,23 @@ fn metadata(source: &Source) -> Result<ParquetMetaData> {
         .map_err(damaged)
 }
 
-/// Some writers leave the file's row count at zero, and the library would then read no rows.
-fn with_row_count(metadata: ParquetMetaData) -> ParquetMetaData {
+/// Some writers put zero for the file's row count, or for a dictionary that is not there. The library believes them.
+fn without_false_zeros(metadata: ParquetMetaData) -> Result<ParquetMetaData, ParquetError> {
     let (file, groups) = (metadata.file_metadata(), metadata.row_groups());
     let rows = groups.iter().fold(0i64, |rows, group| rows.saturating_add(group.num_rows()));
-    if rows == file.num_rows() {
-        return metadata;
+    let is_false = |chunk: &ColumnChunkMetaData| chunk.dictionary_page_offset() == Some(0);
+    if rows == file.num_rows() && !groups.iter().flat_map(|group| group.columns()).any(is_false) {
+        return Ok(metadata);
+    }
+    let mut groups = groups.to_vec();
+    for chunk in groups.iter_mut().flat_map(|group| group.columns_mut()).filter(|chunk| is_false(chunk)) {
+        *chunk = chunk.clone().into_builder().set_dictionary_page_offset(None).build()?;
     }
     let pairs = file.key_value_metadata().cloned();
-    ParquetMetaData::new(
+    Ok(ParquetMetaData::new(
         FileMetaData::new(file.version(), rows, None, pairs, file.schema_descr_ptr(), None),
-        groups.to_vec(),
-    )
+        groups,
+    ))
 }
 
 /// A dictionary hides how much a chunk's values take, unless the writer recorded it.
