@@ -138,7 +138,7 @@ function exampleFilter(rows) {
   const isShort = ({ name }) => typeof rows[0]?.[name] === "string" && rows[0][name].length < 16;
   const [column] = layout.shown.filter(isShort).filter(({ name }) => distinct(name) < rows.length);
   const example = column && equality(column.name, rows[0][column.name]);
-  return example ? `a SQL condition, such as ${example}` : "a SQL condition";
+  return example ? `e.g. ${example}` : "a SQL condition";
 }
 
 async function showRecord({ key, row, version }) {

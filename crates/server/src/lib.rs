@@ -31,7 +31,8 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Notify;
 
 pub use options::{
-    MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_OFFSET, MAX_QUERY_BYTES, MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES, Options,
+    MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_OFFSET, MAX_QUERY_BYTES, MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES,
+    MAX_TEXT_SEARCHES, Options,
 };
 
 use access::Access;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use tatami::{Dataset, FILE_COLUMN, Filter};
 
 use crate::failure::Failure;
-use crate::{MAX_FILTER_BYTES, MAX_OFFSET, Options};
+use crate::{MAX_FILTER_BYTES, MAX_OFFSET, MAX_TEXT_SEARCHES, Options};
 
 pub struct Parameters<'a> {
     pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
@@ -73,6 +73,11 @@ impl<'a> Parameters<'a> {
     pub fn filter(&self) -> Result<Option<Filter>, Failure> {
         let filter = self.optional("where")?.map(Filter::parse).transpose()?;
         filter.iter().flat_map(Filter::columns).try_for_each(|name| self.check_column(name))?;
+        if filter.as_ref().is_some_and(|filter| filter.text_searches() > MAX_TEXT_SEARCHES) {
+            return Err(Failure::bad_request(format_args!(
+                "where uses LIKE and match() more than {MAX_TEXT_SEARCHES} times"
+            )));
+        }
         Ok(filter)
     }
 
@@ -90,7 +95,11 @@ impl<'a> Parameters<'a> {
     }
 
     pub fn check_column(&self, name: &str) -> Result<(), Failure> {
-        if self.options.public && name == FILE_COLUMN && self.dataset.schema().fields().find(name).is_none() {
+        // A filter finds a column in any case.
+        if self.options.public
+            && name.to_lowercase() == FILE_COLUMN
+            && self.dataset.schema().fields().find(name).is_none()
+        {
             return Err(Failure::bad_request("a public server does not say where its files are"));
         }
         Ok(())

@@ -152,6 +152,13 @@ impl Filter {
         found
     }
 
+    /// How many `LIKE` patterns and `match()` calls it has, which cost far more than its other conditions.
+    pub fn text_searches(&self) -> usize {
+        let mut count = 0;
+        self.visit(&mut |node| count += usize::from(matches!(node, Node::Like { .. } | Node::Match(_))));
+        count
+    }
+
     fn visit<'a>(&'a self, visitor: &mut dyn FnMut(&'a Node)) {
         visitor(&self.0);
         match &*self.0 {

@@ -42,7 +42,12 @@ fn a_token_guards_all_that_tells_of_the_rows() {
 #[test]
 fn a_public_server_does_not_name_its_files() {
     let server = Running::new(Options { public: true, ..patient() });
-    for path in ["/rows?columns=_file", "/search?q=log&where=_file LIKE '/t%25'", "/get?by=_file&key=a"] {
+    for path in [
+        "/rows?columns=_file",
+        "/search?q=log&where=_file LIKE '/t%25'",
+        "/rows?where=_FILE > '/'",
+        "/get?by=_file&key=a",
+    ] {
         assert_eq!(server.get(path).status, 400, "{path}");
     }
     assert_eq!(status(&server, "/rows", &["Host: any.example"]), 200);

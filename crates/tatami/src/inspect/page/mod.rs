@@ -78,7 +78,8 @@ fn piece(class: &str, weight: u64, title: &str) -> Markup {
 
 /// Isolated, so that right-to-left text cannot reorder its neighbours.
 fn value(value: &Value) -> Markup {
-    html! { bdi.null[value.is_null()] { (value) } }
+    let text = value.to_string();
+    html! { @if text.is_empty() { span.null { "empty" } } @else { bdi.null[value.is_null()] { (text) } } }
 }
 
 fn index_section(report: &Report, index: &IndexReport) -> Markup {
