@@ -7,7 +7,7 @@ use tatami_runtime::Result;
 
 use super::group::Group;
 use super::matcher::{Ask, Context, Matcher};
-use crate::vector::{Batch, Buffer, Mask, low_bits};
+use crate::vector::{Batch, Buffer, Mask, low_bits, scatter};
 
 /// How many rows' bits are combined at a time. They fit the CPU's first cache.
 const WINDOW: u32 = 1 << 17;
@@ -98,7 +98,8 @@ impl Matcher<'_> {
         match self {
             Self::Group(group) if !self.is_scanned(context) => group.mark(context, rows, masks, out),
             _ => self.for_each(context, Ask::all(rows.clone(), masks), |batch| {
-                batch.rows().iter().for_each(|row| out[(row - rows.start) as usize / 64] |= 1 << (row % 64));
+                let first = rows.start as usize;
+                scatter(batch.rows(), |row, _| out[(row - first) / 64] |= 1 << (row % 64));
                 Ok(())
             }),
         }

@@ -2,18 +2,17 @@
 //!
 //! Positions are the dearest thing to read, so they come last. A phrase occurs no more often than any of its words or
 //! pairs, so each of their lists first rules out the rows where it is missing or scores too little.
-#![expect(clippy::cast_possible_truncation, reason = "a row has fewer than 2^32 positions")]
 
+use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, u32x16};
 use smallvec::SmallVec;
 use tatami_runtime::Result;
 use tatami_storage::View;
 
 use super::matcher::{Ask, Context};
 use super::word::Word;
-use crate::layout::{List, Positions, Span, set_bits};
-use crate::vector::{Batch, Buffer, LANES, MATCHED, Mask, low_bits};
+use crate::layout::{List, Positions, Span, damaged, set_bits};
+use crate::vector::{ABSENT, Batch, Buffer, LANES, MATCHED, Mask, compact, low_bits, test_64};
 
 pub(super) struct Phrase<'a> {
     /// Lists that have every row that the phrase has, shortest first. They score with the phrase's idf.
@@ -25,14 +24,12 @@ pub(super) struct Phrase<'a> {
     pub bound: f32,
 }
 
-/// The places where the phrase may yet be, in one field of some rows.
+/// Where the phrase may yet be, in one field of some rows.
 struct Anchors {
-    /// Positions of the first word that was read.
-    positions: Buffer<u32>,
-    /// By slot, the start and the end of a row's among them.
-    ranges: Buffer<[usize; 2]>,
-    /// The rows that still have any, with their slots.
+    /// The rows, with their slots. In place of its place, each has how many anchors it has.
     live: Batch,
+    /// For one row after another, positions of the first word that was read.
+    positions: Buffer<u32>,
     found: Batch,
     spans: Buffer<Span>,
 }
@@ -90,62 +87,58 @@ impl<'a> Phrase<'a> {
         if batch.len == 0 {
             return Ok(());
         }
-        let (positions, ranges, spans) = (Buffer::new(0), Buffer::new(batch.len), Buffer::new(0));
-        let mut anchors = Anchors { positions, ranges, live: Batch::new(), found: Batch::new(), spans };
+        let mut anchors =
+            Anchors { live: Batch::new(), positions: Buffer::new(0), found: Batch::new(), spans: Buffer::new(0) };
         batch.scores[..batch.len].fill(0.0);
         for field in set_bits(self.fields) {
             self.find(context, field, batch.rows(), &mut anchors)?;
-            let (live, tfs) = (&mut anchors.live, &mut *batch.scores);
-            let scoring = context.scoring.map(|scoring| &scoring.fields[field]);
-            if let Some(scoring) = scoring {
-                scoring.lengths.gather(&live.rows[..live.len], &mut live.scores);
+            let live = &mut anchors.live;
+            match context.scoring.map(|scoring| &scoring.fields[field]) {
+                Some(field) => {
+                    field.lengths.gather(&live.rows[..live.len], &mut live.scores);
+                    let counted = live.scores[..live.len].iter_mut().zip(&*live.places);
+                    counted.for_each(|(length, &count)| *length = field.norm.tf(count, *length));
+                }
+                None => live.scores[..live.len].fill(1.0),
             }
-            for (&slot, &length) in live.slots[..live.len].iter().zip(&*live.scores) {
-                let [start, end] = anchors.ranges[slot as usize];
-                tfs[slot as usize] += scoring.map_or(1.0, |scoring| scoring.norm.tf((end - start) as u32, length));
-            }
+            batch.update_found(live, |tf, share| tf + share);
         }
-        let curve = self.lead().curve;
-        batch.scores[..batch.len].iter_mut().for_each(|tf| *tf = curve.score(*tf));
+        self.lead().curve.apply(context.level, batch);
         Ok(())
     }
 
     /// Leaves in `anchors` the occurrences of the phrase in one field of `rows`.
     fn find(&self, context: &Context, field: usize, rows: &[u32], anchors: &mut Anchors) -> Result<()> {
         let (level, (first, first_offset)) = (context.level, &self.words[0]);
-        let Anchors { positions, ranges, live, found, spans } = anchors;
+        let Anchors { live, positions, found, spans } = anchors;
         first.locate(level, rows, live)?;
         if !first.fields.is_power_of_two() {
             first.counts(level, field, live, positions);
-            keep_counted(live, positions);
+            live.places[..live.len]
+                .iter_mut()
+                .zip(&**positions)
+                .for_each(|(place, &count)| *place |= u32::from(count == 0).wrapping_neg());
+            live.keep_other_than(level, ABSENT);
         }
         self.positions(first, field)?.decode(level, &live.places[..live.len], spans, positions)?;
-        let mut end = 0;
-        for (&slot, span) in live.slots[..live.len].iter().zip(&**spans) {
-            ranges[slot as usize] = [end, end + span.count as usize];
-            end += span.count as usize;
-        }
-        for (list, offset) in &self.words[1..] {
+        live.places[..live.len].iter_mut().zip(&**spans).for_each(|(count, span)| *count = span.count);
+        for (done, (list, offset)) in self.words.iter().enumerate().skip(1) {
             if live.len == 0 {
                 break;
             }
             context.cancel.check()?;
-            let word = self.positions(list, field)?;
             list.locate(level, live.rows(), found)?;
+            if found.len != live.len {
+                return Err(damaged("a pair's rows"));
+            }
+            let (word, offsets) = (self.positions(list, field)?, [*first_offset, *offset]);
             word.spans(level, &found.places[..found.len], spans)?;
-            let (shifts, spans, ranges) = ([*first_offset, *offset], &spans[..found.len], &mut **ranges);
-            live.len = dispatch!(level, simd => {
-                let (rows, slots, positions) = (&mut *live.rows, &mut *live.slots, &mut **positions);
-                let mut kept = 0;
-                for (&at, &span) in found.slots.iter().zip(spans) {
-                    let (row, slot) = (rows[at as usize], slots[at as usize]);
-                    let [start, end] = &mut ranges[slot as usize];
-                    *end = *start + keep_followed(simd, &mut positions[*start..*end], &word, span, shifts);
-                    (rows[kept], slots[kept]) = (row, slot);
-                    kept += usize::from(end > start);
-                }
-                kept
-            });
+            let (counts, spans) = (&mut live.places[..live.len], &**spans);
+            let total = dispatch!(level, simd => strike_unfollowed(simd, counts, positions, &word, spans, offsets));
+            live.keep_other_than(level, 0);
+            if done + 1 < self.words.len() {
+                dispatch!(level, simd => drop_struck(simd, positions, total));
+            }
         }
         Ok(())
     }
@@ -155,31 +148,46 @@ impl<'a> Phrase<'a> {
     }
 }
 
-/// Keeps the rows whose count is not zero, with their places and slots.
-fn keep_counted(batch: &mut Batch, counts: &[u32]) {
-    let (rows, places, slots) = (&mut *batch.rows, &mut *batch.places, &mut *batch.slots);
-    let mut kept = 0;
-    for (at, &count) in counts[..batch.len].iter().enumerate() {
-        (rows[kept], places[kept], slots[kept]) = (rows[at], places[at], slots[at]);
-        kept += usize::from(count > 0);
+/// Replaces with [`ABSENT`] the anchors for which `word` is not in the right place, and lowers each row's count of them.
+/// `offsets` are the places in the phrase of the anchors' word and of this one. Returns how many anchors there were.
+#[inline(always)]
+fn strike_unfollowed<S: Simd>(
+    simd: S,
+    counts: &mut [u32],
+    anchors: &mut [u32],
+    word: &Positions,
+    spans: &[Span],
+    offsets: [u32; 2],
+) -> usize {
+    let mut total = 0;
+    for (count, &span) in counts.iter_mut().zip(spans) {
+        let (mut reader, mut left) = (word.read(simd, span, offsets[0]), span.count as usize);
+        let (mut positions, mut followed) = (reader.next(simd), 0);
+        for anchor in &mut anchors[total..total + *count as usize] {
+            let wanted = anchor.wrapping_add(offsets[1]);
+            while left > LANES && positions.simd_lt(wanted).all_true() {
+                (positions, left) = (reader.next(simd), left - LANES);
+            }
+            let is_there = positions.simd_eq(wanted).to_bitmask() & low_bits(left) != 0 && *anchor != ABSENT;
+            *anchor |= u32::from(!is_there).wrapping_neg();
+            followed += u32::from(is_there);
+        }
+        total += std::mem::replace(count, followed) as usize;
     }
-    batch.len = kept;
+    total
 }
 
-/// Moves to the front the anchors for which `word` stands in the right place, and returns how many there are.
-/// `offsets` are the places in the phrase of the anchors' word and of this one.
 #[inline(always)]
-fn keep_followed<S: Simd>(simd: S, anchors: &mut [u32], word: &Positions, span: Span, offsets: [u32; 2]) -> usize {
-    let (mut reader, mut left) = (word.read(simd, span, offsets[0]), span.count as usize);
-    let mut positions: u32x16<S> = reader.next(simd);
+fn drop_struck<S: Simd>(simd: S, anchors: &mut [u32], total: usize) {
     let mut kept = 0;
-    for at in 0..anchors.len() {
-        let (anchor, wanted) = (anchors[at], anchors[at].wrapping_add(offsets[1]));
-        while left > LANES && positions.simd_lt(wanted).all_true() {
-            (positions, left) = (reader.next(simd), left - LANES);
-        }
-        anchors[kept] = anchor;
-        kept += usize::from(positions.simd_eq(wanted).to_bitmask() & low_bits(left) != 0);
+    for at in (0..total).step_by(64) {
+        let standing = test_64(
+            simd,
+            &anchors[at..],
+            #[inline(always)]
+            |anchors| anchors.simd_ne(ABSENT),
+        ) & low_bits(total - at);
+        compact(simd, anchors, at, standing, kept);
+        kept += standing.count_ones() as usize;
     }
-    kept
 }

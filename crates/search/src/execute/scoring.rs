@@ -1,7 +1,7 @@
 //! BM25F's parameters, and what they come to in one file.
 
-use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f32x16};
 
 use tatami_runtime::{Error, Result};
 use tatami_storage::View;
@@ -9,6 +9,7 @@ use tatami_storage::View;
 use super::Statistics;
 use crate::Index;
 use crate::layout::{B, Bound, LengthCodes, Norm, set_bits};
+use crate::vector::{Batch, LANES};
 
 const MAX_K1: f32 = 1000.0;
 /// Covers the rounding of a `tf` that is summed over 64 fields, once by the writer and once here.
@@ -102,6 +103,14 @@ impl Curve {
     #[inline(always)]
     pub(super) fn scores<S: Simd>(&self, tfs: f32x16<S>) -> f32x16<S> {
         tfs.simd_gt(0.0).select(tfs / (tfs + self.k1) * self.weight, f32x16::splat(tfs.token(), 0.0))
+    }
+
+    /// Turns each `tf` among the batch's scores into its score.
+    pub(super) fn apply(&self, level: Level, batch: &mut Batch) {
+        let tfs = batch.scores[..batch.len.next_multiple_of(LANES)].as_chunks_mut().0;
+        dispatch!(level, simd => for tfs in tfs {
+            self.scores(f32x16::load_array_ref(simd, tfs)).store_array(tfs);
+        });
     }
 
     /// The most that a row under this bound can score.

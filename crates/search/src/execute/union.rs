@@ -3,16 +3,15 @@
 //! Each clause in turn leads the rows that no earlier one has. The rarest come first and hold most of the best rows, so
 //! the threshold rises early, and the search ends when the remaining clauses cannot reach it together. Where many
 //! clauses would have to lead, each asking all the others, their scores are summed over windows of rows instead.
-#![expect(clippy::cast_possible_truncation, reason = "offsets within a window")]
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x16, u32x16};
+use fearless_simd::{dispatch, f32x16};
 use tatami_runtime::Result;
 
 use super::collector::Collector;
 use super::group::Group;
 use super::matcher::{Ask, Context};
-use crate::vector::{Batch, Buffer, LANES, MATCHED, Mask, iota, store};
+use crate::vector::{Batch, Buffer, MATCHED, Mask, compact, scatter, test_64, write_set_bits};
 
 /// How many rows are summed at a time. Their scores fit the CPU's second cache.
 const WINDOW: u32 = 1 << 15;
@@ -50,25 +49,16 @@ impl Group<'_> {
         let (mut sums, masks) =
             (Buffer::<f32>::zeroed(rows.len().next_multiple_of(64)), self.exclusion_masks(first, ask));
         for clause in &self.clauses[leads.clone()] {
-            // Few masks are cheaper to apply to each clause's rows than those rows are to score.
-            let early = &masks[..masks.len().min(1)];
-            clause.for_each(context, Ask::all(rows.clone(), early), |batch| {
-                let sums = &mut *sums;
-                for (&row, &score) in batch.rows().iter().zip(&*batch.scores) {
-                    sums[(row - rows.start) as usize] += score;
-                }
+            clause.for_each(context, Ask::all(rows.clone(), ask.masks), |batch| {
+                let (sums, scores, first) = (&mut *sums, &batch.scores[..batch.len], rows.start as usize);
+                scatter(batch.rows(), |row, at| sums[row - first] += scores[at]);
                 Ok(())
             })?;
         }
         let floor = (ask.floor - self.rest[leads.end]).max(MATCHED);
         let sums = &sums[..rows.len().next_multiple_of(64)];
         dispatch!(context.level, simd => list_at_least(simd, sums, rows.start, floor, out));
-        for mask in masks.iter().skip(1) {
-            let passes = |row: u32| mask.word(row as usize / 64) >> (row % 64) & 1 == 1;
-            let scores = out.rows[..out.len].iter().zip(&mut *out.scores);
-            scores.for_each(|(&row, score)| *score = if passes(row) { *score } else { 0.0 });
-            out.keep_at_least(context.level, MATCHED);
-        }
+        masks[ask.masks.len()..].iter().for_each(|&mask| out.keep_passing(context.level, mask));
         self.finish(leads, context, ask.floor, out)?;
         Ok(rows.end)
     }
@@ -80,12 +70,19 @@ fn list_at_least<S: Simd>(simd: S, sums: &[f32], first_row: u32, floor: f32, out
     out.reserve(sums.len());
     let (rows, scores) = (&mut *out.rows, bytemuck::cast_slice_mut(&mut out.scores));
     let mut len = 0;
-    for (vector, sums) in sums.as_chunks::<LANES>().0.iter().enumerate() {
-        let sums = f32x16::load_array_ref(simd, sums);
-        let passed = sums.simd_ge(floor);
-        store((iota(simd) + first_row.wrapping_add((vector * LANES) as u32)).compress(passed), rows, len);
-        store(sums.bitcast::<u32x16<S>>().compress(passed), scores, len);
-        len += passed.to_bitmask().count_ones() as usize;
+    for (at, sums) in (0..).step_by(64).zip(bytemuck::cast_slice::<f32, u32>(sums).as_chunks::<64>().0) {
+        let passed = test_64(
+            simd,
+            sums,
+            #[inline(always)]
+            |sums| sums.bitcast::<f32x16<S>>().simd_ge(floor),
+        );
+        if passed != 0 {
+            write_set_bits(simd, first_row + at, passed, &mut rows[len..]);
+            scores[len..len + 64].copy_from_slice(sums);
+            compact(simd, scores, len, passed, len);
+            len += passed.count_ones() as usize;
+        }
     }
     out.len = len;
 }

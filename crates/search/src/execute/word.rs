@@ -114,9 +114,7 @@ impl<'a> Word<'a> {
                 None => batch.scores[..len].iter_mut().zip(&*counts).for_each(|(tf, &count)| *tf += count as f32),
             }
         }
-        dispatch!(level, simd => for tfs in batch.scores[..len.next_multiple_of(LANES)].as_chunks_mut().0 {
-            self.curve.scores(f32x16::load_array_ref(simd, tfs)).store_array(tfs);
-        });
+        self.curve.apply(level, batch);
     }
 }
 

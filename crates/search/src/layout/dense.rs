@@ -9,10 +9,13 @@ use tatami_runtime::Result;
 
 use super::Bound;
 use super::bytes::{Reader, u32_at, window};
-use crate::vector::{Batch, LANES, Mask, iota, low_bits, store};
+use crate::vector::{ABSENT, Batch, LANES, Mask, low_bits, write_set_bits};
 
 /// Ranks start again after this many words, so that they fit 16 bits.
 const STRETCH: usize = 1024;
+
+/// A scan chooses this many words before it loads any, so that their cache misses overlap.
+const WORDS_AT_ONCE: usize = 24;
 
 /// Writes the bitmap of `rows`, given the bits of each posting's `tf`.
 pub(super) fn write(rows: &[u32], tfs: &[u32], index_rows: u32, out: &mut Vec<u8>) {
@@ -70,14 +73,16 @@ impl<'a> Dense<'a> {
         (bounds << 16).bitcast()
     }
 
-    /// Whether the list has `row`, and how many rows it has before it.
+    /// The place of `row`, or [`ABSENT`].
     #[inline(always)]
-    fn find(&self, row: u32) -> (bool, u32) {
+    fn place(&self, row: u32) -> u32 {
         let word = row as usize / 64;
-        let (Some(&bits), Some(&rank)) = (self.words.get(word), self.ranks.get(word)) else { return (false, 0) };
-        let bits = u64::from_le_bytes(bits);
-        let within = u32::from(u16::from_le_bytes(rank)) + (bits & ((1 << (row % 64)) - 1)).count_ones();
-        (bits >> (row % 64) & 1 == 1, u32_at(self.stretches, word / STRETCH).wrapping_add(within))
+        let (Some(&bits), Some(&rank)) = (self.words.get(word), self.ranks.get(word)) else { return ABSENT };
+        // The row's own bit comes to the top, and later rows fall off.
+        let bits = u64::from_le_bytes(bits) << (63 - row % 64);
+        let through = u32_at(self.stretches, word / STRETCH)
+            .wrapping_add(u32::from(u16::from_le_bytes(rank)) + bits.count_ones());
+        (through * (bits >> 63) as u32).wrapping_sub(1)
     }
 
     /// See [`super::List::scan`]. Rows must pass `masks`. Given a word, `promising` says which of the 16 words from
@@ -93,49 +98,48 @@ impl<'a> Dense<'a> {
         promising: impl Fn(usize) -> u64,
     ) -> u32 {
         let (mut word, end) = (rows.start as usize / 64, rows.end.div_ceil(64) as usize);
-        let (own, found) = (self.mask(), &mut *out.rows);
-        let mut len = 0;
+        let (mut wanted, mut words, mut len) = ([0; 2 * 64], [0; 2 * 64], 0);
+        let found = &mut *out.rows;
         'words: while word < end {
-            let mut wanted = promising(word) & low_bits(LANES.min(end - word));
-            while wanted != 0 {
-                let at = word + wanted.trailing_zeros() as usize;
-                wanted &= wanted - 1;
+            let mut count = 0;
+            while count < WORDS_AT_ONCE && word < end {
+                let mut chosen = 0;
+                for lane in (0..64).step_by(LANES) {
+                    chosen |= (promising(word + lane) & 0xffff) << lane;
+                }
+                if chosen != 0 {
+                    write_set_bits(simd, word as u32, chosen & low_bits(end - word), &mut wanted[count..]);
+                    count += (chosen & low_bits(end - word)).count_ones() as usize;
+                }
+                word += 64;
+            }
+            let (wanted, words) = (&wanted[..count], &mut words[..count]);
+            wanted.iter().zip(&mut *words).for_each(|(&at, bits)| *bits = self.mask().word(at as usize));
+            for mask in masks {
+                wanted.iter().zip(&mut *words).for_each(|(&at, bits)| *bits &= mask.word(at as usize));
+            }
+            for (&at, &(mut bits)) in wanted.iter().zip(&*words) {
                 if len >= limit {
-                    word = at;
+                    word = at as usize;
                     break 'words;
                 }
                 let first = at * 64;
-                let mut bits = own.word(at) & low_bits(rows.end as usize - first);
-                bits &= !low_bits((rows.start as usize).saturating_sub(first));
-                for mask in masks {
-                    bits &= mask.word(at);
+                if first < rows.start || rows.end - first < 64 {
+                    bits &=
+                        low_bits((rows.end - first) as usize) & !low_bits(rows.start.saturating_sub(first) as usize);
                 }
-                for lane in (0..64).step_by(LANES) {
-                    let quarter = bits >> lane & 0xffff;
-                    let rows = iota(simd) + (first + lane) as u32;
-                    store(rows.compress(SimdMask::from_bitmask(simd, quarter)), found, len);
-                    len += quarter.count_ones() as usize;
-                }
+                write_set_bits(simd, first, bits, &mut found[len..]);
+                len += bits.count_ones() as usize;
             }
-            word += LANES;
         }
-        for (&row, place) in found[..len].iter().zip(&mut *out.places) {
-            *place = self.find(row).1;
-        }
+        found[..len].iter().zip(&mut *out.places).for_each(|(&row, place)| *place = self.place(row));
         out.len = len;
         (word * 64).min(rows.end as usize) as u32
     }
 
-    /// See [`super::List::locate`].
+    /// Puts the place of each of `rows`, or [`ABSENT`], in `places`.
     #[inline(always)]
-    pub(super) fn locate(&self, rows: &[u32], out: &mut Batch) {
-        let (found, places, slots) = (&mut *out.rows, &mut *out.places, &mut *out.slots);
-        let mut len = 0;
-        for (slot, &row) in rows.iter().enumerate() {
-            let (present, place) = self.find(row);
-            (found[len], places[len], slots[len]) = (row, place, slot as u32);
-            len += usize::from(present);
-        }
-        out.len = len;
+    pub(super) fn locate(&self, rows: &[u32], places: &mut [u32]) {
+        rows.iter().zip(places).for_each(|(&row, place)| *place = self.place(row));
     }
 }

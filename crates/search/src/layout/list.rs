@@ -93,9 +93,10 @@ impl<'a> List<'a> {
     pub(crate) fn locate(&self, level: Level, rows: &[u32], out: &mut Batch) -> Result<()> {
         out.reserve(rows.len());
         match &self.rows {
-            Rows::Sparse(sparse) => dispatch!(level, simd => sparse.locate(simd, rows, out))?,
-            Rows::Dense(dense) => dispatch!(level, _ => dense.locate(rows, out)),
+            Rows::Sparse(sparse) => dispatch!(level, simd => sparse.locate(simd, rows, &mut out.places))?,
+            Rows::Dense(dense) => dispatch!(level, _ => dense.locate(rows, &mut out.places)),
         }
+        dispatch!(level, simd => out.keep_placed(simd, rows));
         Ok(())
     }
 

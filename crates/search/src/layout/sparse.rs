@@ -10,7 +10,10 @@ use tatami_runtime::Result;
 use super::bytes::{Reader, u32_at, window};
 use super::column::{Column, ColumnWriter};
 use super::{BLOCK, Bound, damaged};
-use crate::vector::{Batch, LANES, iota, last_lane, load, running_sum, store};
+use crate::vector::{ABSENT, Batch, Buffer, LANES, iota, last_lane, load, running_sum, store, test_64};
+
+/// How many blocks are decoded together when rows are looked up.
+const BLOCKS_AT_ONCE: usize = 32;
 
 /// Packs the gaps between `rows`.
 pub(super) fn pack_gaps(rows: &[u32], gaps: &mut ColumnWriter) {
@@ -146,36 +149,65 @@ impl<'a> Sparse<'a> {
         Ok(from.min(rows.end))
     }
 
-    /// See [`super::List::locate`].
+    /// Puts the place of each of the ascending `rows`, or [`ABSENT`], in `places`.
     #[inline(always)]
-    pub(super) fn locate<S: Simd>(&self, simd: S, rows: &[u32], out: &mut Batch) -> Result<()> {
-        let (found, places, slots) = (&mut *out.rows, &mut *out.places, &mut *out.slots);
-        let (mut slot, mut block, mut len) = (0, 0, 0);
-        let mut decoded = [0; BLOCK];
-        while let Some(&row) = rows.get(slot) {
-            block = self.seek(simd, block, row);
-            if block >= self.blocks() {
-                break;
+    pub(super) fn locate<S: Simd>(&self, simd: S, rows: &[u32], places: &mut [u32]) -> Result<()> {
+        let (mut decoded, mut padded) = (Buffer::new(BLOCKS_AT_ONCE * BLOCK), Buffer::new(rows.len()));
+        let (decoded, padded) = (&mut decoded[..BLOCKS_AT_ONCE * BLOCK], &mut *padded);
+        padded[..rows.len()].copy_from_slice(rows);
+        padded[rows.len()..][..LANES].fill(u32::MAX);
+        let (mut done, mut block, mut blocks) = (0, 0, [0; BLOCKS_AT_ONCE]);
+        while done < rows.len() && block < self.blocks() {
+            // Three loops, none of which branches on the last: which blocks are needed, their rows, and the places.
+            let (mut end, mut count) = (done, 0);
+            while end < rows.len() && count < BLOCKS_AT_ONCE {
+                block = self.seek(simd, block, rows[end]);
+                if block >= self.blocks() {
+                    break;
+                }
+                self.gaps.prefetch(block);
+                let last = self.lasts.get(block).map_or(u32::MAX, |&last| u32::from_le_bytes(last)).min(u32::MAX - 1);
+                loop {
+                    store(u32x16::splat(simd, count as u32), places, end);
+                    let within = load(simd, padded, end).simd_le(last).to_bitmask().trailing_ones() as usize;
+                    end += within;
+                    if within < LANES {
+                        break;
+                    }
+                }
+                (blocks[count], count, block) = (block, count + 1, block + 1);
             }
-            let (_, last) = self.decode(simd, block, &mut decoded)?;
-            while let Some(&row) = rows.get(slot).filter(|&&row| row <= last) {
-                let at = count_below(simd, &decoded, row) % BLOCK;
-                (found[len], places[len], slots[len]) = (row, (block * BLOCK + at) as u32, slot as u32);
-                len += usize::from(decoded[at] == row);
-                slot += 1;
+            for (&block, out) in blocks[..count].iter().zip(decoded.chunks_exact_mut(BLOCK)) {
+                self.decode(simd, block, out)?;
             }
-            block += 1;
+            for (&row, place) in rows[done..end].iter().zip(&mut places[done..end]) {
+                let number = *place as usize % BLOCKS_AT_ONCE;
+                let equal = test_64(
+                    simd,
+                    &decoded[number * BLOCK..],
+                    #[inline(always)]
+                    |rows| rows.simd_eq(row),
+                );
+                *place =
+                    ((blocks[number] * BLOCK) as u32 + equal.trailing_zeros()) | u32::from(equal == 0).wrapping_neg();
+            }
+            done = end;
         }
-        out.len = len;
+        places[done..rows.len()].fill(ABSENT);
         Ok(())
     }
 }
 
-/// How many of 64 ascending values are below `row`.
+/// How many of a block's decoded rows are below `row`.
 #[inline(always)]
-fn count_below<S: Simd>(simd: S, values: &[u32], row: u32) -> usize {
-    let quarters = usize::from(values[15] < row) + usize::from(values[31] < row) + usize::from(values[47] < row);
-    quarters * LANES + load(simd, values, quarters * LANES).simd_lt(row).to_bitmask().count_ones() as usize
+fn count_below<S: Simd>(simd: S, rows: &[u32], row: u32) -> usize {
+    test_64(
+        simd,
+        rows,
+        #[inline(always)]
+        |rows| rows.simd_lt(row),
+    )
+    .count_ones() as usize
 }
 
 #[cold]

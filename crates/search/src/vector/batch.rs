@@ -1,13 +1,17 @@
 //! Candidate rows, side by side with what is known of them.
 #![expect(clippy::cast_possible_truncation, reason = "a batch holds at most one entry for each 32-bit row")]
 
+use bytemuck::cast_slice_mut;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16};
 
-use super::{Buffer, LANES, load, low_bits, store};
+use super::{Buffer, compact, low_bits, scatter, test_64, write_set_bits};
 
 /// The least score of a row that matches. Zero stands for no match.
 pub(crate) const MATCHED: f32 = f32::MIN_POSITIVE;
+
+/// The place of a row that a list does not have.
+pub(crate) const ABSENT: u32 = u32::MAX;
 
 /// Rows in ascending order. Each step fills the arrays that it says it does.
 pub(crate) struct Batch {
@@ -40,6 +44,22 @@ impl<'a> Mask<'a> {
     #[inline(always)]
     pub(crate) fn word(&self, word: usize) -> u64 {
         self.words.get(word).map_or(0, |&bytes| u64::from_le_bytes(bytes)) ^ self.flip
+    }
+
+    /// Which of at most 64 `rows` pass.
+    #[inline(always)]
+    pub(crate) fn test<S: Simd>(&self, simd: S, rows: &[u32]) -> u64 {
+        let (halves, mut found) = (self.words.as_flattened().as_chunks::<4>().0, [0; 64]);
+        for (&row, found) in rows.iter().zip(&mut found) {
+            *found = halves.get(row as usize / 32).map_or(0, |&half| u32::from_le_bytes(half)) >> (row % 32);
+        }
+        (test_64(
+            simd,
+            &found,
+            #[inline(always)]
+            |found| (found & 1).simd_ne(0),
+        ) ^ self.flip)
+            & low_bits(rows.len())
     }
 
     /// Applies `combine` to each of `out` and the mask's word, which is word `first` for the first.
@@ -83,37 +103,72 @@ impl Batch {
         self.slots[..rows.len()].iter_mut().enumerate().for_each(|(at, slot)| *slot = at as u32);
     }
 
-    /// Keeps the rows that pass the mask, with their places.
+    /// Keeps the rows that pass the mask, with their places and scores.
     pub(crate) fn keep_passing(&mut self, level: Level, mask: Mask) {
-        let (rows, places) = (&mut self.rows[..self.len], &mut self.places[..self.len]);
-        self.len = dispatch!(level, _ => {
+        dispatch!(level, simd => {
+            let (rows, places, scores) = (&mut *self.rows, &mut *self.places, cast_slice_mut(&mut self.scores));
             let mut kept = 0;
-            for at in 0..rows.len() {
-                let row = rows[at];
-                (rows[kept], places[kept]) = (row, places[at]);
-                kept += (mask.word(row as usize / 64) >> (row % 64) & 1) as usize;
+            for at in (0..self.len).step_by(64) {
+                let passed = mask.test(simd, &rows[at..self.len.min(at + 64)]);
+                compact(simd, rows, at, passed, kept);
+                compact(simd, places, at, passed, kept);
+                compact(simd, scores, at, passed, kept);
+                kept += passed.count_ones() as usize;
             }
-            kept
+            self.len = kept;
         });
     }
 
     /// Keeps the rows that score at least `floor`, with their slots and scores.
     pub(crate) fn keep_at_least(&mut self, level: Level, floor: f32) {
-        dispatch!(level, simd => self.keep_at_least_with(simd, floor));
+        dispatch!(level, simd => {
+            let (rows, slots, scores) = (&mut *self.rows, &mut *self.slots, cast_slice_mut(&mut self.scores));
+            let mut kept = 0;
+            for at in (0..self.len).step_by(64) {
+                let passed = test_64(simd, &scores[at..], #[inline(always)] |bits| bits.bitcast::<f32x16<_>>().simd_ge(floor));
+                let passed = passed & low_bits(self.len - at);
+                compact(simd, rows, at, passed, kept);
+                compact(simd, slots, at, passed, kept);
+                compact(simd, scores, at, passed, kept);
+                kept += passed.count_ones() as usize;
+            }
+            self.len = kept;
+        });
     }
 
+    /// Keeps the rows whose place is not `unwanted`, with their places and slots.
+    pub(crate) fn keep_other_than(&mut self, level: Level, unwanted: u32) {
+        dispatch!(level, simd => {
+            let (rows, places, slots) = (&mut *self.rows, &mut *self.places, &mut *self.slots);
+            let mut kept = 0;
+            for at in (0..self.len).step_by(64) {
+                let passed = test_64(simd, &places[at..], #[inline(always)] |places| places.simd_ne(unwanted));
+                let passed = passed & low_bits(self.len - at);
+                compact(simd, rows, at, passed, kept);
+                compact(simd, places, at, passed, kept);
+                compact(simd, slots, at, passed, kept);
+                kept += passed.count_ones() as usize;
+            }
+            self.len = kept;
+        });
+    }
+
+    /// Given a place or [`ABSENT`] for each of `asked`, keeps the rows that have a place, with it and their slots.
     #[inline(always)]
-    fn keep_at_least_with<S: Simd>(&mut self, simd: S, floor: f32) {
-        let (rows, slots) = (&mut *self.rows, &mut *self.slots);
-        let scores: &mut [u32] = bytemuck::cast_slice_mut(&mut self.scores);
+    pub(crate) fn keep_placed<S: Simd>(&mut self, simd: S, asked: &[u32]) {
+        let (rows, places, slots) = (&mut *self.rows, &mut *self.places, &mut *self.slots);
+        rows[..asked.len()].copy_from_slice(asked);
         let mut kept = 0;
-        for at in (0..self.len).step_by(LANES) {
-            let bits = load(simd, scores, at);
-            let passed = bits.bitcast::<f32x16<S>>().simd_ge(floor).to_bitmask() & low_bits(self.len - at);
-            let mask = SimdMask::from_bitmask(simd, passed);
-            store(bits.compress(mask), scores, kept);
-            store(load(simd, rows, at).compress(mask), rows, kept);
-            store(load(simd, slots, at).compress(mask), slots, kept);
+        for at in (0..asked.len()).step_by(64) {
+            let passed = test_64(
+                simd,
+                &places[at..],
+                #[inline(always)]
+                |places| places.simd_ne(ABSENT),
+            ) & low_bits(asked.len() - at);
+            compact(simd, rows, at, passed, kept);
+            compact(simd, places, at, passed, kept);
+            write_set_bits(simd, at as u32, passed, &mut slots[kept..]);
             kept += passed.count_ones() as usize;
         }
         self.len = kept;
@@ -133,9 +188,7 @@ impl Batch {
     /// Combines the scores of the rows that were `found` among them with those found.
     #[inline]
     pub(crate) fn update_found(&mut self, found: &Batch, combine: impl Fn(f32, f32) -> f32) {
-        let scores = &mut *self.scores;
-        for (&slot, &score) in found.slots[..found.len].iter().zip(&*found.scores) {
-            scores[slot as usize] = combine(scores[slot as usize], score);
-        }
+        let (scores, others) = (&mut *self.scores, &found.scores[..found.len]);
+        scatter(&found.slots[..found.len], |slot, at| scores[slot] = combine(scores[slot], others[at]));
     }
 }

@@ -2,14 +2,17 @@
 //!
 //! Kernels are written once, for 16 lanes, and compiled for each instruction set. They use only operations that IEEE 754
 //! defines exactly (no fused multiply, no estimate), so that every level gives the same bits.
+//!
+//! Where a store goes should never depend on a slow result: CPUs that may not guess past a store, as in many sandboxes,
+//! then run the whole loop one step at a time. So kernels first write a verdict for each row, and compact afterwards.
 
 mod batch;
 mod buffer;
 
 use fearless_simd::prelude::*;
-use fearless_simd::u32x16;
+use fearless_simd::{mask32x16, u32x16};
 
-pub(crate) use batch::{Batch, MATCHED, Mask};
+pub(crate) use batch::{ABSENT, Batch, MATCHED, Mask};
 pub(crate) use buffer::Buffer;
 
 #[cfg(target_endian = "big")]
@@ -49,6 +52,56 @@ pub(crate) fn running_sum<S: Simd>(mut sum: u32x16<S>) -> u32x16<S> {
 #[inline(always)]
 pub(crate) fn last_lane<S: Simd>(simd: S, vector: u32x16<S>) -> u32x16<S> {
     u32x16::splat(simd, vector.to_array()[LANES - 1])
+}
+
+/// Moves the values whose bits are set, of the 64 from `at` on, to `to` and after. `to` is at most `at`.
+#[inline(always)]
+pub(crate) fn compact<S: Simd>(simd: S, values: &mut [u32], at: usize, bits: u64, to: usize) {
+    let from = &values[at..at + 64];
+    write_chosen(
+        simd,
+        [load(simd, from, 0), load(simd, from, 16), load(simd, from, 32), load(simd, from, 48)],
+        bits,
+        &mut values[to..],
+    );
+}
+
+/// Writes `first` plus the number of each set bit to the start of `out`, which has room for 64.
+#[inline(always)]
+pub(crate) fn write_set_bits<S: Simd>(simd: S, first: u32, bits: u64, out: &mut [u32]) {
+    let lanes = iota(simd) + first;
+    write_chosen(simd, [lanes, lanes + 16, lanes + 32, lanes + 48], bits, out);
+}
+
+#[inline(always)]
+fn write_chosen<S: Simd>(simd: S, vectors: [u32x16<S>; 4], bits: u64, out: &mut [u32]) {
+    let out = &mut out[..64];
+    for (quarter, vector) in vectors.into_iter().enumerate() {
+        let before = (bits & low_bits(quarter * LANES)).count_ones() as usize;
+        store(vector.compress(SimdMask::from_bitmask(simd, bits >> (quarter * LANES) & 0xffff)), out, before);
+    }
+}
+
+/// A bit for each of the first 64 `values`, from `test` of 16 at a time.
+#[inline(always)]
+pub(crate) fn test_64<S: Simd>(simd: S, values: &[u32], test: impl Fn(u32x16<S>) -> mask32x16<S>) -> u64 {
+    let (values, mut bits) = (&values[..64], 0);
+    for lane in (0..64).step_by(LANES) {
+        bits |= test(load(simd, values, lane)).to_bitmask() << lane;
+    }
+    bits
+}
+
+/// Calls `visit` with each of `indexes` and its number. It reads several ahead, so that stores by index overlap.
+#[inline(always)]
+pub(crate) fn scatter(indexes: &[u32], mut visit: impl FnMut(usize, usize)) {
+    let (groups, rest) = indexes.as_chunks::<8>();
+    for (group, &indexes) in groups.iter().enumerate() {
+        for (at, index) in indexes.into_iter().enumerate() {
+            visit(index as usize, group * 8 + at);
+        }
+    }
+    rest.iter().enumerate().for_each(|(at, &index)| visit(index as usize, groups.len() * 8 + at));
 }
 
 /// A word whose lowest `count` bits are set; all of them from 64 on.
