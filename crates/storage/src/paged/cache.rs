@@ -10,9 +10,12 @@ use std::sync::{Arc, Weak};
 use parking_lot::{Mutex, RwLock};
 use tatami_runtime::{DEFAULT_MEMORY, Result};
 
-use super::{Source, View};
+use super::{CHUNK, Source, View};
 
 static CACHE: Mutex<Cache> = Mutex::new(Cache { limit: DEFAULT_MEMORY as u64 / 2, held: 0, images: BTreeMap::new() });
+
+/// A section this long is searched about a tenth faster in huge pages.
+const HUGE_PAGES_FROM: u64 = 16 << 20;
 
 struct Cache {
     limit: u64,
@@ -34,6 +37,9 @@ impl Slot {
         let view = View::new(source, Account::new())?;
         let slot = Arc::new(Self(RwLock::new(view.clone())));
         view.0.account.open(&slot);
+        if view.len() >= HUGE_PAGES_FROM && view.0.account.prepay(view.len()) {
+            view.use_huge_pages();
+        }
         Ok(slot)
     }
 
@@ -64,11 +70,24 @@ impl Account {
         CACHE.lock().images.insert(self.0, (Arc::downgrade(slot), 0));
     }
 
-    /// Records loaded bytes, and retires the oldest images while there are too many.
-    pub(super) fn charge(&self, bytes: u64) {
+    /// Charges for a whole image at once, if there is room to spare. A few touches can fill one that is in huge pages.
+    fn prepay(&self, length: u64) -> bool {
+        let has_room = {
+            let cache = CACHE.lock();
+            cache.held + length <= cache.limit / 2
+        };
+        if has_room {
+            self.charge(length, length);
+        }
+        has_room
+    }
+
+    /// Records loaded bytes, up to the image's `length`, and retires the oldest images while there are too many.
+    pub(super) fn charge(&self, bytes: u64, length: u64) {
         let mut cache = CACHE.lock();
         let Cache { limit, held, images } = &mut *cache;
         let Some((_, loaded)) = images.get_mut(&self.0) else { return };
+        let bytes = bytes.min(length.next_multiple_of(CHUNK) - *loaded);
         *loaded += bytes;
         *held += bytes;
         let mut retired = Vec::new();

@@ -42,6 +42,12 @@ impl View {
         Ok(Self(Arc::new(Image { memory, length, loaded, filling: Mutex::new(()), source, account })))
     }
 
+    /// Only a hint, which the system is free to ignore.
+    pub(super) fn use_huge_pages(&self) {
+        #[cfg(target_os = "linux")]
+        let _ = self.0.memory.advise(memmap2::Advice::HugePage);
+    }
+
     /// The length of the content.
     #[inline]
     pub fn len(&self) -> u64 {
@@ -152,7 +158,7 @@ impl Image {
                 }
             }
         })?;
-        self.account.charge(added);
+        self.account.charge(added, self.length);
         Ok(())
     }
 }
