@@ -3,13 +3,13 @@
 
 use tatami_runtime::Result;
 
-use super::matcher::{Ask, Context};
+use super::matcher::{Ask, Context, LARGEST_STEP};
 use super::{Hit, Segment};
-use crate::layout::BLOCK;
+
 use crate::vector::{Batch, Mask};
 
-/// The most rows that are looked at between two updates of the threshold.
-const LARGEST_STEP: usize = 512;
+/// How many rows are looked at between two updates of the threshold: few at first, when it rises fastest.
+const FIRST_STEP: usize = 256;
 
 pub(super) struct Collector {
     wanted: usize,
@@ -32,8 +32,8 @@ pub(super) struct Collector {
 impl Collector {
     /// A collector for the best `wanted` rows, at least one.
     pub(super) fn new(wanted: usize) -> Self {
-        let (keys, settled) = (Vec::with_capacity(wanted.min(1024) * 2 + BLOCK), Vec::new());
-        let step = wanted.clamp(BLOCK, LARGEST_STEP);
+        let (keys, settled) = (Vec::with_capacity(wanted.min(1024) * 2 + 2 * FIRST_STEP), Vec::new());
+        let step = wanted.clamp(FIRST_STEP, LARGEST_STEP);
         Self { wanted, keys, base: 0, first_row: 0, settled, threshold: 0.0, slack: 0.0, room: wanted, step }
     }
 

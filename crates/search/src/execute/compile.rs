@@ -9,6 +9,7 @@ use super::phrase::Phrase;
 use super::plan::{Plan, Step};
 use super::scoring::Scoring;
 use super::word::Word;
+use crate::layout::List;
 use crate::query::{Occur, Pattern};
 
 impl Part<'_> {
@@ -51,7 +52,7 @@ impl Part<'_> {
         &'p self,
         terms: &[String],
         words: &[usize],
-        word: impl Fn(crate::layout::List<'p>) -> Option<Word<'p>>,
+        word: impl Fn(List<'p>) -> Option<Word<'p>>,
     ) -> Result<Option<Matcher<'p>>> {
         let (mut filters, mut is_paired) = (Vec::with_capacity(terms.len()), vec![false; terms.len()]);
         for (at, pair) in terms.windows(2).enumerate() {

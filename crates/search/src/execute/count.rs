@@ -3,16 +3,20 @@
 use std::ops::Range;
 
 use fearless_simd::dispatch;
+use smallvec::SmallVec;
 use tatami_runtime::Result;
 
-use super::group::Group;
+use super::group::{Group, remove};
 use super::matcher::{Ask, Context, Matcher};
-use crate::vector::{Batch, Buffer, Mask, low_bits, scatter};
+use crate::vector::{Buffer, Mask, low_bits, scatter};
 
 /// How many rows' bits are combined at a time. They fit the CPU's first cache.
 const WINDOW: u32 = 1 << 17;
 /// A clause that may have more than one row in this many leads faster as a bitmap.
 const CROWDED: u64 = 16;
+
+/// Up to this many lists are counted by looking up each one's rows in the longer ones.
+const MOST_COMPARED: usize = 4;
 
 impl Matcher<'_> {
     /// How many rows match and are `allowed`.
@@ -21,7 +25,7 @@ impl Matcher<'_> {
         if allowed.is_none()
             && let Some(count) = self.count_from_sizes(context)?
         {
-            return Ok(count);
+            return Ok(count.min(context.rows.into()));
         } else if self.is_scanned(context) {
             self.for_each(context, Ask::all(0..context.rows, allowed.as_slice()), |batch| {
                 count += batch.len as u64;
@@ -38,31 +42,43 @@ impl Matcher<'_> {
         Ok(count)
     }
 
-    /// The count of a whole list, or of two from their sizes and what they share.
+    /// The count of a few whole lists, from their sizes and what they share. The longest is never read through.
     fn count_from_sizes(&self, context: &Context) -> Result<Option<u64>> {
         let is_list = |matcher: &Self| matches!(matcher, Self::Word(word) if word.is_whole());
-        let Self::Group(Group { clauses, required, scoring, .. }) = self else {
-            return Ok(is_list(self).then(|| self.most_rows()));
-        };
-        let [a, b] = clauses.as_slice() else { return Ok(None) };
-        let (short, long) = if a.most_rows() <= b.most_rows() { (a, b) } else { (b, a) };
-        if !is_list(a) || !is_list(b) || short.bitmap().is_some() {
+        let Self::Group(group) = self else { return Ok(is_list(self).then(|| self.most_rows())) };
+        if group.clauses.len() > MOST_COMPARED || !group.clauses.iter().all(is_list) {
             return Ok(None);
         }
-        let either = match (required, scoring) {
-            (0, 2) => a.most_rows() + b.most_rows(),
-            (_, 1) => a.most_rows(),
-            _ => return Ok(None),
-        };
-        let (bitmap, mut found, mut shared) = (long.bitmap(), Batch::new(), 0);
-        short.for_each(context, Ask::all(0..context.rows, bitmap.as_slice()), |batch| {
-            if bitmap.is_none() {
-                long.probe(context, batch.rows(), &mut found)?;
+        let mut lists: SmallVec<[&Self; MOST_COMPARED]> = group.clauses.iter().collect();
+        lists.sort_unstable_by_key(|list| list.most_rows());
+        if lists[lists.len() - 2].bitmap().is_some() {
+            return Ok(None);
+        }
+        Ok(match (group.required, group.scoring, lists.len()) {
+            (0, scoring, all) if scoring == all => {
+                Some((0..all).map(|at| lists[at].count_outside(context, &lists[at + 1..])).sum::<Result<u64>>()?)
             }
-            shared += if bitmap.is_none() { found.len } else { batch.len } as u64;
+            (_, 1, 2) => {
+                let shared = lists[0].most_rows().saturating_sub(lists[0].count_outside(context, &lists[1..])?);
+                Some(group.most_rows.saturating_sub(shared))
+            }
+            _ => None,
+        })
+    }
+
+    /// How many rows of a whole list are in none of `others`.
+    fn count_outside(&self, context: &Context, others: &[&Self]) -> Result<u64> {
+        if others.is_empty() {
+            return Ok(self.most_rows());
+        }
+        let masks: SmallVec<[Mask; 1]> = others.iter().filter_map(|other| other.bitmap()).map(Mask::inverted).collect();
+        let mut count = 0;
+        self.for_each(context, Ask::all(0..context.rows, &masks), |batch| {
+            remove(others.iter().copied().filter(|other| other.bitmap().is_none()), context, batch)?;
+            count += batch.len as u64;
             Ok(())
         })?;
-        Ok(Some(either.saturating_sub(shared)))
+        Ok(count)
     }
 
     /// The bitmap of the rows that match and are `allowed`.

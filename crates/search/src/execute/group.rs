@@ -51,24 +51,42 @@ impl<'a> Group<'a> {
 
     /// Scans the matching rows that have clause `lead` and none before it.
     pub(super) fn scan_led_by(&self, lead: usize, context: &Context, ask: &Ask, out: &mut Batch) -> Result<u32> {
-        let mut masks = self.exclusion_masks(lead, ask);
-        let mut helpers = SmallVec::<[&Word; 8]>::new();
+        let needed_from = |at: usize| ask.floor - (self.rest[lead] - self.clauses[at].bound());
+        // An optional clause is as good as required once the others cannot reach the floor without it.
+        let is_required = |at: usize| at < self.required || needed_from(at) > 0.0;
+        let (mut masks, mut helpers) = (self.exclusion_masks(lead, ask), SmallVec::<[&Word; 8]>::new());
         for (at, clause) in self.clauses[..self.scoring].iter().enumerate().skip(lead + 1) {
             if let Matcher::Word(word) = clause
-                && let Some(dense) = word.dense()
+                && let Some(mask) = word.mask_reaching(needed_from(at))
             {
-                // An optional word is as good as required once the others cannot reach the floor without it.
-                if at < self.required || ask.floor > 0.0 && self.rest[lead] - word.bound < ask.floor {
-                    masks.push(dense.mask());
-                }
+                masks.extend(is_required(at).then_some(mask));
                 helpers.extend(context.scoring.map(|_| word));
             }
         }
-        let floor = ask.floor - self.rest[lead + 1];
-        let next =
-            self.clauses[lead].scan(context, &Ask { floor, masks: &masks, helpers: &helpers, ..ask.clone() }, out)?;
-        self.finish(lead..lead + 1, context, ask.floor, out)?;
-        Ok(next)
+        let own = Ask { floor: ask.floor - self.rest[lead + 1], masks: &masks, helpers: &helpers, ..ask.clone() };
+        match &self.clauses[lead..self.scoring] {
+            // Two short lists share few rows, and finding those costs less than scoring the lead's, unless that would
+            // rule out most.
+            [Matcher::Word(first), Matcher::Word(second), ..]
+                if context.scoring.is_some()
+                    && first.is_whole()
+                    && second.dense().is_none()
+                    && is_required(lead + 1)
+                    && own.floor < first.bound / 2.0 =>
+            {
+                let (next, mut found) = (first.scan_places(context, &own, out)?, Batch::new());
+                second.probe(context, out.rows(), &mut found)?;
+                out.keep_places_found(&found);
+                first.score(context, out);
+                out.scores[..out.len].iter_mut().zip(&*found.scores).for_each(|(sum, score)| *sum += score);
+                out.keep_at_least(context.level, ask.floor - self.rest[lead + 2]);
+                self.finish(lead..lead + 2, context, ask.floor, out).map(|()| next)
+            }
+            _ => {
+                let next = self.clauses[lead].scan(context, &own, out)?;
+                self.finish(lead..lead + 1, context, ask.floor, out).map(|()| next)
+            }
+        }
     }
 
     fn exclusions(&self, lead: usize) -> impl Iterator<Item = &Matcher<'a>> {
@@ -128,7 +146,11 @@ impl<'a> Group<'a> {
 }
 
 /// Drops the rows that any of `clauses` has.
-fn remove<'a>(clauses: impl Iterator<Item = &'a Matcher<'a>>, context: &Context, batch: &mut Batch) -> Result<()> {
+pub(super) fn remove<'a>(
+    clauses: impl Iterator<Item = &'a Matcher<'a>>,
+    context: &Context,
+    batch: &mut Batch,
+) -> Result<()> {
     let mut found = None;
     for clause in clauses {
         if batch.len == 0 {

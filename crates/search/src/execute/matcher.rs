@@ -12,6 +12,9 @@ use super::scoring::Scoring;
 use super::word::Word;
 use crate::vector::{Batch, Mask};
 
+/// The most rows that a scan is asked for at a time. Their batch fits the CPU's first two caches.
+pub(super) const LARGEST_STEP: usize = 4096;
+
 /// What stays the same while one file is searched.
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a> {
@@ -45,7 +48,7 @@ pub(super) struct Ask<'a> {
 impl<'a> Ask<'a> {
     /// For all the rows that pass `masks`.
     pub(super) fn all(rows: Range<u32>, masks: &'a [Mask<'a>]) -> Self {
-        Self { rows, floor: 0.0, limit: 1024, masks, helpers: &[] }
+        Self { rows, floor: 0.0, limit: LARGEST_STEP, masks, helpers: &[] }
     }
 }
 
@@ -114,13 +117,13 @@ impl<'a> Matcher<'a> {
         &self,
         context: &Context,
         mut ask: Ask,
-        mut visit: impl FnMut(&Batch) -> Result<()>,
+        mut visit: impl FnMut(&mut Batch) -> Result<()>,
     ) -> Result<()> {
         let mut batch = Batch::new();
         while !ask.rows.is_empty() {
             context.cancel.check()?;
             ask.rows.start = self.scan(context, &ask, &mut batch)?;
-            visit(&batch)?;
+            visit(&mut batch)?;
         }
         Ok(())
     }

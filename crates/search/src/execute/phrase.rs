@@ -53,7 +53,7 @@ impl<'a> Phrase<'a> {
 
     pub(super) fn scan(&self, context: &Context, ask: &Ask, out: &mut Batch) -> Result<u32> {
         let mut masks: SmallVec<[Mask; 8]> = ask.masks.into();
-        masks.extend(self.filters[1..].iter().filter_map(|filter| Some(filter.dense()?.mask())));
+        masks.extend(self.filters[1..].iter().filter_map(|filter| filter.mask_reaching(ask.floor)));
         let is_bounded = ask.floor > 0.0;
         let filtering = if is_bounded { *context } else { context.unscored() };
         let next = self.lead().scan(&filtering, &Ask { masks: &masks, helpers: &[], ..ask.clone() }, out)?;

@@ -16,7 +16,7 @@ use crate::vector::{Batch, Buffer, MATCHED, Mask, compact, scatter, test_64, wri
 /// How many rows are summed at a time. Their scores fit the CPU's second cache.
 const WINDOW: u32 = 1 << 15;
 /// Up to this many clauses lead one at a time.
-const MOST_LEADS: usize = 12;
+const MOST_LEADS: usize = 8;
 /// Even among more, up to this many short ones lead first, to give the windows a threshold.
 const MOST_SEEDS: usize = 16;
 const SEED_ROWS: u64 = 256;
@@ -45,7 +45,7 @@ impl Group<'_> {
     pub(super) fn scan_union(&self, first: usize, context: &Context, ask: &Ask, out: &mut Batch) -> Result<u32> {
         let rows = ask.rows.start..ask.rows.end.min(ask.rows.start.saturating_add(WINDOW));
         // With only the leads that it takes, nearly every row that they have would be asked about in the rest.
-        let leads = first..self.end_of_leads(first, ask.floor / 2.0);
+        let leads = first..self.end_of_leads(first, ask.floor * 0.85);
         let (mut sums, masks) =
             (Buffer::<f32>::zeroed(rows.len().next_multiple_of(64)), self.exclusion_masks(first, ask));
         for clause in &self.clauses[leads.clone()] {

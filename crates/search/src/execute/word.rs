@@ -1,13 +1,13 @@
 //! Matches and scores one list: that of a term, a pair or a prefix.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x16};
+use fearless_simd::{dispatch, f32x16, u32x16};
 use tatami_runtime::Result;
 
 use super::matcher::{Ask, Context};
-use super::scoring::{Curve, Scoring};
-use crate::layout::{BLOCK, Bound, Dense, List, Rows, set_bits};
-use crate::vector::{Batch, Buffer, LANES, MATCHED, load, low_bits};
+use super::scoring::{Curve, FieldScoring, Scoring};
+use crate::layout::{BLOCK, Bound, Dense, LengthCodes, List, Rows, set_bits};
+use crate::vector::{Batch, Buffer, LANES, MATCHED, Mask, low_bits, test_64};
 
 #[derive(Clone)]
 pub(super) struct Word<'a> {
@@ -45,21 +45,31 @@ impl<'a> Word<'a> {
     }
 
     pub(super) fn scan(&self, context: &Context, ask: &Ask, out: &mut Batch) -> Result<u32> {
+        let next = self.scan_places(context, ask, out)?;
+        self.score(context, out);
+        if ask.floor > 0.0 || !self.is_whole() {
+            out.keep_at_least(context.level, ask.floor.max(MATCHED));
+        }
+        Ok(next)
+    }
+
+    /// The first half of a scan: rows and places, of all the blocks whose bounds reach the floor.
+    pub(super) fn scan_places(&self, context: &Context, ask: &Ask, out: &mut Batch) -> Result<u32> {
         let (level, rows, least) = (context.level, ask.rows.clone(), self.curve.least_bound(ask.floor));
         out.reserve(ask.limit + BLOCK);
-        let next = match &self.list.rows {
+        Ok(match &self.list.rows {
             Rows::Sparse(sparse) => {
                 let next = dispatch!(level, simd => sparse.scan(simd, rows, least, ask.limit, out))?;
                 ask.masks.iter().for_each(|&mask| out.keep_passing(level, mask));
                 next
             }
             Rows::Dense(dense) => dispatch!(level, simd => self.scan_dense(simd, dense, ask, least, out)),
-        };
-        self.score(context, out);
-        if ask.floor > 0.0 || !self.is_whole() {
-            out.keep_at_least(level, ask.floor.max(MATCHED));
-        }
-        Ok(next)
+        })
+    }
+
+    /// If the list is a bitmap, one with at least the rows where the word scores `floor` or more.
+    pub(super) fn mask_reaching(&self, floor: f32) -> Option<Mask<'a>> {
+        self.dense().map(|dense| dense.mask_reaching(self.curve.least_bound(floor)))
     }
 
     #[inline(always)]
@@ -69,7 +79,7 @@ impl<'a> Word<'a> {
         dense.scan(
             simd,
             ask.rows.clone(),
-            ask.masks,
+            (dense.mask_reaching(least), ask.masks),
             ask.limit,
             out,
             #[inline(always)]
@@ -100,39 +110,56 @@ impl<'a> Word<'a> {
     }
 
     /// Scores the rows of `batch`, given their places. A row that has the word only in other fields scores 0.
-    fn score(&self, context: &Context, batch: &mut Batch) {
+    pub(super) fn score(&self, context: &Context, batch: &mut Batch) {
         let (level, len) = (context.level, batch.len);
         if len == 0 || context.scoring.is_none() && self.is_whole() {
             return batch.scores[..len].fill(1.0);
         }
         batch.scores[..len].fill(0.0);
         let (mut counts, mut lengths) = (Buffer::new(len), Buffer::<f32>::new(len));
+        set_bits(self.fields).for_each(|field| self.list.prefetch_counts(field, batch));
         for field in set_bits(self.fields) {
-            self.list.counts(level, field, batch, &mut counts);
-            match context.scoring {
-                Some(scoring) => dispatch!(level, simd => add_tfs(simd, scoring, field, &counts, &mut lengths, batch)),
-                None => batch.scores[..len].iter_mut().zip(&*counts).for_each(|(tf, &count)| *tf += count as f32),
+            let Some(FieldScoring { norm, lengths: codes, .. }) = context.scoring.map(|scoring| &scoring.fields[field])
+            else {
+                self.list.counts(level, field, batch, &mut counts);
+                batch.scores[..len].iter_mut().zip(&*counts).for_each(|(tf, &count)| *tf += count as f32);
+                continue;
+            };
+            if self.list.fields.is_power_of_two() {
+                codes.gather(batch.rows(), &mut lengths);
+                self.list.counts(level, field, batch, &mut counts);
+            } else {
+                self.list.counts(level, field, batch, &mut counts);
+                dispatch!(level, simd => gather_counted(simd, codes, batch.rows(), &counts, &mut lengths));
             }
+            let tfs = batch.scores[..len.next_multiple_of(LANES)].as_chunks_mut().0;
+            let shares = counts.as_chunks().0.iter().zip(lengths.as_chunks().0);
+            dispatch!(level, simd => for (tfs, (counts, lengths)) in tfs.iter_mut().zip(shares) {
+                let counts = u32x16::load_array_ref(simd, counts).to_float::<f32x16<_>>();
+                let divisors = f32x16::load_array_ref(simd, lengths) * norm.slope + norm.base;
+                (f32x16::load_array_ref(simd, tfs) + counts * norm.weight / divisors).store_array(tfs);
+            });
         }
         self.curve.apply(level, batch);
     }
 }
 
-/// Adds one field's share of `tf` to the batch's scores.
+/// Gathers the lengths of `rows`, perhaps but for those whose count is zero, as most are in a short field.
 #[inline(always)]
-fn add_tfs<S: Simd>(simd: S, scoring: &Scoring, field: usize, counts: &[u32], lengths: &mut [f32], batch: &mut Batch) {
-    let (field, rows, tfs) = (&scoring.fields[field], &batch.rows[..batch.len], &mut *batch.scores);
-    // Lengths are far apart in memory. They get a loop of their own so that many loads are under way at once.
-    for at in (0..rows.len()).step_by(LANES) {
-        if load(simd, counts, at).simd_ne(0).to_bitmask() & low_bits(rows.len() - at) != 0 {
-            field.lengths.gather(&rows[at..rows.len().min(at + LANES)], &mut lengths[at..]);
+fn gather_counted<S: Simd>(simd: S, codes: &LengthCodes, rows: &[u32], counts: &[u32], lengths: &mut [f32]) {
+    for (at, rows) in (0..).step_by(64).zip(rows.chunks(64)) {
+        let counted = test_64(
+            simd,
+            &counts[at..],
+            #[inline(always)]
+            |counts| counts.simd_ne(0),
+        ) & low_bits(rows.len());
+        let lengths = &mut lengths[at..at + 64];
+        if counted.count_ones() > 16 {
+            codes.gather(rows, lengths);
         } else {
-            lengths[at..at + LANES].fill(1.0);
+            lengths.fill(1.0);
+            set_bits(counted).for_each(|at| codes.gather(&rows[at..=at], &mut lengths[at..]));
         }
-    }
-    for at in (0..rows.len()).step_by(LANES) {
-        let (tfs, counts) = (&mut tfs[at..at + LANES], load(simd, counts, at).to_float::<f32x16<S>>());
-        let divisors = f32x16::from_slice(simd, &lengths[at..at + LANES]) * field.norm.slope + field.norm.base;
-        (f32x16::from_slice(simd, tfs) + counts * field.norm.weight / divisors).store_slice(tfs);
     }
 }

@@ -9,9 +9,12 @@ use fearless_simd::{u8x64, u32x16};
 use tatami_runtime::Result;
 
 use super::bytes::{Reader, put_varint, window};
-use super::packing::{Unpacker, extract, pack, pick, width_of};
+use super::packing::{Unpacker, WIDEST_IN_LANE, extract, pack, pick, width_of};
 use super::{BLOCK, damaged};
 use crate::vector::{LANES, load, prefetch, store};
+
+/// Of 64 bytes, the last four start here, wherever in the first byte the first value does.
+const FARTHEST_BIT: usize = 60 * 8;
 
 /// The table of a column of one block, by its width. Such a column stores the width alone.
 static ONE_BLOCK: [[[u8; 4]; 2]; 33] = {
@@ -103,12 +106,21 @@ impl<'a> Column<'a> {
     pub(super) fn gather<S: Simd>(&self, simd: S, places: &[u32], count: usize, bias: u32, out: &mut [u32]) {
         for at in (0..count).step_by(LANES) {
             let group = &places[at..count.min(at + LANES)];
-            let block = group[0] as usize / BLOCK;
-            let (bit, width) = self.block(block);
-            if group[group.len() - 1] as usize / BLOCK == block && width <= 8 {
+            let (first, last) = (group[0] as usize, group[group.len() - 1] as usize);
+            let (block, next_start) = (first / BLOCK, (first / BLOCK + 1) * BLOCK);
+            let ((start, width), (_, next_width)) = (self.block(block), self.block(block + 1));
+            let widest = width.max(next_width);
+            // Places that are close lie in one or two blocks, and within one load.
+            if last < next_start + BLOCK
+                && widest <= WIDEST_IN_LANE
+                && last.saturating_sub(first) * widest as usize <= FARTHEST_BIT
+            {
+                let bit = start + first % BLOCK * width as usize;
+                let (places, split) = (load(simd, places, at), u32x16::splat(simd, next_start as u32));
+                let bits = (places.min(split) - first as u32) * width + (places.max(split) - split) * next_width;
+                let widths = places.simd_lt(split).select(u32x16::splat(simd, width), u32x16::splat(simd, next_width));
                 let bytes = u8x64::load_array_ref(simd, window(self.data, bit / 8));
-                let bits: u32x16<S> = (load(simd, places, at) & (BLOCK as u32 - 1)) * width;
-                store(pick(bytes, bits, width) + bias, out, at);
+                store(pick(simd, bytes, bits + (bit % 8) as u32, widths) + bias, out, at);
             } else {
                 for (&place, out) in group.iter().zip(&mut out[at..]) {
                     let (bit, width) = self.block(place as usize / BLOCK);

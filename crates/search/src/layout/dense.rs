@@ -17,6 +17,15 @@ const STRETCH: usize = 1024;
 /// A scan chooses this many words before it loads any, so that their cache misses overlap.
 const WORDS_AT_ONCE: usize = 24;
 
+/// A term in one row of this many has a high `tf` in most words, so their bounds skip little. It gets a second bitmap.
+const CROWDED: usize = 8;
+/// That bitmap has about the best one of this many rows.
+const STRONG_SHARE: usize = 8;
+
+fn is_crowded(postings: usize, index_rows: u32) -> bool {
+    postings * CROWDED >= index_rows as usize
+}
+
 /// Writes the bitmap of `rows`, given the bits of each posting's `tf`.
 pub(super) fn write(rows: &[u32], tfs: &[u32], index_rows: u32, out: &mut Vec<u8>) {
     let count = index_rows.div_ceil(64) as usize;
@@ -38,6 +47,17 @@ pub(super) fn write(rows: &[u32], tfs: &[u32], index_rows: u32, out: &mut Vec<u8
     }
     out.extend(stretches);
     out.extend_from_slice(bytemuck::cast_slice(&words));
+    if is_crowded(rows.len(), index_rows) {
+        let mut sample: Vec<u32> = tfs.iter().copied().step_by(tfs.len().div_ceil(1024)).collect();
+        let rank = sample.len() / STRONG_SHARE;
+        let cut = Bound::above(f32::from_bits(*sample.select_nth_unstable_by(rank, |a, b| b.cmp(a)).1));
+        words.fill(0);
+        for (&row, &tf) in rows.iter().zip(tfs) {
+            words[row as usize / 64] |= u64::from(tf > cut.tf().to_bits()) << (row % 64);
+        }
+        out.extend(cut.0.to_le_bytes());
+        out.extend_from_slice(bytemuck::cast_slice(&words));
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -47,22 +67,32 @@ pub(crate) struct Dense<'a> {
     ranks: &'a [[u8; 2]],
     stretches: &'a [[u8; 4]],
     words: &'a [[u8; 8]],
+    /// The rows whose `tf` is above `cut`.
+    strong: &'a [[u8; 8]],
+    cut: Bound,
 }
 
 impl<'a> Dense<'a> {
     #[inline]
-    pub(super) fn read(reader: &mut Reader<'a>, index_rows: u32) -> Result<Self> {
-        let words = index_rows.div_ceil(64) as usize;
-        Ok(Self {
-            bounds: reader.take_padded(2 * words)?,
-            ranks: reader.array(words)?,
-            stretches: reader.array(words.div_ceil(STRETCH))?,
-            words: reader.array(words)?,
-        })
+    pub(super) fn read(reader: &mut Reader<'a>, postings: usize, index_rows: u32) -> Result<Self> {
+        let count = index_rows.div_ceil(64) as usize;
+        let (bounds, ranks) = (reader.take_padded(2 * count)?, reader.array(count)?);
+        let (stretches, words) = (reader.array(count.div_ceil(STRETCH))?, reader.array(count)?);
+        let (cut, strong) = if is_crowded(postings, index_rows) {
+            (Bound(u16::from_le_bytes(reader.fixed()?)), reader.array(count)?)
+        } else {
+            (Bound(0), words)
+        };
+        Ok(Self { bounds, ranks, stretches, words, strong, cut })
     }
 
     pub(crate) fn mask(&self) -> Mask<'a> {
         Mask::of(self.words)
+    }
+
+    /// A bitmap with at least the rows whose `tf` is `least` or more.
+    pub(crate) fn mask_reaching(&self, least: Bound) -> Mask<'a> {
+        Mask::of(if least > self.cut { self.strong } else { self.words })
     }
 
     /// The greatest `tf` in each of the 16 words from `word` on.
@@ -85,14 +115,15 @@ impl<'a> Dense<'a> {
         (through * (bits >> 63) as u32).wrapping_sub(1)
     }
 
-    /// See [`super::List::scan`]. Rows must pass `masks`. Given a word, `promising` says which of the 16 words from
+    /// See [`super::List::scan`]. Rows must pass `own`, which is one of this list's bitmaps, and `masks`.
+    /// Given a word, `promising` says which of the 16 words from
     /// there on to look at.
     #[inline(always)]
     pub(crate) fn scan<S: Simd>(
         &self,
         simd: S,
         rows: Range<u32>,
-        masks: &[Mask],
+        (own, masks): (Mask, &[Mask]),
         limit: usize,
         out: &mut Batch,
         promising: impl Fn(usize) -> u64,
@@ -114,7 +145,7 @@ impl<'a> Dense<'a> {
                 word += 64;
             }
             let (wanted, words) = (&wanted[..count], &mut words[..count]);
-            wanted.iter().zip(&mut *words).for_each(|(&at, bits)| *bits = self.mask().word(at as usize));
+            wanted.iter().zip(&mut *words).for_each(|(&at, bits)| *bits = own.word(at as usize));
             for mask in masks {
                 wanted.iter().zip(&mut *words).for_each(|(&at, bits)| *bits &= mask.word(at as usize));
             }

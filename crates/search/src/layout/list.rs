@@ -13,7 +13,7 @@ use super::bytes::Reader;
 use super::column::Column;
 use super::sparse::Sparse;
 use super::{BLOCK, Bound, Dense, Entry, Positions, damaged, set_bits};
-use crate::vector::{Batch, Buffer, low_bits};
+use crate::vector::{Batch, Buffer, LANES, low_bits, prefetch};
 
 /// What all the lists of an index have in common.
 #[derive(Clone, Copy, Debug)]
@@ -58,6 +58,8 @@ impl<'a> List<'a> {
     /// Reads the list of `entry` from the bytes at [`Entry::postings_range`].
     #[inline]
     pub(crate) fn read(bytes: &'a [u8], entry: Entry, shape: Shape) -> Result<Self> {
+        // Each table of a list leads to the next, so their cache misses would come one after another.
+        (64..bytes.len().min(1024)).step_by(64).for_each(|at| prefetch(bytes, at));
         let (mut reader, count) = (Reader::new(bytes, "a list"), entry.rows as usize);
         let fields: u64 = if shape.fields > 1 { reader.varint()? } else { 1 };
         if fields == 0 || fields > low_bits(shape.fields) || !(1..=shape.rows).contains(&entry.rows) {
@@ -69,7 +71,7 @@ impl<'a> List<'a> {
         let summary = if count > BLOCK { Summary::from_bytes(reader.fixed()?) } else { Summary::NONE };
         let rows = match gaps_size {
             Some(size) => Rows::Sparse(Sparse::read(&mut reader, size, count, shape.rows)?),
-            None => Rows::Dense(Dense::read(&mut reader, shape.rows)?),
+            None => Rows::Dense(Dense::read(&mut reader, count, shape.rows)?),
         };
         let mut column = || Column::read(&mut reader, sizes.varint()?, count);
         let (counts, mut more_counts) = (column()?, Vec::new());
@@ -85,18 +87,23 @@ impl<'a> List<'a> {
         out.reserve(limit + BLOCK);
         match &self.rows {
             Rows::Sparse(sparse) => dispatch!(level, simd => sparse.scan(simd, rows, Bound(0), limit, out)),
-            Rows::Dense(dense) => Ok(dispatch!(level, simd => dense.scan(simd, rows, &[], limit, out, |_| !0))),
+            Rows::Dense(dense) => {
+                Ok(dispatch!(level, simd => dense.scan(simd, rows, (dense.mask(), &[]), limit, out, |_| !0)))
+            }
         }
     }
 
     /// Puts those of the ascending `rows` that the list has in `out`, with their places and slots.
     pub(crate) fn locate(&self, level: Level, rows: &[u32], out: &mut Batch) -> Result<()> {
         out.reserve(rows.len());
+        out.len = rows.len();
+        out.rows[..rows.len()].copy_from_slice(rows);
+        out.rows[rows.len()..][..LANES].fill(u32::MAX);
         match &self.rows {
-            Rows::Sparse(sparse) => dispatch!(level, simd => sparse.locate(simd, rows, &mut out.places))?,
+            Rows::Sparse(sparse) => dispatch!(level, simd => sparse.locate(simd, &out.rows, out.len, &mut out.places))?,
             Rows::Dense(dense) => dispatch!(level, _ => dense.locate(rows, &mut out.places)),
         }
-        dispatch!(level, simd => out.keep_placed(simd, rows));
+        out.keep_placed(level);
         Ok(())
     }
 
@@ -106,6 +113,12 @@ impl<'a> List<'a> {
 
     fn column(&self, field: usize) -> &Column<'a> {
         self.place_of_field(field).checked_sub(1).map_or(&self.counts, |more| &self.more_counts[more])
+    }
+
+    /// Starts to load the counts in `field` at the batch's places.
+    pub(crate) fn prefetch_counts(&self, field: usize, batch: &Batch) {
+        let column = self.column(field);
+        batch.places[..batch.len].iter().step_by(LANES).for_each(|&place| column.prefetch(place as usize / BLOCK));
     }
 
     /// Puts the count in `field`, which is one of the list's, at each of the batch's places in `out`.

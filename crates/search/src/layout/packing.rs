@@ -5,10 +5,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x64, u32x16};
 
 use super::bytes::window;
-use crate::vector::{LANES, iota};
+use crate::vector::{LANES, has_wide_shuffle, iota};
 
 /// The widest value that four bytes hold wherever it starts in the first.
-const WIDEST_IN_LANE: u32 = 25;
+pub(super) const WIDEST_IN_LANE: u32 = 25;
 
 /// How many bits `value` needs.
 #[inline]
@@ -68,10 +68,11 @@ pub(super) fn extract(bytes: &[u8], bit: usize, width: u32) -> u32 {
     ((u64::from_le_bytes(*window(bytes, bit / 8)) >> (bit % 8)) & ((1 << width) - 1)) as u32
 }
 
-/// For each lane, the value of `width` bits (at most 25) that starts at that lane's bit of `bytes`.
+/// For each lane, the value of that lane's width (at most 25) that starts at that lane's bit of `bytes`.
 #[inline(always)]
-pub(super) fn pick<S: Simd>(bytes: u8x64<S>, bits: u32x16<S>, width: u32) -> u32x16<S> {
-    (bytes.swizzle_dyn(four_bytes_from(bits)).bitcast::<u32x16<S>>() >> (bits & 7)) & ((1 << width) - 1)
+pub(super) fn pick<S: Simd>(simd: S, bytes: u8x64<S>, bits: u32x16<S>, widths: u32x16<S>) -> u32x16<S> {
+    (bytes.swizzle_dyn(four_bytes_from(bits)).bitcast::<u32x16<S>>() >> (bits & 7))
+        & ((u32x16::splat(simd, 1) << widths) - 1)
 }
 
 #[inline(always)]
@@ -90,14 +91,12 @@ pub(super) struct Unpacker<'a, S: Simd> {
 }
 
 impl<'a, S: Simd> Unpacker<'a, S> {
-    /// Without a shuffle across 64 bytes, each four lanes get a load of their own.
-    const ONE_LOAD: bool = S::u8s::LEN == 64;
-
     /// Starts at `bit`. The width is at most 32.
     #[inline(always)]
     pub(super) fn new(simd: S, bytes: &'a [u8], bit: usize, width: u32) -> Self {
         let (lanes, first) = (iota(simd), (bit % 8) as u32);
-        let bits = if Self::ONE_LOAD {
+        // Without a shuffle across 64 bytes, each four lanes get a load of their own.
+        let bits = if has_wide_shuffle::<S>() {
             lanes * width + first
         } else {
             (((lanes & 12) * width + first) & 7) + (lanes & 3) * width
@@ -120,7 +119,7 @@ impl<'a, S: Simd> Unpacker<'a, S> {
             return u32x16::load_array(simd, extract_wide(self.bytes, bit, self.width));
         }
         let bytes: &[u8; 64] = window(self.bytes, bit / 8);
-        let lanes = if Self::ONE_LOAD {
+        let lanes = if has_wide_shuffle::<S>() {
             u8x64::load_array_ref(simd, bytes).swizzle_dyn(self.shuffle)
         } else {
             let (first, step) = (bit % 8, 4 * width);

@@ -14,7 +14,7 @@ use tatami_runtime::{Resources, Result};
 use super::bytes::{u32_at, window};
 use super::spill::Spill;
 use super::{EncodedTerms, Entry, Lengths, List, PADDING, Postings, Shape, TermEncoder, damaged, set_bits};
-use crate::vector::{Batch, Buffer};
+use crate::vector::{Batch, Buffer, low_bits};
 
 /// The most words that have pairs.
 const MAX_WORDS: usize = 255;
@@ -190,7 +190,7 @@ fn find_pairs<S: Simd>(simd: S, text: &[u8], starts: &[usize], fields: usize) ->
         for start in (room[0]..room[1]).step_by(64) {
             let firsts = u8x64::load_array_ref(simd, window(text, start));
             let seconds = u8x64::load_array_ref(simd, window(text, start + 1));
-            let both = firsts.min(seconds).simd_ne(0).to_bitmask() & crate::vector::low_bits(room[1] - start);
+            let both = firsts.min(seconds).simd_ne(0).to_bitmask() & low_bits(room[1] - start);
             for at in set_bits(both) {
                 pairs.push((text[start + at] - 1, [text[start + at + 1] - 1, field, low, high]));
             }

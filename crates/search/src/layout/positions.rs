@@ -141,6 +141,7 @@ impl<'a> Positions<'a> {
                 return Err(damaged("a list's positions"));
             }
             prefetch(self.data, bit / 8);
+            prefetch(self.data, bit / 8 + 63);
             *span = Span { bit, count, width };
         }
         Ok(())

@@ -10,10 +10,9 @@ use tatami_runtime::Result;
 use super::bytes::{Reader, u32_at, window};
 use super::column::{Column, ColumnWriter};
 use super::{BLOCK, Bound, damaged};
-use crate::vector::{ABSENT, Batch, Buffer, LANES, iota, last_lane, load, running_sum, store, test_64};
-
-/// How many blocks are decoded together when rows are looked up.
-const BLOCKS_AT_ONCE: usize = 32;
+use crate::vector::{
+    ABSENT, Batch, LANES, has_wide_shuffle, iota, last_lane, load, running_sum, search, store, test_64,
+};
 
 /// Packs the gaps between `rows`.
 pub(super) fn pack_gaps(rows: &[u32], gaps: &mut ColumnWriter) {
@@ -101,10 +100,11 @@ impl<'a> Sparse<'a> {
             store(real.select(before + sums, u32x16::splat(simd, u32::MAX)), out, at);
             before += last_lane(simd, sums);
         }
-        let last = out[count - 1];
+        // The stored last row is known long before the decoded one, which only has to agree.
+        let last = self.lasts.get(block).map_or_else(|| out[count - 1], |&last| u32::from_le_bytes(last));
         // Narrow gaps can wrap around at most once, which the last row would show.
         let ascends = if unpacker.is_wide() { out[0] >= start && ascends(&out[..count]) } else { last >= start };
-        if ascends && last < self.index_rows && self.lasts.get(block).is_none_or(|&told| told == last.to_le_bytes()) {
+        if ascends && last < self.index_rows && last == out[count - 1] {
             Ok((count, last))
         } else {
             Err(damaged("a list's rows"))
@@ -149,52 +149,68 @@ impl<'a> Sparse<'a> {
         Ok(from.min(rows.end))
     }
 
-    /// Puts the place of each of the ascending `rows`, or [`ABSENT`], in `places`.
+    /// Puts the place of each of the first `count` ascending `rows`, or [`ABSENT`], in `places`. Sixteen times
+    /// `u32::MAX` follows those rows.
     #[inline(always)]
-    pub(super) fn locate<S: Simd>(&self, simd: S, rows: &[u32], places: &mut [u32]) -> Result<()> {
-        let (mut decoded, mut padded) = (Buffer::new(BLOCKS_AT_ONCE * BLOCK), Buffer::new(rows.len()));
-        let (decoded, padded) = (&mut decoded[..BLOCKS_AT_ONCE * BLOCK], &mut *padded);
-        padded[..rows.len()].copy_from_slice(rows);
-        padded[rows.len()..][..LANES].fill(u32::MAX);
-        let (mut done, mut block, mut blocks) = (0, 0, [0; BLOCKS_AT_ONCE]);
-        while done < rows.len() && block < self.blocks() {
-            // Three loops, none of which branches on the last: which blocks are needed, their rows, and the places.
-            let (mut end, mut count) = (done, 0);
-            while end < rows.len() && count < BLOCKS_AT_ONCE {
-                block = self.seek(simd, block, rows[end]);
-                if block >= self.blocks() {
+    pub(super) fn locate<S: Simd>(&self, simd: S, rows: &[u32], count: usize, places: &mut [u32]) -> Result<()> {
+        let (mut done, mut block, mut decoded) = (0, 0, [0; BLOCK]);
+        while done < count {
+            block = self.seek(simd, block, rows[done]);
+            if block >= self.blocks() {
+                break;
+            }
+            self.gaps.prefetch(block + 4);
+            let (_, last) = self.decode(simd, block, &mut decoded)?;
+            let table = Table::new(simd, &decoded);
+            loop {
+                let asked = load(simd, rows, done);
+                let within = asked.simd_le(last).to_bitmask().trailing_ones() as usize;
+                table.find(simd, asked, within, (block * BLOCK) as u32, &mut places[done..done + LANES]);
+                done += within;
+                if within < LANES {
                     break;
                 }
-                self.gaps.prefetch(block);
-                let last = self.lasts.get(block).map_or(u32::MAX, |&last| u32::from_le_bytes(last)).min(u32::MAX - 1);
-                loop {
-                    store(u32x16::splat(simd, count as u32), places, end);
-                    let within = load(simd, padded, end).simd_le(last).to_bitmask().trailing_ones() as usize;
-                    end += within;
-                    if within < LANES {
-                        break;
-                    }
-                }
-                (blocks[count], count, block) = (block, count + 1, block + 1);
             }
-            for (&block, out) in blocks[..count].iter().zip(decoded.chunks_exact_mut(BLOCK)) {
-                self.decode(simd, block, out)?;
-            }
-            for (&row, place) in rows[done..end].iter().zip(&mut places[done..end]) {
-                let number = *place as usize % BLOCKS_AT_ONCE;
-                let equal = test_64(
-                    simd,
-                    &decoded[number * BLOCK..],
-                    #[inline(always)]
-                    |rows| rows.simd_eq(row),
-                );
-                *place =
-                    ((blocks[number] * BLOCK) as u32 + equal.trailing_zeros()) | u32::from(equal == 0).wrapping_neg();
-            }
-            done = end;
+            block += 1;
         }
-        places[done..rows.len()].fill(ABSENT);
+        places[done..count].fill(ABSENT);
         Ok(())
+    }
+}
+
+/// A block's rows, laid out to be searched.
+struct Table<'a, S: Simd> {
+    rows: &'a [u32; BLOCK],
+    /// Every fourth row, from each of the first four.
+    strands: [u32x16<S>; 4],
+}
+
+impl<'a, S: Simd> Table<'a, S> {
+    #[inline(always)]
+    fn new(simd: S, rows: &'a [u32; BLOCK]) -> Self {
+        let (even_low, odd_low) = load(simd, rows, 0).deinterleave(load(simd, rows, 16));
+        let (even_high, odd_high) = load(simd, rows, 32).deinterleave(load(simd, rows, 48));
+        let ((first, third), (second, fourth)) = (even_low.deinterleave(even_high), odd_low.deinterleave(odd_high));
+        Self { rows, strands: [first, second, third, fourth] }
+    }
+
+    /// Puts the places of the first `count` of `asked` in `out`, given the place of the block's first row.
+    #[inline(always)]
+    fn find(&self, simd: S, asked: u32x16<S>, count: usize, first: u32, out: &mut [u32]) {
+        if !has_wide_shuffle::<S>() {
+            for (&row, place) in asked.as_slice()[..count].iter().zip(out) {
+                let at = [32, 16, 8, 4, 2, 1]
+                    .into_iter()
+                    .fold(0, |at, half| at + half * usize::from(self.rows[at + half - 1] < row));
+                *place = (first + at as u32) | u32::from(self.rows[at] != row).wrapping_neg();
+            }
+            return;
+        }
+        let (lane, mut places) = (search(simd, self.strands[3], asked), u32x16::splat(simd, ABSENT));
+        for (strand, rows) in (0..).zip(self.strands) {
+            places = rows.swizzle_dyn(lane.to_bytes()).simd_eq(asked).select((lane & 0xff) + (first + strand), places);
+        }
+        store(places, out, 0);
     }
 }
 

@@ -153,25 +153,21 @@ impl Batch {
         });
     }
 
-    /// Given a place or [`ABSENT`] for each of `asked`, keeps the rows that have a place, with it and their slots.
-    #[inline(always)]
-    pub(crate) fn keep_placed<S: Simd>(&mut self, simd: S, asked: &[u32]) {
-        let (rows, places, slots) = (&mut *self.rows, &mut *self.places, &mut *self.slots);
-        rows[..asked.len()].copy_from_slice(asked);
-        let mut kept = 0;
-        for at in (0..asked.len()).step_by(64) {
-            let passed = test_64(
-                simd,
-                &places[at..],
-                #[inline(always)]
-                |places| places.simd_ne(ABSENT),
-            ) & low_bits(asked.len() - at);
-            compact(simd, rows, at, passed, kept);
-            compact(simd, places, at, passed, kept);
-            write_set_bits(simd, at as u32, passed, &mut slots[kept..]);
-            kept += passed.count_ones() as usize;
-        }
-        self.len = kept;
+    /// Keeps the rows whose place is not [`ABSENT`], with their places, and with where they were as their slots.
+    pub(crate) fn keep_placed(&mut self, level: Level) {
+        dispatch!(level, simd => {
+            let (rows, places, slots) = (&mut *self.rows, &mut *self.places, &mut *self.slots);
+            let mut kept = 0;
+            for at in (0..self.len).step_by(64) {
+                let passed = test_64(simd, &places[at..], #[inline(always)] |places| places.simd_ne(ABSENT));
+                let passed = passed & low_bits(self.len - at);
+                compact(simd, rows, at, passed, kept);
+                compact(simd, places, at, passed, kept);
+                write_set_bits(simd, at as u32, passed, &mut slots[kept..]);
+                kept += passed.count_ones() as usize;
+            }
+            self.len = kept;
+        });
     }
 
     /// Keeps the rows that were `found` among them, and combines their scores with those found.
@@ -182,6 +178,14 @@ impl Batch {
             let slot = slot as usize;
             (rows[kept], slots[kept], scores[kept]) = (rows[slot], slots[slot], combine(scores[slot], score));
         }
+        self.len = found.len;
+    }
+
+    /// Keeps the rows that were `found` among them, with their places.
+    pub(crate) fn keep_places_found(&mut self, found: &Batch) {
+        let places = &mut *self.places;
+        found.slots[..found.len].iter().enumerate().for_each(|(kept, &slot)| places[kept] = places[slot as usize]);
+        self.rows[..found.len].copy_from_slice(found.rows());
         self.len = found.len;
     }
 

@@ -21,6 +21,25 @@ compile_error!("the index is read in place, as little-endian vectors");
 /// How many values a kernel takes at a time.
 pub(crate) const LANES: usize = 16;
 
+/// Whether one instruction moves bytes anywhere among 16 lanes.
+#[inline(always)]
+pub(crate) fn has_wide_shuffle<S: Simd>() -> bool {
+    S::u8s::LEN == 64
+}
+
+/// Binary search in every lane at once. For each of `asked`, the first of the `ascending` lanes that is no less, or the
+/// last: as the numbers of its four bytes, ready for a shuffle.
+#[inline(always)]
+pub(crate) fn search<S: Simd>(simd: S, ascending: u32x16<S>, asked: u32x16<S>) -> u32x16<S> {
+    const LANE: u32 = 0x0404_0404;
+    let mut at = u32x16::splat(simd, 0x0302_0100);
+    for half in [8, 4, 2, 1] {
+        let is_past = ascending.swizzle_dyn((at + (half - 1) * LANE).to_bytes()).simd_lt(asked);
+        at = is_past.select(at + half * LANE, at);
+    }
+    at
+}
+
 /// 0 to 15.
 #[inline(always)]
 pub(crate) fn iota<S: Simd>(simd: S) -> u32x16<S> {
