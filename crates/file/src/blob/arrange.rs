@@ -1,9 +1,11 @@
 //! Decides which rows are stored together.
 
 use std::ops::Range;
+use std::slice;
 
 use super::gather::{Limits, gather};
 use super::sketch::marks;
+use super::topics::topics;
 use super::{Settings, Values};
 use crate::layout::narrow;
 
@@ -11,6 +13,8 @@ use crate::layout::narrow;
 const PIECE_BYTES: usize = 8 << 10;
 /// With less text than this for each address, a piece for each would cost more than their order gains.
 const MIN_BYTES_PER_ADDRESS: usize = 1 << 10;
+/// With less text than this, every topic would fit in a frame.
+const MIN_BYTES_FOR_TOPICS: usize = 2 << 20;
 /// One fingerprint is taken for about this many bytes.
 const BYTES_PER_MARK: usize = 128;
 
@@ -33,8 +37,19 @@ impl Arrangement {
 }
 
 /// `addresses` are the rows' URLs or paths: neighbours in their order are alike in ways that fingerprints miss.
+/// Where there are none of use, topics stand in for them.
 pub(crate) fn arrange(values: &Values, addresses: Option<&Values>, settings: &Settings) -> Arrangement {
-    let pieces = cut_pieces(values, addresses, settings.frame_bytes.min(PIECE_BYTES));
+    let mut sizes = Vec::with_capacity(values.rows());
+    // Every row counts for a byte more than it has, so that a frame's rows are bounded too.
+    values.visit(0..values.rows(), |value| sizes.push(value.map_or(0, <[u8]>::len) + 1));
+    let (bytes, mut names, topic_names) = (sizes.iter().sum::<usize>(), Vec::new(), Vec::from_iter(0..=u8::MAX));
+    addresses.into_iter().for_each(|addresses| addresses.visit(0..sizes.len(), |address| names.push(address)));
+    let changes = names.chunk_by(|a, b| a == b).count();
+    if changes <= 1 || changes * MIN_BYTES_PER_ADDRESS > bytes {
+        let topics = if settings.sketches && bytes > MIN_BYTES_FOR_TOPICS { topics(values) } else { Vec::new() };
+        names = topics.into_iter().map(|topic| Some(slice::from_ref(&topic_names[usize::from(topic)]))).collect();
+    }
+    let pieces = cut_pieces(&sizes, &names, settings.frame_bytes.min(PIECE_BYTES));
     let mut by_address: Vec<usize> = (0..pieces.len()).collect();
     by_address.sort_by_key(|&piece| pieces[piece].address);
     let mut sightings = Vec::new();
@@ -73,21 +88,14 @@ pub(crate) fn arrange(values: &Values, addresses: Option<&Values>, settings: &Se
 
 struct Piece<'a> {
     rows: Range<usize>,
-    /// Every row counts for a byte more than it has, so that a frame's rows are bounded too.
     size: usize,
     address: Option<&'a [u8]>,
 }
 
-fn cut_pieces<'a>(values: &Values, addresses: Option<&'a Values>, limit: usize) -> Vec<Piece<'a>> {
-    let (mut sizes, mut names) = (Vec::with_capacity(values.rows()), Vec::new());
-    values.visit(0..values.rows(), |value| sizes.push(value.map_or(0, <[u8]>::len) + 1));
-    addresses.into_iter().for_each(|addresses| addresses.visit(0..values.rows(), |address| names.push(address)));
-    if names.chunk_by(|a, b| a == b).count() * MIN_BYTES_PER_ADDRESS > sizes.iter().sum() {
-        names.clear();
-    }
+fn cut_pieces<'a>(sizes: &[usize], addresses: &[Option<&'a [u8]>], limit: usize) -> Vec<Piece<'a>> {
     let mut pieces: Vec<Piece> = Vec::new();
-    for (row, size) in sizes.into_iter().enumerate() {
-        let address = names.get(row).copied().flatten();
+    for (row, &size) in sizes.iter().enumerate() {
+        let address = addresses.get(row).copied().flatten();
         match pieces.last_mut().filter(|piece| piece.size + size <= limit && piece.address == address) {
             Some(piece) => (piece.rows.end, piece.size) = (row + 1, piece.size + size),
             None => pieces.push(Piece { rows: row..row + 1, size, address }),

@@ -13,8 +13,6 @@ const SEGMENT_BYTES: usize = 4096;
 const MARGIN: usize = 8;
 /// Counted on top of a passage's length, so that a scrap with one mark does not win.
 const PASSAGE_COST: usize = 64;
-/// Above what unrelated fingerprints that fall in one slot make a passage seem to be worth.
-const MIN_WORTH: usize = (1 << 16) / BYTES_PER_MARK * 3 / 4;
 /// A dictionary is at most this part of its run, since it must be stored too.
 const MAX_SHARE: usize = 8;
 /// zstd would take a dictionary that starts so for one of its own making.
@@ -108,7 +106,7 @@ pub(super) fn choose(frames: &[Vec<u8>], capacity: usize) -> Vec<u8> {
             continue;
         }
         size += bytes.len();
-        if worth < MIN_WORTH || size > capacity {
+        if worth == 0 || size > capacity {
             break;
         }
         survey.cover(segment);

@@ -12,6 +12,7 @@ mod gather;
 mod locate;
 mod run;
 mod sketch;
+mod topics;
 mod values;
 
 pub(crate) use arrange::{Arrangement, arrange};
@@ -29,7 +30,7 @@ pub(crate) struct Settings {
     pub run_bytes: usize,
     pub dictionary_bytes: usize,
     pub level: i32,
-    /// Whether fingerprints bring similar pieces together, beside their addresses.
+    /// Whether the text itself is searched for likenesses, and not only the addresses.
     pub sketches: bool,
 }
 

@@ -5,11 +5,11 @@ use crate::layout::narrow;
 const BLOCK: usize = 64;
 const MIX: u64 = 0x9E37_79B9_7F4A_7C15;
 
-/// Shows `mark` about one place in `EVERY`, with a fingerprint of the `WINDOW` bytes (a multiple of 8) that start there.
+/// Shows `mark` about one place in `EVERY`, with a fingerprint of the `WINDOW` bytes that start there.
 #[inline]
 pub(super) fn marks<const WINDOW: usize, const EVERY: usize>(text: &[u8], mut mark: impl FnMut(u32, u32)) {
     let mut start = 0;
-    while let Some(block) = text.get(start..start + BLOCK + WINDOW) {
+    while let Some(block) = text.get(start..start + BLOCK + WINDOW.max(8)) {
         let mut anchors = anchors::<EVERY>(block);
         // Text that repeats itself closely could otherwise have a mark on every byte.
         for _ in 0..2 + 2 * BLOCK / EVERY {
@@ -17,7 +17,11 @@ pub(super) fn marks<const WINDOW: usize, const EVERY: usize>(text: &[u8], mut ma
                 break;
             }
             let place = anchors.trailing_zeros() as usize;
-            let words = block[place..place + WINDOW].as_chunks().0.iter().map(|&word| u64::from_le_bytes(word));
+            let words = block[place..place + WINDOW].chunks(8).map(|bytes| {
+                let mut word = [0; 8];
+                word[..bytes.len()].copy_from_slice(bytes);
+                u64::from_le_bytes(word)
+            });
             let hash = words.fold(0u64, |hash, word| (hash.rotate_left(29) ^ word).wrapping_mul(MIX));
             mark(narrow(start + place), (hash >> 32) as u32);
             anchors &= anchors - 1;
