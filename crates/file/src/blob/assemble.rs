@@ -10,6 +10,7 @@ use arrow::datatypes::{
 };
 use tatami_runtime::{Error, Resources, Result};
 
+use super::values::{is_text, is_utf8_cut_at};
 use super::{Lengths, Span};
 use crate::zstandard::content_size;
 
@@ -40,6 +41,10 @@ pub(crate) fn assemble(
     Ok(if array.data_type() == data_type { array } else { arrow::compute::cast(&array, data_type)? })
 }
 
+pub(crate) fn too_large_for_an_array() -> Error {
+    Error::limit("the values pass the 2 GiB that one array holds").with_hint("ask for fewer rows")
+}
+
 /// Where each of a frame's rows starts in its text, and where the last ends.
 fn starts_of(lengths: &Lengths) -> Result<Vec<usize>> {
     let mut end = 0;
@@ -62,7 +67,7 @@ fn build<B: ByteArrayType>(
     let bytes_of = |span: &Span| starts[span.frame][span.rows.start]..starts[span.frame][span.rows.end];
     let size: usize = spans.iter().map(|span| bytes_of(span).len()).sum();
     if B::Offset::from_usize(size).is_none() {
-        return Err(Error::limit("the values pass the 2 GiB that one array holds").with_hint("ask for fewer rows"));
+        return Err(too_large_for_an_array());
     }
     let rows = spans.iter().map(|span| span.rows.len()).sum();
     let (mut offsets, mut nulls) = (Vec::with_capacity(rows + 1), NullBufferBuilder::new(rows));
@@ -80,7 +85,7 @@ fn build<B: ByteArrayType>(
         (to, unfilled) = unfilled.split_at_mut(from.len());
         copies[span.frame].push((span.rows.clone(), to));
     }
-    let is_text = matches!(B::DATA_TYPE, DataType::Utf8 | DataType::LargeUtf8);
+    let is_text = is_text(&B::DATA_TYPE);
     let work: usize = starts.iter().filter_map(|starts| starts.last()).sum();
     let resources = Resources { threads: resources.threads.min(work / BYTES_PER_THREAD), ..resources.clone() };
     resources.map(order.iter().map(|&frame| (frame, std::mem::take(&mut copies[frame]))), |(frame, mut copies)| {
@@ -88,8 +93,7 @@ fn build<B: ByteArrayType>(
             for (rows, to) in &mut copies {
                 let starts = &starts[frame][rows.start..=rows.end];
                 let from = &plain[starts[0]..starts[0] + to.len()];
-                let is_cut_well = |text: &str| starts.iter().all(|start| text.is_char_boundary(start - starts[0]));
-                if is_text && !simdutf8::basic::from_utf8(from).is_ok_and(is_cut_well) {
+                if is_text && !is_utf8_cut_at(from, starts.iter().map(|start| start - starts[0])) {
                     return Err(Error::corrupt("a blob frame is damaged: its text is not UTF-8"));
                 }
                 to.copy_from_slice(from);

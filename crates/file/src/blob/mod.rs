@@ -16,12 +16,12 @@ mod topics;
 mod values;
 
 pub(crate) use arrange::{Arrangement, arrange};
-pub(crate) use assemble::{TextReader, assemble};
+pub(crate) use assemble::{TextReader, assemble, too_large_for_an_array};
 pub(crate) use frame::Lengths;
 pub(crate) use locate::{BlobMap, FrameEntry, Span};
 pub(crate) use run::{EncodedRun, encode_run};
 use tatami_codec::Compression;
-pub(crate) use values::{Values, can_be_blob};
+pub(crate) use values::{Values, can_be_blob, is_text};
 
 /// How large the units are, and how hard the writer tries.
 #[derive(Clone, Copy, Debug)]

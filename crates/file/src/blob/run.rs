@@ -1,9 +1,10 @@
 //! Compresses one run.
 
-use tatami_runtime::Result;
+use tatami_runtime::{Error, Result};
 use zstd::zstd_safe::{self, CCtx, CParameter};
 
 use super::frame::pack_lengths;
+use super::values::is_utf8_cut_at;
 use super::{Arrangement, Settings, Values, dictionary};
 use crate::layout::Part;
 use crate::zstandard::{self, failure};
@@ -25,7 +26,16 @@ pub(crate) fn encode_run(values: &Values, plan: &Arrangement, run: usize, settin
                 lengths.push(value.map(<[u8]>::len));
             });
         }
-        texts.push(slices.concat());
+        let text = slices.concat();
+        // Arrays from other languages arrive unchecked, and a reader would refuse the file.
+        let ends = slices.iter().scan(0, |end, slice| {
+            *end += slice.len();
+            Some(*end)
+        });
+        if values.is_text() && !is_utf8_cut_at(&text, ends) {
+            return Err(Error::input("a text value is not UTF-8").with_hint("give the column a binary type"));
+        }
+        texts.push(text);
         heads.push(pack_lengths(&lengths));
     }
     let dictionary = dictionary::choose(&texts, settings.dictionary_bytes);

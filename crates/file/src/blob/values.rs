@@ -10,6 +10,15 @@ pub(crate) fn can_be_blob(data_type: &DataType) -> bool {
     matches!(data_type, Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView)
 }
 
+pub(crate) fn is_text(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
+}
+
+/// Whether `bytes` are UTF-8, and each of `cuts` lies between characters.
+pub(super) fn is_utf8_cut_at(bytes: &[u8], mut cuts: impl Iterator<Item = usize>) -> bool {
+    simdutf8::basic::from_utf8(bytes).is_ok_and(|text| cuts.all(|cut| text.is_char_boundary(cut)))
+}
+
 pub(crate) struct Values {
     parts: Vec<ArrayRef>,
     /// The row after each part's last.
@@ -23,6 +32,10 @@ impl Values {
             Some(*end)
         });
         Self { ends: ends.collect(), parts }
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.parts.first().is_some_and(|part| is_text(part.data_type()))
     }
 
     pub fn rows(&self) -> usize {

@@ -7,10 +7,11 @@ use arrow::datatypes::{Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 use tatami_codec::{concat, interleave};
 use tatami_expr::col;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, ErrorKind, Resources, Result};
 
 use super::{ChunkRead, Reader, Rows};
 use crate::ScanRequest;
+use crate::blob::too_large_for_an_array;
 use crate::layout::{index, narrow};
 
 /// Where a row is.
@@ -68,9 +69,10 @@ impl Reader {
                 (part, rank - groups[part].2)
             };
             let places: Vec<_> = rows.iter().map(place).collect();
-            arrays = arrays.chunks(groups.len()).map(|parts| interleave(parts, &places)).collect::<Result<_>>()?;
+            arrays =
+                arrays.chunks(groups.len()).map(|parts| joined(interleave(parts, &places))).collect::<Result<_>>()?;
         } else if groups.len() > 1 {
-            arrays = arrays.chunks(groups.len()).map(concat).collect::<Result<_>>()?;
+            arrays = arrays.chunks(groups.len()).map(|parts| joined(concat(parts))).collect::<Result<_>>()?;
         }
         batch_of(self.projected(columns), arrays, rows.len())
     }
@@ -111,6 +113,14 @@ impl Reader {
         let fields: Vec<_> = columns.iter().map(|&column| schema.fields()[column].clone()).collect();
         Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone()))
     }
+}
+
+/// Arrow fails to join sound arrays only when their offsets overflow.
+fn joined(result: Result<ArrayRef>) -> Result<ArrayRef> {
+    result.map_err(|error| match error.kind() {
+        ErrorKind::Input => too_large_for_an_array(),
+        _ => error,
+    })
 }
 
 pub(crate) fn batch_of(schema: SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {

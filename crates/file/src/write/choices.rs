@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 use tatami_expr::{Bounds, Keys};
 use tatami_runtime::Result;
 
-use crate::blob::{Values, can_be_blob};
+use crate::blob::{Values, can_be_blob, is_text};
 use crate::zones::{Zones, slices};
 
 /// Values this long on average are prose or files. Titles, URLs and paths are shorter.
@@ -62,10 +62,6 @@ pub(super) fn is_identifier(field: &Field, parts: &[ArrayRef], rows: usize, zone
         tokens.extend((0..keys.len()).filter_map(|row| keys.get(row)).filter(is_token).map(<[u8]>::to_vec));
     }
     Ok(tokens.len() * 10 >= SAMPLE_ROWS * 9)
-}
-
-fn is_text(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View)
 }
 
 fn is_named_as_identifier(name: &str) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Field, SchemaRef};
 use tatami_codec::raw_bytes;
 use tatami_runtime::{Pipeline, Resources, Result};
 
@@ -83,17 +83,15 @@ impl Schedule {
         self.release(0);
         for job in jobs {
             let (field, layout) = (self.schema.fields()[job.column].clone(), self.layout.clone());
-            self.pipeline.push(move || match job.run(&field, &layout) {
-                Ok(chunk) => Ok(Done::Chunk(chunk)),
-                Err(error) => Err(error.at(format_args!("column {:?}", field.name()))),
-            });
+            self.pipeline.push(move || in_column(&field, job.run(&field, &layout)).map(Done::Chunk));
         }
         while self.arranged.len() < blobs && self.pop()? {}
         for blob in self.arranged.drain(..) {
             for run in 0..blob.plan.runs.len() {
-                let blob = blob.clone();
+                let (blob, field) = (blob.clone(), self.schema.fields()[blob.column].clone());
                 self.held_back.push_back(Box::new(move || {
-                    encode_run(&blob.values, &blob.plan, run, &settings).map(|run| Done::Run(blob, run))
+                    in_column(&field, encode_run(&blob.values, &blob.plan, run, &settings))
+                        .map(|run| Done::Run(blob, run))
                 }));
             }
         }
@@ -134,4 +132,8 @@ impl Schedule {
         }
         Ok(true)
     }
+}
+
+fn in_column<T>(field: &Field, result: Result<T>) -> Result<T> {
+    result.map_err(|error| error.at(format_args!("column {:?}", field.name())))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Int32Array, RecordBatch, record_batch};
+use arrow::array::{BinaryArray, Int32Array, RecordBatch, StringArray, record_batch};
 use tatami_file::{SectionKind, WriteOptions, Writer, has_magic};
 use tatami_runtime::{Error, Result};
 use tatami_storage::{Location, checksum};
@@ -77,4 +77,18 @@ fn a_file_whose_index_is_missing_or_failed_is_never_committed() {
     assert_refused(failed.add_section(SectionKind::Search, |_| Err(Error::input("no terms"))), "no terms");
     assert_refused(failed.commit(), "no terms");
     assert!(location.stat().unwrap().is_none());
+}
+
+#[test]
+fn blob_text_that_is_not_utf8_is_refused() {
+    for values in [[&b"caf\xe9"[..], b"fine"], [b"caf\xc3", b"\xa9"]] {
+        let (offsets, bytes, nulls) = BinaryArray::from_iter_values(values).into_parts();
+        // SAFETY: this is what an unchecked array from another language looks like; its values are only read as bytes.
+        let batch = table(vec![("body", Arc::new(unsafe { StringArray::new_unchecked(offsets, bytes, nulls) }))]);
+        let options = WriteOptions { blob: vec!["body".into()], ..WriteOptions::default() };
+        let output = Location::in_memory("t").create(false).unwrap();
+        let mut writer = Writer::new(output, batch.schema(), &options, &threads(1)).unwrap();
+        writer.write(&batch).unwrap();
+        assert_refused(writer.end_rows(), "column \"body\": a text value is not UTF-8");
+    }
 }
