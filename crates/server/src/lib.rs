@@ -32,7 +32,7 @@ use tokio::sync::Notify;
 
 pub use options::{
     MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_OFFSET, MAX_QUERY_BYTES, MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES,
-    MAX_TEXT_SEARCHES, Options,
+    MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES, Options,
 };
 
 use access::Access;

@@ -9,8 +9,10 @@ use tatami::{Error, Result};
 pub const MAX_QUERY_BYTES: usize = 4096;
 /// The longest `where`.
 pub const MAX_FILTER_BYTES: usize = 16 << 10;
-/// The most `LIKE` patterns and `match()` calls in a `where`. A scan stops only between pieces, which they make slow.
+/// The most `LIKE` patterns and `match()` calls in a `where`.
 pub const MAX_TEXT_SEARCHES: usize = 32;
+/// The longest of them. The work on one value cannot be stopped, and grows with the pattern.
+pub const MAX_TEXT_SEARCH_BYTES: usize = 256;
 /// The longest request line and headers.
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;
 /// The largest `offset`.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use tatami::{Dataset, FILE_COLUMN, Filter};
 
 use crate::failure::Failure;
-use crate::{MAX_FILTER_BYTES, MAX_OFFSET, MAX_TEXT_SEARCHES, Options};
+use crate::{MAX_FILTER_BYTES, MAX_OFFSET, MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES, Options};
 
 pub struct Parameters<'a> {
     pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
@@ -73,9 +73,10 @@ impl<'a> Parameters<'a> {
     pub fn filter(&self) -> Result<Option<Filter>, Failure> {
         let filter = self.optional("where")?.map(Filter::parse).transpose()?;
         filter.iter().flat_map(Filter::columns).try_for_each(|name| self.check_column(name))?;
-        if filter.as_ref().is_some_and(|filter| filter.text_searches() > MAX_TEXT_SEARCHES) {
+        let texts = filter.as_ref().map(Filter::text_searches).unwrap_or_default();
+        if texts.len() > MAX_TEXT_SEARCHES || texts.iter().any(|text| text.len() > MAX_TEXT_SEARCH_BYTES) {
             return Err(Failure::bad_request(format_args!(
-                "where uses LIKE and match() more than {MAX_TEXT_SEARCHES} times"
+                "where may use LIKE and match() {MAX_TEXT_SEARCHES} times, each with {MAX_TEXT_SEARCH_BYTES} bytes"
             )));
         }
         Ok(filter)

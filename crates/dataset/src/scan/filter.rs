@@ -5,13 +5,14 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 use parking_lot::Mutex;
 use tatami_expr::{Filter, Predicate};
-use tatami_runtime::Result;
+use tatami_runtime::{Cancel, Result};
 
 use crate::projection::{Column, place_in_file};
 use crate::{Dataset, Projection};
 
 pub(super) struct TableFilter {
     table: SchemaRef,
+    cancel: Cancel,
     /// The columns that the predicates below are bound to.
     pub scope: Projection,
     /// For each file of a collection, whether the manifest lets it pass the conjuncts over stored columns alone.
@@ -59,6 +60,7 @@ impl TableFilter {
         };
         Ok(Self {
             table: dataset.schema().clone(),
+            cancel: dataset.resources.cancel.clone(),
             may_match: stored.map(|(snapshot, stored)| snapshot.may_match(&stored)).transpose()?,
             by_file: bind_all(by_file, scope.schema())?,
             by_row: bind_all(by_row, scope.schema())?,
@@ -82,8 +84,9 @@ impl TableFilter {
         for (conjunct, columns) in &self.others {
             if columns.iter().all(is_as_in_table) { &mut pushed } else { &mut residual }.push(conjunct.clone());
         }
-        let split =
-            Arc::new(Split { pushed: bind_all(pushed, file)?, residual: bind_all(residual, self.scope.schema())? });
+        let stoppable = |predicate: Predicate| predicate.with_cancel(&self.cancel);
+        let (pushed, residual) = (bind_all(pushed, file)?, bind_all(residual, self.scope.schema())?);
+        let split = Arc::new(Split { pushed: pushed.map(stoppable), residual: residual.map(stoppable) });
         splits.push((file.clone(), split.clone()));
         Ok(split)
     }

@@ -152,11 +152,15 @@ impl Filter {
         found
     }
 
-    /// How many `LIKE` patterns and `match()` calls it has, which cost far more than its other conditions.
-    pub fn text_searches(&self) -> usize {
-        let mut count = 0;
-        self.visit(&mut |node| count += usize::from(matches!(node, Node::Like { .. } | Node::Match(_))));
-        count
+    /// Its `LIKE` patterns and `match()` queries, which cost far more than its other conditions.
+    pub fn text_searches(&self) -> Vec<&str> {
+        let mut texts = Vec::new();
+        self.visit(&mut |node| {
+            if let Node::Like { pattern: text, .. } | Node::Match(text) = node {
+                texts.push(text.as_str());
+            }
+        });
+        texts
     }
 
     fn visit<'a>(&'a self, visitor: &mut dyn FnMut(&'a Node)) {

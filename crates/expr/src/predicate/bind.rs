@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::datatypes::{Fields, Schema};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Cancel, Error, Result};
 
 use super::{Condition, Predicate, Target, Test};
 use crate::filter::Node;
@@ -19,7 +19,7 @@ impl Filter {
     pub fn bind(&self, schema: &Schema) -> Result<Predicate> {
         let mut binder = Binder { columns: schema.fields(), matches: Vec::new() };
         let root = binder.bind(self, false, 0)?.into();
-        Ok(Predicate { root, matches: binder.matches.into() })
+        Ok(Predicate { root, matches: binder.matches.into(), cancel: Cancel::default() })
     }
 }
 

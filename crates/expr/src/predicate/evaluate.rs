@@ -1,17 +1,23 @@
 //! Which rows pass.
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, Scalar, StringArray, downcast_dictionary_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanBufferBuilder, RecordBatch, Scalar, StringArray, downcast_dictionary_array,
+};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
 use arrow::compute::kernels::comparison::{ilike, like};
-use arrow::datatypes::DataType;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Cancel, Error, Result};
 
 use super::columns::compare_columns;
 use super::kernels::{by_code, bytes_in_range, bytes_in_set, numbers_in_range, numbers_in_set};
 use super::test::Set;
 use super::{Condition, Predicate, Target, Test};
 use crate::value::{Values, each_native, plain, value_type};
+
+/// At worst `LIKE` takes a step for each pair of a byte of text and one of its pattern. It can be cancelled this often.
+const LIKE_STEPS: usize = 1 << 25;
+/// Less text than this is not worth compiling the pattern for.
+const MIN_LIKE_BYTES: usize = 64 << 10;
 
 impl Predicate {
     /// The rows for which the filter is TRUE.
@@ -24,7 +30,7 @@ impl Predicate {
         rows: usize,
         sets: &[BooleanBuffer],
     ) -> Result<BooleanBuffer> {
-        Rows { columns, rows, sets }.evaluate(&self.root)
+        Rows { columns, rows, sets, cancel: &self.cancel }.evaluate(&self.root)
     }
 
     /// The rows of `batch`, which has the bound schema, for which the filter is TRUE.
@@ -40,13 +46,15 @@ struct Rows<'a> {
     columns: &'a dyn Fn(usize) -> ArrayRef,
     rows: usize,
     sets: &'a [BooleanBuffer],
+    cancel: &'a Cancel,
 }
 
 impl Rows<'_> {
     fn evaluate(&self, condition: &Condition) -> Result<BooleanBuffer> {
+        self.cancel.check()?;
         match condition {
             Condition::Constant(value) => Ok(constant(*value, self.rows)),
-            Condition::Column(target, test) => test.evaluate(&self.values(target)?),
+            Condition::Column(target, test) => test.evaluate(&self.values(target)?, self.cancel),
             Condition::Columns(left, comparison, right) => {
                 compare_columns(&self.values(left)?, *comparison, &self.values(right)?)
             }
@@ -96,7 +104,7 @@ pub(super) fn unless_null(passed: BooleanBuffer, array: &dyn Array) -> BooleanBu
 }
 
 impl Test {
-    fn evaluate(&self, array: &dyn Array) -> Result<BooleanBuffer> {
+    fn evaluate(&self, array: &dyn Array, cancel: &Cancel) -> Result<BooleanBuffer> {
         if matches!(self, Self::Present) {
             return Ok(array.logical_nulls().map_or_else(|| constant(true, array.len()), |nulls| nulls.into_inner()));
         }
@@ -104,16 +112,16 @@ impl Test {
         if let Some(dictionary) = array.as_any_dictionary_opt()
             && dictionary.values().len() <= 2 * array.len()
         {
-            let entries = self.evaluate(dictionary.values())?;
+            let entries = self.evaluate(dictionary.values(), cancel)?;
             let passed = downcast_dictionary_array!(array => by_code(array.keys().values(), &entries), _ => entries);
             return Ok(unless_null(passed, array));
         }
         let array = plain(array)?;
-        Ok(unless_null(self.evaluate_slots(&array)?, &array))
+        Ok(unless_null(self.evaluate_slots(&array, cancel)?, &array))
     }
 
     /// What it says of null rows means nothing.
-    fn evaluate_slots(&self, array: &ArrayRef) -> Result<BooleanBuffer> {
+    fn evaluate_slots(&self, array: &ArrayRef, cancel: &Cancel) -> Result<BooleanBuffer> {
         let passed = match (self, Values::of(array)?) {
             (Self::Ordinals { low, high, .. }, Values::Numbers(numbers)) => {
                 each_native!(numbers.data_type, T => numbers_in_range::<T>(numbers.buffer.typed_data(), *low, *high))
@@ -123,14 +131,46 @@ impl Test {
             }
             (Self::Bytes(range), Values::Bytes(values)) => bytes_in_range(&values, range),
             (Self::OneOf { set: Set::Bytes(members), .. }, Values::Bytes(values)) => bytes_in_set(&values, members),
-            (Self::Like { pattern, ignore_case, .. }, _) => {
-                let as_text = |data_type: &DataType| cast(&StringArray::from(vec![pattern.as_str()]), data_type);
-                let pattern = Scalar::new(as_text(array.data_type())?);
-                (if *ignore_case { ilike } else { like })(array, &pattern)?.into_parts().0
-            }
+            (Self::Like { pattern, ignore_case, .. }, _) => rows_like(array, pattern, *ignore_case, cancel)?,
             _ => return Err(Error::internal(format_args!("a filter was not bound to {}", array.data_type()))),
         };
         let negated = matches!(self, Self::OneOf { negated: true, .. } | Self::Like { negated: true, .. });
         Ok(if negated { !&passed } else { passed })
+    }
+}
+
+fn rows_like(array: &ArrayRef, pattern: &str, ignore_case: bool, cancel: &Cancel) -> Result<BooleanBuffer> {
+    let row_bytes = array.get_buffer_memory_size() / array.len().max(1) + 1;
+    let step = (LIKE_STEPS / (pattern.len() + 1)).max(MIN_LIKE_BYTES).div_ceil(row_bytes);
+    let pattern = Scalar::new(cast(&StringArray::from(vec![pattern]), array.data_type())?);
+    let mut passed = BooleanBufferBuilder::new(array.len());
+    for start in (0..array.len()).step_by(step) {
+        cancel.check()?;
+        let part = array.slice(start, step.min(array.len() - start));
+        passed.append_buffer((if ignore_case { ilike } else { like })(&part, &pattern)?.values());
+    }
+    Ok(passed.finish())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use tatami_runtime::ErrorKind;
+
+    use super::*;
+    use crate::col;
+
+    #[test]
+    fn like_is_right_across_its_steps_and_can_be_cancelled() {
+        let texts = (0..700).map(|row| format!("{row}{}", "x".repeat(1000)));
+        let batch =
+            RecordBatch::try_from_iter([("t", Arc::new(StringArray::from_iter_values(texts)) as ArrayRef)]).unwrap();
+        let cancel = Cancel::default();
+        let predicate =
+            col("t").like(format!("%7{}", "x".repeat(1000))).bind(&batch.schema()).unwrap().with_cancel(&cancel);
+        assert!(predicate.evaluate_batch(&batch).unwrap().set_indices().eq((7..700).step_by(10)));
+        cancel.cancel();
+        assert_eq!(predicate.evaluate_batch(&batch).unwrap_err().kind(), ErrorKind::Cancelled);
     }
 }

@@ -13,6 +13,7 @@ mod verdict;
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use tatami_runtime::Cancel;
 use test::Test;
 pub use verdict::{Evidence, Verdict};
 
@@ -23,6 +24,7 @@ use crate::{ColumnPath, Comparison};
 pub struct Predicate {
     root: Arc<Condition>,
     matches: Arc<[String]>,
+    cancel: Cancel,
 }
 
 #[derive(Debug)]
@@ -45,6 +47,12 @@ struct Target {
 }
 
 impl Predicate {
+    /// The same predicate, whose evaluation `cancel` stops.
+    #[must_use]
+    pub fn with_cancel(self, cancel: &Cancel) -> Self {
+        Self { cancel: cancel.clone(), ..self }
+    }
+
     /// The columns that it reads, in schema order.
     pub fn columns(&self) -> Vec<usize> {
         let mut columns: Vec<usize> = self.paths().iter().map(|path| path.column).collect();
@@ -84,9 +92,7 @@ impl Predicate {
     /// The predicates that this one is the `AND` of. They keep its slots.
     pub fn conjuncts(&self) -> Vec<Self> {
         match &*self.root {
-            Condition::All(parts) => {
-                parts.iter().map(|part| Self { root: part.clone(), matches: self.matches.clone() }).collect()
-            }
+            Condition::All(parts) => parts.iter().map(|part| Self { root: part.clone(), ..self.clone() }).collect(),
             _ => vec![self.clone()],
         }
     }

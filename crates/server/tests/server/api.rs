@@ -3,7 +3,9 @@
 use serde_json::json;
 use tatami::WriterOptions;
 use tatami::arrow::array::record_batch;
-use tatami_server::{MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_QUERY_BYTES, MAX_TEXT_SEARCHES, Options};
+use tatami_server::{
+    MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_QUERY_BYTES, MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES, Options,
+};
 
 use crate::harness::{Running, indexed, pages, patient, url};
 
@@ -73,6 +75,7 @@ fn a_wrong_request_is_told_why_and_not_where_the_files_are() {
         ("/get?by=lang&key=de".into(), "limit"),
         (format!("/get?by=title{}", "&key=Storage&key=Odd page".repeat(500)), "limit"),
         (format!("/rows?where={}match('a')", "url LIKE 'a_b' OR ".repeat(MAX_TEXT_SEARCHES)), "times"),
+        (format!("/rows?where=url LIKE '{}'", "_".repeat(MAX_TEXT_SEARCH_BYTES + 1)), "bytes"),
         ("/get?by=id&key=seven".into(), "seven"),
         (format!("/search?q={}", "a".repeat(MAX_QUERY_BYTES + 1)), "longer"),
         (format!("/rows?where={}", "1".repeat(MAX_FILTER_BYTES + 1)), "longer"),
