@@ -2,6 +2,9 @@
 //!
 //! Loaded bytes may be borrowed, so none is ever dropped from an image. A section gives up its whole image for an
 //! empty one, and the old one goes with its last view.
+//!
+//! A section that is in steady use, and fits the limit whole, does the same to move to huge pages. They take fewer
+//! faults to fill and fewer TLB misses to read, but would cost a single query more than they save.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -10,18 +13,26 @@ use std::sync::{Arc, Weak};
 use parking_lot::{Mutex, RwLock};
 use tatami_runtime::{DEFAULT_MEMORY, Result};
 
-use super::{CHUNK, Source, View};
+use super::image::{HUGE_PAGE, Pages};
+use super::{Source, View};
+
+/// This many loads show that a section is in steady use.
+const STEADY_LOADS: u64 = 256;
 
 static CACHE: Mutex<Cache> = Mutex::new(Cache { limit: DEFAULT_MEMORY as u64 / 2, held: 0, images: BTreeMap::new() });
-
-/// A section this long is searched about a tenth faster in huge pages.
-const HUGE_PAGES_FROM: u64 = 16 << 20;
 
 struct Cache {
     limit: u64,
     held: u64,
-    /// The current image of each section and its loaded bytes, oldest first.
-    images: BTreeMap<u64, (Weak<Slot>, u64)>,
+    /// The current image of each section, oldest first.
+    images: BTreeMap<u64, Line>,
+}
+
+struct Line {
+    slot: Weak<Slot>,
+    /// What is loaded; on huge pages, the whole image.
+    bytes: u64,
+    loads: u64,
 }
 
 /// Sets how many bytes of paged sections (search indexes) the process keeps loaded: at first, half the default budget.
@@ -34,12 +45,9 @@ pub(super) struct Slot(RwLock<View>);
 
 impl Slot {
     pub(super) fn new(source: Source) -> Result<Arc<Self>> {
-        let view = View::new(source, Account::new())?;
+        let view = View::new(source, Pages::Small)?;
         let slot = Arc::new(Self(RwLock::new(view.clone())));
-        view.0.account.open(&slot);
-        if view.len() >= HUGE_PAGES_FROM && view.0.account.prepay(view.len()) {
-            view.use_huge_pages();
-        }
+        view.0.account.open(&slot, 0);
         Ok(slot)
     }
 
@@ -48,10 +56,10 @@ impl Slot {
         self.0.read().clone()
     }
 
-    fn start_afresh(self: &Arc<Self>) {
+    fn start_afresh(self: &Arc<Self>, pages: Pages) {
         // If the system has no mapping to give, the old image still serves.
-        if let Ok(view) = View::new(self.view().0.source.clone(), Account::new()) {
-            view.0.account.open(self);
+        if let Ok(view) = View::new(self.view().0.source.clone(), pages) {
+            view.0.account.open(self, if pages == Pages::Huge { view.len().next_multiple_of(HUGE_PAGE) } else { 0 });
             *self.0.write() = view;
         }
     }
@@ -61,51 +69,47 @@ impl Slot {
 pub(super) struct Account(u64);
 
 impl Account {
-    fn new() -> Self {
+    pub(super) fn new() -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self(NEXT.fetch_add(1, Relaxed))
     }
 
-    fn open(&self, slot: &Arc<Slot>) {
-        CACHE.lock().images.insert(self.0, (Arc::downgrade(slot), 0));
+    fn open(&self, slot: &Arc<Slot>, bytes: u64) {
+        let mut cache = CACHE.lock();
+        cache.held += bytes;
+        cache.images.insert(self.0, Line { slot: Arc::downgrade(slot), bytes, loads: 0 });
     }
 
-    /// Charges for a whole image at once, if there is room to spare. A few touches can fill one that is in huge pages.
-    fn prepay(&self, length: u64) -> bool {
-        let has_room = {
-            let cache = CACHE.lock();
-            cache.held + length <= cache.limit / 2
-        };
-        if has_room {
-            self.charge(length, length);
-        }
-        has_room
-    }
-
-    /// Records loaded bytes, up to the image's `length`, and retires the oldest images while there are too many.
-    pub(super) fn charge(&self, bytes: u64, length: u64) {
+    /// Records a load of `source` into small pages, and retires the oldest images while too much is held.
+    pub(super) fn charge(&self, bytes: u64, source: &Source) {
         let mut cache = CACHE.lock();
         let Cache { limit, held, images } = &mut *cache;
-        let Some((_, loaded)) = images.get_mut(&self.0) else { return };
-        let bytes = bytes.min(length.next_multiple_of(CHUNK) - *loaded);
-        *loaded += bytes;
-        *held += bytes;
+        let Some(line) = images.get_mut(&self.0) else { return };
+        (line.bytes, line.loads, *held) = (line.bytes + bytes, line.loads + 1, *held + bytes);
+        let is_worth_moving = !source.is_remote() && source.len() >= 2 * HUGE_PAGE && line.bytes < source.len() / 2;
         let mut retired = Vec::new();
-        let mut oldest = images.extract_if(.., |_, (_, loaded)| *loaded > 0);
+        if line.loads == STEADY_LOADS && is_worth_moving && *held + source.len() + HUGE_PAGE <= *limit {
+            *held -= line.bytes;
+            retired.extend(images.remove(&self.0).map(|line| (line.slot, Pages::Huge)));
+        }
+        let mut oldest = images.extract_if(.., |_, line| line.bytes > 0);
         while *held > *limit
-            && let Some((_, (slot, loaded))) = oldest.next()
+            && let Some((_, line)) = oldest.next()
         {
-            *held -= loaded;
-            retired.push(slot);
+            *held -= line.bytes;
+            retired.push((line.slot, Pages::Small));
         }
         drop(cache);
-        retired.iter().filter_map(Weak::upgrade).for_each(|slot| slot.start_afresh());
+        retired
+            .into_iter()
+            .filter_map(|(slot, pages)| Some((slot.upgrade()?, pages)))
+            .for_each(|(slot, pages)| slot.start_afresh(pages));
     }
 }
 
 impl Drop for Account {
     fn drop(&mut self) {
         let mut cache = CACHE.lock();
-        cache.held -= cache.images.remove(&self.0).map_or(0, |(_, loaded)| loaded);
+        cache.held -= cache.images.remove(&self.0).map_or(0, |line| line.bytes);
     }
 }

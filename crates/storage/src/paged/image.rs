@@ -20,12 +20,21 @@ use crate::object::index;
 /// Remote chunks are fetched in aligned groups of this many, since a request costs far more than its bytes.
 const REMOTE_GROUP: u64 = 4;
 
+pub(super) const HUGE_PAGE: u64 = 2 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Pages {
+    Small,
+    Huge,
+}
+
 /// Access to a paged section's content, which is read and checked on first touch.
 #[derive(Clone)]
 pub struct View(pub(super) Arc<Image>);
 
 pub(super) struct Image {
     memory: MmapRaw,
+    pages: Pages,
     length: u64,
     /// One bit for each chunk.
     loaded: Box<[AtomicU64]>,
@@ -35,17 +44,25 @@ pub(super) struct Image {
 }
 
 impl View {
-    pub(super) fn new(source: Source, account: Account) -> Result<Self> {
+    pub(super) fn new(source: Source, pages: Pages) -> Result<Self> {
         let length = source.len();
-        let memory = MmapOptions::new().len(index(length)).no_reserve_swap().map_anon()?.into();
-        let loaded = (0..=length / CHUNK / 64).map(|_| AtomicU64::new(0)).collect();
-        Ok(Self(Arc::new(Image { memory, length, loaded, filling: Mutex::new(()), source, account })))
-    }
-
-    /// Only a hint, which the system is free to ignore.
-    pub(super) fn use_huge_pages(&self) {
+        // The kernel aligns a mapping that is a whole number of huge pages.
+        let mapped = if pages == Pages::Huge { length.next_multiple_of(HUGE_PAGE) } else { length };
+        let memory: MmapRaw = MmapOptions::new().len(index(mapped)).no_reserve_swap().map_anon()?.into();
+        // Only advice. Where huge pages are the default, they would hold far more than is counted.
         #[cfg(target_os = "linux")]
-        let _ = self.0.memory.advise(memmap2::Advice::HugePage);
+        let _ =
+            memory.advise(if pages == Pages::Huge { memmap2::Advice::HugePage } else { memmap2::Advice::NoHugePage });
+        let loaded = (0..=length / CHUNK / 64).map(|_| AtomicU64::new(0)).collect();
+        Ok(Self(Arc::new(Image {
+            memory,
+            pages,
+            length,
+            loaded,
+            filling: Mutex::new(()),
+            source,
+            account: Account::new(),
+        })))
     }
 
     /// The length of the content.
@@ -158,7 +175,9 @@ impl Image {
                 }
             }
         })?;
-        self.account.charge(added, self.length);
+        if self.pages == Pages::Small {
+            self.account.charge(added, &self.source);
+        }
         Ok(())
     }
 }

@@ -74,3 +74,21 @@ fn damage_fails_only_the_chunk_that_holds_it() {
     }
     assert!(Paged::new(file.open().unwrap(), Extent { length: u64::MAX, ..extent }).is_err());
 }
+
+#[test]
+fn a_section_in_steady_use_moves_once_and_its_old_views_stay_right() {
+    if crate::disk::is_alone("paged::a_section_in_steady_use_moves_once_and_its_old_views_stay_right") {
+        let content = noise(5_000_001);
+        let paged = Paged::from_bytes(&content).unwrap();
+        let first = paged.view();
+        let mut homes = Vec::new();
+        for start in (0..5_000_000).step_by(5000) {
+            for view in [&paged.view(), &first] {
+                assert_eq!(view.get(start as u64..start as u64 + 9).unwrap(), &content[start..start + 9]);
+            }
+            homes.push(paged.view().get(0..1).unwrap().as_ptr());
+        }
+        homes.dedup();
+        assert_eq!(homes.len(), 2);
+    }
+}
