@@ -42,6 +42,7 @@ pub(super) struct Definition {
 #[serde(deny_unknown_fields)]
 pub(super) struct Pattern {
     pub pattern: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub format: Option<String>,
 }
 
