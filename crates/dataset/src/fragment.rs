@@ -115,7 +115,8 @@ impl Fragment {
             if deleted.len() != summary.deleted_rows() {
                 return Err(self.damaged("its deleted rows are not those that the collection lists"));
             }
-            Live::new(self.rows as usize, &deleted).map_err(|error| error.at(&self.location))
+            // The file vouches for the number of rows before anything of that size is allocated.
+            Live::new(self.reader()?.rows() as usize, &deleted).map_err(|error| error.at(&self.location))
         };
         once(&self.live, load).map(Some)
     }

@@ -8,8 +8,8 @@ use tatami_file::{Reader, has_magic};
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{Entry, Location};
 
-use crate::collection::Collection;
-use crate::dataset::io_resources;
+use crate::collection::{Collection, Snapshot};
+use crate::dataset::{io_resources, side_by_side};
 use crate::{Dataset, Fragment};
 
 const SUFFIX: &str = ".tatami";
@@ -35,23 +35,13 @@ impl Dataset {
             location.glob()?
         } else if let Some(reader) = open_by_name(location)? {
             return from_readers(vec![reader]);
-        } else if let Some(entry) = location.stat()? {
-            vec![entry]
         } else {
-            let collection = Collection::at(location, resources)?;
-            if let Some(latest) = collection.latest()? {
-                return Ok(Some(
-                    version.map_or_else(|| Ok(latest.clone()), |version| latest.at(version))?.dataset(resources),
-                ));
+            match look_at(location, resources)? {
+                Place::Files(entries) => entries,
+                Place::Collection(latest) => {
+                    return Ok(Some(latest.at(version.unwrap_or(latest.version()))?.dataset(resources)));
+                }
             }
-            let entries = location.list()?;
-            if entries.iter().any(|entry| collection.is_marker(entry)) {
-                return Ok(Some(collection.snapshot(version)?.dataset(resources)));
-            }
-            if !entries.is_empty() {
-                collection.check_may_be_unsigned().map_err(|error| error.at(location))?;
-            }
-            entries
         };
         let Some(first) = entries.first() else {
             return Err(Error::new(ErrorKind::NotFound, "no file was found").at(location));
@@ -70,6 +60,34 @@ impl Dataset {
         let key = key.filter(|key| readers.iter().all(|reader| key_of(reader).as_ref() == Some(key)));
         Ok(Self::from_fragments(location.clone(), schema, key, fragments, resources))
     }
+}
+
+enum Place {
+    Files(Vec<Entry>),
+    Collection(Snapshot),
+}
+
+/// Finds out whether a name is that of a file, a collection or some other folder.
+fn look_at(location: &Location, resources: &Resources) -> Result<Place> {
+    let latest = || Collection::at(location, resources)?.latest();
+    // A name with no suffix is likely a collection's, so on S3 both questions are asked at once.
+    let is_likely = location.is_remote() && !location.name().contains('.');
+    let (file, early) =
+        if is_likely { side_by_side(location, || location.stat(), || Some(latest())) } else { (location.stat(), None) };
+    if let Some(file) = file? {
+        return Ok(Place::Files(vec![file]));
+    }
+    if let Some(latest) = early.unwrap_or_else(latest)? {
+        return Ok(Place::Collection(latest));
+    }
+    let (collection, entries) = (Collection::at(location, resources)?, location.list()?);
+    if entries.iter().any(|entry| collection.is_marker(entry)) {
+        return collection.snapshot(None).map(Place::Collection);
+    }
+    if !entries.is_empty() {
+        collection.check_may_be_unsigned().map_err(|error| error.at(location))?;
+    }
+    Ok(Place::Files(entries))
 }
 
 /// On S3 this saves the round trip that asks whether the file exists.

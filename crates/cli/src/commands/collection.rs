@@ -8,7 +8,7 @@ use clap::{ArgGroup, Args, Subcommand};
 use indicatif::{DecimalBytes, HumanCount};
 use serde_json::json;
 use tatami::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, TimestampMillisecondArray, UInt64Array};
-use tatami::collection::{self, AddOptions, Commit, Deleted, FileInfo};
+use tatami::collection::{self, AddOptions, Commit, Deleted, FileInfo, Merged};
 use tatami::{Error, Filter, Location, Resources, Result, Rows};
 
 use crate::options::{InputArgs, LayoutArgs, SelectionArgs, print_rows};
@@ -218,11 +218,10 @@ impl Delete {
 }
 
 fn compact(folder: &Folder, resources: &Resources) -> Result<()> {
-    let merged = folder.open(resources)?.compact()?;
-    match (merged.files_read, merged.files_written, merged.version) {
-        (0, ..) => report("nothing to merge", resources),
-        (read, written, version) => report(
-            format_args!("merged {read} files into {written}; the collection is at version {version}"),
+    match folder.open(resources)?.compact()? {
+        Merged { merges: 0, .. } => report("nothing to merge", resources),
+        Merged { version, files_before, files_after, .. } => report(
+            format_args!("merged {files_before} files into {files_after}; the collection is at version {version}"),
             resources,
         ),
     }

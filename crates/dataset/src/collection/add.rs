@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use tatami_runtime::{Error, Result};
 
+use super::columns::Promotion;
 use super::edit::Edit;
 use super::keys::KeySegment;
 use super::ledger::{self, Ledger, LedgerSegment, Taken};
@@ -96,12 +97,15 @@ impl Edit<'_> {
         let paths: Vec<&str> = parts.iter().flat_map(|part| &part.inputs).map(|input| input.path.as_str()).collect();
         let known = ledger::read(collection, &self.state.ledger, Some(&paths))?;
         let (mut taken, mut changed, old_files) = (Ledger::new(), Vec::new(), self.files.len());
+        let mut promotions = Vec::new();
         self.merge_segments()?;
         for part in parts {
             if !self.state.settings.get_or_insert_with(|| part.settings.clone()).admits(&part.settings) {
                 return Err(collection.other_settings());
             }
-            part.schemas.iter().try_for_each(|named| self.state.columns.widen(&named.schema, &named.input))?;
+            for named in &part.schemas {
+                promotions.extend(self.state.columns.widen(&named.schema, &named.input)?);
+            }
             let mut skipped = Vec::new();
             for input in &part.inputs {
                 let earlier = known.get(&input.path);
@@ -125,12 +129,22 @@ impl Edit<'_> {
         }
         // From here on, what the new files hold is what their entries say.
         self.store_deletions()?;
+        self.check_promotions(promotions, old_files)?;
         self.added_rows = self.files[old_files..].iter().map(|file| file.live_rows()).sum();
         self.delete_inputs(&changed, 0..old_files)?;
         if !taken.is_empty() {
             self.state.ledger.push(LedgerSegment::write(&self.draft, &taken)?);
         }
         Ok(old_files)
+    }
+
+    fn check_promotions(&self, mut promotions: Vec<Promotion>, first_new: usize) -> Result<()> {
+        promotions.sort_by(|a, b| (&a.column, b.is_of_earlier_files).cmp(&(&b.column, a.is_of_earlier_files)));
+        promotions.dedup_by(|a, b| a.column == b.column);
+        promotions.iter().try_for_each(|promotion| {
+            let table = self.base.variant(self.state.clone(), Vec::new());
+            promotion.check(&table, &self.files[if promotion.is_of_earlier_files { 0 } else { first_new }..])
+        })
     }
 
     fn delete_inputs(&mut self, paths: &[&str], places: std::ops::Range<usize>) -> Result<()> {

@@ -27,10 +27,12 @@ const MAX_ROUNDS: usize = 8;
 pub struct Merged {
     /// The latest version.
     pub version: u64,
-    /// How many files were rewritten.
-    pub files_read: usize,
-    /// How many they became.
-    pub files_written: usize,
+    /// How many merges were committed.
+    pub merges: usize,
+    /// How many data files there were.
+    pub files_before: usize,
+    /// How many there are.
+    pub files_after: usize,
 }
 
 impl Collection {
@@ -45,7 +47,8 @@ impl Collection {
     }
 
     fn merge_by(&self, plan: fn(&[Size]) -> Vec<Range<usize>>) -> Result<Merged> {
-        let (mut snapshot, mut merged) = (self.snapshot(None)?, Merged::default());
+        let mut snapshot = self.snapshot(None)?;
+        let (mut merges, files_before) = (0, snapshot.data_files().len());
         snapshot.check_writable()?;
         snapshot.finish_purge()?;
         for _ in 0..MAX_ROUNDS {
@@ -55,18 +58,16 @@ impl Collection {
                 live_rows: file.live_rows(),
                 deleted_rows: file.deleted_rows(),
             };
-            let merges = plan(&snapshot.data_files().iter().map(size).collect::<Vec<_>>());
-            if merges.is_empty() {
+            let planned = plan(&snapshot.data_files().iter().map(size).collect::<Vec<_>>());
+            if planned.is_empty() {
                 break;
             }
-            for files in merges {
-                if snapshot.merge(files.clone(), Operation::Merge)?.1 {
-                    merged.files_read += files.len();
-                    merged.files_written += 1;
-                }
+            for files in planned {
+                merges += usize::from(snapshot.merge(files, Operation::Merge)?.1);
             }
         }
-        Ok(Merged { version: snapshot.current()?.version(), ..merged })
+        let latest = snapshot.current()?;
+        Ok(Merged { version: latest.version(), merges, files_before, files_after: latest.data_files().len() })
     }
 }
 

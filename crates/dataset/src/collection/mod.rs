@@ -2,12 +2,13 @@
 //!
 //! | Question | Modules |
 //! | --- | --- |
-//! | What is in the folder? | `objects`, `manifest`, `signature`, `state` |
+//! | What is in the folder? | `objects`, `manifest`, `signature`, `state`, `columns` |
 //! | What does a version hold? | `versions`, `snapshot`, `summary`, `keys`, `lookup`, `ledger`, `origins` |
 //! | How does a change get in? | `commit`, `edit` |
 //! | What changes are there? | `stage` and `new_file`, then `add` and `upsert`; `delete`, `purge`; `tiers` then `merge`; `reindex`, `history`, `vacuum` |
 
 mod add;
+mod columns;
 mod commit;
 mod data_file;
 mod delete;

@@ -10,12 +10,13 @@ use tatami_expr::is_ordered;
 use tatami_expr::schema::conform;
 use tatami_runtime::{Error, Result};
 
+use super::columns::{Columns, as_ipc};
 use super::data_file::{DataFile, Deletions, Rows};
 use super::keys::KeySegment;
 use super::new_file::{NewFile, Order, Written};
 use super::objects::{Draft, Id, Kind, Stored, decode, encode};
 use super::origins::{Origins, RowsByInput, span};
-use super::state::{Columns, as_ipc, as_json};
+use super::state::as_json;
 use super::tiers::MAX_FILE_ROWS;
 use super::{Collection, InputRecord, Settings, Snapshot};
 use crate::{Fragment, check_indexable};
@@ -163,6 +164,8 @@ impl Stager {
         let reader = file.reader()?;
         self.end_file()?;
         self.begin(&input.path, reader.schema(), std::slice::from_ref(input))?;
+        // This file keeps its own types.
+        self.staged.schemas.push(NamedSchema { input: input.path.clone(), schema: reader.schema().clone() });
         if reader.rows() == 0 {
             return Ok(());
         }

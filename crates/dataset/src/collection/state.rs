@@ -1,14 +1,11 @@
 //! All that a version says about its table, but for the list of files.
 
-use std::sync::Arc;
-
-use arrow::datatypes::{Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
-use tatami_expr::schema::{unify, unify_types};
 use tatami_file::Compression;
 use tatami_runtime::Result;
 use tatami_search::Index;
 
+use super::columns::Columns;
 use super::keys::KeySegment;
 use super::ledger::LedgerSegment;
 use super::objects::Id;
@@ -84,52 +81,6 @@ impl State {
     }
 }
 
-/// A schema that remembers where its types came from, so that a conflict can name both sides.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Columns {
-    #[serde(with = "as_ipc")]
-    pub schema: SchemaRef,
-    /// Inputs, each with the columns that it added or widened.
-    sources: Vec<(String, Vec<usize>)>,
-}
-
-impl Default for Columns {
-    fn default() -> Self {
-        Self { schema: Schema::empty().into(), sources: Vec::new() }
-    }
-}
-
-impl Columns {
-    /// Makes room for the rows of `input`.
-    pub fn widen(&mut self, schema: &Schema, input: &str) -> Result<()> {
-        let old = self.schema.clone();
-        let widened = if self.sources.is_empty() { Ok(schema.clone()) } else { unify(&old, schema) };
-        let widened = widened.map_err(|error| {
-            error
-                .at(format_args!("{} and {input}", self.source_of_conflict(schema).unwrap_or("the collection")))
-                .with_hint("--types reads a column as the collection's type, and --columns leaves it out")
-        })?;
-        let is_new = |&place: &usize| {
-            old.fields().get(place).is_none_or(|field| field.data_type() != widened.field(place).data_type())
-        };
-        let changed: Vec<usize> = (0..widened.fields().len()).filter(is_new).collect();
-        if !changed.is_empty() {
-            self.sources.push((input.to_owned(), changed));
-        }
-        self.schema = Arc::new(widened);
-        Ok(())
-    }
-
-    fn source_of_conflict(&self, other: &Schema) -> Option<&str> {
-        let place = self.schema.fields().iter().position(|ours| {
-            other
-                .field_with_name(ours.name())
-                .is_ok_and(|theirs| unify_types(ours.data_type(), theirs.data_type()).is_none())
-        })?;
-        self.sources.iter().rfind(|(_, places)| places.contains(&place)).map(|(input, _)| input.as_str())
-    }
-}
-
 /// Options come and go, which JSON bears and a positional encoding does not.
 pub(super) mod as_json {
     use serde::de::DeserializeOwned;
@@ -141,19 +92,5 @@ pub(super) mod as_json {
 
     pub fn deserialize<'a, D: Deserializer<'a>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
         serde_json::from_str(&String::deserialize(deserializer)?).map_err(de::Error::custom)
-    }
-}
-
-pub(super) mod as_ipc {
-    use arrow::datatypes::SchemaRef;
-    use serde::{Deserialize, Deserializer, Serializer, de, ser};
-    use tatami_file::{schema_from_bytes, schema_to_bytes};
-
-    pub fn serialize<S: Serializer>(schema: &SchemaRef, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&schema_to_bytes(schema).map_err(ser::Error::custom)?)
-    }
-
-    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<SchemaRef, D::Error> {
-        schema_from_bytes(&Vec::<u8>::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }

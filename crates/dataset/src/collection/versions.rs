@@ -8,6 +8,7 @@ use tatami_storage::{Depth, Location};
 
 use super::manifest::{Checkpoint, Manifest};
 use super::{Collection, Snapshot};
+use crate::dataset::side_by_side;
 
 pub(super) const FOLDER: &str = "versions";
 /// Names start with this less the version, so that a bucket lists the latest first.
@@ -74,16 +75,16 @@ impl Collection {
 
     /// Loads the latest version, given that version `known` exists.
     pub(super) fn load_from(&self, known: u64, earlier: &Snapshot) -> Result<Snapshot> {
-        let mut version = self.last_from(known)?;
-        loop {
-            let loaded = self.load(version, earlier);
-            // A vacuum may remove a version while we read it, but only after it has committed another.
-            if loaded.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) && self.exists(version + 1)? {
-                version = self.last_from(version + 1)?;
-            } else {
-                return loaded;
-            }
+        // It is nearly always the latest, so there is no waiting to be sure.
+        let (version, guessed) = side_by_side(&self.root, || self.last_from(known), || self.load(known, earlier));
+        let mut version = version?;
+        let mut loaded = if version == known { guessed } else { self.load(version, earlier) };
+        // A vacuum may remove a version while we read it, but only after it has committed another.
+        while loaded.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) && self.exists(version + 1)? {
+            version = self.last_from(version + 1)?;
+            loaded = self.load(version, earlier);
         }
+        loaded
     }
 
     fn last_from(&self, known: u64) -> Result<u64> {

@@ -7,8 +7,8 @@ use arrow::array::{
     RecordBatchOptions, StructArray, new_null_array,
 };
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, FieldRef, Fields, SchemaRef};
-use tatami_runtime::Result;
+use arrow::datatypes::{DataType, FieldRef, Fields, Float64Type, SchemaRef};
+use tatami_runtime::{Error, Result};
 
 use super::places_in;
 use super::unify::list_item;
@@ -71,7 +71,20 @@ pub fn conform_array(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
                 *sorted,
             )?))
         }
+        (D::Int64 | D::UInt64, D::Float64) => exact_floats(array),
         _ => cast(array, to),
+    }
+}
+
+/// Arrow's cast would round an integer that a float cannot tell from its neighbours.
+fn exact_floats(integers: &ArrayRef) -> Result<ArrayRef> {
+    const FIRST_INEXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    let floats = cast(integers, &DataType::Float64)?;
+    match floats.as_primitive::<Float64Type>().iter().flatten().find(|float| float.abs() >= FIRST_INEXACT) {
+        Some(float) => Err(Error::input(format_args!(
+            "it has both fractions and an integer near {float:e}, which a float would round"
+        ))),
+        None => Ok(floats),
     }
 }
 

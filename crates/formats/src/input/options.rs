@@ -24,6 +24,8 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// Fails on a file that turns out to be Ion, before any of it is parsed.
     pub refuse_ion: bool,
+    /// The columns of an input that holds no record, which is otherwise an error.
+    pub columns_if_empty: Option<SchemaRef>,
     /// For CSV and TSV.
     pub csv: CsvOptions,
     /// Opens tables that this crate does not know.

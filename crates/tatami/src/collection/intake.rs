@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
+use arrow::datatypes::{DataType, FieldRef, Schema};
 use tatami_file::Reader;
-use tatami_formats::{Input, InputFile};
+use tatami_formats::{Input, InputFile, InputFormat, ReadOptions};
 
 use super::{AddOptions, Added, Collection, InputRecord, Settings, Snapshot, Staged, commit_own};
 use crate::convert::spilling_beside;
@@ -159,7 +160,15 @@ impl<'a> Intake<'a> {
             1 => files[0].entry.location.to_string(),
             count => format!("{} (or one of the {} inputs after it)", files[0].entry.location, count - 1),
         };
-        let mut input = Input::from_files(files, &with_own_format(&options.read, &resources), &resources)?;
+        // One empty file must not hold up a collection that is fed as files arrive.
+        let mut read =
+            ReadOptions { columns_if_empty: Some(base.schema().clone()), ..with_own_format(&options.read, &resources) };
+        let mut input = Input::from_files(files, &read, &resources)?;
+        let misread = misread_text(&input, base.schema(), &read);
+        if !misread.is_empty() {
+            read.types.extend(misread);
+            input = Input::from_files(input.files().to_vec(), &read, &resources)?;
+        }
         let record = |file: &InputFile| {
             (!file.is_pipe()).then(|| {
                 InputRecord::new(&file.entry, &file.format.map_or(OWN_FORMAT.to_owned(), |format| format.to_string()))
@@ -186,6 +195,21 @@ impl<'a> Intake<'a> {
         *settings = Some(used);
         Ok(staged)
     }
+}
+
+/// The columns that the collection has as text, and whose text in `input` merely looks like numbers or dates.
+fn misread_text(input: &Input, collection: &Schema, read: &ReadOptions) -> Vec<(String, DataType)> {
+    let all_are = |formats: &[InputFormat]| {
+        input.files().iter().all(|file| file.format.is_some_and(|format| formats.contains(&format)))
+    };
+    let (is_csv, is_json) = (all_are(&[InputFormat::Csv, InputFormat::Tsv]), all_are(&[InputFormat::Json]));
+    let is_misread = |field: &&FieldRef| {
+        let guess = field.data_type();
+        ((is_csv && !guess.is_string()) || (is_json && guess.is_temporal()))
+            && collection.field_with_name(field.name()).is_ok_and(|ours| ours.data_type().is_string())
+            && read.types.iter().all(|(name, _)| name != field.name())
+    };
+    input.schema().fields().iter().filter(is_misread).map(|field| (field.name().clone(), DataType::Utf8)).collect()
 }
 
 /// How the ledger's names of the files in `folder` start.

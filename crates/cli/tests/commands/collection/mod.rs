@@ -145,3 +145,34 @@ fn a_purge_leaves_no_file_that_ever_held_the_row() {
     sandbox.ok("verify c");
     assert!(sandbox.both("collection add c a.jsonl").1.contains("nothing to add"));
 }
+
+#[test]
+fn types_that_were_guessed_give_way_to_the_values() {
+    let sandbox = Sandbox::new();
+    ["empty.jsonl", "empty.csv"].iter().for_each(|name| sandbox.write(name, ""));
+    sandbox.write_rows(
+        "a.jsonl",
+        &[json!({"id": 1, "price": 2, "meta": {"spans": [1]}, "zip": "N1", "big": 9007199254740993u64})],
+    );
+    sandbox.write_rows("b.jsonl", &[json!({"id": 2.5, "price": 2.5, "meta": {"spans": [0.5]}, "zip": "2026-03-01"})]);
+    sandbox.write("c.csv", "id,price,zip\n3,3,1010\n");
+    ["a.jsonl", "empty.jsonl", "b.jsonl", "empty.csv", "c.csv"]
+        .iter()
+        .for_each(|input| drop(sandbox.ok(&format!("collection add c {input} --key id"))));
+    for _ in 0..2 {
+        assert_eq!(sandbox.column("cat c", "price"), [2.0, 2.5, 3.0]);
+        assert_eq!(sandbox.column("cat c", "zip"), ["N1", "2026-03-01", "1010"]);
+        assert_eq!(sandbox.column("cat c --where 'price BETWEEN 1.5 AND 2.25'", "meta"), [json!({"spans": [1.0]})]);
+        assert_eq!(sandbox.column("get c 1 2.5", "price"), [2.0, 2.5]);
+        sandbox.ok("verify c");
+        sandbox.ok("collection compact c");
+    }
+
+    sandbox.write_rows("d.jsonl", &[json!({"id": 4, "big": 0.5})]);
+    sandbox.fails("collection add c d.jsonl", 1, &["a.jsonl and d.jsonl", "\"big\"", "would round"]);
+    sandbox.write_rows("e.jsonl", &[json!({"id": 4, "price": 9007199254740993u64})]);
+    sandbox.ok("convert e.jsonl e.tatami");
+    ["e.jsonl", "e.tatami"]
+        .iter()
+        .for_each(|input| sandbox.fails(&format!("collection add c {input}"), 1, &[input, "would round"]));
+}

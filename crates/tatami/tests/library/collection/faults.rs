@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use tatami::{ErrorKind, Location};
+use tatami::{ErrorKind, Location, Resources};
 use tatami_storage::{Call, Fault};
 
 use super::model::{Change, changes, fixture, open, settings};
@@ -25,10 +25,10 @@ fn failing(folder: &Location, number: usize, failure: Failure) -> Location {
     })
 }
 
-fn sweep(folder: &Location, is_tried: fn(Call) -> bool) {
+fn sweep(folder: &Location) {
     let settings = settings(Some("id"), None);
     let (fixture, history) = fixture(&settings);
-    for (kind, change) in changes().iter().enumerate() {
+    let sweep = |(kind, change): (usize, &Change)| {
         let (before, after) = (&history[&3], history[&3].clone().after(change, &history));
         let calls = Arc::new(Mutex::new(Vec::new()));
         let seen = calls.clone();
@@ -38,15 +38,18 @@ fn sweep(folder: &Location, is_tried: fn(Call) -> bool) {
         });
         change.apply(&watched, &settings).unwrap();
         let calls = std::mem::take(&mut *calls.lock().unwrap());
-        for (number, &call) in calls.iter().enumerate().filter(|(_, call)| is_tried(**call)) {
+        let mut untouched = None;
+        for (number, &call) in calls.iter().enumerate() {
             let failures =
                 [Failure::Once(Fault::Refused), Failure::Once(Fault::ReplyLost), Failure::ForGood(Fault::ReplyLost)];
             for (way, failure) in
                 failures.into_iter().enumerate().take(if matches!(call, Call::Commit | Call::Delete) { 3 } else { 1 })
             {
-                let trial = copy(&fixture, folder.join(&format!("{kind}-{number}-{way}")));
+                let trial =
+                    untouched.take().unwrap_or_else(|| copy(&fixture, folder.join(&format!("{kind}-{number}-{way}"))));
                 let outcome = change.apply(&failing(&trial, number, failure), &settings);
-                let (is_old, is_new) = (before.describes(&open(&trial)), after.describes(&open(&trial)));
+                let found = open(&trial);
+                let (is_old, is_new) = (before.describes(&found), after.describes(&found));
                 let is_right = match &outcome {
                     Ok(()) => is_new,
                     // A purge's rows go with its first commit.
@@ -60,25 +63,25 @@ fn sweep(folder: &Location, is_tried: fn(Call) -> bool) {
                     change.apply(&trial, &settings).unwrap();
                     after.check(&open(&trial));
                     assert!(!at(&trial).snapshot(None).unwrap().is_purging());
+                } else if !matches!(call, Call::Commit | Call::Delete) && found.version() == Some(3) {
+                    untouched = Some(trial);
                 }
             }
         }
-    }
+        Ok(())
+    };
+    // Most of the time goes in waiting for syncs.
+    Resources { threads: 7, ..Resources::default() }.map(changes().iter().enumerate(), sweep).unwrap();
 }
 
 #[test]
-fn any_call_may_fail() {
-    sweep(&Location::in_memory("memory"), |_| true);
+fn any_call_to_the_disk_may_fail() {
+    on_disk(sweep);
 }
 
 #[test]
-fn any_write_to_disk_may_fail() {
-    on_disk(|folder| sweep(folder, |call| matches!(call, Call::Commit | Call::Delete)));
-}
-
-#[test]
-fn any_write_to_s3_may_fail() {
-    on_s3(|folder| sweep(folder, |call| matches!(call, Call::Commit | Call::Delete)));
+fn any_call_to_s3_may_fail() {
+    on_s3(sweep);
 }
 
 #[test]
