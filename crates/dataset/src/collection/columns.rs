@@ -88,7 +88,7 @@ impl Promotion {
         let mut batches =
             table.dataset_of(&whole, &table.collection().resources).scan().columns([&self.column]).batches()?;
         batches.try_for_each(|batch| batch.map(drop)).map_err(|error| match error.kind() {
-            ErrorKind::Input => conflict(error, &self.inputs),
+            ErrorKind::Input => conflict(error.at(format_args!("column {:?}", self.column)), &self.inputs),
             _ => error,
         })
     }
