@@ -17,7 +17,7 @@ use crate::vector::{Batch, Buffer, MATCHED, Mask, compact, scatter, test_64, wri
 const WINDOW: u32 = 1 << 15;
 /// Up to this many clauses lead one at a time.
 const MOST_LEADS: usize = 8;
-/// Even among more, up to this many short ones lead first, to give the windows a threshold.
+/// Even among more, up to this many lead first to give the windows a threshold: while they are short, or there is none.
 const MOST_SEEDS: usize = 16;
 const SEED_ROWS: u64 = 256;
 
@@ -26,7 +26,7 @@ impl Group<'_> {
         let mut led = 0;
         for lead in 0..self.scoring {
             led += self.clauses[lead].most_rows();
-            let is_seed = lead < MOST_SEEDS && led <= SEED_ROWS;
+            let is_seed = lead < MOST_SEEDS && (led <= SEED_ROWS || collector.floor() <= 0.0);
             if !is_seed && self.end_of_leads(lead, collector.floor()) - lead > MOST_LEADS {
                 return collector
                     .drain(context, masks, self.rest[lead], |ask, out| self.scan_union(lead, context, ask, out));
@@ -44,7 +44,7 @@ impl Group<'_> {
     /// Scans one window for the matching rows that have no clause before `first`.
     pub(super) fn scan_union(&self, first: usize, context: &Context, ask: &Ask, out: &mut Batch) -> Result<u32> {
         let rows = ask.rows.start..ask.rows.end.min(ask.rows.start.saturating_add(WINDOW));
-        // With only the leads that it takes, nearly every row that they have would be asked about in the rest.
+        // A few more leads than it takes, or nearly every row that they have would be asked about in the rest.
         let leads = first..self.end_of_leads(first, ask.floor * 0.85);
         let (mut sums, masks) =
             (Buffer::<f32>::zeroed(rows.len().next_multiple_of(64)), self.exclusion_masks(first, ask));

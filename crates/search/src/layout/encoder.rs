@@ -42,6 +42,7 @@ impl ListEncoder {
     }
 
     /// Adds rows that follow those added before. A list has positions for all of its entries or for none.
+    #[inline]
     pub(crate) fn add<'a>(&mut self, postings: Postings, lengths: impl Fn(usize) -> LengthCodes<'a>) {
         let mut positions = postings.positions;
         for (entry, (&row, &count)) in postings.rows.iter().zip(postings.counts).enumerate() {
