@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 
 import ray
-
 import tatami.ray
 
 RUNS = 2

@@ -113,7 +113,8 @@ def is_same(ours: object, theirs: object) -> bool:
 def agrees(answer: pa.Table, expected: list[tuple[object, ...]]) -> bool:
     rows = list(zip(*(column.to_pylist() for column in answer.columns), strict=True))
     return len(rows) == len(expected) and all(
-        len(ours) == len(theirs) and all(map(is_same, ours, theirs)) for ours, theirs in zip(rows, expected, strict=True)
+        len(ours) == len(theirs) and all(map(is_same, ours, theirs))
+        for ours, theirs in zip(rows, expected, strict=True)
     )
 
 

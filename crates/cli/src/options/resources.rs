@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use tatami::{Error, Resources, Result};
+use tatami::{DEFAULT_MEMORY, Error, Resources, Result};
 
 use crate::interrupt;
 use crate::terminal::Reporter;
 
 const MIN_MEMORY: u64 = 16_000_000;
+/// The program's code, its stacks, and what the allocator has not given back yet.
+const OVERHEAD: usize = 96_000_000;
 const MAX_THREADS: usize = 1024;
 
 #[derive(Args)]
@@ -36,7 +38,7 @@ impl ResourceArgs {
         let (reporter, defaults) = (Arc::new(Reporter::new()), Resources::default());
         let resources = Resources {
             threads: self.threads.map_or(defaults.threads, |threads| threads.get().min(MAX_THREADS)),
-            memory: self.memory.map_or(defaults.memory, |bytes| usize::try_from(bytes).unwrap_or(usize::MAX)),
+            memory: self.memory.map_or(defaults.memory, |bytes| for_jobs(usize::try_from(bytes).unwrap_or(usize::MAX))),
             temp_dir: self.temp_dir.clone(),
             progress: Some(reporter.clone()),
             ..defaults
@@ -49,4 +51,14 @@ impl ResourceArgs {
         reporter.clear();
         outcome
     }
+}
+
+/// What jobs may use of the process's `memory`. From the default up, their own slack covers the overhead.
+fn for_jobs(memory: usize) -> usize {
+    if memory >= DEFAULT_MEMORY {
+        return memory;
+    }
+    // The allocator otherwise keeps freed pages for a second, which is quicker but adds hundreds of megabytes.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    memory.saturating_sub(OVERHEAD).max(memory / 2)
 }
