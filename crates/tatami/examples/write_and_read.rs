@@ -22,7 +22,7 @@ fn main() -> Result<()> {
     print(pages.scan().columns(["url", "title"]).filter(col("status").eq(200)).batches()?.into())?;
     print(pages.search("block max").top(10)?.into())?;
     for found in pages.lookup("https://a.example/2")? {
-        println!("{found:?}: {:?}", pages.read_column(found.group, "title")?.slice(found.row as usize, 1));
+        println!("{found:?}: {:?}", pages.read_column(found.group, "title")?.slice(found.row, 1));
     }
     Ok(())
 }

@@ -62,7 +62,7 @@ fn a_lookup_names_the_group_that_holds_the_row() {
     let dataset = split(&pages, 4, folder.path(), &mut random);
     for page in pages.iter().step_by(37) {
         let [RowRef { group, row }] = dataset.lookup(page.id).unwrap()[..] else { panic!("no row {}", page.id) };
-        let body = dataset.read_column(group, "body").unwrap().slice(row as usize, 1);
+        let body = dataset.read_column(group, "body").unwrap().slice(row, 1);
         assert_eq!(&body, &batch(std::slice::from_ref(page))["body"]);
     }
     assert_eq!(dataset.lookup(1).unwrap(), []);

@@ -4,9 +4,11 @@ use tatami::col;
 
 use crate::corpus::{Page, WORDS, pages, row_numbers, split};
 
+type Text = fn(&Page) -> &[&str];
+
 /// BM25F as the manual states it, for an OR of `words`.
 fn scores(pages: &[Page], words: &[&str]) -> Vec<f64> {
-    let fields: [(f64, fn(&Page) -> &[&str]); 2] = [(3.0, |page| &page.title), (1.0, |page| &page.body)];
+    let fields: [(f64, Text); 2] = [(3.0, |page| &page.title), (1.0, |page| &page.body)];
     let averages = fields.map(|(_, text)| {
         let lengths: Vec<usize> = pages.iter().map(|page| text(page).len()).filter(|&length| length > 0).collect();
         lengths.iter().sum::<usize>() as f64 / lengths.len() as f64
@@ -14,7 +16,7 @@ fn scores(pages: &[Page], words: &[&str]) -> Vec<f64> {
     let mut scores = vec![0.0; pages.len()];
     for word in words {
         let tf = |page: &Page| -> f64 {
-            let part = |((weight, text), average): (&(f64, fn(&Page) -> &[&str]), f64)| {
+            let part = |((weight, text), average): (&(f64, Text), f64)| {
                 let count = text(page).iter().filter(|&token| token == word).count() as f64;
                 weight * count / (0.25 + 0.75 * text(page).len() as f64 / average)
             };
