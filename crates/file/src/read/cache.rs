@@ -23,6 +23,8 @@ pub(crate) enum Item {
     Zones(usize, usize),
     /// By its offset.
     Dictionary(u64),
+    /// Says that the dictionary at this offset has been needed before.
+    Missed(u64),
 }
 
 type Key = (u64, Item);
@@ -52,6 +54,16 @@ pub fn set_cache_limit(bytes: usize) {
 
 pub(crate) fn limit() -> usize {
     index(CACHE.capacity())
+}
+
+/// Whether to keep a dictionary that was missed. Fresh memory costs more than decompressing does, so once the cache
+/// is a fifth full it takes only those that are missed twice.
+pub(crate) fn admits_dictionary(file: u64, offset: u64) -> bool {
+    let is_admitted = CACHE.weight() < CACHE.capacity() / 5 || get::<()>(file, Item::Missed(offset)).is_some();
+    if !is_admitted {
+        put(file, Item::Missed(offset), 0, ());
+    }
+    is_admitted
 }
 
 pub(crate) fn get<T: Any + Send + Sync>(file: u64, item: Item) -> Option<Arc<T>> {

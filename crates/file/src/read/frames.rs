@@ -90,10 +90,11 @@ impl<'a> BlobRead<'a> {
         };
         let decode = || {
             let plain = decompress(claim.stored(reader)?, &[])?;
-            if !self.caches_dictionaries {
+            let (file, offset) = (reader.0.file.id, frame.entry.dictionary.offset);
+            if !self.caches_dictionaries || !cache::admits_dictionary(file, offset) {
                 return Ok(plain.into());
             }
-            Ok(cache::put(reader.0.file.id, Item::Dictionary(frame.entry.dictionary.offset), plain.len(), plain))
+            Ok(cache::put(file, Item::Dictionary(offset), plain.len(), plain))
         };
         decoded.dictionary.get_or_init(decode).clone()
     }
