@@ -46,6 +46,15 @@ fn any_source_or_input_is_a_table() {
 }
 
 #[test]
+fn sorts_are_stable_and_repeated_names_are_numbered() {
+    let sandbox = Sandbox::with_pages();
+    let ids: Vec<_> = [2, 0, 1].into_iter().flat_map(|first| (first..200).step_by(3)).map(|id| [id]).collect();
+    check(&sandbox, "SELECT id FROM 'pages.tatami' ORDER BY lang DESC", json!(ids));
+    let pair = "SELECT a.id, b.id, 0 AS id_1 FROM 'pages.tatami' a, 'pages.tatami' b WHERE a.id = 1 AND b.id = 2";
+    assert_eq!(sandbox.rows(&line(pair)), [json!({"id": 1, "id_2": 2, "id_1": 0})]);
+}
+
+#[test]
 fn row_and_file_can_be_named_but_are_no_part_of_the_star() {
     let sandbox = Sandbox::with_pages();
     for source in ["pages.tatami", "pages.jsonl"] {
@@ -220,6 +229,7 @@ fn mistakes_are_explained() {
         ("SELECT * FROM pages", 2, "single quotes"),
         ("SELECT * FROM 'pages.tatami' WHERE id = 'x'", 2, "not a value of type Int64"),
         ("SELECT * FROM search('pages.tatami')", 2, "search('SOURCE', 'query')"),
+        ("DELETE FROM 'pages.tatami'", 2, "can only be read"),
         ("SELECT 'open", 2, "Unterminated"),
         ("CREATE EXTERNAL TABLE t STORED AS CSV LOCATION 'pages.jsonl'", 2, "CREATE VIEW"),
         ("EXPLAIN ANALYZE COPY (SELECT 1) TO 'a.csv'", 2, "COPY cannot be explained"),

@@ -6,6 +6,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{MemTable, TableProvider};
 use datafusion::common::Statistics;
 use tatami_dataset::{Dataset, FileWriter, Layout};
+use tatami_file::Compression;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Location;
 use tempfile::TempDir;
@@ -33,7 +34,7 @@ pub(super) fn keep(mut rows: Answer, resources: &Resources) -> Result<Arc<dyn Ta
         TempDir::with_prefix_in(".tatami-", &parent).map_err(|error| Error::from(error).at(parent.display()))?;
     let location = Location::from(&*folder.path().join("table.tatami"));
     let mut layout = Layout::default();
-    layout.columns.compression = "fast".parse()?;
+    layout.columns.compression = Compression::Fast;
     let mut writer = FileWriter::new(location.create(false)?, schema, &layout, &resources.share(WRITER_SHARE))?;
     for batch in held.into_iter().map(Ok).chain(rows) {
         writer.write(&batch?)?;

@@ -18,6 +18,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use tatami_runtime::Resources;
 
+use super::sort::ReplaceSorts;
 use super::spill::Spills;
 use crate::error::{EngineResult, is_out_of_memory};
 use crate::plan::{OrderFloats, Shape, fix_order};
@@ -25,12 +26,20 @@ use crate::scan::Settings;
 
 // Percentages of the memory budget. What is left is for the output, and for what DataFusion does not count.
 pub(super) const INPUT_SHARE: usize = 15;
-const OPERATOR_SHARE: usize = 50;
+const OPERATOR_SHARE: usize = 40;
+const SORT_SHARE: usize = 25;
 
 /// A partition with less memory than this spills more than it computes.
 const BYTES_PER_PARTITION: usize = 64 << 20;
 
-/// A merge holds a batch of every run.
+/// With up to this many rows, divided by the partitions, one hash table that all of them share is quicker than sending
+/// both sides of a join to their own partitions. It also lets the join's keys filter the scan of its other side.
+const SHARED_JOIN_ROWS: usize = 4 << 20;
+
+/// Up to this many keys of a join are looked for by the scan, which then decodes only the rows that have one.
+const LISTED_JOIN_KEYS: usize = 20_000;
+
+/// A merge of spilled groups holds a batch of every run.
 const FRUGAL_BATCH_ROWS: usize = 1024;
 
 pub(super) fn session() -> EngineResult<SessionContext> {
@@ -120,6 +129,10 @@ impl Planned {
         let options = config.options_mut();
         options.execution.target_partitions = partitions;
         options.execution.sort_spill_reservation_bytes = (for_operators.memory / 16 / partitions).min(10 << 20);
+        options.optimizer.hash_join_single_partition_threshold = for_operators.memory / 6;
+        options.optimizer.hash_join_single_partition_threshold_rows = (SHARED_JOIN_ROWS / partitions).max(1 << 17);
+        options.optimizer.hash_join_inlist_pushdown_max_distinct_values = LISTED_JOIN_KEYS;
+        options.optimizer.hash_join_inlist_pushdown_max_size = 16 * LISTED_JOIN_KEYS;
         let mut builder = SessionStateBuilder::new_from_existing(session.clone());
         if strategy == Strategy::Frugal {
             (options.optimizer.prefer_hash_join, options.execution.target_partitions) = (false, 2);
@@ -127,6 +140,9 @@ impl Planned {
             let rules = session.physical_optimizers().iter().map(|rule| Arc::new(OnePartition(rule.clone())) as _);
             builder = builder.with_physical_optimizer_rules(rules.collect());
         }
+        let sorts =
+            ReplaceSorts { resources: resources.share(SORT_SHARE), even_with_limit: strategy == Strategy::Frugal };
+        let builder = builder.with_physical_optimizer_rule(Arc::new(sorts));
         let pool: Arc<dyn MemoryPool> = match strategy {
             Strategy::Quick => Arc::new(GreedyMemoryPool::new(for_operators.memory)),
             Strategy::Frugal => Arc::new(FairSpillPool::new(for_operators.memory)),

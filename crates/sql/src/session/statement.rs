@@ -1,11 +1,12 @@
 //! Runs a statement on threads of its own, so that the caller may be inside a runtime, or may have forked.
 
+use std::collections::HashSet;
 use std::pin::pin;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::TableReference;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement};
@@ -122,15 +123,35 @@ impl Job {
         };
         plan.apply_with_subqueries(&mut note_inputs).ours()?;
         let query = engine::Query::plan(self.session.context.state(), plan, &self.resources).await.ours()?;
+        let schema = with_distinct_names(&query.schema());
         if let Some(started) = self.started.take() {
-            let _ = started.send(Ok(Started { purpose, schema: query.schema(), inputs }));
+            let _ = started.send(Ok(Started { purpose, schema: schema.clone(), inputs }));
         }
         let mut batches = query.run().await.ours()?;
         while let Some(batch) = batches.next().await {
-            if self.batches.send(Ok(Some(batch.ours()?))).is_err() {
+            let (_, columns, rows) = batch.ours()?.into_parts();
+            let options = RecordBatchOptions::new().with_row_count(Some(rows));
+            if self
+                .batches
+                .send(Ok(Some(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)))
+                .is_err()
+            {
                 break;
             }
         }
         Ok(())
     }
+}
+
+/// A join may give two columns of one name, and a JSON object would keep only one. The second becomes `name_1`.
+fn with_distinct_names(schema: &Schema) -> SchemaRef {
+    let mut taken: HashSet<String> = schema.fields().iter().map(|field| field.name().clone()).collect();
+    let mut seen = HashSet::new();
+    let rename = |field: &FieldRef| {
+        let mut others = (1..).map(|copy| format!("{}_{copy}", field.name()));
+        let name =
+            (!seen.insert(field.name().clone())).then(|| others.find(|name| taken.insert(name.clone()))).flatten();
+        name.map_or(field.clone(), |name| Field::clone(field).with_name(name).into())
+    };
+    Schema::new_with_metadata(schema.fields().iter().map(rename).collect::<Vec<_>>(), schema.metadata().clone()).into()
 }

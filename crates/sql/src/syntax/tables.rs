@@ -148,6 +148,15 @@ impl VisitorMut for OpenTables<'_> {
     }
 
     fn pre_visit_relation(&mut self, name: &mut ObjectName) -> ControlFlow<Error> {
+        if let Some(file) = name.0.last().and_then(|part| part.as_ident())
+            && file.quote_style == Some('\'')
+            && !self.opened.contains_key(&file.value)
+        {
+            let error = Error::usage("a file can only be read, in the FROM of a SELECT").at(&file.value);
+            return ControlFlow::Break(
+                error.with_hint("COPY writes a new one, and `tatami collection` changes a collection"),
+            );
+        }
         let reference = object_name_to_table_reference(name.clone(), true).ok();
         self.registered
             .extend(reference.and_then(|name| futures::executor::block_on(self.session.table_provider(name)).ok()));
