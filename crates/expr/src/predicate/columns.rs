@@ -5,16 +5,20 @@ use std::cmp::Ordering;
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp;
-use arrow::datatypes::i256;
+use arrow::datatypes::{DataType, i256};
 use tatami_runtime::{Error, Result};
 
 use super::evaluate::unless_null;
 use crate::Comparison;
+use crate::schema::{conform_array, unify_types};
 use crate::value::{Domain, Kind, Native, Numbers, Type, Values, each_native, float_of_ordinal, plain};
 
 /// The columns are of one kind.
 pub(super) fn compare_columns(left: &ArrayRef, comparison: Comparison, right: &ArrayRef) -> Result<BooleanBuffer> {
-    let (left, right) = (plain(left)?, plain(right)?);
+    let (mut left, mut right) = (plain(left)?, plain(right)?);
+    if let Some(wide) = unify_types(left.data_type(), right.data_type()).filter(DataType::is_numeric) {
+        (left, right) = (conform_array(&left, &wide)?, conform_array(&right, &wide)?);
+    }
     let (left_type, right_type) = (Type::ordered(left.data_type())?, Type::ordered(right.data_type())?);
     // Arrow tells -0.0 from 0.0, and one NaN from another.
     let passed = if left_type.data_type == right_type.data_type && left_type.domain != Domain::Float {
@@ -32,6 +36,10 @@ pub(super) fn compare_columns(left: &ArrayRef, comparison: Comparison, right: &A
             (Values::Bytes(a), Values::Bytes(b)) => {
                 BooleanBuffer::collect_bool(left.len(), |row| comparison.accepts(a.get(row).cmp(b.get(row))))
             }
+            (Values::Numbers(a), Values::Numbers(b)) if a.data_type == b.data_type => each_native!(a.data_type, T => {
+                let (a, b) = (a.buffer.typed_data::<T>(), b.buffer.typed_data::<T>());
+                BooleanBuffer::collect_bool(a.len(), |row| comparison.accepts(a[row].rank().cmp(&b[row].rank())))
+            }),
             (Values::Numbers(a), Values::Numbers(b)) => {
                 let (a, b, order) = (ordinals(&a), ordinals(&b), order_between(&left_type, &right_type));
                 BooleanBuffer::collect_bool(left.len(), |row| comparison.accepts(order(a[row], b[row])))
