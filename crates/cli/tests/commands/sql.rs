@@ -189,11 +189,11 @@ fn scripts_come_from_a_file_or_stdin_and_share_their_tables() {
 fn sorts_joins_and_tables_larger_than_memory_spill() {
     let sandbox = Sandbox::new();
     let script =
-        "CREATE TABLE t AS SELECT value AS n, repeat('x', 200) || (value * 7919 % 100003) AS s FROM range(100003);
+        "CREATE TABLE t AS SELECT value AS n, (value * 7919 % 20011) || repeat('x', 800) AS s FROM range(20011);
                   SELECT count(*) AS pairs, sum(a.n - b.n) AS apart FROM t a JOIN t b ON a.s = b.s;
                   SELECT n FROM (SELECT n, row_number() OVER (ORDER BY s) AS place FROM t) WHERE place = 1";
     let rows = sandbox.rows(&format!("{} --memory 32MB --temp-dir .", line(script)));
-    assert_eq!(rows, [json!({"pairs": 100_003, "apart": 0}), json!({"n": 0})]);
+    assert_eq!(rows, [json!({"pairs": 20_011, "apart": 0}), json!({"n": 0})]);
     assert_eq!(sandbox.names(""), [""; 0]);
 }
 

@@ -1,6 +1,7 @@
 //! The rows of a running query, taken from outside any async runtime.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use arrow::array::RecordBatch;
@@ -21,6 +22,17 @@ pub struct Answer {
     pub(super) cancel: Cancel,
     /// Dropping it stops the query.
     pub(super) _interest: oneshot::Sender<()>,
+    /// Last, so that the query has been told to stop before it is waited for.
+    pub(super) _thread: Joined,
+}
+
+/// Waits for a query's thread when dropped. Until it ends it holds tables, whose scratch files an exit would leave.
+pub(super) struct Joined(pub Option<JoinHandle<()>>);
+
+impl Drop for Joined {
+    fn drop(&mut self) {
+        drop(self.0.take().map(JoinHandle::join));
+    }
 }
 
 impl Answer {

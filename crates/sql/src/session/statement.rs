@@ -15,7 +15,7 @@ use futures::{StreamExt, future};
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Location;
 
-use super::answer::receive;
+use super::answer::{Joined, receive};
 use super::{Answer, CopyTarget, Session, engine};
 use crate::Table;
 use crate::error::FromEngine;
@@ -54,15 +54,19 @@ pub(super) fn start(session: Session, text: String, resources: Resources) -> Res
         (sync_channel(1), sync_channel(1), oneshot::channel());
     let cancel = resources.cancel.clone();
     let mut job = Job { session, resources, started: Some(started), batches };
-    thread::Builder::new().stack_size(PLANNER_STACK_BYTES).spawn(move || {
+    let thread = thread::Builder::new().stack_size(PLANNER_STACK_BYTES).spawn(move || {
         // A failed send means that nobody is left to tell.
         match (job.run(&text, abandoned), job.started) {
             (Err(error), Some(started)) => drop(started.send(Err(error))),
             (outcome, _) => drop(job.batches.send(outcome.map(|()| None))),
         }
     })?;
-    let Started { purpose, schema, inputs } = receive(&has_started, &cancel)?;
-    Ok((purpose, Answer { schema, inputs, batches: Some(received), cancel, _interest: interest }))
+    let mut thread = Joined(Some(thread));
+    let Started { purpose, schema, inputs } = receive(&has_started, &cancel).inspect_err(|_| {
+        // Cancelled while opening its files, the thread may be blocked on a pipe.
+        thread.0.take_if(|_| cancel.check().is_err());
+    })?;
+    Ok((purpose, Answer { schema, inputs, batches: Some(received), cancel, _interest: interest, _thread: thread }))
 }
 
 impl Job {
@@ -82,14 +86,12 @@ impl Job {
             let (plan, purpose) = self.reduce_to_query(plan).await?;
             self.stream(plan, target.map_or(purpose, Purpose::Copy)).await
         };
-        let outcome = runtime.block_on(async {
+        runtime.block_on(async {
             match future::select(pin!(work), abandoned).await {
                 future::Either::Left((outcome, _)) => outcome,
                 future::Either::Right(_) => Ok(()),
             }
-        });
-        runtime.shutdown_background();
-        outcome
+        })
     }
 
     /// Does all of a statement but the producing of rows.
