@@ -29,6 +29,9 @@ pub(super) const MARK: u8 = 0xff;
 const STRETCH_TOKENS: u64 = 1 << 18;
 const STRETCH_ROWS: u32 = 1 << 16;
 
+/// What was touched of a spill stays in memory until it is mapped afresh, which is after this many lists or records.
+const READS_PER_MAPPING: usize = 8;
+
 /// The words that have pairs, ascending, each after a byte of its length. Any two without a list never meet.
 #[derive(Default)]
 pub(crate) struct CommonWords {
@@ -135,9 +138,12 @@ impl PairFinder {
             starts.push(starts[starts.len() - 1] + 2 * (length + length / 16));
         }
         let mut text = vec![0; starts[starts.len() - 1] + 2 * PADDING];
-        let (level, lists) = (Level::new(), self.lists.bytes()?);
+        let (level, mut lists) = (Level::new(), self.lists.bytes()?);
         let (mut batch, mut spans, mut found) = (Batch::new(), Buffer::new(0), Buffer::new(0));
         for (word, mark) in self.words.iter().zip(1..=u8::MAX) {
+            if usize::from(mark).is_multiple_of(READS_PER_MAPPING) {
+                lists = self.lists.bytes()?;
+            }
             let list = List::read(&lists[word.entry.offset as usize..], word.entry, shape)?;
             list.scan(level, rows.clone(), rows.len() + 1, &mut batch)?;
             for field in set_bits(list.fields) {
@@ -208,7 +214,7 @@ fn encode_pairs(
     mut encoder: TermEncoder,
 ) -> Result<EncodedTerms> {
     let mut lists = vec![(Vec::new(), Vec::new(), Vec::new()); words];
-    for records in records.chunks(256) {
+    for records in records.chunks(READS_PER_MAPPING) {
         let notes = notes.bytes()?;
         for &(first_row, start) in records {
             let record: &[Note] = notes[start..].as_chunks().0;
