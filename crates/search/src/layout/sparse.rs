@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{u8x64, u16x32, u32x16};
+use fearless_simd::{u8x64, u16x32, u32x4, u32x16};
 use tatami_runtime::Result;
 
 use super::bytes::{Reader, u32_at, window};
@@ -199,10 +199,9 @@ impl<'a, S: Simd> Table<'a, S> {
     fn find(&self, simd: S, asked: u32x16<S>, count: usize, first: u32, out: &mut [u32]) {
         if !has_wide_shuffle::<S>() {
             for (&row, place) in asked.as_slice()[..count].iter().zip(out) {
-                let at = [32, 16, 8, 4, 2, 1]
-                    .into_iter()
-                    .fold(0, |at, half| at + half * usize::from(self.rows[at + half - 1] < row));
-                *place = (first + at as u32) | u32::from(self.rows[at] != row).wrapping_neg();
+                let start = 4 * (self.strands[3].simd_lt(row).to_bitmask().count_ones() as usize % LANES);
+                let equal = u32x4::from_slice(simd, &self.rows[start..start + 4]).simd_eq(row).to_bitmask();
+                *place = (first + start as u32 + equal.trailing_zeros()) | u32::from(equal == 0).wrapping_neg();
             }
             return;
         }
