@@ -8,7 +8,7 @@ use tatami_runtime::Result;
 
 use super::group::{Group, remove};
 use super::matcher::{Ask, Context, Matcher};
-use crate::vector::{Buffer, Mask, low_bits, scatter};
+use crate::vector::{Buffer, Mask, has_wide_shuffle, low_bits, scatter};
 
 /// How many rows' bits are combined at a time. They fit the CPU's first cache.
 const WINDOW: u32 = 1 << 17;
@@ -46,7 +46,9 @@ impl Matcher<'_> {
     fn count_from_sizes(&self, context: &Context) -> Result<Option<u64>> {
         let is_list = |matcher: &Self| matches!(matcher, Self::Word(word) if word.is_whole());
         let Self::Group(group) = self else { return Ok(is_list(self).then(|| self.most_rows())) };
-        if group.clauses.len() > MOST_COMPARED || !group.clauses.iter().all(is_list) {
+        // Without a wide shuffle a look-up costs more than setting a bit, and pays only for two lists.
+        let most = if dispatch!(context.level, simd => has_wide_shuffle(simd)) { MOST_COMPARED } else { 2 };
+        if group.clauses.len() > most || !group.clauses.iter().all(is_list) {
             return Ok(None);
         }
         let mut lists: SmallVec<[&Self; MOST_COMPARED]> = group.clauses.iter().collect();

@@ -96,7 +96,7 @@ impl<'a, S: Simd> Unpacker<'a, S> {
     pub(super) fn new(simd: S, bytes: &'a [u8], bit: usize, width: u32) -> Self {
         let (lanes, first) = (iota(simd), (bit % 8) as u32);
         // Without a shuffle across 64 bytes, each four lanes get a load of their own.
-        let bits = if has_wide_shuffle::<S>() {
+        let bits = if has_wide_shuffle(simd) {
             lanes * width + first
         } else {
             (((lanes & 12) * width + first) & 7) + (lanes & 3) * width
@@ -119,7 +119,7 @@ impl<'a, S: Simd> Unpacker<'a, S> {
             return u32x16::load_array(simd, extract_wide(self.bytes, bit, self.width));
         }
         let bytes: &[u8; 64] = window(self.bytes, bit / 8);
-        let lanes = if has_wide_shuffle::<S>() {
+        let lanes = if has_wide_shuffle(simd) {
             u8x64::load_array_ref(simd, bytes).swizzle_dyn(self.shuffle)
         } else {
             let (first, step) = (bit % 8, 4 * width);

@@ -197,7 +197,7 @@ impl<'a, S: Simd> Table<'a, S> {
     /// Puts the places of the first `count` of `asked` in `out`, given the place of the block's first row.
     #[inline(always)]
     fn find(&self, simd: S, asked: u32x16<S>, count: usize, first: u32, out: &mut [u32]) {
-        if !has_wide_shuffle::<S>() {
+        if !has_wide_shuffle(simd) {
             for (&row, place) in asked.as_slice()[..count].iter().zip(out) {
                 let start = 4 * (self.strands[3].simd_lt(row).to_bitmask().count_ones() as usize % LANES);
                 let equal = u32x4::from_slice(simd, &self.rows[start..start + 4]).simd_eq(row).to_bitmask();

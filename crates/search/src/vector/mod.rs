@@ -23,7 +23,7 @@ pub(crate) const LANES: usize = 16;
 
 /// Whether one instruction moves bytes anywhere among 16 lanes.
 #[inline(always)]
-pub(crate) fn has_wide_shuffle<S: Simd>() -> bool {
+pub(crate) fn has_wide_shuffle<S: Simd>(_: S) -> bool {
     S::u8s::LEN == 64
 }
 
