@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from . import _native
-from ._dataset import Dataset, absolute, open
+from ._dataset import Dataset, absolute, key_array, open
 from ._options import AddOptions, Inputs, PathLike, ResourceOptions, names_of
-from ._writing import ArrowStream
+from ._writing import ArrowStream, stream_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -49,8 +49,7 @@ class Collection:
         purge: bool = False,
     ) -> int:
         """Deletes rows by filter or by key, and counts them. `purge` also erases them from every file and version."""
-        typed = None if keys is None else [str(key) for key in ([keys] if isinstance(keys, str) else keys)]
-        return self._native.delete(where, typed, dry_run, purge)
+        return self._native.delete(where, None if keys is None else key_array(keys), dry_run, purge)
 
     def compact(self) -> int:
         """Merges small files and drops deleted rows. Returns the latest version."""
@@ -77,7 +76,7 @@ class Collection:
 
 
 def rows_or_names(data: Inputs | ArrowStream) -> ArrowStream | list[str]:
-    return cast(ArrowStream, data) if hasattr(data, "__arrow_c_stream__") else names_of(data)
+    return stream_of(cast(ArrowStream, data)) if hasattr(data, "__arrow_c_stream__") else names_of(data)
 
 
 def _restore(path: str, resources: ResourceOptions) -> Collection:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import html
 import json
 import operator
@@ -87,9 +88,7 @@ class Dataset(Scannable):
 
     def get(self, keys: Iterable[object] | pa.Array[Any], by: str | None = None, columns: Columns = None) -> pa.Table:
         """Every row whose key, or whose column `by`, is among `keys`, in the order of the keys."""
-        if not isinstance(keys, pa.Array | pa.ChunkedArray):
-            keys = _key_array([keys] if isinstance(keys, str | bytes) else list(keys))
-        return self._native.get(keys.combine_chunks() if isinstance(keys, pa.ChunkedArray) else keys, by, columns)
+        return self._native.get(key_array(keys), by, columns)
 
     def search(
         self,
@@ -185,11 +184,15 @@ class Dataset(Scannable):
         return described[:_REPR_COLUMNS] + [("...", f"{hidden:,} more columns")] * (hidden > 0)
 
 
-def _key_array(keys: list[object]) -> pa.Array[Any]:
-    try:
-        return pa.array(keys)
-    except OverflowError:  # integers past int64, which text holds exactly
-        return pa.array([None if key is None else str(key) for key in keys])
+def key_array(keys: object) -> pa.Array[Any]:
+    if isinstance(keys, pa.Array | pa.ChunkedArray):
+        return keys.combine_chunks() if isinstance(keys, pa.ChunkedArray) else keys
+    listed: list[object] = [keys] if isinstance(keys, str | bytes) or not isinstance(keys, Iterable) else list(keys)
+    # Text holds exactly what pyarrow would round or refuse: pandas' nanoseconds, and integers past int64.
+    if not any(getattr(key, "nanosecond", 0) for key in listed):
+        with contextlib.suppress(OverflowError):
+            return pa.array(listed)
+    return pa.array([None if key is None else str(key) for key in listed])
 
 
 def _reopen(source: str, version: int | None, resources: ResourceOptions, fingerprint: int) -> Dataset:

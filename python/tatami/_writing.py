@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+import pyarrow as pa
+
 from . import _native
 from ._options import ConvertOptions, Index, Inputs, PathLike, ResourceOptions, WriteOptions, names_of
 
@@ -18,6 +20,11 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
+def stream_of(data: ArrowStream) -> pa.RecordBatchReader:
+    """Passing through pyarrow copies nothing, and mends what Rust's Arrow refuses, such as Polars' columns of nulls."""
+    return pa.RecordBatchReader.from_stream(data)
+
+
 class Written(NamedTuple):
     rows: int
     bytes: int
@@ -25,7 +32,7 @@ class Written(NamedTuple):
 
 def write(path: PathLike, data: ArrowStream, *, force: bool = False, **options: Unpack[WriteOptions]) -> Written:
     """Writes `data` to one file, which appears whole or not at all. A sort key sorts."""
-    return Written(*_native.write(os.fspath(path), data, force, dict(options)))
+    return Written(*_native.write(os.fspath(path), stream_of(data), force, dict(options)))
 
 
 def convert(inputs: Inputs, path: PathLike, *, force: bool = False, **options: Unpack[ConvertOptions]) -> Written:

@@ -30,3 +30,23 @@ def test_a_collection_s_whole_life(tmp_path):
     assert (crawl.open().count("oak"), crawl.open().count("secret"), crawl.open().inspect()["rows"]) == (1, 0, 2)
     with pytest.raises(ValueError, match="either"):
         crawl.delete()
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        pa.array([b"\xff\x00", b"ab"]),
+        pa.array([dt.timedelta(seconds=90), dt.timedelta(0)]),
+        pa.array([1001, 1000], pa.timestamp("ns", "Europe/Oslo")),
+        pa.array([2**64 - 1, 1], pa.uint64()),
+    ],
+)
+def test_keys_keep_their_type(tmp_path, keys):
+    table = tatami.Collection(tmp_path / "table")
+    table.add(pa.table({"key": keys, "id": [0, 1]}), key="key")
+    first = keys.to_pylist()[:1]
+    assert table.open().get(first)["id"].to_pylist() == [0]
+    assert table.delete(keys=keys, dry_run=True) == 2
+    assert table.delete(keys=[]) == 0
+    assert table.delete(keys=first) == 1
+    assert table.open().read()["id"].to_pylist() == [1]

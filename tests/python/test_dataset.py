@@ -52,6 +52,7 @@ def test_take_and_get_keep_the_order_given(pages, table):
     assert ids(pages.get([7, 2**70, 3], by="id", columns=["id"])) == [7, 3]
     assert ids(pages.get(table["at"].slice(4, 2), by="at")) == [4, 5]
     assert pages.get([]).num_rows == 0
+    assert ids(pages.get(7, by="id")) == [7]
 
 
 def test_shards_are_even_and_cover_every_row(pages):

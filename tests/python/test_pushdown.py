@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pytest
+import tatami
 from tatami._pushdown.arrow import Scannable
 from tatami._pushdown.polars import lazy_frame
 
@@ -54,6 +55,7 @@ def test_pyarrow_gets_its_own_answer(pages, table, expression, is_pushed):
         (pl.col("at") < NOON, True),
         (pl.col("id").is_between(5, 9, closed="left"), True),
         (pl.col("score") > 0.1, True),
+        (pl.col("score") < float("inf"), False),
         (pl.col("title").str.contains("a") | (pl.col("id") == 1), False),
     ],
 )
@@ -80,3 +82,11 @@ def test_duckdb_pushes_down(pages, table):
 def test_a_dataset_is_an_arrow_stream(pages):
     assert pa.table(pages).shape == pl.DataFrame(pages).shape == pd.DataFrame.from_arrow(pages).shape == (1000, 8)
     assert pages.to_pandas(["id"], "id < 2")["id"].tolist() == [0, 1]
+
+
+def test_a_polars_column_of_nulls_is_written(tmp_path):
+    frame = pl.DataFrame({"id": [1, 2], "nothing": [None, None]})
+    tatami.write(tmp_path / "a.tatami", frame)
+    tatami.Collection(tmp_path / "b").add(frame)
+    for name in ["a.tatami", "b"]:
+        assert tatami.open(tmp_path / name).to_polars().collect().equals(frame)

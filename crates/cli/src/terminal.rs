@@ -32,6 +32,12 @@ pub fn escaped(text: &str) -> Cow<'_, str> {
     tatami::formats::escape_controls(text)
 }
 
+/// Writes lines of JSON or plain text to stdout: exactly, unless it is a terminal that the data could drive.
+pub fn print(lines: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    if stdout.is_terminal() { stdout.write_all(&tatami::formats::escape_lines(lines)) } else { stdout.write_all(lines) }
+}
+
 pub fn report(error: &Error) {
     let mut stderr = anstream::stderr();
     let mut lines = error.message().lines().map(escaped);

@@ -25,7 +25,7 @@ mod writer;
 pub use dataset::Dataset;
 pub use fragment::Fragment;
 pub use indexing::{check_indexable, is_text, strings_of};
-pub use lookup::Found;
+pub use lookup::{Found, keys_as_type};
 pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, evaluate};
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
 pub use search::{QUERIES_PER_TASK, SCORE_COLUMN, SNIPPET_COLUMN, Searcher};

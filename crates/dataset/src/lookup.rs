@@ -53,7 +53,7 @@ impl Dataset {
             false => Ok(()),
         };
         let key_column = self.projection(Some(&[name]))?;
-        let keys = as_type(keys, key_column.schema().field(0).data_type())
+        let keys = keys_as_type(keys, key_column.schema().field(0).data_type())
             .map_err(|error| error.at(format_args!("column {name:?}")))?;
         let mut found =
             Found { stats: Stats { files_scanned: 0, groups_scanned: 0, ..self.stats() }, ..Found::default() };
@@ -100,7 +100,7 @@ impl Dataset {
 }
 
 /// `keys` as values of a column. One that the column cannot hold becomes null, and is never rounded to one that it can.
-fn as_type(keys: &dyn Array, column: &DataType) -> Result<ArrayRef> {
+pub fn keys_as_type(keys: &dyn Array, column: &DataType) -> Result<ArrayRef> {
     let column = if let DataType::Dictionary(_, values) = column { values } else { column };
     let is_bytes = |data_type: &DataType| data_type.is_binary();
     if keys.data_type() == column || is_bytes(keys.data_type()) && is_bytes(column) {

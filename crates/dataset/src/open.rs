@@ -13,6 +13,8 @@ use crate::dataset::{io_resources, side_by_side};
 use crate::{Dataset, Fragment};
 
 const SUFFIX: &str = ".tatami";
+/// How the names start of files that describe the data beside them.
+const COMPANIONS: [&str; 3] = ["README", "LICENSE", "_SUCCESS"];
 
 impl Dataset {
     /// Opens a file, a glob of files or a collection, at `version` if one is given.
@@ -87,7 +89,19 @@ fn look_at(location: &Location, resources: &Resources) -> Result<Place> {
     if !entries.is_empty() {
         collection.check_may_be_unsigned().map_err(|error| error.at(location))?;
     }
-    Ok(Place::Files(entries))
+    Ok(Place::Files(table_files(location, entries)))
+}
+
+/// A folder's files, less hidden ones, such as a writer's unfinished output, and less the companions of tatami files.
+pub(crate) fn table_files(folder: &Location, mut entries: Vec<Entry>) -> Vec<Entry> {
+    let is_hidden = |entry: &Entry| entry.location.names_beneath(folder).any(|name| name.starts_with('.'));
+    entries.retain(|entry| !is_hidden(entry));
+    let is_own = |entry: &Entry| entry.location.name().ends_with(SUFFIX);
+    if entries.iter().any(is_own) {
+        let is_companion = |entry: &Entry| COMPANIONS.iter().any(|start| entry.location.name().starts_with(start));
+        entries.retain(|entry| is_own(entry) || !is_companion(entry));
+    }
+    entries
 }
 
 /// On S3 this saves the round trip that asks whether the file exists.

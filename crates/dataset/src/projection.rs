@@ -22,25 +22,30 @@ pub(crate) enum Column {
     File,
 }
 
+impl Column {
+    pub fn named(table: &Schema, name: &str) -> Result<Self> {
+        match (table.fields().find(name), name) {
+            (Some((place, _)), _) => Ok(Self::Stored(place)),
+            (None, ROW_COLUMN) => Ok(Self::Row),
+            (None, FILE_COLUMN) => Ok(Self::File),
+            _ => Err(Error::unknown_column(name, table.fields().iter().map(|field| field.name().as_str()))),
+        }
+    }
+}
+
 /// Some columns of a table, in the order asked for.
 #[derive(Clone, Debug)]
 pub struct Projection {
     table: SchemaRef,
     pub(crate) columns: Vec<Column>,
-    schema: SchemaRef,
+    pub(crate) schema: SchemaRef,
 }
 
 impl Projection {
     /// The columns of `table` that `names` lists, or all that it stores.
     pub fn new(table: &SchemaRef, names: Option<&[impl AsRef<str>]>) -> Result<Self> {
         let Some(names) = names else { return Ok(Self::all(table)) };
-        let column = |name: &str| match (table.fields().iter().position(|field| field.name() == name), name) {
-            (Some(place), _) => Ok(Column::Stored(place)),
-            (None, ROW_COLUMN) => Ok(Column::Row),
-            (None, FILE_COLUMN) => Ok(Column::File),
-            _ => Err(Error::unknown_column(name, table.fields().iter().map(|field| field.name().as_str()))),
-        };
-        Ok(Self::of(table, names.iter().map(|name| column(name.as_ref())).collect::<Result<_>>()?))
+        Ok(Self::of(table, names.iter().map(|name| Column::named(table, name.as_ref())).collect::<Result<_>>()?))
     }
 
     pub(crate) fn all(table: &SchemaRef) -> Self {

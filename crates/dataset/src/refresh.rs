@@ -6,6 +6,7 @@ use tatami_file::Reader;
 use tatami_runtime::{Error, ErrorKind, Result};
 use tatami_storage::Entry;
 
+use crate::open::table_files;
 use crate::{Dataset, Fragment};
 
 impl Dataset {
@@ -27,7 +28,10 @@ impl Dataset {
         let location = self.location();
         let entries = match location.is_glob() {
             true => location.glob()?,
-            false => location.stat()?.map_or_else(|| location.list(), |entry| Ok(vec![entry]))?,
+            false => match location.stat()? {
+                Some(entry) => vec![entry],
+                None => table_files(location, location.list()?),
+            },
         };
         if entries.is_empty() {
             return Err(Error::new(ErrorKind::NotFound, "no file was found").at(location));

@@ -27,7 +27,8 @@ pub use input::{
     Rejects, TableBatches, is_pipe, parse_type, parse_types,
 };
 pub use output::{
-    BatchWriter, Codec, JsonRows, JsonValues, OutputFormat, TextValues, WriterOptions, escape_controls, writer,
+    BatchWriter, Codec, JsonRows, JsonValues, OutputFormat, TextValues, WriterOptions, escape_controls, escape_lines,
+    writer,
 };
 pub use read::MAX_RECORD_BYTES;
 pub use tatami_expr::schema::{conform, unify};

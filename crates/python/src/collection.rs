@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use pyo3::exceptions::PyValueError;
+use arrow::array::{ArrayData, make_array};
+use arrow_pyarrow::PyArrowType;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyList};
@@ -58,17 +59,17 @@ impl Collection {
         &self,
         py: Python<'_>,
         filter: Option<&str>,
-        keys: Option<Vec<String>>,
+        keys: Option<PyArrowType<ArrayData>>,
         dry_run: bool,
         purge: bool,
     ) -> PyResult<u64> {
-        if filter.is_some() == keys.is_some() {
-            return Err(PyValueError::new_err("give either where or keys"));
-        }
         let filter = options::filter(filter)?;
         self.run(py, |target| {
-            let filter = filter
-                .map_or_else(|| collection::key_filter(&target.snapshot(None)?, &keys.unwrap_or_default()), Ok)?;
+            let filter = match (filter, keys) {
+                (Some(filter), None) => filter,
+                (None, Some(keys)) => collection::key_filter(&target.snapshot(None)?, &make_array(keys.0))?,
+                _ => return Err(Error::usage("give either where or keys")),
+            };
             let deleted = match (dry_run, purge) {
                 (true, _) => target.count(&filter),
                 (false, true) => target.purge(&filter),

@@ -1,6 +1,7 @@
-//! Errors, and the threads, memory and cancellation that a job runs under.
+//! Errors, lists of names, and the threads, memory and cancellation that a job runs under.
 
 mod error;
+pub mod names;
 mod parallel;
 mod resources;
 

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use frostem::Algorithm;
 use serde::{Deserialize, Serialize};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, names};
 
 /// The most fields that one index covers.
 pub const MAX_FIELDS: usize = 64;
@@ -34,7 +34,7 @@ pub struct Field {
 impl IndexSpec {
     /// Reads a list such as `title^3,body`. It has no stemmer.
     pub fn parse(text: &str) -> Result<Self> {
-        let spec = Self { fields: text.split(',').map(Field::parse).collect::<Result<_>>()?, stem: None };
+        let spec = Self { fields: names::split(text).map(Field::parse).collect::<Result<_>>()?, stem: None };
         spec.validate()?;
         Ok(spec)
     }
@@ -67,7 +67,7 @@ impl IndexSpec {
 impl Display for IndexSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (place, Field { name, weight }) in self.fields.iter().enumerate() {
-            write!(f, "{}{name}", if place == 0 { "" } else { "," })?;
+            write!(f, "{}{}", if place == 0 { "" } else { "," }, names::quote(name))?;
             if *weight != 1.0 || name.contains('^') {
                 write!(f, "^{weight}")?;
             }
@@ -78,9 +78,9 @@ impl Display for IndexSpec {
 
 impl Field {
     fn parse(text: &str) -> Result<Self> {
-        let (name, weight) = text.rsplit_once('^').unwrap_or((text, "1"));
+        let (name, weight) = text.rsplit_once('^').filter(|_| !text.ends_with('"')).unwrap_or((text, "1"));
         match (name.trim(), weight.trim().parse()) {
-            (name, Ok(weight)) if !name.is_empty() => Ok(Self { name: name.to_owned(), weight }),
+            (name, Ok(weight)) if !name.is_empty() => Ok(Self { name: names::unquote(name), weight }),
             _ => Err(Error::usage(format_args!("{text:?} is not a column with an optional weight"))
                 .with_hint("write the columns to index as title^3,body")),
         }
@@ -133,6 +133,9 @@ mod tests {
         let spec = IndexSpec::parse("title^3, url^1.5,body,a^b^1").unwrap();
         assert_eq!(spec.fields[1], Field { name: "url".into(), weight: 1.5 });
         assert_eq!(spec.to_string(), "title^3,url^1.5,body,a^b^1");
+        let quoted = IndexSpec::parse(r#""a,b"^2, " c","d^e""#).unwrap();
+        assert_eq!(quoted.fields.iter().map(|field| &field.name).collect::<Vec<_>>(), ["a,b", " c", "d^e"]);
+        assert_eq!(quoted.to_string(), r#""a,b"^2," c",d^e^1"#);
     }
 
     #[test]

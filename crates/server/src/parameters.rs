@@ -83,7 +83,7 @@ impl<'a> Parameters<'a> {
     }
 
     pub fn columns(&self) -> Result<Option<Vec<String>>, Failure> {
-        let Some(names) = self.optional("columns")?.map(tatami::split_names).transpose()? else { return Ok(None) };
+        let Some(names) = self.optional("columns")?.map(tatami::split_names) else { return Ok(None) };
         let mut seen = std::collections::HashSet::new();
         for name in &names {
             self.check_column(name)?;

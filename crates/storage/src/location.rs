@@ -120,6 +120,12 @@ impl Location {
         self.text.rsplit('/').next().unwrap_or_default()
     }
 
+    /// The names from just beneath `folder` down to this one, which is last.
+    pub fn names_beneath<'a>(&'a self, folder: &Self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
+        let path = if folder.as_str() == "." { None } else { self.text.strip_prefix(folder.as_str()) };
+        path.unwrap_or(&self.text).split('/').filter(|name| !matches!(*name, "" | "."))
+    }
+
     /// The whole name, as it is displayed.
     pub fn as_str(&self) -> &str {
         &self.text

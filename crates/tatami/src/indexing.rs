@@ -126,7 +126,8 @@ pub fn index(dataset: &Dataset, request: &IndexRequest) -> Result<IndexSpec> {
 
 /// Opens a source for searching. A small one with no index, or a local input in another format, is indexed in memory.
 pub fn open_for_search(source: &str, version: Option<u64>, resources: &Resources) -> Result<Dataset> {
-    let mut table = Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources)?;
+    let mut table =
+        Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources).map_err(for_convert)?;
     let command = match &table {
         Table::Stored(dataset) if dataset.has_index()? => return Ok(dataset.clone()),
         Table::Stored(_) => format!("tatami index '{source}' --index auto"),
@@ -145,9 +146,17 @@ pub fn open_for_search(source: &str, version: Option<u64>, resources: &Resources
         let scratch = Location::in_memory(source);
         let columns = WriteOptions { compression: Compression::Fast, ..WriteOptions::default() };
         let options = ConvertOptions { index: Some(IndexRequest::default()), columns, ..ConvertOptions::default() };
-        table.attempt(&Selection::default(), |rows| write(rows, &scratch, &options, resources))?;
+        table.attempt(&Selection::default(), |rows| write(rows, &scratch, &options, resources)).map_err(for_convert)?;
         Dataset::open(&scratch, None, resources)?
     };
     resources.note(format_args!("hint: this index is not kept; `{command}` keeps one"));
     Ok(dataset)
+}
+
+/// A reader's hint names options, which a search does not have.
+fn for_convert(error: Error) -> Error {
+    match error.hint().filter(|hint| hint.contains("--") && !hint.contains("`tatami")) {
+        Some(hint) => error.clone().with_hint(format_args!("run `tatami convert` first, where {hint}")),
+        None => error,
+    }
 }

@@ -1,8 +1,11 @@
 //! What users type: sizes, lists of names, and files of keys or queries.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use tatami_formats::is_pipe;
+use tatami_runtime::names;
 
 use crate::{Error, Location, Result};
 
@@ -16,20 +19,17 @@ pub fn parse_size(text: &str) -> Result<u64> {
 }
 
 /// Splits a list of names at commas. A name that holds one stands in double quotes.
-pub fn split_names(text: &str) -> Result<Vec<String>> {
-    // Making a CSV reader takes a tenth of a search's time, and the server would make one for each.
-    if !text.is_empty() && !text.contains(['"', '\n', '\r']) {
-        return Ok(text.split(',').map(|name| name.trim().to_owned()).collect());
-    }
-    let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
-    let names = reader.records().next().transpose().map_err(Error::usage)?.unwrap_or_default();
-    Ok(names.iter().map(|name| name.trim().to_owned()).collect())
+pub fn split_names(text: &str) -> Vec<String> {
+    if text.is_empty() { Vec::new() } else { names::split(text).map(names::unquote).collect() }
 }
 
-/// The lines of a file or of stdin (`-`) that are not blank, each with its number, from 1.
+/// The lines of a file, a pipe or stdin (`-`) that are not blank, each with its number, from 1.
 pub fn read_lines(name: &str) -> Result<impl Iterator<Item = Result<(u64, String)>> + Send + use<>> {
-    let bytes: Box<dyn Read + Send> =
-        if name == "-" { Box::new(io::stdin()) } else { Location::parse(name)?.open()?.stream()? };
+    let bytes: Box<dyn Read + Send> = match name {
+        "-" => Box::new(io::stdin()),
+        _ if is_pipe(name) => Box::new(File::open(name).map_err(|error| Error::from(error).at(name))?),
+        _ => Location::parse(name)?.open()?.stream()?,
+    };
     let mut text = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
     let name = name.to_owned();
     let lines = (1..).map_while(move |number| {

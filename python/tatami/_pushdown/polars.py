@@ -33,10 +33,9 @@ def lazy_frame(source: _native.Source) -> pl.LazyFrame:
 
 def _translate(predicate: pl.Expr, schema: pa.Schema) -> str | None:
     try:
-        tree = json.loads(predicate.meta.serialize(format="json"))
-    except pl.exceptions.ComputeError:  # it calls a Python function
+        return sql.all_of([_operand(json.loads(predicate.meta.serialize(format="json")), schema)])
+    except pl.exceptions.ComputeError:  # JSON holds no Python function, NaN or infinity
         return None
-    return sql.all_of([_operand(tree, schema)])
 
 
 def _operand(node: Any, schema: pa.Schema) -> sql.Operand:

@@ -134,7 +134,7 @@ impl List {
                 "index": settings.layout.index,
                 "files": files,
             });
-            return Ok(writeln!(io::stdout(), "{listing}")?);
+            return Ok(crate::terminal::print(format!("{listing}\n").as_bytes())?);
         }
         let numbers =
             |of: fn(&FileInfo) -> u64| Arc::new(UInt64Array::from_iter_values(files.iter().map(of))) as ArrayRef;
@@ -184,7 +184,7 @@ impl Delete {
             (Some(filter), _) => filter.clone(),
             (None, Some(file)) => {
                 let keys = tatami::read_lines(file)?.map(|line| Ok(line?.1)).collect::<Result<Vec<_>>>()?;
-                collection::key_filter(&collection.snapshot(None)?, &keys)?
+                collection::key_filter(&collection.snapshot(None)?, &StringArray::from(keys))?
             }
             (None, None) => return Err(Error::usage("give --where or --keys")),
         };

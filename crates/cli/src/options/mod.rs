@@ -14,10 +14,8 @@ pub use resources::ResourceArgs;
 #[derive(Clone)]
 pub struct Names(pub Vec<String>);
 
-impl std::str::FromStr for Names {
-    type Err = tatami::Error;
-
-    fn from_str(text: &str) -> tatami::Result<Self> {
-        tatami::split_names(text).map(Self)
+impl From<&str> for Names {
+    fn from(text: &str) -> Self {
+        Self(tatami::split_names(text))
     }
 }

@@ -28,7 +28,9 @@ pub struct OutputArgs {
 impl OutputArgs {
     /// `None` if the rows go to stdout.
     pub fn export(&self) -> Result<Option<Export>> {
-        let Some(name) = self.output.as_deref().filter(|&name| name != "-") else { return Ok(None) };
+        let Some(name) = self.output.as_deref().filter(|&name| name != "-") else {
+            return self.shard_size.map_or(Ok(None), |_| Err(Error::usage("with --shard-size, -o names a folder")));
+        };
         let (format, shard_bytes, replace) = (self.format, self.shard_size, self.force);
         Ok(Some(Export { output: Location::parse(name)?, format, shard_bytes, replace, layout: Layout::default() }))
     }

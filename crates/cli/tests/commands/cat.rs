@@ -96,3 +96,12 @@ fn verify_finds_a_flipped_bit() {
     sandbox.write("pages.tatami", bytes);
     sandbox.fails("verify pages.tatami", 1, &["pages.tatami", "checksum"]);
 }
+
+#[test]
+fn a_tatami_file_can_come_through_a_pipe() {
+    let sandbox = Sandbox::with_pages();
+    let (file, rows) = (fs::read(sandbox.path("pages.tatami")).unwrap(), sandbox.ok("cat pages.tatami"));
+    assert_eq!(sandbox.piped(&file, "cat -"), rows);
+    sandbox.piped(&file, "collection add crawl -");
+    assert_eq!(sandbox.ok("cat crawl"), rows);
+}

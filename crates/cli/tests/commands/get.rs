@@ -1,3 +1,5 @@
+use tatami::arrow::array::record_batch;
+
 use crate::sandbox::Sandbox;
 
 #[test]
@@ -23,4 +25,32 @@ fn a_file_with_no_key_asks_for_one() {
     let sandbox = Sandbox::with_pages();
     sandbox.ok("convert pages.jsonl plain.tatami");
     sandbox.fails("get plain.tatami 5", 2, &["--by"]);
+}
+
+#[test]
+fn keys_can_come_through_a_named_pipe() {
+    let rows = Sandbox::with_pages().piped(b"9\n7\n", "get pages.tatami --by id --keys /dev/stdin --columns id");
+    assert_eq!(rows, "{\"id\":9}\n{\"id\":7}\n");
+}
+
+#[test]
+fn a_binary_key_can_be_written_in_hex() {
+    let sandbox = Sandbox::new();
+    let batch = record_batch!(("id", Int32, [1, 2]), ("digest", Binary, [&b"\xff\x00"[..], b"ab"])).unwrap();
+    let mut writer = tatami::WriterOptions::default().create(sandbox.path("a.tatami"), batch.schema()).unwrap();
+    writer.write(&batch).unwrap();
+    writer.commit().unwrap();
+    assert_eq!(sandbox.column("get a.tatami --by digest ab \"X'ff00'\"", "id"), [2, 1]);
+}
+
+#[test]
+fn a_folder_s_hidden_files_and_readme_are_not_its_rows() {
+    let sandbox = Sandbox::with_pages();
+    let file = std::fs::read(sandbox.path("pages.tatami")).unwrap();
+    sandbox.write("set/a.tatami", &file);
+    sandbox.write("set/.unfinished/part-000000.tatami", &file);
+    assert_eq!(sandbox.column("get set --by id 7 --columns _file", "_file"), ["set/a.tatami"]);
+    sandbox.write("set/.DS_Store", "");
+    sandbox.write("set/README.md", "# Pages");
+    assert_eq!(sandbox.column("get set --by id 7 --columns _file", "_file"), ["set/a.tatami"]);
 }

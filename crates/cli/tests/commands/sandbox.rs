@@ -1,8 +1,9 @@
 //! A scratch folder to run commands in.
 
 use std::fs;
+use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -65,6 +66,15 @@ impl Sandbox {
     /// The stdout of a command that must succeed.
     pub fn ok(&self, line: &str) -> String {
         self.both(line).0
+    }
+
+    /// The stdout of a command that must succeed, with `input` in a pipe to its stdin.
+    pub fn piped(&self, input: &[u8], line: &str) -> String {
+        let mut child = self.command(line).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(input).unwrap();
+        let output = child.wait_with_output().unwrap();
+        assert!(output.status.success(), "{line}");
+        String::from_utf8(output.stdout).unwrap()
     }
 
     /// The JSON Lines of a command that must succeed.

@@ -1,4 +1,8 @@
+use std::sync::Arc;
+
 use serde_json::{Value, json};
+use tatami::arrow::array::{ArrayRef, DictionaryArray, RecordBatch, StringArray, record_batch};
+use tatami::arrow::datatypes::Int8Type;
 
 use crate::sandbox::{Sandbox, pages};
 
@@ -82,4 +86,52 @@ fn a_glob_ranks_as_one_file_once_its_indexes_agree() {
     sandbox.ok("verify 'part-*.tatami'");
     let hits = |source: &str| -> Vec<Value> { sandbox.rows(&format!("search '{source}' 'log bloom even' -k 150")) };
     assert_eq!(hits("part-*.tatami"), hits("pages.tatami"));
+}
+
+#[test]
+fn stored_scores_and_snippets_do_not_pass_for_the_search_s() {
+    let sandbox = Sandbox::new();
+    sandbox.write_rows("hits.jsonl", &[json!({"_score": 7, "_snippet": "<b>old</b>", "a,b": "red fox"})]);
+    sandbox.ok("convert hits.jsonl hits.tatami --index '\"a,b\"^2'");
+    let hit = &sandbox.rows("search hits.tatami fox")[0];
+    assert_eq!(hit["_snippet"], "red <mark>fox</mark>");
+    assert!((hit["_score"].as_f64().unwrap() - (4.0_f64 / 3.0).ln() * 2.0 * 2.2 / 3.2).abs() < 1e-6, "{hit}");
+    assert_eq!(sandbox.column("cat hits.tatami", "_score"), [7]);
+}
+
+#[test]
+fn two_columns_of_one_name_keep_their_own_values() {
+    let sandbox = Sandbox::new();
+    let batch = record_batch!(("n", Int32, [1]), ("title", Utf8, ["fox"]), ("n", Int32, [2])).unwrap();
+    let options = tatami::WriterOptions::default().index("title", 1.0);
+    let mut writer = options.create(sandbox.path("twice.tatami"), batch.schema()).unwrap();
+    writer.write(&batch).unwrap();
+    writer.commit().unwrap();
+    assert!(sandbox.ok("search twice.tatami fox").ends_with("\"n\":1,\"title\":\"fox\",\"n\":2}\n"));
+}
+
+#[test]
+fn hits_can_hold_more_labels_than_a_dictionary_s_keys_number() {
+    let sandbox = Sandbox::new();
+    let batch = |group: usize| {
+        let labels: Vec<_> = (0..100).map(|row| (100 * group + row).to_string()).collect();
+        let labels: DictionaryArray<Int8Type> = labels.iter().map(String::as_str).collect();
+        let titles = StringArray::new_repeated("fox", 100);
+        RecordBatch::try_from_iter([("label", Arc::new(labels) as ArrayRef), ("title", Arc::new(titles))]).unwrap()
+    };
+    for (name, groups) in [("a.tatami", 0..2), ("b.tatami", 2..3)] {
+        let options = tatami::WriterOptions::default().index("title", 1.0);
+        let mut writer = options.create(sandbox.path(name), batch(0).schema()).unwrap();
+        groups.for_each(|group| writer.write(&batch(group)).unwrap());
+        writer.commit().unwrap();
+    }
+    let labels: Vec<_> = (0..300).map(|row| row.to_string()).collect();
+    assert_eq!(sandbox.column("search '*.tatami' fox -k 300", "label"), labels);
+}
+
+#[test]
+fn an_input_that_needs_options_is_sent_to_convert() {
+    let sandbox = Sandbox::new();
+    sandbox.write("notes/a.txt", b"caf\xe9");
+    sandbox.fails("search notes cafe", 1, &["a.txt", "`tatami convert` first, where --encoding"]);
 }

@@ -3,6 +3,7 @@
 mod batch;
 mod cache;
 mod rows;
+mod wide;
 
 use arrow::array::RecordBatch;
 use tatami_expr::Filter;

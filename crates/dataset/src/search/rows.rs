@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float32Array, RecordBatch, StringArray};
-use arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use arrow::datatypes::{Field, FieldRef, Schema};
 use tatami_runtime::Result;
 use tatami_search::{Highlighter, Hit, Snippet};
 
 use super::Searcher;
 use crate::fragment::once;
 use crate::indexing::BatchText;
+use crate::projection::Column;
 use crate::{Projection, ROW_COLUMN};
 
 /// A hit's BM25F score.
@@ -19,51 +20,64 @@ pub const SNIPPET_COLUMN: &str = "_snippet";
 
 const SNIPPET_CHARS: usize = 200;
 
+/// A column of the hits. A score or snippet is always this search's, even if the table stores one of that name.
+#[derive(Clone, Copy, PartialEq)]
+enum Shown {
+    Score,
+    Snippet,
+    Fetched(Column),
+}
+
 impl Searcher<'_> {
     /// The rows of `hits`, as [`Searcher::top`] gives them.
     pub fn rows(&self, hits: &[Hit]) -> Result<RecordBatch> {
-        let (dataset, table) = (self.dataset, self.dataset.schema());
-        let is_computed =
-            |name: &str| [SCORE_COLUMN, SNIPPET_COLUMN].contains(&name) && table.fields().find(name).is_none();
-        let names = self.column_names()?;
-        let mut fetched: Vec<&str> = names.iter().copied().filter(|name| !is_computed(name)).collect();
-        if is_computed(SNIPPET_COLUMN) && names.contains(&SNIPPET_COLUMN) {
-            let indexed = dataset.index_spec()?.fields.iter().map(|field| field.name.as_str());
-            fetched.extend(indexed.filter(|name| table.fields().find(name).is_some()));
+        let (dataset, table, shown) = (self.dataset, self.dataset.schema(), self.shown()?);
+        let fetched = |shown: &Shown| if let Shown::Fetched(column) = shown { Some(*column) } else { None };
+        let mut fetched: Vec<Column> = shown.iter().filter_map(fetched).collect();
+        if shown.contains(&Shown::Snippet) {
+            let indexed = dataset.index_spec()?.fields.iter().filter_map(|field| table.fields().find(&field.name));
+            fetched.extend(indexed.map(|(place, _)| Column::Stored(place)));
         }
-        let projection: Projection = dataset.projection(Some(&fetched))?;
-        let batch = dataset.take_columns(&hits.iter().map(|hit| hit.row).collect::<Vec<_>>(), &projection)?;
+        let rows: Vec<u64> = hits.iter().map(|hit| hit.row).collect();
+        let batch = dataset.take_with_wide_keys(&rows, Projection::of(table, fetched))?;
 
         let mut stored = batch.schema_ref().fields().iter().cloned().zip(batch.columns().iter().cloned());
-        let mut columns: Vec<(FieldRef, ArrayRef)> = Vec::with_capacity(names.len());
-        for name in names {
-            if !is_computed(name) {
-                columns.extend(stored.next());
-            } else if name == SCORE_COLUMN {
-                let scores = Float32Array::from_iter_values(hits.iter().map(|hit| hit.score));
-                columns.push((Field::new(name, DataType::Float32, false).into(), Arc::new(scores)));
-            } else {
-                columns.push((Field::new(name, DataType::Utf8, false).into(), Arc::new(self.snippets(&batch)?)));
-            }
+        let computed = |name, array: ArrayRef| (Field::new(name, array.data_type().clone(), false).into(), array);
+        let mut columns: Vec<(FieldRef, ArrayRef)> = Vec::with_capacity(shown.len());
+        for column in shown {
+            columns.extend(match column {
+                Shown::Score => {
+                    let scores = Float32Array::from_iter_values(hits.iter().map(|hit| hit.score));
+                    Some(computed(SCORE_COLUMN, Arc::new(scores)))
+                }
+                Shown::Snippet => Some(computed(SNIPPET_COLUMN, Arc::new(self.snippets(&batch)?))),
+                Shown::Fetched(_) => stored.next(),
+            });
         }
         let (fields, arrays): (Vec<_>, _) = columns.into_iter().unzip();
         Ok(RecordBatch::try_new(Schema::new(fields).into(), arrays)?)
     }
 
-    fn column_names(&self) -> Result<Vec<&str>> {
-        let mut names = vec![SCORE_COLUMN, ROW_COLUMN];
-        let rest: Vec<&String> = match &self.columns {
-            Some(columns) => columns.iter().collect(),
-            None => {
-                names.push(SNIPPET_COLUMN);
-                let blobs = once(&self.dataset.shared.search.blobs, || self.dataset.blob_columns())?;
-                let stored = self.dataset.schema().fields().iter().map(|field| field.name());
-                stored.filter(|name| !blobs.contains(name)).collect()
-            }
+    fn shown(&self) -> Result<Vec<Shown>> {
+        let table = self.dataset.schema();
+        let named = |name: &str| match name {
+            SNIPPET_COLUMN => Ok(Shown::Snippet),
+            _ => Column::named(table, name).map(Shown::Fetched).map_err(|error| error.at(self.dataset.location())),
         };
-        let leading = names.clone();
-        names.extend(rest.into_iter().map(String::as_str).filter(|name| !leading.contains(name)));
-        Ok(names)
+        let leads = |name: &str| [SCORE_COLUMN, ROW_COLUMN].contains(&name);
+        let mut shown = vec![Shown::Score, named(ROW_COLUMN)?];
+        if let Some(names) = &self.columns {
+            for name in names.iter().filter(|name| !leads(name)) {
+                shown.push(named(name)?);
+            }
+        } else {
+            let blobs = once(&self.dataset.shared.search.blobs, || self.dataset.blob_columns())?;
+            let is_short = |name: &String| !leads(name) && name != SNIPPET_COLUMN && !blobs.contains(name);
+            let short = (0..table.fields().len()).filter(|&place| is_short(table.field(place).name()));
+            shown.push(Shown::Snippet);
+            shown.extend(short.map(|place| Shown::Fetched(Column::Stored(place))));
+        }
+        Ok(shown)
     }
 
     fn snippets(&self, batch: &RecordBatch) -> Result<StringArray> {

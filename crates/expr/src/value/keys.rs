@@ -12,8 +12,8 @@ use arrow::datatypes::{DataType, i256};
 use tatami_runtime::Result;
 
 use super::{
-    ByteValues, Domain, Kind, Native, Type, Values, decode_ordinal, each_native, encode_ordinal, plain, read_bytes,
-    read_ordinal,
+    ByteValues, Domain, Kind, Native, Type, Values, decode_hex, decode_ordinal, each_native, encode_ordinal, plain,
+    read_bytes, read_ordinal,
 };
 use crate::Literal;
 
@@ -119,11 +119,14 @@ fn from_ordinals<T: Native>(ordinals: &[Option<i256>], data_type: &DataType) -> 
 
 /// Reads each text as a quoted literal is read against a column of `data_type`.
 /// A value that the type cannot hold, such as 2.5 in an integer, gives a null: it equals no row.
+/// A binary key can be written `X'c0ffee'`.
 pub fn parse_keys(texts: &[&str], data_type: &DataType) -> Result<ArrayRef> {
     let of = Type::ordered(data_type)?;
     let key = |&text: &&str| {
         if of.domain == Domain::Bytes {
-            return read_bytes(&Literal::from(text), &of).map(Some);
+            let hex = text.strip_prefix("X'").and_then(|rest| rest.strip_suffix('\''));
+            let bytes = hex.filter(|_| of.kind == Kind::Binary).and_then(decode_hex);
+            return bytes.map_or_else(|| read_bytes(&Literal::from(text), &of), Ok).map(Some);
         }
         let (position, mut key) = (read_ordinal(&text.into(), &of)?, Vec::new());
         encode_ordinal(position.floor, &mut key);

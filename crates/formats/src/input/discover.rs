@@ -6,11 +6,11 @@ use std::io::{self, IsTerminal};
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{Entry, Location};
 
-use super::hive::names_beneath;
 use super::{InputFile, InputFormat, ReadOptions};
 use crate::splayed;
 
 const OWN_SUFFIX: &str = ".tatami";
+const OWN_MAGIC: &[u8] = b"\x89TATAMI\n";
 
 /// Whether an input can be read only once, from start to end: `-`, or a path such as `/dev/stdin`.
 pub fn is_pipe(spec: &str) -> bool {
@@ -54,12 +54,16 @@ fn table(location: &Location, options: &ReadOptions) -> Result<Option<InputFile>
     external.open(location)?.map(InputFile::of_table).transpose()
 }
 
-/// Has the external reader open the file, if it is named as one of tatami's own.
+/// Has the external reader open the file, if it is named as one of tatami's own, or came through a pipe as one.
 pub(super) fn open_if_own(file: InputFile, options: &ReadOptions) -> Result<InputFile> {
-    if file.table.is_some() || !file.entry.location.name().ends_with(OWN_SUFFIX) {
-        return Ok(file);
-    }
-    Ok(InputFile { table: table(&file.entry.location, options)?.and_then(|opened| opened.table), ..file })
+    let location = match &file.spool {
+        Some(spool) if file.source()?.read(0..spool.size().min(OWN_MAGIC.len() as u64))? == OWN_MAGIC => {
+            spool.location()
+        }
+        None if file.table.is_none() && file.entry.location.name().ends_with(OWN_SUFFIX) => file.entry.location.clone(),
+        _ => return Ok(file),
+    };
+    Ok(InputFile { table: table(&location, options)?.and_then(|opened| opened.table), ..file })
 }
 
 fn matches(pattern: &Location, options: &ReadOptions) -> Result<Vec<InputFile>> {
@@ -83,7 +87,9 @@ fn is_rejects(entry: &Entry, options: &ReadOptions) -> bool {
 /// What Spark, Hadoop and others leave beside their data.
 fn is_bookkeeping(entry: &Entry, root: &Location) -> bool {
     const NAMES: [&str; 6] = ["_SUCCESS", "_metadata", "_common_metadata", "_temporary", "_spark_metadata", "__MACOSX"];
-    names_beneath(&entry.location, root)
+    entry
+        .location
+        .names_beneath(root)
         .any(|name| NAMES.contains(&name) || name.starts_with("_started_") || name.starts_with("_committed_"))
 }
 
@@ -117,12 +123,12 @@ fn folder(folder: &Location, options: &ReadOptions, resources: &Resources) -> Re
     if entries.is_empty() && !folder.as_path().is_some_and(|path| path.is_dir()) {
         return Err(Error::new(ErrorKind::NotFound, "there is no such file or folder").at(folder));
     }
-    if entries.iter().any(|entry| names_beneath(&entry.location, folder).any(|name| name == "_delta_log")) {
+    if entries.iter().any(|entry| entry.location.names_beneath(folder).any(|name| name == "_delta_log")) {
         return Err(Error::input("this holds a Delta table, whose files may include deleted rows")
             .at(folder)
             .with_hint("export the table to Parquet, or name the files with a glob"));
     }
-    let is_hidden = |entry: &Entry| names_beneath(&entry.location, folder).any(|name| name.starts_with('.'));
+    let is_hidden = |entry: &Entry| entry.location.names_beneath(folder).any(|name| name.starts_with('.'));
     entries.retain(|entry| !is_hidden(entry) && !is_bookkeeping(entry, folder) && !is_rejects(entry, options));
 
     let content = choose(&entries, options.format);

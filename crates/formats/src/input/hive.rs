@@ -13,15 +13,9 @@ use crate::read::does_not_fit;
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// The names from just beneath `folder` down to `file`, which is last.
-pub(super) fn names_beneath<'a>(file: &'a Location, folder: &Location) -> impl DoubleEndedIterator<Item = &'a str> {
-    let path = if folder.as_str() == "." { None } else { file.as_str().strip_prefix(folder.as_str()) };
-    path.unwrap_or(file.as_str()).split(std::path::is_separator).filter(|name| !matches!(*name, "" | "."))
-}
-
 pub(super) fn partition(file: &Location, folder: &Location) -> Vec<(String, Option<String>)> {
     let decode = |text: &str| percent_decode_str(text).decode_utf8().map_or_else(|_| text.to_owned(), String::from);
-    let mut folders = names_beneath(file, folder);
+    let mut folders = file.names_beneath(folder);
     folders.next_back();
     let pairs = folders.filter_map(|name| name.split_once('=')).filter(|(key, _)| !key.is_empty());
     pairs.map(|(key, value)| (decode(key), (value != NULL).then(|| decode(value)))).collect()

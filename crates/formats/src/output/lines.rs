@@ -14,6 +14,19 @@ type Render = fn(&RecordBatch, &mut Vec<u8>) -> Result<()>;
 /// Below this, handing a batch to another thread costs more than rendering it.
 const INLINE_BYTES: usize = 64 << 10;
 
+/// Lines of JSON or CSV for a terminal: characters that would act on it are spelt as JSON escapes.
+pub fn escape_lines(text: &[u8]) -> Vec<u8> {
+    let mut shown = Vec::with_capacity(text.len());
+    for character in String::from_utf8_lossy(text).chars() {
+        if is_unsafe_to_show(character) && !matches!(character, '\n' | '\t') {
+            shown.extend(format!("\\u{:04x}", u32::from(character)).bytes());
+        } else {
+            shown.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
+        }
+    }
+    shown
+}
+
 pub(super) struct LinesWriter<'a> {
     sink: Sink<'a>,
     render: Render,
@@ -36,18 +49,7 @@ impl<'a> LinesWriter<'a> {
     }
 
     fn emit(&mut self, text: &[u8]) -> Result<()> {
-        if !self.on_terminal {
-            return Ok(self.sink.write_all(text)?);
-        }
-        let mut shown = Vec::with_capacity(text.len());
-        for character in String::from_utf8_lossy(text).chars() {
-            if is_unsafe_to_show(character) && !matches!(character, '\n' | '\t') {
-                write!(shown, "\\u{:04x}", u32::from(character))?;
-            } else {
-                shown.extend_from_slice(character.encode_utf8(&mut [0; 4]).as_bytes());
-            }
-        }
-        Ok(self.sink.write_all(&shown)?)
+        Ok(if self.on_terminal { self.sink.write_all(&escape_lines(text)) } else { self.sink.write_all(text) }?)
     }
 
     fn emit_next(&mut self) -> Result<bool> {

@@ -22,6 +22,7 @@ use self::compress::Sink;
 pub(crate) use self::json::write_string as write_json_string;
 pub use self::json::{JsonRows, JsonValues};
 use self::lines::LinesWriter;
+pub use self::lines::escape_lines;
 pub use self::table::escape_controls;
 pub use self::value::TextValues;
 

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
@@ -10,7 +12,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use parking_lot::Mutex;
 use tatami_runtime::{Error, Resources, Result};
-use tatami_storage::Object;
+use tatami_storage::{Location, Object};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Context;
@@ -49,6 +51,11 @@ impl Spool {
 
     pub fn size(&self) -> u64 {
         self.size
+    }
+
+    /// A name for the scratch file, for as long as the spool lives.
+    pub fn location(&self) -> Location {
+        Path::new(&format!("/dev/fd/{}", self.file.lock().as_raw_fd())).into()
     }
 
     pub fn digest(&self) -> String {

@@ -29,26 +29,27 @@ pub(crate) struct Ranked {
 impl Ranked {
     pub fn new(dataset: Dataset, query: &str) -> Result<Self> {
         let stored = dataset.schema().fields().iter().map(|field| field.name().as_str());
-        let extra: Vec<_> =
-            [SNIPPET_COLUMN, FILE_COLUMN].into_iter().filter(|name| dataset.schema().index_of(name).is_err()).collect();
+        let stored = stored.filter(|name| !is_computed(name));
+        let mut extra = vec![SNIPPET_COLUMN];
+        extra.extend(dataset.schema().index_of(FILE_COLUMN).is_err().then_some(FILE_COLUMN));
         let mut fields =
             dataset.search(query).columns(stored.chain(extra.clone())).rows(&[])?.schema().fields().to_vec();
         let hidden = fields.split_off(fields.len() - extra.len());
         Ok(Self { query: query.into(), schema: Schema::new(fields).into(), hidden, dataset })
     }
 
-    /// Whether the name is that of something that ranking works out.
-    fn is_computed(&self, name: &str) -> bool {
-        [SCORE_COLUMN, SNIPPET_COLUMN].contains(&name) && self.dataset.schema().index_of(name).is_err()
-    }
-
     /// The part of a filter that applies before ranking, and the part that has to wait for it.
     fn divide(&self, request: &Request) -> [Option<Filter>; 2] {
         let conjuncts = request.filter.iter().flat_map(Filter::conjuncts);
         let (after, before): (Vec<_>, Vec<_>) =
-            conjuncts.partition(|part| part.columns().iter().any(|name| self.is_computed(name)));
+            conjuncts.partition(|part| part.columns().iter().any(|name| is_computed(name)));
         [before, after].map(|parts| parts.into_iter().reduce(Filter::and))
     }
+}
+
+/// Whether the name is that of something that ranking works out.
+fn is_computed(name: &str) -> bool {
+    [SCORE_COLUMN, SNIPPET_COLUMN].contains(&name)
 }
 
 fn searcher<'a>(dataset: &'a Dataset, query: &'a str, filter: &Option<Filter>) -> Searcher<'a> {
@@ -69,7 +70,7 @@ impl Source for Ranked {
     }
 
     fn is_ranked(&self) -> bool {
-        self.is_computed(SCORE_COLUMN)
+        true
     }
 
     fn locations(&self) -> Vec<Location> {

@@ -7,13 +7,16 @@ mod intake;
 mod options;
 mod pending;
 
+use arrow::array::Array;
+use tatami_dataset::keys_as_type;
+
 pub use options::AddOptions;
 pub use pending::Pending;
 pub use tatami_dataset::collection::*;
 
 pub(crate) use intake::{Intake, canonical_folder};
 
-use crate::{Error, ErrorKind, Filter, Result, Rows, col, parse_keys};
+use crate::{Error, ErrorKind, Filter, Result, Rows, col};
 
 /// Adds `inputs` (files, folders, globs, `s3://` URLs or `-`) as one commit, making the collection if there is none.
 /// Inputs that it has taken before, and that have not changed, are skipped.
@@ -80,12 +83,11 @@ fn commit_own(collection: &Collection, parts: &[Staged], options: &AddOptions) -
 }
 
 /// The filter for the rows with these keys, typed as text.
-pub fn key_filter(snapshot: &Snapshot, keys: &[String]) -> Result<Filter> {
+pub fn key_filter(snapshot: &Snapshot, keys: &dyn Array) -> Result<Filter> {
     let key = snapshot.settings().and_then(Settings::lookup_column).ok_or_else(|| {
         Error::usage("it has no key")
             .at(snapshot.collection().location())
             .with_hint("--where \"COL IN (...)\" deletes by any column")
     })?;
-    let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
-    col(key).is_in_array(&parse_keys(&keys, snapshot.schema().field_with_name(key)?.data_type())?)
+    col(key).is_in_array(&keys_as_type(keys, snapshot.schema().field_with_name(key)?.data_type())?)
 }

@@ -54,10 +54,10 @@ enum List {
 }
 
 impl List {
-    fn names(&self) -> Result<Vec<String>> {
+    fn names(&self) -> Vec<String> {
         match self {
             Self::Text(text) => split_names(text),
-            Self::Items(names) => Ok(names.clone()),
+            Self::Items(names) => names.clone(),
         }
     }
 
@@ -97,7 +97,7 @@ impl Definition {
     }
 
     pub fn options(&self) -> Result<AddOptions> {
-        let names = |list: &Option<List>| list.as_ref().map(List::names).transpose();
+        let names = |list: &Option<List>| list.as_ref().map(List::names);
         let stem = self.stem.as_deref().map(str::parse).transpose()?;
         let fields = self.index.as_ref().map(|index| index.text().parse()).transpose()?;
         if stem.is_some() && fields.is_none() {
@@ -108,7 +108,7 @@ impl Definition {
         Ok(AddOptions {
             read: ReadOptions { types, ..ReadOptions::default() },
             selection: Selection {
-                columns: names(&self.columns)?,
+                columns: names(&self.columns),
                 filter: self.filter.as_deref().map(Filter::parse).transpose()?,
                 ..Selection::default()
             },
@@ -117,8 +117,8 @@ impl Definition {
             columns: WriteOptions {
                 compression: self.compression.as_deref().map(str::parse).transpose()?.unwrap_or_default(),
                 sort_key: self.sort_key.clone(),
-                bloom: names(&self.bloom)?.unwrap_or_default(),
-                blob: names(&self.blob)?.unwrap_or_default(),
+                bloom: names(&self.bloom).unwrap_or_default(),
+                blob: names(&self.blob).unwrap_or_default(),
                 row_group_rows: self.row_group_rows.map(NonZero::get),
                 page_rows: self.page_rows.map(NonZero::get),
                 ..WriteOptions::default()

@@ -64,12 +64,12 @@ impl Inspect {
             output.write_all(report.html().as_bytes())?;
             resources.note(format_args!("wrote {}", output.commit()?.location));
         } else if self.html.is_some() {
-            io::stdout().write_all(report.html().as_bytes())?;
+            terminal::print(report.html().as_bytes())?;
         }
         if self.json {
             let write = if io::stdout().is_terminal() { serde_json::to_string_pretty } else { serde_json::to_string };
             let json = write(&report).map_err(Error::internal)?;
-            writeln!(io::stdout(), "{json}")?;
+            terminal::print((json + "\n").as_bytes())?;
         } else if self.html.is_none() {
             let mut text = Vec::new();
             view::View { report: &report, width: terminal::width(), all_trials: self.trials, out: &mut text }

@@ -1,6 +1,6 @@
 //! Many queries in one run: a JSON line for each, or a TREC run.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::time::Instant;
 
 use tatami::arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -8,6 +8,7 @@ use tatami::formats::JsonRows;
 use tatami::{Dataset, Error, Hit, QUERIES_PER_TASK, Resources, Result};
 
 use super::{HitFormat, Search};
+use crate::terminal;
 
 /// Answers the numbered `lines` of `file` in order, and returns the number of hits.
 pub fn answer(
@@ -51,7 +52,7 @@ pub fn answer(
     let mut total = 0;
     for answers in resources.stream(tasks, work) {
         let (out, hits) = answers?;
-        io::stdout().write_all(&out)?;
+        terminal::print(&out)?;
         total += hits;
     }
     Ok(total)

@@ -149,7 +149,7 @@ impl Search {
                     out.extend(b"}\n");
                 }
             }
-            if as_table { anstream::stdout().write_all(&out)? } else { io::stdout().write_all(&out)? }
+            if as_table { anstream::stdout().write_all(&out)? } else { terminal::print(&out)? }
         }
         Ok(hits.len() as u64)
     }

@@ -249,6 +249,10 @@ impl From<JiterError> for Box<Fault> {
             JiterErrorType::JsonError(RecursionLimitExceeded) => {
                 Fault::new("the record is nested deeper than the limit of 200 levels", None)
             }
+            JiterErrorType::JsonError(LoneLeadingSurrogateInHexEscape | UnexpectedEndOfHexEscape) => {
+                let place = error.index + 1;
+                Fault::new(format_args!("a \\u escape before byte {place} of the record is half of a character"), None)
+            }
             cause => {
                 Fault::new(format_args!("not valid JSON at byte {} of the record: {cause}", error.index + 1), None)
             }
