@@ -95,6 +95,16 @@ fn search_ranks_as_the_command_does_and_filters_before_its_limit() {
 }
 
 #[test]
+fn a_stored_score_is_not_the_search_s() {
+    let sandbox = Sandbox::new();
+    let rows = [json!({"_score": 7, "_snippet": "old", "body": "a red fox"}), json!({"_score": 1, "body": "fox"})];
+    sandbox.write_rows("hits.jsonl", &rows);
+    sandbox.ok("convert hits.jsonl hits.tatami --index body");
+    let query = "SELECT _snippet FROM search('hits.tatami', 'fox') WHERE _score < 1 ORDER BY _score DESC";
+    check(&sandbox, query, json!([["<mark>fox</mark>"], ["a red <mark>fox</mark>"]]));
+}
+
+#[test]
 fn match_works_wherever_a_boolean_does() {
     let sandbox = Sandbox::with_pages();
     check(
@@ -238,4 +248,30 @@ fn mistakes_are_explained() {
     ] {
         sandbox.fails(&line(script), status, &[words]);
     }
+}
+
+#[test]
+fn integers_that_overflow_are_an_error() {
+    let sandbox = Sandbox::new();
+    let rows = [(1, i64::MAX), (1, 1), (2, -5), (2, 2)].map(|(g, n)| json!({"g": g, "n": n}));
+    sandbox.write_rows("t.jsonl", &rows);
+    for query in ["n + 1", "-2 - n", "n * 2", "arrow_cast(g, 'Int8') * arrow_cast(64, 'Int8')"] {
+        sandbox.fails(&line(&format!("SELECT {query} FROM 't.jsonl'")), 1, &["verflow"]);
+    }
+    for query in ["sum(n) FROM 't.jsonl' GROUP BY g", "sum(n) OVER (PARTITION BY g) FROM 't.jsonl'"] {
+        sandbox.fails(&line(&format!("SELECT {query}")), 1, &["9223372036854775808"]);
+    }
+    let total = "SELECT sum(n), arrow_typeof(sum(n)), sum(DISTINCT g) + 1 FROM 't.jsonl'";
+    check(&sandbox, total, json!([[i64::MAX - 2, "Int64", 4]]));
+    let small = |query: &str| format!("WITH t AS (SELECT * FROM 't.jsonl' WHERE n < 9) {query}");
+    let rollup = small("SELECT g * 2, sum(n) FROM t GROUP BY ROLLUP (g * 2) HAVING sum(n) < 0 ORDER BY 1");
+    check(&sandbox, &rollup, json!([[4, -3], [null, -2]]));
+    check(&sandbox, &small("SELECT count(*) FROM t GROUP BY ROLLUP (n / 2.0 > 0) ORDER BY 1"), json!([[1], [2], [3]]));
+    let moving = small("SELECT sum(n) OVER (ORDER BY n + 1 ROWS 1 PRECEDING) FROM t ORDER BY n");
+    check(&sandbox, &moving, json!([[-5], [-4], [3]]));
+    let correlated = small("SELECT (SELECT sum(n) FROM t b WHERE b.g = a.g + 1) FROM t a ORDER BY n");
+    check(&sandbox, &correlated, json!([[null], [-3], [null]]));
+    let recursive =
+        "WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM r WHERE n < 4) SELECT sum(n) FROM r";
+    check(&sandbox, recursive, json!([[10]]));
 }

@@ -3,6 +3,7 @@
 mod floats;
 mod literals;
 mod order;
+mod overflow;
 mod pushdown;
 
 use datafusion::common::DFSchema;
@@ -13,6 +14,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Operator};
 pub(crate) use floats::OrderFloats;
 pub(crate) use literals::type_literals;
 pub(crate) use order::{Shape, fix_order};
+pub(crate) use overflow::CheckOverflow;
 pub(crate) use pushdown::to_filter;
 use tatami_expr::Comparison;
 
@@ -37,8 +39,13 @@ fn rewrite_node(
     rewrite: impl Fn(Expr, &DFSchema) -> EngineResult<Transformed<Expr>>,
 ) -> EngineResult<Transformed<LogicalPlan>> {
     let (schema, names) = (merge_schema(&plan.inputs()), NamePreserver::new(&plan));
-    plan.map_expressions(|expr| {
+    let under_its_name = |expr: Expr| {
         let name = names.save(&expr);
         Ok(expr.transform_up(|expr| rewrite(expr, &schema))?.update_data(|expr| name.restore(expr)))
+    };
+    // Each key of a grouping set is a result of its own.
+    plan.map_expressions(|expr| match expr {
+        Expr::GroupingSet(_) => expr.map_children(under_its_name),
+        _ => under_its_name(expr),
     })
 }

@@ -149,6 +149,12 @@ impl Table {
         Ok(Self { schema: Schema::new_with_metadata(fields, source.schema().metadata().clone()).into(), source, name })
     }
 
+    /// The same table as [`Table::exposing`] gives it, if that has more columns.
+    pub(crate) fn exposing_more(&self, mentioned: &BTreeSet<String>) -> Result<Option<Self>> {
+        let table = Self::exposing(self.source.clone(), self.name.clone(), mentioned)?;
+        Ok((table.schema.fields().len() > self.schema.fields().len()).then_some(table))
+    }
+
     /// The table that `plan` is no more than a scan of.
     pub(crate) fn scanned_by(plan: &LogicalPlan) -> Option<Self> {
         match plan {

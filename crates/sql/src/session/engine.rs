@@ -21,7 +21,7 @@ use tatami_runtime::Resources;
 use super::sort::ReplaceSorts;
 use super::spill::Spills;
 use crate::error::{EngineResult, is_out_of_memory};
-use crate::plan::{OrderFloats, Shape, fix_order};
+use crate::plan::{CheckOverflow, OrderFloats, Shape, fix_order};
 use crate::scan::Settings;
 
 // Percentages of the memory budget. What is left is for the output, and for what DataFusion does not count.
@@ -52,6 +52,7 @@ pub(super) fn session() -> EngineResult<SessionContext> {
         .build();
     let context = SessionContext::new_with_state(state);
     context.add_analyzer_rule(Arc::new(OrderFloats));
+    context.add_analyzer_rule(Arc::new(CheckOverflow));
     Ok(context)
 }
 

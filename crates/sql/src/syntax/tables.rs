@@ -14,8 +14,8 @@ use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, Relati
 use datafusion::prelude::SessionContext;
 use datafusion::sql::planner::object_name_to_table_reference;
 use datafusion::sql::sqlparser::ast::{
-    ExceptSelectItem, Ident, ObjectName, Select, SelectItem, SelectItemQualifiedWildcardKind, Statement, TableAlias,
-    TableFactor, TableWithJoins, VisitorMut,
+    ExceptSelectItem, Ident, ObjectName, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, Statement,
+    TableAlias, TableFactor, TableWithJoins, VisitorMut,
 };
 use tatami_formats::splayed;
 use tatami_runtime::{Error, Resources, Result};
@@ -35,11 +35,14 @@ pub(crate) struct OpenTables<'a> {
     /// By the text that names them, which becomes their name in the statement.
     opened: HashMap<String, Arc<Table>>,
     registered: Vec<Arc<dyn TableProvider>>,
+    /// The names that `WITH` gives, in lower case. They hide registered tables.
+    defined: BTreeSet<String>,
 }
 
 impl<'a> OpenTables<'a> {
     pub fn new(files: &'a dyn Files, session: &'a SessionContext, resources: &'a Resources) -> Self {
-        Self { files, session, resources, mentioned: BTreeSet::new(), opened: HashMap::new(), registered: Vec::new() }
+        let (mentioned, opened, registered, defined) = Default::default();
+        Self { files, session, resources, mentioned, opened, registered, defined }
     }
 
     pub fn into_planner(self) -> Arc<dyn RelationPlanner> {
@@ -86,14 +89,19 @@ impl<'a> OpenTables<'a> {
         let (key, short_name) = match args {
             Some(args) => {
                 let args: Vec<_> = args.args.iter().map(ToString::to_string).collect();
-                (format!("{}({})", ident.value.to_lowercase(), args.join(", ")), ident.value.to_lowercase())
+                (format!("{}({})", ident.value.to_lowercase(), args.join(", ")), Ident::new(ident.value.to_lowercase()))
             }
-            None if is_path(ident) => (format!("'{}'", ident.value), stem(&ident.value).to_lowercase()),
-            None => return Ok(None),
+            None if is_path(ident) => (format!("'{}'", ident.value), Ident::new(stem(&ident.value).to_lowercase())),
+            None => {
+                let Some(table) = self.registered_with_more_columns(name)? else { return Ok(None) };
+                let key = format!("table {ident}");
+                self.opened.entry(key.clone()).or_insert_with(|| table.into());
+                (key, ident.clone())
+            }
         };
         if !self.opened.contains_key(&key) {
             let source = match args {
-                Some(args) => functions::call(&short_name, &args.args, self.files, self.resources)?,
+                Some(args) => functions::call(&short_name.value, &args.args, self.files, self.resources)?,
                 None => Some(self.open_path(&ident.value)?),
             };
             let Some(source) = source else { return Ok(None) };
@@ -101,7 +109,21 @@ impl<'a> OpenTables<'a> {
         }
         let table = self.opened[&key].clone();
         (*name, *args) = (Ident::with_quote('\'', key).into(), None);
-        Ok(Some((alias.get_or_insert_with(|| table_alias(Ident::new(short_name))).name.clone(), table)))
+        Ok(Some((alias.get_or_insert_with(|| table_alias(short_name)).name.clone(), table)))
+    }
+
+    fn registered(&self, name: &ObjectName) -> Option<Arc<dyn TableProvider>> {
+        let reference = object_name_to_table_reference(name.clone(), true).ok()?;
+        futures::executor::block_on(self.session.table_provider(reference)).ok()
+    }
+
+    /// A registered table, if the statement mentions its `_row`, its `_file` or `match()`.
+    fn registered_with_more_columns(&self, name: &ObjectName) -> Result<Option<Table>> {
+        let is_hidden = |part: &Ident| self.defined.contains(&part.value.to_lowercase());
+        let provider =
+            self.registered(name).filter(|_| !name.0.iter().filter_map(|part| part.as_ident()).any(is_hidden));
+        let table = provider.as_ref().and_then(|provider| provider.downcast_ref::<Table>());
+        table.map_or(Ok(None), |table| table.exposing_more(&self.mentioned))
     }
 
     fn open_path(&self, name: &str) -> Result<Arc<dyn Source>> {
@@ -143,6 +165,12 @@ impl<'a> OpenTables<'a> {
 impl VisitorMut for OpenTables<'_> {
     type Break = Error;
 
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        let tables = query.with.iter().flat_map(|with| &with.cte_tables);
+        self.defined.extend(tables.map(|table| table.alias.name.value.to_lowercase()));
+        ControlFlow::Continue(())
+    }
+
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
         flow(self.open_select(select))
     }
@@ -157,9 +185,7 @@ impl VisitorMut for OpenTables<'_> {
                 error.with_hint("COPY writes a new one, and `tatami collection` changes a collection"),
             );
         }
-        let reference = object_name_to_table_reference(name.clone(), true).ok();
-        self.registered
-            .extend(reference.and_then(|name| futures::executor::block_on(self.session.table_provider(name)).ok()));
+        self.registered.extend(self.registered(name));
         ControlFlow::Continue(())
     }
 }

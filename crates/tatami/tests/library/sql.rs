@@ -60,3 +60,19 @@ fn scripts_split_at_semicolons_outside_quotes_and_comments() {
     assert_eq!(statements("a; b 'open;"), ["a", "b 'open;"]);
     assert_eq!(["a;", "a; -- b", "", "a", "a ';"].map(is_complete), [true, true, true, false, false]);
 }
+
+#[test]
+fn a_registered_dataset_has_row_numbers_and_matches() {
+    let (folder, context) = (tempfile::tempdir().unwrap(), Context::new().unwrap());
+    let path = folder.path().join("n.tatami");
+    let batch = record_batch!(("n", Int64, [1, 2, 4]), ("body", Utf8, ["fox", "cat", "fox"])).unwrap();
+    let mut writer = WriterOptions::default().index("body", 1.0).create(&path, batch.schema()).unwrap();
+    writer.write(&batch).unwrap();
+    writer.commit().unwrap();
+    context.register("t", tatami::open(&path).unwrap()).unwrap();
+    let value = |query| only_value(context.sql(query).unwrap());
+    assert_eq!(value("SELECT sum(t.n) FROM T WHERE match('fox')"), 5);
+    assert_eq!(value("SELECT a.n FROM t a JOIN t b ON a._row = b._row + 1 WHERE b.match('cat')"), 4);
+    assert_eq!(value("WITH t AS (SELECT 7 AS _row) SELECT _row FROM t"), 7);
+    assert_eq!(context.sql("SELECT * FROM t WHERE _row = 1").unwrap().schema().fields().len(), 2);
+}
