@@ -76,6 +76,8 @@ def test_links_lead_somewhere(page):
 
 def test_every_flag_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
-    flags = set(re.findall(r"^complete .* -l ([a-z0-9-]+) -d", run([BINARY, "completions", "fish"], ROOT), re.MULTILINE))
+    flags = set(
+        re.findall(r"^complete .* -l ([a-z0-9-]+) -d", run([BINARY, "completions", "fish"], ROOT), re.MULTILINE)
+    )
     assert len(flags) > 40
     assert [flag for flag in sorted(flags - {"version"}) if not re.search(rf"-{flag}\b", manual)] == []

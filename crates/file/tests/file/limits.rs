@@ -22,7 +22,7 @@ fn one_of_5000_columns_is_read_without_the_others_tables() {
 }
 
 #[test]
-#[ignore = "takes gigabytes; run it in a release build"]
+#[ignore = "takes gigabytes; .ci/run runs it"]
 fn values_of_200_mb_and_over_2_gib_in_a_column_come_back() {
     let text: String = (0..200_000_000 / 10).map(|number| format!("{:09} ", number / 7)).collect();
     let batch = table(vec![("body", Arc::new(StringArray::from(vec!["short", &text])))]);

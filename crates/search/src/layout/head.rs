@@ -11,7 +11,7 @@ use super::{B, Norm, Shape, damaged};
 use crate::{Field, IndexSpec, MAX_FIELDS};
 
 /// Raised with any change to the bytes that a given text makes.
-const VERSION: u32 = 2;
+const VERSION: u32 = 1;
 
 /// The parts of the body, in order.
 #[derive(Clone, Copy)]
