@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import duckdb
 import numpy as np
@@ -115,14 +116,17 @@ def test_errors_are_ordinary_exceptions(pages, table, tmp_path):
 
 
 def test_ctrl_c_stops_a_write_and_leaves_nothing(table, tmp_path):
-    def endless():
+    def slow_rows():
         yield from table.to_batches()
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-        while True:
+        for _ in range(6000):
+            time.sleep(0.01)
             yield table.to_batches()[0].slice(0, 1)
 
+    # A process that was started in the background ignores SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
-        tatami.write(tmp_path / "a.tatami", pa.RecordBatchReader.from_batches(table.schema, endless()))
+        tatami.write(tmp_path / "a.tatami", pa.RecordBatchReader.from_batches(table.schema, slow_rows()))
     assert os.listdir(tmp_path) == []
 
 
