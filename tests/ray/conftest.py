@@ -1,10 +1,11 @@
 """These tests start Ray, so they run only under .ci/loopback-only. tests/python/test_ray.py sees to that."""
 
+import os
 import socket
 
 import pytest
 
-if [name for _, name in socket.if_nameindex()] != ["lo"]:
+if [name for _, name in socket.if_nameindex()] != ["lo"] or os.environ.get("RAY_USAGE_STATS_ENABLED") != "0":
     collect_ignore_glob = ["*"]
 
 
