@@ -5,6 +5,7 @@
 //! written by a [`PagedWriter`] and read through a [`View`].
 
 mod block;
+mod distant;
 mod glob;
 mod intercept;
 mod local;

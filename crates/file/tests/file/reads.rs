@@ -6,47 +6,8 @@ use arrow::array::*;
 use fastrand::Rng;
 use tatami_expr::col;
 use tatami_file::{ScanRequest, WriteOptions};
-use tatami_runtime::Result;
-use tatami_storage::{Depth, Entry, Listing, Location, OpenFile, Store, Upload};
 
 use crate::tables::*;
-
-/// A store that says that it is far away.
-struct Remote(Arc<dyn Store>);
-
-impl Store for Remote {
-    fn is_remote(&self) -> bool {
-        true
-    }
-
-    fn stat(&self, file: &Location) -> Result<Option<Entry>> {
-        self.0.stat(file)
-    }
-
-    fn list(&self, folder: &Location, prefix: &str, depth: Depth) -> Result<Listing> {
-        self.0.list(folder, prefix, depth)
-    }
-
-    fn open(&self, file: &Location, pin: Option<&Entry>) -> Result<Arc<dyn OpenFile>> {
-        self.0.open(file, pin)
-    }
-
-    fn create(&self, file: &Location, replace: bool) -> Result<Box<dyn Upload>> {
-        self.0.create(file, replace)
-    }
-
-    fn create_folder(&self, folder: &Location) -> Result<()> {
-        self.0.create_folder(folder)
-    }
-
-    fn delete(&self, files: &[Location]) -> Result<()> {
-        self.0.delete(files)
-    }
-}
-
-fn remote(location: &Location) -> Location {
-    location.with_store(Arc::new(Remote(location.store().clone())))
-}
 
 fn crawl(rows: usize, words: usize) -> RecordBatch {
     let mut rng = Rng::with_seed(1);
@@ -58,7 +19,7 @@ fn crawl(rows: usize, words: usize) -> RecordBatch {
 #[test]
 fn opening_takes_one_round_trip_and_any_rows_two_more() {
     let batch = crawl(3000, 100);
-    let reader = open(&remote(&write(&batch, &small_units(500, 50))));
+    let reader = open(&write(&batch, &small_units(500, 50)).seemingly_remote());
     assert_eq!(reader.object().io().round_trips, 1);
     reader.take(&[2999, 3, 1500, 700, 701], &[0, 1, 2], &threads(2)).unwrap();
     assert_eq!(reader.object().io().round_trips, 3);

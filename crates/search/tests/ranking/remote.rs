@@ -1,12 +1,11 @@
 //! How many round trips a cold search takes.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use fastrand::Rng;
-use tatami_runtime::{Cancel, Resources, Result};
+use tatami_runtime::{Cancel, Resources};
 use tatami_search::{Index, IndexSpec, Ranking, Search};
-use tatami_storage::{Depth, Entry, Listing, Location, OpenFile, Paged, PagedWriter, Store, Upload};
+use tatami_storage::{Location, Paged, PagedWriter};
 
 use crate::corpus::{Text, parse, query, segments, top};
 
@@ -17,8 +16,7 @@ fn a_cold_search_takes_two_round_trips_and_a_third_for_prefixes() {
         fields[0].push((0..8).map(|at| format!("w{}x{row}y{at} ", row % 400)).collect());
     }
     let (head, body) = text.build(&spec, 0..4000, &Resources::default());
-    let location = Location::in_memory("index");
-    let location = location.with_store(Arc::new(Distant(location.store().clone())));
+    let location = Location::in_memory("index").seemingly_remote();
     let mut output = location.create(false).unwrap();
     let mut writer = PagedWriter::new(&mut output);
     writer.write_all(&body).unwrap();
@@ -40,38 +38,5 @@ fn a_cold_search_takes_two_round_trips_and_a_third_for_prefixes() {
         }
         let round_trips = object.io().round_trips - opened;
         assert!(round_trips <= 2 + u64::from(text.contains('*')), "{text} took {round_trips}");
-    }
-}
-
-/// A store that says it is far away.
-struct Distant(Arc<dyn Store>);
-
-impl Store for Distant {
-    fn is_remote(&self) -> bool {
-        true
-    }
-
-    fn stat(&self, file: &Location) -> Result<Option<Entry>> {
-        self.0.stat(file)
-    }
-
-    fn list(&self, folder: &Location, prefix: &str, depth: Depth) -> Result<Listing> {
-        self.0.list(folder, prefix, depth)
-    }
-
-    fn open(&self, file: &Location, pin: Option<&Entry>) -> Result<Arc<dyn OpenFile>> {
-        self.0.open(file, pin)
-    }
-
-    fn create(&self, file: &Location, replace: bool) -> Result<Box<dyn Upload>> {
-        self.0.create(file, replace)
-    }
-
-    fn create_folder(&self, folder: &Location) -> Result<()> {
-        self.0.create_folder(folder)
-    }
-
-    fn delete(&self, files: &[Location]) -> Result<()> {
-        self.0.delete(files)
     }
 }
