@@ -11,11 +11,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use tatami::formats::ReadOptions;
 use tatami::{Fields, IndexRequest, Resources, Rows, Selection, Table};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+use tatami_bench::Result;
 
 /// Times tatami beside tantivy and Parquet. The rows are held in memory.
 #[derive(Parser)]

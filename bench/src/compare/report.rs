@@ -1,16 +1,8 @@
 //! Timing, and the table of results.
 
 use std::path::Path;
-use std::time::Instant;
 
-use crate::Result;
-
-/// The result of `job`, and the seconds that it took.
-pub fn timed<T>(job: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
-    let started = Instant::now();
-    let result = job()?;
-    Ok((result, started.elapsed().as_secs_f64()))
-}
+use tatami_bench::{Result, timed};
 
 /// The fewest seconds that `job` took in three runs.
 pub fn best_of_three<T>(mut job: impl FnMut() -> Result<T>) -> Result<f64> {

@@ -13,9 +13,9 @@ use parquet::file::metadata::PageIndexPolicy;
 use parquet::file::properties::WriterProperties;
 use tatami::arrow::array::RecordBatch;
 use tatami::{Error, Resources, WriterOptions};
+use tatami_bench::{Result, timed};
 
-use crate::Result;
-use crate::report::{best_of_three, heading, line, megabytes, timed};
+use crate::report::{best_of_three, heading, line, megabytes};
 
 const SINGLE_ROWS: usize = 100;
 /// Parquet's row groups are written and read in parallel, so each thread gets several.

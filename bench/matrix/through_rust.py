@@ -1,0 +1,25 @@
+"""Each job inside the `jobs` example, which times it. tantivy runs there too."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from case import DELETED, FILTER, INDEX, SNIPPET_QUERIES, Case, Jobs, Outcome
+
+
+@contextmanager
+def jobs(case: Case, example: Path, engine: str) -> Iterator[Jobs]:
+    settings = vars(case) | {"shape": None, "index": INDEX, "filter": FILTER, "deleted": DELETED}
+    with subprocess.Popen([example, engine], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def ask(line: str) -> object:
+            print(line, file=process.stdin, flush=True)
+            if not (answer := process.stdout.readline()):
+                raise RuntimeError(f"{example} has failed")
+            return json.loads(answer)
+
+        names = ask(json.dumps(settings | {"snippet_queries": SNIPPET_QUERIES}))
+        yield {name: partial(lambda name: Outcome(*ask(name)), name) for name in names}
