@@ -106,7 +106,7 @@ def run_case(case: Case, args: argparse.Namespace) -> Cells:
             for feature in filter(is_wanted, jobs):
                 try:
                     cells[feature][name] = measure(feature, jobs[feature])
-                except Exception as error:
+                except Exception as error:  # noqa: BLE001 - one failed cell should not cost the others
                     print(f"{case.shape.name}, {feature}, {name}: {error}", file=sys.stderr)
                     cells[feature][name] = Outcome()
         if not case.shape.slow_s3:
@@ -121,7 +121,7 @@ def milliseconds(outcome: Outcome | None) -> str:
 
 
 def report(cells: Cells) -> bool:
-    """Prints the table, and tells whether tatami's interfaces and the Parquet peers gave the same answers."""
+    """Prints the table, and tells whether every job of tatami's ran, and all the answers agree."""
     print("| ms |", " | ".join(INTERFACES), "| Best peer | CLI's peak, MB |\n" + "| --- " * (len(INTERFACES) + 3) + "|")
     agree = True
     for feature, outcomes in cells.items():
@@ -132,6 +132,7 @@ def report(cells: Cells) -> bool:
         row += [f"{milliseconds(outcomes[best])} {best}" if best else "", f"{peak / 1e6:.0f}" if peak else ""]
         print("|", " | ".join(row), "|", flush=True)
         answers = {name: outcome.answer for name, outcome in outcomes.items() if outcome.answer is not None}
+        agree &= all(outcome.seconds for name, outcome in outcomes.items() if name in INTERFACES)
         if len(set(answers.values())) > 1:
             print(f"the answers to {feature} differ: {answers}", file=sys.stderr)
             agree = False

@@ -23,7 +23,9 @@ def jobs(case: Case, binary: Path) -> Iterator[Jobs]:
             # A child of this large process would inherit its peak memory; GNU time's does not.
             command = ["time", "--format=%M", "--output", peak.name, binary, *map(str, arguments)]
             stdout = subprocess.PIPE if answer else subprocess.DEVNULL
-            done = subprocess.run(command, input=stdin.encode(), stdout=stdout, stderr=subprocess.PIPE, env=environment)
+            done = subprocess.run(
+                command, input=stdin.encode(), stdout=stdout, stderr=subprocess.PIPE, env=environment, check=False
+            )
             if done.returncode:
                 raise RuntimeError(done.stderr.decode())
             return Outcome(answer and total(done.stdout, answer), peak_bytes=int(peak.read()) * 1024)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from case import DELETED, FILTER, INDEX, SNIPPET_QUERIES, Case, Jobs, Outcome
 
@@ -15,11 +16,18 @@ def jobs(case: Case, example: Path, engine: str) -> Iterator[Jobs]:
     settings = vars(case) | {"shape": None, "index": INDEX, "filter": FILTER, "deleted": DELETED}
     with subprocess.Popen([example, engine], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
-        def ask(line: str) -> object:
+        def ask(line: str) -> Any:
             print(line, file=process.stdin, flush=True)
             if not (answer := process.stdout.readline()):
                 raise RuntimeError(f"{example} has failed")
             return json.loads(answer)
 
-        names = ask(json.dumps(settings | {"snippet_queries": SNIPPET_QUERIES}))
-        yield {name: partial(lambda name: Outcome(*ask(name)), name) for name in names}
+        done: set[str] = set()
+
+        def run(name: str) -> Outcome:
+            if engine == "tantivy" and "index" not in {name, *done}:
+                run("index")
+            done.add(name)
+            return Outcome(*ask(name))
+
+        yield {name: partial(run, name) for name in ask(json.dumps(settings | {"snippet_queries": SNIPPET_QUERIES}))}

@@ -3,7 +3,7 @@
 //! It reads a case as one line of JSON and prints the names of its jobs. Then each line names a job to run, and is
 //! answered by the job's result and its seconds.
 
-use std::cell::OnceCell;
+use std::cell::RefCell;
 use std::io::{BufRead, stdin};
 use std::slice;
 
@@ -87,16 +87,14 @@ fn serve_tantivy(case: &Case, spec: &IndexSpec) -> Result<()> {
     let scan = tatami::open(&case.source)?.scan().columns(spec.fields.iter().map(|field| &field.name));
     let text = scan.batches()?.map(|batch| text_columns(&batch?, spec)).collect::<Result<Vec<_>>>()?;
     let build = || Tantivy::build(&text, spec, &tempfile::tempdir_in(&case.out)?.keep().join("index"));
-    let built = OnceCell::new();
+    let built = RefCell::new(None);
     let ask = |k| {
-        let tantivy = match built.get() {
-            Some(tantivy) => tantivy,
-            None => build().map(|tantivy| built.get_or_init(|| tantivy))?,
-        };
+        let built = built.borrow();
+        let tantivy: &Tantivy = built.as_ref().ok_or("there is no index yet")?;
         sum(&case.queries, |query| tantivy.ask(query, k)).map(|_| None)
     };
     serve(&[
-        ("index", &|| build().map(|tantivy| built.set(tantivy).ok().and(None))),
+        ("index", &|| build().map(|tantivy| *built.borrow_mut() = Some(tantivy)).map(|()| None)),
         ("search", &|| ask(Some(K))),
         ("count", &|| ask(None)),
     ])
