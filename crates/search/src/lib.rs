@@ -8,6 +8,8 @@ mod layout;
 pub mod query;
 mod snippet;
 mod spec;
+#[cfg(test)]
+mod tests;
 mod vector;
 
 pub use build::{IndexBuilder, TextRows, merge, verify};
@@ -16,3 +18,6 @@ pub use index::{FieldDescription, Index, IndexDescription};
 pub use query::{MatchMode, Query};
 pub use snippet::{Highlighter, Snippet};
 pub use spec::{Field, IndexSpec, Language, MAX_FIELDS};
+
+/// The hint for an index that needs something unknown.
+const NEWER: &str = "a newer tatami wrote it: upgrade, or build it again with `tatami index`";

@@ -10,13 +10,15 @@ use icu_properties::props::{
 use icu_properties::script::ScriptWithExtensions;
 use icu_properties::{CodePointMapData, CodePointSetData};
 
+use super::respelling::respelling;
+
 /// The part that a character plays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     Separator,
     /// Invisible, like a soft hyphen: neither in a word nor between two.
     Ignored,
-    /// A digit or a Latin or Greek letter, whose accents are dropped.
+    /// A digit, or a letter of a script whose marks are optional, and so are dropped.
     Plain,
     /// A letter that keeps its marks.
     Letter,
@@ -24,6 +26,8 @@ pub(super) enum Role {
     Unspaced,
     /// Belongs to the letter before it.
     Mark,
+    /// A mark that any script can take, like a stress. It is dropped, unless it makes another letter.
+    Accent,
     /// A mark of a script that is searched by substring.
     UnspacedMark,
     /// Folds to several characters, like `ß`: see [`expand`].
@@ -33,16 +37,33 @@ pub(super) enum Role {
 }
 
 /// In the order of the enum.
-const ROLES: [Role; 9] = [
+const ROLES: [Role; 10] = [
     Role::Separator,
     Role::Ignored,
     Role::Plain,
     Role::Letter,
     Role::Unspaced,
     Role::Mark,
+    Role::Accent,
     Role::UnspacedMark,
     Role::Ligature,
     Role::Abbreviation,
+];
+
+/// Scripts that are as often written without their marks.
+const PLAIN_SCRIPTS: [Script; 6] =
+    [Script::Common, Script::Latin, Script::Greek, Script::Arabic, Script::Hebrew, Script::Syriac];
+
+/// Scripts that are searched by substring, besides those of Southeast Asia that Unicode lists as having no spaces.
+const UNSPACED_SCRIPTS: [Script; 8] = [
+    Script::Han,
+    Script::Hiragana,
+    Script::Katakana,
+    Script::Hangul,
+    Script::Bopomofo,
+    Script::Yi,
+    Script::Javanese,
+    Script::Balinese,
 ];
 
 const CHARACTERS: usize = char::MAX as usize + 1;
@@ -73,57 +94,57 @@ fn learn(c: char) -> (Role, char) {
 }
 
 fn work_out(c: char) -> (Role, char) {
-    const ZERO_WIDTH_SPACE: char = '\u{200b}';
-    if c != ZERO_WIDTH_SPACE && CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c) {
-        return (Role::Ignored, c);
+    let own = role_of_folded(c);
+    if own == Role::Ignored {
+        return (own, c);
     }
-    let folded = expand(c);
-    let is_symbol = role_of_folded(c) == Role::Separator;
+    let (folded, is_symbol) = (expand(c), own == Role::Separator);
+    let starts_word = |(role, _): &(Role, char)| !matches!(role, Role::Separator | Role::Mark | Role::Accent);
     match folded[..] {
         [(role, only)] if !is_symbol || role == Role::Unspaced => (role, only),
         _ if !is_symbol => (Role::Ligature, c),
-        _ if folded.iter().any(|(role, _)| !matches!(role, Role::Separator | Role::Mark)) => (Role::Abbreviation, c),
+        _ if folded.iter().any(starts_word) => (Role::Abbreviation, c),
         _ => (Role::Separator, c),
     }
 }
 
 /// The characters that `c` folds to, none of which is a ligature or an abbreviation.
 pub(super) fn expand(c: char) -> Vec<(Role, char)> {
-    let nfkd = DecomposingNormalizer::new_nfkd();
     let mut folded = String::new();
     let mut after_plain = false;
-    for part in nfkd.normalize_iter([c].into_iter()) {
+    for part in DecomposingNormalizer::new_nfkd().normalize_iter([c].into_iter()) {
         match role_of_folded(part) {
-            Role::Mark if after_plain => {}
+            Role::Mark | Role::Accent if after_plain => {}
             // The iota subscript has a case folding, which would turn an accent into a letter.
-            Role::Mark => folded.push(part),
+            Role::Mark | Role::Accent => folded.push(part),
             role => {
                 after_plain = role == Role::Plain;
-                folded.extend(CaseMapper::new().fold_string(part.encode_utf8(&mut [0; 4])).chars().map(without_stroke));
+                folded.push_str(&CaseMapper::new().fold_string(part.encode_utf8(&mut [0; 4])));
             }
         }
     }
-    ComposingNormalizer::new_nfc().normalize_iter(folded.chars()).map(|c| (role_of_folded(c), c)).collect()
-}
-
-/// Accents that Unicode does not decompose.
-fn without_stroke(c: char) -> char {
-    match c {
-        'đ' => 'd',
-        'ħ' => 'h',
-        'ı' => 'i',
-        'ł' => 'l',
-        'ø' => 'o',
-        'ŧ' => 't',
-        _ => c,
+    let mut respelt = String::new();
+    for c in ComposingNormalizer::new_nfc().normalize_iter(folded.chars()) {
+        respelt.push_str(respelling(c).unwrap_or(c.encode_utf8(&mut [0; 4])));
     }
+    respelt.chars().map(|c| (role_of_folded(c), c)).collect()
 }
 
 fn role_of_folded(c: char) -> Role {
+    match c {
+        // The zero-width space, and apostrophes that are letters by category but are typed as `'`.
+        '\u{200b}' | '\u{2b9}'..='\u{2bf}' => return Role::Separator,
+        // Armenian signs of tone, which stand within a word; the tatweel; the small waw and yeh of the Quran.
+        '\u{55b}' | '\u{55c}' | '\u{55e}' | '\u{640}' | '\u{6e5}' | '\u{6e6}' => return Role::Ignored,
+        '\u{300}'..='\u{36f}' if !is_invisible(c) => return Role::Accent,
+        // Two vowel signs of Kirat Rai are letters by category, but compose like marks.
+        '\u{16d67}' | '\u{16d68}' => return Role::Mark,
+        _ if is_invisible(c) => return Role::Ignored,
+        _ => {}
+    }
     let category = CodePointMapData::<GeneralCategory>::new().get(c);
     let southeast_asian = CodePointMapData::<LineBreak>::new().get(c) == LineBreak::ComplexContext;
-    // Two vowel signs of Kirat Rai are letters by category, but compose like marks.
-    if GeneralCategoryGroup::Mark.contains(category) || matches!(c, '\u{16d67}' | '\u{16d68}') {
+    if GeneralCategoryGroup::Mark.contains(category) {
         return if southeast_asian { Role::UnspacedMark } else { Role::Mark };
     }
     if !GeneralCategoryGroup::Number.contains(category) && !CodePointSetData::new::<Alphabetic>().contains(c) {
@@ -133,14 +154,18 @@ fn role_of_folded(c: char) -> Role {
     if [HangulSyllableType::VowelJamo, HangulSyllableType::TrailingJamo].contains(&syllable_part) {
         return Role::UnspacedMark;
     }
-    let east_asian = [Script::Han, Script::Hiragana, Script::Katakana, Script::Hangul, Script::Bopomofo];
     let scripts = ScriptWithExtensions::new();
     // Modifier letters that Latin shares with Bopomofo are Latin.
-    if southeast_asian || (c >= '\u{1100}' && east_asian.into_iter().any(|script| scripts.has_script(c, script))) {
+    if southeast_asian || (c >= '\u{1100}' && UNSPACED_SCRIPTS.into_iter().any(|script| scripts.has_script(c, script)))
+    {
         Role::Unspaced
-    } else if [Script::Latin, Script::Greek, Script::Common].contains(&scripts.get_script_val(c)) {
+    } else if PLAIN_SCRIPTS.contains(&scripts.get_script_val(c)) {
         Role::Plain
     } else {
         Role::Letter
     }
+}
+
+fn is_invisible(c: char) -> bool {
+    CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(c)
 }

@@ -97,10 +97,6 @@ mod tests {
     fn every_level_agrees_with_reading_one_character_at_a_time() {
         let pieces = ["a", "Z", "9", " ", "@[`{/:", "é", "e\u{301}", "猫", "—", "\0", "Sixteen0letters0", "ß", "ข้"];
         let mut random = fastrand::Rng::with_seed(1);
-        let best = Level::new();
-        let mut levels = vec![best, Level::baseline()];
-        #[cfg(target_arch = "x86_64")]
-        levels.extend(best.as_avx2().map(Level::Avx2).into_iter().chain(best.as_sse4_2().map(Level::Sse4_2)));
         for _ in 0..500 {
             let text: String = (0..random.usize(..60))
                 .map(|_| pieces[random.usize(..pieces.len())].repeat(if random.u8(..20) == 0 { 33 } else { 1 }))
@@ -108,7 +104,7 @@ mod tests {
             let mut expected = Vec::new();
             let mut expect = |word: Word<'_>, span| expected.push((word.as_str().to_owned(), span));
             Folder::default().split(&text, 0..text.len(), &mut expect);
-            for &level in &levels {
+            for level in crate::vector::levels() {
                 let mut words = Vec::new();
                 split_at_level(level, &text, |word, span| words.push((word.as_str().to_owned(), span)));
                 assert_eq!(words, expected, "{text:?}");

@@ -43,13 +43,14 @@ impl Stemmer {
         let stemmer = frostem::Stemmer::new(algorithm);
         let mut shortest = stemmer.stem(word);
         let accented = accents_in_endings(algorithm);
-        if !accented.is_empty() {
-            for spelling in spellings(word, accented) {
-                let stem = stemmer.stem(&spelling);
-                if stem.chars().count() < shortest.chars().count() {
-                    shortest = Cow::Owned(stem.into_owned());
-                }
+        for spelling in spellings(word, accented).iter().skip(1) {
+            let stem = stemmer.stem(spelling);
+            if stem.chars().count() < shortest.chars().count() {
+                shortest = Cow::Owned(stem.into_owned());
             }
+        }
+        // A stemmer may bring in letters of its own, and a prefix is compared with its stems.
+        if !shortest.is_ascii() {
             shortest = shortest.chars().map(|c| classify(c).1).collect();
         }
         if shortest.is_empty() { Cow::Borrowed(word) } else { shortest }
@@ -75,6 +76,7 @@ fn spellings(word: &str, accented: &str) -> Vec<String> {
 
 fn accents_in_endings(algorithm: Algorithm) -> &'static str {
     match algorithm {
+        Algorithm::Arabic => "\u{629}\u{649}",
         Algorithm::Azerbaijani | Algorithm::Turkish => "ıüşğç",
         Algorithm::Catalan | Algorithm::Italian => "àéíòó",
         Algorithm::Czech => "áéěíýů",
@@ -106,6 +108,9 @@ mod tests {
             ("spanish", "hablaría hablaria hablar habló"),
             ("portuguese", "informação informações informacao"),
             ("russian", "Красный красная красные"),
+            ("russian", "ёлка елки ёлку"),
+            ("arabic", "مدرسة مدرسه المَدْرَسَة"),
+            ("persian", "کتاب كتاب کتاب\u{200c}ها"),
             ("greek", "άνθρωπος ΑΝΘΡΩΠΟΙ ανθρώπους"),
             ("turkish", "kitapları kitaplar kitap"),
             ("finnish", "kylässä kylä kylästä"),

@@ -21,6 +21,7 @@ pub(super) struct Folder {
     unspaced: bool,
     drops_marks: bool,
     has_marks: bool,
+    has_accents: bool,
     /// The latest character that folded to several. A text tends to have one, like `ß`, many times.
     expansion: Option<(char, Vec<(Role, char)>)>,
 }
@@ -80,9 +81,10 @@ impl Folder {
                 self.unspaced = role == Role::Unspaced;
                 self.drops_marks = role == Role::Plain;
             }
-            Role::Mark if self.word.is_empty() => return,
-            Role::Mark if self.drops_marks => return self.span.end = span.end,
+            Role::Mark | Role::Accent if self.word.is_empty() => return,
+            Role::Mark | Role::Accent if self.drops_marks => return self.span.end = span.end,
             Role::Mark => self.has_marks = true,
+            Role::Accent => (self.has_marks, self.has_accents) = (true, true),
             Role::UnspacedMark => {
                 if !self.unspaced {
                     self.end_word(found);
@@ -116,13 +118,17 @@ impl Folder {
         self.word.clear();
     }
 
-    /// Orders and composes the marks, and abbreviates a long word.
+    /// Orders and composes the marks, drops the accents that are left, and abbreviates a long word.
     #[inline]
     fn settle(&mut self) {
         if std::mem::take(&mut self.has_marks)
             && let Cow::Owned(composed) = ComposingNormalizer::new_nfc().normalize(&self.word)
         {
             self.word = composed;
+        }
+        if std::mem::take(&mut self.has_accents) {
+            let folded = self.word.chars().map(classify);
+            self.word = folded.filter(|(role, _)| *role != Role::Accent).map(|(_, c)| c).collect();
         }
         if !self.unspaced {
             abbreviate(&mut self.word);

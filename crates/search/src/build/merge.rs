@@ -81,12 +81,7 @@ fn merge_range(
     while let Some(term) = tournament.next(|_, reader| {
         cancel.check()?;
         let part = reader.part;
-        reader.terms.read(&mut |postings| {
-            let postings = kept.select(part, postings);
-            if !postings.rows.is_empty() {
-                encoder.add(postings);
-            }
-        })?;
+        reader.terms.read(&mut |postings| encoder.add(kept.select(part, postings)))?;
         reader.has_term = reader.terms.advance()?;
         Ok(())
     })? {

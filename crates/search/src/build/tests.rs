@@ -6,34 +6,19 @@ use tatami_runtime::ErrorKind;
 use tatami_storage::Paged;
 
 use super::*;
+use crate::tests::corpus::Text;
 use crate::{Index, analyser};
 
 /// For each row and field, its elements.
-type Rows = [[Vec<String>; 3]];
+type Rows = [Vec<Vec<String>>];
 type Built = (Vec<u8>, Vec<u8>);
 
-struct Batch(Vec<[Vec<String>; 3]>);
-
-impl TextRows for Batch {
-    fn rows(&self) -> usize {
-        self.0.len()
-    }
-
-    fn bytes(&self) -> usize {
-        self.0.iter().flatten().flatten().map(String::len).sum()
-    }
-
-    fn visit(&self, row: usize, field: usize, element: &mut dyn FnMut(&str)) {
-        self.0[row][field].iter().for_each(|text| element(text));
-    }
-}
-
 fn batches(rows: &Rows, size: usize) -> impl Iterator<Item = Result<Arc<dyn TextRows>>> {
-    rows.chunks(size).map(|rows| Ok(Arc::new(Batch(rows.to_vec())) as _))
+    rows.chunks(size).map(|rows| Ok(Arc::new(Text(rows.to_vec())) as _))
 }
 
 /// Rows of common and rare words, some long and alike, and one row that is longer than a small run.
-fn corpus(seed: u64, rows: usize) -> Vec<[Vec<String>; 3]> {
+fn corpus(seed: u64, rows: usize) -> Vec<Vec<Vec<String>>> {
     let mut random = fastrand::Rng::with_seed(seed);
     let mut text = |most: usize| -> String {
         let word = |_| match (random.u8(..12), random.u32(..400)) {
@@ -48,7 +33,7 @@ fn corpus(seed: u64, rows: usize) -> Vec<[Vec<String>; 3]> {
     };
     let length = |row| if row == 17 { 5000 } else { row * 7 % 40 };
     (0..rows)
-        .map(|row| [vec![text(row % 4)], vec![text(length(row))], (0..row % 5).map(|n| text(n % 3)).collect()])
+        .map(|row| vec![vec![text(row % 4)], vec![text(length(row))], (0..row % 5).map(|n| text(n % 3)).collect()])
         .collect()
 }
 
@@ -129,7 +114,7 @@ fn threads_batches_and_memory_change_no_byte() {
 #[test]
 fn rows_without_words_are_counted() {
     assert_eq!(open(&build(&spec(None), &[])).rows(), 0);
-    assert_eq!(open(&build(&spec(None), &vec![[vec![], vec!["?!".into()], vec![String::new()]]; 5])).rows(), 5);
+    assert_eq!(open(&build(&spec(None), &vec![vec![vec![], vec!["?!".into()], vec![String::new()]]; 5])).rows(), 5);
 }
 
 #[test]
@@ -169,6 +154,18 @@ fn verifying_notices_any_other_text() {
     assert_eq!(check(&rows[..14]), Err(ErrorKind::Corrupt));
     rows[3][1] = vec!["whale blue".into()];
     assert_eq!(check(&rows), Err(ErrorKind::Corrupt));
+}
+
+#[test]
+fn the_index_of_another_writer_is_verified_by_what_it_holds() {
+    let rows = corpus(5, 15);
+    let (mut head, body) = build(&spec(None), &rows);
+    // The revision follows the versions of the layout and the analyser. What follows the head is skipped.
+    head[2] += 1;
+    head.extend(b"optional");
+    let index = open(&(head, body));
+    assert!(verify(&index, batches(&rows, 4), &Resources::default()).is_ok());
+    assert!(verify(&index, batches(&corpus(6, 15), 4), &Resources::default()).is_err());
 }
 
 #[test]

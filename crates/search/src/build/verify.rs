@@ -1,19 +1,20 @@
-//! Checks an index against its text. Building is deterministic, so it builds again and compares every byte.
+//! Checks an index against its text. Building is deterministic, so it builds again and compares the bytes.
 
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use tatami_runtime::{Error, Resources, Result};
-use tatami_storage::Paged;
+use xxhash_rust::xxh3::Xxh3;
 
-use super::{IndexBuilder, TextRows};
+use super::{IndexBuilder, TextRows, merge};
+use crate::layout::WRITER_REVISION;
 use crate::{Index, analyser};
 
 /// How much of the stored index is read at once.
-const READ_BYTES: u64 = 4 << 20;
+const READ_BYTES: usize = 4 << 20;
 
-/// Fails unless `index` is exactly the index of `text`: its terms, positions, lengths and score bounds.
+/// Fails unless `index` is exactly the index of `text`: its terms, positions and lengths, and its score bounds too if
+/// this revision of the writer made it.
 pub fn verify(
     index: &Index,
     text: impl Iterator<Item = Result<Arc<dyn TextRows>>>,
@@ -24,35 +25,31 @@ pub fn verify(
     for rows in text {
         builder.push(rows?)?;
     }
-    let mut comparison = Comparison { stored: index.paged(), read_to: 0, unmatched: Bytes::new() };
-    let head = builder.finish(&mut comparison)?;
-    let is_whole = comparison.unmatched.is_empty() && comparison.read_to == index.paged().len();
-    if is_whole && head == index.head() { Ok(()) } else { Err(mismatch()) }
+    let (mut built, mut stored) = (Digest(Xxh3::new()), Digest(Xxh3::new()));
+    let built_head = builder.finish(&mut built)?;
+    let stored_head = if index.layout.writer == WRITER_REVISION {
+        let body = index.paged();
+        for start in (0..body.len()).step_by(READ_BYTES) {
+            resources.cancel.check()?;
+            stored.0.update(&body.read(start..body.len().min(start + READ_BYTES as u64))?);
+        }
+        index.head().to_vec()
+    } else {
+        // Another revision makes other choices, which a merge replaces with this one's.
+        merge(&[(index, None)], &mut stored, resources)?
+    };
+    if (built_head, built.0.digest128()) == (stored_head, stored.0.digest128()) {
+        return Ok(());
+    }
+    Err(Error::corrupt("the search index does not match the text").with_hint("`tatami index` builds it again"))
 }
 
-fn mismatch() -> Error {
-    Error::corrupt("the search index does not match the text").with_hint("`tatami index` builds it again")
-}
+struct Digest(Xxh3);
 
-/// Takes only the bytes that are stored.
-struct Comparison<'a> {
-    stored: &'a Paged,
-    read_to: u64,
-    unmatched: Bytes,
-}
-
-impl Write for Comparison<'_> {
+impl Write for Digest {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.unmatched.is_empty() {
-            let end = self.stored.len().min(self.read_to + READ_BYTES);
-            self.unmatched = self.stored.read(self.read_to..end)?.into();
-            self.read_to = end;
-        }
-        let expected = self.unmatched.split_to(bytes.len().min(self.unmatched.len()));
-        if !bytes.starts_with(&expected) || (expected.is_empty() && !bytes.is_empty()) {
-            return Err(mismatch().into());
-        }
-        Ok(expected.len())
+        self.0.update(bytes);
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

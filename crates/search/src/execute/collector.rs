@@ -61,7 +61,7 @@ impl Collector {
         context: &Context,
         masks: &[Mask],
         bound: f32,
-        scan: impl Fn(&Ask, &mut Batch) -> Result<u32>,
+        mut scan: impl FnMut(&Ask, &mut Batch) -> Result<u32>,
     ) -> Result<()> {
         let (mut batch, mut from) = (None, 0);
         while from < context.rows && bound >= self.floor() {

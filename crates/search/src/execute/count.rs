@@ -45,7 +45,11 @@ impl Matcher<'_> {
     /// The count of a few whole lists, from their sizes and what they share. The longest is never read through.
     fn count_from_sizes(&self, context: &Context) -> Result<Option<u64>> {
         let is_list = |matcher: &Self| matches!(matcher, Self::Word(word) if word.is_whole());
-        let Self::Group(group) = self else { return Ok(is_list(self).then(|| self.most_rows())) };
+        let group = match self {
+            Self::Group(group) => group,
+            Self::Word(word) => return Ok(word.rows.map(u64::from)),
+            _ => return Ok(None),
+        };
         // Without a wide shuffle a look-up costs more than setting a bit, and pays only for two lists.
         let most = if dispatch!(context.level, simd => has_wide_shuffle(simd)) { MOST_COMPARED } else { 2 };
         if group.clauses.len() > most || !group.clauses.iter().all(is_list) {
@@ -91,7 +95,7 @@ impl Matcher<'_> {
 
     fn is_scanned(&self, context: &Context) -> bool {
         match self {
-            Self::Word(_) | Self::Phrase(_) => self.bitmap().is_none(),
+            Self::Word(_) | Self::Phrase(_) | Self::Prefix(_) => self.bitmap().is_none(),
             Self::Group(group) => group.required > 0 && group.most_rows * CROWDED < context.rows.into(),
         }
     }

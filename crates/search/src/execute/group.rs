@@ -24,11 +24,18 @@ pub(super) struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
-    pub(super) fn new(clauses: Vec<Matcher<'a>>, required: usize, scoring: usize) -> Self {
+    /// The matcher of these clauses, of which the first are `required` and the first `scoring` are not excluded.
+    pub(super) fn of(mut clauses: Vec<Matcher<'a>>, required: usize, scoring: usize) -> Option<Matcher<'a>> {
+        if scoring == 0 || clauses.len() == 1 {
+            return clauses.pop().filter(|_| scoring > 0);
+        }
+        // One optional clause is as good as required, and leads faster.
+        let required = if scoring == 1 { 1 } else { required };
         let mut rest = SmallVec::from_elem(0.0, scoring + 1);
         (0..scoring).rev().for_each(|at| rest[at] = rest[at + 1] + clauses[at].bound());
         let leads = if required > 0 { 1 } else { scoring };
-        Self { most_rows: clauses[..leads].iter().map(Matcher::most_rows).sum(), clauses, required, scoring, rest }
+        let most_rows = clauses[..leads].iter().map(Matcher::most_rows).sum();
+        Some(Matcher::Group(Self { clauses, required, scoring, rest, most_rows }))
     }
 
     pub(super) fn excluded(&self) -> &[Matcher<'a>] {
@@ -61,6 +68,8 @@ impl<'a> Group<'a> {
             {
                 masks.extend(is_required(at).then_some(mask));
                 helpers.extend(context.scoring.map(|_| word));
+            } else if let Matcher::Prefix(prefix) = clause {
+                masks.extend(prefix.bitmap().filter(|_| is_required(at)));
             }
         }
         let own = Ask { floor: ask.floor - self.rest[lead + 1], masks: &masks, helpers: &helpers, ..ask.clone() };
@@ -108,10 +117,11 @@ impl<'a> Group<'a> {
         remove(self.exclusions(leads.start).filter(|clause| clause.bitmap().is_none()), context, batch)
     }
 
-    pub(super) fn probe(&self, context: &Context, rows: &[u32], out: &mut Batch) -> Result<()> {
+    /// Like [`Matcher::probe`], but a row that scores less than `floor` may be left out.
+    pub(super) fn probe(&self, context: &Context, rows: &[u32], floor: f32, out: &mut Batch) -> Result<()> {
         out.start_from(rows);
         let needed = if context.scoring.is_some() || self.required == 0 { self.scoring } else { self.required };
-        self.add(0..needed, context, 0.0, out)?;
+        self.add(0..needed, context, floor, out)?;
         out.keep_at_least(context.level, MATCHED);
         remove(self.exclusions(0), context, out)
     }

@@ -8,6 +8,7 @@ use tatami_runtime::{Cancel, Result};
 use super::collector::Collector;
 use super::group::Group;
 use super::phrase::Phrase;
+use super::prefix::Prefix;
 use super::scoring::Scoring;
 use super::word::Word;
 use crate::vector::{Batch, Mask};
@@ -55,6 +56,7 @@ impl<'a> Ask<'a> {
 pub(super) enum Matcher<'a> {
     Word(Word<'a>),
     Phrase(Phrase<'a>),
+    Prefix(Prefix<'a>),
     Group(Group<'a>),
 }
 
@@ -64,6 +66,7 @@ impl<'a> Matcher<'a> {
         match self {
             Self::Word(word) => word.bound,
             Self::Phrase(phrase) => phrase.bound,
+            Self::Prefix(prefix) => prefix.bound,
             Self::Group(group) => group.rest[0],
         }
     }
@@ -72,7 +75,7 @@ impl<'a> Matcher<'a> {
     pub(super) fn reached_by(&self, rows: usize) -> f32 {
         match self {
             Self::Word(word) => word.reached_by(rows),
-            Self::Phrase(_) => 0.0,
+            Self::Phrase(_) | Self::Prefix(_) => 0.0,
             Self::Group(group) => group.reached_by(rows),
         }
     }
@@ -82,6 +85,7 @@ impl<'a> Matcher<'a> {
         match self {
             Self::Word(word) => word.list.entry.rows.into(),
             Self::Phrase(phrase) => phrase.lead().list.entry.rows.into(),
+            Self::Prefix(prefix) => prefix.most_rows(),
             Self::Group(group) => group.most_rows,
         }
     }
@@ -90,6 +94,7 @@ impl<'a> Matcher<'a> {
     pub(super) fn bitmap(&self) -> Option<Mask<'a>> {
         match self {
             Self::Word(word) if word.is_whole() => word.dense().map(|dense| dense.mask()),
+            Self::Prefix(prefix) => prefix.bitmap(),
             _ => None,
         }
     }
@@ -99,6 +104,7 @@ impl<'a> Matcher<'a> {
         match self {
             Self::Word(word) => word.scan(context, ask, out),
             Self::Phrase(phrase) => phrase.scan(context, ask, out),
+            Self::Prefix(prefix) => Ok(prefix.scan(context, ask, out)),
             Self::Group(group) => group.scan(context, ask, out),
         }
     }
@@ -108,7 +114,8 @@ impl<'a> Matcher<'a> {
         match self {
             Self::Word(word) => word.probe(context, rows, out),
             Self::Phrase(phrase) => phrase.probe(context, rows, out),
-            Self::Group(group) => group.probe(context, rows, out),
+            Self::Prefix(prefix) => prefix.probe(context, rows, out),
+            Self::Group(group) => group.probe(context, rows, 0.0, out),
         }
     }
 
@@ -129,7 +136,14 @@ impl<'a> Matcher<'a> {
     }
 
     /// Gives `collector` every row that passes `masks` and may be among the best.
-    pub(super) fn collect(&self, context: &Context, masks: &[Mask], collector: &mut Collector) -> Result<()> {
+    pub(super) fn collect(self, context: &Context, masks: &[Mask], collector: &mut Collector) -> Result<()> {
+        if self.word_to_peel().is_some() {
+            return self.collect_peeling(context, masks, collector);
+        }
+        self.collect_whole(context, masks, collector)
+    }
+
+    pub(super) fn collect_whole(&self, context: &Context, masks: &[Mask], collector: &mut Collector) -> Result<()> {
         match self {
             Self::Group(group) if group.required == 0 => group.collect_union(context, masks, collector),
             _ => collector.drain(context, masks, self.bound(), |ask, out| self.scan(context, ask, out)),

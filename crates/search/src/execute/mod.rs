@@ -7,20 +7,21 @@
 mod collector;
 mod compile;
 mod count;
+mod expansion;
 mod group;
 mod matcher;
 mod part;
+mod peeling;
 mod phrase;
 mod plan;
 mod prefix;
 mod scoring;
 mod search;
 mod statistics;
-
 mod union;
 mod word;
 
-pub use prefix::MAX_PREFIX_TERMS;
+pub use expansion::MAX_PREFIX_TERMS;
 pub use scoring::Ranking;
 pub use search::{Hit, Search, Segment, WordScore};
 pub use statistics::Statistics;

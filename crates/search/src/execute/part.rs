@@ -7,8 +7,9 @@ use tatami_runtime::{Cancel, Resources, Result};
 use tatami_storage::View;
 
 use super::Segment;
+use super::expansion::{Expansion, MAX_PREFIX_TERMS};
+use super::matcher::Context;
 use super::plan::{Key, Plan};
-use super::prefix::{Expansion, MAX_PREFIX_TERMS, MergedList};
 use crate::layout::{Dictionary, Entry, List, Part as Section};
 use crate::query::Pattern;
 use crate::vector::Mask;
@@ -19,18 +20,17 @@ const CONCURRENT_FILES: usize = 64;
 pub(super) enum Found {
     Nowhere,
     Stored(Entry),
-    /// A prefix whose terms' lists have not been read yet.
+    /// A prefix of several terms.
     Expanded(Box<Expansion>),
-    Merged(Box<MergedList>),
 }
 
 impl Found {
     /// How many rows have the word.
     pub(super) fn rows(&self) -> u32 {
         match self {
-            Self::Nowhere | Self::Expanded(_) => 0,
+            Self::Nowhere => 0,
             Self::Stored(entry) => entry.rows,
-            Self::Merged(merged) => merged.entry.rows,
+            Self::Expanded(expansion) => expansion.union.len(),
         }
     }
 }
@@ -68,8 +68,8 @@ impl<'a> Part<'a> {
             self.found.push(match key {
                 Key::Term(term) => dictionary.find(term.as_bytes())?.map_or(Found::Nowhere, Found::Stored),
                 Key::Prefix(prefix, stem) => match Expansion::new(dictionary, prefix, stem, &mut room)? {
-                    Expansion(entries) if entries.is_empty() => Found::Nowhere,
-                    Expansion(entries) if entries.len() == 1 => Found::Stored(entries[0]),
+                    Expansion { entries, .. } if entries.is_empty() => Found::Nowhere,
+                    Expansion { entries, .. } if entries.len() == 1 => Found::Stored(entries[0]),
                     expansion => Found::Expanded(Box::new(expansion)),
                 },
             });
@@ -77,13 +77,14 @@ impl<'a> Part<'a> {
         Ok(())
     }
 
-    pub(super) fn merge_prefixes(&mut self, cancel: &Cancel) -> Result<()> {
-        for found in &mut self.found {
+    pub(super) fn unite_prefixes(&mut self, context: &Context) -> Result<()> {
+        let mut all = std::mem::take(&mut self.found);
+        for found in &mut all {
             if let Found::Expanded(expansion) = found {
-                let merged = expansion.merge(self.segment.index, &self.view, cancel)?;
-                *found = merged.map_or(Found::Nowhere, |merged| Found::Merged(Box::new(merged)));
+                expansion.unite(self, context)?;
             }
         }
+        self.found = all;
         Ok(())
     }
 
@@ -93,20 +94,9 @@ impl<'a> Part<'a> {
         key.map(|key| Ok(self.dictionary().find(&key)?.map_or(Found::Nowhere, Found::Stored))).transpose()
     }
 
-    pub(super) fn list(&self, found: &Found) -> Result<Option<List<'_>>> {
-        let shape = self.segment.index.layout.shape;
-        match found {
-            Found::Stored(entry) => List::read(self.view.get(entry.postings_range())?, *entry, shape).map(Some),
-            _ => Ok(None),
-        }
-    }
-
-    /// The list of one of the query's words.
-    pub(super) fn word_list(&self, word: usize) -> Result<Option<List<'_>>> {
-        match &self.found[word] {
-            Found::Merged(merged) => List::read(&merged.bytes, merged.entry, self.segment.index.layout.shape).map(Some),
-            found => self.list(found),
-        }
+    #[inline]
+    pub(super) fn list(&self, entry: Entry) -> Result<List<'_>> {
+        List::read(self.view.get(entry.postings_range())?, entry, self.segment.index.layout.shape)
     }
 
     /// What [`Part::look_up`] and [`Part::pair`] will read.
@@ -129,12 +119,12 @@ impl<'a> Part<'a> {
         ranges
     }
 
-    /// What [`Part::merge_prefixes`] will read.
+    /// What [`Part::unite_prefixes`] will read, and the lengths, which spares a search of prefixes alone a round trip.
     pub(super) fn prefix_ranges(&self) -> Vec<Range<u64>> {
         let mut ranges = Vec::new();
         for found in &self.found {
             if let Found::Expanded(expansion) = found {
-                ranges.extend(expansion.0.iter().map(Entry::postings_range));
+                ranges.extend(expansion.entries.iter().map(Entry::postings_range));
                 ranges.push(self.segment.index.layout.range(Section::Lengths));
             }
         }

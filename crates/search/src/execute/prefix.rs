@@ -1,107 +1,108 @@
-//! A prefix stands for all its terms as one word, so their lists are merged into one that is then searched as any other.
-#![expect(clippy::cast_possible_truncation, reason = "a cell is a 32-bit row and one of at most 64 fields")]
+//! Matches and scores a prefix: one word whose count in a row is the sum of its terms' counts.
+//!
+//! No bounds are stored for such a word, so all of its rows are scored at once.
 
-use fearless_simd::Level;
-use tatami_runtime::{Cancel, Error, Result};
-use tatami_storage::View;
+use tatami_runtime::Result;
 
-use super::matcher::LARGEST_STEP;
-use crate::Index;
-use crate::layout::{Dictionary, Entry, List, ListEncoder, PADDING, Postings, damaged, set_bits};
-use crate::vector::{Batch, Buffer};
+use super::expansion::{Expansion, Union, read_list};
+use super::matcher::{Ask, Context};
+use super::part::Part;
+use super::scoring::add_shares;
+use crate::layout::set_bits;
+use crate::vector::{Batch, Buffer, LANES, MATCHED, Mask, scatter};
 
-/// The most terms of one file that a query's prefixes may stand for together.
-pub const MAX_PREFIX_TERMS: usize = 100_000;
-
-/// The terms that a prefix stands for.
-pub(super) struct Expansion(pub Vec<Entry>);
-
-pub(super) struct MergedList {
-    pub bytes: Vec<u8>,
-    pub entry: Entry,
+pub(super) struct Prefix<'a> {
+    union: &'a Union,
+    /// Whether every row of the union matches.
+    is_whole: bool,
+    /// The rows of the union, with their scores. One that has the terms only in other fields scores 0.
+    all: Batch,
+    pub bound: f32,
 }
 
-impl Expansion {
-    /// Finds the terms that start with `prefix`, and `stem`. They are taken from `room`.
-    pub(super) fn new(dictionary: Dictionary, prefix: &str, stem: Option<&str>, room: &mut usize) -> Result<Self> {
-        let (bytes, mut entries) = (prefix.as_bytes(), Vec::new());
-        let mut is_past = false;
-        for block in dictionary.first_block(bytes)?..dictionary.blocks() {
-            if is_past || entries.len() > *room || !dictionary.may_start_with(block, bytes)? {
-                break;
+impl<'a> Prefix<'a> {
+    /// The prefix in `field`, or in any.
+    pub(super) fn new(
+        part: &Part,
+        expansion: &'a Expansion,
+        field: Option<usize>,
+        idf: f32,
+        context: &Context,
+    ) -> Result<Self> {
+        let (union, in_any) = (&expansion.union, expansion.fields.iter().fold(0, |all, fields| all | fields));
+        let (fields, len) = (field.map_or(in_any, |field| in_any & 1 << field), union.len() as usize);
+        let mut all = Batch { len, rows: Buffer::new(len), scores: Buffer::zeroed(len), ..Batch::new() };
+        union.list(context, &mut all.rows);
+        if let Some(scoring) = context.scoring {
+            let mut lengths = Buffer::new(len);
+            for field in set_bits(fields) {
+                let (counts, own) = (count_terms(part, expansion, field, context)?, &scoring.fields[field]);
+                own.lengths.gather(all.rows(), &mut lengths);
+                add_shares(context.level, &own.norm, &counts, &lengths, &mut all.scores[..len.next_multiple_of(LANES)]);
             }
-            dictionary.visit_block(block, |term, entry| {
-                entries.extend(term.starts_with(bytes).then_some(entry));
-                is_past = term > bytes && !term.starts_with(bytes);
-            })?;
+            scoring.curve(idf, fields).apply(context.level, &mut all);
+        } else if fields == in_any {
+            all.scores[..len].fill(1.0);
+        } else if let Some(field) = set_bits(fields).next() {
+            let counts = count_terms(part, expansion, field, context)?;
+            all.scores[..len].iter_mut().zip(&*counts).for_each(|(score, &count)| *score = count as f32);
         }
-        if let Some(stem) = stem {
-            entries.extend(dictionary.find(stem.as_bytes())?);
-        }
-        *room = room.checked_sub(entries.len()).ok_or_else(|| {
-            Error::limit(format_args!("with {prefix}* the query stands for more than {MAX_PREFIX_TERMS} words"))
-                .with_hint("make the prefix longer")
-        })?;
-        Ok(Self(entries))
+        // Scores are not negative, so their bits order as they do.
+        let bound = f32::from_bits(all.scores[..len].iter().fold(0, |most, score| score.to_bits().max(most)));
+        Ok(Self { union, is_whole: fields == in_any, all, bound })
     }
 
-    /// One list with the rows of all the terms, and the sums of their counts.
-    pub(super) fn merge(&self, index: &Index, view: &View, cancel: &Cancel) -> Result<Option<MergedList>> {
-        let shape = index.layout.shape;
-        let lengths = (0..shape.fields).map(|field| index.length_codes(view, field)).collect::<Result<Vec<_>>>()?;
-        let (mut encoder, mut bytes) = (ListEncoder::new(shape, index.layout.norms()), Vec::new());
-        let mut add = |row: u32, field: usize, count: u32| {
-            let postings = Postings { rows: &[row], fields: &[field as u8], counts: &[count], positions: &[] };
-            encoder.add(postings, |field| lengths[field]);
-        };
-        // A cell is one field of one row. Where many are filled, an array of all is quicker than sorting.
-        let (cells, postings) = (shape.rows as usize * shape.fields, self.0.iter().map(|entry| entry.rows as usize));
-        if postings.sum::<usize>() >= cells / 16 {
-            let mut counts = vec![0u32; cells];
-            self.read(index, view, cancel, |row, field, count| {
-                let sum = &mut counts[row as usize * shape.fields + field];
-                *sum = sum.saturating_add(count);
-            })?;
-            for (row, counts) in (0..shape.rows).zip(counts.chunks(shape.fields)) {
-                counts
-                    .iter()
-                    .enumerate()
-                    .filter(|(_, count)| **count > 0)
-                    .for_each(|(field, &count)| add(row, field, count));
-            }
-        } else {
-            let mut filled = Vec::new();
-            self.read(index, view, cancel, |row, field, count| {
-                filled.extend((count > 0).then_some((u64::from(row) << 8 | field as u64, count)));
-            })?;
-            filled.sort_by_key(|&(cell, _)| cell);
-            for same in filled.chunk_by(|a, b| a.0 == b.0) {
-                let (cell, sum) = (same[0].0, same.iter().fold(0, |sum, &(_, count)| count.saturating_add(sum)));
-                add((cell >> 8) as u32, usize::from(cell as u8), sum);
-            }
-        }
-        let entry = encoder.finish(|field| lengths[field], &mut bytes)?;
-        bytes.extend([0; PADDING]);
-        Ok(entry.map(|entry| MergedList { bytes, entry }))
+    pub(super) fn most_rows(&self) -> u64 {
+        self.union.len().into()
     }
 
-    /// Shows each row and field of each term, and the count there, to `visit`.
-    fn read(&self, index: &Index, view: &View, cancel: &Cancel, mut visit: impl FnMut(u32, usize, u32)) -> Result<()> {
-        let (shape, level) = (index.layout.shape, Level::new());
-        let (mut batch, mut counts) = (Batch::new(), Buffer::new(0));
-        for &entry in &self.0 {
-            let list = List::read(view.get(entry.postings_range())?, entry, shape)?;
-            let (mut from, mut unread) = (0, entry.rows as usize);
-            while from < shape.rows {
-                cancel.check()?;
-                from = list.scan(level, from..shape.rows, LARGEST_STEP, &mut batch)?;
-                unread = unread.checked_sub(batch.len).ok_or_else(|| damaged("a list's rows"))?;
-                for field in set_bits(list.fields) {
-                    list.counts(level, field, &batch, &mut counts);
-                    batch.rows().iter().zip(&*counts).for_each(|(&row, &count)| visit(row, field, count));
-                }
-            }
+    pub(super) fn bitmap(&self) -> Option<Mask<'a>> {
+        self.union.bitmap().filter(|_| self.is_whole)
+    }
+
+    pub(super) fn scan(&self, context: &Context, ask: &Ask, out: &mut Batch) -> u32 {
+        let rows = self.all.rows();
+        let [first, end] = [ask.rows.start, ask.rows.end].map(|edge| rows.partition_point(|&row| row < edge));
+        let taken = first..end.min(first + ask.limit);
+        out.reserve(taken.len());
+        out.len = taken.len();
+        out.rows[..taken.len()].copy_from_slice(&rows[taken.clone()]);
+        out.scores[..taken.len()].copy_from_slice(&self.all.scores[taken.clone()]);
+        out.keep_at_least(context.level, ask.floor.max(MATCHED));
+        ask.masks.iter().for_each(|&mask| out.keep_passing(context.level, mask));
+        if taken.end < end { rows[taken.end] } else { ask.rows.end }
+    }
+
+    pub(super) fn probe(&self, context: &Context, rows: &[u32], out: &mut Batch) -> Result<()> {
+        out.start_from(rows);
+        self.union.locate(context, rows, &mut out.places);
+        let scores = &self.all.scores[..self.all.len];
+        for (score, &place) in out.scores[..rows.len()].iter_mut().zip(&*out.places) {
+            *score = scores.get(place as usize).copied().unwrap_or(0.0);
         }
+        out.keep_at_least(context.level, MATCHED);
         Ok(())
     }
+}
+
+/// For each row of the union, the sum of the terms' counts in `field`.
+fn count_terms(part: &Part, expansion: &Expansion, field: usize, context: &Context) -> Result<Buffer<u32>> {
+    let len = expansion.union.len() as usize;
+    let (mut sums, mut batch) = (Buffer::<u32>::zeroed(len + 1), Batch::new());
+    let (mut counts, mut places) = (Buffer::new(0), Buffer::new(0));
+    for (&entry, _) in expansion.entries.iter().zip(&expansion.fields).filter(|(_, fields)| *fields >> field & 1 != 0) {
+        let (list, _) = part.list(entry)?.in_field(field)?;
+        read_list(&list, context, &mut batch, |batch| {
+            list.counts(context.level, field, batch, &mut counts);
+            places.reserve(batch.len);
+            expansion.union.locate(context, batch.rows(), &mut places);
+            let (sums, counts) = (&mut sums[..=len], &*counts);
+            // Only damage leaves a row out of the union.
+            scatter(&places[..batch.len], |place, at| {
+                let sum = &mut sums[place.min(len)];
+                *sum = sum.saturating_add(counts[at]);
+            });
+        })?;
+    }
+    Ok(sums)
 }

@@ -1,7 +1,7 @@
 //! BM25F's parameters, and what they come to in one file.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16};
+use fearless_simd::{Level, dispatch, f32x16, u32x16};
 
 use tatami_runtime::{Error, Result};
 use tatami_storage::View;
@@ -79,6 +79,17 @@ impl<'a> Scoring<'a> {
         let [low, high] = drifts.fold([f32::MAX, 0.0], |all, drift| [all[0].min(drift[0]), all[1].max(drift[1])]);
         Curve { weight: idf * (self.k1 + 1.0), k1: self.k1, low, high }
     }
+}
+
+/// Adds one field's share to each of `tfs`, which are whole vectors.
+#[inline]
+pub(super) fn add_shares(level: Level, norm: &Norm, counts: &[u32], lengths: &[f32], tfs: &mut [f32]) {
+    let shares = counts.as_chunks().0.iter().zip(lengths.as_chunks().0);
+    dispatch!(level, simd => for (tfs, (counts, lengths)) in tfs.as_chunks_mut().0.iter_mut().zip(shares) {
+        let counts = u32x16::load_array_ref(simd, counts).to_float::<f32x16<_>>();
+        let divisors = f32x16::load_array_ref(simd, lengths) * norm.slope + norm.base;
+        (f32x16::load_array_ref(simd, tfs) + counts * norm.weight / divisors).store_array(tfs);
+    });
 }
 
 /// From a word's `tf` to its score, and from its stored bounds to bounds on that.

@@ -70,18 +70,20 @@ impl<'a> Search<'a> {
             return Err(Error::input(format_args!("the files' indexes differ in fields ({a} and {b}) or in stemming"))
                 .with_hint("`tatami index` gives them all the same index"));
         }
-        let keys = keys_of(query.root());
+        let (keys, level) = (keys_of(query.root()), Level::new());
         let mut plan = Plan::new(query.root(), &keys);
         let mut parts: Vec<Part> = segments.iter().map(Part::new).collect();
         fetch(&parts, cancel, |part| part.dictionary_ranges(&keys, &plan))?;
         parts.iter_mut().try_for_each(|part| cancel.check().and_then(|()| part.look_up(&keys)))?;
         if keys.iter().any(|key| matches!(key, Key::Prefix(..))) {
             fetch(&parts, cancel, |part| part.prefix_ranges())?;
-            parts.iter_mut().try_for_each(|part| part.merge_prefixes(cancel))?;
+            for part in &mut parts {
+                part.unite_prefixes(&Context { level, cancel, rows: part.segment.index.rows(), scoring: None })?;
+            }
         }
         let statistics = statistics_of(&parts, keys.len());
         plan.weigh(&statistics);
-        Ok(Self { query, cancel, level: Level::new(), plan, parts, statistics })
+        Ok(Self { query, cancel, level, plan, parts, statistics })
     }
 
     /// The statistics that rows are scored with: those of the segments, unless others were given.
@@ -119,11 +121,12 @@ impl<'a> Search<'a> {
         self.plan.visit_leaves(&mut |_, _| roundings += 3.0);
         for part in self.parts.iter().filter(|part| part.may_match()) {
             let scoring = Scoring::new(part.segment.index, &part.view, &self.statistics, ranking)?;
-            if let Some(matcher) = part.compile(&self.plan, Some(&scoring))? {
+            let context = self.context(part, Some(&scoring));
+            if let Some(matcher) = part.compile(&self.plan, &context)? {
                 let allowed = part.allowed();
                 let reached = if allowed.is_none() { matcher.reached_by(wanted) } else { 0.0 };
                 collector.open(part.segment, reached, matcher.bound() * roundings * f32::EPSILON);
-                matcher.collect(&self.context(part, Some(&scoring)), allowed.as_slice(), &mut collector)?;
+                matcher.collect(&context, allowed.as_slice(), &mut collector)?;
             }
         }
         let mut hits = collector.finish();
@@ -145,9 +148,10 @@ impl<'a> Search<'a> {
         })?;
         let count = |part: &Part| match known(part) {
             Some(count) => Ok(count),
-            None => part
-                .compile(&self.plan, None)?
-                .map_or(Ok(0), |all| all.count(&self.context(part, None), part.allowed())),
+            None => {
+                let context = self.context(part, None);
+                part.compile(&self.plan, &context)?.map_or(Ok(0), |all| all.count(&context, part.allowed()))
+            }
         };
         self.parts.iter().filter(|part| part.may_match()).map(count).sum()
     }
@@ -158,10 +162,11 @@ impl<'a> Search<'a> {
             self.parts.get(segment).ok_or_else(|| Error::usage(format_args!("there is no segment {segment}")))?;
         fetch(std::slice::from_ref(part), self.cancel, |part| part.list_ranges(&self.plan, false))?;
         let mut words = vec![0; part.segment.index.rows().div_ceil(64) as usize];
+        let context = self.context(part, None);
         if part.may_match()
-            && let Some(matcher) = part.compile(&self.plan, None)?
+            && let Some(matcher) = part.compile(&self.plan, &context)?
         {
-            matcher.matches(&self.context(part, None), part.allowed(), &mut words)?;
+            matcher.matches(&context, part.allowed(), &mut words)?;
         }
         Ok(words)
     }
@@ -181,7 +186,7 @@ impl<'a> Search<'a> {
         let (context, mut found) = (self.context(part, Some(&scoring)), Batch::new());
         let (mut scores, mut waiting) = (Vec::new(), vec![&self.plan]);
         while let Some(plan) = waiting.pop() {
-            let Some(matcher) = part.compile(plan, Some(&scoring))? else { continue };
+            let Some(matcher) = part.compile(plan, &context)? else { continue };
             matcher.probe(&context, &[row], &mut found)?;
             match &plan.step {
                 _ if found.len == 0 => {}

@@ -1,11 +1,11 @@
-//! Matches and scores one list: that of a term, a pair or a prefix.
+//! Matches and scores one list: that of a term or a pair.
 
+use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
-use fearless_simd::{dispatch, f32x16, u32x16};
 use tatami_runtime::Result;
 
 use super::matcher::{Ask, Context};
-use super::scoring::{Curve, FieldScoring, Scoring};
+use super::scoring::{Curve, FieldScoring, Scoring, add_shares};
 use crate::layout::{BLOCK, Bound, Dense, LengthCodes, List, Rows, set_bits};
 use crate::vector::{Batch, Buffer, LANES, MATCHED, Mask, low_bits, test_64};
 
@@ -17,15 +17,26 @@ pub(super) struct Word<'a> {
     pub curve: Curve,
     /// No row scores more.
     pub bound: f32,
+    /// How many rows match, if the index says so.
+    pub rows: Option<u32>,
 }
 
 impl<'a> Word<'a> {
-    /// The word in `fields`, unless it is in none of them.
+    /// The word in `field`, or in any; unless the list has no row there.
     #[inline]
-    pub(super) fn new(list: List<'a>, fields: u64, idf: f32, scoring: Option<&Scoring>) -> Option<Self> {
-        let fields = fields & list.fields;
+    pub(super) fn new(
+        list: List<'a>,
+        field: Option<usize>,
+        idf: f32,
+        scoring: Option<&Scoring>,
+    ) -> Result<Option<Self>> {
+        let (fields, rows, list) = match field {
+            None => (list.fields, Some(list.entry.rows), list),
+            Some(field) if list.fields >> field & 1 == 0 => return Ok(None),
+            Some(field) => list.in_field(field).map(|(list, rows)| (1 << field, rows, list))?,
+        };
         let curve = scoring.map_or(Curve::UNSCORED, |scoring| scoring.curve(idf, fields));
-        (fields != 0).then(|| Self { bound: curve.at_most(list.summary.best()), list, fields, curve })
+        Ok(Some(Self { bound: curve.at_most(list.summary.best()), list, fields, curve, rows }))
     }
 
     /// Whether every row of the list matches.
@@ -132,13 +143,7 @@ impl<'a> Word<'a> {
                 self.list.counts(level, field, batch, &mut counts);
                 dispatch!(level, simd => gather_counted(simd, codes, batch.rows(), &counts, &mut lengths));
             }
-            let tfs = batch.scores[..len.next_multiple_of(LANES)].as_chunks_mut().0;
-            let shares = counts.as_chunks().0.iter().zip(lengths.as_chunks().0);
-            dispatch!(level, simd => for (tfs, (counts, lengths)) in tfs.iter_mut().zip(shares) {
-                let counts = u32x16::load_array_ref(simd, counts).to_float::<f32x16<_>>();
-                let divisors = f32x16::load_array_ref(simd, lengths) * norm.slope + norm.base;
-                (f32x16::load_array_ref(simd, tfs) + counts * norm.weight / divisors).store_array(tfs);
-            });
+            add_shares(level, norm, &counts, &lengths, &mut batch.scores[..len.next_multiple_of(LANES)]);
         }
         self.curve.apply(level, batch);
     }

@@ -1,18 +1,24 @@
 //! Writes one term's list: the counterpart of [`super::List`].
 
+use std::sync::Arc;
+
 use tatami_runtime::{Error, Result};
 
 use super::bounds::Summary;
-use super::bytes::put_varint;
+use super::bytes::{put_bytes, put_varint};
 use super::column::ColumnWriter;
+use super::list::has_appendix;
 use super::positions::{MAX_BLOCK_BYTES, PositionWriter};
-use super::{BLOCK, Entry, LengthCodes, Norm, Postings, Shape, damaged, dense, set_bits, sparse};
+use super::{BLOCK, Entry, Lengths, Norm, Postings, Shape, damaged, dense, set_bits, sparse};
 
 /// Encodes lists one after another. It packs counts and positions as they come, and holds 8 bytes more a row.
 #[derive(Clone)]
-pub(crate) struct ListEncoder {
-    shape: Shape,
+pub(super) struct ListEncoder {
+    pub shape: Shape,
+    pub lengths: Arc<Lengths>,
     norms: Vec<Norm>,
+    /// The fields that may get lists of their own.
+    short_fields: u64,
     rows: Vec<u32>,
     /// The bits of each row's `tf`.
     tfs: Vec<u32>,
@@ -30,32 +36,35 @@ struct FieldEncoder {
     column: ColumnWriter,
     positions: PositionWriter,
     has_positions: bool,
+    /// How many rows have the term in this field.
+    rows: usize,
+    /// In a short field, those rows and their counts.
+    own: Vec<(u32, u32)>,
 }
 
 impl ListEncoder {
     /// An encoder for lists of this shape, whose bounds are computed with `norms`.
-    pub(crate) fn new(shape: Shape, norms: Vec<Norm>) -> Self {
-        let (column, positions) = Default::default();
-        let fields = vec![FieldEncoder { counts: [0; BLOCK], column, positions, has_positions: false }; shape.fields];
-        let gaps = ColumnWriter::default();
-        Self { shape, norms, rows: Vec::new(), tfs: Vec::new(), gaps, fields, in_list: 0, in_block: 0 }
+    pub(super) fn new(shape: Shape, lengths: Arc<Lengths>, norms: Vec<Norm>, short_fields: u64) -> Self {
+        let (column, positions, own) = Default::default();
+        let field = FieldEncoder { counts: [0; BLOCK], column, positions, has_positions: false, rows: 0, own };
+        let (fields, (rows, tfs, gaps)) = (vec![field; shape.fields], Default::default());
+        Self { shape, lengths, norms, short_fields, rows, tfs, gaps, fields, in_list: 0, in_block: 0 }
     }
 
-    /// Adds rows that follow those added before. A list has positions for all of its entries or for none.
+    /// Adds postings that follow those added before. A list has positions for all of its entries or for none.
     #[inline]
-    pub(crate) fn add<'a>(&mut self, postings: Postings, lengths: impl Fn(usize) -> LengthCodes<'a>) {
+    pub(super) fn add(&mut self, postings: Postings) {
         let mut positions = postings.positions;
-        for (entry, (&row, &count)) in postings.rows.iter().zip(postings.counts).enumerate() {
+        for ((&row, &number), &count) in postings.rows.iter().zip(postings.fields).zip(postings.counts) {
             if self.rows.last() != Some(&row) {
                 if self.rows.len().is_multiple_of(BLOCK) {
-                    self.end_block(&lengths);
+                    self.end_block();
                 }
                 self.rows.push(row);
             }
-            let number = usize::from(postings.fields.get(entry).copied().unwrap_or(0));
-            let (field, at) = (&mut self.fields[number], (self.rows.len() - 1) % BLOCK);
+            let (field, at) = (&mut self.fields[usize::from(number)], (self.rows.len() - 1) % BLOCK);
             self.in_block |= 1 << number;
-            field.counts[at] = count;
+            field.counts[at] = field.counts[at].saturating_add(count);
             if let Some(own) = positions.split_off(..count as usize) {
                 field.positions.add(at, own);
                 field.has_positions = true;
@@ -63,17 +72,21 @@ impl ListEncoder {
         }
     }
 
-    fn end_block<'a>(&mut self, lengths: &impl Fn(usize) -> LengthCodes<'a>) {
+    fn end_block(&mut self) {
         let (block, rows) = (self.tfs.len() / BLOCK, &self.rows[self.tfs.len()..]);
         let (mut tfs, mut row_lengths) = ([0f32; BLOCK], [0f32; BLOCK]);
         for number in set_bits(self.in_block) {
             let (field, norm) = (&mut self.fields[number], self.norms[number]);
             let counts = &mut field.counts[..rows.len()];
-            // Only a list of more than one block has bounds.
+            // Only a list of more than one block has bounds, or an appendix.
             if self.rows.len() >= BLOCK {
-                lengths(number).gather(rows, &mut row_lengths);
+                self.lengths.field(number).gather(rows, &mut row_lengths);
                 for ((tf, &count), &length) in tfs.iter_mut().zip(&*counts).zip(&row_lengths) {
                     *tf += norm.tf(count, length);
+                }
+                field.rows += counts.iter().filter(|&&count| count > 0).count();
+                if self.short_fields >> number & 1 != 0 {
+                    field.own.extend(rows.iter().copied().zip(counts.iter().copied()).filter(|&(_, count)| count > 0));
                 }
             }
             if field.has_positions {
@@ -88,18 +101,15 @@ impl ListEncoder {
     }
 
     /// Appends the list to `out`, unless it is empty, and starts a new one. The entry's offset is within `out`.
-    pub(crate) fn finish<'a>(
-        &mut self,
-        lengths: impl Fn(usize) -> LengthCodes<'a>,
-        out: &mut Vec<u8>,
-    ) -> Result<Option<Entry>> {
+    pub(super) fn finish(&mut self, out: &mut Vec<u8>) -> Result<Option<Entry>> {
         let Some(&last) = self.rows.last() else { return Ok(None) };
         if last >= self.shape.rows || !self.rows.is_sorted() {
             return Err(damaged("a list's rows"));
         }
-        self.end_block(&lengths);
+        self.end_block();
         let (offset, rows) = (out.len(), u32::try_from(self.rows.len()).map_err(|_| too_long())?);
         self.write_postings(out);
+        self.write_appendix(out)?;
         let postings = out.len() - offset;
         self.write_positions(out)?;
         let positions = out.len() - offset - postings;
@@ -134,6 +144,29 @@ impl ListEncoder {
             self.gaps.finish(blocks, out);
         }
         set_bits(self.in_list).for_each(|field| self.fields[field].column.finish(blocks, out));
+    }
+
+    #[expect(clippy::cast_possible_truncation, reason = "fields number at most 64")]
+    fn write_appendix(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        for number in set_bits(self.in_list) {
+            let field = &mut self.fields[number];
+            let (rows, own) = (std::mem::take(&mut field.rows), std::mem::take(&mut field.own));
+            if !has_appendix(self.rows.len(), self.in_list) {
+                continue;
+            }
+            let mut list = Vec::new();
+            // With most of the term's rows, a field is searched about as quickly in the term's list.
+            if !own.is_empty() && 2 * rows <= self.rows.len() {
+                let mut encoder = Self::new(self.shape, self.lengths.clone(), self.norms.clone(), 0);
+                for (row, count) in own {
+                    encoder.add(Postings { rows: &[row], fields: &[number as u8], counts: &[count], positions: &[] });
+                }
+                encoder.finish(&mut list)?;
+            }
+            put_varint(out, rows as u64);
+            put_bytes(out, &list);
+        }
+        Ok(())
     }
 
     fn write_positions(&mut self, out: &mut Vec<u8>) -> Result<()> {

@@ -8,10 +8,12 @@ use super::bytes::{Reader, put_bytes, put_varint};
 use super::dictionary::Line;
 use super::pairs::CommonWords;
 use super::{B, Norm, Shape, damaged};
-use crate::{Field, IndexSpec, MAX_FIELDS};
+use crate::{Field, IndexSpec, MAX_FIELDS, NEWER};
 
-/// Raised with any change to the bytes that a given text makes.
+/// Raised with any change that a reader must know of.
 const VERSION: u32 = 1;
+/// Raised with any other change to the bytes that a given text makes: to the choices that the layout leaves open.
+pub(crate) const WRITER_REVISION: u32 = 1;
 
 /// The parts of the body, in order.
 #[derive(Clone, Copy)]
@@ -30,6 +32,7 @@ pub(crate) enum Part {
 pub(crate) struct Head {
     pub spec: IndexSpec,
     pub analyser: u32,
+    pub writer: u32,
     pub shape: Shape,
     pub fields: Vec<FieldHead>,
     pub totals: Totals,
@@ -89,7 +92,10 @@ impl Head {
         let mut bytes = Vec::new();
         let put = |out: &mut Vec<u8>, numbers: &[u64]| numbers.iter().for_each(|&number| put_varint(out, number));
         let (out, Shape { rows, fields, dense_from }) = (&mut bytes, self.shape);
-        put(out, &[VERSION.into(), self.analyser.into(), rows.into(), dense_from.into(), fields as u64]);
+        put(
+            out,
+            &[VERSION.into(), self.analyser.into(), self.writer.into(), rows.into(), dense_from.into(), fields as u64],
+        );
         for (Field { name, weight }, field) in self.spec.fields.iter().zip(&self.fields) {
             put_bytes(out, name.as_bytes());
             out.extend([weight, &field.average].map(|number| number.to_le_bytes()).as_flattened());
@@ -106,18 +112,18 @@ impl Head {
         bytes
     }
 
-    /// Reads the head of a body of `length` bytes.
+    /// Reads the head of a body of `length` bytes. Whatever follows the values that it knows is optional.
     pub(crate) fn read(bytes: &[u8], length: u64) -> Result<Self> {
         let (reader, wrong) = (&mut Reader::new(bytes, "its head"), || damaged("its head"));
         let text = |reader: &mut Reader| String::from_utf8(reader.bytes()?.into()).map_err(|_| wrong());
         let version: u32 = reader.varint()?;
         if version != VERSION {
             return Err(Error::input(format_args!(
-                "the search index has layout {version}, and this is layout {VERSION}"
+                "the search index has layout {version}, and this tatami reads layout {VERSION}"
             ))
-            .with_hint("`tatami index` builds it again"));
+            .with_hint(NEWER));
         }
-        let analyser = reader.varint()?;
+        let (analyser, writer) = (reader.varint()?, reader.varint()?);
         let shape = Shape { rows: reader.varint()?, dense_from: reader.varint()?, fields: reader.varint()? };
         let (mut spec, mut fields) = (IndexSpec { fields: Vec::new(), stem: None }, Vec::new());
         for _ in 0..shape.fields.min(MAX_FIELDS + 1) {
@@ -133,7 +139,10 @@ impl Head {
             });
         }
         let stem = text(reader)?;
-        spec.stem = (!stem.is_empty()).then(|| stem.parse()).transpose().map_err(|_| wrong())?;
+        spec.stem = (!stem.is_empty()).then(|| stem.parse()).transpose().map_err(|_| {
+            Error::input(format_args!("the search index needs a stemmer for {stem:?}, which this tatami lacks"))
+                .with_hint(NEWER)
+        })?;
         let mut numbers = [0; 9];
         numbers.iter_mut().try_for_each(|number| reader.varint().map(|value| *number = value))?;
         let [terms, postings, position_bytes, pairs, sizes @ ..] = numbers;
@@ -149,7 +158,7 @@ impl Head {
             && samples.len() as u64 == (sizes[Part::Table as usize] / size_of::<Line>() as u64).div_ceil(stride);
         let totals = Totals { terms, postings, position_bytes, pairs };
         is_sound
-            .then_some(Self { spec, analyser, shape, fields, totals, sizes, common, samples, stride })
+            .then_some(Self { spec, analyser, writer, shape, fields, totals, sizes, common, samples, stride })
             .ok_or_else(wrong)
     }
 }

@@ -35,6 +35,11 @@ impl Shape {
     }
 }
 
+/// Whether a list of this many postings in these fields ends with what it knows of each field alone.
+pub(super) fn has_appendix(postings: usize, fields: u64) -> bool {
+    postings > BLOCK && !fields.is_power_of_two()
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Rows<'a> {
     Sparse(Sparse<'a>),
@@ -51,7 +56,9 @@ pub(crate) struct List<'a> {
     /// The counts in the first of them, and in the others.
     counts: Column<'a>,
     more_counts: Vec<Column<'a>>,
-    count_bias: u32,
+    /// Padded.
+    appendix: &'a [u8],
+    shape: Shape,
 }
 
 impl<'a> List<'a> {
@@ -78,7 +85,26 @@ impl<'a> List<'a> {
         for _ in 1..fields.count_ones() {
             more_counts.push(column()?);
         }
-        Ok(Self { entry, rows, summary, fields, counts, more_counts, count_bias: shape.count_bias() })
+        Ok(Self { entry, rows, summary, fields, counts, more_counts, appendix: reader.rest, shape })
+    }
+
+    /// The shortest list with all the postings in `field`, which is one of this list's; and how many they are, if the
+    /// index says so. Only the term's whole list has positions.
+    pub(crate) fn in_field(&self, field: usize) -> Result<(Self, Option<u32>)> {
+        if !has_appendix(self.entry.rows as usize, self.fields) {
+            return Ok((self.clone(), self.fields.is_power_of_two().then_some(self.entry.rows)));
+        }
+        let mut reader = Reader::new(self.appendix, "a list");
+        for _ in 0..self.place_of_field(field) {
+            reader.varint::<u32>()?;
+            reader.bytes()?;
+        }
+        let (rows, size): (u32, usize) = (reader.varint()?, reader.varint()?);
+        if size == 0 {
+            return Ok((self.clone(), Some(rows)));
+        }
+        let own = Self::read(reader.take_padded(size)?, Entry { rows, ..self.entry }, self.shape)?;
+        if own.fields == 1 << field { Ok((own, Some(rows))) } else { Err(damaged("a field's list")) }
     }
 
     /// Puts the list's first rows within `rows` in `out`, with their places: `limit` of them and at most a block more.
@@ -107,6 +133,11 @@ impl<'a> List<'a> {
         Ok(())
     }
 
+    /// Tells this list from every other of its index.
+    pub(crate) fn identity(&self) -> (u64, u64) {
+        (self.entry.offset, self.fields)
+    }
+
     fn place_of_field(&self, field: usize) -> usize {
         (self.fields & low_bits(field)).count_ones() as usize
     }
@@ -125,7 +156,7 @@ impl<'a> List<'a> {
     pub(crate) fn counts(&self, level: Level, field: usize, batch: &Batch, out: &mut Buffer<u32>) {
         out.reserve(batch.len);
         let column = self.column(field);
-        dispatch!(level, simd => column.gather(simd, &batch.places, batch.len, self.count_bias, out));
+        dispatch!(level, simd => column.gather(simd, &batch.places, batch.len, self.shape.count_bias(), out));
     }
 
     /// The positions in `field`, which is one of the list's, given the bytes at [`Entry::positions_range`].
@@ -138,7 +169,7 @@ impl<'a> List<'a> {
             data: reader.rest,
             postings,
             counts: *self.column(field),
-            count_bias: self.count_bias,
+            count_bias: self.shape.count_bias(),
         })
     }
 }

@@ -26,8 +26,7 @@ use tatami_runtime::Error;
 pub(crate) use bounds::{B, Bound, Norm};
 pub(crate) use dense::Dense;
 pub(crate) use dictionary::{Dictionary, Entry};
-pub(crate) use encoder::ListEncoder;
-pub(crate) use head::{Head, Part};
+pub(crate) use head::{Head, Part, WRITER_REVISION};
 pub(crate) use lengths::{LengthCodes, Lengths};
 pub(crate) use list::{List, Rows, Shape};
 pub(crate) use positions::{Positions, Span};
@@ -40,11 +39,12 @@ pub(crate) const BLOCK: usize = 64;
 pub(crate) const PADDING: usize = 64;
 
 /// Some of a term's occurrences: one entry for each row and field that has the term, ascending by row and then field.
+/// An entry may be followed by another of the same row and field, which goes on with it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Postings<'a> {
     /// Each entry's row.
     pub rows: &'a [u32],
-    /// Each entry's field; empty if all are the first.
+    /// Each entry's field.
     pub fields: &'a [u8],
     /// How often the term occurs in each entry.
     pub counts: &'a [u32],

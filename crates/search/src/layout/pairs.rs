@@ -72,7 +72,12 @@ struct Word {
 }
 
 /// An occurrence of a pair: its second word, its field, and its row within the stretch in two bytes.
+/// Or [`REPEAT`], and in three bytes how many more times the pair before it occurs in that field of that row.
 type Note = [u8; 4];
+/// The number of no word.
+const REPEAT: u8 = u8::MAX;
+/// In a field with more room than this, pairs are counted before they are noted.
+const MOST_NOTED_SINGLY: usize = 1 << 18;
 
 pub(super) struct PairFinder {
     fewest_tokens: u64,
@@ -107,7 +112,7 @@ impl PairFinder {
         self.words.sort_by_key(|word| word.entry.offset);
         self.lists.push(&[0; PADDING])?;
         self.lists.seal()?;
-        let (shape, lengths) = (encoder.shape, &*encoder.lengths);
+        let (shape, lengths) = (encoder.list.shape, &*encoder.list.lengths);
         let stretches = if self.words.is_empty() { Vec::new() } else { stretches(shape, lengths) };
 
         let (mut notes, mut starts) = (Spill::new(resources.share(50)), Vec::new());
@@ -139,7 +144,7 @@ impl PairFinder {
         }
         let mut text = vec![0; starts[starts.len() - 1] + 2 * PADDING];
         let (level, mut lists) = (Level::new(), self.lists.bytes()?);
-        let (mut batch, mut spans, mut found) = (Batch::new(), Buffer::new(0), Buffer::new(0));
+        let (mut batch, mut spans, mut fits) = (Batch::new(), Buffer::new(0), true);
         for (word, mark) in self.words.iter().zip(1..=u8::MAX) {
             if usize::from(mark).is_multiple_of(READS_PER_MAPPING) {
                 lists = self.lists.bytes()?;
@@ -148,16 +153,21 @@ impl PairFinder {
             list.scan(level, rows.clone(), rows.len() + 1, &mut batch)?;
             for field in set_bits(list.fields) {
                 let positions = list.positions(&lists[word.entry.positions_range().start as usize..], field)?;
-                positions.decode(level, &batch.places[..batch.len], &mut spans, &mut found)?;
-                let mut found = found.iter();
-                for (&row, span) in batch.rows().iter().zip(&*spans) {
+                positions.spans(level, &batch.places[..batch.len], &mut spans)?;
+                dispatch!(level, simd => for (&row, &span) in batch.rows().iter().zip(&*spans) {
                     let cell = (row - rows.start) as usize * shape.fields + field;
                     let room = &mut text[starts[cell]..starts[cell + 1].saturating_sub(1).max(starts[cell])];
-                    for &position in found.by_ref().take(span.count as usize) {
-                        *room.get_mut(position as usize).ok_or_else(|| damaged("a position"))? = mark;
-                    }
-                }
+                    positions.visit(simd, span, #[inline(always)] |positions| for &position in positions {
+                        match room.get_mut(position as usize) {
+                            Some(token) => *token = mark,
+                            None => fits = false,
+                        }
+                    });
+                });
             }
+        }
+        if !fits {
+            return Err(damaged("a position"));
         }
         let pairs = dispatch!(level, simd => find_pairs(simd, &text, &starts, shape.fields));
 
@@ -190,19 +200,38 @@ fn stretches(shape: Shape, lengths: &Lengths) -> Vec<Range<u32>> {
 /// Each pair of marks in `text`, as its first word and its note. `starts` has where each field of each row starts.
 #[inline(always)]
 fn find_pairs<S: Simd>(simd: S, text: &[u8], starts: &[usize], fields: usize) -> Vec<(u8, Note)> {
-    let mut pairs = Vec::with_capacity(text.len() / 8);
+    let mut pairs = Vec::with_capacity(text.len().min(MOST_NOTED_SINGLY) / 2);
     for (cell, room) in starts.windows(2).enumerate() {
         let (field, [low, high]) = ((cell % fields) as u8, ((cell / fields) as u16).to_le_bytes());
-        for start in (room[0]..room[1]).step_by(64) {
-            let firsts = u8x64::load_array_ref(simd, window(text, start));
-            let seconds = u8x64::load_array_ref(simd, window(text, start + 1));
-            let both = firsts.min(seconds).simd_ne(0).to_bitmask() & low_bits(room[1] - start);
-            for at in set_bits(both) {
-                pairs.push((text[start + at] - 1, [text[start + at + 1] - 1, field, low, high]));
+        let (room, note) = (room[0]..room[1], |[first, second]: [u8; 2]| (first, [second, field, low, high]));
+        if room.len() <= MOST_NOTED_SINGLY {
+            visit_pairs(simd, text, room, |pair| pairs.push(note(pair)));
+            continue;
+        }
+        let mut counts = vec![0u32; 1 << 16];
+        visit_pairs(simd, text, room, |pair| counts[usize::from(u16::from_be_bytes(pair))] += 1);
+        for (pair, mut left) in (0..=u16::MAX).map(u16::to_be_bytes).zip(counts).filter(|&(_, count)| count > 0) {
+            pairs.push(note(pair));
+            while left > 1 {
+                let more = (left - 1).min((1 << 24) - 1);
+                pairs.push((pair[0], (more << 8 | u32::from(REPEAT)).to_le_bytes()));
+                left -= more;
             }
         }
     }
     pairs
+}
+
+/// Shows `visit` the two words of each pair of marks that starts in `room`.
+#[inline(always)]
+fn visit_pairs<S: Simd>(simd: S, text: &[u8], room: Range<usize>, mut visit: impl FnMut([u8; 2])) {
+    for start in room.clone().step_by(64) {
+        let firsts = u8x64::load_array_ref(simd, window(text, start));
+        let seconds = u8x64::load_array_ref(simd, window(text, start + 1));
+        for at in set_bits(firsts.min(seconds).simd_ne(0).to_bitmask() & low_bits(room.end - start)) {
+            visit([text[start + at] - 1, text[start + at + 1] - 1]);
+        }
+    }
 }
 
 /// Encodes the pairs that start with word `first`, given each stretch's first row and the start of its record.
@@ -219,11 +248,15 @@ fn encode_pairs(
         for &(first_row, start) in records {
             let record: &[Note] = notes[start..].as_chunks().0;
             let [from, to] = [first, first + 1].map(|word| words + 1 + u32_at(record, word) as usize);
-            for &[second, field, low, high] in &record[from..to] {
+            let mut latest = Note::default();
+            for &note in &record[from..to] {
+                let times = if note[0] == REPEAT { u32::from_le_bytes(note) >> 8 } else { 1 };
+                latest = if note[0] == REPEAT { latest } else { note };
+                let [second, field, low, high] = latest;
                 let (rows, fields, counts) = &mut lists[usize::from(second)];
                 let row = first_row + u32::from(u16::from_le_bytes([low, high]));
                 match counts.last_mut() {
-                    Some(count) if rows.last() == Some(&row) && fields.last() == Some(&field) => *count += 1,
+                    Some(count) if rows.last() == Some(&row) && fields.last() == Some(&field) => *count += times,
                     _ => {
                         rows.push(row);
                         fields.push(field);

@@ -10,35 +10,55 @@ use tatami_runtime::Result;
 
 use super::bytes::{u32_at, window};
 use super::column::Column;
-use super::packing::{Packer, Unpacker, bits_of, pack};
+use super::packing::{Packer, Unpacker, bits_of, extract, pack, width_of};
 use super::{BLOCK, damaged};
 use crate::vector::{Buffer, LANES, last_lane, prefetch, running_sum, store};
 
 /// A block's bits are counted in 32 bits.
 pub(super) const MAX_BLOCK_BYTES: usize = 1 << 29;
 
+/// A block's widths are chosen at its end. When it has this many gaps waiting, they are packed for the time being.
+const MOST_LOOSE_GAPS: usize = 1 << 16;
+
 /// The positions of one field of a term.
 #[derive(Clone, Default)]
 pub(super) struct PositionWriter {
-    /// Those of the open block.
+    /// The earlier gaps of the open block: runs of a count, a width and the packed values.
+    packed: Vec<(usize, u32, Vec<u8>)>,
+    /// The later ones.
     gaps: Vec<u32>,
     widths: Vec<u32>,
+    /// The least that the latest posting's next position can be.
+    next: u32,
     pub starts: Vec<usize>,
     pub data: Vec<u8>,
 }
 
 impl PositionWriter {
-    /// Adds the positions of posting `at` of the open block.
+    /// Adds positions to posting `at` of the open block.
     #[inline]
     pub(super) fn add(&mut self, at: usize, positions: &[u32]) {
-        let (mut next, mut all) = (0u32, 1);
+        let (mut next, mut all) = (if at < self.widths.len() { self.next } else { 0 }, 1);
         self.gaps.extend(positions.iter().map(|&position| {
             let gap = position.wrapping_sub(next);
             (next, all) = (position.wrapping_add(1), all | gap);
             gap
         }));
-        self.widths.resize(at, 0);
-        self.widths.push(bits_of(all));
+        self.widths.resize(at + 1, 0);
+        (self.next, self.widths[at]) = (next, self.widths[at].max(bits_of(all)));
+        if self.gaps.len() >= MOST_LOOSE_GAPS {
+            self.pack_gaps();
+        }
+    }
+
+    #[cold]
+    fn pack_gaps(&mut self) {
+        let (width, mut bytes) = (width_of(&self.gaps), Vec::new());
+        pack(&self.gaps, width, &mut bytes);
+        bytes.extend([0; size_of::<u64>()]);
+        bytes.shrink_to_fit();
+        self.packed.push((self.gaps.len(), width, bytes));
+        self.gaps.clear();
     }
 
     /// Closes block `block`, whose postings have these counts.
@@ -53,7 +73,7 @@ impl PositionWriter {
             self.widths.iter().zip(counts).map(|(&width, &count)| width.max(base) as usize * count as usize).sum()
         };
         // A table costs time as well as room, so it must save twice its size.
-        let tries = if self.gaps.len() < 2 * counts.len() { 0..1 } else { 0..4 };
+        let tries = if self.packed.is_empty() && self.gaps.len() < 2 * counts.len() { 0..1 } else { 0..4 };
         let costs = tries.map(|extra| (extra, bits(extra)));
         let (extra, bits) =
             costs.min_by_key(|&(extra, bits)| bits + 2 * extra as usize * counts.len()).unwrap_or((0, 0));
@@ -61,17 +81,30 @@ impl PositionWriter {
         self.widths.iter_mut().for_each(|width| *width = width.saturating_sub(base));
         self.data.push(((base - 1) | extra << 5) as u8);
         pack(&self.widths, extra, &mut self.data);
+        let runs = self.widths.iter().zip(counts).map(|(&width, &count)| (base + width, count));
         Packer::append(&mut self.data, bits, |packer| {
-            let mut gaps = self.gaps.iter();
-            if extra == 0 {
-                return gaps.for_each(|&gap| packer.put(gap, base));
-            }
-            for (&width, &count) in self.widths.iter().zip(counts) {
-                gaps.by_ref().take(count as usize).for_each(|&gap| packer.put(gap, base + width));
+            let loose = self.gaps.iter().copied();
+            if self.packed.is_empty() && extra == 0 {
+                loose.for_each(|gap| packer.put(gap, base));
+            } else if self.packed.is_empty() {
+                put_runs(packer, runs, loose);
+            } else {
+                let packed = self.packed.drain(..).flat_map(|(count, width, bytes)| {
+                    (0..count).map(move |at| extract(&bytes, at * width as usize, width))
+                });
+                put_runs(packer, runs, packed.chain(loose));
             }
         });
         self.gaps.clear();
         self.widths.clear();
+    }
+}
+
+/// Puts `gaps` in runs that each have a width and a count.
+#[inline]
+fn put_runs(packer: &mut Packer, runs: impl Iterator<Item = (u32, u32)>, mut gaps: impl Iterator<Item = u32>) {
+    for (width, count) in runs {
+        gaps.by_ref().take(count as usize).for_each(|gap| packer.put(gap, width));
     }
 }
 
@@ -152,6 +185,17 @@ impl<'a> Positions<'a> {
     pub(crate) fn read<S: Simd>(&self, simd: S, span: Span, shift: u32) -> PositionReader<'a, S> {
         let unpacker = Unpacker::new(simd, self.data, span.bit, span.width);
         PositionReader { unpacker, before: u32x16::splat(simd, shift.wrapping_sub(1)) }
+    }
+
+    /// Shows a posting's positions to `visit`, a few at a time.
+    #[inline(always)]
+    pub(super) fn visit<S: Simd>(&self, simd: S, span: Span, mut visit: impl FnMut(&[u32])) {
+        let (mut reader, mut left) = (self.read(simd, span, 0), span.count as usize);
+        while left > 0 {
+            let count = left.min(LANES);
+            visit(&reader.next(simd).to_array()[..count]);
+            left -= count;
+        }
     }
 
     /// Finds the `spans` at the ascending `places`, and puts the positions of one after another in `out`.

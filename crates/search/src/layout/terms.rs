@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch};
 use tatami_runtime::Result;
 use tatami_storage::{Paged, View};
 
@@ -13,6 +13,8 @@ use crate::vector::{Batch, Buffer};
 
 /// How many bytes of lists are read at a time.
 const READ_AHEAD: u64 = 1 << 20;
+/// How many positions are handed over at a time: few enough to stay in the cache.
+const PIECE_POSITIONS: usize = 2048;
 
 pub(crate) struct Terms<'a> {
     head: &'a Head,
@@ -86,7 +88,7 @@ impl<'a> Terms<'a> {
         &self.term
     }
 
-    /// Shows the term's postings to `visit`, about a block at a time.
+    /// Shows the term's postings to `visit`, a piece at a time.
     pub(crate) fn read(&mut self, visit: &mut dyn FnMut(Postings)) -> Result<()> {
         let (entry, shape, level) = (self.entry, self.head.shape, Level::new());
         let end = entry.positions_range().end;
@@ -97,38 +99,52 @@ impl<'a> Terms<'a> {
         let bytes = &self.lists[(entry.offset - self.lists_offset) as usize..(end - self.lists_offset) as usize];
         let list = List::read(bytes, entry, shape)?;
         let mut fields = set_bits(list.fields)
-            .map(|field| {
-                let positions = list.positions(&bytes[entry.postings as usize..], field)?;
-                Ok((field as u8, positions, Buffer::new(0), Buffer::new(0), 0))
-            })
+            .map(|field| Ok((field as u8, list.positions(&bytes[entry.postings as usize..], field)?, Buffer::new(0))))
             .collect::<Result<Vec<_>>>()?;
         let (mut batch, mut from, mut unread) = (Batch::new(), 0, entry.positions as usize * 8);
         while from < shape.rows {
             from = list.scan(level, from..shape.rows, BLOCK, &mut batch)?;
-            for (_, positions, spans, found, taken) in &mut fields {
-                positions.decode(level, &batch.places[..batch.len], spans, found)?;
-                *taken = 0;
+            for (_, positions, spans) in &mut fields {
+                positions.spans(level, &batch.places[..batch.len], spans)?;
+                let count = spans[..batch.len].iter().map(|span| span.count as usize).sum();
+                unread = unread.checked_sub(count).ok_or_else(|| damaged("a list's positions"))?;
             }
-            let Piece { rows, fields: numbers, counts, positions } = &mut self.piece;
-            for (at, &row) in batch.rows().iter().enumerate() {
-                for (field, _, spans, found, taken) in fields.iter_mut().filter(|field| field.2[at].count > 0) {
-                    let own: &[u32] = &found[*taken..*taken + spans[at].count as usize];
-                    if !own.is_sorted_by(|a, b| a < b) || own.len() > unread {
-                        return Err(damaged("a list's positions"));
-                    }
-                    rows.push(row);
-                    numbers.push(*field);
-                    counts.push(spans[at].count);
-                    positions.extend_from_slice(own);
-                    (*taken, unread) = (*taken + own.len(), unread - own.len());
+            let mut ascends = true;
+            dispatch!(level, simd => for (at, &row) in batch.rows().iter().enumerate() {
+                for (field, positions, spans) in fields.iter().filter(|(_, _, spans)| spans[at].count > 0) {
+                    let mut last = None;
+                    positions.visit(simd, spans[at], #[inline(always)] |some| {
+                        ascends &= last < some.first().copied() && some.is_sorted_by(|a, b| a < b);
+                        last = some.last().copied();
+                        self.piece.add(row, *field, some, visit);
+                    });
                 }
+            });
+            if !ascends {
+                return Err(damaged("a list's positions"));
             }
-            if !rows.is_empty() {
-                visit(Postings { rows, fields: numbers, counts, positions });
-            }
-            [rows, counts, positions].into_iter().for_each(Vec::clear);
-            numbers.clear();
         }
+        self.piece.hand_over(visit);
         Ok(())
+    }
+}
+
+impl Piece {
+    #[inline]
+    fn add(&mut self, row: u32, field: u8, positions: &[u32], visit: &mut dyn FnMut(Postings)) {
+        self.rows.push(row);
+        self.fields.push(field);
+        self.counts.push(positions.len() as u32);
+        self.positions.extend(positions.iter().copied());
+        if self.positions.len() >= PIECE_POSITIONS {
+            self.hand_over(visit);
+        }
+    }
+
+    fn hand_over(&mut self, visit: &mut dyn FnMut(Postings)) {
+        let Self { rows, fields, counts, positions } = self;
+        visit(Postings { rows, fields, counts, positions });
+        [rows, counts, positions].into_iter().for_each(Vec::clear);
+        fields.clear();
     }
 }

@@ -3,25 +3,25 @@
 //! The bytes depend on the postings and the rounded lengths alone: not on ranges, threads or memory.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use tatami_runtime::{Error, Resources, Result};
 
 use super::dictionary::DictionaryWriter;
+use super::encoder::ListEncoder;
 use super::head::{FieldHead, Totals};
 use super::pairs::{CommonWords, PairFinder};
-use super::{Entry, Head, Lengths, ListEncoder, PADDING, Part, Postings, Shape};
+use super::{Entry, Head, Lengths, PADDING, Part, Postings, Shape, WRITER_REVISION};
 use crate::{IndexSpec, analyser};
 
 /// A term in at least one row of this many is stored as a bitmap.
 const DENSE_SHARE: u32 = 16;
+/// The shortest fields, up to one token in this many together, get lists of their own.
+const SHORT_SHARE: u64 = 8;
 
 /// Encodes a range of terms.
 #[derive(Clone)]
 pub(crate) struct TermEncoder {
-    pub(super) shape: Shape,
-    pub(super) lengths: Arc<Lengths>,
-    list: ListEncoder,
+    pub(super) list: ListEncoder,
     /// Those of the open term.
     tokens: u64,
     encoded: EncodedTerms,
@@ -39,25 +39,25 @@ pub(crate) struct EncodedTerms {
 }
 
 impl TermEncoder {
-    /// Adds postings to the open term. They follow those added before, and never split a row.
+    /// Adds postings to the open term. They follow those added before.
     pub(crate) fn add(&mut self, postings: Postings) {
         let tokens: u64 = postings.counts.iter().map(|&count| u64::from(count)).sum();
         self.tokens += tokens;
         let field_tokens = &mut self.encoded.field_tokens;
-        if postings.fields.is_empty() || field_tokens.len() == 1 {
+        if field_tokens.len() == 1 {
             field_tokens[0] += tokens;
         } else {
             for (&field, &count) in postings.fields.iter().zip(postings.counts) {
                 field_tokens[usize::from(field)] += u64::from(count);
             }
         }
-        self.list.add(postings, |field| self.lengths.field(field));
+        self.list.add(postings);
     }
 
     /// Names the open term, which follows the one before. A term with no postings is left out.
     pub(crate) fn end_term(&mut self, term: &[u8]) {
         let (encoded, tokens) = (&mut self.encoded, std::mem::take(&mut self.tokens));
-        match self.list.finish(|field| self.lengths.field(field), &mut encoded.lists) {
+        match self.list.finish(&mut encoded.lists) {
             Ok(Some(entry)) => {
                 encoded.terms.extend_from_slice(term);
                 encoded.entries.push((encoded.terms.len(), tokens, entry));
@@ -124,6 +124,7 @@ impl<'a> IndexWriter<'a> {
         let head = Head {
             spec,
             analyser: analyser::VERSION,
+            writer: WRITER_REVISION,
             shape,
             fields,
             totals,
@@ -134,10 +135,10 @@ impl<'a> IndexWriter<'a> {
         };
         let (lists, terms, entries) = Default::default();
         let encoded = EncodedTerms { lists, terms, entries, field_tokens: vec![0; shape.fields], failure: None };
-        let list = ListEncoder::new(shape, head.norms());
+        let list = ListEncoder::new(shape, lengths.into(), head.norms(), short_fields(&tokens));
         Ok(Self {
             head,
-            encoder: TermEncoder { shape, lengths: Arc::new(lengths), list, tokens: 0, encoded },
+            encoder: TermEncoder { list, tokens: 0, encoded },
             body: Body { out, written: 0, dictionary: DictionaryWriter::new(&resources.share(15)) },
             pairs: PairFinder::new(tokens.iter().sum(), resources.share(25)),
             resources: resources.share(60),
@@ -170,13 +171,22 @@ impl<'a> IndexWriter<'a> {
             body.append(encoded, |_, _, _, _| Ok(()))
         })?;
         body.out.write_all(&[0; PADDING])?;
-        (0..head.shape.fields).try_for_each(|field| body.out.write_all(encoder.lengths.field(field).codes))?;
+        (0..head.shape.fields).try_for_each(|field| body.out.write_all(encoder.list.lengths.field(field).codes))?;
         head.sizes[Part::Lists as usize] = lists;
         head.sizes[Part::Pairs as usize] = body.written - lists + PADDING as u64;
         head.sizes[Part::Lengths as usize] = u64::from(head.shape.rows) * head.shape.fields as u64;
         body.dictionary.finish(&mut head, body.out)?;
         Ok(head.to_bytes())
     }
+}
+
+/// A bit for each field that is so short, like a title, that a search within it would mostly pass over other rows.
+fn short_fields(tokens: &[u64]) -> u64 {
+    let mut fields: Vec<usize> = (0..tokens.len()).collect();
+    fields.sort_by_key(|&field| tokens[field]);
+    let mut room = tokens.iter().sum::<u64>() / SHORT_SHARE;
+    let fits = |field: &usize| room.checked_sub(tokens[*field]).map(|left| room = left).is_some();
+    fields.into_iter().take_while(fits).map(|field| 1 << field).sum()
 }
 
 /// What a field's rounded lengths say of it, and their sum.

@@ -3,6 +3,9 @@
 use super::Occur;
 use crate::IndexSpec;
 
+/// Phones and word processors turn typed quotes into curly ones.
+const QUOTES: [(char, char); 3] = [('"', '"'), ('“', '”'), ('„', '“')];
+
 /// One piece of a query, with the sign and the field typed before it.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Lexeme<'a> {
@@ -91,7 +94,8 @@ impl<'a> Lexer<'a> {
             self.open_groups += 1;
             return Kind::Open;
         }
-        if let Some((phrase, after)) = self.rest.strip_prefix('"').and_then(|quoted| quoted.split_once('"')) {
+        let quoted = |(open, close): (char, char)| self.rest.strip_prefix(open)?.split_once(close);
+        if let Some((phrase, after)) = QUOTES.into_iter().find_map(quoted) {
             self.rest = after;
             return Kind::Quoted(phrase);
         }

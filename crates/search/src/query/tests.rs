@@ -50,6 +50,7 @@ fn fields_phrases_and_prefixes() {
         ("title:(a body:b) my notes:c", "title:a body:b my notes:c"),
         ("e-mail std::vec 图书馆", "\"e mail\" \"std vec\" \"图 书 馆\""),
         ("(Pars*) title:é**", "pars* title:e*"),
+        ("“a b” -„c d“", "\"a b\" -\"c d\""),
         ("std::ve*", "+std +ve*"),
         ("图书* *a a*b \"c*\"", "\"图 书\" a \"a b\" c"),
     ]);

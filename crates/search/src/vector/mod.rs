@@ -97,7 +97,15 @@ fn write_chosen<S: Simd>(simd: S, vectors: [u32x16<S>; 4], bits: u64, out: &mut 
     let out = &mut out[..64];
     for (quarter, vector) in vectors.into_iter().enumerate() {
         let before = (bits & low_bits(quarter * LANES)).count_ones() as usize;
-        store(vector.compress(SimdMask::from_bitmask(simd, bits >> (quarter * LANES) & 0xffff)), out, before);
+        let chosen = bits >> (quarter * LANES) & 0xffff;
+        if has_wide_shuffle(simd) {
+            store(vector.compress(SimdMask::from_bitmask(simd, chosen)), out, before);
+        } else {
+            // Two stores cost less than joining two halves.
+            let ((low, high), middle) = (vector.split(), before + (chosen & 0xff).count_ones() as usize);
+            low.compress(SimdMask::from_bitmask(simd, chosen & 0xff)).store_slice(&mut out[before..before + 8]);
+            high.compress(SimdMask::from_bitmask(simd, chosen >> 8)).store_slice(&mut out[middle..middle + 8]);
+        }
     }
 }
 

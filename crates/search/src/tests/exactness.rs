@@ -1,11 +1,12 @@
 //! Random queries, filters, parameters, splits and instruction sets.
 
 use fastrand::Rng;
-use tatami_runtime::Cancel;
-use tatami_search::{Index, IndexSpec, Ranking, Search, Segment};
+use tatami_runtime::{Cancel, Resources};
 
-use crate::corpus::{Text, levels, parse, query, segments, words};
-use crate::oracle::{Oracle, assert_ranks_all};
+use super::corpus::{Text, parse, query, segments, words};
+use super::oracle::{Oracle, assert_ranks_all};
+use crate::vector::levels;
+use crate::{Index, IndexSpec, Ranking, Search, Segment, merge};
 
 /// Set this in the environment for a longer run.
 const ROUNDS: &str = "TATAMI_TEST_ROUNDS";
@@ -110,7 +111,39 @@ fn rows_beyond_one_window_rank_as_brute_force_does() {
     );
     let case = Case::new("body", &text, &[66_000]);
     let long = words(random, 60);
-    for text in ["all w2", "+all -w1", "\"all w1\"", "\"all w9\"", "+(w3 w4 w1*) +all", "w20 w21 w22", &long] {
+    for text in [
+        "all w2",
+        "+all -w1",
+        "\"all w1\"",
+        "\"all w9\"",
+        "+(w3 w4 w1*) +all",
+        "w20 w21 w22",
+        "w39*",
+        "+all w7 w39*",
+        &long,
+    ] {
         case.check(text, random);
     }
+}
+
+#[test]
+fn queries_within_a_short_field_rank_as_brute_force_does() {
+    let random = &mut Rng::with_seed(8);
+    let rows = (0..1500).map(|row| vec![vec![words(random, 20)], vec![words(random, row % 3)]]).collect();
+    let case = Case::new("body,title^3", &Text(rows), &[100]);
+    for text in ["title:w1", "body:w1", "title:w30", "title:w1*", "+w1 +title:w1", "w2 -title:w1", "title:\"w1 w1\""] {
+        case.check(text, random);
+    }
+}
+
+#[test]
+fn a_huge_row_of_few_words_ranks_as_brute_force_does_and_merges() {
+    let text = Text::of(["a b".into(), "a a b a ".repeat(40_000) + "c a", "b a a".into()]);
+    let case = Case::new("body", &text, &[1]);
+    for text in ["a", "\"a a\"", "\"b a\"", "\"b b\"", "\"a b a c a\""] {
+        case.check(text, &mut Rng::with_seed(9));
+    }
+    let (parts, mut body): (Vec<_>, _) = (case.splits[1].iter().map(|index| (index, None)).collect(), Vec::new());
+    let head = merge(&parts, &mut body, &Resources::default()).unwrap();
+    assert!((head, body) == text.build(&case.spec, 0..3, &Resources::default()));
 }

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use fearless_simd::Level;
 use tatami_runtime::{Cancel, Resources};
-use tatami_search::{Hit, Index, IndexBuilder, IndexSpec, MatchMode, Query, Ranking, Search, Segment, TextRows};
 use tatami_storage::Paged;
+
+use crate::{Hit, Index, IndexBuilder, IndexSpec, MatchMode, Query, Ranking, Search, Segment, TextRows};
 
 /// By row and field, the elements.
 #[derive(Clone)]
@@ -106,14 +106,4 @@ pub fn query(random: &mut Rng, spec: &IndexSpec, depth: usize) -> String {
             format!("({})", (0..count).map(clause).collect::<String>())
         }
     }
-}
-
-/// Every instruction set that this CPU has.
-pub fn levels() -> Vec<Level> {
-    let mut levels = vec![Level::new(), Level::baseline()];
-    #[cfg(target_arch = "x86_64")]
-    levels
-        .extend([levels[0].as_avx2().map(Level::Avx2), levels[0].as_sse4_2().map(Level::Sse4_2)].into_iter().flatten());
-    levels.dedup_by_key(|level| std::mem::discriminant(level));
-    levels
 }

@@ -1,7 +1,7 @@
 //! Searches against a brute-force BM25F.
-#![allow(clippy::cast_possible_truncation, clippy::panic, clippy::unwrap_used)]
+#![allow(clippy::cast_possible_truncation)]
 
-mod corpus;
+pub(crate) mod corpus;
 mod damage;
 mod edges;
 mod exactness;

@@ -2,10 +2,11 @@
 
 use fastrand::Rng;
 use tatami_runtime::{Cancel, Resources, Result};
-use tatami_search::{Index, IndexSpec, Query, Ranking, Search, merge};
 use tatami_storage::Paged;
 
-use crate::corpus::{Text, levels, parse, query, segments};
+use super::corpus::{Text, parse, query, segments};
+use crate::vector::levels;
+use crate::{Index, IndexSpec, Query, Ranking, Search, merge};
 
 /// Runs everything on an index, and checks that whatever comes back is well formed.
 fn exercise(index: Index, queries: &[Query], random: &mut Rng) -> Result<()> {

@@ -4,10 +4,10 @@ use std::io::Write;
 
 use fastrand::Rng;
 use tatami_runtime::{Cancel, Resources};
-use tatami_search::{Index, IndexSpec, Ranking, Search};
 use tatami_storage::{Location, Paged, PagedWriter};
 
-use crate::corpus::{Text, parse, query, segments, top};
+use super::corpus::{Text, parse, query, segments, top};
+use crate::{Index, IndexSpec, Ranking, Search};
 
 #[test]
 fn a_cold_search_takes_two_round_trips_and_a_third_for_prefixes() {

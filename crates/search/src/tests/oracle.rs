@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tatami_search::query::{Leaf, Node, Occur, Pattern};
-use tatami_search::{Hit, IndexSpec, Ranking, TextRows, analyser};
+use crate::query::{Leaf, Node, Occur, Pattern};
+use crate::{Hit, IndexSpec, Ranking, TextRows, analyser};
 
 /// Stands between the elements of a list.
 const GAP: u32 = u32::MAX;

@@ -1,9 +1,9 @@
 //! Limits, odd sources and shared statistics.
 
 use tatami_runtime::{Cancel, ErrorKind, Resources};
-use tatami_search::{IndexSpec, MAX_PREFIX_TERMS, Ranking, Search, Segment, Statistics};
 
-use crate::corpus::{Text, parse, segments, top};
+use super::corpus::{Text, parse, segments, top};
+use crate::{IndexSpec, MAX_PREFIX_TERMS, Ranking, Search, Segment, Statistics};
 
 fn body() -> IndexSpec {
     IndexSpec::parse("body").unwrap()
