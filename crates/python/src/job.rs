@@ -32,7 +32,7 @@ pub fn watched<T: Send>(
         let (running, ended) = crossbeam_channel::bounded::<()>(0);
         let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || {
             let _running = running;
-            work(&resources)
+            resources.cancel.scope(|| work(&resources))
         })?;
         let mut watching = Ok(());
         while watching.is_ok() && py.detach(|| ended.recv_timeout(TICK)).is_err_and(|error| error.is_timeout()) {

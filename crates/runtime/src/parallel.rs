@@ -38,7 +38,7 @@ impl<T: Send + 'static> Pipeline<T> {
         let cancel = self.cancel.clone();
         self.results.push_back(result);
         if let Some(sender) = &self.sender {
-            let _ = sender.send(Box::new(move || drop(done.send(cancel.check().and_then(|()| task())))));
+            let _ = sender.send(Box::new(move || drop(done.send(cancel.check().and_then(|()| cancel.scope(task))))));
         }
         if self.threads > 1 && self.results.len() > 1 && self.workers.len() < self.threads {
             let tasks = self.receiver.clone();
@@ -132,7 +132,7 @@ impl Resources {
     ) -> Result<Vec<U>> {
         let items: Vec<T> = items.into_iter().collect();
         let threads = self.threads.min(items.len());
-        let run = |item| self.cancel.check().and_then(|()| work(item));
+        let run = |item| self.cancel.check().and_then(|()| self.cancel.scope(|| work(item)));
         if threads <= 1 {
             return items.into_iter().map(run).collect();
         }

@@ -1,5 +1,6 @@
 //! What a job may use, and how its caller watches and stops it.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::fs::File;
 use std::num::NonZero;
@@ -115,7 +116,28 @@ pub struct Cancel {
     deadline: Option<Instant>,
 }
 
+thread_local! {
+    static CURRENT: RefCell<Option<Cancel>> = const { RefCell::new(None) };
+}
+
 impl Cancel {
+    /// Runs `work` with this as the thread's switch. An open file outlives its jobs, and so cannot hold theirs.
+    pub fn scope<T>(&self, work: impl FnOnce() -> T) -> T {
+        struct Restore(Option<Cancel>);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0.take());
+            }
+        }
+        let _outer = Restore(CURRENT.replace(Some(self.clone())));
+        work()
+    }
+
+    /// Checks the switch of the innermost [`Cancel::scope`], if there is one.
+    pub fn check_current() -> Result<()> {
+        CURRENT.with_borrow(|current| current.as_ref().map_or(Ok(()), Self::check))
+    }
+
     /// The same switch, which also trips at `deadline`.
     #[must_use]
     pub fn with_deadline(&self, deadline: Instant) -> Self {

@@ -79,7 +79,7 @@ pub async fn run(
         let attempt = |served: &Served| {
             let resources = Resources { threads: 1, cancel: cancel.clone(), ..app.resources.clone() };
             let dataset = served.dataset.with_resources(resources);
-            job(&app, &dataset)
+            cancel.scope(|| job(&app, &dataset))
         };
         let mut served = app.source.served();
         let mut answer = attempt(&served);

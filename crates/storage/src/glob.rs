@@ -1,7 +1,7 @@
 //! Patterns of file names, matched one folder at a time so that only what can match is listed.
 
 use globset::{GlobBuilder, GlobMatcher};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Resources, Result};
 
 use crate::{Depth, Entry, Location};
 
@@ -16,45 +16,59 @@ impl Location {
     /// The files that match, in name order. `*`, `?`, `[a-z]` and `{a,b}` match within a name, and `**` any number of
     /// folders. As in a shell, only a pattern that starts with a dot matches a hidden name.
     pub fn glob(&self) -> Result<Vec<Entry>> {
-        let mut patterns = Vec::new();
-        let mut folder = self.clone();
+        // A key can hold brackets too, and only the server knows whether this is one.
+        if self.is_remote()
+            && !self.as_str().contains('*')
+            && let Some(file) = self.stat()?
+        {
+            return Ok(vec![file]);
+        }
+        let (mut patterns, mut folder) = (Vec::new(), self.clone());
         while folder.is_glob()
             && let Some(parent) = folder.parent()
         {
             patterns.insert(0, folder.name().to_owned());
             folder = parent;
         }
-        let mut found = Vec::new();
-        walk(&folder, &patterns, &mut found).map_err(|error| error.at(self))?;
+        let mut found = walk(folder, &patterns).map_err(|error| error.at(self))?;
         found.sort_unstable_by(|a, b| a.location.cmp(&b.location));
         Ok(found)
     }
 }
 
-fn walk(place: &Location, patterns: &[String], found: &mut Vec<Entry>) -> Result<()> {
-    let [pattern, rest @ ..] = patterns else {
-        found.extend(place.stat()?);
-        return Ok(());
-    };
-    let Some(wildcard) = pattern.find(WILDCARDS) else { return walk(&place.join(pattern), rest, found) };
-    if pattern == "**" {
-        let matcher = compile(&patterns.join("/"))?;
-        let skipped = place.join("-").as_str().len() - 1;
-        let wants_hidden = rest.iter().any(|pattern| pattern.starts_with('.'));
-        found.extend(place.list()?.into_iter().filter(|file| {
-            let name = &file.location.as_str()[skipped..];
-            matcher.is_match(name) && (wants_hidden || !name.split('/').any(|part| part.starts_with('.')))
-        }));
-        return Ok(());
+/// Goes down level by level, asking for all the folders of a level at once.
+fn walk(top: Location, patterns: &[String]) -> Result<Vec<Entry>> {
+    let (resources, mut places) = (top.io_resources(&Resources { threads: 1, ..Resources::default() }), vec![top]);
+    for (level, pattern) in patterns.iter().enumerate() {
+        let Some(wildcard) = pattern.find(WILDCARDS) else {
+            places = places.iter().map(|place| place.join(pattern)).collect();
+            continue;
+        };
+        if pattern == "**" {
+            let matcher = compile(&patterns[level..].join("/"))?;
+            let wants_hidden = patterns[level..].iter().any(|pattern| pattern.starts_with('.'));
+            let beneath = |place: &Location| {
+                let (mut files, skipped) = (place.list()?, place.join("-").as_str().len() - 1);
+                files.retain(|file| {
+                    let name = &file.location.as_str()[skipped..];
+                    matcher.is_match(name) && (wants_hidden || !name.split('/').any(|part| part.starts_with('.')))
+                });
+                Ok(files)
+            };
+            return Ok(resources.map(&places, beneath)?.concat());
+        }
+        let matcher = compile(pattern)?;
+        let matches = |found: &Location| {
+            matcher.is_match(found.name()) && found.name().starts_with('.') == pattern.starts_with('.')
+        };
+        let listings =
+            resources.map(&places, |place| place.listing(&pattern[..wildcard], Depth::Children))?.into_iter();
+        if level + 1 == patterns.len() {
+            return Ok(listings.flat_map(|listing| listing.files).filter(|file| matches(&file.location)).collect());
+        }
+        places = listings.flat_map(|listing| listing.folders).filter(matches).collect();
     }
-    let matcher = compile(pattern)?;
-    let matches = |name: &str| matcher.is_match(name) && name.starts_with('.') == pattern.starts_with('.');
-    let listing = place.listing(&pattern[..wildcard], Depth::Children)?;
-    if rest.is_empty() {
-        found.extend(listing.files.into_iter().filter(|file| matches(file.location.name())));
-        return Ok(());
-    }
-    listing.folders.iter().filter(|folder| matches(folder.name())).try_for_each(|folder| walk(folder, rest, found))
+    Ok(resources.map(&places, Location::stat)?.into_iter().flatten().collect())
 }
 
 fn compile(pattern: &str) -> Result<GlobMatcher> {

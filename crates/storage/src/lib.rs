@@ -5,6 +5,7 @@
 //! written by a [`PagedWriter`] and read through a [`View`].
 
 mod block;
+mod cache;
 mod distant;
 mod glob;
 mod intercept;

@@ -10,12 +10,15 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use tatami_runtime::{Error, ErrorKind, Result};
+use tatami_runtime::{Error, ErrorKind, Resources, Result};
 
 use crate::local::{Disk, UNFINISHED_PREFIX, UNFINISHED_SUFFIX};
 use crate::memory::Memory;
 use crate::s3::{Bucket, Variables};
-use crate::{Depth, Listing, Object, Output, Store};
+use crate::{Depth, Listing, Object, OpenFile, Output, Store};
+
+/// Calls in flight to a remote store: they wait on the network, not on a core.
+const REMOTE_CONCURRENCY: usize = 32;
 
 /// A local path or an `s3://bucket/key`, with the store that holds it.
 #[derive(Clone)]
@@ -43,7 +46,7 @@ pub struct Entry {
 impl Entry {
     /// Opens exactly this version of the file.
     pub fn open(&self) -> Result<Object> {
-        Object::open(&self.location, Some(self))
+        Ok(Object::new(&self.location, self.location.open_file(Some(self))?, Some(self.size), Some(&self.etag)))
     }
 }
 
@@ -69,6 +72,11 @@ impl Location {
     /// Reads an `s3://` URL, taking its settings from `variables` in place of the environment.
     pub fn on_s3(url: &str, variables: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
         let text = url.trim_end_matches('/');
+        if text.split('/').nth(2).is_some_and(|bucket| bucket.contains([':', '@'])) {
+            // The URL is not repeated, since it may hold a secret.
+            return Err(Error::usage("an s3:// URL names a bucket, with no keys, host or port")
+                .with_hint("set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL"));
+        }
         let bucket = Bucket::new(text, &Variables::new(variables)).map_err(|error| error.at(url))?;
         Ok(Self { text: text.into(), path: None, store: Arc::new(bucket) })
     }
@@ -81,6 +89,12 @@ impl Location {
     /// Whether a call takes a network round trip.
     pub fn is_remote(&self) -> bool {
         self.store.is_remote()
+    }
+
+    /// `resources`, with the threads for work that mostly waits for this store.
+    pub fn io_resources(&self, resources: &Resources) -> Resources {
+        let threads = if self.is_remote() { resources.threads.max(REMOTE_CONCURRENCY) } else { resources.threads };
+        Resources { threads, ..resources.clone() }
     }
 
     /// A file or folder beneath this folder.
@@ -142,7 +156,9 @@ impl Location {
         // The last link stays: download caches name files by links to content that changes its own name.
         let resolved =
             path.parent().zip(path.file_name()).and_then(|(folder, name)| Some(folder.canonicalize().ok()?.join(name)));
-        resolved.as_deref().unwrap_or(path).display().to_string()
+        // Names that are no UTF-8 must stay apart.
+        let chunks = resolved.as_deref().unwrap_or(path).as_os_str().as_encoded_bytes().utf8_chunks();
+        chunks.map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
     }
 
     /// The same name in another store.
@@ -177,17 +193,29 @@ impl Location {
     /// Whether both name one file, perhaps through links.
     pub fn same_file(&self, other: &Self) -> bool {
         let identity = |location: &Self| location.as_path()?.metadata().ok().map(|file| (file.dev(), file.ino()));
-        self.canonical() == other.canonical() || identity(self).is_some_and(|file| Some(file) == identity(other))
+        match (identity(self), identity(other)) {
+            (None, None) => self.canonical() == other.canonical(),
+            (ours, theirs) => ours == theirs,
+        }
     }
 
     /// Opens the file. On S3 this takes no round trip: the first read learns the version, and pins it.
     pub fn open(&self) -> Result<Object> {
-        Object::open(self, None)
+        Ok(Object::new(self, self.open_file(None)?, None, None))
     }
 
     /// Opens a file that is known to hold `size` bytes or more, to read within those. On S3 it saves asking.
     pub fn open_with_size(&self, size: u64) -> Result<Object> {
-        self.open().inspect(|object| object.assume_remote_size(size))
+        Ok(Object::new(self, self.open_file(None)?, Some(size), None))
+    }
+
+    /// Opens a file of `size` bytes whose name is never given to other content. On S3 a small one is fetched once.
+    pub fn open_immutable(&self, size: u64) -> Result<Object> {
+        Ok(Object::new(self, self.open_file(None)?, Some(size), Some("")))
+    }
+
+    fn open_file(&self, pin: Option<&Entry>) -> Result<Arc<dyn OpenFile>> {
+        self.store.open(self, pin).map_err(|error| error.at(self))
     }
 
     /// Whether this is the hidden name of an [`Output`] that is being written, or whose writer was killed.

@@ -5,34 +5,21 @@ use std::io::{self, Read};
 use std::iter::Sum;
 use std::ops::{Add, Range, Sub};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use bytes::{Buf, Bytes};
-use quick_cache::{Weighter, sync::Cache};
 use tatami_runtime::{Error, Result};
 
-use crate::{Block, Entry, Location, OpenFile, checksum};
+use crate::{Block, Entry, Location, OpenFile, cache, checksum};
 
 /// Remote ranges this close are fetched as one: the gap costs less than a request.
 const REMOTE_GAP: u64 = 32 << 10;
 /// Ranges are not joined past this length, so that requests run side by side and buffers can be freed apart.
 const MAX_JOINED: u64 = 8 << 20;
-/// How many bytes of remote blocks the process keeps.
-const CACHE_BYTES: u64 = 64 << 20;
+/// A remote file that is known to be this small is fetched whole: one request costs less than two.
+const SMALL_FILE: u64 = 256 << 10;
 /// A read of more than this is a scan, which would only flush the cache.
 const MAX_CACHED_READ: u64 = 2 << 20;
-
-static REMOTE_BLOCKS: LazyLock<Cache<(u64, Block), Bytes, ByLength>> =
-    LazyLock::new(|| Cache::with_weighter(4096, CACHE_BYTES, ByLength));
-
-#[derive(Clone)]
-struct ByLength;
-
-impl<K> Weighter<K, Bytes> for ByLength {
-    fn weight(&self, _: &K, bytes: &Bytes) -> u64 {
-        bytes.len() as u64 + 128
-    }
-}
 
 /// What has been read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -87,30 +74,39 @@ struct Shared {
     file: Arc<dyn OpenFile>,
     remote: bool,
     size: OnceLock<u64>,
+    /// What the cache calls the file, if it is fetched whole.
+    cached_as: Option<String>,
     reads: AtomicU64,
     bytes_read: AtomicU64,
     round_trips: AtomicU64,
 }
 
 impl Object {
-    pub(crate) fn open(location: &Location, pin: Option<&Entry>) -> Result<Self> {
+    /// Reads the `size` bytes of `file`, which is a layer over another object.
+    pub fn over(location: &Location, file: Arc<dyn OpenFile>, size: u64) -> Self {
+        Self::new(location, file, Some(size), None)
+    }
+
+    /// With a `size`, a remote store is not asked for one. With a `version` too, the size is that of the whole file.
+    pub(crate) fn new(location: &Location, file: Arc<dyn OpenFile>, size: Option<u64>, version: Option<&str>) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Ok(Self(Arc::new(Shared {
+        let remote = location.is_remote();
+        let size = size.filter(|_| remote);
+        let is_small = size.is_some_and(|size| (1..=SMALL_FILE).contains(&size));
+        Self(Arc::new(Shared {
             id: NEXT_ID.fetch_add(1, Relaxed),
             location: location.clone(),
-            file: location.store().open(location, pin).map_err(|error| error.at(location))?,
-            remote: location.store().is_remote(),
-            size: OnceLock::new(),
+            file,
+            remote,
+            size: size.map_or_else(OnceLock::new, OnceLock::from),
+            cached_as: version
+                .zip(size)
+                .filter(|_| is_small)
+                .map(|(version, size)| format!("{size} {version} {location}")),
             reads: AtomicU64::new(0),
             bytes_read: AtomicU64::new(0),
             round_trips: AtomicU64::new(0),
-        })))
-    }
-
-    pub(crate) fn assume_remote_size(&self, size: u64) {
-        if self.0.remote {
-            self.0.size.get_or_init(|| size);
-        }
+        }))
     }
 
     /// Where the file is.
@@ -148,6 +144,9 @@ impl Object {
 
     /// Reads the last `length` bytes, or all if there are fewer.
     pub fn read_tail(&self, length: u64) -> Result<Bytes> {
+        if let Some(&size) = self.0.size.get().filter(|_| self.0.remote) {
+            return self.read_range(size.saturating_sub(length)..size);
+        }
         let tail = self.placed(self.0.file.read_tail(length))?;
         self.count(std::slice::from_ref(&tail));
         Ok(tail)
@@ -166,15 +165,16 @@ impl Object {
 
     /// Reads blocks in one round trip, and checks them. Small remote reads are cached.
     pub fn read_blocks(&self, blocks: &[Block]) -> Result<Vec<Bytes>> {
-        if !self.0.remote || blocks.iter().fold(0u64, |sum, block| sum.saturating_add(block.length)) > MAX_CACHED_READ {
+        let is_scan = || blocks.iter().fold(0u64, |sum, block| sum.saturating_add(block.length)) > MAX_CACHED_READ;
+        if !self.0.remote || self.0.cached_as.is_some() || is_scan() {
             return self.fetch_blocks(blocks);
         }
-        let cached: Vec<_> = blocks.iter().map(|&block| REMOTE_BLOCKS.get(&(self.0.id, block))).collect();
+        let cached: Vec<_> = blocks.iter().map(|&block| cache::BLOCKS.get(&(self.0.id, block))).collect();
         let missing: Vec<_> =
             blocks.iter().zip(&cached).filter(|(_, hit)| hit.is_none()).map(|(&block, _)| block).collect();
         let mut fetched = missing.iter().zip(self.fetch_blocks(&missing)?).map(|(&block, bytes)| {
             // A copy, since a slice would keep the whole response alive.
-            REMOTE_BLOCKS.insert((self.0.id, block), Bytes::copy_from_slice(&bytes));
+            cache::BLOCKS.insert((self.0.id, block), Bytes::copy_from_slice(&bytes));
             bytes
         });
         Ok(cached.into_iter().filter_map(|hit| hit.or_else(|| fetched.next())).collect())
@@ -241,7 +241,14 @@ impl Object {
         if ranges.is_empty() {
             return Ok(Vec::new());
         }
-        self.placed(self.0.file.read(ranges)).inspect(|replies| self.count(replies))
+        let ask = |ranges| self.placed(self.0.file.read(ranges)).inspect(|replies| self.count(replies));
+        let Some(name) = &self.0.cached_as else { return ask(ranges) };
+        let all = 0..self.size()?;
+        let whole = cache::FILES.get_or_insert_with(name, || {
+            ask(std::slice::from_ref(&all)).map(|replies| Bytes::copy_from_slice(&replies[0]))
+        })?;
+        // Copies, since a slice would keep the whole file alive.
+        Ok(ranges.iter().map(|range| Bytes::copy_from_slice(&whole[index(range.start)..index(range.end)])).collect())
     }
 
     fn count(&self, replies: &[Bytes]) {
@@ -306,11 +313,8 @@ impl Read for Stream {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         if self.buffer.is_empty() && !self.unread.is_empty() {
             // Steps grow, so that a look at the start is cheap and a long read takes few round trips.
-            let step = self
-                .unread
-                .start
-                .saturating_mul(4)
-                .clamp(64 << 10, if self.object.is_remote() { 16 << 20 } else { 256 << 10 });
+            let (first, longest) = if self.object.is_remote() { (1 << 20, 32 << 20) } else { (64 << 10, 256 << 10) };
+            let step = self.unread.start.saturating_mul(4).clamp(first, longest);
             let end = self.unread.end.min(self.unread.start + step);
             self.buffer = self.object.read_range(self.unread.start..end)?;
             self.unread.start = end;

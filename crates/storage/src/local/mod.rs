@@ -45,16 +45,25 @@ impl Store for Disk {
         let levels = if depth == Depth::All { usize::MAX } else { 1 };
         let walk = WalkDir::new(root).follow_links(true).min_depth(1).max_depth(levels).into_iter();
         let mut listing = Listing::default();
-        for found in walk.filter_entry(|found| {
-            found.depth() > 1 || found.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())
-        }) {
-            let (metadata, found) = match found.and_then(|found| Ok((found.metadata()?, found))) {
-                Ok(found) => found,
-                // Others may delete files while we list.
-                Err(error) if error.io_error().is_some_and(is_missing) => continue,
+        let is_wanted = |path: &Path, depth: usize| {
+            depth > 1 || path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        };
+        let locate = |path: &Path| path.strip_prefix(root).map(|name| folder.join_path(name)).map_err(Error::internal);
+        for found in walk.filter_entry(|found| is_wanted(found.path(), found.depth())) {
+            let (metadata, location) = match found.and_then(|found| Ok((found.metadata()?, found))) {
+                Ok((metadata, found)) => (metadata, locate(found.path())?),
+                Err(error) if error.loop_ancestor().is_some() => continue,
+                // Others may delete files while we list. But a broken link stands for data that is missing, so it is
+                // listed, and fails whoever opens it.
+                Err(error) if error.io_error().is_some_and(is_missing) => {
+                    let path = error.path().filter(|path| error.depth() > 0 && is_wanted(path, error.depth()));
+                    if let Some((path, link)) = path.and_then(|path| Some((path, path.symlink_metadata().ok()?))) {
+                        listing.files.push(describe(locate(path)?, &link)?);
+                    }
+                    continue;
+                }
                 Err(error) => return Err(io::Error::from(error).into()),
             };
-            let location = folder.join_path(found.path().strip_prefix(root).map_err(Error::internal)?);
             if metadata.is_file() {
                 listing.files.push(describe(location, &metadata)?);
             } else if metadata.is_dir() && depth == Depth::Children {
@@ -117,5 +126,9 @@ fn describe(location: Location, metadata: &Metadata) -> Result<Entry> {
 
 /// A new or removed name survives a power cut only once its folder is synced.
 fn sync_folder(folder: &Path) -> Result<()> {
-    Ok(File::open(folder)?.sync_all()?)
+    match File::open(folder)?.sync_all() {
+        // Some network file systems have no such call: their server keeps a name before it answers.
+        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+        synced => Ok(synced?),
+    }
 }

@@ -1,5 +1,6 @@
 //! An S3 bucket as a [`Store`], through `object_store`.
 
+mod failure;
 mod read;
 mod session;
 mod settings;
@@ -15,8 +16,8 @@ use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use tatami_runtime::{Error, ErrorKind, Result};
 
-use crate::object::changed;
 use crate::{Depth, Entry, Listing, Location, OpenFile, Store, Upload};
+use failure::failure;
 use session::{Pending, Purpose, Session};
 use settings::Settings;
 pub(crate) use settings::Variables;
@@ -51,6 +52,14 @@ impl Bucket {
     {
         self.start(Purpose::General, request)?.wait()
     }
+
+    /// Like [`Bucket::call`], for a request that changes nothing, and so can be given up.
+    fn ask<T: Send + 'static, F>(&self, request: impl FnOnce(AmazonS3) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        self.start(Purpose::General, request)?.wait_unless_cancelled()
+    }
 }
 
 impl Store for Bucket {
@@ -63,7 +72,7 @@ impl Store for Bucket {
         if key.as_ref().is_empty() {
             return Ok(None);
         }
-        match self.call(|client| async move { client.head(&key).await.map_err(failure) }) {
+        match self.ask(|client| async move { client.head(&key).await.map_err(failure) }) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             found => Ok(Some(describe(file.clone(), &found?))),
         }
@@ -73,7 +82,7 @@ impl Store for Bucket {
         let key = key_of(folder)?;
         let root = if key.as_ref().is_empty() { String::new() } else { format!("{key}/") };
         let prefix = format!("{root}{prefix}");
-        let (objects, folders) = self.call(|client| async move {
+        let (objects, folders) = self.ask(|client| async move {
             let (mut objects, mut folders, mut page_token) = (Vec::new(), Vec::new(), None);
             loop {
                 let delimiter = (depth != Depth::All).then(|| "/".into());
@@ -124,7 +133,7 @@ impl Store for Bucket {
 }
 
 fn key_of(location: &Location) -> Result<Path> {
-    Path::parse(location.as_str().splitn(4, '/').nth(3).unwrap_or_default()).map_err(Error::usage)
+    Path::parse(location.as_str().splitn(4, '/').nth(3).unwrap_or_default()).map_err(|error| failure(error.into()))
 }
 
 fn describe(location: Location, object: &ObjectMeta) -> Entry {
@@ -134,27 +143,4 @@ fn describe(location: Location, object: &ObjectMeta) -> Entry {
 /// Servers quote an ETag in some replies and not in others.
 fn bare(etag: Option<&str>) -> String {
     etag.unwrap_or_default().trim_matches('"').to_owned()
-}
-
-fn failure(error: object_store::Error) -> Error {
-    use object_store::Error::{AlreadyExists, NotFound, PermissionDenied, Precondition, Unauthenticated};
-    let text = error.to_string();
-    let tag = |name: &str| Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0);
-    let reply = tag("Code").map(|code| format!("S3 answered {code}: {}", tag("Message").unwrap_or_default()));
-    let failed = |cause: &str| Error::new(ErrorKind::Io, reply.as_deref().unwrap_or(cause));
-    match &error {
-        _ if tag("Code") == Some("NoSuchBucket") => Error::new(ErrorKind::Io, "there is no such bucket"),
-        NotFound { .. } => Error::new(ErrorKind::NotFound, "there is no such object"),
-        AlreadyExists { .. } => Error::new(ErrorKind::AlreadyExists, "the object already exists"),
-        Precondition { .. } => changed(),
-        PermissionDenied { .. } | Unauthenticated { .. } => {
-            failed("S3 denied access").with_hint("check the credentials, and what they allow")
-        }
-        _ if text.contains("redirect") => failed("the bucket is in another region").with_hint("set AWS_REGION to it"),
-        _ => {
-            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-            let root = causes.last().map(ToString::to_string).filter(|root| !text.contains(root));
-            failed(&root.map_or_else(|| text.clone(), |root| format!("{text}: {root}")))
-        }
-    }
 }

@@ -10,6 +10,7 @@ use object_store::path::Path;
 use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStore};
 use tatami_runtime::Result;
 
+use super::session::Session;
 use super::{Bucket, bare, describe, failure, key_of};
 use crate::object::{changed, index};
 use crate::{Entry, Location, OpenFile};
@@ -33,7 +34,7 @@ impl RemoteFile {
 
     fn get_and_pin(&self, options: GetOptions) -> Result<Bytes> {
         let key = self.key.clone();
-        let (object, bytes) = self.bucket.call(|client| get(client, key, options))?;
+        let (object, bytes) = self.bucket.ask(|client| get(client, key, options))?;
         self.pin_to(&object).map(|()| bytes)
     }
 
@@ -44,7 +45,7 @@ impl RemoteFile {
 }
 
 async fn get(client: AmazonS3, key: Path, options: GetOptions) -> Result<(ObjectMeta, Bytes)> {
-    let head = options.head;
+    let (head, _connection) = (options.head, Session::current()?.connection().await);
     let reply = client.get_opts(&key, options).await.map_err(failure)?;
     Ok((reply.meta.clone(), if head { Bytes::new() } else { reply.bytes().await.map_err(failure)? }))
 }
@@ -76,7 +77,7 @@ impl OpenFile for RemoteFile {
     fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let (key, if_match) = (self.key.clone(), self.pin.get().map(|entry| format!("\"{}\"", entry.etag)));
         let requests: Vec<_> = ranges.iter().flat_map(pieces).collect();
-        let replies: Vec<_> = self.bucket.call(|client| {
+        let replies: Vec<_> = self.bucket.ask(|client| {
             let fetch = move |range: Range<u64>| {
                 let options =
                     GetOptions { range: Some(range.into()), if_match: if_match.clone(), ..GetOptions::default() };

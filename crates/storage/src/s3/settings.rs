@@ -72,8 +72,13 @@ impl Settings {
         settings.set("aws_bucket", bucket);
         settings.keep_first(&["aws_region", "aws_default_region"], profile.get("region"));
         settings.keep_first(&["aws_endpoint_url_s3", "aws_endpoint_url", "aws_endpoint"], profile.get("endpoint_url"));
+        settings.keep_first(&["aws_ca_bundle"], profile.get("ca_bundle"));
         settings.choose_credentials(variables, &profile)?;
         if let Some(endpoint) = settings.0.get("aws_endpoint_url_s3") {
+            if endpoint.contains('@') {
+                // Every error would repeat it.
+                return Err(Error::usage("the endpoint's URL must hold no user name or password"));
+            }
             let url = reqwest::Url::parse(endpoint).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
             let url = url.ok_or_else(|| {
                 Error::usage(format_args!("the endpoint {endpoint:?} is not an http:// or https:// URL"))
@@ -91,9 +96,11 @@ impl Settings {
     fn choose_credentials(&mut self, variables: &Variables, profile: &BTreeMap<String, String>) -> Result<()> {
         let anonymous = variables.is_on("AWS_SKIP_SIGNATURE") || variables.is_on("AWS_NO_SIGN_REQUEST");
         self.set(UNSIGNED, &anonymous.to_string());
+        // As in Amazon's own tools, a pod's role comes before a profile that nobody asked for.
+        let is_pod = variables.get("AWS_PROFILE").is_none() && ROLE_SOURCES[0].iter().all(|name| self.has(name));
         if anonymous {
             [KEY_ID, SECRET].iter().for_each(|name| self.set(name, "anonymous"));
-        } else if !self.has(KEY_ID) && profile.contains_key(KEY_ID) {
+        } else if !self.has(KEY_ID) && !is_pod && profile.contains_key(KEY_ID) {
             self.0.remove(TOKEN);
             self.0.extend(
                 [KEY_ID, SECRET, TOKEN].iter().filter_map(|&name| Some((name.to_owned(), profile.get(name)?.clone()))),

@@ -79,3 +79,21 @@ fn parents_end_at_the_top() {
     assert_eq!(ancestors("a//b/"), ["a/b", "a", "."]);
     assert_eq!(ancestors("file:///a/b"), ["/a/b", "/a", "/"]);
 }
+
+#[test]
+fn a_broken_link_is_not_passed_over_and_a_circular_one_is() {
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink("gone", folder.path().join("a.csv")).unwrap();
+    std::os::unix::fs::symlink(".", folder.path().join("here")).unwrap();
+    let folder = Location::from(folder.path());
+    let listed = folder.list().unwrap();
+    assert_eq!(listed.iter().map(|entry| entry.location.name()).collect::<Vec<_>>(), ["a.csv"]);
+    assert!(listed[0].open().is_err() && folder.join("b*").glob().unwrap().is_empty());
+}
+
+#[test]
+fn names_that_are_no_text_stay_apart() {
+    use std::os::unix::ffi::OsStrExt;
+    let name = |bytes| Location::from(std::path::Path::new(std::ffi::OsStr::from_bytes(bytes))).canonical();
+    assert_eq!([name(b"/\xE4"), name(b"/\xF6")], ["/\\xe4", "/\\xf6"]);
+}

@@ -123,3 +123,20 @@ fn listings_and_globs_are_in_name_order() {
         assert_eq!(glob("*.a"), ["x-1.a"]);
     });
 }
+
+#[test]
+fn any_name_is_listed_and_found_as_it_was_written() {
+    on_every_store(|folder| {
+        let all = ["a b", "a#?b", "a%2Fb", "a&=<b>", "a+b", "a[1]", "ü书"];
+        all.iter().for_each(|name| drop(folder.join(name).write(name.as_bytes(), false).unwrap()));
+        let listed = folder.list().unwrap();
+        assert_eq!(names(folder, &listed), all);
+        assert_eq!(listed.iter().map(|entry| entry.location.read().unwrap()).collect::<Vec<_>>(), all);
+        assert_eq!(names(folder, &folder.join("a+*").glob().unwrap()), ["a+b"]);
+        if folder.is_remote() {
+            assert_eq!(names(folder, &folder.join("a[1]").glob().unwrap()), ["a[1]"]);
+        }
+        folder.store().delete(&listed.into_iter().map(|entry| entry.location).collect::<Vec<_>>()).unwrap();
+        assert_eq!(folder.list().unwrap(), []);
+    });
+}

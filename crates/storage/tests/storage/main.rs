@@ -6,6 +6,7 @@ mod disk;
 mod every_store;
 mod paged;
 mod s3;
+mod s3_faults;
 
 use std::io::Write;
 

@@ -1,29 +1,10 @@
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-
 use tatami_storage::Location;
 
 use crate::s3_folder;
 
-fn at(url: &str, endpoint: &str, more: &[(&str, &str)]) -> Location {
+pub fn at(url: &str, endpoint: &str, more: &[(&str, &str)]) -> Location {
     let variables = [("AWS_ENDPOINT_URL", endpoint)].into_iter().chain(more.iter().copied());
     Location::on_s3(url, variables.map(|(name, value)| (name.to_owned(), value.to_owned()))).unwrap()
-}
-
-#[test]
-fn a_busy_server_is_asked_again() {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", listener.local_addr().unwrap());
-    let server = std::thread::spawn(move || {
-        for status in ["503 Slow Down", "500 Internal Server Error", "200 OK"] {
-            let (mut stream, _) = listener.accept().unwrap();
-            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
-            let headers = "connection: close\r\netag: \"1\"\r\nlast-modified: Thu, 01 Jan 2026 00:00:00 GMT";
-            write!(stream, "HTTP/1.1 {status}\r\n{headers}\r\ncontent-length: 2\r\n\r\nok").unwrap();
-        }
-    });
-    assert_eq!(at("s3://bucket/key", &endpoint, &[("AWS_NO_SIGN_REQUEST", "1")]).read().unwrap(), "ok");
-    server.join().unwrap();
 }
 
 #[test]
@@ -69,4 +50,24 @@ fn a_small_block_is_fetched_once() {
     let object = output.commit().unwrap().open().unwrap();
     assert_eq!([(); 2].map(|()| object.read_block(block).unwrap()), ["kept"; 2]);
     assert_eq!(object.io().reads, 1);
+}
+
+#[test]
+fn a_small_file_is_fetched_once_however_often_it_is_opened() {
+    let entry = Location::in_memory("small").seemingly_remote().write(b"small", false).unwrap();
+    let reads = [0..2, 2..5].map(|range| {
+        let object = entry.open().unwrap();
+        (object.read_range(range).unwrap(), object.io().reads)
+    });
+    assert_eq!(reads, [("sm".into(), 1), ("all".into(), 0)]);
+}
+
+#[test]
+fn a_listing_goes_on_past_its_first_page() {
+    let Some(folder) = s3_folder() else { return };
+    let files: Vec<_> = (0..1001).map(|number| folder.join(&format!("{number:04}"))).collect();
+    folder.io_resources(&Default::default()).map(&files, |file| file.write(b"", false)).unwrap();
+    assert_eq!(folder.list().unwrap().into_iter().map(|entry| entry.location).collect::<Vec<_>>(), files);
+    folder.store().delete(&files).unwrap();
+    assert_eq!(folder.list().unwrap(), []);
 }
