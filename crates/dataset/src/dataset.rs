@@ -13,9 +13,6 @@ use crate::collection::Snapshot;
 use crate::search::SearchCache;
 use crate::{Fragment, Stats};
 
-/// Requests in flight while files are on S3: they wait on the network, not on a core.
-const REMOTE_CONCURRENCY: usize = 32;
-
 /// A table that can be scanned, looked up and searched. It stays at the version it was opened at.
 ///
 /// Clones are cheap, and share open files and caches.
@@ -181,13 +178,8 @@ impl Dataset {
 
     /// The resources for work that mostly waits for reads.
     pub fn io_resources(&self) -> Resources {
-        io_resources(self.location(), &self.resources)
+        self.location().io_resources(&self.resources)
     }
-}
-
-pub(crate) fn io_resources(location: &Location, resources: &Resources) -> Resources {
-    let threads = if location.is_remote() { resources.threads.max(REMOTE_CONCURRENCY) } else { resources.threads };
-    Resources { threads, ..resources.clone() }
 }
 
 /// Runs both, at the same time if they wait on the network to reach `location`.

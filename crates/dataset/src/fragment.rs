@@ -111,12 +111,9 @@ impl Fragment {
     pub(crate) fn live(&self) -> Result<Option<&Live>> {
         let Some(summary) = self.summary.as_ref().filter(|summary| summary.deleted_rows() > 0) else { return Ok(None) };
         let load = || {
-            let deleted = summary.deleted()?;
-            if deleted.len() != summary.deleted_rows() {
-                return Err(self.damaged("its deleted rows are not those that the collection lists"));
-            }
             // The file vouches for the number of rows before anything of that size is allocated.
-            Live::new(self.reader()?.rows() as usize, &deleted).map_err(|error| error.at(&self.location))
+            let (rows, deleted) = (self.reader()?.rows(), summary.deleted()?);
+            Live::new(rows as usize, &deleted).map_err(|error| error.at(&self.location))
         };
         once(&self.live, load).map(Some)
     }

@@ -9,7 +9,7 @@ use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{Entry, Location};
 
 use crate::collection::{Collection, Snapshot};
-use crate::dataset::{io_resources, side_by_side};
+use crate::dataset::side_by_side;
 use crate::{Dataset, Fragment};
 
 const SUFFIX: &str = ".tatami";
@@ -51,7 +51,7 @@ impl Dataset {
         if !entries.iter().all(|entry| entry.location.name().ends_with(SUFFIX)) && !is_lone_file(first, &entries)? {
             return Ok(None);
         }
-        from_readers(io_resources(location, resources).map(&entries, |entry| Reader::open(entry.open()?))?)
+        from_readers(location.io_resources(resources).map(&entries, |entry| Reader::open(entry.open()?))?)
     }
 
     pub(crate) fn from_files(location: &Location, fragments: Vec<Fragment>, resources: &Resources) -> Result<Self> {

@@ -1,17 +1,18 @@
 //! Commits staged files: each input once, and each key once.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
 
 use tatami_runtime::{Error, Result};
 
 use super::columns::Promotion;
+use super::draft::Draft;
 use super::edit::Edit;
 use super::keys::KeySegment;
 use super::ledger::{self, Ledger, LedgerSegment, Taken};
-use super::objects::{Draft, Id};
-use super::origins::Inputs;
+use super::objects::Id;
 use super::upsert::Upsert;
-use super::{Collection, Operation, Snapshot, Staged};
+use super::{Collection, KEY_VARIABLE, Operation, Snapshot, Staged};
 
 /// What an add did.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -33,43 +34,7 @@ pub struct Added {
 impl Collection {
     /// Commits `parts` as one version, their rows in that order.
     pub fn add(&self, parts: &[Staged]) -> Result<Added> {
-        let base = self.prepared()?;
-        let staged: HashSet<Id> = parts.iter().flat_map(Staged::objects).collect();
-        let (mut upsert, mut added) = (Upsert::default(), Added::default());
-        let mut keys: Vec<KeySegment> = parts.iter().flat_map(|part| &part.keys).copied().collect();
-        let draft = Draft::new(self, base.version());
-        // Done once, outside the race.
-        base.check_not_condemned(&staged)?;
-        base.check_uncommitted(&staged)?;
-        if keys.len() > 1 {
-            keys = vec![KeySegment::merge(
-                &draft,
-                &keys,
-                &parts.iter().flat_map(|part| part.files.clone()).collect::<Vec<_>>(),
-            )?];
-        }
-        let outcome = base.transact(Operation::Add, |edit| {
-            edit.base.check_not_condemned(&staged)?;
-            edit.base.check_uncommitted(&staged)?;
-            added = Added::default();
-            let first_new = edit.append(parts, &mut added)?;
-            let is_new = edit.files.len() > first_new || !added.taken.is_empty() || edit.base.settings().is_none();
-            if parts.is_empty() || !is_new {
-                return Ok(None);
-            }
-            edit.state.keys.extend(&keys);
-            upsert.apply(edit, first_new, &added.skipped)?;
-            Ok(Some(()))
-        });
-        let (snapshot, committed) = draft.settle(outcome)?;
-        let needed: HashSet<Id> = snapshot.objects().collect();
-        draft.adopt(
-            staged.into_iter().chain(keys.iter().map(|segment| segment.stored.id)).filter(|id| !needed.contains(id)),
-        );
-        if committed.is_some() {
-            (added.rows, added.replaced_rows) = (snapshot.commit().added_rows, snapshot.commit().removed_rows);
-        }
-        Ok(Added { version: snapshot.version(), committed: committed.is_some(), ..added })
+        Ok(self.prepared()?.add(parts)?.1)
     }
 
     pub(super) fn other_settings(&self) -> Error {
@@ -80,13 +45,58 @@ impl Collection {
 }
 
 impl Snapshot {
-    fn check_uncommitted(&self, staged: &HashSet<Id>) -> Result<()> {
-        match self.data_files().iter().find(|file| staged.contains(&file.id())) {
-            Some(file) => {
-                Err(Error::usage("this file has been committed already").at(self.collection().locate(file.id())))
+    /// Like [`Collection::add`], for a caller that has read a version already. It also gives the latest version.
+    pub fn add(&self, parts: &[Staged]) -> Result<(Self, Added)> {
+        let staged: HashSet<Id> = parts.iter().flat_map(Staged::objects).collect();
+        let firsts: Vec<Id> = parts.iter().filter_map(|part| Some(part.files.first()?.id())).collect();
+        let (mut upsert, mut added, draft) = (Upsert::default(), Added::default(), Draft::new(self));
+        let mut checked = firsts.iter().map(|id| id.born).min().unwrap_or(u64::MAX);
+        let mut check = |latest: &Self| {
+            latest.check_uncommitted(&firsts, checked)?;
+            checked = checked.max(latest.version());
+            latest.check_not_condemned(&staged)
+        };
+        check(self)?;
+        let files: Vec<_> = parts.iter().flat_map(|part| part.files.clone()).collect();
+        // Done once, outside the race.
+        let keys = KeySegment::join(&draft, parts.iter().flat_map(|part| part.keys.clone()).collect(), &files)?;
+        let outcome = self.transact(Operation::Add, |edit| {
+            check(edit.base)?;
+            added = Added::default();
+            let first_new = edit.append(parts, &mut added)?;
+            let is_new = edit.files.len() > first_new || !added.taken.is_empty() || edit.base.settings().is_none();
+            if parts.is_empty() || !is_new {
+                return Ok(None);
             }
-            None => Ok(()),
+            edit.state.keys.extend(&keys);
+            edit.parts.clone_from(&firsts);
+            upsert.apply(edit, first_new, &added.skipped)?;
+            Ok(Some(()))
+        });
+        let (latest, committed) = draft.settle(outcome)?;
+        let needed: HashSet<Id> = latest.objects().collect();
+        self.collection().remove(staged.into_iter().filter(|id| !needed.contains(id)));
+        if committed.is_some() {
+            (added.rows, added.replaced_rows) = (latest.commit().added_rows, latest.commit().removed_rows);
         }
+        let added = Added { version: latest.version(), committed: committed.is_some(), ..added };
+        Ok((latest, added))
+    }
+
+    /// Fails if a version after `checked` took one of the parts that start with `firsts`, or if one is given twice.
+    fn check_uncommitted(&self, firsts: &[Id], checked: u64) -> Result<()> {
+        let (collection, ours) = (self.collection(), firsts.iter().collect::<HashSet<_>>());
+        if ours.len() < firsts.len() {
+            return Err(Error::usage("a staged part is given twice").at(&collection.root));
+        }
+        for manifest in collection.manifests((checked..self.version()).map(|version| version + 1)) {
+            let entry = manifest?.entry;
+            if entry.parts.iter().any(|id| ours.contains(id)) {
+                let message = format!("these files have been committed already, as version {}", entry.commit.version);
+                return Err(Error::usage(message).at(&collection.root));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -103,6 +113,10 @@ impl Edit<'_> {
             if !self.state.settings.get_or_insert_with(|| part.settings.clone()).admits(&part.settings) {
                 return Err(collection.other_settings());
             }
+            if part.is_signed != collection.is_signed {
+                return Err(Error::input(format_args!("only some of the table's writers have {KEY_VARIABLE}"))
+                    .at(&collection.root));
+            }
             for named in &part.schemas {
                 promotions.extend(self.state.columns.widen(&named.schema, &named.input)?);
             }
@@ -111,7 +125,7 @@ impl Edit<'_> {
                 let earlier = known.get(&input.path);
                 // A racing writer may have read the input after us, and found it newer.
                 let is_in = |earlier: &Taken| {
-                    earlier.input.etag == input.etag
+                    earlier.input.is_like(input)
                         || (earlier.version > part.born && earlier.input.modified > input.modified)
                 };
                 if earlier.is_some_and(is_in) || taken.contains_key(&input.path) {
@@ -147,12 +161,12 @@ impl Edit<'_> {
         })
     }
 
-    fn delete_inputs(&mut self, paths: &[&str], places: std::ops::Range<usize>) -> Result<()> {
-        let inputs = Inputs::new(paths);
-        for place in places {
-            let rows = inputs.rows_in(&self.files[place], self.base.collection())?;
-            self.delete(place, &rows)?;
-        }
-        Ok(())
+    fn delete_inputs(&mut self, paths: &[&str], places: Range<usize>) -> Result<()> {
+        let (collection, paths) = (self.base.collection(), paths.iter().copied().collect::<BTreeSet<_>>());
+        let places = places.filter(|&place| self.files[place].origins.may_be_among(&paths));
+        let found = collection
+            .io_resources()
+            .map(places, |place| Ok((place, self.files[place].rows_from(&paths, collection)?)))?;
+        self.delete(found.iter().map(|(place, rows)| (*place, rows))).map(drop)
     }
 }

@@ -5,11 +5,14 @@ use std::time::{Duration, Instant};
 
 use tatami_runtime::{Error, ErrorKind, Result};
 
+use super::body::Body;
+use super::draft::Draft;
 use super::edit::Edit;
 use super::history::{now, time_of};
-use super::manifest::{Body, Manifest};
+use super::manifest::{LogEntry, Manifest, check_features};
 use super::objects::{Id, random};
 use super::{Commit, Operation, Snapshot};
+use crate::dataset::side_by_side;
 
 /// Every lost race is another writer's commit, so this many mean a collection too busy to get a word in.
 const MAX_RACES: u32 = 1000;
@@ -25,23 +28,28 @@ impl Snapshot {
         operation: Operation,
         mut change: impl FnMut(&mut Edit<'_>) -> Result<Option<T>>,
     ) -> Result<(Self, Option<T>)> {
-        self.check_writable()?;
-        let mut base = self.clone();
+        let (collection, mut base) = (self.collection(), self.clone());
         for races in 0..MAX_RACES {
-            self.collection().resources.cancel.check()?;
-            base = base.current()?;
-            let (started, mut edit) = (Instant::now(), Edit::new(&base));
-            let prepared =
-                change(&mut edit).and_then(|done| done.map(|done| Ok((edit.prepare(operation)?, done))).transpose());
-            match prepared {
-                Ok(None) => return Ok((base.clone(), None)),
-                Ok(Some(((manifest, next), done))) => match edit.publish(&manifest) {
-                    Ok(false) => {}
-                    outcome => return edit.draft.settle(outcome).map(|_| (next, Some(done))),
-                },
+            collection.resources.cancel.check()?;
+            let started = Instant::now();
+            let attempt = || -> Result<_> {
+                base = base.current()?;
+                base.check_writable()?;
+                let mut edit = Edit::new(&base);
+                let done = change(&mut edit)?;
+                done.map(|done| Ok((edit.prepare(operation)?, done))).transpose()
+            };
+            match side_by_side(&collection.root, || collection.probe(), attempt) {
+                (_, Ok(None)) => return Ok((base, None)),
+                (probed, Ok(Some(((manifest, next, draft), done)))) => {
+                    match probed.and_then(|()| next.publish(&manifest)) {
+                        Ok(false) => {}
+                        outcome => return draft.settle(outcome.map(|_| (next, Some(done)))),
+                    }
+                }
                 // A vacuum may have removed what we were reading, but only after committing a later version.
-                Err(error) if error.kind() == ErrorKind::NotFound && self.collection().exists(edit.version())? => {}
-                Err(error) => return Err(error),
+                (_, Err(error)) if error.kind() == ErrorKind::NotFound && collection.exists(base.version() + 1)? => {}
+                (_, Err(error)) => return Err(error),
             }
             let backoff = started.elapsed().saturating_mul(1 << races.min(4)).min(MAX_BACKOFF);
             std::thread::sleep(backoff.mul_f64(fastrand::Rng::with_seed(random()?).f64()));
@@ -52,6 +60,7 @@ impl Snapshot {
 
     /// Fails, before any work is done, if the commit would be refused.
     pub(super) fn check_writable(&self) -> Result<()> {
+        check_features(self.head().writer_features, "changing").map_err(|error| error.at(&self.collection().root))?;
         self.collection().key_to_write(self.head().signed_as.is_some()).map(drop)
     }
 
@@ -60,8 +69,8 @@ impl Snapshot {
         let born = objects.iter().map(|id| id.born).min().unwrap_or(u64::MAX);
         let mut vacuum = self.head().last_vacuum;
         while vacuum > born {
-            let manifest = self.collection().manifest(vacuum)?;
-            if manifest.condemned.iter().any(|id| objects.contains(id)) {
+            let entry = self.collection().manifest(vacuum)?.entry;
+            if entry.condemned.iter().any(|id| objects.contains(id)) {
                 return Err(Error::new(
                     ErrorKind::NotFound,
                     "a vacuum or a purge removed the new files before they were committed",
@@ -69,7 +78,7 @@ impl Snapshot {
                 .at(&self.collection().root)
                 .with_hint("nothing was changed: run the command again"));
             }
-            vacuum = manifest.previous_vacuum;
+            vacuum = entry.previous_vacuum;
         }
         Ok(())
     }
@@ -77,7 +86,7 @@ impl Snapshot {
 
 impl Edit<'_> {
     /// Writes all that the manifest points at.
-    fn prepare(&mut self, operation: Operation) -> Result<(Manifest, Snapshot)> {
+    fn prepare(mut self, operation: Operation) -> Result<(Manifest, Snapshot, Draft)> {
         self.store_deletions()?;
         let (base, previous) = (self.base, self.base.commit());
         if base.head().last_vacuum > 0 {
@@ -95,34 +104,37 @@ impl Edit<'_> {
             rows,
             files: self.files.len() as u64,
             added_rows,
-            removed_rows: previous.rows + added_rows - rows,
+            removed_rows: previous.rows.saturating_add(added_rows) - rows,
         };
         if base.version() == 0 {
             self.state.created = commit.time.timestamp_millis();
         }
-        let (body, checkpoint) = Body::new(self.state.clone(), &self.files, base.checkpoint().cloned(), &self.draft)?;
-        let manifest = Manifest {
+        let (body, checkpoint) = Body::new(self.state, &self.files, base.checkpoint().cloned(), &self.draft)?;
+        let entry = LogEntry {
             commit,
             nonce: random()?,
             signed_as: base.head().signed_as.clone(),
-            condemned: self.condemned.clone(),
+            parts: self.parts,
+            condemned: self.condemned,
             previous_vacuum: base.head().last_vacuum,
-            body: Some(body),
         };
-        let next = Snapshot::new(base.collection(), &manifest, self.state.clone(), self.files.clone(), checkpoint);
-        Ok((manifest, next))
+        let manifest = Manifest::new(entry, &body)?;
+        let next = Snapshot::new(base.collection(), &manifest, body.state, self.files, checkpoint);
+        Ok((manifest, next, self.draft))
     }
+}
 
-    /// Whether the version is ours. An error proves nothing: the write may have been applied, or may yet be.
+impl Snapshot {
+    /// Whether this version's number is ours. An error proves nothing: the write may have been applied, or may yet be.
     fn publish(&self, manifest: &Manifest) -> Result<bool> {
-        let (collection, version) = (self.base.collection(), self.version());
+        let (collection, version) = (self.collection(), self.version());
         let (location, bytes) = (collection.manifest_location(version), manifest.to_bytes(collection)?);
         let mut sends = 0;
         loop {
             let Err(error) = location.write(&bytes, false) else { return Ok(true) };
             sends += 1;
             match collection.manifest(version) {
-                Ok(found) if found.nonce != manifest.nonce => return Ok(false),
+                Ok(found) if found.entry.nonce != manifest.entry.nonce => return Ok(false),
                 // The step that failed may be the one that made the name durable.
                 Ok(_) if location.parent().is_some_and(|folder| folder.create_folder().is_ok()) => return Ok(true),
                 _ if sends < MAX_SENDS => {}

@@ -7,24 +7,19 @@ use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 use tatami_file::Reader;
 use tatami_runtime::{Error, Result};
-use tatami_storage::Object;
 
 use super::Collection;
 use super::history::now;
 use super::keys::Slot;
 use super::objects::{Id, Stored};
 use super::origins::Origins;
+use super::state::Extensions;
 use super::summary::pack_bounds;
 use crate::live::RowSet;
-
-/// The end of a file holds the checksum of its footer, which in turn holds those of all the rest.
-const SEALED_BYTES: u64 = 4096;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct DataFile {
     pub stored: Stored,
-    /// The hash of its last bytes, which is cheap enough to check whenever a signed table's file is opened.
-    pub seal: [u8; 32],
     /// In milliseconds since 1970.
     pub created: i64,
     /// Deleted ones included.
@@ -38,6 +33,7 @@ pub(super) struct DataFile {
     pub origins: Origins,
     /// A purge has yet to rewrite it.
     pub tainted: bool,
+    pub extensions: Extensions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,7 +47,6 @@ impl DataFile {
     pub fn new(stored: Stored, reader: &Reader, key: Option<&str>) -> Result<Self> {
         Ok(Self {
             stored,
-            seal: seal(reader.object())?,
             created: now(),
             rows: reader.rows().try_into().map_err(Error::internal)?,
             groups: reader.groups().try_into().map_err(Error::internal)?,
@@ -60,6 +55,7 @@ impl DataFile {
             deleted: None,
             origins: Origins::Unknown,
             tainted: false,
+            extensions: Extensions::new(),
         })
     }
 
@@ -88,8 +84,13 @@ impl DataFile {
     }
 
     pub fn load_deleted(&self, collection: &Collection) -> Result<RoaringBitmap> {
-        self.deleted
-            .map_or_else(|| Ok(RoaringBitmap::new()), |deleted| Ok(collection.read_record::<Rows>(&deleted.bitmap)?.0))
+        let Some(Deletions { count, bitmap }) = self.deleted else { return Ok(RoaringBitmap::new()) };
+        let Rows(rows) = collection.read_record(&bitmap)?;
+        if rows.len() != count || rows.max() >= Some(self.rows) {
+            return Err(Error::corrupt("its deleted rows are not those that the collection lists")
+                .at(collection.locate(self.id())));
+        }
+        Ok(rows)
     }
 
     pub fn objects(&self) -> impl Iterator<Item = Id> + use<> {
@@ -97,12 +98,8 @@ impl DataFile {
     }
 }
 
-pub(super) fn seal(object: &Object) -> Result<[u8; 32]> {
-    Ok(blake3::hash(&object.read_tail(SEALED_BYTES)?).into())
-}
-
 pub(super) fn positions(rows: &RowSet) -> RoaringBitmap {
-    rows.bits().set_indices_u32().collect()
+    RoaringBitmap::from_lsb0_bytes(0, rows.bits().values())
 }
 
 /// Positions in a file, stored in Roaring's portable format.

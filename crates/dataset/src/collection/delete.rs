@@ -60,13 +60,8 @@ impl<'a> Matches<'a> {
     /// Deletes them, and counts those that were live.
     pub fn delete(&mut self, edit: &mut Edit<'_>) -> Result<u64> {
         self.update(edit.base)?;
-        let mut deleted = 0;
-        for place in 0..edit.files.len() {
-            if let Some(rows) = self.by_file.get(&edit.files[place].id()) {
-                deleted += edit.delete(place, rows)?;
-            }
-        }
-        Ok(deleted)
+        let places = edit.files.iter().enumerate();
+        edit.delete(places.filter_map(|(place, file)| Some((place, self.by_file.get(&file.id())?))).collect::<Vec<_>>())
     }
 
     /// Whether the filter names `_row` or `_file`, which mean something else in each version.

@@ -1,16 +1,16 @@
 //! The next version, while it is being put together.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use roaring::RoaringBitmap;
 use tatami_runtime::Result;
 
 use super::data_file::{DataFile, Deletions, Rows};
+use super::draft::Draft;
 use super::keys::KeySegment;
 use super::ledger::{self, LedgerSegment};
-use super::objects::{Draft, Id, Kind};
+use super::objects::{Id, Kind};
 use super::state::State;
 use super::{Snapshot, tiers};
 
@@ -23,6 +23,7 @@ pub(super) struct Edit<'a> {
     pub files: Vec<Arc<DataFile>>,
     /// For the log.
     pub added_rows: u64,
+    pub parts: Vec<Id>,
     pub condemned: Vec<Id>,
     /// All the deleted rows of the files that have lost more.
     deleted: BTreeMap<Id, RoaringBitmap>,
@@ -32,10 +33,11 @@ impl<'a> Edit<'a> {
     pub fn new(base: &'a Snapshot) -> Self {
         Self {
             base,
-            draft: Draft::new(base.collection(), base.version()),
+            draft: Draft::new(base),
             state: base.state().clone(),
             files: base.data_files().to_vec(),
             added_rows: 0,
+            parts: Vec::new(),
             condemned: Vec::new(),
             deleted: BTreeMap::new(),
         }
@@ -46,19 +48,21 @@ impl<'a> Edit<'a> {
         self.base.version() + 1
     }
 
-    /// Deletes rows of the file at `place`, and counts those that were live.
-    pub fn delete(&mut self, place: usize, rows: &RoaringBitmap) -> Result<u64> {
-        if rows.is_empty() {
-            return Ok(0);
-        }
-        let file = &self.files[place];
-        let deleted = match self.deleted.entry(file.id()) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(file.load_deleted(self.base.collection())?),
+    /// Deletes rows of the files at some places, and counts those that were live.
+    pub fn delete<'r>(&mut self, rows: impl IntoIterator<Item = (usize, &'r RoaringBitmap)>) -> Result<u64> {
+        let (collection, rows) = (self.base.collection(), rows.into_iter().filter(|(_, rows)| !rows.is_empty()));
+        let rows: Vec<_> = rows.map(|(place, rows)| (&self.files[place], rows)).collect();
+        let unread = rows.iter().filter(|(file, _)| file.deleted.is_some() && !self.deleted.contains_key(&file.id()));
+        let read =
+            collection.io_resources().map(unread, |(file, _)| Ok((file.id(), file.load_deleted(collection)?)))?;
+        self.deleted.extend(read);
+        let delete = |(file, rows): (&Arc<DataFile>, &RoaringBitmap)| {
+            let deleted = self.deleted.entry(file.id()).or_default();
+            let before = deleted.len();
+            *deleted |= rows;
+            deleted.len() - before
         };
-        let before = deleted.len();
-        *deleted |= rows;
-        Ok(deleted.len() - before)
+        Ok(rows.into_iter().map(delete).sum())
     }
 
     /// Writes the deletions so far as one object, and drops the files that have no row left.
@@ -84,8 +88,8 @@ impl<'a> Edit<'a> {
     /// It comes before a writer adds its own, so that every racing writer has the same work and none can be starved.
     pub fn merge_segments(&mut self) -> Result<()> {
         let rows: u64 = self.files.iter().map(|file| u64::from(file.rows)).sum();
-        let is_stale =
-            self.state.keys.iter().map(|segment| segment.entries).sum::<u64>() > 2 * rows + tiers::SMALL_SEGMENT;
+        let entries = self.state.keys.iter().fold(0, |sum, segment| segment.entries.saturating_add(sum));
+        let is_stale = entries > 2 * rows + tiers::SMALL_SEGMENT;
         let keys = if is_stale {
             std::mem::take(&mut self.state.keys)
         } else {

@@ -23,6 +23,9 @@ pub enum Operation {
     Restore,
     Vacuum,
     Define,
+    /// One that only a later tatami knows.
+    #[serde(other)]
+    Other,
 }
 
 impl fmt::Display for Operation {
@@ -61,7 +64,7 @@ pub(super) fn time_of(milliseconds: i64) -> DateTime<Utc> {
 impl Snapshot {
     /// The commits that led here, newest first. Those before [`Snapshot::oldest_version`] can no longer be read.
     pub fn log(&self) -> impl Iterator<Item = Result<Commit>> + use<> {
-        self.collection().manifests((1..=self.version()).rev()).map(|manifest| Ok(manifest?.commit))
+        self.collection().manifests((1..=self.version()).rev()).map(|manifest| Ok(manifest?.entry.commit))
     }
 }
 

@@ -9,15 +9,16 @@ use std::io::Write;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::compute::cast;
+use arrow::compute::{cast, concat};
 use arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
-use tatami_expr::bloom;
+use tatami_expr::{Keys, bloom};
 use tatami_runtime::{Error, Result};
 use tatami_storage::{Extent, IoStats, Paged, PagedWriter, View};
 
 use super::data_file::DataFile;
-use super::objects::{Draft, Id, Kind, Stored};
+use super::draft::Draft;
+use super::objects::{Id, Kind, Stored};
 use super::versions::gallop;
 use super::{Collection, Snapshot};
 use crate::fragment::once;
@@ -52,6 +53,11 @@ impl KeySegment {
         Self::write(draft, hashes.into_iter().map(Ok))
     }
 
+    /// The segments of new `files`, as at most one.
+    pub fn join(draft: &Draft, segments: Vec<Self>, files: &[Arc<DataFile>]) -> Result<Vec<Self>> {
+        if segments.len() > 1 { Ok(vec![Self::merge(draft, &segments, files)?]) } else { Ok(segments) }
+    }
+
     /// One segment with those entries of `segments` that are about `files`.
     pub fn merge(draft: &Draft, segments: &[Self], files: &[Arc<DataFile>]) -> Result<Self> {
         let slots: HashSet<Slot> = files.iter().map(|file| file.slot).collect();
@@ -77,12 +83,13 @@ impl KeySegment {
         let mut section = PagedWriter::new(&mut output);
         words.try_for_each(|word| Ok::<_, Error>(section.write_all(&word?.to_le_bytes())?))?;
         let entries = section.finish()?.length / WORD;
-        output.commit().map(|_| Self { stored: receipt.stored(), entries })
+        output.commit()?;
+        Ok(Self { stored: receipt.finish()?, entries })
     }
 
     fn open(&self, collection: &Collection) -> Result<Paged> {
         Paged::new(
-            collection.open_through(&self.stored)?,
+            collection.open_listed(&self.stored)?,
             Extent { offset: 0, length: self.entries.saturating_mul(WORD) },
         )
     }
@@ -151,29 +158,63 @@ impl Snapshot {
         Ok(found)
     }
 
-    /// The keys of a file's live rows, in batches, in a type whose arrays hold nothing but their own rows.
-    pub(super) fn keys_of(
+    /// The keys of the live rows of the files from `first` on, in a type whose arrays hold nothing but their own rows.
+    /// Those of many small files come together, each with the place of its file.
+    pub(super) fn keys_from(
         &self,
-        file: &Arc<DataFile>,
+        first: usize,
         column: &str,
-    ) -> Result<impl Iterator<Item = Result<ArrayRef>> + use<>> {
-        let dataset = self.dataset_of(std::slice::from_ref(file), &self.collection().resources.share(10));
-        Ok(dataset.scan().columns([column]).batches()?.map(|batch| plain(batch?.column(0))))
+    ) -> Result<impl Iterator<Item = Result<(ArrayRef, Vec<usize>)>>> {
+        let files = &self.data_files()[first..];
+        let dataset = self.dataset_of(files, &self.collection().resources.share(10));
+        let mut batches = dataset.scan().columns([column]).batches()?;
+        let mut places = (first..).zip(files).flat_map(|(place, file)| (0..file.live_rows()).map(move |_| place));
+        let most_bytes = (dataset.resources().memory / 4).min(256 << 20);
+        let mut gather = move || {
+            let (mut arrays, mut bytes) = (Vec::new(), 0);
+            while bytes <= most_bytes
+                && let Some(batch) = batches.next()
+            {
+                let keys = plain(batch?.column(0))?;
+                // Hashes and places take as much again as short keys.
+                bytes += keys.to_data().get_slice_memory_size()? + 32 * keys.len();
+                arrays.push(keys);
+            }
+            if arrays.is_empty() {
+                return Ok(None);
+            }
+            let keys = concat(&arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+            let places = places.by_ref().take(keys.len()).collect();
+            Ok(Some((keys, places)))
+        };
+        Ok(std::iter::from_fn(move || gather().transpose()))
     }
 
     pub(super) fn verify_keys(&self) -> Result<()> {
         let Some(column) = self.settings().and_then(|settings| settings.lookup_column()) else { return Ok(()) };
-        for (place, file) in self.data_files().iter().enumerate() {
-            for keys in self.keys_of(file, column)? {
-                let hashes = bloom::hashes(&keys?)?;
-                if self.find_keys(&hashes)?.iter().filter(|&&(_, found)| found == place).count() != hashes.len() {
-                    return Err(Error::corrupt("the collection's key index lacks some of its keys")
-                        .at(self.collection().locate(file.id())));
-                }
+        for batch in self.keys_from(0, column)? {
+            let (keys, places) = batch?;
+            let found = self.find_keys(&bloom::hashes(&keys)?)?;
+            let nulls = keys.logical_nulls();
+            let present = (0..keys.len()).filter(|&row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)));
+            if let Some((_, place)) =
+                present.map(|row| places[row]).enumerate().find(|pair| found.binary_search(pair).is_err())
+            {
+                return Err(Error::corrupt("the collection's key index lacks some of its keys")
+                    .at(self.collection().locate(self.data_files()[place].id())));
             }
         }
         Ok(())
     }
+}
+
+/// Stands for a key of any length. It is cryptographic, since keys may come from anyone.
+pub(super) type Digest = (u64, u64, u64);
+
+pub(super) fn digest(keys: &Keys, row: usize) -> Digest {
+    let hash = blake3::hash(keys.get(row).unwrap_or_default());
+    let word = |place: usize| u64::from_le_bytes(hash.as_bytes().as_chunks().0[place]);
+    (word(0), word(1), word(2))
 }
 
 /// The same values with no dictionary or shared buffers, so that each row has its hash.
@@ -192,22 +233,32 @@ fn probe(segment: &Paged, wanted: &[(u64, usize)]) -> Result<Vec<(usize, Slot)>>
     // Hashes are uniform, so an entry is nearly always within twice the square root of where its value puts it.
     let guess = |hash: u64| ((u128::from(hash) * u128::from(entries)) >> 64) as u64;
     let reach = 4 * entries.isqrt() + 1;
-    let mut found = Vec::new();
-    for batch in wanted.chunks(usize::try_from(STEP_BYTES / (2 * reach * WORD)).unwrap_or(1).max(1)) {
+    let (mut found, mut rest, mut last) = (Vec::new(), wanted, (0, 0));
+    while let Some(&(first, _)) = rest.first() {
+        // A step is a few keys far apart, or any number that lie close together.
+        let close = rest.partition_point(|&(hash, _)| guess(hash) < guess(first) + STEP_BYTES / WORD);
+        let batch;
+        (batch, rest) = rest.split_at(close.max((STEP_BYTES / (2 * reach * WORD)) as usize).min(rest.len()));
         let view = segment.view();
         if segment.is_remote() {
             let around = |&(hash, _): &(u64, usize)| {
                 guess(hash).saturating_sub(reach) * WORD..entries.min(guess(hash) + reach) * WORD
             };
-            view.prefetch(&batch.iter().map(around).collect::<Vec<_>>())?;
+            let near = batch.chunk_by(|a, b| guess(b.0) - guess(a.0) <= reach);
+            view.prefetch(
+                &near.map(|keys| around(&keys[0]).start..around(&keys[keys.len() - 1]).end).collect::<Vec<_>>(),
+            )?;
         }
         for &(hash, key) in batch {
             let is_before = |place| Ok(word(&view, place)?.is_some_and(|word| word < hash));
-            let start = guess(hash);
+            // The last key's guess was about as far off as this one's is.
+            let start =
+                if guess(hash) - last.0 < reach { entries.min(last.1 + guess(hash) - last.0) } else { guess(hash) };
             let mut place = match is_before(start)? {
                 true => gallop(start + 1, is_before)?,
                 false => start + 1 - gallop(1, |back| Ok(back <= start && !is_before(start - back)?))?,
             };
+            last = (guess(hash), place);
             while let Some(word) = word(&view, place)?.filter(|word| word & !SLOT_MASK == hash) {
                 found.push((key, Slot(word & SLOT_MASK)));
                 place += 1;
@@ -235,7 +286,8 @@ mod tests {
             let mut words: Vec<u64> = (0..entries).map(|_| random.u64(..) >> shift).collect();
             words.sort_unstable();
             let hashes = words.iter().step_by(17).copied().chain([0, random.u64(..), u64::MAX]);
-            let wanted: Vec<_> = hashes.map(|hash| hash & !SLOT_MASK).zip(0..).collect();
+            let mut wanted: Vec<_> = hashes.map(|hash| hash & !SLOT_MASK).zip(0..).collect();
+            wanted.sort_unstable();
             let scan = |&(hash, key): &(u64, usize)| {
                 words
                     .iter()

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use tatami_runtime::Result;
 use tatami_storage::Entry;
 
-use super::objects::{Draft, Kind, Stored};
-use super::{Collection, Snapshot};
+use super::draft::Draft;
+use super::objects::{Kind, Stored, read_records};
+use super::{Collection, Operation, Snapshot};
 
 const BLOCK_RECORDS: usize = 512;
 
@@ -26,6 +27,8 @@ pub struct InputRecord {
     pub modified: DateTime<Utc>,
     /// The format that it was read as.
     pub format: String,
+    /// A hash of a local file's bytes, which outlives a change of its time.
+    pub content: Option<[u8; 16]>,
 }
 
 impl InputRecord {
@@ -36,7 +39,13 @@ impl InputRecord {
             etag: entry.etag.clone(),
             modified: entry.modified.into(),
             format: format.to_owned(),
+            content: None,
         }
+    }
+
+    /// Whether both describe the same bytes.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.etag == other.etag || (self.content.is_some() && self.content == other.content)
     }
 }
 
@@ -66,12 +75,13 @@ impl LedgerSegment {
     }
 
     fn read(&self, collection: &Collection, paths: Option<&[&str]>) -> Result<Vec<Vec<Taken>>> {
-        let head: Vec<(String, Stored)> = collection.read_record(&self.head)?;
+        let object = collection.open_whole(&self.head)?;
+        let head: Vec<(String, Stored)> = read_records(&object, &[self.head])?.swap_remove(0);
         let mut wanted = vec![paths.is_none(); head.len()];
         let block_of = |path: &&str| head.partition_point(|(first, _)| first.as_str() <= *path).checked_sub(1);
         paths.into_iter().flatten().filter_map(block_of).for_each(|block| wanted[block] = true);
         let blocks = head.iter().zip(wanted).filter(|(_, wanted)| *wanted).map(|((_, block), _)| *block);
-        collection.read_records(&blocks.collect::<Vec<_>>())
+        read_records(&object, &blocks.collect::<Vec<_>>()).inspect(|_| collection.count_reads(&object))
     }
 }
 
@@ -94,13 +104,32 @@ impl Snapshot {
         Ok(read(self.collection(), &self.state().ledger, None)?.into_values().map(|taken| taken.input).collect())
     }
 
-    /// For each of `inputs`, whether it has been taken just as it is now.
-    pub fn has_taken(&self, inputs: &[InputRecord]) -> Result<Vec<bool>> {
+    /// For each of `paths`, the input that was last taken from it.
+    pub fn taken(&self, paths: &[&str]) -> Result<Vec<Option<InputRecord>>> {
+        let ledger = read(self.collection(), &self.state().ledger, Some(paths))?;
+        Ok(paths.iter().map(|path| ledger.get(*path).map(|taken| taken.input.clone())).collect())
+    }
+
+    /// Notes the new times of inputs whose bytes are as they were taken, so that they need not be read again.
+    pub fn note_touched(&self, inputs: &[InputRecord]) -> Result<Self> {
+        if inputs.is_empty() {
+            return Ok(self.clone());
+        }
         let paths: Vec<&str> = inputs.iter().map(|input| input.path.as_str()).collect();
-        let ledger = read(self.collection(), &self.state().ledger, Some(&paths))?;
-        Ok(inputs
-            .iter()
-            .map(|input| ledger.get(&input.path).is_some_and(|taken| taken.input.etag == input.etag))
-            .collect())
+        let noted = self.transact(Operation::Add, |edit| {
+            let (known, version) = (read(self.collection(), &edit.state.ledger, Some(&paths))?, edit.version());
+            let is_touched = |input: &&InputRecord| {
+                known.get(&input.path).is_some_and(|taken| taken.input.is_like(input) && taken.input.etag != input.etag)
+            };
+            let entry = |input: &InputRecord| (input.path.clone(), Taken { version, input: input.clone() });
+            let touched: Ledger = inputs.iter().filter(is_touched).map(entry).collect();
+            if touched.is_empty() {
+                return Ok(None);
+            }
+            edit.merge_segments()?;
+            edit.state.ledger.push(LedgerSegment::write(&edit.draft, &touched)?);
+            Ok(Some(()))
+        });
+        Ok(noted?.0)
     }
 }

@@ -1,160 +1,118 @@
-//! The file that is a version: its record in the log, and its table as a change to a checkpoint.
-//!
-//! A manifest never depends on another manifest, so a version opens in two reads, however long the history.
+//! The file that is a version: a header, its entry in the log, and its table until that expires.
 
-use std::collections::{HashMap, HashSet};
-use std::ops::Range;
-use std::sync::Arc;
-
-use bytes::{Buf, BufMut};
+use bytes::{Buf, BufMut, Bytes};
 use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Result};
 use tatami_storage::checksum;
 
-use super::data_file::DataFile;
-use super::objects::{Draft, Id, Kind, Stored, decode, encode};
+use super::body::Body;
+use super::objects::Id;
+use super::record::{decode, encode, pack, unpack};
 use super::signature::SIGNATURE_BYTES;
-use super::state::State;
 use super::{Collection, Commit};
 
 const MAGIC: &[u8; 8] = b"\x89TATCOL\n";
-/// Bits for what a reader must understand. None is assigned yet.
+const FORMAT_VERSION: u32 = 1;
+/// The features that a reader, and those that a writer, may be asked to understand. None is assigned yet.
 const KNOWN_FEATURES: u32 = 0;
-/// A manifest lists at least this many pieces before a checkpoint is written.
-const MIN_PIECES: usize = 64;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Manifest {
+pub(super) struct LogEntry {
     pub commit: Commit,
     /// Tells a writer's own commit from another's with the same content.
     pub nonce: u64,
     /// `DB/TABLE`, if the manifest is signed.
     pub signed_as: Option<String>,
+    /// The first file of each staged part that it took, so that none is committed again.
+    pub parts: Vec<Id>,
     /// The objects that this commit condemns. No later one may point at them.
     pub condemned: Vec<Id>,
     /// The latest earlier version that condemned any, or 0.
     pub previous_vacuum: u64,
-    /// `None` once the version has expired. The rest stays, so that its number is never free again.
-    pub body: Option<Body>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Body {
-    pub state: State,
-    pub checkpoint: Option<Stored>,
-    pieces: Vec<Piece>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-enum Piece {
-    /// These files of the checkpoint.
-    Kept(Range<usize>),
-    File(Arc<DataFile>),
-}
-
-/// A list of files that many versions share.
-#[derive(Debug)]
-pub(super) struct Checkpoint {
-    pub stored: Stored,
-    pub files: Vec<Arc<DataFile>>,
+pub(super) struct Manifest {
+    pub entry: LogEntry,
+    /// What a writer must understand.
+    pub writer_features: u32,
+    /// The header and the entry as they are stored, with any fields that a later tatami added.
+    start: Bytes,
+    /// Empty once the version has expired. The rest stays, so that its number is never free again.
+    body: Bytes,
 }
 
 impl Manifest {
+    pub fn new(entry: LogEntry, body: &Body) -> Result<Self> {
+        let (mut start, encoded) = (MAGIC.to_vec(), encode(&entry)?);
+        let length = encoded.len().try_into().map_err(Error::internal)?;
+        [FORMAT_VERSION, KNOWN_FEATURES, KNOWN_FEATURES, length].into_iter().for_each(|word| start.put_u32_le(word));
+        start.extend(encoded);
+        Ok(Self { entry, writer_features: KNOWN_FEATURES, start: start.into(), body: pack(body)?.into() })
+    }
+
     pub fn to_bytes(&self, collection: &Collection) -> Result<Vec<u8>> {
-        let mut bytes = MAGIC.to_vec();
-        bytes.put_u32_le(KNOWN_FEATURES);
-        bytes.extend(encode(self)?);
-        bytes.extend(collection.sign(self.signed_as.is_some(), &bytes)?);
+        let mut bytes = [&*self.start, &*self.body].concat();
+        bytes.extend(collection.sign(self.entry.signed_as.is_some(), &bytes)?);
         bytes.put_u32_le(checksum(&bytes));
         Ok(bytes)
     }
 
-    pub fn from_bytes(bytes: &[u8], version: u64, collection: &Collection) -> Result<Self> {
-        let damaged = || Error::corrupt("the manifest is damaged");
+    pub fn from_bytes(bytes: &Bytes, version: u64, collection: &Collection) -> Result<Self> {
         let (checked, sum) = bytes.split_last_chunk().ok_or_else(damaged)?;
-        let (signed, signature) = checked.split_last_chunk::<SIGNATURE_BYTES>().ok_or_else(damaged)?;
-        let mut content = signed.strip_prefix(MAGIC).ok_or_else(damaged)?;
         if checksum(checked) != u32::from_le_bytes(*sum) {
             return Err(damaged());
         }
-        let unknown = content.try_get_u32_le().map_err(|_| damaged())? & !KNOWN_FEATURES;
-        if unknown != 0 {
-            return Err(Error::input(format_args!(
-                "a newer tatami wrote this version: it needs features {unknown:#x}"
-            ))
-            .with_hint("upgrade tatami"));
+        let (signed, signature) = checked.split_last_chunk::<SIGNATURE_BYTES>().ok_or_else(damaged)?;
+        let mut rest = signed.strip_prefix(MAGIC).ok_or_else(damaged)?;
+        let mut word = || rest.try_get_u32_le().map_err(|_| damaged());
+        let format = word()?;
+        if format != FORMAT_VERSION {
+            return Err(too_new(format_args!("it is in version {format} of the format")));
         }
-        let manifest: Self = decode(content)?;
-        collection.check_signature(manifest.signed_as.as_deref(), signed, signature)?;
-        if manifest.commit.version == version && manifest.previous_vacuum < version {
-            Ok(manifest)
-        } else {
-            Err(damaged())
+        check_features(word()?, "reading")?;
+        let (writer_features, length) = (word()?, word()?);
+        let (entry, body) = rest.split_at_checked(length as usize).ok_or_else(damaged)?;
+        let entry: LogEntry = decode(entry)?;
+        collection.check_signature(entry.signed_as.as_deref(), signed, signature)?;
+        if entry.commit.version != version || entry.previous_vacuum >= version {
+            return Err(damaged());
         }
+        let start = bytes.slice(..signed.len() - body.len());
+        Ok(Self { entry, writer_features, start, body: bytes.slice_ref(body) })
+    }
+
+    pub fn has_expired(&self) -> bool {
+        self.body.is_empty()
+    }
+
+    /// The same, cut down to its entry in the log.
+    pub fn expired(self) -> Self {
+        Self { body: Bytes::new(), ..self }
+    }
+
+    /// The table of a version that has not expired.
+    pub fn body(&self, collection: &Collection) -> Result<Body> {
+        let version = self.entry.commit.version;
+        if self.has_expired() {
+            return Err(collection.expired(version));
+        }
+        let is_sound = |body: Body| if body.state.oldest <= version { Ok(body) } else { Err(damaged()) };
+        unpack(&self.body).and_then(is_sound).map_err(|error| error.at(collection.manifest_location(version)))
     }
 }
 
-impl Body {
-    /// Describes `files` by how they differ from `checkpoint`, or from a new one if that is no longer short.
-    pub fn new(
-        state: State,
-        files: &[Arc<DataFile>],
-        checkpoint: Option<Arc<Checkpoint>>,
-        draft: &Draft,
-    ) -> Result<(Self, Option<Arc<Checkpoint>>)> {
-        // A checkpoint holds bounds, which are users' data and must not outlive their file.
-        let ids: HashSet<Id> = files.iter().map(|file| file.id()).collect();
-        let mut checkpoint =
-            checkpoint.filter(|checkpoint| checkpoint.files.iter().all(|file| ids.contains(&file.id())));
-        let mut pieces = difference(files, checkpoint.as_ref().map_or(&[], |checkpoint| &checkpoint.files));
-        // At the square root, manifests and checkpoints cost the same over time.
-        if pieces.len() > MIN_PIECES.max(files.len().isqrt()) {
-            checkpoint =
-                Some(Checkpoint { stored: draft.record(Kind::Checkpoint, &files)?, files: files.to_vec() }.into());
-            pieces = vec![Piece::Kept(0..files.len())];
-        }
-        Ok((Self { state, checkpoint: checkpoint.as_ref().map(|checkpoint| checkpoint.stored), pieces }, checkpoint))
-    }
-
-    /// The version's files, given those of its checkpoint.
-    pub fn files(&self, checkpoint: &[Arc<DataFile>]) -> Result<Vec<Arc<DataFile>>> {
-        let (mut files, mut kept) = (Vec::new(), 0);
-        for piece in &self.pieces {
-            match piece {
-                Piece::File(file) => files.push(file.clone()),
-                Piece::Kept(range) => {
-                    let found = checkpoint.get(range.clone()).filter(|_| range.start >= kept);
-                    files.extend_from_slice(
-                        found.ok_or_else(|| Error::corrupt("the manifest does not fit its checkpoint"))?,
-                    );
-                    kept = range.end;
-                }
-            }
-        }
-        Ok(files)
-    }
-
-    /// The objects that it points at, other than through its checkpoint.
-    pub fn objects(&self) -> impl Iterator<Item = Id> {
-        let files =
-            self.pieces.iter().filter_map(|piece| if let Piece::File(file) = piece { Some(file) } else { None });
-        files.flat_map(|file| file.objects()).chain(self.state.objects()).chain(self.checkpoint.map(|stored| stored.id))
+/// Fails unless all of `features` are known, which are those that `work` needs.
+pub(super) fn check_features(features: u32, work: &str) -> Result<()> {
+    match features & !KNOWN_FEATURES {
+        0 => Ok(()),
+        unknown => Err(too_new(format_args!("{work} it needs features {unknown:#x}"))),
     }
 }
 
-fn difference(files: &[Arc<DataFile>], checkpoint: &[Arc<DataFile>]) -> Vec<Piece> {
-    let places: HashMap<Id, usize> = checkpoint.iter().enumerate().map(|(place, file)| (file.id(), place)).collect();
-    let (mut pieces, mut kept) = (Vec::new(), 0);
-    for file in files {
-        let Some(&place) = places.get(&file.id()).filter(|&&place| place >= kept && checkpoint[place] == *file) else {
-            pieces.push(Piece::File(file.clone()));
-            continue;
-        };
-        kept = place + 1;
-        match pieces.last_mut() {
-            Some(Piece::Kept(range)) if range.end == place => range.end = kept,
-            _ => pieces.push(Piece::Kept(place..kept)),
-        }
-    }
-    pieces
+fn too_new(cause: std::fmt::Arguments<'_>) -> Error {
+    Error::input(format_args!("a newer tatami wrote this collection: {cause}")).with_hint("upgrade tatami")
+}
+
+fn damaged() -> Error {
+    Error::corrupt("the manifest is damaged")
 }

@@ -3,17 +3,20 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use roaring::RoaringBitmap;
 use tatami_expr::schema::unify;
 use tatami_expr::{Keys, compare_keys};
 use tatami_file::{SectionKind, Writer};
 use tatami_runtime::{Error, ErrorKind, Result, Unit};
 
+use super::categories::Categories;
 use super::data_file::DataFile;
+use super::draft::Draft;
 use super::edit::Edit;
 use super::keys::KeySegment;
 use super::new_file::{NewFile, Order, Written};
-use super::objects::{Draft, Kind, Stored};
+use super::objects::{Kind, Stored};
 use super::origins::{Origins, RowsByInput, span};
 use super::tiers::{self, Size};
 use super::{Collection, Operation, Settings, Snapshot};
@@ -36,58 +39,84 @@ pub struct Merged {
 }
 
 impl Collection {
+    /// Merges into as few files as can be, and drops every deleted row.
+    pub fn compact(&self) -> Result<Merged> {
+        self.snapshot(None)?.merge_by(tiers::thorough)
+    }
+}
+
+impl Snapshot {
     /// Merges files wherever a tier has too many. It follows each add.
     pub fn merge_due(&self) -> Result<Merged> {
         self.merge_by(tiers::due)
     }
 
-    /// Merges into as few files as can be, and drops every deleted row.
-    pub fn compact(&self) -> Result<Merged> {
-        self.merge_by(tiers::thorough)
-    }
-
     fn merge_by(&self, plan: fn(&[Size]) -> Vec<Range<usize>>) -> Result<Merged> {
-        let mut snapshot = self.snapshot(None)?;
-        let (mut merges, files_before) = (0, snapshot.data_files().len());
-        snapshot.check_writable()?;
-        snapshot.finish_purge()?;
+        self.check_writable()?;
+        let (mut latest, mut merges) = (self.finish_purge()?.0, 0);
         for _ in 0..MAX_ROUNDS {
-            snapshot = snapshot.current()?;
             let size = |file: &Arc<DataFile>| Size {
                 live_bytes: file.live_bytes(),
                 live_rows: file.live_rows(),
                 deleted_rows: file.deleted_rows(),
             };
-            let planned = plan(&snapshot.data_files().iter().map(size).collect::<Vec<_>>());
+            let planned = plan(&latest.data_files().iter().map(size).collect::<Vec<_>>());
             if planned.is_empty() {
                 break;
             }
-            for files in planned {
-                merges += usize::from(snapshot.merge(files, Operation::Merge)?.1);
+            let done;
+            (latest, done) = latest.merge(&planned, Operation::Merge)?;
+            merges += done;
+        }
+        let (files_before, files_after) = (self.data_files().len(), latest.data_files().len());
+        Ok(Merged { version: latest.version(), merges, files_before, files_after })
+    }
+
+    /// Merges each run of this version's files, unless another writer has replaced one of them. Returns the latest
+    /// version, and how many were committed.
+    pub(super) fn merge(&self, runs: &[Range<usize>], operation: Operation) -> Result<(Self, usize)> {
+        self.check_writable()?;
+        let runs: Vec<_> = runs.iter().map(|run| &self.data_files()[run.clone()]).collect();
+        let size = |files: &&[Arc<DataFile>]| {
+            (files.len(), files.iter().fold(0, |sum, file| file.stored.length.saturating_add(sum)))
+        };
+        let (mut latest, mut merges) = (self.clone(), 0);
+        for batch in tiers::batches(&runs, self.collection().resources.memory, size) {
+            let draft = Draft::new(&latest);
+            let outcome = self.merge_together(batch, &latest, &draft, operation);
+            match draft.settle(outcome) {
+                Ok((after, done)) => (latest, merges) = (after, merges + done.unwrap_or(0)),
+                Err(error) if error.kind() == ErrorKind::NotFound => match self.newer()? {
+                    // A vacuum has removed what we read or wrote.
+                    Some(newer) if newer.head().last_vacuum > self.version() => return Ok((newer, merges)),
+                    _ => return Err(error),
+                },
+                Err(error) => return Err(error),
             }
         }
-        let latest = snapshot.current()?;
-        Ok(Merged { version: latest.version(), merges, files_before, files_after: latest.data_files().len() })
+        Ok((latest, merges))
     }
-}
 
-impl Snapshot {
-    /// Merges some of this version's files and commits, unless another writer has replaced one of them. Returns the
-    /// latest version, and whether it did.
-    pub(super) fn merge(&self, places: Range<usize>, operation: Operation) -> Result<(Self, bool)> {
-        self.check_writable()?;
-        let (draft, files) = (Draft::new(self.collection(), self.version()), &self.data_files()[places]);
-        let outcome =
-            Merge::write(self, files, &draft).and_then(|merge| self.transact(operation, |edit| merge.apply(edit)));
-        match outcome {
-            Ok((latest, None)) => Ok((latest, false)),
-            Err(error) if error.kind() == ErrorKind::NotFound => match self.newer()? {
-                // A vacuum has removed what we read or wrote.
-                Some(latest) if latest.head().last_vacuum > self.version() => Ok((latest, false)),
-                _ => Err(error),
-            },
-            outcome => draft.settle(outcome).map(|(latest, _)| (latest, true)),
-        }
+    /// Writes the merged files side by side, and commits them as one version after `latest`.
+    fn merge_together(
+        &self,
+        runs: &[&[Arc<DataFile>]],
+        latest: &Self,
+        draft: &Draft,
+        operation: Operation,
+    ) -> Result<(Self, Option<usize>)> {
+        let (collection, files) = (self.collection(), runs.concat());
+        let rows = files.iter().map(|file| file.live_rows()).sum();
+        collection.resources.begin(&format!("merging {} files", files.len()), Some(rows), Unit::Items);
+        let merges = collection.io_resources().map(runs, |files| Merge::write(self, files, draft))?;
+        let merged: Vec<_> = merges.iter().map(|merge| Arc::new(merge.file.clone())).collect();
+        let keys = KeySegment::join(draft, merges.iter().filter_map(|merge| merge.keys).collect(), &merged)?;
+        latest.transact(operation, |edit| {
+            edit.merge_segments()?;
+            let done = merges.iter().map(|merge| merge.apply(edit).map(usize::from)).sum::<Result<usize>>()?;
+            edit.state.keys.extend(&keys);
+            Ok((done > 0).then_some(done))
+        })
     }
 }
 
@@ -126,13 +155,20 @@ impl<'a> Merge<'a> {
     fn write(from: &'a Snapshot, files: &'a [Arc<DataFile>], draft: &Draft) -> Result<Self> {
         let (collection, settings) = (from.collection(), from.settings().cloned().unwrap_or_default());
         let dataset = from.dataset_of(files, &collection.resources.share(15));
-        collection.resources.begin(&format!("merging {} files", files.len()), Some(dataset.rows()), Unit::Items);
         collection
             .io_resources()
             .map(dataset.fragments(), |fragment| fragment.index().and(fragment.live()).map(drop))?;
-        let (stored, order) = match is_in_order(&dataset, &settings)? {
-            true => (concatenate(&dataset, &settings, draft)?, Order::default()),
-            false => sort(&dataset, &settings, draft)?,
+        let is_purging = files.iter().any(|file| file.tainted);
+        let categories = if is_purging { Categories::of(&dataset)? } else { Categories::default() };
+        let is_sorted = is_in_order(&dataset, &settings)?;
+        let batches = dataset.scan().batches()?.map(|batch| {
+            let batch = categories.prune(batch?)?;
+            collection.resources.advance(batch.num_rows() as u64);
+            Ok(batch)
+        });
+        let (stored, order) = match is_sorted {
+            true => (concatenate(&dataset, batches, &settings, draft)?, Order::default()),
+            false => sort(&dataset, batches, &settings, draft)?,
         };
         let written = Written::open(collection, stored, &settings)?;
         let keys = written.hashes()?.map(|hashes| KeySegment::of_file(draft, written.file.slot, hashes)).transpose()?;
@@ -152,32 +188,34 @@ impl<'a> Merge<'a> {
     }
 
     /// Puts the file in the place of its sources, with whatever they have lost since they were read.
-    fn apply(&self, edit: &mut Edit<'_>) -> Result<Option<()>> {
+    fn apply(&self, edit: &mut Edit<'_>) -> Result<bool> {
         let is_source = |file: &Arc<DataFile>, source: &Source<'_>| file.id() == source.file.id();
         let holds_sources =
             |files: &[Arc<DataFile>]| files.iter().zip(&self.sources).all(|(file, source)| is_source(file, source));
-        let Some(first) = edit.files.windows(self.sources.len()).position(holds_sources) else { return Ok(None) };
+        let Some(first) = edit.files.windows(self.sources.len()).position(holds_sources) else { return Ok(false) };
         // A restore may have narrowed the columns.
         let schema = &edit.state.columns.schema;
-        if !unify(schema, self.from.schema()).is_ok_and(|both| both.fields() == schema.fields()) {
-            return Ok(None);
+        if schema != self.from.schema()
+            && !unify(schema, self.from.schema()).is_ok_and(|both| both.fields() == schema.fields())
+        {
+            return Ok(false);
         }
         let (mut file, mut lost) = (self.file.clone(), RoaringBitmap::new());
-        for (now, source) in
-            edit.files[first..].iter().zip(&self.sources).filter(|(now, source)| now.deleted != source.file.deleted)
-        {
+        for (now, source) in edit.files[first..].iter().zip(&self.sources) {
+            // A purge that began meanwhile has to rewrite this file in its turn.
+            file.tainted |= now.tainted && **now != *source.file;
+            if now.deleted == source.file.deleted {
+                continue;
+            }
             let deleted = now.load_deleted(edit.base.collection())?;
             // Or it may have brought back rows that we left out.
             if !source.deleted.is_subset(&deleted) {
-                return Ok(None);
+                return Ok(false);
             }
             lost |= source.arrivals(&deleted);
-            file.tainted |= now.tainted;
         }
-        edit.merge_segments()?;
         edit.files.splice(first..first + self.sources.len(), [file.into()]);
-        edit.state.keys.extend(self.keys);
-        edit.delete(first, &self.order.positions(lost)).map(|_| Some(()))
+        edit.delete([(first, &self.order.positions(lost))]).map(|_| true)
     }
 }
 
@@ -192,15 +230,18 @@ fn is_in_order(dataset: &Dataset, settings: &Settings) -> Result<bool> {
 }
 
 /// Encodes the columns anew, with fresh dictionaries, and joins the postings without reading the text.
-fn concatenate(dataset: &Dataset, settings: &Settings, draft: &Draft) -> Result<Stored> {
+fn concatenate(
+    dataset: &Dataset,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    settings: &Settings,
+    draft: &Draft,
+) -> Result<Stored> {
     let (resources, layout) = (draft.collection.resources.share(70), settings.file_layout());
     let (output, receipt) = draft.create(Kind::Rows)?;
     let mut writer =
         Writer::new(output, dataset.schema().clone(), &layout.columns, &resources)?.with_index(layout.index.is_some());
-    for batch in dataset.scan().batches()? {
-        let batch = batch?;
-        writer.write(&batch)?;
-        resources.advance(batch.num_rows() as u64);
+    for batch in batches {
+        writer.write(&batch?)?;
     }
     let mut closing = writer.end_rows()?;
     if layout.index.is_some() {
@@ -210,17 +251,21 @@ fn concatenate(dataset: &Dataset, settings: &Settings, draft: &Draft) -> Result<
         let parts = (0..dataset.fragments().len()).map(part).collect::<Result<Vec<_>>>()?;
         closing.add_section(SectionKind::Search, |out| tatami_search::merge(&parts, out, &resources))?;
     }
-    closing.commit().map(|_| receipt.stored())
+    closing.commit().and_then(|_| receipt.finish())
 }
 
 /// Rows that interleave get new numbers throughout, so their index is built anew.
-fn sort(dataset: &Dataset, settings: &Settings, draft: &Draft) -> Result<(Stored, Order)> {
+fn sort(
+    dataset: &Dataset,
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    settings: &Settings,
+    draft: &Draft,
+) -> Result<(Stored, Order)> {
     let (mut file, mut rows) = (NewFile::new(draft, dataset.schema(), settings)?, 0);
-    for batch in dataset.scan().batches()? {
+    for batch in batches {
         let batch = batch?;
         file.write(&batch, rows)?;
         rows += u32::try_from(batch.num_rows()).map_err(Error::internal)?;
-        draft.collection.resources.advance(batch.num_rows() as u64);
     }
     file.commit()
 }

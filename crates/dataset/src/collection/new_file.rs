@@ -1,6 +1,6 @@
 //! One data file being written, and what is learnt by reading its keys back.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch, UInt32Array};
@@ -11,8 +11,9 @@ use tatami_file::{Reader, Sorter};
 use tatami_runtime::{Error, Result};
 
 use super::data_file::DataFile;
-use super::keys::plain;
-use super::objects::{Draft, Kind, Receipt, Stored};
+use super::draft::{Draft, Receipt};
+use super::keys::{Digest, digest, plain};
+use super::objects::{Kind, Stored};
 use super::origins::RowsByInput;
 use super::{Collection, Settings};
 use crate::{Dataset, FileWriter, Fragment};
@@ -61,7 +62,7 @@ impl NewFile {
         self.writer.commit()?;
         let mut positions = vec![0; arrivals.len()];
         (0..).zip(&arrivals).for_each(|(position, &arrival)| positions[arrival as usize] = position);
-        Ok((self.receipt.stored(), Order { arrivals, positions }))
+        Ok((self.receipt.finish()?, Order { arrivals, positions }))
     }
 }
 
@@ -99,7 +100,7 @@ pub(super) struct Written {
 impl Written {
     pub fn open(collection: &Collection, stored: Stored, settings: &Settings) -> Result<Self> {
         let (location, key) = (collection.locate(stored.id), settings.lookup_column());
-        let reader = Reader::open(location.open()?)?;
+        let reader = Reader::open(collection.open_whole(&stored)?)?;
         let (file, schema) = (DataFile::new(stored, &reader, key)?, reader.schema().clone());
         let (key, fragments) = (key.map(str::to_owned), vec![Fragment::from_reader(reader)]);
         Ok(Self {
@@ -124,24 +125,23 @@ impl Written {
         sorted.sort_unstable();
         let repeated: HashSet<u64> = sorted.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
         drop(sorted);
-        let mut replaced = RoaringBitmap::new();
         if repeated.is_empty() {
-            return Ok(replaced);
+            return Ok(RoaringBitmap::new());
         }
-        let (mut latest, mut rows) = (HashMap::<Vec<u8>, u32>::new(), (0..).zip(hashes));
+        let (mut suspects, mut rows) = (Vec::<(Digest, u32, u32)>::new(), (0..).zip(hashes));
         for batch in self.dataset.scan().columns(self.dataset.key()).batches()? {
             let batch = batch?;
             let keys = Keys::of(batch.column(0))?;
             for (row, (position, _)) in
                 (0..batch.num_rows()).zip(&mut rows).filter(|(_, (_, hash))| repeated.contains(hash))
             {
-                let other = latest.entry(keys.get(row).unwrap_or_default().to_vec()).or_insert(position);
-                if *other != position {
-                    let is_later = order.arrival(position) > order.arrival(*other);
-                    replaced.insert(if is_later { std::mem::replace(other, position) } else { position });
-                }
+                suspects.push((digest(&keys, row), order.arrival(position), position));
             }
         }
-        Ok(replaced)
+        suspects.sort_unstable();
+        let mut replaced: Vec<u32> =
+            suspects.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].2).collect();
+        replaced.sort_unstable();
+        RoaringBitmap::from_sorted_iter(replaced).map_err(Error::internal)
     }
 }

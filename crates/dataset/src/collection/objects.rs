@@ -1,20 +1,16 @@
-//! The immutable files that manifests point at: their names, and how they are written and read back.
+//! The immutable files that manifests point at: their names, and how they are read.
 
 use std::fmt;
-use std::io::{self, Read, Write};
-use std::sync::Arc;
 
-use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tatami_runtime::{Error, ErrorKind, Result};
-use tatami_storage::{Location, Object, Output};
+use tatami_runtime::{Error, Result};
+use tatami_storage::{Location, Object};
 
 use super::Collection;
+use super::record::unpack;
 
 pub(super) const FOLDER: &str = "data";
-/// The most that one record may unpack to: a checkpoint of about a million files.
-const MAX_RECORD_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) enum Kind {
@@ -36,6 +32,9 @@ const SUFFIXES: [(Kind, &str); 6] = [
     (Kind::Checkpoint, "checkpoint"),
 ];
 
+/// What the name of an object's [tags](super::tags) adds to its own.
+const TAGS_SUFFIX: &str = ".tags";
+
 /// An object's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Id {
@@ -52,6 +51,11 @@ impl Id {
         let kind = SUFFIXES.iter().find(|(_, known)| *known == suffix)?.0;
         let id = Self { born: born.parse().ok()?, random: u64::from_str_radix(random, 16).ok()?, kind };
         (id.to_string() == name).then_some(id)
+    }
+
+    /// The object of this name, or the one whose tags it holds.
+    pub fn owning(name: &str) -> Option<Self> {
+        Self::parse(name).or_else(|| Self::parse(name.strip_suffix(TAGS_SUFFIX)?))
     }
 }
 
@@ -86,157 +90,39 @@ impl Collection {
         self.root.join(&format!("{FOLDER}/{id}"))
     }
 
-    pub(super) fn open_through(&self, stored: &Stored) -> Result<Object> {
-        self.locate(stored.id).open_with_size(stored.end())
+    pub(super) fn locate_tags(&self, id: Id) -> Location {
+        self.root.join(&format!("{FOLDER}/{id}{TAGS_SUFFIX}"))
+    }
+
+    /// Opens the object that ends with `last`.
+    pub(super) fn open_whole(&self, last: &Stored) -> Result<Object> {
+        let object = self.locate(last.id).open_immutable(last.end())?;
+        if object.size()? == last.end() { Ok(object) } else { Err(not_as_listed().at(object.location())) }
     }
 
     pub(super) fn read_record<T: DeserializeOwned>(&self, stored: &Stored) -> Result<T> {
-        Ok(self.read_records(&[*stored])?.swap_remove(0))
-    }
-
-    /// Reads records of one object, in one round trip.
-    pub(super) fn read_records<T: DeserializeOwned>(&self, records: &[Stored]) -> Result<Vec<T>> {
-        let Some(last) = records.iter().max_by_key(|stored| stored.end()) else { return Ok(Vec::new()) };
-        let object = self.open_through(last)?;
-        let replies =
-            object.read_many(&records.iter().map(|stored| stored.offset..stored.end()).collect::<Vec<_>>())?;
+        let object = self.locate(stored.id).open_with_size(stored.end())?;
+        let mut records = read_records(&object, &[*stored])?;
         self.count_reads(&object);
-        let unpack = |(stored, packed): (&Stored, bytes::Bytes)| {
-            if blake3::hash(&packed) != stored.hash {
-                return Err(not_as_listed());
-            }
-            let mut bytes = Vec::new();
-            zstd::Decoder::with_buffer(&*packed)?
-                .take(MAX_RECORD_BYTES)
-                .read_to_end(&mut bytes)
-                .map_err(Error::corrupt)?;
-            decode(&bytes)
-        };
-        records.iter().zip(replies).map(unpack).collect::<Result<_>>().map_err(|error| error.at(object.location()))
+        Ok(records.swap_remove(0))
     }
 
     /// Reads a whole object, and checks its hash.
     pub(super) fn check_hash(&self, stored: &Stored) -> Result<()> {
-        let location = self.locate(stored.id);
-        let hash = blake3::Hasher::new().update_reader(location.open()?.stream()?)?.finalize();
-        if hash == stored.hash { Ok(()) } else { Err(not_as_listed().at(location)) }
+        let hash = blake3::Hasher::new().update_reader(self.open_listed(stored)?.stream()?)?.finalize();
+        if hash == stored.hash { Ok(()) } else { Err(not_as_listed().at(self.locate(stored.id))) }
     }
+}
+
+/// Reads records of one object, in one round trip.
+pub(super) fn read_records<T: DeserializeOwned>(object: &Object, records: &[Stored]) -> Result<Vec<T>> {
+    let replies = object.read_many(&records.iter().map(|stored| stored.offset..stored.end()).collect::<Vec<_>>())?;
+    let open = |(stored, packed): (&Stored, bytes::Bytes)| {
+        if blake3::hash(&packed) == stored.hash { unpack(&packed) } else { Err(not_as_listed()) }
+    };
+    records.iter().zip(replies).map(open).collect::<Result<_>>().map_err(|error| error.at(object.location()))
 }
 
 pub(super) fn not_as_listed() -> Error {
     Error::corrupt("it is not the file that the collection lists: it was damaged or replaced")
-}
-
-pub(super) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
-    postcard::to_stdvec(value).map_err(Error::internal)
-}
-
-pub(super) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(|error| Error::corrupt(format_args!("a record is damaged: {error}")))
-}
-
-/// Objects that no version points at yet. Dropping it removes them.
-pub(super) struct Draft {
-    pub collection: Collection,
-    pub born: u64,
-    written: Mutex<Vec<Id>>,
-}
-
-impl Draft {
-    /// `born` is a version that exists already, or 0.
-    pub fn new(collection: &Collection, born: u64) -> Self {
-        Self { collection: collection.clone(), born, written: Mutex::default() }
-    }
-
-    /// Starts an object. Once the output is committed, the receipt describes it.
-    pub fn create(&self, kind: Kind) -> Result<(Output, Receipt)> {
-        let receipt = Receipt { id: Id { born: self.born, random: random()?, kind }, hasher: Arc::default() };
-        self.written.lock().push(receipt.id);
-        // The name is new, and a write that is sent twice must not fail on finding itself.
-        Ok((self.collection.locate(receipt.id).create(true)?.tee(receipt.clone()), receipt))
-    }
-
-    pub fn records(&self, kind: Kind) -> Result<Records> {
-        self.create(kind).map(|(output, receipt)| Records { id: receipt.id, output })
-    }
-
-    /// Writes an object of one record.
-    pub fn record(&self, kind: Kind, value: &impl Serialize) -> Result<Stored> {
-        let mut records = self.records(kind)?;
-        let stored = records.push(value)?;
-        records.commit().map(|()| stored)
-    }
-
-    /// Keeps the objects if `outcome`, that of a commit that points at them, is anything but a sure failure.
-    pub fn settle<T>(&self, outcome: Result<T>) -> Result<T> {
-        if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::CommitUnknown) {
-            self.release();
-        }
-        outcome
-    }
-
-    /// Hands the objects over to the caller.
-    pub fn release(&self) -> Vec<Id> {
-        std::mem::take(&mut self.written.lock())
-    }
-
-    /// Takes charge of objects that another draft released.
-    pub fn adopt(&self, ids: impl IntoIterator<Item = Id>) {
-        self.written.lock().extend(ids);
-    }
-}
-
-impl Drop for Draft {
-    fn drop(&mut self) {
-        let files: Vec<_> = self.release().into_iter().map(|id| self.collection.locate(id)).collect();
-        // What stays is found by a vacuum.
-        let _ = self.collection.root.store().delete(&files);
-    }
-}
-
-/// Hashes an object as it is written.
-#[derive(Clone)]
-pub(super) struct Receipt {
-    id: Id,
-    hasher: Arc<Mutex<blake3::Hasher>>,
-}
-
-impl Receipt {
-    pub fn stored(&self) -> Stored {
-        let hasher = self.hasher.lock();
-        Stored { id: self.id, offset: 0, length: hasher.count(), hash: hasher.finalize().into() }
-    }
-}
-
-impl Write for Receipt {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.hasher.lock().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-/// Writes an object whose records can each be read alone.
-pub(super) struct Records {
-    id: Id,
-    output: Output,
-}
-
-impl Records {
-    pub fn push(&mut self, value: &impl Serialize) -> Result<Stored> {
-        let bytes = encode(value)?;
-        if bytes.len() as u64 > MAX_RECORD_BYTES {
-            return Err(Error::limit("the collection's list of files has passed 1 GiB").at(self.output.location()));
-        }
-        let packed = zstd::bulk::compress(&bytes, 1)?;
-        let (offset, length) = (self.output.position(), packed.len() as u64);
-        self.output.append(&packed)?;
-        Ok(Stored { id: self.id, offset, length, hash: blake3::hash(&packed).into() })
-    }
-
-    pub fn commit(self) -> Result<()> {
-        self.output.commit().map(drop)
-    }
 }

@@ -2,15 +2,15 @@
 //!
 //! This is kept beside the file, not in it, so that a `.tatami` input can be copied byte for byte.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
-use roaring::RoaringBitmap;
+use roaring::{MultiOps, RoaringBitmap};
 use serde::{Deserialize, Serialize};
-use tatami_runtime::Result;
-use tatami_storage::checksum;
+use tatami_runtime::{Error, Result};
 
 use super::data_file::{DataFile, Rows};
-use super::objects::{Draft, Id, Kind, Stored};
+use super::draft::Draft;
+use super::objects::{Id, Kind, Stored};
 use super::{Collection, Snapshot};
 
 /// Positions in a file, by the path of their input.
@@ -22,34 +22,46 @@ pub(super) enum Origins {
     Unknown,
     /// All came from this path.
     One(String),
-    /// `tags` are the paths' checksums, which rule most files out unread.
-    Many { tags: Vec<u32>, rows: Stored },
+    /// The paths lie from `first` to `last`, which rules most files out unread.
+    Many { first: String, last: String, rows: Stored },
 }
 
 impl Origins {
     pub fn write(draft: &Draft, mut inputs: RowsByInput, rows: u32) -> Result<Self> {
         inputs.retain(|_, positions| !positions.is_empty());
-        match inputs.first_key_value() {
-            None => Ok(Self::Unknown),
-            Some((path, positions)) if positions.len() == u64::from(rows) => Ok(Self::One(path.clone())),
-            Some(_) => {
-                let tags = inputs.keys().map(|path| checksum(path.as_bytes())).collect();
-                let record: Vec<_> = inputs.into_iter().map(|(path, positions)| (path, Rows(positions))).collect();
-                Ok(Self::Many { tags, rows: draft.record(Kind::Origins, &record)? })
-            }
+        let (Some((first, positions)), Some((last, _))) = (inputs.first_key_value(), inputs.last_key_value()) else {
+            return Ok(Self::Unknown);
+        };
+        if positions.len() == u64::from(rows) {
+            return Ok(Self::One(first.clone()));
         }
+        let (first, last) = (first.clone(), last.clone());
+        let record: Vec<_> = inputs.into_iter().map(|(path, positions)| (path, Rows(positions))).collect();
+        Ok(Self::Many { first, last, rows: draft.record(Kind::Origins, &record)? })
     }
 
     pub fn load(&self, collection: &Collection, rows: u32) -> Result<RowsByInput> {
-        Ok(match self {
-            Self::Unknown => RowsByInput::new(),
-            Self::One(path) => [(path.clone(), span(0..rows))].into(),
-            Self::Many { rows, .. } => collection
-                .read_record::<Vec<(String, Rows)>>(rows)?
-                .into_iter()
-                .map(|(path, rows)| (path, rows.0))
-                .collect(),
-        })
+        let stored = match self {
+            Self::Unknown => return Ok(RowsByInput::new()),
+            Self::One(path) => return Ok([(path.clone(), span(0..rows))].into()),
+            Self::Many { rows, .. } => rows,
+        };
+        let check = |(path, Rows(positions))| match positions.max() < Some(rows) {
+            true => Ok((path, positions)),
+            false => Err(Error::corrupt("it names rows that its file lacks").at(collection.locate(stored.id))),
+        };
+        collection.read_record::<Vec<(String, Rows)>>(stored)?.into_iter().map(check).collect()
+    }
+
+    /// Whether any of `paths` may have given rows.
+    pub fn may_be_among(&self, paths: &BTreeSet<&str>) -> bool {
+        match self {
+            Self::Unknown => false,
+            Self::One(path) => paths.contains(path.as_str()),
+            Self::Many { first, last, .. } => {
+                paths.range(first.as_str()..).next().is_some_and(|path| *path <= last.as_str())
+            }
+        }
     }
 
     pub fn object(&self) -> Option<Id> {
@@ -63,29 +75,11 @@ pub(super) fn span(range: std::ops::Range<u32>) -> RoaringBitmap {
     rows
 }
 
-/// Some inputs, whose rows are looked for.
-pub(super) struct Inputs<'a> {
-    paths: HashSet<&'a str>,
-    tags: HashSet<u32>,
-}
-
-impl<'a> Inputs<'a> {
-    pub fn new(paths: &[&'a str]) -> Self {
-        Self {
-            paths: paths.iter().copied().collect(),
-            tags: paths.iter().map(|path| checksum(path.as_bytes())).collect(),
-        }
-    }
-
-    pub fn rows_in(&self, file: &DataFile, collection: &Collection) -> Result<RoaringBitmap> {
-        let may_hold = match &file.origins {
-            Origins::Unknown => false,
-            Origins::One(path) => self.paths.contains(path.as_str()),
-            Origins::Many { tags, .. } => !self.tags.is_empty() && tags.iter().any(|tag| self.tags.contains(tag)),
-        };
-        let inputs = if may_hold { file.origins.load(collection, file.rows)? } else { RowsByInput::new() };
-        let ours = inputs.into_iter().filter(|(path, _)| self.paths.contains(path.as_str()));
-        Ok(ours.fold(RoaringBitmap::new(), |all, (_, rows)| all | rows))
+impl DataFile {
+    /// The positions of the rows that `paths` gave.
+    pub fn rows_from(&self, paths: &BTreeSet<&str>, collection: &Collection) -> Result<RoaringBitmap> {
+        let inputs = self.origins.load(collection, self.rows)?.into_iter();
+        Ok(inputs.filter(|(path, _)| paths.contains(path.as_str())).map(|(_, rows)| rows).union())
     }
 }
 

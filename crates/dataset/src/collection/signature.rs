@@ -83,7 +83,8 @@ impl Collection {
             None if signed => Err(Error::input("the table is signed, and cannot be changed without its key")
                 .at(&self.root)
                 .with_hint(format_args!(
-                    "set {KEY_VARIABLE}; a table signed with the public key is changed only by `sdb -unsafe`"
+                    "set {KEY_VARIABLE}; if `sdb -unsafe` made the table with no key, to {}",
+                    BASE64_STANDARD.encode(SigningKey::PUBLIC.0)
                 ))),
             key => Ok(key.as_ref().filter(|_| signed)),
         }

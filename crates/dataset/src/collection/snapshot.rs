@@ -9,15 +9,19 @@ use serde::Serialize;
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{IoStats, Location};
 
+use super::body::Checkpoint;
 use super::data_file::DataFile;
 use super::history::time_of;
 use super::keys::KeyIndex;
-use super::manifest::{Checkpoint, Manifest};
+use super::manifest::Manifest;
 use super::objects::{FOLDER, Id};
 use super::state::State;
 use super::summary::Summary;
 use super::{Collection, Commit, Settings, tiers};
 use crate::{Dataset, Fragment};
+
+/// What streaming one object holds in memory.
+const VERIFY_BYTES: usize = 64 << 20;
 
 /// One version of a collection. It never changes, and clones are cheap.
 #[derive(Clone)]
@@ -39,6 +43,7 @@ pub(super) struct Head {
     pub signed_as: Option<String>,
     /// The latest version, this one included, that condemned objects; or 0.
     pub last_vacuum: u64,
+    pub writer_features: u32,
 }
 
 /// A data file, as the manifest describes it.
@@ -68,29 +73,35 @@ impl Snapshot {
         files: Vec<Arc<DataFile>>,
         checkpoint: Option<Arc<Checkpoint>>,
     ) -> Self {
-        let last_vacuum =
-            if manifest.condemned.is_empty() { manifest.previous_vacuum } else { manifest.commit.version };
-        let head = Head { commit: manifest.commit.clone(), signed_as: manifest.signed_as.clone(), last_vacuum };
-        Self(Arc::new(Version {
-            collection: collection.clone().into(),
-            head,
-            state,
-            files,
-            checkpoint,
-            keys: OnceLock::new(),
-        }))
+        let entry = &manifest.entry;
+        let head = Head {
+            commit: entry.commit.clone(),
+            signed_as: entry.signed_as.clone(),
+            last_vacuum: if entry.condemned.is_empty() { entry.previous_vacuum } else { entry.commit.version },
+            writer_features: manifest.writer_features,
+        };
+        Self::from_parts(collection, head, state, files, checkpoint)
     }
 
     pub(super) fn empty(collection: &Collection) -> Self {
         let head = Head { signed_as: collection.name_to_sign(), ..Head::default() };
-        let (state, files, checkpoint, keys) = Default::default();
-        Self(Arc::new(Version { collection: collection.clone().into(), head, state, files, checkpoint, keys }))
+        Self::from_parts(collection, head, State::default(), Vec::new(), None)
+    }
+
+    fn from_parts(
+        collection: &Collection,
+        head: Head,
+        state: State,
+        files: Vec<Arc<DataFile>>,
+        checkpoint: Option<Arc<Checkpoint>>,
+    ) -> Self {
+        let collection = Arc::new(Collection { is_signed: head.signed_as.is_some(), ..collection.clone() });
+        Self(Arc::new(Version { collection, head, state, files, checkpoint, keys: OnceLock::new() }))
     }
 
     /// A table that no version holds: `files`, under `state`.
     pub(super) fn variant(&self, state: State, files: Vec<Arc<DataFile>>) -> Self {
-        let (collection, head) = (self.0.collection.clone(), self.head().clone());
-        Self(Arc::new(Version { collection, head, state, files, checkpoint: None, keys: OnceLock::new() }))
+        Self::from_parts(self.collection(), self.head().clone(), state, files, None)
     }
 
     /// Just `files`, as a dataset that opens them all.
@@ -100,8 +111,7 @@ impl Snapshot {
     }
 
     fn fragment(&self, file: &Arc<DataFile>) -> Fragment {
-        let check_seal = self.head().signed_as.is_some() && self.collection().signing_key.is_some();
-        let summary = Summary { collection: self.0.collection.clone(), file: file.clone(), check_seal };
+        let summary = Summary::new(self.0.collection.clone(), file.clone());
         Fragment::from_summary(self.collection().locate(file.id()), Arc::new(summary))
     }
 
@@ -137,7 +147,7 @@ impl Snapshot {
 
     /// The key, index and layout; `None` if nothing has been added yet.
     pub fn settings(&self) -> Option<&Settings> {
-        self.state().settings.as_ref()
+        self.state().settings.as_deref()
     }
 
     /// The columns of all its files together.
@@ -214,7 +224,10 @@ impl Snapshot {
         let collection = self.collection();
         let whole =
             self.data_files().iter().map(|file| &file.stored).chain(self.state().keys.iter().map(|keys| &keys.stored));
-        collection.resources.map(whole, |stored| collection.check_hash(stored))?;
+        collection
+            .io_resources()
+            .at_bytes_per_thread(VERIFY_BYTES)
+            .map(whole, |stored| collection.check_hash(stored))?;
         collection.io_resources().map(self.data_files(), |file| file.origins.load(collection, file.rows).map(drop))?;
         self.inputs()?;
         self.verify_keys()

@@ -12,11 +12,13 @@ use tatami_runtime::{Error, Result};
 
 use super::columns::{Columns, as_ipc};
 use super::data_file::{DataFile, Deletions, Rows};
+use super::draft::Draft;
 use super::keys::KeySegment;
 use super::new_file::{NewFile, Order, Written};
-use super::objects::{Draft, Id, Kind, Stored, decode, encode};
+use super::objects::{Id, Kind, Stored};
 use super::origins::{Origins, RowsByInput, span};
-use super::state::as_json;
+use super::record::{decode, encode};
+use super::state::StoredSettings;
 use super::tiers::MAX_FILE_ROWS;
 use super::{Collection, InputRecord, Settings, Snapshot};
 use crate::{Fragment, check_indexable};
@@ -27,8 +29,9 @@ const MAX_FILE_INPUT_BYTES: usize = 4 << 30;
 /// Data files that are written but not committed, described for the process that will commit them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Staged {
-    #[serde(with = "as_json")]
-    pub(super) settings: Settings,
+    pub(super) settings: StoredSettings,
+    /// Whether its files have tags.
+    pub(super) is_signed: bool,
     /// The version that the writer started from.
     pub(super) born: u64,
     pub(super) schemas: Vec<NamedSchema>,
@@ -85,7 +88,7 @@ impl Collection {
 
     /// Removes files that will not be committed after all. Never call it after an unknown outcome.
     pub fn discard(&self, staged: &[Staged]) {
-        Draft::new(self, 0).adopt(staged.iter().flat_map(Staged::objects));
+        self.remove(staged.iter().flat_map(Staged::objects));
     }
 }
 
@@ -96,11 +99,12 @@ impl Snapshot {
         if self.settings().is_some_and(|ours| !ours.admits(&settings)) {
             return Err(self.collection().other_settings());
         }
+        let (settings, is_signed) = (StoredSettings::new(settings)?, self.collection().is_signed);
         let (schemas, inputs, files, keys) = Default::default();
         Ok(Stager {
-            draft: Draft::new(self.collection(), self.version()),
+            draft: Draft::new(self),
             columns: self.state().columns.clone(),
-            staged: Staged { settings, born: self.version(), schemas, inputs, files, keys },
+            staged: Staged { settings, is_signed, born: self.version(), schemas, inputs, files, keys },
             name: String::new(),
             open: None,
         })
@@ -173,7 +177,7 @@ impl Stager {
         io::copy(&mut reader.object().stream()?, &mut output)?;
         output.commit()?;
         let origins = [(input.path.clone(), span(0..reader.rows().try_into().map_err(Error::internal)?))].into();
-        self.describe(receipt.stored(), &Order::default(), origins)
+        self.describe(receipt.finish()?, &Order::default(), origins)
     }
 
     /// Ends the last file. The caller now owns the files, and commits or discards them.

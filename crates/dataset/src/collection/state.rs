@@ -1,9 +1,12 @@
 //! All that a version says about its table, but for the list of files.
 
+use std::ops::Deref;
+
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use tatami_file::Compression;
-use tatami_runtime::Result;
-use tatami_search::Index;
+use tatami_runtime::{Error, Result};
+use tatami_search::{Index, IndexSpec};
 
 use super::columns::Columns;
 use super::keys::KeySegment;
@@ -19,6 +22,53 @@ pub struct Settings {
     /// How its files are laid out and indexed.
     pub layout: Layout,
 }
+
+/// Settings as JSON, with any keys that a later tatami added.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(super) struct StoredSettings {
+    known: Settings,
+    json: Value,
+}
+
+impl StoredSettings {
+    pub fn new(known: Settings) -> Result<Self> {
+        Ok(Self { json: serde_json::to_value(&known).map_err(Error::internal)?, known })
+    }
+
+    pub fn set_index(&mut self, spec: &IndexSpec) -> Result<()> {
+        let layout = self.json.get_mut("layout").and_then(Value::as_object_mut);
+        let layout = layout.ok_or_else(|| Error::corrupt("the collection's settings are damaged"))?;
+        layout.insert("index".into(), serde_json::to_value(spec).map_err(Error::internal)?);
+        self.known.layout.index = Some(spec.clone());
+        Ok(())
+    }
+}
+
+impl Deref for StoredSettings {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        &self.known
+    }
+}
+
+impl TryFrom<String> for StoredSettings {
+    type Error = serde_json::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Ok(Self { known: serde_json::from_str(&text)?, json: serde_json::from_str(&text)? })
+    }
+}
+
+impl From<StoredSettings> for String {
+    fn from(settings: StoredSettings) -> Self {
+        settings.json.to_string()
+    }
+}
+
+/// Numbered values that a later tatami may store. They are carried along unread.
+pub(super) type Extensions = Vec<(u32, Vec<u8>)>;
 
 impl Settings {
     /// The column that `get` looks up.
@@ -62,8 +112,7 @@ pub(super) struct State {
     /// When the first version was committed, in milliseconds since 1970.
     pub created: i64,
     /// `None` until rows, or at least their columns, have been added.
-    #[serde(with = "as_json")]
-    pub settings: Option<Settings>,
+    pub settings: Option<StoredSettings>,
     pub columns: Columns,
     /// An `sdb` table's definition.
     pub definition: Option<String>,
@@ -73,6 +122,7 @@ pub(super) struct State {
     pub oldest: u64,
     /// The version that began a purge that has not ended.
     pub purging: Option<u64>,
+    pub extensions: Extensions,
 }
 
 impl State {
@@ -81,16 +131,38 @@ impl State {
     }
 }
 
-/// Options come and go, which JSON bears and a positional encoding does not.
-pub(super) mod as_json {
-    use serde::de::DeserializeOwned;
-    use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
 
-    pub fn serialize<S: Serializer>(value: &impl Serialize, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::to_string(value).map_err(ser::Error::custom)?.serialize(serializer)
-    }
+    use tatami_runtime::Resources;
+    use tatami_storage::Location;
 
-    pub fn deserialize<'a, D: Deserializer<'a>, T: DeserializeOwned>(deserializer: D) -> Result<T, D::Error> {
-        serde_json::from_str(&String::deserialize(deserializer)?).map_err(de::Error::custom)
+    use super::*;
+    use crate::collection::record::decode;
+    use crate::collection::{Collection, Operation};
+
+    #[test]
+    fn what_a_later_tatami_stored_outlives_our_commits() {
+        let collection = Collection::with_key(&Location::in_memory("c"), None, &Resources::default());
+        let json = r#"{"key":null,"layout":{"index":null,"columns":{"later":1}},"later":2}"#;
+        let store = collection.prepared().unwrap().transact(Operation::Define, |edit| {
+            edit.state.settings = Some(json.to_owned().try_into().unwrap());
+            edit.state.extensions.push((7, b"later".to_vec()));
+            Ok(Some(()))
+        });
+        store.unwrap();
+        collection.define("{}", |_| Ok(())).unwrap();
+        collection.vacuum(Duration::ZERO).unwrap();
+
+        let State { settings, extensions, .. } = collection.snapshot(None).unwrap().state().clone();
+        assert_eq!(extensions, [(7, b"later".to_vec())]);
+        let mut settings = settings.unwrap();
+        settings.set_index(&IndexSpec::parse("a").unwrap()).unwrap();
+        assert_eq!(
+            String::from(settings),
+            json.replace(r#""index":null"#, r#""index":{"fields":[{"name":"a","weight":1.0}],"stem":null}"#)
+        );
+        assert_eq!(decode::<Operation>(&[99]).unwrap(), Operation::Other);
     }
 }

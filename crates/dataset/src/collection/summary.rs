@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use bytes::Bytes;
+use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 use tatami_expr::{Bounds, ColumnPath, Evidence, Predicate, Verdict};
 use tatami_file::Reader;
-use tatami_runtime::{ErrorKind, Result};
+use tatami_runtime::{Error, ErrorKind, Result};
 use tatami_storage::Location;
 
-use super::data_file::{DataFile, seal};
-use super::objects::{decode, encode, not_as_listed};
+use super::data_file::DataFile;
+use super::record::{decode, encode};
 use super::{Collection, Snapshot};
+use crate::dataset::side_by_side;
 
 /// The manifest has the bounds of this many columns, and of the keys. The others prune once the file is open.
 const BOUNDED_COLUMNS: usize = 48;
@@ -34,12 +36,17 @@ pub(super) fn pack_bounds(reader: &Reader, key: Option<&str>) -> Result<Bytes> {
 
 /// What a collection knows of a file without opening it.
 pub(crate) struct Summary {
-    pub(super) collection: Arc<Collection>,
-    pub(super) file: Arc<DataFile>,
-    pub(super) check_seal: bool,
+    collection: Arc<Collection>,
+    file: Arc<DataFile>,
+    /// The deleted rows, if they came with the file and have not been asked for yet.
+    early: Mutex<Option<RoaringBitmap>>,
 }
 
 impl Summary {
+    pub(super) fn new(collection: Arc<Collection>, file: Arc<DataFile>) -> Self {
+        Self { collection, file, early: Mutex::default() }
+    }
+
     pub fn rows(&self) -> u64 {
         self.file.rows.into()
     }
@@ -53,21 +60,28 @@ impl Summary {
     }
 
     pub fn deleted(&self) -> Result<RoaringBitmap> {
-        self.file.load_deleted(&self.collection)
+        let early = self.early.lock().take();
+        early.map_or_else(|| self.file.load_deleted(&self.collection).map_err(perhaps_removed), Ok)
     }
 
     pub fn open(&self, location: &Location) -> Result<Reader> {
-        let reader = location.open().and_then(Reader::open).map_err(|error| match error.kind() {
-            ErrorKind::NotFound => {
-                error.with_hint("a vacuum or a purge may have removed this version: open the collection again")
-            }
-            _ => error,
-        })?;
-        let object = reader.object();
-        if object.size()? != self.file.stored.length || (self.check_seal && seal(object)? != self.file.seal) {
-            return Err(not_as_listed().at(location));
+        let open = || self.collection.open_listed(&self.file.stored).and_then(Reader::open).map_err(perhaps_removed);
+        if self.file.deleted.is_none() || !location.is_remote() {
+            return open();
         }
-        Ok(reader)
+        // Nearly every reader wants both, and this saves it a round trip.
+        let (deleted, reader) = side_by_side(location, || self.deleted(), open);
+        *self.early.lock() = deleted.ok();
+        reader
+    }
+}
+
+fn perhaps_removed(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::NotFound => {
+            error.with_hint("a vacuum or a purge may have removed this version: open the collection again")
+        }
+        _ => error,
     }
 }
 

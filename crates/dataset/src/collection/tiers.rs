@@ -10,6 +10,8 @@ const MAX_MERGED_FILES: usize = 512;
 /// This many files of one tier make one of the next.
 const FILES_PER_TIER: usize = 8;
 const FIRST_TIER_BYTES: u64 = 1 << 20;
+/// What rewriting a small file may hold for each of its compressed bytes.
+const MEMORY_PER_STORED_BYTE: u64 = 64;
 const SEGMENTS_PER_TIER: usize = 4;
 /// Segments below this many entries are all of one tier.
 pub(super) const SMALL_SEGMENT: u64 = 1024;
@@ -79,6 +81,21 @@ fn packs(files: &[Size], range: Range<usize>) -> Vec<Range<usize>> {
         }
     }
     packs
+}
+
+/// Divides `jobs`, each of some files and bytes, into batches that are small enough to run side by side in `memory`.
+/// A small job mostly waits, for a sync or the network. A large one is a batch by itself.
+pub(super) fn batches<T>(jobs: &[T], memory: usize, size: impl Fn(&T) -> (usize, u64)) -> impl Iterator<Item = &[T]> {
+    let mut rest = jobs;
+    std::iter::from_fn(move || {
+        let (mut files, mut bytes) = (0, 0);
+        let fits = |job: &&T| {
+            let more = size(job);
+            (files, bytes) = (files + more.0, more.1.saturating_add(bytes));
+            files <= MAX_MERGED_FILES && bytes <= memory as u64 / MEMORY_PER_STORED_BYTE
+        };
+        rest.split_off(..rest.iter().take_while(fits).count().max(1))
+    })
 }
 
 /// Removes and returns the segments of the highest tier that has too many, and all smaller ones.

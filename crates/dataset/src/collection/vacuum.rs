@@ -34,22 +34,24 @@ impl Collection {
     /// Removes the versions that were superseded more than `older_than` ago, and the files of that age that no other
     /// version needs. It also finishes an interrupted purge.
     pub fn vacuum(&self, older_than: Duration) -> Result<Vacuumed> {
-        let snapshot = self.snapshot(None)?;
-        let (purged, swept) = (snapshot.finish_purge()?, snapshot.sweep(older_than)?);
+        let (snapshot, purged) = self.snapshot(None)?.finish_purge()?;
+        let swept = snapshot.sweep(older_than)?;
         Ok(Vacuumed { files: purged.files + swept.files, bytes: purged.bytes + swept.bytes, ..swept })
     }
 
     /// Cuts the manifests before `oldest` down to their line in the log.
     fn expire(&self, oldest: u64) -> Result<()> {
-        let resume = partition_point(1..oldest, |version| Ok(self.manifest(version)?.body.is_none()))?;
+        let resume = partition_point(1..oldest, |version| Ok(self.manifest(version)?.has_expired()))?;
         for batch in (resume - 1) / EXPIRY_BATCH..oldest.div_ceil(EXPIRY_BATCH) {
             self.io_resources().map(
                 (batch * EXPIRY_BATCH).max(1)..oldest.min((batch + 1) * EXPIRY_BATCH),
                 |version| {
-                    let mut manifest = self.manifest(version)?;
-                    match manifest.body.take() {
-                        Some(_) => self.manifest_location(version).write(&manifest.to_bytes(self)?, true).map(drop),
-                        None => Ok(()),
+                    let manifest = self.manifest(version)?;
+                    match manifest.has_expired() {
+                        true => Ok(()),
+                        false => {
+                            self.manifest_location(version).write(&manifest.expired().to_bytes(self)?, true).map(drop)
+                        }
                     }
                 },
             )?;
@@ -67,13 +69,14 @@ impl Snapshot {
         let mut listed = collection.root.join(objects::FOLDER).list()?;
         listed.extend(collection.root.join(versions::FOLDER).listing(".", tatami_storage::Depth::Children)?.files);
         listed.retain(|entry| is_old(entry.modified));
-        let id_of =
-            |entry: &Entry| Id::parse(entry.location.name()).filter(|&id| collection.locate(id) == entry.location);
+        let folder = Some(collection.root.join(objects::FOLDER));
+        let id_of = |entry: &Entry| Id::owning(entry.location.name()).filter(|_| entry.location.parent() == folder);
 
         let mut history = History::default();
         let (latest, condemned) = self.transact(Operation::Vacuum, |edit| {
             let (oldest, needed) = history.retained(edit.base, &is_old)?;
             edit.condemned = listed.iter().filter_map(id_of).filter(|id| !needed.contains(id)).collect();
+            edit.condemned.dedup();
             // A vacuum's own commit supersedes a version, which is no reason for the next one to commit.
             let has_expired = oldest > edit.base.oldest_version();
             let is_echo = edit.base.commit().operation == Operation::Vacuum && oldest == edit.base.oldest_version() + 1;
@@ -129,12 +132,13 @@ impl History {
     }
 
     fn learn(&mut self, collection: &Collection, manifest: &Manifest) -> Result<()> {
-        let body = manifest.body.as_ref().ok_or_else(|| collection.expired(manifest.commit.version))?;
+        let body = manifest.body(collection)?;
         if let Some(stored) = body.checkpoint.filter(|stored| !self.checkpoints.contains_key(&stored.id)) {
             let files: Vec<Arc<DataFile>> = collection.read_record(&stored)?;
             self.checkpoints.insert(stored.id, files.iter().flat_map(|file| file.objects()).collect());
         }
-        self.versions.insert(manifest.commit.version, (manifest.commit.time.into(), body.objects().collect()));
+        let commit = &manifest.entry.commit;
+        self.versions.insert(commit.version, (commit.time.into(), body.objects().collect()));
         Ok(())
     }
 }

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use tatami_runtime::{Error, ErrorKind, Result};
 use tatami_storage::{Depth, Location};
 
-use super::manifest::{Checkpoint, Manifest};
+use super::body::Checkpoint;
+use super::manifest::Manifest;
 use super::{Collection, Snapshot};
 use crate::dataset::side_by_side;
 
@@ -62,7 +63,7 @@ impl Collection {
     }
 
     /// The latest version, which is an empty version 0 before the first commit.
-    pub(super) fn current(&self) -> Result<Snapshot> {
+    pub fn current(&self) -> Result<Snapshot> {
         let listed = self.root.join(FOLDER).listing("", Depth::FirstFew)?.files;
         let empty = Snapshot::empty(self);
         // Not every server lists in order, so this is only where the search starts.
@@ -98,7 +99,7 @@ impl Collection {
     /// Loads a version, sharing the checkpoint of `other` if it can.
     pub(super) fn load(&self, version: u64, other: &Snapshot) -> Result<Snapshot> {
         let manifest = self.manifest(version)?;
-        let body = manifest.body.as_ref().ok_or_else(|| self.expired(version))?;
+        let body = manifest.body(self)?;
         let checkpoint = match (body.checkpoint, other.checkpoint()) {
             (Some(stored), Some(shared)) if shared.stored == stored => Some(shared.clone()),
             (Some(stored), _) => Some(Arc::new(Checkpoint { stored, files: self.read_record(&stored)? })),
@@ -106,7 +107,7 @@ impl Collection {
         };
         let files = body.files(checkpoint.as_ref().map_or(&[], |checkpoint| &checkpoint.files));
         let files = files.map_err(|error| error.at(self.manifest_location(version)))?;
-        Ok(Snapshot::new(self, &manifest, body.state.clone(), files, checkpoint))
+        Ok(Snapshot::new(self, &manifest, body.state, files, checkpoint))
     }
 
     pub(super) fn expired(&self, version: u64) -> Error {

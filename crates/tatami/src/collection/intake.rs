@@ -1,12 +1,12 @@
 //! From input files to staged data files: skips what the ledger has, copies what fits, and packs the rest.
 
-use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use arrow::datatypes::{DataType, FieldRef, Schema};
 use tatami_file::Reader;
 use tatami_formats::{Input, InputFile, InputFormat, ReadOptions};
 
+use super::news::{News, records_of};
 use super::{AddOptions, Added, Collection, InputRecord, Settings, Snapshot, Staged, commit_own};
 use crate::convert::spilling_beside;
 use crate::table::{commit_rejects, select, select_batches, with_own_files, with_own_format};
@@ -15,7 +15,8 @@ use crate::{Dataset, Error, ErrorKind, Fragment, Location, Resources, Result, Ta
 /// How often an add starts again because a vacuum or a purge removed its files.
 const MAX_RESTARTS: usize = 3;
 const COPIES_AT_ONCE: usize = 4;
-const OWN_FORMAT: &str = "tatami";
+/// Past this size, copying a file holds no more of it.
+const COPY_BYTES: u64 = 32 << 20;
 
 /// Some files on their way into a collection.
 pub(crate) struct Intake<'a> {
@@ -40,63 +41,47 @@ impl<'a> Intake<'a> {
         Ok(Self { collection, options, files })
     }
 
-    pub fn add(&self) -> Result<Added> {
+    /// Adds the files after `base`, or after any later version. It also gives the latest version.
+    pub fn add(&self, mut base: Snapshot) -> Result<(Snapshot, Added)> {
         let mut restarts = 0;
         loop {
-            let version = self.collection.latest()?;
-            let outcome = self.stage_after(version.as_ref()).and_then(|(parts, skipped)| {
-                let added = commit_own(self.collection, &parts, self.options)?;
-                Ok(Added { skipped: [skipped, added.skipped].concat(), ..added })
+            let outcome = News::among(&self.files, &base).and_then(|news| {
+                let base = base.note_touched(&news.touched)?;
+                let (latest, added) = commit_own(&base, &self.stage(&base, &news.files)?, self.options)?;
+                Ok((latest, Added { skipped: [news.skipped, added.skipped].concat(), ..added }))
             });
-            match (&outcome, version) {
-                (Err(error), Some(version))
-                    if error.kind() == ErrorKind::NotFound && restarts < MAX_RESTARTS && version.newer()?.is_some() =>
-                {
-                    restarts += 1
+            match outcome {
+                Err(error) if error.kind() == ErrorKind::NotFound && restarts < MAX_RESTARTS => {
+                    (base, restarts) = (base.newer()?.ok_or(error)?, restarts + 1)
                 }
-                _ => return outcome,
+                outcome => return outcome,
             }
         }
     }
 
-    /// The staged files, and the inputs that were skipped.
-    pub fn stage(&self) -> Result<(Vec<Staged>, Vec<String>)> {
-        self.stage_after(self.collection.latest()?.as_ref())
-    }
-
-    /// The files that are new or changed, each once, and the paths of the others.
-    pub fn sort_out(&self, latest: Option<&Snapshot>) -> Result<(Vec<InputFile>, Vec<String>)> {
-        let records: Vec<InputRecord> = self.files.iter().map(|file| InputRecord::new(&file.entry, "")).collect();
-        let taken = latest.map_or_else(|| Ok(vec![false; records.len()]), |latest| latest.has_taken(&records))?;
-        let (mut new, mut skipped, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-        for ((file, record), is_taken) in self.files.iter().zip(&records).zip(taken) {
-            if file.is_pipe() || (!is_taken && seen.insert(&record.path)) {
-                new.push(file.clone());
-            } else {
-                skipped.push(file.entry.location.to_string());
-            }
-        }
-        Ok((new, skipped))
-    }
-
-    fn stage_after(&self, latest: Option<&Snapshot>) -> Result<(Vec<Staged>, Vec<String>)> {
-        let fixed = latest
-            .and_then(Snapshot::settings)
-            .map(|settings| self.options.within(settings, self.collection.location()))
-            .transpose()?;
-        let (files, skipped) = self.sort_out(latest)?;
+    /// Writes the rows of those `files` that are news.
+    pub fn stage(&self, base: &Snapshot, files: &[InputFile]) -> Result<Vec<Staged>> {
+        let fixed =
+            base.settings().map(|settings| self.options.within(settings, self.collection.location())).transpose()?;
         let mut parts = Vec::new();
         // Once the ledger has an input, nothing would read its bad records again.
         let commit_rejects = |()| commit_rejects(self.options.read.rejects.as_ref(), self.collection.resources());
-        self.write(&files, fixed, &mut parts)
+        self.write(base, files, fixed, &mut parts)
             .and_then(commit_rejects)
             .inspect_err(|_| self.collection.discard(&parts))?;
-        Ok((parts, skipped))
+        Ok(parts)
     }
 
-    fn write(&self, files: &[InputFile], fixed: Option<Settings>, parts: &mut Vec<Staged>) -> Result<()> {
+    fn write(
+        &self,
+        base: &Snapshot,
+        files: &[InputFile],
+        fixed: Option<Settings>,
+        parts: &mut Vec<Staged>,
+    ) -> Result<()> {
         let Some(first) = files.first() else { return Ok(()) };
-        let (base, resources) = (self.collection.prepared()?, self.collection.resources());
+        let resources = self.collection.resources();
+        base.prepare_folder()?;
         let mut settings = match (fixed, self.as_stored(first)?) {
             (None, Some(file)) => {
                 let index = self
@@ -111,12 +96,13 @@ impl<'a> Intake<'a> {
         let fits = |file: &InputFile| {
             settings.as_ref().zip(self.as_stored(file)?).map_or(Ok(false), |(settings, file)| settings.fits(&file))
         };
-        let files: Vec<(&InputFile, bool)> = files.iter().zip(resources.map(files, fits)?).collect();
+        let files: Vec<(&InputFile, bool)> =
+            files.iter().zip(first.entry.location.io_resources(resources).map(files, fits)?).collect();
         for run in files.chunk_by(|a, b| a.1 == b.1) {
             let (is_copied, files) = (run[0].1, run.iter().map(|(file, _)| InputFile::clone(file)).collect::<Vec<_>>());
             match settings.as_ref().filter(|_| is_copied) {
-                Some(settings) => self.copy(&base, settings, &files, parts)?,
-                None => parts.push(self.pack(&base, &mut settings, files)?),
+                Some(settings) => self.copy(base, settings, &files, parts)?,
+                None => parts.push(self.pack(base, &mut settings, files)?),
             }
         }
         Ok(())
@@ -136,19 +122,22 @@ impl<'a> Intake<'a> {
     fn copy(&self, base: &Snapshot, settings: &Settings, files: &[InputFile], parts: &mut Vec<Staged>) -> Result<()> {
         let resources = self.collection.resources();
         resources.begin("copying", Some(files.iter().map(|file| file.entry.size).sum()), Unit::Bytes);
-        let copy = |file: &InputFile| {
+        let records = records_of(files, resources)?;
+        let copy = |(file, record): (&InputFile, &InputRecord)| {
             let mut stager = base.stager(settings.clone())?;
-            stager.copy(
-                &Fragment::from_reader(Reader::open(file.entry.open()?)?),
-                &InputRecord::new(&file.entry, OWN_FORMAT),
-            )?;
+            stager.copy(&Fragment::from_reader(Reader::open(file.entry.open()?)?), record)?;
             resources.advance(file.entry.size);
             stager.finish()
         };
         // Copying mostly waits for syncs. Parts are gathered aside, so that they can be removed after a failure.
         let done: Vec<OnceLock<Staged>> = files.iter().map(|_| OnceLock::new()).collect();
-        let waiting = Resources { threads: resources.threads.max(COPIES_AT_ONCE), ..resources.clone() };
-        let outcome = waiting.map(files.iter().zip(&done), |(file, done)| copy(file).map(|part| drop(done.set(part))));
+        let places = [self.collection.location(), &files[0].entry.location];
+        let at_once = places.iter().map(|place| place.io_resources(resources).threads).fold(COPIES_AT_ONCE, usize::max);
+        let largest = files.iter().map(|file| file.entry.size).max().unwrap_or(0).min(COPY_BYTES);
+        let waiting = Resources { threads: at_once, ..resources.clone() }.at_bytes_per_thread(4 * largest as usize);
+        let outcome = waiting.map(files.iter().zip(records.iter().flatten()).zip(&done), |(file, done)| {
+            copy(file).map(|part| drop(done.set(part)))
+        });
         parts.extend(done.into_iter().filter_map(OnceLock::into_inner));
         outcome.map(drop)
     }
@@ -169,12 +158,7 @@ impl<'a> Intake<'a> {
             read.types.extend(misread);
             input = Input::from_files(input.files().to_vec(), &read, &resources)?;
         }
-        let record = |file: &InputFile| {
-            (!file.is_pipe()).then(|| {
-                InputRecord::new(&file.entry, &file.format.map_or(OWN_FORMAT.to_owned(), |format| format.to_string()))
-            })
-        };
-        let records: Vec<Option<InputRecord>> = input.files().iter().map(record).collect();
+        let records = records_of(input.files(), &resources)?;
         let (staged, used) = input.attempt(|input| {
             let used = match (&*settings, &options.index) {
                 (Some(settings), _) => settings.clone(),

@@ -4,6 +4,7 @@
 //! [`Collection`] deletes, compacts, restores and vacuums.
 
 mod intake;
+mod news;
 mod options;
 mod pending;
 
@@ -15,18 +16,20 @@ pub use pending::Pending;
 pub use tatami_dataset::collection::*;
 
 pub(crate) use intake::{Intake, canonical_folder};
+pub(crate) use news::News;
 
-use crate::{Error, ErrorKind, Filter, Result, Rows, col};
+use crate::{Error, ErrorKind, Filter, Location, Result, Rows, col};
 
 /// Adds `inputs` (files, folders, globs, `s3://` URLs or `-`) as one commit, making the collection if there is none.
 /// Inputs that it has taken before, and that have not changed, are skipped.
 pub fn add(collection: &Collection, inputs: &[String], options: &AddOptions) -> Result<Added> {
-    Intake::discover(collection, inputs, options)?.add()
+    Ok(Intake::discover(collection, inputs, options)?.add(collection.current()?)?.1)
 }
 
 /// Adds a stream of rows as one commit.
 pub fn add_rows(collection: &Collection, rows: Rows, options: &AddOptions) -> Result<Added> {
-    commit_own(collection, &[stage_rows(collection, rows, options)?], options)
+    let base = collection.prepared()?;
+    Ok(commit_own(&base, &[stage_after(&base, rows, options)?], options)?.1)
 }
 
 /// The files among `inputs` that an add would take, and the names of those that it would skip.
@@ -35,24 +38,33 @@ pub fn pending(
     inputs: &[String],
     options: &AddOptions,
 ) -> Result<(Vec<Pending>, Vec<String>)> {
-    let (files, skipped) = Intake::discover(collection, inputs, options)?.sort_out(collection.latest()?.as_ref())?;
+    let News { files, skipped, .. } =
+        News::among(&Intake::discover(collection, inputs, options)?.files, &collection.current()?)?;
     Ok((files.iter().map(Pending::of).collect::<Result<_>>()?, skipped))
 }
 
 /// Writes and indexes the files for some [`pending`] inputs, and commits nothing.
 pub fn stage(collection: &Collection, inputs: &[Pending], options: &AddOptions) -> Result<Vec<Staged>> {
-    let files = inputs.iter().map(|input| input.find(collection, options)).collect::<Result<Vec<_>>>()?.concat();
-    Ok(Intake { collection, options, files }.stage()?.0)
+    let Some(first) = inputs.first() else { return Ok(Vec::new()) };
+    let waiting = Location::parse(&first.name)?.io_resources(collection.resources());
+    let files = waiting.map(inputs, |input| input.find(collection, options))?.concat();
+    let (intake, base) = (Intake { collection, options, files }, collection.current()?);
+    intake.stage(&base, &News::among(&intake.files, &base)?.files)
 }
 
 /// Writes and indexes the files for a stream of rows, and commits nothing.
-pub fn stage_rows(collection: &Collection, mut rows: Rows, options: &AddOptions) -> Result<Staged> {
-    let settings = match collection.latest()?.as_ref().and_then(Snapshot::settings) {
+pub fn stage_rows(collection: &Collection, rows: Rows, options: &AddOptions) -> Result<Staged> {
+    stage_after(&collection.prepared()?, rows, options)
+}
+
+fn stage_after(base: &Snapshot, mut rows: Rows, options: &AddOptions) -> Result<Staged> {
+    let collection = base.collection();
+    let settings = match base.settings() {
         Some(settings) => options.within(settings, collection.location())?,
         None => options
             .first(options.index.as_ref().map(|index| index.resolve(&mut rows, collection.resources())).transpose()?),
     };
-    let mut stager = collection.stager(settings)?;
+    let mut stager = base.stager(settings)?;
     stager.begin("the added rows", rows.schema(), &[])?;
     rows.try_for_each(|batch| stager.write(&batch?, None))?;
     stager.finish()
@@ -60,24 +72,27 @@ pub fn stage_rows(collection: &Collection, mut rows: Rows, options: &AddOptions)
 
 /// Commits staged files as one version, and then merges small files.
 pub fn commit(collection: &Collection, parts: &[Staged], options: &AddOptions) -> Result<Added> {
-    let added = collection.add(parts)?;
+    Ok(commit_after(&collection.prepared()?, parts, options)?.1)
+}
+
+fn commit_after(base: &Snapshot, parts: &[Staged], options: &AddOptions) -> Result<(Snapshot, Added)> {
+    let (latest, added) = base.add(parts)?;
     // The rows are in, and a caller that saw an error would add them again.
     if added.committed
         && !options.no_merge
-        && let Err(error) = collection.merge_due()
+        && let Err(error) = latest.merge_due()
     {
-        collection
-            .resources()
-            .note(format_args!("warning: the rows were added, but merging failed: {}", error.message()));
+        let warning = format!("warning: the rows were added, but merging failed: {}", error.message());
+        base.collection().resources().note(warning);
     }
-    Ok(added)
+    Ok((latest, added))
 }
 
 /// Like [`commit`], for files that nobody will try to commit again.
-fn commit_own(collection: &Collection, parts: &[Staged], options: &AddOptions) -> Result<Added> {
-    commit(collection, parts, options).inspect_err(|error| {
+fn commit_own(base: &Snapshot, parts: &[Staged], options: &AddOptions) -> Result<(Snapshot, Added)> {
+    commit_after(base, parts, options).inspect_err(|error| {
         if error.kind() != ErrorKind::CommitUnknown {
-            collection.discard(parts);
+            base.collection().discard(parts);
         }
     })
 }

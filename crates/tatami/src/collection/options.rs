@@ -4,7 +4,8 @@ use tatami_formats::ReadOptions;
 
 use super::Settings;
 use crate::{
-    Compression, Error, Fields, Fragment, IndexRequest, IndexSpec, Layout, Location, Result, Selection, WriteOptions,
+    Compression, ConvertOptions, Error, Fields, Fragment, IndexRequest, IndexSpec, Layout, Location, Result, Selection,
+    WriteOptions,
 };
 
 /// What an add reads, and how it lays the rows out. What is left out is as the collection has it.
@@ -22,6 +23,12 @@ pub struct AddOptions {
     pub columns: WriteOptions,
     /// Leaves small files as they are.
     pub no_merge: bool,
+}
+
+impl From<ConvertOptions> for AddOptions {
+    fn from(ConvertOptions { read, selection, index, columns, .. }: ConvertOptions) -> Self {
+        Self { read, selection, index, columns, key: None, no_merge: false }
+    }
 }
 
 impl AddOptions {

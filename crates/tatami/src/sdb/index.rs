@@ -9,6 +9,7 @@ use super::Database;
 use crate::collection::{KEY_VARIABLE, Snapshot};
 use crate::{Error, ErrorKind, Location, Result};
 
+const FORMAT_VERSION: u32 = 1;
 const SIGNATURE: &str = "signature";
 
 fn location_of(snapshot: &Snapshot) -> Location {
@@ -72,6 +73,7 @@ impl Database {
             serde_json::from_str(snapshot.definition().unwrap_or("{}")).map_err(Error::corrupt)?;
         definition.retain(|_, value| !value.is_null() && *value != json!({}));
         Ok(self.signed(json!({
+            "format-version": FORMAT_VERSION,
             "name": folder.name(),
             "database": self.name,
             "created": time(snapshot.created()),

@@ -6,7 +6,7 @@ use tatami_formats::{Input, InputFile, InputFormat};
 
 use super::Database;
 use super::definition::Definition;
-use crate::collection::{AddOptions, Collection, Intake, Snapshot, canonical_folder};
+use crate::collection::{AddOptions, Collection, Intake, News, Snapshot, canonical_folder};
 use crate::{Error, ErrorKind, Location, Result};
 
 /// A sync commits after about this much input, so that a crash loses little work.
@@ -90,16 +90,19 @@ impl Database {
     pub(super) fn apply(&self, plan: Plan, snapshot: Snapshot) -> Result<Synced> {
         let (table, Plan { options, files, selected, unmatched }) = (snapshot.collection(), plan);
         let mut synced = Synced { table: table.location().name().to_owned(), unmatched, ..Synced::default() };
+        let mut latest = snapshot.clone();
         let mut take = || -> Result<()> {
             if let (Some(index), Some(settings)) = (&options.index, snapshot.settings())
                 && options.asks_for_another_index(settings)
             {
                 crate::index(&snapshot.dataset(table.resources()), index)?;
+                latest = table.current()?;
             }
-            let (new, _) =
-                Intake { collection: table, options: &options, files: files.clone() }.sort_out(Some(&snapshot))?;
-            for round in rounds(new) {
-                let added = Intake { collection: table, options: &options, files: round }.add()?;
+            let news = News::among(&files, &latest)?;
+            latest = latest.note_touched(&news.touched)?;
+            for round in rounds(news.files) {
+                let added;
+                (latest, added) = Intake { collection: table, options: &options, files: round }.add(latest.clone())?;
                 synced.taken.extend(added.taken);
                 synced.added_rows += added.rows;
                 synced.replaced_rows += added.replaced_rows;
@@ -107,7 +110,7 @@ impl Database {
             Ok(())
         };
         // Whatever was committed before a failure belongs in the index too.
-        let (taken, latest) = (take(), self.repair_index(snapshot.clone()));
+        let (taken, latest) = (take(), self.repair_index(latest));
         let latest = taken.and(latest)?;
         synced.vanished = snapshot
             .inputs()?

@@ -96,6 +96,23 @@ fn a_changed_input_replaces_its_rows_even_after_merging() {
 }
 
 #[test]
+fn an_input_with_only_a_new_time_undoes_no_delete_and_no_later_row() {
+    let sandbox = Sandbox::new();
+    let old = [json!({"id": 1, "state": "old"}), json!({"id": 2, "state": "old"})];
+    sandbox.write_rows("a.jsonl", &old);
+    sandbox.write_rows("b.jsonl", &[json!({"id": 1, "state": "new"})]);
+    ["add c a.jsonl b.jsonl --key id", "delete c --where id=2 --purge"]
+        .iter()
+        .for_each(|action| drop(sandbox.ok(&format!("collection {action}"))));
+    std::fs::File::open(sandbox.path("a.jsonl")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    let versions = [(); 2].map(|()| {
+        assert!(sandbox.both("collection add c a.jsonl").1.contains("skipped a.jsonl"));
+        listing(&sandbox, "c")["version"].clone()
+    });
+    assert_eq!((sandbox.column("cat c", "state"), &versions[0]), (vec![json!("new")], &versions[1]));
+}
+
+#[test]
 fn a_refused_add_changes_nothing() {
     let sandbox = Sandbox::with_pages();
     sandbox.ok("collection add c pages.jsonl --key url");

@@ -127,3 +127,21 @@ fn damage_to_any_file_is_an_error_and_never_a_wrong_row() {
         file.write(&whole, true).unwrap();
     }
 }
+
+#[test]
+fn a_server_that_ignores_conditions_is_refused_even_if_the_collection_was_made_elsewhere() {
+    let settings = settings(Some("id"), None);
+    let (folder, history) = fixture(&settings);
+    let plain = folder.clone();
+    // To its writers, the marker is never there.
+    let careless = folder.seemingly_remote().intercept(move |call, file| {
+        if (call, file.name()) == (Call::Commit, "_collection") {
+            plain.join("_collection").delete().unwrap();
+        }
+        None
+    });
+    for change in changes() {
+        assert!(change.apply(&careless, &settings).unwrap_err().message().contains("ignores If-None-Match"));
+    }
+    history[&3].check(&open(&folder));
+}

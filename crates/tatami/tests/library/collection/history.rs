@@ -97,6 +97,11 @@ fn files_written_elsewhere_are_committed_once() {
     let added = at(&folder).add(&parts).unwrap();
     assert_eq!((added.version, added.rows, added.skipped), (1, 2, vec!["input-1".to_owned()]));
     assert!(at(&folder).add(&parts).is_err());
+
+    // Nor once they have been merged away, when only an earlier version needs them.
+    at(&folder).compact().unwrap();
+    assert!(at(&folder).add(&parts).unwrap_err().message().contains("committed already, as version 1"));
+    at(&folder).restore(1).unwrap();
     assert_eq!(super::model::rows_of(&open(&folder).scan().collect().unwrap()), [(1, 1), (2, 3)]);
 }
 

@@ -1,6 +1,7 @@
 //! Collections, against a model that is a list of rows.
 
 mod faults;
+mod format;
 mod history;
 mod model;
 mod pruning;

@@ -58,6 +58,7 @@ pub fn stage(collection: &Collection, settings: &Settings, inputs: &[(u32, u32, 
             etag: etag.to_string(),
             modified: Default::default(),
             format: "test".into(),
+            content: None,
         };
         stager.begin(&input.path, &batch(rows).schema(), std::slice::from_ref(&input))?;
         stager.write(&batch(rows), Some(&input))?;
@@ -190,7 +191,7 @@ fn random_changes_keep_to_the_model() {
                 _ => Change::Restore(random.choice(history.keys().copied().collect::<Vec<_>>()).unwrap()),
             };
             change.apply(&folder, &model.settings).unwrap();
-            at(&folder).merge_due().unwrap();
+            at(&folder).current().unwrap().merge_due().unwrap();
             model = model.after(&change, &history);
             let latest = at(&folder).snapshot(None).unwrap();
             history.insert(latest.version(), model.clone());

@@ -84,9 +84,34 @@ fn a_long_history_makes_neither_opening_nor_manifests_larger() {
     let sizes: Vec<u64> = folder.join("versions").list().unwrap().iter().map(|manifest| manifest.size).collect();
     assert!(sizes[..100].iter().max().unwrap() * 10 < sizes[100..].iter().max().unwrap() * 11);
 
-    at(&folder).merge_due().unwrap();
+    at(&folder).current().unwrap().merge_due().unwrap();
     Change::Vacuum.apply(&folder, &unindexed()).unwrap();
     assert_eq!(rows_of(&open(&folder).scan().collect().unwrap()), (0..200).map(|id| (id, 0)).collect::<Vec<_>>());
     assert!(folder.join("data").list().unwrap().len() < 12);
     assert_eq!(at(&folder).snapshot(None).unwrap().inputs().unwrap().len(), 200);
+}
+
+#[test]
+fn a_manifest_does_not_grow_with_the_inputs() {
+    let size = |inputs: u32| {
+        let folder = Location::in_memory("collection");
+        let add = |inputs| Change::Add(inputs).apply(&folder, &unindexed()).unwrap();
+        add((0..inputs).map(|input| (input, 0, vec![(input.into(), 0)])).collect());
+        add(vec![(7, 1, vec![(-1, 1)])]);
+        assert_eq!(open(&folder).find_text(&["7", "-1"], None).unwrap().missing, [0]);
+        folder.join("versions").list().unwrap()[0].size
+    };
+    assert!(size(1000) < size(10) + 100);
+}
+
+#[test]
+fn a_purge_rewrites_many_small_files_in_one_commit() {
+    let folder = Location::in_memory("collection").seemingly_remote();
+    let part =
+        |file: u32| stage(&at(&folder), &unindexed(), &[(file, 0, vec![(file.into(), 0), (100 + i64::from(file), 1)])]);
+    at(&folder).add(&(0..20).map(|file| part(file).unwrap()).collect::<Vec<_>>()).unwrap();
+    at(&folder).purge(&Filter::parse("value = 1").unwrap()).unwrap();
+    assert_eq!(rows_of(&open(&folder).scan().collect().unwrap()), (0..20).map(|id| (id, 0)).collect::<Vec<_>>());
+    assert_eq!(open(&folder).version(), Some(6));
+    open(&folder).verify().unwrap();
 }

@@ -1,0 +1,48 @@
+//! How a structure becomes stored bytes: postcard, in a zstd frame.
+
+use std::io::Read;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use tatami_runtime::{Error, Result};
+
+/// A record unpacks to at most this many times its size, so that a small one cannot ask for much memory.
+const MAX_RATIO: usize = 256;
+
+pub(super) fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
+    let bytes = encode(value)?;
+    let mut packed = zstd::bulk::compress(&bytes, 1)?;
+    packed.resize(packed.len().max(bytes.len().div_ceil(MAX_RATIO)), 0);
+    Ok(packed)
+}
+
+pub(super) fn unpack<T: DeserializeOwned>(packed: &[u8]) -> Result<T> {
+    let (frame, mut bytes) = (zstd::Decoder::with_buffer(packed)?.single_frame(), Vec::new());
+    frame.take((packed.len() * MAX_RATIO) as u64).read_to_end(&mut bytes).map_err(damaged)?;
+    decode(&bytes)
+}
+
+pub(super) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
+    postcard::to_stdvec(value).map_err(Error::internal)
+}
+
+/// Bytes after the last known field are passed over.
+pub(super) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
+    postcard::from_bytes(bytes).map_err(damaged)
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::corrupt(format_args!("a record is damaged: {cause}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_record_reads_back_but_a_bomb_does_not() {
+        let text = "a".repeat(1 << 20);
+        assert_eq!(unpack::<String>(&pack(&text).unwrap()).unwrap(), text);
+        assert!(unpack::<String>(&zstd::bulk::compress(&encode(&text).unwrap(), 1).unwrap()).is_err());
+    }
+}

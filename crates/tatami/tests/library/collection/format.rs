@@ -1,0 +1,80 @@
+//! What a newer tatami, or a forger, may have left in the folder.
+
+use std::time::Duration;
+
+use tatami::collection::{Collection, SigningKey};
+use tatami::{Location, Resources, col};
+use tatami_storage::checksum;
+
+use super::at;
+use super::model::{changes, fixture, open, rows_of, settings, stage};
+
+/// Sets a word of the latest manifest's header.
+fn patch(folder: &Location, offset: usize, word: u32) {
+    let manifest = folder.join("versions").list().unwrap().remove(0).location;
+    let mut bytes = manifest.read().unwrap().to_vec();
+    bytes[offset..offset + 4].copy_from_slice(&word.to_le_bytes());
+    let (content, sum) = bytes.split_last_chunk_mut().unwrap();
+    *sum = checksum(content).to_le_bytes();
+    manifest.write(&bytes, true).unwrap();
+}
+
+#[test]
+fn a_newer_version_or_reader_feature_is_refused() {
+    for (offset, cause) in [(8, "version 2 of the format"), (12, "reading it needs features 0x2")] {
+        let folder = fixture(&settings(None, None)).0;
+        patch(&folder, offset, 2);
+        let error = at(&folder).latest().err().unwrap();
+        assert!(error.message().contains(cause) && error.hint() == Some("upgrade tatami"), "{error}");
+    }
+}
+
+#[test]
+fn an_unknown_writer_feature_allows_reading_and_no_change() {
+    let settings = settings(Some("id"), None);
+    let (folder, history) = fixture(&settings);
+    patch(&folder, 16, 1);
+    let before = folder.list().unwrap();
+    for change in changes() {
+        assert!(change.apply(&folder, &settings).unwrap_err().message().contains("changing it needs features 0x1"));
+    }
+    assert_eq!(folder.list().unwrap(), before);
+    history[&3].check(&open(&folder));
+}
+
+#[test]
+fn a_change_that_keeps_every_checksum_does_not_pass_for_a_signed_row() {
+    let (folder, settings) = (Location::in_memory("root").join("db/d/t"), settings(Some("id"), None));
+    let table = Collection::with_key(&folder, Some(SigningKey::PUBLIC), &Resources::default());
+    let mut random = fastrand::Rng::with_seed(1);
+    let rows: Vec<_> = (0..6000).map(|id| (id, random.i64(0..i64::MAX))).collect();
+    table.add(&[stage(&table, &settings, &[(1, 0, rows.clone())]).unwrap()]).unwrap();
+    let read = |table: &Collection| {
+        table.snapshot(None)?.dataset(table.resources()).scan().collect().map(|batches| rows_of(&batches))
+    };
+    assert_eq!(read(&table).unwrap(), rows);
+
+    // This is CRC32C's polynomial, so adding it changes no checksum. The random values fill the file's first half.
+    let file = folder.join("data/*.rows").glob().unwrap().remove(0).location;
+    let whole = file.read().unwrap();
+    let mut forged = whole.to_vec();
+    forged[20_000..].iter_mut().zip([0xF1, 0x76, 0xEC, 0x05, 0x01]).for_each(|(byte, bits)| *byte ^= bits);
+    file.write(&forged, true).unwrap();
+    assert_ne!(read(&at(&folder)).unwrap(), rows);
+    assert!(read(&table).unwrap_err().message().contains("damaged or replaced"));
+
+    file.write(&whole, true).unwrap();
+    table.purge(&col("id").eq(0)).unwrap();
+    table.vacuum(Duration::ZERO).unwrap();
+    assert_eq!(read(&table).unwrap(), rows[1..]);
+    table.snapshot(None).unwrap().dataset(table.resources()).verify().unwrap();
+    assert_eq!(folder.join("data/*.tags").glob().unwrap().len(), 2);
+}
+
+#[test]
+fn files_that_were_staged_without_the_key_cannot_join_a_signed_table() {
+    let folder = Location::in_memory("root").join("db/d/t");
+    let part = stage(&at(&folder), &settings(None, None), &[(1, 0, vec![(1, 1)])]).unwrap();
+    let table = Collection::with_key(&folder, Some(SigningKey::PUBLIC), &Resources::default());
+    assert!(table.add(&[part]).unwrap_err().message().contains("TATAMI_INDEX_KEY"));
+}
