@@ -81,3 +81,12 @@ def test_every_flag_is_in_the_manual():
     )
     assert len(flags) > 40
     assert [flag for flag in sorted(flags - {"version"}) if not re.search(rf"-{flag}\b", manual)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "typed", "completed"), [("tatami", "", "conv", "convert"), ("sdb", "--sdb", "sy", "sync")]
+)
+def test_bash_completes_a_command(name, flags, typed, completed):
+    script = f"""source <(tatami completions bash {flags})
+        COMP_WORDS=({name} {typed}) COMP_CWORD=1; _{name} {name} {typed} {name}; echo "${{COMPREPLY[*]}}" """
+    assert run(["bash", "-c", script], ROOT).split() == [completed]

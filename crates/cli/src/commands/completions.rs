@@ -10,12 +10,16 @@ use tatami::Result;
 pub struct Completions {
     /// The shell to complete in
     shell: Shell,
+    /// Complete the `sdb` command, not `tatami`
+    #[arg(long)]
+    sdb: bool,
 }
 
 impl Completions {
     pub fn run(&self) -> Result<()> {
-        let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut crate::Cli::command(), "tatami", &mut script);
+        let mut command = if self.sdb { crate::SdbCli::command() } else { crate::Cli::command() };
+        let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+        clap_complete::generate(self.shell, &mut command, name, &mut script);
         Ok(io::stdout().write_all(&script)?)
     }
 }
