@@ -1,5 +1,6 @@
 //! Measuring and cutting record batches.
 
+use std::iter;
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
@@ -23,17 +24,19 @@ pub(crate) fn size(batch: &RecordBatch) -> usize {
 }
 
 /// Halves the batch until each part is near [`BATCH_BYTES`], or is one row.
-pub(crate) fn split(batch: &RecordBatch) -> Vec<RecordBatch> {
-    let (mut parts, mut pending) = (Vec::new(), vec![batch.clone()]);
-    while let Some(part) = pending.pop() {
-        let rows = part.num_rows();
-        if rows > BATCH_ROWS || (rows > 1 && size(&part) > 3 * BATCH_BYTES) {
-            pending.extend([part.slice(rows / 2, rows - rows / 2), part.slice(0, rows / 2)]);
-        } else if rows > 0 {
-            parts.push(part);
+pub(crate) fn split(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> + Send + use<> {
+    let mut pending = vec![batch.clone()];
+    iter::from_fn(move || {
+        loop {
+            let part = pending.pop()?;
+            let rows = part.num_rows();
+            if rows > BATCH_ROWS || (rows > 1 && size(&part) > 3 * BATCH_BYTES) {
+                pending.extend([part.slice(rows / 2, rows - rows / 2), part.slice(0, rows / 2)]);
+            } else if rows > 0 {
+                return Some(part);
+            }
         }
-    }
-    parts
+    })
 }
 
 fn rows_size(array: &dyn Array, rows: Range<usize>) -> usize {

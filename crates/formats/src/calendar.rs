@@ -33,19 +33,15 @@ pub(crate) fn write_date(days: i64, out: &mut Vec<u8>) {
         _ => {}
     }
     write_padded(year.unsigned_abs(), 4, out);
-    for part in [date.month(), date.day()] {
-        out.push(b'-');
-        write_padded(part.into(), 2, out);
-    }
+    let ([a, b], [c, d]) = (last_digits(date.month().into()), last_digits(date.day().into()));
+    out.extend_from_slice(&[b'-', a, b, b'-', c, d]);
 }
 
 /// Writes `hh:mm:ss`.
 pub(crate) fn write_clock(seconds: u64, out: &mut Vec<u8>) {
     write_padded(seconds / 3600, 2, out);
-    for part in [seconds / 60 % 60, seconds % 60] {
-        out.push(b':');
-        write_padded(part, 2, out);
-    }
+    let ([a, b], [c, d]) = (last_digits(seconds / 60 % 60), last_digits(seconds % 60));
+    out.extend_from_slice(&[b':', a, b, b':', c, d]);
 }
 
 /// Writes `Z` or `+hh:mm`.
@@ -60,7 +56,23 @@ pub(crate) fn write_offset(seconds: i32, out: &mut Vec<u8>) {
     write_padded(minutes % 60, 2, out);
 }
 
+#[inline]
+fn last_digits<const N: usize>(mut number: u64) -> [u8; N] {
+    let mut digits = [0; N];
+    for digit in digits.iter_mut().rev() {
+        (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+    }
+    digits
+}
+
+#[inline]
 pub(crate) fn write_padded(number: u64, width: usize, out: &mut Vec<u8>) {
+    // Copies of a known length need no call.
+    match (width, number) {
+        (2, ..100) => return out.extend_from_slice(&last_digits::<2>(number)),
+        (4, ..10_000) => return out.extend_from_slice(&last_digits::<4>(number)),
+        _ => {}
+    }
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(number).as_bytes();
     out.extend(std::iter::repeat_n(b'0', width.saturating_sub(digits.len())));

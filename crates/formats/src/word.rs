@@ -22,6 +22,40 @@ pub(crate) fn json_specials(word: u64) -> u64 {
     equal(word, b'"') | equal(word, b'\\') | below(word, b' ')
 }
 
+/// Marks the bytes that are no digits.
+#[inline]
+pub(crate) fn non_digits(word: u64) -> u64 {
+    let values = word ^ (ONES * u64::from(b'0'));
+    (values.wrapping_add(ONES * (128 - 10)) | values) & (ONES << 7)
+}
+
+/// Up to eight bytes as a word, first byte lowest. Loads that overlap take the place of a loop.
+#[inline]
+pub(crate) fn load(bytes: &[u8]) -> u64 {
+    let length = bytes.len();
+    if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << (8 * (length - 4))
+    } else if length > 0 {
+        let placed = |at: usize| u64::from(bytes[at]) << (8 * at);
+        placed(0) | placed(length / 2) | placed(length - 1)
+    } else {
+        0
+    }
+}
+
+/// The number that the first `length` bytes spell, from one to eight, if they are all digits.
+#[inline]
+pub(crate) fn digits(word: u64, length: usize) -> Option<u32> {
+    let unused = 64 - 8 * length;
+    if non_digits(word) << unused != 0 {
+        return None;
+    }
+    let singles = (word & (ONES * 15)) << unused;
+    let pairs = singles.wrapping_mul(10).wrapping_add(singles >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = pairs.wrapping_mul(100).wrapping_add(pairs >> 16) & 0x0000_ffff_0000_ffff;
+    u32::try_from((fours & 0xffff) * 10_000 + (fours >> 32)).ok()
+}
+
 /// Where the first byte that `test` marks is; the length if there is none.
 #[inline]
 pub(crate) fn find(bytes: &[u8], test: impl Fn(u64) -> u64) -> usize {
@@ -32,8 +66,7 @@ pub(crate) fn find(bytes: &[u8], test: impl Fn(u64) -> u64) -> usize {
             return index * 8 + marks.trailing_zeros() as usize / 8;
         }
     }
-    let last = tail.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
-    words.len() * 8 + (test(last).trailing_zeros() as usize / 8).min(tail.len())
+    words.len() * 8 + (test(load(tail)).trailing_zeros() as usize / 8).min(tail.len())
 }
 
 #[cfg(test)]
@@ -47,6 +80,8 @@ mod tests {
             let bytes: Vec<u8> = (0..random.usize(0..30)).map(|_| random.u8(..)).collect();
             let plain = bytes.iter().position(|&byte| byte == b'"' || byte < 5).unwrap_or(bytes.len());
             assert_eq!(find(&bytes, |word| equal(word, b'"') | below(word, 5)), plain);
+            let plain = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            assert_eq!(find(&bytes, non_digits), plain);
         }
     }
 }

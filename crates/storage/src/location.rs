@@ -161,6 +161,12 @@ impl Location {
         chunks.map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
     }
 
+    /// The same local file, under the name of `other` in messages. It is for scratch files that stand in for a user's.
+    #[must_use]
+    pub fn shown_as(&self, other: &Self) -> Self {
+        Self { text: other.text.clone(), ..self.clone() }
+    }
+
     /// The same name in another store.
     #[must_use]
     pub fn with_store(&self, store: Arc<dyn Store>) -> Self {

@@ -11,7 +11,7 @@ use tatami::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, Tim
 use tatami::collection::{self, AddOptions, Commit, Deleted, FileInfo, Merged};
 use tatami::{Error, Filter, Location, Resources, Result, Rows};
 
-use crate::options::{InputArgs, LayoutArgs, SelectionArgs, print_rows};
+use crate::options::{ConvertArgs, print_rows};
 use crate::terminal;
 
 #[derive(Subcommand)]
@@ -75,23 +75,13 @@ pub struct Add {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    selection: SelectionArgs,
-    #[command(flatten)]
-    layout: LayoutArgs,
-    #[command(flatten)]
-    input: InputArgs,
+    convert: ConvertArgs,
 }
 
 impl Add {
     fn run(&self, resources: &Resources) -> Result<()> {
-        let options = AddOptions {
-            read: self.input.options(self.force)?,
-            selection: self.selection.selection(),
-            key: self.key.clone(),
-            index: self.layout.index.request(),
-            columns: self.layout.columns(),
-            no_merge: self.no_merge,
-        };
+        let tatami::ConvertOptions { read, selection, index, columns, .. } = self.convert.options(self.force)?;
+        let options = AddOptions { read, selection, index, columns, key: self.key.clone(), no_merge: self.no_merge };
         let added = collection::add(&self.folder.open(resources)?, &self.inputs, &options)?;
         added.skipped.iter().for_each(|path| resources.note(format_args!("skipped {path}: it was added before")));
         let (rows, replaced, version) = (HumanCount(added.rows), HumanCount(added.replaced_rows), added.version);

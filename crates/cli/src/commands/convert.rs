@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use clap::Args;
 use indicatif::{DecimalBytes, HumanCount};
-use tatami::{ConvertOptions, Error, Format, Location, Resources, Result};
+use tatami::{Error, Format, Location, Resources, Result};
 
-use crate::options::{InputArgs, LayoutArgs, SelectionArgs};
+use crate::options::ConvertArgs;
 use crate::terminal;
 
 #[derive(Args)]
@@ -21,11 +21,7 @@ pub struct Convert {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    selection: SelectionArgs,
-    #[command(flatten)]
-    layout: LayoutArgs,
-    #[command(flatten)]
-    input: InputArgs,
+    convert: ConvertArgs,
 }
 
 impl Convert {
@@ -37,13 +33,7 @@ impl Convert {
                 .at(&self.output)
                 .with_hint("`tatami cat INPUT -o OUT` writes other formats"));
         }
-        let options = ConvertOptions {
-            read: self.input.options(self.force)?,
-            selection: self.selection.selection(),
-            index: self.layout.index.request(),
-            columns: self.layout.columns(),
-            replace: self.force,
-        };
+        let options = self.convert.options(self.force)?;
         let file = tatami::convert(&self.inputs, &Location::parse(&self.output)?, &options, resources)?;
         terminal::end_bar(resources);
         let (rows, size, seconds) = (HumanCount(file.rows), DecimalBytes(file.bytes), started.elapsed().as_secs_f32());

@@ -74,12 +74,18 @@ pub struct InputArgs {
     /// CSV: a cell that means null, besides the empty one; can be repeated
     #[arg(long = "null", value_name = "TEXT", allow_hyphen_values = true)]
     nulls: Vec<String>,
+    /// CSV: whether a row with no values is a row of nulls [default: keep, but for those that end the file]
+    #[arg(long, value_name = "keep|skip", value_parser = parse_empty_rows)]
+    empty_rows: Option<bool>,
     /// CSV: the decimal mark
     #[arg(long, value_name = "point|comma")]
     decimal: Option<DecimalMark>,
     /// CSV: whether 01/02/2024 starts with the day or the month
     #[arg(long, value_name = "dmy|mdy")]
     date_order: Option<DateOrder>,
+    /// WARC: add the column body, with each capture as it was served
+    #[arg(long)]
+    bodies: bool,
 }
 
 impl InputArgs {
@@ -91,6 +97,7 @@ impl InputArgs {
             header: (self.header || self.no_header).then_some(self.header),
             skip_lines: self.skip_lines,
             nulls: self.nulls.clone(),
+            keep_empty_rows: self.empty_rows,
             decimal: self.decimal,
             date_order: self.date_order,
         };
@@ -103,15 +110,21 @@ impl InputArgs {
                 .map(|name| Rejects::create(&Location::parse(name)?, replace))
                 .transpose()?,
             encoding: self.encoding.clone(),
+            bodies: self.bodies,
             csv,
             ..ReadOptions::default()
         })
     }
 }
 
+fn parse_empty_rows(text: &str) -> Result<bool, &'static str> {
+    matches!(text, "keep" | "skip").then_some(text == "keep").ok_or("the choices are keep and skip")
+}
+
 fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
+        b"\"" | b"\n" | b"\r" => Err("a quote or a line end cannot be the delimiter"),
         &[byte] => Ok(byte),
         _ => Err("a delimiter is one ASCII character, or tab"),
     }

@@ -1,12 +1,14 @@
 //! Flags that several commands share. Each is defined once, here.
 
+mod convert;
 mod input;
 mod layout;
 mod output;
 mod resources;
 
+pub use convert::ConvertArgs;
 pub use input::{InputArgs, SelectionArgs, SourceArgs};
-pub use layout::{IndexArgs, LayoutArgs};
+pub use layout::IndexArgs;
 pub use output::{OutputArgs, print_rows, print_stats};
 pub use resources::ResourceArgs;
 

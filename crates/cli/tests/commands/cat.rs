@@ -1,5 +1,5 @@
 use std::fs;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use serde_json::json;
 
@@ -27,6 +27,42 @@ fn stats_show_what_was_skipped() {
         ["rows", "files_scanned", "files_total", "groups_scanned", "groups_total"].map(|key| stats[key].clone());
     assert_eq!(figures, [1, 1, 1, 1, 4]);
     assert!(["pages_read", "reads", "bytes_read"].iter().all(|key| stats[key].as_u64().unwrap() > 0), "{stats}");
+}
+
+#[test]
+fn stats_count_the_reads_of_other_formats() {
+    let sandbox = Sandbox::with_pages();
+    let stats = sandbox.stats("cat pages.jsonl --limit 3");
+    assert_eq!(["rows", "files_scanned", "files_total"].map(|key| stats[key].clone()), [3, 1, 1]);
+    assert!(stats["bytes_read"].as_u64().unwrap() >= fs::metadata(sandbox.path("pages.jsonl")).unwrap().len());
+}
+
+#[test]
+fn csv_keeps_a_formula_as_it_is_and_points_to_xlsx() {
+    let sandbox = Sandbox::new();
+    sandbox.write_rows("a.jsonl", &[json!({"n": -1, "signed": "-1", "text": "=1+1"})]);
+    let (csv, notes) = sandbox.both("cat a.jsonl --format csv");
+    assert!(csv == "n,signed,text\n-1,-1,=1+1\n" && notes.contains(".xlsx"), "{csv} {notes}");
+    assert_eq!(sandbox.both("cat a.jsonl --format csv --columns n,signed").1, "");
+}
+
+#[test]
+fn errors_name_the_users_files_and_not_scratch_ones() {
+    let sandbox = Sandbox::with_pages();
+    let file = fs::read(sandbox.path("pages.tatami")).unwrap();
+    sandbox.write("cut", &file[..file.len() / 2]);
+    let program = env!("CARGO_BIN_EXE_tatami");
+    for (script, start) in [
+        (format!("{program} cat - < cut"), "error: -: "),
+        (
+            format!("ulimit -f 1; {program} cat pages.tatami -o parts --shard-size 9kB"),
+            "error: parts/part-000000.jsonl: ",
+        ),
+    ] {
+        let output = Command::new("sh").args(["-c", &script]).current_dir(sandbox.path("")).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(stderr.starts_with(start), "{stderr}");
+    }
 }
 
 #[test]

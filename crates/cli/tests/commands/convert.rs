@@ -2,6 +2,7 @@ use std::fs;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
+use crate::collection::on_disk_and_s3;
 use crate::sandbox::{Sandbox, pages};
 
 #[test]
@@ -12,6 +13,38 @@ fn rows_come_back_through_every_format() {
         sandbox.ok(&format!("convert {name} back.tatami --force"));
         assert_eq!(sandbox.rows("cat back.tatami"), pages(), "{name}");
     }
+}
+
+#[test]
+fn every_format_can_come_through_a_pipe() {
+    let sandbox = Sandbox::with_pages();
+    for format in ["parquet", "arrow", "csv", "tsv", "jsonl.gz", "parquet.zst"] {
+        let bytes = sandbox.run(&format!("cat pages.tatami --format {format}")).stdout;
+        sandbox.piped(&bytes, "convert - back.tatami --force");
+        assert_eq!(sandbox.rows("cat back.tatami"), pages(), "{format}");
+    }
+    // The last row widens the column, so the pipe's bytes are needed twice.
+    let late = format!("{{\"n\":1,\"pad\":\"{}\"}}\n", "x".repeat(10_000)).repeat(450) + "{\"n\":0.5}";
+    sandbox.piped(late.as_bytes(), "convert /dev/stdin late.tatami");
+    assert_eq!(sandbox.column("cat late.tatami --where 'n < 1'", "n"), [0.5]);
+}
+
+#[test]
+fn inputs_and_outputs_may_be_in_a_bucket() {
+    on_disk_and_s3(|sandbox, root| {
+        sandbox.write_rows("pages.jsonl", &pages());
+        for format in ["parquet", "csv.gz", "jsonl.zst", "arrow"] {
+            let (one, parts) = (root.join(&format!("one.{format}")), root.join(&format!("in-{format}")));
+            sandbox.ok(&format!("cat pages.jsonl -o {one}"));
+            sandbox.ok(&format!("cat {one} -o {parts} --shard-size 3kB --format {format}"));
+            assert_eq!(sandbox.rows(&format!("cat {parts}")), pages(), "{format}");
+            sandbox.ok(&format!("convert '{parts}/part-*' back.tatami --force"));
+            assert_eq!(sandbox.rows("cat back.tatami"), pages(), "{format}");
+            sandbox.fails(&format!("cat {one} -o {one} --force"), 1, &["also an input"]);
+        }
+        root.join("bad.jsonl").write(b"{\"a\": 1}\n{\"a\"", false).unwrap();
+        sandbox.fails(&format!("convert {root}/bad.jsonl out.tatami"), 1, &[&format!("{root}/bad.jsonl, line 2")]);
+    });
 }
 
 #[test]

@@ -24,6 +24,8 @@ pub(crate) struct Spelling {
     pub order: Option<DateOrder>,
     /// The user chose the type, so any spelling of one of its values will do: `007` is 7.
     pub declared: bool,
+    /// A number may be written as an amount, such as `$5` or `(5)`.
+    pub amounts: bool,
 }
 
 /// A column with no children.
@@ -96,16 +98,39 @@ impl Column {
         self.spelling.declared
     }
 
+    #[inline]
     pub fn push_null(&mut self) {
         self.nulls.append_null();
         with_vector!(&mut self.values, values => values.push(Default::default()), buffer => buffer.push(b""));
     }
 
     /// Appends the value that the UTF-8 `text` spells. `None`, with nothing appended, if the type has no such value.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, text: &[u8]) -> Option<()> {
-        let Spelling { decimal, order, declared } = self.spelling;
-        let mut text = text;
+        // Most values are of these kinds, and a call would cost more than they do.
+        let is_plain = self.spelling.decimal.is_none();
+        match &mut self.values {
+            Values::Text(buffer) => buffer.push(text),
+            Values::Integer(values, range)
+                if let Some(value) =
+                    number::short_integer(text).map(i64::from).filter(|value| value <= range.end()) =>
+            {
+                values.push(value);
+            }
+            Values::Float(values, _) if is_plain && !self.spelling.declared => values.push(number::float(text)?),
+            Values::Date(values) if let Some(days) = time::iso_date(text) => values.push(days),
+            _ => return self.push_any(text),
+        }
+        self.nulls.append_non_null();
+        Some(())
+    }
+
+    #[inline(never)]
+    fn push_any(&mut self, text: &[u8]) -> Option<()> {
+        let Spelling { decimal, order, declared, amounts } = self.spelling;
+        let is_bare = || text.first().zip(text.last()).is_some_and(|(a, b)| a.is_ascii_digit() && b.is_ascii_digit());
+        let bare = if amounts && !is_bare() { number::bare_amount(text) } else { None };
+        let mut text = bare.as_deref().unwrap_or(text);
         if let Some(mark) = decimal {
             number::ungroup(text, mark, &mut self.respelled)?;
             text = &self.respelled;
@@ -136,6 +161,15 @@ impl Column {
         }
         self.nulls.append_non_null();
         Some(())
+    }
+
+    /// Makes room for `times` as much again, and a little more, since growing would copy it all.
+    pub fn reserve_times(&mut self, times: usize) {
+        let times = times + times / 16;
+        with_vector!(&mut self.values, values => values.reserve_exact(values.len() * times), buffer => {
+            buffer.offsets.reserve_exact(buffer.offsets.len() * times);
+            buffer.bytes.reserve_exact(buffer.bytes.len() * times);
+        });
     }
 
     pub fn truncate(&mut self, rows: usize) {

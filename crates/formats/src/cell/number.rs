@@ -4,6 +4,8 @@ use std::str::FromStr;
 
 use tatami_runtime::{Error, Result};
 
+use crate::word;
+
 /// What stands before a number's fraction. The other mark may group its thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecimalMark {
@@ -41,8 +43,9 @@ fn split_sign(text: &[u8]) -> (Option<u8>, &[u8]) {
     }
 }
 
+#[inline]
 pub(crate) fn leading_digits(text: &[u8]) -> usize {
-    text.iter().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len())
+    word::find(text, word::non_digits)
 }
 
 /// Whether the whole part is spelled as codes are, not numbers: `007`, or `+4930123456`.
@@ -50,9 +53,36 @@ fn is_code(sign: Option<u8>, whole: &[u8]) -> bool {
     matches!(whole, [b'0', _, ..]) || (sign == Some(b'+') && whole.len() > MAX_DIGITS_AFTER_PLUS)
 }
 
+/// A short cut for up to eight digits with no sign, which has no branch that depends on how many there are.
+#[inline(always)]
+pub(crate) fn short_integer(text: &[u8]) -> Option<u32> {
+    if !(1..=8).contains(&text.len()) || is_code(None, text) {
+        return None;
+    }
+    word::digits(word::load(text), text.len())
+}
+
+/// The same for such digits around a point. Both sides of the division are exact, so it rounds as a parser does.
+#[inline(always)]
+fn short_fraction(text: &[u8]) -> Option<f64> {
+    const POWERS: [f64; 8] = [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7];
+    let word = (3..=8).contains(&text.len()).then(|| word::load(text))?;
+    let point = word::equal(word, b'.').trailing_zeros() as usize / 8;
+    if point == 0 || point >= text.len() || is_code(None, &text[..point]) {
+        return None;
+    }
+    let before = (1 << (8 * point)) - 1;
+    let digits = word::digits((word & before) | (word >> 8 & !before), text.len() - 1)?;
+    Some(f64::from(digits) / POWERS[text.len() - 1 - point])
+}
+
 /// An integer of any 64-bit type, with no leading zero.
 #[inline]
 pub(crate) fn integer(text: &[u8]) -> Option<i128> {
+    short_integer(text).map(i128::from).or_else(|| any_integer(text))
+}
+
+fn any_integer(text: &[u8]) -> Option<i128> {
     let (sign, digits) = split_sign(text);
     if digits.is_empty() || digits.len() > 20 || is_code(sign, digits) {
         return None;
@@ -78,8 +108,12 @@ pub(crate) fn rounded_float(text: &[u8]) -> Option<f64> {
 }
 
 /// A float that keeps the digits of its text.
-#[inline]
+#[inline(always)]
 pub(crate) fn float(text: &[u8]) -> Option<f64> {
+    short_fraction(text).or_else(|| any_float(text))
+}
+
+fn any_float(text: &[u8]) -> Option<f64> {
     let value: f64 = fast_float2::parse(text).ok()?;
     let (sign, unsigned) = split_sign(text);
     let whole = &unsigned[..leading_digits(unsigned)];
@@ -162,6 +196,21 @@ pub(crate) fn ungroup(text: &[u8], mark: DecimalMark, plain: &mut Vec<u8>) -> Op
     Some(())
 }
 
+/// The number in an amount as accounts write it: `$5`, `5 €`, `-£5`, `(5)` or `5-`. `None` if it is not written so.
+pub(crate) fn bare_amount(text: &[u8]) -> Option<Vec<u8>> {
+    const CURRENCIES: [char; 8] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺'];
+    fn bare(text: &str) -> &str {
+        text.trim().trim_matches(CURRENCIES).trim()
+    }
+    let written = str::from_utf8(text).ok()?;
+    let amount = bare(written);
+    let bracketed = amount.strip_prefix('(').and_then(|inner| inner.strip_suffix(')'));
+    let negative = bracketed.or(amount.strip_prefix('-')).or(amount.strip_suffix('-')).map(bare);
+    let size = negative.unwrap_or(amount);
+    let number = format!("{}{size}", if negative.is_some() { "-" } else { "" });
+    (size.starts_with(|first: char| first.is_ascii_digit()) && number != written).then(|| number.into_bytes())
+}
+
 pub(crate) fn boolean(text: &[u8]) -> Option<bool> {
     let value = text.eq_ignore_ascii_case(b"true");
     (value || text.eq_ignore_ascii_case(b"false")).then_some(value)
@@ -196,6 +245,15 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(2);
         for value in (0..20_000).map(|_| f64::from_bits(random.u64(..))).filter(|value| value.is_finite()) {
             assert_eq!(float(ryu::Buffer::new().format(value).as_bytes()), Some(value));
+        }
+    }
+
+    #[test]
+    fn the_short_cuts_change_no_number() {
+        let mut random = fastrand::Rng::with_seed(12);
+        for _ in 0..100_000 {
+            let text: Vec<u8> = (0..random.usize(..11)).map(|_| b"001234567899..-/:\xb9"[random.usize(..18)]).collect();
+            assert_eq!((integer(&text), float(&text)), (any_integer(&text), any_float(&text)), "{text:?}");
         }
     }
 

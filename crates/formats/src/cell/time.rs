@@ -1,4 +1,4 @@
-//! Dates and times in text.
+//! Dates and times in text. chrono would try one pattern after another, each many times slower than this one pass.
 
 use std::str::FromStr;
 
@@ -8,6 +8,7 @@ use tatami_runtime::{Error, Result};
 
 use super::number::leading_digits;
 use crate::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, ticks_per_second};
+use crate::word;
 
 /// How to read a date such as `01/02/2024`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +70,14 @@ impl Moment {
     }
 }
 
+/// A short cut to the days since 1970, for exactly `yyyy-mm-dd`.
+#[inline(always)]
+pub(crate) fn iso_date(text: &[u8]) -> Option<i32> {
+    let [a, b, c, d, b'-', e, f, b'-', g, h] = *text else { return None };
+    let number = word::digits(u64::from_le_bytes([a, b, c, d, e, f, g, h]), 8)?;
+    Some(NaiveDate::from_ymd_opt((number / 10_000).cast_signed(), number / 100 % 100, number % 100)?.to_epoch_days())
+}
+
 /// Nanoseconds since midnight. Unless `declared`, seconds or AM/PM are needed: `1:30` may be a score or a lap.
 pub(crate) fn time_of_day(text: &[u8], declared: bool) -> Option<i64> {
     let mut text = Scanner(text);
@@ -110,21 +119,11 @@ impl Scanner<'_> {
         Some(month.number_from_month())
     }
 
-    /// A short cut for `yyyy-mm-dd`, on a day that every month has. It takes nothing unless it succeeds.
+    /// Takes nothing unless it succeeds.
     #[inline]
     fn iso_date(&mut self) -> Option<i32> {
-        let [a, b, c, d, b'-', e, f, b'-', g, h, ref rest @ ..] = *self.0 else { return None };
-        let digits = [a, b, c, d, e, f, g, h].map(|byte| byte.wrapping_sub(b'0'));
-        let [a, b, c, d, e, f, g, h] = digits.map(i32::from);
-        let (year, month, day) = (a * 1000 + b * 100 + c * 10 + d, e * 10 + f, g * 10 + h);
-        if digits.iter().any(|&digit| digit > 9) || year == 0 || !(1..=12).contains(&month) || !(1..=28).contains(&day)
-        {
-            return None;
-        }
-        self.0 = rest;
-        // In years that start in March, the leap day comes last.
-        let (year, month) = if month < 3 { (year - 1, month + 9) } else { (year, month - 3) };
-        Some(year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day - 719_469)
+        let (date, rest) = self.0.split_at_checked(10)?;
+        iso_date(date).inspect(|_| self.0 = rest)
     }
 
     fn date(&mut self, order: Option<DateOrder>) -> Option<NaiveDate> {

@@ -58,7 +58,7 @@ fn table(location: &Location, options: &ReadOptions) -> Result<Option<InputFile>
 pub(super) fn open_if_own(file: InputFile, options: &ReadOptions) -> Result<InputFile> {
     let location = match &file.spool {
         Some(spool) if file.source()?.read(0..spool.size().min(OWN_MAGIC.len() as u64))? == OWN_MAGIC => {
-            spool.location()
+            spool.location().shown_as(&file.entry.location)
         }
         None if file.table.is_none() && file.entry.location.name().ends_with(OWN_SUFFIX) => file.entry.location.clone(),
         _ => return Ok(file),
@@ -93,6 +93,16 @@ fn is_bookkeeping(entry: &Entry, root: &Location) -> bool {
         .any(|name| NAMES.contains(&name) || name.starts_with("_started_") || name.starts_with("_committed_"))
 }
 
+/// The kind of table that `entry` is the log of. Only the log says which of such a table's files count.
+fn versioned_table(entry: &Entry, root: &Location) -> Option<&'static str> {
+    entry.location.names_beneath(root).find_map(|name| match name {
+        "_delta_log" => Some("a Delta"),
+        ".hoodie" => Some("a Hudi"),
+        "metadata" if entry.location.name().ends_with(".metadata.json") => Some("an Iceberg"),
+        _ => None,
+    })
+}
+
 /// What a folder is read as. One table comes of it, so a data set's README is no row, nor a manual's `package.json`.
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
@@ -123,8 +133,8 @@ fn folder(folder: &Location, options: &ReadOptions, resources: &Resources) -> Re
     if entries.is_empty() && !folder.as_path().is_some_and(|path| path.is_dir()) {
         return Err(Error::new(ErrorKind::NotFound, "there is no such file or folder").at(folder));
     }
-    if entries.iter().any(|entry| entry.location.names_beneath(folder).any(|name| name == "_delta_log")) {
-        return Err(Error::input("this holds a Delta table, whose files may include deleted rows")
+    if let Some(kind) = entries.iter().find_map(|entry| versioned_table(entry, folder)) {
+        return Err(Error::input(format_args!("this holds {kind} table, whose files may include deleted rows"))
             .at(folder)
             .with_hint("export the table to Parquet, or name the files with a glob"));
     }

@@ -5,11 +5,12 @@ use std::io::Read;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use tatami_runtime::{Resources, Result};
-use tatami_storage::{Entry, Location};
+use tatami_storage::{Entry, IoStats, Location};
 
 use super::{ExternalTable, InputFormat};
-use crate::read::{Source, Spool};
+use crate::read::{Content, Source, Spool};
 
 /// One file among the inputs, or one table that is a folder.
 #[derive(Clone)]
@@ -22,12 +23,13 @@ pub struct InputFile {
     pub format: Option<InputFormat>,
     pub(super) spool: Option<Spool>,
     pub(super) table: Option<Arc<dyn ExternalTable>>,
+    pub(super) io: Arc<Mutex<IoStats>>,
 }
 
 impl InputFile {
     /// A file in no partition.
     pub fn new(entry: Entry) -> Self {
-        Self { entry, partition: Vec::new(), format: None, spool: None, table: None }
+        Self { entry, partition: Vec::new(), format: None, spool: None, table: None, io: Arc::default() }
     }
 
     /// A file found beneath `folder`, with the values of the `key=value` folders between the two.
@@ -57,7 +59,8 @@ impl InputFile {
     }
 
     pub(super) fn source(&self) -> Result<Source> {
-        self.spool.clone().map_or_else(|| self.entry.open().map(Source::Stored), |spool| Ok(Source::Spooled(spool)))
+        let spooled = self.spool.clone().map(Content::Spooled);
+        Ok(Source::new(spooled.map_or_else(|| self.entry.open().map(Content::Stored), Ok)?, self.io.clone()))
     }
 }
 

@@ -64,14 +64,10 @@ impl InputFormat {
         let text = text.trim_start();
         let starts_with =
             |prefix: &str| text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
-        let unknown = |what: &str, hint: &str| Err(Error::input(what).with_hint(hint));
         match head {
             [b'P', b'A', b'R', b'1', ..] => Ok(Self::Parquet),
             [b'A', b'R', b'R', b'O', b'W', b'1', ..] | [0xff, 0xff, 0xff, 0xff, ..] => Ok(Self::Arrow),
             [0xe0, 1, _, 0xea, ..] => Ok(Self::Ion),
-            [b'P', b'K', 3, 4, ..] => {
-                unknown("this is a zip archive or a workbook", "unpack it, or save the sheet as CSV")
-            }
             _ if starts_with("WARC/") => Ok(Self::Warc),
             _ if starts_with("$ion_") => Ok(Self::Ion),
             _ if starts_with("<!doctype html") || starts_with("<html") => Ok(Self::Html),
@@ -79,7 +75,8 @@ impl InputFormat {
             _ if !text.contains('\0') && text.lines().take(10).any(|line| line.contains([',', ';', '\t', '|'])) => {
                 Ok(Self::Csv)
             }
-            _ => unknown("the format is not one that tatami knows", &format!("--input-format names it: {}", listed())),
+            _ => Err(Error::input("the format is not one that tatami knows")
+                .with_hint(format_args!("--input-format names it: {}", listed()))),
         }
     }
 

@@ -21,6 +21,7 @@ use std::sync::atomic::Ordering;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tatami_runtime::{Error, ErrorKind, Resources, Result, Unit};
+use tatami_storage::IoStats;
 
 use self::batches::Projection;
 pub use self::batches::{Batches, InputBatch};
@@ -59,7 +60,8 @@ impl Input {
             return Err(Error::usage("there is no input"));
         }
         let context = Context::new(options, resources)?;
-        let files: Arc<[InputFile]> = resources.map(files, |file| identify(file, &context))?.into();
+        let opening = schedule::for_opening(&files, resources);
+        let files: Arc<[InputFile]> = opening.map(files, |file| identify(file, &context))?.into();
         let layout = Layout::find(&files, &context, Extent::Start)?;
         Ok(Self { files, context, layout: Arc::new(layout) })
     }
@@ -72,6 +74,11 @@ impl Input {
     /// The files' bytes, as stored.
     pub fn size(&self) -> u64 {
         self.files.iter().map(|file| file.entry.size).sum()
+    }
+
+    /// What has been read of the files so far. Tables that read themselves are not counted.
+    pub fn io(&self) -> IoStats {
+        self.files.iter().map(|file| *file.io.lock()).sum()
     }
 
     /// The columns. For JSON, CSV and Ion they are a guess until [`Input::settle`].

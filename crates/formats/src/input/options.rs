@@ -26,6 +26,8 @@ pub struct ReadOptions {
     pub refuse_ion: bool,
     /// The columns of an input that holds no record, which is otherwise an error.
     pub columns_if_empty: Option<SchemaRef>,
+    /// Gives a web archive the column `body`: each capture as it was served, markup and binary content included.
+    pub bodies: bool,
     /// For CSV and TSV.
     pub csv: CsvOptions,
     /// Opens tables that this crate does not know.
@@ -45,6 +47,8 @@ pub struct CsvOptions {
     pub skip_lines: Option<usize>,
     /// Unquoted cells that mean null, besides the empty one.
     pub nulls: Vec<String>,
+    /// Whether a row with no values is a row of nulls. With `None` it is, unless only such rows follow it.
+    pub keep_empty_rows: Option<bool>,
     /// The decimal mark.
     pub decimal: Option<DecimalMark>,
     /// Whether `01/02/2024` starts with the day or the month.

@@ -38,7 +38,7 @@ impl Layout {
             csv::evidence(file.source()?, file.format.unwrap_or(InputFormat::Csv), context)
         })?;
         let is_settled = survey.is_complete;
-        let own = context.resources.map(files.iter(), |file| {
+        let own = schedule::for_opening(files, &context.resources).map(files.iter(), |file| {
             own_schema(file, &context.for_file(&file.entry.location)).map_err(|error| error.at(&file.entry.location))
         })?;
 
@@ -80,7 +80,8 @@ impl Survey<'_> {
     ) -> Result<T> {
         let (files, mut context) = (self.files.clone(), self.context.clone());
         if self.extent == Extent::Start {
-            context.resources = Resources { threads: 1, progress: None, ..context.resources };
+            let threads = if schedule::wait_for_network(&files) { context.resources.threads } else { 1 };
+            context.resources = Resources { threads, progress: None, ..context.resources };
         }
         let resources = context.resources.clone();
         let places = (0..files.len()).filter(|&place| is_member(&files[place])).collect();
@@ -90,7 +91,7 @@ impl Survey<'_> {
             let (place, piece) = piece?;
             merge(&mut found, piece.value);
             // A remote file costs a round trip, however small.
-            bytes += piece.bytes.max(if self.files[place].entry.location.is_remote() { GUESS_BYTES / 8 } else { 0 });
+            bytes += piece.bytes.max(if self.files[place].entry.location.is_remote() { GUESS_BYTES / 32 } else { 0 });
             if self.extent == Extent::Start && bytes >= GUESS_BYTES {
                 self.is_complete = false;
                 break;
@@ -106,7 +107,7 @@ fn own_schema(file: &InputFile, context: &Context) -> Result<Option<SchemaRef>> 
         (Some(table), _) => Some(table.schema()),
         (_, Some(InputFormat::Parquet)) => Some(read::parquet::schema(file.source()?, context)?),
         (_, Some(InputFormat::Arrow)) => Some(read::ipc::schema(file.source()?, context)?),
-        (_, Some(InputFormat::Warc)) => Some(read::warc::schema()),
+        (_, Some(InputFormat::Warc)) => Some(read::warc::schema(context)?),
         (_, Some(format)) if format.is_document() => Some(read::document::schema()),
         _ => None,
     })

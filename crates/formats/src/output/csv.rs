@@ -1,57 +1,133 @@
 //! Rows as CSV or TSV, exactly: cells are quoted where needed, and never changed.
 
-use arrow::array::{Array, RecordBatch};
-use arrow::datatypes::Schema;
-use tatami_runtime::Result;
+use arrow::array::{Array, AsArray, RecordBatch, StringArray};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{DataType, Schema};
+use parking_lot::Mutex;
+use tatami_runtime::{Resources, Result};
 
 use super::TextValues;
+use super::lines::Lines;
+use crate::cell::number::rounded_float;
 use crate::word;
 
-pub(super) fn header<const DELIMITER: u8>(schema: &Schema) -> Vec<u8> {
-    let mut out = Vec::new();
-    for (place, field) in schema.fields().iter().enumerate() {
-        out.extend((place > 0).then_some(DELIMITER));
-        let start = out.len();
-        out.extend_from_slice(field.name().as_bytes());
-        quote::<DELIMITER>(start, &mut out);
-    }
-    out.push(b'\n');
-    out
+pub(super) struct Csv {
+    delimiter: u8,
+    header: Vec<u8>,
+    /// The line of a row of nulls.
+    empty_row: Vec<u8>,
+    /// Who is still to be told that a spreadsheet would run a cell. No spelling stops that and keeps the value.
+    to_warn: Mutex<Option<Resources>>,
 }
 
-pub(super) fn render<const DELIMITER: u8>(batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-    let columns = TextValues::of_batch(batch)?;
-    let may_need_quotes: Vec<bool> = batch.columns().iter().map(|column| !column.data_type().is_primitive()).collect();
-    for row in 0..batch.num_rows() {
-        let line = out.len();
-        for (place, (values, nulls)) in columns.iter().enumerate() {
-            out.extend((place > 0).then_some(DELIMITER));
-            let start = out.len();
-            values.write(row, out);
-            if may_need_quotes[place] && nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
-                quote::<DELIMITER>(start, out);
-            }
+struct Column<'a> {
+    values: TextValues<'a>,
+    nulls: Option<NullBuffer>,
+    /// The values, if they are text as they stand.
+    text: Option<&'a StringArray>,
+    is_never_quoted: bool,
+}
+
+impl Csv {
+    pub fn new(schema: &Schema, delimiter: u8, to_warn: Option<Resources>) -> Self {
+        let mut empty_row = vec![delimiter; schema.fields().len().saturating_sub(1)];
+        empty_row.push(b'\n');
+        let mut csv = Self { delimiter, header: Vec::new(), empty_row, to_warn: Mutex::new(to_warn) };
+        let mut header = Vec::new();
+        for (place, field) in schema.fields().iter().enumerate() {
+            header.extend((place > 0).then_some(delimiter));
+            csv.write_cell(field.name().as_bytes(), false, &mut header);
         }
-        // Readers skip a blank line.
-        out.extend_from_slice(if out.len() == line { b"\"\"\n" } else { b"\n" });
+        header.push(b'\n');
+        csv.header = header;
+        csv
     }
-    Ok(())
+
+    fn is_one_column(&self) -> bool {
+        self.empty_row.len() == 1
+    }
+
+    #[inline]
+    fn write_row(&self, columns: &[Column], row: usize, quotes_all: bool, scratch: &mut Vec<u8>, out: &mut Vec<u8>) {
+        for Column { values, nulls, text, is_never_quoted } in columns {
+            if *is_never_quoted {
+                values.write(row, out);
+            } else if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+                let cell = text.map(|text| text.value(row).as_bytes()).unwrap_or_else(|| {
+                    scratch.clear();
+                    values.write(row, scratch);
+                    scratch
+                });
+                self.write_cell(cell, quotes_all, out);
+            }
+            out.push(self.delimiter);
+        }
+        out.truncate(out.len() - usize::from(!columns.is_empty()));
+    }
+
+    /// Quotes the cell if it would be misread bare.
+    #[inline]
+    fn write_cell(&self, mut cell: &[u8], is_quoted: bool, out: &mut Vec<u8>) {
+        if matches!(cell, [b'=' | b'+' | b'-' | b'@', _, ..]) {
+            self.warn_of_formula(cell);
+        }
+        let special = |word| word::equal(word, self.delimiter) | word::equal(word, b'"') | word::below(word, b' ');
+        // With no delimiter in the header, readers would find one in the text.
+        let misleads = || self.is_one_column() && memchr::memchr3(b',', b';', b'|', cell).is_some();
+        if !is_quoted && word::find(cell, special) == cell.len() && !matches!(cell, [] | [b' ', ..]) && !misleads() {
+            return out.extend_from_slice(cell);
+        }
+        out.push(b'"');
+        while let Some(quote) = memchr::memchr(b'"', cell) {
+            out.extend_from_slice(&cell[..=quote]);
+            out.push(b'"');
+            cell = &cell[quote + 1..];
+        }
+        out.extend_from_slice(cell);
+        out.push(b'"');
+    }
+
+    #[cold]
+    fn warn_of_formula(&self, cell: &[u8]) {
+        if rounded_float(cell).is_none()
+            && let Some(resources) = self.to_warn.lock().take()
+        {
+            resources
+                .note("some text starts with =, +, - or @, and a spreadsheet would run it; in .xlsx it stays text");
+        }
+    }
 }
 
-/// Quotes the cell that runs from `start` to the end, if it would be misread bare.
-fn quote<const DELIMITER: u8>(start: usize, out: &mut Vec<u8>) {
-    let cell = &out[start..];
-    let special = |word| word::equal(word, DELIMITER) | word::equal(word, b'"') | word::below(word, b' ');
-    if word::find(cell, special) == cell.len() && cell.first().is_some_and(|&first| first != b' ') {
-        return;
+impl Lines for Csv {
+    fn header(&self) -> &[u8] {
+        &self.header
     }
-    let cell = out.split_off(start);
-    out.push(b'"');
-    let mut copied = 0;
-    for quote in memchr::memchr_iter(b'"', &cell) {
-        out.extend_from_slice(&cell[copied..=quote]);
-        copied = quote;
+
+    fn render(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        let columns = TextValues::of_batch(batch)?.into_iter().zip(batch.columns()).map(|((values, nulls), array)| {
+            let is_never_quoted = array.data_type().is_primitive() || *array.data_type() == DataType::Boolean;
+            Column { values, nulls, text: array.as_string_opt(), is_never_quoted }
+        });
+        let (columns, mut scratch): (Vec<_>, _) = (columns.collect(), Vec::new());
+        // Some readers skip a blank line. Text has no other way to be null, but a number has.
+        let spells_null = columns.iter().all(|column| column.is_never_quoted);
+        for row in 0..batch.num_rows() {
+            let line = out.len();
+            self.write_row(&columns, row, false, &mut scratch, out);
+            if out.len() == line && spells_null {
+                out.extend_from_slice(b"\"\"");
+            } else if out[line..] == self.header[..self.header.len() - 1] {
+                // Readers take a repeat of the header for the start of another file.
+                out.truncate(line);
+                self.write_row(&columns, row, true, &mut scratch, out);
+            }
+            out.push(b'\n');
+        }
+        Ok(())
     }
-    out.extend_from_slice(&cell[copied..]);
-    out.push(b'"');
+
+    /// A last row of nulls has no line end, which tells it from the empty rows that spreadsheets save below a table.
+    fn ends_bare(&self, rows: &[u8]) -> bool {
+        !self.is_one_column() && matches!(rows.strip_suffix(&self.empty_row[..]), Some([] | [.., b'\n']))
+    }
 }

@@ -4,6 +4,7 @@ use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::datatypes::Fields;
 use tatami_runtime::Result;
 
+use super::lines::Lines;
 use super::value::{Encode, Style, encoder, field_encoder, hex};
 use crate::word;
 
@@ -64,13 +65,17 @@ impl<'a> JsonValues<'a> {
     }
 }
 
-pub(super) fn render(batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-    let rows = JsonRows::new(batch)?;
-    for row in 0..batch.num_rows() {
-        rows.write_row(row, out);
-        out.push(b'\n');
+pub(super) struct JsonLines;
+
+impl Lines for JsonLines {
+    fn render(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        let rows = JsonRows::new(batch)?;
+        for row in 0..batch.num_rows() {
+            rows.write_row(row, out);
+            out.push(b'\n');
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// Appends UTF-8 `text` as a JSON string.

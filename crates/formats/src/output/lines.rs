@@ -1,6 +1,7 @@
 //! Formats with one line of text a row, rendered on all threads.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use tatami_runtime::{Pipeline, Resources, Result};
@@ -9,7 +10,20 @@ use super::table::is_unsafe_to_show;
 use super::{BatchWriter, Sink, WriterOptions};
 use crate::batch;
 
-type Render = fn(&RecordBatch, &mut Vec<u8>) -> Result<()>;
+/// A format with one line a row.
+pub(super) trait Lines: Send + Sync {
+    /// What comes before the first row.
+    fn header(&self) -> &[u8] {
+        &[]
+    }
+
+    fn render(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()>;
+
+    /// Whether these rows, if they are the last, are written without their final line end.
+    fn ends_bare(&self, _rows: &[u8]) -> bool {
+        false
+    }
+}
 
 /// Below this, handing a batch to another thread costs more than rendering it.
 const INLINE_BYTES: usize = 64 << 10;
@@ -29,26 +43,33 @@ pub fn escape_lines(text: &[u8]) -> Vec<u8> {
 
 pub(super) struct LinesWriter<'a> {
     sink: Sink<'a>,
-    render: Render,
+    lines: Arc<dyn Lines>,
     on_terminal: bool,
+    owes_line_end: bool,
     rendered: Pipeline<Vec<u8>>,
 }
 
 impl<'a> LinesWriter<'a> {
     pub fn new(
         sink: Sink<'a>,
-        header: Vec<u8>,
-        render: Render,
+        lines: impl Lines + 'static,
         options: &WriterOptions,
         resources: &Resources,
     ) -> Result<Self> {
         let rendered = Pipeline::new(&resources.at_bytes_per_thread(16 * batch::BATCH_BYTES));
-        let mut writer = Self { sink, render, on_terminal: options.terminal, rendered };
-        writer.emit(&header)?;
+        let lines = Arc::new(lines);
+        let mut writer =
+            Self { sink, lines: lines.clone(), on_terminal: options.terminal, owes_line_end: false, rendered };
+        writer.emit(lines.header())?;
         Ok(writer)
     }
 
     fn emit(&mut self, text: &[u8]) -> Result<()> {
+        if self.owes_line_end {
+            self.sink.write_all(b"\n")?;
+        }
+        self.owes_line_end = !self.on_terminal && self.lines.ends_bare(text);
+        let text = &text[..text.len() - usize::from(self.owes_line_end)];
         Ok(if self.on_terminal { self.sink.write_all(&escape_lines(text)) } else { self.sink.write_all(text) }?)
     }
 
@@ -61,10 +82,10 @@ impl<'a> LinesWriter<'a> {
 impl BatchWriter for LinesWriter<'_> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         for part in batch::split(batch) {
-            let (render, size) = (self.render, batch::size(&part));
+            let (lines, size) = (self.lines.clone(), batch::size(&part));
             let task = move || {
-                let mut text = Vec::with_capacity(size + size / 2);
-                render(&part, &mut text).map(|()| text)
+                let mut text = Vec::with_capacity(2 * size);
+                lines.render(&part, &mut text).map(|()| text)
             };
             if size < INLINE_BYTES && self.rendered.is_empty() {
                 self.emit(&task()?)?;

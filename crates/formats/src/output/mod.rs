@@ -158,14 +158,11 @@ pub fn writer<'a>(
     resources: &Resources,
 ) -> Result<Box<dyn BatchWriter + 'a>> {
     let sink = Sink::new(codec, out, resources)?;
+    let separated = |delimiter| csv::Csv::new(&schema, delimiter, (!options.terminal).then(|| resources.clone()));
     Ok(match format {
-        OutputFormat::Jsonl => Box::new(LinesWriter::new(sink, Vec::new(), json::render, options, resources)?),
-        OutputFormat::Csv => {
-            Box::new(LinesWriter::new(sink, csv::header::<b','>(&schema), csv::render::<b','>, options, resources)?)
-        }
-        OutputFormat::Tsv => {
-            Box::new(LinesWriter::new(sink, csv::header::<b'\t'>(&schema), csv::render::<b'\t'>, options, resources)?)
-        }
+        OutputFormat::Jsonl => Box::new(LinesWriter::new(sink, json::JsonLines, options, resources)?),
+        OutputFormat::Csv => Box::new(LinesWriter::new(sink, separated(b','), options, resources)?),
+        OutputFormat::Tsv => Box::new(LinesWriter::new(sink, separated(b'\t'), options, resources)?),
         OutputFormat::Table => Box::new(table::TableWriter::new(sink, &schema, options)),
         OutputFormat::Parquet => Box::new(parquet::ParquetWriter::new(sink, &schema, resources)?),
         OutputFormat::Arrow => Box::new(ipc::IpcWriter::new(sink, &schema)?),

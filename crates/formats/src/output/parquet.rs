@@ -17,7 +17,8 @@ use super::{BatchWriter, Sink};
 use crate::batch;
 use crate::guard::{from_parquet, without_panics};
 
-const GROUP_BYTES: usize = 64 << 20;
+/// Larger groups are hardly smaller on disk, and leave threads idle on all but large tables.
+const GROUP_BYTES: usize = 32 << 20;
 const GROUP_ROWS: usize = 1 << 20;
 const ZSTD_LEVEL: i32 = 3;
 

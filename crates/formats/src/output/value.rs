@@ -177,7 +177,18 @@ fn floats<T: ArrowPrimitiveType, F: ryu::Float + Into<f64> + 'static>(
 
 fn decimals<T: DecimalType>(array: &dyn Array) -> Encode<'_> {
     let array = array.as_primitive::<T>();
+    let digits = usize::from(array.scale().unsigned_abs());
+    let unit = u32::try_from(array.scale()).ok().and_then(|scale| 10u64.checked_pow(scale));
     Box::new(move |row, out| match array.value(row) {
+        // Arrow allocates twice for each value.
+        value if let (Some(value), Some(unit)) = (value.to_i64(), unit) => {
+            out.extend((value < 0).then_some(b'-'));
+            write_integer(value.unsigned_abs() / unit, out);
+            if digits > 0 {
+                out.push(b'.');
+                calendar::write_padded(value.unsigned_abs() % unit, digits, out);
+            }
+        }
         // A negative scale would pad it with zeros, which JSON forbids.
         zero if array.scale() < 0 && zero == T::Native::default() => out.push(b'0'),
         _ => out.extend_from_slice(array.value_as_string(row).as_bytes()),
@@ -344,7 +355,9 @@ fn sequence<'a>(
     Box::new(move |row, out| {
         out.push(open);
         for (place, index) in items(row).enumerate() {
-            out.extend((place > 0).then_some(b','));
+            if place > 0 {
+                out.push(b',');
+            }
             item(index, out);
         }
         out.push(close);

@@ -21,6 +21,7 @@ pub(crate) struct Chunk {
     pub bytes: Vec<u8>,
     /// Where in the stream it starts.
     pub offset: u64,
+    pub is_last: bool,
     /// A position, and the line that it is on.
     counted: Cell<(usize, u64)>,
     line_end: u8,
@@ -89,7 +90,7 @@ pub(crate) fn chunks<F: Framer>(
                 carried = bytes.split_off(length);
                 // Old Macs end lines with a carriage return alone.
                 let line_end = if memchr::memchr(b'\n', &bytes).is_some() { b'\n' } else { b'\r' };
-                let chunk = Chunk { bytes, offset, counted: Cell::new((0, line)), line_end };
+                let chunk = Chunk { bytes, offset, is_last: at_end, counted: Cell::new((0, line)), line_end };
                 (offset, line) = (offset + length as u64, line + count(line_end, &chunk.bytes));
                 return Ok(Some((chunk, frames)));
             }

@@ -180,7 +180,8 @@ impl Context {
     /// Tells the user something, once, however often the input is read.
     pub fn note(&self, message: String) {
         let mut noted = self.noted.lock();
-        if noted.len() < MAX_NOTES && !noted.contains(&message) {
+        // The pass that guesses types has no listener, and must not use the note up.
+        if self.resources.progress.is_some() && noted.len() < MAX_NOTES && !noted.contains(&message) {
             self.resources.note(&message);
             noted.push(message);
             if noted.len() == MAX_NOTES {

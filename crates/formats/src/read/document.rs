@@ -37,6 +37,12 @@ fn read(source: &Source, format: InputFormat, context: &Context) -> Result<Piece
     let (title, text) = match (format, simdutf8::compat::from_utf8(&bytes)) {
         (InputFormat::Html, _) => {
             page = Page::parse(&bytes, context.encoding);
+            if page.has_replacements {
+                context.note(format!(
+                    "{}: bytes that do not fit its encoding became U+FFFD; --encoding names another",
+                    context.file
+                ));
+            }
             (page.title.as_deref(), page.text.as_str())
         }
         (InputFormat::Markdown, Ok(text)) => (markdown_title(text), text),

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use encoding_rs::{Encoding, UTF_8};
 use html5gum::emitters::callback::{CallbackEmitter, CallbackEvent};
-use html5gum::{Span, Tokenizer};
+use html5gum::{Emitter, ForwardingEmitter, Span, State, Tokenizer};
 
 /// HTML has a page declare its encoding within this many bytes.
 const DECLARATION_BYTES: usize = 1024;
@@ -14,6 +14,8 @@ pub(super) struct Page {
     pub title: Option<String>,
     /// One line for each block, with no markup, scripts or styles.
     pub text: String,
+    /// Some bytes were wrong for the encoding.
+    pub has_replacements: bool,
 }
 
 /// The encoding that a `Content-Type` header or a `<meta>` tag in `text` names.
@@ -29,16 +31,54 @@ impl Page {
     /// Reads a page as a browser does, where bytes that are wrong for the encoding become U+FFFD.
     pub fn parse(bytes: &[u8], encoding: Option<&'static Encoding>) -> Self {
         let encoding = encoding.or_else(|| declared_encoding(bytes).map(Encoding::output_encoding));
-        let html = encoding.unwrap_or(UTF_8).decode(bytes).0;
+        let (html, _, has_replacements) = encoding.unwrap_or(UTF_8).decode(bytes);
         let mut reader = Reader::default();
         let mut emitter = CallbackEmitter::new(|event: CallbackEvent<'_>, _: Span<()>| -> Option<Infallible> {
             reader.take(&event);
             None
         });
         emitter.naively_switch_states(true);
-        let Ok(()) = Tokenizer::new_with_emitter(html.as_ref(), emitter).finish();
-        let finish = |text: Vec<u8>| String::from_utf8_lossy(text.trim_ascii()).into_owned();
-        Self { title: Some(finish(reader.title)).filter(|title| !title.is_empty()), text: finish(reader.text) }
+        let Ok(()) = Tokenizer::new_with_emitter(html.as_ref(), TagsOnly { emitter, is_self_closing: false }).finish();
+        // Only whole characters were taken from the page.
+        let finish = |text: Vec<u8>| UTF_8.decode_without_bom_handling(text.trim_ascii()).0.into_owned();
+        Self {
+            title: Some(finish(reader.title)).filter(|title| !title.is_empty()),
+            text: finish(reader.text),
+            has_replacements,
+        }
+    }
+}
+
+/// Spares the tokenizer the work of gathering attributes and errors, which is half of its time.
+struct TagsOnly<E> {
+    emitter: E,
+    is_self_closing: bool,
+}
+
+impl<E: Emitter<Token = Infallible>> ForwardingEmitter for TagsOnly<E> {
+    type Token = Infallible;
+
+    fn inner(&mut self) -> &mut impl Emitter<Token = Infallible> {
+        &mut self.emitter
+    }
+
+    fn should_emit_errors(&mut self) -> bool {
+        false
+    }
+
+    fn init_attribute(&mut self) {}
+    fn push_attribute_name(&mut self, _: &[u8]) {}
+    fn push_attribute_value(&mut self, _: &[u8]) {}
+
+    fn set_self_closing(&mut self) {
+        self.is_self_closing = true;
+        self.emitter.set_self_closing();
+    }
+
+    /// XHTML's `<script/>` is closed, or the rest of the page would be taken for its code.
+    fn emit_current_tag(&mut self) -> Option<State> {
+        let is_open = !std::mem::take(&mut self.is_self_closing);
+        self.emitter.emit_current_tag().filter(|_| is_open)
     }
 }
 
@@ -63,8 +103,7 @@ impl Reader {
             }
             (CallbackEvent::OpenStartTag { name }, None) => (*name).clone_into(&mut self.tag),
             (CallbackEvent::CloseStartTag { self_closing }, None) => match self.tag.as_slice() {
-                b"svg" | b"template" if *self_closing => {}
-                b"title" | b"script" | b"style" | b"noscript" | b"template" | b"svg" | b"iframe" => {
+                b"title" | b"script" | b"style" | b"noscript" | b"template" | b"svg" | b"iframe" if !self_closing => {
                     self.hidden_in = Some(self.tag.clone());
                 }
                 tag => {
@@ -84,13 +123,16 @@ impl Reader {
 
 /// Appends text, with each run of white space as one space.
 fn push_words(words: &[u8], text: &mut Vec<u8>) {
+    // Every byte is stored and then kept or not, since a branch on it would be mispredicted at each word.
+    let (mut end, mut is_after_space) = (text.len(), text.last().is_none_or(u8::is_ascii_whitespace));
+    text.resize(end + words.len(), 0);
     for &byte in words {
-        if !byte.is_ascii_whitespace() {
-            text.push(byte);
-        } else if text.last().is_some_and(|last| !last.is_ascii_whitespace()) {
-            text.push(b' ');
-        }
+        let is_space = byte.is_ascii_whitespace();
+        text[end] = if is_space { b' ' } else { byte };
+        end += usize::from(!(is_space & is_after_space));
+        is_after_space = is_space;
     }
+    text.truncate(end);
 }
 
 /// Keeps apart the words on either side of a tag, unless it is one that runs within a line.

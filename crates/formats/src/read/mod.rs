@@ -10,6 +10,7 @@ pub(crate) mod ipc;
 pub(crate) mod json;
 pub(crate) mod parquet;
 mod source;
+mod spool;
 pub(crate) mod table;
 pub(crate) mod warc;
 
@@ -20,7 +21,8 @@ use tatami_runtime::Result;
 
 pub use self::chunks::MAX_RECORD_BYTES;
 pub(crate) use self::context::{BadRecord, Context, Place, does_not_fit};
-pub(crate) use self::source::{Source, Spool};
+pub(crate) use self::source::{Content, Source};
+pub(crate) use self::spool::Spool;
 
 /// What a stretch of a file gave.
 pub(crate) struct Piece<T> {
@@ -67,7 +69,7 @@ fn run_of<T: 'static>(work: impl FnOnce() -> Result<Piece<T>> + Send + 'static) 
 /// A run for each of some batches that are already decoded, cut to size.
 fn runs_of_batches(batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Runs<RecordBatch> {
     Box::new(batches.map(|batch| {
-        let parts = crate::batch::split(&batch?).into_iter();
+        let parts = crate::batch::split(&batch?);
         Ok(Box::new(parts.map(|part| Ok(Piece::of_batch(part, Vec::new())))) as Run<RecordBatch>)
     }))
 }

@@ -1,10 +1,7 @@
 //! A file's bytes: at random or as a stream, decompressed and decoded.
 
-use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::os::fd::AsRawFd;
-use std::path::Path;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
@@ -12,10 +9,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use parking_lot::Mutex;
 use tatami_runtime::{Error, Resources, Result};
-use tatami_storage::{Location, Object};
-use xxhash_rust::xxh3::Xxh3;
+use tatami_storage::{IoStats, Object};
 
-use super::Context;
+use super::{Context, Spool};
 use crate::Codec;
 
 pub(crate) type Stream = Box<dyn Read + Send>;
@@ -26,78 +22,46 @@ const BUFFER_BYTES: usize = 256 << 10;
 /// Allows what `zstd --long=31` writes, as some published corpora are packed.
 const MAX_ZSTD_WINDOW_LOG: u32 = 31;
 
-/// A stream's bytes, kept in a scratch file.
+/// Where an input file's bytes are.
 #[derive(Clone)]
-pub(crate) struct Spool {
-    file: Arc<Mutex<File>>,
-    size: u64,
-    digest: u128,
-}
-
-impl Spool {
-    pub fn fill(mut stream: impl Read, resources: &Resources) -> Result<Self> {
-        let (mut file, mut size, mut hash) = (resources.spill_file()?, 0, Xxh3::new());
-        let mut buffer = Vec::with_capacity(BUFFER_BYTES);
-        while stream.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut buffer)? > 0 {
-            resources.cancel.check()?;
-            file.write_all(&buffer)
-                .map_err(|error| Error::from(error).with_hint("--temp-dir names another scratch folder"))?;
-            hash.update(&buffer);
-            size += buffer.len() as u64;
-            buffer.clear();
-        }
-        Ok(Self { file: Arc::new(Mutex::new(file)), size, digest: hash.digest128() })
-    }
-
-    pub fn size(&self) -> u64 {
-        self.size
-    }
-
-    /// A name for the scratch file, for as long as the spool lives.
-    pub fn location(&self) -> Location {
-        Path::new(&format!("/dev/fd/{}", self.file.lock().as_raw_fd())).into()
-    }
-
-    pub fn digest(&self) -> String {
-        format!("{:032x}", self.digest)
-    }
-
-    fn read(&self, range: &Range<u64>) -> Result<Bytes> {
-        if range.start > range.end || range.end > self.size {
-            return Err(Error::corrupt("the file is cut short or damaged"));
-        }
-        let mut bytes = vec![0; usize::try_from(range.end - range.start).map_err(Error::limit)?];
-        let mut file = self.file.lock();
-        file.seek(SeekFrom::Start(range.start))?;
-        file.read_exact(&mut bytes)?;
-        Ok(bytes.into())
-    }
-}
-
-/// An open input file.
-#[derive(Clone)]
-pub(crate) enum Source {
+pub(crate) enum Content {
     Stored(Object),
     Spooled(Spool),
 }
 
+/// An open input file.
+#[derive(Clone)]
+pub(crate) struct Source {
+    content: Content,
+    /// Where its reads are counted.
+    io: Arc<Mutex<IoStats>>,
+}
+
 impl Source {
+    pub fn new(content: Content, io: Arc<Mutex<IoStats>>) -> Self {
+        Self { content, io }
+    }
+
     pub fn size(&self) -> Result<u64> {
-        match self {
-            Self::Stored(object) => object.size(),
-            Self::Spooled(spool) => Ok(spool.size),
+        match &self.content {
+            Content::Stored(object) => object.size(),
+            Content::Spooled(spool) => Ok(spool.size()),
         }
     }
 
     pub fn is_remote(&self) -> bool {
-        matches!(self, Self::Stored(object) if object.is_remote())
+        matches!(&self.content, Content::Stored(object) if object.is_remote())
     }
 
     pub fn read_many(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        match self {
-            Self::Stored(object) => object.read_many(ranges),
-            Self::Spooled(spool) => ranges.iter().map(|range| spool.read(range)).collect(),
-        }
+        let pieces = match &self.content {
+            Content::Stored(object) => object.read_many(ranges)?,
+            Content::Spooled(spool) => ranges.iter().map(|range| spool.read(range)).collect::<Result<_>>()?,
+        };
+        let bytes_read = pieces.iter().map(|piece| piece.len() as u64).sum();
+        let mut io = self.io.lock();
+        *io = *io + IoStats { reads: pieces.len() as u64, bytes_read, round_trips: 1 };
+        Ok(pieces)
     }
 
     pub fn read(&self, range: Range<u64>) -> Result<Bytes> {
@@ -129,7 +93,8 @@ impl Source {
         if codec_of(&self.read(0..self.size()?.min(4))?) == Codec::None {
             return Ok(self);
         }
-        Spool::fill(decompress(Box::new(self.reader()?))?, resources).map(Self::Spooled)
+        let spool = Spool::fill(decompress(Box::new(self.reader()?))?, resources)?;
+        Ok(Self::new(Content::Spooled(spool), Arc::default()))
     }
 }
 
@@ -155,8 +120,26 @@ fn codec_of(head: &[u8]) -> Codec {
     }
 }
 
+/// Names a container that is not read, whose bytes would otherwise be reported as bad text.
+fn refuse_others(head: &[u8]) -> Result<()> {
+    let program = match head {
+        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+            return Err(
+                Error::input("this is a zip archive or a workbook").with_hint("unpack it, or save the sheet as CSV")
+            );
+        }
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "xz",
+        [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', ..] => "bzip2",
+        [0x04, 0x22, 0x4d, 0x18, ..] => "lz4",
+        _ => return Ok(()),
+    };
+    Err(Error::input(format_args!("this is compressed with {program}, and only gzip and zstd are read"))
+        .with_hint(format_args!("pipe `{program} -dc FILE` into tatami, with - as the input")))
+}
+
 fn decompress(stored: Stream) -> Result<Stream> {
-    let (head, stored) = split_head(stored, 4)?;
+    let (head, stored) = split_head(stored, 8)?;
+    refuse_others(&head)?;
     Ok(match codec_of(&head) {
         Codec::None => stored,
         Codec::Gzip => Box::new(Decompressed(MultiGzDecoder::new(BufReader::with_capacity(HEAD_BYTES, stored)))),

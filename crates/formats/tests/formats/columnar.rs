@@ -72,6 +72,28 @@ fn batches_are_bounded_by_bytes_when_a_small_file_holds_much_text() {
 }
 
 #[test]
+fn batches_are_bounded_by_bytes_when_a_few_lists_hold_all_the_text() {
+    let words =
+        DictionaryArray::new(Int32Array::from(vec![0; 100]), Arc::new(StringArray::from(vec!["x".repeat(900_000)])));
+    let lengths = (0..20_000).map(|row| usize::from(row < 100));
+    let item = Arc::new(arrow::datatypes::Field::new_list_field(words.data_type().clone(), true));
+    let lists =
+        column("l", ListArray::new(item, arrow::buffer::OffsetBuffer::from_lengths(lengths), Arc::new(words), None));
+    let properties = parquet::file::properties::WriterProperties::builder()
+        .set_statistics_enabled(parquet::file::properties::EnabledStatistics::None);
+    let options = parquet::arrow::arrow_writer::ArrowWriterOptions::new().with_skip_arrow_metadata(true);
+    let options = options.with_properties(properties.build());
+    let mut writer = parquet::arrow::ArrowWriter::try_new_with_options(Vec::new(), lists.schema(), options).unwrap();
+    writer.write(&lists).unwrap();
+    let input = Sandbox::new();
+    let batches = input.put("a", writer.into_inner().unwrap()).open("a").unwrap().read(None).unwrap();
+    let held = |batch: RecordBatch| batch["l"].as_list::<i32>().values().as_string::<i32>().values().len();
+    let sizes: Vec<usize> = batches.map(|item| held(item.unwrap().batch)).collect();
+    assert_eq!(sizes.iter().sum::<usize>(), 90_000_000);
+    assert!(sizes.iter().all(|&size| size <= 8 << 20), "{sizes:?}");
+}
+
+#[test]
 fn old_timestamps_do_not_wrap_around() {
     let file = |julian_day: u32| {
         let schema = parquet::schema::parser::parse_message_type("message m { required int96 t; }").unwrap();

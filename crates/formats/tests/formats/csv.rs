@@ -15,7 +15,8 @@ fn every_way_of_saving_gives_the_clean_result() {
         CLEAN.to_owned(),
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
         CLEAN.replace('\n', "\r"),
-        CLEAN.replace('\n', "\n\n,,,\n"),
+        CLEAN.replace('\n', "\n\n \n"),
+        format!("{CLEAN},,,\n,,,\n\n"),
         CLEAN.replace('\n', ",\n"),
         CLEAN.replace("\n2", "\nid,name,price,day\n2"),
         format!("Sales report\n\n{CLEAN}"),
@@ -96,6 +97,73 @@ fn quoted_line_breaks_survive_every_chunk_edge() {
     assert_has(
         &sandbox.put("a.csv", format!("n,note,size\n{rows}1,2")).error("a.csv"),
         &["line 1352: the row has 2 cells"],
+    );
+}
+
+#[test]
+fn a_row_with_no_values_is_kept_unless_it_pads_the_file() {
+    let mut sandbox = Sandbox::new();
+    let (row, nulls) = ("{\"a\":1,\"b\":2}\n", "{\"a\":null,\"b\":null}\n");
+    assert_eq!(sandbox.put("a.csv", "a,b\n,\n\n1,2\n,\n,\n").rows("a.csv"), [nulls, row].concat());
+    assert_has(&sandbox.notes(), &["a.csv: rows with no values are kept", "at the end are skipped"]);
+    assert_eq!(sandbox.put("one.csv", "a\n1\n\n2\n").rows("one.csv"), "{\"a\":1}\n{\"a\":null}\n{\"a\":2}\n");
+    sandbox.options.csv.keep_empty_rows = Some(true);
+    assert_eq!(sandbox.rows("a.csv"), [nulls, row, nulls, nulls].concat());
+    sandbox.options.csv.keep_empty_rows = Some(false);
+    assert_eq!(sandbox.rows("a.csv"), row);
+}
+
+#[test]
+fn a_run_of_empty_rows_is_judged_whole_however_long() {
+    let (sandbox, empty) = (Sandbox::new(), format!(",{}\n", " ".repeat(5000)).repeat(300));
+    sandbox.put("a.csv", format!("a,b\n1,2\n{empty}3,4\n{empty}"));
+    assert_eq!(sandbox.rows("a.csv").lines().count(), 302);
+}
+
+#[test]
+fn a_skipped_repeat_of_the_header_is_reported() {
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.put("a.csv", "a,b\nx,y\na,b\n\"a\",b\n").rows("a.csv").lines().count(), 2);
+    assert_has(&sandbox.notes(), &["a.csv: rows that repeat the header are skipped"]);
+}
+
+#[test]
+fn amounts_are_text_until_a_type_is_chosen() {
+    let content = "price,net\n\"$1,234.50\",(5)\n-€2,7-\n3,8";
+    let sandbox = Sandbox::new();
+    assert_eq!(sandbox.put("a.csv", content).types("a.csv"), "price:Utf8 net:Utf8");
+    assert_has(&sandbox.rows("a.csv"), &["$1,234.50"]);
+    assert_has(&sandbox.notes(), &["line 2: column \"price\" is read as text because of \"$1,234.50\"", "net:float64"]);
+    assert_eq!(
+        Sandbox::new().with_types("price:decimal(8,2),net:int8").put("a.csv", content).rows("a.csv"),
+        "{\"price\":1234.50,\"net\":-5}\n{\"price\":-2.00,\"net\":-7}\n{\"price\":3.00,\"net\":8}\n"
+    );
+}
+
+#[test]
+fn a_spreadsheets_day_numbers_are_pointed_out() {
+    let sandbox = Sandbox::new();
+    assert_has(&sandbox.put("a.csv", "due date,salary\n45316,45000\n45320.5,38000").rows("a.csv"), &["45316.0"]);
+    assert_has(&sandbox.notes(), &["column \"due date\" is read as numbers, which may be a spreadsheet's dates"]);
+    assert!(!sandbox.notes().contains("salary"));
+}
+
+#[test]
+fn a_header_of_two_rows_is_named_with_its_fix() {
+    let mut sandbox = Sandbox::new();
+    sandbox.put("a.csv", "Size,,Weight,\nwidth,height,net,gross\n1,2,3,4\n");
+    assert_has(&sandbox.error("a.csv"), &["a.csv, line 1: the header seems to have two rows", "--skip-lines"]);
+    sandbox.options.csv.skip_lines = Some(1);
+    assert_eq!(sandbox.rows("a.csv"), "{\"width\":1,\"height\":2,\"net\":3,\"gross\":4}\n");
+}
+
+#[test]
+fn the_cells_of_a_row_are_limited() {
+    let (sandbox, row) = (Sandbox::new(), |cells: usize| format!("{}x\n", ",".repeat(cells - 1)));
+    assert_has(&sandbox.put("a.csv", row(50_001)).error("a.csv"), &["line 1", "limit of 50000"]);
+    assert_has(
+        &sandbox.put("a.csv", format!("a,b\n1,2\n{}", row(60_000))).error("a.csv"),
+        &["line 3", "limit of 50000"],
     );
 }
 

@@ -68,4 +68,5 @@ fn what_cannot_be_read_says_why() {
     assert_has(&sandbox.put("a.bin", [0, 1, 2]).error("a.bin"), &["a.bin", "--input-format"]);
     assert_has(&sandbox.put("a.csv", b"PK\x03\x04\xff").error("a.csv"), &["a.csv"]);
     assert_has(&sandbox.put("t/_delta_log/0.json", "{}").error("t"), &["Delta"]);
+    assert_has(&sandbox.put("i/metadata/v1.metadata.json", "{}").error("i"), &["Iceberg"]);
 }

@@ -122,6 +122,26 @@ fn deep_nesting_is_kept_as_json_or_refused() {
 }
 
 #[test]
+fn objects_that_lack_most_keys_end_a_batch_early() {
+    let full: Value = (0..250).map(|n| (format!("k{n}"), json!(1))).collect();
+    let sparse = format!("{}\n", json!({"list": vec![json!({}); 1000]}));
+    let sandbox = Sandbox::new();
+    let input = sandbox.put("a.jsonl", format!("{}\n{}", json!({"list": [full]}), sparse.repeat(10))).open("a.jsonl");
+    assert!(input.unwrap().read(None).unwrap().map(|item| item.unwrap().batch.num_rows()).eq([10, 1]));
+}
+
+#[test]
+fn keys_are_told_apart_in_any_order_and_spelling() {
+    let pad = "x".repeat(40);
+    let lines = [r#""a":1,"ab":2"#, r#""ab" : 2, "a":1"#, r#""\u0061":1,"ab":2"#];
+    let sandbox = Sandbox::new();
+    sandbox.put("a.jsonl", lines.map(|keys| format!("{{{keys},\"{pad}\":0}}\n")).concat());
+    assert_eq!(sandbox.rows("a.jsonl"), format!("{{\"a\":1,\"ab\":2,\"{pad}\":0}}\n").repeat(3));
+    sandbox.put("a.jsonl", format!("{{\"a\":1,\"b\":1}}\n{{\"b\":1,\"a\":1,\"b\":2,\"{pad}\":0}}"));
+    assert_has(&sandbox.error("a.jsonl"), &["line 2", "\"b\" appears twice"]);
+}
+
+#[test]
 fn an_error_names_file_line_and_cause() {
     let sandbox = Sandbox::new();
     let error = |content: &[u8]| sandbox.put("a.json", content).error("a.json");
@@ -130,6 +150,8 @@ fn an_error_names_file_line_and_cause() {
         &["a.json, line 452: the record ends in the middle of a string"],
     );
     assert_has(&error(b"[\n{\"a\":1},\n{\"a\":}\n]"), &["line 3: not valid JSON"]);
+    assert_has(&error(b"// rows\n{\"a\":1}"), &["line 1: not valid JSON", "\"// rows\""]);
+    assert_has(&error(b"\xfd7zXZ\0\0\0"), &["compressed with xz", "xz -dc"]);
     assert_has(&error(b"[{\"a\":1},"), &["never closed"]);
     assert_has(&error(b"{\"a\":1}\n7"), &["line 2: the record is not an object"]);
     assert_has(&error(b"{\"a\":1,\"a\":2}"), &["line 1", "twice"]);

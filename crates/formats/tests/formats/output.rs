@@ -63,6 +63,39 @@ fn random_text_comes_back_from_json_and_csv() {
 }
 
 #[test]
+fn every_row_comes_back_from_csv() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(13));
+    let cells = [None, None, None, Some(""), Some(" "), Some("a"), Some("b"), Some("c"), Some("x;y|z"), Some("\n")];
+    for _ in 0..400 {
+        let rows = random.usize(1..5);
+        let columns = ["a", "b", "c"].into_iter().take(random.usize(1..4)).map(|name| {
+            let values: StringArray = (0..rows).map(|_| random.choice(cells).unwrap()).collect();
+            (name, Arc::new(values) as ArrayRef)
+        });
+        let batch = RecordBatch::try_from_iter(columns).unwrap();
+        let parts: Vec<_> = (0..rows).map(|row| batch.slice(row, 1)).collect();
+        for format in [OutputFormat::Csv, OutputFormat::Tsv] {
+            let (name, saved) = (format!("a.{format}"), text(format, &batch, None));
+            assert_eq!(sandbox.put(&name, &saved).rows(&name), text(OutputFormat::Jsonl, &batch, None), "{saved:?}");
+            assert_eq!(written(format, Codec::None, &parts).unwrap(), saved.as_bytes());
+        }
+    }
+    let numbers = text(OutputFormat::Csv, &batch! { "n": Int8Array::from(vec![Some(1), None]) }, None);
+    assert_eq!(sandbox.put("a.csv", numbers).rows("a.csv"), "{\"n\":1}\n{\"n\":null}\n");
+}
+
+#[test]
+fn decimals_are_spelled_as_arrow_spells_them() {
+    let mut random = fastrand::Rng::with_seed(14);
+    for scale in [0, 1, 2, 4, 19, 20] {
+        let values = (0..200).map(|_| random.i128(..) >> random.u32(10..128));
+        let array = Decimal128Array::from_iter_values(values).with_precision_and_scale(38, scale).unwrap();
+        let values = tatami_formats::TextValues::new(&array).unwrap();
+        (0..200).for_each(|row| assert_eq!(values.get(row), array.value_as_string(row)));
+    }
+}
+
+#[test]
 fn gzip_is_one_member_however_many_threads_write_it() {
     let batch = batch! { "s": StringArray::from_iter_values((0..300).map(|n| n.to_string().repeat(3000))) };
     let zipped = written(OutputFormat::Csv, Codec::Gzip, std::slice::from_ref(&batch)).unwrap();

@@ -1,5 +1,6 @@
 //! Web archives.
 
+use arrow::array::AsArray;
 use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, assert_has, damaged, gzip};
@@ -54,6 +55,25 @@ fn each_capture_is_a_row() {
         json!([rows[1]["http_headers"]["X-Folded"], rows[1]["warc_headers"]["WARC-Type"]]),
         json!(["a b", "response"])
     );
+}
+
+#[test]
+fn bodies_are_kept_as_served_if_asked_for() {
+    let mut sandbox = Sandbox::new();
+    sandbox.put("a.warc", archive().concat()).rows("a.warc");
+    assert_has(&sandbox.notes(), &["--bodies"]);
+    sandbox.options.bodies = true;
+    let batch = sandbox.batches("a.warc").unwrap().remove(0);
+    let bodies = [&b"<meta charset=latin1><title>Caf\xe9</title>Menu"[..], b"\x89PNG\r\n\r\nWARC/1.0", b"Title\nText"];
+    assert!(batch["body"].as_binary::<i32>().iter().eq(bodies.map(Some)));
+}
+
+#[test]
+fn a_page_loses_no_text_unnoticed() {
+    let sandbox = Sandbox::new();
+    sandbox.put("a.xhtml", b"<title/><script src='a.js'/><p title='<b>'> caf\xe9  au \n lait");
+    assert_has(&sandbox.rows("a.xhtml"), &["\"text\":\"caf\u{fffd} au lait\""]);
+    assert_has(&sandbox.notes(), &["a.xhtml", "--encoding"]);
 }
 
 #[test]

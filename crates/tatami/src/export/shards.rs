@@ -27,12 +27,14 @@ pub(super) fn write(export: &Export, shard_bytes: u64, rows: &mut Rows, resource
     let hidden = tempfile::Builder::new().prefix(".tatami-").tempdir_in(&parent).map_err(at_folder)?;
     let staged = hidden.path().join("new");
     fs::create_dir(&staged).map_err(at_folder)?;
-    fill(export, &staged.as_path().into(), shard_bytes, rows, resources, &mut written)?;
+    fill(export, &Location::from(staged.as_path()).shown_as(folder), shard_bytes, rows, resources, &mut written)?;
+    let old = hidden.path().join("old");
     if export.replace && path.exists() {
         check_replaceable(export)?;
-        fs::rename(path, hidden.path().join("old")).map_err(at_folder)?;
+        fs::rename(path, &old).map_err(at_folder)?;
     }
-    fs::rename(&staged, path).and_then(|()| File::open(&parent)?.sync_all()).map_err(at_folder)
+    fs::rename(&staged, path).inspect_err(|_| drop(fs::rename(&old, path))).map_err(at_folder)?;
+    File::open(&parent).and_then(|parent| parent.sync_all()).map_err(at_folder)
 }
 
 /// `--force` replaces an earlier set of shards, never a folder of other things.

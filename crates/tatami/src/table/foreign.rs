@@ -36,12 +36,9 @@ impl Foreign {
             && selection.sample.is_none()
             && selection.limit.is_some_and(|rows| rows <= GLANCE_ROWS)
         {
-            return self.attempt(selection, |rows| {
-                Ok(Rows::new(
-                    rows.schema().clone(),
-                    rows.map(|batch| batch.map(Ok)).collect::<Result<Vec<_>>>()?.into_iter(),
-                ))
-            });
+            let gather = |rows: Rows| Ok((rows.schema().clone(), rows.collect::<Result<Vec<_>>>()?));
+            let (schema, batches) = self.attempt(selection, gather)?;
+            return Ok(Rows::new(schema, batches.into_iter().map(Ok)).counting(&self.input));
         }
         self.input.settle()?;
         select(&self.input, selection, &self.resources)
@@ -59,7 +56,7 @@ pub(crate) fn with_own_format(options: &ReadOptions, resources: &Resources) -> R
 
 pub(crate) fn select(input: &Input, selection: &Selection, resources: &Resources) -> Result<Rows> {
     let (schema, batches) = select_batches(input, selection, false, resources)?;
-    Ok(Rows::new(schema, batches.map(|batch| Ok(batch?.batch))))
+    Ok(Rows::new(schema, batches.map(|batch| Ok(batch?.batch))).counting(input))
 }
 
 /// Only `by_file` does each batch come from one file, and name it.

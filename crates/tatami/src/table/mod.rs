@@ -124,9 +124,12 @@ impl Table {
         {
             return Err(Error::usage("the output is also the file for rejects").at(output));
         }
+        let Some(existing) = output.stat()? else { return Ok(()) };
         let clashes = match self {
             Self::Stored(dataset) => dataset.fragments().iter().any(|fragment| fragment.location().same_file(output)),
-            Self::Foreign(foreign) => foreign.input.files().iter().any(|file| file.entry.location.same_file(output)),
+            Self::Foreign(foreign) => (foreign.input.files().iter())
+                .filter(|file| file.entry.size == existing.size || file.is_table())
+                .any(|file| file.entry.location.same_file(output)),
         };
         if clashes { Err(output_is_input(output)) } else { Ok(()) }
     }

@@ -4,6 +4,8 @@ use std::collections::VecDeque;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use tatami_formats::Input;
+use tatami_storage::IoStats;
 
 use crate::{Batches, Resources, Result, Stats, Unit};
 
@@ -14,6 +16,8 @@ pub struct Rows {
     source: Source,
     /// Is told of each batch.
     watcher: Option<Resources>,
+    /// The files in other formats that the rows come from.
+    input: Option<Input>,
     returned: u64,
 }
 
@@ -25,13 +29,16 @@ enum Source {
 impl Rows {
     /// Wraps `batches`, which all have `schema`.
     pub fn new(schema: SchemaRef, batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Self {
-        Self {
-            schema,
-            peeked: VecDeque::new(),
-            source: Source::Other(Box::new(batches.fuse())),
-            watcher: None,
-            returned: 0,
-        }
+        Self::of(schema, Source::Other(Box::new(batches.fuse())))
+    }
+
+    fn of(schema: SchemaRef, source: Source) -> Self {
+        Self { schema, peeked: VecDeque::new(), source, watcher: None, input: None, returned: 0 }
+    }
+
+    /// Has [`Rows::stats`] count what is read of `input`.
+    pub(super) fn counting(self, input: &Input) -> Self {
+        Self { input: Some(input.clone()), ..self }
     }
 
     /// Shows the reading of these rows as a stage of the job.
@@ -46,9 +53,17 @@ impl Rows {
         &self.schema
     }
 
-    /// What has been returned and, for a scan of a dataset, read.
+    /// What has been returned and read. Other formats have no groups or pages to count.
     pub fn stats(&self) -> Stats {
-        let read = if let Source::Scan(batches) = &self.source { batches.stats() } else { Stats::default() };
+        let read = match (&self.source, &self.input) {
+            (Source::Scan(batches), _) => batches.stats(),
+            (Source::Other(_), Some(input)) => {
+                let IoStats { reads, bytes_read, round_trips } = input.io();
+                let files = input.files().len() as u64;
+                Stats { files_scanned: files, files_total: files, reads, bytes_read, round_trips, ..Stats::default() }
+            }
+            (Source::Other(_), None) => Stats::default(),
+        };
         Stats { rows: self.returned, ..read }
     }
 
@@ -72,8 +87,7 @@ impl Rows {
 
 impl From<Batches> for Rows {
     fn from(batches: Batches) -> Self {
-        let schema = batches.schema().clone();
-        Self { schema, peeked: VecDeque::new(), source: Source::Scan(batches.into()), watcher: None, returned: 0 }
+        Self::of(batches.schema().clone(), Source::Scan(batches.into()))
     }
 }
 

@@ -11,7 +11,7 @@ use tatami::Location;
 use crate::sandbox::{Sandbox, pages};
 
 /// Runs `test` with a folder on disk, and with one on S3 if `.ci/s3-server` provides it.
-fn on_disk_and_s3(test: impl Fn(&Sandbox, &Location)) {
+pub fn on_disk_and_s3(test: impl Fn(&Sandbox, &Location)) {
     let sandbox = Sandbox::new();
     test(&sandbox, &sandbox.path("").as_path().into());
     match std::env::var("TATAMI_TEST_S3") {

@@ -6,7 +6,8 @@ use foldhash::HashMap;
 use tatami_runtime::{Error, Result};
 
 use super::reading::Readings;
-use super::split::{Flaw, Row, Syntax};
+use super::rows::check_text;
+use super::split::{Cell, Flaw, Row, Syntax};
 use crate::read::context::excerpt;
 use crate::read::{Context, Place};
 use crate::{CsvOptions, InputFormat};
@@ -14,15 +15,12 @@ use crate::{CsvOptions, InputFormat};
 /// Where two fit equally well, the first wins: commas are the most likely to occur within cells.
 const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
 const SAMPLE_ROWS: usize = 200;
-const MAX_COLUMNS: usize = 50_000;
 
 pub(super) struct Dialect {
     pub syntax: Syntax,
     pub columns: Vec<Heading>,
     /// The header as written, to know it where files were joined. Empty if there is none.
     pub header: Vec<u8>,
-    /// Every cell is quoted, so `""` is the only way to write null.
-    pub quotes_all: bool,
     /// Where the first row of data starts, and on which line.
     pub start: usize,
     pub first_line: u64,
@@ -67,7 +65,7 @@ impl Dialect {
 }
 
 fn after_lines(text: &[u8], count: usize) -> usize {
-    let (syntax, mut row) = (Syntax { delimiter: b',', has_quotes: false, skips_spaces: false }, Row::default());
+    let (syntax, mut row) = (Syntax::default(), Row::default());
     (0..count).take_while(|_| syntax.advance(text, &mut row)).for_each(drop);
     row.next
 }
@@ -86,7 +84,7 @@ impl<'a> Sample<'a> {
             }
             Self { head, syntax, rows }
         };
-        let mut sample = read(Syntax { delimiter, has_quotes: options.quotes.unwrap_or(true), skips_spaces: false });
+        let mut sample = read(Syntax { delimiter, has_quotes: options.quotes.unwrap_or(true), ..Syntax::default() });
         // Many programs write TSV with no quoting at all.
         if delimiter == b'\t' && options.quotes.is_none() && sample.rows.iter().any(|row| row.flaw.is_some()) {
             sample = read(Syntax { has_quotes: false, ..sample.syntax });
@@ -173,8 +171,9 @@ impl<'a> Sample<'a> {
             && self.content(second) > self.content(header)
             && self.readings(data, width).iter().flatten().filter(|readings| !readings.is_empty()).count() > 1
         {
-            return Err(Error::input("the header seems to have two rows")
-                .with_hint("--skip-lines says how many lines stand above the row that names the columns"));
+            return Err(Error::input("the header seems to have two rows").with_hint(
+                "--skip-lines says how many lines stand above the row that names the columns: 0 if it is the first",
+            ));
         }
         let is_lone_title = place == 1 && self.rows[0].cells.len() == 1 && !self.head.starts_with(b"#");
         if is_lone_title && typed.is_empty() && width <= 2 {
@@ -191,38 +190,33 @@ impl<'a> Sample<'a> {
         let line_of = |position: usize| 1 + memchr::memchr_iter(line_end, &head[..position]).count() as u64;
         let has_header = options.header.unwrap_or(true);
         let place = if has_header && options.skip_lines.is_none() { self.below_titles() } else { 0 };
+        let mut table = self.rows.iter().skip(place).filter(|row| !row.is_blank(head));
+        let quotes_all = table.all(|row| row.cells.len() > 1 && row.cells.iter().all(|cell| cell.is_quoted));
         let mut dialect = Dialect {
-            syntax: self.syntax,
+            syntax: Syntax { quotes_all, ..self.syntax },
             columns: Vec::new(),
             header: Vec::new(),
-            quotes_all: self
-                .rows
-                .iter()
-                .skip(place)
-                .filter(|row| !row.is_blank(head))
-                .all(|row| row.cells.len() > 1 && row.cells.iter().all(|cell| cell.is_quoted)),
             start,
             first_line: line_of(start),
             title_lines: 0,
         };
         let Some(first) = self.rows.get(place) else { return Ok(dialect) };
         let at_first = |error| context.locate(error, Place::Line(line_of(first.range.start)));
-        if first.cells.len() > MAX_COLUMNS {
-            return Err(at_first(Error::limit(format_args!("there are more than the limit of {MAX_COLUMNS} columns"))));
+        if first.flaw == Some(Flaw::TooManyCells) {
+            return Err(at_first(Flaw::TooManyCells.fault().into_error()));
         }
         if has_header {
             self.check_header(place, options).map_err(at_first)?;
             let text = &head[first.range.clone()];
             let fault = first.flaw.map(Flaw::fault);
-            if let Some(fault) = super::check_text(text).err().or(fault) {
+            if let Some(fault) = check_text(text).err().or(fault) {
                 return Err(at_first(fault.into_error()));
             }
             dialect.header = text.to_vec();
             (dialect.start, dialect.first_line) = (first.next, line_of(first.next));
             dialect.title_lines = if place > 0 { line_of(first.range.start) - 1 } else { 0 };
         }
-        let name =
-            |cell: &super::split::Cell| String::from_utf8_lossy(cell.text(head, &mut Vec::new())).trim().to_owned();
+        let name = |cell: &Cell| String::from_utf8_lossy(cell.text(head, &mut Vec::new())).trim().to_owned();
         let names = first.cells.iter().map(|cell| has_header.then(|| name(cell)));
         dialect.columns = headings(names.collect());
         Ok(dialect)

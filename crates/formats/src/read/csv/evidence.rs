@@ -6,12 +6,14 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use foldhash::HashMap;
 use tatami_runtime::{Error, Result};
 
+use super::advice::may_be_serial;
 use super::dialect::Dialect;
 use super::reading::{Reading, Readings};
 use crate::cell::time::Moment;
-use crate::cell::{DateOrder, DecimalMark, Spelling};
+use crate::cell::{DateOrder, DecimalMark, Spelling, number};
 use crate::read::Context;
 use crate::read::context::excerpt;
+use crate::word;
 
 /// The columns of CSV inputs.
 pub(crate) struct Layout {
@@ -29,25 +31,28 @@ pub(crate) struct Evidence {
 }
 
 pub(super) struct ColumnEvidence {
-    name: String,
+    pub name: String,
     is_unnamed: bool,
     delimiter: u8,
     readings: Readings,
-    values: u64,
+    pub values: u64,
     /// How many values start and end as numbers and dates do.
-    numeric_values: u64,
+    pub numeric_values: u64,
+    pub all_may_be_serials: bool,
     has_empty_text: bool,
     has_comma: bool,
     /// The first value that the decimal mark or the order of dates would change.
     doubtful: Option<Example>,
     /// The value that left no reading.
-    odd: Option<Example>,
+    pub odd: Option<Example>,
+    /// The first value that is a number only as an amount, such as `$5`. The readings are those of the bare numbers.
+    pub amount: Option<Example>,
 }
 
 /// A value, and its file and line.
-struct Example {
-    text: Vec<u8>,
-    place: String,
+pub(super) struct Example {
+    pub text: Vec<u8>,
+    pub place: String,
 }
 
 impl Evidence {
@@ -59,10 +64,12 @@ impl Evidence {
             readings: Readings::ALL,
             values: 0,
             numeric_values: 0,
+            all_may_be_serials: true,
             has_empty_text: false,
             has_comma: false,
             doubtful: None,
             odd: None,
+            amount: None,
         });
         Self { columns: columns.collect() }
     }
@@ -99,18 +106,19 @@ impl Evidence {
                     let found = reading?.filter(|_| column.values > 0).map(Reading::spelling).unwrap_or_default();
                     let decimal = found.decimal.or(options.decimal).filter(|_| declared.is_numeric());
                     let order = found.order.filter(|_| column.doubtful.is_some()).or(order);
-                    (declared.clone(), Spelling { decimal, order, declared: true })
+                    (declared.clone(), Spelling { decimal, order, declared: true, amounts: declared.is_numeric() })
                 }
                 Some(declared) => (declared.clone(), Spelling { declared: true, ..Spelling::default() }),
                 None if column.values == 0 && !column.has_empty_text => (DataType::Null, Spelling::default()),
+                None if column.amount.is_some() => (DataType::Utf8, Spelling::default()),
                 None => match reading?.filter(|_| column.values > 0) {
                     Some(reading) => (reading.data_type(), column.spelling(reading, order)),
-                    None => {
-                        notes.extend(column.why_text().map(|note| (column.name.clone(), note)));
-                        (DataType::Utf8, Spelling::default())
-                    }
+                    None => (DataType::Utf8, Spelling::default()),
                 },
             };
+            if !spelling.declared {
+                notes.extend(column.advice(&data_type).map(|note| (column.name.clone(), note)));
+            }
             columns.insert(column.name.clone(), (fields.len(), spelling));
             fields.push(Field::new(column.name, data_type, true));
         }
@@ -133,24 +141,33 @@ impl ColumnEvidence {
         if self.readings.is_empty() {
             return;
         }
-        self.readings = self.readings.of(text);
+        self.all_may_be_serials = self.all_may_be_serials && may_be_serial(text);
         let example = || Some(Example { text: text[..text.len().min(100)].to_vec(), place: place() });
-        if self.readings.is_empty() {
-            self.odd = example();
-            return;
+        let before = self.readings;
+        self.readings = before.of(text);
+        if self.readings.is_empty()
+            && let Some(bare) = number::bare_amount(text)
+        {
+            self.readings = before.numbers().of(&bare);
+            self.amount = self.amount.take().or_else(example);
         }
-        self.has_comma |= text.contains(&b',');
-        if self.doubtful.is_none() && self.is_doubtful(text) {
-            self.doubtful = example();
-        }
-    }
-
-    fn is_doubtful(&self, text: &[u8]) -> bool {
-        if self.readings.iter().next().is_some_and(|reading| reading.order().is_some()) {
-            let [a, b] = [DateOrder::Dmy, DateOrder::Mdy].map(|order| move || Moment::parse(text, Some(order)));
-            crate::cell::number::leading_digits(text) <= 2 && a() != b()
-        } else {
-            text.iter().any(|byte| matches!(byte, b'.' | b','))
+        match self.readings.first() {
+            None => self.odd = example(),
+            Some(Reading::Integer(None)) => {}
+            Some(first) if first.order().is_some() => {
+                let read = |order| Moment::parse(text, Some(order));
+                let is_doubtful = || number::leading_digits(text) <= 2 && read(DateOrder::Dmy) != read(DateOrder::Mdy);
+                if self.doubtful.is_none() && is_doubtful() {
+                    self.doubtful = example();
+                }
+            }
+            Some(_) => {
+                let has = |mark| word::find(text, |word| word::equal(word, mark)) < text.len();
+                self.has_comma |= has(b',');
+                if self.doubtful.is_none() && (has(b'.') || has(b',')) {
+                    self.doubtful = example();
+                }
+            }
         }
     }
 
@@ -164,7 +181,9 @@ impl ColumnEvidence {
         if self.doubtful.is_none() && other.doubtful.is_some() {
             (self.doubtful, self.delimiter) = (other.doubtful, other.delimiter);
         }
+        self.all_may_be_serials &= other.all_may_be_serials;
         self.odd = self.odd.take().or(other.odd);
+        self.amount = self.amount.take().or(other.amount);
     }
 
     /// Without semicolons or commas to suggest otherwise, `1.234` is a fraction and `192.168.100.200` is text.
@@ -186,8 +205,8 @@ impl ColumnEvidence {
         order: Option<DateOrder>,
         context: &Context,
     ) -> Result<Option<Reading>> {
-        let (Some(first), Some(example)) = (self.readings.iter().next(), &self.doubtful) else {
-            return Ok(self.readings.iter().next());
+        let (Some(first), Some(example)) = (self.readings.first(), &self.doubtful) else {
+            return Ok(self.readings.first());
         };
         let options = &context.options.csv;
         let (found, doubt, fix) = if first.order().is_some() {
@@ -223,18 +242,5 @@ impl ColumnEvidence {
         // Dates that have all been clear so far fix no order: a later `01/02/2024` must not be read by a guess.
         let order = reading.order().filter(|_| self.doubtful.is_some()).or(order);
         Spelling { order, ..reading.spelling() }
-    }
-
-    /// Names the value that keeps a column of numbers or dates from being one.
-    fn why_text(&self) -> Option<String> {
-        let Example { text, place } = self.odd.as_ref()?;
-        let is_stray = !text.first().zip(text.last()).is_some_and(|(a, b)| a.is_ascii_digit() && b.is_ascii_digit());
-        (is_stray && self.numeric_values * 2 >= self.values).then(|| {
-            let (name, shown) = (&self.name, excerpt(text));
-            format!(
-                "{place}: column {name:?} is read as text because of {shown}; --null {shown} reads that as null, \
-                 and --types with --rejects sets such rows aside"
-            )
-        })
     }
 }

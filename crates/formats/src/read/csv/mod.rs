@@ -1,11 +1,14 @@
 //! CSV and TSV, as programs write them and as people save them.
 
+mod advice;
 mod dialect;
 mod evidence;
+mod framing;
+mod marks;
 mod reading;
+mod rows;
 mod split;
 
-use std::io::{self, Read};
 use std::iter;
 use std::sync::Arc;
 
@@ -15,15 +18,15 @@ use tatami_runtime::Result;
 
 use self::dialect::Dialect;
 pub(crate) use self::evidence::{Evidence, Layout};
-use self::split::{Cell, Row};
-use super::chunks::{Chunk, MAX_RECORD_BYTES, chunks, too_long};
+use self::rows::File;
+use super::chunks::Chunk;
 use super::context::Fault;
-use super::source::split_head;
-use super::{BadRecord, Context, Piece, Place, Runs, Source, does_not_fit, run_of};
+use super::{Context, Piece, Runs, Source, does_not_fit, run_of};
 use crate::cell::Column;
 use crate::{InputFormat, batch};
 
-const HEAD_BYTES: usize = 256 << 10;
+/// After this many rows, the columns are given room for the whole chunk.
+const ROWS_TO_ESTIMATE: usize = 64;
 
 /// What each chunk says about the columns' types.
 pub(crate) fn evidence(source: Source, format: InputFormat, context: &Context) -> Result<Runs<Evidence>> {
@@ -62,17 +65,6 @@ pub(crate) fn batches(
     })))
 }
 
-fn check_text(text: &[u8]) -> Result<(), Box<Fault>> {
-    simdutf8::basic::from_utf8(text).map(drop).map_err(|_| Fault::not_utf8())
-}
-
-struct File {
-    dialect: Dialect,
-    /// A row may end once it has this many cells.
-    named_columns: usize,
-    context: Context,
-}
-
 /// Where the cells of a column go.
 enum Target<'a> {
     Column(&'a FieldRef, Column),
@@ -82,27 +74,6 @@ enum Target<'a> {
 }
 
 impl File {
-    fn open(
-        source: Source,
-        format: InputFormat,
-        context: &Context,
-    ) -> Result<(Arc<Self>, impl Iterator<Item = Result<Chunk>> + Send + use<>)> {
-        let (mut text, mut length) = (source.text(context)?, HEAD_BYTES);
-        let dialect = loop {
-            let head;
-            (head, text) = split_head(text, length)?;
-            match Dialect::find(&head, head.len() < length, format, context)? {
-                Some(dialect) => break dialect,
-                None if length > MAX_RECORD_BYTES / 32 => return Err(context.locate(too_long(), Place::Line(1))),
-                None => length *= 4,
-            }
-        };
-        io::copy(&mut text.by_ref().take(dialect.start as u64), &mut io::sink())?;
-        let chunks = chunks(text, dialect.first_line, dialect.syntax, context).map(|chunk| Ok(chunk?.0));
-        let named_columns = dialect.columns.iter().rposition(|heading| !heading.is_unnamed).map_or(0, |last| last + 1);
-        Ok((Arc::new(Self { dialect, named_columns, context: context.clone() }), chunks))
-    }
-
     fn observe(&self, chunk: &Chunk) -> Result<Piece<Evidence>> {
         let (mut evidence, mut scratch) = (Evidence::new(&self.dialect), Vec::new());
         self.each_row(chunk, |row| {
@@ -127,12 +98,16 @@ impl File {
         });
         let (mut targets, mut scratch, mut rows) = (targets.collect::<Result<Vec<_>>>()?, Vec::new(), 0);
         let rejected = self.each_row(chunk, |row| {
-            let appended = targets.iter_mut().enumerate().try_for_each(|(place, target)| {
-                target.append(row.cells.get(place).and_then(|cell| self.value(cell, &chunk.bytes, &mut scratch)))
-            });
+            let (filled, missing) = targets.split_at_mut(row.cells.len().min(self.dialect.columns.len()));
+            let appended = (filled.iter_mut().zip(&row.cells))
+                .try_for_each(|(target, cell)| target.append(self.value(cell, &chunk.bytes, &mut scratch)))
+                .and_then(|()| missing.iter_mut().try_for_each(|target| target.append(None)));
             match appended {
                 Ok(()) => rows += 1,
-                Err(_) => targets.iter_mut().for_each(|target| target.truncate(rows)),
+                Err(_) => columns(&mut targets).for_each(|column| column.truncate(rows)),
+            }
+            if rows == ROWS_TO_ESTIMATE && appended.is_ok() {
+                columns(&mut targets).for_each(|column| column.reserve_times(chunk.bytes.len() / row.next));
             }
             appended
         })?;
@@ -143,53 +118,14 @@ impl File {
         let (fields, columns): (Vec<_>, Vec<_>) = built.collect::<Result<_>>()?;
         Ok(Piece::of_batch(batch::assemble(Arc::new(Schema::new(fields)), columns, rows)?, rejected))
     }
+}
 
-    /// The cell's text, unless it stands for null.
-    #[inline(always)]
-    fn value<'a>(&self, cell: &Cell, bytes: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
-        let text = cell.text(bytes, scratch);
-        let is_marker = || self.context.options.csv.nulls.iter().any(|null| null.as_bytes() == text.trim_ascii());
-        let is_null = (!cell.is_quoted || self.dialect.quotes_all) && (text.is_empty() || is_marker());
-        (!is_null).then_some(text)
-    }
-
-    /// Hands each row of data to `take`, and returns those that are flawed or that it refuses.
-    fn each_row(&self, chunk: &Chunk, mut take: impl FnMut(&Row) -> Result<(), Box<Fault>>) -> Result<Vec<BadRecord>> {
-        let (bytes, valid_utf8) = (&chunk.bytes[..], chunk.valid_utf8());
-        let (mut row, mut rejected) = (Row::default(), Vec::new());
-        while self.dialect.syntax.advance(bytes, &mut row) {
-            let text = &bytes[row.range.clone()];
-            let is_header =
-                row.cells.len() > 1 && text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == self.dialect.header;
-            if is_header || (row.flaw.is_none() && row.is_blank(bytes)) {
-                continue;
-            }
-            let checked = if row.range.end > valid_utf8 { check_text(text) } else { Ok(()) };
-            if let Err(fault) = checked.and_then(|()| self.check_cells(&row, bytes)).and_then(|()| take(&row)) {
-                let (line, offset) = (chunk.line_at(row.range.start), chunk.offset + row.range.start as u64);
-                rejected.push(self.context.reject(*fault, Place::Line(line), offset, text)?);
-            }
-        }
-        Ok(rejected)
-    }
-
-    #[inline]
-    fn check_cells(&self, row: &Row, bytes: &[u8]) -> Result<(), Box<Fault>> {
-        if let Some(flaw) = row.flaw {
-            return Err(flaw.fault());
-        }
-        let (found, width) = (row.cells.len(), self.dialect.columns.len());
-        if found >= self.named_columns && row.cells.iter().skip(width).all(|cell| cell.is_blank(bytes)) {
-            return Ok(());
-        }
-        let hint = (found > width).then_some("a cell that holds the delimiter needs quotes");
-        let cells = if found == 1 { "cell" } else { "cells" };
-        Err(Fault::new(format_args!("the row has {found} {cells}, and the table has {width}"), hint))
-    }
+fn columns<'a>(targets: &'a mut [Target<'_>]) -> impl Iterator<Item = &'a mut Column> {
+    targets.iter_mut().filter_map(|target| if let Target::Column(_, column) = target { Some(column) } else { None })
 }
 
 impl Target<'_> {
-    #[inline]
+    #[inline(always)]
     fn append(&mut self, text: Option<&[u8]>) -> Result<(), Box<Fault>> {
         match self {
             Self::Column(field, column) => {
@@ -207,12 +143,6 @@ impl Target<'_> {
                 Err(Fault::misfit("a column with no name has a value", false))
             }
             Self::Unused | Self::Unwanted => Ok(()),
-        }
-    }
-
-    fn truncate(&mut self, rows: usize) {
-        if let Self::Column(_, column) = self {
-            column.truncate(rows);
         }
     }
 }

@@ -54,6 +54,12 @@ const READINGS: [Reading; 20] = {
 /// The first seven.
 const NUMBERS: u32 = 0b111_1111;
 const UNSIGNED: u32 = 0b10;
+/// Floats as programs write them, and with grouped thousands.
+const POINT_FLOATS: u32 = 0b10_0100;
+const DATES: u32 = 0b11 << 10;
+/// The timestamps with no zone. Those with one are each two bits further on.
+const MICROSECONDS: u32 = 0b11 << 12;
+const NANOSECONDS: u32 = 0b11 << 16;
 
 impl Reading {
     pub fn data_type(self) -> DataType {
@@ -70,7 +76,7 @@ impl Reading {
 
     pub fn spelling(self) -> Spelling {
         let decimal = if let Self::Integer(mark) | Self::Float(mark) = self { mark } else { None };
-        Spelling { decimal, order: self.order(), declared: false }
+        Spelling { decimal, order: self.order(), ..Spelling::default() }
     }
 
     /// The decimal mark that it takes a stand on.
@@ -98,6 +104,14 @@ impl Readings {
         Self(self.0 & other.0)
     }
 
+    pub fn numbers(self) -> Self {
+        Self(self.0 & NUMBERS)
+    }
+
+    pub fn first(self) -> Option<Reading> {
+        READINGS.get(self.0.trailing_zeros() as usize).copied()
+    }
+
     pub fn iter(self) -> impl Iterator<Item = Reading> {
         READINGS.into_iter().enumerate().filter(move |(bit, _)| self.0 >> bit & 1 == 1).map(|(_, reading)| reading)
     }
@@ -112,17 +126,29 @@ impl Readings {
         Self(kept)
     }
 
-    /// Those that fit `text`.
+    /// Those that fit `text`. What programs write is told at once.
+    #[inline]
     pub fn of(self, text: &[u8]) -> Self {
-        if let Some(integer) = number::integer(text).filter(|&integer| number::fits_float(integer)) {
-            return Self(self.0 & NUMBERS & if integer < 0 { !UNSIGNED } else { NUMBERS });
+        if self.0 & NUMBERS != 0 {
+            if let Some(integer) = number::integer(text).filter(|&integer| number::fits_float(integer)) {
+                return Self(self.0 & NUMBERS & if integer < 0 { !UNSIGNED } else { NUMBERS });
+            } else if self.0 & !POINT_FLOATS == 0 && number::float(text).is_some() {
+                return self;
+            }
+        } else if let Some(moment) = Moment::parse(text, None) {
+            let held = |unit, readings| if moment.ticks(unit).is_some() { readings } else { 0 };
+            let timestamps = held(TimeUnit::Microsecond, MICROSECONDS) | held(TimeUnit::Nanosecond, NANOSECONDS);
+            let timestamps = if moment.offset.is_some() { timestamps << 2 } else { timestamps };
+            return Self(self.0 & if moment.time.is_none() { timestamps | DATES } else { timestamps });
         }
+        self.tried_on(text)
+    }
+
+    fn tried_on(self, text: &[u8]) -> Self {
         let mut respelled = Vec::new();
         let mut moments = [None, None];
-        let starts_with_year = number::leading_digits(text) == 4;
         let mut moment = |order| {
-            let slot = usize::from(order == DateOrder::Mdy && !starts_with_year);
-            *moments[slot].get_or_insert_with(|| Moment::parse(text, Some(order)))
+            *moments[usize::from(order == DateOrder::Mdy)].get_or_insert_with(|| Moment::parse(text, Some(order)))
         };
         // What is a float as it stands is one with its thousands grouped, too.
         let is_float = self.0 & NUMBERS != 0 && number::float(text).is_some();
@@ -149,5 +175,22 @@ impl Readings {
                 moment(order).is_some_and(|moment| moment.offset.is_some() == is_zoned && moment.ticks(unit).is_some())
             }
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_cuts_agree_with_trying_every_reading() {
+        let numbers = ["7", "-7", "1.5", "1.234", "1,5", "1e3", "007", "9007199254740993", "true", "10:30:00"];
+        let moments = ["2024-01-31", "9999-12-31", "01/02/2024", "1 Feb 2024 10:30", "2024-01-31T10:30:00.123456789Z"];
+        for first in numbers.iter().chain(&moments) {
+            let readings = Readings::ALL.tried_on(first.as_bytes());
+            for next in numbers.iter().chain(&moments) {
+                assert!(readings.of(next.as_bytes()) == readings.tried_on(next.as_bytes()), "{first}, {next}");
+            }
+        }
     }
 }

@@ -1,22 +1,28 @@
 //! Splitting CSV into rows and cells.
 //!
-//! The `csv` crate cannot tell `""` from an empty cell, nor find the end of a row without parsing every byte.
+//! The `csv` crate cannot tell `""` from an empty cell, nor find the end of a row without parsing every byte, and it
+//! takes one byte at a time.
 
 use std::ops::Range;
 
-use tatami_runtime::Result;
+use fearless_simd::{Level, Simd, dispatch};
 
-use crate::read::chunks::Framer;
+use super::marks::Marks;
 use crate::read::context::Fault;
 use crate::word;
 
+/// The most cells in a row.
+const MAX_COLUMNS: usize = 50_000;
+
 /// What separates and encloses cells.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Syntax {
     pub delimiter: u8,
     pub has_quotes: bool,
     /// Spaces after a delimiter are layout.
     pub skips_spaces: bool,
+    /// Every cell is quoted, so `""` is the only way to write null.
+    pub quotes_all: bool,
 }
 
 #[derive(Clone)]
@@ -35,17 +41,17 @@ impl Cell {
         if self.has_doubled_quotes { Self::undouble_quotes(text, scratch) } else { text }
     }
 
-    fn undouble_quotes<'a>(text: &[u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
+    fn undouble_quotes<'a>(mut text: &[u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
         scratch.clear();
-        let mut copied = 0;
-        for quote in memchr::memchr_iter(b'"', text).step_by(2) {
-            scratch.extend_from_slice(&text[copied..quote]);
-            copied = quote + 1;
+        while let Some((kept, rest)) = text.split_at_checked(word::find(text, |word| word::equal(word, b'"')) + 1) {
+            scratch.extend_from_slice(kept);
+            text = rest.get(1..).unwrap_or_default();
         }
-        scratch.extend_from_slice(&text[copied..]);
+        scratch.extend_from_slice(text);
         scratch
     }
 
+    #[inline]
     pub fn is_blank(&self, bytes: &[u8]) -> bool {
         bytes[self.range.clone()].iter().all(u8::is_ascii_whitespace)
     }
@@ -65,6 +71,7 @@ pub(super) struct Row {
 pub(super) enum Flaw {
     TextAfterQuote,
     OpenQuote,
+    TooManyCells,
 }
 
 impl Flaw {
@@ -73,6 +80,9 @@ impl Flaw {
         match self {
             Self::TextAfterQuote => Fault::new("a cell goes on after its closing quote", Some(hint)),
             Self::OpenQuote => Fault::new("a quote is never closed", Some("the file may be cut short")),
+            Self::TooManyCells => {
+                Fault::new(format_args!("the row has more than the limit of {MAX_COLUMNS} cells"), None)
+            }
         }
     }
 }
@@ -88,22 +98,41 @@ impl Syntax {
     /// Moves `row` on to the next row, if there is one.
     #[inline]
     pub fn advance(self, bytes: &[u8], row: &mut Row) -> bool {
-        let mut position = row.next;
-        if position >= bytes.len() {
-            return false;
+        let has_more = row.next < bytes.len();
+        if has_more {
+            dispatch!(Level::new(), simd => self.split(simd, bytes, row));
         }
+        has_more
+    }
+
+    #[inline(always)]
+    fn split<S: Simd>(self, simd: S, bytes: &[u8], row: &mut Row) {
+        let (mut marks, mut position) = (Marks::new(simd, bytes, self.delimiter), row.next);
         row.cells.clear();
         row.flaw = None;
         loop {
             if self.skips_spaces {
                 position = after_spaces(bytes, position);
             }
-            if self.has_quotes && bytes.get(position) == Some(&b'"') {
-                position = self.quoted_cell(bytes, position + 1, row);
+            let cell = if self.has_quotes && bytes.get(position) == Some(&b'"') {
+                let (close, has_doubled_quotes) = closing_quote(&mut marks, bytes, position + 1);
+                let range = position + 1..close;
+                position = marks.stop(bytes.len().min(close + 1));
+                if close == bytes.len() {
+                    row.flaw = row.flaw.or(Some(Flaw::OpenQuote));
+                } else if position > close + 1 && after_spaces(bytes, close + 1) < position {
+                    row.flaw = Some(Flaw::TextAfterQuote);
+                }
+                Cell { range, is_quoted: true, has_doubled_quotes }
             } else {
-                let range = position..self.cell_end(bytes, position);
+                let range = position..marks.stop(position);
                 position = range.end;
-                row.cells.push(Cell { range, is_quoted: false, has_doubled_quotes: false });
+                Cell { range, is_quoted: false, has_doubled_quotes: false }
+            };
+            if row.cells.len() < MAX_COLUMNS {
+                row.cells.push(cell);
+            } else {
+                row.flaw = Some(Flaw::TooManyCells);
             }
             if bytes.get(position) != Some(&self.delimiter) {
                 break;
@@ -112,76 +141,27 @@ impl Syntax {
         }
         row.range = row.next..position;
         row.next = bytes.len().min(position + if bytes[position..].starts_with(b"\r\n") { 2 } else { 1 });
-        true
     }
+}
 
-    #[inline]
-    fn cell_end(self, bytes: &[u8], start: usize) -> usize {
-        let ends = |word| word::equal(word, self.delimiter) | word::equal(word, b'\n') | word::equal(word, b'\r');
-        start + word::find(&bytes[start..], ends)
+/// Where the quoted cell whose content begins at `start` is closed, or else the length; and whether it holds a quote.
+#[inline(always)]
+pub(super) fn closing_quote<S: Simd>(marks: &mut Marks<'_, S>, bytes: &[u8], start: usize) -> (usize, bool) {
+    let (mut close, mut has_doubled_quotes) = (marks.quote(start), false);
+    while bytes.get(close + 1) == Some(&b'"') {
+        (close, has_doubled_quotes) = (marks.quote(close + 2), true);
     }
-
-    /// Adds the cell whose content begins at `start`, and returns where it ends.
-    fn quoted_cell(self, bytes: &[u8], start: usize, row: &mut Row) -> usize {
-        let (mut close, mut has_doubled_quotes) = (start, false);
-        loop {
-            close += memchr::memchr(b'"', &bytes[close..]).unwrap_or(bytes.len() - close);
-            if bytes.get(close + 1) != Some(&b'"') {
-                break;
-            }
-            (close, has_doubled_quotes) = (close + 2, true);
-        }
-        row.cells.push(Cell { range: start..close, is_quoted: true, has_doubled_quotes });
-        if close == bytes.len() {
-            row.flaw = row.flaw.or(Some(Flaw::OpenQuote));
-            return close;
-        }
-        let end = self.cell_end(bytes, close + 1);
-        if after_spaces(bytes, close + 1) < end {
-            row.flaw = Some(Flaw::TextAfterQuote);
-        }
-        end
-    }
-
-    fn starts_cell(self, before: &[u8]) -> bool {
-        let last = before.iter().rfind(|&&byte| byte != b' ' || !self.skips_spaces);
-        last.is_none_or(|&last| last == self.delimiter || last == b'\n' || last == b'\r')
-    }
+    (close, has_doubled_quotes)
 }
 
 fn after_spaces(bytes: &[u8], start: usize) -> usize {
     start + bytes[start..].iter().take_while(|&&byte| byte == b' ').count()
 }
 
-impl Framer for Syntax {
-    type Frames = ();
-
-    /// Visits only the quotes. One in the middle of a cell (`5" pipe`) opens nothing, so counting them would not do.
-    fn cut(&mut self, bytes: &[u8], at_end: bool) -> Result<(usize, ())> {
-        if at_end {
-            return Ok((bytes.len(), ()));
-        }
-        // Where quoting starts and stops, in turn. A doubled quote stops it and starts it again.
-        let mut edges = vec![0];
-        for quote in memchr::memchr_iter(b'"', if self.has_quotes { bytes } else { &[] }) {
-            let is_inside = edges.len() % 2 == 0;
-            if is_inside || edges.last() == Some(&quote) || self.starts_cell(&bytes[..quote]) {
-                edges.push(quote + usize::from(is_inside));
-            }
-        }
-        edges.push(bytes.len());
-        let line_end = edges.chunks_exact(2).rev().find_map(|outside| {
-            // A last `\r` may be half of `\r\n`.
-            let end = outside[1] - usize::from(outside[1] == bytes.len() && bytes.ends_with(b"\r"));
-            Some(outside[0] + memchr::memrchr2(b'\n', b'\r', &bytes[outside[0]..end])?)
-        });
-        Ok((line_end.map_or(0, |end| end + 1), ()))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::read::chunks::Framer;
 
     fn rows(syntax: Syntax, bytes: &[u8]) -> Vec<Vec<Vec<u8>>> {
         let (mut rows, mut row) = (Vec::new(), Row::default());
@@ -195,7 +175,12 @@ mod tests {
     fn a_cut_never_changes_the_rows() {
         let mut random = fastrand::Rng::with_seed(4);
         for _ in 0..20_000 {
-            let mut syntax = Syntax { delimiter: b',', has_quotes: random.u8(..8) > 0, skips_spaces: random.bool() };
+            let mut syntax = Syntax {
+                delimiter: b',',
+                has_quotes: random.u8(..8) > 0,
+                skips_spaces: random.bool(),
+                quotes_all: random.bool(),
+            };
             let bytes: Vec<u8> = (0..random.usize(1..24)).map(|_| b"a,\"\"\n\r "[random.usize(..7)]).collect();
             let (length, ()) = syntax.cut(&bytes[..random.usize(1..=bytes.len())], false).unwrap();
             let parts = [rows(syntax, &bytes[..length]), rows(syntax, &bytes[length..])];
@@ -210,7 +195,7 @@ mod tests {
         let table: Vec<_> = (0..2000).map(|_| vec![cell(), cell(), cell()]).collect();
         let mut writer = csv::Writer::from_writer(Vec::new());
         table.iter().for_each(|row| writer.write_record(row).unwrap());
-        let syntax = Syntax { delimiter: b',', has_quotes: true, skips_spaces: false };
+        let syntax = Syntax { delimiter: b',', has_quotes: true, ..Syntax::default() };
         assert_eq!(rows(syntax, &writer.into_inner().unwrap()), table);
     }
 }

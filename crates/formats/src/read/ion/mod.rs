@@ -7,7 +7,7 @@ mod framing;
 use std::io::Write;
 
 use base64::Engine;
-use ion_rs::{Element, IonError, Symbol, Timestamp, Value};
+use ion_rs::{Decoder, IonError, IonResult, LazyValue, Reader, SymbolRef, Timestamp, ValueRef, v1_0};
 use tatami_runtime::{Error, Result};
 
 use self::framing::{Framing, Prelude, VERSION_MARKER};
@@ -26,21 +26,26 @@ pub(crate) fn frames(source: Source, context: &Context) -> Result<Frames> {
     let context = context.clone();
     Ok(Box::new(chunks.map(move |chunk| {
         let ((chunk, prelude), context) = (chunk?, context.clone());
-        Ok(Box::new(move || respell(&chunk, prelude, &context)) as Frame)
+        Ok(Box::new(move || respell(&chunk, prelude, is_binary, &context)) as Frame)
     })))
 }
 
-fn respell(chunk: &Chunk, Prelude { mut symbols, values_before }: Prelude, context: &Context) -> Result<Records> {
+fn respell(
+    chunk: &Chunk,
+    Prelude { mut symbols, values_before }: Prelude,
+    is_binary: bool,
+    context: &Context,
+) -> Result<Records> {
     symbols.extend_from_slice(&chunk.bytes);
     let mut records = Records { numbered_after: Some(values_before), ..Records::default() };
     records.chunk.offset = chunk.offset;
     let respelled = without_panics(|| {
-        for element in Element::iter(&symbols[..]).map_err(unreadable)? {
-            let start = records.chunk.bytes.len();
-            write_value(&element.map_err(unreadable)?, &mut records)?;
-            records.ranges.push(start..records.chunk.bytes.len());
-        }
-        Ok(())
+        let written = if is_binary {
+            Reader::new(v1_0::Binary, &symbols[..]).and_then(|reader| write_all(reader, &mut records))
+        } else {
+            Reader::new(v1_0::Text, &symbols[..]).and_then(|reader| write_all(reader, &mut records))
+        };
+        written.map_err(unreadable)
     });
     let place = Place::Record(values_before + records.ranges.len() as u64 + 1);
     respelled.map(|()| records).map_err(|error| context.locate(error, place))
@@ -53,51 +58,72 @@ fn unreadable(error: IonError) -> Error {
     Error::input(format_args!("not valid Ion: {}", crate::escape_controls(&cause)))
 }
 
-fn symbol_text(symbol: &Symbol) -> &[u8] {
-    symbol.text().unwrap_or("$0").as_bytes()
+fn write_all<D: Decoder>(mut reader: Reader<D, &[u8]>, records: &mut Records) -> IonResult<()> {
+    while let Some(value) = reader.next()? {
+        let start = records.chunk.bytes.len();
+        write_value(value, records)?;
+        records.ranges.push(start..records.chunk.bytes.len());
+    }
+    Ok(())
 }
 
-fn write_value(element: &Element, records: &mut Records) -> Result<()> {
+fn write_symbol(symbol: &SymbolRef<'_>, out: &mut Vec<u8>) {
+    write_json_string(symbol.text().unwrap_or("$0").as_bytes(), out);
+}
+
+fn write_list<'a, D: Decoder>(
+    items: impl Iterator<Item = IonResult<LazyValue<'a, D>>>,
+    records: &mut Records,
+) -> IonResult<()> {
+    records.chunk.bytes.push(b'[');
+    for (place, item) in items.enumerate() {
+        records.chunk.bytes.extend((place > 0).then_some(b','));
+        write_value(item?, records)?;
+    }
+    records.chunk.bytes.push(b']');
+    Ok(())
+}
+
+fn write_value<D: Decoder>(value: LazyValue<'_, D>, records: &mut Records) -> IonResult<()> {
     let Records { chunk: Chunk { bytes: out, .. }, typed, .. } = records;
-    match element.value() {
-        Value::Null(_) => out.extend_from_slice(b"null"),
-        Value::Bool(value) => write!(out, "{value}")?,
-        Value::Int(value) => write!(out, "{value}")?,
-        Value::Float(value) if value.is_infinite() => write!(out, "{}Infinity", if *value < 0.0 { "-" } else { "" })?,
-        Value::Float(value) => out.extend_from_slice(ryu::Buffer::new().format(*value).as_bytes()),
-        Value::Decimal(value) => match value.exponent() {
+    match &value.read()? {
+        ValueRef::Null(_) => out.extend_from_slice(b"null"),
+        ValueRef::Bool(value) => write!(out, "{value}")?,
+        ValueRef::Int(value) if let Some(small) = value.as_i64() => {
+            out.extend_from_slice(itoa::Buffer::new().format(small).as_bytes())
+        }
+        ValueRef::Int(value) => write!(out, "{value}")?,
+        ValueRef::Float(value) if value.is_infinite() => {
+            write!(out, "{}Infinity", if *value < 0.0 { "-" } else { "" })?
+        }
+        ValueRef::Float(value) => out.extend_from_slice(ryu::Buffer::new().format(*value).as_bytes()),
+        ValueRef::Decimal(value) => match value.exponent() {
             0 => write!(out, "{}", value.coefficient())?,
             -30..0 => {
                 out.extend(value.to_string().replace(".d", "d").bytes().map(|b| if b == b'd' { b'e' } else { b }))
             }
             exponent => write!(out, "{}e{exponent}", value.coefficient())?,
         },
-        Value::String(text) => write_json_string(text.text().as_bytes(), out),
-        Value::Symbol(symbol) => write_json_string(symbol_text(symbol), out),
-        Value::Timestamp(time) => {
+        ValueRef::String(text) => write_json_string(text.text().as_bytes(), out),
+        ValueRef::Symbol(symbol) => write_symbol(symbol, out),
+        ValueRef::Timestamp(time) => {
             typed.push((out.len(), Kind::Timestamp));
             write_timestamp(&time.to_utc(), out)?;
         }
-        Value::Blob(bytes) | Value::Clob(bytes) => {
+        ValueRef::Blob(bytes) | ValueRef::Clob(bytes) => {
             typed.push((out.len(), Kind::Binary));
-            write!(out, "\"{}\"", base64::prelude::BASE64_STANDARD.encode(bytes))?;
+            write!(out, "\"{}\"", base64::prelude::BASE64_STANDARD.encode(bytes.data()))?;
         }
-        Value::List(items) | Value::SExp(items) => {
-            out.push(b'[');
-            for (place, item) in items.iter().enumerate() {
-                records.chunk.bytes.extend((place > 0).then_some(b','));
-                write_value(item, records)?;
-            }
-            records.chunk.bytes.push(b']');
-        }
-        Value::Struct(fields) => {
+        ValueRef::List(items) => write_list(items.iter(), records)?,
+        ValueRef::SExp(items) => write_list(items.iter(), records)?,
+        ValueRef::Struct(fields) => {
             out.push(b'{');
-            for (place, (name, value)) in fields.iter().enumerate() {
-                let out = &mut records.chunk.bytes;
+            for (place, field) in fields.iter().enumerate() {
+                let (field, out) = (field?, &mut records.chunk.bytes);
                 out.extend((place > 0).then_some(b','));
-                write_json_string(symbol_text(name), out);
+                write_symbol(&field.name()?, out);
                 out.push(b':');
-                write_value(value, records)?;
+                write_value(field.value(), records)?;
             }
             records.chunk.bytes.push(b'}');
         }
@@ -105,7 +131,7 @@ fn write_value(element: &Element, records: &mut Records) -> Result<()> {
     Ok(())
 }
 
-fn write_timestamp(utc: &Timestamp, out: &mut Vec<u8>) -> Result<()> {
+fn write_timestamp(utc: &Timestamp, out: &mut Vec<u8>) -> IonResult<()> {
     write!(out, "\"{:04}-{:02}-{:02}T", utc.year(), utc.month(), utc.day())?;
     Ok(write!(out, "{:02}:{:02}:{:02}.{:09}Z\"", utc.hour(), utc.minute(), utc.second(), utc.nanoseconds())?)
 }

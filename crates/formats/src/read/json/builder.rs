@@ -10,11 +10,14 @@ use foldhash::HashMap;
 use tatami_runtime::{Error, Result};
 
 use super::Layout;
-use super::cursor::{Cursor, Kind, Step};
+use super::cursor::{Cursor, Kind, KnownKey, Step};
 use crate::cell::{Column, Spelling, TextBuffer, Values, cast_exactly};
 use crate::read::context::{Fault, excerpt};
 use crate::read::{Context, does_not_fit};
 use crate::{batch, json_text};
+
+/// The most nulls that one record may stand for. A long list of objects with rare keys can be thousands of times its text.
+const MAX_RECORD_NULLS: usize = 1 << 26;
 
 /// A batch in the making.
 pub(super) struct Rows<'a> {
@@ -32,6 +35,7 @@ impl<'a> Rows<'a> {
         let mut members = Members::new(fields, fields.iter().map(builder).collect::<Result<_>>()?, false);
         if layout.has_rest {
             members.rest = fields.last().and_then(|rest| members.places.remove(rest.name().as_bytes()));
+            members.keys.pop();
         }
         Ok(Self { members, rows: 0 })
     }
@@ -46,6 +50,15 @@ impl<'a> Rows<'a> {
         appended
     }
 
+    /// Makes room for `times` as many rows again.
+    pub fn reserve_times(&mut self, times: usize) {
+        for builder in self.members.builders.iter_mut().flatten() {
+            if let Builder::Flat(column) = builder {
+                column.reserve_times(times);
+            }
+        }
+    }
+
     pub fn finish(self) -> Result<RecordBatch> {
         let (fields, columns) = self.members.finish()?;
         batch::assemble(Arc::new(Schema::new(fields)), columns, self.rows)
@@ -56,6 +69,7 @@ impl<'a> Rows<'a> {
 struct Members<'a> {
     fields: &'a Fields,
     places: HashMap<&'a [u8], usize>,
+    keys: Vec<Option<KnownKey>>,
     /// `None` for a column that was not asked for.
     builders: Vec<Option<Builder<'a>>>,
     /// The map for keys that have no field.
@@ -66,36 +80,24 @@ struct Members<'a> {
 impl<'a> Members<'a> {
     fn new(fields: &'a Fields, builders: Vec<Option<Builder<'a>>>, is_declared: bool) -> Self {
         let places = fields.iter().enumerate().map(|(place, field)| (field.name().as_bytes(), place)).collect();
-        Self { fields, places, builders, rest: None, is_declared }
+        let keys = fields.iter().map(|field| KnownKey::new(field.name())).collect();
+        Self { fields, places, keys, builders, rest: None, is_declared }
     }
 
     /// Reads an object into fields that hold `rows` values so far.
     fn append(&mut self, cursor: &mut Cursor<'_>, rows: usize) -> Step<()> {
-        let (mut is_first, mut next, mut filled) = (true, 0, 0);
-        while let Some(key) = cursor.key(mem::take(&mut is_first))? {
-            let is_next =
-                self.fields.get(next).is_some_and(|field| field.name().as_bytes() == key) && self.rest != Some(next);
-            let Some(place) = (if is_next { Some(next) } else { self.places.get(key).copied() }) else {
-                match self.rest.map(|rest| &mut self.builders[rest]) {
-                    Some(Some(Builder::Nested(map))) => {
-                        map.keys.push(key);
-                        let kind = cursor.value()?;
-                        map.items.append(cursor, kind)?;
-                    }
-                    Some(_) => cursor.value().and_then(|_| cursor.skip())?,
-                    None => {
-                        let cause = format_args!("the key {} is not expected", excerpt(key));
-                        return Err(Fault::misfit(cause, self.is_declared));
-                    }
-                }
-                continue;
-            };
+        // Records tend to repeat their order of keys, and while they do, none can be there twice.
+        let (mut is_first, mut is_ordered, mut next, mut filled) = (true, true, 0, 0);
+        while cursor.has_key(mem::take(&mut is_first))? {
+            let is_next = self.keys.get(next).and_then(Option::as_ref).is_some_and(|key| cursor.take_key(key));
+            let Some(place) = (if is_next { Some(next) } else { self.find(cursor, next)? }) else { continue };
+            is_ordered &= place >= next;
             next = place + 1;
             let kind = cursor.value()?;
             let name = || self.fields[place].name();
             match &mut self.builders[place] {
                 None => cursor.skip()?,
-                Some(builder) if builder.len() > rows => {
+                Some(builder) if !is_ordered && builder.len() > rows => {
                     return Err(Fault::new(format_args!("the key {:?} appears twice in one object", name()), None));
                 }
                 Some(builder) => {
@@ -108,9 +110,31 @@ impl<'a> Members<'a> {
             map.end_row(true);
         }
         if filled < self.builders.len() {
-            self.builders.iter_mut().flatten().filter(|builder| builder.len() == rows).for_each(Builder::push_null);
+            let missing = self.builders.iter_mut().flatten().filter(|builder| builder.len() == rows);
+            count_nulls(missing.map(Builder::push_null).sum(), cursor)?;
         }
         Ok(())
+    }
+
+    /// Reads a key, and gives its field's place. If it has no field, its value is consumed too.
+    fn find(&mut self, cursor: &mut Cursor<'_>, likely: usize) -> Step<Option<usize>> {
+        let key = cursor.any_key()?;
+        let is_likely = likely < self.keys.len() && self.fields[likely].name().as_bytes() == key;
+        if let Some(place) = if is_likely { Some(likely) } else { self.places.get(key).copied() } {
+            return Ok(Some(place));
+        }
+        match self.rest.map(|rest| &mut self.builders[rest]) {
+            Some(Some(Builder::Nested(map))) => {
+                map.keys.push(key);
+                let kind = cursor.value()?;
+                map.items.append(cursor, kind)?;
+            }
+            Some(_) => cursor.value().and_then(|_| cursor.skip())?,
+            None => {
+                return Err(Fault::misfit(format_args!("the key {} is not expected", excerpt(key)), self.is_declared));
+            }
+        }
+        Ok(None)
     }
 
     fn truncate(&mut self, rows: usize) {
@@ -187,10 +211,7 @@ impl<'a> Builder<'a> {
     #[inline(always)]
     fn append(&mut self, cursor: &mut Cursor<'_>, kind: Kind) -> Step<()> {
         match (self, kind) {
-            (builder, Kind::Null) => {
-                builder.push_null();
-                cursor.skip()
-            }
+            (builder, Kind::Null) => count_nulls(builder.push_null(), cursor).and_then(|()| cursor.null()),
             (Self::Flat(column), _) => {
                 let text = cursor.text(kind)?;
                 if (column.is_declared() || holds(column.values(), kind)) && column.push(text).is_some() {
@@ -213,15 +234,17 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn push_null(&mut self) {
+    /// Returns how many nulls that took.
+    fn push_null(&mut self) -> usize {
         match self {
             Self::Flat(column) | Self::Json(column) => column.push_null(),
             Self::Struct { members, nulls } => {
-                members.builders.iter_mut().flatten().for_each(Self::push_null);
                 nulls.append_null();
+                return members.builders.iter_mut().flatten().map(Self::push_null).sum();
             }
             Self::Nested(nested) => nested.end_row(false),
         }
+        1
     }
 
     fn truncate(&mut self, rows: usize) {
@@ -252,6 +275,16 @@ impl<'a> Builder<'a> {
     }
 }
 
+fn count_nulls(nulls: usize, cursor: &mut Cursor<'_>) -> Step<()> {
+    cursor.nulls += nulls;
+    if cursor.nulls <= MAX_RECORD_NULLS {
+        return Ok(());
+    }
+    let cause = format_args!("the record's objects lack more than the limit of {MAX_RECORD_NULLS} values");
+    Err(Fault::new(cause, Some("--types COLUMN:text keeps a column as JSON text")))
+}
+
+#[inline]
 fn holds(values: &Values, kind: Kind) -> bool {
     matches!(
         (values, kind),

@@ -3,7 +3,7 @@
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
 
 use crate::cell::number::leading_digits;
-use crate::read::context::Fault;
+use crate::read::context::{Fault, excerpt};
 use crate::word;
 
 pub(super) type Step<T> = Result<T, Box<Fault>>;
@@ -34,6 +34,33 @@ pub(super) struct Cursor<'a> {
     start: usize,
     typed: &'a [(usize, Kind)],
     unescaped: &'a mut Vec<u8>,
+    /// How many values the record lacks, and has been given nulls for.
+    pub nulls: usize,
+}
+
+/// A key as it is most likely written, with its quotes and colon, in a form that is compared without a call.
+pub(super) struct KnownKey {
+    words: [u128; 2],
+    masks: [u128; 2],
+    length: usize,
+}
+
+fn halves(bytes: &[u8; 32]) -> [u128; 2] {
+    let halves = bytes.as_chunks().0;
+    [u128::from_le_bytes(halves[0]), u128::from_le_bytes(halves[1])]
+}
+
+impl KnownKey {
+    /// `None` for a long name.
+    pub fn new(name: &str) -> Option<Self> {
+        let mut written = Vec::new();
+        crate::output::write_json_string(name.as_bytes(), &mut written);
+        written.push(b':');
+        let (mut bytes, mut mask, length) = ([0; 32], [0; 32], written.len());
+        bytes.get_mut(..length)?.copy_from_slice(&written);
+        mask[..length].fill(u8::MAX);
+        Some(Self { words: halves(&bytes), masks: halves(&mask), length })
+    }
 }
 
 /// Python writes NaN and Infinity bare.
@@ -48,14 +75,14 @@ fn invalid() -> Box<Fault> {
 
 impl<'a> Cursor<'a> {
     pub fn new(text: &'a [u8], start: usize, typed: &'a [(usize, Kind)], unescaped: &'a mut Vec<u8>) -> Self {
-        Self { text, position: 0, start, typed, unescaped }
+        Self { text, position: 0, start, typed, unescaped, nulls: 0 }
     }
 
     /// Checks the whole record, wherever the cursor stands.
     pub fn check_syntax(&self) -> Step<()> {
         let mut parser = parser(self.text);
-        parser.next_skip()?;
-        Ok(parser.finish()?)
+        let checked = parser.next_skip().and_then(|()| parser.finish());
+        checked.map_err(|error| describe(&error, self.text))
     }
 
     /// Moves to the record, which must be an object.
@@ -117,6 +144,14 @@ impl<'a> Cursor<'a> {
                 self.position += length;
                 Ok(&self.text[self.position - length..self.position])
             }
+            Kind::Boolean => {
+                let word: &[u8] = if self.text[self.position] == b't' { b"true" } else { b"false" };
+                self.text[self.position..]
+                    .starts_with(word)
+                    .then(|| self.position += word.len())
+                    .ok_or_else(invalid)?;
+                Ok(word)
+            }
             _ => self.json(),
         }
     }
@@ -127,9 +162,15 @@ impl<'a> Cursor<'a> {
         self.skip().map(|()| &self.text[start..self.position])
     }
 
+    /// Consumes a value of [`Kind::Null`].
+    #[inline(always)]
+    pub fn null(&mut self) -> Step<()> {
+        self.text[self.position..].starts_with(b"null").then(|| self.position += 4).ok_or_else(invalid)
+    }
+
     pub fn skip(&mut self) -> Step<()> {
         let mut parser = parser(&self.text[self.position..]);
-        parser.next_skip()?;
+        parser.next_skip().map_err(|error| describe(&error, self.text))?;
         self.position += parser.current_index();
         Ok(())
     }
@@ -156,11 +197,31 @@ impl<'a> Cursor<'a> {
     /// Reads the first or the next key of an object, or else moves past its end.
     #[inline(always)]
     pub fn key(&mut self, is_first: bool) -> Step<Option<&[u8]>> {
-        if !self.has_next(is_first, b'}')? {
-            return Ok(None);
+        if self.has_key(is_first)? { self.any_key().map(Some) } else { Ok(None) }
+    }
+
+    /// Moves to the first or the next key of an object, or else past its end.
+    #[inline(always)]
+    pub fn has_key(&mut self, is_first: bool) -> Step<bool> {
+        self.has_next(is_first, b'}')
+    }
+
+    /// Reads the key if it is quickly seen to be `known`.
+    #[inline(always)]
+    pub fn take_key(&mut self, known: &KnownKey) -> bool {
+        self.peek();
+        let Some([first, second]) = self.text[self.position..].first_chunk().map(halves) else { return false };
+        let is_known = (first ^ known.words[0]) & known.masks[0] | (second ^ known.words[1]) & known.masks[1] == 0;
+        if is_known {
+            self.position += known.length;
         }
+        is_known
+    }
+
+    #[inline(always)]
+    pub fn any_key(&mut self) -> Step<&[u8]> {
         let key = if self.take(b'"') { self.string()? } else { return Err(invalid()) };
-        if self.take(b':') { Ok(Some(key.unwrap_or(self.unescaped))) } else { Err(invalid()) }
+        if self.take(b':') { Ok(key.unwrap_or(self.unescaped)) } else { Err(invalid()) }
     }
 
     /// Reads a string after its opening quote. `None` if it has escapes: it is then in `unescaped`.
@@ -234,28 +295,27 @@ fn unescape<'a>(mut rest: &'a [u8], mut plain: usize, out: &mut Vec<u8>) -> Opti
     }
 }
 
-impl From<JiterError> for Box<Fault> {
-    #[cold]
-    fn from(error: JiterError) -> Self {
-        use JsonErrorType::*;
-        const CUT: Option<&str> = Some("the file may be cut short");
-        match error.error_type {
-            JiterErrorType::JsonError(EofWhileParsingString) => {
-                Fault::new("the record ends in the middle of a string", CUT)
-            }
-            JiterErrorType::JsonError(EofWhileParsingList | EofWhileParsingObject | EofWhileParsingValue) => {
-                Fault::new("the record ends before its brackets close", CUT)
-            }
-            JiterErrorType::JsonError(RecursionLimitExceeded) => {
-                Fault::new("the record is nested deeper than the limit of 200 levels", None)
-            }
-            JiterErrorType::JsonError(LoneLeadingSurrogateInHexEscape | UnexpectedEndOfHexEscape) => {
-                let place = error.index + 1;
-                Fault::new(format_args!("a \\u escape before byte {place} of the record is half of a character"), None)
-            }
-            cause => {
-                Fault::new(format_args!("not valid JSON at byte {} of the record: {cause}", error.index + 1), None)
-            }
+#[cold]
+fn describe(error: &JiterError, record: &[u8]) -> Box<Fault> {
+    use JsonErrorType::*;
+    const CUT: Option<&str> = Some("the file may be cut short");
+    let place = error.index + 1;
+    match &error.error_type {
+        JiterErrorType::JsonError(EofWhileParsingString) => {
+            Fault::new("the record ends in the middle of a string", CUT)
+        }
+        JiterErrorType::JsonError(EofWhileParsingList | EofWhileParsingObject | EofWhileParsingValue) => {
+            Fault::new("the record ends before its brackets close", CUT)
+        }
+        JiterErrorType::JsonError(RecursionLimitExceeded) => {
+            Fault::new("the record is nested deeper than the limit of 200 levels", None)
+        }
+        JiterErrorType::JsonError(LoneLeadingSurrogateInHexEscape | UnexpectedEndOfHexEscape) => {
+            Fault::new(format_args!("a \\u escape before byte {place} of the record is half of a character"), None)
+        }
+        cause => {
+            let found = excerpt(record.get(error.index..).unwrap_or_default());
+            Fault::new(format_args!("not valid JSON at byte {place} of the record, {found}: {cause}"), None)
         }
     }
 }

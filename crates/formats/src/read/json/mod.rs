@@ -1,4 +1,6 @@
 //! JSON objects as rows.
+//!
+//! `arrow-json` rounds long integers, cannot set one bad record aside, and has no type for values of mixed kinds.
 
 mod builder;
 mod cursor;
@@ -20,9 +22,12 @@ pub(crate) use self::shape::{Layout, Shape};
 use super::chunks::Chunk;
 use super::context::Fault;
 use super::{BadRecord, Context, Piece, Place, Run, Runs, lazy, run_of};
+use crate::batch::BATCH_ROWS;
 
-/// A batch has at most this many cells, nulls included: short records with rare fields stand for many.
-const BATCH_CELLS: usize = 1 << 20;
+/// A batch ends once it has this many nulls: short records with rare fields stand for many.
+const BATCH_NULLS: usize = 1 << 21;
+/// After this many rows, the columns are given room for the whole chunk.
+const ROWS_TO_ESTIMATE: usize = 64;
 
 /// Some records as JSON text.
 #[derive(Default)]
@@ -47,13 +52,15 @@ pub(crate) fn shapes(frames: Frames, context: &Context) -> Runs<Shape> {
         Ok(run_of(move || {
             let (mut parser, mut shape) = (Parser::new(frame()?, context), Shape::default());
             let may_skip = parser.context.keeps_rejects();
-            parser.parse(usize::MAX, |cursor| {
-                // A record that will be set aside must leave no trace in the types.
-                if may_skip {
-                    cursor.check_syntax()?;
-                }
-                shape.observe(cursor)
-            })?;
+            while parser.has_more() {
+                parser.next_record(|cursor| {
+                    // A record that will be set aside must leave no trace in the types.
+                    if may_skip {
+                        cursor.check_syntax()?;
+                    }
+                    shape.observe(cursor)
+                })?;
+            }
             Ok(Piece { value: shape, bytes: parser.records.chunk.bytes.len(), rejected: Vec::new() })
         }))
     }))
@@ -61,12 +68,11 @@ pub(crate) fn shapes(frames: Frames, context: &Context) -> Runs<Shape> {
 
 pub(crate) fn batches(frames: Frames, layout: &Arc<Layout>, context: &Context) -> Result<Runs<RecordBatch>> {
     let (layout, context) = (layout.clone(), context.clone());
-    let max_rows = (BATCH_CELLS / layout.schema.flattened_fields().len().max(1)).clamp(64, crate::batch::BATCH_ROWS);
     Ok(Box::new(frames.map(move |frame| {
         let (frame, layout, context) = (frame?, layout.clone(), context.clone());
         Ok(Box::new(lazy(move || {
             let mut parser = Parser::new(frame()?, context);
-            Ok(iter::from_fn(move || parser.has_more().then(|| parser.batch(&layout, max_rows))))
+            Ok(iter::from_fn(move || parser.has_more().then(|| parser.batch(&layout))))
         })) as Run<RecordBatch>)
     })))
 }
@@ -75,46 +81,56 @@ struct Parser {
     records: Records,
     next: usize,
     valid_utf8: usize,
+    unescaped: Vec<u8>,
+    /// How many nulls the records of this batch have taken.
+    nulls: usize,
     context: Context,
 }
 
 impl Parser {
     fn new(records: Records, context: Context) -> Self {
-        Self { valid_utf8: records.chunk.valid_utf8(), records, next: 0, context }
+        Self { valid_utf8: records.chunk.valid_utf8(), records, next: 0, unescaped: Vec::new(), nulls: 0, context }
     }
 
     fn has_more(&self) -> bool {
         self.next < self.records.ranges.len()
     }
 
-    fn batch(&mut self, layout: &Layout, max_rows: usize) -> Result<Piece<RecordBatch>> {
-        let mut rows = Rows::new(layout, &self.context)?;
-        let rejected = self.parse(max_rows, |cursor| rows.append(cursor))?;
+    fn batch(&mut self, layout: &Layout) -> Result<Piece<RecordBatch>> {
+        let (mut rows, mut rejected) = (Rows::new(layout, &self.context)?, Vec::new());
+        let (start, end) = (self.next, self.records.ranges.len().min(self.next + BATCH_ROWS));
+        self.nulls = 0;
+        while self.next < end && self.nulls < BATCH_NULLS {
+            rejected.extend(self.next_record(|cursor| rows.append(cursor))?);
+            if self.next == start + ROWS_TO_ESTIMATE {
+                let bytes = self.records.ranges[self.next - 1].end - self.records.ranges[start].start;
+                let times = ((end - start) / ROWS_TO_ESTIMATE).min(self.records.chunk.bytes.len() / bytes.max(1));
+                rows.reserve_times(times.min(BATCH_NULLS / self.nulls.max(1)));
+            }
+        }
         Ok(Piece::of_batch(rows.finish()?, rejected))
     }
 
-    /// Hands up to `count` records to `take`, and returns those that it could not.
-    fn parse(&mut self, count: usize, mut take: impl FnMut(&mut Cursor<'_>) -> Step<()>) -> Result<Vec<BadRecord>> {
-        let Records { chunk, ranges, typed, numbered_after } = &mut self.records;
-        let (mut rejected, mut scratch) = (Vec::new(), Vec::new());
-        for range in ranges[self.next..].iter().take(count) {
-            self.next += 1;
-            let text = &chunk.bytes[range.clone()];
-            let fault = if range.end > self.valid_utf8 && simdutf8::basic::from_utf8(text).is_err() {
-                Fault::not_utf8()
-            } else {
-                let mut cursor = Cursor::new(text, range.start, typed, &mut scratch);
-                let taken = take(&mut cursor).map_err(|fault| cursor.check_syntax().err().unwrap_or(fault));
-
-                let Err(fault) = taken else { continue };
-                fault
-            };
-            let (place, offset) = match numbered_after.map(|before| before + self.next as u64) {
-                Some(number) => (Place::Record(number), chunk.offset + self.next as u64),
-                None => (Place::Line(chunk.line_at(range.start)), chunk.offset + range.start as u64),
-            };
-            rejected.push(self.context.reject(*fault, place, offset, &chunk.bytes[range.clone()])?);
-        }
-        Ok(rejected)
+    /// Hands a record to `take`, and returns it if it could not.
+    #[inline]
+    fn next_record(&mut self, take: impl FnOnce(&mut Cursor<'_>) -> Step<()>) -> Result<Option<BadRecord>> {
+        let Records { chunk, ranges, typed, numbered_after } = &self.records;
+        let range = ranges[self.next].clone();
+        let text = &chunk.bytes[range.clone()];
+        self.next += 1;
+        let fault = if range.end > self.valid_utf8 && simdutf8::basic::from_utf8(text).is_err() {
+            Fault::not_utf8()
+        } else {
+            let mut cursor = Cursor::new(text, range.start, typed, &mut self.unescaped);
+            let taken = take(&mut cursor);
+            self.nulls += cursor.nulls;
+            let Err(fault) = taken else { return Ok(None) };
+            cursor.check_syntax().err().unwrap_or(fault)
+        };
+        let (place, offset) = match numbered_after.map(|before| before + self.next as u64) {
+            Some(number) => (Place::Record(number), chunk.offset + self.next as u64),
+            None => (Place::Line(chunk.line_at(range.start)), chunk.offset + range.start as u64),
+        };
+        self.context.reject(*fault, place, offset, text).map(Some)
     }
 }

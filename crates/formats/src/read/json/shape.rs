@@ -184,12 +184,10 @@ impl Object {
 impl Value {
     fn observe(&mut self, cursor: &mut Cursor<'_>, kind: Kind, depth: usize) -> Step<()> {
         match (&mut *self, kind) {
-            (Self::Json, _)
-            | (_, Kind::Null)
-            | (Self::Text, Kind::Text)
-            | (Self::Boolean, Kind::Boolean)
-            | (Self::Binary, Kind::Binary) => {
-                return cursor.skip();
+            (_, Kind::Null) => return cursor.null(),
+            (Self::Json, _) => return cursor.skip(),
+            (Self::Text, Kind::Text) | (Self::Boolean, Kind::Boolean) | (Self::Binary, Kind::Binary) => {
+                cursor.text(kind)?;
             }
             (Self::Number(fits), Kind::Number) => *fits &= number_types(cursor.text(kind)?),
             (Self::Timestamp(fits), Kind::Timestamp) => {

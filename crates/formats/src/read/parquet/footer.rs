@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use parquet::basic::Type;
+use parquet::basic::{Encoding, Type};
 use parquet::column::reader::ColumnReaderImpl;
 use parquet::data_type::{Int96, Int96Type};
 use parquet::errors::ParquetError;
@@ -39,17 +39,17 @@ impl Footer {
         without_panics(|| {
             let metadata = Arc::new(without_false_zeros(metadata(source)?).map_err(damaged)?);
             let plain = ArrowReaderMetadata::try_new(metadata.clone(), ArrowReaderOptions::new()).map_err(damaged)?;
-            let schema = map_leaves(plain.schema(), |leaf, _, data_type| match data_type {
+            let schema = map_leaves(plain.schema(), |leaf, data_type| match data_type {
                 DataType::Timestamp(TimeUnit::Nanosecond, zone) if needs_microseconds(source, &metadata, leaf)? => {
                     Ok(DataType::Timestamp(TimeUnit::Microsecond, zone.clone()))
                 }
                 other => Ok(other.clone()),
             })?;
             let is_large = |leaf| metadata.row_groups().iter().any(|group| may_be_large(group.column(leaf)));
-            let decoded = map_leaves(&schema, |leaf, is_nested, data_type| {
+            let decoded = map_leaves(&schema, |leaf, data_type| {
                 Ok(match data_type {
-                    DataType::Utf8 | DataType::LargeUtf8 if !is_nested && is_large(leaf) => DataType::Utf8View,
-                    DataType::Binary | DataType::LargeBinary if !is_nested && is_large(leaf) => DataType::BinaryView,
+                    DataType::Utf8 | DataType::LargeUtf8 if is_large(leaf) => DataType::Utf8View,
+                    DataType::Binary | DataType::LargeBinary if is_large(leaf) => DataType::BinaryView,
                     // The library refuses a dictionary that uses all its keys.
                     DataType::Dictionary(key, values) if key.primitive_width() < Some(4) => {
                         DataType::Dictionary(Box::new(DataType::Int32), values.clone())
@@ -89,10 +89,7 @@ fn metadata(source: &Source) -> Result<ParquetMetaData> {
             .with_hint("it may be cut short, or in another format, which --input-format names")
     })?;
     let options = ParquetMetaDataOptions::new().with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
-    let decode = |footer: &[u8]| ParquetMetaDataReader::decode_metadata_with_options(footer, Some(&options));
-    decode(&footer)
-        .or_else(|error| thrift::repair(&footer).map_or(Err(error), |footer| decode(&footer)))
-        .map_err(damaged)
+    ParquetMetaDataReader::decode_metadata_with_options(&thrift::checked(&footer)?, Some(&options)).map_err(damaged)
 }
 
 /// Some writers put zero for the file's row count, or for a dictionary that is not there. The library believes them.
@@ -114,9 +111,13 @@ fn without_false_zeros(metadata: ParquetMetaData) -> Result<ParquetMetaData, Par
     ))
 }
 
-/// A dictionary hides how much a chunk's values take, unless the writer recorded it.
+/// A dictionary or shared prefixes hide how much a chunk's values take, unless the writer recorded it.
 fn may_be_large(chunk: &ColumnChunkMetaData) -> bool {
-    let at_most = || chunk.uncompressed_size().saturating_mul(chunk.num_values());
+    let repeats = |encoding| {
+        matches!(encoding, Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY | Encoding::DELTA_BYTE_ARRAY)
+    };
+    let copies = if chunk.encodings().any(repeats) { chunk.num_values() } else { 1 };
+    let at_most = || chunk.uncompressed_size().saturating_mul(copies);
     chunk.unencoded_byte_array_data_bytes().unwrap_or_else(at_most) > VIEW_ABOVE_BYTES
 }
 
@@ -148,17 +149,10 @@ fn needs_microseconds(source: &Source, metadata: &ParquetMetaData, leaf: usize) 
     Ok(false)
 }
 
-/// Replaces each leaf's type, given the leaf's place among Parquet's columns and whether it is nested.
-fn map_leaves(
-    schema: &Schema,
-    mut change: impl FnMut(usize, bool, &DataType) -> Result<DataType>,
-) -> Result<SchemaRef> {
-    fn map(
-        field: &FieldRef,
-        is_nested: bool,
-        leaf: &mut dyn FnMut(bool, &DataType) -> Result<DataType>,
-    ) -> Result<FieldRef> {
-        let mut child = |field| map(field, true, leaf);
+/// Replaces each leaf's type, given the leaf's place among Parquet's columns.
+fn map_leaves(schema: &Schema, mut change: impl FnMut(usize, &DataType) -> Result<DataType>) -> Result<SchemaRef> {
+    fn map(field: &FieldRef, leaf: &mut dyn FnMut(&DataType) -> Result<DataType>) -> Result<FieldRef> {
+        let mut child = |field| map(field, leaf);
         let data_type = match field.data_type() {
             DataType::List(item) => DataType::List(child(item)?),
             DataType::LargeList(item) => DataType::LargeList(child(item)?),
@@ -167,15 +161,15 @@ fn map_leaves(
             DataType::FixedSizeList(item, width) => DataType::FixedSizeList(child(item)?, *width),
             DataType::Map(entries, is_sorted) => DataType::Map(child(entries)?, *is_sorted),
             DataType::Struct(fields) => DataType::Struct(fields.iter().map(child).collect::<Result<_>>()?),
-            other => leaf(is_nested, other)?,
+            other => leaf(other)?,
         };
         Ok(Arc::new(field.as_ref().clone().with_data_type(data_type)))
     }
     let mut leaves = 0;
-    let mut leaf = |is_nested, data_type: &DataType| {
+    let mut leaf = |data_type: &DataType| {
         leaves += 1;
-        change(leaves - 1, is_nested, data_type)
+        change(leaves - 1, data_type)
     };
-    let fields = schema.fields().iter().map(|field| map(field, false, &mut leaf)).collect::<Result<Fields>>()?;
+    let fields = schema.fields().iter().map(|field| map(field, &mut leaf)).collect::<Result<Fields>>()?;
     Ok(Arc::new(Schema::new_with_metadata(fields, schema.metadata().clone())))
 }

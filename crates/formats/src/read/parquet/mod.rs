@@ -7,7 +7,8 @@ mod thrift;
 use std::iter;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, UInt64Array};
+use arrow::compute::take;
 use arrow::datatypes::SchemaRef;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
@@ -75,27 +76,31 @@ impl File {
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(pages, self.footer.clone());
         let builder = builder.with_row_groups(vec![group]).with_projection(self.mask.clone());
         let mut reader = builder.with_batch_size(batch_rows.clamp(1, BATCH_ROWS)).build().map_err(from_parquet)?;
-        let mut parts = Vec::new().into_iter();
+        let (mut parts, mut whole_rows) = (batch::split(&RecordBatch::new_empty(self.schema.clone())), 0);
         let mut next = move || loop {
             if let Some(part) = parts.next() {
-                return self.piece(&part).map(Some);
+                return self.piece(&part, part.num_rows() < whole_rows).map(Some);
             }
             let batch = reader.next().transpose()?;
             let rows = batch.as_ref().map_or(0, RecordBatch::num_rows);
             missing = (missing.checked_sub(rows).filter(|&missing| rows > 0 || missing == 0))
                 .ok_or_else(|| Error::input("its pages and the footer disagree on the number of rows"))?;
             let Some(batch) = batch else { return Ok(None) };
-            parts = batch::split(&batch).into_iter();
+            (parts, whole_rows) = (batch::split(&batch), rows);
         };
         let in_group = move |error: Error| error.at(format_args!("row group {group}"));
         Ok(iter::from_fn(move || without_panics(&mut next).map_err(in_group).transpose()))
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "progress needs no fractions of a byte")]
-    fn piece(&self, batch: &RecordBatch) -> Result<Piece<RecordBatch>> {
+    fn piece(&self, batch: &RecordBatch, is_slice: bool) -> Result<Piece<RecordBatch>> {
         let columns = batch.columns().iter().zip(self.schema.fields()).map(|(column, field)| {
             if column.data_type() == field.data_type() {
                 Ok(column.clone())
+            } else if is_slice && field.data_type().is_nested() {
+                // A slice of a list still holds the items of all rows, and a cast would copy them all.
+                let rows = UInt64Array::from_iter_values(0..column.len() as u64);
+                cast_exactly(&take(column, &rows, None)?, field.data_type())
             } else {
                 cast_exactly(column, field.data_type())
             }

@@ -1,13 +1,19 @@
 //! Web archives: WARC, and Common Crawl's WET and WAT. Each capture is a row.
+//!
+//! The `warc` crate reads on one thread and reserves a megabyte for each record, and HTTP parsers refuse what real
+//! servers send.
 
 mod http;
 mod record;
 
+use std::borrow::Cow;
 use std::iter;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int16Builder, MapBuilder, RecordBatch, StringBuilder, TimestampMicrosecondBuilder};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
+use arrow::array::{
+    ArrayRef, BinaryBuilder, Int16Builder, MapBuilder, RecordBatch, StringBuilder, TimestampMicrosecondBuilder,
+};
+use arrow::datatypes::{SchemaRef, TimeUnit};
 use tatami_runtime::Result;
 
 use self::http::{Headers, Response};
@@ -16,29 +22,14 @@ use super::chunks::{Chunk, chunks};
 use super::context::{Fault, excerpt};
 use super::html::{Page, declared_encoding};
 use super::{Context, Piece, Place, Run, Runs, Source};
-use crate::batch::{self, BATCH_BYTES};
+use crate::batch::BATCH_BYTES;
 use crate::cell::time::Moment;
 
 /// A WET record starts with its page's title, if the page had one. A longer first line is surely text.
 const MAX_TITLE_BYTES: usize = 300;
 
-pub(crate) fn schema() -> SchemaRef {
-    static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
-        let text = |name| Field::new(name, DataType::Utf8, true);
-        let headers = arrow::array::Array::data_type(&Rows::default().warc_headers.finish()).clone();
-        Arc::new(Schema::new(vec![
-            text("url"),
-            Field::new("date", DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())), true),
-            Field::new("status", DataType::Int16, true),
-            text("content_type"),
-            text("language"),
-            text("title"),
-            text("text"),
-            Field::new("warc_headers", headers.clone(), true),
-            Field::new("http_headers", headers, true),
-        ]))
-    });
-    SCHEMA.clone()
+pub(crate) fn schema(context: &Context) -> Result<SchemaRef> {
+    Ok(Rows::new(context).finish()?.schema())
 }
 
 pub(crate) fn batches(source: Source, context: &Context) -> Result<Runs<RecordBatch>> {
@@ -54,16 +45,25 @@ pub(crate) fn batches(source: Source, context: &Context) -> Result<Runs<RecordBa
 
 /// Takes records until the batch is full: compressed bodies can make a chunk grow.
 fn batch(chunk: &Chunk, records: &mut impl Iterator<Item = Record>, context: &Context) -> Result<Piece<RecordBatch>> {
-    let (mut rows, mut rejected) = (Rows::default(), Vec::new());
+    let (mut rows, mut rejected, mut has_lost_body) = (Rows::new(context), Vec::new(), false);
     let wants_text = context.wants("title") || context.wants("text");
-    while rows.text.values_slice().len() < BATCH_BYTES
+    let wants_body = context.options.bodies && context.wants("body");
+    while rows.content_bytes() < BATCH_BYTES
         && let Some(Record { number, range, content }) = records.next()
     {
         let headers = Headers::parse(&chunk.bytes[range.start..content]).1;
-        match Capture::parse(headers, &chunk.bytes[content..range.end], wants_text) {
-            Ok(capture) => capture.into_iter().try_for_each(|capture| rows.push(capture))?,
+        match Capture::parse(headers, &chunk.bytes[content..range.end], wants_text, wants_body) {
+            Ok(None) => {}
+            Ok(Some(capture)) => {
+                has_lost_body |= capture.response.is_some() && wants_text && !context.options.bodies;
+                rows.push(capture)?;
+            }
             Err(fault) => rejected.push(context.reject(*fault, Place::Record(number), number, &chunk.bytes[range])?),
         }
+    }
+    if has_lost_body {
+        context
+            .note("pages are read as their text; --bodies also keeps their markup, and images and other files".into());
     }
     Ok(Piece::of_batch(rows.finish()?, rejected))
 }
@@ -75,11 +75,17 @@ struct Capture<'a> {
     /// In lower case, with no parameters.
     content_type: Option<String>,
     page: Option<Page>,
+    body: Option<Cow<'a, [u8]>>,
 }
 
 impl<'a> Capture<'a> {
     /// `None` for a record about the crawl rather than a page: `warcinfo`, `request`, and most `metadata`.
-    fn parse(headers: Headers<'a>, content: &'a [u8], wants_text: bool) -> Result<Option<Self>, Box<Fault>> {
+    fn parse(
+        headers: Headers<'a>,
+        content: &'a [u8],
+        wants_text: bool,
+        wants_body: bool,
+    ) -> Result<Option<Self>, Box<Fault>> {
         let (kind, own_type) = (headers.get("WARC-Type").unwrap_or(""), headers.get("Content-Type"));
         let is_wat = kind == "metadata" && own_type.map(essence).as_deref() == Some("application/json");
         if !is_wat && matches!(kind, "warcinfo" | "request" | "metadata") {
@@ -97,19 +103,23 @@ impl<'a> Capture<'a> {
 
         let is_html = content_type.as_ref().is_some_and(|name| name.contains("html"));
         let is_text = |name: &String| name.starts_with("text/") || name.ends_with("json") || name.ends_with("xml");
+        let reads_text = wants_text && (is_html || content_type.as_ref().is_some_and(is_text));
+        // A revisit says that the content is that of an earlier capture.
+        let body = ((reads_text || wants_body) && kind != "revisit")
+            .then(|| response.as_ref().map_or(Ok(content.into()), Response::body))
+            .transpose()?;
         let mut page = None;
-        if wants_text && kind != "revisit" && (is_html || content_type.as_ref().is_some_and(is_text)) {
-            let body = response.as_ref().map_or(Ok(content.into()), Response::body)?;
+        if let Some(body) = body.as_ref().filter(|_| reads_text) {
             let encoding = declared.and_then(|declared| declared_encoding(declared.as_bytes()));
             page = Some(if is_html {
-                Page::parse(&body, encoding)
+                Page::parse(body, encoding)
             } else {
-                let text = encoding.unwrap_or(encoding_rs::UTF_8).decode(&body).0.into_owned();
+                let text = encoding.unwrap_or(encoding_rs::UTF_8).decode(body).0.into_owned();
                 let title = text.lines().next().filter(|line| kind == "conversion" && line.len() <= MAX_TITLE_BYTES);
-                Page { title: title.map(str::to_owned), text }
+                Page { title: title.map(str::to_owned), text, ..Page::default() }
             });
         }
-        Ok(Some(Self { headers, date, response, content_type, page }))
+        Ok(Some(Self { headers, date, response, content_type, page, body: body.filter(|_| wants_body) }))
     }
 }
 
@@ -127,10 +137,11 @@ struct Rows {
     text: StringBuilder,
     warc_headers: MapBuilder<StringBuilder, StringBuilder>,
     http_headers: MapBuilder<StringBuilder, StringBuilder>,
+    body: Option<BinaryBuilder>,
 }
 
-impl Default for Rows {
-    fn default() -> Self {
+impl Rows {
+    fn new(context: &Context) -> Self {
         let text = StringBuilder::new;
         Self {
             url: text(),
@@ -142,12 +153,15 @@ impl Default for Rows {
             text: text(),
             warc_headers: MapBuilder::new(None, text(), text()),
             http_headers: MapBuilder::new(None, text(), text()),
+            body: context.options.bodies.then(BinaryBuilder::new),
         }
     }
-}
 
-impl Rows {
-    fn push(&mut self, Capture { headers, date, response, content_type, page }: Capture<'_>) -> Result<()> {
+    fn content_bytes(&self) -> usize {
+        self.text.values_slice().len() + self.body.as_ref().map_or(0, |body| body.values_slice().len())
+    }
+
+    fn push(&mut self, Capture { headers, date, response, content_type, page, body }: Capture<'_>) -> Result<()> {
         // wget writes the address in angle brackets.
         self.url.append_option(headers.get("WARC-Target-URI").map(|url| url.trim_matches(['<', '>'])));
         self.date.append_option(date);
@@ -156,6 +170,9 @@ impl Rows {
         self.language.append_option(headers.get("WARC-Identified-Content-Language"));
         self.title.append_option(page.as_ref().and_then(|page| page.title.as_ref()));
         self.text.append_option(page.map(|page| page.text));
+        if let Some(bodies) = &mut self.body {
+            bodies.append_option(body);
+        }
         let http_headers = response.map(|response| response.headers);
         for (map, headers) in [(&mut self.warc_headers, Some(headers)), (&mut self.http_headers, http_headers)] {
             for (name, value) in headers.iter().flat_map(|headers| &headers.0) {
@@ -168,18 +185,18 @@ impl Rows {
     }
 
     fn finish(mut self) -> Result<RecordBatch> {
-        let columns: Vec<ArrayRef> = vec![
-            Arc::new(self.url.finish()),
-            Arc::new(self.date.finish()),
-            Arc::new(self.status.finish()),
-            Arc::new(self.content_type.finish()),
-            Arc::new(self.language.finish()),
-            Arc::new(self.title.finish()),
-            Arc::new(self.text.finish()),
-            Arc::new(self.warc_headers.finish()),
-            Arc::new(self.http_headers.finish()),
+        let mut columns: Vec<(&str, ArrayRef)> = vec![
+            ("url", Arc::new(self.url.finish())),
+            ("date", Arc::new(self.date.finish())),
+            ("status", Arc::new(self.status.finish())),
+            ("content_type", Arc::new(self.content_type.finish())),
+            ("language", Arc::new(self.language.finish())),
+            ("title", Arc::new(self.title.finish())),
+            ("text", Arc::new(self.text.finish())),
+            ("warc_headers", Arc::new(self.warc_headers.finish())),
+            ("http_headers", Arc::new(self.http_headers.finish())),
         ];
-        let rows = columns[0].len();
-        batch::assemble(schema(), columns, rows)
+        columns.extend(self.body.map(|mut body| ("body", Arc::new(body.finish()) as ArrayRef)));
+        Ok(RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, column)| (name, column, true)))?)
     }
 }

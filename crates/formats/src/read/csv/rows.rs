@@ -1,0 +1,157 @@
+//! Which rows of a CSV file are data, and which of their cells are null.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use tatami_runtime::Result;
+
+use super::dialect::Dialect;
+use super::split::{Cell, Row};
+use crate::InputFormat;
+use crate::read::chunks::{Chunk, MAX_RECORD_BYTES, chunks, too_long};
+use crate::read::context::{Fault, excerpt};
+use crate::read::source::split_head;
+use crate::read::{BadRecord, Context, Place, Source};
+
+const HEAD_BYTES: usize = 256 << 10;
+
+/// One file, once its layout is known.
+pub(super) struct File {
+    pub dialect: Dialect,
+    pub context: Context,
+    /// A row may end once it has this many cells.
+    named_columns: usize,
+}
+
+/// A row that may or may not be data. The user is told what became of it.
+#[derive(Clone, Copy, PartialEq)]
+enum Doubt {
+    RepeatsHeader,
+    Empty,
+    /// Empty, like all after it. Spreadsheets save the formatted cells below a table so.
+    Padding,
+}
+
+impl Doubt {
+    fn outcome(self) -> &'static str {
+        match self {
+            Self::RepeatsHeader => "rows that repeat the header are skipped; --no-header reads every row as data",
+            Self::Empty => "rows with no values are kept, as nulls; --empty-rows skip leaves them out",
+            Self::Padding => "rows with no values at the end are skipped; --empty-rows keep reads them as nulls",
+        }
+    }
+}
+
+pub(super) fn check_text(text: &[u8]) -> Result<(), Box<Fault>> {
+    simdutf8::basic::from_utf8(text).map(drop).map_err(|_| Fault::not_utf8())
+}
+
+impl File {
+    pub fn open(
+        source: Source,
+        format: InputFormat,
+        context: &Context,
+    ) -> Result<(Arc<Self>, impl Iterator<Item = Result<Chunk>> + Send + use<>)> {
+        let (mut text, mut length) = (source.text(context)?, HEAD_BYTES);
+        let dialect = loop {
+            let head;
+            (head, text) = split_head(text, length)?;
+            match Dialect::find(&head, head.len() < length, format, context)? {
+                Some(dialect) => break dialect,
+                None if length > MAX_RECORD_BYTES / 32 => return Err(context.locate(too_long(), Place::Line(1))),
+                None => length *= 4,
+            }
+        };
+        io::copy(&mut text.by_ref().take(dialect.start as u64), &mut io::sink())?;
+        let chunks = chunks(text, dialect.first_line, dialect.syntax, context).map(|chunk| Ok(chunk?.0));
+        let named_columns = dialect.columns.iter().rposition(|heading| !heading.is_unnamed).map_or(0, |last| last + 1);
+        Ok((Arc::new(Self { dialect, named_columns, context: context.clone() }), chunks))
+    }
+
+    /// The cell's text, unless it stands for null.
+    #[inline(always)]
+    pub fn value<'a>(&self, cell: &Cell, bytes: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
+        let text = cell.text(bytes, scratch);
+        let is_marker = || self.context.options.csv.nulls.iter().any(|null| null.as_bytes() == text.trim_ascii());
+        let is_null = (!cell.is_quoted || self.dialect.syntax.quotes_all) && (text.is_empty() || is_marker());
+        (!is_null).then_some(text)
+    }
+
+    /// Hands each row of data to `take`, and returns those that are flawed or that it refuses.
+    pub fn each_row(
+        &self,
+        chunk: &Chunk,
+        mut take: impl FnMut(&Row) -> Result<(), Box<Fault>>,
+    ) -> Result<Vec<BadRecord>> {
+        let (bytes, valid_utf8) = (&chunk.bytes[..], chunk.valid_utf8());
+        let (padding, mut doubts) = (self.padding_start(chunk), Vec::new());
+        let (mut row, mut rejected) = (Row::default(), Vec::new());
+        while self.dialect.syntax.advance(bytes, &mut row) {
+            let (is_data, doubt) = self.judge(&row, bytes, padding);
+            if let Some(doubt) = doubt.filter(|doubt| !doubts.contains(doubt)) {
+                self.context.note(format!("{}: {}", self.context.file, doubt.outcome()));
+                doubts.push(doubt);
+            }
+            if !is_data {
+                continue;
+            }
+            let text = &bytes[row.range.clone()];
+            let checked = if row.range.end > valid_utf8 { check_text(text) } else { Ok(()) };
+            if let Err(fault) = checked.and_then(|()| self.check_cells(&row, bytes)).and_then(|()| take(&row)) {
+                let (line, offset) = (chunk.line_at(row.range.start), chunk.offset + row.range.start as u64);
+                rejected.push(self.context.reject(*fault, Place::Line(line), offset, text)?);
+            }
+        }
+        Ok(rejected)
+    }
+
+    /// Where empty rows start to be padding.
+    ///
+    /// A single column has none, since a blank line is its only null. Nor has a file whose last line is not ended,
+    /// which is how tatami writes a table that really ends in a row of nulls.
+    fn padding_start(&self, chunk: &Chunk) -> usize {
+        let has_padding =
+            chunk.is_last && self.dialect.columns.len() > 1 && matches!(chunk.bytes.last(), Some(b'\n' | b'\r'));
+        if has_padding { self.dialect.syntax.content_end(&chunk.bytes) } else { usize::MAX }
+    }
+
+    /// Whether the row is data, and any doubt about that.
+    #[inline]
+    fn judge(&self, row: &Row, bytes: &[u8], padding: usize) -> (bool, Option<Doubt>) {
+        let Dialect { header, syntax, columns, .. } = &self.dialect;
+        let text = &bytes[row.range.clone()];
+        if row.cells.len() > 1 && text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == header {
+            return (false, Some(Doubt::RepeatsHeader));
+        }
+        let is_empty = |cell: &Cell| cell.is_blank(bytes) && (syntax.quotes_all || !cell.is_quoted);
+        if row.flaw.is_some() || !row.cells.iter().all(is_empty) {
+            return (true, None);
+        }
+        if columns.is_empty() || row.cells.len() < self.named_columns.max(columns.len().min(2)) {
+            return (false, None);
+        }
+        match self.context.options.csv.keep_empty_rows {
+            Some(keep) => (keep, None),
+            None if row.range.start >= padding => (false, Some(Doubt::Padding)),
+            None => (true, Some(Doubt::Empty)),
+        }
+    }
+
+    #[inline]
+    fn check_cells(&self, row: &Row, bytes: &[u8]) -> Result<(), Box<Fault>> {
+        if let Some(flaw) = row.flaw {
+            return Err(flaw.fault());
+        }
+        let (found, width) = (row.cells.len(), self.dialect.columns.len());
+        if found >= self.named_columns && row.cells.iter().skip(width).all(|cell| cell.is_blank(bytes)) {
+            return Ok(());
+        }
+        let hint = (found > width).then_some("a cell that holds the delimiter needs quotes");
+        let cells = if found == 1 {
+            format!("one cell, {}", excerpt(&bytes[row.range.clone()]))
+        } else {
+            format!("{found} cells")
+        };
+        Err(Fault::new(format_args!("the row has {cells}, and the table has {width}"), hint))
+    }
+}
