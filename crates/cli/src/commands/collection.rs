@@ -80,8 +80,8 @@ pub struct Add {
 
 impl Add {
     fn run(&self, resources: &Resources) -> Result<()> {
-        let tatami::ConvertOptions { read, selection, index, columns, .. } = self.convert.options(self.force)?;
-        let options = AddOptions { read, selection, index, columns, key: self.key.clone(), no_merge: self.no_merge };
+        let convert = self.convert.options(self.force)?;
+        let options = AddOptions { key: self.key.clone(), no_merge: self.no_merge, ..convert.into() };
         let added = collection::add(&self.folder.open(resources)?, &self.inputs, &options)?;
         added.skipped.iter().for_each(|path| resources.note(format_args!("skipped {path}: it was added before")));
         let (rows, replaced, version) = (HumanCount(added.rows), HumanCount(added.replaced_rows), added.version);

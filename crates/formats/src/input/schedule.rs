@@ -18,8 +18,6 @@ use crate::read::{Piece, Run, Runs, lazy};
 const SMALL_FILE_BYTES: u64 = 4 << 20;
 const TASK_BYTES: u64 = 512 << 10;
 const TASK_FILES: usize = 256;
-/// Small remote files wait for the network, not the processor.
-const REMOTE_THREADS: usize = 32;
 const MAX_PREFETCH_BYTES: usize = 256 << 20;
 
 /// Pieces, each with the place of its file.
@@ -33,7 +31,11 @@ pub(super) fn in_order<T: Send + 'static>(
     open: impl Fn(usize) -> Result<Runs<T>> + Send + Sync + 'static,
 ) -> Placed<T> {
     let groups = group_small(files, places);
-    let resources = if wait_for_network(files) { for_opening(files, resources) } else { resources.clone() };
+    let resources = if resources.threads > 1 && wait_for_network(files) {
+        for_opening(files, resources)
+    } else {
+        resources.clone()
+    };
     let resources = resources.at_bytes_per_thread(4 * BATCH_BYTES);
     let is_threaded = resources.threads > 1;
     let is_large = groups.iter().any(|group| !is_small(&files[group[0]]));
@@ -65,8 +67,8 @@ pub(super) fn wait_for_network(files: &[InputFile]) -> bool {
 
 /// Enough threads to look at the start or the end of each file.
 pub(super) fn for_opening(files: &[InputFile], resources: &Resources) -> Resources {
-    let waits = resources.threads > 1 && files.iter().any(|file| file.entry.location.is_remote());
-    Resources { threads: resources.threads.max(if waits { REMOTE_THREADS } else { 1 }), ..resources.clone() }
+    let remote = files.iter().map(|file| &file.entry.location).find(|location| location.is_remote());
+    remote.map_or_else(|| resources.clone(), |location| location.io_resources(resources))
 }
 
 fn is_small(file: &InputFile) -> bool {
