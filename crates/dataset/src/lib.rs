@@ -19,15 +19,16 @@ mod scan;
 mod search;
 mod stats;
 mod take;
+mod text;
 mod verify;
 mod writer;
 
 pub use dataset::Dataset;
 pub use fragment::Fragment;
-pub use indexing::{check_indexable, is_text, strings_of};
 pub use lookup::{Found, keys_as_type};
 pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, evaluate};
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
-pub use search::{QUERIES_PER_TASK, SCORE_COLUMN, SNIPPET_COLUMN, Searcher};
+pub use search::{SCORE_COLUMN, SNIPPET_COLUMN, Searcher};
 pub use stats::Stats;
+pub use text::{check_indexable, column_of_field, strings_of, text_fields};
 pub use writer::{FileWriter, Layout};

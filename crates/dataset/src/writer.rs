@@ -10,7 +10,7 @@ use tatami_runtime::{Error, Resources, Result, Unit};
 use tatami_search::{IndexBuilder, IndexSpec};
 use tatami_storage::{Entry, Output};
 
-use crate::indexing::{BatchText, check_indexable};
+use crate::text::{BatchText, check_indexable};
 
 // Percentages of the memory budget. What is left is for the input, and the allocator's slack.
 const SORT_SHARE: usize = 30;

@@ -82,7 +82,8 @@ impl Error {
     /// A misspelt column, with the nearest of the `known` names as the hint.
     pub fn unknown_column<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let error = Self::usage(format_args!("there is no column {name:?}"));
-        let folded = name.to_lowercase();
+        // Comparing takes time in the length of the name, which may come from anyone.
+        let folded = name[..name.floor_char_boundary(256)].to_lowercase();
         let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&folded, &other.to_lowercase());
         match known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
             Some(nearest) => error.with_hint(format_args!("the nearest name is {nearest:?}")),

@@ -70,8 +70,19 @@ impl Index {
         self.layout.shape.rows
     }
 
+    /// The size of its body.
+    pub fn bytes(&self) -> u64 {
+        self.paged.len()
+    }
+
+    /// About how many tokens one of its rows has, in all fields.
+    pub fn tokens_in(&self, row: u32) -> Result<u64> {
+        let view = self.paged.view();
+        (0..self.layout.shape.fields).map(|field| Ok(u64::from(self.length_codes(&view, field)?.get(row)))).sum()
+    }
+
     /// The version of the analyser that made its terms.
-    pub fn analyser_version(&self) -> u32 {
+    pub(crate) fn analyser_version(&self) -> u32 {
         self.layout.analyser
     }
 
@@ -122,9 +133,9 @@ impl Index {
         Ok(Lengths::from_codes(fields.collect::<Result<Vec<_>>>()?.into_iter()))
     }
 
-    /// The terms from `from` on.
-    pub(crate) fn terms(&self, from: &[u8]) -> Result<Terms<'_>> {
-        Terms::new(&self.layout, &self.paged, from)
+    /// The terms from `from` on, for a reader that stops at `to`.
+    pub(crate) fn terms(&self, from: &[u8], to: &[u8]) -> Result<Terms<'_>> {
+        Terms::new(&self.layout, &self.paged, from, to)
     }
 
     /// Ascending terms that are about `bytes` of lists apart.

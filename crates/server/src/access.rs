@@ -15,6 +15,7 @@ pub struct Access {
     token: Option<String>,
     /// `None` if the server may be called by any name.
     hosts: Option<Vec<String>>,
+    is_public: bool,
 }
 
 impl Access {
@@ -35,7 +36,11 @@ impl Access {
             _ => {}
         }
         let checks_host = is_loopback && !options.public || !options.hosts.is_empty();
-        Ok(Self { token: options.token.clone(), hosts: checks_host.then(|| options.hosts.clone()) })
+        Ok(Self {
+            token: options.token.clone(),
+            hosts: checks_host.then(|| options.hosts.clone()),
+            is_public: options.public,
+        })
     }
 
     /// Keeps out the pages of other sites, which a browser lets call loopback, also under a name that they control.
@@ -51,9 +56,11 @@ impl Access {
             return Err(Failure::new(StatusCode::FORBIDDEN, "the Host header does not name this server")
                 .with_hint("--allow-host adds a name"));
         }
-        // Such a page cannot read an answer, but could learn what matches from how long it takes.
+        // Such a page cannot read an answer, but could learn what matches from how long it takes. Another port of
+        // this machine counts as the same site.
         let is = |name, value| headers.get(name).is_some_and(|given| given == value);
-        if is("sec-fetch-site", "cross-site") && !is("sec-fetch-dest", "document") {
+        let is_foreign = is("sec-fetch-site", "cross-site") || is("sec-fetch-site", "same-site") && hosts.is_empty();
+        if is_foreign && !is("sec-fetch-dest", "document") && self.token.is_none() && !self.is_public {
             return Err(Failure::new(StatusCode::FORBIDDEN, "a page of another site may not call this server"));
         }
         Ok(())

@@ -51,13 +51,12 @@ impl Failure {
             return Self::internal();
         }
         let files = dataset.fragments().iter().map(|fragment| fragment.location());
-        for location in std::iter::once(dataset.location()).chain(files) {
-            if let Some(rest) = self.error.strip_prefix(&format!("{location}: ")) {
-                self.error = rest.to_owned();
-            }
-        }
+        let places: Vec<String> = std::iter::once(dataset.location()).chain(files).map(ToString::to_string).collect();
+        // The place may follow another, such as a query's number.
+        let parts = self.error.split(": ").filter(|part| !places.iter().any(|place| place == part));
+        self.error = parts.collect::<Vec<_>>().join(": ");
         // Such a hint is a command for the operator.
-        self.hint.take_if(|hint| hint.starts_with("`tatami "));
+        self.hint.take_if(|hint| hint.contains("`tatami "));
         self
     }
 }

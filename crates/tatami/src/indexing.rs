@@ -1,17 +1,18 @@
 //! Choosing the columns to index, and indexing what has no index yet.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::str::FromStr;
 
 use arrow::array::RecordBatch;
-use tatami_dataset::{is_text, strings_of};
+use tatami_dataset::{column_of_field, strings_of, text_fields};
 use tatami_formats::ReadOptions;
-use tatami_search::Field;
+use tatami_search::{Field, MAX_FIELDS};
 
 use crate::convert::spilling_beside;
+use crate::table::{Foreign, select};
 use crate::{
-    Compression, ConvertOptions, Dataset, Error, IndexSpec, Language, Location, Resources, Result, Rows, Selection,
-    Table, WriteOptions, write,
+    Compression, ConvertOptions, Dataset, Error, FILE_COLUMN, IndexSpec, Language, Location, Resources, Result, Rows,
+    Selection, Table, WriteOptions, write,
 };
 
 /// The largest input that [`open_for_search`] indexes in memory: 256 MB.
@@ -74,7 +75,12 @@ impl IndexRequest {
     }
 
     pub(crate) fn resolve_on(&self, dataset: &Dataset) -> Result<IndexSpec> {
-        let text = dataset.schema().fields().iter().filter(|field| is_text(field.data_type()));
+        if let Fields::Named(fields) = &self.fields {
+            return Ok(IndexSpec { fields: fields.clone(), stem: self.stem });
+        }
+        let (schema, paths) = (dataset.schema(), text_fields(dataset.schema().fields()));
+        let places: BTreeSet<usize> = paths.iter().filter_map(|path| column_of_field(schema, path)).collect();
+        let text = places.into_iter().map(|place| schema.field(place));
         let batches = dataset.scan().columns(text.map(|field| field.name())).limit(SAMPLE_ROWS as u64).batches()?;
         self.resolve(&mut batches.into(), dataset.resources())
     }
@@ -84,14 +90,20 @@ fn prose_fields(rows: &mut Rows) -> Result<Vec<Field>> {
     let schema = rows.schema().clone();
     let sample = rows.peek(SAMPLE_ROWS)?;
     let (mut prose, mut labels) = (Vec::new(), Vec::new());
-    for (place, column) in schema.fields().iter().enumerate().filter(|(_, column)| is_text(column.data_type())) {
-        let known = KNOWN_COLUMNS.iter().find(|(name, _)| name.eq_ignore_ascii_case(column.name()));
-        let field = Field { name: column.name().clone(), weight: known.map_or(1.0, |&(_, weight)| weight) };
-        if known.is_some() || is_prose(&sample, place)? { &mut prose } else { &mut labels }.push(field);
+    for name in text_fields(schema.fields()).into_iter().filter(|name| name != FILE_COLUMN) {
+        let known = KNOWN_COLUMNS.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name));
+        let kind = if known.is_some() || is_prose(&sample, &name)? { &mut prose } else { &mut labels };
+        kind.push(Field { name, weight: known.map_or(1.0, |&(_, weight)| weight) });
     }
     // A URL alone is not what anyone wants to search a table by.
     if prose.iter().all(|field| field.name.eq_ignore_ascii_case("url")) {
-        prose.append(&mut labels);
+        let is_column = |field: &Field| schema.index_of(&field.name).is_ok();
+        let has_columns = labels.iter().any(is_column);
+        prose.extend(labels.into_iter().filter(|field| is_column(field) || !has_columns));
+    }
+    if prose.len() > MAX_FIELDS {
+        return Err(Error::limit(format_args!("{} fields hold text, and an index covers {MAX_FIELDS}", prose.len()))
+            .with_hint("--index names the ones to search"));
     }
     if prose.is_empty() {
         return Err(Error::input("no column holds text, so there is nothing to index"));
@@ -99,11 +111,11 @@ fn prose_fields(rows: &mut Rows) -> Result<Vec<Field>> {
     Ok(prose)
 }
 
-/// Whether the column's values run to several words, and are not a few labels over and over.
-fn is_prose(sample: &[RecordBatch], column: usize) -> Result<bool> {
+/// Whether the field's values run to several words, and are not a few labels over and over.
+fn is_prose(sample: &[RecordBatch], name: &str) -> Result<bool> {
     let (mut values, mut words, mut distinct) = (0, 0, HashSet::new());
     for batch in sample {
-        strings_of(batch.column(column), &mut |text| {
+        strings_of(batch, name, &mut |text| {
             let start = &text[..text.floor_char_boundary(SAMPLE_CHARS)];
             // Scripts from Thai upward may have no spaces: two characters count as a word.
             let unspaced = start.chars().filter(|&c| c >= '\u{e00}' && c.is_alphabetic()).count();
@@ -140,17 +152,30 @@ pub fn open_for_search(source: &str, version: Option<u64>, resources: &Resources
         .at(source)
         .with_hint(format_args!("run `{command}` first")));
     }
-    let dataset = if let Table::Stored(dataset) = &table {
-        dataset.with_temporary_index(&IndexRequest::default().resolve_on(dataset)?)?
-    } else {
-        let scratch = Location::in_memory(source);
-        let columns = WriteOptions { compression: Compression::Fast, ..WriteOptions::default() };
-        let options = ConvertOptions { index: Some(IndexRequest::default()), columns, ..ConvertOptions::default() };
-        table.attempt(&Selection::default(), |rows| write(rows, &scratch, &options, resources)).map_err(for_convert)?;
-        Dataset::open(&scratch, None, resources)?
+    let dataset = match &mut table {
+        Table::Stored(dataset) => dataset.with_temporary_index(&IndexRequest::default().resolve_on(dataset)?)?,
+        Table::Foreign(foreign) => convert_in_memory(source, foreign, resources).map_err(for_convert)?,
     };
     resources.note(format_args!("hint: this index is not kept; `{command}` keeps one"));
     Ok(dataset)
+}
+
+fn convert_in_memory(source: &str, foreign: &mut Foreign, resources: &Resources) -> Result<Dataset> {
+    let scratch = Location::in_memory(source);
+    foreign.input.attempt(|input| {
+        let mut names: Vec<String> = input.schema().fields().iter().map(|field| field.name().clone()).collect();
+        let mut columns = WriteOptions { compression: Compression::Fast, ..WriteOptions::default() };
+        let is_one_file = matches!(input.files(), [only] if only.entry.location.to_string() == source);
+        // Each row keeps the name of its file. As a blob, that is shown only when it is asked for.
+        if !is_one_file && !names.iter().any(|name| name == FILE_COLUMN) {
+            names.push(FILE_COLUMN.to_owned());
+            columns.blob.push(FILE_COLUMN.to_owned());
+        }
+        let selection = Selection { columns: (!columns.blob.is_empty()).then_some(names), ..Selection::default() };
+        let options = ConvertOptions { index: Some(IndexRequest::default()), columns, ..ConvertOptions::default() };
+        write(select(input, &selection, resources)?, &scratch, &options, resources)
+    })?;
+    Dataset::open(&scratch, None, resources)
 }
 
 /// A reader's hint names options, which a search does not have.

@@ -12,10 +12,18 @@ use tatami_runtime::{Resources, Result};
 use tatami_search::{Hit, Statistics};
 
 use super::Searcher;
+use crate::Dataset;
 use crate::take::combine;
 
-/// Queries take microseconds, so threads are handed several at a time.
-pub const QUERIES_PER_TASK: usize = 32;
+/// Queries of local files take microseconds, so threads are handed several at a time.
+const QUERIES_PER_TASK: usize = 32;
+
+impl Dataset {
+    /// How to run many queries: on which threads, and how many to a task. On S3 they mostly wait, so many run at once.
+    pub fn batching(&self) -> (Resources, usize) {
+        (self.io_resources(), if self.location().is_remote() { 1 } else { QUERIES_PER_TASK })
+    }
+}
 
 impl Searcher<'_> {
     /// Like [`Searcher::top`] for each of `queries` in place of its own. There is at least one batch, and its first
@@ -64,15 +72,9 @@ impl Searcher<'_> {
             let searcher = Searcher { dataset: &dataset, text: queries[place].as_ref(), ..self.clone() };
             job(place, searcher).map_err(|error| error.at(format_args!("query {place}")))
         };
-        let task =
-            |first: usize| (first..queries.len().min(first + QUERIES_PER_TASK)).map(answer).collect::<Result<Vec<_>>>();
-        Ok(self
-            .dataset
-            .resources
-            .map((0..queries.len()).step_by(QUERIES_PER_TASK), task)?
-            .into_iter()
-            .flatten()
-            .collect())
+        let (resources, per_task) = self.dataset.batching();
+        let task = |first: usize| (first..queries.len().min(first + per_task)).map(answer).collect::<Result<Vec<_>>>();
+        Ok(resources.map((0..queries.len()).step_by(per_task), task)?.into_iter().flatten().collect())
     }
 
     /// One batch for each query, as fewer and longer ones that say which query a row answers.

@@ -9,6 +9,7 @@ use tatami_expr::Filter;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_search::{Index, IndexSpec};
 
+use super::joined::Joining;
 use crate::dataset::running_totals;
 use crate::fragment::once;
 use crate::live::RowSet;
@@ -24,6 +25,7 @@ pub(crate) struct SearchCache {
     /// The fragments that searches cover.
     pub files: Range<usize>,
     pub blobs: OnceLock<Vec<String>>,
+    pub(super) joining: Joining,
     indexes: OnceLock<Indexes>,
     filters: Cache<Filter, Passing, ByBytes>,
 }
@@ -32,6 +34,8 @@ pub(crate) struct Indexes {
     spec: IndexSpec,
     /// Where each file starts when deleted rows are counted too, and then the total.
     pub starts: Vec<u64>,
+    /// The size of the indexes that are searched.
+    pub bytes: u64,
 }
 
 #[derive(Clone)]
@@ -50,6 +54,7 @@ impl SearchCache {
         Self {
             files,
             blobs: OnceLock::new(),
+            joining: Joining::default(),
             indexes: OnceLock::new(),
             filters: Cache::with_weighter(EXPECTED_FILTERS, capacity, ByBytes),
         }
@@ -88,7 +93,8 @@ impl Dataset {
             if let Some(other) = indexes.iter().position(|index| *index.spec() != spec) {
                 return Err(self.mixed_indexes(&spec, other, indexes[other].spec()));
             }
-            Ok(Indexes { spec, starts: running_totals(self.fragments().iter().map(Fragment::stored_rows)) })
+            let bytes = indexes.iter().map(|index| index.bytes()).sum();
+            Ok(Indexes { spec, bytes, starts: running_totals(self.fragments().iter().map(Fragment::stored_rows)) })
         })
     }
 

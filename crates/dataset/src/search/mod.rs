@@ -2,6 +2,7 @@
 
 mod batch;
 mod cache;
+mod joined;
 mod rows;
 mod wide;
 
@@ -10,12 +11,13 @@ use tatami_expr::Filter;
 use tatami_runtime::Result;
 use tatami_search::{Hit, MatchMode, Query, Ranking, Search, Segment, Statistics, WordScore};
 
-pub use batch::QUERIES_PER_TASK;
 pub(crate) use cache::SearchCache;
 pub use rows::{SCORE_COLUMN, SNIPPET_COLUMN};
 
 use crate::Dataset;
 use crate::live::RowSet;
+use cache::Indexes;
+use joined::Joined;
 
 /// A search being described. Nothing is read until one of its last methods is called.
 #[derive(Clone)]
@@ -101,7 +103,17 @@ impl<'a> Searcher<'a> {
     /// The `_row` and score of the best `k` rows, best first.
     pub fn hits(&self, k: usize) -> Result<Vec<Hit>> {
         let ranking = Ranking { k, ..self.ranking };
-        let mut hits = self.run(|search| search.top(&ranking))?;
+        self.numbered(self.run(|search| search.top(&ranking))?)
+    }
+
+    /// Both [`Searcher::hits`] and [`Searcher::count`], for one look-up of the query's words.
+    pub fn hits_and_count(&self, k: usize) -> Result<(Vec<Hit>, u64)> {
+        let (hits, count) = self.run(|search| Ok((search.top(&Ranking { k, ..self.ranking })?, search.count()?)))?;
+        Ok((self.numbered(hits)?, count))
+    }
+
+    /// The index counts deleted rows, and `_row` does not.
+    fn numbered(&self, mut hits: Vec<Hit>) -> Result<Vec<Hit>> {
         let starts = &self.dataset.indexes()?.starts;
         if starts.last() != Some(&self.dataset.rows()) {
             for hit in &mut hits {
@@ -125,11 +137,25 @@ impl<'a> Searcher<'a> {
     }
 
     fn run<T>(&self, job: impl FnOnce(&Search<'_>) -> Result<T>) -> Result<T> {
-        let dataset = self.dataset;
+        let (dataset, cancel) = (self.dataset, &self.dataset.resources.cancel);
         self.ranking.validate()?;
         let query = self.query()?;
         let passing = self.filter.as_ref().map(|filter| dataset.passing(filter)).transpose()?;
-        let starts = &dataset.indexes()?.starts;
+        let (Indexes { starts, bytes, .. }, files) = (dataset.indexes()?, dataset.shared.search.files.clone());
+        let finish = |search: Search<'_>| match self.statistics {
+            Some(statistics) => job(&search.with_statistics(statistics)?),
+            None => job(&search),
+        };
+        if let Some(Joined { index, live }) = dataset.joined(*bytes) {
+            let passing = passing.as_ref().map(|passing| dataset.joined_rows(passing[files.clone()].iter().map(Some)));
+            let allowed = passing.as_ref().or(live.as_ref()).map(RowSet::words);
+            // A prefix may be past its limit here, and in no one file.
+            if let Ok(search) =
+                Search::new(&query, &[Segment { index, first_row: starts[files.start], allowed }], cancel)
+            {
+                return finish(search);
+            }
+        }
         let segment = |place: usize| {
             let allowed = match &passing {
                 Some(passing) => Some(passing[place].words()),
@@ -137,12 +163,7 @@ impl<'a> Searcher<'a> {
             };
             Ok(Segment { index: dataset.index_of(place)?, first_row: starts[place], allowed })
         };
-        let segments = dataset.shared.search.files.clone().map(segment).collect::<Result<Vec<_>>>()?;
-        let search = Search::new(&query, &segments, &dataset.resources.cancel)?;
-        let result = match self.statistics {
-            Some(statistics) => job(&search.with_statistics(statistics)?),
-            None => job(&search),
-        };
-        result.map_err(|error| error.at(dataset.location()))
+        let segments = files.map(segment).collect::<Result<Vec<_>>>()?;
+        Search::new(&query, &segments, cancel).and_then(finish).map_err(|error| error.at(dataset.location()))
     }
 }

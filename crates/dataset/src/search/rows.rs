@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float32Array, RecordBatch, StringArray};
 use arrow::datatypes::{Field, FieldRef, Schema};
+use tatami_file::concat;
 use tatami_runtime::Result;
 use tatami_search::{Highlighter, Hit, Snippet};
 
 use super::Searcher;
 use crate::fragment::once;
-use crate::indexing::BatchText;
 use crate::projection::Column;
+use crate::take::combine;
+use crate::text::{BatchText, indexed_columns};
 use crate::{Projection, ROW_COLUMN};
 
 /// A hit's BM25F score.
@@ -19,6 +21,8 @@ pub const SCORE_COLUMN: &str = "_score";
 pub const SNIPPET_COLUMN: &str = "_snippet";
 
 const SNIPPET_CHARS: usize = 200;
+/// The text of so many tokens, or of one row, is read at a time to make snippets of it.
+const TOKENS_AT_ONCE: u64 = 1 << 20;
 
 /// A column of the hits. A score or snippet is always this search's, even if the table stores one of that name.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,12 +35,37 @@ enum Shown {
 impl Searcher<'_> {
     /// The rows of `hits`, as [`Searcher::top`] gives them.
     pub fn rows(&self, hits: &[Hit]) -> Result<RecordBatch> {
-        let (dataset, table, shown) = (self.dataset, self.dataset.schema(), self.shown()?);
+        let shown = self.shown()?;
+        if !shown.contains(&Shown::Snippet) || hits.len() <= 1 {
+            return self.fetch(hits, &shown);
+        }
+        let mut batches = self.dataset.resources.map(self.groups(hits)?, |hits| self.fetch(hits, &shown))?;
+        if batches.len() == 1 { Ok(batches.swap_remove(0)) } else { combine(&batches, concat) }
+    }
+
+    /// Cuts `hits` into groups whose text fits in memory together.
+    fn groups<'h>(&self, hits: &'h [Hit]) -> Result<Vec<&'h [Hit]>> {
+        let (mut groups, mut start, mut held) = (Vec::new(), 0, 0);
+        for (place, hit) in hits.iter().enumerate() {
+            let (fragment, position) = self.dataset.locate(hit.row)?;
+            let tokens = self.dataset.index_of(fragment)?.tokens_in(position as u32)?;
+            if place > start && held + tokens > TOKENS_AT_ONCE {
+                groups.push(&hits[start..place]);
+                (start, held) = (place, 0);
+            }
+            held += tokens;
+        }
+        groups.push(&hits[start..]);
+        Ok(groups)
+    }
+
+    fn fetch(&self, hits: &[Hit], shown: &[Shown]) -> Result<RecordBatch> {
+        let (dataset, table) = (self.dataset, self.dataset.schema());
         let fetched = |shown: &Shown| if let Shown::Fetched(column) = shown { Some(*column) } else { None };
         let mut fetched: Vec<Column> = shown.iter().filter_map(fetched).collect();
         if shown.contains(&Shown::Snippet) {
-            let indexed = dataset.index_spec()?.fields.iter().filter_map(|field| table.fields().find(&field.name));
-            fetched.extend(indexed.map(|(place, _)| Column::Stored(place)));
+            let indexed = indexed_columns(table, dataset.index_spec()?).into_iter().map(Column::Stored);
+            fetched.extend(indexed.filter(|&column| !shown.contains(&Shown::Fetched(column))));
         }
         let rows: Vec<u64> = hits.iter().map(|hit| hit.row).collect();
         let batch = dataset.take_with_wide_keys(&rows, Projection::of(table, fetched))?;

@@ -73,7 +73,7 @@ fn merge_range(
     cancel: &Cancel,
 ) -> Result<EncodedTerms> {
     let readers = parts.iter().map(|part| {
-        let mut terms = part.index.terms(&range.from)?;
+        let mut terms = part.index.terms(&range.from, &range.to)?;
         Ok(Reader { part, has_term: terms.advance()?, terms })
     });
     let mut tournament = Tournament::new(readers.collect::<Result<_>>()?, &range.to);

@@ -81,7 +81,7 @@ fn the_index_holds_every_token_where_it_stands() {
             }
         }
         let index = open(&build(&spec, &rows));
-        let mut terms = index.terms(b"").unwrap();
+        let mut terms = index.terms(b"", b"\xff").unwrap();
         for (term, occurrences) in expected {
             assert!(terms.advance().unwrap());
             assert_eq!(terms.term(), term);

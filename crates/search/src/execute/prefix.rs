@@ -5,7 +5,7 @@
 use tatami_runtime::Result;
 
 use super::expansion::{Expansion, Union, read_list};
-use super::matcher::{Ask, Context};
+use super::matcher::{Ask, Context, LARGEST_STEP};
 use super::part::Part;
 use super::scoring::add_shares;
 use crate::layout::set_bits;
@@ -34,11 +34,14 @@ impl<'a> Prefix<'a> {
         let mut all = Batch { len, rows: Buffer::new(len), scores: Buffer::zeroed(len), ..Batch::new() };
         union.list(context, &mut all.rows);
         if let Some(scoring) = context.scoring {
-            let mut lengths = Buffer::new(len);
+            let mut lengths = Buffer::new(LARGEST_STEP);
             for field in set_bits(fields) {
                 let (counts, own) = (count_terms(part, expansion, field, context)?, &scoring.fields[field]);
-                own.lengths.gather(all.rows(), &mut lengths);
-                add_shares(context.level, &own.norm, &counts, &lengths, &mut all.scores[..len.next_multiple_of(LANES)]);
+                for (at, rows) in (0..).step_by(LARGEST_STEP).zip(all.rows[..len].chunks(LARGEST_STEP)) {
+                    own.lengths.gather(rows, &mut lengths);
+                    let tfs = &mut all.scores[at..][..rows.len().next_multiple_of(LANES)];
+                    add_shares(context.level, &own.norm, &counts[at..], &lengths, tfs);
+                }
             }
             scoring.curve(idf, fields).apply(context.level, &mut all);
         } else if fields == in_any {

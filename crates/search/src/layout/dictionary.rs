@@ -252,6 +252,12 @@ impl<'a> Dictionary<'a> {
         Ok(self.block_of(term)?.unwrap_or(0))
     }
 
+    /// Where the lists of the block after `term`'s start, if there is one.
+    pub(super) fn lists_after(&self, term: &[u8]) -> Result<Option<u64>> {
+        let next = self.first_block(term)? + 1;
+        (next < self.blocks()).then(|| Ok(self.read_block(next)?.offset)).transpose()
+    }
+
     /// False if the table shows that `block` comes after every term that starts with `prefix`.
     pub(crate) fn may_start_with(&self, block: u64, prefix: &[u8]) -> Result<bool> {
         let start = self.head.range(Part::Table).start + block * LINE;

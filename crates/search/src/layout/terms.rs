@@ -30,6 +30,8 @@ pub(crate) struct Terms<'a> {
     /// Lists are read past the cache, since they are needed once.
     lists: Vec<u8>,
     lists_offset: u64,
+    /// No list that will be asked for lies past this.
+    lists_end: u64,
     piece: Piece,
 }
 
@@ -42,10 +44,12 @@ struct Piece {
 }
 
 impl<'a> Terms<'a> {
-    /// Stands before the first term that is `from` or later.
-    pub(crate) fn new(head: &'a Head, paged: &'a Paged, from: &[u8]) -> Result<Self> {
+    /// Stands before the first term that is `from` or later. Terms up to `to` are read ahead.
+    pub(crate) fn new(head: &'a Head, paged: &'a Paged, from: &[u8], to: &[u8]) -> Result<Self> {
         let view = paged.view();
-        let next_block = Dictionary::new(head, &view).first_block(from)?;
+        let dictionary = Dictionary::new(head, &view);
+        let (next_block, all) = (dictionary.first_block(from)?, head.range(Part::Lists).end);
+        let lists_end = dictionary.lists_after(to)?.map_or(all, |end| end.min(all));
         let ((waiting, term, entry), (lists, lists_offset, piece)) = Default::default();
         Ok(Self {
             head,
@@ -58,6 +62,7 @@ impl<'a> Terms<'a> {
             entry,
             lists,
             lists_offset,
+            lists_end,
             piece,
         })
     }
@@ -93,7 +98,7 @@ impl<'a> Terms<'a> {
         let (entry, shape, level) = (self.entry, self.head.shape, Level::new());
         let end = entry.positions_range().end;
         if entry.offset < self.lists_offset || end > self.lists_offset + self.lists.len() as u64 {
-            let ahead = entry.offset.saturating_add(READ_AHEAD).min(self.head.range(Part::Lists).end + PADDING as u64);
+            let ahead = entry.offset.saturating_add(READ_AHEAD).min(self.lists_end + PADDING as u64);
             (self.lists, self.lists_offset) = (self.paged.read(entry.offset..end.max(ahead))?, entry.offset);
         }
         let bytes = &self.lists[(entry.offset - self.lists_offset) as usize..(end - self.lists_offset) as usize];

@@ -14,8 +14,12 @@ use super::json;
 use crate::MAX_RESPONSE_BYTES;
 use crate::failure::Failure;
 
-/// Rows are fetched this many at a time, so that an answer that is too large is refused before all of it is read.
+/// Rows are fetched this many at a time, so that an answer that is too large is refused before all of it is read...
 const FETCH_ROWS: usize = 32;
+/// ...but in no more than this many steps, which each cost round trips on S3.
+const MOST_FETCHES: usize = 16;
+/// Text takes about this many times the room in memory that it does in a file.
+const EXPANSION: u64 = 8;
 const USUAL_BYTES: usize = 4096;
 
 pub struct Answer<'a> {
@@ -41,7 +45,7 @@ impl<'a> Answer<'a> {
     /// Writes the rows of `items`. `fetch` runs even for none, so that a misspelt column is always an error.
     pub fn results<T>(&mut self, items: &[T], fetch: impl Fn(&[T]) -> Result<RecordBatch>) -> Result<(), Failure> {
         self.body.extend(b"\"results\":[");
-        for chunk in items.chunks(FETCH_ROWS).chain(items.is_empty().then_some(items)) {
+        for chunk in items.chunks(rows_at_once(self.dataset, items.len())?).chain(items.is_empty().then_some(items)) {
             self.dataset.resources().cancel.check()?;
             let batch = fetch(chunk)?;
             let rows = JsonRows::new(&batch)?;
@@ -69,4 +73,12 @@ impl<'a> Answer<'a> {
         self.body.extend(b"}\n");
         Ok(json(status, self.body))
     }
+}
+
+/// How many of `rows` to fetch at once: never more than may fit an answer, if they are like those of the first file.
+fn rows_at_once(dataset: &Dataset, rows: usize) -> Result<usize> {
+    let Some(first) = dataset.fragments().first() else { return Ok(1) };
+    let row_bytes = EXPANSION * first.reader()?.object().size()? / first.stored_rows().max(1);
+    Ok((MAX_RESPONSE_BYTES / usize::try_from(row_bytes + 1).unwrap_or(usize::MAX))
+        .clamp(1, FETCH_ROWS.max(rows / MOST_FETCHES)))
 }

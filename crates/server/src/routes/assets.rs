@@ -13,11 +13,13 @@ use crate::App;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
+const STYLE: &str =
+    concat!(include_str!("../../../tatami/src/inspect/page/palette.css"), include_str!("../../page/style.css"));
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 const ASSETS: [(&str, &str, &str); 9] = [
     ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
-    ("/page/style.css", "text/css; charset=utf-8", include_str!("../../page/style.css")),
+    ("/page/style.css", "text/css; charset=utf-8", STYLE),
     ("/page/icon.svg", "image/svg+xml", include_str!("../../page/icon.svg")),
     ("/page/main.js", SCRIPT, include_str!("../../page/main.js")),
     ("/page/api.js", SCRIPT, include_str!("../../page/api.js")),

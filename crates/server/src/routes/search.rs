@@ -17,13 +17,7 @@ pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response
     if dataset.index_spec().is_err() {
         return Err(Failure::bad_request("these rows have no search index").with_hint("/rows and /get read them"));
     }
-    let mode = match parameters.optional("match")? {
-        None => MatchMode::Syntax,
-        Some("any") => MatchMode::Any,
-        Some("all") => MatchMode::All,
-        Some("phrase") => MatchMode::Phrase,
-        Some(_) => return Err(Failure::bad_request("match must be any, all or phrase")),
-    };
+    let mode = parameters.optional("match")?.map_or(Ok(MatchMode::Syntax), str::parse)?;
     let (k, offset, count) = (parameters.k()?, parameters.offset()?, parameters.count()?);
     let mut searcher = dataset.search(query).mode(mode).offset(offset);
     searcher = parameters.filter()?.into_iter().fold(searcher, Searcher::filter);
@@ -32,9 +26,13 @@ pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response
     answer.field("query", query)?;
     answer.field("k", k)?;
     answer.field("offset", offset)?;
-    answer.results(&searcher.hits(k)?, |hits| searcher.rows(hits))?;
-    if count {
-        answer.field("total", searcher.count()?)?;
+    let (hits, total) = match count {
+        true => searcher.hits_and_count(k).map(|(hits, total)| (hits, Some(total)))?,
+        false => (searcher.hits(k)?, None),
+    };
+    answer.results(&hits, |hits| searcher.rows(hits))?;
+    if let Some(total) = total {
+        answer.field("total", total)?;
     }
     answer.finish(StatusCode::OK)
 }

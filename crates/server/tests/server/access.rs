@@ -24,6 +24,10 @@ fn another_site_may_link_to_it_but_not_call_it() {
     let server = Running::new(patient());
     assert_eq!(status(&server, "/", &["Sec-Fetch-Site: cross-site", "Sec-Fetch-Dest: document"]), 200);
     assert_eq!(status(&server, "/search?q=log", &["Sec-Fetch-Site: cross-site", "Sec-Fetch-Dest: empty"]), 403);
+    assert_eq!(status(&server, "/search?q=log", &["Sec-Fetch-Site: same-site", "Sec-Fetch-Dest: image"]), 403);
+
+    let behind_a_proxy = Running::new(Options { public: true, hosts: vec!["search.example".into()], ..patient() });
+    assert_eq!(status(&behind_a_proxy, "/rows", &["Sec-Fetch-Site: cross-site", "Sec-Fetch-Dest: empty"]), 200);
 }
 
 #[test]

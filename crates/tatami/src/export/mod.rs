@@ -138,7 +138,9 @@ fn layout_for(dataset: &Dataset, kept: &Schema) -> Result<Layout> {
     columns.bloom.retain(is_kept);
     columns.blob.retain(is_kept);
     let mut index = first.index()?.map(|index| index.spec().clone());
-    index.iter_mut().for_each(|spec| spec.fields.retain(|field| is_kept(&field.name)));
+    index
+        .iter_mut()
+        .for_each(|spec| spec.fields.retain(|field| tatami_dataset::column_of_field(kept, &field.name).is_some()));
     Ok(Layout { index: index.filter(|spec| !spec.fields.is_empty()), columns })
 }
 

@@ -72,3 +72,40 @@ fn a_batch_of_queries_gives_each_one_s_hits() {
         .flat_map(|(place, query)| dataset.search(query).hits(2).unwrap().into_iter().map(move |hit| (place, hit.row)));
     assert_eq!(places.zip(row_numbers(&batches)).collect::<Vec<_>>(), singly.collect::<Vec<_>>());
 }
+
+#[test]
+fn many_tiny_files_rank_alike_before_and_after_their_indexes_are_joined() {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(3));
+    let pages = pages(150, &mut random);
+    let [whole, tiny] = [1, 20].map(|files| split(&pages, files, folder.path(), &mut random));
+    for round in 0..40 {
+        let query = format!("{} \"{} ash\" title:e*", WORDS[round % 8], WORDS[round % 3]);
+        let [expected, found] = [&whole, &tiny].map(|dataset| {
+            let search = dataset.search(&query);
+            if round % 2 == 0 { search } else { search.filter(col("status").eq(404)) }.hits_and_count(7).unwrap()
+        });
+        assert_eq!(found, expected, "{query}");
+    }
+}
+
+#[test]
+fn fields_within_structs_and_lists_are_chosen_searched_and_shown() {
+    let folder = tempfile::tempdir().unwrap();
+    let lines = [
+        r#"{"meta":{"title":"The blue whale book"},"turns":[{"n":1,"says":"it is pale blue"},{"says":"whale oil is sold"}]}"#,
+        r#"{"meta":null,"turns":[null,{"says":"a blue whale dives"}]}"#,
+    ];
+    for (name, line) in ["a.jsonl", "b.jsonl"].into_iter().zip(lines) {
+        std::fs::write(folder.path().join(name), line).unwrap();
+    }
+    let dataset = tatami::open_for_search(folder.path().to_str().unwrap(), None, &Default::default()).unwrap();
+    assert_eq!(dataset.index_spec().unwrap().to_string(), "meta.title,turns.says");
+    let found = |query| row_numbers(&[dataset.search(query).top(9).unwrap()]);
+    assert_eq!((found("meta.title:whale"), found("turns.says:\"blue whale\"")), (vec![0], vec![1]));
+
+    let hit = dataset.search("dives").columns(["_snippet", "_file"]).top(1).unwrap();
+    assert_eq!(hit["_snippet"].as_string::<i32>().value(0), "a blue whale <mark>dives</mark>");
+    assert!(hit["_file"].as_string::<i32>().value(0).ends_with("b.jsonl"));
+    assert!(dataset.search("dives").top(1).unwrap().column_by_name("_file").is_none());
+    dataset.verify().unwrap();
+}

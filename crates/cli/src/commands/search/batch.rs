@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tatami::arrow::util::display::{ArrayFormatter, FormatOptions};
 use tatami::formats::JsonRows;
-use tatami::{Dataset, Error, Hit, QUERIES_PER_TASK, Resources, Result};
+use tatami::{Dataset, Error, Hit, Resources, Result};
 
 use super::{HitFormat, Search};
 use crate::terminal;
@@ -21,7 +21,8 @@ pub fn answer(
         return Err(Error::usage("--queries writes jsonl, or without --count trec"));
     }
     // A program that writes a query to stdin may wait for its answer before it writes the next.
-    let (threads, per_task) = if file == "-" { (1, 1) } else { (dataset.resources().threads, QUERIES_PER_TASK) };
+    let alone = Resources { threads: 1, ..dataset.resources().clone() };
+    let (resources, per_task) = if file == "-" { (alone.clone(), 1) } else { dataset.batching() };
     let mut lines = (1..).zip(lines).map(|(ordinal, line)| line.map(|(number, text)| (ordinal, number, text)));
     let tasks = std::iter::from_fn(move || {
         lines
@@ -32,8 +33,7 @@ pub fn answer(
             .transpose()
     });
     let (search, file) = (search.clone(), file.to_owned());
-    let resources = Resources { threads, ..dataset.resources().clone() };
-    let dataset = dataset.with_resources(Resources { threads: 1, ..resources.clone() });
+    let dataset = dataset.with_resources(alone);
     let work = move |task: Vec<(u64, u64, String)>| {
         let (mut out, mut hits) = (Vec::new(), 0);
         for (ordinal, number, line) in task {

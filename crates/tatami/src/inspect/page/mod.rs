@@ -21,7 +21,7 @@ pub(super) fn render(report: &Report) -> Markup {
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (report.name) " · tatami" }
-                style { (PreEscaped(include_str!("style.css"))) }
+                style { (PreEscaped(concat!(include_str!("palette.css"), include_str!("style.css")))) }
             }
             body {
                 (heading(report))

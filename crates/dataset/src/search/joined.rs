@@ -1,0 +1,77 @@
+//! One index in memory in place of many tiny ones, for a dataset that is searched again and again.
+//!
+//! A search spends a microsecond or two on each file, whatever it holds. When those have added up to the time that merging
+//! the indexes would take, they are merged. Deleted rows stay in, so every score keeps its bits.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrow::array::BooleanBufferBuilder;
+use tatami_runtime::{Cancel, Resources, Result};
+use tatami_search::{Index, merge};
+use tatami_storage::Paged;
+
+use crate::Dataset;
+use crate::live::RowSet;
+
+const FEWEST_FILES: usize = 16;
+/// The most that is merged, so that no search waits long for it; and no more than this share of memory, in percent.
+const MOST_BYTES: u64 = 32 << 20;
+const MEMORY_SHARE: usize = 5;
+/// About this many bytes are merged in the time that a search spends on a file.
+const BYTES_PER_VISIT: u64 = 64;
+
+#[derive(Default)]
+pub(super) struct Joining {
+    searches: AtomicU64,
+    joined: OnceLock<Joined>,
+}
+
+pub(super) struct Joined {
+    pub index: Index,
+    /// `None` if no row is deleted.
+    pub live: Option<RowSet>,
+}
+
+impl Dataset {
+    /// Counts a search of files whose indexes have `bytes` in all, and gives the joined index once there is one.
+    pub(super) fn joined(&self, bytes: u64) -> Option<&Joined> {
+        let (Joining { searches, joined }, files) = (&self.shared.search.joining, self.shared.search.files.len());
+        let is_worth_it = files >= FEWEST_FILES
+            && bytes <= MOST_BYTES.min((self.resources.memory / 100 * MEMORY_SHARE) as u64)
+            && !self.location().is_remote();
+        // Only one search tries, while others go on file by file. If it fails, they all do, and meet the cause there.
+        if is_worth_it
+            && joined.get().is_none()
+            && searches.fetch_add(1, Relaxed) == bytes.div_ceil(files as u64 * BYTES_PER_VISIT)
+            && let Ok(made) = self.join()
+        {
+            return Some(joined.get_or_init(|| made));
+        }
+        joined.get()
+    }
+
+    fn join(&self) -> Result<Joined> {
+        let files = self.shared.search.files.clone();
+        let parts = files.clone().map(|file| Ok((self.index_of(file)?, None))).collect::<Result<Vec<_>>>()?;
+        // The work is short, and is not only for the search whose time may run out.
+        let (mut body, resources) = (Vec::new(), Resources { cancel: Cancel::default(), ..self.resources.share(20) });
+        let head = merge(&parts, &mut body, &resources)?;
+        let live = self.fragments()[files].iter().map(|file| Ok(file.live()?.map(|live| &live.set)));
+        let live = live.collect::<Result<Vec<_>>>()?;
+        let live = live.iter().any(Option::is_some).then(|| self.joined_rows(live.into_iter()));
+        Ok(Joined { index: Index::open(Paged::from_bytes(&body)?, &head)?, live })
+    }
+
+    /// The rows of each searched file, or with `None` all of its rows, as rows of the joined index.
+    pub(super) fn joined_rows<'a>(&self, sets: impl Iterator<Item = Option<&'a RowSet>>) -> RowSet {
+        let mut bits = BooleanBufferBuilder::new(0);
+        for (file, set) in self.fragments()[self.shared.search.files.clone()].iter().zip(sets) {
+            match set {
+                Some(set) => bits.append_buffer(&set.bits()),
+                None => bits.append_n(file.stored_rows() as usize, true),
+            }
+        }
+        RowSet::from_bits(&bits.finish())
+    }
+}
