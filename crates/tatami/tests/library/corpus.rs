@@ -44,7 +44,7 @@ pub fn split(pages: &[Page], files: usize, folder: &Path, random: &mut fastrand:
     cuts.sort_unstable();
     let options = WriterOptions::default().sort_key("id").blob("body").index("title", 3.0).index("body", 1.0);
     for (number, cut) in cuts.windows(2).enumerate() {
-        let (rows, path) = (batch(&pages[cut[0]..cut[1]]), folder.join(format!("{files}-{number}.tatami")));
+        let (rows, path) = (batch(&pages[cut[0]..cut[1]]), folder.join(format!("{files}-{number:02}.tatami")));
         let mut writer = options.clone().row_group_rows(100).page_rows(16).create(path, rows.schema()).unwrap();
         writer.write(&rows).unwrap();
         writer.commit().unwrap();
