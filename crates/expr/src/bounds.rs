@@ -15,6 +15,7 @@ use crate::value::{
 pub const BOUND_BYTES: usize = 64;
 
 /// What is known of a column's values in some rows. It stays valid when the column is widened.
+// Files and manifests store these fields, and those of `KeyRange`, in this order: see docs/format.md.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bounds {
     /// `None` if every row is null, or the type has no order.

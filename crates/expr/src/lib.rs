@@ -23,7 +23,10 @@ pub mod schema;
 mod value;
 
 pub use bounds::{BOUND_BYTES, Bounds};
-pub use filter::{Column, Comparison, Filter, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Operand, col, matches};
+pub use filter::{
+    Column, Comparison, Filter, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Operand, col, escaped_by_backslash,
+    matches,
+};
 pub use path::ColumnPath;
 pub use predicate::{Evidence, Predicate, Verdict};
 pub use value::{Keys, compare_keys, is_ordered, keys_to_array, parse_keys};

@@ -19,6 +19,7 @@ impl Display for Filter {
                 write!(f, "{column} {} {}", if *ignore_case { "ILIKE" } else { "LIKE" }, Quoted(pattern))
             }
             Node::Match(query) => write!(f, "match({})", Quoted(query)),
+            Node::Screen(..) => f.write_str("TRUE"),
             Node::IsTrue(inner) => write!(f, "({inner}) IS TRUE"),
             Node::Not(inner) => write!(f, "NOT {}", Grouped(inner)),
             Node::And(parts) => separated(f, parts.iter().map(Grouped), " AND "),

@@ -4,11 +4,14 @@ mod builder;
 mod display;
 mod literal;
 mod parse;
+mod screen;
 
 use std::sync::Arc;
 
 pub use builder::{col, matches};
 pub use literal::Literal;
+pub use parse::escaped_by_backslash;
+pub(crate) use screen::Screen;
 
 /// The longest filter text: 1 MiB.
 pub const MAX_FILTER_BYTES: usize = 1 << 20;
@@ -33,6 +36,7 @@ pub(crate) enum Node {
         ignore_case: bool,
     },
     Match(String),
+    Screen(Vec<Column>, Screen),
     IsTrue(Filter),
     Not(Filter),
     And(Vec<Filter>),
@@ -127,6 +131,7 @@ impl Filter {
         let mut columns = Vec::new();
         self.visit(&mut |node| match node {
             Node::In(column, _) | Node::IsNull(column) | Node::Like { column, .. } => columns.push(column),
+            Node::Screen(tested, _) => columns.extend(tested),
             Node::Compare(left, _, right) => columns.extend([left, right].into_iter().filter_map(|side| match side {
                 Operand::Column(column) => Some(column),
                 Operand::Literal(_) => None,

@@ -333,7 +333,8 @@ fn is_null(value: Operand) -> Filter {
     }
 }
 
-fn escaped_by_backslash(pattern: &str, escape: char) -> String {
+/// A `LIKE` pattern that was written with `ESCAPE escape`, as it is written without.
+pub fn escaped_by_backslash(pattern: &str, escape: char) -> String {
     let (mut rewritten, mut chars) = (String::new(), pattern.chars());
     while let Some(c) = chars.next() {
         match c {

@@ -71,6 +71,10 @@ impl Binder<'_> {
                 });
                 Ok(complement_if(negated, Condition::Match(slot)))
             }
+            Node::Screen(columns, screen) => {
+                let targets = columns.iter().map(|column| self.target(column)).collect::<Result<_>>()?;
+                Ok(complement_if(negated, Condition::Screen(targets, screen.clone())))
+            }
             Node::Not(_) | Node::IsTrue(_) | Node::And(_) | Node::Or(_) => Err(Error::internal("not a leaf")),
         }
     }

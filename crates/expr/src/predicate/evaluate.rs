@@ -62,6 +62,11 @@ impl Rows<'_> {
                 let set = self.sets.get(*slot).filter(|set| set.len() == self.rows);
                 set.cloned().ok_or_else(|| Error::internal("the rows of a match() were not supplied"))
             }
+            Condition::Screen(targets, screen) => {
+                let columns = targets.iter().map(|target| self.values(target)).collect::<Result<Vec<_>>>()?;
+                let passed = screen.0(&columns).filter(|passed| passed.len() == self.rows);
+                Ok(passed.unwrap_or_else(|| constant(true, self.rows)))
+            }
             Condition::Complement(inner) => Ok(!&self.evaluate(inner)?),
             Condition::All(parts) | Condition::Any(parts) => {
                 let needs_all = matches!(condition, Condition::All(_));

@@ -17,6 +17,7 @@ use tatami_runtime::Cancel;
 use test::Test;
 pub use verdict::{Evidence, Verdict};
 
+use crate::filter::Screen;
 use crate::{ColumnPath, Comparison};
 
 /// A [`Filter`](crate::Filter) that knows its columns and their types.
@@ -34,6 +35,7 @@ enum Condition {
     Columns(Target, Comparison, Target),
     /// The slot of a `match()`.
     Match(usize),
+    Screen(Vec<Target>, Screen),
     /// Wherever the inner condition does not hold, nulls included.
     Complement(Arc<Condition>),
     All(Vec<Arc<Condition>>),
@@ -66,6 +68,7 @@ impl Predicate {
         self.root.visit(&mut |condition| match condition {
             Condition::Column(target, _) => paths.push(&target.path),
             Condition::Columns(left, _, right) => paths.extend([&left.path, &right.path]),
+            Condition::Screen(targets, _) => paths.extend(targets.iter().map(|target| &target.path)),
             _ => {}
         });
         paths.sort_unstable();

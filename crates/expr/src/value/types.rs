@@ -23,6 +23,7 @@ pub(crate) enum Kind {
 }
 
 /// What a type's keys mean. Types of one domain share their keys.
+// Files and manifests store a variant by its place here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Domain {
     Bytes,
