@@ -82,6 +82,24 @@ impl Projection {
         Self::of(&self.table, places.iter().map(|&place| self.columns[place]).collect())
     }
 
+    /// The same columns, of which the named ones become dictionary arrays.
+    pub(crate) fn coding(self, names: &[String]) -> Self {
+        let coded = |field: &FieldRef| match names.contains(field.name()) {
+            true => Field::clone(field).with_data_type(coded_type(field.data_type())).into(),
+            false => field.clone(),
+        };
+        let fields: Vec<FieldRef> = self.schema.fields().iter().map(coded).collect();
+        Self { schema: Schema::new_with_metadata(fields, self.schema.metadata().clone()).into(), ..self }
+    }
+
+    /// The places in the table's schema of the columns that [`Projection::coding`] named.
+    pub(crate) fn coded(&self) -> impl Iterator<Item = usize> {
+        self.columns.iter().zip(self.schema.fields()).filter_map(|(column, field)| match *column {
+            Column::Stored(place) if field.data_type() != self.table.field(place).data_type() => Some(place),
+            _ => None,
+        })
+    }
+
     /// The schema of the result.
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
@@ -115,6 +133,11 @@ impl Projection {
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         Ok(RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?)
     }
+}
+
+/// The type in which [`Scan::coded`](crate::Scan::coded) gives a column.
+pub fn coded_type(values: &DataType) -> DataType {
+    DataType::Dictionary(DataType::UInt32.into(), values.clone().into())
 }
 
 /// Evaluates `predicate` on a batch that holds just its columns, in the order that it lists them.

@@ -8,10 +8,10 @@ mod task;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use tatami_expr::Filter;
-use tatami_file::GroupPruning;
+use tatami_file::{GroupPruning, ScanRequest, ScanTask};
 use tatami_runtime::{Error, Result};
 
 pub use batches::{Batches, Meter};
@@ -20,7 +20,7 @@ pub use task::Task;
 
 use crate::live::RowSet;
 use crate::projection::Column;
-use crate::{Dataset, Projection};
+use crate::{Dataset, Fragment, Projection};
 use filter::TableFilter;
 use task::Plan;
 
@@ -43,6 +43,19 @@ impl Dataset {
         let projection = Ok(Projection::all(self.schema()));
         Scan { dataset: self.clone(), projection, filter: None, rows: None, limit: None, sample: None }
     }
+
+    /// Whether the column's first rows are stored as codes into a dictionary.
+    pub fn is_coded(&self, name: &str) -> Result<bool> {
+        let Some(reader) = self.fragments().first().map(Fragment::reader).transpose()? else { return Ok(false) };
+        let Some((column, _)) = reader.schema().fields().find(name).filter(|&(column, _)| !reader.is_blob(column))
+        else {
+            return Ok(false);
+        };
+        let rows = Some(0..reader.rows().min(1));
+        let request = ScanRequest { columns: vec![column], coded: vec![column], rows, ..ScanRequest::default() };
+        let first = reader.plan(&request)?.tasks.first().map(ScanTask::run).transpose()?;
+        Ok(first.iter().flat_map(|first| &first.batches).any(|batch| batch.column(0).as_any_dictionary_opt().is_some()))
+    }
 }
 
 impl Scan {
@@ -55,6 +68,12 @@ impl Scan {
     /// Like [`Scan::columns`], by their places in [`Projection::everything`]: the schema's, then `_row` and `_file`.
     pub fn columns_at(mut self, places: &[usize]) -> Self {
         self.projection = Ok(Projection::everything(self.dataset.schema()).subset(places));
+        self
+    }
+
+    /// Gives these text columns, of those chosen so far, as dictionary arrays. That saves work if [`Dataset::is_coded`].
+    pub fn coded(mut self, names: &[String]) -> Self {
+        self.projection = self.projection.map(|projection| projection.coding(names));
         self
     }
 

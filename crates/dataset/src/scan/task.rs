@@ -13,7 +13,7 @@ use tatami_runtime::Result;
 
 use super::filter::{Split, TableFilter};
 use crate::live::RowSet;
-use crate::projection::{Column, FileColumns};
+use crate::projection::{Column, FileColumns, place_in_file};
 use crate::{Dataset, Projection, evaluate};
 
 /// How many row numbers are made at once to test a filter on `_row`.
@@ -168,6 +168,11 @@ impl Plan {
         let rows = self.rows_in(fragment);
         let planned = reader.plan(&ScanRequest {
             columns: columns.in_file.clone(),
+            coded: self
+                .projection
+                .coded()
+                .filter_map(|place| place_in_file(self.dataset.schema(), reader.schema(), place))
+                .collect(),
             predicate: split.pushed.clone(),
             sets: sets(&split.pushed)?,
             selection,

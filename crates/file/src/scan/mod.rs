@@ -26,6 +26,8 @@ const CHUNKS_AT_ONCE: usize = 512;
 pub struct ScanRequest {
     /// The columns to return, in this order.
     pub columns: Vec<usize>,
+    /// Those of them that may come as dictionary arrays, where they are stored as such.
+    pub coded: Vec<usize>,
     /// Bound to the file's schema, or to one whose columns are in the same places and no narrower.
     pub predicate: Option<Predicate>,
     /// For each `match()` of the predicate, the rows of the file that it finds.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, new_empty_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{filter, take};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use tatami_expr::{ColumnPath, Predicate, Verdict};
 use tatami_runtime::{Resources, Result};
 
@@ -47,6 +47,16 @@ impl Scan {
     pub fn place_of(&self, path: &ColumnPath) -> Option<(usize, usize)> {
         let place = self.filtered.binary_search(&path.column).ok()?;
         Some((place, self.paths[place].binary_search(path).ok()?))
+    }
+
+    /// The schema of a result with these arrays, some of which may be coded.
+    fn schema_of(&self, arrays: &[ArrayRef]) -> SchemaRef {
+        if self.request.coded.is_empty() {
+            return self.schema.clone();
+        }
+        let typed =
+            |(field, array): (&FieldRef, &ArrayRef)| Field::clone(field).with_data_type(array.data_type().clone());
+        Schema::new(self.schema.fields().iter().zip(arrays).map(typed).collect::<Vec<_>>()).into()
     }
 
     pub fn filters_key(&self) -> bool {
@@ -140,12 +150,14 @@ impl ScanTask {
             self.read_missing(&scan.request.columns, &rows, false, &mut held)?;
             let arrays = scan.request.columns.iter().zip(scan.schema.fields()).map(|(&column, field)| {
                 let array = find(&held, column);
-                match array.as_any_dictionary_opt().filter(|_| array.data_type() != field.data_type()) {
+                let needs_values = array.data_type() != field.data_type() && !scan.request.coded.contains(&column);
+                match array.as_any_dictionary_opt().filter(|_| needs_values) {
                     Some(coded) => take(coded.values(), coded.keys(), None),
                     None => Ok(array),
                 }
             });
-            batches.push(batch_of(scan.schema.clone(), arrays.collect::<Result<_, _>>()?, rows.len())?);
+            let arrays = arrays.collect::<Result<Vec<_>, _>>()?;
+            batches.push(batch_of(scan.schema_of(&arrays), arrays, rows.len())?);
         }
         let passed = match &rows {
             Rows::Listed(rows) if rows.len() < self.rows.len() => {
@@ -191,7 +203,12 @@ impl ScanTask {
         missing.sort_unstable();
         missing.dedup();
         missing.retain(|column| held.binary_search_by_key(column, |(column, _)| *column).is_err());
-        let read = |&column: &usize| ChunkRead { group: self.group, column, rows, coded };
+        let read = |&column: &usize| ChunkRead {
+            group: self.group,
+            column,
+            rows,
+            coded: coded || self.scan.request.coded.contains(&column),
+        };
         let arrays = self.scan.reader.read_chunks(
             &missing.iter().map(read).collect::<Vec<_>>(),
             Some(&self.claims),

@@ -60,7 +60,8 @@ fn check_filter(rng: &mut Rng, reader: &Reader, batch: &RecordBatch, column: usi
     let columns = vec![batch.num_columns() - 1, column, rng.usize(..batch.num_columns())];
     let expected = filter_record_batch(&batch.project(&columns).unwrap(), &passed.clone().into()).unwrap();
     let (found, numbers) =
-        scan(reader, &ScanRequest { columns, predicate: Some(predicate), sets, selection, rows }).unwrap();
+        scan(reader, &ScanRequest { columns, predicate: Some(predicate), sets, selection, rows, coded: Vec::new() })
+            .unwrap();
     assert_eq!(numbers, passed.set_indices().map(|row| row as u64).collect::<Vec<_>>(), "{filter}");
     assert_eq!(found, expected, "{filter}");
 }
