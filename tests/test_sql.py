@@ -1,10 +1,13 @@
-"""Seeded random filters and aggregates: `tatami sql` and `--where` against DuckDB."""
+"""`tatami sql` and `--where` against DuckDB, mostly on seeded random queries, and the shell."""
 
 import datetime as dt
 import json
 import math
 import os
+import pty
 import random
+import re
+import select
 import subprocess
 from decimal import Decimal
 from pathlib import Path
@@ -185,3 +188,120 @@ def test_threads_change_no_result_and_no_order(folder: Path) -> None:
     ]
     one, many = (answers(folder, "t.tatami", queries, "--threads", threads) for threads in ["1", "5"])
     assert one == many
+
+
+def test_what_datafusion_gets_wrong_by_itself_agrees_with_duckdb(
+    folder: Path, oracle: duckdb.DuckDBPyConnection
+) -> None:
+    few = "WITH s AS (SELECT * FROM t WHERE id % 53 = 0), z AS (SELECT id % 7 AS k, id AS n FROM t WHERE id < 5),"
+    few += " a AS (SELECT id AS k FROM t WHERE id BETWEEN 3 AND 8), b AS (SELECT id * 2 AS k FROM t WHERE id < 6) "
+    moving = "OVER (ORDER BY id ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING)"
+    queries = [
+        # The key of an outer join.
+        *(f"SELECT * FROM z {side} JOIN a USING (k) ORDER BY 1" for side in ["LEFT", "RIGHT", "FULL", "INNER"]),
+        "SELECT * FROM z NATURAL FULL JOIN a ORDER BY 1",
+        "SELECT k, z.k AS l, a.k AS r FROM z FULL JOIN a USING (k) WHERE k > 1 ORDER BY k",
+        "SELECT * FROM z FULL JOIN a USING (k) FULL JOIN b USING (k) WHERE k <> 1 ORDER BY k",
+        "SELECT k, count(*) FROM z JOIN a USING (k) LEFT JOIN b USING (k) GROUP BY k ORDER BY k",
+        # Copies of a row.
+        *(f"(SELECT tiny, x FROM t {op} ALL SELECT tiny, y FROM s) ORDER BY 1, 2" for op in ["EXCEPT", "INTERSECT"]),
+        # NaNs of either sign.
+        "SELECT x, count(*) AS n FROM t GROUP BY ROLLUP (x) ORDER BY 1, 2",
+        "SELECT count(*) FROM s JOIN t USING (x)",
+        "SELECT count(*) FROM t WHERE x IN (SELECT -x FROM s WHERE x > 7)",
+        "SELECT count(*) FROM t WHERE x > ALL (SELECT x FROM s WHERE x < 1)",
+        "SELECT DISTINCT ON (x) id FROM t ORDER BY x, id",
+        "SELECT count(DISTINCT [x]), count(DISTINCT {'f': y}), min(greatest(x, 1)), max(least(x, 1)) FROM t",
+        "SELECT array_agg(id ORDER BY x, id) FROM s",
+        "SELECT min(x) OVER (PARTITION BY flag), count(*) OVER () FROM s ORDER BY id",
+        # Sliding windows.
+        f"SELECT sum(x) {moving}, avg(y) {moving} FROM s ORDER BY id",
+        (
+            f"SELECT sum(v) {moving} < 1e5, stddev(v) {moving} < 1e5, var_pop(id) {moving}, covar_samp(id, tiny) {moving}"
+            " FROM (SELECT *, CASE id WHEN 0 THEN 1e20 ELSE id END::DOUBLE AS v FROM s) ORDER BY id"
+        ),
+        # Values of two types.
+        "SELECT count(*) FROM t WHERE price > x OR price = y",
+        "SELECT count(*) FROM t WHERE seen - TIMESTAMPTZ '2026-02-27 12:00:00+00' >= INTERVAL '2 days'",
+        "SELECT max(seen) + (now() - max(seen)) = now() FROM t",
+        "SELECT INTERVAL '1 day' = INTERVAL '24 hours', INTERVAL '1 month' < INTERVAL '40 days', 1.005::DECIMAL(4, 2)",
+        # Clauses.
+        "SELECT id FROM (SELECT id FROM t ORDER BY id DESC) LIMIT 3",
+        "SELECT array_agg(k) FROM (SELECT k FROM a ORDER BY k DESC)",
+        "SELECT DISTINCT id % 3 * 2 FROM t ORDER BY id % 3 * 2 DESC",
+        "SELECT 1, 1, k, k::TEXT, * FROM a ORDER BY 3 OFFSET 1 ROW FETCH FIRST 2 ROWS ONLY",
+        "SELECT count(*) FROM t WHERE word LIKE 'b!%' ESCAPE '!'",
+    ]
+    queries = [few + query for query in queries]
+    check(oracle, queries, answers(folder, "t.tatami", queries))
+
+
+def test_rows_picked_before_they_are_read_are_those_of_a_stable_sort(table: pa.Table, tmp_path: Path) -> None:
+    """The table is long enough for its ends to bound the keys, and for text to be grouped by its codes."""
+    rows = pa.concat_tables([table] * 25).set_column(0, "id", pa.array(range(25 * ROWS)))
+    pq.write_table(rows, tmp_path / "t.parquet")
+    tatami(tmp_path, "convert", "t.parquet", "t.tatami", "--row-group-rows", "20000", "--compression", "fast")
+    oracle = duckdb.connect()
+    oracle.from_arrow(rows).create("t")
+    rng, ours, theirs = random.Random(5), [], []
+    for key in [*COLUMNS, "id", "meta.n", "-x", "id % 11"]:
+        where = rng.choice(["", "WHERE tiny > 0", "WHERE length(word) = 3", "WHERE id % 9 > 0 AND 5 % (id % 9) = 1"])
+        order = f"{key} {rng.choice(['ASC', 'DESC'])} NULLS {rng.choice(['FIRST', 'LAST'])}"
+        query = f"SELECT id, word, x FROM t {where} ORDER BY {order}{{}} LIMIT 7 OFFSET {rng.choice([0, 300])}"
+        ours.append(query.format(""))
+        theirs.append(query.format(", id"))
+    same = [
+        "SELECT id, word FROM t LIMIT 3 OFFSET 70000",
+        "SELECT id FROM t LIMIT 3 OFFSET 80000",
+        "SELECT id, word FROM t WHERE id % 9973 = 5",
+        "SELECT word, flag, count(*), max(id) FROM t WHERE word > 'a' OR id % 5 = 0 GROUP BY 1, 2 ORDER BY 1, 2",
+        "SELECT word, label, count(*), sum(id) FROM t WHERE word <> 'ab' GROUP BY 1, 2 ORDER BY 1, 2",
+        "SELECT DISTINCT word FROM t ORDER BY 1",
+        "SELECT max(n), count(DISTINCT n) FROM (SELECT count(*) OVER (PARTITION BY word, id % 3) AS n FROM t)",
+    ]
+    check(oracle, theirs + same, answers(tmp_path, "t.tatami", ours + same))
+
+
+def test_narrow_dictionaries_may_hold_more_labels_than_their_keys_can_number(tmp_path: Path) -> None:
+    labels = [[f"{part}{n:02}" for n in range(100)] for part in "abc"]
+    batches = [pa.record_batch({"label": pa.array(part, COLUMNS["label"][0])}) for part in labels]
+    with pa.ipc.new_stream(tmp_path / "t.arrows", batches[0].schema) as writer:
+        for batch in batches:
+            writer.write(batch)
+    tatami(tmp_path, "convert", "t.arrows", "t.tatami")
+    expected = [[label] for part in labels for label in part]
+    queries = ["SELECT label FROM t GROUP BY label", "SELECT label FROM t ORDER BY label", "SELECT * FROM t"]
+    for source in ["t.arrows", "t.tatami"]:
+        assert answers(tmp_path, source, queries) == [expected] * 3
+
+
+def test_the_shell_edits_lines_stops_a_statement_and_keeps_history(tmp_path: Path) -> None:
+    ours, theirs = pty.openpty()
+    shell = subprocess.Popen(
+        ["setsid", "--ctty", "--wait", TATAMI, "sql", "--format", "jsonl"],
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+        env={**os.environ, "XDG_STATE_HOME": str(tmp_path), "TERM": "xterm"},
+    )
+
+    def type_and_see(keys: bytes, *texts: bytes) -> None:
+        os.write(ours, keys)
+        seen = b""
+        while not re.search(b".*".join(map(re.escape, texts)), seen, re.DOTALL):
+            assert select.select([ours], [], [], 60)[0], seen
+            seen += os.read(ours, 1 << 16)
+
+    try:
+        type_and_see(b"", b"tatami> ")
+        type_and_see(b"SELECT 6 * 7\r AS n;\r", b'{"n":42}', b"tatami> ")
+        type_and_see(b" SELECT secret;\r", b"no column", b"tatami> ")
+        type_and_see(b"SELECT 1 AS n; SELECT sum(value % 7) FROM range(1000000000000);\r", b'{"n":1}')
+        type_and_see(b"\x03", b"interrupted", b"tatami> ")
+        type_and_see(b"\x1b[A\x1b[A\r", b'{"n":42}', b"tatami> ")
+        os.write(ours, b"\x04")
+        assert shell.wait(60) == 0
+    finally:
+        shell.kill()
+    history = (tmp_path / "tatami/sql_history").read_text()
+    assert "6 * 7" in history and "secret" not in history

@@ -162,6 +162,19 @@ fn literals_and_names_mean_what_they_do_in_a_filter() {
 }
 
 #[test]
+fn columns_of_two_types_compare_as_they_do_in_a_filter() {
+    let sandbox = Sandbox::new();
+    let values = "SELECT 9007199254740993 AS n, 9007199254740992::DOUBLE AS x, DATE '2026-03-02' AS day, \
+                  TIMESTAMP '2026-03-02 00:30:00' AT TIME ZONE 'Europe/Oslo' AS seen";
+    sandbox.ok(&line(&format!("COPY ({values}) TO 't.tatami'")));
+    for (condition, rows) in [("n > x", 1), ("n = x", 0), ("x <> n", 1), ("seen >= day", 0), ("day > seen", 1)] {
+        check(&sandbox, &format!("SELECT count(*) FROM 't.tatami' WHERE {condition}"), json!([[rows]]));
+        assert_eq!(sandbox.rows(&format!("cat t.tatami --where '{condition}'")).len(), rows, "{condition}");
+    }
+    check(&sandbox, "SELECT seen >= DATE '2026-03-01' + INTERVAL '1 day' FROM 't.tatami'", json!([[true]]));
+}
+
+#[test]
 fn copy_writes_whole_files_and_replaces_only_when_told() {
     let sandbox = Sandbox::with_pages();
     let copy = "COPY (SELECT * FROM 'pages.tatami' WHERE length(body) > 38) TO 'long.tatami'";
@@ -204,6 +217,14 @@ fn sorts_joins_and_tables_larger_than_memory_spill() {
                   SELECT n FROM (SELECT n, row_number() OVER (ORDER BY s) AS place FROM t) WHERE place = 1";
     let rows = sandbox.rows(&format!("{} --memory 32MB --temp-dir .", line(script)));
     assert_eq!(rows, [json!({"pairs": 20_011, "apart": 0}), json!({"n": 0})]);
+    let window = |over| {
+        let rows = "SELECT value AS n, repeat('x', 800) || value AS s FROM range(50000)";
+        let query =
+            format!("SELECT max(c) AS c, count(s) AS s FROM (SELECT s, count(*) OVER ({over}) AS c FROM ({rows}))");
+        format!("{} --memory 64MB --temp-dir .", line(&query))
+    };
+    assert_eq!(sandbox.rows(&window("PARTITION BY n / 100")), [json!({"c": 100, "s": 50_000})]);
+    sandbox.fails(&window(""), 1, &["one partition of a window", "--memory"]);
     assert_eq!(sandbox.names(""), [""; 0]);
 }
 
@@ -240,6 +261,7 @@ fn mistakes_are_explained() {
         ("SELECT * FROM 'pages.tatami' WHERE id = 'x'", 2, "not a value of type Int64"),
         ("SELECT * FROM search('pages.tatami')", 2, "search('SOURCE', 'query')"),
         ("DELETE FROM 'pages.tatami'", 2, "can only be read"),
+        ("SELECT * FROM 'pages.tatami' TABLESAMPLE (1 PERCENT)", 2, "random()"),
         ("SELECT 'open", 2, "Unterminated"),
         ("CREATE EXTERNAL TABLE t STORED AS CSV LOCATION 'pages.jsonl'", 2, "CREATE VIEW"),
         ("EXPLAIN ANALYZE COPY (SELECT 1) TO 'a.csv'", 2, "COPY cannot be explained"),
@@ -255,7 +277,14 @@ fn integers_that_overflow_are_an_error() {
     let sandbox = Sandbox::new();
     let rows = [(1, i64::MAX), (1, 1), (2, -5), (2, 2)].map(|(g, n)| json!({"g": g, "n": n}));
     sandbox.write_rows("t.jsonl", &rows);
-    for query in ["n + 1", "-2 - n", "n * 2", "arrow_cast(g, 'Int8') * arrow_cast(64, 'Int8')"] {
+    for query in [
+        "n + 1",
+        "-(-1 - n)",
+        "sum(n::DECIMAL(38, 0) * 10000000000000000000 + 9000000000000000000000000000000000000)",
+        "-2 - n",
+        "n * 2",
+        "arrow_cast(g, 'Int8') * arrow_cast(64, 'Int8')",
+    ] {
         sandbox.fails(&line(&format!("SELECT {query} FROM 't.jsonl'")), 1, &["verflow"]);
     }
     for query in ["sum(n) FROM 't.jsonl' GROUP BY g", "sum(n) OVER (PARTITION BY g) FROM 't.jsonl'"] {

@@ -5,35 +5,45 @@
 
 use std::cmp::Ordering;
 
-use arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TransformedResult};
+use arrow::array::timezone::Tz;
+use arrow::compute::kernels::cast_utils::string_to_datetime;
+use arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::expr::InList;
-use datafusion::logical_expr::{Between, BinaryExpr, Expr, ExprSchemable, LogicalPlan, Operator, binary_expr, lit};
-use tatami_expr::{Literal, is_ordered};
+use datafusion::logical_expr::{
+    Between, BinaryExpr, Expr, ExprSchemable, Like, LogicalPlan, Operator, binary_expr, lit,
+};
+use tatami_expr::{Literal, escaped_by_backslash, is_ordered};
 
-use super::{comparison_of, rewrite_node};
+use super::{is_comparison, mixed, rewrite_node};
 use crate::error::{EngineResult, ForEngine};
 
-pub(crate) fn type_literals(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
+pub(super) fn type_literals(node: LogicalPlan) -> EngineResult<Transformed<LogicalPlan>> {
     let rewrite =
         |expr: Expr, schema: &DFSchema| Ok(typed(&expr, schema)?.map_or(Transformed::no(expr), Transformed::yes));
-    plan.transform_up_with_subqueries(|node| rewrite_node(node, rewrite)).data()
+    rewrite_node(node, rewrite)
 }
 
 fn typed(expr: &Expr, schema: &DFSchema) -> EngineResult<Option<Expr>> {
     match expr {
         Expr::BinaryExpr(BinaryExpr { left, op, right }) => match (is_comparison(*op), op.swap()) {
+            _ if *op == Operator::Minus
+                && let Some(between) = mixed::subtract(left, right, schema) =>
+            {
+                Ok(Some(between))
+            }
             (false, _) => Ok(exact_arithmetic(left, *op, right)),
             (true, Some(swapped)) if written(left).is_some() => compare(right, swapped, left, schema),
-            (true, _) => compare(left, *op, right, schema),
+            (true, _) if written(right).is_some() => compare(left, *op, right, schema),
+            (true, _) => Ok(mixed::compare(left, *op, right, schema)),
         },
         Expr::Between(Between { expr, negated, low, high }) => {
             let side = |op, edge: &Expr| {
-                compare(expr, op, edge, schema)
-                    .map(|typed| typed.unwrap_or_else(|| binary_expr(*expr.clone(), op, edge.clone())))
+                let side = binary_expr(*expr.clone(), op, edge.clone());
+                typed(&side, schema).map(|typed| typed.unwrap_or(side))
             };
-            if expr.is_volatile() || (written(low).is_none() && written(high).is_none()) {
+            if expr.is_volatile() {
                 return Ok(None);
             }
             let within = side(Operator::GtEq, low)?.and(side(Operator::LtEq, high)?);
@@ -53,12 +63,14 @@ fn typed(expr: &Expr, schema: &DFSchema) -> EngineResult<Option<Expr>> {
                 None => expr.clone().in_list(kept, *negated),
             }))
         }
+        Expr::Like(like @ Like { escape_char: Some(escape), pattern, .. })
+            if let Some(Literal::Text(pattern)) = written(pattern) =>
+        {
+            let pattern = lit(escaped_by_backslash(&pattern, *escape)).into();
+            Ok(Some(Expr::Like(Like { pattern, escape_char: None, ..like.clone() })))
+        }
         _ => Ok(None),
     }
-}
-
-fn is_comparison(op: Operator) -> bool {
-    comparison_of(op).is_some() || matches!(op, Operator::IsDistinctFrom | Operator::IsNotDistinctFrom)
 }
 
 fn compare(operand: &Expr, op: Operator, literal: &Expr, schema: &DFSchema) -> EngineResult<Option<Expr>> {
@@ -109,8 +121,9 @@ fn written(expr: &Expr) -> Option<Literal> {
         Expr::Cast(cast) if let Expr::Literal(ScalarValue::Utf8(Some(text)), _) = &*cast.expr => {
             match cast.field.data_type() {
                 DataType::Date32 if text.len() == "2026-03-01".len() => Some(text.into()),
-                DataType::Timestamp(arrow::datatypes::TimeUnit::Nanosecond, None) | DataType::Time64(_) => {
-                    Some(text.into())
+                DataType::Timestamp(TimeUnit::Nanosecond, None) | DataType::Time64(_) => Some(text.into()),
+                DataType::Timestamp(TimeUnit::Nanosecond, Some(zone)) => {
+                    string_to_datetime(&zone.parse::<Tz>().ok()?, text).ok().map(Literal::from)
                 }
                 DataType::Decimal128(_, scale) | DataType::Decimal256(_, scale) => decimal_places(text)
                     .filter(|&places| places <= i32::from(*scale))

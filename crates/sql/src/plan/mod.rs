@@ -1,24 +1,35 @@
 //! Rewrites of the logical plan.
 
+mod bags;
+mod codes;
 mod floats;
+mod labels;
 mod literals;
+mod mixed;
 mod order;
 mod overflow;
 mod pushdown;
+mod sliding;
 
+use std::sync::Arc;
+
+pub(crate) use codes::group_by_codes;
 use datafusion::common::DFSchema;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Expr, LogicalPlan, Operator};
-pub(crate) use floats::OrderFloats;
-pub(crate) use literals::type_literals;
+use datafusion::logical_expr::{Expr, LogicalPlan, Operator, Projection, TableScan, cast};
+pub(crate) use floats::{ORDERED, OrderFloats};
+pub(crate) use labels::{only_streams, widen_keys};
 pub(crate) use order::{Shape, fix_order};
 pub(crate) use overflow::CheckOverflow;
 pub(crate) use pushdown::to_filter;
 use tatami_expr::Comparison;
 
+use crate::Table;
 use crate::error::EngineResult;
+use crate::syntax::settle_using;
 
 const OPERATORS: [(Operator, Comparison); 6] = [
     (Operator::Eq, Comparison::Eq),
@@ -31,6 +42,39 @@ const OPERATORS: [(Operator, Comparison); 6] = [
 
 pub(crate) fn comparison_of(operator: Operator) -> Option<Comparison> {
     OPERATORS.iter().find(|(known, _)| *known == operator).map(|&(_, comparison)| comparison)
+}
+
+fn is_comparison(op: Operator) -> bool {
+    comparison_of(op).is_some() || matches!(op, Operator::IsDistinctFrom | Operator::IsNotDistinctFrom)
+}
+
+/// Mends what DataFusion made of a statement, before types are coerced.
+pub(crate) fn mend(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
+    plan.transform_up_with_subqueries(|node| {
+        Ok(Transformed::yes(literals::type_literals(bags::count_copies(settle_using(node))?)?.data))
+    })
+    .data()
+}
+
+/// The same scan, of a table whose columns have other types.
+fn scan_of(table: Table, scan: TableScan) -> EngineResult<LogicalPlan> {
+    let source = provider_as_source(Arc::new(table));
+    let schema =
+        scan.projection.as_ref().map_or(Ok(source.schema()), |places| source.schema().project(places).map(Arc::new))?;
+    let projected_schema = DFSchema::try_from_qualified_schema(scan.table_name.clone(), &schema)?.into();
+    Ok(LogicalPlan::TableScan(TableScan { source, projected_schema, ..scan }))
+}
+
+/// Casts each result back to the type that it had before a rewrite.
+fn in_former_types(plan: LogicalPlan, former: &DFSchema) -> EngineResult<LogicalPlan> {
+    let columns = former.iter().zip(plan.schema().fields()).map(|((table, field), now)| {
+        let column = Expr::from((table, field));
+        match field.data_type() == now.data_type() {
+            true => column,
+            false => cast(column, field.data_type().clone()).alias_qualified(table.cloned(), field.name()),
+        }
+    });
+    Ok(LogicalPlan::Projection(Projection::try_new(columns.collect(), plan.into())?))
 }
 
 /// Rewrites each expression of one node from its leaves up. Results keep their names.

@@ -8,10 +8,13 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::{Distinct, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::logical_expr::{Distinct, Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Sort};
 
 use crate::error::EngineResult;
+
+/// A limit that no result reaches.
+const ALL_ROWS: usize = usize::MAX >> 8;
 
 /// What running a plan needs to know of it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,7 +54,21 @@ pub(crate) fn fix_order(mut plan: LogicalPlan) -> EngineResult<(LogicalPlan, Sha
         let resorted = LogicalPlanBuilder::from(body.clone()).sort_with_limit(keys, fetch)?.build()?;
         return Ok((with_part(&plan, sorted, resorted)?, shape));
     }
-    Ok((plan, shape))
+    Ok((plan.transform_down_with_subqueries(keep_sorts).data()?, shape))
+}
+
+/// A subquery's `ORDER BY` sets the order in which lists are gathered and rows numbered. DataFusion drops such a sort
+/// unless it has a limit.
+fn keep_sorts(node: LogicalPlan) -> EngineResult<Transformed<LogicalPlan>> {
+    if !matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Window(_) | LogicalPlan::Distinct(_)) {
+        return Ok(Transformed::no(node));
+    }
+    node.transform_down(|below| match below {
+        LogicalPlan::Sort(sort) if sort.fetch.is_none() => {
+            Ok(Transformed::yes(LogicalPlan::Sort(Sort { fetch: Some(ALL_ROWS), ..sort })))
+        }
+        _ => Ok(Transformed::no(below)),
+    })
 }
 
 /// The `ORDER BY` of the whole query, or else what is under its `LIMIT`.

@@ -1,22 +1,30 @@
-//! Makes integer arithmetic that overflows an error. DataFusion would wrap around, and give a wrong number.
+//! Makes arithmetic that overflows an error. DataFusion would wrap around, and give a wrong number.
 
+use std::hash::{Hash, Hasher};
+
+use arrow::array::AsArray;
 use arrow::compute::kernels::numeric;
-use arrow::datatypes::{DataType, Field, FieldRef};
-use datafusion::common::DFSchema;
+use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef};
 use datafusion::common::tree_node::{Transformed, TransformedResult};
+use datafusion::common::{DFSchema, ScalarValue, exec_err};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::{
-    BinaryExpr, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator, Projection, ReturnFieldArgs,
-    ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, cast,
+    BinaryExpr, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator, ReturnFieldArgs, ScalarFunctionArgs,
+    ScalarUDF, ScalarUDFImpl, Signature, Volatility, cast, lit,
 };
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::physical_expr_common::datum::apply;
+use parking_lot::Mutex;
 
-use super::rewrite_node;
+use super::sliding::never_subtract;
+use super::{in_former_types, rewrite_node};
 use crate::error::EngineResult;
 
 /// Holds any 64-bit integer, and is summed in 128 bits.
 const WIDE: DataType = DataType::Decimal128(20, 0);
+
+/// With no more digits than this, ten billion decimals can be summed.
+const SAFE_DIGITS: u8 = 28;
 
 /// `+`, `-` or `*` on two integers of one type.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -54,6 +62,53 @@ impl ScalarUDFImpl for Checked {
     }
 }
 
+/// Passes decimals on to a sum for as long as no sum of them can overflow. It holds the total of their sizes.
+#[derive(Debug)]
+struct Summable(Signature, Mutex<u128>);
+
+impl PartialEq for Summable {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Summable {}
+
+impl Hash for Summable {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
+
+impl ScalarUDFImpl for Summable {
+    fn name(&self) -> &str {
+        "summable"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, args: &[DataType]) -> EngineResult<DataType> {
+        Ok(args[0].clone())
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> EngineResult<ColumnarValue> {
+        let values = call.args[0].to_array(call.number_rows)?;
+        let (decimals, add) = (values.as_primitive::<Decimal128Type>(), |sum: u128, value: i128| {
+            sum.saturating_add(value.unsigned_abs())
+        });
+        let size = match values.null_count() {
+            0 => decimals.values().iter().copied().fold(0, add),
+            _ => decimals.iter().flatten().fold(0, add),
+        };
+        let mut total = self.1.lock();
+        *total = total.saturating_add(size);
+        if *total >= 10_u128.pow(38) {
+            return exec_err!("overflow: these decimals sum to more than 38 digits; cast them to DECIMAL(76, scale)");
+        }
+        Ok(values.into())
+    }
+}
+
 /// Runs after types are coerced.
 #[derive(Debug)]
 pub(crate) struct CheckOverflow;
@@ -66,8 +121,11 @@ impl AnalyzerRule for CheckOverflow {
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> EngineResult<LogicalPlan> {
         plan.transform_up_with_subqueries(|node| {
             let node = rewrite_node(node, check_operator)?.data;
-            let may_sum = matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Window(_));
-            Ok(Transformed::yes(if may_sum { check_sums(node)? } else { node }))
+            Ok(Transformed::yes(match node {
+                LogicalPlan::Aggregate(_) => check_sums(node)?,
+                LogicalPlan::Window(_) => check_sums(rewrite_node(node, never_subtract)?.data)?,
+                _ => node,
+            }))
         })
         .data()
     }
@@ -75,15 +133,17 @@ impl AnalyzerRule for CheckOverflow {
 
 fn check_operator(expr: Expr, schema: &DFSchema) -> EngineResult<Transformed<Expr>> {
     let is_integer = |operand: &Expr| operand.get_type(schema).is_ok_and(|data_type| data_type.is_integer());
+    let checked = |op| ScalarUDF::from(Checked(op, Signature::any(2, Volatility::Immutable)));
     Ok(match expr {
+        Expr::Negative(operand) if is_integer(&operand) => {
+            let zero = lit(ScalarValue::new_zero(&operand.get_type(schema)?)?);
+            Transformed::yes(checked(Operator::Minus).call(vec![zero, *operand]))
+        }
         Expr::BinaryExpr(BinaryExpr {
             left,
             op: op @ (Operator::Plus | Operator::Minus | Operator::Multiply),
             right,
-        }) if is_integer(&right) && is_integer(&left) => {
-            let function = ScalarUDF::from(Checked(op, Signature::any(2, Volatility::Immutable)));
-            Transformed::yes(function.call(vec![*left, *right]))
-        }
+        }) if is_integer(&right) && is_integer(&left) => Transformed::yes(checked(op).call(vec![*left, *right])),
         other => Transformed::no(other),
     })
 }
@@ -97,24 +157,21 @@ fn check_sums(node: LogicalPlan) -> EngineResult<LogicalPlan> {
             Expr::WindowFunction(call) if call.fun.name() == "sum" => call.params.args.first_mut(),
             _ => None,
         };
-        let Some(summed) = summed.filter(|summed| has_64_bits(summed, schema)) else {
-            return Ok(Transformed::no(expr));
-        };
-        *summed = cast(std::mem::take(summed), WIDE);
+        match summed {
+            Some(summed) if has_64_bits(summed, schema) => *summed = cast(std::mem::take(summed), WIDE),
+            Some(summed) if matches!(summed.get_type(schema)?, DataType::Decimal128(digits, _) if digits > SAFE_DIGITS) =>
+            {
+                let summable = Summable(Signature::any(1, Volatility::Immutable), Mutex::default());
+                *summed = ScalarUDF::from(summable).call(vec![std::mem::take(summed)]);
+            }
+            _ => return Ok(Transformed::no(expr)),
+        }
         Ok(Transformed::yes(expr))
     })?;
     if !widened.transformed {
         return Ok(widened.data);
     }
-    let wide = widened.data.recompute_schema()?;
-    let columns = narrow.iter().zip(wide.schema().fields()).map(|((table, field), now)| {
-        let column = Expr::from((table, field));
-        match field.data_type() == now.data_type() {
-            true => column,
-            false => cast(column, field.data_type().clone()).alias_qualified(table.cloned(), field.name()),
-        }
-    });
-    Ok(LogicalPlan::Projection(Projection::try_new(columns.collect(), wide.into())?))
+    in_former_types(widened.data.recompute_schema()?, &narrow)
 }
 
 /// A narrower integer is cast to 64 bits to be summed, which leaves room for billions of the largest.

@@ -45,6 +45,11 @@ fn condition(expr: &Expr) -> Option<Filter> {
     })
 }
 
+/// Whether it is a column, or a field of one.
+pub(super) fn is_column(expr: &Expr) -> bool {
+    column(expr).is_some()
+}
+
 fn operand(expr: &Expr) -> Option<Operand> {
     column(expr).map(Operand::Column).or_else(|| literal(expr).map(Operand::Literal))
 }

@@ -11,6 +11,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::config::ConfigOptions;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::utils::reassign_expr_columns;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::filter::batch_filter;
@@ -22,10 +23,14 @@ use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
 use parking_lot::Mutex;
+use tatami_dataset::{Dataset, ROW_COLUMN};
 use tatami_expr::Filter;
+use tatami_expr::schema::conform_array;
 use tatami_runtime::{Resources, Result};
 
-use super::{Figures, Piece, Request, Table, hints, matches};
+use super::screens::screen;
+use super::top::Top;
+use super::{Figures, Piece, Reading, Request, Rows, Table, hints, matches};
 use crate::error::{EngineResult, ForEngine, FromEngine};
 
 /// What a thread's pieces in flight may hold.
@@ -41,8 +46,9 @@ pub(super) struct ScanExec {
     request: Request,
     /// Conditions that no filter can say. They are applied here to be applied on several threads.
     conditions: Vec<Arc<dyn PhysicalExpr>>,
-    /// Conditions that joins fill in while the query runs.
+    /// Conditions that are checked further up, some of which joins fill in while the query runs.
     hints: Vec<Arc<dyn PhysicalExpr>>,
+    top: Option<Top>,
     statistics: Arc<Statistics>,
     properties: Arc<PlanProperties>,
     started: Arc<OnceLock<Result<Started>>>,
@@ -76,6 +82,7 @@ impl ScanExec {
             request,
             conditions: Vec::new(),
             hints: Vec::new(),
+            top: None,
             started: Arc::default(),
             metrics: ExecutionPlanMetricsSet::new(),
         })
@@ -85,24 +92,90 @@ impl ScanExec {
         self.properties.partitioning.partition_count() > 1
     }
 
-    fn start(&self) -> Result<Started> {
-        let (schema, conditions) = (self.schema(), self.conditions.clone());
-        let hinted = self.hints.iter().flat_map(|hint| hints::filters(hint, &schema));
-        let filter = self.request.filter.clone().into_iter().chain(hinted).reduce(Filter::and);
-        let reading =
-            matches::read(&*self.table.source, &Request { filter, ..self.request.clone() })?.then(move |batch| {
-                let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-                let batch = RecordBatch::try_new_with_options(schema.clone(), batch.into_parts().1, &options)?;
-                conditions.iter().try_fold(batch, |batch, condition| batch_filter(&batch, condition)).ours()
-            });
+    pub fn conditions(&self) -> &[Arc<dyn PhysicalExpr>] {
+        &self.conditions
+    }
+
+    /// How many rows the table has, if they can be picked by their `_row` and come in one stream.
+    pub fn table_rows(&self) -> Option<u64> {
+        let is_plain = !self.is_partitioned() && self.top.is_none() && matches!(self.request.rows, Rows::All);
+        let dataset = self.table.dataset().filter(|dataset| dataset.schema().index_of(ROW_COLUMN).is_err());
+        dataset.filter(|_| is_plain).map(Dataset::rows)
+    }
+
+    pub fn is_limited(&self) -> bool {
+        self.request.limit.is_some()
+    }
+
+    /// The same scan, of only those rows.
+    pub fn picking(&self, top: Top) -> Self {
+        Self { top: Some(top), ..self.clone() }
+    }
+
+    /// The same scan less its first rows, if it is known where they end.
+    pub fn skipping(&self, rows: usize) -> Option<Self> {
+        let is_whole = self.request.filter.is_none() && self.conditions.is_empty() && self.hints.is_empty();
+        let end = self.table_rows().filter(|_| is_whole && rows > 0)?;
+        let limit = self.request.limit.map(|limit| limit.saturating_sub(rows));
+        let request = Request { rows: Rows::Stretch(end.min(rows as u64)..end), limit, ..self.request.clone() };
+        Some(Self { request, ..self.clone() })
+    }
+
+    /// The same rows with other columns, which include those of its conditions.
+    pub fn narrowed(&self, schema: SchemaRef) -> EngineResult<Self> {
+        let conditions = self.conditions.iter().map(|condition| reassign_expr_columns(condition.clone(), &schema));
+        let columns = schema.fields().iter().map(|field| field.name().clone()).collect();
+        Ok(Self {
+            conditions: conditions.collect::<EngineResult<_>>()?,
+            hints: Vec::new(),
+            request: Request { columns, ..self.request.clone() },
+            properties: PlanProperties::clone(&self.properties)
+                .with_eq_properties(EquivalenceProperties::new(schema))
+                .into(),
+            ..self.clone()
+        })
+    }
+
+    /// Those of `rows` that pass its own filter and conditions, and `bound`.
+    pub fn read(&self, rows: Rows, bound: Option<Filter>) -> Result<Reading> {
+        let schema = self.schema();
+        let conditions = if matches!(rows, Rows::Listed(_)) { Vec::new() } else { self.conditions.clone() };
+        let (hinted, unsaid) = hints::divide(&self.hints, &schema);
+        let screened = conditions.iter().chain(&unsaid).filter(|_| self.table.dataset().is_some());
+        let screens = screened.filter_map(|condition| screen(condition, &schema));
+        let filter =
+            self.request.filter.clone().into_iter().chain(bound).chain(hinted).chain(screens).reduce(Filter::and);
+        Ok(matches::read(&*self.table.source, &Request { filter, rows, ..self.request.clone() })?.then(move |batch| {
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+            let columns = batch.columns().iter().zip(schema.fields());
+            let columns = columns.map(|(column, field)| conform_array(column, field.data_type()));
+            let batch = RecordBatch::try_new_with_options(schema.clone(), columns.collect::<Result<_>>()?, &options)?;
+            conditions.iter().try_fold(batch, |batch, condition| batch_filter(&batch, condition)).ours()
+        }))
+    }
+
+    /// What reading ahead of the operators may use.
+    pub fn resources_ahead(&self) -> Resources {
         let resources = &self.request.settings.resources;
-        let is_remote = self.table.source.dataset().is_some_and(|dataset| dataset.location().is_remote());
-        if self.table.source.is_ranked() || (self.is_partitioned() && !is_remote) {
+        let threads = if self.is_remote() { resources.threads.max(REMOTE_THREADS) } else { resources.threads };
+        Resources { threads, ..resources.clone() }.at_bytes_per_thread(BYTES_PER_THREAD)
+    }
+
+    fn is_remote(&self) -> bool {
+        self.table.dataset().is_some_and(|dataset| dataset.location().is_remote())
+    }
+
+    fn start(&self) -> Result<Started> {
+        if let Some(top) = &self.top {
+            let (rows, figures) = top.find(&Self { top: None, ..self.clone() })?;
+            return Ok(Started { queue: self.read(Rows::Listed(rows), None)?.pieces.into(), figures });
+        }
+        let reading = self.read(self.request.rows.clone(), None)?;
+        if self.table.is_ranked() || (self.is_partitioned() && !self.is_remote()) {
             return Ok(Started { queue: reading.pieces.into(), figures: reading.figures });
         }
-        let threads = if is_remote { resources.threads.max(REMOTE_THREADS) } else { resources.threads };
-        let ahead = Resources { threads, ..resources.clone() }.at_bytes_per_thread(BYTES_PER_THREAD);
-        let done = ahead.stream(reading.pieces, |piece| piece()).map(|batches| Ok(Box::new(|| batches) as Piece));
+        let done = self.resources_ahead().stream(reading.pieces, |piece| piece());
+        let done = done.map(|batches| Ok(Box::new(|| batches) as Piece));
         Ok(Started { queue: Mutex::new(Box::new(done)), figures: reading.figures })
     }
 
@@ -127,6 +200,7 @@ impl DisplayAs for ScanExec {
         write!(f, "{}: {}, columns=[{}]", self.name(), self.table.name, columns.join(", "))?;
         filter.iter().try_for_each(|filter| write!(f, ", filter={filter}"))?;
         self.conditions.iter().try_for_each(|condition| write!(f, ", then={condition}"))?;
+        self.top.iter().try_for_each(|top| write!(f, ", top={}", top.rows))?;
         limit.iter().try_for_each(|limit| write!(f, ", limit={limit}"))
     }
 }
@@ -181,7 +255,7 @@ impl ExecutionPlan for ScanExec {
                 scan.conditions.extend(offers);
                 PushedDown::Yes
             }
-            FilterPushdownPhase::Post if self.request.limit.is_none() && offers.len() > 0 => {
+            _ if self.request.limit.is_none() && offers.len() > 0 => {
                 scan.hints.extend(offers);
                 PushedDown::No
             }

@@ -1,4 +1,4 @@
-//! What a join knows of its keys once one side is read, as a filter on the other.
+//! What the operators above a scan know of the rows that they want, such as a join's keys once one side is read.
 
 use std::sync::Arc;
 
@@ -11,12 +11,22 @@ use tatami_expr::{Column, Filter, Literal, col};
 use super::query_of_column;
 use crate::plan::comparison_of;
 
-/// Filters that every row which `hint` wants passes. Whatever they cannot say is left out, for the join to check.
-pub(super) fn filters(hint: &Arc<dyn PhysicalExpr>, schema: &Schema) -> Vec<Filter> {
-    let Some(Ok(current)) = hint.downcast_ref::<DynamicFilterPhysicalExpr>().map(|hint| hint.current()) else {
-        return Vec::new();
+/// Filters that every row which the hints want passes, and the parts of the hints that no filter can say.
+pub(super) fn divide(hints: &[Arc<dyn PhysicalExpr>], schema: &Schema) -> (Vec<Filter>, Vec<Arc<dyn PhysicalExpr>>) {
+    let (mut said, mut unsaid) = (Vec::new(), Vec::new());
+    let so_far = |hint: &Arc<dyn PhysicalExpr>| match hint.downcast_ref::<DynamicFilterPhysicalExpr>() {
+        Some(changing) => changing.current().ok(),
+        None => Some(hint.clone()),
     };
-    split_conjunction(&current).into_iter().filter_map(|part| filter(part, schema)).collect()
+    for hint in hints.iter().filter_map(so_far) {
+        for part in split_conjunction(&hint) {
+            match filter(part, schema).filter(|filter| filter.bind(schema).is_ok()) {
+                Some(filter) => said.push(filter),
+                None => unsaid.push(part.clone()),
+            }
+        }
+    }
+    (said, unsaid)
 }
 
 fn filter(part: &Arc<dyn PhysicalExpr>, schema: &Schema) -> Option<Filter> {

@@ -10,7 +10,7 @@ use tatami_expr::{Filter, Predicate};
 use tatami_runtime::Result;
 use tatami_storage::Location;
 
-use super::{Piece, Reading, Request, Source, position_columns};
+use super::{Reading, Request, Source, position_columns};
 use crate::Input;
 
 /// A guess that only has to tell the small side of a join from the large.
@@ -74,7 +74,6 @@ impl Source for Box<dyn Input> {
             Projection::everything(&Source::schema(self)).schema(),
         )?;
         let batches = Input::read(&**self, &filtered.columns)?;
-        let pieces = batches.map(|batch| Ok(Box::new(|| Ok(vec![batch?])) as Piece));
-        Ok(filtered.apply(Reading { pieces: Box::new(pieces), figures: Box::new(Vec::new) }))
+        Ok(filtered.apply(Reading::of_batches(batches)))
     }
 }

@@ -5,11 +5,14 @@ mod hints;
 mod input;
 mod matches;
 mod ranked;
+mod screens;
 mod splayed;
 mod stored;
+mod top;
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -27,6 +30,7 @@ use tatami_dataset::{Dataset, Projection};
 use tatami_expr::Filter;
 use tatami_runtime::{Resources, Result};
 use tatami_storage::Location;
+pub(crate) use top::PickRows;
 
 use crate::Input;
 use crate::error::{EngineResult, ForEngine};
@@ -64,10 +68,23 @@ pub(crate) trait Source: Send + Sync {
 #[derive(Clone)]
 pub(crate) struct Request {
     columns: Vec<String>,
+    /// Those of them that are wanted as dictionary arrays, though the source's are not.
+    coded: Vec<String>,
     filter: Option<Filter>,
     /// A source may give more rows than this.
     limit: Option<usize>,
+    /// Anything but all is asked only of a dataset.
+    rows: Rows,
     settings: Settings,
+}
+
+/// Rows by their `_row`.
+#[derive(Clone)]
+enum Rows {
+    All,
+    Stretch(Range<u64>),
+    /// They have passed the filter already.
+    Listed(Vec<u64>),
 }
 
 /// What tables need to know of the statement that reads them. It travels in DataFusion's configuration.
@@ -95,6 +112,12 @@ pub(crate) struct Reading {
 }
 
 impl Reading {
+    /// Batches that are produced one after another.
+    fn of_batches(batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Self {
+        let pieces = batches.map(|batch| Ok(Box::new(|| Ok(vec![batch?])) as Piece));
+        Self { pieces: Box::new(pieces), figures: Box::new(Vec::new) }
+    }
+
     /// The same pieces, with `step` applied to each batch on the thread that produced it.
     fn then(self, step: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static) -> Self {
         let step = Arc::new(step);
@@ -153,6 +176,18 @@ impl Table {
     pub(crate) fn exposing_more(&self, mentioned: &BTreeSet<String>) -> Result<Option<Self>> {
         let table = Self::exposing(self.source.clone(), self.name.clone(), mentioned)?;
         Ok((table.schema.fields().len() > self.schema.fields().len()).then_some(table))
+    }
+
+    /// The same table in wider types, if `widen` changes any.
+    pub(crate) fn with_fields(&self, widen: impl Fn(&FieldRef) -> FieldRef) -> Option<Self> {
+        let schema = Schema::new(self.schema.fields().iter().map(widen).collect::<Vec<_>>());
+        let schema = SchemaRef::new(schema.with_metadata(self.schema.metadata().clone()));
+        (schema != self.schema).then(|| Self { schema, ..self.clone() })
+    }
+
+    /// The dataset whose rows it gives, in their own order.
+    pub(crate) fn dataset(&self) -> Option<&Dataset> {
+        self.source.dataset().filter(|_| !self.is_ranked())
     }
 
     /// The table that `plan` is no more than a scan of.
@@ -224,10 +259,17 @@ impl TableProvider for Table {
             Arc::unwrap_or_clone,
         );
         let is_partitioned = settings.shape.is_parallel && !self.is_ranked();
+        let stored = self.source.schema();
+        let is_coded = |field: &&FieldRef| {
+            matches!(field.data_type(), DataType::Dictionary(..))
+                && stored.fields().find(field.name()).is_some_and(|(_, stored)| stored.data_type().is_string())
+        };
         let request = Request {
             columns: schema.fields().iter().map(|field| field.name().clone()).collect(),
+            coded: schema.fields().iter().filter(is_coded).map(|field| field.name().clone()).collect(),
             filter: filters.iter().filter_map(|expr| to_filter(expr, &self.schema)).reduce(Filter::and),
             limit,
+            rows: Rows::All,
             settings,
         };
         let partitions = if is_partitioned { state.config().target_partitions() } else { 1 };

@@ -10,7 +10,7 @@ use tatami_runtime::Result;
 use tatami_storage::Location;
 
 use super::input::Filtered;
-use super::{Piece, Reading, Request, Source};
+use super::{Reading, Request, Source};
 
 /// With no limit, ranking starts with this many hits, and goes this many times as deep whenever they run out.
 const FIRST_HITS: usize = 128;
@@ -110,8 +110,6 @@ impl Source for Ranked {
             let places = names.iter().map(|name| batch.schema_ref().index_of(name)).collect::<Result<Vec<_>, _>>()?;
             Ok(Some(batch.project(&places)?))
         };
-        let pieces =
-            std::iter::from_fn(move || next().transpose()).map(|batch| Ok(Box::new(|| Ok(vec![batch?])) as Piece));
-        Ok(filtered.apply(Reading { pieces: Box::new(pieces), figures: Box::new(Vec::new) }))
+        Ok(filtered.apply(Reading::of_batches(std::iter::from_fn(move || next().transpose()))))
     }
 }

@@ -9,7 +9,7 @@ use tatami_expr::Bounds;
 use tatami_runtime::Result;
 use tatami_storage::Location;
 
-use super::{Piece, Reading, Request, Source, position_columns};
+use super::{Piece, Reading, Request, Rows, Source, position_columns};
 
 /// A filter's share of the rows is estimated from this many stretches, of so many rows each.
 const SAMPLES: u64 = 6;
@@ -49,7 +49,16 @@ impl Source for Dataset {
     }
 
     fn read(&self, request: &Request) -> Result<Reading> {
-        let scan = filtered(self, request).columns(&request.columns);
+        let scan = filtered(self, request).columns(&request.columns).coded(&request.coded);
+        let scan = match &request.rows {
+            Rows::All => scan,
+            Rows::Stretch(rows) => scan.rows(rows.clone()),
+            Rows::Listed(rows) => {
+                let dataset = self.with_resources(request.settings.resources.clone());
+                let batches = dataset.take_batches(rows.clone(), self.projection(Some(&request.columns))?);
+                return Ok(Reading::of_batches(batches));
+            }
+        };
         let (tasks, meter) = request.limit.into_iter().fold(scan, |scan, rows| scan.limit(rows as u64)).tasks()?;
         let figures = move || {
             let stats = meter.stats();

@@ -20,9 +20,10 @@ use tatami_runtime::Resources;
 
 use super::sort::ReplaceSorts;
 use super::spill::Spills;
+use super::windows::ReplaceWindows;
 use crate::error::{EngineResult, is_out_of_memory};
-use crate::plan::{CheckOverflow, OrderFloats, Shape, fix_order};
-use crate::scan::Settings;
+use crate::plan::{CheckOverflow, OrderFloats, Shape, fix_order, group_by_codes};
+use crate::scan::{PickRows, Settings};
 
 // Percentages of the memory budget. What is left is for the output, and for what DataFusion does not count.
 pub(super) const INPUT_SHARE: usize = 15;
@@ -43,7 +44,12 @@ const LISTED_JOIN_KEYS: usize = 20_000;
 const FRUGAL_BATCH_ROWS: usize = 1024;
 
 pub(super) fn session() -> EngineResult<SessionContext> {
-    let config = SessionConfig::new().with_information_schema(true).with_default_catalog_and_schema("tatami", "public");
+    let mut config = SessionConfig::new()
+        .with_information_schema(true)
+        .with_default_catalog_and_schema("tatami", "public")
+        .with_enable_subquery_sort_elimination(false);
+    // With no zone, `now()` and `TIMESTAMPTZ` would lose theirs, and be taken for local times beside a column with one.
+    config.options_mut().set("datafusion.execution.time_zone", "UTC")?;
     let state = SessionStateBuilder::new_with_default_features()
         .with_config(config)
         .with_file_formats(Vec::new())
@@ -143,14 +149,18 @@ impl Planned {
         }
         let sorts =
             ReplaceSorts { resources: resources.share(SORT_SHARE), even_with_limit: strategy == Strategy::Frugal };
-        let builder = builder.with_physical_optimizer_rule(Arc::new(sorts));
+        let builder = builder
+            .with_physical_optimizer_rule(Arc::new(PickRows))
+            .with_physical_optimizer_rule(Arc::new(ReplaceWindows))
+            .with_physical_optimizer_rule(Arc::new(sorts));
         let pool: Arc<dyn MemoryPool> = match strategy {
             Strategy::Quick => Arc::new(GreedyMemoryPool::new(for_operators.memory)),
             Strategy::Frugal => Arc::new(FairSpillPool::new(for_operators.memory)),
         };
         let mut state = builder.with_config(config).with_runtime_env(environment(resources, pool)?).build();
         state.mark_start_execution();
-        Ok(Self { plan: state.create_physical_plan(logical).await?, state })
+        let optimised = group_by_codes(state.optimize(logical)?)?;
+        Ok(Self { plan: state.query_planner().create_physical_plan(&optimised, &state).await?, state })
     }
 
     /// Runs as far as the first batch.

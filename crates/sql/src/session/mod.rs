@@ -6,6 +6,7 @@ mod engine;
 mod sort;
 mod spill;
 mod statement;
+mod windows;
 
 use std::sync::Arc;
 

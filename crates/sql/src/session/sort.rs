@@ -23,17 +23,22 @@ use tatami_runtime::Resources;
 
 use crate::error::{EngineResult, ForEngine};
 
+/// Past this limit, a heap of the best rows is slower than a sort.
+const HEAP_ROWS: usize = 1 << 17;
+
 /// The last rule. The plan's sorts share `resources`.
 #[derive(Debug)]
 pub(super) struct ReplaceSorts {
     pub resources: Resources,
-    /// Whether sorts under a limit are replaced too. DataFusion's are quicker, but cannot spill.
+    /// Whether sorts under a small limit are replaced too. DataFusion's are quicker, but cannot spill.
     pub even_with_limit: bool,
 }
 
 impl ReplaceSorts {
     fn replaceable<'a>(&self, node: &'a Arc<dyn ExecutionPlan>) -> Option<&'a SortExec> {
-        let sort = node.downcast_ref::<SortExec>().filter(|sort| self.even_with_limit || sort.fetch().is_none())?;
+        let sort = node
+            .downcast_ref::<SortExec>()
+            .filter(|sort| self.even_with_limit || sort.fetch().is_none_or(|rows| rows > HEAP_ROWS))?;
         key_fields(sort.expr(), &sort.schema())
             .is_ok_and(|fields| RowConverter::supports_fields(&fields))
             .then_some(sort)

@@ -19,7 +19,7 @@ use super::answer::{Joined, receive};
 use super::{Answer, CopyTarget, Session, engine};
 use crate::Table;
 use crate::error::FromEngine;
-use crate::plan::type_literals;
+use crate::plan::{mend, only_streams, widen_keys};
 use crate::syntax::{OpenTables, prepare};
 
 /// Syntax trees and plans are walked and dropped by recursion. Stack that is not touched takes no memory.
@@ -82,7 +82,7 @@ impl Job {
         let runtime =
             builder.worker_threads(self.resources.threads.max(1)).thread_stack_size(WORKER_STACK_BYTES).build()?;
         let work = async {
-            let plan = state.statement_to_plan(statement).await.and_then(type_literals).ours()?;
+            let plan = state.statement_to_plan(statement).await.and_then(mend).ours()?;
             let (plan, purpose) = self.reduce_to_query(plan).await?;
             self.stream(plan, target.map_or(purpose, Purpose::Copy)).await
         };
@@ -124,6 +124,8 @@ impl Job {
             Ok(TreeNodeRecursion::Continue)
         };
         plan.apply_with_subqueries(&mut note_inputs).ours()?;
+        let keeps_types = only_streams(&plan) && !matches!(purpose, Purpose::Create(_));
+        let plan = if keeps_types { plan } else { widen_keys(plan).ours()? };
         let query = engine::Query::plan(self.session.context.state(), plan, &self.resources).await.ours()?;
         let schema = with_distinct_names(&query.schema());
         if let Some(started) = self.started.take() {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, Value};
+use tatami_dataset::Dataset;
 use tatami_formats::splayed;
 use tatami_runtime::{Error, Resources, Result};
 
@@ -17,10 +18,11 @@ const SIGNATURES: [(&str, &str); 4] = [
     ("read_parted", "read_parted('ROOT', 'table')"),
 ];
 
-/// `None` if the function is not one of ours.
+/// `None` if the function is not one of ours. `registered` gives the dataset that has a name in the session.
 pub(super) fn call(
     name: &str,
     args: &[FunctionArg],
+    registered: &dyn Fn(&str) -> Option<Dataset>,
     files: &dyn Files,
     resources: &Resources,
 ) -> Result<Option<Arc<dyn Source>>> {
@@ -31,7 +33,10 @@ pub(super) fn call(
     };
     let args: Vec<String> = args.iter().map(literal_text).collect::<Option<_>>().ok_or_else(misuse)?;
     Ok(Some(match (name, &args[..]) {
-        ("search", [source, query]) => Arc::new(Ranked::new(files.open_for_search(source, resources)?, query)?),
+        ("search", [source, query]) => {
+            let dataset = registered(source).map_or_else(|| files.open_for_search(source, resources), Ok)?;
+            Arc::new(Ranked::new(dataset, query)?)
+        }
         ("read_csv", [file, options @ ..]) if options.len() <= 2 => {
             let delimiter = options.first().map(|text| delimiter(text).ok_or_else(misuse)).transpose()?;
             let header = options.get(1).map(|text| flag(text).ok_or_else(misuse)).transpose()?;

@@ -2,7 +2,9 @@
 
 mod functions;
 mod names;
+mod select;
 mod tables;
+mod using;
 
 use std::ops::ControlFlow;
 
@@ -12,6 +14,7 @@ use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 pub(crate) use tables::OpenTables;
 use tatami_runtime::{Error, Result};
+pub(crate) use using::settle_using;
 
 use crate::CopyTarget;
 use crate::error::FromEngine;
@@ -105,6 +108,7 @@ pub(crate) fn prepare(text: &str, tables: &mut OpenTables) -> Result<(Statement,
         let mentioned = names::rewrite_expressions(tree)?;
         tables.open_all(tree, &mentioned)?;
         names::keep_case(tree, &tables.column_names(), &mentioned)?;
+        select::mend_clauses(tree)?;
     }
     Ok((statement, target))
 }

@@ -45,6 +45,16 @@ impl VisitorMut for Mentioned {
         }
         let rewritten = match &*expr {
             Expr::Function(call) => match_column(call),
+            // By way of a float, 1.005 would round down.
+            Expr::Cast { kind, expr, data_type: to @ (DataType::Decimal(_) | DataType::Numeric(_)), format }
+                if let Expr::Value(value) = &**expr
+                    && let Value::Number(digits, _) = &value.value
+                    && digits.contains('.')
+                    && !digits.contains(['e', 'E']) =>
+            {
+                let expr = Expr::value(Value::SingleQuotedString(digits.clone())).into();
+                Ok(Some(Expr::Cast { kind: kind.clone(), expr, data_type: to.clone(), format: format.clone() }))
+            }
             Expr::Value(value) => Ok(long_number("", &value.value)),
             Expr::UnaryOp { op: UnaryOperator::Minus, expr } if let Expr::Value(value) = &**expr => {
                 Ok(long_number("-", &value.value))

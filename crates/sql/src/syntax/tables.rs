@@ -17,11 +17,12 @@ use datafusion::sql::sqlparser::ast::{
     ExceptSelectItem, Ident, ObjectName, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, Statement,
     TableAlias, TableFactor, TableWithJoins, VisitorMut,
 };
+use tatami_dataset::Dataset;
 use tatami_formats::splayed;
 use tatami_runtime::{Error, Resources, Result};
 
 use super::names::Mentioned;
-use super::{flow, functions, visit};
+use super::{flow, functions, using, visit};
 use crate::error::EngineResult;
 use crate::scan::Source;
 use crate::{Files, Opened, Table};
@@ -101,7 +102,10 @@ impl<'a> OpenTables<'a> {
         };
         if !self.opened.contains_key(&key) {
             let source = match args {
-                Some(args) => functions::call(&short_name.value, &args.args, self.files, self.resources)?,
+                Some(args) => {
+                    let named = |name: &str| self.registered_dataset(name);
+                    functions::call(&short_name.value, &args.args, &named, self.files, self.resources)?
+                }
                 None => Some(self.open_path(&ident.value)?),
             };
             let Some(source) = source else { return Ok(None) };
@@ -115,6 +119,10 @@ impl<'a> OpenTables<'a> {
     fn registered(&self, name: &ObjectName) -> Option<Arc<dyn TableProvider>> {
         let reference = object_name_to_table_reference(name.clone(), true).ok()?;
         futures::executor::block_on(self.session.table_provider(reference)).ok()
+    }
+
+    fn registered_dataset(&self, name: &str) -> Option<Dataset> {
+        self.registered(&Ident::new(name).into())?.downcast_ref::<Table>()?.dataset().cloned()
     }
 
     /// A registered table, if the statement mentions its `_row`, its `_file` or `match()`.
@@ -210,9 +218,13 @@ struct Planner(HashMap<String, Arc<Table>>);
 impl RelationPlanner for Planner {
     fn plan_relation(
         &self,
-        relation: TableFactor,
-        _: &mut dyn RelationPlannerContext,
+        mut relation: TableFactor,
+        context: &mut dyn RelationPlannerContext,
     ) -> EngineResult<RelationPlanning> {
+        if let Some(table) = using::unmark(&mut relation) {
+            let join = using::merge_keys(context.plan(relation)?, &table)?;
+            return Ok(RelationPlanning::Planned(PlannedRelation::new(join, None).into()));
+        }
         if let TableFactor::Table { name, alias, .. } = &relation
             && let Some(ident) = name.0.first().and_then(|part| part.as_ident())
             && let Some(table) = self.0.get(&ident.value)

@@ -1,0 +1,208 @@
+//! `ORDER BY ... LIMIT` and `OFFSET` over a dataset, which pick their rows before they read them whole.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema, UInt64Type};
+use arrow::row::{OwnedRow, RowConverter, SortField};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::config::ConfigOptions;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::utils::reassign_expr_columns;
+use datafusion::physical_expr::{PhysicalExpr, PhysicalSortExpr, ScalarFunctionExpr};
+use datafusion::physical_expr_common::physical_expr::is_volatile;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use tatami_dataset::ROW_COLUMN;
+use tatami_expr::{Comparison, Filter, Literal, col};
+use tatami_runtime::Result;
+
+use super::exec::ScanExec;
+use super::screens::columns_read;
+use super::{Figures, Rows, query_of_column};
+use crate::error::{EngineResult, FromEngine};
+use crate::plan::ORDERED;
+
+/// The keys of this many rows are held, whatever their size.
+const MAX_PICKED_ROWS: usize = 10_000;
+
+/// Fetching more than one row in so many takes longer than scanning them all.
+const SPARSE_SHARE: u64 = 16;
+
+/// How many rows at each end of a table are ranked first, to bound the keys that the others need.
+const SAMPLE_ROWS: u64 = 4096;
+
+/// Runs after DataFusion's own rules.
+#[derive(Debug)]
+pub(crate) struct PickRows;
+
+impl PhysicalOptimizerRule for PickRows {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        plan.transform_up(|node| {
+            let picking = match (node.downcast_ref::<SortExec>(), node.downcast_ref::<GlobalLimitExec>()) {
+                (Some(sort), _) => under_sort(sort)?,
+                (_, Some(limit)) => under_limit(limit)?,
+                _ => None,
+            };
+            Ok(picking.map_or(Transformed::no(node), Transformed::yes))
+        })
+        .data()
+    }
+
+    fn name(&self) -> &str {
+        "pick_rows"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+fn under_sort(sort: &SortExec) -> EngineResult<Option<Arc<dyn ExecutionPlan>>> {
+    let Some(rows) = sort.fetch().filter(|rows| (1..=MAX_PICKED_ROWS).contains(rows)) else { return Ok(None) };
+    let Some((scan, keys)) = scan_under(sort.input(), sort.expr().to_vec())? else { return Ok(None) };
+    let top = Top { keys, rows };
+    if scan.is_limited()
+        || scan.table_rows() < Some(SPARSE_SHARE * rows as u64)
+        || top.converter(&scan.schema()).is_err()
+    {
+        return Ok(None);
+    }
+    let input = with_scan(sort.input(), scan.picking(top))?;
+    Ok(Some(Arc::new(SortExec::new(sort.expr().clone(), input))))
+}
+
+fn under_limit(limit: &GlobalLimitExec) -> EngineResult<Option<Arc<dyn ExecutionPlan>>> {
+    let scan = scan_under(limit.input(), Vec::new())?.and_then(|(scan, _)| scan.skipping(limit.skip()));
+    let Some(scan) = scan else { return Ok(None) };
+    Ok(Some(Arc::new(GlobalLimitExec::new(with_scan(limit.input(), scan)?, 0, limit.fetch()))))
+}
+
+/// The scan that gives `plan` each of its rows, and `keys` in terms of its columns.
+fn scan_under(
+    plan: &Arc<dyn ExecutionPlan>,
+    mut keys: Vec<PhysicalSortExpr>,
+) -> EngineResult<Option<(&ScanExec, Vec<PhysicalSortExpr>)>> {
+    if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+        if projection.expr().iter().any(|result| is_volatile(&result.expr)) {
+            return Ok(None);
+        }
+        let inlined = |expr: Arc<dyn PhysicalExpr>| match expr.downcast_ref::<Column>() {
+            Some(column) => Ok(Transformed::yes(projection.expr()[column.index()].expr.clone())),
+            None => Ok(Transformed::no(expr)),
+        };
+        for key in &mut keys {
+            key.expr = key.expr.clone().transform_up(inlined).data()?;
+        }
+    } else if plan.downcast_ref::<CooperativeExec>().is_none() {
+        return Ok(plan.downcast_ref::<ScanExec>().map(|scan| (scan, keys)));
+    }
+    scan_under(plan.children()[0], keys)
+}
+
+fn with_scan(plan: &Arc<dyn ExecutionPlan>, scan: ScanExec) -> EngineResult<Arc<dyn ExecutionPlan>> {
+    let scan: Arc<dyn ExecutionPlan> = Arc::new(scan);
+    let replace = |node: Arc<dyn ExecutionPlan>| {
+        Ok(if node.children().is_empty() { Transformed::yes(scan.clone()) } else { Transformed::no(node) })
+    };
+    plan.clone().transform_up(replace).data()
+}
+
+/// The first rows in some order. Ties go to the lower `_row`.
+#[derive(Clone)]
+pub(super) struct Top {
+    pub keys: Vec<PhysicalSortExpr>,
+    pub rows: usize,
+}
+
+/// Keys and row numbers.
+type Best = Vec<(OwnedRow, u64)>;
+
+impl Top {
+    /// The numbers of the rows, ascending, and what finding them took.
+    pub fn find(&self, scan: &ScanExec) -> Result<(Vec<u64>, Figures)> {
+        let needed = columns_read(self.keys.iter().map(|key| &key.expr).chain(scan.conditions()), &scan.schema());
+        let mut fields: Vec<_> = needed.fields().iter().filter(|field| field.name() != ROW_COLUMN).cloned().collect();
+        fields.push(Field::new(ROW_COLUMN, DataType::UInt64, false).into());
+        let narrow = scan.narrowed(Schema::new(fields).into()).ours()?;
+        let mut top = self.clone();
+        for key in &mut top.keys {
+            key.expr = reassign_expr_columns(key.expr.clone(), &narrow.schema()).ours()?;
+        }
+        let converter = Arc::new(top.converter(&narrow.schema()).ours()?);
+        let (mut best, figures) = top.rank(&narrow, Rows::All, top.bound(&narrow, &converter)?, &converter)?;
+        best.sort_unstable_by_key(|&(_, row)| row);
+        Ok((best.into_iter().map(|(_, row)| row).collect(), figures))
+    }
+
+    fn converter(&self, schema: &Schema) -> EngineResult<RowConverter> {
+        let field = |key: &PhysicalSortExpr| Ok(SortField::new_with_options(key.expr.data_type(schema)?, key.options));
+        Ok(RowConverter::new(self.keys.iter().map(field).collect::<EngineResult<_>>()?)?)
+    }
+
+    /// A filter that the first rows pass, from the table's two ends. If it is in order, that rules out all the rest.
+    fn bound(&self, scan: &ScanExec, converter: &Arc<RowConverter>) -> Result<Option<Filter>> {
+        let (key, rows) = (&self.keys[0], scan.table_rows().unwrap_or(0));
+        let column = match key.expr.downcast_ref::<ScalarFunctionExpr>() {
+            Some(call) if call.name() == ORDERED => &call.args()[0],
+            _ => &key.expr,
+        };
+        let name = column.downcast_ref::<Column>().map(Column::name).filter(|name| query_of_column(name).is_none());
+        let sample = SAMPLE_ROWS.max(self.rows as u64);
+        let Some(name) = name.filter(|_| rows > SPARSE_SHARE * sample) else { return Ok(None) };
+        let mut best = Best::new();
+        for end in [0..sample, rows - sample..rows] {
+            best.extend(self.rank(scan, Rows::Stretch(end), None, converter)?.0);
+        }
+        best.sort_unstable();
+        let Some((last, _)) = best.get(self.rows - 1) else { return Ok(None) };
+        let value = Literal::from_array(&converter.convert_rows([last.row()])?[0]).ok().and_then(|mut only| only.pop());
+        let comparison = if key.options.descending { Comparison::Ge } else { Comparison::Le };
+        let bound = match (value, key.options.nulls_first) {
+            (None, _) | (Some(Literal::Null), false) => return Ok(None),
+            (Some(value), true) => col(name).compare(comparison, value).or(col(name).is_null()),
+            (Some(value), false) => col(name).compare(comparison, value),
+        };
+        Ok(bound.bind(&scan.schema()).is_ok().then_some(bound))
+    }
+
+    fn rank(
+        &self,
+        scan: &ScanExec,
+        rows: Rows,
+        bound: Option<Filter>,
+        converter: &Arc<RowConverter>,
+    ) -> Result<(Best, Figures)> {
+        let (reading, top, converter) = (scan.read(rows, bound)?, self.clone(), converter.clone());
+        let of_pieces = scan.resources_ahead().stream(reading.pieces, move |piece| {
+            piece()?.iter().map(|batch| top.best_of(batch, &converter)).collect::<Result<Vec<_>>>()
+        });
+        let mut best = Best::new();
+        for found in of_pieces {
+            best.extend(found?.into_iter().flatten());
+            keep_least(&mut best, self.rows);
+        }
+        Ok((best, reading.figures))
+    }
+
+    /// The batch's last column is `_row`.
+    fn best_of(&self, batch: &RecordBatch, converter: &RowConverter) -> Result<Best> {
+        let keys = self.keys.iter().map(|key| key.expr.evaluate(batch)?.into_array(batch.num_rows()));
+        let keys = converter.convert_columns(&keys.collect::<EngineResult<Vec<ArrayRef>>>().ours()?)?;
+        let numbers = batch.column(batch.num_columns() - 1).as_primitive::<UInt64Type>().values();
+        let mut ranked: Vec<_> = keys.iter().zip(numbers.iter().copied()).collect();
+        keep_least(&mut ranked, self.rows);
+        Ok(ranked.into_iter().map(|(key, row)| (key.owned(), row)).collect())
+    }
+}
+
+fn keep_least<T: Ord>(items: &mut Vec<T>, count: usize) {
+    if items.len() > count {
+        items.select_nth_unstable(count);
+        items.truncate(count);
+    }
+}

@@ -1,0 +1,164 @@
+//! Window functions that need a whole partition, one partition at a time.
+//!
+//! DataFusion would first gather every partition in one batch, and count none of it against the budget.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::compute::{concat, concat_batches, partition};
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use datafusion::common::utils::memory::RecordBatchMemoryCounter;
+use datafusion::config::ConfigOptions;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::window::WindowExpr;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::windows::WindowAggExec;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use futures::{StreamExt, TryStreamExt, future, stream};
+
+use crate::error::EngineResult;
+
+/// Runs after DataFusion's own rules.
+#[derive(Debug)]
+pub(super) struct ReplaceWindows;
+
+impl PhysicalOptimizerRule for ReplaceWindows {
+    fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        plan.transform_up(|node| {
+            let Some(window) = node.downcast_ref::<WindowAggExec>() else { return Ok(Transformed::no(node)) };
+            let (input, properties) = (window.input().clone(), window.properties().clone());
+            Ok(Transformed::yes(Arc::new(Window { input, functions: window.window_expr().into(), properties }) as _))
+        })
+        .data()
+    }
+
+    fn name(&self) -> &str {
+        "replace_windows"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}
+
+/// Its input has the rows of each partition together.
+#[derive(Clone, Debug)]
+struct Window {
+    input: Arc<dyn ExecutionPlan>,
+    /// They share their `PARTITION BY`.
+    functions: Vec<Arc<dyn WindowExpr>>,
+    properties: Arc<PlanProperties>,
+}
+
+/// The start of a partition that has not ended yet.
+struct Unfinished {
+    window: Window,
+    batches: Vec<RecordBatch>,
+    buffers: RecordBatchMemoryCounter,
+    memory: MemoryReservation,
+}
+
+impl Window {
+    /// The partitions in some batches, taken as one.
+    fn partitions(&self, batches: &[&RecordBatch]) -> EngineResult<Vec<Range<usize>>> {
+        let key = |key: &Arc<dyn PhysicalExpr>| {
+            joined(batches.iter().map(|batch| key.evaluate(batch)?.into_array(batch.num_rows())))
+        };
+        let keys = self.functions[0].partition_by().iter().map(key).collect::<EngineResult<Vec<_>>>()?;
+        let all = 0..batches.iter().map(|batch| batch.num_rows()).sum();
+        Ok(if keys.is_empty() { vec![all] } else { partition(&keys)?.ranges() })
+    }
+
+    fn evaluate(&self, rows: &RecordBatch) -> EngineResult<RecordBatch> {
+        let parts: Vec<_> = self.partitions(&[rows])?.iter().map(|part| rows.slice(part.start, part.len())).collect();
+        let results = self.functions.iter().map(|function| joined(parts.iter().map(|part| function.evaluate(part))));
+        let columns = rows.columns().iter().cloned().map(Ok).chain(results);
+        Ok(RecordBatch::try_new(self.schema(), columns.collect::<EngineResult<_>>()?)?)
+    }
+}
+
+fn joined(parts: impl Iterator<Item = EngineResult<ArrayRef>>) -> EngineResult<ArrayRef> {
+    let parts = parts.collect::<EngineResult<Vec<_>>>()?;
+    Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
+}
+
+impl Unfinished {
+    /// The results for the partitions that end before this batch does.
+    fn push(&mut self, batch: RecordBatch) -> EngineResult<Option<RecordBatch>> {
+        let before = self.batches.last().map_or(batch.slice(0, 0), |last| last.slice(last.num_rows() - 1, 1));
+        let last_start = self.window.partitions(&[&before, &batch])?.last().map_or(0, |last| last.start);
+        let ended = last_start.saturating_sub(before.num_rows());
+        self.batches.extend((ended > 0).then(|| batch.slice(0, ended)));
+        let finished = if last_start > 0 { self.finish()? } else { None };
+        let rest = batch.slice(ended, batch.num_rows() - ended);
+        // Joining the batches copies them.
+        self.memory.try_grow(2 * self.buffers.count_batch(&rest))?;
+        self.batches.push(rest);
+        Ok(finished)
+    }
+
+    fn finish(&mut self) -> EngineResult<Option<RecordBatch>> {
+        if self.batches.is_empty() {
+            return Ok(None);
+        }
+        let rows = concat_batches(&self.window.input.schema(), &std::mem::take(&mut self.batches))?;
+        self.memory.free();
+        self.buffers = RecordBatchMemoryCounter::new();
+        self.window.evaluate(&rows).map(Some)
+    }
+}
+
+impl DisplayAs for Window {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = self.functions.iter().map(|function| function.name()).collect();
+        write!(f, "{}: [{}]", self.name(), names.join(", "))
+    }
+}
+
+impl ExecutionPlan for Window {
+    fn name(&self) -> &str {
+        "TatamiWindow"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        children: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self { input: children[0].clone(), ..Arc::unwrap_or_clone(self) }))
+    }
+
+    fn apply_expressions(
+        &self,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> EngineResult<TreeNodeRecursion>,
+    ) -> EngineResult<TreeNodeRecursion> {
+        let mut args = self.functions.iter().flat_map(|function| function.expressions());
+        args.try_fold(TreeNodeRecursion::Continue, |so_far, arg| so_far.visit_sibling(|| visit(&arg)))
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> EngineResult<SendableRecordBatchStream> {
+        let memory = MemoryConsumer::new("one partition of a window").register(context.memory_pool());
+        let mut unfinished =
+            Unfinished { window: self.clone(), batches: Vec::new(), buffers: RecordBatchMemoryCounter::new(), memory };
+        let batches = self.input.execute(partition, context)?.try_filter(|batch| future::ready(batch.num_rows() > 0));
+        let results = batches.map_ok(Some).chain(stream::iter([Ok(None)])).try_filter_map(move |batch| {
+            future::ready(match batch {
+                Some(batch) => unfinished.push(batch),
+                None => unfinished.finish(),
+            })
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), results)))
+    }
+}

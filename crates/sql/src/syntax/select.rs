@@ -1,0 +1,118 @@
+//! Clauses that DataFusion would refuse or ignore.
+
+use std::collections::HashMap;
+use std::ops::ControlFlow;
+
+use datafusion::sql::sqlparser::ast::{
+    Distinct, Expr, Ident, LimitClause, OrderByKind, Query, Select, SelectItem, SetExpr, Statement, TableFactor, Value,
+    VisitorMut, visit_expressions_mut,
+};
+use tatami_runtime::{Error, Result};
+
+use super::{flow, using, visit};
+
+pub(super) fn mend_clauses(tree: &mut Statement) -> Result<()> {
+    visit(tree, &mut Clauses(using::Marker::default()))
+}
+
+struct Clauses(using::Marker);
+
+impl VisitorMut for Clauses {
+    type Break = Error;
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        fetch_as_limit(query);
+        order_distinct_by_place(query);
+        ControlFlow::Continue(())
+    }
+
+    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        name_repeats(&mut select.projection);
+        let keys: Vec<_> = select.from.iter_mut().flat_map(|from| self.0.mark(from)).collect();
+        select
+            .selection
+            .iter_mut()
+            .filter(|_| !keys.is_empty())
+            .for_each(|condition| using::qualify_keys(condition, &keys));
+        flow(select.prewhere.as_ref().map_or(Ok(()), |_| Err(Error::usage("not supported: PREWHERE"))))
+    }
+
+    fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
+        match factor {
+            TableFactor::Table { sample: Some(_), .. } | TableFactor::Derived { sample: Some(_), .. } => {
+                let error = Error::usage("not supported: TABLESAMPLE");
+                return ControlFlow::Break(error.with_hint("ORDER BY random() LIMIT 100 draws a sample"));
+            }
+            TableFactor::NestedJoin { table_with_joins, .. } => drop(self.0.mark(table_with_joins)),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+/// `FETCH FIRST 5 ROWS ONLY` is `LIMIT 5`.
+fn fetch_as_limit(query: &mut Query) {
+    let offset = match &query.limit_clause {
+        None => None,
+        Some(LimitClause::LimitOffset { limit: None, offset, .. }) => offset.clone(),
+        Some(_) => return,
+    };
+    let Some(fetch) = query.fetch.take_if(|fetch| !fetch.percent && !fetch.with_ties) else { return };
+    let limit = Some(fetch.quantity.unwrap_or_else(|| number(1)));
+    query.limit_clause = Some(LimitClause::LimitOffset { limit, offset, limit_by: Vec::new() });
+}
+
+/// After `DISTINCT`, DataFusion does not find an expression of the `ORDER BY` among the results.
+fn order_distinct_by_place(query: &mut Query) {
+    let (SetExpr::Select(select), Some(OrderByKind::Expressions(keys))) =
+        (&*query.body, query.order_by.as_mut().map(|order| &mut order.kind))
+    else {
+        return;
+    };
+    let is_computed = |expr: &Expr| !matches!(expr, Expr::Identifier(_) | Expr::Value(_));
+    for key in keys.iter_mut().filter(|key| select.distinct == Some(Distinct::Distinct) && is_computed(&key.expr)) {
+        let mut results = select.projection.iter().map_while(|item| match item {
+            SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => Some(expr),
+            _ => None,
+        });
+        if let Some(place) = results.position(|result| *result == key.expr) {
+            key.expr = number(place + 1);
+        }
+    }
+}
+
+/// DataFusion names a result by its expression less its casts, and refuses two of one name.
+fn name_repeats(items: &mut [SelectItem]) {
+    let has_every_column =
+        items.iter().any(|item| matches!(item, SelectItem::Wildcard(options) if options.to_string().is_empty()));
+    let mut copies: HashMap<String, usize> = HashMap::new();
+    for item in items {
+        let SelectItem::UnnamedExpr(expr) = item else { continue };
+        let bare = without_casts(expr.clone());
+        let (name, in_wildcard) = match &bare {
+            Expr::Identifier(name) => (name.value.clone(), has_every_column),
+            Expr::CompoundIdentifier(parts) if let Some(name) = parts.last() => (name.value.clone(), false),
+            _ => (bare.to_string(), false),
+        };
+        let seen = copies.entry(bare.to_string()).or_insert(in_wildcard.into());
+        if *seen > 0 {
+            let alias = Ident::with_quote('"', format!("{name}_{seen}"));
+            *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias };
+        }
+        *seen += 1;
+    }
+}
+
+fn without_casts(mut expr: Expr) -> Expr {
+    let _ = visit_expressions_mut(&mut expr, |part| {
+        if let Expr::Cast { expr: inner, .. } = part {
+            *part = std::mem::replace(inner, Expr::value(Value::Null));
+        }
+        ControlFlow::<()>::Continue(())
+    });
+    expr
+}
+
+fn number(value: usize) -> Expr {
+    Expr::value(Value::Number(value.to_string(), false))
+}
