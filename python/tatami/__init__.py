@@ -4,17 +4,16 @@
 >>> tatami.open("pages.tatami").search("block max", k=10)
 """
 
-from ._collection import Added, Collection
-from ._dataset import Dataset, open
-from ._native import (
-    CommitUnknownError,
-    CorruptError,
-    InputError,
-    LimitError,
-    __version__,
-)
-from ._sql import sql
-from ._writing import Written, convert, index, write
+import importlib
+from typing import TYPE_CHECKING
+
+from ._native import CommitUnknownError, CorruptError, InputError, LimitError, __version__
+
+if TYPE_CHECKING:
+    from ._collection import Added, Collection
+    from ._dataset import Dataset, open
+    from ._sql import sql
+    from ._writing import Written, convert, index, write
 
 __all__ = [
     "Added",
@@ -32,3 +31,25 @@ __all__ = [
     "sql",
     "write",
 ]
+
+#: Imported on first use: pyarrow, and the pandas that it brings in, take a quarter of a second that the command need
+#: not pay.
+_MODULES = {
+    "_collection": ["Added", "Collection"],
+    "_dataset": ["Dataset", "open"],
+    "_sql": ["sql"],
+    "_writing": ["Written", "convert", "index", "write"],
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _MODULES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -7,6 +7,7 @@ import html
 import json
 import operator
 import os
+import pathlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
@@ -33,7 +34,7 @@ def open(source: PathLike, *, at: int | None = None, **resources: Unpack[Resourc
 def absolute(path: PathLike) -> str:
     """So that a later change of folder, or a worker that starts in another, finds the same files."""
     name = os.fspath(path)
-    return name if "://" in name else os.path.abspath(name)
+    return name if "://" in name else str(pathlib.Path(name).absolute())
 
 
 class Dataset(Scannable):
@@ -84,7 +85,9 @@ class Dataset(Scannable):
 
     def take(self, rows: Iterable[SupportsIndex] | pa.Array[Any], columns: Columns = None) -> pa.Table:  # type: ignore[override]
         """Rows by number, in the order given."""
-        return self._native.take(rows, columns)
+        # An array turns into Python's integers far faster as a whole.
+        as_list = getattr(rows, "to_pylist", None) or getattr(rows, "tolist", None)
+        return self._native.take(as_list() if as_list else rows, columns)
 
     def get(self, keys: Iterable[object] | pa.Array[Any], by: str | None = None, columns: Columns = None) -> pa.Table:
         """Every row whose key, or whose column `by`, is among `keys`, in the order of the keys."""
@@ -115,6 +118,8 @@ class Dataset(Scannable):
     def count(self, query: str | None = None, where: str | None = None, **options: Unpack[SearchOptions]) -> int:
         """The exact number of rows that match `query` and pass `where`."""
         if query is None:
+            if options:
+                raise TypeError(f"unexpected keyword argument {next(iter(options))!r}, or a query is missing")
             return self._native.scan((), where).count()
         return self._native.count(query, where, dict(options))
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-import pyarrow as pa
-
 from . import _native
-from ._dataset import Dataset
 from ._options import ResourceOptions
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from typing_extensions import Unpack
+
+    from ._dataset import Dataset
 
 
 def sql(
@@ -23,5 +23,13 @@ def sql(
     **resources: Unpack[ResourceOptions],
 ) -> pa.Table:
     """The rows of the last statement. `tables` gives names to open datasets, and `force` lets COPY replace a file."""
-    named = {name: dataset._native for name, dataset in (tables or {}).items()}
+    named = {name: _source_of(name, dataset) for name, dataset in (tables or {}).items()}
     return _native.sql(statements, named, force, dict(resources))
+
+
+def _source_of(name: str, table: object) -> _native.Source:
+    from ._dataset import Dataset  # slow to import, and most calls name no table
+
+    if not isinstance(table, Dataset):
+        raise TypeError(f"tables[{name!r}] is a {type(table).__name__}, and not what tatami.open returns")
+    return table._native

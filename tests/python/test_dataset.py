@@ -1,3 +1,4 @@
+import concurrent.futures
 import json
 import multiprocessing
 import os
@@ -108,6 +109,8 @@ def test_errors_are_ordinary_exceptions(pages, table, tmp_path):
         (IndexError, "1000", lambda: pages.take([1000])),
         (IndexError, "-1", lambda: pages[-1001]),
         (TypeError, "sortkey", lambda: tatami.write(tmp_path / "b.tatami", table, sortkey="id")),
+        (TypeError, "wher", lambda: pages.count(wher="id < 7")),
+        (TypeError, "tatami.open", lambda: tatami.sql("SELECT * FROM t", {"t": table})),
         (TypeError, "threads", lambda: tatami.open(pages.source, threads="two")),
     ]:
         with pytest.raises(kind, match=words):
@@ -128,6 +131,32 @@ def test_ctrl_c_stops_a_write_and_leaves_nothing(table, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         tatami.write(tmp_path / "a.tatami", pa.RecordBatchReader.from_batches(table.schema, slow_rows()))
     assert os.listdir(tmp_path) == []
+
+
+def test_the_command_does_not_import_pyarrow():
+    script = "import sys, tatami.__main__; print('pyarrow' in sys.modules, callable(tatami.open))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["False", "True"]
+    assert all(hasattr(tatami, name) for name in dir(tatami))
+
+
+def test_the_stubs_describe_the_extension(tmp_path):
+    subprocess.run([sys.executable, "-m", "mypy.stubtest", "tatami._native"], cwd=tmp_path, check=True)
+
+
+def test_a_path_through_a_link_means_what_it_does_to_the_system(table, tmp_path):
+    (tmp_path / "real/inner").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "real/inner")
+    tatami.write(tmp_path / "a.tatami", table.slice(0, 1))
+    tatami.write(tmp_path / "link/../a.tatami", table)
+    assert len(tatami.open(tmp_path / "link/../a.tatami")) == 1000
+
+
+def test_threads_share_a_dataset(pages):
+    def work(n):
+        return ids(pages.take([n])), pages.count("oak", f"id < {n}"), ids(pages.scan(["id"], f"id = {n}").read_all())
+
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(0, 1000, 20))) == list(map(work, range(0, 1000, 20)))
 
 
 def load(dataset, rows, results):
@@ -166,5 +195,7 @@ def test_sql_gives_duckdb_s_answer(pages, table):
     expected = duckdb.sql(query.format('"table"')).fetchall()
     for answer in [tatami.sql(query.format(f"'{pages.source}'")), tatami.sql(query.format("p"), {"p": pages})]:
         assert [tuple(row.values()) for row in answer.to_pylist()] == expected
+    hits = tatami.sql("SELECT _score, _row, id FROM search('p', 'oak') LIMIT 5", {"p": pages})
+    assert hits.to_pylist() == pages.search("oak", 5, columns=["id"]).to_pylist()
     with pytest.raises(ValueError, match="titel"):
         tatami.sql("SELECT titel FROM p", {"p": pages})

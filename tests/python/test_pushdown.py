@@ -1,4 +1,6 @@
 import datetime as dt
+import functools
+import operator
 
 import duckdb
 import pandas as pd
@@ -37,6 +39,8 @@ class Spy:
         (f("lang").isin(["de", None]), False),
         ((f("id") < 2.5) | (f("id") == 9), False),
         (f("score").is_null(nan_is_null=True), False),
+        (f("url").isin([f"https://a.example/{n:04}" for n in range(990, 60_000)]), False),
+        (functools.reduce(operator.or_, (f("id") == n for n in range(100))), False),
     ],
 )
 def test_pyarrow_gets_its_own_answer(pages, table, expression, is_pushed):

@@ -2,6 +2,7 @@ import json
 import os
 import random
 import signal
+import time
 import uuid
 
 import pyarrow as pa
@@ -92,6 +93,19 @@ def test_a_worker_killed_in_mid_write_loses_and_duplicates_no_row(target, tmp_pa
     assert sorted(ids_of(target)) == list(range(300))
     assert tatami.ray.search(target, "oak") == tatami.open(target).search_many(["oak"])
     tatami.open(target).verify()
+
+
+def test_write_keeps_the_order_of_rows_when_a_block_is_late(tmp_path):
+    def first_is_late(block):
+        time.sleep(2 * (block["id"][0].as_py() == 0))
+        return block
+
+    blocks = ray.data.from_arrow([pa.table({"id": [n], "key": [n // 2]}) for n in range(4)])
+    # With other resources than the write's, Ray runs the two as separate steps.
+    late = blocks.map_batches(first_is_late, batch_format="pyarrow", batch_size=None, num_cpus=0.5)
+    tatami.ray.write(late, tmp_path / "crawl", key="key")
+    assert ids_of(tmp_path / "crawl") == [1, 3]
+    assert tatami.ray.write(blocks.filter(expr=col("id") > 9), tmp_path / "crawl").rows == 0
 
 
 def test_convert_resumes_after_a_failure(target, tmp_path):

@@ -27,25 +27,39 @@ pub fn watched<T: Send>(
 ) -> PyResult<T> {
     let board = Arc::new(Board::default());
     let resources = Resources { cancel: Cancel::default(), progress: Some(board.clone()), ..resources.clone() };
+    watch(py, &resources.cancel, &board, || work(&resources))
+}
+
+/// The same, for a step of work that was given `cancel` earlier, and reports no progress.
+pub fn interruptible<T: Send>(py: Python<'_>, cancel: &Cancel, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    watch(py, cancel, &Board::default(), work)
+}
+
+fn watch<T: Send>(
+    py: Python<'_>,
+    cancel: &Cancel,
+    board: &Board,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> PyResult<T> {
     let mut watcher = Watcher { py, python: None };
     let outcome = thread::scope(|scope| {
         let (running, ended) = crossbeam_channel::bounded::<()>(0);
         let worker = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || {
             let _running = running;
-            resources.cancel.scope(|| work(&resources))
+            cancel.scope(work)
         })?;
         let mut watching = Ok(());
         while watching.is_ok() && py.detach(|| ended.recv_timeout(TICK)).is_err_and(|error| error.is_timeout()) {
-            watching = py.check_signals().and_then(|()| watcher.show(&board));
+            watching = py.check_signals().and_then(|()| watcher.show(board));
         }
         if watching.is_err() {
-            resources.cancel.cancel();
+            cancel.cancel();
         }
         let outcome = py.detach(|| worker.join()).unwrap_or_else(|_| Err(Error::internal("a worker thread panicked")));
         watching.and_then(|()| outcome.map_err(raise))
     });
     board.0.lock().stage = None;
-    watcher.show(&board)?;
+    watcher.show(board)?;
     if let Some(python) = watcher.python {
         python.call_method0("close")?;
     }

@@ -27,6 +27,7 @@ mod _native {
     use crate::{
         collection::Collection,
         error::{CommitUnknownError, CorruptError, InputError, LimitError},
+        options::is_filter,
         queries::Queries,
         scan::{Batches, Scan},
         source::Source,

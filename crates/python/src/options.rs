@@ -156,6 +156,12 @@ pub fn filter(text: Option<&str>) -> PyResult<Option<Filter>> {
     text.map(Filter::parse).transpose().map_err(raise)
 }
 
+/// Whether the text parses as a filter.
+#[pyfunction]
+pub fn is_filter(text: &str) -> bool {
+    Filter::parse(text).is_ok()
+}
+
 /// All of a search but its text.
 pub struct SearchOptions {
     pub filter: Option<Filter>,

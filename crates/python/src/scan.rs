@@ -6,7 +6,7 @@ use arrow::ffi_stream::FFI_ArrowArrayStream;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use tatami::{Dataset, Resources, Result, Rows, Selection};
+use tatami::{Cancel, Dataset, Resources, Result, Rows, Selection};
 
 use crate::{job, tables};
 
@@ -23,8 +23,13 @@ impl Scan {
         if let Some((rank, world)) = self.shard { scan.shard(rank, world) } else { Ok(scan) }
     }
 
-    fn start(&self, py: Python<'_>) -> PyResult<tatami::Batches> {
-        job::quick(py, || self.under(self.dataset.resources())?.batches())
+    fn start(&self, py: Python<'_>) -> PyResult<(tatami::Batches, Cancel)> {
+        let resources = Resources { cancel: Cancel::default(), ..self.dataset.resources().clone() };
+        let work = || self.under(&resources)?.batches();
+        // Drawing a sample tests every row.
+        let is_quick = self.selection.sample.is_none();
+        let batches = if is_quick { job::quick(py, work) } else { job::interruptible(py, &resources.cancel, work) }?;
+        Ok((batches, resources.cancel))
     }
 }
 
@@ -44,8 +49,9 @@ impl Scan {
     }
 
     fn batches(&self, py: Python<'_>) -> PyResult<Batches> {
-        let batches = self.start(py)?;
-        Ok(Batches { schema: batches.schema().clone(), batches: batches.into() })
+        let (batches, cancel) = self.start(py)?;
+        let is_filtered = self.selection.filter.is_some();
+        Ok(Batches { schema: batches.schema().clone(), batches: batches.into(), cancel: is_filtered.then_some(cancel) })
     }
 
     /// Unlike [`Batches`], this never needs the GIL, so a query engine's threads can read it at any time.
@@ -56,7 +62,7 @@ impl Scan {
         requested_schema: Option<Bound<'py, PyAny>>,
     ) -> PyResult<Bound<'py, PyCapsule>> {
         drop(requested_schema);
-        let batches = self.start(py)?;
+        let (batches, _) = self.start(py)?;
         let schema = batches.schema().clone();
         let reader = RecordBatchIterator::new(batches.map(|batch| Ok(batch?)), schema);
         PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(reader)), c"arrow_array_stream")
@@ -67,6 +73,8 @@ impl Scan {
 pub struct Batches {
     schema: SchemaRef,
     batches: Mutex<tatami::Batches>,
+    /// Under a filter, the next batch may be any way off.
+    cancel: Option<Cancel>,
 }
 
 #[pymethods]
@@ -82,7 +90,11 @@ impl Batches {
 
     fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         py.check_signals()?;
-        let batch = job::quick(py, || self.batches.lock().next().transpose())?;
+        let next = || self.batches.lock().next().transpose();
+        let batch = match &self.cancel {
+            Some(cancel) => job::interruptible(py, cancel, next)?,
+            None => job::quick(py, next)?,
+        };
         batch.map(|batch| tables::batch(batch, &self.schema(py)?)).transpose()
     }
 }

@@ -10,6 +10,7 @@ use pyo3::types::PyDict;
 use tatami::inspect::{InspectOptions, Report};
 use tatami::{Dataset, Error, Export, Location, Result, Selection, Table};
 
+use crate::error::raise;
 use crate::options::{self, Options, SearchOptions, Size};
 use crate::scan::Scan;
 use crate::{job, tables};
@@ -56,7 +57,10 @@ impl Source {
     #[new]
     fn new(py: Python<'_>, name: &str, version: Option<u64>, options: Bound<'_, PyDict>) -> PyResult<Self> {
         let resources = Options(options).read(Options::resources)?;
-        job::quick(py, || Dataset::open(&Location::parse(name)?, version, &resources)).map(Self)
+        let location = Location::parse(name).map_err(raise)?;
+        let open = || Dataset::open(&location, version, &resources);
+        if location.is_remote() { job::interruptible(py, &resources.cancel, open) } else { job::quick(py, open) }
+            .map(Self)
     }
 
     #[getter]

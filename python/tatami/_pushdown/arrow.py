@@ -55,6 +55,8 @@ class Scannable(ds.Dataset):
         return self.scanner(*args, **options).take(indices)
 
     def count_rows(self, filter: ds.Expression | None = None, **options: Any) -> int:  # type: ignore[override]
+        if filter is None and self._kept is None:
+            return self._native.rows
         return self.scanner([], filter, **options).count_rows()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -99,7 +101,7 @@ def translate(expression: ds.Expression | None, schema: pa.Schema) -> Translated
             path = [text] if kind == "field_ref" else [next(nodes)[1] for _ in range(int(text))]
             columns.append(path[0])
             calls[-1].append(sql.column(schema, path))
-    return Translated(sql.all_of(calls[0]), columns if set(columns) <= set(schema.names) else None)
+    return Translated(sql.within_limits(sql.all_of(calls[0])), columns if set(columns) <= set(schema.names) else None)
 
 
 def _value(scalar: pa.Scalar[Any]) -> sql.Value | None:

@@ -33,8 +33,8 @@ def lazy_frame(source: _native.Source) -> pl.LazyFrame:
 
 def _translate(predicate: pl.Expr, schema: pa.Schema) -> str | None:
     try:
-        return sql.all_of([_operand(json.loads(predicate.meta.serialize(format="json")), schema)])
-    except pl.exceptions.ComputeError:  # JSON holds no Python function, NaN or infinity
+        return sql.within_limits(sql.all_of([_operand(json.loads(predicate.meta.serialize(format="json")), schema)]))
+    except (pl.exceptions.ComputeError, RecursionError):  # JSON holds no Python function, NaN or infinity
         return None
 
 

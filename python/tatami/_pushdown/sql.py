@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from .. import _native
+
 _EXACT_IN_A_DOUBLE = 2**53
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
 
@@ -36,6 +38,11 @@ def column(schema: pa.Schema, path: Sequence[str]) -> Column | None:
 
 def all_of(pieces: Iterable[Operand]) -> str | None:
     return " AND ".join(piece for piece in pieces if isinstance(piece, str)) or None
+
+
+def within_limits(where: str | None) -> str | None:
+    """Another library's filter may be longer or deeper than tatami's can be."""
+    return where if where and _native.is_filter(where) else None
 
 
 def any_of(pieces: Sequence[Operand]) -> str | None:

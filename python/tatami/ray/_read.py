@@ -92,7 +92,7 @@ def _blocks(
 ) -> Iterator[pa.Table]:
     pushed = translate(kept, visible)
     needed = visible.names if pushed.columns is None else list(dict.fromkeys([*names, *pushed.columns]))
-    where = sql.all_of([where and f"({where}\n)", pushed.where])
+    where = sql.within_limits(sql.all_of([where and f"({where}\n)", pushed.where])) or where
     for batch in dataset_of(ticket).scan(needed, where, shard=shard):
         block = pa.Table.from_batches([batch])
         yield (block if kept is None else block.filter(kept)).select(names)

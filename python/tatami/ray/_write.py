@@ -43,7 +43,13 @@ def write(dataset: ray.data.Dataset, collection: PathLike, **options: Unpack[Clu
         sample = dataset.take_batch(_SAMPLE_ROWS, batch_format="pyarrow")
         adding["index"] = target._native.choose_index(sample, dict(adding))
     sink = TatamiDatasink(target, adding)
-    dataset.write_datasink(sink, ray_remote_args={"num_cpus": cpus})
+    execution = dataset.context.execution_options
+    # Ray would hand blocks on as they are ready, and chance would decide which row of a key is the later one.
+    was_ordered, execution.preserve_order = execution.preserve_order, True
+    try:
+        dataset.write_datasink(sink, ray_remote_args={"num_cpus": cpus})
+    finally:
+        execution.preserve_order = was_ordered
     if sink.added is None:
         raise RuntimeError("Ray ended the write without completing it, so nothing was committed")
     return sink.added
