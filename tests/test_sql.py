@@ -223,7 +223,7 @@ def test_what_datafusion_gets_wrong_by_itself_agrees_with_duckdb(
         # Values of two types.
         "SELECT count(*) FROM t WHERE price > x OR price = y",
         "SELECT count(*) FROM t WHERE seen - TIMESTAMPTZ '2026-02-27 12:00:00+00' >= INTERVAL '2 days'",
-        "SELECT max(seen) + (now() - max(seen)) = now() FROM t",
+        "SELECT now() - seen > now() - TIMESTAMPTZ '2026-03-01 11:30:00+00', count(*) FROM t GROUP BY 1 ORDER BY 1",
         "SELECT INTERVAL '1 day' = INTERVAL '24 hours', INTERVAL '1 month' < INTERVAL '40 days', 1.005::DECIMAL(4, 2)",
         # Clauses.
         "SELECT id FROM (SELECT id FROM t ORDER BY id DESC) LIMIT 3",

@@ -136,6 +136,8 @@ fn filters_skip_row_groups_and_statistics_answer_alone() {
     check(&sandbox, joined, json!([["Odd page"], ["Even page"]]));
     assert!(plan(&sandbox, joined).contains("groups_scanned=2"));
 
+    assert!(plan(&sandbox, "SELECT count(body) FROM 'pages.tatami' WHERE id > 5").contains("columns=[]"));
+
     // Bounds hold only the start of a long value.
     sandbox.ok(&line("COPY (SELECT repeat('z', 99) AS s) TO 'long.tatami'"));
     check(&sandbox, "SELECT max(s) FROM 'long.tatami'", json!([["z".repeat(99)]]));
@@ -280,7 +282,7 @@ fn integers_that_overflow_are_an_error() {
     for query in [
         "n + 1",
         "-(-1 - n)",
-        "sum(n::DECIMAL(38, 0) * 10000000000000000000 + 9000000000000000000000000000000000000)",
+        "sum(g + '9e37'::DECIMAL(38, 0))",
         "-2 - n",
         "n * 2",
         "arrow_cast(g, 'Int8') * arrow_cast(64, 'Int8')",

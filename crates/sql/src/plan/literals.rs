@@ -28,11 +28,6 @@ pub(super) fn type_literals(node: LogicalPlan) -> EngineResult<Transformed<Logic
 fn typed(expr: &Expr, schema: &DFSchema) -> EngineResult<Option<Expr>> {
     match expr {
         Expr::BinaryExpr(BinaryExpr { left, op, right }) => match (is_comparison(*op), op.swap()) {
-            _ if *op == Operator::Minus
-                && let Some(between) = mixed::subtract(left, right, schema) =>
-            {
-                Ok(Some(between))
-            }
             (false, _) => Ok(exact_arithmetic(left, *op, right)),
             (true, Some(swapped)) if written(left).is_some() => compare(right, swapped, left, schema),
             (true, _) if written(right).is_some() => compare(left, *op, right, schema),

@@ -4,9 +4,12 @@
 
 use arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
 use datafusion::logical_expr::{Expr, ExprSchemable, Operator, binary_expr, cast, try_cast, when};
+use datafusion::sql::sqlparser::ast::BinaryOperator;
 
 use super::pushdown::is_column;
+use crate::error::EngineResult;
 
 /// Holds any 64-bit integer, and the float nearest to it.
 const WHOLE: DataType = DataType::Decimal128(20, 0);
@@ -16,16 +19,6 @@ pub(super) fn compare(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema
     let ((left_type, right_type), swapped) = ((left.get_type(schema).ok()?, right.get_type(schema).ok()?), op.swap()?);
     one_way((left, &left_type), op, (right, &right_type))
         .or_else(|| one_way((right, &right_type), swapped, (left, &left_type)))
-}
-
-/// DataFusion subtracts no instant from one in another zone.
-pub(super) fn subtract(left: &Expr, right: &Expr, schema: &DFSchema) -> Option<Expr> {
-    match (left.get_type(schema).ok()?, right.get_type(schema).ok()?) {
-        (DataType::Timestamp(_, zone @ Some(_)), DataType::Timestamp(unit, other @ Some(_))) if zone != other => {
-            Some(left.clone() - cast(right.clone(), DataType::Timestamp(unit, zone)))
-        }
-        _ => None,
-    }
 }
 
 fn one_way(
@@ -67,5 +60,22 @@ fn one_way(
             }
         }
         _ => (left_type.is_integer() || left_type.is_decimal()).then(|| both(cast, DataType::Float64)),
+    }
+}
+
+/// Subtracts an instant from one in another zone, which DataFusion refuses while it reads the statement.
+#[derive(Debug)]
+pub(crate) struct SubtractInstants;
+
+impl ExprPlanner for SubtractInstants {
+    fn plan_binary_op(&self, expr: RawBinaryExpr, schema: &DFSchema) -> EngineResult<PlannerResult<RawBinaryExpr>> {
+        if expr.op == BinaryOperator::Minus
+            && let Ok(DataType::Timestamp(unit, other @ Some(_))) = expr.right.get_type(schema)
+            && let Ok(DataType::Timestamp(_, zone @ Some(_))) = expr.left.get_type(schema)
+            && zone != other
+        {
+            return Ok(PlannerResult::Planned(expr.left - cast(expr.right, DataType::Timestamp(unit, zone))));
+        }
+        Ok(PlannerResult::Original(expr))
     }
 }

@@ -2,6 +2,7 @@
 
 mod bags;
 mod codes;
+mod counts;
 mod floats;
 mod labels;
 mod literals;
@@ -14,6 +15,7 @@ mod sliding;
 use std::sync::Arc;
 
 pub(crate) use codes::group_by_codes;
+pub(crate) use counts::count_rows;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::datasource::provider_as_source;
@@ -22,6 +24,7 @@ use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Expr, LogicalPlan, Operator, Projection, TableScan, cast};
 pub(crate) use floats::{ORDERED, OrderFloats};
 pub(crate) use labels::{only_streams, widen_keys};
+pub(crate) use mixed::SubtractInstants;
 pub(crate) use order::{Shape, fix_order};
 pub(crate) use overflow::CheckOverflow;
 pub(crate) use pushdown::to_filter;

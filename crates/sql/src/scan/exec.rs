@@ -180,11 +180,14 @@ impl ScanExec {
     }
 
     fn next_piece(&self) -> Option<Result<Vec<RecordBatch>>> {
-        let piece = match self.started.get_or_init(|| self.start()) {
-            Ok(started) => started.queue.lock().next()?,
-            Err(error) => Err(error.clone()),
-        };
-        Some(self.request.settings.resources.cancel.check().and_then(|()| piece?()))
+        let cancel = &self.request.settings.resources.cancel;
+        cancel.scope(|| {
+            let piece = match self.started.get_or_init(|| self.start()) {
+                Ok(started) => started.queue.lock().next()?,
+                Err(error) => Err(error.clone()),
+            };
+            Some(cancel.check().and_then(|()| piece?()))
+        })
     }
 }
 

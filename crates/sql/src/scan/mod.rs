@@ -211,6 +211,11 @@ impl Table {
         self.source.locations()
     }
 
+    pub(crate) fn may_hold_null(&self, column: &str) -> bool {
+        let bounds = || stored::bounds(self.dataset()?, self.schema.field_with_name(column).ok()?).ok()?;
+        bounds().is_none_or(|bounds| bounds.nulls() > 0)
+    }
+
     pub(crate) fn may_hold_nan(&self, column: &str) -> bool {
         let greatest = || {
             let field = self.schema.field_with_name(column).ok().filter(|field| field.data_type().is_floating())?;

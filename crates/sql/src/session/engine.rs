@@ -9,7 +9,7 @@ use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::{FairSpillPool, GreedyMemoryPool, MemoryPool};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
@@ -22,7 +22,7 @@ use super::sort::ReplaceSorts;
 use super::spill::Spills;
 use super::windows::ReplaceWindows;
 use crate::error::{EngineResult, is_out_of_memory};
-use crate::plan::{CheckOverflow, OrderFloats, Shape, fix_order, group_by_codes};
+use crate::plan::{CheckOverflow, OrderFloats, Shape, SubtractInstants, count_rows, fix_order, group_by_codes};
 use crate::scan::{PickRows, Settings};
 
 // Percentages of the memory budget. What is left is for the output, and for what DataFusion does not count.
@@ -56,7 +56,8 @@ pub(super) fn session() -> EngineResult<SessionContext> {
         .with_table_factories(Default::default())
         .with_runtime_env(environment(&Resources::default(), Arc::new(GreedyMemoryPool::new(usize::MAX)))?)
         .build();
-    let context = SessionContext::new_with_state(state);
+    let mut context = SessionContext::new_with_state(state);
+    context.register_expr_planner(Arc::new(SubtractInstants))?;
     context.add_analyzer_rule(Arc::new(OrderFloats));
     context.add_analyzer_rule(Arc::new(CheckOverflow));
     Ok(context)
@@ -96,7 +97,7 @@ type Batches = BoxStream<'static, EngineResult<RecordBatch>>;
 
 impl Query {
     pub async fn plan(session: SessionState, logical: LogicalPlan, resources: &Resources) -> EngineResult<Self> {
-        let (logical, shape) = fix_order(logical)?;
+        let (logical, shape) = fix_order(count_rows(logical)?)?;
         let planned = Planned::new(&session, &logical, shape, resources, Strategy::Quick).await?;
         Ok(Self { session, logical, shape, resources: resources.clone(), planned })
     }

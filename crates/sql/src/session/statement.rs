@@ -56,7 +56,7 @@ pub(super) fn start(session: Session, text: String, resources: Resources) -> Res
     let mut job = Job { session, resources, started: Some(started), batches };
     let thread = thread::Builder::new().stack_size(PLANNER_STACK_BYTES).spawn(move || {
         // A failed send means that nobody is left to tell.
-        match (job.run(&text, abandoned), job.started) {
+        match (job.resources.cancel.clone().scope(|| job.run(&text, abandoned)), job.started) {
             (Err(error), Some(started)) => drop(started.send(Err(error))),
             (outcome, _) => drop(job.batches.send(outcome.map(|()| None))),
         }
