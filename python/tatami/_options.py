@@ -38,11 +38,14 @@ class InputOptions(TypedDict, total=False):
     rejects: PathLike | None
     encoding: str | None
     delimiter: str | None
+    no_quotes: bool | None
     header: bool | None
+    empty_rows: Literal["keep", "skip"] | None
     skip_lines: int | None
     null: Sequence[str] | None
     decimal: Literal["point", "comma"] | None
     date_order: Literal["dmy", "mdy"] | None
+    bodies: bool | None
 
 
 class WriteOptions(LayoutOptions, ResourceOptions): ...

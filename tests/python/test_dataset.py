@@ -98,6 +98,12 @@ def test_convert_index_and_export(table, tmp_path):
     assert same(pq.read_table(tmp_path / "out.parquet"), table.slice(0, 10))
 
 
+def test_csv_options_reach_the_reader(tmp_path):
+    (tmp_path / "in.csv").write_text('a,b\n"x,1\n,\ny,2\n')
+    tatami.convert(tmp_path / "in.csv", tmp_path / "a.tatami", no_quotes=True, empty_rows="skip")
+    assert tatami.open(tmp_path / "a.tatami").read().to_pydict() == {"a": ['"x', "y"], "b": [1, 2]}
+
+
 def test_errors_are_ordinary_exceptions(pages, table, tmp_path):
     (tmp_path / "cut.tatami").write_bytes(open(pages.source, "rb").read()[:-9])  # noqa: SIM115
     for kind, words, call in [

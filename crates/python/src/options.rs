@@ -98,20 +98,26 @@ impl<'py> Options<'py> {
                 .filter(u8::is_ascii)
                 .ok_or_else(|| PyValueError::new_err("a delimiter is one ASCII character"))
         };
+        let keeps = |choice: String| match &*choice {
+            "keep" | "skip" => Ok(choice == "keep"),
+            _ => Err(PyValueError::new_err("empty_rows is \"keep\" or \"skip\"")),
+        };
         let csv = CsvOptions {
             delimiter: self.take("delimiter")?.map(ascii).transpose()?,
+            quotes: self.take("no_quotes")?.and_then(|is_off: bool| is_off.then_some(false)),
+            keep_empty_rows: self.take::<String>("empty_rows")?.map(keeps).transpose()?,
             header: self.take("header")?,
             skip_lines: self.take("skip_lines")?,
             nulls: self.take("null")?.unwrap_or_default(),
             decimal: self.parsed("decimal")?,
             date_order: self.parsed("date_order")?,
-            ..CsvOptions::default()
         };
         let read = ReadOptions {
             format: self.parsed("input_format")?,
             types: types.map_err(raise)?,
             rejects: self.take("rejects")?.map(rejects).transpose().map_err(raise)?,
             encoding: self.take("encoding")?,
+            bodies: self.take("bodies")?.unwrap_or_default(),
             csv,
             ..ReadOptions::default()
         };
