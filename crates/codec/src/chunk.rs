@@ -6,16 +6,18 @@ use tatami_runtime::{Error, Result};
 
 use crate::cascade::{Opening, Pick, Sink};
 use crate::column::{self, Assembler, Writing, check_type};
-use crate::options::{Compression, EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
+use crate::options::{EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 use crate::report::Trial;
 use crate::size::cut_pages;
-use crate::wire::{Input, Put, ensure};
+use crate::wire::{Annex, Input, Put, ensure};
 
 /// One column of one row group, encoded.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Chunk {
     /// The encodings of the pages, and their dictionaries and symbol tables. Never empty.
     pub shared: Vec<u8>,
+    /// The entries of dictionaries too large for the shared piece. Mostly empty.
+    pub annex: Vec<u8>,
     /// The rows, in order.
     pub pages: Vec<EncodedPage>,
     /// How the encoding of each stream was chosen.
@@ -54,7 +56,7 @@ pub fn encode_chunk(parts: &[ArrayRef], options: &EncodeOptions) -> Result<Chunk
     let cuts = cut_pages(parts, options);
     let pieces = cuts.iter().map(|cut| cut.pieces.iter().map(|(part, rows)| (*part, vec![rows.clone()])).collect());
     let rows = column::Rows { arrays: parts.to_vec(), pages: pieces.collect() };
-    let mut writing = Writing::new(Sink::new(cuts.len()), options.compression);
+    let mut writing = Writing::new(Sink::new(cuts.len()), *options);
     column::shred(&rows, true, "", &mut writing)?;
 
     let mut pages = Vec::with_capacity(cuts.len());
@@ -68,7 +70,7 @@ pub fn encode_chunk(parts: &[ArrayRef], options: &EncodeOptions) -> Result<Chunk
         bytes.extend_from_slice(&body);
         pages.push(EncodedPage { rows: cut.rows, raw_bytes: cut.raw_bytes, bytes });
     }
-    Ok(Chunk { shared: writing.sink.shared, pages, trials: writing.trials })
+    Ok(Chunk { shared: writing.sink.shared, annex: writing.sink.annex, pages, trials: writing.trials })
 }
 
 /// Reads the pages of one chunk. Whatever the bytes hold, it gives a valid array or an error.
@@ -89,14 +91,14 @@ impl Decoder {
     }
 
     /// The chosen rows of the pages, in the order given, as one array of the chunk's type.
-    pub fn decode(&self, pages: &[Page]) -> Result<ArrayRef> {
-        self.read(pages, false)
+    pub fn decode(&self, pages: &[Page], annex: Annex) -> Result<ArrayRef> {
+        self.read(pages, annex, false)
     }
 
     /// Like [`decode`](Self::decode), but strings that are stored as a dictionary come back as one, with `UInt32`
     /// keys, so that a predicate is tested once for each distinct value.
-    pub fn decode_coded(&self, pages: &[Page]) -> Result<ArrayRef> {
-        self.read(pages, true)
+    pub fn decode_coded(&self, pages: &[Page], annex: Annex) -> Result<ArrayRef> {
+        self.read(pages, annex, true)
     }
 
     /// The names of the encodings in use, outermost first.
@@ -109,15 +111,18 @@ impl Decoder {
         self.memory
     }
 
-    fn read(&self, pages: &[Page], coded: bool) -> Result<ArrayRef> {
+    fn read(&self, pages: &[Page], annex: Annex, coded: bool) -> Result<ArrayRef> {
         let mut inputs = Vec::with_capacity(pages.len());
         let mut picks = Vec::with_capacity(pages.len());
         for page in pages {
             let rows = page.selection.unwrap_or_default();
-            if !rows.is_sorted_by(|a, b| a < b) || rows.last().is_some_and(|&last| last as usize >= page.rows) {
+            // With no early way out, so that it compiles to vector code.
+            let ascend = rows.iter().zip(rows.get(1..).unwrap_or_default()).fold(true, |all, (a, b)| all & (a < b));
+            if !ascend || rows.last().is_some_and(|&last| last as usize >= page.rows) {
                 return Err(Error::internal("the rows chosen from a page must ascend and lie within it"));
             }
             let mut input = Input::new(page.bytes);
+            input.annex = annex;
             ensure(input.size(MAX_PAGE_ROWS)? == page.rows, "a page has the wrong number of rows")?;
             input.limit = page.rows + input.size(MAX_PAGE_BYTES - page.rows)?;
             inputs.push(input);
@@ -127,30 +132,4 @@ impl Decoder {
         inputs.iter().try_for_each(Input::finish)?;
         Ok(array)
     }
-}
-
-/// Encodes an array as one self-contained run of bytes, for tables that are always read whole.
-pub fn pack(array: &ArrayRef, compression: Compression) -> Result<Vec<u8>> {
-    let options = EncodeOptions { compression, page_rows: 1 << 16, page_bytes: 1 << 20 };
-    let chunk = encode_chunk(std::slice::from_ref(array), &options)?;
-    let mut bytes = Vec::new();
-    bytes.put_counted(&chunk.shared);
-    chunk.pages.iter().for_each(|page| bytes.put_counted(&page.bytes));
-    Ok(bytes)
-}
-
-/// Reads what [`pack`] made of an array with this type and length.
-pub fn unpack(data_type: &DataType, bytes: &[u8], rows: usize) -> Result<ArrayRef> {
-    let mut input = Input::new(bytes);
-    let decoder = Decoder::new(data_type, input.counted()?)?;
-    let mut pages = Vec::new();
-    let mut left = rows;
-    while left > 0 {
-        let bytes = input.counted()?;
-        let rows = Input::new(bytes).size(left)?;
-        pages.push(Page { bytes, rows, selection: None });
-        left -= rows;
-    }
-    input.finish()?;
-    decoder.decode(&pages)
 }

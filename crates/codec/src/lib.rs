@@ -4,6 +4,7 @@
 //! boundaries, and sets apart a *shared piece* that names the encodings and holds what the pages have in common
 //! (dictionaries, symbol tables). A [`Decoder`] is made from the shared piece alone, and then reads any of the pages,
 //! whole or only chosen rows. A page holds every leaf of its rows, so a nested column looks like any other.
+//! A dictionary too large for the shared piece lies in an *annex*, of which the decoder asks for what it needs.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -14,7 +15,7 @@
 //! let chunk = encode_chunk(&[column.clone()], &EncodeOptions::default())?;
 //! let decoder = Decoder::new(column.data_type(), &chunk.shared)?;
 //! let page = Page { bytes: &chunk.pages[0].bytes, rows: 3, selection: Some(&[1]) };
-//! assert_eq!(&decoder.decode(&[page])?, &column.slice(1, 1));
+//! assert_eq!(&decoder.decode(&[page], &|bytes| Ok(chunk.annex[bytes].to_vec()))?, &column.slice(1, 1));
 //! # Ok::<(), tatami_runtime::Error>(())
 //! ```
 //!
@@ -30,10 +31,12 @@ mod report;
 mod size;
 mod strings;
 mod wire;
+pub mod zstandard;
 
-pub use chunk::{Chunk, Decoder, EncodedPage, Page, encode_chunk, pack, unpack};
+pub use chunk::{Chunk, Decoder, EncodedPage, Page, encode_chunk};
 pub use column::{MAX_NESTING, check_type};
 pub use combine::{ChunkFit, concat, interleave};
 pub use options::{Compression, EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 pub use report::{Candidate, Trial};
-pub use size::raw_bytes;
+pub use size::{list_items, raw_bytes};
+pub use wire::Annex;

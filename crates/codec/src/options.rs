@@ -57,6 +57,8 @@ pub struct EncodeOptions {
     pub page_rows: usize,
     /// A page also ends before it passes this many [raw bytes](crate::raw_bytes), unless it has only one row.
     pub page_bytes: usize,
+    /// The raw bytes of a whole row of the table, if known. In large rows, short strings favour quick reads over size.
+    pub row_bytes: usize,
 }
 
 impl EncodeOptions {
@@ -66,7 +68,7 @@ impl EncodeOptions {
             Compression::Fast | Compression::Default => (8 << 10, 64 << 10),
             Compression::Small => (64 << 10, 2 << 20),
         };
-        Self { compression, page_rows, page_bytes }
+        Self { compression, page_rows, page_bytes, row_bytes: 0 }
     }
 }
 

@@ -1,4 +1,6 @@
 //! The record of why a stream is encoded as it is.
+//!
+//! Files store these structures field by field, so their fields are part of the format.
 
 use serde::{Deserialize, Serialize};
 

@@ -56,6 +56,23 @@ pub fn raw_bytes(array: &dyn Array, rows: Range<usize>) -> usize {
     }
 }
 
+/// How many values the lists of some rows hold, at any depth. Each takes a word or two while its chunk is encoded.
+pub fn list_items(array: &dyn Array, rows: Range<usize>) -> usize {
+    match array.data_type() {
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|child| list_items(child, rows.clone())).sum(),
+        DataType::List(_)
+        | DataType::LargeList(_)
+        | DataType::ListView(_)
+        | DataType::LargeListView(_)
+        | DataType::FixedSizeList(..)
+        | DataType::Map(..) => {
+            let (items, ranges) = elements(array, &[rows], |_| ());
+            ranges.into_iter().map(|range| range.len() + list_items(&items, range)).sum()
+        }
+        _ => 0,
+    }
+}
+
 /// The rows of one page, as ranges of the parts that hold them.
 #[derive(Default)]
 pub struct Cut {

@@ -1,5 +1,7 @@
 //! Variable-length integers and byte runs, written to a buffer and read back with every bound checked.
 
+use std::ops::Range;
+
 use tatami_runtime::{Error, Result};
 
 /// The error for stored bytes that break the format.
@@ -43,17 +45,26 @@ impl Put for Vec<u8> {
     }
 }
 
+/// Gives some bytes of a chunk's [annex](crate::Chunk::annex).
+pub type Annex<'a> = &'a dyn Fn(Range<usize>) -> Result<Vec<u8>>;
+
 /// What is left to read of a page or a shared piece.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
     bytes: &'a [u8],
     /// No stream here decodes to more values or bytes than this. It is checked before memory is set aside.
     pub limit: usize,
+    pub annex: Annex<'a>,
 }
 
 impl<'a> Input<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, limit: 0 }
+        Self { bytes, limit: 0, annex: &|_| Err(damaged("there is no annex")) }
+    }
+
+    /// Other bytes of the same chunk.
+    pub fn with(self, bytes: &'a [u8], limit: usize) -> Self {
+        Self { bytes, limit, ..self }
     }
 
     pub fn rest(&self) -> &'a [u8] {

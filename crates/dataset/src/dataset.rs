@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::UInt64Array;
 use arrow::datatypes::SchemaRef;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_search::IndexSpec;
@@ -33,20 +34,6 @@ pub(crate) struct Shared {
     snapshot: Option<Snapshot>,
 }
 
-impl Shared {
-    fn new(
-        location: Location,
-        schema: SchemaRef,
-        key: Option<String>,
-        fragments: Vec<Fragment>,
-        resources: &Resources,
-    ) -> Self {
-        let starts = running_totals(fragments.iter().map(Fragment::live_rows));
-        let search = SearchCache::new(0..fragments.len(), resources);
-        Self { location, schema, key, fragments, starts, search, snapshot: None }
-    }
-}
-
 impl Dataset {
     /// Joins `fragments` in order. Each holds some of the columns of `schema`, in types that widen to it.
     pub fn from_fragments(
@@ -56,15 +43,28 @@ impl Dataset {
         fragments: Vec<Fragment>,
         resources: &Resources,
     ) -> Self {
-        Self { shared: Shared::new(location, schema, key, fragments, resources).into(), resources: resources.clone() }
+        Self::new(location, schema, key, fragments, None, resources)
     }
 
     /// A version of a collection, with one fragment for each of its files.
     pub(crate) fn from_snapshot(snapshot: Snapshot, fragments: Vec<Fragment>, resources: &Resources) -> Self {
         let key = snapshot.settings().and_then(|settings| settings.lookup_column()).map(str::to_owned);
-        let shared =
-            Shared::new(snapshot.collection().location().clone(), snapshot.schema().clone(), key, fragments, resources);
-        Self { shared: Shared { snapshot: Some(snapshot), ..shared }.into(), resources: resources.clone() }
+        let (location, schema) = (snapshot.collection().location().clone(), snapshot.schema().clone());
+        Self::new(location, schema, key, fragments, Some(snapshot), resources)
+    }
+
+    fn new(
+        location: Location,
+        schema: SchemaRef,
+        key: Option<String>,
+        fragments: Vec<Fragment>,
+        snapshot: Option<Snapshot>,
+        resources: &Resources,
+    ) -> Self {
+        let starts = running_totals(fragments.iter().map(Fragment::live_rows));
+        let search = SearchCache::new(0..fragments.len(), resources);
+        let shared = Shared { location, schema, key, fragments, starts, search, snapshot };
+        Self { shared: shared.into(), resources: resources.clone() }
     }
 
     /// The version of a collection that it is, if it is one.
@@ -174,6 +174,15 @@ impl Dataset {
     /// The `_row` of a live row of a fragment's file.
     pub(crate) fn row_number(&self, fragment: usize, position: u64) -> Result<u64> {
         Ok(self.first_row(fragment) + self.fragments()[fragment].live()?.map_or(position, |live| live.rank(position)))
+    }
+
+    /// The `_row` of each of some live rows of a fragment's file.
+    pub(crate) fn row_numbers(&self, fragment: usize, positions: impl Iterator<Item = u64>) -> Result<UInt64Array> {
+        let first = self.first_row(fragment);
+        Ok(match self.fragments()[fragment].live()? {
+            Some(live) => UInt64Array::from_iter_values(positions.map(|position| first + live.rank(position))),
+            None => UInt64Array::from_iter_values(positions.map(|position| first + position)),
+        })
     }
 
     /// The resources for work that mostly waits for reads.

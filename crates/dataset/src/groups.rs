@@ -4,12 +4,22 @@ use std::ops::Range;
 
 use arrow::array::{ArrayRef, AsArray, new_empty_array};
 use arrow::datatypes::UInt64Type;
+use serde::{Deserialize, Serialize};
 use tatami_expr::{Literal, col};
-use tatami_file::{RowRef, concat};
+use tatami_file::concat;
 use tatami_runtime::{Error, Result};
 
 use crate::projection::Column;
 use crate::{Dataset, Fragment};
+
+/// Where a row is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RowRef {
+    /// Its row group.
+    pub group: usize,
+    /// Its place in the group, from 0.
+    pub row: usize,
+}
 
 impl Dataset {
     /// The number of row groups.
@@ -52,7 +62,7 @@ impl Dataset {
     fn row_ref(&self, row: u64) -> Result<RowRef> {
         let (fragment, position) = self.locate(row)?;
         let reader = self.fragments()[fragment].reader()?;
-        let in_file = (0..reader.groups()).take_while(|&group| reader.group_rows(group).end <= position).count();
+        let in_file = reader.group_of(position);
         let group = self.fragments()[..fragment].iter().map(Fragment::groups).sum::<usize>() + in_file;
         Ok(RowRef { group, row: (row - self.row_number(fragment, reader.group_rows(in_file).start)?) as usize })
     }

@@ -25,6 +25,7 @@ mod writer;
 
 pub use dataset::Dataset;
 pub use fragment::Fragment;
+pub use groups::RowRef;
 pub use lookup::{Found, keys_as_type};
 pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, coded_type, evaluate};
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};

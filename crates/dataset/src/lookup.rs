@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray, RecordBatch, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, UInt64Type};
-use tatami_expr::{Keys, col, parse_keys};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tatami_expr::{Keys, Literal, parse_keys};
 use tatami_runtime::{Error, Result};
 
 use crate::collection::Snapshot;
@@ -48,6 +49,16 @@ impl Dataset {
     /// Like [`Dataset::find`], but gives up as soon as keys that repeat in the column have more than `limit` rows.
     pub fn find_at_most(&self, keys: &dyn Array, by: Option<&str>, limit: usize) -> Result<Found> {
         let name = self.key_or(by)?;
+        let found = self.find_as_given(keys, name, limit)?;
+        // Binary values are printed in base64, so that is how a key is read that no row has as it stands.
+        let key_column = self.projection(Some(&[name]))?;
+        match with_base64_read(keys, &found.missing, key_column.schema().field(0).data_type())? {
+            Some(keys) => self.find_as_given(&keys, name, limit),
+            None => Ok(found),
+        }
+    }
+
+    fn find_as_given(&self, keys: &dyn Array, name: &str, limit: usize) -> Result<Found> {
         let check = |rows: usize| match rows > limit {
             true => Err(Error::limit(format_args!("more rows have these keys than the limit of {limit}"))),
             false => Ok(()),
@@ -77,7 +88,7 @@ impl Dataset {
         let mut rows_by_key: HashMap<&[u8], Vec<u64>> =
             (0..wanted.len()).filter_map(|key| Some((wanted.get(key)?, Vec::new()))).collect();
         let scan = self.scan().project(vec![key_column.columns[0], Column::Row]);
-        let mut batches = scan.filter(col(name).is_in_array(&keys)?).batches()?;
+        let mut batches = scan.filter(key_column.columns[0].in_filter(self.schema()).is_in_array(&keys)?).batches()?;
         let mut seen = 0;
         for batch in batches.by_ref() {
             let batch = batch?;
@@ -99,9 +110,27 @@ impl Dataset {
     }
 }
 
+/// Text `keys` for a binary column, with those at `places` that are base64 respelt as `X'..'`. `None` if none is.
+fn with_base64_read(keys: &dyn Array, places: &[usize], column: &DataType) -> Result<Option<LargeStringArray>> {
+    if places.is_empty() || !keys.data_type().is_string() || !values_of(column).is_binary() {
+        return Ok(None);
+    }
+    let keys = cast(keys, &DataType::LargeUtf8)?;
+    let keys = keys.as_string::<i64>();
+    let respelt = keys.iter().enumerate().map(|(place, key)| {
+        let bytes = places.binary_search(&place).ok().and_then(|_| BASE64_STANDARD.decode(key?).ok());
+        bytes.map(|bytes| Literal::Bytes(bytes).to_string()).or(key.map(str::to_owned))
+    });
+    Ok(Some(respelt.collect()).filter(|respelt| respelt != keys))
+}
+
+fn values_of(column: &DataType) -> &DataType {
+    if let DataType::Dictionary(_, values) = column { values } else { column }
+}
+
 /// `keys` as values of a column. One that the column cannot hold becomes null, and is never rounded to one that it can.
 pub fn keys_as_type(keys: &dyn Array, column: &DataType) -> Result<ArrayRef> {
-    let column = if let DataType::Dictionary(_, values) = column { values } else { column };
+    let column = values_of(column);
     let is_bytes = |data_type: &DataType| data_type.is_binary();
     if keys.data_type() == column || is_bytes(keys.data_type()) && is_bytes(column) {
         return Ok(cast(keys, column)?);

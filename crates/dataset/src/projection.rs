@@ -1,12 +1,13 @@
-//! The columns that a request asks for, `_row` and `_file` among them.
+//! The columns that a request asks for, `_row`, `_file` and the fields of structs among them.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, UInt64Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
-use tatami_expr::Predicate;
 use tatami_expr::schema::conform_array;
+use tatami_expr::{ColumnPath, Predicate, col};
 use tatami_runtime::{Error, Result};
 
 /// A row's 0-based position in its dataset.
@@ -18,6 +19,8 @@ pub const FILE_COLUMN: &str = "_file";
 pub(crate) enum Column {
     /// By its place in the table's schema.
     Stored(usize),
+    /// A field within such a column, by its place among the column's [paths](ColumnPath::all).
+    Field(usize, usize),
     Row,
     File,
 }
@@ -28,9 +31,55 @@ impl Column {
             (Some((place, _)), _) => Ok(Self::Stored(place)),
             (None, ROW_COLUMN) => Ok(Self::Row),
             (None, FILE_COLUMN) => Ok(Self::File),
-            _ => Err(Error::unknown_column(name, table.fields().iter().map(|field| field.name().as_str()))),
+            _ => Self::field_named(table, name),
         }
     }
+
+    fn field_named(table: &Schema, name: &str) -> Result<Self> {
+        let mut known = Vec::new();
+        for (place, field) in table.fields().iter().enumerate() {
+            for (number, path) in ColumnPath::all(place, field.data_type()).iter().enumerate() {
+                let dotted = names_along(table, path).join(".");
+                if dotted == name {
+                    return Ok(Self::Field(place, number));
+                }
+                known.push(dotted);
+            }
+        }
+        Err(Error::unknown_column(name, known.iter().map(String::as_str)))
+    }
+
+    /// What a filter calls it.
+    pub fn in_filter(self, table: &Schema) -> tatami_expr::Column {
+        match self {
+            Self::Stored(place) => col(table.field(place).name()),
+            Self::Field(place, number) => {
+                let names = names_along(table, &path_of(table, place, number));
+                names[1..].iter().fold(col(names[0]), |column, &name| column.field(name))
+            }
+            Self::Row => col(ROW_COLUMN),
+            Self::File => col(FILE_COLUMN),
+        }
+    }
+}
+
+fn path_of(table: &Schema, place: usize, number: usize) -> ColumnPath {
+    ColumnPath::all(place, table.field(place).data_type()).swap_remove(number)
+}
+
+/// The column, and each field on the way down.
+fn fields_along<'a>(table: &'a Schema, path: &ColumnPath) -> Vec<&'a FieldRef> {
+    let mut along = vec![&table.fields()[path.column]];
+    for &place in &path.fields {
+        if let DataType::Struct(fields) = along[along.len() - 1].data_type() {
+            along.push(&fields[place]);
+        }
+    }
+    along
+}
+
+fn names_along<'a>(table: &'a Schema, path: &ColumnPath) -> Vec<&'a str> {
+    fields_along(table, path).into_iter().map(|field| field.name().as_str()).collect()
 }
 
 /// Some columns of a table, in the order asked for.
@@ -42,7 +91,7 @@ pub struct Projection {
 }
 
 impl Projection {
-    /// The columns of `table` that `names` lists, or all that it stores.
+    /// The columns of `table` that `names` lists, or all that it stores. `meta.lang` names a field of a struct.
     pub fn new(table: &SchemaRef, names: Option<&[impl AsRef<str>]>) -> Result<Self> {
         let Some(names) = names else { return Ok(Self::all(table)) };
         Ok(Self::of(table, names.iter().map(|name| Column::named(table, name.as_ref())).collect::<Result<_>>()?))
@@ -57,6 +106,11 @@ impl Projection {
         let field = |column: &Column| -> FieldRef {
             match *column {
                 Column::Stored(place) => table.fields()[place].clone(),
+                Column::Field(place, number) => {
+                    let path = path_of(table, place, number);
+                    let field = fields_along(table, &path)[path.fields.len()].as_ref().clone();
+                    field.with_name(names_along(table, &path).join(".")).with_nullable(true).into()
+                }
                 Column::Row => Field::new(ROW_COLUMN, DataType::UInt64, false).into(),
                 Column::File => Field::new(FILE_COLUMN, DataType::Utf8, false).into(),
             }
@@ -107,7 +161,10 @@ impl Projection {
 
     /// The places in the table's schema of the stored columns that it needs.
     pub fn stored(&self) -> impl Iterator<Item = usize> {
-        self.columns.iter().filter_map(|column| if let Column::Stored(place) = column { Some(*place) } else { None })
+        self.columns.iter().filter_map(|column| match *column {
+            Column::Stored(place) | Column::Field(place, _) => Some(place),
+            Column::Row | Column::File => None,
+        })
     }
 
     /// Builds the result from `rows` rows of `file`. `stored` gives a column by its place in the table, if the file has it.
@@ -118,13 +175,20 @@ impl Projection {
         row_numbers: impl Fn() -> Result<UInt64Array>,
         file: &dyn std::fmt::Display,
     ) -> Result<RecordBatch> {
+        let conformed = |array: Option<ArrayRef>, data_type: &DataType| match array {
+            Some(array) if array.data_type() == data_type => Ok(array),
+            Some(array) => conform_array(&array, data_type),
+            None => Ok(new_null_array(data_type, rows)),
+        };
         let array = |(column, field): (&Column, &FieldRef)| -> Result<ArrayRef> {
             Ok(match *column {
-                Column::Stored(place) => match stored(place) {
-                    Some(array) if array.data_type() == field.data_type() => array,
-                    Some(array) => conform_array(&array, field.data_type())?,
-                    None => new_null_array(field.data_type(), rows),
-                },
+                Column::Stored(place) => conformed(stored(place), field.data_type())?,
+                Column::Field(place, number) => {
+                    let whole = conformed(stored(place), self.table.field(place).data_type())?;
+                    let selected = path_of(&self.table, place, number).select(&whole)?;
+                    // A run-end field comes out flat if a struct above it has nulls.
+                    cast(&selected, field.data_type())?
+                }
                 Column::Row => Arc::new(row_numbers()?),
                 Column::File => Arc::new(StringArray::new_repeated(file.to_string(), rows)),
             })

@@ -13,7 +13,7 @@ use tatami_storage::{Entry, Output};
 use crate::text::{BatchText, check_indexable};
 
 // Percentages of the memory budget. What is left is for the input, and the allocator's slack.
-const SORT_SHARE: usize = 30;
+const SORT_SHARE: usize = 45;
 const COLUMNS_SHARE: usize = 70;
 const COLUMNS_SHARE_BESIDE_INDEX: usize = 40;
 const INDEX_SHARE: usize = 40;

@@ -1,6 +1,6 @@
 //! The least and greatest value of some rows, and how many are null.
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, ByteView, GenericBinaryArray, OffsetSizeTrait};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, i256};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use crate::value::{
     ByteValues, Domain, Kind, Native, Type, Values, decode_ordinal, each_native, encode_ordinal, in_use,
 };
 
-/// Keys are cut to this length in [`Bounds`]. A bound of this length stands for every key that starts with it.
+/// Keys are cut to this length in [`Bounds::of`]. A bound this long or longer stands for every key that starts with it.
 pub const BOUND_BYTES: usize = 64;
 
 /// What is known of a column's values in some rows. It stays valid when the column is widened.
@@ -32,8 +32,13 @@ struct KeyRange {
 }
 
 /// Cutting keeps order, though not strictly: a key within the true bounds is, once cut, within the cut ones.
-pub(crate) fn cut(key: &[u8]) -> &[u8] {
+fn cut(key: &[u8]) -> &[u8] {
     &key[..key.len().min(BOUND_BYTES)]
+}
+
+/// Whether `key` is above every key that the bound `max` stands for.
+pub(crate) fn is_above(key: &[u8], max: &[u8]) -> bool {
+    &key[..key.len().min(max.len().max(BOUND_BYTES))] > max
 }
 
 impl Bounds {
@@ -47,13 +52,13 @@ impl Bounds {
         Self { range: None, nulls: rows, rows }
     }
 
-    /// Bounds from their stored parts: keys of `data_type`, as [`Bounds::range`] or [`Keys`](crate::Keys) gave them.
+    /// Bounds from [`Keys`](crate::Keys) of `data_type`, each whole or cut to no less than [`BOUND_BYTES`].
     pub fn from_parts(data_type: &DataType, range: Option<(&[u8], &[u8])>, nulls: u64, rows: u64) -> Self {
         let range = Type::of(data_type).zip(range).map(|(of, (min, max))| KeyRange::new(of.domain, min, max));
         Self { range, nulls, rows }
     }
 
-    /// The least and the greatest key, cut to [`BOUND_BYTES`].
+    /// The least and the greatest key, or [their starts](BOUND_BYTES).
     pub fn range(&self) -> Option<(&[u8], &[u8])> {
         self.range.as_ref().map(|range| (&*range.min, &*range.max))
     }
@@ -75,7 +80,7 @@ impl Bounds {
 
     /// Whether a row may have this key, which is of the type that the bounds were taken from.
     pub fn may_hold(&self, key: &[u8]) -> bool {
-        self.range().map_or(!self.is_all_null(), |(min, max)| (min..=max).contains(&cut(key)))
+        self.range().map_or(!self.is_all_null(), |(min, max)| min <= key && !is_above(key, max))
     }
 
     /// Extends the bounds to cover the rows of `other` too.
@@ -124,7 +129,7 @@ impl Bounds {
 
 impl KeyRange {
     fn new(domain: Domain, min: &[u8], max: &[u8]) -> Self {
-        Self { domain, min: cut(min).to_vec(), max: cut(max).to_vec() }
+        Self { domain, min: min.to_vec(), max: max.to_vec() }
     }
 
     fn from_ordinals(domain: Domain, (min, max): (i256, i256)) -> Self {
@@ -164,7 +169,9 @@ impl KeyRange {
     fn union(&self, other: &Self) -> Option<Self> {
         let both_in = |domain| self.widened(domain).zip(other.widened(domain));
         let (ours, theirs) = both_in(self.domain).or_else(|| both_in(other.domain))?;
-        Some(Self { domain: ours.domain, min: ours.min.min(theirs.min), max: ours.max.max(theirs.max) })
+        let stands_for_ours = theirs.max.len() >= BOUND_BYTES && ours.max.starts_with(&theirs.max);
+        let max = if stands_for_ours || is_above(&theirs.max, &ours.max) { theirs.max } else { ours.max };
+        Some(Self { domain: ours.domain, min: ours.min.min(theirs.min), max })
     }
 }
 
@@ -181,12 +188,52 @@ fn extremes<T: Native>(values: &[T], runs: impl Iterator<Item = (usize, usize)>)
 }
 
 fn byte_extremes(values: &ByteValues, runs: impl Iterator<Item = (usize, usize)>) -> Option<(&[u8], &[u8])> {
-    let mut keys = runs.flat_map(|(start, end)| start..end).map(|row| cut(values.get(row)));
-    let first = keys.next()?;
-    Some(keys.fold((first, first), |(min, max), key| {
-        // The first byte settles most comparisons without a call.
-        let is_below = key.first() <= min.first() && key < min;
-        let is_above = key.first() >= max.first() && key > max;
-        (if is_below { key } else { min }, if is_above { key } else { max })
-    }))
+    fn head(word: u64, length: usize) -> (u64, usize) {
+        (word & !u64::MAX.unbounded_shr(u32::try_from(8 * length).unwrap_or(u32::MAX)), length)
+    }
+    fn between_offsets<O: OffsetSizeTrait>(array: &GenericBinaryArray<O>, row: usize) -> Option<(u64, usize)> {
+        let (start, end) = (array.value_offsets()[row].as_usize(), array.value_offsets()[row + 1].as_usize());
+        let word = u64::from_be_bytes(*array.value_data()[start..].first_chunk()?);
+        Some(head(word, end - start))
+    }
+    match values {
+        ByteValues::Short(array) => extremes_by_head(values, runs, 8, |row| between_offsets(array, row)),
+        ByteValues::Long(array) => extremes_by_head(values, runs, 8, |row| between_offsets(array, row)),
+        ByteValues::Views(array) => extremes_by_head(values, runs, 4, |row| {
+            let view = ByteView::from(array.views()[row]);
+            Some(head(u64::from(view.prefix.swap_bytes()) << 32, view.length as usize))
+        }),
+        ByteValues::Fixed(_) => extremes_by_head(values, runs, 0, |_| None),
+    }
+}
+
+/// `head` gives a row's first `head_bytes` bytes, padded with zeros, and its length. They settle most comparisons.
+#[inline]
+fn extremes_by_head(
+    values: &ByteValues,
+    runs: impl Iterator<Item = (usize, usize)>,
+    head_bytes: usize,
+    head: impl Fn(usize) -> Option<(u64, usize)>,
+) -> Option<(&[u8], &[u8])> {
+    let mut runs = runs.filter(|(start, end)| start < end).peekable();
+    let first = runs.peek()?.0;
+    let [mut min, mut max] = [(cut(values.get(first)), head(first)); 2];
+    for (start, end) in runs {
+        for row in start..end {
+            let ours = head(row);
+            let is_within = ours.zip(min.1.zip(max.1)).is_some_and(|(ours, (min, max))| {
+                let is_whole = ours.1 <= head_bytes;
+                ((ours.0 > min.0) | (is_whole & (ours == min))) & ((ours.0 < max.0) | (is_whole & (ours == max)))
+            });
+            if !is_within {
+                let key = cut(values.get(row));
+                if key < min.0 {
+                    min = (key, ours);
+                } else if key > max.0 {
+                    max = (key, ours);
+                }
+            }
+        }
+    }
+    Some((min.0, max.0))
 }

@@ -8,6 +8,7 @@ use tatami_expr::bloom::{self, BLOCK_BYTES};
 use tatami_runtime::{Error, Result};
 use tatami_storage::checksum;
 
+use crate::layout::index;
 use crate::zones::slices;
 
 /// How many rows one filter covers.
@@ -77,10 +78,32 @@ impl BloomEntry {
 
     /// For each filter, whether it may hold the hash.
     pub fn probe(self, stripe: &[u8], hash: u64) -> Result<Vec<bool>> {
-        let sealed = stripe.split_last_chunk().filter(|(slices, seal)| checksum(slices).to_le_bytes() == **seal);
-        let (slices, _) = sealed.ok_or_else(|| Error::corrupt("a bloom filter is damaged: its checksum is wrong"))?;
         let block = self.block_of(hash) % SLICE_BYTES;
-        let blocks = slices.chunks_exact(SLICE_BYTES).map(|slice| &slice[block..block + BLOCK_BYTES]);
+        let blocks = unsealed(stripe)?.chunks_exact(SLICE_BYTES).map(|slice| &slice[block..block + BLOCK_BYTES]);
         Ok(blocks.map(|block| bloom::may_contain(block, hash)).collect())
     }
+
+    /// Whether the filters, which are all of `stored`, let every value of their chunk pass.
+    pub fn holds_all(self, stored: &[u8], values: &ArrayRef) -> Result<bool> {
+        let stripes =
+            stored.chunks(index(Self::stripe_bytes(values.len()))).map(unsealed).collect::<Result<Vec<_>>>()?;
+        for (filter, start) in (0..values.len()).step_by(FILTER_ROWS).enumerate() {
+            let passes = |&hash: &u64| {
+                let block = self.block_of(hash);
+                let bytes = |stripe: &&[u8]| {
+                    bloom::may_contain(&stripe[filter * SLICE_BYTES + block % SLICE_BYTES..][..BLOCK_BYTES], hash)
+                };
+                stripes.get(block / SLICE_BYTES).is_some_and(bytes)
+            };
+            if !bloom::hashes(&values.slice(start, FILTER_ROWS.min(values.len() - start)))?.iter().all(passes) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn unsealed(stripe: &[u8]) -> Result<&[u8]> {
+    let sealed = stripe.split_last_chunk().filter(|(slices, seal)| checksum(slices).to_le_bytes() == **seal);
+    sealed.map(|(slices, _)| slices).ok_or_else(|| Error::corrupt("a bloom filter is damaged: its checksum is wrong"))
 }

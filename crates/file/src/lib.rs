@@ -31,10 +31,9 @@ mod scan;
 mod sort;
 mod write;
 mod zones;
-mod zstandard;
 
 pub use layout::{MAX_GROUP_ROWS, MAX_ROWS, SectionKind, has_magic, schema_from_bytes, schema_to_bytes};
-pub use read::{ColumnDescription, Description, Reader, Region, RegionKind, RowRef, set_cache_limit};
+pub use read::{ColumnDescription, Description, Reader, Region, RegionKind, set_cache_limit};
 pub use scan::{GroupPruning, ScanPlan, ScanRequest, ScanTask, Scanned, Skip, ZonePruning};
 pub use sort::Sorter;
 pub use tatami_codec::{Candidate, Compression, Trial, concat, interleave, raw_bytes};

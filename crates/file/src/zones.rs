@@ -3,8 +3,13 @@
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
-use tatami_expr::{Bounds, ColumnPath, Keys, compare_keys};
+use tatami_expr::{BOUND_BYTES, Bounds, ColumnPath, Keys, compare_keys};
 use tatami_runtime::Result;
+
+use crate::layout::index;
+
+/// The longest bound of a sort key.
+const MAX_KEY_BOUND_BYTES: usize = 512;
 
 /// For each page, the bounds of each path.
 pub(crate) type Zones = Vec<Vec<Bounds>>;
@@ -37,6 +42,54 @@ pub(crate) fn measure(parts: &[ArrayRef], page_rows: impl IntoIterator<Item = us
         }
     }
     Ok(zones)
+}
+
+/// The first and last key of each zone of a sort key, if it has any.
+fn key_ends(parts: &[ArrayRef], zones: &Zones) -> Result<Vec<Option<[Vec<u8>; 2]>>> {
+    let key = |row: usize| -> Result<Vec<u8>> {
+        let keys = slices(parts, row..row + 1).next().map(|slice| Keys::of(&slice)).transpose()?;
+        Ok(keys.and_then(|keys| keys.get(0).map(<[u8]>::to_vec)).unwrap_or_default())
+    };
+    let mut next = 0;
+    let ends = |zone: &Vec<Bounds>| {
+        let (first, values) = (next, index(zone[0].rows() - zone[0].nulls()));
+        next += index(zone[0].rows());
+        (values > 0).then(|| Ok([key(first)?, key(first + values - 1)?])).transpose()
+    };
+    zones.iter().map(ends).collect()
+}
+
+/// Gives the zones of a sort key bounds long enough to tell each from its neighbours, however much the keys share.
+pub(crate) fn sharpen(parts: &[ArrayRef], zones: &mut Zones) -> Result<()> {
+    if zones.iter().all(|zone| zone[0].is_exact()) {
+        return Ok(());
+    }
+    let ends = key_ends(parts, zones)?;
+    let end = |zone: Option<usize>, end: usize| Some(&ends.get(zone?)?.as_ref()?[end]);
+    let apart = |key: &Vec<u8>, neighbour: Option<&Vec<u8>>| {
+        let shared = neighbour.map_or(key.len(), |other| key.iter().zip(other).take_while(|(a, b)| a == b).count());
+        key.len().min((shared + 1).clamp(BOUND_BYTES, MAX_KEY_BOUND_BYTES))
+    };
+    for (number, (zone, own)) in zones.iter_mut().zip(&ends).enumerate() {
+        if let Some([first, last]) = own {
+            let (min, max) = (apart(first, end(number.checked_sub(1), 1)), apart(last, end(Some(number + 1), 0)));
+            let range = Some((&first[..min], &last[..max]));
+            zone[0] = Bounds::from_parts(parts[0].data_type(), range, zone[0].nulls(), zone[0].rows());
+        }
+    }
+    Ok(())
+}
+
+/// Gives the measured `zones` of a sort key the `stored` bounds, of whatever length, if those hold their rows.
+pub(crate) fn adopt(parts: &[ArrayRef], zones: &mut Zones, stored: &[Vec<Bounds>]) -> Result<()> {
+    for ((ends, zone), stored) in key_ends(parts, zones)?.into_iter().zip(zones).zip(stored) {
+        let (Some([first, last]), Some((min, max))) = (ends, stored.first().and_then(Bounds::range)) else { continue };
+        let starts = |key: &[u8], bound: &[u8]| key == bound || (bound.len() >= BOUND_BYTES && key.starts_with(bound));
+        if starts(&first, min) && starts(&last, max) {
+            zone[0] = Bounds::from_parts(parts[0].data_type(), Some((min, max)), zone[0].nulls(), zone[0].rows());
+        }
+    }
+    Ok(())
 }
 
 /// The bounds of each path over all pages.

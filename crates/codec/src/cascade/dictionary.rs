@@ -2,24 +2,20 @@
 #![expect(clippy::cast_possible_truncation, reason = "codes are below MAX_ENTRIES")]
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use hashbrown::{HashMap, HashSet};
 use tatami_runtime::Result;
 
-use super::{Context, Job, Offer, Opening, Sink, Stream, Value, encode};
+use super::blocks::{self, BLOCK, Blocks};
+use super::{Context, Job, Offer, Opening, Pick, Sink, Stream, Value, encode};
 use crate::options::Compression;
-use crate::wire::{Input, Put};
+use crate::wire::{Input, Put, ensure};
 
 const MAX_ENTRIES: usize = 1 << 18;
 
 /// The most that a dictionary decodes to.
 const MAX_BYTES: usize = 4 << 20;
-
-/// Entries are stored in blocks of this many, so that one can be read without the rest.
-pub const BLOCK: usize = 256;
-
-/// Reading one row cold fetches its dictionary, so one that is stored larger than this has to halve the stream.
-const QUICK_BYTES: usize = 64 << 10;
 
 /// Offers a dictionary of at most `most` entries.
 pub fn offer<T: Value>(
@@ -42,12 +38,14 @@ pub fn offer<T: Value>(
         let mut stored = Sink::new(blocks.page_count());
         encode(&blocks, of_entries, &mut stored)?;
         sink.shared.append(&mut stored.shared);
-        stored.pages.iter().for_each(|block| sink.shared.put_counted(block));
+        sink.annex.append(&mut stored.annex);
+        blocks::write(stored.pages.iter().map(Vec::as_slice), sink);
         sink.trees.append(&mut stored.trees);
         encode(&job.stream.with_values(codes), of_codes, sink)?;
         if job.context.compression != Compression::Small {
-            let shared = sink.shared.len();
-            sink.toll += if shared > QUICK_BYTES { shared + sink.page_bytes() } else { shared / 4 } as f64;
+            // An annex takes one more read to reach a row, so a dictionary that needs one has to halve the stream.
+            let common = sink.common_bytes();
+            sink.toll += if sink.annex.is_empty() { common / 4 } else { common + sink.page_bytes() } as f64;
         }
         Ok(())
     })
@@ -109,41 +107,65 @@ fn number<T: Value>(values: &[T], most: usize) -> Option<(Vec<T>, Vec<i64>)> {
 
 /// A dictionary's entries, still encoded.
 pub struct Entries<R> {
-    pub reader: R,
-    pub count: usize,
+    reader: R,
     /// The most that they decode to.
     pub limit: usize,
-    bytes: Vec<u8>,
-    blocks: Vec<Range<usize>>,
+    blocks: Blocks,
+    /// How many have been read one by one.
+    fetched: AtomicUsize,
 }
 
 impl<R> Entries<R> {
     pub fn open<T: Value<Reader = R>>(opening: &mut Opening) -> Result<Self> {
         let (count, limit) = (opening.input.size(MAX_ENTRIES)?, opening.input.size(MAX_BYTES)?);
-        let reader = opening.node::<T>()?;
-        let rest = opening.input.rest();
-        let mut blocks = Vec::new();
-        for _ in 0..count.div_ceil(BLOCK) {
-            let length = opening.input.counted()?.len();
-            let end = rest.len() - opening.input.rest().len();
-            blocks.push(end - length..end);
-        }
-        let bytes = rest[..rest.len() - opening.input.rest().len()].to_vec();
-        opening.memory += bytes.len() + 2 * limit + 16 * count;
-        Ok(Self { reader, count, limit, bytes, blocks })
+        let (reader, blocks) = (opening.node::<T>()?, Blocks::open(count, opening)?);
+        opening.memory += 2 * limit + 16 * count;
+        Ok(Self { reader, limit, blocks, fetched: AtomicUsize::new(0) })
     }
 
-    pub fn blocks(&self) -> usize {
-        self.blocks.len()
+    pub fn len(&self) -> usize {
+        self.blocks.count
     }
 
-    /// Gives `read` the bytes of a block and the number of its entries.
-    pub fn read_block(&self, index: usize, read: impl FnOnce(&mut Input, usize) -> Result<()>) -> Result<()> {
-        let mut input = Input::new(&self.bytes[self.blocks[index].clone()]);
-        input.limit = self.limit;
-        let count = BLOCK.min(self.count - index * BLOCK);
-        input.allow(count)?;
-        read(&mut input, count)?;
-        input.finish()
+    /// Whether reading so many more entries one by one has, all told, cost less than decoding them all.
+    pub fn are_few(&self, wanted: usize) -> bool {
+        self.fetched.fetch_add(wanted, Relaxed) + wanted < self.blocks.all().len()
+    }
+
+    /// Has `read` decode every block in turn. `page` is any of the chunk's.
+    pub fn read_all(&self, page: &Input, read: impl FnMut(&R, &mut Input, Pick) -> Result<()>) -> Result<()> {
+        self.read(self.blocks.all(), None, page, read)
+    }
+
+    /// Has `read` decode the entry of a code below [`len`](Self::len).
+    pub fn read_one(
+        &self,
+        code: usize,
+        page: &Input,
+        read: impl FnMut(&R, &mut Input, Pick) -> Result<()>,
+    ) -> Result<()> {
+        self.read(code / BLOCK..code / BLOCK + 1, Some(&[(code % BLOCK) as u32]), page, read)
+    }
+
+    fn read(
+        &self,
+        blocks: Range<usize>,
+        rows: Option<&[u32]>,
+        page: &Input,
+        mut read: impl FnMut(&R, &mut Input, Pick) -> Result<()>,
+    ) -> Result<()> {
+        self.blocks.read(blocks, page.annex, |bytes, count| {
+            let mut input = page.with(bytes, self.limit);
+            input.allow(count)?;
+            read(&self.reader, &mut input, Pick { count, rows })?;
+            input.finish()
+        })
+    }
+
+    /// Checks that each code has an entry.
+    pub fn check(&self, codes: &[i64]) -> Result<()> {
+        let last = self.len() as i64 - 1;
+        let outside = codes.iter().fold(0, |signs, &code| signs | code | last.wrapping_sub(code));
+        ensure(outside >= 0, "a code is not in its dictionary")
     }
 }

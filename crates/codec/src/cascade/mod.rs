@@ -4,13 +4,14 @@
 //! either writes it out or turns it into simpler streams, which get trials of their own. The resulting tree is written
 //! once, to the shared piece; a page is only the bytes of the tree's nodes, in the same order.
 
+pub mod blocks;
 pub mod dictionary;
 pub mod runs;
 mod stream;
 mod trial;
-pub mod zstd;
 
 use std::hash::Hash;
+use std::ops::Range;
 
 use tatami_runtime::Result;
 
@@ -55,13 +56,15 @@ pub struct Opening<'a> {
     pub input: Input<'a>,
     pub names: Vec<&'static str>,
     pub memory: usize,
+    /// How many bytes of the annex are spoken for.
+    annexed: usize,
     depth: usize,
     nodes: usize,
 }
 
 impl<'a> Opening<'a> {
     pub fn new(shared: &'a [u8]) -> Self {
-        Self { input: Input::new(shared), names: Vec::new(), memory: 0, depth: 0, nodes: 0 }
+        Self { input: Input::new(shared), names: Vec::new(), memory: 0, annexed: 0, depth: 0, nodes: 0 }
     }
 
     /// Opens the next node, with all beneath it.
@@ -108,4 +111,21 @@ impl<'a> Pick<'a> {
     pub fn len(&self) -> usize {
         self.rows.map_or(self.count, <[u32]>::len)
     }
+}
+
+/// The stretches of neighbours among strictly ascending rows.
+pub fn stretches(mut rows: &[u32]) -> impl Iterator<Item = Range<usize>> {
+    const STRIDE: usize = 16;
+    std::iter::from_fn(move || {
+        let first = *rows.first()? as usize;
+        let follows = |place: usize| rows.get(place).is_some_and(|&row| row as usize == first + place);
+        let mut length = 1;
+        while follows(length + STRIDE - 1) {
+            length += STRIDE;
+        }
+        // The rows that follow on are the first so many, so counting them needs no branch.
+        length += (length..length + STRIDE - 1).filter(|&place| follows(place)).count();
+        rows = &rows[length..];
+        Some(first..first + length)
+    })
 }

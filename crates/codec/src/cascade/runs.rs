@@ -12,7 +12,7 @@ pub fn worthwhile<T: Value>(sample: &Stream<T>) -> bool {
     3 * sample.values.windows(2).filter(|pair| pair[0] == pair[1]).count() >= sample.values.len()
 }
 
-pub fn write<T: Value>(stream: &Stream<T>, [of_lengths, of_values]: [Context; 2], sink: &mut Sink) -> Result<()> {
+pub fn write<T: Value>(stream: &Stream<T>, [of_lengths, mut of_values]: [Context; 2], sink: &mut Sink) -> Result<()> {
     let (mut lengths, mut values) = (Stream::default(), Stream::default());
     let mut starts = Vec::new();
     for (page, out) in stream.pages().zip(&mut sink.pages) {
@@ -33,6 +33,7 @@ pub fn write<T: Value>(stream: &Stream<T>, [of_lengths, of_values]: [Context; 2]
         values.end_page();
     }
     encode(&lengths, of_lengths, sink)?;
+    of_values.haste *= stream.values.len() as f64 / values.values.len() as f64;
     encode(&values, of_values, sink)?;
     Ok(())
 }

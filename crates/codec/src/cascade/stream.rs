@@ -52,6 +52,7 @@ impl<T> Stream<T> {
 /// Encoded bytes.
 pub struct Sink {
     pub shared: Vec<u8>,
+    pub annex: Vec<u8>,
     pub pages: Vec<Vec<u8>>,
     /// How slow they are to read, as the bytes that one would pay to avoid it.
     pub toll: f64,
@@ -61,7 +62,12 @@ pub struct Sink {
 
 impl Sink {
     pub fn new(pages: usize) -> Self {
-        Self { shared: Vec::new(), pages: vec![Vec::new(); pages], toll: 0.0, trees: Vec::new() }
+        Self { shared: Vec::new(), annex: Vec::new(), pages: vec![Vec::new(); pages], toll: 0.0, trees: Vec::new() }
+    }
+
+    /// The bytes that are stored once for all pages.
+    pub fn common_bytes(&self) -> usize {
+        self.shared.len() + self.annex.len()
     }
 
     pub fn page_bytes(&self) -> usize {
@@ -71,6 +77,7 @@ impl Sink {
     /// Adds the bytes of a later stream to each page.
     pub fn append(&mut self, mut other: Sink) {
         self.shared.append(&mut other.shared);
+        self.annex.append(&mut other.annex);
         for (page, mut more) in self.pages.iter_mut().zip(other.pages) {
             if page.is_empty() {
                 *page = more;

@@ -4,19 +4,29 @@
 use tatami_runtime::{Error, Result};
 
 use super::{Sink, Stream, Value};
-use crate::options::Compression;
+use crate::options::{Compression, EncodeOptions};
 use crate::report::Candidate;
 
 /// A sample has about this many values or more. It keeps to the pages, since what they cost depends on their size.
 const SAMPLE_VALUES: usize = 4096;
 
+/// A sample of a short stream, as wide tables have, takes a quarter of each page, but no fewer values than this.
+const MIN_SAMPLE_PAGE_VALUES: usize = 2048;
+
 /// A sample takes about this much of a larger page.
 const SAMPLE_PAGE_BYTES: usize = 128 << 10;
+
+/// The encodings of numbers below this id only pack them.
+const PACKING_IDS: u32 = 3;
+
+/// In rows larger than this, a few bytes saved on a short column count for less and less.
+const NARROW_ROW_BYTES: f64 = 110.0;
 
 /// What the bits of a number mean.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Width {
     Integer,
+    Float16,
     Float32,
     Float64,
 }
@@ -28,18 +38,26 @@ pub struct Context {
     pub width: Width,
     /// The stream is decoded once and kept, so reading it need not be quick.
     pub read_once: bool,
+    /// How much a quick read of one value counts: more if it stands for many rows, or is a small part of its row.
+    pub haste: f64,
     /// A bit for the id of each encoding above it. None is used twice on a path.
     above: u32,
 }
 
 impl Context {
-    pub fn new(compression: Compression, width: Width) -> Self {
-        Self { compression, width, read_once: false, above: 0 }
+    pub fn new(options: &EncodeOptions, width: Width) -> Self {
+        let haste = (options.row_bytes as f64 / NARROW_ROW_BYTES).max(1.0);
+        Self { compression: options.compression, width, read_once: false, haste, above: 0 }
     }
 
     /// For integers that a stream of numbers was turned into.
     pub fn integers(self) -> Self {
         Self { width: Width::Integer, ..self }
+    }
+
+    /// For integers with no pattern to look for.
+    pub fn noise(self) -> Self {
+        Self { above: self.above | !0 << PACKING_IDS, ..self.integers() }
     }
 
     /// For the lengths and codes of a stream of strings, which start a tree of their own.
@@ -91,7 +109,7 @@ impl<'a, T: Value> Job<'a, T> {
             return Ok(Some(tried.into()));
         }
         let scale = self.bytes as f64 / plain_bytes(self.sample) as f64;
-        let bytes = tried.shared.len() as f64 + tried.page_bytes() as f64 * scale;
+        let bytes = tried.common_bytes() as f64 + tried.page_bytes() as f64 * scale;
         Ok(Some(Offer { bytes, toll: tried.toll * scale, write: Box::new(move || run(self.stream)) }))
     }
 
@@ -104,6 +122,11 @@ impl<'a, T: Value> Job<'a, T> {
 }
 
 impl<'a> Offer<'a> {
+    /// Its size, and the tolls of the streams that it makes.
+    pub fn price(&self) -> f64 {
+        self.bytes + self.toll
+    }
+
     /// An offer whose size is known without writing anything.
     pub fn known(bytes: usize, write: impl FnOnce() -> Result<Sink> + 'a) -> Self {
         Self { bytes: bytes as f64, toll: 0.0, write: Box::new(write) }
@@ -112,7 +135,7 @@ impl<'a> Offer<'a> {
 
 impl From<Sink> for Offer<'_> {
     fn from(sink: Sink) -> Self {
-        Self { bytes: (sink.shared.len() + sink.page_bytes()) as f64, toll: sink.toll, write: Box::new(|| Ok(sink)) }
+        Self { bytes: (sink.common_bytes() + sink.page_bytes()) as f64, toll: sink.toll, write: Box::new(|| Ok(sink)) }
     }
 }
 
@@ -150,7 +173,7 @@ fn hold_trial<T: Value>(stream: &Stream<T>, sample: &Stream<T>, context: Context
         let Some(offer) = (encoding.offer)(job)? else { continue };
         let toll = context.impatience() * (encoding.toll.0 * values / 8.0 + encoding.toll.1 * offer.bytes);
         candidates.push(Candidate { encoding: encoding.name.to_owned(), bytes: offer.bytes as u64 });
-        let price = offer.bytes + offer.toll + toll;
+        let price = offer.price() + toll;
         if price < job.to_beat {
             job.to_beat = price;
             best = Some((encoding, offer, toll));
@@ -185,7 +208,8 @@ fn sample<T: Value>(stream: &Stream<T>) -> Option<Stream<T>> {
     for index in 0..wanted {
         let mut room = SAMPLE_PAGE_BYTES;
         let page = pages[(2 * index + 1) * pages.len() / (2 * wanted)];
-        sample.values.extend(page.iter().take_while(|value| {
+        let most = (stream.values.len() / (4 * wanted)).max(MIN_SAMPLE_PAGE_VALUES);
+        sample.values.extend(page.iter().take(most).take_while(|value| {
             let had_room = room > 0;
             room = room.saturating_sub(value.bytes());
             had_room

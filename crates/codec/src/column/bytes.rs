@@ -2,7 +2,7 @@
 #![expect(clippy::cast_possible_truncation, reason = "buffers are checked to fit their offsets")]
 
 use std::hint::select_unpredictable;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow::array::{
     ArrayRef, AsArray, DictionaryArray, FixedSizeBinaryArray, GenericByteArray, GenericByteViewArray, OffsetSizeTrait,
@@ -16,6 +16,7 @@ use arrow::datatypes::{
 use tatami_runtime::Result;
 
 use super::{picked, too_large};
+use crate::cascade::blocks::Decoded;
 use crate::cascade::{Opening, Pick};
 use crate::strings::{Dictionary, LOW_BYTES, Strings, Text};
 use crate::wire::{Input, damaged, ensure};
@@ -26,41 +27,32 @@ pub const INLINE: usize = 12;
 pub struct Leaf {
     strings: Strings,
     /// The dictionary, if there is one, as an array of the leaf's type.
-    entries: OnceLock<Result<ArrayRef>>,
+    entries: Decoded<ArrayRef>,
 }
 
 impl Leaf {
     pub fn open(opening: &mut Opening) -> Result<Self> {
-        Ok(Self { strings: Strings::open(opening)?, entries: OnceLock::new() })
+        Ok(Self { strings: Strings::open(opening)?, entries: Decoded::new() })
     }
 
     pub fn read(&self, data_type: &DataType, inputs: &mut [Input], picks: &[Pick], coded: bool) -> Result<ArrayRef> {
         let rows = picked(picks);
-        if let Some(dictionary) = self.strings.as_dictionary() {
+        if let (Some(dictionary), Some(&page)) = (self.strings.as_dictionary(), inputs.first()) {
             // For a few rows of a large dictionary, copying them out is quicker than checking every entry.
             let shares = self.entries.get().is_some() || rows >= dictionary.len() / 4;
+            let entries = || self.entries.get_or_make(|| entries_of(dictionary, data_type, &page));
             match data_type {
                 _ if coded => {
                     let keys = UInt32Array::from(look_up(dictionary, inputs, picks, |code| code as u32)?);
-                    let entries = self.entries(dictionary, data_type)?.clone();
+                    let entries = entries()?.clone();
                     // SAFETY: `Dictionary::codes` gives only codes below the number of entries.
                     return Ok(Arc::new(unsafe { DictionaryArray::new_unchecked(keys, entries) }));
                 }
                 DataType::Utf8View if shares => {
-                    return share_views(
-                        self.entries(dictionary, data_type)?.as_string_view(),
-                        dictionary,
-                        inputs,
-                        picks,
-                    );
+                    return share_views(entries()?.as_string_view(), dictionary, inputs, picks);
                 }
                 DataType::BinaryView if shares => {
-                    return share_views(
-                        self.entries(dictionary, data_type)?.as_binary_view(),
-                        dictionary,
-                        inputs,
-                        picks,
-                    );
+                    return share_views(entries()?.as_binary_view(), dictionary, inputs, picks);
                 }
                 _ => {}
             }
@@ -73,14 +65,11 @@ impl Leaf {
             pages.next().map_or(Ok(false), |(input, &pick)| self.strings.read(input, pick, text).map(|()| true))
         })
     }
+}
 
-    fn entries(&self, dictionary: &Dictionary, data_type: &DataType) -> Result<&ArrayRef> {
-        let entries = self.entries.get_or_init(|| {
-            let mut entries = Some(dictionary.to_text()?);
-            to_array(data_type, dictionary.len(), 0, &mut |text| Ok(entries.take().map(|all| *text = all).is_some()))
-        });
-        entries.as_ref().map_err(Clone::clone)
-    }
+fn entries_of(dictionary: &Dictionary, data_type: &DataType, page: &Input) -> Result<ArrayRef> {
+    let mut entries = Some(dictionary.to_text(page)?);
+    to_array(data_type, dictionary.len(), 0, &mut |text| Ok(entries.take().map(|all| *text = all).is_some()))
 }
 
 fn look_up<T>(

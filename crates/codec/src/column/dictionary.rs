@@ -1,23 +1,19 @@
-//! Arrow's dictionary type. Its values are kept as they came, in order, since for a category they carry meaning.
+//! Merges arrays of Arrow's dictionary type. Their values are kept as they came, in order, since for a category they carry meaning.
 #![expect(clippy::cast_possible_truncation, reason = "keys index a dictionary that is in memory")]
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use arrow::array::{Array, ArrayRef, AsArray, UInt64Array};
+use arrow::array::{Array, ArrayRef, UInt64Array};
 use arrow::compute::take;
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 use hashbrown::HashMap;
 use tatami_runtime::{Error, Result};
 
-use super::fixed::{Limbs, limbs};
-use super::{Rows, Writing, build};
-use crate::cascade::{Opening, Pick, Width};
-use crate::chunk::{pack, unpack};
+use super::build;
 use crate::combine::interleave;
 use crate::size::raw_bytes;
-use crate::wire::{Input, Put};
 
 /// A dictionary larger than this loses the values that a chunk does not use, or every chunk would repeat them.
 const KEEP_UNUSED_BYTES: usize = 256 << 10;
@@ -129,42 +125,6 @@ fn common_order(sequences: &[Vec<usize>], count: usize) -> Vec<usize> {
         }
     }
     order
-}
-
-pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
-    let dictionaries: Vec<_> = rows.arrays.iter().map(|array| array.as_any_dictionary()).collect();
-    let merged = Merged::new(&dictionaries.iter().map(|array| array.values()).collect::<Vec<_>>())?;
-    let arrays = dictionaries.iter().map(|array| array.keys().slice(0, array.len())).collect();
-    let own_keys = limbs(&Rows { arrays, pages: rows.pages.clone() }).swap_remove(0);
-    let mut own_keys = own_keys.values.iter();
-    let mut keys = rows.stream(|array, range, out| {
-        let places = merged.places(array);
-        out.extend(own_keys.by_ref().take(range.len()).map(|&key| places[key as usize]));
-    });
-    let values = merged.fit(&mut keys.values, dictionaries[0].keys().data_type())?;
-    writing.sink.shared.put_size(values.len());
-    writing.sink.shared.put_counted(&pack(&values, writing.compression)?);
-    writing.sink.shared.put_size(1);
-    writing.encode(&keys, Width::Integer, path, "keys")
-}
-
-pub struct Keys {
-    key_type: DataType,
-    keys: Limbs,
-    values: ArrayRef,
-}
-
-impl Keys {
-    pub fn open(key_type: &DataType, value_type: &DataType, opening: &mut Opening) -> Result<Self> {
-        let count = opening.input.size(capacity(key_type))?;
-        let values = unpack(value_type, opening.input.counted()?, count)?;
-        opening.note("dictionary", values.get_array_memory_size());
-        Ok(Self { key_type: key_type.clone(), keys: Limbs::open(key_type, opening)?, values })
-    }
-
-    pub fn read(&self, inputs: &mut [Input], picks: &[Pick]) -> Result<ArrayRef> {
-        with_values(&self.keys.read(&self.key_type, inputs, picks)?, &self.values)
-    }
 }
 
 /// A dictionary array, once the keys are seen to be in range.

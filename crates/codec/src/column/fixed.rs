@@ -15,6 +15,7 @@ use crate::wire::{Input, Put, ensure};
 
 pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
     let width = match rows.data_type() {
+        DataType::Float16 => Width::Float16,
         DataType::Float32 => Width::Float32,
         DataType::Float64 => Width::Float64,
         _ => Width::Integer,

@@ -6,6 +6,7 @@ mod bytes;
 pub mod dictionary;
 mod fixed;
 mod gather;
+mod keys;
 pub mod nested;
 mod nulls;
 
@@ -18,7 +19,7 @@ use tatami_runtime::{Error, Result};
 
 use crate::cascade::{self, Context, Opening, Pick, Sink, Stream, Value, Width};
 use crate::numbers::Numbers;
-use crate::options::Compression;
+use crate::options::EncodeOptions;
 use crate::report::Trial;
 use crate::wire::{Input, damaged};
 
@@ -120,12 +121,12 @@ pub struct Writing {
     /// For each page, the most values or bytes in any of its streams.
     pub limits: Vec<usize>,
     pub trials: Vec<Trial>,
-    compression: Compression,
+    options: EncodeOptions,
 }
 
 impl Writing {
-    pub fn new(sink: Sink, compression: Compression) -> Self {
-        Self { limits: vec![0; sink.pages.len()], sink, trials: Vec::new(), compression }
+    pub fn new(sink: Sink, options: EncodeOptions) -> Self {
+        Self { limits: vec![0; sink.pages.len()], sink, trials: Vec::new(), options }
     }
 
     fn raise_limits(&mut self, sizes: impl Iterator<Item = usize>) {
@@ -133,7 +134,7 @@ impl Writing {
     }
 
     fn encode<T: Value>(&mut self, stream: &Stream<T>, width: Width, path: &str, name: &str) -> Result<()> {
-        let verdict = cascade::encode(stream, Context::new(self.compression, width), &mut self.sink)?;
+        let verdict = cascade::encode(stream, Context::new(&self.options, width), &mut self.sink)?;
         let tree = self.sink.trees.pop().unwrap_or_default();
         self.trials.push(Trial::new(format!("{path}{name}"), tree, verdict.winner, verdict.candidates));
         Ok(())
@@ -156,7 +157,7 @@ pub fn shred(rows: &Rows, nullable: bool, path: &str, writing: &mut Writing) -> 
         Shape::List(item) => nested::shred_list(rows, item, path, writing),
         Shape::Struct(fields) => nested::shred_struct(rows, fields, path, writing),
         Shape::Runs(_) => nested::shred_runs(rows, path, writing),
-        Shape::Dictionary(..) => dictionary::shred(rows, path, writing),
+        Shape::Dictionary(..) => keys::shred(rows, path, writing),
     }
 }
 
@@ -174,7 +175,7 @@ enum Body {
     List(Box<nested::List>),
     Struct(Vec<Assembler>),
     Runs(Box<Assembler>),
-    Dictionary(dictionary::Keys),
+    Dictionary(Box<keys::Keys>),
 }
 
 impl Assembler {
@@ -189,7 +190,7 @@ impl Assembler {
                 Body::Struct(fields.iter().map(|field| Self::open(field.data_type(), opening)).collect::<Result<_>>()?)
             }
             Shape::Runs(values) => Body::Runs(Box::new(Self::open(values, opening)?)),
-            Shape::Dictionary(keys, values) => Body::Dictionary(dictionary::Keys::open(keys, values, opening)?),
+            Shape::Dictionary(keys, values) => Body::Dictionary(Box::new(keys::Keys::open(keys, values, opening)?)),
         };
         Ok(Self { data_type: data_type.clone(), validity, body })
     }

@@ -156,5 +156,11 @@ fn scatter<T: ArrowNativeType>(dense: &ArrayData, slots: &NullBuffer) -> Buffer 
 
 fn offsets<T: ArrowNativeType>(dense: &ArrayData, slots: &NullBuffer) -> Buffer {
     let offsets = dense.buffer::<T>(0);
+    if dense.len() < slots.len() / 8 {
+        let mut spread = Vec::with_capacity(slots.len() + 1);
+        let ends = slots.valid_indices().chain([slots.len()]);
+        ends.zip(offsets).for_each(|(slot, &offset)| spread.resize(slot + 1, offset));
+        return Buffer::from_vec(spread);
+    }
     Buffer::from_vec([0].into_iter().chain(ranks(slots.inner())).map(|rank| offsets[rank]).collect())
 }

@@ -37,7 +37,7 @@ impl Scale {
 }
 
 pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
-    if job.context.width == Width::Integer || !job.may_cascade() {
+    if matches!(job.context.width, Width::Integer | Width::Float16) || !job.may_cascade() {
         return Ok(None);
     }
     let single = job.context.width == Width::Float32;

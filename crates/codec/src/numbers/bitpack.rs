@@ -40,9 +40,9 @@ impl Decode for Bitpack {
 
     fn bits(&self, input: &mut Input, count: usize) -> Result<Vec<u8>> {
         let (frame, packed) = take(input, count)?;
-        match (frame.value(0), frame.value(1), frame.largest) {
-            (0, 1, 1) => Ok(packed.bytes().to_vec()),
-            (value, _, 0) => Ok(bits::repeated(value, count)),
+        match frame.largest {
+            _ if frame.is_bits() => Ok(packed.bytes().to_vec()),
+            0 => Ok(bits::repeated(frame.base, count)),
             _ => Ok(bits::lowest(&(0..count).map(|index| frame.value(packed.get(index))).collect::<Vec<_>>())),
         }
     }

@@ -22,7 +22,7 @@ pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
 }
 
 /// Whether most steps are small beside the range. Of values in random order, under a quarter are.
-fn neighbours_are_close(sample: &Stream<i64>) -> bool {
+pub fn neighbours_are_close(sample: &Stream<i64>) -> bool {
     let close = sample.pages().filter(|page| !page.is_empty()).map(|page| {
         let (least, greatest) = bits::bounds(page);
         let small = greatest.abs_diff(least).div_ceil(8);

@@ -1,12 +1,14 @@
 //! A dictionary of numbers, for few values spread over a wide range.
+#![expect(clippy::cast_possible_truncation, reason = "codes are checked against the dictionary")]
 
 use tatami_runtime::Result;
 
 use super::frame::Frame;
 use super::{Decode, Numbers, bits};
-use crate::cascade::dictionary::{self, BLOCK, Entries};
+use crate::cascade::blocks::Decoded;
+use crate::cascade::dictionary::{self, Entries};
 use crate::cascade::{Job, Offer, Opening, Pick};
-use crate::wire::{Input, damaged};
+use crate::wire::Input;
 
 pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
     // Codes have to be narrower than the values' own offsets, and than the best so far.
@@ -19,26 +21,35 @@ pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
 }
 
 pub fn open(opening: &mut Opening) -> Result<Numbers> {
-    let stored = Entries::open::<i64>(opening)?;
-    let mut entries = vec![0; stored.count];
-    for (index, block) in entries.chunks_mut(BLOCK).enumerate() {
-        stored.read_block(index, |input, count| stored.reader.read(input, Pick::all(count), block))?;
-    }
-    Numbers::new(Dictionary { entries, codes: Numbers::open(opening)? })
+    Numbers::new(Dictionary {
+        stored: Entries::open::<i64>(opening)?,
+        codes: Numbers::open(opening)?,
+        table: Decoded::new(),
+    })
 }
 
 struct Dictionary {
-    entries: Vec<i64>,
+    stored: Entries<Numbers>,
     codes: Numbers,
+    table: Decoded<Vec<i64>>,
 }
 
 impl Dictionary {
     fn read(&self, input: &mut Input, pick: Pick, out: &mut [i64]) -> Result<()> {
         self.codes.read(input, pick, out)?;
-        for code in out {
-            let entry = usize::try_from(code.cast_unsigned()).ok().and_then(|code| self.entries.get(code));
-            *code = *entry.ok_or_else(|| damaged("a code is not in its dictionary"))?;
+        self.stored.check(out)?;
+        if self.table.get().is_none() && self.stored.are_few(out.len()) {
+            return out.chunks_mut(1).try_for_each(|slot| {
+                self.stored.read_one(slot[0] as usize, input, |entries, block, pick| entries.read(block, pick, slot))
+            });
         }
+        let table = self.table.get_or_make(|| {
+            let mut table = Vec::with_capacity(self.stored.len());
+            self.stored
+                .read_all(input, |entries, block, pick| entries.to_vec(block, pick).map(|more| table.extend(more)))?;
+            Ok(table)
+        })?;
+        out.iter_mut().for_each(|code| *code = table[*code as usize]);
         Ok(())
     }
 }

@@ -51,6 +51,11 @@ impl Frame {
         Ok(Self { base: input.signed()?, step: input.varint()?, largest: input.varint()? })
     }
 
+    /// Whether the values are their offsets, of one bit.
+    pub fn is_bits(self) -> bool {
+        (self.base, self.step, self.largest) == (0, 1, 1)
+    }
+
     pub fn value(self, offset: i64) -> i64 {
         self.base.wrapping_add(offset.wrapping_mul(self.step.cast_signed()))
     }

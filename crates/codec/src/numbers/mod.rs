@@ -7,6 +7,7 @@ mod constant;
 mod delta;
 mod dictionary;
 mod exceptions;
+mod exponents;
 mod frame;
 mod patched;
 mod pco;
@@ -19,7 +20,7 @@ use arrow::buffer::{BooleanBuffer, Buffer};
 use fearless_simd::{Level, dispatch};
 use tatami_runtime::Result;
 
-use crate::cascade::{Encoding, Job, Opening, Pick, Value};
+use crate::cascade::{Encoding, Job, Opening, Pick, Value, stretches};
 use crate::wire::{Input, ensure};
 
 const ENCODINGS: &[Encoding<i64>] = &[
@@ -32,7 +33,8 @@ const ENCODINGS: &[Encoding<i64>] = &[
     Encoding { id: 6, name: "patched", toll: (0.02, 0.08), offer: patched::offer, open: patched::open },
     Encoding { id: 7, name: "alp", toll: (0.1, 0.02), offer: alp::offer, open: alp::open },
     Encoding { id: 8, name: "dictionary", toll: (0.1, 0.03), offer: dictionary::offer, open: dictionary::open },
-    Encoding { id: 9, name: "zstd", toll: (0.6, 0.25), offer: zstd::offer, open: zstd::open },
+    Encoding { id: 9, name: "zstd", toll: (0.0, 0.25), offer: zstd::offer, open: zstd::open },
+    Encoding { id: 11, name: "exponents", toll: (0.1, 0.01), offer: exponents::offer, open: exponents::open },
     Encoding { id: 10, name: "pco", toll: (1.0, 0.2), offer: pco::offer, open: pco::open },
 ];
 
@@ -66,9 +68,22 @@ trait Decode: Send + Sync {
 
     /// Reads only `rows` of a page's `count` values, and steps over the rest.
     fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
+        self.sift(input, count, rows, out)
+    }
+
+    /// Does what [`gather`](Self::gather) does by decoding every value, which is quicker if many are wanted.
+    fn sift(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
         let mut all = vec![0; count];
         self.decode(input, &mut all)?;
-        out.iter_mut().zip(rows).for_each(|(value, &row)| *value = all[row as usize]);
+        if rows.len() < count - count / 16 {
+            out.iter_mut().zip(rows).for_each(|(value, &row)| *value = all[row as usize]);
+            return Ok(());
+        }
+        let mut filled = 0;
+        for stretch in stretches(rows) {
+            out[filled..][..stretch.len()].copy_from_slice(&all[stretch.clone()]);
+            filled += stretch.len();
+        }
         Ok(())
     }
 
@@ -97,6 +112,7 @@ impl Numbers {
         match pick.rows {
             _ if pick.count == 0 => Ok(()),
             None => self.0.decode(input, out),
+            Some(rows) if rows.len() > pick.count / 3 => self.0.sift(input, pick.count, rows, out),
             Some(rows) => self.0.gather(input, pick.count, rows, out),
         }
     }

@@ -3,31 +3,45 @@
 
 use tatami_runtime::Result;
 
+use super::bits::{self, Packed};
 use super::frame::Frame;
-use super::{Decode, Numbers, bits};
-use crate::cascade::{Job, Offer, Opening, zstd};
+use super::{Decode, Numbers};
+use crate::cascade::{Job, Offer, Opening};
 use crate::options::Compression;
 use crate::wire::Input;
+use crate::zstandard;
+
+/// What decompressing a byte counts for, in bytes.
+const TOLL: f64 = 0.075;
+
+/// The width at which narrow offsets share a byte. zstd spends a bit or more on each byte, however common it is.
+fn shared_width(frame: Frame) -> Option<u32> {
+    Some(bits::width_of(frame.largest)).filter(|width| (1..=4).contains(width)).map(u32::next_power_of_two)
+}
 
 pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
-    let count = job.stream.values.len();
-    let below_its_toll = job.to_beat * 8.0 < 0.7 * job.context.impatience() * count as f64;
-    if count < 64 * job.stream.page_count() || below_its_toll {
+    let (count, toll) = (job.stream.values.len(), TOLL * job.context.impatience());
+    if count < 64 * job.stream.page_count() || job.to_beat < toll * count as f64 {
         return Ok(None);
     }
     let level = if job.context.compression == Compression::Small { 9 } else { 1 };
     job.sampled(move |stream, sink| {
-        let mut plane = Vec::new();
+        let (mut plane, mut bytes) = (Vec::new(), 0);
         for (page, out) in stream.zip(sink) {
             let frame = Frame::around(page);
             let (offsets, base) = frame.offsets(page);
             frame.write(out);
             for shift in (0..bits::width_of(frame.largest)).step_by(8) {
                 plane.clear();
-                plane.extend(offsets.iter().map(|offset| (offset.wrapping_sub(base) >> shift) as u8));
-                zstd::compress(&plane, level, out)?;
+                match shared_width(frame) {
+                    Some(width) => bits::pack(&offsets, base, width, &mut plane),
+                    None => plane.extend(offsets.iter().map(|offset| (offset.wrapping_sub(base) >> shift) as u8)),
+                }
+                bytes += if shift == 0 { plane.len() } else { 0 };
+                zstandard::put(&plane, level, out)?;
             }
         }
+        sink.toll += toll * bytes as f64;
         Ok(())
     })
 }
@@ -38,21 +52,67 @@ pub fn open(_: &mut Opening) -> Result<Numbers> {
 
 struct Planes;
 
-impl Decode for Planes {
-    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
+/// A page, decompressed.
+struct Page {
+    frame: Frame,
+    count: usize,
+    planes: Vec<u8>,
+}
+
+impl Page {
+    fn take(input: &mut Input, count: usize) -> Result<Self> {
         let frame = Frame::read(input)?;
+        let length = shared_width(frame).map_or(count, |width| (count * width as usize).div_ceil(8));
         let mut planes = Vec::new();
         for _ in 0..bits::width_of(frame.largest).div_ceil(8) {
-            zstd::decompress(input, out.len(), &mut planes)?;
+            zstandard::take(input, length, None, &mut planes)?;
         }
-        frame.restore(out, |base, out| {
+        Ok(Self { frame, count, planes })
+    }
+
+    fn packed(&self) -> Result<Option<Packed<'_>>> {
+        shared_width(self.frame).map(|width| Packed::take(&mut Input::new(&self.planes), self.count, width)).transpose()
+    }
+
+    fn unpack(&self, out: &mut [i64]) -> Result<()> {
+        let packed = self.packed()?;
+        self.frame.restore(out, |base, out| {
+            if let Some(packed) = packed {
+                return packed.unpack(base, out);
+            }
             out.fill(base);
-            for (index, plane) in planes.chunks_exact(out.len()).enumerate() {
+            for (index, plane) in self.planes.chunks_exact(self.count).enumerate() {
                 for (value, &byte) in out.iter_mut().zip(plane) {
                     *value = value.wrapping_add(i64::from(byte) << (8 * index));
                 }
             }
         });
         Ok(())
+    }
+}
+
+impl Decode for Planes {
+    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
+        Page::take(input, out.len())?.unpack(out)
+    }
+
+    fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
+        let page = Page::take(input, count)?;
+        let packed = page.packed()?;
+        let joined =
+            |row: usize| page.planes.rchunks(count).fold(0, |offset, plane| offset << 8 | i64::from(plane[row]));
+        for (value, &row) in out.iter_mut().zip(rows) {
+            *value = page.frame.value(packed.map_or_else(|| joined(row as usize), |packed| packed.get(row as usize)));
+        }
+        Ok(())
+    }
+
+    fn bits(&self, input: &mut Input, count: usize) -> Result<Vec<u8>> {
+        let page = Page::take(input, count)?;
+        if page.frame.is_bits() {
+            return Ok(page.planes);
+        }
+        let mut all = vec![0; count];
+        page.unpack(&mut all).map(|()| bits::lowest(&all))
     }
 }

@@ -2,14 +2,12 @@
 #![expect(clippy::cast_possible_truncation, reason = "codes are checked against the dictionary")]
 
 use std::ops::Range;
-use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use tatami_runtime::Result;
 
 use super::{Decode, Strings, Text};
-use crate::cascade::dictionary::{self, BLOCK, Entries};
+use crate::cascade::blocks::Decoded;
+use crate::cascade::dictionary::{self, Entries};
 use crate::cascade::{Job, Offer, Opening, Pick};
 use crate::numbers::Numbers;
 use crate::wire::{Input, ensure};
@@ -28,15 +26,13 @@ pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
 
 pub fn open(opening: &mut Opening) -> Result<Strings> {
     let (stored, codes) = (Entries::open::<&[u8]>(opening)?, Numbers::open(opening)?);
-    Strings::new(Dictionary { stored, codes, table: OnceLock::new(), fetched: AtomicUsize::new(0) })
+    Strings::new(Dictionary { stored, codes, table: Decoded::new() })
 }
 
 pub struct Dictionary {
     stored: Entries<Strings>,
     codes: Numbers,
-    table: OnceLock<Result<Table>>,
-    /// How many entries have been read from their blocks, one by one.
-    fetched: AtomicUsize,
+    table: Decoded<Table>,
 }
 
 /// Every entry, decoded.
@@ -48,59 +44,42 @@ struct Table {
 
 impl Dictionary {
     pub fn len(&self) -> usize {
-        self.stored.count
+        self.stored.len()
     }
 
-    pub fn to_text(&self) -> Result<Text> {
+    /// Every entry. `page` is any of the chunk's.
+    pub fn to_text(&self, page: &Input) -> Result<Text> {
         let mut text = Text::default();
-        for block in 0..self.stored.blocks() {
-            self.stored
-                .read_block(block, |input, count| self.stored.reader.read(input, Pick::all(count), &mut text))?;
-            ensure(text.data.len() <= self.stored.limit, "a dictionary holds more than it declares")?;
-        }
+        self.stored.read_all(page, |entries, block, pick| {
+            entries.read(block, pick, &mut text)?;
+            ensure(text.data.len() <= self.stored.limit, "a dictionary holds more than it declares")
+        })?;
         Ok(text)
-    }
-
-    /// The table, unless it is not made yet and reading entries one by one has so far cost less than making it.
-    fn table_for(&self, wanted: usize) -> Result<Option<&Table>> {
-        if self.table.get().is_none() && self.fetched.fetch_add(wanted, Relaxed) + wanted < self.stored.blocks() {
-            return Ok(None);
-        }
-        let table = self.table.get_or_init(|| {
-            let mut text = self.to_text()?;
-            let spans = text.spans_from(0).map(|span| span.start as u32..span.end as u32).collect();
-            text.data.extend([0; WINDOW]);
-            Ok(Table { data: text.data, spans })
-        });
-        table.as_ref().map(Some).map_err(Clone::clone)
-    }
-
-    fn fetch(&self, code: usize, out: &mut Text) -> Result<()> {
-        let row = [(code % BLOCK) as u32];
-        self.stored
-            .read_block(code / BLOCK, |input, count| self.stored.reader.read(input, Pick::some(count, &row), out))
     }
 
     /// The picked codes of a page, each below [`len`](Self::len).
     pub fn codes(&self, input: &mut Input, pick: Pick) -> Result<Vec<i64>> {
         let codes = self.codes.to_vec(input, pick)?;
-        let last = self.len() as i64 - 1;
-        let outside = codes.iter().fold(0, |signs, &code| signs | code | last.wrapping_sub(code));
-        ensure(outside >= 0, "a code is not in its dictionary")?;
-        Ok(codes)
+        self.stored.check(&codes).map(|()| codes)
     }
 }
 
 impl Decode for Dictionary {
     fn read(&self, input: &mut Input, pick: Pick, out: &mut Text) -> Result<()> {
         let codes = self.codes(input, pick)?;
-        let Some(table) = self.table_for(codes.len())? else {
+        if self.table.get().is_none() && self.stored.are_few(codes.len()) {
             let start = out.data.len();
             return codes.iter().try_for_each(|&code| {
-                self.fetch(code as usize, out)?;
+                self.stored.read_one(code as usize, input, |entries, block, pick| entries.read(block, pick, out))?;
                 input.allow(out.data.len() - start)
             });
-        };
+        }
+        let table = self.table.get_or_make(|| {
+            let mut text = self.to_text(input)?;
+            let spans = text.spans_from(0).map(|span| span.start as u32..span.end as u32).collect();
+            text.data.extend([0; WINDOW]);
+            Ok(Table { data: text.data, spans })
+        })?;
         let total = codes.iter().map(|&code| table.spans[code as usize].len()).sum();
         input.allow(total)?;
         let mut end = out.data.len();

@@ -32,7 +32,7 @@ impl Value for &[u8] {
             Encoding { id: 4, name: "template", toll: (1.0, 0.08), offer: template::offer, open: template::open },
             Encoding { id: 5, name: "prefix", toll: (0.5, 0.1), offer: prefix::offer, open: prefix::open },
             Encoding { id: 6, name: "tokens", toll: (0.0, 0.05), offer: tokens::offer, open: tokens::open },
-            Encoding { id: 7, name: "zstd", toll: (0.0, 0.15), offer: zstd::offer, open: zstd::open },
+            Encoding { id: 7, name: "zstd", toll: (0.0, 0.08), offer: zstd::offer, open: zstd::open },
             Encoding { id: 8, name: "fsst", toll: (0.0, 0.05), offer: fsst::offer, open: fsst::open },
             Encoding { id: 9, name: "alphabet", toll: (0.0, 0.1), offer: alphabet::offer, open: alphabet::open },
         ]
@@ -68,10 +68,17 @@ impl Job<'_, &[u8]> {
 
     /// Whether stretches of a few bytes recur, going by zstd without its entropy coder.
     fn has_repeats(&self) -> Result<bool> {
-        let text: Vec<u8> = self.sample.values.iter().copied().flatten().copied().take(32 << 10).collect();
-        let mut frame = Vec::new();
-        crate::cascade::zstd::compress(&text, -1, &mut frame)?;
-        Ok(frame.len() < text.len() / 16 * 15)
+        const PROBE_BYTES: usize = 32 << 10;
+        let mut text = Vec::with_capacity(PROBE_BYTES);
+        for value in &self.sample.values {
+            text.extend_from_slice(&value[..value.len().min(PROBE_BYTES - text.len())]);
+        }
+        Ok(crate::zstandard::compress(&text, -1)?.len() < text.len() / 16 * 15)
+    }
+
+    /// Whether `runs` or `prefix` leaves so little that a table is better trained on what they leave.
+    fn is_mostly_prefixes(&self) -> bool {
+        prefix::shared_part(&self.sample.values) > 0.7
     }
 
     fn mean_length(&self) -> usize {
@@ -103,7 +110,16 @@ impl Strings {
 
     /// Appends exactly the picked values.
     pub fn read(&self, input: &mut Input, pick: Pick, out: &mut Text) -> Result<()> {
-        if pick.count == 0 { Ok(()) } else { self.0.read(input, pick, out) }
+        match pick.rows {
+            _ if pick.count == 0 => Ok(()),
+            // With few gaps, it is quicker to decode every value and close them.
+            Some(rows) if rows.len() > pick.count - pick.count / 8 && self.as_dictionary().is_none() => {
+                let first = out.ends.len();
+                let start = out.data.len();
+                self.0.read(input, Pick::all(pick.count), out).map(|()| out.keep(first, start, rows))
+            }
+            _ => self.0.read(input, pick, out),
+        }
     }
 
     pub fn to_text(&self, input: &mut Input, pick: Pick) -> Result<Text> {

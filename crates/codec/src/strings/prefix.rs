@@ -12,11 +12,8 @@ use crate::wire::{Input, ensure};
 const RESTART: usize = 32;
 
 pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
-    let sample = &job.sample.values;
-    let shared: usize = sample.windows(2).map(|pair| shared_length(pair[0], pair[1])).sum();
-    let bytes: usize = sample.iter().map(|value| value.len()).sum();
     // Each value costs a few bits here, however much it shares.
-    if 4 * shared <= bytes || job.to_beat < job.stream.values.len() as f64 * 1.5 {
+    if job.to_beat < job.stream.values.len() as f64 * 1.5 || shared_part(&job.sample.values) <= 0.25 {
         return Ok(None);
     }
     job.whole(|sink| {
@@ -37,6 +34,12 @@ pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
         encode(&lengths, job.context.afresh(), sink)?;
         encode(&rests, job.context, sink).map(drop)
     })
+}
+
+/// The part of their bytes that strings share with the start of the one before.
+pub fn shared_part(values: &[&[u8]]) -> f64 {
+    let shared: usize = values.windows(2).map(|pair| shared_length(pair[0], pair[1])).sum();
+    shared as f64 / values.iter().map(|value| value.len()).sum::<usize>().max(1) as f64
 }
 
 fn shared_length(a: &[u8], b: &[u8]) -> usize {

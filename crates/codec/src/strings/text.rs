@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::cascade::Pick;
+use crate::cascade::{Pick, stretches};
 use crate::numbers::spans;
 
 /// For each length, the bits of that many bytes.
@@ -51,6 +51,19 @@ impl Text {
                 self.data.extend_from_slice(data);
             }
         }
+    }
+
+    /// Of the strings from the `first` on, which starts at `start`, keeps only `rows`.
+    pub fn keep(&mut self, first: usize, start: usize, rows: &[u32]) {
+        let ends = self.ends.split_off(first);
+        let mut filled = start;
+        for stretch in stretches(rows) {
+            let from = stretch.start.checked_sub(1).map_or(start, |before| ends[before])..ends[stretch.end - 1];
+            self.ends.extend(ends[stretch].iter().map(|end| end - from.start + filled));
+            self.data.copy_within(from.clone(), filled);
+            filled += from.len();
+        }
+        self.data.truncate(filled);
     }
 
     /// Where each string lies, if the first starts at `start`.

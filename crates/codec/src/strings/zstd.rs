@@ -1,66 +1,133 @@
-//! Lengths, then a page's bytes in one zstd frame. Reading one value costs as much as reading all.
+//! Lengths, then a page's bytes in zstd frames. Reading one value costs as much as reading its frames.
+//!
+//! Short frames keep that cheap, and a dictionary in the shared piece wins back what they lose.
+
+use std::ops::Range;
+use std::sync::Arc;
 
 use tatami_runtime::Result;
 
 use super::plain::write_lengths;
 use super::{Decode, Strings, Text};
-use crate::cascade::{Job, Offer, Opening, Pick, zstd};
-use crate::numbers::Numbers;
-use crate::options::Compression;
-use crate::wire::Input;
+use crate::cascade::blocks::QUICK_BYTES;
+use crate::cascade::{Job, Offer, Opening, Pick};
+use crate::numbers::{Numbers, spans};
+use crate::options::{Compression, MAX_PAGE_BYTES};
+use crate::wire::{Input, Put, ensure};
+use crate::zstandard::{self, choose_dictionary, with_compressor};
 
 /// Strings shorter than this are names and labels, which are fetched a few at a time and must come quickly.
 const SHORT: usize = 96;
+/// What losing that counts for, in bytes for each row.
+const SHORT_TOLL: f64 = 2.0;
+/// The text in a frame that has a dictionary.
+const FRAME_BYTES: usize = 32 << 10;
 
-/// What losing that counts for, as a share of the encoded size.
-const SHORT_TOLL: f64 = 0.6;
+const MAX_DICTIONARY_BYTES: usize = 1 << 20;
+const DICTIONARY_BYTES: usize = 256 << 10;
+/// Strings shorter than this count as short columns, whose shared piece must be quick to fetch.
+const LONG: usize = 200;
+/// A dictionary pays from about this much text on.
+const MIN_TEXT_FOR_DICTIONARY: usize = 512 << 10;
+/// It is chosen from about this much text.
+const SURVEYED_BYTES: usize = 4 << 20;
+/// It seldom leaves less than this share of the size.
+const BEST_SHARE: f64 = 0.8;
 
 pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
     // At a few bits a value a dictionary has won, and zstd has had its turn on the codes.
     if job.bytes < 256 * job.stream.page_count() || job.to_beat < job.stream.values.len() as f64 / 2.0 {
         return Ok(None);
     }
-    let level = match job.context.compression {
-        Compression::Fast => 1,
-        Compression::Default => 5,
-        Compression::Small => 13,
+    let Some(whole_pages) = in_frames(job, MAX_PAGE_BYTES, Vec::new())? else { return Ok(None) };
+    let is_patient = job.context.compression != Compression::Default || job.context.read_once;
+    let could_win = whole_pages.price() * BEST_SHARE < job.to_beat && !job.is_mostly_prefixes();
+    if is_patient || job.bytes < MIN_TEXT_FOR_DICTIONARY || !could_win {
+        return Ok(Some(whole_pages));
+    }
+    let step = job.bytes.div_ceil(SURVEYED_BYTES);
+    let surveyed: Vec<Vec<u8>> = job.stream.pages().step_by(step).map(<[_]>::concat).collect();
+    let frames: Vec<&[u8]> = surveyed.iter().flat_map(|page| page.chunks(FRAME_BYTES)).collect();
+    let mut dictionary = choose_dictionary(&frames, DICTIONARY_BYTES);
+    let stored = zstandard::compress(&dictionary, 1)?.len();
+    if stored > QUICK_BYTES && job.mean_length() < LONG {
+        dictionary = choose_dictionary(&frames, dictionary.len() * QUICK_BYTES / stored);
+    }
+    in_frames(job, FRAME_BYTES, dictionary)
+}
+
+fn in_frames<'a>(job: Job<'a, &[u8]>, frame_bytes: usize, dictionary: Vec<u8>) -> Result<Option<Offer<'a>>> {
+    let (level, toll) = match job.context.compression {
+        Compression::Fast => (1, 0.0),
+        Compression::Default => (5, SHORT_TOLL),
+        Compression::Small => (13, SHORT_TOLL),
     };
-    let toll = if job.context.compression != Compression::Fast && job.mean_length() < SHORT {
-        SHORT_TOLL * job.context.impatience()
-    } else {
-        0.0
-    };
+    let toll = if job.mean_length() < SHORT { toll * job.context.impatience() * job.context.haste } else { 0.0 };
+    let mut stored_dictionary = Vec::new();
+    zstandard::put(&dictionary, level, &mut stored_dictionary)?;
     job.sampled(move |stream, sink| {
+        sink.shared.put_size(frame_bytes);
+        sink.shared.put_size(dictionary.len());
+        sink.shared.extend_from_slice(&stored_dictionary);
         write_lengths(stream, job.context, sink)?;
-        for (page, out) in stream.zip(sink) {
-            match page {
-                [value] => zstd::compress(value, level, out)?,
-                _ => zstd::compress(&page.concat(), level, out)?,
+        sink.toll += toll * stream.values.len() as f64;
+        with_compressor(&dictionary, level, frame_bytes, |compress| {
+            for (page, out) in stream.zip(sink) {
+                let mut write = |text: &[u8]| {
+                    let mut frames = text.chunks(frame_bytes);
+                    frames.try_for_each(|plain| compress(plain).map(|frame| zstandard::put_smaller(plain, &frame, out)))
+                };
+                if let [value] = page { write(value) } else { write(&page.concat()) }?;
             }
-        }
-        sink.toll += toll * sink.page_bytes() as f64;
-        Ok(())
+            Ok(())
+        })
     })
 }
 
 pub fn open(opening: &mut Opening) -> Result<Strings> {
-    Strings::new(Zstd { lengths: Numbers::open(opening)? })
+    let (frame_bytes, length) = (opening.input.size(MAX_PAGE_BYTES)?, opening.input.size(MAX_DICTIONARY_BYTES)?);
+    ensure(frame_bytes > 0, "a frame holds nothing")?;
+    let mut dictionary = Vec::new();
+    zstandard::take(&mut opening.input, length, None, &mut dictionary)?;
+    opening.memory += length;
+    let dictionary = (length > 0).then(|| Arc::new(dictionary));
+    Strings::new(Zstd { frame_bytes, dictionary, lengths: Numbers::open(opening)? })
 }
 
 struct Zstd {
+    frame_bytes: usize,
+    dictionary: Option<Arc<Vec<u8>>>,
     lengths: Numbers,
 }
 
 impl Decode for Zstd {
     fn read(&self, input: &mut Input, pick: Pick, out: &mut Text) -> Result<()> {
         let (lengths, total) = self.lengths.lengths(input, pick.count)?;
-        if pick.rows.is_none() {
+        let mut frames = (0..total).step_by(self.frame_bytes).map(|start| start..total.min(start + self.frame_bytes));
+        let dictionary = self.dictionary.as_ref();
+        let Some(rows) = pick.rows else {
             out.end_values(out.data.len(), &lengths);
-            return zstd::decompress(input, total, &mut out.data);
+            return frames.try_for_each(|frame| zstandard::take(input, frame.len(), dictionary, &mut out.data));
+        };
+        // The frame that was decompressed last, and the part of the page's text that it is.
+        let (mut text, mut held) = (Vec::new(), 0..0);
+        for Range { mut start, end } in spans(&lengths, rows) {
+            while start < end {
+                while held.end <= start
+                    && let Some(frame) = frames.next()
+                {
+                    text.clear();
+                    match frame.contains(&start) {
+                        true => zstandard::take(input, frame.len(), dictionary, &mut text)?,
+                        false => _ = input.counted()?,
+                    }
+                    held = frame;
+                }
+                out.data.extend_from_slice(&text[start - held.start..end.min(held.end) - held.start]);
+                start = held.end;
+            }
+            out.end_value();
         }
-        let mut data = Vec::new();
-        zstd::decompress(input, total, &mut data)?;
-        out.extend(&data, &lengths, pick);
-        Ok(())
+        frames.try_for_each(|_| input.counted().map(drop))
     }
 }

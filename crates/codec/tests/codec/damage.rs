@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef};
 use fastrand::Rng;
 use tatami_codec::{Decoder, EncodeOptions, Page, encode_chunk};
 
-use crate::{encodings, generate, scale};
+use crate::{annex, encodings, generate, scale};
 
 thread_local! {
     static LARGEST: Cell<usize> = const { Cell::new(0) };
@@ -56,7 +56,7 @@ fn survives(array: &ArrayRef, options: &EncodeOptions, rounds: usize, random: &m
             let some: Vec<u32> = (random.u32(..rows as u32)..rows as u32).step_by(13).collect();
             let selection = random.bool().then_some(some.as_slice());
             let read = if random.u8(..4) == 0 { Decoder::decode_coded } else { Decoder::decode };
-            if let Ok(found) = read(&decoder, &[Page { bytes: &bytes, rows, selection }]) {
+            if let Ok(found) = read(&decoder, &[Page { bytes: &bytes, rows, selection }], &annex(&chunk)) {
                 assert_eq!(found.len(), selection.map_or(rows, <[u32]>::len));
                 found.to_data().validate_full().unwrap();
             }

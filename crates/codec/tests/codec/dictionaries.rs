@@ -1,17 +1,17 @@
-//! Arrow dictionaries that differ from batch to batch.
+//! Arrow dictionaries that differ from batch to batch, and dictionaries too large for a shared piece.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, DictionaryArray, Int8Array, Int16Array, RunArray, StringArray, StructArray,
+    Array, ArrayRef, AsArray, DictionaryArray, Int8Array, Int16Array, Int64Array, RunArray, StringArray, StructArray,
 };
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field};
 use tatami_codec::*;
 use tatami_runtime::ErrorKind;
 
-use crate::{assert_same, pages};
+use crate::{annex, assert_same, pages, round_trip, stored};
 
 fn dictionary(values: &[impl AsRef<str>], keys: impl IntoIterator<Item = Option<i8>>) -> ArrayRef {
     Arc::new(DictionaryArray::new(Int8Array::from_iter(keys), Arc::new(StringArray::from_iter_values(values))))
@@ -25,11 +25,6 @@ fn lots(numbers: Range<usize>) -> ArrayRef {
 
 fn texts(array: &ArrayRef) -> Vec<Option<String>> {
     cast(array, &DataType::Utf8).unwrap().as_string::<i32>().iter().map(|text| text.map(str::to_owned)).collect()
-}
-
-fn stored(parts: &[ArrayRef]) -> ArrayRef {
-    let chunk = encode_chunk(parts, &EncodeOptions::default()).unwrap();
-    Decoder::new(parts[0].data_type(), &chunk.shared).unwrap().decode(&pages(&chunk)).unwrap()
 }
 
 #[test]
@@ -90,7 +85,30 @@ fn predicates_get_the_codes_of_a_stored_dictionary() {
     let hosts: ArrayRef =
         Arc::new(StringArray::from_iter((0..500).map(|_| ["a.example", "b.example"].get(random.usize(..3)))));
     let chunk = encode_chunk(std::slice::from_ref(&hosts), &EncodeOptions::default()).unwrap();
-    let coded = Decoder::new(&DataType::Utf8, &chunk.shared).unwrap().decode_coded(&pages(&chunk)).unwrap();
+    let coded =
+        Decoder::new(&DataType::Utf8, &chunk.shared).unwrap().decode_coded(&pages(&chunk), &annex(&chunk)).unwrap();
     assert_eq!(coded.as_any_dictionary().values().len(), 2);
     assert_eq!(texts(&coded), texts(&hosts));
+}
+
+#[test]
+fn one_row_fetches_one_block_of_a_large_dictionary_and_a_failed_fetch_is_not_remembered() {
+    let random = &mut fastrand::Rng::with_seed(1);
+    let pool: Vec<i64> = (0..12_000).map(|_| random.i64(..)).collect();
+    let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values((0..100_000).map(|_| pool[random.usize(..12_000)])));
+    let names = cast(&numbers, &DataType::Utf8).unwrap();
+    let typed = cast(&names, &DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into())).unwrap();
+    for array in [numbers, names, typed] {
+        let chunk = round_trip(&array, &EncodeOptions::default(), random);
+        assert!(chunk.shared.len() < 48 << 10 && chunk.annex.len() > 64 << 10, "{:?}", chunk.trials);
+        let (decoder, fetched) = (Decoder::new(array.data_type(), &chunk.shared).unwrap(), std::cell::Cell::new(0));
+        let counted =
+            |bytes: Range<usize>| annex(&chunk)(bytes).inspect(|bytes| fetched.update(|sum| sum + bytes.len()));
+        let found = decoder.decode(&[Page { selection: Some(&[7]), ..pages(&chunk)[0] }], &counted).unwrap();
+        assert_same(&found, &array.slice(7, 1));
+        assert!((1..8 << 10).contains(&fetched.get()));
+
+        assert!(decoder.decode(&pages(&chunk), &|_| Err(tatami_runtime::Error::input("offline"))).is_err());
+        assert_same(&decoder.decode(&pages(&chunk), &counted).unwrap(), &array);
+    }
 }

@@ -60,6 +60,13 @@ pub fn examples() -> Vec<Example> {
             Default,
             Arc::new(Float32Array::from_iter_values((0..ROWS).map(|_| random.i32(0..8000) as f32 / 10.0))),
         ),
+        ("zstd", Default, numbers(&mut |_| [0, 0, 0, 0, 0, 0, 1, 3][random.usize(..8)] * i64::from(random.bool()))),
+        ("exponents", Default, Arc::new(Float32Array::from_iter_values((0..ROWS).map(|_| random.f32() - 0.5)))),
+        (
+            "exponents",
+            Default,
+            floats(&mut |row| if row % 500 == 0 { specials[row / 500] } else { random.f64() - 0.5 }),
+        ),
         ("pco", Small, floats(&mut |row| (row as f64 / 300.0).sin())),
         ("pco", Small, Arc::new(Float32Array::from_iter_values((0..ROWS).map(|row| (row as f32 / 300.0).sin())))),
         ("plain", Default, Arc::new(BinaryArray::from_iter_values(wide.iter().map(|value| value.to_le_bytes())))),
@@ -114,6 +121,21 @@ fn each_kind_of_data_gets_its_encoding() {
 }
 
 #[test]
+fn prose_gets_short_frames_and_a_dictionary() {
+    let random = &mut Rng::with_seed(1);
+    let mut phrase = |length| (0..length).map(|_| random.alphanumeric()).collect::<String>();
+    let phrases: Vec<String> = (0..900).map(|number| phrase(30 + number % 40)).collect();
+    let lengths = |row: usize| if row == 500 { 2000 } else { row % 7 };
+    let texts =
+        (0..6000).map(|row| (0..lengths(row)).map(|_| phrases[random.usize(..900)].as_str()).collect::<String>());
+    let array: ArrayRef = Arc::new(StringArray::from_iter_values(texts));
+    for _ in 0..3 {
+        let chunk = round_trip(&array, &EncodeOptions::default(), random);
+        assert!(chunk.trials[0].winner.starts_with("zstd") && (16 << 10..68 << 10).contains(&chunk.shared.len()));
+    }
+}
+
+#[test]
 fn the_trial_says_when_the_smallest_lost_for_being_slow() {
     let random = &mut Rng::with_seed(1);
     let skewed: ArrayRef =
@@ -122,7 +144,7 @@ fn the_trial_says_when_the_smallest_lost_for_being_slow() {
     let trial = &chunk.trials[0];
     assert_eq!((trial.winner.as_str(), trial.candidates[0].encoding.as_str()), ("bitpack", "zstd"));
     assert!(trial.reason.ends_with("smaller, but slower to read"), "{}", trial.reason);
-    assert!(trial.candidates.contains(&Candidate { encoding: "bitpack".to_owned(), bytes: 4000 + 4 }));
+    assert!(trial.candidates.contains(&Candidate { encoding: "plain".to_owned(), bytes: 8 * 4000 + 1 }));
 }
 
 #[test]

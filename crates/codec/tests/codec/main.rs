@@ -7,13 +7,26 @@ mod encodings;
 mod generate;
 mod types;
 
+use std::ops::Range;
+
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::compute::take;
 use fastrand::Rng;
 use tatami_codec::{Chunk, Decoder, EncodeOptions, Page, encode_chunk};
+use tatami_runtime::{Error, Result};
 
 fn pages(chunk: &Chunk) -> Vec<Page<'_>> {
     chunk.pages.iter().map(|page| Page { bytes: &page.bytes, rows: page.rows, selection: None }).collect()
+}
+
+fn annex(chunk: &Chunk) -> impl Fn(Range<usize>) -> Result<Vec<u8>> {
+    |bytes| chunk.annex.get(bytes).map(<[u8]>::to_vec).ok_or_else(|| Error::corrupt("past the annex"))
+}
+
+/// The arrays, encoded and decoded.
+fn stored(parts: &[ArrayRef]) -> ArrayRef {
+    let chunk = encode_chunk(parts, &EncodeOptions::default()).unwrap();
+    Decoder::new(parts[0].data_type(), &chunk.shared).unwrap().decode(&pages(&chunk), &annex(&chunk)).unwrap()
 }
 
 #[track_caller]
@@ -35,7 +48,7 @@ fn round_trip(array: &ArrayRef, options: &EncodeOptions, random: &mut Rng) -> Ch
     let decoder = Decoder::new(array.data_type(), &chunk.shared).unwrap();
     let selections: Vec<Vec<u32>> = (chunk.pages.iter())
         .map(|page| {
-            let share = [0.0, 0.01, 0.2, 0.9, 1.0][random.usize(..5)];
+            let share = [0.0, 0.01, 0.2, 0.6, 0.98, 1.0][random.usize(..6)];
             (0..page.rows as u32).filter(|_| random.f64() < share).collect()
         })
         .collect();
@@ -45,8 +58,11 @@ fn round_trip(array: &ArrayRef, options: &EncodeOptions, random: &mut Rng) -> Ch
         rows.extend(selection.iter().map(|row| first + row));
         first += page.rows as u32;
     }
-    assert_same(&decoder.decode(&chosen).unwrap(), &take(array, &UInt32Array::from(rows), None).unwrap());
-    assert_same(&decoder.decode(&pages(&chunk)).unwrap(), array);
+    assert_same(
+        &decoder.decode(&chosen, &annex(&chunk)).unwrap(),
+        &take(array, &UInt32Array::from(rows), None).unwrap(),
+    );
+    assert_same(&decoder.decode(&pages(&chunk), &annex(&chunk)).unwrap(), array);
     chunk
 }
 

@@ -12,13 +12,14 @@ use fastrand::Rng;
 use tatami_codec::*;
 use tatami_runtime::ErrorKind;
 
-use crate::{assert_same, generate, pages, round_trip, scale};
+use crate::{annex, assert_same, generate, pages, round_trip, scale, stored};
 
 fn options(random: &mut Rng) -> EncodeOptions {
     EncodeOptions {
         compression: random.choice([Compression::Fast, Compression::Default, Compression::Small]).unwrap(),
         page_rows: random.choice([1, 4, 70, 1000]).unwrap(),
         page_bytes: random.choice([0, 200, 1 << 20]).unwrap(),
+        row_bytes: 0,
     }
 }
 
@@ -39,7 +40,6 @@ fn nested_types_come_back_with_nulls_at_every_level() {
         let data_type = generate::data_type(4, random);
         let array = generate::array(&data_type, random.usize(..40), true, random);
         round_trip(&array, &options(random), random);
-        assert_same(&unpack(&data_type, &pack(&array, Compression::Default).unwrap(), array.len()).unwrap(), &array);
     }
 }
 
@@ -66,7 +66,7 @@ fn types_without_content_keep_their_length_and_nulls() {
     let item = Arc::new(Field::new("item", DataType::Int32, true));
     let hollow = FixedSizeListArray::try_new_with_length(item, 0, new_empty_array(&DataType::Int32), nulls.clone(), 3);
     for array in [Arc::new(StructArray::new_empty_fields(3, nulls)) as ArrayRef, Arc::new(hollow.unwrap())] {
-        assert_eq!(&unpack(array.data_type(), &pack(&array, Compression::Default).unwrap(), 3).unwrap(), &array);
+        assert_eq!(&stored(std::slice::from_ref(&array)), &array);
     }
 }
 
@@ -89,7 +89,7 @@ fn unions_and_endless_nesting_are_refused() {
     let deepest = (0..MAX_NESTING).fold(Arc::new(Int32Array::from(vec![7])) as ArrayRef, |item, _| {
         Arc::new(FixedSizeListArray::new(Arc::new(Field::new("item", item.data_type().clone(), true)), 1, item, None))
     });
-    assert_eq!(&unpack(deepest.data_type(), &pack(&deepest, Compression::Default).unwrap(), 1).unwrap(), &deepest);
+    assert_eq!(&stored(std::slice::from_ref(&deepest)), &deepest);
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_selection_out_of_order_or_range_is_an_error() {
     let chunk = encode_chunk(&[Arc::new(Int32Array::from(vec![1, 2, 3]))], &Default::default()).unwrap();
     let decoder = Decoder::new(&DataType::Int32, &chunk.shared).unwrap();
     for rows in [&[1, 1][..], &[2, 0], &[3]] {
-        assert!(decoder.decode(&[Page { selection: Some(rows), ..pages(&chunk)[0] }]).is_err());
+        assert!(decoder.decode(&[Page { selection: Some(rows), ..pages(&chunk)[0] }], &annex(&chunk)).is_err());
     }
 }
 

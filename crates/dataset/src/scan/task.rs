@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch, UInt64Array};
+use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
-use tatami_expr::Predicate;
+use tatami_expr::{Bounds, ColumnPath, Evidence, Predicate, Verdict};
 use tatami_file::{GroupPruning, ScanRequest, ScanTask};
 use tatami_runtime::Result;
 
@@ -17,7 +17,7 @@ use crate::projection::{Column, FileColumns, place_in_file};
 use crate::{Dataset, Projection, evaluate};
 
 /// How many row numbers are made at once to test a filter on `_row`.
-const ROW_NUMBER_STEP: usize = 1 << 16;
+const ROW_NUMBER_STEP: usize = 1 << 12;
 
 pub(super) struct Plan {
     pub dataset: Dataset,
@@ -43,6 +43,18 @@ struct FilePlan {
     split: Arc<Split>,
     /// The rows of each `match()` in the residual filter.
     residual_sets: Vec<BooleanBuffer>,
+}
+
+/// The least and greatest `_row` of some rows.
+struct RowBounds<'a> {
+    scope: &'a Projection,
+    bounds: Bounds,
+}
+
+impl Evidence for RowBounds<'_> {
+    fn bounds(&self, path: &ColumnPath) -> Option<Bounds> {
+        (self.scope.columns[path.column] == Column::Row).then(|| self.bounds.clone())
+    }
 }
 
 impl Plan {
@@ -119,7 +131,7 @@ impl Plan {
         fragment: usize,
         positions: Range<u64>,
     ) -> Result<BooleanBuffer> {
-        let numbers = || positions.clone().map(|position| self.dataset.row_number(fragment, position)).collect();
+        let numbers = || self.dataset.row_numbers(fragment, positions.clone());
         let (rows, file) = ((positions.end - positions.start) as usize, self.dataset.fragments()[fragment].location());
         let batch = filter.scope.subset(&predicate.columns()).assemble(rows, |_| None, numbers, file)?;
         evaluate(predicate, &batch, &[])
@@ -136,7 +148,11 @@ impl Plan {
         let mut passed = BooleanBufferBuilder::new(file.stored_rows() as usize);
         for start in (0..file.stored_rows()).step_by(ROW_NUMBER_STEP) {
             let positions = start..file.stored_rows().min(start + ROW_NUMBER_STEP as u64);
-            passed.append_buffer(&self.test_positions(filter, by_row, fragment, positions)?);
+            let ends = self.dataset.row_numbers(fragment, [positions.start, positions.end - 1].into_iter())?;
+            match by_row.test(&RowBounds { scope: &filter.scope, bounds: Bounds::of(&ends) }) {
+                Verdict::Maybe => passed.append_buffer(&self.test_positions(filter, by_row, fragment, positions)?),
+                verdict => passed.append_n((positions.end - start) as usize, verdict == Verdict::Always),
+            }
         }
         let passed = passed.finish();
         Ok(Some(live.map_or(passed.clone(), |live| &live & &passed)))
@@ -247,10 +263,7 @@ impl Task {
 impl FilePlan {
     fn assemble(&self, projection: &Projection, batch: &RecordBatch, positions: &[u64]) -> Result<RecordBatch> {
         let dataset = &self.plan.dataset;
-        let numbers = || -> Result<UInt64Array> {
-            let numbers = positions.iter().map(|&position| dataset.row_number(self.fragment, position));
-            Ok(numbers.collect::<Result<Vec<_>>>()?.into())
-        };
+        let numbers = || dataset.row_numbers(self.fragment, positions.iter().copied());
         let file = dataset.fragments()[self.fragment].location();
         projection.assemble(batch.num_rows(), |place| self.columns.get(batch, place), numbers, file)
     }

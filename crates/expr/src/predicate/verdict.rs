@@ -2,7 +2,7 @@
 
 use super::test::{ByteRange, Set};
 use super::{Condition, Predicate, Test};
-use crate::bounds::cut;
+use crate::bounds::is_above;
 use crate::{BOUND_BYTES, Bounds, ColumnPath};
 
 /// Which of some rows pass.
@@ -110,8 +110,8 @@ impl ByteRange {
     fn verdict(&self, bounds: Option<&Bounds>) -> Verdict {
         let Some((min, max)) = bounds.and_then(Bounds::bytes) else { return Verdict::Maybe };
         let (low, high) = (&*self.low, self.high.as_deref());
-        let never = max < cut(low) || high.is_some_and(|high| high <= min);
-        Verdict::from_claims(never, low <= min && high.is_none_or(|high| max < cut(high)))
+        let never = is_above(low, max) || high.is_some_and(|high| high <= min);
+        Verdict::from_claims(never, low <= min && high.is_none_or(|high| is_above(high, max)))
     }
 }
 
@@ -127,9 +127,9 @@ impl Set {
                 )
             }),
             Self::Bytes(members) => bounds.bytes().map(|(min, max)| {
-                let start = members.sorted.partition_point(|member| cut(member) < min);
+                let start = members.sorted.partition_point(|member| **member < *min);
                 (
-                    start..members.sorted.partition_point(|member| cut(member) <= max),
+                    start..members.sorted.partition_point(|member| !is_above(member, max)),
                     min == max && min.len() < BOUND_BYTES,
                 )
             }),

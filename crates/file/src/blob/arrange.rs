@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::slice;
 
+use tatami_codec::zstandard::marks;
+
 use super::gather::{Limits, gather};
-use super::sketch::marks;
 use super::topics::topics;
 use super::{Settings, Values};
 use crate::layout::narrow;

@@ -8,11 +8,11 @@ use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::{
     ArrowNativeType, BinaryType, ByteArrayType, DataType, LargeBinaryType, LargeUtf8Type, Utf8Type,
 };
+use tatami_codec::zstandard::content_size;
 use tatami_runtime::{Error, Resources, Result};
 
 use super::values::{is_text, is_utf8_cut_at};
 use super::{Lengths, Span};
-use crate::zstandard::content_size;
 
 /// Below this, starting a thread costs more than it saves.
 const BYTES_PER_THREAD: usize = 512 << 10;

@@ -14,6 +14,7 @@ pub(crate) struct BlobMap {
     /// Each piece's frame, and how many of that frame's rows come before it.
     piece_places: Vec<(u32, u32)>,
     pub frames: Vec<FrameEntry>,
+    pub runs: usize,
 }
 
 #[derive(Clone)]
@@ -36,7 +37,7 @@ pub(crate) struct Span {
 impl BlobMap {
     pub fn new(table: BlobTable, rows: usize) -> Result<Self> {
         let damaged = || Error::corrupt("a blob table is damaged");
-        let mut frames = Vec::new();
+        let (mut frames, runs) = (Vec::new(), table.runs.len());
         for run in table.runs {
             let mut blocks = blocks_from(run.offset, std::iter::once(run.dictionary).chain(run.frames));
             let dictionary = blocks.next().unwrap_or_default();
@@ -56,7 +57,7 @@ impl BlobMap {
         if end != rows || piece_ends.len() != piece_places.len() {
             return Err(damaged());
         }
-        Ok(Self { piece_ends, piece_places, frames })
+        Ok(Self { piece_ends, piece_places, frames, runs })
     }
 
     pub fn memory(&self) -> usize {

@@ -6,12 +6,10 @@
 
 mod arrange;
 mod assemble;
-mod dictionary;
 mod frame;
 mod gather;
 mod locate;
 mod run;
-mod sketch;
 mod topics;
 mod values;
 

@@ -1,13 +1,12 @@
 //! Compresses one run.
 
+use tatami_codec::zstandard::{choose_dictionary, compress, with_compressor};
 use tatami_runtime::{Error, Result};
-use zstd::zstd_safe::{self, CCtx, CParameter};
 
 use super::frame::pack_lengths;
 use super::values::is_utf8_cut_at;
-use super::{Arrangement, Settings, Values, dictionary};
+use super::{Arrangement, Settings, Values};
 use crate::layout::Part;
-use crate::zstandard::{self, failure};
 
 /// A run's dictionary and frames, back to back.
 pub(crate) struct EncodedRun {
@@ -38,24 +37,19 @@ pub(crate) fn encode_run(values: &Values, plan: &Arrangement, run: usize, settin
         texts.push(text);
         heads.push(pack_lengths(&lengths));
     }
-    let dictionary = dictionary::choose(&texts, settings.dictionary_bytes);
-    let mut bytes = if dictionary.is_empty() { Vec::new() } else { zstandard::compress(&dictionary, settings.level)? };
-    let dictionary_part = Part::of(&bytes);
-    let mut context = CCtx::create();
-    context.set_parameter(CParameter::CompressionLevel(settings.level)).map_err(failure)?;
-    if !dictionary.is_empty() {
-        // With so much to match against, shorter matches save nothing and crowd out the longer ones.
-        context.set_parameter(CParameter::MinMatch(6)).map_err(failure)?;
-    }
-    context.load_dictionary(&dictionary).map_err(failure)?;
-    let mut frames = Vec::new();
-    for (text, head) in texts.into_iter().zip(heads) {
-        let mut compressed = Vec::with_capacity(zstd_safe::compress_bound(text.len()));
-        context.compress2(&mut compressed, &text).map_err(failure)?;
-        let start = bytes.len();
-        bytes.extend_from_slice(&head);
-        bytes.extend_from_slice(&compressed);
-        frames.push(Part::of(&bytes[start..]));
-    }
+    let texts: Vec<&[u8]> = texts.iter().map(Vec::as_slice).collect();
+    let dictionary = choose_dictionary(&texts, settings.dictionary_bytes);
+    let mut bytes = if dictionary.is_empty() { Vec::new() } else { compress(&dictionary, settings.level)? };
+    let (dictionary_part, mut frames) = (Part::of(&bytes), Vec::new());
+    let longest = texts.iter().map(|text| text.len()).max().unwrap_or(0);
+    with_compressor(&dictionary, settings.level, longest, |compress| {
+        for (text, head) in texts.iter().zip(heads) {
+            let start = bytes.len();
+            bytes.extend_from_slice(&head);
+            bytes.extend_from_slice(&compress(text)?);
+            frames.push(Part::of(&bytes[start..]));
+        }
+        Ok(())
+    })?;
     Ok(EncodedRun { bytes, dictionary: dictionary_part, frames })
 }

@@ -6,8 +6,9 @@
 use std::array;
 use std::ops::Range;
 
+use tatami_codec::zstandard::marks;
+
 use super::Values;
-use super::sketch::marks;
 
 /// One bit each in a `u32`.
 const TOPICS: usize = 32;

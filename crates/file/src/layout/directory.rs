@@ -21,6 +21,8 @@ pub(crate) struct ChunkEntry {
     /// The size of the pages or the blob runs.
     pub data_bytes: u64,
     pub is_blob: bool,
+    /// Whether `table` and `shared` lie right before the sort key's zones, to be read with them.
+    pub is_beside_key: bool,
     pub bloom: Option<BloomEntry>,
     /// The bounds of each page. Empty where `bounds` says as much.
     pub zones: Block,

@@ -34,6 +34,15 @@ pub(crate) fn header(has_index: bool) -> Vec<u8> {
     bytes
 }
 
+/// Whether these bytes are a sound header. Flags that this version does not know are let pass.
+pub(crate) fn is_header(bytes: &[u8], has_index: bool) -> bool {
+    let Some((mut fields, seal)) = bytes.split_last_chunk() else { return false };
+    *seal == checksum(fields).to_le_bytes()
+        && fields.split_off(..MAGIC.len()) == Some(MAGIC)
+        && fields.try_get_u16_le() == Ok(VERSION)
+        && fields.try_get_u16_le().is_ok_and(|flags| (flags & HAS_INDEX != 0) == has_index)
+}
+
 pub(crate) fn trailer(footer: Block) -> Vec<u8> {
     let mut bytes = Vec::new();
     bytes.put_u64_le(footer.offset);
@@ -57,6 +66,9 @@ pub(crate) fn parse_trailer(tail: &[u8], size: u64) -> Result<Option<Block>> {
     let (offset, checksum) = (fields.get_u64_le(), fields.get_u32_le());
     let (version, features) = (fields.get_u16_le(), fields.get_uint_le(FEATURE_BYTES));
     let newer = |what| Error::input(format_args!("a newer tatami wrote this file: {what}")).with_hint("upgrade tatami");
+    if version == 0 {
+        return Err(Error::corrupt("the trailer is damaged: it names no version"));
+    }
     if version != VERSION {
         return Err(newer(format!("its format is version {version}, and this one reads version {VERSION}")));
     }

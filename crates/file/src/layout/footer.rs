@@ -5,13 +5,14 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::ipc::convert::{IpcSchemaEncoder, try_fb_to_schema};
 use arrow::ipc::writer::DictionaryTracker;
+use flatbuffers::VerifierOptions;
 use serde::{Deserialize, Serialize};
+use tatami_codec::MAX_NESTING;
 use tatami_expr::Bounds;
 use tatami_runtime::{Error, Result};
 use tatami_storage::{Block, Extent};
 
 use super::{MAX_GROUP_ROWS, MAX_ROWS, Tiling};
-use crate::WriteOptions;
 
 /// What a named section holds. The file gives it no meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +58,8 @@ pub(crate) struct Footer {
     pub blob_fields: Vec<u32>,
     pub summary: Block,
     pub sections: Vec<Section>,
-    pub options: WriteOptions,
+    /// What the writer was asked for, as JSON, so that options may come and go.
+    pub options: String,
 }
 
 impl Footer {
@@ -88,15 +90,15 @@ pub fn schema_to_bytes(schema: &Schema) -> Result<Vec<u8>> {
     let encoded = IpcSchemaEncoder::new().with_dictionary_tracker(&mut dictionaries).schema_to_fb(schema);
     match schema_from_bytes(encoded.finished_data()) {
         Ok(back) if *back == *schema => Ok(encoded.finished_data().to_vec()),
-        _ => Err(Error::limit(
-            "the schema cannot be stored: it is too deep, too wide or has dictionaries of dictionaries",
-        )),
+        _ => Err(Error::limit("the schema cannot be stored: it is too wide, or has dictionaries of dictionaries")),
     }
 }
 
 /// The reverse of [`schema_to_bytes`].
 pub fn schema_from_bytes(bytes: &[u8]) -> Result<SchemaRef> {
     let damaged = |error: &dyn std::fmt::Display| Error::corrupt(format_args!("its schema is damaged: {error}"));
-    let root = arrow::ipc::root_as_schema(bytes).map_err(|error| damaged(&error))?;
+    // Each level of a type is a table, and a few more lie above and below them.
+    let limits = VerifierOptions { max_depth: MAX_NESTING + 8, ..VerifierOptions::default() };
+    let root = arrow::ipc::root_as_schema_with_opts(&limits, bytes).map_err(|error| damaged(&error))?;
     try_fb_to_schema(root).map(Arc::new).map_err(|error| damaged(&error))
 }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int32Array, RecordBatch, StringArray};
+use tatami_codec::zstandard;
 use tatami_expr::Filter;
 use tatami_runtime::{Resources, Result};
 use tatami_storage::{Block, Location, checksum};
 
 use super::{ChunkEntry, Footer, from_record, inflate_record, parse_trailer, to_record, trailer};
-use crate::{Reader, ScanRequest, WriteOptions, Writer, zstandard};
+use crate::{Reader, ScanRequest, WriteOptions, Writer};
 
 const COLUMNS: usize = 3;
 

@@ -1,4 +1,7 @@
 //! The structures that say where everything in a file is. `docs/format.md` gives their bytes.
+//!
+//! They are stored field by field without names, so no field of theirs, or of the types that they hold, may ever be
+//! added, moved or changed. A record grows by a second structure after its first.
 
 mod directory;
 mod ends;
@@ -11,7 +14,7 @@ mod table;
 
 pub(crate) use directory::{ChunkEntry, Tiling};
 pub use ends::has_magic;
-pub(crate) use ends::{HEADER_BYTES, TRAILER_BYTES, diagnose, header, parse_trailer, trailer};
+pub(crate) use ends::{HEADER_BYTES, TRAILER_BYTES, diagnose, header, is_header, parse_trailer, trailer};
 pub(crate) use footer::{Footer, Section};
 pub use footer::{SectionKind, schema_from_bytes, schema_to_bytes};
 pub(crate) use record::{from_record, inflate_record, to_record};

@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tatami_codec::zstandard;
 use tatami_runtime::{Error, Result};
-
-use crate::zstandard;
 
 const LEVEL: i32 = 3;
 
@@ -16,7 +15,7 @@ pub(crate) fn inflate_record(stored: &[u8]) -> Result<Vec<u8>> {
     zstandard::decompress(stored, &[])
 }
 
-/// Bytes after the known fields are ignored, so that a record can gain fields.
+/// Bytes after the structure are ignored, so that a record can gain another.
 pub(crate) fn from_record<T: DeserializeOwned>(plain: &[u8]) -> Result<T> {
     postcard::from_bytes(plain).map_err(|error| Error::corrupt(format_args!("its metadata is damaged: {error}")))
 }

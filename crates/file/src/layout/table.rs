@@ -36,6 +36,8 @@ pub(crate) struct PageTable {
     pub offset: u64,
     /// Each page's rows and bytes.
     pub pages: Vec<(u32, Part)>,
+    /// The chunk's annex, which follows its pages, in parts that are read apart.
+    pub annex: Vec<Part>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ const DEFAULT_LIMIT: u64 = 256 << 20;
 /// An item must fit in one shard's part of the limit.
 const SHARDS: usize = 4;
 const ITEM_OVERHEAD: usize = 128;
+const MISSES_TO_ADMIT: usize = 4;
 
 /// Something of a file, by group and column or by number.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,8 +24,8 @@ pub(crate) enum Item {
     Zones(usize, usize),
     /// By its offset.
     Dictionary(u64),
-    /// Says that the dictionary at this offset has been needed before.
-    Missed(u64),
+    /// How often the dictionary at this offset has been needed and not kept.
+    Misses(u64),
 }
 
 type Key = (u64, Item);
@@ -56,12 +57,15 @@ pub(crate) fn limit() -> usize {
     index(CACHE.capacity())
 }
 
-/// Whether to keep a dictionary that was missed. Fresh memory costs more than decompressing does, so once the cache
-/// is a fifth full it takes only those that are missed twice.
-pub(crate) fn admits_dictionary(file: u64, offset: u64) -> bool {
-    let is_admitted = CACHE.weight() < CACHE.capacity() / 5 || get::<()>(file, Item::Missed(offset)).is_some();
+/// Whether to keep a dictionary that was missed, of a file that has about `total` bytes of them.
+///
+/// Fresh memory can cost several times what decompressing does, so where most would not be needed again, a dictionary
+/// has to be missed a few times.
+pub(crate) fn admits_dictionary(file: u64, offset: u64, total: usize) -> bool {
+    let misses = get::<usize>(file, Item::Misses(offset)).map_or(1, |misses| *misses + 1);
+    let is_admitted = misses >= MISSES_TO_ADMIT || total.max(index(CACHE.weight())) < limit() / 4;
     if !is_admitted {
-        put(file, Item::Missed(offset), 0, ());
+        put(file, Item::Misses(offset), 0, misses);
     }
     is_admitted
 }

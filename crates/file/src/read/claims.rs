@@ -119,6 +119,10 @@ impl<'a> Claimant<'a> {
         Self { ledger: shared.map(|shared| shared.0.lock()), batch: Arc::default(), blocks: Vec::new() }
     }
 
+    pub fn is_for_scan(&self) -> bool {
+        self.ledger.is_some()
+    }
+
     /// `reach` is the rows of the group that may need the block.
     pub fn claim(&mut self, block: Block, reach: Range<usize>) -> Claim {
         if let Some((claim, _)) = self.ledger.as_ref().and_then(|ledger| ledger.claims.get(&block)) {

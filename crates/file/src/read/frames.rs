@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
+use tatami_codec::zstandard::{decompress, with_content};
 use tatami_runtime::{Resources, Result};
 
 use super::cache::{self, Item};
 use super::claims::{Claim, Claimant, Decoded, Kept};
 use super::{Reader, Rows};
 use crate::blob::{BlobMap, FrameEntry, Lengths, Span, TextReader, assemble};
-use crate::zstandard::{decompress, with_content};
 
 enum Dictionary {
     Held(Arc<Vec<u8>>),
@@ -29,7 +29,9 @@ pub(super) struct BlobRead<'a> {
     spans: Vec<Span>,
     frames: Vec<Frame<'a>>,
     dictionaries: Vec<Dictionary>,
-    /// Reading whole stretches would only flush the cache.
+    /// How many the chunk has.
+    runs: usize,
+    /// Scans would only flush the cache.
     caches_dictionaries: bool,
 }
 
@@ -60,7 +62,13 @@ impl<'a> BlobRead<'a> {
             frames.push(Frame { entry, claim, dictionary: dictionaries.len() - 1 });
         }
         reader.count_pages(frames.iter().map(|frame| &frame.claim));
-        Self { spans, frames, dictionaries, caches_dictionaries: matches!(rows, Rows::Listed(_)) }
+        Self {
+            spans,
+            frames,
+            dictionaries,
+            runs: map.runs,
+            caches_dictionaries: !claimant.is_for_scan() && matches!(rows, Rows::Listed(_)),
+        }
     }
 
     pub fn decode(self, reader: &Reader, data_type: &DataType, resources: &Resources) -> Result<ArrayRef> {
@@ -91,7 +99,8 @@ impl<'a> BlobRead<'a> {
         let decode = || {
             let plain = decompress(claim.stored(reader)?, &[])?;
             let (file, offset) = (reader.0.file.id, frame.entry.dictionary.offset);
-            if !self.caches_dictionaries || !cache::admits_dictionary(file, offset) {
+            let total = plain.len().saturating_mul(self.runs).saturating_mul(reader.groups());
+            if !self.caches_dictionaries || !cache::admits_dictionary(file, offset, total) {
                 return Ok(plain.into());
             }
             Ok(cache::put(file, Item::Dictionary(offset), plain.len(), plain))

@@ -1,7 +1,7 @@
 //! Loads the directory and the chunks' tables: each level in one round trip, and then from the cache.
 
 use std::ops::{Deref, Range};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use tatami_codec::{Decoder, MAX_PAGE_ROWS};
@@ -9,6 +9,7 @@ use tatami_runtime::{Error, Result};
 use tatami_storage::Block;
 
 use super::Reader;
+use super::annex::Annex;
 use super::cache::{self, Item};
 use super::fetch::held_or_loaded;
 use crate::blob::{BlobMap, can_be_blob};
@@ -40,6 +41,7 @@ pub(crate) struct Pages {
     /// The row after each page's last.
     pub ends: Vec<usize>,
     pub blocks: Vec<Block>,
+    pub annex: Annex,
     pub decoder: Decoder,
 }
 
@@ -127,9 +129,30 @@ impl Reader {
         };
         held_or_loaded(chunks, held, |missing| {
             let entries = self.entries(missing)?;
-            let blocks: Vec<_> = entries.iter().flat_map(|entry| [entry.zones, entry.table, entry.shared]).collect();
-            missing.iter().zip(file.blocks(&blocks)?.as_chunks().0).map(parse).collect()
+            let mut blocks: Vec<_> =
+                entries.iter().flat_map(|entry| [entry.zones, entry.table, entry.shared]).collect();
+            let keys = missing.iter().zip(&entries).filter(|((_, column), _)| self.sort_key() == Some(*column));
+            let beside: Vec<_> = keys.flat_map(|(&key, entry)| self.beside_key(key, entry)).collect();
+            blocks.extend(beside.iter().flat_map(|(_, entry)| [entry.table, entry.shared]));
+            let stored = file.blocks(&blocks)?;
+            let (asked, more) = stored.split_at(3 * missing.len());
+            for ((at, _), [table, shared]) in beside.iter().zip(more.as_chunks().0) {
+                self.chunk(*at, table, shared)?;
+            }
+            missing.iter().zip(asked.as_chunks().0).map(parse).collect()
         })
+    }
+
+    /// The chunks in the tile of a sort key's chunk whose tables lie beside its own.
+    fn beside_key<'a>(
+        &self,
+        (group, key): (usize, usize),
+        Entry(tile, place): &'a Entry,
+    ) -> impl Iterator<Item = ((usize, usize), &'a ChunkEntry)> + use<'a> {
+        let tiling = self.footer().tiling;
+        let band = tiling.band(key / tiling.columns, self.field_ids().len());
+        let entries = &tile[place - key % tiling.columns..];
+        band.map(move |column| (group, column)).zip(entries).filter(|(_, entry)| entry.is_beside_key)
     }
 
     fn chunk(&self, (group, column): (usize, usize), table: &[u8], shared: &[u8]) -> Result<Arc<Chunk>> {
@@ -144,10 +167,12 @@ impl Reader {
                     *end += rows;
                     Some(*end)
                 });
-                let blocks: Vec<_> = blocks_from(table.offset, table.pages.iter().map(|&(_, part)| part)).collect();
+                let parts = table.pages.iter().map(|&(_, part)| part).chain(table.annex);
+                let mut blocks: Vec<_> = blocks_from(table.offset, parts).collect();
+                let annex = Annex { parts: blocks.split_off(table.pages.len()), held: OnceLock::new() };
                 let decoder = Decoder::new(data_type, shared)?;
                 let memory = decoder.memory() + blocks.len() * size_of::<(Block, usize)>();
-                Ok((memory, Chunk::Pages(Pages { ends: ends.collect(), blocks, decoder })))
+                Ok((memory, Chunk::Pages(Pages { ends: ends.collect(), blocks, annex, decoder })))
             }
             Table::Blobs(table) if can_be_blob(data_type) => {
                 BlobMap::new(table, rows).map(|map| (map.memory(), Chunk::Blobs(map)))

@@ -1,5 +1,6 @@
 //! Opens a file, and answers what its footer knows.
 
+mod annex;
 mod cache;
 mod claims;
 mod copy;
@@ -24,7 +25,6 @@ pub(crate) use claims::SharedClaims;
 pub use describe::{ColumnDescription, Description, Region, RegionKind};
 pub(crate) use metadata::{Chunk, Entry};
 pub(crate) use rows::{ChunkRead, Rows};
-pub use take::RowRef;
 pub(crate) use take::batch_of;
 use tatami_expr::Bounds;
 use tatami_runtime::{Error, Result};
@@ -118,9 +118,9 @@ impl Reader {
         &self.0.file.object
     }
 
-    /// The options that the file was written with.
+    /// The options that the file was written with; the defaults if they are not this version's.
     pub fn options(&self) -> WriteOptions {
-        self.0.footer.options.clone()
+        serde_json::from_str(&self.0.footer.options).unwrap_or_default()
     }
 
     /// How many pages and blob frames have been read through this reader and its clones.

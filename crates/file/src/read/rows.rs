@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::ArrayRef;
+use bytes::Bytes;
 use tatami_codec::Page;
 use tatami_runtime::{Resources, Result};
 
@@ -91,6 +92,11 @@ impl Reader {
     ) -> Result<Vec<ArrayRef>> {
         let chunks = self.chunks(&reads.iter().map(|read| (read.group, read.column)).collect::<Vec<_>>())?;
         let (mut paged, mut blobs, mut stored_bytes) = (Vec::new(), Vec::new(), 0usize);
+        // One entry of an annex is worth a round trip of its own. For more, whole annexes come with the pages.
+        let lacks_annex = |chunk: &Chunk| matches!(chunk, Chunk::Pages(pages) if !pages.annex.parts.is_empty() && pages.annex.held.get().is_none());
+        let entries =
+            reads.iter().zip(&chunks).filter(|(_, chunk)| lacks_annex(chunk)).map(|(read, _)| read.rows.len());
+        let brings_annexes = self.object().is_remote() && entries.sum::<usize>() > 1;
         let mut claimant = Claimant::new(shared);
         for (place, (read, chunk)) in reads.iter().zip(&chunks).enumerate() {
             match &**chunk {
@@ -100,8 +106,11 @@ impl Reader {
                         stored_bytes = stored_bytes.saturating_add(index(pages.blocks[page].length));
                         claimant.claim(pages.blocks[page], pages.rows(page))
                     };
-                    let claims: Vec<_> = wanted.iter().map(claim).collect();
+                    let mut claims: Vec<_> = wanted.iter().map(claim).collect();
                     self.count_pages(claims.iter());
+                    if brings_annexes && lacks_annex(chunk) {
+                        claims.extend(pages.annex.parts.iter().map(|&part| claimant.claim(part, 0..usize::MAX)));
+                    }
                     paged.push((place, pages, wanted, claims));
                 }
                 Chunk::Blobs(map) => blobs.push((place, BlobRead::new(self, map, read.rows, &mut claimant))),
@@ -126,12 +135,19 @@ impl Reader {
         Ok(arrays.into_iter().map(|(_, array)| array).collect())
     }
 
+    /// `claims` are those of the pages, and then perhaps of the annex's parts.
     fn decode(&self, pages: &Pages, wanted: &[PageRead], claims: &[Claim], coded: bool) -> Result<ArrayRef> {
+        if claims.len() > wanted.len() {
+            // Copies, since a slice would keep the whole response alive.
+            let parts = claims[wanted.len()..].iter().map(|claim| Ok(Bytes::copy_from_slice(claim.stored(self)?)));
+            _ = pages.annex.held.set(parts.collect::<Result<_>>()?);
+        }
+        let annex = |bytes| pages.annex.read(&self.0.file, bytes);
         let wanted = wanted.iter().zip(claims).map(|((page, rows), claim)| {
             Ok(Page { bytes: claim.stored(self)?, rows: pages.rows(*page).len(), selection: rows.as_deref() })
         });
         let wanted = wanted.collect::<Result<Vec<_>>>()?;
-        if coded { pages.decoder.decode_coded(&wanted) } else { pages.decoder.decode(&wanted) }
+        if coded { pages.decoder.decode_coded(&wanted, &annex) } else { pages.decoder.decode(&wanted, &annex) }
     }
 
     pub(super) fn count_pages<'a>(&self, claims: impl Iterator<Item = &'a Claim>) {

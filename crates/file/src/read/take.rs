@@ -1,27 +1,15 @@
-//! Rows by number, by key, and a chunk at a time.
+//! Rows by number, and a chunk at a time.
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow::datatypes::{Schema, SchemaRef};
-use serde::{Deserialize, Serialize};
 use tatami_codec::{concat, interleave};
-use tatami_expr::col;
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 
 use super::{ChunkRead, Reader, Rows};
-use crate::ScanRequest;
 use crate::blob::too_large_for_an_array;
 use crate::layout::{index, narrow};
-
-/// Where a row is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct RowRef {
-    /// Its row group.
-    pub group: usize,
-    /// Its place in the group, from 0.
-    pub row: usize,
-}
 
 impl Reader {
     /// One column of one row group.
@@ -48,7 +36,7 @@ impl Reader {
         let mut groups: Vec<(usize, Rows, usize)> = Vec::new();
         let mut done = 0;
         while let Some(&first) = distinct.get(done) {
-            let group = self.row_ref(first).group;
+            let group = self.group_of(first);
             let all = self.group_rows(group);
             let within = distinct[done..].iter().take_while(|&&row| row < all.end);
             let within = Rows::Listed(within.map(|row| narrow(index(row - all.start))).collect());
@@ -77,32 +65,9 @@ impl Reader {
         batch_of(self.projected(columns), arrays, rows.len())
     }
 
-    /// The rows whose sort key equals the one value of `key`.
-    pub fn lookup(&self, key: &dyn Array) -> Result<Vec<RowRef>> {
-        let unsorted = || Error::usage("the file has no sort key").with_hint("a filter finds rows by any column");
-        let column = self.placed(self.sort_key().ok_or_else(unsorted))?;
-        if key.len() != 1 {
-            return Err(Error::usage(format_args!("a key is one value, not {}", key.len())));
-        }
-        let predicate = col(self.schema().field(column).name()).is_in_array(key)?.bind(self.schema())?;
-        let mut found = Vec::new();
-        for task in self.plan(&ScanRequest { predicate: Some(predicate), ..ScanRequest::default() })?.tasks {
-            match task.run()?.passed {
-                Some(passed) => found.extend(passed.set_indices().map(|row| task.rows().start + row as u64)),
-                None => found.extend(task.rows()),
-            }
-        }
-        Ok(found.into_iter().map(|row| self.row_ref(row)).collect())
-    }
-
-    /// A row's number in the file, as [`Reader::take`] wants it.
-    pub fn row_number(&self, row: RowRef) -> u64 {
-        self.group_rows(row.group).start + row.row as u64
-    }
-
-    fn row_ref(&self, row: u64) -> RowRef {
-        let group = self.0.group_starts.partition_point(|&start| start <= row) - 1;
-        RowRef { group, row: index(row - self.0.group_starts[group]) }
+    /// The group that holds a row.
+    pub fn group_of(&self, row: u64) -> usize {
+        self.0.group_starts.partition_point(|&start| start <= row) - 1
     }
 
     pub(crate) fn projected(&self, columns: &[usize]) -> SchemaRef {

@@ -8,9 +8,9 @@ use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Paged;
 
 use super::{Chunk, Reader};
-use crate::layout::{ColumnSummary, HEADER_BYTES, header, index};
+use crate::SectionKind;
+use crate::layout::{ColumnSummary, HEADER_BYTES, index, is_header};
 use crate::zones::{self, Ascent};
-use crate::{SectionKind, bloom};
 
 /// How many chunks are checked side by side.
 const WINDOW: usize = 64;
@@ -35,7 +35,7 @@ impl Reader {
     fn verify_fresh(&self, resources: &Resources) -> Result<()> {
         let (object, footer, summary) = (self.object(), self.footer(), self.summary()?);
         let has_index = footer.section(SectionKind::Search).is_some();
-        agree(object.read_range(0..HEADER_BYTES)? == header(has_index), "the header is damaged")?;
+        agree(is_header(&object.read_range(0..HEADER_BYTES)?, has_index), "the header is damaged")?;
         let mut ranges = vec![0..HEADER_BYTES, footer.summary.range(), self.0.footer_block.offset..object.size()?];
         ranges.extend(footer.tiles.iter().chain(summary.groups.iter().map(|group| &group.notes)).map(|at| at.range()));
 
@@ -82,9 +82,10 @@ impl Reader {
         let (values, rows) = ([self.read_column(group, column)?], self.rows_in(group));
         let check = || {
             let mut blocks = vec![entry.zones, entry.table, entry.shared];
-            let zones = match &*chunk {
+            let mut zones = match &*chunk {
                 Chunk::Pages(pages) => {
-                    blocks.extend(&pages.blocks);
+                    blocks.extend(pages.blocks.iter().chain(&pages.annex.parts));
+                    self.0.file.blocks(&pages.annex.parts)?;
                     zones::measure(&values, (0..pages.ends.len()).map(|page| pages.rows(page).len()))?
                 }
                 Chunk::Blobs(map) => {
@@ -96,6 +97,10 @@ impl Reader {
                     zones::measure(&values, [rows])?
                 }
             };
+            if self.sort_key() == Some(column) {
+                let stored = if stored_zones.is_empty() { std::slice::from_ref(&entry.bounds) } else { &stored_zones };
+                zones::adopt(&values, &mut zones, stored)?;
+            }
             let are_right =
                 zones::overall(&zones) == entry.bounds && (stored_zones.is_empty() || zones == *stored_zones);
             agree(are_right, "a zone map disagrees with the values")?;
@@ -104,7 +109,7 @@ impl Reader {
             let mut ranges: Vec<_> = blocks.iter().map(|block| block.range()).collect();
             if let Some(stored) = entry.bloom {
                 let range = stored.offset..stored.offset.saturating_add(stored.bytes(rows));
-                let is_right = self.object().read_range(range.clone())? == bloom::build(&values, rows)?.0;
+                let is_right = stored.holds_all(&self.object().read_range(range.clone())?, &values[0])?;
                 agree(is_right, "a bloom filter disagrees with the values")?;
                 ranges.push(range);
             }

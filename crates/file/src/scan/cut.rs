@@ -72,7 +72,7 @@ fn asked(scan: &Scan, group: usize, zone: &Range<usize>) -> Range<usize> {
 }
 
 fn task_bytes(scan: &Scan, total: usize, columns: usize) -> usize {
-    let options = &scan.reader.footer().options;
+    let options = scan.reader.options();
     let page_bytes = options.page_bytes.unwrap_or(EncodeOptions::new(options.compression).page_bytes);
     let usual = match scan.reader.object().is_remote() {
         true => REMOTE_TASK_BYTES,

@@ -11,7 +11,7 @@ mod tests;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::compute::interleave_record_batch;
+use arrow::compute::{concat_batches, interleave_record_batch};
 use arrow::datatypes::SchemaRef;
 use layout::Layout;
 use merge::Merge;
@@ -21,6 +21,9 @@ use tatami_runtime::{Error, Resources, Result};
 
 /// The most runs that are merged at once.
 const MAX_FAN_IN: usize = 64;
+
+/// Each column of a batch has a fixed cost, so those of a wide table are made larger.
+const BATCH_BYTES_PER_COLUMN: usize = 8 << 10;
 
 /// What sorting needs for each row beside its values: its entry, its size and its key.
 const BYTES_PER_ROW: usize = 48;
@@ -33,6 +36,9 @@ pub struct Sorter {
     /// About how large the batches that it makes are.
     batch_bytes: usize,
     held: Vec<Piece>,
+    /// The latest rows, while they are too few for a piece: gathering a batch takes time for every piece.
+    loose: Vec<RecordBatch>,
+    loose_bytes: usize,
     held_bytes: usize,
     /// In the order of their rows' arrival.
     runs: Vec<Run>,
@@ -73,12 +79,23 @@ impl Sorter {
             let (name, data_type) = (field.name(), field.data_type());
             return Err(Error::usage(format_args!("column {name:?} has type {data_type}, which cannot be sorted")));
         }
-        let batch_bytes = (resources.memory / (4 * MAX_FAN_IN)).clamp(16 << 10, 4 << 20);
+        let for_columns = (schema.flattened_fields().len() * BATCH_BYTES_PER_COLUMN).min(resources.memory / 32);
+        let batch_bytes = (resources.memory / (4 * MAX_FAN_IN)).clamp(16 << 10, 4 << 20).max(for_columns);
         // Each thread has two batches on their way, in both their layouts.
         let threads = resources.share(25).at_bytes_per_thread(4 * batch_bytes).threads;
         let resources = Resources { threads, ..resources.clone() };
         let layout = Arc::new(Layout::new(schema));
-        Ok(Self { layout, key, resources, batch_bytes, held: Vec::new(), held_bytes: 0, runs: Vec::new() })
+        Ok(Self {
+            layout,
+            key,
+            resources,
+            batch_bytes,
+            held: Vec::new(),
+            loose: Vec::new(),
+            loose_bytes: 0,
+            held_bytes: 0,
+            runs: Vec::new(),
+        })
     }
 
     /// Adds rows.
@@ -88,9 +105,17 @@ impl Sorter {
         while start < batch.num_rows() {
             self.resources.cancel.check()?;
             let rows = sizes::rows_within(row_bytes[start..].iter().copied(), 2 * self.batch_bytes);
-            let piece = Piece::new(self.layout.working(&batch.slice(start, rows))?, self.key)?;
-            self.held_bytes += piece.batch.get_array_memory_size() + rows * BYTES_PER_ROW;
-            self.held.push(piece);
+            let working = self.layout.working(&batch.slice(start, rows))?;
+            let bytes = working.get_array_memory_size();
+            self.held_bytes += bytes + rows * BYTES_PER_ROW;
+            if bytes >= self.batch_bytes / 2 {
+                self.end_piece()?;
+            }
+            self.loose.push(working);
+            self.loose_bytes += bytes;
+            if self.loose_bytes >= self.batch_bytes / 2 {
+                self.end_piece()?;
+            }
             if self.held_bytes > self.resources.share(75).memory {
                 self.spill()?;
             }
@@ -118,14 +143,25 @@ impl Sorter {
         }))
     }
 
+    fn end_piece(&mut self) -> Result<()> {
+        self.loose_bytes = 0;
+        let batch = match &std::mem::take(&mut self.loose)[..] {
+            [] => return Ok(()),
+            [only] => only.clone(),
+            loose => concat_batches(loose[0].schema_ref(), loose)?,
+        };
+        Piece::new(batch, self.key).map(|piece| self.held.push(piece))
+    }
+
     fn sort_held(&mut self) -> Result<PickStream> {
+        self.end_piece()?;
         self.held_bytes = 0;
         order::sort(std::mem::take(&mut self.held), self.batch_bytes, &self.resources)
     }
 
     /// Runs merge in tiers as they pile up, so that few files are open and each row is rewritten few times.
     fn spill(&mut self) -> Result<()> {
-        if !self.held.is_empty() {
+        if self.held_bytes > 0 {
             let picks = self.sort_held()?;
             self.runs.push(Run::write(picks, 0, &self.resources)?);
         }

@@ -4,12 +4,16 @@ use std::fs::File;
 use std::io::{Read, Seek, Write};
 
 use arrow::array::RecordBatch;
-use arrow::ipc::CompressionType;
-use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::{IpcWriteOptions, StreamWriter};
+use arrow::buffer::Buffer;
+use arrow::ipc::reader::StreamDecoder;
+use arrow::ipc::writer::StreamWriter;
+use tatami_codec::zstandard;
 use tatami_runtime::{Error, Resources, Result};
 
 use super::PickStream;
+
+/// About as quick as a disk.
+const LEVEL: i32 = -5;
 
 pub(super) struct Run {
     file: File,
@@ -38,15 +42,14 @@ impl Run {
         let Some(length) = self.lengths.next() else { return Ok(None) };
         let mut bytes = vec![0; length];
         self.file.read_exact(&mut bytes).map_err(scratch_error)?;
-        Ok(StreamReader::try_new(&bytes[..], None)?.next().transpose()?)
+        Ok(StreamDecoder::new().decode(&mut Buffer::from_vec(zstandard::decompress(&bytes, &[])?))?)
     }
 }
 
 fn encode(batch: &RecordBatch) -> Result<(Vec<u8>, usize)> {
-    let options = IpcWriteOptions::default().try_with_compression(Some(CompressionType::LZ4_FRAME))?;
-    let mut writer = StreamWriter::try_new_with_options(Vec::new(), batch.schema_ref(), options)?;
+    let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
     writer.write(batch)?;
-    Ok((writer.into_inner()?, batch.get_array_memory_size()))
+    Ok((zstandard::compress(&writer.into_inner()?, LEVEL)?, batch.get_array_memory_size()))
 }
 
 fn scratch_error(error: std::io::Error) -> Error {

@@ -11,8 +11,8 @@ use crate::zones::{Zones, slices};
 
 /// Values this long on average are prose or files. Titles, URLs and paths are shorter.
 const BLOB_MEAN_BYTES: usize = 200;
-/// What a value's length counts for in its raw size.
-const LENGTH_BYTES: usize = 4;
+/// A frame spends a length on each null too, so a column with fewer bytes a row than this is better off in pages.
+const BLOB_ROW_BYTES: usize = 100;
 /// A chunk with fewer rows is read as quickly as its filter.
 const BLOOM_MIN_ROWS: usize = 256;
 const SAMPLE_ROWS: usize = 256;
@@ -20,10 +20,17 @@ const SAMPLE_ROWS: usize = 256;
 const ID_WORDS: [&str; 12] =
     ["id", "url", "uri", "uuid", "guid", "digest", "hash", "key", "md5", "sha1", "sha256", "checksum"];
 
-pub(super) fn is_large(field: &Field, parts: &[ArrayRef], raw_bytes: usize) -> bool {
-    let values: usize = parts.iter().map(|part| part.len() - part.logical_null_count()).sum();
-    let rows: usize = parts.iter().map(|part| part.len()).sum();
-    can_be_blob(field.data_type()) && values > 0 && raw_bytes >= rows * LENGTH_BYTES + values * BLOB_MEAN_BYTES
+pub(super) fn is_large(field: &Field, parts: &[ArrayRef], rows: usize, raw_bytes: usize) -> bool {
+    if !can_be_blob(field.data_type()) || raw_bytes < rows * BLOB_ROW_BYTES {
+        return false;
+    }
+    // The raw size counts whatever lies under a null.
+    let (mut values, mut bytes) = (0, 0);
+    Values::new(parts.to_vec()).visit(0..rows, |value| {
+        values += usize::from(value.is_some());
+        bytes += value.map_or(0, <[u8]>::len);
+    });
+    bytes >= (values * BLOB_MEAN_BYTES).max(rows * BLOB_ROW_BYTES)
 }
 
 /// Whether most values look like URLs or paths.

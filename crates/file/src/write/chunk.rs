@@ -2,14 +2,17 @@
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::Field;
-use tatami_codec::{Decoder, encode_chunk};
+use tatami_codec::{Decoder, EncodeOptions, encode_chunk};
 use tatami_expr::Bounds;
 use tatami_runtime::Result;
 
 use super::choices::is_identifier;
 use super::options::Layout;
-use crate::layout::{ChunkNotes, Part, narrow, to_record};
+use crate::layout::{ChunkNotes, PageTable, Part, narrow, to_record};
 use crate::{bloom, zones};
+
+/// What reading one entry of an annexed dictionary fetches, once or twice.
+const ANNEX_PART_BYTES: usize = 16 << 10;
 
 /// A chunk, all but its blob runs, before it has a place in the file.
 #[derive(Default)]
@@ -21,7 +24,9 @@ pub(super) struct EncodedChunk {
     pub zones: Vec<u8>,
     pub shared: Vec<u8>,
     pub pages: Vec<Vec<u8>>,
-    pub page_entries: Vec<(u32, Part)>,
+    pub annex: Vec<u8>,
+    /// Without its offset; `None` for blobs.
+    pub table: Option<PageTable>,
     pub notes: ChunkNotes,
 }
 
@@ -30,19 +35,24 @@ pub(super) struct ChunkJob {
     pub parts: Vec<ArrayRef>,
     pub rows: usize,
     pub raw_bytes: usize,
+    /// Of all the group's columns together.
+    pub row_bytes: usize,
     pub is_blob: bool,
 }
 
 impl ChunkJob {
     pub fn run(self, field: &Field, layout: &Layout) -> Result<EncodedChunk> {
-        let Self { column, parts, rows, raw_bytes, is_blob } = self;
+        let Self { column, parts, rows, raw_bytes, row_bytes, is_blob } = self;
         let mut chunk = EncodedChunk { raw_bytes, ..EncodedChunk::default() };
         let mut has_bloom = layout.bloom.contains(&column);
         if is_blob {
             chunk.bounds = zones::overall(&zones::measure(&parts, [rows])?);
         } else {
-            let encoded = encode_chunk(&parts, &layout.pages)?;
-            let zones = zones::measure(&parts, encoded.pages.iter().map(|page| page.rows))?;
+            let encoded = encode_chunk(&parts, &EncodeOptions { row_bytes, ..layout.pages })?;
+            let mut zones = zones::measure(&parts, encoded.pages.iter().map(|page| page.rows))?;
+            if layout.sort_key == Some(column) {
+                zones::sharpen(&parts, &mut zones)?;
+            }
             has_bloom = has_bloom || (layout.sort_key != Some(column) && is_identifier(field, &parts, rows, &zones)?);
             chunk.bounds = zones::overall(&zones);
             if zones.len() > 1 {
@@ -51,8 +61,12 @@ impl ChunkJob {
             let encodings = Decoder::new(field.data_type(), &encoded.shared)?.encodings();
             chunk.notes.encodings = encodings.into_iter().map(str::to_owned).collect();
             chunk.notes.trials = encoded.trials;
-            chunk.shared = encoded.shared;
-            chunk.page_entries = encoded.pages.iter().map(|page| (narrow(page.rows), Part::of(&page.bytes))).collect();
+            chunk.table = Some(PageTable {
+                offset: 0,
+                pages: encoded.pages.iter().map(|page| (narrow(page.rows), Part::of(&page.bytes))).collect(),
+                annex: encoded.annex.chunks(ANNEX_PART_BYTES).map(Part::of).collect(),
+            });
+            (chunk.shared, chunk.annex) = (encoded.shared, encoded.annex);
             chunk.pages = encoded.pages.into_iter().map(|page| page.bytes).collect();
         }
         if has_bloom {

@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray, RecordBatch};
 use arrow::datatypes::ByteViewType;
-use tatami_codec::{ChunkFit, MAX_PAGE_BYTES, concat, raw_bytes};
+use tatami_codec::{ChunkFit, MAX_PAGE_BYTES, concat, list_items, raw_bytes};
 use tatami_runtime::{Error, Result};
 
 /// Batches below this many bytes a column cost more to keep than their values do.
 const SMALL_BYTES: usize = 1 << 10;
 const SMALL_BATCHES_JOINED: usize = 64;
+/// What a list's item takes while it is encoded, however narrow it is. A column's items must fit the group's bytes.
+const BYTES_PER_ITEM: usize = 48;
+const MIN_ITEMS: usize = 1 << 18;
 
 /// A row group, with each column in the parts that it came in.
 #[derive(Default)]
@@ -17,6 +20,8 @@ pub(super) struct Group {
     pub columns: Vec<Vec<ArrayRef>>,
     pub rows: usize,
     pub bytes: usize,
+    /// The items in each column's lists.
+    items: Vec<usize>,
     fit: ChunkFit,
     small_batches: usize,
 }
@@ -24,19 +29,25 @@ pub(super) struct Group {
 impl Group {
     /// Takes as many of the batch's first rows as the limits allow, and at least one if it has none yet.
     pub fn take_from(&mut self, batch: &RecordBatch, max_rows: usize, max_bytes: usize) -> Result<usize> {
-        let bytes_of = |rows| batch.columns().iter().map(|column| raw_bytes(column, 0..rows)).sum::<usize>();
-        let room = max_bytes.saturating_sub(self.bytes);
+        let columns = batch.columns();
+        self.items.resize(columns.len(), 0);
+        let bytes_of = |rows| columns.iter().map(|column| raw_bytes(column, 0..rows)).sum::<usize>();
+        let max_items = (max_bytes / BYTES_PER_ITEM).max(MIN_ITEMS);
+        let bytes_if_they_fit = |rows| {
+            let has_room = |(column, items): (&ArrayRef, &usize)| items + list_items(column, 0..rows) <= max_items;
+            Some(bytes_of(rows))
+                .filter(|bytes| self.bytes + bytes <= max_bytes && columns.iter().zip(&self.items).all(has_room))
+        };
         let mut rows = batch.num_rows().min(max_rows - self.rows);
-        let mut bytes = bytes_of(rows);
-        if bytes > room {
+        let bytes = bytes_if_they_fit(rows).unwrap_or_else(|| {
             let mut too_many = std::mem::take(&mut rows);
             while rows + 1 < too_many {
                 let middle = rows.midpoint(too_many);
-                *(if bytes_of(middle) <= room { &mut rows } else { &mut too_many }) = middle;
+                *(if bytes_if_they_fit(middle).is_some() { &mut rows } else { &mut too_many }) = middle;
             }
             rows = rows.max(usize::from(self.rows == 0));
-            bytes = bytes_of(rows);
-        }
+            bytes_of(rows)
+        });
         let taken = batch.slice(0, rows);
         if rows == 0 || !self.fit.admit(taken.columns())? {
             return Ok(0);
@@ -44,6 +55,7 @@ impl Group {
         if bytes >= MAX_PAGE_BYTES {
             return Err(Error::limit(format_args!("a row has {bytes} bytes, and the limit is 2 GiB")));
         }
+        self.items.iter_mut().zip(columns).for_each(|(items, column)| *items += list_items(column, 0..rows));
         self.columns.resize(batch.num_columns(), Vec::new());
         self.columns.iter_mut().zip(taken.columns()).for_each(|(parts, column)| parts.push(without_waste(column)));
         (self.rows, self.bytes) = (self.rows + rows, self.bytes + bytes);

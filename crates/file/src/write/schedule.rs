@@ -62,8 +62,9 @@ impl Schedule {
         let jobs = columns.into_iter().enumerate().map(|(column, parts)| {
             let raw_bytes = parts.iter().map(|part| raw_bytes(part, 0..part.len())).sum();
             let is_blob = self.layout.blob.contains(&column)
-                || (self.layout.sort_key != Some(column) && is_large(self.schema.field(column), &parts, raw_bytes));
-            ChunkJob { column, parts, rows, raw_bytes, is_blob }
+                || (self.layout.sort_key != Some(column)
+                    && is_large(self.schema.field(column), &parts, rows, raw_bytes));
+            ChunkJob { column, parts, rows, raw_bytes, row_bytes: bytes / rows, is_blob }
         });
         let jobs: Vec<_> = jobs.collect();
         let (settings, blobs) = (self.layout.blobs, jobs.iter().filter(|job| job.is_blob).count());

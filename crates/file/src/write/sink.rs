@@ -3,7 +3,7 @@
 use arrow::datatypes::Schema;
 use tatami_codec::{Candidate, Trial};
 use tatami_expr::Bounds;
-use tatami_runtime::Result;
+use tatami_runtime::{Error, Result};
 use tatami_storage::{Block, Output};
 
 use super::chunk::EncodedChunk;
@@ -16,6 +16,9 @@ use crate::layout::{
     BlobRun, BlobTable, ChunkEntry, ChunkNotes, ColumnSummary, Footer, GroupSummary, PageTable, Summary, Table, Tiling,
     header, narrow, schema_to_bytes, to_record,
 };
+
+/// The most bytes of other columns' tables that are read along with the sort key's.
+const BESIDE_KEY_BYTES: usize = 16 << 10;
 
 /// A chunk whose pages or runs are in the file, and whose tables wait for the end of the group.
 struct Placed {
@@ -52,7 +55,7 @@ impl Sink {
             blob_fields: Vec::new(),
             summary: Block::default(),
             sections: Vec::new(),
-            options: options.clone(),
+            options: serde_json::to_string(options).map_err(Error::internal)?,
         };
         let summary = Summary { columns: vec![ColumnSummary::default(); columns], groups: Vec::new() };
         let (blob, group, entries, tiles) = (layout.blob.clone(), Vec::new(), Vec::new(), Vec::new());
@@ -69,11 +72,12 @@ impl Sink {
 
     pub fn add_chunk(&mut self, mut chunk: EncodedChunk) -> Result<()> {
         let offset = self.output()?.position();
-        let table = match std::mem::take(&mut chunk.page_entries) {
-            pages if pages.is_empty() => Table::Blobs(BlobTable::default()),
-            pages => Table::Pages(PageTable { offset, pages }),
+        let table = match chunk.table.take() {
+            Some(table) => Table::Pages(PageTable { offset, ..table }),
+            None => Table::Blobs(BlobTable::default()),
         };
         std::mem::take(&mut chunk.pages).iter().try_for_each(|page| self.output.append(page))?;
+        self.output.append(&std::mem::take(&mut chunk.annex))?;
         self.group.push(Placed { chunk, table, data_bytes: self.output.position() - offset });
         Ok(())
     }
@@ -92,26 +96,14 @@ impl Sink {
 
     pub fn end_group(&mut self, rows: usize) -> Result<()> {
         let tables_start = self.output()?.position();
-        let (mut entries, mut notes, mut totals) = (Vec::new(), Vec::new(), GroupSummary::default());
-        for (Placed { mut chunk, table, data_bytes }, summary) in self.group.drain(..).zip(&mut self.summary.columns) {
-            let offset = self.output.position();
-            chunk.bloom.iter().try_for_each(|(bytes, _)| self.output.append(bytes))?;
-            let entry = ChunkEntry {
-                bounds: chunk.bounds,
-                raw_bytes: chunk.raw_bytes as u64,
-                data_bytes,
-                is_blob: matches!(table, Table::Blobs(_)),
-                bloom: chunk.bloom.map(|(_, stripes)| BloomEntry { offset, stripes }),
-                zones: self.output.write_block(&chunk.zones)?,
-                table: self.output.write_block(&to_record(&table)?)?,
-                shared: self.output.write_block(&chunk.shared)?,
-            };
+        let (entries, mut notes, mut totals) = (self.write_tables()?, Vec::new(), GroupSummary::default());
+        let columns = self.group.drain(..).zip(&entries).zip(&mut self.summary.columns);
+        for ((Placed { mut chunk, table, data_bytes }, entry), summary) in columns {
             if let Table::Blobs(table) = &table {
-                chunk.notes = blob_notes(&entry, table, rows);
+                chunk.notes = blob_notes(entry, table, rows);
             }
             *(if entry.is_blob { &mut totals.blob_bytes } else { &mut totals.page_bytes }) += data_bytes;
-            summary.add(&entry, rows, &chunk.notes);
-            entries.push(entry);
+            summary.add(entry, rows, &chunk.notes);
             notes.push(chunk.notes);
         }
         totals.notes = self.output.write_block(&to_record(&notes)?)?;
@@ -120,6 +112,48 @@ impl Sink {
         self.footer.group_rows.push(narrow(rows));
         self.entries.push(entries);
         if self.entries.len() == self.footer.tiling.groups { self.end_tile_row() } else { Ok(()) }
+    }
+
+    /// An annex costs a lookup one more read, so the tables of a chunk that has one are put where the read of the sort
+    /// key's tables brings them too.
+    fn write_tables(&mut self) -> Result<Vec<ChunkEntry>> {
+        let key = self.footer.sort_key.map(|key| key as usize);
+        let (mut entries, mut late, mut room) = (Vec::new(), Vec::new(), key.map_or(0, |_| BESIDE_KEY_BYTES));
+        for (column, Placed { chunk, table, data_bytes }) in self.group.iter().enumerate() {
+            let (offset, record) = (self.output.position(), to_record(table)?);
+            chunk.bloom.iter().try_for_each(|(bytes, _)| self.output.append(bytes))?;
+            let (is_key, bytes) = (key == Some(column), record.len() + chunk.shared.len());
+            let has_annex = matches!(table, Table::Pages(table) if !table.annex.is_empty());
+            let mut entry = ChunkEntry {
+                bounds: chunk.bounds.clone(),
+                raw_bytes: chunk.raw_bytes as u64,
+                data_bytes: *data_bytes,
+                is_blob: matches!(table, Table::Blobs(_)),
+                is_beside_key: has_annex && !is_key && bytes <= room,
+                bloom: chunk.bloom.as_ref().map(|&(_, stripes)| BloomEntry { offset, stripes }),
+                ..ChunkEntry::default()
+            };
+            if !is_key {
+                entry.zones = self.output.write_block(&chunk.zones)?;
+            }
+            if is_key || entry.is_beside_key {
+                room -= if is_key { 0 } else { bytes };
+                late.push((is_key, column, record));
+            } else {
+                (entry.table, entry.shared) =
+                    (self.output.write_block(&record)?, self.output.write_block(&chunk.shared)?);
+            }
+            entries.push(entry);
+        }
+        late.sort_by_key(|&(is_key, ..)| is_key);
+        for (is_key, column, record) in late {
+            let (entry, chunk) = (&mut entries[column], &self.group[column].chunk);
+            if is_key {
+                entry.zones = self.output.write_block(&chunk.zones)?;
+            }
+            (entry.table, entry.shared) = (self.output.write_block(&record)?, self.output.write_block(&chunk.shared)?);
+        }
+        Ok(entries)
     }
 
     fn end_tile_row(&mut self) -> Result<()> {

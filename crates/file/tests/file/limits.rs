@@ -1,8 +1,9 @@
-//! Very wide tables and very large values.
+//! Very wide and deep tables, and very large values.
 
 use std::sync::Arc;
 
 use arrow::array::*;
+use arrow::datatypes::{DataType, Field};
 use tatami_file::{Compression, ScanRequest, WriteOptions, Writer};
 use tatami_runtime::ErrorKind;
 use tatami_storage::Location;
@@ -38,5 +39,27 @@ fn values_of_200_mb_and_over_2_gib_in_a_column_come_back() {
             assert!(task.run().unwrap().batches == [batch.slice(number % 2, 1)]);
         }
         assert_eq!(reader.take(&[1; 11], &[0], &threads(1)).unwrap_err().kind(), ErrorKind::Limit);
+    }
+}
+
+#[test]
+fn the_deepest_type_comes_back() {
+    let wrap = |item: ArrayRef, _| -> ArrayRef {
+        let field = Field::new("item", item.data_type().clone(), true).with_metadata([("unit", "m")]);
+        Arc::new(StructArray::from(vec![(Arc::new(field), item)]))
+    };
+    let batch = table(vec![("deep", (0..64).fold(Arc::new(Int32Array::from(vec![7])), wrap))]);
+    assert_eq!(read_all(&open(&write(&batch, &WriteOptions::default()))).unwrap(), batch);
+}
+
+#[test]
+fn a_group_ends_before_its_lists_hold_more_items_than_can_be_encoded_in_its_bytes() {
+    let item = Arc::new(Field::new("item", DataType::UInt8, true));
+    let pixels = FixedSizeListArray::new(item, 1 << 10, Arc::new(UInt8Array::from(vec![3; 600 << 10])), None);
+    let batch = table(vec![("pixels", Arc::new(pixels))]);
+    let options = WriteOptions { row_group_bytes: Some(1 << 20), ..WriteOptions::default() };
+    for batch_rows in [100, 600] {
+        let reader = open(&write_in_batches(&batch, &options, batch_rows, &threads(1)));
+        assert_eq!(reader.describe().unwrap().group_rows, [256, 256, 88]);
     }
 }

@@ -91,8 +91,9 @@ fn a_sort_key_of_any_type_finds_exactly_its_rows() {
         reader.verify(&threads(1)).unwrap();
         let keys = Keys::of(batch.column(0)).unwrap();
         for row in (0..120).step_by(11) {
-            let found = reader.lookup(&batch.column(0).slice(row, 1)).unwrap();
-            let found: Vec<_> = found.into_iter().map(|row| reader.row_number(row) as usize).collect();
+            let predicate = col("k").is_in_array(&batch.column(0).slice(row, 1)).unwrap().bind(reader.schema()).ok();
+            let (_, found) = scan(&reader, &ScanRequest { predicate, ..ScanRequest::default() }).unwrap();
+            let found: Vec<_> = found.into_iter().map(|row| row as usize).collect();
             let expected = (0..120).filter(|&other| keys.get(row).is_some() && keys.get(other) == keys.get(row));
             assert_eq!(found, expected.collect::<Vec<_>>(), "{}", batch.column(0).data_type());
         }
@@ -127,5 +128,31 @@ fn a_bloom_filter_narrows_a_large_group_to_a_stretch() {
         let request = ScanRequest { predicate: col("id").eq(id(row)).bind(reader.schema()).ok(), ..Default::default() };
         assert!(reader.plan(&request).unwrap().tasks.iter().map(|task| task.rows().count()).sum::<usize>() <= 16_384);
         assert_eq!(scan(&reader, &request).unwrap().1, [row as u64]);
+    }
+}
+
+#[test]
+fn keys_that_share_a_long_start_are_told_apart_by_the_key_index() {
+    let mut rng = Rng::with_seed(9);
+    let mut key = || "folder/".repeat(12) + &(0..rng.usize(..7)).map(|_| rng.char('a'..='c')).collect::<String>();
+    let mut keys: Vec<String> = (0..900).map(|_| key()).collect();
+    keys.sort();
+    keys.dedup();
+    let column: StringArray = keys.iter().map(Some).chain([None; 9]).collect();
+    let options = WriteOptions { sort_key: Some("k".into()), ..small_units(65, 8) };
+    let reader = open(&write(&table(vec![("k", Arc::new(column))]), &options));
+    reader.verify(&threads(1)).unwrap();
+    let found = |filter: tatami_expr::Filter| {
+        scan(&reader, &ScanRequest { predicate: filter.bind(reader.schema()).ok(), ..Default::default() }).unwrap().1
+    };
+    let rows = |passes: &dyn Fn(&String) -> bool| {
+        Vec::from_iter((0..).zip(&keys).filter(|(_, key)| passes(key)).map(|(row, _)| row))
+    };
+    for sought in (0..60).map(|_| key()) {
+        let before = reader.pages_read();
+        assert_eq!(found(col("k").eq(&*sought)), rows(&|key| *key == sought));
+        assert!(reader.pages_read() - before <= 4);
+        assert_eq!(found(col("k").lt(&*sought)), rows(&|key| *key < sought));
+        assert_eq!(found(col("k").gt(&*sought)), rows(&|key| *key > sought));
     }
 }

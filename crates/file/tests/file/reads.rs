@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::*;
+use arrow::datatypes::DataType;
 use fastrand::Rng;
 use tatami_expr::col;
 use tatami_file::{ScanRequest, WriteOptions};
@@ -58,4 +59,37 @@ fn the_tasks_of_a_scan_read_each_page_and_frame_once() {
     assert!(scanned.plan(&ScanRequest { columns: vec![0], ..ScanRequest::default() }).unwrap().tasks.len() > 1);
     assert!(read_all(&scanned).unwrap() == batch);
     assert_eq!(scanned.pages_read(), whole.pages_read());
+}
+
+/// Sorted keys, and two columns whose dictionaries take hundreds of kilobytes.
+fn visits(rows: usize) -> RecordBatch {
+    let mut rng = Rng::with_seed(1);
+    let pool: Vec<u128> = (0..5000).map(|_| rng.u128(..)).collect();
+    let agents: ArrayRef =
+        Arc::new(StringArray::from_iter_values((0..rows).map(|_| pool[rng.usize(..5000)].to_string().repeat(2))));
+    let typed = DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
+    let keys = Arc::new(Int64Array::from_iter_values(0..rows as i64));
+    table(vec![("category", arrow::compute::cast(&agents, &typed).unwrap()), ("key", keys), ("agent", agents)])
+}
+
+#[test]
+fn a_large_dictionary_costs_a_lookup_no_more_reads_and_a_remote_take_no_more_round_trips() {
+    let batch = visits(48_000);
+    let location = write(&batch, &WriteOptions { sort_key: Some("key".into()), ..small_units(24_000, 8192) });
+    for column in [0, 2] {
+        let reader = open(&location);
+        let predicate = col("key").eq(700).bind(reader.schema()).ok();
+        let (found, _) =
+            scan(&reader, &ScanRequest { columns: vec![column], predicate, ..Default::default() }).unwrap();
+        assert_eq!(found.column(0), &batch.column(column).slice(700, 1));
+        let io = reader.object().io();
+        assert!(io.reads <= 5 && io.bytes_read < 128 << 10, "{io:?}");
+    }
+    let reader = open(&location.seemingly_remote());
+    let rows = [5, 10_000, 23_000, 40_000];
+    let expected = arrow::compute::take_record_batch(&batch, &UInt64Array::from(rows.to_vec())).unwrap();
+    assert_eq!(reader.take(&rows, &[0, 1, 2], &threads(1)).unwrap(), expected);
+    assert_eq!(reader.object().io().round_trips, 3);
+    assert!(read_all(&reader).unwrap() == batch);
+    reader.verify(&threads(2)).unwrap();
 }

@@ -65,7 +65,6 @@ fn wrong_options_batches_and_rows_are_refused() {
     assert_refused(reader.take(&[1], &[0], &threads(1)), "no row 1");
     assert_refused(reader.take(&[0], &[1], &threads(1)), "no column 1");
     assert_refused(reader.read_column(1, 0), "no row group 1");
-    assert_refused(reader.lookup(&Int32Array::from(vec![1])), "no sort key");
 }
 
 #[test]

@@ -121,3 +121,12 @@ fn a_copy_keeps_the_rows_and_takes_another_index() {
         assert_eq!(description.regions.iter().map(|region| region.length).sum::<u64>(), description.bytes);
     }
 }
+
+#[test]
+fn text_under_nulls_sends_no_column_to_the_blob_region() {
+    let words: ArrayRef = Arc::new(StringArray::from_iter_values((0..2000).map(|row| format!("word {row}"))));
+    let hidden: BooleanArray = (0..2000).map(|row| Some(row > 0)).collect();
+    let batch = table(vec![("word", arrow::compute::nullif(&words, &hidden).unwrap())]);
+    assert!(!open(&write(&batch, &WriteOptions::default())).is_blob(0));
+    check(&batch, &WriteOptions::default(), &mut Rng::with_seed(1));
+}

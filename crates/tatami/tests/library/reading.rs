@@ -1,5 +1,8 @@
-use tatami::arrow::array::{Float64Array, UInt64Array};
+use std::sync::Arc;
+
+use tatami::arrow::array::{ArrayRef, AsArray, BinaryArray, Float64Array, RecordBatch, StructArray, UInt64Array};
 use tatami::arrow::compute::{concat_batches, take_record_batch};
+use tatami::arrow::datatypes::{DataType, Field};
 use tatami::{ErrorKind, Filter, RowRef, WriterOptions, col};
 
 use crate::corpus::{Page, batch, pages, row_numbers, split};
@@ -91,4 +94,26 @@ fn the_writer_refuses_rows_out_of_order_and_leaves_nothing() {
     assert_eq!(writer.write(&rows).unwrap_err().kind(), ErrorKind::Input);
     drop(writer);
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn fields_of_structs_can_be_selected_and_looked_up_by_base64() {
+    let folder = tempfile::tempdir().unwrap();
+    let ids: ArrayRef = Arc::new(BinaryArray::from_iter_values([&b"abc"[..], b"hidden", b"YWJj", b"\xff\0"]));
+    let field = Field::new("id", DataType::Binary, false);
+    let meta = StructArray::new(vec![field].into(), vec![ids], Some(vec![true, false, true, true].into()));
+    let rows = RecordBatch::try_from_iter([("meta", Arc::new(meta) as ArrayRef)]).unwrap();
+    let path = folder.path().join("a.tatami");
+    let mut writer = WriterOptions::default().create(&*path, rows.schema()).unwrap();
+    writer.write(&rows).unwrap();
+    writer.commit().unwrap();
+    let dataset = tatami::open(&*path).unwrap();
+
+    let read = dataset.scan().columns(["meta.id"]).collect().unwrap();
+    let expected = BinaryArray::from(vec![Some(&b"abc"[..]), None, Some(b"YWJj"), Some(b"\xff\0")]);
+    assert_eq!(read[0]["meta.id"].as_binary(), &expected);
+    let found = dataset.find_text(&["/wA=", "YWJj", "hidden", "X'616263'"], Some("meta.id")).unwrap();
+    assert_eq!((found.rows, found.missing), (vec![3, 2, 0], vec![2]));
+    let misspelt = dataset.projection(Some(&["meta.di"])).unwrap_err();
+    assert_eq!(misspelt.hint(), Some("the nearest name is \"meta.id\""));
 }

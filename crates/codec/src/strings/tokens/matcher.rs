@@ -99,7 +99,8 @@ impl Matcher {
                 self.tokens.push(token);
             }
         }
-        self.tokens.sort_by_key(|token| token.length);
+        // In the order of their bytes, neighbours start alike, and the stored table compresses well.
+        self.tokens.sort_unstable_by_key(|token| (token.length, token.bytes.swap_bytes()));
         for (code, token) in self.tokens.iter().enumerate().skip(BYTES) {
             self.codes[token.slot_and_check().0] = code as u16;
         }

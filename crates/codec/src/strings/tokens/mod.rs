@@ -15,6 +15,7 @@ use crate::numbers::bits::{self, Packed};
 use crate::numbers::{Numbers, spans};
 use crate::options::Compression;
 use crate::wire::{Input, Put};
+use crate::zstandard;
 
 /// The first codes stand for single bytes, and are not stored.
 const BYTES: usize = 256;
@@ -27,13 +28,15 @@ pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
         || job.bytes < 64 << 10
         || !(3..=1024).contains(&job.mean_length())
         || !job.could_win(8.0)
+        || job.is_mostly_prefixes()
         || !job.has_repeats()?
     {
         return Ok(None);
     }
     let matcher = train::train(&job.stream.values, job.bytes);
+    let table = table_of(&matcher)?;
     job.sampled(move |stream, sink| {
-        write_table(&matcher, &mut sink.shared);
+        sink.shared.extend_from_slice(&table);
         let width = code_width(matcher.tokens().len());
         let mut counts = Stream::with_capacity(stream.values.len());
         let mut codes = Vec::new();
@@ -54,12 +57,13 @@ fn code_width(codes: usize) -> u32 {
 }
 
 /// Tokens are numbered in order of length, so it is enough to say how many there are of each.
-fn write_table(matcher: &Matcher, out: &mut Vec<u8>) {
-    let tokens = &matcher.tokens()[BYTES..];
+fn table_of(matcher: &Matcher) -> Result<Vec<u8>> {
+    let (tokens, mut table, mut text) = (&matcher.tokens()[BYTES..], Vec::new(), Vec::new());
     for length in 2..=MAX_LENGTH {
-        out.put_size(tokens.iter().filter(|token| token.len() == length).count());
+        table.put_size(tokens.iter().filter(|token| token.len() == length).count());
     }
-    tokens.iter().for_each(|token| out.extend_from_slice(&token.bytes.to_le_bytes()[..token.len()]));
+    tokens.iter().for_each(|token| text.extend_from_slice(&token.bytes.to_le_bytes()[..token.len()]));
+    zstandard::put(&text, 3, &mut table).map(|()| table)
 }
 
 pub fn open(opening: &mut Opening) -> Result<Strings> {
@@ -70,8 +74,10 @@ pub fn open(opening: &mut Opening) -> Result<Strings> {
         entries.extend((0..count).map(|index| entry(end + index * length, length)));
         end += count * length;
     }
-    let singles: [u8; BYTES] = std::array::from_fn(|byte| byte as u8);
-    let table = [&singles, opening.input.take(end - BYTES)?, &[0; MAX_LENGTH]].concat();
+    let mut table = Vec::with_capacity(end + MAX_LENGTH);
+    table.extend(0..=u8::MAX);
+    zstandard::take(&mut opening.input, end - BYTES, None, &mut table)?;
+    table.extend([0; MAX_LENGTH]);
     let width = code_width(entries.len());
     entries.resize(1 << width, entry(0, 0));
     opening.memory += table.len() + size_of_val(entries.as_slice());

@@ -17,8 +17,8 @@ const TRAINING_BYTES: usize = 1200 << 10;
 /// Only so much of a long value is looked at, so that none takes over the sample.
 const PIECE_BYTES: usize = 512;
 
-/// Reading one row cold fetches the table, so it is kept under this, or to 12-bit codes.
-const TABLE_BYTES: usize = 44 << 10;
+/// Reading one row cold fetches the table, so it is kept under this, which is stored in about half, or to 12-bit codes.
+const TABLE_BYTES: usize = 80 << 10;
 
 /// A token, and twice the codes that it would save in the sample.
 type Ranked = (Reverse<u32>, Token);
@@ -66,7 +66,7 @@ fn best_width(ranked: &[Ranked], codes: usize, scale: f64) -> u32 {
     let bytes = |width: u32| {
         let (kept, dropped) = split(ranked, width);
         let extra: f64 = dropped.iter().map(|(Reverse(saving), _)| f64::from(*saving) / 2.0).sum();
-        (codes as f64 + extra) * scale * f64::from(width) / 8.0 + table_bytes(kept) as f64
+        (codes as f64 + extra) * scale * f64::from(width) / 8.0 + table_bytes(kept) as f64 * 0.6
     };
     (9..=widest(ranked)).min_by(|&a, &b| bytes(a).total_cmp(&bytes(b))).unwrap_or(12)
 }

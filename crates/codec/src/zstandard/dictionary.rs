@@ -1,4 +1,4 @@
-//! Chooses a run's dictionary: the passages that the most frames have in common.
+//! Chooses a dictionary: the passages that the most frames have in common.
 
 use std::collections::BinaryHeap;
 use std::ops::Range;
@@ -6,14 +6,14 @@ use std::ops::Range;
 use super::sketch::marks;
 
 const WINDOW: usize = 16;
-const BYTES_PER_MARK: usize = 16;
+const BYTES_PER_MARK: usize = 32;
 /// Passages are chosen this much at a time. Shorter ones break up long matches.
 const SEGMENT_BYTES: usize = 4096;
 /// What is kept around the shared marks of a segment.
 const MARGIN: usize = 8;
 /// Counted on top of a passage's length, so that a scrap with one mark does not win.
 const PASSAGE_COST: usize = 64;
-/// A dictionary is at most this part of its run, since it must be stored too.
+/// A dictionary is at most this part of its text, since it must be stored too.
 const MAX_SHARE: usize = 8;
 /// zstd would take a dictionary that starts so for one of its own making.
 const ZSTD_DICTIONARY_MAGIC: [u8; 4] = 0xEC30_A437_u32.to_le_bytes();
@@ -32,7 +32,7 @@ struct Spread {
     last: u16,
 }
 
-/// The marks of a run's frames, each once a frame, cut into segments.
+/// The marks of some frames, each once a frame, cut into segments.
 struct Survey {
     spreads: Vec<Spread>,
     marks: Vec<Mark>,
@@ -41,7 +41,7 @@ struct Survey {
 }
 
 impl Survey {
-    fn of(frames: &[Vec<u8>], bytes: usize) -> Self {
+    fn of(frames: &[&[u8]], bytes: usize) -> Self {
         let slot_bits = (2 * bytes / BYTES_PER_MARK).next_power_of_two().ilog2().clamp(8, 22);
         let mut spreads = vec![Spread { frames: 0, last: u16::MAX }; 1 << slot_bits];
         let (mut found, mut segments) = (Vec::with_capacity(bytes / BYTES_PER_MARK), Vec::new());
@@ -89,8 +89,9 @@ impl Survey {
     }
 }
 
-pub(super) fn choose(frames: &[Vec<u8>], capacity: usize) -> Vec<u8> {
-    let bytes = frames.iter().map(Vec::len).sum();
+/// At most `capacity` bytes to compress each of `frames` against; none if that would not pay.
+pub fn choose_dictionary(frames: &[&[u8]], capacity: usize) -> Vec<u8> {
+    let bytes = frames.iter().map(|frame| frame.len()).sum();
     let capacity = capacity.min(bytes / MAX_SHARE);
     if capacity == 0 || frames.len() < 3 {
         return Vec::new();

@@ -1,13 +1,12 @@
 //! Fingerprints at places that the text itself chooses, so that equal passages get equal ones wherever they stand.
-
-use crate::layout::narrow;
+#![expect(clippy::cast_possible_truncation, reason = "a value has under 2 GiB")]
 
 const BLOCK: usize = 64;
 const MIX: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// Shows `mark` about one place in `EVERY`, with a fingerprint of the `WINDOW` bytes that start there.
 #[inline]
-pub(super) fn marks<const WINDOW: usize, const EVERY: usize>(text: &[u8], mut mark: impl FnMut(u32, u32)) {
+pub fn marks<const WINDOW: usize, const EVERY: usize>(text: &[u8], mut mark: impl FnMut(u32, u32)) {
     let mut start = 0;
     while let Some(block) = text.get(start..start + BLOCK + WINDOW.max(8)) {
         let mut anchors = anchors::<EVERY>(block);
@@ -23,7 +22,7 @@ pub(super) fn marks<const WINDOW: usize, const EVERY: usize>(text: &[u8], mut ma
                 u64::from_le_bytes(word)
             });
             let hash = words.fold(0u64, |hash, word| (hash.rotate_left(29) ^ word).wrapping_mul(MIX));
-            mark(narrow(start + place), (hash >> 32) as u32);
+            mark((start + place) as u32, (hash >> 32) as u32);
             anchors &= anchors - 1;
         }
         start += BLOCK;
