@@ -1,5 +1,7 @@
 //! The way in and out: a chunk's rows to pages, and pages to an array.
 
+use std::cell::Cell;
+
 use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::DataType;
 use tatami_runtime::{Error, Result};
@@ -8,7 +10,7 @@ use crate::cascade::{Opening, Pick, Sink};
 use crate::column::{self, Assembler, Writing, check_type};
 use crate::options::{EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 use crate::report::Trial;
-use crate::size::cut_pages;
+use crate::size::{cut_pages, least_bytes};
 use crate::wire::{Annex, Input, Put, ensure};
 
 /// One column of one row group, encoded.
@@ -76,18 +78,28 @@ pub fn encode_chunk(parts: &[ArrayRef], options: &EncodeOptions) -> Result<Chunk
 /// Reads the pages of one chunk. Whatever the bytes hold, it gives a valid array or an error.
 pub struct Decoder {
     root: Assembler,
+    raw_bytes: usize,
+    /// Of a row.
+    least_bytes: usize,
     encodings: Vec<&'static str>,
     memory: usize,
 }
 
 impl Decoder {
-    /// Opens a chunk of the given type from its [shared piece](Chunk::shared).
-    pub fn new(data_type: &DataType, shared: &[u8]) -> Result<Self> {
+    /// Opens a chunk of the given type from its [shared piece](Chunk::shared). Pages that would decode to more than
+    /// the chunk's [`raw_bytes`](crate::raw_bytes) are refused before the memory is set aside.
+    pub fn new(data_type: &DataType, shared: &[u8], raw_bytes: usize) -> Result<Self> {
         check_type(data_type)?;
-        let mut opening = Opening::new(shared);
+        let mut opening = Opening::new(shared, raw_bytes);
         let root = Assembler::open(data_type, &mut opening)?;
         opening.input.finish()?;
-        Ok(Self { root, encodings: opening.names, memory: opening.memory + size_of::<Self>() })
+        Ok(Self {
+            root,
+            raw_bytes,
+            least_bytes: least_bytes(data_type),
+            encodings: opening.names,
+            memory: opening.memory + size_of::<Self>(),
+        })
     }
 
     /// The chosen rows of the pages, in the order given, as one array of the chunk's type.
@@ -112,6 +124,7 @@ impl Decoder {
     }
 
     fn read(&self, pages: &[Page], annex: Annex, coded: bool) -> Result<ArrayRef> {
+        let room = Cell::new(self.raw_bytes);
         let mut inputs = Vec::with_capacity(pages.len());
         let mut picks = Vec::with_capacity(pages.len());
         for page in pages {
@@ -122,9 +135,11 @@ impl Decoder {
                 return Err(Error::internal("the rows chosen from a page must ascend and lie within it"));
             }
             let mut input = Input::new(page.bytes);
-            input.annex = annex;
+            (input.annex, input.room) = (annex, Some(&room));
             ensure(input.size(MAX_PAGE_ROWS)? == page.rows, "a page has the wrong number of rows")?;
             input.limit = page.rows + input.size(MAX_PAGE_BYTES - page.rows)?;
+            ensure(input.limit <= self.raw_bytes, "a page holds more than its chunk declares")?;
+            input.spend(page.rows, self.least_bytes)?;
             inputs.push(input);
             picks.push(Pick { count: page.rows, rows: page.selection.filter(|rows| rows.len() < page.rows) });
         }

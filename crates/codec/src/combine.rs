@@ -84,7 +84,7 @@ fn combine_dictionaries(
 fn recode(parts: &[ArrayRef]) -> Result<ArrayRef> {
     let chunk = encode_chunk(parts, &EncodeOptions::new(Compression::Fast))?;
     let pages = chunk.pages.iter().map(|page| Page { bytes: &page.bytes, rows: page.rows, selection: None });
-    Decoder::new(parts[0].data_type(), &chunk.shared)?
+    Decoder::new(parts[0].data_type(), &chunk.shared, usize::MAX)?
         .decode(&pages.collect::<Vec<_>>(), &|bytes| Ok(chunk.annex[bytes].to_vec()))
 }
 

@@ -33,6 +33,8 @@ pub fn raw_bytes(array: &dyn Array, rows: Range<usize>) -> usize {
         DataType::Utf8View => lengths + viewed(&array.as_string_view().views()[rows]),
         DataType::BinaryView => lengths + viewed(&array.as_binary_view().views()[rows]),
         DataType::FixedSizeBinary(_) => rows.len() * array.as_fixed_size_binary().value_size().max(1),
+        DataType::FixedSizeList(_, 0) => rows.len(),
+        DataType::Struct(fields) if fields.is_empty() => rows.len(),
         DataType::Struct(_) => array.as_struct().columns().iter().map(|child| raw_bytes(child, rows.clone())).sum(),
         DataType::List(_)
         | DataType::LargeList(_)
@@ -54,6 +56,22 @@ pub fn raw_bytes(array: &dyn Array, rows: Range<usize>) -> usize {
         }
         other => rows.len() * other.primitive_width().unwrap_or(1),
     }
+}
+
+/// The least [`raw_bytes`] that a row of this type has, null or not: one or more.
+pub fn least_bytes(data_type: &DataType) -> usize {
+    let least = match data_type {
+        DataType::FixedSizeBinary(size) => size.unsigned_abs() as usize,
+        DataType::FixedSizeList(item, size) => {
+            least_bytes(item.data_type()).saturating_mul(size.unsigned_abs() as usize)
+        }
+        DataType::Struct(fields) => {
+            fields.iter().map(|field| least_bytes(field.data_type())).fold(0, usize::saturating_add)
+        }
+        DataType::RunEndEncoded(_, values) => least_bytes(values.data_type()),
+        other => other.primitive_width().unwrap_or(1),
+    };
+    least.max(1)
 }
 
 /// How many values the lists of some rows hold, at any depth. Each takes a word or two while its chunk is encoded.

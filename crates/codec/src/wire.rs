@@ -1,5 +1,6 @@
 //! Variable-length integers and byte runs, written to a buffer and read back with every bound checked.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use tatami_runtime::{Error, Result};
@@ -55,11 +56,13 @@ pub struct Input<'a> {
     /// No stream here decodes to more values or bytes than this. It is checked before memory is set aside.
     pub limit: usize,
     pub annex: Annex<'a>,
+    /// How many more raw bytes the pages that are read together may decode to.
+    pub room: Option<&'a Cell<usize>>,
 }
 
 impl<'a> Input<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, limit: 0, annex: &|_| Err(damaged("there is no annex")) }
+        Self { bytes, limit: 0, room: None, annex: &|_| Err(damaged("there is no annex")) }
     }
 
     /// Other bytes of the same chunk.
@@ -109,6 +112,13 @@ impl<'a> Input<'a> {
     /// Checks a number of values or bytes against the limit.
     pub fn allow(&self, size: usize) -> Result<()> {
         ensure(size <= self.limit, "a page holds more than it declares")
+    }
+
+    /// Takes the raw size of `count` values out of the [room](Self::room).
+    pub fn spend(&self, count: usize, bytes_each: usize) -> Result<()> {
+        let Some(room) = self.room else { return Ok(()) };
+        let left = room.get().checked_sub(count.saturating_mul(bytes_each));
+        left.map(|left| room.set(left)).ok_or_else(|| damaged("it holds more than its chunk declares"))
     }
 
     pub fn finish(&self) -> Result<()> {

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use arrow::array::RecordBatch;
 use tatami_file::{Reader, SectionKind};
 use tatami_runtime::{Error, Result};
 use tatami_search::Index;
@@ -18,6 +19,8 @@ pub struct Fragment {
     summary: Option<Arc<Summary>>,
     opened: Arc<Opened>,
     live: Arc<OnceLock<Live>>,
+    /// One row, of the columns that its `key=value` folders stand for.
+    pub(crate) folders: Option<RecordBatch>,
 }
 
 #[derive(Default)]
@@ -39,12 +42,19 @@ impl Fragment {
     pub fn from_reader(reader: Reader) -> Self {
         let (location, rows) = (reader.object().location().clone(), reader.rows());
         let opened = Opened { reader: reader.into(), index: OnceLock::new() };
-        Self { location, rows, summary: None, opened: opened.into(), live: Arc::default() }
+        Self { location, rows, summary: None, opened: opened.into(), live: Arc::default(), folders: None }
     }
 
     /// A file of a collection.
     pub(crate) fn from_summary(location: Location, summary: Arc<Summary>) -> Self {
-        Self { location, rows: summary.rows(), summary: Some(summary), opened: Arc::default(), live: Arc::default() }
+        Self {
+            location,
+            rows: summary.rows(),
+            summary: Some(summary),
+            opened: Arc::default(),
+            live: Arc::default(),
+            folders: None,
+        }
     }
 
     /// Takes over the open file and caches of `earlier`, the same file in another version.

@@ -6,6 +6,7 @@
 
 pub mod collection;
 mod dataset;
+mod folders;
 mod fragment;
 mod groups;
 mod indexing;

@@ -10,7 +10,7 @@ use tatami_storage::{Entry, Location};
 
 use crate::collection::{Collection, Snapshot};
 use crate::dataset::side_by_side;
-use crate::{Dataset, Fragment};
+use crate::{Dataset, Fragment, folders};
 
 const SUFFIX: &str = ".tatami";
 /// How the names start of files that describe the data beside them.
@@ -54,9 +54,9 @@ impl Dataset {
         from_readers(location.io_resources(resources).map(&entries, |entry| Reader::open(entry.open()?))?)
     }
 
-    pub(crate) fn from_files(location: &Location, fragments: Vec<Fragment>, resources: &Resources) -> Result<Self> {
+    pub(crate) fn from_files(location: &Location, mut fragments: Vec<Fragment>, resources: &Resources) -> Result<Self> {
         let readers = fragments.iter().map(|fragment| fragment.reader().cloned()).collect::<Result<Vec<_>>>()?;
-        let schema = common_schema(&readers)?;
+        let schema = folders::add_columns(location, common_schema(&readers)?, &mut fragments)?;
         let key_of = |reader: &Reader| reader.sort_key().map(|column| reader.schema().field(column).name().clone());
         let key = readers.first().and_then(key_of);
         let key = key.filter(|key| readers.iter().all(|reader| key_of(reader).as_ref() == Some(key)));

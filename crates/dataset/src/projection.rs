@@ -10,6 +10,8 @@ use tatami_expr::schema::conform_array;
 use tatami_expr::{ColumnPath, Predicate, col};
 use tatami_runtime::{Error, Result};
 
+use crate::Dataset;
+
 /// A row's 0-based position in its dataset.
 pub const ROW_COLUMN: &str = "_row";
 /// The file that holds a row.
@@ -165,6 +167,21 @@ impl Projection {
             Column::Stored(place) | Column::Field(place, _) => Some(place),
             Column::Row | Column::File => None,
         })
+    }
+
+    /// Like [`Projection::assemble`] for rows of a dataset's fragment, whose folders may give columns too.
+    pub(crate) fn assemble_in(
+        &self,
+        (dataset, fragment): (&Dataset, usize),
+        rows: usize,
+        stored: impl Fn(usize) -> Option<ArrayRef>,
+        row_numbers: impl Fn() -> Result<UInt64Array>,
+    ) -> Result<RecordBatch> {
+        let of_folder = |place| Some(dataset.folder_column(fragment, place, rows)?.map(|array| (place, array)));
+        let of_folders: Vec<_> = self.stored().filter_map(of_folder).collect::<Result<_>>()?;
+        let of_folder = |place| Some(of_folders.iter().find(|(other, _)| *other == place)?.1.clone());
+        let column = |place| stored(place).or_else(|| of_folder(place));
+        self.assemble(rows, column, row_numbers, dataset.fragments()[fragment].location())
     }
 
     /// Builds the result from `rows` rows of `file`. `stored` gives a column by its place in the table, if the file has it.

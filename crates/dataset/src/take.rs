@@ -98,12 +98,11 @@ impl Dataset {
         projection: &Projection,
         resources: &Resources,
     ) -> Result<RecordBatch> {
-        let fragment = &self.fragments()[fragment];
-        let reader = fragment.reader()?;
+        let reader = self.fragments()[fragment].reader()?;
         let columns = FileColumns::new(self.schema(), reader.schema(), projection.stored());
         let batch = reader.take(&part.positions, &columns.in_file, resources)?;
         let numbers = || Ok(UInt64Array::from_iter_values(part.places.iter().map(|&place| rows[place])));
-        projection.assemble(part.places.len(), |place| columns.get(&batch, place), numbers, fragment.location())
+        projection.assemble_in((self, fragment), part.places.len(), |place| columns.get(&batch, place), numbers)
     }
 }
 

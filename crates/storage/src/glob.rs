@@ -13,6 +13,12 @@ impl Location {
         self.as_str().contains(WILDCARDS) && !self.as_path().is_some_and(|path| path.exists())
     }
 
+    /// The innermost folder of a pattern that has no wildcard. Any other name is its own.
+    #[must_use]
+    pub fn glob_root(&self) -> Self {
+        self.parent().filter(|_| self.is_glob()).map_or_else(|| self.clone(), |parent| parent.glob_root())
+    }
+
     /// The files that match, in name order. `*`, `?`, `[a-z]` and `{a,b}` match within a name, and `**` any number of
     /// folders. As in a shell, only a pattern that starts with a dot matches a hidden name.
     pub fn glob(&self) -> Result<Vec<Entry>> {

@@ -58,8 +58,8 @@ pub use indexing::{Fields, IndexRequest, ON_THE_FLY_BYTES, index, open_for_searc
 pub use sql::Context;
 pub use table::{Rows, Selection, Table};
 pub use tatami_dataset::{
-    Batches, Dataset, FILE_COLUMN, FileWriter as Writer, Found, Fragment, Layout, Projection, ROW_COLUMN, RowRef, SCORE_COLUMN,
-    SNIPPET_COLUMN, Scan, Searcher, Stats,
+    Batches, Dataset, FILE_COLUMN, FileWriter as Writer, Found, Fragment, Layout, Projection, ROW_COLUMN, RowRef,
+    SCORE_COLUMN, SNIPPET_COLUMN, Scan, Searcher, Stats,
 };
 pub use tatami_expr::{Filter, col, matches, parse_keys};
 pub use tatami_file::{Compression, WriteOptions};

@@ -54,6 +54,8 @@ pub struct Encoding<T: Value> {
 /// A shared piece being read.
 pub struct Opening<'a> {
     pub input: Input<'a>,
+    /// Of the whole chunk.
+    pub raw_bytes: usize,
     pub names: Vec<&'static str>,
     pub memory: usize,
     /// How many bytes of the annex are spoken for.
@@ -63,8 +65,8 @@ pub struct Opening<'a> {
 }
 
 impl<'a> Opening<'a> {
-    pub fn new(shared: &'a [u8]) -> Self {
-        Self { input: Input::new(shared), names: Vec::new(), memory: 0, annexed: 0, depth: 0, nodes: 0 }
+    pub fn new(shared: &'a [u8], raw_bytes: usize) -> Self {
+        Self { input: Input::new(shared), raw_bytes, names: Vec::new(), memory: 0, annexed: 0, depth: 0, nodes: 0 }
     }
 
     /// Opens the next node, with all beneath it.

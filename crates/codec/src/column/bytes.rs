@@ -62,7 +62,11 @@ impl Leaf {
         let bytes = whole.map(|(input, _)| input.limit.min((64 << 10) + 16 * input.rest().len())).sum();
         let mut pages = inputs.iter_mut().zip(picks);
         to_array(data_type, rows, bytes, &mut |text| {
-            pages.next().map_or(Ok(false), |(input, &pick)| self.strings.read(input, pick, text).map(|()| true))
+            let (Some((input, &pick)), start) = (pages.next(), text.data.len()) else { return Ok(false) };
+            self.strings.read(input, pick, text)?;
+            // Values of a fixed size were paid for with their rows.
+            let is_paid = matches!(data_type, DataType::FixedSizeBinary(_));
+            input.spend(text.data.len() - start, usize::from(!is_paid)).map(|()| true)
         })
     }
 }

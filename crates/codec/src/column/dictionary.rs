@@ -16,7 +16,7 @@ use crate::combine::interleave;
 use crate::size::raw_bytes;
 
 /// A dictionary larger than this loses the values that a chunk does not use, or every chunk would repeat them.
-const KEEP_UNUSED_BYTES: usize = 256 << 10;
+pub const KEEP_UNUSED_BYTES: usize = 256 << 10;
 
 /// How many values keys of this type can tell apart.
 pub fn capacity(keys: &DataType) -> usize {

@@ -6,7 +6,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type};
 use tatami_runtime::Result;
 
-use super::dictionary::{Merged, capacity, with_values};
+use super::dictionary::{KEEP_UNUSED_BYTES, Merged, capacity, with_values};
 use super::fixed::{Limbs, limbs};
 use super::{Rows, Writing};
 use crate::cascade::blocks::{self, BLOCK, Blocks, Decoded};
@@ -52,7 +52,8 @@ pub struct Keys {
 impl Keys {
     pub fn open(key_type: &DataType, value_type: &DataType, opening: &mut Opening) -> Result<Self> {
         let count = opening.input.size(capacity(key_type))?;
-        let decoder = Decoder::new(value_type, opening.input.counted()?)?;
+        let decoder =
+            Decoder::new(value_type, opening.input.counted()?, opening.raw_bytes.saturating_add(KEEP_UNUSED_BYTES))?;
         let (annex, before) = (opening.input.counted()?.to_vec(), opening.memory);
         let pages = Blocks::open(count, opening)?;
         // Decoded, the values take a few times what their pages do.

@@ -15,6 +15,7 @@ use tatami_runtime::Result;
 use super::{Assembler, OwnedPick, Rows, Writing, build, picked, shred, too_large};
 use crate::cascade::{Opening, Pick, Stream, Width};
 use crate::numbers::{Numbers, spans};
+use crate::size::least_bytes;
 use crate::wire::Input;
 
 /// An array inside another, and rows of it.
@@ -126,6 +127,8 @@ pub fn shred_struct(rows: &Rows, fields: &Fields, path: &str, writing: &mut Writ
 pub struct List {
     lengths: Lengths,
     items: Assembler,
+    /// The least that one has.
+    item_bytes: usize,
 }
 
 enum Lengths {
@@ -139,7 +142,7 @@ impl List {
             DataType::FixedSizeList(_, size) => Lengths::Fixed(*size as usize),
             _ => Lengths::Stored(Numbers::open(opening)?),
         };
-        Ok(Self { lengths, items: Assembler::open(item, opening)? })
+        Ok(Self { lengths, items: Assembler::open(item, opening)?, item_bytes: least_bytes(item) })
     }
 
     pub fn read(&self, data_type: &DataType, inputs: &mut [Input], picks: &[Pick]) -> Result<ArrayRef> {
@@ -147,7 +150,10 @@ impl List {
         let mut inner = Vec::with_capacity(picks.len());
         for (input, pick) in inputs.iter_mut().zip(picks) {
             let (lengths, count) = match &self.lengths {
-                Lengths::Stored(lengths) => lengths.lengths(input, pick.count)?,
+                Lengths::Stored(lengths) => {
+                    let (lengths, count) = lengths.lengths(input, pick.count)?;
+                    input.spend(count, self.item_bytes).map(|()| (lengths, count))?
+                }
                 &Lengths::Fixed(size) => {
                     input.allow(pick.count * size).map(|()| (vec![size as i64; pick.count], pick.count * size))?
                 }

@@ -2,12 +2,15 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, Int64Array, ListArray};
+use arrow::buffer::OffsetBuffer;
+use arrow::datatypes::{DataType, Field};
 use fastrand::Rng;
 use tatami_codec::{Decoder, EncodeOptions, Page, encode_chunk};
 
-use crate::{annex, encodings, generate, scale};
+use crate::{annex, encodings, generate, scale, size};
 
 thread_local! {
     static LARGEST: Cell<usize> = const { Cell::new(0) };
@@ -52,7 +55,7 @@ fn survives(array: &ArrayRef, options: &EncodeOptions, rounds: usize, random: &m
         let (mut shared, mut bytes) = (chunk.shared.clone(), chunk.pages[0].bytes.clone());
         damage(if random.bool() { &mut shared } else { &mut bytes }, random);
         LARGEST.set(0);
-        if let Ok(decoder) = Decoder::new(array.data_type(), &shared) {
+        if let Ok(decoder) = Decoder::new(array.data_type(), &shared, size(&chunk)) {
             let some: Vec<u32> = (random.u32(..rows as u32)..rows as u32).step_by(13).collect();
             let selection = random.bool().then_some(some.as_slice());
             let read = if random.u8(..4) == 0 { Decoder::decode_coded } else { Decoder::decode };
@@ -61,7 +64,7 @@ fn survives(array: &ArrayRef, options: &EncodeOptions, rounds: usize, random: &m
                 found.to_data().validate_full().unwrap();
             }
         }
-        assert!(LARGEST.get() < 256 << 20, "{} bytes for {}", LARGEST.get(), array.data_type());
+        assert!(LARGEST.get() < 32 << 20, "{} bytes for {}", LARGEST.get(), array.data_type());
     }
 }
 
@@ -79,5 +82,18 @@ fn every_type_survives_damage() {
         let random = &mut Rng::with_seed(seed);
         let array = generate::array(&generate::data_type(random.usize(..4), random), 40, true, random);
         survives(&array, &EncodeOptions::default(), 50, random);
+    }
+}
+
+#[test]
+fn a_few_bytes_cannot_unfold_past_the_size_that_their_chunk_declares() {
+    let (item, items) = (Field::new("item", DataType::Int64, true), 1 << 18);
+    let zeros = Arc::new(Int64Array::from(vec![0; items]));
+    let array: ArrayRef = Arc::new(ListArray::new(item.into(), OffsetBuffer::from_lengths([items]), zeros, None));
+    let chunk = encode_chunk(std::slice::from_ref(&array), &EncodeOptions::default()).unwrap();
+    for declared in [100, 7 * items] {
+        LARGEST.set(0);
+        let decoder = Decoder::new(array.data_type(), &chunk.shared, declared).unwrap();
+        assert!(decoder.decode(&crate::pages(&chunk), &annex(&chunk)).is_err() && LARGEST.get() < 10_000);
     }
 }

@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, Field};
 use tatami_codec::*;
 use tatami_runtime::ErrorKind;
 
-use crate::{annex, assert_same, pages, round_trip, stored};
+use crate::{annex, assert_same, pages, round_trip, size, stored};
 
 fn dictionary(values: &[impl AsRef<str>], keys: impl IntoIterator<Item = Option<i8>>) -> ArrayRef {
     Arc::new(DictionaryArray::new(Int8Array::from_iter(keys), Arc::new(StringArray::from_iter_values(values))))
@@ -85,8 +85,10 @@ fn predicates_get_the_codes_of_a_stored_dictionary() {
     let hosts: ArrayRef =
         Arc::new(StringArray::from_iter((0..500).map(|_| ["a.example", "b.example"].get(random.usize(..3)))));
     let chunk = encode_chunk(std::slice::from_ref(&hosts), &EncodeOptions::default()).unwrap();
-    let coded =
-        Decoder::new(&DataType::Utf8, &chunk.shared).unwrap().decode_coded(&pages(&chunk), &annex(&chunk)).unwrap();
+    let coded = Decoder::new(&DataType::Utf8, &chunk.shared, size(&chunk))
+        .unwrap()
+        .decode_coded(&pages(&chunk), &annex(&chunk))
+        .unwrap();
     assert_eq!(coded.as_any_dictionary().values().len(), 2);
     assert_eq!(texts(&coded), texts(&hosts));
 }
@@ -101,7 +103,8 @@ fn one_row_fetches_one_block_of_a_large_dictionary_and_a_failed_fetch_is_not_rem
     for array in [numbers, names, typed] {
         let chunk = round_trip(&array, &EncodeOptions::default(), random);
         assert!(chunk.shared.len() < 48 << 10 && chunk.annex.len() > 64 << 10, "{:?}", chunk.trials);
-        let (decoder, fetched) = (Decoder::new(array.data_type(), &chunk.shared).unwrap(), std::cell::Cell::new(0));
+        let (decoder, fetched) =
+            (Decoder::new(array.data_type(), &chunk.shared, size(&chunk)).unwrap(), std::cell::Cell::new(0));
         let counted =
             |bytes: Range<usize>| annex(&chunk)(bytes).inspect(|bytes| fetched.update(|sum| sum + bytes.len()));
         let found = decoder.decode(&[Page { selection: Some(&[7]), ..pages(&chunk)[0] }], &counted).unwrap();

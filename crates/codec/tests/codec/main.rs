@@ -23,10 +23,17 @@ fn annex(chunk: &Chunk) -> impl Fn(Range<usize>) -> Result<Vec<u8>> {
     |bytes| chunk.annex.get(bytes).map(<[u8]>::to_vec).ok_or_else(|| Error::corrupt("past the annex"))
 }
 
+fn size(chunk: &Chunk) -> usize {
+    chunk.pages.iter().map(|page| page.raw_bytes).sum()
+}
+
 /// The arrays, encoded and decoded.
 fn stored(parts: &[ArrayRef]) -> ArrayRef {
     let chunk = encode_chunk(parts, &EncodeOptions::default()).unwrap();
-    Decoder::new(parts[0].data_type(), &chunk.shared).unwrap().decode(&pages(&chunk), &annex(&chunk)).unwrap()
+    Decoder::new(parts[0].data_type(), &chunk.shared, size(&chunk))
+        .unwrap()
+        .decode(&pages(&chunk), &annex(&chunk))
+        .unwrap()
 }
 
 #[track_caller]
@@ -45,7 +52,7 @@ fn assert_same(found: &ArrayRef, expected: &ArrayRef) {
 #[track_caller]
 fn round_trip(array: &ArrayRef, options: &EncodeOptions, random: &mut Rng) -> Chunk {
     let chunk = encode_chunk(std::slice::from_ref(array), options).unwrap();
-    let decoder = Decoder::new(array.data_type(), &chunk.shared).unwrap();
+    let decoder = Decoder::new(array.data_type(), &chunk.shared, size(&chunk)).unwrap();
     let selections: Vec<Vec<u32>> = (chunk.pages.iter())
         .map(|page| {
             let share = [0.0, 0.01, 0.2, 0.6, 0.98, 1.0][random.usize(..6)];

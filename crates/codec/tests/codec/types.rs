@@ -12,7 +12,7 @@ use fastrand::Rng;
 use tatami_codec::*;
 use tatami_runtime::ErrorKind;
 
-use crate::{annex, assert_same, generate, pages, round_trip, scale, stored};
+use crate::{annex, assert_same, generate, pages, round_trip, scale, size, stored};
 
 fn options(random: &mut Rng) -> EncodeOptions {
     EncodeOptions {
@@ -95,7 +95,7 @@ fn unions_and_endless_nesting_are_refused() {
 #[test]
 fn a_selection_out_of_order_or_range_is_an_error() {
     let chunk = encode_chunk(&[Arc::new(Int32Array::from(vec![1, 2, 3]))], &Default::default()).unwrap();
-    let decoder = Decoder::new(&DataType::Int32, &chunk.shared).unwrap();
+    let decoder = Decoder::new(&DataType::Int32, &chunk.shared, size(&chunk)).unwrap();
     for rows in [&[1, 1][..], &[2, 0], &[3]] {
         assert!(decoder.decode(&[Page { selection: Some(rows), ..pages(&chunk)[0] }], &annex(&chunk)).is_err());
     }

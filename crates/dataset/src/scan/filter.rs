@@ -17,7 +17,7 @@ pub(super) struct TableFilter {
     pub scope: Projection,
     /// For each file of a collection, whether the manifest lets it pass the conjuncts over stored columns alone.
     pub may_match: Option<Vec<bool>>,
-    /// The conjuncts over `_file` alone.
+    /// The conjuncts over `_file` and the columns of folders alone.
     pub by_file: Option<Predicate>,
     /// The conjuncts over `_row`, and no stored column.
     pub by_row: Option<Predicate>,
@@ -39,10 +39,16 @@ impl TableFilter {
     pub fn new(filter: &Filter, dataset: &Dataset) -> Result<Self> {
         let scope = Projection::everything(dataset.schema());
         let (mut stored, mut by_file, mut by_row, mut others) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let is_of_folders = |place| {
+            dataset
+                .fragments()
+                .first()
+                .is_some_and(|file| file.folder_value(scope.schema().field(place).name()).is_some())
+        };
         for conjunct in filter.conjuncts() {
             let bound = conjunct.bind(scope.schema()).map_err(|error| error.at(dataset.location()))?;
             let columns: Vec<Column> = bound.columns().into_iter().map(|place| scope.columns[place]).collect();
-            let is_stored = |column: &Column| matches!(column, Column::Stored(_));
+            let is_stored = |column: &Column| matches!(*column, Column::Stored(place) if !is_of_folders(place));
             if columns.iter().all(is_stored) {
                 stored.push(conjunct.clone());
                 others.push((conjunct, columns));

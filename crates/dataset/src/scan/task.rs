@@ -132,8 +132,13 @@ impl Plan {
         positions: Range<u64>,
     ) -> Result<BooleanBuffer> {
         let numbers = || self.dataset.row_numbers(fragment, positions.clone());
-        let (rows, file) = ((positions.end - positions.start) as usize, self.dataset.fragments()[fragment].location());
-        let batch = filter.scope.subset(&predicate.columns()).assemble(rows, |_| None, numbers, file)?;
+        let rows = (positions.end - positions.start) as usize;
+        let batch = filter.scope.subset(&predicate.columns()).assemble_in(
+            (&self.dataset, fragment),
+            rows,
+            |_| None,
+            numbers,
+        )?;
         evaluate(predicate, &batch, &[])
     }
 
@@ -264,8 +269,12 @@ impl FilePlan {
     fn assemble(&self, projection: &Projection, batch: &RecordBatch, positions: &[u64]) -> Result<RecordBatch> {
         let dataset = &self.plan.dataset;
         let numbers = || dataset.row_numbers(self.fragment, positions.iter().copied());
-        let file = dataset.fragments()[self.fragment].location();
-        projection.assemble(batch.num_rows(), |place| self.columns.get(batch, place), numbers, file)
+        projection.assemble_in(
+            (dataset, self.fragment),
+            batch.num_rows(),
+            |place| self.columns.get(batch, place),
+            numbers,
+        )
     }
 
     fn test_residual(&self, batch: &RecordBatch, positions: &[u64]) -> Result<Option<BooleanBuffer>> {

@@ -15,6 +15,8 @@ pub(crate) struct BlobMap {
     piece_places: Vec<(u32, u32)>,
     pub frames: Vec<FrameEntry>,
     pub runs: usize,
+    /// The most that the frames, or one dictionary, may decompress to.
+    pub raw_bytes: usize,
 }
 
 #[derive(Clone)]
@@ -35,7 +37,7 @@ pub(crate) struct Span {
 }
 
 impl BlobMap {
-    pub fn new(table: BlobTable, rows: usize) -> Result<Self> {
+    pub fn new(table: BlobTable, rows: usize, raw_bytes: usize) -> Result<Self> {
         let damaged = || Error::corrupt("a blob table is damaged");
         let (mut frames, runs) = (Vec::new(), table.runs.len());
         for run in table.runs {
@@ -57,7 +59,7 @@ impl BlobMap {
         if end != rows || piece_ends.len() != piece_places.len() {
             return Err(damaged());
         }
-        Ok(Self { piece_ends, piece_places, frames, runs })
+        Ok(Self { piece_ends, piece_places, frames, runs, raw_bytes })
     }
 
     pub fn memory(&self) -> usize {

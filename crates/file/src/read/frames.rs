@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
-use tatami_codec::zstandard::{decompress, with_content};
-use tatami_runtime::{Resources, Result};
+use tatami_codec::zstandard::{content_size, decompress, with_content};
+use tatami_runtime::{Error, Resources, Result};
 
 use super::cache::{self, Item};
 use super::claims::{Claim, Claimant, Decoded, Kept};
@@ -29,8 +29,7 @@ pub(super) struct BlobRead<'a> {
     spans: Vec<Span>,
     frames: Vec<Frame<'a>>,
     dictionaries: Vec<Dictionary>,
-    /// How many the chunk has.
-    runs: usize,
+    map: &'a BlobMap,
     /// Scans would only flush the cache.
     caches_dictionaries: bool,
 }
@@ -66,7 +65,7 @@ impl<'a> BlobRead<'a> {
             spans,
             frames,
             dictionaries,
-            runs: map.runs,
+            map,
             caches_dictionaries: !claimant.is_for_scan() && matches!(rows, Rows::Listed(_)),
         }
     }
@@ -78,6 +77,7 @@ impl<'a> BlobRead<'a> {
         order.first().map(|&own| self.frames[own].claim.stored(reader)).transpose()?;
         let lengths = self.frames.iter().map(|frame| Lengths::parse(frame.claim.stored(reader)?, frame.entry.rows));
         let lengths = lengths.collect::<Result<Vec<_>>>()?;
+        self.check_size(lengths.iter().map(|frame| frame.compressed))?;
         let text = |place: usize, read: TextReader| {
             let (frame, stored) = (&self.frames[place], lengths[place].compressed);
             match frame.claim.decoded.as_ref().filter(|decoded| decoded.text.get().is_some() || Kept::has_room()) {
@@ -91,15 +91,25 @@ impl<'a> BlobRead<'a> {
         assemble(data_type, &lengths, &self.spans, &order, text, resources)
     }
 
+    fn check_size<'b>(&self, frames: impl IntoIterator<Item = &'b [u8]>) -> Result<()> {
+        let size = frames.into_iter().map(content_size).sum::<Result<usize>>()?;
+        if size <= self.map.raw_bytes {
+            Ok(())
+        } else {
+            Err(Error::corrupt("blob frames hold more than their chunk declares"))
+        }
+    }
+
     fn dictionary(&self, reader: &Reader, frame: &Frame) -> Result<Arc<Vec<u8>>> {
         let (claim, decoded) = match &self.dictionaries[frame.dictionary] {
             Dictionary::Held(dictionary) => return Ok(dictionary.clone()),
             Dictionary::Unread(claim, decoded) => (claim, decoded),
         };
         let decode = || {
+            self.check_size([&claim.stored(reader)?[..]])?;
             let plain = decompress(claim.stored(reader)?, &[])?;
             let (file, offset) = (reader.0.file.id, frame.entry.dictionary.offset);
-            let total = plain.len().saturating_mul(self.runs).saturating_mul(reader.groups());
+            let total = plain.len().saturating_mul(self.map.runs).saturating_mul(reader.groups());
             if !self.caches_dictionaries || !cache::admits_dictionary(file, offset, total) {
                 return Ok(plain.into());
             }

@@ -4,7 +4,7 @@ use std::ops::{Deref, Range};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use tatami_codec::{Decoder, MAX_PAGE_ROWS};
+use tatami_codec::{Decoder, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 use tatami_runtime::{Error, Result};
 use tatami_storage::Block;
 
@@ -12,8 +12,9 @@ use super::Reader;
 use super::annex::Annex;
 use super::cache::{self, Item};
 use super::fetch::held_or_loaded;
+use crate::MAX_GROUP_BYTES;
 use crate::blob::{BlobMap, can_be_blob};
-use crate::layout::{ChunkEntry, Summary, Table, blocks_from, from_record, inflate_record};
+use crate::layout::{ChunkEntry, Summary, Table, blocks_from, from_record, index, inflate_record};
 use crate::zones::Zones;
 
 /// How much more a record takes in memory than in postcard, at worst.
@@ -101,13 +102,12 @@ impl Reader {
     pub(crate) fn chunks(&self, chunks: &[(usize, usize)]) -> Result<Vec<Arc<Chunk>>> {
         let file = &self.0.file;
         let load = |missing: &[(usize, usize)]| {
-            let blocks: Vec<_> = self.entries(missing)?.iter().flat_map(|entry| [entry.table, entry.shared]).collect();
-            let stored = file.blocks(&blocks)?;
-            missing
-                .iter()
-                .zip(stored.as_chunks().0)
-                .map(|(&at, [table, shared])| self.chunk(at, table, shared))
-                .collect()
+            let entries = self.entries(missing)?;
+            let stored =
+                file.blocks(&entries.iter().flat_map(|entry| [entry.table, entry.shared]).collect::<Vec<_>>())?;
+            let parse =
+                |((&at, entry), [table, shared]): ((_, &Entry), &[Bytes; 2])| self.chunk(at, entry, table, shared);
+            missing.iter().zip(&entries).zip(stored.as_chunks().0).map(parse).collect()
         };
         held_or_loaded(chunks, |&(group, column)| cache::get(file.id, Item::Chunk(group, column)), load)
     }
@@ -118,8 +118,8 @@ impl Reader {
         let held = |&(group, column): &(usize, usize)| {
             cache::get(file.id, Item::Chunk(group, column)).zip(cache::get(file.id, Item::Zones(group, column)))
         };
-        let parse = |(&(group, column), [zones, table, shared]): (&(usize, usize), &[Bytes; 3])| {
-            let chunk = self.chunk((group, column), table, shared)?;
+        let parse = |((&(group, column), entry), [zones, table, shared]): ((&(usize, usize), &Entry), &[Bytes; 3])| {
+            let chunk = self.chunk((group, column), entry, table, shared)?;
             let plain = if zones.is_empty() { vec![0] } else { self.in_chunk(group, column, inflate_record(zones))? };
             let zones: Zones = self.in_chunk(group, column, from_record(&plain))?;
             if !zones.is_empty() && !matches!(&*chunk, Chunk::Pages(pages) if pages.ends.len() == zones.len()) {
@@ -136,10 +136,10 @@ impl Reader {
             blocks.extend(beside.iter().flat_map(|(_, entry)| [entry.table, entry.shared]));
             let stored = file.blocks(&blocks)?;
             let (asked, more) = stored.split_at(3 * missing.len());
-            for ((at, _), [table, shared]) in beside.iter().zip(more.as_chunks().0) {
-                self.chunk(*at, table, shared)?;
+            for ((at, entry), [table, shared]) in beside.iter().zip(more.as_chunks().0) {
+                self.chunk(*at, entry, table, shared)?;
             }
-            missing.iter().zip(asked.as_chunks().0).map(parse).collect()
+            missing.iter().zip(&entries).zip(asked.as_chunks().0).map(parse).collect()
         })
     }
 
@@ -155,9 +155,19 @@ impl Reader {
         band.map(move |column| (group, column)).zip(entries).filter(|(_, entry)| entry.is_beside_key)
     }
 
-    fn chunk(&self, (group, column): (usize, usize), table: &[u8], shared: &[u8]) -> Result<Arc<Chunk>> {
+    fn chunk(
+        &self,
+        (group, column): (usize, usize),
+        entry: &ChunkEntry,
+        table: &[u8],
+        shared: &[u8],
+    ) -> Result<Arc<Chunk>> {
         let (rows, data_type) = (self.rows_in(group), self.schema().field(column).data_type());
+        let raw_bytes = index(entry.raw_bytes);
         let parse = || match from_record(&inflate_record(table)?)? {
+            _ if raw_bytes > if rows == 1 { MAX_PAGE_BYTES } else { MAX_GROUP_BYTES } => {
+                Err(Error::corrupt("the directory is damaged: a chunk is larger than any can be"))
+            }
             Table::Pages(table) => {
                 let sizes = || table.pages.iter().map(|&(rows, _)| rows as usize);
                 if sizes().sum::<usize>() != rows || !sizes().all(|rows| (1..=MAX_PAGE_ROWS).contains(&rows)) {
@@ -170,12 +180,12 @@ impl Reader {
                 let parts = table.pages.iter().map(|&(_, part)| part).chain(table.annex);
                 let mut blocks: Vec<_> = blocks_from(table.offset, parts).collect();
                 let annex = Annex { parts: blocks.split_off(table.pages.len()), held: OnceLock::new() };
-                let decoder = Decoder::new(data_type, shared)?;
+                let decoder = Decoder::new(data_type, shared, raw_bytes)?;
                 let memory = decoder.memory() + blocks.len() * size_of::<(Block, usize)>();
                 Ok((memory, Chunk::Pages(Pages { ends: ends.collect(), blocks, annex, decoder })))
             }
             Table::Blobs(table) if can_be_blob(data_type) => {
-                BlobMap::new(table, rows).map(|map| (map.memory(), Chunk::Blobs(map)))
+                BlobMap::new(table, rows, raw_bytes).map(|map| (map.memory(), Chunk::Blobs(map)))
             }
             Table::Blobs(_) => Err(Error::corrupt("a page table is damaged")),
         };

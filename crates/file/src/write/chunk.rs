@@ -58,7 +58,7 @@ impl ChunkJob {
             if zones.len() > 1 {
                 chunk.zones = to_record(&zones)?;
             }
-            let encodings = Decoder::new(field.data_type(), &encoded.shared)?.encodings();
+            let encodings = Decoder::new(field.data_type(), &encoded.shared, raw_bytes)?.encodings();
             chunk.notes.encodings = encodings.into_iter().map(str::to_owned).collect();
             chunk.notes.trials = encoded.trials;
             chunk.table = Some(PageTable {

@@ -136,7 +136,7 @@ impl Projection {
                     columns[place] = retype(&columns[place], data_type).map_err(at_column)?;
                     fields[place] = Arc::new(Field::new(name, data_type.clone(), true));
                 }
-            } else if let Some(value) = hive::value_of(file, name)
+            } else if let Some(value) = file.partition.value(name)
                 && schema.column_with_name(name).is_none()
             {
                 columns.push(hive::column(value, data_type, rows).map_err(at_column)?);

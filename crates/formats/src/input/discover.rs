@@ -67,10 +67,7 @@ pub(super) fn open_if_own(file: InputFile, options: &ReadOptions) -> Result<Inpu
 }
 
 fn matches(pattern: &Location, options: &ReadOptions) -> Result<Vec<InputFile>> {
-    let mut root = pattern.clone();
-    while let Some(parent) = root.parent().filter(|_| root.is_glob()) {
-        root = parent;
-    }
+    let root = pattern.glob_root();
     let mut entries = pattern.glob()?;
     entries.retain(|entry| !is_bookkeeping(entry, &root) && !is_rejects(entry, options));
     if entries.is_empty() {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
+use tatami_expr::Partition;
 use tatami_runtime::{Resources, Result};
 use tatami_storage::{Entry, IoStats, Location};
 
@@ -17,8 +18,8 @@ use crate::read::{Content, Source, Spool};
 pub struct InputFile {
     /// The version that is read. For a pipe, the ETag is a hash of what came through it.
     pub entry: Entry,
-    /// The `key=value` folders that it lies in, outermost first. `None` is Hive's null.
-    pub partition: Vec<(String, Option<String>)>,
+    /// The `key=value` folders that it lies in.
+    pub partition: Partition,
     /// Its format. With `None`, the options, its name or its first bytes say.
     pub format: Option<InputFormat>,
     pub(super) spool: Option<Spool>,
@@ -29,12 +30,12 @@ pub struct InputFile {
 impl InputFile {
     /// A file in no partition.
     pub fn new(entry: Entry) -> Self {
-        Self { entry, partition: Vec::new(), format: None, spool: None, table: None, io: Arc::default() }
+        Self { entry, partition: Partition::default(), format: None, spool: None, table: None, io: Arc::default() }
     }
 
     /// A file found beneath `folder`, with the values of the `key=value` folders between the two.
     pub fn beneath(entry: Entry, folder: &Location) -> Self {
-        Self { partition: super::hive::partition(&entry.location, folder), ..Self::new(entry) }
+        Self { partition: Partition::of(entry.location.names_beneath(folder)), ..Self::new(entry) }
     }
 
     /// Whether it came through a pipe, and so cannot be named again.

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
+use tatami_expr::Partition;
 use tatami_expr::schema::unify;
 use tatami_runtime::{Error, Resources, Result};
 
-use super::{InputFile, InputFormat, hive, schedule};
+use super::{InputFile, InputFormat, schedule};
 use crate::read::{self, Context, Runs, csv, json};
 
 /// Types are guessed from about this much text.
@@ -141,7 +142,9 @@ fn combine<'a>(
         let error = Error::input("there is nothing to read: it is empty, or holds no good record with a field");
         return Err(files.first().into_iter().fold(error, |error, file| error.at(&file.entry.location)));
     }
-    let added = hive::fields(files).into_iter().filter(|key| joined.column_with_name(key.name()).is_none());
+    let added = Partition::fields(files.iter().map(|file| &file.partition))
+        .into_iter()
+        .filter(|key| joined.column_with_name(key.name()).is_none());
     let fields: Vec<_> = joined.fields().iter().cloned().chain(added.map(|key| Arc::new(declare(&key)))).collect();
     let names = || fields.iter().map(|field| field.name().as_str());
     match declared.iter().find(|(name, _)| names().all(|known| known != name)) {

@@ -101,7 +101,7 @@ pub(super) fn bounds(dataset: &Dataset, field: &Field) -> Result<Option<Bounds>>
         reader
             .schema()
             .index_of(field.name())
-            .map_or(Ok(Bounds::all_null(reader.rows())), |column| reader.bounds(column))
+            .map_or(Ok(fragment.bounds_of_unstored(field.name())), |column| reader.bounds(column))
     })?;
     let mut all = Bounds::default();
     of_files.iter().for_each(|bounds| all.merge(bounds));

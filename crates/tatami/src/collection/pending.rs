@@ -1,6 +1,7 @@
 //! An input that one machine has listed, for another to read.
 
 use serde::{Deserialize, Serialize};
+use tatami_expr::Partition;
 use tatami_formats::InputFile;
 
 use super::{AddOptions, Collection, Intake};
@@ -14,7 +15,7 @@ pub struct Pending {
     /// Its size.
     pub bytes: u64,
     /// The `key=value` folders that it was found in, which its name alone does not tell.
-    partition: Vec<(String, Option<String>)>,
+    partition: Partition,
 }
 
 impl Pending {

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 
 use arrow::datatypes::{Field, SchemaRef};
 use serde::Serialize;
-use tatami_expr::Bounds;
 use tatami_file::{ColumnDescription, Reader, Trial};
 
 use super::{Value, ratio, sum};
-use crate::Result;
+use crate::{Fragment, Result};
 
 /// The one encoding that compresses bytes whatever they mean.
 const CODEC: &str = "zstd";
@@ -45,6 +44,9 @@ pub struct ColumnReport {
     pub nulls: u64,
     /// What each candidate encoding would have cost in its first row group with a value, and why the winner won.
     pub trials: Vec<Trial>,
+    /// Whether the search index has it, or a field within it.
+    #[serde(skip)]
+    pub(super) is_indexed: bool,
 }
 
 /// A row group.
@@ -85,6 +87,7 @@ impl ColumnReport {
             bloom_bytes,
             encodings,
             trials,
+            is_indexed: false,
         })
     }
 }
@@ -107,24 +110,24 @@ pub(super) struct ColumnSums {
     schema: SchemaRef,
     places: HashMap<String, usize>,
     columns: Vec<ColumnDescription>,
-    rows: u64,
 }
 
 impl ColumnSums {
     pub fn new(schema: &SchemaRef) -> Self {
         let names = || schema.fields().iter().map(|field| field.name().clone());
         let columns = names().map(|name| ColumnDescription { name, ..ColumnDescription::default() }).collect();
-        Self { schema: schema.clone(), places: names().zip(0..).collect(), columns, rows: 0 }
+        Self { schema: schema.clone(), places: names().zip(0..).collect(), columns }
     }
 
-    pub fn add(&mut self, file: &[ColumnDescription], rows: u64) {
-        self.rows += rows;
+    pub fn add(&mut self, file: &[ColumnDescription], fragment: &Fragment) {
+        let mut is_stored = vec![false; self.columns.len()];
         for (place, column) in file.iter().enumerate() {
             // The same place comes first, which keeps two columns of one name apart.
             let is_in_place = self.columns.get(place).is_some_and(|total| total.name == column.name);
             let Some(&place) = is_in_place.then_some(&place).or_else(|| self.places.get(&column.name)) else {
                 continue;
             };
+            is_stored[place] = true;
             let total = &mut self.columns[place];
             if total.bounds.nulls() == total.bounds.rows() {
                 total.trials.clone_from(&column.trials);
@@ -140,14 +143,12 @@ impl ColumnSums {
             total.blob_bytes = total.blob_bytes.saturating_add(column.blob_bytes);
             total.bloom_bytes = total.bloom_bytes.saturating_add(column.bloom_bytes);
         }
+        for (total, _) in self.columns.iter_mut().zip(is_stored).filter(|(_, is_stored)| !is_stored) {
+            total.bounds.merge(&fragment.bounds_of_unstored(&total.name));
+        }
     }
 
     pub fn finish(self) -> Result<Vec<ColumnReport>> {
-        let report = |(field, mut column): (&Field, ColumnDescription)| {
-            // A file that lacks the column reads as null.
-            column.bounds.merge(&Bounds::all_null(self.rows.saturating_sub(column.bounds.rows())));
-            ColumnReport::new(field, column)
-        };
-        self.schema.fields().iter().map(AsRef::as_ref).zip(self.columns).map(report).collect()
+        self.schema.fields().iter().zip(self.columns).map(|(field, column)| ColumnReport::new(field, column)).collect()
     }
 }

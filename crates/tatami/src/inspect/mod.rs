@@ -13,6 +13,7 @@ mod value;
 mod versions;
 
 use serde::Serialize;
+use tatami_dataset::column_of_field;
 
 pub use columns::{ColumnReport, GroupReport};
 pub use files::{FileReport, Part};
@@ -22,7 +23,7 @@ pub use tatami_file::{Candidate, Region, RegionKind, Trial};
 pub use value::Value;
 pub use versions::CollectionReport;
 
-use crate::{Compression, Dataset, Filter, Result};
+use crate::{Compression, Dataset, ErrorKind, Filter, Result};
 use columns::ColumnSums;
 
 /// What a [`Report`] holds beyond what the footers say.
@@ -90,16 +91,22 @@ impl Report {
     /// Reads the footers and the first rows of `dataset`, and scans only if `options` says so.
     pub fn new(dataset: &Dataset, options: &InspectOptions) -> Result<Self> {
         let (mut sums, mut files, mut groups) = (ColumnSums::new(dataset.schema()), Vec::new(), Vec::new());
-        let mut index = None;
+        let mut index: Option<IndexReport> = None;
         let fragments = dataset.fragments().to_vec().into_iter().map(Ok);
         let described = dataset.io_resources().stream(fragments, |fragment| {
-            fragment.index()?;
-            Ok((fragment.reader()?.describe()?, fragment))
+            // An index that a newer tatami wrote does not hide the columns.
+            let refusal = match fragment.index() {
+                Err(error) if error.kind() != ErrorKind::Input => return Err(error),
+                opened => opened.err(),
+            };
+            Ok((fragment.reader()?.describe()?, refusal, fragment))
         });
         for file in described {
-            let (description, fragment) = file?;
-            sums.add(&description.columns, description.rows);
-            if let Some(file_index) = fragment.index()? {
+            let (description, refusal, fragment) = file?;
+            sums.add(&description.columns, &fragment);
+            if let Some(refusal) = refusal {
+                dataset.resources().note(refusal);
+            } else if let Some(file_index) = fragment.index()? {
                 index.get_or_insert_with(IndexReport::default).add(file_index);
             }
             if options.groups {
@@ -110,7 +117,11 @@ impl Report {
         for (file, listed) in files.iter_mut().zip(dataset.snapshot().iter().flat_map(|snapshot| snapshot.files())) {
             file.tier = Some(listed.tier);
         }
-        let columns = sums.finish()?;
+        let mut columns = sums.finish()?;
+        let fields = index.iter().flat_map(|index| &index.fields);
+        fields
+            .filter_map(|field| column_of_field(dataset.schema(), &field.name))
+            .for_each(|place| columns[place].is_indexed = true);
         let compression = files.first().map(|file| file.compression);
         let mut report = Self {
             name: dataset.location().name().to_owned(),
@@ -155,10 +166,9 @@ impl Report {
 
     /// What sets a column apart: `key`, `indexed`, `blob` and `bloom`.
     pub fn roles(&self, column: &ColumnReport) -> impl Iterator<Item = &'static str> + use<> {
-        let is_indexed = self.index.iter().flat_map(|index| &index.fields).any(|field| field.name == column.name);
         let roles = [
             ("key", self.key.as_ref() == Some(&column.name)),
-            ("indexed", is_indexed),
+            ("indexed", column.is_indexed),
             ("blob", column.blob_bytes > 0),
             ("bloom", column.bloom_bytes > 0),
         ];

@@ -1,8 +1,10 @@
 use std::sync::Arc;
 
-use tatami::arrow::array::{ArrayRef, AsArray, BinaryArray, Float64Array, RecordBatch, StructArray, UInt64Array};
+use tatami::arrow::array::{
+    ArrayRef, AsArray, BinaryArray, Float64Array, RecordBatch, StringArray, StructArray, UInt64Array,
+};
 use tatami::arrow::compute::{concat_batches, take_record_batch};
-use tatami::arrow::datatypes::{DataType, Field};
+use tatami::arrow::datatypes::{DataType, Field, Int64Type};
 use tatami::{ErrorKind, Filter, RowRef, WriterOptions, col};
 
 use crate::corpus::{Page, batch, pages, row_numbers, split};
@@ -116,4 +118,30 @@ fn fields_of_structs_can_be_selected_and_looked_up_by_base64() {
     assert_eq!((found.rows, found.missing), (vec![3, 2, 0], vec![2]));
     let misspelt = dataset.projection(Some(&["meta.di"])).unwrap_err();
     assert_eq!(misspelt.hint(), Some("the nearest name is \"meta.id\""));
+}
+
+#[test]
+fn key_value_folders_become_columns_that_rule_files_out() {
+    let (folder, pages) = (tempfile::tempdir().unwrap(), pages(30, &mut fastrand::Rng::with_seed(6)));
+    for (name, part) in ["year=2023/city=S%C3%A3o", "year=2024/city=007", "year=2024"].iter().zip(pages.chunks(10)) {
+        std::fs::create_dir_all(folder.path().join(name)).unwrap();
+        let (path, rows) = (folder.path().join(name).join("z.tatami"), batch(part));
+        let mut writer = WriterOptions::default().create(path, rows.schema()).unwrap();
+        writer.write(&rows).unwrap();
+        writer.commit().unwrap();
+    }
+    let dataset = tatami::open(folder.path()).unwrap();
+    let taken = dataset.take(&[29, 0, 15]).unwrap();
+    assert_eq!(taken["year"].as_primitive::<Int64Type>().values(), &[2024, 2023, 2024]);
+    assert_eq!(taken["city"].as_string::<i32>(), &StringArray::from(vec![None, Some("São"), Some("007")]));
+    let count = |filter: &str| {
+        let mut batches = dataset.scan().filter(Filter::parse(filter).unwrap()).batches().unwrap();
+        (batches.by_ref().map(|batch| batch.unwrap().num_rows()).sum::<usize>(), batches.stats().files_scanned)
+    };
+    assert_eq!(count("year = 2024 AND city IS NULL"), (10, 1));
+    assert_eq!(count("year = 2023 OR _row = 20").0, 11);
+    assert_eq!(count("city = '007' OR id = 0").0, 11);
+    let report = tatami::inspect::Report::new(&dataset, &Default::default()).unwrap();
+    let year = report.columns.iter().find(|column| column.name == "year").unwrap();
+    assert_eq!((year.min.to_string(), year.max.to_string(), year.nulls), ("2023".into(), "2024".into(), 0));
 }

@@ -1,0 +1,60 @@
+//! The columns that files get from the `key=value` folders that they lie in.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array, new_null_array};
+use arrow::compute::{cast, take};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+use tatami_expr::{Bounds, Partition};
+use tatami_runtime::Result;
+use tatami_storage::Location;
+
+use crate::{Dataset, Fragment};
+
+/// Gives the fragments beneath `location` their folders' values, and adds those columns to `stored` unless it has them.
+pub(crate) fn add_columns(location: &Location, stored: SchemaRef, fragments: &mut [Fragment]) -> Result<SchemaRef> {
+    let root = location.glob_root();
+    let partitions: Vec<_> = fragments.iter().map(|file| Partition::of(file.location().names_beneath(&root))).collect();
+    let mut fields = Partition::fields(partitions.iter());
+    fields.retain(|field| stored.column_with_name(field.name()).is_none());
+    if fields.is_empty() {
+        fragments.iter_mut().for_each(|fragment| fragment.folders = None);
+        return Ok(stored);
+    }
+    let added = Arc::new(Schema::new(fields));
+    let mut columns = Vec::new();
+    for field in added.fields() {
+        let values: StringArray = partitions.iter().map(|partition| partition.value(field.name())).collect();
+        columns.push(match field.data_type() {
+            DataType::Null => new_null_array(&DataType::Null, partitions.len()),
+            other => cast(&values, other)?,
+        });
+    }
+    let all = RecordBatch::try_new(added.clone(), columns)?;
+    fragments.iter_mut().enumerate().for_each(|(row, fragment)| fragment.folders = Some(all.slice(row, 1)));
+    let fields: Vec<_> = stored.fields().iter().chain(added.fields()).cloned().collect();
+    Ok(Schema::new_with_metadata(fields, stored.metadata().clone()).into())
+}
+
+impl Fragment {
+    /// The bounds of a column that the file lacks: its folder's value in every row, or else null.
+    pub fn bounds_of_unstored(&self, column: &str) -> Bounds {
+        let rows = self.stored_rows();
+        match self.folder_value(column).filter(|_| rows > 0).map(|value| (value.data_type(), Bounds::of(value))) {
+            Some((data_type, one)) => Bounds::from_parts(data_type, one.range(), one.nulls() * rows, rows),
+            None => Bounds::all_null(rows),
+        }
+    }
+
+    pub(crate) fn folder_value(&self, column: &str) -> Option<&ArrayRef> {
+        self.folders.as_ref()?.column_by_name(column)
+    }
+}
+
+impl Dataset {
+    /// So many rows of the table's column `place`, if a fragment's folder gives it.
+    pub(crate) fn folder_column(&self, fragment: usize, place: usize, rows: usize) -> Option<Result<ArrayRef>> {
+        let value = self.fragments()[fragment].folder_value(self.schema().field(place).name())?;
+        Some(take(value, &UInt32Array::from_value(0, rows), None).map_err(Into::into))
+    }
+}
