@@ -1,0 +1,89 @@
+//! A search index. An input is a byte for the action, a query, the head and the body.
+
+use std::sync::Arc;
+
+use fearless_simd::Level;
+use tatami_runtime::{Cancel, Result};
+use tatami_search::{Index, IndexBuilder, IndexSpec, MatchMode, Query, Ranking, Search, Segment, TextRows, merge};
+use tatami_storage::Paged;
+
+use super::Target;
+use crate::parts::{join, split};
+use crate::samples::one_thread;
+
+pub const TARGET: Target = Target { name: "index", seeds, run, files: None };
+
+const MERGE: u8 = 255;
+pub const QUERIES: [&str; 10] = [
+    "w1",
+    "w3 w17 w1",
+    "+w2 +w3",
+    "+w1 +w2 +w5 w30",
+    "\"w1 w2\"",
+    "\"w2 w3 w5\" w9",
+    "w1*",
+    "title:w2 -w7",
+    "+(w4 w30) -(+w1 +w6)",
+    "w1 w2 w3 w4 w5 w6 w7 w8 w9 w10 w11 w12 w13 w14 w15 w16 w17 w18",
+];
+
+/// Row `r` has the word `wN` if `N` divides `r`, which gives lists of every length.
+struct Divisors {
+    rows: usize,
+}
+
+impl TextRows for Divisors {
+    fn rows(&self) -> usize {
+        self.rows
+    }
+
+    fn bytes(&self) -> usize {
+        self.rows * 40
+    }
+
+    fn visit(&self, row: usize, field: usize, element: &mut dyn FnMut(&str)) {
+        // The second field is short, and so has lists of its own.
+        if field > 0 && !row.is_multiple_of(3) {
+            return;
+        }
+        let words = (1..32 >> (2 * field)).filter(|&word| row.is_multiple_of(word)).map(|word| format!("w{word} "));
+        element(&words.collect::<String>().repeat(1 + row % 5 / 4));
+        element(&"w1 w2 ".repeat(if (row, field) == (9, 0) { 1100 } else { 0 }));
+    }
+}
+
+/// The head and the body of an index.
+pub fn build(spec: IndexSpec, rows: usize) -> (Vec<u8>, Vec<u8>) {
+    let (mut builder, mut body) = (IndexBuilder::new(spec, &one_thread()).unwrap(), Vec::new());
+    builder.push(Arc::new(Divisors { rows })).unwrap();
+    (builder.finish(&mut body).unwrap(), body)
+}
+
+fn seeds() -> Vec<Vec<u8>> {
+    let mut seeds = Vec::new();
+    for (fields, rows) in [("body", 8), ("body,title^3", 220), ("body", 1200)] {
+        let (head, body) = build(IndexSpec::parse(fields).unwrap(), rows);
+        let tried = QUERIES.into_iter().zip(0..).chain([("", MERGE)]);
+        seeds.extend(tried.map(|(query, action)| [vec![action], join(&[query.as_bytes(), &head, &body])].concat()));
+    }
+    seeds
+}
+
+fn run(input: &[u8]) -> Result<()> {
+    let Some((&action, rest)) = input.split_first() else { return Ok(()) };
+    let [query, head, body] = split(rest);
+    let index = Index::open(Paged::from_bytes(body)?, head)?;
+    let rows = u64::from(index.describe().rows);
+    let some = vec![0xf0f3_3fff_0000_ffff; rows.div_ceil(64) as usize];
+    if action == MERGE {
+        return merge(&[(&index, None), (&index, Some(&some))], &mut std::io::sink(), &one_thread()).map(drop);
+    }
+    let query = Query::parse(&String::from_utf8_lossy(query), index.spec(), MatchMode::Syntax)?;
+    let segments = [Segment { index: &index, first_row: 0, allowed: (action & 2 != 0).then_some(&some) }];
+    let (cancel, level) = (Cancel::default(), if action & 4 == 0 { Level::new() } else { Level::baseline() });
+    let search = Search::new(&query, &segments, &cancel)?.with_simd(level);
+    let ranking = Ranking { k: usize::from(action | 7), ..Ranking::default() };
+    let top = search.top(&ranking).map(|hits| assert!(hits.iter().all(|hit| hit.row < rows && hit.score.is_finite())));
+    let count = search.count().map(|count| assert!(count <= rows));
+    top.and(count).and(search.matches(0)).and(search.explain(0, &ranking)).map(drop)
+}
