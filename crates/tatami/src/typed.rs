@@ -32,15 +32,33 @@ pub fn read_lines(name: &str) -> Result<impl Iterator<Item = Result<(u64, String
     };
     let mut text = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
     let name = name.to_owned();
-    let lines = (1..).map_while(move |number| {
-        let mut line = String::new();
-        let read = match text.by_ref().take(MAX_LINE_BYTES).read_line(&mut line) {
+    let pieces = std::iter::from_fn(move || {
+        let mut piece = String::new();
+        Some(match text.by_ref().take(MAX_LINE_BYTES).read_line(&mut piece) {
             Ok(0) => return None,
-            Ok(bytes) if bytes as u64 == MAX_LINE_BYTES => Err(Error::limit("the line is longer than 16 MiB")),
-            Ok(_) => Ok((number, line.trim_end_matches(['\r', '\n']).to_owned())),
-            Err(error) => Err(error.into()),
-        };
-        Some(read.map_err(|error| error.at(format_args!("{name}, line {number}"))))
+            Ok(bytes) if bytes as u64 == MAX_LINE_BYTES => vec![Err(Error::limit("the line is longer than 16 MiB"))],
+            // Some spreadsheets end lines with a bare carriage return.
+            Ok(_) => piece.trim_end_matches(['\r', '\n']).split('\r').map(|line| Ok(line.to_owned())).collect(),
+            Err(error) => vec![Err(error.into())],
+        })
+    });
+    let lines = (1..).zip(pieces.flatten()).map(move |(number, line)| {
+        line.map(|line| (number, line)).map_err(|error| error.at(format_args!("{name}, line {number}")))
     });
     Ok(lines.filter(|line| !line.as_ref().is_ok_and(|(_, text)| text.trim().is_empty())))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_may_end_in_any_way() {
+        for end in ["\n", "\r\n", "\r"] {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, ["\u{feff}a b", "", "c", ""].join(end)).unwrap();
+            let lines: Result<Vec<_>> = read_lines(file.path().to_str().unwrap()).unwrap().collect();
+            assert_eq!(lines.unwrap(), [(1, "a b".to_owned()), (3, "c".to_owned())], "{end:?}");
+        }
+    }
 }
