@@ -33,16 +33,18 @@ impl Dataset {
                 .map(Some),
             Some(_) => Err(Error::usage("only a collection has versions").at(location)),
         };
+        let from_collection =
+            |latest: Snapshot| Ok(Some(latest.at(version.unwrap_or(latest.version()))?.dataset(resources)));
         let entries = if location.is_glob() {
             location.glob()?
+        } else if let Some(latest) = Collection::signed_table(location, resources)? {
+            return from_collection(latest);
         } else if let Some(reader) = open_by_name(location)? {
             return from_readers(vec![reader]);
         } else {
             match look_at(location, resources)? {
                 Place::Files(entries) => entries,
-                Place::Collection(latest) => {
-                    return Ok(Some(latest.at(version.unwrap_or(latest.version()))?.dataset(resources)));
-                }
+                Place::Collection(latest) => return from_collection(latest),
             }
         };
         let Some(first) = entries.first() else {

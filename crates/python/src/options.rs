@@ -137,8 +137,8 @@ impl<'py> Options<'py> {
         self.adding(self.writing(false)?)
     }
 
-    fn adding(&self, ConvertOptions { read, selection, index, columns, .. }: ConvertOptions) -> PyResult<AddOptions> {
-        Ok(AddOptions { read, selection, key: self.take("key")?, index, columns, ..AddOptions::default() })
+    fn adding(&self, options: ConvertOptions) -> PyResult<AddOptions> {
+        Ok(AddOptions { key: self.take("key")?, ..options.into() })
     }
 }
 

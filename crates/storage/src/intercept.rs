@@ -115,8 +115,8 @@ impl Upload for Intercepted<Box<dyn Upload>> {
         run(&self.hook, Call::Write, &self.at, || self.inner.write(bytes))
     }
 
-    fn commit(self: Box<Self>) -> Result<Entry> {
+    fn commit(self: Box<Self>, sync_folder: bool) -> Result<Entry> {
         let Self { inner, hook, at } = *self;
-        run(&hook, Call::Commit, &at, || inner.commit())
+        run(&hook, Call::Commit, &at, || inner.commit(sync_folder))
     }
 }

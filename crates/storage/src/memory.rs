@@ -111,7 +111,7 @@ impl Upload for MemoryUpload {
         Ok(())
     }
 
-    fn commit(self: Box<Self>) -> Result<Entry> {
+    fn commit(self: Box<Self>, _: bool) -> Result<Entry> {
         let Self { store, location, replace, bytes } = *self;
         let mut files = store.0.lock();
         if !replace && files.contains_key(location.as_str()) {

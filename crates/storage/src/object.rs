@@ -313,7 +313,7 @@ impl Read for Stream {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         if self.buffer.is_empty() && !self.unread.is_empty() {
             // Steps grow, so that a look at the start is cheap and a long read takes few round trips.
-            let (first, longest) = if self.object.is_remote() { (1 << 20, 32 << 20) } else { (64 << 10, 256 << 10) };
+            let (first, longest) = if self.object.is_remote() { (1 << 20, 16 << 20) } else { (64 << 10, 256 << 10) };
             let step = self.unread.start.saturating_mul(4).clamp(first, longest);
             let end = self.unread.end.min(self.unread.start + step);
             self.buffer = self.object.read_range(self.unread.start..end)?;

@@ -20,18 +20,33 @@ pub struct Output {
     /// Kept, so that a caller who loses an error (a buffer flushed on drop) cannot commit a file with a hole.
     failure: Option<Error>,
     copy: Option<Box<dyn Write + Send>>,
+    syncs_folder: bool,
 }
 
 impl Output {
     pub(crate) fn new(location: &Location, replace: bool) -> Result<Self> {
         let upload = location.store().create(location, replace).map_err(|error| error.at(location))?;
-        Ok(Self { location: location.clone(), upload, buffer: Vec::new(), position: 0, failure: None, copy: None })
+        Ok(Self {
+            location: location.clone(),
+            upload,
+            buffer: Vec::new(),
+            position: 0,
+            failure: None,
+            copy: None,
+            syncs_folder: true,
+        })
     }
 
     /// Also sends every byte of the file to `copy`, such as a hasher.
     #[must_use]
     pub fn tee(self, copy: impl Write + Send + 'static) -> Self {
         Self { copy: Some(Box::new(copy)), ..self }
+    }
+
+    /// Leaves it to a later [`Location::create_folder`] to make the name durable, once for many files.
+    #[must_use]
+    pub fn without_folder_sync(self) -> Self {
+        Self { syncs_folder: false, ..self }
     }
 
     /// Where the file will appear.
@@ -66,7 +81,7 @@ impl Output {
     /// Makes the file durable and visible.
     pub fn commit(mut self) -> Result<Entry> {
         self.drain(&[])?;
-        self.upload.commit().map_err(|error| match error.kind() {
+        self.upload.commit(self.syncs_folder).map_err(|error| match error.kind() {
             ErrorKind::AlreadyExists => self.location.already_exists(),
             _ => error.at(&self.location),
         })

@@ -63,6 +63,7 @@ pub trait Upload: Send {
     /// Appends bytes.
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
     /// Makes the file durable and visible, in one step. Unless it may replace another, exactly one of racing commits
-    /// to a name succeeds, and the others fail with `AlreadyExists`.
-    fn commit(self: Box<Self>) -> Result<Entry>;
+    /// to a name succeeds, and the others fail with `AlreadyExists`. Without `sync_folder`, the name may not be durable
+    /// before [`Store::create_folder`].
+    fn commit(self: Box<Self>, sync_folder: bool) -> Result<Entry>;
 }

@@ -14,6 +14,8 @@ use tatami::{Error, Filter, Location, Resources, Result, Rows};
 use crate::options::{ConvertArgs, print_rows};
 use crate::terminal;
 
+const LOG_BATCH: usize = 256;
+
 #[derive(Subcommand)]
 pub enum Collection {
     /// Add inputs as one commit, making the collection if there is none
@@ -135,7 +137,8 @@ impl List {
             ("bytes", numbers(|file| file.bytes)),
             ("tier", numbers(|file| file.tier.into())),
         ];
-        print_columns(columns, resources)?;
+        let batch = RecordBatch::try_from_iter(columns)?;
+        print_rows(&mut Rows::new(batch.schema(), std::iter::once(Ok(batch))), None, resources)?;
         report(
             format_args!(
                 "version {version}: {} rows in {} files, {}",
@@ -219,7 +222,18 @@ fn compact(folder: &Folder, resources: &Resources) -> Result<()> {
 
 fn log(folder: &Folder, resources: &Resources) -> Result<()> {
     let snapshot = folder.open(resources)?.snapshot(None)?;
-    let commits = snapshot.log().collect::<Result<Vec<_>>>()?;
+    let (mut commits, oldest) = (snapshot.log().peekable(), snapshot.oldest_version());
+    // In batches, so that the newest of a long history show at once.
+    let batches = std::iter::from_fn(move || {
+        commits.peek()?;
+        Some(
+            commits.by_ref().take(LOG_BATCH).collect::<Result<Vec<_>>>().and_then(|commits| log_rows(&commits, oldest)),
+        )
+    });
+    print_rows(&mut Rows::new(log_rows(&[], oldest)?.schema(), batches), None, resources)
+}
+
+fn log_rows(commits: &[Commit], oldest: u64) -> Result<RecordBatch> {
     let numbers = |of: fn(&Commit) -> u64| Arc::new(UInt64Array::from_iter_values(commits.iter().map(of))) as ArrayRef;
     let times =
         TimestampMillisecondArray::from_iter_values(commits.iter().map(|commit| commit.time.timestamp_millis()));
@@ -234,14 +248,9 @@ fn log(folder: &Folder, resources: &Resources) -> Result<()> {
         ("removed_rows", numbers(|commit| commit.removed_rows)),
         ("rows", numbers(|commit| commit.rows)),
         ("files", numbers(|commit| commit.files)),
-        (
-            "readable",
-            Arc::new(
-                commits.iter().map(|commit| commit.version >= snapshot.oldest_version()).collect::<BooleanArray>(),
-            ),
-        ),
+        ("readable", Arc::new(commits.iter().map(|commit| commit.version >= oldest).collect::<BooleanArray>())),
     ];
-    print_columns(columns, resources)
+    Ok(RecordBatch::try_from_iter(columns)?)
 }
 
 #[derive(Args)]
@@ -281,9 +290,4 @@ fn report(message: impl std::fmt::Display, resources: &Resources) -> Result<()> 
     terminal::end_bar(resources);
     resources.note(message);
     Ok(())
-}
-
-fn print_columns<'a>(columns: impl IntoIterator<Item = (&'a str, ArrayRef)>, resources: &Resources) -> Result<()> {
-    let batch = RecordBatch::try_from_iter(columns)?;
-    print_rows(&mut Rows::new(batch.schema(), std::iter::once(Ok(batch))), None, resources)
 }

@@ -10,6 +10,9 @@ use tatami::{Error, ErrorKind, Location, Resources, Result};
 
 use crate::terminal;
 
+/// A bucket that expires its objects would otherwise fill the log of every sync.
+const VANISHED_NAMES: usize = 10;
+
 #[derive(Args)]
 pub struct Sdb {
     /// Report what each table takes in, on stderr
@@ -90,9 +93,12 @@ impl Sdb {
         let Synced { table, version, taken, added_rows, replaced_rows, rows, vanished, unmatched } = synced;
         terminal::end_bar(resources);
         unmatched.iter().for_each(|pattern| resources.note(format_args!("{table}: nothing matches {pattern}")));
-        vanished
-            .iter()
-            .for_each(|path| resources.note(format_args!("{table}: {path} has vanished; its rows are kept")));
+        let (named, others) =
+            vanished.split_at(vanished.len().min(if self.verbose { usize::MAX } else { VANISHED_NAMES }));
+        named.iter().for_each(|path| resources.note(format_args!("{table}: {path} has vanished; its rows are kept")));
+        if !others.is_empty() {
+            resources.note(format_args!("{table}: so have {} more, which -v names", HumanCount(others.len() as u64)));
+        }
         if self.verbose {
             taken.iter().for_each(|path| resources.note(format_args!("{table}: took {path}")));
             let change = match taken.len() {

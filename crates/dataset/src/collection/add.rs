@@ -8,7 +8,7 @@ use tatami_runtime::{Error, Result};
 use super::columns::Promotion;
 use super::draft::Draft;
 use super::edit::Edit;
-use super::keys::KeySegment;
+use super::keys::NewKeys;
 use super::ledger::{self, Ledger, LedgerSegment, Taken};
 use super::objects::Id;
 use super::upsert::Upsert;
@@ -59,7 +59,7 @@ impl Snapshot {
         check(self)?;
         let files: Vec<_> = parts.iter().flat_map(|part| part.files.clone()).collect();
         // Done once, outside the race.
-        let keys = KeySegment::join(&draft, parts.iter().flat_map(|part| part.keys.clone()).collect(), &files)?;
+        let keys = NewKeys::join(&draft, &parts.iter().flat_map(|part| &part.keys).collect::<Vec<_>>(), &files)?;
         let outcome = self.transact(Operation::Add, |edit| {
             check(edit.base)?;
             added = Added::default();
@@ -68,7 +68,7 @@ impl Snapshot {
             if parts.is_empty() || !is_new {
                 return Ok(None);
             }
-            edit.state.keys.extend(&keys);
+            edit.state.keys.extend(keys);
             edit.parts.clone_from(&firsts);
             upsert.apply(edit, first_new, &added.skipped)?;
             Ok(Some(()))

@@ -10,7 +10,7 @@ use super::draft::Draft;
 use super::edit::Edit;
 use super::history::{now, time_of};
 use super::manifest::{LogEntry, Manifest, check_features};
-use super::objects::{Id, random};
+use super::objects::{FOLDER, Id, random};
 use super::{Commit, Operation, Snapshot};
 use crate::dataset::side_by_side;
 
@@ -110,6 +110,8 @@ impl Edit<'_> {
             self.state.created = commit.time.timestamp_millis();
         }
         let (body, checkpoint) = Body::new(self.state, &self.files, base.checkpoint().cloned(), &self.draft)?;
+        // This makes the names of all new objects durable, whoever wrote them.
+        base.collection().root.join(FOLDER).create_folder()?;
         let entry = LogEntry {
             commit,
             nonce: random()?,

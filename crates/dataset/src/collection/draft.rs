@@ -31,7 +31,7 @@ impl Draft {
         let id = Id { born: self.born, random: random()?, kind };
         self.written.lock().insert(id);
         // The name is new, and a write that is sent twice must not fail on finding itself.
-        Ok((id, self.collection.locate(id).create(true)?))
+        Ok((id, self.collection.locate(id).create(true)?.without_folder_sync()))
     }
 
     /// Starts an object that is hashed as a whole. Once the output is committed, the receipt describes it.

@@ -106,7 +106,7 @@ impl<'a> Edit<'a> {
 
     pub fn add_merged_keys(&mut self, segments: &[KeySegment]) -> Result<()> {
         if !segments.is_empty() {
-            self.state.keys.push(KeySegment::merge(&self.draft, segments, &self.files)?);
+            self.state.keys.push(KeySegment::merge(&self.draft, segments, Vec::new(), &self.files)?);
         }
         Ok(())
     }

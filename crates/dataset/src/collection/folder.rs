@@ -82,8 +82,9 @@ impl Snapshot {
         let collection = self.collection();
         if self.version() == 0 {
             collection.mark()?;
+            collection.root.join(versions::FOLDER).create_folder()?;
         }
         // A copy of the folder may have lost an empty one.
-        [objects::FOLDER, versions::FOLDER].iter().try_for_each(|name| collection.root.join(name).create_folder())
+        collection.root.join(objects::FOLDER).create_folder()
     }
 }

@@ -25,6 +25,8 @@ use crate::fragment::once;
 
 const SLOT_MASK: u64 = (1 << 22) - 1;
 const WORD: u64 = 8;
+/// A new file with up to this many keys gets no segment of its own.
+const FEW_ENTRIES: usize = 2048;
 /// How many bytes a lookup or a merge reads at a time, over all its keys or segments.
 const STEP_BYTES: u64 = 32 << 20;
 
@@ -44,27 +46,54 @@ pub(super) struct KeySegment {
     pub entries: u64,
 }
 
-impl KeySegment {
-    /// The segment of one file.
+/// The entries of a file that is not committed yet.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum NewKeys {
+    Few(Vec<u64>),
+    Many(KeySegment),
+}
+
+impl NewKeys {
     pub fn of_file(draft: &Draft, slot: Slot, mut hashes: Vec<u64>) -> Result<Self> {
         hashes.iter_mut().for_each(|hash| *hash = *hash & !SLOT_MASK | slot.0);
         hashes.sort_unstable();
         hashes.dedup();
-        Self::write(draft, hashes.into_iter().map(Ok))
+        match hashes.len() {
+            ..=FEW_ENTRIES => Ok(Self::Few(hashes)),
+            _ => KeySegment::write(draft, hashes.into_iter().map(Ok)).map(Self::Many),
+        }
     }
 
-    /// The segments of new `files`, as at most one.
-    pub fn join(draft: &Draft, segments: Vec<Self>, files: &[Arc<DataFile>]) -> Result<Vec<Self>> {
-        if segments.len() > 1 { Ok(vec![Self::merge(draft, &segments, files)?]) } else { Ok(segments) }
+    pub fn segment(&self) -> Option<KeySegment> {
+        if let Self::Many(segment) = self { Some(*segment) } else { None }
     }
 
-    /// One segment with those entries of `segments` that are about `files`.
-    pub fn merge(draft: &Draft, segments: &[Self], files: &[Arc<DataFile>]) -> Result<Self> {
+    /// The entries of new `files`, as at most one segment.
+    pub fn join(draft: &Draft, all: &[&Self], files: &[Arc<DataFile>]) -> Result<Option<KeySegment>> {
+        let (mut segments, mut words) = (Vec::new(), Vec::new());
+        for keys in all {
+            match keys {
+                Self::Few(few) => words.extend(few),
+                Self::Many(segment) => segments.push(*segment),
+            }
+        }
+        match segments.len() {
+            ..=1 if words.is_empty() => Ok(segments.pop()),
+            _ => KeySegment::merge(draft, &segments, words, files).map(Some),
+        }
+    }
+}
+
+impl KeySegment {
+    /// One segment with those entries of `segments` and `words` that are about `files`.
+    pub fn merge(draft: &Draft, segments: &[Self], mut words: Vec<u64>, files: &[Arc<DataFile>]) -> Result<Self> {
         let slots: HashSet<Slot> = files.iter().map(|file| file.slot).collect();
         let step = (STEP_BYTES / segments.len().max(1) as u64).next_multiple_of(4096);
         let open =
             |segment: &Self| Ok(Cursor { paged: segment.open(&draft.collection)?, read: 0, step, words: Vec::new() });
         let mut cursors = segments.iter().map(open).collect::<Result<Vec<_>>>()?;
+        words.sort_unstable_by_key(|&word| Reverse(word));
+        cursors.push(Cursor { paged: Paged::from_bytes(&[])?, read: 0, step, words });
         let firsts = draft.collection.io_resources().map(&mut cursors, Cursor::next)?;
         let mut heap: BinaryHeap<_> =
             firsts.into_iter().enumerate().filter_map(|(place, word)| Some(Reverse((word?, place)))).collect();
@@ -209,12 +238,12 @@ impl Snapshot {
 }
 
 /// Stands for a key of any length. It is cryptographic, since keys may come from anyone.
-pub(super) type Digest = (u64, u64, u64);
+pub(super) type Digest = (u64, u64);
 
 pub(super) fn digest(keys: &Keys, row: usize) -> Digest {
     let hash = blake3::hash(keys.get(row).unwrap_or_default());
     let word = |place: usize| u64::from_le_bytes(hash.as_bytes().as_chunks().0[place]);
-    (word(0), word(1), word(2))
+    (word(0), word(1))
 }
 
 /// The same values with no dictionary or shared buffers, so that each row has its hash.

@@ -14,7 +14,7 @@ use super::categories::Categories;
 use super::data_file::DataFile;
 use super::draft::Draft;
 use super::edit::Edit;
-use super::keys::KeySegment;
+use super::keys::NewKeys;
 use super::new_file::{NewFile, Order, Written};
 use super::objects::{Kind, Stored};
 use super::origins::{Origins, RowsByInput, span};
@@ -110,11 +110,11 @@ impl Snapshot {
         collection.resources.begin(&format!("merging {} files", files.len()), Some(rows), Unit::Items);
         let merges = collection.io_resources().map(runs, |files| Merge::write(self, files, draft))?;
         let merged: Vec<_> = merges.iter().map(|merge| Arc::new(merge.file.clone())).collect();
-        let keys = KeySegment::join(draft, merges.iter().filter_map(|merge| merge.keys).collect(), &merged)?;
+        let keys = NewKeys::join(draft, &merges.iter().flat_map(|merge| &merge.keys).collect::<Vec<_>>(), &merged)?;
         latest.transact(operation, |edit| {
             edit.merge_segments()?;
             let done = merges.iter().map(|merge| merge.apply(edit).map(usize::from)).sum::<Result<usize>>()?;
-            edit.state.keys.extend(&keys);
+            edit.state.keys.extend(keys);
             Ok((done > 0).then_some(done))
         })
     }
@@ -126,7 +126,7 @@ struct Merge<'a> {
     sources: Vec<Source<'a>>,
     order: Order,
     file: DataFile,
-    keys: Option<KeySegment>,
+    keys: Option<NewKeys>,
 }
 
 struct Source<'a> {
@@ -171,7 +171,7 @@ impl<'a> Merge<'a> {
             false => sort(&dataset, batches, &settings, draft)?,
         };
         let written = Written::open(collection, stored, &settings)?;
-        let keys = written.hashes()?.map(|hashes| KeySegment::of_file(draft, written.file.slot, hashes)).transpose()?;
+        let keys = written.hashes()?.map(|hashes| NewKeys::of_file(draft, written.file.slot, hashes)).transpose()?;
 
         let loaded = collection
             .io_resources()

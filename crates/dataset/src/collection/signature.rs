@@ -4,9 +4,10 @@ use std::fmt;
 use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Resources, Result};
+use tatami_storage::Location;
 
-use super::Collection;
+use super::{Collection, Snapshot};
 
 /// The variable that holds the signing key.
 pub const KEY_VARIABLE: &str = "TATAMI_INDEX_KEY";
@@ -112,6 +113,18 @@ impl Collection {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The table at `location`, if one there must be signed. It comes before a file of the same name, which anyone who
+    /// can write to a bucket could put beside it.
+    pub(crate) fn signed_table(location: &Location, resources: &Resources) -> Result<Option<Snapshot>> {
+        let table = Self::at(location, resources).ok().filter(|table| table.name_to_sign().is_some());
+        let Some(table) = table else { return Ok(None) };
+        let latest = table.latest()?;
+        if latest.is_none() && !location.name().contains('.') && location.stat()?.is_some() {
+            table.check_may_be_unsigned().map_err(|error| error.at(location))?;
+        }
+        Ok(latest)
     }
 
     /// Fails if a table in this folder must be signed.

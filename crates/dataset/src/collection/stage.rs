@@ -13,7 +13,7 @@ use tatami_runtime::{Error, Result};
 use super::columns::{Columns, as_ipc};
 use super::data_file::{DataFile, Deletions, Rows};
 use super::draft::Draft;
-use super::keys::KeySegment;
+use super::keys::NewKeys;
 use super::new_file::{NewFile, Order, Written};
 use super::objects::{Id, Kind, Stored};
 use super::origins::{Origins, RowsByInput, span};
@@ -37,7 +37,7 @@ pub struct Staged {
     pub(super) schemas: Vec<NamedSchema>,
     pub(super) inputs: Vec<InputRecord>,
     pub(super) files: Vec<Arc<DataFile>>,
-    pub(super) keys: Vec<KeySegment>,
+    pub(super) keys: Vec<NewKeys>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,7 +59,10 @@ impl Staged {
     }
 
     pub(super) fn objects(&self) -> impl Iterator<Item = Id> {
-        self.files.iter().flat_map(|file| file.objects()).chain(self.keys.iter().map(|segment| segment.stored.id))
+        self.files
+            .iter()
+            .flat_map(|file| file.objects())
+            .chain(self.keys.iter().filter_map(|keys| Some(keys.segment()?.stored.id)))
     }
 }
 
@@ -209,7 +212,7 @@ impl Stager {
                     Some(Deletions { count: replaced.len(), bitmap: draft.record(Kind::Deleted, &Rows(replaced))? });
             }
         }
-        self.staged.keys.extend(hashes.map(|hashes| KeySegment::of_file(draft, file.slot, hashes)).transpose()?);
+        self.staged.keys.extend(hashes.map(|hashes| NewKeys::of_file(draft, file.slot, hashes)).transpose()?);
         self.staged.files.push(file.into());
         Ok(())
     }

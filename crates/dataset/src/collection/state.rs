@@ -12,6 +12,7 @@ use super::columns::Columns;
 use super::keys::KeySegment;
 use super::ledger::LedgerSegment;
 use super::objects::Id;
+use super::tiers::MAX_FILE_ROWS;
 use crate::{Fragment, Layout};
 
 /// What a collection remembers from its first add.
@@ -82,6 +83,8 @@ impl Settings {
         let theirs = reader.options();
         let is_within = |ours: &[String], theirs: &[String]| ours.iter().all(|name| theirs.contains(name));
         Ok(file.index()?.map(Index::spec) == self.layout.index.as_ref()
+            // A file's keys are hashed in memory.
+            && (self.lookup_column().is_none() || reader.rows() <= MAX_FILE_ROWS.into())
             && self.key.as_ref().is_none_or(|key| reader.schema().index_of(key).is_ok())
             && (ours.sort_key.is_none() || ours.sort_key == theirs.sort_key)
             && (ours.compression == Compression::default() || ours.compression == theirs.compression)

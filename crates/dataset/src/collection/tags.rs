@@ -74,7 +74,7 @@ impl Tagger {
         if !self.piece.is_empty() {
             self.end_piece();
         }
-        let mut output = location.create(true)?;
+        let mut output = location.create(true)?.without_folder_sync();
         let mut section = PagedWriter::new(&mut output);
         section.write_all(self.tags.as_flattened())?;
         section.finish()?;

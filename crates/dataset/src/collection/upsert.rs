@@ -89,7 +89,7 @@ fn look_up(table: &Snapshot, key: &str, wanted: BTreeMap<usize, Wanted>, replace
 #[derive(Default)]
 struct Wanted {
     hashes: Vec<u64>,
-    digests: Vec<Digest>,
+    digests: HashSet<Digest>,
     /// The keys themselves, while they are few.
     keys: Vec<ArrayRef>,
 }
@@ -100,7 +100,8 @@ impl Wanted {
         let values = Keys::of(&keys)?;
         self.hashes.extend(bloom::hashes(&keys)?);
         self.digests.extend((0..keys.len()).map(|row| digest(&values, row)));
-        let bytes = keys.len() * size_of::<(u64, Digest)>();
+        // Both collections may be half empty.
+        let bytes = keys.len() * 2 * size_of::<(u64, Digest)>();
         if self.hashes.len() > FEW_KEYS {
             self.keys.clear();
             return Ok(bytes);
@@ -109,12 +110,11 @@ impl Wanted {
         Ok(bytes + keys.get_array_memory_size())
     }
 
-    fn find_in(mut self, file: &Dataset, key: &str) -> Result<RoaringBitmap> {
+    fn find_in(self, file: &Dataset, key: &str) -> Result<RoaringBitmap> {
         if !self.keys.is_empty() {
             let keys = concat(&self.keys.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
             return Ok(file.scan().filter(col(key).is_in_array(&keys)?).passing()?.iter().map(positions).union());
         }
-        self.digests.sort_unstable();
         let (filter, digests) = (bloom::build(&self.hashes, 16), self.digests);
         let starts =
             file.scan().columns([key]).batches()?.scan(0, |rows, batch| {
@@ -123,9 +123,8 @@ impl Wanted {
         let find = move |(start, batch): (usize, RecordBatch)| {
             let keys = plain(batch.column(0))?;
             let (values, hashes) = (Keys::of(&keys)?, bloom::hashes(&keys)?);
-            let is_wanted = |&row: &usize| {
-                bloom::may_contain(&filter, hashes[row]) && digests.binary_search(&digest(&values, row)).is_ok()
-            };
+            let is_wanted =
+                |&row: &usize| bloom::may_contain(&filter, hashes[row]) && digests.contains(&digest(&values, row));
             let rows = (0..hashes.len()).filter(is_wanted).map(|row| u32::try_from(start + row));
             rows.collect::<Result<RoaringBitmap, _>>().map_err(Error::internal)
         };

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use tatami_runtime::Result;
+use tatami_runtime::{Resources, Result};
 use tatami_storage::Entry;
 
 use super::data_file::DataFile;
@@ -42,19 +42,16 @@ impl Collection {
     /// Cuts the manifests before `oldest` down to their line in the log.
     fn expire(&self, oldest: u64) -> Result<()> {
         let resume = partition_point(1..oldest, |version| Ok(self.manifest(version)?.has_expired()))?;
+        // Each mostly waits, for a sync or the network.
+        let waiting = Resources { threads: EXPIRY_BATCH as usize, ..self.resources.clone() };
         for batch in (resume - 1) / EXPIRY_BATCH..oldest.div_ceil(EXPIRY_BATCH) {
-            self.io_resources().map(
-                (batch * EXPIRY_BATCH).max(1)..oldest.min((batch + 1) * EXPIRY_BATCH),
-                |version| {
-                    let manifest = self.manifest(version)?;
-                    match manifest.has_expired() {
-                        true => Ok(()),
-                        false => {
-                            self.manifest_location(version).write(&manifest.expired().to_bytes(self)?, true).map(drop)
-                        }
-                    }
-                },
-            )?;
+            waiting.map((batch * EXPIRY_BATCH).max(1)..oldest.min((batch + 1) * EXPIRY_BATCH), |version| {
+                let manifest = self.manifest(version)?;
+                match manifest.has_expired() {
+                    true => Ok(()),
+                    false => self.manifest_location(version).write(&manifest.expired().to_bytes(self)?, true).map(drop),
+                }
+            })?;
         }
         Ok(())
     }

@@ -69,13 +69,13 @@ impl Upload for DiskUpload {
         Ok(())
     }
 
-    fn commit(self: Box<Self>) -> Result<Entry> {
+    fn commit(self: Box<Self>, syncs_folder: bool) -> Result<Entry> {
         let Self { location, target, replace, file, unfinished, .. } = *self;
         file.as_file().sync_all()?;
         let renamed = if replace { file.persist(&target) } else { file.persist_noclobber(&target) };
         let file = renamed.map_err(|failure| failure.error)?;
         unfinished.finish();
-        target.parent().map_or(Ok(()), sync_folder)?;
+        target.parent().filter(|_| syncs_folder).map_or(Ok(()), sync_folder)?;
         describe(location, &file.metadata()?)
     }
 }

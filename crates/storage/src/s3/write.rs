@@ -144,7 +144,7 @@ impl Upload for RemoteUpload {
         }
     }
 
-    fn commit(mut self: Box<Self>) -> Result<Entry> {
+    fn commit(mut self: Box<Self>, _: bool) -> Result<Entry> {
         let stored = if self.multipart.is_some() {
             self.send_part()?;
             self.wait_until(0)?;

@@ -14,9 +14,10 @@ use crate::{Dataset, Error, ErrorKind, Fragment, Location, Resources, Result, Ta
 
 /// How often an add starts again because a vacuum or a purge removed its files.
 const MAX_RESTARTS: usize = 3;
-const COPIES_AT_ONCE: usize = 4;
-/// Past this size, copying a file holds no more of it.
-const COPY_BYTES: u64 = 32 << 20;
+const COPIES_AT_ONCE: usize = 32;
+/// The most that a copy holds of its file, and what it holds for each key.
+const STREAM_BYTES: u64 = 128 << 20;
+const KEY_BYTES: u64 = 24;
 
 /// Some files on their way into a collection.
 pub(crate) struct Intake<'a> {
@@ -93,15 +94,20 @@ impl<'a> Intake<'a> {
             }
             (fixed, _) => fixed,
         };
-        let fits = |file: &InputFile| {
-            settings.as_ref().zip(self.as_stored(file)?).map_or(Ok(false), |(settings, file)| settings.fits(&file))
+        // For a file that can be copied, what that holds in memory.
+        let copy_bytes = |file: &InputFile| match settings.as_ref().zip(self.as_stored(file)?) {
+            Some((settings, stored)) if settings.fits(&stored)? => {
+                let keys = settings.lookup_column().map_or(0, |_| stored.stored_rows());
+                Ok(Some((4 * file.entry.size).min(STREAM_BYTES).max(KEY_BYTES * keys)))
+            }
+            _ => Ok(None),
         };
-        let files: Vec<(&InputFile, bool)> =
-            files.iter().zip(first.entry.location.io_resources(resources).map(files, fits)?).collect();
-        for run in files.chunk_by(|a, b| a.1 == b.1) {
-            let (is_copied, files) = (run[0].1, run.iter().map(|(file, _)| InputFile::clone(file)).collect::<Vec<_>>());
-            match settings.as_ref().filter(|_| is_copied) {
-                Some(settings) => self.copy(base, settings, &files, parts)?,
+        let sizes = first.entry.location.io_resources(resources).map(files, copy_bytes)?;
+        let files: Vec<(&InputFile, Option<u64>)> = files.iter().zip(sizes).collect();
+        for run in files.chunk_by(|a, b| a.1.is_some() == b.1.is_some()) {
+            let files: Vec<InputFile> = run.iter().map(|(file, _)| InputFile::clone(file)).collect();
+            match settings.as_ref().zip(run.iter().filter_map(|(_, bytes)| *bytes).max()) {
+                Some((settings, bytes)) => self.copy(base, settings, &files, bytes, parts)?,
                 None => parts.push(self.pack(base, &mut settings, files)?),
             }
         }
@@ -119,7 +125,14 @@ impl<'a> Intake<'a> {
         Ok(Some(Fragment::from_reader(Reader::open(file.entry.open()?)?)))
     }
 
-    fn copy(&self, base: &Snapshot, settings: &Settings, files: &[InputFile], parts: &mut Vec<Staged>) -> Result<()> {
+    fn copy(
+        &self,
+        base: &Snapshot,
+        settings: &Settings,
+        files: &[InputFile],
+        bytes_each: u64,
+        parts: &mut Vec<Staged>,
+    ) -> Result<()> {
         let resources = self.collection.resources();
         resources.begin("copying", Some(files.iter().map(|file| file.entry.size).sum()), Unit::Bytes);
         let records = records_of(files, resources)?;
@@ -129,12 +142,10 @@ impl<'a> Intake<'a> {
             resources.advance(file.entry.size);
             stager.finish()
         };
-        // Copying mostly waits for syncs. Parts are gathered aside, so that they can be removed after a failure.
+        // Copying mostly waits, for syncs or the network. Parts are gathered aside, so that they can be removed after a failure.
         let done: Vec<OnceLock<Staged>> = files.iter().map(|_| OnceLock::new()).collect();
-        let places = [self.collection.location(), &files[0].entry.location];
-        let at_once = places.iter().map(|place| place.io_resources(resources).threads).fold(COPIES_AT_ONCE, usize::max);
-        let largest = files.iter().map(|file| file.entry.size).max().unwrap_or(0).min(COPY_BYTES);
-        let waiting = Resources { threads: at_once, ..resources.clone() }.at_bytes_per_thread(4 * largest as usize);
+        let waiting = Resources { threads: resources.threads.max(COPIES_AT_ONCE), ..resources.clone() }
+            .at_bytes_per_thread(bytes_each.try_into().unwrap_or(usize::MAX));
         let outcome = waiting.map(files.iter().zip(records.iter().flatten()).zip(&done), |(file, done)| {
             copy(file).map(|part| drop(done.set(part)))
         });

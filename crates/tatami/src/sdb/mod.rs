@@ -57,7 +57,8 @@ impl Database {
     pub fn sync(&self) -> Result<Vec<Result<Synced>>> {
         let folders = self.folder().listing("", Depth::Children)?.folders;
         let names: Vec<&str> = folders.iter().map(Location::name).filter(|name| checked_name(name).is_ok()).collect();
-        let at_once = self.resources.at_bytes_per_thread(TABLE_MEMORY).threads.min(names.len()).max(1);
+        let at_once =
+            self.root.io_resources(&self.resources).at_bytes_per_thread(TABLE_MEMORY).threads.min(names.len()).max(1);
         let each = Resources {
             threads: self.resources.threads.div_ceil(at_once),
             memory: self.resources.memory / at_once,

@@ -3,7 +3,7 @@
 mod crashes;
 mod sdb;
 
-use std::io::Write;
+use std::io::{Read, Write};
 
 use serde_json::{Value, json};
 use tatami::Location;
@@ -131,6 +131,15 @@ fn a_refused_add_changes_nothing() {
     assert_eq!((sandbox.names("c/data"), &listing(&sandbox, "c")["version"]), (before, &json!(1)));
 }
 
+/// The bytes as text, and what any zstd frames among them hold.
+fn unpacked(bytes: &[u8]) -> String {
+    let mut all = bytes.to_vec();
+    for start in (0..bytes.len()).filter(|&start| bytes[start..].starts_with(b"\x28\xB5\x2F\xFD")) {
+        let _ = zstd::Decoder::new(&bytes[start..]).unwrap().single_frame().read_to_end(&mut all);
+    }
+    String::from_utf8_lossy(&all).into_owned()
+}
+
 #[test]
 fn a_purge_leaves_no_file_that_ever_held_the_row() {
     let sandbox = Sandbox::new();
@@ -143,12 +152,8 @@ fn a_purge_leaves_no_file_that_ever_held_the_row() {
         .for_each(|input| drop(sandbox.ok(&format!("collection add c {input}"))));
     sandbox.write("c/data/.tatami-leftbyakill0.tmp", "zzzz-takedown");
     let files = || Location::from(sandbox.path("c").as_path()).list().unwrap();
-    let holders = || {
-        files()
-            .iter()
-            .filter(|file| String::from_utf8_lossy(&file.location.read().unwrap()).contains("takedown"))
-            .count()
-    };
+    let holders =
+        || files().iter().filter(|file| unpacked(&file.location.read().unwrap()).contains("takedown")).count();
     let before = listing(&sandbox, "c")["files"].as_array().unwrap().clone();
     assert!(holders() > 3);
 

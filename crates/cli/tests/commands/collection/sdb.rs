@@ -137,7 +137,10 @@ fn a_signed_table_is_neither_changed_nor_forged_without_its_key() {
     sandbox.ok("collection add db/d/t other.json");
     expect(with_key(sandbox.command("cat db/d/t")), 1, &["no signature"]);
     sandbox.write("db/d/loose/a.tatami", std::fs::read(sandbox.path("other.tatami")).unwrap());
-    expect(with_key(sandbox.command("cat db/d/loose")), 1, &["no signature"]);
+    sandbox.write("db/d/file", std::fs::read(sandbox.path("other.tatami")).unwrap());
+    for table in ["loose", "file"] {
+        expect(with_key(sandbox.command(&format!("cat db/d/{table}"))), 1, &["no signature"]);
+    }
 }
 
 #[test]
