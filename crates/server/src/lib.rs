@@ -45,6 +45,10 @@ use work::Admission;
 const WORKERS_PER_THREAD: usize = 4;
 /// Workers mostly wait when the files are on S3.
 const REMOTE_WORKERS: usize = 64;
+/// The share of the memory budget that the workers divide, in percent. The rest is for indexes and unread answers.
+const WORKERS_SHARE: usize = 10;
+/// With less, a scan of S3 would mostly wait.
+const MIN_WORKER_BYTES: usize = 16 << 20;
 /// Moving bytes takes a small part of a request's time.
 const THREADS_PER_NETWORK_THREAD: usize = 4;
 
@@ -64,6 +68,7 @@ pub struct Stopper(Arc<Notify>);
 /// What all requests share.
 struct App {
     options: Options,
+    /// Those of one request.
     resources: Resources,
     source: Arc<Source>,
     access: Access,
@@ -91,6 +96,8 @@ impl Server {
         })?;
         let address = listener.local_addr()?;
         let (admission, metrics) = (Admission::new(&options, resources.threads), Metrics::new());
+        let memory = (resources.share(WORKERS_SHARE).memory / workers).max(MIN_WORKER_BYTES);
+        let resources = Resources { threads: 1, memory, ..resources };
         let app = App { options, resources, source, access, admission, clients, metrics }.into();
         Ok(Self { app, listener, address, runtime, stopper: Stopper::default() })
     }

@@ -77,7 +77,7 @@ pub async fn run(
         let (_place, _turn) = (place, app.admission.take_turn());
         cancel.check()?;
         let attempt = |served: &Served| {
-            let resources = Resources { threads: 1, cancel: cancel.clone(), ..app.resources.clone() };
+            let resources = Resources { cancel: cancel.clone(), ..app.resources.clone() };
             let dataset = served.dataset.with_resources(resources);
             cancel.scope(|| job(&app, &dataset))
         };

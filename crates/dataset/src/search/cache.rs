@@ -54,7 +54,7 @@ impl SearchCache {
         Self {
             files,
             blobs: OnceLock::new(),
-            joining: Joining::default(),
+            joining: Joining::new(resources),
             indexes: OnceLock::new(),
             filters: Cache::with_weighter(EXPECTED_FILTERS, capacity, ByBytes),
         }

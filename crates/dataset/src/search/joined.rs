@@ -21,10 +21,17 @@ const MEMORY_SHARE: usize = 5;
 /// About this many bytes are merged in the time that a search spends on a file.
 const BYTES_PER_VISIT: u64 = 64;
 
-#[derive(Default)]
 pub(super) struct Joining {
+    most_bytes: u64,
     searches: AtomicU64,
     joined: OnceLock<Joined>,
+}
+
+impl Joining {
+    pub fn new(resources: &Resources) -> Self {
+        let most_bytes = MOST_BYTES.min(resources.share(MEMORY_SHARE).memory as u64);
+        Self { most_bytes, searches: 0.into(), joined: OnceLock::new() }
+    }
 }
 
 pub(super) struct Joined {
@@ -36,10 +43,9 @@ pub(super) struct Joined {
 impl Dataset {
     /// Counts a search of files whose indexes have `bytes` in all, and gives the joined index once there is one.
     pub(super) fn joined(&self, bytes: u64) -> Option<&Joined> {
-        let (Joining { searches, joined }, files) = (&self.shared.search.joining, self.shared.search.files.len());
-        let is_worth_it = files >= FEWEST_FILES
-            && bytes <= MOST_BYTES.min((self.resources.memory / 100 * MEMORY_SHARE) as u64)
-            && !self.location().is_remote();
+        let (Joining { most_bytes, searches, joined }, files) =
+            (&self.shared.search.joining, self.shared.search.files.len());
+        let is_worth_it = files >= FEWEST_FILES && bytes <= *most_bytes && !self.location().is_remote();
         // Only one search tries, while others go on file by file. If it fails, they all do, and meet the cause there.
         if is_worth_it
             && joined.get().is_none()
@@ -55,7 +61,7 @@ impl Dataset {
         let files = self.shared.search.files.clone();
         let parts = files.clone().map(|file| Ok((self.index_of(file)?, None))).collect::<Result<Vec<_>>>()?;
         // The work is short, and is not only for the search whose time may run out.
-        let (mut body, resources) = (Vec::new(), Resources { cancel: Cancel::default(), ..self.resources.share(20) });
+        let (mut body, resources) = (Vec::new(), Resources { cancel: Cancel::default(), ..self.resources.clone() });
         let head = merge(&parts, &mut body, &resources)?;
         let live = self.fragments()[files].iter().map(|file| Ok(file.live()?.map(|live| &live.set)));
         let live = live.collect::<Result<Vec<_>>>()?;

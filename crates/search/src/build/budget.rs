@@ -4,10 +4,12 @@ use tatami_runtime::Resources;
 
 /// The share of the index writer, which starts when the inverters are gone.
 pub(super) const WRITER_PERCENT: usize = 35;
-/// The share of finished runs.
-const RUNS_PERCENT: usize = 40;
+/// The share of the inverters. With the runs it leaves room for what the allocator keeps of freed batches.
+const INVERTING_PERCENT: usize = 60;
+/// The share of finished runs. More would save little, since a spill is written and read once.
+const RUNS_PERCENT: usize = 20;
 /// The share of the threads that combine runs.
-const COMBINING_PERCENT: usize = 100 - RUNS_PERCENT - WRITER_PERCENT;
+const COMBINING_PERCENT: usize = 25;
 
 /// With less than this each, fewer threads are faster.
 const MIN_BYTES_PER_THREAD: usize = 16 << 20;
@@ -37,7 +39,7 @@ pub(super) struct Budget {
 impl Budget {
     pub fn new(resources: &Resources) -> Self {
         let threads = resources.at_bytes_per_thread(MIN_BYTES_PER_THREAD).threads;
-        let inverting = resources.share(100 - RUNS_PERCENT).memory / threads;
+        let inverting = resources.share(INVERTING_PERCENT).memory / threads;
         let combining = resources.share(COMBINING_PERCENT).memory / threads;
         let run_tokens = (inverting / BYTES_PER_TOKEN).clamp(16 << 10, MAX_RUN_TOKENS);
         Self {

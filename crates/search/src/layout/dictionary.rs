@@ -124,13 +124,14 @@ impl DictionaryWriter {
 struct BlockReader<'a> {
     reader: Reader<'a>,
     offset: u64,
+    index_rows: u32,
 }
 
 impl<'a> BlockReader<'a> {
     #[inline]
-    fn new(bytes: &'a [u8]) -> Result<Self> {
+    fn new(bytes: &'a [u8], index_rows: u32) -> Result<Self> {
         let mut reader = Reader::new(bytes, "the dictionary");
-        Ok(Self { offset: reader.varint()?, reader })
+        Ok(Self { offset: reader.varint()?, reader, index_rows })
     }
 
     #[inline(always)]
@@ -142,6 +143,9 @@ impl<'a> BlockReader<'a> {
         let [shared, rest] = reader.fixed()?;
         let (rest, offset) = (reader.take(rest.into())?, self.offset);
         let entry = Entry { offset, rows: reader.varint()?, postings: reader.varint()?, positions: reader.varint()? };
+        if entry.rows > self.index_rows {
+            return Err(damaged("the dictionary"));
+        }
         self.offset = entry.end();
         Ok(Some((shared.into(), rest, entry)))
     }
@@ -206,7 +210,7 @@ impl<'a> Dictionary<'a> {
         let lines: &[Line] = self.view.get(start..table.end.min(start + 2 * LINE))?.as_chunks().0.as_chunks().0;
         let bytes = self.view.get(self.blocks_range(lines.first(), lines.get(1)))?;
         (1..4).for_each(|line| prefetch(bytes, 64 * line));
-        BlockReader::new(bytes)
+        BlockReader::new(bytes, self.head.shape.rows)
     }
 
     /// The last block that starts with `term` or an earlier one.

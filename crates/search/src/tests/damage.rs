@@ -58,3 +58,13 @@ fn a_cut_head_or_body_is_refused_on_opening() {
     assert!((0..head.len()).all(|cut| Index::open(Paged::from_bytes(&body).unwrap(), &head[..cut]).is_err()));
     assert!(Index::open(Paged::from_bytes(&body[1..]).unwrap(), &head).is_err());
 }
+
+#[test]
+fn a_word_cannot_be_in_more_rows_than_there_are() {
+    let spec = IndexSpec::parse("body").unwrap();
+    let (head, mut body) = Text::of(["word"]).build(&spec, 0..1, &Resources::default());
+    let term = body.windows(4).position(|bytes| bytes == b"word").unwrap();
+    body[term + 4] = 2;
+    let indexes = [Index::open(Paged::from_bytes(&body).unwrap(), &head).unwrap()];
+    assert!(Search::new(&parse("word", &spec), &segments(&indexes), &Cancel::default()).is_err());
+}
