@@ -73,10 +73,12 @@ impl Dataset {
     pub(super) fn joined_rows<'a>(&self, sets: impl Iterator<Item = Option<&'a RowSet>>) -> RowSet {
         let mut bits = BooleanBufferBuilder::new(0);
         for (file, set) in self.fragments()[self.shared.search.files.clone()].iter().zip(sets) {
-            match set {
-                Some(set) => bits.append_buffer(&set.bits()),
-                None => bits.append_n(file.stored_rows() as usize, true),
+            let end = bits.len() + file.stored_rows() as usize;
+            if let Some(set) = set {
+                bits.append_buffer(&set.bits());
             }
+            // A filter's set ends with the last rows that its scan read.
+            bits.append_n(end - bits.len(), set.is_none());
         }
         RowSet::from_bits(&bits.finish())
     }

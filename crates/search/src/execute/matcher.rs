@@ -137,7 +137,7 @@ impl<'a> Matcher<'a> {
 
     /// Gives `collector` every row that passes `masks` and may be among the best.
     pub(super) fn collect(self, context: &Context, masks: &[Mask], collector: &mut Collector) -> Result<()> {
-        if self.word_to_peel().is_some() {
+        if self.word_to_peel(context).is_some() {
             return self.collect_peeling(context, masks, collector);
         }
         self.collect_whole(context, masks, collector)

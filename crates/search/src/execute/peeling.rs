@@ -13,16 +13,16 @@ use crate::vector::{Batch, Buffer, Mask, scatter};
 
 /// A word is peeled off if the query would otherwise list this many times its rows...
 const LEAST_SAVING: u64 = 3;
-/// ...and more rows than it takes to notice.
+/// ...and at least this many rows, and one in this many of the file's: a bitmap of those has to be cleared.
 const FEWEST_ROWS: u64 = 512;
 /// Each peeling rebuilds the matcher, so a query of thousands of words gives up.
 const MOST_PEELED: usize = 32;
 
 impl<'a> Matcher<'a> {
-    pub(super) fn word_to_peel(&self) -> Option<&Word<'a>> {
+    pub(super) fn word_to_peel(&self, context: &Context) -> Option<&Word<'a>> {
         let Self::Group(group) = self else { return None };
         // A union is led by its rarest words anyway.
-        if group.required == 0 || group.most_rows < FEWEST_ROWS {
+        if group.required == 0 || group.most_rows < FEWEST_ROWS.max(u64::from(context.rows) / FEWEST_ROWS) {
             return None;
         }
         self.rarest_word().filter(|word| u64::from(word.list.entry.rows) * LEAST_SAVING <= group.most_rows)
@@ -46,9 +46,14 @@ impl<'a> Matcher<'a> {
         collector: &mut Collector,
     ) -> Result<()> {
         let words = context.rows.div_ceil(64) as usize;
-        let mut seen = Buffer::<u64>::zeroed(words);
+        let (mut seen, mut peeled_rows) = (Buffer::<u64>::zeroed(words), 0);
         for _ in 0..MOST_PEELED {
-            let Some(word) = self.word_to_peel().filter(|_| self.bound() >= collector.floor()) else { break };
+            let Some(word) = self.word_to_peel(context) else { break };
+            peeled_rows += u64::from(word.list.entry.rows);
+            // Where the bound does not fall far enough, peeling must not cost more than the search that it would spare.
+            if self.bound() < collector.floor() || peeled_rows > self.most_rows() {
+                break;
+            }
             let mut listed = Batch::new();
             collector.drain(context, masks, self.bound(), |ask, out| {
                 let next = word.list.scan(context.level, ask.rows.clone(), ask.limit, &mut listed)?;
