@@ -15,25 +15,40 @@ pub(crate) fn fraction_digits(unit: TimeUnit) -> u32 {
     }
 }
 
+#[inline]
 pub(crate) fn ticks_per_second(unit: TimeUnit) -> i64 {
-    10i64.pow(fraction_digits(unit))
+    match unit {
+        TimeUnit::Second => 1,
+        TimeUnit::Millisecond => 1000,
+        TimeUnit::Microsecond => 1_000_000,
+        TimeUnit::Nanosecond => NANOS_PER_SECOND,
+    }
+}
+
+/// The year, month and day. chrono covers fewer years than Arrow does, and takes several times as long.
+#[inline]
+fn civil(days: i64) -> (i64, u64, u64) {
+    // The calendar repeats every 400 years. They are counted from 0000-03-01, so that leap days come last.
+    const DAYS_PER_ERA: i64 = 146_097;
+    let (era, day) = ((days + 719_468).div_euclid(DAYS_PER_ERA), (days + 719_468).rem_euclid(DAYS_PER_ERA));
+    let quarter_days = 4 * day.cast_unsigned() + 3;
+    let (century, quarter_days) = (quarter_days / 146_097, (quarter_days % 146_097) | 3);
+    let (year, day) = (100 * century + quarter_days / 1461, quarter_days % 1461 / 4);
+    let month = (5 * day + 2) / 153;
+    let year = 400 * era + (year + u64::from(month >= 10)).cast_signed();
+    (year, (month + 2) % 12 + 1, day - (153 * month + 2) / 5 + 1)
 }
 
 /// Writes the date `days` after 1970-01-01.
 pub(crate) fn write_date(days: i64, out: &mut Vec<u8>) {
-    // The calendar repeats every 400 years, which brings any day into chrono's range.
-    const DAYS_PER_ERA: i64 = 146_097;
-    use chrono::Datelike;
-    let date = i32::try_from(days.rem_euclid(DAYS_PER_ERA)).ok().and_then(chrono::NaiveDate::from_epoch_days);
-    let date = date.unwrap_or_default();
-    let year = i64::from(date.year()) + days.div_euclid(DAYS_PER_ERA) * 400;
+    let (year, month, day) = civil(days);
     match year {
         ..0 => out.push(b'-'),
         10_000.. => out.push(b'+'),
         _ => {}
     }
     write_padded(year.unsigned_abs(), 4, out);
-    let ([a, b], [c, d]) = (last_digits(date.month().into()), last_digits(date.day().into()));
+    let ([a, b], [c, d]) = (last_digits(month), last_digits(day));
     out.extend_from_slice(&[b'-', a, b, b'-', c, d]);
 }
 
@@ -77,4 +92,18 @@ pub(crate) fn write_padded(number: u64, width: usize, out: &mut Vec<u8>) {
     let digits = buffer.format(number).as_bytes();
     out.extend(std::iter::repeat_n(b'0', width.saturating_sub(digits.len())));
     out.extend_from_slice(digits);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dates_are_written_as_chrono_writes_them() {
+        for days in (-90_000_000..90_000_000).step_by(9973).chain(-30_000..50_000) {
+            let mut text = Vec::new();
+            write_date(days.into(), &mut text);
+            assert_eq!(text, chrono::NaiveDate::from_epoch_days(days).unwrap().to_string().as_bytes());
+        }
+    }
 }

@@ -1,36 +1,36 @@
-//! Finding bytes eight at a time, in runs too short to repay a call to `memchr`.
+//! Finding and reading bytes eight at a time, in runs too short to repay a call to `memchr`.
 //!
 //! A test sets the top bit of each byte that passes. Bytes after the first that passes may be set wrongly.
 
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 
 /// Marks the bytes below `limit`, which is at most 128.
-#[inline]
+#[inline(always)]
 pub(crate) fn below(word: u64, limit: u8) -> u64 {
     word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7)
 }
 
 /// Marks the bytes equal to `byte`.
-#[inline]
+#[inline(always)]
 pub(crate) fn equal(word: u64, byte: u8) -> u64 {
     below(word ^ (ONES * u64::from(byte)), 1)
 }
 
 /// Marks the bytes that a JSON string cannot hold as they are.
-#[inline]
+#[inline(always)]
 pub(crate) fn json_specials(word: u64) -> u64 {
     equal(word, b'"') | equal(word, b'\\') | below(word, b' ')
 }
 
 /// Marks the bytes that are no digits.
-#[inline]
+#[inline(always)]
 pub(crate) fn non_digits(word: u64) -> u64 {
     let values = word ^ (ONES * u64::from(b'0'));
     (values.wrapping_add(ONES * (128 - 10)) | values) & (ONES << 7)
 }
 
 /// Up to eight bytes as a word, first byte lowest. Loads that overlap take the place of a loop.
-#[inline]
+#[inline(always)]
 pub(crate) fn load(bytes: &[u8]) -> u64 {
     let length = bytes.len();
     if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
@@ -44,7 +44,7 @@ pub(crate) fn load(bytes: &[u8]) -> u64 {
 }
 
 /// The number that the first `length` bytes spell, from one to eight, if they are all digits.
-#[inline]
+#[inline(always)]
 pub(crate) fn digits(word: u64, length: usize) -> Option<u32> {
     let unused = 64 - 8 * length;
     if non_digits(word) << unused != 0 {
@@ -57,7 +57,7 @@ pub(crate) fn digits(word: u64, length: usize) -> Option<u32> {
 }
 
 /// Where the first byte that `test` marks is; the length if there is none.
-#[inline]
+#[inline(always)]
 pub(crate) fn find(bytes: &[u8], test: impl Fn(u64) -> u64) -> usize {
     let (words, tail) = bytes.as_chunks();
     for (index, word) in words.iter().enumerate() {

@@ -37,6 +37,8 @@ pub(crate) struct Column {
     respelled: Vec<u8>,
 }
 
+/// The tag is a byte of its own, which is quicker to match on than one hidden in a vector's capacity.
+#[repr(u8)]
 pub(crate) enum Values {
     Null,
     Boolean(Vec<bool>),
@@ -107,22 +109,27 @@ impl Column {
     /// Appends the value that the UTF-8 `text` spells. `None`, with nothing appended, if the type has no such value.
     #[inline(always)]
     pub fn push(&mut self, text: &[u8]) -> Option<()> {
-        // Most values are of these kinds, and a call would cost more than they do.
-        let is_plain = self.spelling.decimal.is_none();
+        if self.push_usual(text) { Some(()) } else { self.push_any(text) }
+    }
+
+    /// Appends the value if it is spelled as most are, for which a call would cost more than the work.
+    #[inline(always)]
+    pub fn push_usual(&mut self, text: &[u8]) -> bool {
         match &mut self.values {
             Values::Text(buffer) => buffer.push(text),
-            Values::Integer(values, range)
-                if let Some(value) =
-                    number::short_integer(text).map(i64::from).filter(|value| value <= range.end()) =>
-            {
+            Values::Integer(values, range) => match number::short_integer(text).map(i64::from) {
+                Some(value) if value <= *range.end() => values.push(value),
+                _ => return false,
+            },
+            Values::Float(values, _) if self.spelling.decimal.is_none() && !self.spelling.declared => {
+                let Some(value) = number::float(text) else { return false };
                 values.push(value);
             }
-            Values::Float(values, _) if is_plain && !self.spelling.declared => values.push(number::float(text)?),
             Values::Date(values) if let Some(days) = time::iso_date(text) => values.push(days),
-            _ => return self.push_any(text),
+            _ => return false,
         }
         self.nulls.append_non_null();
-        Some(())
+        true
     }
 
     #[inline(never)]

@@ -110,7 +110,7 @@ pub(crate) fn rounded_float(text: &[u8]) -> Option<f64> {
 /// A float that keeps the digits of its text.
 #[inline(always)]
 pub(crate) fn float(text: &[u8]) -> Option<f64> {
-    short_fraction(text).or_else(|| any_float(text))
+    short_fraction(text).or_else(|| short_integer(text).map(f64::from)).or_else(|| any_float(text))
 }
 
 fn any_float(text: &[u8]) -> Option<f64> {
@@ -244,7 +244,7 @@ mod tests {
     fn every_printed_float_is_read_back() {
         let mut random = fastrand::Rng::with_seed(2);
         for value in (0..20_000).map(|_| f64::from_bits(random.u64(..))).filter(|value| value.is_finite()) {
-            assert_eq!(float(ryu::Buffer::new().format(value).as_bytes()), Some(value));
+            assert_eq!(float(zmij::Buffer::new().format(value).as_bytes()), Some(value));
         }
     }
 

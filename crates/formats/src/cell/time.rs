@@ -70,12 +70,19 @@ impl Moment {
     }
 }
 
-/// A short cut to the days since 1970, for exactly `yyyy-mm-dd`.
+/// A short cut to the days since 1970, for exactly `yyyy-mm-dd` on any day but a leap day.
 #[inline(always)]
 pub(crate) fn iso_date(text: &[u8]) -> Option<i32> {
+    const LENGTHS: [u32; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
     let [a, b, c, d, b'-', e, f, b'-', g, h] = *text else { return None };
     let number = word::digits(u64::from_le_bytes([a, b, c, d, e, f, g, h]), 8)?;
-    Some(NaiveDate::from_ymd_opt((number / 10_000).cast_signed(), number / 100 % 100, number % 100)?.to_epoch_days())
+    let (year, month, day) = (number / 10_000, number / 100 % 100, number % 100);
+    if year == 0 || !(1..=*LENGTHS.get(month as usize)?).contains(&day) {
+        return None;
+    }
+    // In years that start in March, the leap day comes last.
+    let (year, month) = (year - u32::from(month < 3), (month + 9) % 12);
+    Some((year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day).cast_signed() - 719_469)
 }
 
 /// Nanoseconds since midnight. Unless `declared`, seconds or AM/PM are needed: `1:30` may be a score or a lap.

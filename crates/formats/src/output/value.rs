@@ -155,7 +155,7 @@ fn quoted(encode: Encode<'_>, style: Style) -> Encode<'_> {
     }
 }
 
-fn floats<T: ArrowPrimitiveType, F: ryu::Float + Into<f64> + 'static>(
+fn floats<T: ArrowPrimitiveType, F: zmij::Float + Into<f64> + 'static>(
     array: &dyn Array,
     style: Style,
     widen: fn(T::Native) -> F,
@@ -165,7 +165,14 @@ fn floats<T: ArrowPrimitiveType, F: ryu::Float + Into<f64> + 'static>(
         let value = widen(array.value(row));
         let name = match value.into() {
             wide if wide.is_finite() => {
-                return out.extend_from_slice(ryu::Buffer::new().format_finite(value).as_bytes());
+                let mut buffer = zmij::Buffer::new();
+                let text = buffer.format_finite(value).as_bytes();
+                // Large values have an exponent, which is written with no plus sign.
+                return if wide.abs() < 1e12 {
+                    out.extend_from_slice(text)
+                } else {
+                    out.extend(text.iter().filter(|&&byte| byte != b'+'))
+                };
             }
             f64::INFINITY => "Infinity",
             f64::NEG_INFINITY => "-Infinity",

@@ -85,6 +85,15 @@ fn every_row_comes_back_from_csv() {
 }
 
 #[test]
+fn floats_have_the_fewest_digits_that_come_back() {
+    let batch = batch! { "f": Float64Array::from(vec![-0.0, 0.1 + 0.2, 1e15, -1e16, 5e-324]) };
+    assert_eq!(
+        text(OutputFormat::Csv, &batch, None),
+        "f\n-0.0\n0.30000000000000004\n1000000000000000.0\n-1e16\n5e-324\n"
+    );
+}
+
+#[test]
 fn decimals_are_spelled_as_arrow_spells_them() {
     let mut random = fastrand::Rng::with_seed(14);
     for scale in [0, 1, 2, 4, 19, 20] {

@@ -160,8 +160,9 @@ impl<'a> Sample<'a> {
         let is_years = typed.len() > 1 && typed.iter().all(|(name, _)| is_year(name));
         if options.header.is_none() && !typed.is_empty() && typed.iter().all(fits) && !is_years {
             let shown = excerpt(&self.head[header.range.clone()]);
+            let above = if place > 0 { "; --skip-lines 0 takes the names from the first line" } else { "" };
             return Err(Error::input(format_args!("the row {shown} looks like data, not like the names of columns"))
-                .with_hint("--no-header reads it as data, and --header as names"));
+                .with_hint(format_args!("--no-header reads it as data, and --header as names{above}")));
         }
         let blank_names = header.cells.len() - self.content(header);
         if options.skip_lines.is_none()

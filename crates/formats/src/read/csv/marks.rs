@@ -1,5 +1,7 @@
 //! Finding quotes and the ends of cells, 64 bytes at a time.
 
+use std::ops::Range;
+
 use fearless_simd::{prelude::*, u8x64};
 
 const BLOCK: usize = 64;
@@ -12,13 +14,14 @@ pub(super) struct Marks<'a, S> {
     /// Where the block that the masks describe ends.
     end: usize,
     stops: u64,
+    line_ends: u64,
     quotes: u64,
 }
 
 impl<'a, S: Simd> Marks<'a, S> {
     #[inline(always)]
     pub fn new(simd: S, bytes: &'a [u8], stop: u8) -> Self {
-        Self { simd, bytes, stop, end: 0, stops: 0, quotes: 0 }
+        Self { simd, bytes, stop, end: 0, stops: 0, line_ends: 0, quotes: 0 }
     }
 
     /// The first line end or `stop` at or after `from`; the length if there is none.
@@ -33,21 +36,56 @@ impl<'a, S: Simd> Marks<'a, S> {
         self.find::<true>(from)
     }
 
+    /// Hands over the cells from `start` that end in a `stop`, until a quote or a line end comes or `take` has had
+    /// enough. Returns where the next cell starts.
+    #[inline(always)]
+    pub fn plain_cells(&mut self, mut start: usize, mut take: impl FnMut(Range<usize>) -> bool) -> usize {
+        let mut from = start;
+        while self.reach(from) {
+            let passed = from + BLOCK - self.end;
+            let barriers = (self.quotes | self.line_ends) >> passed;
+            let mut ends = self.stops >> passed & barriers.wrapping_sub(1) & !barriers;
+            while ends != 0 {
+                let end = from + ends.trailing_zeros() as usize;
+                if !take(start..end) {
+                    return start;
+                }
+                (start, ends) = (end + 1, ends & (ends - 1));
+            }
+            if barriers != 0 {
+                break;
+            }
+            from = self.end;
+        }
+        // The block in hand may have left the start of a long cell behind.
+        if start + BLOCK < self.end {
+            self.end = 0;
+        }
+        start
+    }
+
+    /// Makes the masks cover `position`, unless the text ends before it.
+    #[inline(always)]
+    fn reach(&mut self, position: usize) -> bool {
+        if position >= self.end {
+            if position >= self.bytes.len() {
+                return false;
+            }
+            self.look_at(position);
+        }
+        true
+    }
+
     #[inline(always)]
     fn find<const QUOTES: bool>(&mut self, mut from: usize) -> usize {
-        loop {
-            if from >= self.end {
-                if from >= self.bytes.len() {
-                    return self.bytes.len();
-                }
-                self.look_at(from);
-            }
-            let ahead = if QUOTES { self.quotes } else { self.stops } >> (from + BLOCK - self.end);
+        while self.reach(from) {
+            let ahead = if QUOTES { self.quotes } else { self.stops | self.line_ends } >> (from + BLOCK - self.end);
             if ahead != 0 {
                 return from + ahead.trailing_zeros() as usize;
             }
             from = self.end;
         }
+        self.bytes.len()
     }
 
     #[inline(always)]
@@ -61,7 +99,8 @@ impl<'a, S: Simd> Marks<'a, S> {
             padded[..rest.len()].copy_from_slice(rest);
             u8x64::from_slice(self.simd, &padded)
         };
-        self.stops = (block.simd_eq(self.stop) | block.simd_eq(b'\n') | block.simd_eq(b'\r')).to_bitmask();
+        self.stops = block.simd_eq(self.stop).to_bitmask();
+        self.line_ends = (block.simd_eq(b'\n') | block.simd_eq(b'\r')).to_bitmask();
         (self.quotes, self.end) = (block.simd_eq(b'"').to_bitmask(), start + BLOCK);
     }
 }

@@ -19,6 +19,7 @@ use tatami_runtime::Result;
 use self::dialect::Dialect;
 pub(crate) use self::evidence::{Evidence, Layout};
 use self::rows::File;
+use self::split::Row;
 use super::chunks::Chunk;
 use super::context::Fault;
 use super::{Context, Piece, Runs, Source, does_not_fit, run_of};
@@ -98,10 +99,7 @@ impl File {
         });
         let (mut targets, mut scratch, mut rows) = (targets.collect::<Result<Vec<_>>>()?, Vec::new(), 0);
         let rejected = self.each_row(chunk, |row| {
-            let (filled, missing) = targets.split_at_mut(row.cells.len().min(self.dialect.columns.len()));
-            let appended = (filled.iter_mut().zip(&row.cells))
-                .try_for_each(|(target, cell)| target.append(self.value(cell, &chunk.bytes, &mut scratch)))
-                .and_then(|()| missing.iter_mut().try_for_each(|target| target.append(None)));
+            let appended = self.append(row, &chunk.bytes, &mut targets, &mut scratch);
             match appended {
                 Ok(()) => rows += 1,
                 Err(_) => columns(&mut targets).for_each(|column| column.truncate(rows)),
@@ -118,6 +116,25 @@ impl File {
         let (fields, columns): (Vec<_>, Vec<_>) = built.collect::<Result<_>>()?;
         Ok(Piece::of_batch(batch::assemble(Arc::new(Schema::new(fields)), columns, rows)?, rejected))
     }
+
+    #[inline(never)]
+    fn append(&self, row: &Row, bytes: &[u8], targets: &mut [Target], scratch: &mut Vec<u8>) -> Result<(), Box<Fault>> {
+        let has_null_markers = !self.context.options.csv.nulls.is_empty();
+        for (target, cell) in targets.iter_mut().zip(&row.cells) {
+            let is_done = match target {
+                Target::Column(_, column) => {
+                    let text = cell.verbatim(bytes).filter(|text| !has_null_markers || !self.is_null_marker(text));
+                    text.is_some_and(|text| column.push_usual(text))
+                }
+                Target::Unwanted => true,
+                Target::Unused => false,
+            };
+            if !is_done {
+                target.append(self.value(cell, bytes, scratch))?;
+            }
+        }
+        targets.iter_mut().skip(row.cells.len()).try_for_each(|target| target.append(None))
+    }
 }
 
 fn columns<'a>(targets: &'a mut [Target<'_>]) -> impl Iterator<Item = &'a mut Column> {
@@ -125,7 +142,7 @@ fn columns<'a>(targets: &'a mut [Target<'_>]) -> impl Iterator<Item = &'a mut Co
 }
 
 impl Target<'_> {
-    #[inline(always)]
+    #[inline(never)]
     fn append(&mut self, text: Option<&[u8]>) -> Result<(), Box<Fault>> {
         match self {
             Self::Column(field, column) => {

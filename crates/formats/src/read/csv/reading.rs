@@ -60,6 +60,8 @@ const DATES: u32 = 0b11 << 10;
 /// The timestamps with no zone. Those with one are each two bits further on.
 const MICROSECONDS: u32 = 0b11 << 12;
 const NANOSECONDS: u32 = 0b11 << 16;
+/// How far from 1970 nanoseconds reach.
+const NANOSECOND_DAYS: i32 = 106_751;
 
 impl Reading {
     pub fn data_type(self) -> DataType {
@@ -135,6 +137,8 @@ impl Readings {
             } else if self.0 & !POINT_FLOATS == 0 && number::float(text).is_some() {
                 return self;
             }
+        } else if time::iso_date(text).is_some_and(|days| days.abs() < NANOSECOND_DAYS) {
+            return Self(self.0 & (DATES | MICROSECONDS | NANOSECONDS));
         } else if let Some(moment) = Moment::parse(text, None) {
             let held = |unit, readings| if moment.ticks(unit).is_some() { readings } else { 0 };
             let timestamps = held(TimeUnit::Microsecond, MICROSECONDS) | held(TimeUnit::Nanosecond, NANOSECONDS);

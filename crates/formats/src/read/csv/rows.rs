@@ -72,9 +72,13 @@ impl File {
     #[inline(always)]
     pub fn value<'a>(&self, cell: &Cell, bytes: &'a [u8], scratch: &'a mut Vec<u8>) -> Option<&'a [u8]> {
         let text = cell.text(bytes, scratch);
-        let is_marker = || self.context.options.csv.nulls.iter().any(|null| null.as_bytes() == text.trim_ascii());
-        let is_null = (!cell.is_quoted || self.dialect.syntax.quotes_all) && (text.is_empty() || is_marker());
+        let is_null =
+            (!cell.is_quoted || self.dialect.syntax.quotes_all) && (text.is_empty() || self.is_null_marker(text));
         (!is_null).then_some(text)
+    }
+
+    pub fn is_null_marker(&self, text: &[u8]) -> bool {
+        self.context.options.csv.nulls.iter().any(|null| null.as_bytes() == text.trim_ascii())
     }
 
     /// Hands each row of data to `take`, and returns those that are flawed or that it refuses.

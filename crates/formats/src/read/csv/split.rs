@@ -34,6 +34,17 @@ pub(super) struct Cell {
 }
 
 impl Cell {
+    #[inline(always)]
+    fn plain(range: Range<usize>) -> Self {
+        Self { range, is_quoted: false, has_doubled_quotes: false }
+    }
+
+    /// The content, if there is any and it is as it is written.
+    #[inline(always)]
+    pub fn verbatim<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        bytes.get(self.range.clone()).filter(|text| !text.is_empty() && !self.has_doubled_quotes)
+    }
+
     /// The content, in `scratch` if it has to be changed.
     #[inline]
     pub fn text<'a>(&self, bytes: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
@@ -88,6 +99,16 @@ impl Flaw {
 }
 
 impl Row {
+    /// Whether there was room for the cell.
+    #[inline(always)]
+    fn push(&mut self, cell: Cell) -> bool {
+        let has_room = self.cells.len() < MAX_COLUMNS;
+        if has_room {
+            self.cells.push(cell);
+        }
+        has_room
+    }
+
     pub fn is_blank(&self, bytes: &[u8]) -> bool {
         // A lone `""` is how a row of one empty cell is written.
         !matches!(&self.cells[..], [cell] if cell.is_quoted) && self.cells.iter().all(|cell| cell.is_blank(bytes))
@@ -113,6 +134,8 @@ impl Syntax {
         loop {
             if self.skips_spaces {
                 position = after_spaces(bytes, position);
+            } else if bytes.get(position) != Some(&b'"') {
+                position = marks.plain_cells(position, |range| row.push(Cell::plain(range)));
             }
             let cell = if self.has_quotes && bytes.get(position) == Some(&b'"') {
                 let (close, has_doubled_quotes) = closing_quote(&mut marks, bytes, position + 1);
@@ -127,11 +150,9 @@ impl Syntax {
             } else {
                 let range = position..marks.stop(position);
                 position = range.end;
-                Cell { range, is_quoted: false, has_doubled_quotes: false }
+                Cell::plain(range)
             };
-            if row.cells.len() < MAX_COLUMNS {
-                row.cells.push(cell);
-            } else {
+            if !row.push(cell) {
                 row.flaw = Some(Flaw::TooManyCells);
             }
             if bytes.get(position) != Some(&self.delimiter) {
@@ -191,7 +212,10 @@ mod tests {
     #[test]
     fn reads_what_the_csv_crate_writes() {
         let mut random = fastrand::Rng::with_seed(5);
-        let mut cell = || (0..random.usize(..5)).map(|_| b"ab,\"\n\r "[random.usize(..7)]).collect::<Vec<u8>>();
+        let mut cell = || {
+            let start = vec![b'x'; if random.u8(..4) == 0 { random.usize(..150) } else { 0 }];
+            [start, (0..random.usize(..5)).map(|_| b"ab,\"\n\r "[random.usize(..7)]).collect()].concat()
+        };
         let table: Vec<_> = (0..2000).map(|_| vec![cell(), cell(), cell()]).collect();
         let mut writer = csv::Writer::from_writer(Vec::new());
         table.iter().for_each(|row| writer.write_record(row).unwrap());

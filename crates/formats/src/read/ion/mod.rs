@@ -96,7 +96,7 @@ fn write_value<D: Decoder>(value: LazyValue<'_, D>, records: &mut Records) -> Io
         ValueRef::Float(value) if value.is_infinite() => {
             write!(out, "{}Infinity", if *value < 0.0 { "-" } else { "" })?
         }
-        ValueRef::Float(value) => out.extend_from_slice(ryu::Buffer::new().format(*value).as_bytes()),
+        ValueRef::Float(value) => out.extend_from_slice(zmij::Buffer::new().format(*value).as_bytes()),
         ValueRef::Decimal(value) => match value.exponent() {
             0 => write!(out, "{}", value.coefficient())?,
             -30..0 => {
