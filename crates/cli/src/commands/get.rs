@@ -45,7 +45,7 @@ impl Get {
             }
             None => self.output.print(&mut rows, resources)?,
         }
-        found.missing.iter().for_each(|&key| resources.note(format_args!("no row has the key {}", keys[key])));
+        found.missing.iter().for_each(|&key| resources.note(format_args!("no row has the key {:?}", keys[key])));
         let stats = Stats { rows: rows.stats().rows, ..found.stats.with_reads_of(dataset.stats()) };
         if self.stats { print_stats(stats, resources) } else { Ok(()) }
     }

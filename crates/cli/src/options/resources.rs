@@ -60,5 +60,11 @@ fn for_jobs(memory: usize) -> usize {
     }
     // The allocator otherwise keeps freed pages for a second, which is quicker but adds hundreds of megabytes.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    // Huge pages add tens more: one byte in use keeps two megabytes resident.
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call takes no pointers, and only sets a flag of this process.
+    unsafe {
+        libc::prctl(libc::PR_SET_THP_DISABLE, 1_u64, 0_u64, 0_u64, 0_u64)
+    };
     memory.saturating_sub(OVERHEAD).max(memory / 2)
 }

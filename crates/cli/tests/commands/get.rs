@@ -7,7 +7,7 @@ fn rows_come_in_the_order_of_the_keys_and_missing_keys_are_named() {
     let sandbox = Sandbox::with_pages();
     let (rows, notes) =
         sandbox.both("get pages.tatami https://a.example/150 nowhere https://a.example/003 --columns id");
-    assert_eq!((rows.as_str(), notes.as_str()), ("{\"id\":150}\n{\"id\":3}\n", "no row has the key nowhere\n"));
+    assert_eq!((rows.as_str(), notes.as_str()), ("{\"id\":150}\n{\"id\":3}\n", "no row has the key \"nowhere\"\n"));
 }
 
 #[test]

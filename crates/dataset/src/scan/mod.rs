@@ -84,10 +84,7 @@ impl Scan {
 
     /// Keeps only the rows that pass `filter`, and any filter given before.
     pub fn filter(mut self, filter: Filter) -> Self {
-        self.filter = Some(match self.filter {
-            Some(earlier) => earlier.and(filter),
-            None => filter,
-        });
+        self.filter = self.filter.into_iter().chain([filter]).reduce(Filter::and);
         self
     }
 

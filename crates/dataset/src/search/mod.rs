@@ -59,10 +59,7 @@ impl<'a> Searcher<'a> {
 
     /// Keeps only the rows that pass `filter`. It applies before the top k, and changes no score.
     pub fn filter(mut self, filter: Filter) -> Self {
-        self.filter = Some(match self.filter {
-            Some(earlier) => earlier.and(filter),
-            None => filter,
-        });
+        self.filter = self.filter.into_iter().chain([filter]).reduce(Filter::and);
         self
     }
 

@@ -6,6 +6,7 @@
 use std::array;
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
 use tatami_codec::zstandard::marks;
 
 use super::Values;
@@ -77,8 +78,27 @@ fn learn<'a>(rows: impl Iterator<Item = (&'a [u16], u8)>, overall: &[f32]) -> Mo
 
 /// The likeliest sequence of topics (Viterbi).
 fn assign(rows: &[&[u16]], model: &Model) -> Vec<u8> {
-    let leader =
-        |scores: &[i32; TOPICS]| (0u8..).zip(scores).max_by_key(|&(_, score)| score).map_or(0, |(topic, _)| topic);
+    dispatch!(Level::new(), _simd => viterbi(rows, model))
+}
+
+/// A bit for each topic that passes, in a loop that compiles to vector code.
+#[inline(always)]
+fn topics_where(scores: &[i32; TOPICS], passes: impl Fn(i32) -> bool) -> u32 {
+    let mut bits = 0;
+    for (topic, &score) in scores.iter().enumerate() {
+        bits |= u32::from(passes(score)) << topic;
+    }
+    bits
+}
+
+#[inline(always)]
+fn leader(scores: &[i32; TOPICS]) -> u8 {
+    let best = scores.iter().copied().fold(i32::MIN, i32::max);
+    topics_where(scores, |score| score == best).ilog2().to_le_bytes()[0]
+}
+
+#[inline(always)]
+fn viterbi(rows: &[&[u16]], model: &Model) -> Vec<u8> {
     let mut scores = [0i32; TOPICS];
     // For each row, the best topic before it, and the topics that are best reached by staying in them.
     let mut steps = Vec::with_capacity(rows.len());
@@ -88,9 +108,11 @@ fn assign(rows: &[&[u16]], model: &Model) -> Vec<u8> {
             fit.iter_mut().zip(&model[usize::from(word)]).for_each(|(sum, weight)| *sum = sum.saturating_add(*weight));
         }
         let best = leader(&scores);
-        let lag = scores.map(|score| score - scores[usize::from(best)]);
-        steps.push((best, lag.iter().rfold(0u32, |stays, &lag| stays << 1 | u32::from(lag >= -SWITCH_COST))));
-        scores = array::from_fn(|topic| lag[topic].max(-SWITCH_COST) + i32::from(fit[topic]));
+        let top = scores[usize::from(best)];
+        steps.push((best, topics_where(&scores, |score| score - top >= -SWITCH_COST)));
+        for (score, &fit) in scores.iter_mut().zip(&fit) {
+            *score = (*score - top).max(-SWITCH_COST) + i32::from(fit);
+        }
     }
     let (mut topic, mut assigned) = (leader(&scores), vec![0; rows.len()]);
     for (slot, (best, stays)) in assigned.iter_mut().zip(steps).rev() {
