@@ -93,7 +93,7 @@ struct Planned {
     plan: Arc<dyn ExecutionPlan>,
 }
 
-type Batches = BoxStream<'static, EngineResult<RecordBatch>>;
+pub(super) type Batches = BoxStream<'static, EngineResult<RecordBatch>>;
 
 impl Query {
     pub async fn plan(session: SessionState, logical: LogicalPlan, resources: &Resources) -> EngineResult<Self> {

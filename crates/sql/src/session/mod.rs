@@ -3,6 +3,7 @@
 mod answer;
 mod created;
 mod engine;
+mod operator;
 mod sort;
 mod spill;
 mod statement;

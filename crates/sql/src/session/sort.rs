@@ -7,20 +7,21 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::datatypes::{DataType, Field, Schema};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::{LexOrdering, PhysicalExpr};
+use datafusion::physical_expr::LexOrdering;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
 use tatami_file::Sorter;
 use tatami_runtime::Resources;
 
+use super::engine::Batches;
+use super::operator::Operator;
 use crate::error::{EngineResult, ForEngine};
 
 /// Past this limit, a heap of the best rows is slower than a sort.
@@ -56,13 +57,10 @@ impl PhysicalOptimizerRule for ReplaceSorts {
             let Some(sort) = self.replaceable(&node) else { return Ok(Transformed::no(node)) };
             let (threads, memory) =
                 ((self.resources.threads / partitions(sort)).max(1), self.resources.memory / sorters);
-            Ok(Transformed::yes(Arc::new(StableSort {
-                input: sort.input().clone(),
-                keys: sort.expr().clone(),
-                limit: sort.fetch(),
-                properties: sort.properties().clone(),
-                resources: Resources { threads, memory, ..self.resources.clone() },
-            }) as _))
+            let resources = Resources { threads, memory, ..self.resources.clone() };
+            Ok(Transformed::yes(
+                StableSort { keys: sort.expr().clone(), limit: sort.fetch(), resources }.in_place_of(sort),
+            ))
         })
         .data()
     }
@@ -82,10 +80,8 @@ fn key_fields(keys: &LexOrdering, schema: &Schema) -> EngineResult<Vec<SortField
 
 #[derive(Clone, Debug)]
 struct StableSort {
-    input: Arc<dyn ExecutionPlan>,
     keys: LexOrdering,
     limit: Option<usize>,
-    properties: Arc<PlanProperties>,
     resources: Resources,
 }
 
@@ -94,8 +90,9 @@ impl StableSort {
     async fn sort(
         self,
         mut input: SendableRecordBatchStream,
+        schema: SchemaRef,
     ) -> EngineResult<impl Iterator<Item = EngineResult<RecordBatch>>> {
-        let (schema, converter) = (self.schema(), RowConverter::new(key_fields(&self.keys, &self.schema())?)?);
+        let converter = RowConverter::new(key_fields(&self.keys, &schema)?)?;
         let (width, key) = (schema.fields().len(), Field::new("key", DataType::Binary, false));
         let keyed = Arc::new(Schema::new([&schema.fields()[..], &[key.into()]].concat()));
         let mut sorter = Sorter::new(keyed.clone(), width, &self.resources).for_engine()?;
@@ -117,42 +114,17 @@ impl StableSort {
     }
 }
 
-impl DisplayAs for StableSort {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: expr=[{}]", self.name(), self.keys)?;
+impl fmt::Display for StableSort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "expr=[{}]", self.keys)?;
         self.limit.iter().try_for_each(|limit| write!(f, ", limit={limit}"))
     }
 }
 
-impl ExecutionPlan for StableSort {
-    fn name(&self) -> &str {
-        "TatamiSort"
-    }
+impl Operator for StableSort {
+    const NAME: &str = "TatamiSort";
 
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        vec![&self.input]
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        children: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> EngineResult<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self { input: children[0].clone(), ..Arc::unwrap_or_clone(self) }))
-    }
-
-    fn apply_expressions(
-        &self,
-        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> EngineResult<TreeNodeRecursion>,
-    ) -> EngineResult<TreeNodeRecursion> {
-        self.keys.iter().try_fold(TreeNodeRecursion::Continue, |so_far, key| so_far.visit_sibling(|| visit(&key.expr)))
-    }
-
-    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> EngineResult<SendableRecordBatchStream> {
-        let sorted = stream::once(self.clone().sort(self.input.execute(partition, context)?));
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), sorted.map_ok(stream::iter).try_flatten().boxed())))
+    fn run(self, input: SendableRecordBatchStream, schema: SchemaRef, _: &TaskContext) -> Batches {
+        stream::once(self.sort(input, schema)).map_ok(stream::iter).try_flatten().boxed()
     }
 }

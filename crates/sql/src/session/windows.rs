@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::compute::{concat, concat_batches, partition};
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
+use arrow::datatypes::SchemaRef;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::utils::memory::RecordBatchMemoryCounter;
 use datafusion::config::ConfigOptions;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -16,11 +17,12 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::window::WindowExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::windows::WindowAggExec;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 use futures::{StreamExt, TryStreamExt, future, stream};
 
+use super::engine::Batches;
+use super::operator::Operator;
 use crate::error::EngineResult;
 
 /// Runs after DataFusion's own rules.
@@ -31,8 +33,7 @@ impl PhysicalOptimizerRule for ReplaceWindows {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> EngineResult<Arc<dyn ExecutionPlan>> {
         plan.transform_up(|node| {
             let Some(window) = node.downcast_ref::<WindowAggExec>() else { return Ok(Transformed::no(node)) };
-            let (input, properties) = (window.input().clone(), window.properties().clone());
-            Ok(Transformed::yes(Arc::new(Window { input, functions: window.window_expr().into(), properties }) as _))
+            Ok(Transformed::yes(Window { functions: window.window_expr().into() }.in_place_of(window)))
         })
         .data()
     }
@@ -49,15 +50,15 @@ impl PhysicalOptimizerRule for ReplaceWindows {
 /// Its input has the rows of each partition together.
 #[derive(Clone, Debug)]
 struct Window {
-    input: Arc<dyn ExecutionPlan>,
     /// They share their `PARTITION BY`.
     functions: Vec<Arc<dyn WindowExpr>>,
-    properties: Arc<PlanProperties>,
 }
 
 /// The start of a partition that has not ended yet.
 struct Unfinished {
     window: Window,
+    /// Of the results.
+    schema: SchemaRef,
     batches: Vec<RecordBatch>,
     buffers: RecordBatchMemoryCounter,
     memory: MemoryReservation,
@@ -74,11 +75,11 @@ impl Window {
         Ok(if keys.is_empty() { vec![all] } else { partition(&keys)?.ranges() })
     }
 
-    fn evaluate(&self, rows: &RecordBatch) -> EngineResult<RecordBatch> {
+    fn evaluate(&self, rows: &RecordBatch, schema: SchemaRef) -> EngineResult<RecordBatch> {
         let parts: Vec<_> = self.partitions(&[rows])?.iter().map(|part| rows.slice(part.start, part.len())).collect();
         let results = self.functions.iter().map(|function| joined(parts.iter().map(|part| function.evaluate(part))));
         let columns = rows.columns().iter().cloned().map(Ok).chain(results);
-        Ok(RecordBatch::try_new(self.schema(), columns.collect::<EngineResult<_>>()?)?)
+        Ok(RecordBatch::try_new(schema, columns.collect::<EngineResult<_>>()?)?)
     }
 }
 
@@ -103,62 +104,34 @@ impl Unfinished {
     }
 
     fn finish(&mut self) -> EngineResult<Option<RecordBatch>> {
-        if self.batches.is_empty() {
-            return Ok(None);
-        }
-        let rows = concat_batches(&self.window.input.schema(), &std::mem::take(&mut self.batches))?;
+        let Some(given) = self.batches.first().map(RecordBatch::schema) else { return Ok(None) };
+        let rows = concat_batches(&given, &std::mem::take(&mut self.batches))?;
         self.memory.free();
         self.buffers = RecordBatchMemoryCounter::new();
-        self.window.evaluate(&rows).map(Some)
+        self.window.evaluate(&rows, self.schema.clone()).map(Some)
     }
 }
 
-impl DisplayAs for Window {
-    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = self.functions.iter().map(|function| function.name()).collect();
-        write!(f, "{}: [{}]", self.name(), names.join(", "))
+impl fmt::Display for Window {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.functions.iter().map(|function| function.name()).collect::<Vec<_>>().join(", "))
     }
 }
 
-impl ExecutionPlan for Window {
-    fn name(&self) -> &str {
-        "TatamiWindow"
-    }
+impl Operator for Window {
+    const NAME: &str = "TatamiWindow";
 
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
-
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
-        vec![&self.input]
-    }
-
-    fn with_new_children(
-        self: Arc<Self>,
-        children: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> EngineResult<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self { input: children[0].clone(), ..Arc::unwrap_or_clone(self) }))
-    }
-
-    fn apply_expressions(
-        &self,
-        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> EngineResult<TreeNodeRecursion>,
-    ) -> EngineResult<TreeNodeRecursion> {
-        let mut args = self.functions.iter().flat_map(|function| function.expressions());
-        args.try_fold(TreeNodeRecursion::Continue, |so_far, arg| so_far.visit_sibling(|| visit(&arg)))
-    }
-
-    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> EngineResult<SendableRecordBatchStream> {
+    fn run(self, input: SendableRecordBatchStream, schema: SchemaRef, context: &TaskContext) -> Batches {
         let memory = MemoryConsumer::new("one partition of a window").register(context.memory_pool());
-        let mut unfinished =
-            Unfinished { window: self.clone(), batches: Vec::new(), buffers: RecordBatchMemoryCounter::new(), memory };
-        let batches = self.input.execute(partition, context)?.try_filter(|batch| future::ready(batch.num_rows() > 0));
+        let buffers = RecordBatchMemoryCounter::new();
+        let mut unfinished = Unfinished { window: self, schema, batches: Vec::new(), buffers, memory };
+        let batches = input.try_filter(|batch| future::ready(batch.num_rows() > 0));
         let results = batches.map_ok(Some).chain(stream::iter([Ok(None)])).try_filter_map(move |batch| {
             future::ready(match batch {
                 Some(batch) => unfinished.push(batch),
                 None => unfinished.finish(),
             })
         });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), results)))
+        results.boxed()
     }
 }

@@ -1,0 +1,74 @@
+//! A plan node that takes the place of one of DataFusion's, once the plan is final.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+
+use super::engine::Batches;
+use crate::error::EngineResult;
+
+/// Turns each partition of its one input into a partition of its result.
+pub(super) trait Operator: Clone + fmt::Debug + fmt::Display + Send + Sync + 'static {
+    const NAME: &str;
+
+    /// `schema` is that of the result.
+    fn run(self, input: SendableRecordBatchStream, schema: SchemaRef, context: &TaskContext) -> Batches;
+
+    fn in_place_of(self, node: &dyn ExecutionPlan) -> Arc<dyn ExecutionPlan> {
+        Arc::new(Node { operator: self, input: node.children()[0].clone(), properties: node.properties().clone() })
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Node<T> {
+    operator: T,
+    input: Arc<dyn ExecutionPlan>,
+    properties: Arc<PlanProperties>,
+}
+
+impl<T: Operator> DisplayAs for Node<T> {
+    fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", T::NAME, self.operator)
+    }
+}
+
+impl<T: Operator> ExecutionPlan for Node<T> {
+    fn name(&self) -> &str {
+        T::NAME
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        vec![&self.input]
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        children: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> EngineResult<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self { input: children[0].clone(), ..Arc::unwrap_or_clone(self) }))
+    }
+
+    /// No rule is left to look at them.
+    fn apply_expressions(
+        &self,
+        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> EngineResult<TreeNodeRecursion>,
+    ) -> EngineResult<TreeNodeRecursion> {
+        Ok(TreeNodeRecursion::Continue)
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> EngineResult<SendableRecordBatchStream> {
+        let batches =
+            self.operator.clone().run(self.input.execute(partition, context.clone())?, self.schema(), &context);
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+    }
+}
