@@ -3,8 +3,8 @@
 //! A [`Session`] runs one statement at a time and needs no async runtime. A statement passes through:
 //!
 //! 1. `syntax`, which opens the files and table functions that it names;
-//! 2. `plan`, which gives comparisons the meaning that they have in a filter, and makes the result's order
-//!    independent of threads;
+//! 2. `plan`, which gives comparisons the meaning that they have in a filter, mends what DataFusion would get wrong,
+//!    and makes the result's order independent of threads;
 //! 3. `scan`, the tables, to which columns, filters and limits are pushed down.
 //!
 //! DataFusion has no object store here, so it cannot read or write a file by itself. Inputs are opened through

@@ -50,7 +50,7 @@ fn one_way(
             Some(binary_expr(midnight, op, right.clone()))
         }
         _ if !right_type.is_floating() => None,
-        (DataType::Int64 | DataType::UInt64, _) if !left.is_volatile() && !right.is_volatile() => {
+        (DataType::Int64 | DataType::UInt64, _) if is_column(left) && is_column(right) => {
             // Floats order the two rightly unless they call them equal.
             let is_close = cast(left.clone(), DataType::Float64).eq(cast(right.clone(), DataType::Float64));
             match op {

@@ -60,7 +60,8 @@ pub(crate) fn fix_order(mut plan: LogicalPlan) -> EngineResult<(LogicalPlan, Sha
 /// A subquery's `ORDER BY` sets the order in which lists are gathered and rows numbered. DataFusion drops such a sort
 /// unless it has a limit.
 fn keep_sorts(node: LogicalPlan) -> EngineResult<Transformed<LogicalPlan>> {
-    if !matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Window(_) | LogicalPlan::Distinct(_)) {
+    let gathers = matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Window(_) | LogicalPlan::Distinct(_));
+    if !gathers || !depends_on_order(&node)? {
         return Ok(Transformed::no(node));
     }
     node.transform_down(|below| match below {

@@ -212,7 +212,8 @@ impl Table {
     }
 
     pub(crate) fn may_hold_null(&self, column: &str) -> bool {
-        let bounds = || stored::bounds(self.dataset()?, self.schema.field_with_name(column).ok()?).ok()?;
+        let dataset = self.dataset().filter(|dataset| dataset.fragments().len() <= stored::FILES_FOR_ESTIMATES);
+        let bounds = || stored::bounds(dataset?, self.schema.field_with_name(column).ok()?).ok()?;
         bounds().is_none_or(|bounds| bounds.nulls() > 0)
     }
 

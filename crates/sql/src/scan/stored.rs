@@ -16,7 +16,7 @@ const SAMPLES: u64 = 6;
 const SAMPLE_ROWS: u64 = 512;
 
 /// Under a filter, bounds are only estimates, and not worth opening more files than this for.
-const FILES_FOR_ESTIMATES: usize = 16;
+pub(super) const FILES_FOR_ESTIMATES: usize = 16;
 
 impl Source for Dataset {
     fn schema(&self) -> SchemaRef {

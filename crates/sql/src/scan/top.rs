@@ -153,7 +153,8 @@ impl Top {
         };
         let name = column.downcast_ref::<Column>().map(Column::name).filter(|name| query_of_column(name).is_none());
         let sample = SAMPLE_ROWS.max(self.rows as u64);
-        let Some(name) = name.filter(|_| rows > SPARSE_SHARE * sample) else { return Ok(None) };
+        let is_repeatable = !scan.conditions().iter().any(is_volatile);
+        let Some(name) = name.filter(|_| is_repeatable && rows > SPARSE_SHARE * sample) else { return Ok(None) };
         let mut best = Best::new();
         for end in [0..sample, rows - sample..rows] {
             best.extend(self.rank(scan, Rows::Stretch(end), None, converter)?.0);
