@@ -3,6 +3,7 @@
 
 mod collection;
 mod corpus;
+mod golden;
 mod reading;
 mod searching;
 #[cfg(feature = "sql")]

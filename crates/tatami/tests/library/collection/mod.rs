@@ -30,7 +30,7 @@ fn on_s3(test: impl Fn(&Location)) {
 }
 
 /// Copies a collection, and returns where to.
-fn copy(from: &Location, to: Location) -> Location {
+pub fn copy(from: &Location, to: Location) -> Location {
     ["data", "versions"].iter().for_each(|name| to.join(name).create_folder().unwrap());
     for entry in from.list().unwrap() {
         let name = &entry.location.as_str()[from.as_str().len() + 1..];
