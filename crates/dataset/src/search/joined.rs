@@ -19,7 +19,7 @@ const FEWEST_FILES: usize = 16;
 const MOST_BYTES: u64 = 32 << 20;
 const MEMORY_SHARE: usize = 5;
 /// About this many bytes are merged in the time that a search spends on a file.
-const BYTES_PER_VISIT: u64 = 64;
+const BYTES_PER_VISIT: u64 = 32;
 
 pub(super) struct Joining {
     most_bytes: u64,
