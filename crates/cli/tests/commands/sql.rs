@@ -264,6 +264,7 @@ fn mistakes_are_explained() {
         ("SELECT * FROM search('pages.tatami')", 2, "search('SOURCE', 'query')"),
         ("DELETE FROM 'pages.tatami'", 2, "can only be read"),
         ("SELECT * FROM 'pages.tatami' TABLESAMPLE (1 PERCENT)", 2, "random()"),
+        ("SELECT 2 * 1_000", 2, "1_000 is not a number"),
         ("SELECT 'open", 2, "Unterminated"),
         ("CREATE EXTERNAL TABLE t STORED AS CSV LOCATION 'pages.jsonl'", 2, "CREATE VIEW"),
         ("EXPLAIN ANALYZE COPY (SELECT 1) TO 'a.csv'", 2, "COPY cannot be explained"),

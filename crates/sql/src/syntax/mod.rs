@@ -58,6 +58,19 @@ fn tokens(script: &str) -> (Vec<TokenWithSpan>, bool) {
     (tokens, is_whole)
 }
 
+/// The dialect would read `1_000` as 1 under the name `_000`.
+fn refuse_digit_groups(text: &str) -> Result<()> {
+    for pair in tokens(text).0.windows(2) {
+        if let (Token::Number(number, _), Token::Word(word)) = (&pair[0].token, &pair[1].token)
+            && pair[0].span.end == pair[1].span.start
+            && word.value.starts_with('_')
+        {
+            return Err(Error::usage(format_args!("{number}{word} is not a number")).with_hint("leave out each _"));
+        }
+    }
+    Ok(())
+}
+
 /// Tokens know their line and character, not their byte.
 struct Cursor<'a> {
     rest: &'a str,
@@ -85,6 +98,7 @@ pub(crate) fn prepare(text: &str, tables: &mut OpenTables) -> Result<(Statement,
         return Err(Error::limit(format_args!("a statement is longer than {MAX_STATEMENT_BYTES} bytes"))
             .with_hint("put long lists of values in a file, and join with it"));
     }
+    refuse_digit_groups(text)?;
     let (mut statement, target) = match parse(text)? {
         Statement::CopyTo(copy) if !copy.partitioned_by.is_empty() => {
             return Err(Error::usage("COPY does not partition by column")

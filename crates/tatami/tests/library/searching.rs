@@ -1,6 +1,9 @@
+use std::collections::BTreeSet;
+
 use tatami::arrow::array::AsArray;
 use tatami::arrow::datatypes::UInt64Type;
 use tatami::col;
+use tatami::collection::{self, AddOptions, Collection};
 
 use crate::corpus::{Page, WORDS, pages, row_numbers, split};
 
@@ -85,6 +88,34 @@ fn many_tiny_files_rank_alike_before_and_after_their_indexes_are_joined() {
             if round % 2 == 0 { search } else { search.filter(col("status").eq(404)) }.hits_and_count(7).unwrap()
         });
         assert_eq!(found, expected, "{query}");
+    }
+}
+
+#[test]
+fn joined_indexes_leave_deleted_rows_out() {
+    let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(4));
+    let pages = pages(150, &mut random);
+    let files = split(&pages, 20, folder.path(), &mut random).location().to_string();
+    let root = folder.path().join("collection");
+    let collection = Collection::at(&root.as_path().into(), &Default::default()).unwrap();
+    collection::add(&collection, &[files], &AddOptions { no_merge: true, ..Default::default() }).unwrap();
+    collection.delete(&col("status").is_null().or(col("id").lt(30))).unwrap();
+    let live: Vec<&Page> = pages.iter().filter(|page| page.status.is_some() && page.id >= 30).collect();
+
+    let often_searched = tatami::open(&root).unwrap();
+    assert!(often_searched.fragments().len() >= 16);
+    for round in 0..60 {
+        let (word, status) = (WORDS[round % 8], [None, Some(404), Some(200)][round % 3]);
+        let [found, file_by_file] = [&often_searched, &tatami::open(&root).unwrap()].map(|dataset| {
+            let search = dataset.search(word);
+            status.iter().fold(search, |search, &status| search.filter(col("status").eq(status))).hits(200).unwrap()
+        });
+        assert_eq!(found, file_by_file, "{word}");
+        let is_match = |page: &Page| {
+            (page.title.contains(&word) || page.body.contains(&word)) && (status.is_none() || page.status == status)
+        };
+        let expected: BTreeSet<u64> = (0..).zip(&live).filter(|(_, page)| is_match(page)).map(|(row, _)| row).collect();
+        assert_eq!(found.iter().map(|hit| hit.row).collect::<BTreeSet<_>>(), expected, "{word}");
     }
 }
 
