@@ -103,3 +103,23 @@ fn run(input: &[u8]) -> Result<()> {
         None => ACTIONS[action - READS.len()](&collection),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Tests are built with overflow checks, so a sum that wraps is a panic.
+    #[test]
+    fn the_largest_count_anywhere_in_a_manifest_overflows_no_commit() {
+        let (largest, add) = (postcard::to_stdvec(&u64::MAX).unwrap(), READS.len() + 1);
+        let (mut committed, mut refused) = (0, 0);
+        for seed in seeds().iter().filter(|seed| seed[0] == 0 && seed[1] < 2 && usize::from(seed[2]) == add) {
+            // Counts in so small a table are one byte, and not one of text.
+            for place in (3..seed.len()).filter(|&place| seed[place] < b' ') {
+                let outcome = run(&[&seed[..place], &largest, &seed[place + 1..]].concat());
+                *if outcome.is_ok() { &mut committed } else { &mut refused } += 1;
+            }
+        }
+        assert!(committed > 0 && refused > 0, "{committed} committed, {refused} refused");
+    }
+}
