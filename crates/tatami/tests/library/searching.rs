@@ -95,12 +95,15 @@ fn many_tiny_files_rank_alike_before_and_after_their_indexes_are_joined() {
 fn joined_indexes_leave_deleted_rows_out() {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(4));
     let pages = pages(150, &mut random);
-    let files = split(&pages, 20, folder.path(), &mut random).location().to_string();
+    split(&pages, 20, folder.path(), &mut random);
     let root = folder.path().join("collection");
     let collection = Collection::at(&root.as_path().into(), &Default::default()).unwrap();
-    collection::add(&collection, &[files], &AddOptions { no_merge: true, ..Default::default() }).unwrap();
-    collection.delete(&col("status").is_null().or(col("id").lt(30))).unwrap();
-    let live: Vec<&Page> = pages.iter().filter(|page| page.status.is_some() && page.id >= 30).collect();
+    for number in 0..20 {
+        let file = format!("{}/20-{number:02}.tatami", folder.path().display());
+        collection::add(&collection, &[file], &AddOptions { no_merge: true, ..Default::default() }).unwrap();
+    }
+    collection.delete(&col("status").is_null().or(col("id").lt(9))).unwrap();
+    let live: Vec<&Page> = pages.iter().filter(|page| page.status.is_some() && page.id >= 9).collect();
 
     let often_searched = tatami::open(&root).unwrap();
     assert!(often_searched.fragments().len() >= 16);
