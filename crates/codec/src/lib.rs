@@ -13,7 +13,7 @@
 //!
 //! let column: ArrayRef = Arc::new(StringArray::from(vec!["en", "de", "en"]));
 //! let chunk = encode_chunk(&[column.clone()], &EncodeOptions::default())?;
-//! let decoder = Decoder::new(column.data_type(), &chunk.shared)?;
+//! let decoder = Decoder::new(column.data_type(), &chunk.shared, chunk.pages[0].raw_bytes)?;
 //! let page = Page { bytes: &chunk.pages[0].bytes, rows: 3, selection: Some(&[1]) };
 //! assert_eq!(&decoder.decode(&[page], &|bytes| Ok(chunk.annex[bytes].to_vec()))?, &column.slice(1, 1));
 //! # Ok::<(), tatami_runtime::Error>(())
