@@ -17,21 +17,22 @@ from through_sql import GROUP
 def jobs(case: Case, binary: Path) -> Iterator[Jobs]:
     environment = os.environ | {"TATAMI_INDEX_KEY": base64.b64encode(os.urandom(32)).decode()}
 
-    def run(*arguments: object, stdin: str = "", answer: str | None = None) -> Outcome:
+    def run(*arguments: object, answer: str | None = None) -> Outcome:
         """`answer` is "lines", or the key whose values or lengths are summed over the lines."""
         with tempfile.NamedTemporaryFile("r") as peak:
             # A child of this large process would inherit its peak memory; GNU time's does not.
             command = ["time", "--format=%M", "--output", peak.name, binary, *map(str, arguments)]
             stdout = subprocess.PIPE if answer else subprocess.DEVNULL
-            done = subprocess.run(
-                command, input=stdin.encode(), stdout=stdout, stderr=subprocess.PIPE, env=environment, check=False
-            )
+            done = subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, env=environment, check=False)
             if done.returncode:
                 raise RuntimeError(done.stderr.decode())
             return Outcome(answer and total(done.stdout, answer), peak_bytes=int(peak.read()) * 1024)
 
     def search(queries: list[str], *flags: str, answer: str) -> Outcome:
-        return run("search", case.source, "--queries", "-", *flags, stdin="\n".join(queries), answer=answer)
+        # From stdin, each query would be answered before the next is read.
+        with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+            print(*queries, sep="\n", file=file, flush=True)
+            return run("search", case.source, "--queries", file.name, *flags, answer=answer)
 
     source, file, collection = case.source, f"{case.out}/rows.tatami", f"{case.out}/collection"
     with tempfile.NamedTemporaryFile("w", suffix=".json") as definition:
