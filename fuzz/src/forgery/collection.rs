@@ -57,6 +57,13 @@ impl Forgery {
         assert!(records.is_empty(), "nothing points at {records:?}");
         Self { files, pieces }
     }
+
+    /// The numbers of the latest manifest's body and log entry.
+    #[cfg(test)]
+    pub fn latest_manifest(&self) -> Range<usize> {
+        let body = self.pieces.iter().position(|piece| piece.seal == Seal::Manifest).unwrap();
+        body..body + 2
+    }
 }
 
 fn frames(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {

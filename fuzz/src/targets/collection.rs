@@ -113,7 +113,10 @@ mod tests {
     fn the_largest_count_anywhere_in_a_manifest_overflows_no_commit() {
         let (largest, add) = (postcard::to_stdvec(&u64::MAX).unwrap(), READS.len() + 1);
         let (mut committed, mut refused) = (0, 0);
-        for seed in seeds().iter().filter(|seed| seed[0] == 0 && seed[1] < 2 && usize::from(seed[2]) == add) {
+        let manifest = SAMPLES[0].latest_manifest();
+        let is_tried =
+            |seed: &&Vec<u8>| seed[0] == 0 && manifest.contains(&seed[1].into()) && usize::from(seed[2]) == add;
+        for seed in seeds().iter().filter(is_tried) {
             // Counts in so small a table are one byte, and not one of text.
             for place in (3..seed.len()).filter(|&place| seed[place] < b' ') {
                 let outcome = run(&[&seed[..place], &largest, &seed[place + 1..]].concat());
