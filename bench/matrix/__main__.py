@@ -77,7 +77,7 @@ def placed(shape: Shape, args: argparse.Namespace) -> Iterator[Case]:
         shape.write(args.corpus, folder / "parquet")
         case = prepare(shape, folder, args.seed)
         sizes = [size(Path(path)) / 1e6 for path in (case.peer_source, case.source)]
-        print(f"\n### {shape.name}\n\nParquet takes {sizes[0]:.3g} MB, and tatami with its index {sizes[1]:.3g} MB.\n")
+        print(f"\n### {shape.name}\n\nParquet takes {sizes[0]:.4g} MB, and tatami with its index {sizes[1]:.4g} MB.\n")
         if not shape.slow_s3:
             yield dataclasses.replace(case, out=name)
             return
