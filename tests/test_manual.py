@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 import pytest
 
 ROOT = Path(__file__).parents[1]
-BINARY = Path(os.environ.get("TATAMI_BIN", ROOT / "target/debug/tatami")).resolve()
+BINARY = Path(os.environ["TATAMI_BIN"])
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(sh|python|sql)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 TEXTS = ["A write ahead log, then a checkpoint.", "A zone map skips pages.", "Block max pruning skips postings."]

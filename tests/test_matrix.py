@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 ROOT = Path(__file__).parents[1]
-BINARY = Path(os.environ.get("TATAMI_BIN", ROOT / "target/debug/tatami")).resolve()
+BINARY = Path(os.environ["TATAMI_BIN"])
 NEEDS_S3 = pytest.mark.skipif("TATAMI_TEST_S3" not in os.environ, reason="run under .ci/s3-server")
 READS = ["scan", "filter", "group", "get", "take", "snippets"]
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
-TATAMI = Path(os.environ.get("TATAMI_BIN", Path(__file__).parents[1] / "target/debug/tatami")).resolve()
+TATAMI = Path(os.environ["TATAMI_BIN"])
 MARKUP = '"><img src=x onerror="window.ran=1"></title></style><script>window.ran=1</script>&lt;<mark>'
 ODD_COLUMN = '<b id="ran">a,\'b</b>'
 LARGE_ID = 2**63 - 1

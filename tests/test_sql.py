@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-TATAMI = Path(os.environ.get("TATAMI_BIN", Path(__file__).parent.parent / "target/debug/tatami")).resolve()
+TATAMI = Path(os.environ["TATAMI_BIN"])
 ROWS = 3000
 
 Rows = list[list[Any]]
