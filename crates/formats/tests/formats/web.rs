@@ -58,6 +58,15 @@ fn each_capture_is_a_row() {
 }
 
 #[test]
+fn a_repeated_header_is_one_key_with_every_value() {
+    let sandbox = Sandbox::new();
+    sandbox.put("a.warc", response("Set-Cookie: a=1, b\r\nServer: x\r\nset-cookie: c=2\r\nSet-Cookie: d", b""));
+    let expected =
+        r#""http_headers":{"Set-Cookie":"a=1, b\nc=2\nd","Server":"x"},"type":"response","host":"example.org""#;
+    assert_has(&sandbox.rows("a.warc"), &[expected]);
+}
+
+#[test]
 fn bodies_are_kept_as_served_if_asked_for() {
     let mut sandbox = Sandbox::new();
     sandbox.put("a.warc", archive().concat()).rows("a.warc");

@@ -41,6 +41,33 @@ impl<'a> Headers<'a> {
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_ref())
     }
+
+    /// Each name once, in its first spelling and place, since DuckDB and JSON allow a key only once in a map.
+    ///
+    /// A repeated name's values are joined by line feeds. No value holds one, whereas cookies hold commas.
+    pub fn merged(self) -> Vec<(Cow<'a, str>, Cow<'a, str>)> {
+        let lower_case = |place: usize| self.0[place].0.bytes().map(|byte| byte.to_ascii_lowercase());
+        let compare = |a: &usize, b: &usize| {
+            let by_length = self.0[*a].0.len().cmp(&self.0[*b].0.len());
+            by_length.then_with(|| lower_case(*a).cmp(lower_case(*b)))
+        };
+        let mut places: Vec<usize> = (0..self.0.len()).collect();
+        places.sort_by(compare);
+        let repeats: Vec<&[usize]> =
+            places.chunk_by(|a, b| compare(a, b).is_eq()).filter(|group| group.len() > 1).collect();
+        if repeats.is_empty() {
+            return self.0;
+        }
+        let mut headers: Vec<_> = self.0.into_iter().map(Some).collect();
+        for group in repeats {
+            for &place in &group[1..] {
+                if let (Some((_, value)), Some((_, joined))) = (headers[place].take(), &mut headers[group[0]]) {
+                    joined.to_mut().extend(["\n", &value]);
+                }
+            }
+        }
+        headers.into_iter().flatten().collect()
+    }
 }
 
 pub(super) struct Response<'a> {

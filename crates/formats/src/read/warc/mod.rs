@@ -137,6 +137,8 @@ struct Rows {
     text: StringBuilder,
     warc_headers: MapBuilder<StringBuilder, StringBuilder>,
     http_headers: MapBuilder<StringBuilder, StringBuilder>,
+    kind: StringBuilder,
+    host: StringBuilder,
     body: Option<BinaryBuilder>,
 }
 
@@ -153,6 +155,8 @@ impl Rows {
             text: text(),
             warc_headers: MapBuilder::new(None, text(), text()),
             http_headers: MapBuilder::new(None, text(), text()),
+            kind: text(),
+            host: text(),
             body: context.options.bodies.then(BinaryBuilder::new),
         }
     }
@@ -163,7 +167,10 @@ impl Rows {
 
     fn push(&mut self, Capture { headers, date, response, content_type, page, body }: Capture<'_>) -> Result<()> {
         // wget writes the address in angle brackets.
-        self.url.append_option(headers.get("WARC-Target-URI").map(|url| url.trim_matches(['<', '>'])));
+        let url = headers.get("WARC-Target-URI").map(|url| url.trim_matches(['<', '>']));
+        self.url.append_option(url);
+        self.host.append_option(url.and_then(|url| url::Url::parse(url).ok()).as_ref().and_then(url::Url::host_str));
+        self.kind.append_option(headers.get("WARC-Type").map(str::to_ascii_lowercase));
         self.date.append_option(date);
         self.status.append_option(response.as_ref().map(|response| response.status));
         self.content_type.append_option(content_type);
@@ -175,11 +182,12 @@ impl Rows {
         }
         let http_headers = response.map(|response| response.headers);
         for (map, headers) in [(&mut self.warc_headers, Some(headers)), (&mut self.http_headers, http_headers)] {
-            for (name, value) in headers.iter().flat_map(|headers| &headers.0) {
+            let is_present = headers.is_some();
+            for (name, value) in headers.into_iter().flat_map(Headers::merged) {
                 map.keys().append_value(name);
                 map.values().append_value(value);
             }
-            map.append(headers.is_some())?;
+            map.append(is_present)?;
         }
         Ok(())
     }
@@ -195,6 +203,8 @@ impl Rows {
             ("text", Arc::new(self.text.finish())),
             ("warc_headers", Arc::new(self.warc_headers.finish())),
             ("http_headers", Arc::new(self.http_headers.finish())),
+            ("type", Arc::new(self.kind.finish())),
+            ("host", Arc::new(self.host.finish())),
         ];
         columns.extend(self.body.map(|mut body| ("body", Arc::new(body.finish()) as ArrayRef)));
         Ok(RecordBatch::try_from_iter_with_nullable(columns.into_iter().map(|(name, column)| (name, column, true)))?)
