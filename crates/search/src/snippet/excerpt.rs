@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::Snippet;
+use super::{MARGIN_BYTES, Snippet};
+use crate::analyser::split;
 
 /// The characters kept free for a `…` at each end.
 pub(super) const ELLIPSES: usize = 2;
@@ -14,24 +15,48 @@ pub(super) fn around(text: &str, core: Range<usize>, max_chars: usize) -> Range<
     }
     let room = max_chars.saturating_sub(ELLIPSES);
     let Some(spare) = room.checked_sub(text[core.clone()].chars().count()) else {
-        return core.start..forward(text, core.start, room);
+        let latest = forward(text, core.start, room);
+        // Only a word that is longer than the whole snippet is cut.
+        let cut = word_across(text, latest).filter(|word| word.start > core.start);
+        return core.start..cut.map_or(latest, |word| word.start);
     };
     // A third of the context goes before the hits, or more if the text ends soon after them.
     let after = text[core.end..].chars().take(spare - spare / 3).count();
     let earliest = backward(text, core.start, spare - after);
-    let start = if earliest == 0 { 0 } else { earliest + natural_start(&text[earliest..core.start]) };
+    let start = match natural_start(&text[earliest..core.start]) {
+        _ if earliest == 0 => 0,
+        Some(offset) => earliest + offset,
+        None => word_across(text, earliest).map_or(earliest, |word| word.end.min(core.start)),
+    };
 
     let latest = forward(text, start, room);
     if latest == text.len() || text[latest..].starts_with(char::is_whitespace) {
         return start..latest;
     }
-    start..text[core.end..latest].rfind(char::is_whitespace).map_or(latest, |space| core.end + space)
+    if let Some(space) = text[core.end..latest].rfind(char::is_whitespace) {
+        return start..core.end + space;
+    }
+    let cut = word_across(text, latest).filter(|word| word.start > start);
+    start..cut.map_or(latest, |word| word.start.max(core.end))
+}
+
+/// The word that a cut at byte `at` would divide.
+fn word_across(text: &str, at: usize) -> Option<Range<usize>> {
+    let from = text.floor_char_boundary(at.saturating_sub(MARGIN_BYTES));
+    let to = text.ceil_char_boundary(at + MARGIN_BYTES);
+    let mut across = None;
+    split(&text[from..to], |_, span| {
+        if from + span.start < at && at < from + span.end {
+            across = Some(from + span.start..from + span.end);
+        }
+    });
+    across
 }
 
 /// Where the first sentence starts, or failing that the first word.
-fn natural_start(lead: &str) -> usize {
+fn natural_start(lead: &str) -> Option<usize> {
     let sentence = ["\n", ". ", "? ", "! ", "。"].iter().filter_map(|stop| Some(lead.find(stop)? + stop.len())).min();
-    sentence.or_else(|| lead.find(char::is_whitespace)).unwrap_or(0)
+    sentence.or_else(|| lead.find(char::is_whitespace))
 }
 
 fn forward(text: &str, from: usize, chars: usize) -> usize {

@@ -58,6 +58,20 @@ fn a_hit_longer_than_the_snippet_is_cut() {
 }
 
 #[test]
+fn a_snippet_begins_and_ends_with_whole_words() {
+    let words = ["regression", "linear", "models", "a", "régressions"];
+    let mut random = fastrand::Rng::with_seed(5);
+    for _ in 0..2000 {
+        let gaps = [[" ", ", "], ["/", "-"]][random.usize(..2)];
+        let body: String = (0..40).flat_map(|_| [words[random.usize(..5)], gaps[random.usize(..2)]]).collect();
+        let query = ["regression linear", "\"linear models regression\"", "reg*"][random.usize(..3)];
+        let Snippet { text, .. } = make(query, None, &[(1, &body)], random.usize(14..70));
+        let mut shown = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+        assert!(shown.all(|word| words.contains(&word)), "{text:?} of {body:?}");
+    }
+}
+
+#[test]
 fn snippets_keep_their_length_and_mark_only_hits() {
     let pieces = ["ab ", "ab", "c", " ", "\n", ". ", "é", "猫", "e\u{301}", "ß", "😀"];
     let mut random = fastrand::Rng::with_seed(3);
