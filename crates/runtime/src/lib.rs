@@ -7,4 +7,4 @@ mod resources;
 
 pub use error::{Error, ErrorKind, Result};
 pub use parallel::{Ordered, Pipeline};
-pub use resources::{Cancel, DEFAULT_MEMORY, Progress, Resources, Unit};
+pub use resources::{Cancel, DEFAULT_MEMORY, MemoryGate, Progress, Resources, Unit};

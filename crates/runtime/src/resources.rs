@@ -30,11 +30,20 @@ pub struct Resources {
     pub cancel: Cancel,
     /// Is told how far the job has come.
     pub progress: Option<Arc<dyn Progress>>,
+    /// Is asked before the job takes memory that it cannot spill.
+    pub gate: Option<Arc<dyn MemoryGate>>,
 }
 
 impl Default for Resources {
     fn default() -> Self {
-        Self { threads: *CORES, memory: DEFAULT_MEMORY, temp_dir: None, cancel: Cancel::default(), progress: None }
+        Self {
+            threads: *CORES,
+            memory: DEFAULT_MEMORY,
+            temp_dir: None,
+            cancel: Cancel::default(),
+            progress: None,
+            gate: None,
+        }
     }
 }
 
@@ -58,6 +67,11 @@ impl Resources {
     #[must_use]
     pub fn at_bytes_per_thread(&self, bytes: usize) -> Self {
         Self { threads: (self.memory / bytes.max(1)).clamp(1, self.threads.max(1)), ..self.clone() }
+    }
+
+    /// Asks the [gate](Resources::gate), if there is one, whether the job may hold `bytes` at once.
+    pub fn reserve(&self, bytes: usize) -> Result<()> {
+        self.gate.as_ref().map_or(Ok(()), |gate| gate.reserve(bytes))
     }
 
     /// A scratch file with no name, so that even a killed process leaves nothing behind.
@@ -107,6 +121,12 @@ pub trait Progress: Send + Sync {
     fn advance(&self, amount: u64);
     /// Something that the user should know.
     fn note(&self, message: &str);
+}
+
+/// Lets jobs that run side by side, such as a server's requests, share one budget.
+pub trait MemoryGate: Send + Sync {
+    /// The job is about to hold `bytes` in all. An error ends it.
+    fn reserve(&self, bytes: usize) -> Result<()>;
 }
 
 /// Stops a job from outside, or at a deadline. Clones share the switch.

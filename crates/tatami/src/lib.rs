@@ -58,13 +58,13 @@ pub use indexing::{Fields, IndexRequest, ON_THE_FLY_BYTES, index, open_for_searc
 pub use sql::Context;
 pub use table::{Rows, Selection, Table};
 pub use tatami_dataset::{
-    Batches, Dataset, FILE_COLUMN, FileWriter as Writer, Found, Fragment, Layout, Projection, ROW_COLUMN, RowRef,
-    SCORE_COLUMN, SNIPPET_COLUMN, Scan, Searcher, Stats,
+    Batches, Dataset, FILE_COLUMN, FileWriter as Writer, Found, Fragment, Layout, Projection, ROW_COLUMN, RowId,
+    RowRef, SCORE_COLUMN, SNIPPET_COLUMN, Scan, Searcher, Stats,
 };
 pub use tatami_expr::{Filter, col, matches, parse_keys};
 pub use tatami_file::{Compression, WriteOptions};
 pub use tatami_formats as formats;
-pub use tatami_runtime::{Cancel, DEFAULT_MEMORY, Error, ErrorKind, Progress, Resources, Result, Unit};
+pub use tatami_runtime::{Cancel, DEFAULT_MEMORY, Error, ErrorKind, MemoryGate, Progress, Resources, Result, Unit};
 pub use tatami_search::{Field, Hit, IndexSpec, Language, MatchMode, Query, Ranking, Statistics, WordScore};
 pub use tatami_storage::{Location, discard_unfinished};
 pub use typed::{parse_size, read_lines, split_names};

@@ -9,6 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use tatami_expr::Filter;
 use tatami_file::{GroupPruning, ScanRequest, ScanTask};
@@ -150,6 +151,11 @@ impl Scan {
     /// For each file, which of its row groups and pages would be skipped; nothing for a file that is ruled out whole.
     pub fn pruning(&self) -> Result<Vec<Vec<GroupPruning>>> {
         self.plan()?.pruning()
+    }
+
+    /// For each file, a bit for each stored row, which is set if it is live and passes. Missing bits are unset.
+    pub fn bitmaps(&self) -> Result<Vec<BooleanBuffer>> {
+        Ok(self.passing()?.iter().map(RowSet::bits).collect())
     }
 
     /// For each file, its rows that are live and pass the filter.

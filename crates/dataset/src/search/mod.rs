@@ -45,7 +45,7 @@ impl Dataset {
         let index = self.index_of(fragment)?;
         let query = Query::parse(text, index.spec(), MatchMode::default())?;
         let segments = [Segment { index, first_row: 0, allowed: None }];
-        let words = Search::new(&query, &segments, &self.resources.cancel)?.matches(0)?;
+        let words = Search::within(&query, &segments, &self.resources)?.matches(0)?;
         Ok(RowSet::from_words(words, index.rows() as usize))
     }
 }
@@ -134,7 +134,7 @@ impl<'a> Searcher<'a> {
     }
 
     fn run<T>(&self, job: impl FnOnce(&Search<'_>) -> Result<T>) -> Result<T> {
-        let (dataset, cancel) = (self.dataset, &self.dataset.resources.cancel);
+        let (dataset, resources) = (self.dataset, &self.dataset.resources);
         self.ranking.validate()?;
         let query = self.query()?;
         let passing = self.filter.as_ref().map(|filter| dataset.passing(filter)).transpose()?;
@@ -148,7 +148,7 @@ impl<'a> Searcher<'a> {
             let allowed = passing.as_ref().or(live.as_ref()).map(RowSet::words);
             // A prefix may be past its limit here, and in no one file.
             if let Ok(search) =
-                Search::new(&query, &[Segment { index, first_row: starts[files.start], allowed }], cancel)
+                Search::within(&query, &[Segment { index, first_row: starts[files.start], allowed }], resources)
             {
                 return finish(search);
             }
@@ -161,6 +161,6 @@ impl<'a> Searcher<'a> {
             Ok(Segment { index: dataset.index_of(place)?, first_row: starts[place], allowed })
         };
         let segments = files.map(segment).collect::<Result<Vec<_>>>()?;
-        Search::new(&query, &segments, cancel).and_then(finish).map_err(|error| error.at(dataset.location()))
+        Search::within(&query, &segments, resources).and_then(finish).map_err(|error| error.at(dataset.location()))
     }
 }

@@ -55,6 +55,11 @@ impl Expansion {
         Ok(Self { entries, fields: Vec::new(), union: Union::Sorted(Vec::new()) })
     }
 
+    /// The size of the union of terms that have `postings` together, in a file of `rows`.
+    pub(super) fn union_bytes(postings: u64, rows: u32) -> u64 {
+        if postings * RARE < rows.into() { 4 * postings } else { 12 * u64::from(rows.div_ceil(64)) }
+    }
+
     /// Reads the rows of the terms. Their counts are not needed until a row is scored.
     pub(super) fn unite(&mut self, part: &Part, context: &Context) -> Result<()> {
         let postings: u64 = self.entries.iter().map(|entry| u64::from(entry.rows)).sum();

@@ -8,6 +8,7 @@ mod collector;
 mod compile;
 mod count;
 mod expansion;
+mod footprint;
 mod group;
 mod matcher;
 mod part;

@@ -8,6 +8,7 @@ use tatami_storage::View;
 
 use super::Segment;
 use super::expansion::{Expansion, MAX_PREFIX_TERMS};
+use super::footprint::Footprint;
 use super::matcher::Context;
 use super::plan::{Key, Plan};
 use crate::layout::{Dictionary, Entry, List, Part as Section};
@@ -62,7 +63,8 @@ impl<'a> Part<'a> {
             && self.segment.allowed.is_none_or(|words| words.iter().any(|&word| word != 0))
     }
 
-    pub(super) fn look_up(&mut self, keys: &[Key]) -> Result<()> {
+    pub(super) fn look_up(&mut self, keys: &[Key], footprint: &mut Footprint) -> Result<()> {
+        footprint.begin_file();
         let (dictionary, mut room) = (Dictionary::new(&self.segment.index.layout, &self.view), MAX_PREFIX_TERMS);
         for &key in keys {
             self.found.push(match key {
@@ -70,7 +72,10 @@ impl<'a> Part<'a> {
                 Key::Prefix(prefix, stem) => match Expansion::new(dictionary, prefix, stem, &mut room)? {
                     Expansion { entries, .. } if entries.is_empty() => Found::Nowhere,
                     Expansion { entries, .. } if entries.len() == 1 => Found::Stored(entries[0]),
-                    expansion => Found::Expanded(Box::new(expansion)),
+                    expansion => {
+                        footprint.add(&expansion, self.segment.index.rows())?;
+                        Found::Expanded(Box::new(expansion))
+                    }
                 },
             });
         }

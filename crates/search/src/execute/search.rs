@@ -3,9 +3,10 @@
 use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
 
-use tatami_runtime::{Cancel, Error, Result};
+use tatami_runtime::{Cancel, Error, Resources, Result};
 
 use super::collector::Collector;
+use super::footprint::Footprint;
 use super::matcher::Context;
 use super::part::{Part, fetch};
 use super::plan::{Key, Plan, Step, keys_of};
@@ -62,6 +63,20 @@ pub struct Search<'a> {
 impl<'a> Search<'a> {
     /// Looks up the query's words. The segments must have the same fields, weights and stemmer.
     pub fn new(query: &'a Query, segments: &'a [Segment<'a>], cancel: &'a Cancel) -> Result<Self> {
+        Self::look_up(query, segments, cancel, &|_| Ok(()))
+    }
+
+    /// Like [`Search::new`], and [reserves](Resources::reserve) the memory that the query's prefixes will take.
+    pub fn within(query: &'a Query, segments: &'a [Segment<'a>], resources: &'a Resources) -> Result<Self> {
+        Self::look_up(query, segments, &resources.cancel, &|bytes| resources.reserve(bytes))
+    }
+
+    fn look_up(
+        query: &'a Query,
+        segments: &'a [Segment<'a>],
+        cancel: &'a Cancel,
+        reserve: &dyn Fn(usize) -> Result<()>,
+    ) -> Result<Self> {
         for segment in segments {
             analyser::check_version(segment.index.analyser_version())?;
         }
@@ -74,7 +89,8 @@ impl<'a> Search<'a> {
         let mut plan = Plan::new(query.root(), &keys);
         let mut parts: Vec<Part> = segments.iter().map(Part::new).collect();
         fetch(&parts, cancel, |part| part.dictionary_ranges(&keys, &plan))?;
-        parts.iter_mut().try_for_each(|part| cancel.check().and_then(|()| part.look_up(&keys)))?;
+        let mut footprint = Footprint::new(reserve);
+        parts.iter_mut().try_for_each(|part| cancel.check().and_then(|()| part.look_up(&keys, &mut footprint)))?;
         if keys.iter().any(|key| matches!(key, Key::Prefix(..))) {
             fetch(&parts, cancel, |part| part.prefix_ranges())?;
             for part in &mut parts {

@@ -1,0 +1,77 @@
+//! Names for rows that, unlike `_row`, never come to mean another row when the dataset changes.
+
+use std::fmt;
+use std::str::FromStr;
+
+use tatami_runtime::{Error, Result};
+
+use crate::{Dataset, Fragment};
+
+/// A row's file and its position there. Files never change, so in any later version of a dataset it names the same
+/// row or none: none once the row is deleted, or its file is replaced or merged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RowId {
+    file: u64,
+    position: u64,
+}
+
+impl fmt::Display for RowId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}-{}", self.file, self.position)
+    }
+}
+
+impl FromStr for RowId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let wrong = || Error::usage(format_args!("{text:.40} is not the id of a row"));
+        let (file, position) = text.split_once('-').ok_or_else(wrong)?;
+        let file = u64::from_str_radix(file, 16).map_err(|_| wrong())?;
+        Ok(Self { file, position: position.parse().map_err(|_| wrong())? })
+    }
+}
+
+impl Dataset {
+    /// The id of the row with this `_row`.
+    pub fn row_id(&self, row: u64) -> Result<RowId> {
+        let (fragment, position) = self.locate(row)?;
+        Ok(RowId { file: self.file_id(&self.fragments()[fragment])?, position })
+    }
+
+    /// The `_row` of the row with this id, if the dataset has it.
+    pub fn find_row_id(&self, id: RowId) -> Result<Option<u64>> {
+        for (place, fragment) in self.fragments().iter().enumerate() {
+            if id.position >= fragment.stored_rows() || self.file_id(fragment)? != id.file {
+                continue;
+            }
+            let is_deleted = fragment.live()?.is_some_and(|live| !live.set.bits().value(id.position as usize));
+            return if is_deleted { Ok(None) } else { self.row_number(place, id.position).map(Some) };
+        }
+        Ok(None)
+    }
+
+    /// A number that differs between two datasets unless they have the same files and version.
+    pub fn fingerprint(&self) -> Result<u64> {
+        let mut parts = self.version().unwrap_or(0).to_le_bytes().to_vec();
+        for fragment in self.fragments() {
+            parts.extend(self.file_id(fragment)?.to_le_bytes());
+        }
+        Ok(hash(&parts))
+    }
+
+    fn file_id(&self, fragment: &Fragment) -> Result<u64> {
+        // A collection gives each file a random name, and never uses it again.
+        if self.snapshot().is_some() {
+            return Ok(hash(fragment.location().name().as_bytes()));
+        }
+        let etag = fragment.reader()?.object().entry()?.etag;
+        Ok(hash(format!("{}\0{etag}", fragment.location()).as_bytes()))
+    }
+}
+
+fn hash(bytes: &[u8]) -> u64 {
+    let mut first = [0; 8];
+    first.copy_from_slice(&blake3::hash(bytes).as_bytes()[..8]);
+    u64::from_le_bytes(first)
+}
