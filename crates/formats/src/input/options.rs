@@ -24,8 +24,12 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// Fails on a file that turns out to be Ion, before any of it is parsed.
     pub refuse_ion: bool,
-    /// The columns of an input that holds no record, which is otherwise an error.
-    pub columns_if_empty: Option<SchemaRef>,
+    /// The schema of the table that the rows are going to join. Text is read as its types, which widen only where a
+    /// value needs it. It also gives the columns of an input that holds no record, which is otherwise an error.
+    pub expected: Option<SchemaRef>,
+    /// Columns whose spelling is their identity. One is read as integers only if every value is written as an integer
+    /// prints, and as text otherwise, so that `1.1` and `1.10` stay two values.
+    pub keys: Vec<String>,
     /// Gives a web archive the column `body`: each capture as it was served, markup and binary content included.
     pub bodies: bool,
     /// For CSV and TSV.

@@ -136,7 +136,7 @@ fn combine<'a>(
             last = Some(schema);
         }
     }
-    let if_empty = || context.options.columns_if_empty.as_deref().cloned().unwrap_or_else(Schema::empty);
+    let if_empty = || context.options.expected.as_deref().cloned().unwrap_or_else(Schema::empty);
     let joined = joined.filter(|joined| !joined.fields().is_empty()).unwrap_or_else(if_empty);
     if joined.fields().is_empty() {
         let error = Error::input("there is nothing to read: it is empty, or holds no good record with a field");

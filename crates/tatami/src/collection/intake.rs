@@ -2,9 +2,8 @@
 
 use std::sync::OnceLock;
 
-use arrow::datatypes::{DataType, FieldRef, Schema};
 use tatami_file::Reader;
-use tatami_formats::{Input, InputFile, InputFormat, ReadOptions};
+use tatami_formats::{Input, InputFile};
 
 use super::news::{News, records_of};
 use super::{AddOptions, Added, Collection, InputRecord, Settings, Snapshot, Staged, commit_own};
@@ -160,15 +159,11 @@ impl<'a> Intake<'a> {
             1 => files[0].entry.location.to_string(),
             count => format!("{} (or one of the {} inputs after it)", files[0].entry.location, count - 1),
         };
-        // One empty file must not hold up a collection that is fed as files arrive.
-        let mut read =
-            ReadOptions { columns_if_empty: Some(base.schema().clone()), ..with_own_format(&options.read, &resources) };
+        let key = settings.as_ref().map_or(&options.key, |settings| &settings.key);
+        let mut read = with_own_format(&options.read, &resources);
+        read.expected = Some(base.schema().clone());
+        read.keys.extend(key.clone());
         let mut input = Input::from_files(files, &read, &resources)?;
-        let misread = misread_text(&input, base.schema(), &read);
-        if !misread.is_empty() {
-            read.types.extend(misread);
-            input = Input::from_files(input.files().to_vec(), &read, &resources)?;
-        }
         let records = records_of(input.files(), &resources)?;
         let (staged, used) = input.attempt(|input| {
             let used = match (&*settings, &options.index) {
@@ -190,21 +185,6 @@ impl<'a> Intake<'a> {
         *settings = Some(used);
         Ok(staged)
     }
-}
-
-/// The columns that the collection has as text, and whose text in `input` merely looks like numbers or dates.
-fn misread_text(input: &Input, collection: &Schema, read: &ReadOptions) -> Vec<(String, DataType)> {
-    let all_are = |formats: &[InputFormat]| {
-        input.files().iter().all(|file| file.format.is_some_and(|format| formats.contains(&format)))
-    };
-    let (is_csv, is_json) = (all_are(&[InputFormat::Csv, InputFormat::Tsv]), all_are(&[InputFormat::Json]));
-    let is_misread = |field: &&FieldRef| {
-        let guess = field.data_type();
-        ((is_csv && !guess.is_string()) || (is_json && guess.is_temporal()))
-            && collection.field_with_name(field.name()).is_ok_and(|ours| ours.data_type().is_string())
-            && read.types.iter().all(|(name, _)| name != field.name())
-    };
-    input.schema().fields().iter().filter(is_misread).map(|field| (field.name().clone(), DataType::Utf8)).collect()
 }
 
 /// How the ledger's names of the files in `folder` start.
