@@ -46,6 +46,9 @@ class InputOptions(TypedDict, total=False):
     decimal: Literal["point", "comma"] | None
     date_order: Literal["dmy", "mdy"] | None
     bodies: bool | None
+    extract: Literal["all", "main"] | None
+    chunk: int | tuple[int, int] | str | None
+    chunk_column: str | None
 
 
 class WriteOptions(LayoutOptions, ResourceOptions): ...

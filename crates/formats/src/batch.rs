@@ -39,7 +39,8 @@ pub(crate) fn split(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> + 
     })
 }
 
-fn rows_size(array: &dyn Array, rows: Range<usize>) -> usize {
+/// About how many bytes these rows' values take.
+pub(crate) fn rows_size(array: &dyn Array, rows: Range<usize>) -> usize {
     fn span<O: ArrowNativeType>(offsets: &[O], rows: &Range<usize>) -> Range<usize> {
         offsets[rows.start].as_usize()..offsets[rows.end].as_usize()
     }

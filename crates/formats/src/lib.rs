@@ -7,12 +7,14 @@
 //! | `input` | Which files are meant, what is their one schema, and how are they read in parallel and in order? |
 //! | `read` | How does one file of one format become batches? |
 //! | `cell` | Which value does a piece of text spell, and how do values become an Arrow column? |
+//! | `chunking` | How is a long text split into rows? |
 //! | `splayed` | How are Teide's splayed and partitioned tables read? |
 //! | `output` | How do batches become JSON Lines, CSV, a table, Parquet, Arrow or a workbook? |
 
 mod batch;
 mod calendar;
 mod cell;
+mod chunking;
 mod guard;
 mod input;
 mod json_text;
@@ -22,6 +24,7 @@ pub mod splayed;
 mod word;
 
 pub use cell::{DateOrder, DecimalMark};
+pub use chunking::Chunking;
 pub use input::{
     Batches, CsvOptions, ExternalReader, ExternalTable, Input, InputBatch, InputFile, InputFormat, ReadOptions,
     Rejects, TableBatches, is_pipe, parse_type, parse_types,
@@ -30,5 +33,5 @@ pub use output::{
     BatchWriter, Codec, JsonRows, JsonValues, OutputFormat, TextValues, WriterOptions, escape_controls, escape_lines,
     writer,
 };
-pub use read::MAX_RECORD_BYTES;
+pub use read::{Extract, MAX_RECORD_BYTES};
 pub use tatami_expr::schema::{conform, unify};

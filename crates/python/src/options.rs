@@ -9,7 +9,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use tatami::collection::AddOptions;
-use tatami::formats::{CsvOptions, ReadOptions, Rejects, parse_type};
+use tatami::formats::{Chunking, CsvOptions, ReadOptions, Rejects, parse_type};
 use tatami::{
     ConvertOptions, Error, Field, Fields, Filter, IndexRequest, Location, MatchMode, Ranking, Resources, Searcher,
     Selection, WriteOptions,
@@ -118,6 +118,8 @@ impl<'py> Options<'py> {
             rejects: self.take("rejects")?.map(rejects).transpose().map_err(raise)?,
             encoding: self.take("encoding")?,
             bodies: self.take("bodies")?.unwrap_or_default(),
+            extract: self.parsed("extract")?.unwrap_or_default(),
+            chunk: self.chunking()?,
             csv,
             ..ReadOptions::default()
         };
@@ -127,6 +129,28 @@ impl<'py> Options<'py> {
             ..Selection::default()
         };
         Ok(ConvertOptions { read, selection, ..self.writing(replace)? })
+    }
+
+    /// `chunk` is a number of words, a pair of the words and the overlap, or text as on the command line.
+    fn chunking(&self) -> PyResult<Option<Chunking>> {
+        #[derive(FromPyObject)]
+        enum Size {
+            #[pyo3(annotation = "int")]
+            Words(usize),
+            #[pyo3(annotation = "tuple[int, int]")]
+            WithOverlap(usize, usize),
+            #[pyo3(annotation = "str")]
+            Text(String),
+        }
+        let column = self.take("chunk_column")?;
+        let chunking = match self.take("chunk")? {
+            Some(Size::Words(words)) => Chunking::new(words, 0),
+            Some(Size::WithOverlap(words, overlap)) => Chunking::new(words, overlap),
+            Some(Size::Text(text)) => text.parse(),
+            None if column.is_some() => return Err(PyValueError::new_err("chunk_column needs chunk")),
+            None => return Ok(None),
+        };
+        Ok(Some(chunking.map_err(raise)?.of_column(column)))
     }
 
     pub fn adding_files(&self) -> PyResult<AddOptions> {

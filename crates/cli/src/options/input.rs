@@ -1,7 +1,9 @@
 //! What is read, and how.
 
 use clap::Args;
-use tatami::formats::{CsvOptions, DateOrder, DecimalMark, InputFormat, ReadOptions, Rejects, parse_types};
+use tatami::formats::{
+    Chunking, CsvOptions, DateOrder, DecimalMark, Extract, InputFormat, ReadOptions, Rejects, parse_types,
+};
 use tatami::{Dataset, Filter, Location, Resources, Result, Selection};
 
 use super::Names;
@@ -86,6 +88,28 @@ pub struct InputArgs {
     /// WARC: add the column body, with each capture as it was served
     #[arg(long)]
     bodies: bool,
+    #[command(flatten)]
+    text: TextArgs,
+}
+
+#[derive(Args)]
+pub struct TextArgs {
+    /// Web pages: all the text, or the main content as Markdown [default: all]
+    #[arg(long, value_name = "all|main")]
+    extract: Option<Extract>,
+    /// Split the text into rows of at most this many words, at paragraph and sentence ends
+    #[arg(long, value_name = "WORDS[:OVERLAP]")]
+    chunk: Option<Chunking>,
+    /// The column that --chunk splits [default: text]
+    #[arg(long, value_name = "COL", requires = "chunk")]
+    chunk_column: Option<String>,
+}
+
+impl TextArgs {
+    pub fn options(&self) -> ReadOptions {
+        let chunk = self.chunk.clone().map(|chunking| chunking.of_column(self.chunk_column.clone()));
+        ReadOptions { extract: self.extract.unwrap_or_default(), chunk, ..ReadOptions::default() }
+    }
 }
 
 impl InputArgs {
@@ -112,7 +136,7 @@ impl InputArgs {
             encoding: self.encoding.clone(),
             bodies: self.bodies,
             csv,
-            ..ReadOptions::default()
+            ..self.text.options()
         })
     }
 }

@@ -15,6 +15,7 @@ mod schedule;
 mod schema;
 mod types;
 
+use std::iter;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -83,7 +84,7 @@ impl Input {
 
     /// The columns. For JSON, CSV and Ion they are a guess until [`Input::settle`].
     pub fn schema(&self) -> SchemaRef {
-        self.layout.schema.clone()
+        self.layout.chunker.as_ref().map_or(&self.layout.schema, |chunker| &chunker.schema).clone()
     }
 
     /// Whether the schema is final.
@@ -116,20 +117,29 @@ impl Input {
 
     /// Reads these columns, or all. Reports the files' bytes to [`Resources::advance`].
     pub fn read(&self, columns: Option<&[usize]>) -> Result<Batches> {
+        let chunks = self.layout.chunker.as_ref().map(|chunker| chunker.select(columns)).transpose()?;
+        let columns = chunks.as_ref().map_or(columns, |chunks| Some(&chunks.source_columns));
         let projection = Projection::new(&self.layout.schema, columns, &self.context.options.types)?;
         let (schema, projection) = (projection.schema()?, Arc::new(projection));
+        let schema = chunks.as_ref().map_or(schema, |chunks| chunks.schema.clone());
         let context = self.context.for_reading(&projection.named, self.is_settled());
+        let counted = context.clone();
         let (files, layout) = (self.files.clone(), self.layout.clone());
         let open = move |place: usize| -> Result<Runs<RecordBatch>> {
             let runs = open(&files[place], &layout, &context)?;
-            let (files, projection) = (files.clone(), projection.clone());
+            let (files, projection, chunks) = (files.clone(), projection.clone(), chunks.clone());
             Ok(Box::new(runs.map(move |run| {
                 let (files, projection) = (files.clone(), projection.clone());
                 let pieces = run?.map(move |piece| piece?.try_map(|batch| projection.apply(batch, &files[place])));
-                Ok(Box::new(pieces) as Run<RecordBatch>)
+                let run: Run<RecordBatch> = Box::new(pieces);
+                Ok(if let Some(chunks) = chunks.clone() { chunks.split(run) } else { run })
             })))
         };
         let pieces = schedule::in_order(&self.files, (0..self.files.len()).collect(), &self.context.resources, open);
+        let pieces = Box::new(pieces.chain(iter::from_fn(move || {
+            counted.note_counts();
+            None
+        })));
         Ok(Batches { pieces, files: self.files.clone(), rejects: self.context.options.rejects.clone(), schema })
     }
 }

@@ -9,7 +9,7 @@ use tatami_runtime::{Resources, Result};
 use tatami_storage::{Entry, Location};
 
 use super::{InputFormat, Rejects};
-use crate::{DateOrder, DecimalMark};
+use crate::{Chunking, DateOrder, DecimalMark, Extract};
 
 /// How to read inputs.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +32,10 @@ pub struct ReadOptions {
     pub keys: Vec<String>,
     /// Gives a web archive the column `body`: each capture as it was served, markup and binary content included.
     pub bodies: bool,
+    /// Which of a web page's text is read.
+    pub extract: Extract,
+    /// Splits each row's text into chunks, each of which is a row.
+    pub chunk: Option<Chunking>,
     /// For CSV and TSV.
     pub csv: CsvOptions,
     /// Opens tables that this crate does not know.

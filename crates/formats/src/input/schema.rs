@@ -8,6 +8,7 @@ use tatami_expr::schema::unify;
 use tatami_runtime::{Error, Resources, Result};
 
 use super::{InputFile, InputFormat, schedule};
+use crate::chunking::Chunker;
 use crate::read::{self, Context, Runs, csv, json};
 
 /// Types are guessed from about this much text.
@@ -25,6 +26,7 @@ pub(super) struct Layout {
     pub schema: SchemaRef,
     pub json: Arc<json::Layout>,
     pub csv: Arc<csv::Layout>,
+    pub chunker: Option<Chunker>,
     pub is_settled: bool,
 }
 
@@ -49,7 +51,8 @@ impl Layout {
                 (file, own.unwrap_or_else(|| if is_csv(file) { csv.schema.clone() } else { json.schema.clone() }))
             });
             let schema = combine(files, schemas, context)?;
-            Ok(Self { schema, json: Arc::new(json), csv: Arc::new(csv), is_settled })
+            let chunker = context.options.chunk.as_ref().map(|chunking| Chunker::new(chunking, &schema)).transpose()?;
+            Ok(Self { schema, json: Arc::new(json), csv: Arc::new(csv), chunker, is_settled })
         });
         // The rest of the input may hold the missing column, or the date that tells days from months.
         if found.is_err() && !is_settled { Self::find(files, context, Extent::Whole) } else { found }

@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Location;
 
+use super::tally::Tally;
 use crate::ReadOptions;
 
 const MAX_NOTES: usize = 10;
@@ -27,6 +28,7 @@ pub(crate) struct Context {
     wanted: Arc<HashSet<String>>,
     is_settled: bool,
     noted: Arc<Mutex<Vec<String>>>,
+    tally: Arc<Tally>,
 }
 
 /// Where in its file a record starts, counted from 1.
@@ -120,12 +122,13 @@ impl Context {
             wanted: Arc::default(),
             is_settled: false,
             noted: Arc::default(),
+            tally: Arc::default(),
         })
     }
 
     pub fn for_reading(&self, wanted: &Schema, is_settled: bool) -> Self {
         let wanted = Arc::new(wanted.fields().iter().map(|field| field.name().clone()).collect());
-        Self { wanted, is_settled, ..self.clone() }
+        Self { wanted, is_settled, tally: Arc::default(), ..self.clone() }
     }
 
     pub fn for_file(&self, file: &Location) -> Self {
@@ -175,6 +178,17 @@ impl Context {
     pub fn widen(&self, cause: impl Display) -> Error {
         self.widened.store(true, Ordering::Relaxed);
         Error::input(cause).with_hint("the schema was a guess; read within Input::attempt, or call Input::settle first")
+    }
+
+    /// Adds to a count over all files, which the user is told as `what: count` when the read ends.
+    pub fn count(&self, what: &'static str, count: u64) {
+        self.tally.add(what, count);
+    }
+
+    pub fn note_counts(&self) {
+        for line in self.tally.take_lines() {
+            self.resources.note(&line);
+        }
     }
 
     /// Tells the user something, once, however often the input is read.

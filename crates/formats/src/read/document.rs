@@ -11,7 +11,7 @@ use tatami_runtime::Result;
 
 use super::chunks::{MAX_RECORD_BYTES, too_long};
 use super::context::Fault;
-use super::html::Page;
+use super::page::{RawPage, read_page};
 use super::{Context, Piece, Place, Runs, Source, run_of};
 use crate::InputFormat;
 
@@ -36,13 +36,10 @@ fn read(source: &Source, format: InputFormat, context: &Context) -> Result<Piece
     let page;
     let (title, text) = match (format, simdutf8::compat::from_utf8(&bytes)) {
         (InputFormat::Html, _) => {
-            page = Page::parse(&bytes, context.encoding);
-            if page.has_replacements {
-                context.note(format!(
-                    "{}: bytes that do not fit its encoding became U+FFFD; --encoding names another",
-                    context.file
-                ));
-            }
+            page = read_page(
+                &RawPage { body: &bytes, is_html: true, content_type: None, url: None, language: None },
+                context,
+            );
             (page.title.as_deref(), page.text.as_str())
         }
         (InputFormat::Markdown, Ok(text)) => (markdown_title(text), text),

@@ -8,10 +8,12 @@ mod html;
 pub(crate) mod ion;
 pub(crate) mod ipc;
 pub(crate) mod json;
+mod page;
 pub(crate) mod parquet;
 mod source;
 mod spool;
 pub(crate) mod table;
+mod tally;
 pub(crate) mod warc;
 
 use std::iter;
@@ -21,6 +23,7 @@ use tatami_runtime::Result;
 
 pub use self::chunks::MAX_RECORD_BYTES;
 pub(crate) use self::context::{BadRecord, Context, Place, does_not_fit};
+pub use self::page::Extract;
 pub(crate) use self::source::{Content, Source};
 pub(crate) use self::spool::Spool;
 

@@ -82,7 +82,7 @@ fn a_page_loses_no_text_unnoticed() {
     let sandbox = Sandbox::new();
     sandbox.put("a.xhtml", b"<title/><script src='a.js'/><p title='<b>'> caf\xe9  au \n lait");
     assert_has(&sandbox.rows("a.xhtml"), &["\"text\":\"caf\u{fffd} au lait\""]);
-    assert_has(&sandbox.notes(), &["a.xhtml", "--encoding"]);
+    assert_has(&sandbox.notes(), &["U+FFFD: 1"]);
 }
 
 #[test]

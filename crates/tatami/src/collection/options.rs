@@ -82,7 +82,8 @@ impl AddOptions {
     /// Whether every row and column of an input is kept as it is.
     pub(super) fn keeps_everything(&self) -> bool {
         let Selection { columns, filter, limit, sample, .. } = &self.selection;
-        columns.is_none() && filter.is_none() && limit.is_none() && sample.is_none() && self.read.types.is_empty()
+        let is_read_as_stored = self.read.types.is_empty() && self.read.chunk.is_none();
+        columns.is_none() && filter.is_none() && limit.is_none() && sample.is_none() && is_read_as_stored
     }
 
     fn columns_over(&self, usual: WriteOptions) -> WriteOptions {

@@ -6,7 +6,7 @@ use std::num::NonZero;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use tatami_formats::{InputFormat, ReadOptions, parse_type};
+use tatami_formats::{Chunking, InputFormat, ReadOptions, parse_type};
 
 use crate::collection::AddOptions;
 use crate::{Error, Filter, IndexRequest, Location, Result, Selection, WriteOptions, split_names};
@@ -36,6 +36,19 @@ pub(super) struct Definition {
     filter: Option<String>,
     #[serde(default)]
     types: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extract: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    chunk: Option<ChunkSize>,
+    #[serde(alias = "chunk-column", skip_serializing_if = "Option::is_none")]
+    chunk_column: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a number of words, or \"WORDS:OVERLAP\"")]
+enum ChunkSize {
+    Words(usize),
+    Text(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,8 +118,16 @@ impl Definition {
         }
         let types =
             self.types.iter().map(|(column, name)| Ok((column.clone(), parse_type(name)?))).collect::<Result<_>>()?;
+        let extract = self.extract.as_deref().map(str::parse).transpose()?.unwrap_or_default();
+        let chunk = match &self.chunk {
+            Some(ChunkSize::Words(words)) => Some(Chunking::new(*words, 0)?),
+            Some(ChunkSize::Text(text)) => Some(text.parse()?),
+            None if self.chunk_column.is_some() => return Err(Error::input("\"chunk_column\" needs \"chunk\"")),
+            None => None,
+        };
+        let chunk = chunk.map(|chunking| chunking.of_column(self.chunk_column.clone()));
         Ok(AddOptions {
-            read: ReadOptions { types, ..ReadOptions::default() },
+            read: ReadOptions { types, extract, chunk, ..ReadOptions::default() },
             selection: Selection {
                 columns: names(&self.columns),
                 filter: self.filter.as_deref().map(Filter::parse).transpose()?,

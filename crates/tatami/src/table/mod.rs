@@ -60,6 +60,7 @@ impl Table {
             && options.format.is_none()
             && options.types.is_empty()
             && options.rejects.is_none()
+            && options.chunk.is_none()
             && !is_splayed(name)
             && let Some(dataset) = Dataset::open_if_stored(&Location::parse(name)?, version, resources)?
         {

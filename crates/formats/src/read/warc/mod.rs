@@ -20,7 +20,7 @@ use self::http::{Headers, Response};
 use self::record::{Record, Records};
 use super::chunks::{Chunk, chunks};
 use super::context::{Fault, excerpt};
-use super::html::{Page, declared_encoding};
+use super::page::{Page, RawPage, read_page};
 use super::{Context, Piece, Place, Run, Runs, Source};
 use crate::batch::BATCH_BYTES;
 use crate::cell::time::Moment;
@@ -46,13 +46,13 @@ pub(crate) fn batches(source: Source, context: &Context) -> Result<Runs<RecordBa
 /// Takes records until the batch is full: compressed bodies can make a chunk grow.
 fn batch(chunk: &Chunk, records: &mut impl Iterator<Item = Record>, context: &Context) -> Result<Piece<RecordBatch>> {
     let (mut rows, mut rejected, mut has_lost_body) = (Rows::new(context), Vec::new(), false);
-    let wants_text = context.wants("title") || context.wants("text");
+    let wants_text = context.wants("title") || context.wants("text") || context.wants("language");
     let wants_body = context.options.bodies && context.wants("body");
     while rows.content_bytes() < BATCH_BYTES
         && let Some(Record { number, range, content }) = records.next()
     {
         let headers = Headers::parse(&chunk.bytes[range.start..content]).1;
-        match Capture::parse(headers, &chunk.bytes[content..range.end], wants_text, wants_body) {
+        match Capture::parse(headers, &chunk.bytes[content..range.end], wants_text, wants_body, context) {
             Ok(None) => {}
             Ok(Some(capture)) => {
                 has_lost_body |= capture.response.is_some() && wants_text && !context.options.bodies;
@@ -85,6 +85,7 @@ impl<'a> Capture<'a> {
         content: &'a [u8],
         wants_text: bool,
         wants_body: bool,
+        context: &Context,
     ) -> Result<Option<Self>, Box<Fault>> {
         let (kind, own_type) = (headers.get("WARC-Type").unwrap_or(""), headers.get("Content-Type"));
         let is_wat = kind == "metadata" && own_type.map(essence).as_deref() == Some("application/json");
@@ -110,14 +111,13 @@ impl<'a> Capture<'a> {
             .transpose()?;
         let mut page = None;
         if let Some(body) = body.as_ref().filter(|_| reads_text) {
-            let encoding = declared.and_then(|declared| declared_encoding(declared.as_bytes()));
-            page = Some(if is_html {
-                Page::parse(body, encoding)
-            } else {
-                let text = encoding.unwrap_or(encoding_rs::UTF_8).decode(body).0.into_owned();
-                let title = text.lines().next().filter(|line| kind == "conversion" && line.len() <= MAX_TITLE_BYTES);
-                Page { title: title.map(str::to_owned), text, ..Page::default() }
-            });
+            let url = headers.get("WARC-Target-URI");
+            let language = headers.get("WARC-Identified-Content-Language");
+            let mut read = read_page(&RawPage { body, is_html, content_type: declared, url, language }, context);
+            if kind == "conversion" && !is_html {
+                read.title = read.text.lines().next().filter(|line| line.len() <= MAX_TITLE_BYTES).map(str::to_owned);
+            }
+            page = Some(read);
         }
         Ok(Some(Self { headers, date, response, content_type, page, body: body.filter(|_| wants_body) }))
     }
@@ -174,7 +174,8 @@ impl Rows {
         self.date.append_option(date);
         self.status.append_option(response.as_ref().map(|response| response.status));
         self.content_type.append_option(content_type);
-        self.language.append_option(headers.get("WARC-Identified-Content-Language"));
+        let detected = page.as_ref().and_then(|page| page.language.as_deref());
+        self.language.append_option(headers.get("WARC-Identified-Content-Language").or(detected));
         self.title.append_option(page.as_ref().and_then(|page| page.title.as_ref()));
         self.text.append_option(page.map(|page| page.text));
         if let Some(bodies) = &mut self.body {
