@@ -32,7 +32,7 @@ pub use lookup::{Found, keys_as_type};
 pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, coded_type, evaluate};
 pub use row_id::RowId;
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
-pub use search::{SCORE_COLUMN, SNIPPET_COLUMN, Searcher};
+pub use search::{SCORE_COLUMN, SNIPPET_COLUMN, Searcher, with_wide_keys};
 pub use stats::Stats;
 pub use text::{check_indexable, column_of_field, strings_of, text_fields};
 pub use writer::{FileWriter, Layout};

@@ -13,6 +13,7 @@ use tatami_search::{Hit, MatchMode, Query, Ranking, Search, Segment, Statistics,
 
 pub(crate) use cache::SearchCache;
 pub use rows::{SCORE_COLUMN, SNIPPET_COLUMN};
+pub use wide::with_wide_keys;
 
 use crate::Dataset;
 use crate::live::RowSet;

@@ -14,7 +14,7 @@ impl Dataset {
         if !projection.schema.flattened_fields().iter().any(|field| is_narrow(field.data_type())) {
             return self.take_columns(rows, &projection);
         }
-        let fields: Vec<_> = projection.schema.fields().iter().map(widened).collect();
+        let fields: Vec<_> = projection.schema.fields().iter().map(with_wide_keys).collect();
         projection.schema = Schema::new(fields).into();
         self.take_in_parts(rows, &projection)
     }
@@ -35,15 +35,16 @@ fn is_narrow(data_type: &DataType) -> bool {
     matches!(data_type, DataType::Dictionary(key, _) if key.primitive_width() < Some(size_of::<i32>()))
 }
 
-fn widened(field: &FieldRef) -> FieldRef {
+/// The same field, with keys of 32 bits or more in each dictionary that it holds.
+pub fn with_wide_keys(field: &FieldRef) -> FieldRef {
     use DataType as D;
     let data_type = match field.data_type() {
         narrow @ D::Dictionary(_, values) if is_narrow(narrow) => D::Dictionary(D::Int32.into(), values.clone()),
-        D::Struct(fields) => D::Struct(fields.iter().map(widened).collect()),
-        D::List(item) => D::List(widened(item)),
-        D::LargeList(item) => D::LargeList(widened(item)),
-        D::FixedSizeList(item, size) => D::FixedSizeList(widened(item), *size),
-        D::Map(entry, sorted) => D::Map(widened(entry), *sorted),
+        D::Struct(fields) => D::Struct(fields.iter().map(with_wide_keys).collect()),
+        D::List(item) => D::List(with_wide_keys(item)),
+        D::LargeList(item) => D::LargeList(with_wide_keys(item)),
+        D::FixedSizeList(item, size) => D::FixedSizeList(with_wide_keys(item), *size),
+        D::Map(entry, sorted) => D::Map(with_wide_keys(entry), *sorted),
         _ => return field.clone(),
     };
     field.as_ref().clone().with_data_type(data_type).into()
