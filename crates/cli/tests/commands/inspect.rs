@@ -82,6 +82,17 @@ fn a_scan_says_what_skipped_each_row_and_reads_what_cat_reads() {
 }
 
 #[test]
+fn rows_that_match_or_row_rule_out_are_not_counted_as_read() {
+    let sandbox = Sandbox::with_pages();
+    for filter in ["_row < 10", "match('durable')", "match('log') OR _row = 120", "_row >= 190 AND id > 3"] {
+        let scan = report(&sandbox, &format!("pages.tatami --where \"{filter}\""))["scan"].take();
+        let read = &scan["outcomes"][0];
+        assert_eq!((&read["outcome"], &read["rows"]), (&json!("read"), &scan["rows"]), "{filter}");
+        assert_eq!(total(&scan["outcomes"], "rows"), 200);
+    }
+}
+
+#[test]
 fn only_the_page_picks_a_filter_of_its_own() {
     let sandbox = with_events();
     assert_eq!(report(&sandbox, "events.tatami").get("scan"), None);
@@ -130,6 +141,8 @@ fn a_collection_shows_its_deleted_rows_and_versions() {
     assert_eq!(latest["collection"]["versions"][0]["removed_rows"], 10);
     assert_eq!((&latest["scan"]["outcomes"][1]["outcome"], &latest["scan"]["rows"]), (&json!("file"), &json!(1)));
     assert_eq!(report(&sandbox, "crawl --at 1 --where 'id < 10'")["scan"]["rows"], 10);
+    assert_eq!(total(&latest["files"], "live_rows"), 191);
+    assert!(sandbox.ok("inspect crawl --at 1").contains("old version 1; the latest is 3"));
     assert!(
         sandbox.ok("inspect crawl").contains("delete") && sandbox.ok("inspect crawl --html -").contains("Versions")
     );

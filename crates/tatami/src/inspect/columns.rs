@@ -1,16 +1,21 @@
 //! Each column's size, bounds and encodings: over all files, or in one row group.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use arrow::datatypes::{Field, SchemaRef};
 use serde::Serialize;
 use tatami_file::{ColumnDescription, Reader, Trial};
 
-use super::{Value, ratio, sum};
-use crate::{Fragment, Result};
+use super::{FileReport, Value, ratio, sum};
+use crate::{Dataset, Fragment, Result};
 
 /// The one encoding that compresses bytes whatever they mean.
 const CODEC: &str = "zstd";
+/// How many row groups are looked at to choose each column's trials.
+const SAMPLED_GROUPS: usize = 8;
+/// More columns than this are too many to take in, so the largest come first.
+pub(super) const MAX_COLUMNS_IN_ORDER: usize = 40;
 
 /// A column.
 #[derive(Clone, Debug, Serialize)]
@@ -42,7 +47,7 @@ pub struct ColumnReport {
     pub bounds_cut: bool,
     /// How many rows are null.
     pub nulls: u64,
-    /// What each candidate encoding would have cost in its first row group with a value, and why the winner won.
+    /// What each candidate encoding would have cost in the row group where it is largest, and why the winner won.
     pub trials: Vec<Trial>,
     /// Whether the search index has it, or a field within it.
     #[serde(skip)]
@@ -65,6 +70,15 @@ pub struct GroupReport {
 }
 
 impl ColumnReport {
+    /// `columns` in the order in which to show them: their own, or the largest first if there are many.
+    pub fn in_shown_order(columns: &[Self]) -> Vec<&Self> {
+        let mut shown: Vec<&Self> = columns.iter().collect();
+        if shown.len() > MAX_COLUMNS_IN_ORDER {
+            shown.sort_by_key(|column| Reverse(column.bytes));
+        }
+        shown
+    }
+
     /// The trial that had the most at stake: that of the values, say, and not of their validity.
     pub fn main_trial(&self) -> Option<&Trial> {
         self.trials.iter().rev().max_by_key(|trial| trial.candidates.iter().map(|candidate| candidate.bytes).max())
@@ -122,11 +136,7 @@ impl ColumnSums {
     pub fn add(&mut self, file: &[ColumnDescription], fragment: &Fragment) {
         let mut is_stored = vec![false; self.columns.len()];
         for (place, column) in file.iter().enumerate() {
-            // The same place comes first, which keeps two columns of one name apart.
-            let is_in_place = self.columns.get(place).is_some_and(|total| total.name == column.name);
-            let Some(&place) = is_in_place.then_some(&place).or_else(|| self.places.get(&column.name)) else {
-                continue;
-            };
+            let Some(place) = self.place_of(place, &column.name) else { continue };
             is_stored[place] = true;
             let total = &mut self.columns[place];
             if total.bounds.nulls() == total.bounds.rows() {
@@ -146,6 +156,45 @@ impl ColumnSums {
         for (total, _) in self.columns.iter_mut().zip(is_stored).filter(|(_, is_stored)| !is_stored) {
             total.bounds.merge(&fragment.bounds_of_unstored(&total.name));
         }
+    }
+
+    /// A file's summary has the trials of its first values, which may be a single row. This replaces them, for each
+    /// column, with those of the row group that holds most of it among the largest few.
+    pub fn take_trials_from_largest_groups(&mut self, dataset: &Dataset, files: &[FileReport]) -> Result<()> {
+        let mut groups = Vec::new();
+        for (file, report) in files.iter().enumerate() {
+            groups.extend(report.group_bytes().map(|(group, bytes)| (Reverse(bytes), file, group)));
+        }
+        if groups.len() <= 1 {
+            return Ok(());
+        }
+        groups.sort_unstable();
+        groups.truncate(SAMPLED_GROUPS);
+        let fragments = dataset.fragments().to_vec();
+        let described = dataset.io_resources().stream(groups.into_iter().map(Ok), move |(_, file, group)| {
+            fragments[file].reader()?.describe_group(group)
+        });
+        let mut most_bytes = vec![0; self.columns.len()];
+        for columns in described {
+            for (place, column) in columns?.into_iter().enumerate() {
+                let Some(place) = self.place_of(place, &column.name) else { continue };
+                if column.bytes > most_bytes[place] && column.bounds.nulls() < column.bounds.rows() {
+                    most_bytes[place] = column.bytes;
+                    let total = &mut self.columns[place];
+                    total.encodings.retain(|encoding| !column.encodings.contains(encoding));
+                    total.encodings.splice(0..0, column.encodings);
+                    total.trials = column.trials;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The table's place for the column `name`, which is at `place` in its file.
+    fn place_of(&self, place: usize, name: &str) -> Option<usize> {
+        // The same place comes first, which keeps two columns of one name apart.
+        let is_in_place = self.columns.get(place).is_some_and(|total| total.name == name);
+        if is_in_place { Some(place) } else { self.places.get(name).copied() }
     }
 
     pub fn finish(self) -> Result<Vec<ColumnReport>> {

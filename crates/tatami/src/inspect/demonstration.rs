@@ -22,7 +22,7 @@ pub(super) fn choose(dataset: &Dataset, report: &Report) -> Result<Option<Filter
     let Some(row_bytes) = report.raw_bytes.checked_div(report.rows) else { return Ok(None) };
     let mut best = None;
     for filter in candidates(dataset, report, row_bytes.max(1))? {
-        let groups = GroupScan::plan(dataset, &dataset.scan().filter(filter.clone()))?;
+        let groups = GroupScan::plan(dataset, &dataset.scan().filter(filter.clone()), None)?;
         let left: u64 = groups.iter().map(|group| group.with_outcome(Outcome::Read).rows).sum();
         let is_affordable = left.saturating_mul(row_bytes) <= MAX_BYTES;
         if is_affordable && left > 0 && best.as_ref().is_none_or(|(least, _)| left < *least) {

@@ -31,6 +31,8 @@ pub struct FileReport {
     pub rows: u64,
     /// How many of them a collection has deleted.
     pub deleted_rows: u64,
+    /// How many of them it has not.
+    pub live_rows: u64,
     /// Its size class in a collection, which merges files of one tier into one of the next.
     pub tier: Option<u32>,
     /// How many row groups it has.
@@ -68,11 +70,18 @@ impl FileReport {
             index_bytes: description.index_bytes,
             rows: description.rows,
             deleted_rows: fragment.stored_rows() - fragment.live_rows(),
+            live_rows: fragment.live_rows(),
             tier: None,
             row_groups: description.group_rows.len(),
             compression: description.options.compression,
             regions: description.regions,
         }
+    }
+
+    /// The size of each of its row groups.
+    pub(super) fn group_bytes(&self) -> impl Iterator<Item = (usize, u64)> {
+        let groups = self.regions.chunk_by(|a, b| a.group == b.group);
+        groups.filter_map(|regions| Some((regions[0].group?, sum(regions.iter().map(|region| region.length)))))
     }
 }
 

@@ -7,6 +7,7 @@ mod demonstration;
 pub mod figures;
 mod files;
 mod index;
+mod map;
 mod page;
 mod scan;
 mod value;
@@ -117,6 +118,7 @@ impl Report {
         for (file, listed) in files.iter_mut().zip(dataset.snapshot().iter().flat_map(|snapshot| snapshot.files())) {
             file.tier = Some(listed.tier);
         }
+        sums.take_trials_from_largest_groups(dataset, &files)?;
         let mut columns = sums.finish()?;
         let fields = index.iter().flat_map(|index| &index.fields);
         fields
@@ -157,6 +159,11 @@ impl Report {
     /// How many times smaller the columns are than their values in memory.
     pub fn ratio(&self) -> Option<f64> {
         ratio(self.raw_bytes, self.bytes.saturating_sub(self.index_bytes))
+    }
+
+    /// The deleted rows that its files still hold, which every figure but `rows` counts.
+    pub fn deleted_rows(&self) -> u64 {
+        sum(self.files.iter().map(|file| file.deleted_rows))
     }
 
     /// Whether its files are worth a list: it is not simply one file.

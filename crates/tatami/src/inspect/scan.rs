@@ -1,12 +1,17 @@
 //! A real scan: what it skipped, by what, and how much it read.
 
+use std::ops::Range;
 use std::time::Instant;
 
+use arrow::buffer::BooleanBuffer;
 use serde::Serialize;
-use tatami_file::{GroupPruning, Skip};
+use tatami_file::{GroupPruning, Skip, ZonePruning};
 
 use super::{InspectOptions, Report, sum};
-use crate::{Dataset, Filter, Result, Scan, Selection, Stats, Unit};
+use crate::{Dataset, Filter, ROW_COLUMN, Result, Scan, Selection, Stats, Unit};
+
+/// Within a row group, rows that are ruled out one by one are told apart in this many parts, and no finer.
+const PARTS_OF_A_GROUP: u64 = 64;
 
 /// A scan that was run from cold.
 #[derive(Clone, Debug, Serialize)]
@@ -84,7 +89,8 @@ pub struct Stretch {
 }
 
 impl Outcome {
-    const ALL: [Self; 6] = [Self::Read, Self::KeyIndex, Self::ZoneMap, Self::Bloom, Self::Excluded, Self::File];
+    pub(super) const ALL: [Self; 6] =
+        [Self::Read, Self::KeyIndex, Self::ZoneMap, Self::Bloom, Self::Excluded, Self::File];
 
     fn of(skipped: Option<Skip>) -> Self {
         match skipped {
@@ -110,24 +116,44 @@ impl Outcome {
 }
 
 impl GroupScan {
-    fn new(file: usize, group: usize, pruning: &GroupPruning) -> Self {
+    fn new(file: usize, group: usize, pruning: &GroupPruning, eligible: Option<&BooleanBuffer>) -> Self {
         let outcome = Outcome::of(pruning.skipped);
-        let runs = pruning.zones.chunk_by(|a, b| a.skipped == b.skipped).map(|zones| Stretch {
-            outcome: Outcome::of(zones[0].skipped),
-            rows: zones.iter().map(|zone| zone.rows.end - zone.rows.start).sum(),
-            pages: if outcome == Outcome::Read { zones.len() as u64 } else { 0 },
+        let step = (pruning.rows.end - pruning.rows.start).div_ceil(PARTS_OF_A_GROUP).max(1);
+        let whole = [ZonePruning { rows: pruning.rows.clone(), skipped: pruning.skipped }];
+        let has_pages = outcome == Outcome::Read && !pruning.zones.is_empty();
+        let zones = if pruning.zones.is_empty() { &whole[..] } else { &pruning.zones };
+
+        let mut parts = Vec::new();
+        for zone in zones {
+            let mut of_zone = match eligible {
+                Some(eligible) if zone.skipped.is_none() => sift(&zone.rows, eligible, step),
+                _ => vec![Stretch {
+                    outcome: Outcome::of(zone.skipped),
+                    rows: zone.rows.end - zone.rows.start,
+                    pages: 0,
+                }],
+            };
+            // A page counts once: as read, if any of it is.
+            if let Some(part) = of_zone.iter_mut().min_by_key(|part| part.outcome != Outcome::Read) {
+                part.pages = has_pages.into();
+            }
+            parts.extend(of_zone);
+        }
+        let stretches = parts.chunk_by(|a, b| a.outcome == b.outcome).map(|run| Stretch {
+            outcome: run[0].outcome,
+            rows: run.iter().map(|part| part.rows).sum(),
+            pages: run.iter().map(|part| part.pages).sum(),
         });
-        let whole = Stretch { outcome, rows: pruning.rows.end - pruning.rows.start, pages: 0 };
-        Self { file, group, outcome, stretches: if pruning.zones.is_empty() { vec![whole] } else { runs.collect() } }
+        Self { file, group, outcome, stretches: stretches.collect() }
     }
 
-    /// What `scan` would do with each row group. No page is read.
-    pub(super) fn plan(dataset: &Dataset, scan: &Scan) -> Result<Vec<Self>> {
+    /// What `scan` would do with each row group. No page is read. `eligible` is from [`eligible_rows`].
+    pub(super) fn plan(dataset: &Dataset, scan: &Scan, eligible: Option<&[BooleanBuffer]>) -> Result<Vec<Self>> {
         let mut groups = Vec::new();
         for (file, (fragment, pruning)) in dataset.fragments().iter().zip(scan.pruning()?).enumerate() {
             let reader = fragment.reader()?;
             groups.extend((0..reader.groups()).map(|group| match pruning.get(group) {
-                Some(pruning) => Self::new(file, group, pruning),
+                Some(pruning) => Self::new(file, group, pruning, eligible.map(|files| &files[file])),
                 None => {
                     let (outcome, rows) = (Outcome::File, reader.group_rows(group));
                     let stretches = vec![Stretch { outcome, rows: rows.end - rows.start, pages: 0 }];
@@ -145,6 +171,35 @@ impl GroupScan {
     }
 }
 
+/// For each file, the rows that are live and pass the filter's `match()` and `_row` conditions; `None` if that is all.
+///
+/// Pruning calls a whole row group read if one such row is in it, although the scan fetches only the pages that have one.
+fn eligible_rows(dataset: &Dataset, filter: &Filter) -> Result<Option<Vec<BooleanBuffer>>> {
+    let has_own_row = dataset.schema().fields().iter().any(|field| field.name().eq_ignore_ascii_case(ROW_COLUMN));
+    let is_row_number = |name: &&str| name.eq_ignore_ascii_case(ROW_COLUMN) && !has_own_row;
+    let mut conditions = filter.conjuncts();
+    conditions.retain(|condition| condition.columns().iter().all(is_row_number));
+    if conditions.is_empty() && dataset.fragments().iter().all(|file| file.live_rows() == file.stored_rows()) {
+        return Ok(None);
+    }
+    conditions.into_iter().fold(dataset.scan(), Scan::filter).bitmaps().map(Some)
+}
+
+/// Divides `rows` into those that are `eligible` and the rest, in parts of `step` rows.
+#[expect(clippy::cast_possible_truncation, reason = "a file holds at most u32::MAX rows")]
+fn sift(rows: &Range<u64>, eligible: &BooleanBuffer, step: u64) -> Vec<Stretch> {
+    let mut stretches = Vec::new();
+    for start in rows.clone().step_by(step as usize) {
+        let end = rows.end.min(start + step);
+        let [from, to] = [start, end].map(|edge| eligible.len().min(edge as usize));
+        let read = eligible.slice(from, to - from).count_set_bits() as u64;
+        stretches.push(Stretch { outcome: Outcome::Read, rows: read, pages: 0 });
+        stretches.push(Stretch { outcome: Outcome::Excluded, rows: end - start - read, pages: 0 });
+    }
+    stretches.retain(|stretch| stretch.rows > 0);
+    stretches
+}
+
 impl ScanReport {
     pub(super) fn run(dataset: &Dataset, report: &Report, filter: Filter, options: &InspectOptions) -> Result<Self> {
         let is_read = |name: &String| {
@@ -155,7 +210,8 @@ impl ScanReport {
         let full_scan_bytes = sum(columns.map(|column| column.bytes.saturating_sub(column.bloom_bytes)));
         let selection =
             Selection { columns: options.scan_columns.clone(), filter: Some(filter.clone()), ..Selection::default() };
-        let groups = GroupScan::plan(dataset, &selection.scan(dataset))?;
+        let eligible = eligible_rows(dataset, &filter)?;
+        let groups = GroupScan::plan(dataset, &selection.scan(dataset), eligible.as_deref())?;
 
         // What this report has cached would flatter the scan.
         let started = Instant::now();

@@ -15,28 +15,61 @@ pub struct CollectionReport {
     pub version: u64,
     /// The first version that can still be read.
     pub oldest_version: u64,
-    /// The latest commits, newest first.
+    /// The collection's latest version.
+    pub latest_version: u64,
+    /// The latest commits, newest first; and then the described one, if it is not among them.
     pub versions: Vec<Commit>,
 }
 
 impl CollectionReport {
+    /// The headings of [`CollectionReport::line`].
+    pub const HEADINGS: [&str; 7] = ["Version", "Time (UTC)", "Operation", "Added", "Removed", "Rows", "Files"];
+
     pub(super) fn new(snapshot: &Snapshot) -> Result<Self> {
-        let versions = snapshot.log().take(VERSIONS).collect::<Result<_>>()?;
-        Ok(Self { version: snapshot.version(), oldest_version: snapshot.oldest_version(), versions })
+        // Only the latest version knows which ones have been removed since.
+        let newer = snapshot.newer()?;
+        let latest = newer.as_ref().unwrap_or(snapshot);
+        let mut versions: Vec<Commit> = latest.log().take(VERSIONS).collect::<Result<_>>()?;
+        if versions.iter().all(|commit| commit.version != snapshot.version()) {
+            versions.push(snapshot.commit().clone());
+        }
+        Ok(Self {
+            version: snapshot.version(),
+            oldest_version: latest.oldest_version(),
+            latest_version: latest.version(),
+            versions,
+        })
     }
 
     /// Which versions can be read, in words.
     pub fn summary(&self) -> String {
-        format!("--at reads versions {} to {}", self.oldest_version, self.version)
+        if self.oldest_version == self.latest_version {
+            return format!("only version {} is kept", self.latest_version);
+        }
+        format!("--at reads versions {} to {}", self.oldest_version, self.latest_version)
     }
 
-    /// The commits as text: version, time, operation, rows added, rows removed, and then rows and files in all.
-    pub fn lines(&self) -> impl Iterator<Item = [String; 7]> {
-        self.versions.iter().map(|commit| {
-            let [added, removed, rows, files] =
-                [commit.added_rows, commit.removed_rows, commit.rows, commit.files].map(count);
-            let time = commit.time.format("%Y-%m-%d %H:%M:%S").to_string();
-            [commit.version.to_string(), time, commit.operation.to_string(), added, removed, rows, files]
-        })
+    /// If the described version is not the latest, words that say so.
+    pub fn age(&self) -> Option<String> {
+        let Self { version, latest_version, .. } = self;
+        (version < latest_version).then(|| format!("old version {version}; the latest is {latest_version}"))
+    }
+
+    /// Whether a vacuum or a purge has removed the version that `commit` made.
+    pub fn is_removed(&self, commit: &Commit) -> bool {
+        commit.version < self.oldest_version
+    }
+
+    /// What sets the version that `commit` made apart, in a word.
+    pub fn mark(&self, commit: &Commit) -> Option<&'static str> {
+        if commit.version == self.version { Some("shown") } else { self.is_removed(commit).then_some("removed") }
+    }
+
+    /// A commit as text. Its rows and files are those in all, afterwards.
+    pub fn line(commit: &Commit) -> [String; 7] {
+        let [added, removed, rows, files] =
+            [commit.added_rows, commit.removed_rows, commit.rows, commit.files].map(count);
+        let time = commit.time.format("%Y-%m-%d %H:%M:%S").to_string();
+        [commit.version.to_string(), time, commit.operation.to_string(), added, removed, rows, files]
     }
 }

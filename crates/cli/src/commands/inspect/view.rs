@@ -25,10 +25,11 @@ impl View<'_> {
         let report = self.report;
         self.summary()?;
         self.layout()?;
-        self.heading(
-            "Columns",
-            &format!("{} of values, at a ratio of {}", size(report.raw_bytes), times(report.ratio())),
-        )?;
+        let mut note = format!("{} of values, at a ratio of {}", size(report.raw_bytes), times(report.ratio()));
+        if report.deleted_rows() > 0 {
+            note += &format!(", with {}", counted(report.deleted_rows(), "deleted row"));
+        }
+        self.heading("Columns", &note)?;
         self.columns(&report.columns)?;
         for group in &report.groups {
             let file =
@@ -62,6 +63,7 @@ impl View<'_> {
         facts.extend((report.files.len() != 1).then(|| counted(report.files.len() as u64, "file")));
         facts.push(counted(report.row_groups as u64, "row group"));
         facts.extend(report.key.iter().map(|key| format!("key {key}")));
+        facts.extend(report.collection.as_ref().and_then(CollectionReport::age));
         Ok(writeln!(self.out, "{BOLD}{}{BOLD:#}  {}", escaped(&report.name), escaped(&facts.join(", ")))?)
     }
 
@@ -84,18 +86,22 @@ impl View<'_> {
 
     fn columns(&mut self, columns: &[ColumnReport]) -> Result<()> {
         let report = self.report;
+        let columns = ColumnReport::in_shown_order(columns);
         let bound = |value: &Value| if value.is_null() { String::new() } else { value.to_string() };
         let line = |column: &ColumnReport| {
             let (name, figures) = (column.name.clone(), [size(column.bytes), times(column.ratio), count(column.nulls)]);
             [[name, column.data_type.clone()].as_slice(), &figures, &[bound(&column.min), bound(&column.max)]].concat()
         };
-        self.table(&["<column", "<type", ">size", ">ratio", ">nulls", "<min", "<max"], columns.iter().map(line))?;
+        self.table(
+            &["<column", "<type", ">size", ">ratio", ">nulls", "<min", "<max"],
+            columns.iter().copied().map(line),
+        )?;
         writeln!(self.out)?;
         let line = |column: &ColumnReport| {
             let why = column.main_trial().map(|trial| trial.reason.clone()).unwrap_or_default();
             vec![column.name.clone(), Vec::from_iter(report.roles(column)).join(" "), column.encodings.join(" "), why]
         };
-        self.table(&["<column", "<role", "<encodings", "<why"], columns.iter().map(line))?;
+        self.table(&["<column", "<role", "<encodings", "<why"], columns.iter().copied().map(line))?;
         if self.all_trials {
             for (column, trial) in
                 columns.iter().flat_map(|column| column.trials.iter().map(move |trial| (column, trial)))
@@ -133,16 +139,23 @@ impl View<'_> {
         self.heading("Files", &note)?;
         let lines = files.iter().take(MAX_FILES).map(|file| {
             let tier = file.tier.unwrap_or(0).to_string();
-            vec![file.name.clone(), size(file.bytes), count(file.rows), count(file.deleted_rows), tier]
+            vec![file.name.clone(), size(file.bytes), count(file.live_rows), count(file.deleted_rows), tier]
         });
-        let headings = ["<file", ">size", ">rows", ">deleted", ">tier"];
-        self.table(if self.report.collection.is_some() { &headings } else { &headings[..3] }, lines)
+        match self.report.collection {
+            Some(_) => self.table(&["<file", ">size", ">live rows", ">deleted", ">tier"], lines),
+            None => self.table(&["<file", ">size", ">rows"], lines),
+        }
     }
 
     fn versions(&mut self, collection: &CollectionReport) -> Result<()> {
         self.heading("Versions", &collection.summary())?;
-        let headings = [">version", "<time (UTC)", "<operation", ">added", ">removed", ">rows", ">files"];
-        self.table(&headings, collection.lines().map(Vec::from))
+        let headings = [">version", "<time (UTC)", "<operation", ">added", ">removed", ">rows", ">files", "<note"];
+        let lines = collection.versions.iter().map(|commit| {
+            let mut line = Vec::from(CollectionReport::line(commit));
+            line.push(collection.mark(commit).unwrap_or_default().to_owned());
+            line
+        });
+        self.table(&headings, lines)
     }
 
     fn first_rows(&mut self) -> Result<()> {
@@ -167,17 +180,7 @@ impl View<'_> {
     fn scan(&mut self, scan: &ScanReport) -> Result<()> {
         let (width, stats) = (self.width.min(MAX_STRIP_WIDTH), scan.stats);
         self.heading("Scan", &format!("where {}", shortened(&scan.filter, 300)))?;
-        let stretches = scan.groups.iter().flat_map(|group| &group.stretches);
-        let mut cells = strip(stretches.clone().map(|stretch| (outcome_ink(stretch.outcome), stretch.rows)), width);
-        // What was read is the point, however thin it is.
-        let (total, mut start) = (stretches.clone().map(|stretch| u128::from(stretch.rows)).sum::<u128>(), 0);
-        for stretch in stretches {
-            let place = usize::try_from(start * width as u128 / total.max(1)).unwrap_or(0);
-            if let (Outcome::Read, Some(cell)) = (stretch.outcome, cells.get_mut(place)) {
-                *cell = outcome_ink(Outcome::Read);
-            }
-            start += u128::from(stretch.rows);
-        }
+        let cells: Vec<Ink> = scan.map(width).into_iter().map(outcome_ink).collect();
         writeln!(self.out, "{}", painted(&cells))?;
         for tally in &scan.outcomes {
             let counts = [(tally.groups, "row group"), (tally.pages, "page"), (tally.rows, "row")];

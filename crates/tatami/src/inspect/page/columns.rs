@@ -3,14 +3,26 @@
 use maud::{Markup, html};
 
 use super::{bar, card, value};
+use crate::inspect::columns::MAX_COLUMNS_IN_ORDER;
 use crate::inspect::figures::{count, counted, percent, size, times};
-use crate::inspect::{ColumnReport, Report, Trial};
+use crate::inspect::{ColumnReport, Report, Trial, sum};
 
 pub(super) fn section(report: &Report) -> Markup {
+    let shown = ColumnReport::in_shown_order(&report.columns);
     // One line starts open, which shows that they all open.
-    let candidates = report.columns.iter().enumerate().filter(|(_, column)| column.blob_bytes == 0);
-    let open = candidates.max_by_key(|(_, column)| column.raw_bytes).map(|(place, _)| place);
-    card("columns", "Columns", html! { "Open one to see why its encoding won" }, lines(report, &report.columns, open))
+    let candidates = shown.iter().take(MAX_COLUMNS_IN_ORDER).enumerate().filter(|(_, column)| column.blob_bytes == 0);
+    let open = candidates.rev().max_by_key(|(_, column)| column.raw_bytes).map(|(place, _)| place);
+    let note = html! {
+        @if shown.len() > MAX_COLUMNS_IN_ORDER { "The largest first. " }
+        "Open one to see why its encoding won"
+    };
+    let content = html! {
+        (lines(report, &shown, open))
+        @if report.deleted_rows() > 0 {
+            p.aside { "These figures count " (counted(report.deleted_rows(), "deleted row")) " that the files still hold." }
+        }
+    };
+    card("columns", "Columns", note, content)
 }
 
 pub(super) fn groups_section(report: &Report) -> Markup {
@@ -21,22 +33,32 @@ pub(super) fn groups_section(report: &Report) -> Markup {
                     @if report.files.len() > 1 { bdi { (report.files[group.file].name) } " · " }
                     b { "Row group " (group.group) } " " span.soft { (counted(group.rows, "row")) ", " (size(group.bytes)) }
                 }
-                (lines(report, &group.columns, None))
+                (lines(report, &ColumnReport::in_shown_order(&group.columns), None))
             }
         }
     };
     card("groups", "Row groups", html! { "Each chooses its own encodings" }, content)
 }
 
-fn lines(report: &Report, columns: &[ColumnReport], open: Option<usize>) -> Markup {
+fn lines(report: &Report, columns: &[&ColumnReport], open: Option<usize>) -> Markup {
     let largest = columns.iter().map(|column| column.bytes).max().unwrap_or(0);
+    let (first, rest) = columns.split_at(columns.len().min(MAX_COLUMNS_IN_ORDER));
     html! {
         div.line.head {
             span { "Column" } span { "Encoding" } span { "Min, max" }
             span.number { "Nulls" } span.number { "Size" } span.number { "Ratio" }
         }
-        @for (place, column) in columns.iter().enumerate() {
+        @for (place, column) in first.iter().enumerate() {
             details.column open[open == Some(place)] { (line(report, column, largest)) (reasons(column)) }
+        }
+        @if !rest.is_empty() {
+            details.rest {
+                summary {
+                    (counted(rest.len() as u64, "smaller column")) " "
+                    span.soft { (size(sum(rest.iter().map(|column| column.bytes)))) }
+                }
+                @for column in rest { details.column { (line(report, column, largest)) (reasons(column)) } }
+            }
         }
     }
 }
@@ -48,7 +70,7 @@ fn line(report: &Report, column: &ColumnReport, largest: u64) -> Markup {
     html! {
         summary.line {
             span.what {
-                span { bdi.name title=(column.name) { (column.name) } @for role in report.roles(column) { span.role { (role) } } }
+                span { bdi.name { (column.name) } @for role in report.roles(column) { " " span.role { (role) } } }
                 small title=(column.data_type) { (column.data_type) }
             }
             span.encodings {

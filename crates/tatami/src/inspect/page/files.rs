@@ -16,19 +16,28 @@ pub(super) fn sections(report: &Report) -> Markup {
 }
 
 fn versions(collection: &CollectionReport) -> Markup {
-    let headings = ["Version", "Time (UTC)", "Operation", "Added", "Removed", "Rows", "Files"];
-    let is_number = |place| !matches!(place, 1 | 2);
+    let headings = CollectionReport::HEADINGS;
+    let is_number = |place| place > 2;
     let content = html! {
-        div.scroll tabindex="0" {
-            table.versions {
-                tr { @for (place, name) in headings.iter().enumerate() { th.number[is_number(place)] { (name) } } }
-                @for line in collection.lines() {
-                    tr { @for (place, cell) in line.iter().enumerate() { td.number[is_number(place)].soft[cell == "0"] { (cell) } } }
+        table.versions.stacks {
+            tr { @for (place, name) in headings.iter().enumerate() { th.number[is_number(place)] { (name) } } }
+            @for commit in &collection.versions {
+                @let [version, time, operation, figures @ ..] = CollectionReport::line(commit);
+                tr.removed[collection.is_removed(commit)] {
+                    td { b { (version) } @if let Some(mark) = collection.mark(commit) { " " span.role { (mark) } } }
+                    td.time { (time) }
+                    td { (operation) }
+                    @for (heading, figure) in headings[3..].iter().zip(&figures) { (number(heading, figure)) }
                 }
             }
         }
     };
     card("versions", "Versions", html! { (collection.summary()) }, content)
+}
+
+/// A cell that carries its heading, which it shows where the table is stacked to fit a phone.
+fn number(heading: &str, figure: &str) -> Markup {
+    html! { td.number.soft[figure == "0"] data-heading=(heading) { (figure) } }
 }
 
 fn files(report: &Report) -> Markup {
@@ -37,27 +46,26 @@ fn files(report: &Report) -> Markup {
         @if report.files.len() > MAX_FILES { "The first " (MAX_FILES) " of " }
         (count(report.files.len() as u64)) ", in row order"
     };
+    let rows_heading = if report.collection.is_some() { "Live rows" } else { "Rows" };
     let content = html! {
-        div.scroll tabindex="0" {
-            table {
+        table.files.stacks {
+            tr {
+                th { "File" } th {} th.number { "Size" } th.number { (rows_heading) }
+                @if report.collection.is_some() { th.number { "Deleted" } th.number { "Tier" } }
+            }
+            @for file in report.files.iter().take(MAX_FILES) {
                 tr {
-                    th { "File" } th.wide {} th.number { "Size" } th.number { "Rows" }
-                    @if report.collection.is_some() { th.number { "Deleted" } th.number { "Tier" } }
-                }
-                @for file in report.files.iter().take(MAX_FILES) {
-                    tr {
-                        td { code { bdi { (file.name) } } }
-                        td {
-                            div.strip.thin style=(format!("width:{:.2}%", 100.0 * share(file.bytes, largest))) {
-                                (layout::pieces(&Part::totals(file.regions.iter())))
-                            }
+                    td.file { code { bdi { (file.name) } } }
+                    td.scale {
+                        div.strip.thin style=(format!("width:{:.2}%", 100.0 * share(file.bytes, largest))) {
+                            (layout::pieces(&Part::totals(file.regions.iter())))
                         }
-                        td.number { (size(file.bytes)) }
-                        td.number { (count(file.rows)) }
-                        @if let Some(tier) = file.tier {
-                            td.number.soft[file.deleted_rows == 0] { (count(file.deleted_rows)) }
-                            td.number { (tier) }
-                        }
+                    }
+                    (number("Size", &size(file.bytes)))
+                    (number(rows_heading, &count(file.live_rows)))
+                    @if let Some(tier) = file.tier {
+                        (number("Deleted", &count(file.deleted_rows)))
+                        (number("Tier", &tier.to_string()))
                     }
                 }
             }

@@ -8,7 +8,7 @@ mod scan;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::figures::{count, counted, percent, share, size, times};
-use super::{IndexReport, Report, Value};
+use super::{CollectionReport, IndexReport, Report, Value};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 
@@ -44,7 +44,8 @@ fn heading(report: &Report) -> Markup {
     html! {
         header {
             div.logo aria-hidden="true" { @for _ in 0..5 { span {} } }
-            h1 { (report.name) }
+            h1 { bdi { (report.name) } }
+            @if let Some(age) = report.collection.as_ref().and_then(CollectionReport::age) { span.age { (age) } }
         }
         div.figures {
             (figure("Rows", &count(report.rows), &format!("in {}", counted(report.columns.len() as u64, "column"))))
@@ -118,7 +119,7 @@ fn rows_section(report: &Report) -> Markup {
     let content = html! {
         div.scroll tabindex="0" {
             table.data {
-                tr { @for (place, column) in report.columns.iter().enumerate() { th.number[is_number(place)] { (column.name) } } }
+                tr { @for (place, column) in report.columns.iter().enumerate() { th.number[is_number(place)] { bdi { (column.name) } } } }
                 @for row in &report.first_rows {
                     tr { @for (place, cell) in row.iter().enumerate() { td.number[is_number(place)] title=(cell) { (value(cell)) } } }
                 }

@@ -4,10 +4,12 @@ use maud::{Markup, html};
 
 use super::{bar, card, piece};
 use crate::inspect::figures::{count, counted, percent, shortened, size};
-use crate::inspect::{GroupScan, Outcome, Report, ScanReport, Stretch};
+use crate::inspect::{GroupScan, Outcome, Report, ScanReport};
 
-/// Beyond this many, row groups are drawn with no gaps between them.
-const MAX_GROUPS_APART: usize = 120;
+/// On a phone, each is about a pixel wide.
+const CELLS: usize = 300;
+/// Beyond this many, row groups are not told apart on the map.
+const MAX_GROUPS_APART: usize = 60;
 const MAX_FILTER_CHARACTERS: usize = 600;
 
 pub(super) fn section(report: &Report, scan: &ScanReport) -> Markup {
@@ -18,10 +20,15 @@ pub(super) fn section(report: &Report, scan: &ScanReport) -> Markup {
     };
     let content = html! {
         p.filter { b { "where " } code { (shortened(&scan.filter, MAX_FILTER_CHARACTERS)) } }
-        @if scan.groups.len() <= MAX_GROUPS_APART {
-            div.map { @for group in &scan.groups { (tile(report, group)) } }
-        } @else {
-            div.map { div.strip style="flex-grow:1" { (merged(&scan.groups)) } }
+        div.map {
+            div.strip {
+                @for run in scan.map(CELLS).chunk_by(|a, b| a == b) {
+                    (piece(class_of(run[0]), run.len() as u64, run[0].label()))
+                }
+            }
+            @if scan.groups.len() <= MAX_GROUPS_APART {
+                div.edges { @for group in &scan.groups { (outline(report, group)) } }
+            }
         }
         div.halves {
             table {
@@ -50,29 +57,17 @@ pub(super) fn section(report: &Report, scan: &ScanReport) -> Markup {
     card("scan", "A filtered scan", note, content)
 }
 
-fn tile(report: &Report, group: &GroupScan) -> Markup {
+/// Lies over a row group's part of the map, and says what became of it.
+fn outline(report: &Report, group: &GroupScan) -> Markup {
     let file = if report.files.len() > 1 { format!("{}, ", report.files[group.file].name) } else { String::new() };
-    let rows: u64 = group.stretches.iter().map(|stretch| stretch.rows).sum();
-    html! {
-        div.strip style={ "flex-grow:" (rows) } {
-            @for Stretch { outcome, rows, pages } in &group.stretches {
-                @let pages = if *pages > 0 { format!(" in {}", counted(*pages, "page")) } else { String::new() };
-                @let title = format!("{file}row group {}: {}{pages} {}", group.group, counted(*rows, "row"), outcome.label());
-                (piece(class_of(*outcome), *rows, &title))
-            }
+    let mut title = format!("{file}row group {}", group.group);
+    for outcome in Outcome::ALL {
+        let rows = group.with_outcome(outcome).rows;
+        if rows > 0 {
+            title += &format!("\n{} {}", counted(rows, "row"), outcome.label());
         }
     }
-}
-
-/// Neighbouring groups with one outcome as one piece.
-fn merged(groups: &[GroupScan]) -> Markup {
-    html! {
-        @for run in groups.chunk_by(|a, b| a.outcome == b.outcome) {
-            @let rows = run.iter().flat_map(|group| &group.stretches).map(|stretch| stretch.rows).sum();
-            @let title = format!("{} {}", counted(run.len() as u64, "row group"), run[0].outcome.label());
-            (piece(class_of(run[0].outcome), rows, &title))
-        }
-    }
+    piece("edge", group.stretches.iter().map(|stretch| stretch.rows).sum(), &title)
 }
 
 fn class_of(outcome: Outcome) -> &'static str {
