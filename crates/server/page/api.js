@@ -9,6 +9,8 @@ export class Refusal extends Error {
   }
 }
 
+export const WRONG_TOKEN = new Refusal(401, { error: "that is the wrong token" });
+
 /** A number kept as it was written, because JavaScript would round it. */
 export class ExactNumber {
   constructor(source) {
@@ -30,8 +32,25 @@ function keepDigits(_name, value, context) {
     : value;
 }
 
+/** What to tell the user about a call that failed. */
+export function explained(error) {
+  const message = error instanceof Refusal ? error.message : "the server does not answer";
+  return message[0].toUpperCase() + message.slice(1);
+}
+
+/** Keeps `token` for later calls. False if no server could have it: a header may not even be able to carry it. */
 export function rememberToken(token) {
-  sessionStorage.setItem(TOKEN, token);
+  const isPossible = /^[!-~]+$/.test(token);
+  if (isPossible) sessionStorage.setItem(TOKEN, token);
+  return isPossible;
+}
+
+export function hasToken() {
+  return sessionStorage.getItem(TOKEN) !== null;
+}
+
+export function forgetToken() {
+  sessionStorage.removeItem(TOKEN);
 }
 
 export function address(route, parameters = {}) {
@@ -47,20 +66,4 @@ export async function call(route, parameters, signal) {
   const body = isJson ? JSON.parse(await response.text(), keepDigits) : { error: `the answer was ${response.status}` };
   if (!response.ok) throw new Refusal(response.status, body);
   return body;
-}
-
-/** A column's name, as `columns` and `where` read it. */
-export function quoted(name) {
-  return `"${name.replaceAll('"', '""')}"`;
-}
-
-const KEYWORDS = /^(and|or|not|in|is|null|like|ilike|between|true|false|match|escape|date|time|timestamp|nan)$/;
-
-/** The filter that keeps the rows with this value, if there is a short one. */
-export function equality(name, value) {
-  const column = /^[a-z_][a-z0-9_]*$/.test(name) && !KEYWORDS.test(name) ? name : quoted(name);
-  if (value === null) return `${column} IS NULL`;
-  // A text box cannot hold a line break.
-  if (typeof value === "string") return /^.{0,200}$/.test(value) ? `${column} = '${value.replaceAll("'", "''")}'` : null;
-  return typeof value !== "object" || value instanceof ExactNumber ? `${column} = ${value}` : null;
 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -13,9 +13,17 @@ use parking_lot::Mutex;
 use tatami::{Resources, Result};
 use tokio::task::AbortHandle;
 
-use crate::MAX_RESPONSE_BYTES;
+use crate::{MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES};
 
 const MAX_CONNECTIONS: usize = 4096;
+/// The share of the memory budget for connections, in percent, and what each takes: its task and hyper's buffers.
+const CONNECTIONS_SHARE: usize = 20;
+const CONNECTION_BYTES: usize = 24 << 10;
+/// hyper's first buffer holds a request of this size. A longer one makes it grow, and the connection keeps that buffer.
+const SHORT_REQUEST_BYTES: usize = 8 << 10;
+/// The share of the memory budget for such buffers, in percent, and how large one can get by doubling.
+const LONG_REQUESTS_SHARE: usize = 10;
+const LONG_REQUEST_BYTES: usize = 2 * MAX_REQUEST_BYTES;
 /// The share of the memory budget for answers that their clients have yet to read, in percent.
 const UNSENT_SHARE: usize = 15;
 /// Later than any time.
@@ -23,16 +31,22 @@ const BEING_SERVED: u64 = u64::MAX;
 
 pub struct Clients {
     max_connections: usize,
+    max_long: usize,
     max_unsent: usize,
     started: Instant,
     next_id: AtomicU64,
     open: Mutex<HashMap<u64, (Arc<Activity>, AbortHandle)>>,
 }
 
+#[derive(Default)]
 struct Activity {
     /// In microseconds from the start.
     waiting_since: AtomicU64,
     unsent: AtomicUsize,
+    /// The bytes read since the last whole request.
+    received: AtomicUsize,
+    /// Whether it has sent a long request.
+    is_long: AtomicBool,
 }
 
 /// One connection's place among the others, which it gives up when dropped.
@@ -49,8 +63,11 @@ impl Clients {
     pub fn new(resources: &Resources) -> Result<Arc<Self>> {
         // Half of the descriptors stay free for data files.
         let descriptors = rlimit::increase_nofile_limit(2 * MAX_CONNECTIONS as u64)?;
+        let by_descriptors = usize::try_from(descriptors / 2).unwrap_or(usize::MAX);
+        let by_memory = (resources.share(CONNECTIONS_SHARE).memory / CONNECTION_BYTES).max(1);
         Ok(Arc::new(Self {
-            max_connections: usize::try_from(descriptors / 2).unwrap_or(usize::MAX).min(MAX_CONNECTIONS),
+            max_connections: MAX_CONNECTIONS.min(by_descriptors).min(by_memory),
+            max_long: (resources.share(LONG_REQUESTS_SHARE).memory / LONG_REQUEST_BYTES).max(1),
             max_unsent: (resources.memory / 100 * UNSENT_SHARE).max(MAX_RESPONSE_BYTES),
             started: Instant::now(),
             next_id: AtomicU64::new(0),
@@ -71,7 +88,7 @@ impl Clients {
             let Some((_, task)) = longest.and_then(|(_, id)| open.remove(&id)) else { return };
             task.abort();
         }
-        let activity = Arc::new(Activity { waiting_since: self.now().into(), unsent: 0.into() });
+        let activity = Arc::new(Activity { waiting_since: self.now().into(), ..Activity::default() });
         let id = self.next_id.fetch_add(1, Relaxed);
         let task = tokio::spawn(serve(Client { id, clients: self.clone(), activity: activity.clone() }));
         open.insert(id, (activity, task.abort_handle()));
@@ -100,6 +117,22 @@ impl Clients {
         }
     }
 
+    /// Closes connections that have sent a long request, until there is room for one more.
+    fn free_long(&self) {
+        let mut open = self.open.lock();
+        let long = open.iter().filter(|(_, (activity, _))| activity.is_long.load(Relaxed));
+        let mut waits: Vec<_> = long.map(|(&id, (activity, _))| (activity.waiting_since.load(Relaxed), id)).collect();
+        waits.sort_unstable();
+        waits.truncate((waits.len() + 1).saturating_sub(self.max_long));
+        for (since, id) in waits {
+            if since != BEING_SERVED
+                && let Some((_, task)) = open.remove(&id)
+            {
+                task.abort();
+            }
+        }
+    }
+
     fn now(&self) -> u64 {
         micros(self.started.elapsed())
     }
@@ -110,7 +143,23 @@ fn micros(duration: Duration) -> u64 {
 }
 
 impl Client {
+    pub fn count_read(&self, bytes: usize) {
+        self.activity.received.fetch_add(bytes, Relaxed);
+    }
+
+    /// Makes room if the next read is the first to need a larger buffer, and says whether it is.
+    pub fn make_room_to_read(&self) -> bool {
+        let Activity { received, is_long, .. } = &*self.activity;
+        let grows = received.load(Relaxed) >= SHORT_REQUEST_BYTES && !is_long.load(Relaxed);
+        if grows {
+            self.clients.free_long();
+            is_long.store(true, Relaxed);
+        }
+        grows
+    }
+
     pub fn begin_request(&self) {
+        self.activity.received.store(0, Relaxed);
         self.activity.waiting_since.store(BEING_SERVED, Relaxed);
     }
 
@@ -152,7 +201,9 @@ mod tests {
     async fn survivors(max_connections: usize, count: u64, act: impl Fn(&Client) -> Option<Bytes>) -> Vec<u64> {
         let mut clients = Clients::new(&Resources::default()).unwrap();
         let limits = Arc::get_mut(&mut clients).unwrap();
-        (limits.max_connections, limits.max_unsent) = (max_connections, 250);
+        limits.max_connections = max_connections;
+        limits.max_long = 2;
+        limits.max_unsent = 250;
         for _ in 0..count {
             let (sender, receiver) = tokio::sync::oneshot::channel();
             clients.admit(|client| async move {
@@ -175,6 +226,16 @@ mod tests {
             None
         };
         assert_eq!(survivors(3, 6, serve_the_first).await, [0, 4, 5]);
+    }
+
+    #[tokio::test]
+    async fn long_requests_displace_only_each_other() {
+        let send = |client: &Client| {
+            client.count_read(if client.id.is_multiple_of(2) { SHORT_REQUEST_BYTES } else { 100 });
+            client.make_room_to_read();
+            None
+        };
+        assert_eq!(survivors(100, 7, send).await, [1, 3, 4, 5, 6]);
     }
 
     #[tokio::test]

@@ -9,6 +9,7 @@ use serde::Serialize;
 use tatami::{Dataset, Error, ErrorKind};
 
 use crate::routes::json;
+use crate::source::Outage;
 
 #[derive(Debug, Serialize)]
 pub struct Failure {
@@ -69,6 +70,12 @@ impl From<Error> for Failure {
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         Self { status, error: error.message().to_owned(), hint: error.hint().map(str::to_owned) }
+    }
+}
+
+impl From<Outage> for Failure {
+    fn from(outage: Outage) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, outage.message()).with_hint("the server's log says more")
     }
 }
 

@@ -14,10 +14,12 @@ mod access;
 mod clients;
 mod failure;
 mod listener;
+mod memory;
 mod metrics;
 mod options;
 mod parameters;
 mod routes;
+mod socket;
 mod source;
 mod work;
 
@@ -37,6 +39,7 @@ pub use options::{
 
 use access::Access;
 use clients::Clients;
+use memory::Pool;
 use metrics::Metrics;
 use source::Source;
 use work::Admission;
@@ -45,7 +48,8 @@ use work::Admission;
 const WORKERS_PER_THREAD: usize = 4;
 /// Workers mostly wait when the files are on S3.
 const REMOTE_WORKERS: usize = 64;
-/// The share of the memory budget that the workers divide, in percent. The rest is for indexes and unread answers.
+/// The share of the memory budget that the workers divide, in percent. The rest is for indexes, large
+/// requests and connections.
 const WORKERS_SHARE: usize = 10;
 /// With less, a scan of S3 would mostly wait.
 const MIN_WORKER_BYTES: usize = 16 << 20;
@@ -73,6 +77,7 @@ struct App {
     source: Arc<Source>,
     access: Access,
     admission: Admission,
+    pool: Arc<Pool>,
     clients: Arc<Clients>,
     metrics: Metrics,
 }
@@ -84,7 +89,7 @@ impl Server {
         options.check()?;
         let access = Access::new(&options)?;
         let clients = Clients::new(&resources)?;
-        let source = Source::new(dataset)?;
+        let source = Source::new(dataset, &options)?;
         let workers = (resources.threads * WORKERS_PER_THREAD).max(if is_remote { REMOTE_WORKERS } else { 1 });
         let runtime = Builder::new_multi_thread()
             .worker_threads(resources.threads.div_ceil(THREADS_PER_NETWORK_THREAD).max(1))
@@ -96,9 +101,10 @@ impl Server {
         })?;
         let address = listener.local_addr()?;
         let (admission, metrics) = (Admission::new(&options, resources.threads), Metrics::new());
-        let memory = (resources.share(WORKERS_SHARE).memory / workers).max(MIN_WORKER_BYTES);
-        let resources = Resources { threads: 1, memory, ..resources };
-        let app = App { options, resources, source, access, admission, clients, metrics }.into();
+        let worker_bytes = resources.share(WORKERS_SHARE).memory / workers;
+        let pool = Pool::new(&resources, worker_bytes);
+        let resources = Resources { threads: 1, memory: worker_bytes.max(MIN_WORKER_BYTES), ..resources };
+        let app = App { options, resources, source, access, admission, pool, clients, metrics }.into();
         Ok(Self { app, listener, address, runtime, stopper: Stopper::default() })
     }
 
@@ -115,7 +121,7 @@ impl Server {
     /// Answers requests until it is stopped.
     pub fn run(self) -> Result<()> {
         let Self { app, listener, runtime, stopper, .. } = self;
-        let _following = app.options.follow.then(|| app.source.clone().follow()).transpose()?;
+        let _watching = app.source.clone().watch()?;
         let serving = runtime.spawn(listener::serve(listener, app, stopper));
         let outcome = runtime.block_on(serving).map_err(Error::internal);
         runtime.shutdown_timeout(Duration::from_secs(1));

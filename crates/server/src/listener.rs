@@ -21,6 +21,7 @@ use tower_service::Service;
 
 use crate::clients::Client;
 use crate::metrics::Route;
+use crate::socket::Socket;
 use crate::{App, MAX_REQUEST_BYTES, Stopper, routes};
 
 const BACKLOG: u32 = 4096;
@@ -47,7 +48,7 @@ pub async fn serve(listener: TcpListener, app: Arc<App>, stopper: Stopper) {
             _ = sweeps.tick() => app.clients.close_overdue(app.options.client_timeout),
             accepted = listener.accept() => match accepted {
                 Ok((stream, _)) => app.clients.admit(|client| {
-                    Arc::new(Connection { app: app.clone(), router: router.clone(), client }).run(stream, graceful.watcher())
+                    Arc::new(Connection { app: app.clone(), router: router.clone(), client: client.into() }).run(stream, graceful.watcher())
                 }),
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
                 Err(error) => {
@@ -64,17 +65,18 @@ pub async fn serve(listener: TcpListener, app: Arc<App>, stopper: Stopper) {
 struct Connection {
     app: Arc<App>,
     router: Router,
-    client: Client,
+    client: Arc<Client>,
 }
 
 impl Connection {
-    /// A connection's errors are its client's: a malformed request is answered by hyper, and a reset needs no answer.
+    /// A connection's errors are its client's: a malformed request is refused by hyper, and a reset needs no answer.
     async fn run(self: Arc<Self>, stream: TcpStream, watcher: Watcher) {
         let _ = stream.set_nodelay(true);
+        let socket = Socket::new(stream, self.client.clone());
         let service = service_fn(|request| self.clone().answer(request));
         let mut http = http1::Builder::new();
         http.header_read_timeout(None).max_buf_size(MAX_REQUEST_BYTES).writev(true);
-        let _ = watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await;
+        let _ = watcher.watch(http.serve_connection(TokioIo::new(socket), service)).await;
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {

@@ -36,7 +36,10 @@ pub struct Options {
     /// Names besides `localhost` by which a server on loopback may be called, such as a proxy's.
     pub hosts: Vec<String>,
     /// Whether to move on to a collection's newer versions, and to files that are replaced or join a glob.
+    /// Either way, rows that are no longer there stop being served.
     pub follow: bool,
+    /// For how long rows are still served while the source cannot be checked for changes. After that, requests get 503.
+    pub max_stale: Duration,
     /// Requests beyond this many, running or queued, get 503.
     pub max_in_flight: usize,
     /// A request that takes longer, its wait included, is stopped and gets 504.
@@ -57,6 +60,7 @@ impl Default for Options {
             public: false,
             hosts: Vec::new(),
             follow: true,
+            max_stale: Duration::from_secs(10),
             max_in_flight: 256,
             timeout: Duration::from_secs(2),
             // Longer than the minute for which load balancers keep an idle connection.
@@ -72,8 +76,11 @@ impl Options {
         if self.max_in_flight == 0 || self.max_k == 0 || self.default_k == 0 {
             return Err(Error::usage("--max-in-flight, --max-k and --default-k must be at least 1"));
         }
-        if [self.timeout, self.client_timeout].iter().any(|timeout| timeout.is_zero() || *timeout > MAX_TIMEOUT) {
-            return Err(Error::usage("a timeout must be more than zero and at most 24h"));
+        if [self.timeout, self.client_timeout, self.max_stale]
+            .iter()
+            .any(|timeout| timeout.is_zero() || *timeout > MAX_TIMEOUT)
+        {
+            return Err(Error::usage("a timeout or --max-stale must be more than zero and at most 24h"));
         }
         Ok(())
     }

@@ -2,27 +2,28 @@
 
 use std::borrow::Cow;
 
-use tatami::{Dataset, FILE_COLUMN, Filter};
+use tatami::{FILE_COLUMN, Filter};
 
 use crate::failure::Failure;
+use crate::source::Served;
 use crate::{MAX_FILTER_BYTES, MAX_OFFSET, MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES, Options};
 
 pub struct Parameters<'a> {
     pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
     options: &'a Options,
-    dataset: &'a Dataset,
+    pub served: &'a Served,
 }
 
 impl<'a> Parameters<'a> {
     /// An unknown name is refused, since a misspelt `where` would give rows that were not asked for. One that starts
     /// with `_` is a way round a cache, and passes.
-    pub fn new(query: &'a str, known: &[&str], options: &'a Options, dataset: &'a Dataset) -> Result<Self, Failure> {
+    pub fn new(query: &'a str, known: &[&str], options: &'a Options, served: &'a Served) -> Result<Self, Failure> {
         let pairs: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
         if let Some((name, _)) = pairs.iter().find(|(name, _)| !known.contains(&&**name) && !name.starts_with('_')) {
             return Err(Failure::bad_request(format_args!("there is no parameter {name:?}"))
                 .with_hint(format_args!("this route takes {}", known.join(", "))));
         }
-        Ok(Self { pairs, options, dataset })
+        Ok(Self { pairs, options, served })
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
@@ -62,11 +63,11 @@ impl<'a> Parameters<'a> {
         }
     }
 
-    pub fn count(&self) -> Result<bool, Failure> {
-        match self.optional("count")? {
+    pub fn flag(&self, name: &str) -> Result<bool, Failure> {
+        match self.optional(name)? {
             None | Some("false" | "False" | "0") => Ok(false),
             Some("true" | "True" | "1") => Ok(true),
-            Some(_) => Err(Failure::bad_request("count must be true or false")),
+            Some(_) => Err(Failure::bad_request(format_args!("{name} must be true or false"))),
         }
     }
 
@@ -99,7 +100,7 @@ impl<'a> Parameters<'a> {
         // A filter finds a column in any case.
         if self.options.public
             && name.to_lowercase() == FILE_COLUMN
-            && self.dataset.schema().fields().find(name).is_none()
+            && self.served.dataset.schema().fields().find(name).is_none()
         {
             return Err(Failure::bad_request("a public server does not say where its files are"));
         }

@@ -1,15 +1,16 @@
-//! Runs a request's reading on a worker thread, within the limits on load and time.
+//! Runs a request's reading on a worker thread, within the limits on load, time and memory.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use axum::response::Response;
 use tatami::{Cancel, Dataset, Resources};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::failure::Failure;
+use crate::memory::Reservation;
 use crate::source::Served;
 use crate::{App, Options};
 
@@ -21,6 +22,7 @@ pub struct Admission {
     capacity: usize,
     threads: usize,
     working: AtomicUsize,
+    shed: AtomicU64,
 }
 
 /// Counts a worker as busy until it is dropped.
@@ -35,11 +37,16 @@ impl Drop for Turn<'_> {
 impl Admission {
     pub fn new(options: &Options, threads: usize) -> Self {
         let capacity = options.max_in_flight.min(Semaphore::MAX_PERMITS);
-        Self { places: Semaphore::new(capacity).into(), capacity, threads, working: 0.into() }
+        Self { places: Semaphore::new(capacity).into(), capacity, threads, working: 0.into(), shed: 0.into() }
     }
 
     pub fn in_flight(&self) -> usize {
         self.capacity - self.places.available_permits()
+    }
+
+    /// How many requests were refused for want of a place.
+    pub fn shed(&self) -> u64 {
+        self.shed.load(Relaxed)
     }
 
     /// When the queue is long, spare workers pause. Else they would crowd the network's thread off the cores, and
@@ -62,40 +69,73 @@ impl Drop for CancelOnDrop {
     }
 }
 
-/// Runs `job` on one version of the source. The request keeps its place until the job has really stopped.
-pub async fn run(
+/// What a route does with one version of the source. The dataset is that version's, under the request's resources.
+pub trait Job: Fn(&App, &Served, &Dataset) -> Result<Response, Failure> + Send + 'static {}
+
+impl<F: Fn(&App, &Served, &Dataset) -> Result<Response, Failure> + Send + 'static> Job for F {}
+
+/// A request that was admitted. It keeps its place until its job has really stopped.
+struct Work<J> {
     app: Arc<App>,
-    job: impl Fn(&App, &Dataset) -> Result<Response, Failure> + Send + 'static,
-) -> Result<Response, Failure> {
+    job: J,
+    cancel: Cancel,
+    deadline: Instant,
+    _place: OwnedSemaphorePermit,
+}
+
+/// Runs `job` on one version of the source.
+pub async fn run(app: Arc<App>, job: impl Job) -> Result<Response, Failure> {
     let Ok(place) = app.admission.places.clone().try_acquire_owned() else {
+        app.admission.shed.fetch_add(1, Relaxed);
         return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the server is busy"));
     };
     let deadline = Instant::now() + app.options.timeout;
     let cancel = Cancel::default().with_deadline(deadline);
     let _guard = CancelOnDrop(cancel.clone());
-    let running = tokio::task::spawn_blocking(move || {
-        let (_place, _turn) = (place, app.admission.take_turn());
-        cancel.check()?;
-        let attempt = |served: &Served| {
-            let resources = Resources { cancel: cancel.clone(), ..app.resources.clone() };
-            let dataset = served.dataset.with_resources(resources);
-            cancel.scope(|| job(&app, &dataset))
+    let work = Work { app, job, cancel, deadline, _place: place };
+    tokio::time::timeout_at(deadline.into(), work.finish()).await.unwrap_or_else(|_| Err(Failure::timed_out()))
+}
+
+impl<J: Job> Work<J> {
+    /// Runs the job, and again each time that it stopped for want of memory.
+    async fn finish(mut self) -> Result<Response, Failure> {
+        let mut permits = 0;
+        loop {
+            let reservation = self.app.pool.reservation(permits).await;
+            let running = tokio::task::spawn_blocking(move || {
+                let answer = self.cancel.scope(|| self.attempt(&reservation));
+                (self, answer, reservation.shortfall())
+            });
+            match running.await {
+                Ok((work, Err(_), Some(shortfall))) => (self, permits) = (work, shortfall),
+                Ok((_, answer, _)) => return answer,
+                Err(_panic) => return Err(Failure::internal()),
+            }
+        }
+    }
+
+    fn attempt(&self, reservation: &Arc<Reservation>) -> Result<Response, Failure> {
+        let app = &*self.app;
+        let _turn = app.admission.take_turn();
+        self.cancel.check()?;
+        let read = |served: &Served| {
+            let resources =
+                Resources { cancel: self.cancel.clone(), gate: Some(reservation.clone()), ..app.resources.clone() };
+            (self.job)(app, served, &served.dataset.with_resources(resources))
         };
-        let mut served = app.source.served();
-        let mut answer = attempt(&served);
-        // A purge or a replacement takes files away at once, before the next look for a newer version.
-        if app.options.follow
-            && answer.as_ref().is_err_and(Failure::is_internal)
-            && let Some(newer) = app.source.after(&served)
-        {
-            served = newer;
-            answer = attempt(&served);
+        let mut served = app.source.served()?;
+        let mut answer = read(&served);
+        // A purge or a replacement takes files away at once, before the next look at the source.
+        while answer.as_ref().is_err_and(Failure::is_internal) {
+            app.source.look_by(self.deadline);
+            let now = app.source.served()?;
+            if Arc::ptr_eq(&now, &served) {
+                break;
+            }
+            self.cancel.check()?;
+            served = now;
+            answer = read(&served);
         }
         answer.map_err(|failure| failure.concealed(&served.dataset))
-    });
-    match tokio::time::timeout_at(deadline.into(), running).await {
-        Ok(Ok(answer)) => answer,
-        Ok(Err(_panic)) => Err(Failure::internal()),
-        Err(_elapsed) => Err(Failure::timed_out()),
     }
 }

@@ -42,6 +42,9 @@ pub struct Serve {
     /// Close a connection whose client takes longer to read an answer and send the next request
     #[arg(long, value_name = "TIME", default_value_t = Options::default().client_timeout.into())]
     client_timeout: humantime::Duration,
+    /// Stop serving rows when the source could not be checked for changes for this long
+    #[arg(long, value_name = "TIME", default_value_t = Options::default().max_stale.into())]
+    max_stale: humantime::Duration,
     /// A larger k is lowered to this
     #[arg(long, value_name = "N", default_value_t = Options::default().max_k)]
     max_k: usize,
@@ -62,6 +65,7 @@ impl Serve {
             public: self.public,
             hosts: self.allow_host.clone(),
             follow: self.source.at.is_none(),
+            max_stale: Duration::from(self.max_stale),
             max_in_flight: self.max_in_flight,
             timeout: Duration::from(self.timeout),
             client_timeout: Duration::from(self.client_timeout),

@@ -8,11 +8,14 @@ use axum::response::Response;
 use serde::Serialize;
 use tatami::arrow::array::RecordBatch;
 use tatami::formats::JsonRows;
-use tatami::{Dataset, Result};
+use tatami::{Dataset, Result, SNIPPET_COLUMN};
 
 use super::json;
+use super::shortened::{self, ShortenedColumn};
 use crate::MAX_RESPONSE_BYTES;
 use crate::failure::Failure;
+use crate::parameters::Parameters;
+use crate::source::Served;
 
 /// Rows are fetched this many at a time, so that an answer that is too large is refused before all of it is read...
 const FETCH_ROWS: usize = 32;
@@ -23,16 +26,26 @@ const EXPANSION: u64 = 8;
 const USUAL_BYTES: usize = 4096;
 
 pub struct Answer<'a> {
+    served: &'a Served,
     dataset: &'a Dataset,
+    has_ids: bool,
+    max_chars: Option<usize>,
     started: Instant,
     body: Vec<u8>,
 }
 
 impl<'a> Answer<'a> {
-    pub fn begin(dataset: &'a Dataset) -> Self {
+    pub fn begin(parameters: &Parameters<'a>, dataset: &'a Dataset) -> Result<Self, Failure> {
         let mut body = Vec::with_capacity(USUAL_BYTES);
         body.push(b'{');
-        Self { dataset, started: Instant::now(), body }
+        Ok(Self {
+            served: parameters.served,
+            dataset,
+            has_ids: parameters.flag("ids")?,
+            max_chars: parameters.number("max_chars")?,
+            started: Instant::now(),
+            body,
+        })
     }
 
     pub fn field(&mut self, name: &str, value: impl Serialize) -> io::Result<()> {
@@ -48,18 +61,57 @@ impl<'a> Answer<'a> {
         for chunk in items.chunks(rows_at_once(self.dataset, items.len())?).chain(items.is_empty().then_some(items)) {
             self.dataset.resources().cancel.check()?;
             let batch = fetch(chunk)?;
-            let rows = JsonRows::new(&batch)?;
-            for row in 0..batch.num_rows() {
-                rows.write_row(row, &mut self.body);
-                self.body.push(b',');
-                if self.body.len() > MAX_RESPONSE_BYTES {
-                    let message = format_args!("the answer would be larger than {} MiB", MAX_RESPONSE_BYTES >> 20);
-                    return Err(Failure::bad_request(message).with_hint("ask for fewer rows or columns"));
-                }
+            // The batch is held twice: as it is, and as JSON.
+            let bytes = self.body.len() + 2 * batch.get_array_memory_size();
+            self.dataset.resources().reserve(bytes.min(MAX_RESPONSE_BYTES))?;
+            match self.max_chars {
+                Some(max_chars) => self.write_shortened(&batch, max_chars)?,
+                None => self.write_whole(&batch)?,
             }
         }
         self.body.pop_if(|last| *last == b',');
         self.body.extend(b"],");
+        Ok(())
+    }
+
+    fn write_whole(&mut self, batch: &RecordBatch) -> Result<(), Failure> {
+        let rows = JsonRows::new(batch)?;
+        for row in 0..batch.num_rows() {
+            rows.write_row(row, &mut self.body);
+            self.end_row()?;
+        }
+        Ok(())
+    }
+
+    fn write_shortened(&mut self, batch: &RecordBatch, max_chars: usize) -> Result<(), Failure> {
+        // A cut snippet would be broken HTML, and a cut key would name another row.
+        let keeps_whole = |name: &str| name == SNIPPET_COLUMN || Some(name) == self.served.unique_key();
+        let apart = (0..batch.num_columns()).map(|place| Ok(batch.project(&[place])?)).collect::<Result<Vec<_>>>()?;
+        let columns =
+            apart.iter().map(|column| ShortenedColumn::new(column, keeps_whole)).collect::<Result<Vec<_>>>()?;
+        for row in 0..batch.num_rows() {
+            shortened::write_row(&columns, row, max_chars, &mut self.body)?;
+            self.end_row()?;
+        }
+        Ok(())
+    }
+
+    fn end_row(&mut self) -> Result<(), Failure> {
+        self.body.push(b',');
+        if self.body.len() > MAX_RESPONSE_BYTES {
+            let message = format_args!("the answer would be larger than {} MiB", MAX_RESPONSE_BYTES >> 20);
+            return Err(Failure::bad_request(message).with_hint("ask for fewer rows or columns"));
+        }
+        Ok(())
+    }
+
+    /// Writes the ids of `rows`, if they were asked for. They stand beside the rows, which may have a column of any name.
+    pub fn ids(&mut self, rows: impl IntoIterator<Item = u64>) -> Result<(), Failure> {
+        if self.has_ids {
+            let ids = rows.into_iter().map(|row| Ok(self.dataset.row_id(row)?.to_string()));
+            self.field("ids", ids.collect::<Result<Vec<_>>>()?)?;
+            self.field("fingerprint", &self.served.fingerprint)?;
+        }
         Ok(())
     }
 

@@ -17,16 +17,32 @@ const STYLE: &str =
     concat!(include_str!("../../../tatami/src/inspect/page/palette.css"), include_str!("../../page/style.css"));
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
-const ASSETS: [(&str, &str, &str); 9] = [
+/// A module of the page, at the path that has its name.
+macro_rules! script {
+    ($name:literal) => {
+        (concat!("/page/", $name), SCRIPT, include_str!(concat!("../../page/", $name)))
+    };
+}
+
+const ASSETS: &[(&str, &str, &str)] = &[
     ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
     ("/page/style.css", "text/css; charset=utf-8", STYLE),
     ("/page/icon.svg", "image/svg+xml", include_str!("../../page/icon.svg")),
-    ("/page/main.js", SCRIPT, include_str!("../../page/main.js")),
-    ("/page/api.js", SCRIPT, include_str!("../../page/api.js")),
-    ("/page/nodes.js", SCRIPT, include_str!("../../page/nodes.js")),
-    ("/page/results.js", SCRIPT, include_str!("../../page/results.js")),
-    ("/page/record.js", SCRIPT, include_str!("../../page/record.js")),
     ("/openapi.json", JSON, include_str!("../../openapi.json")),
+    script!("address.js"),
+    script!("api.js"),
+    script!("dialog.js"),
+    script!("filters.js"),
+    script!("identity.js"),
+    script!("keys.js"),
+    script!("layout.js"),
+    script!("list.js"),
+    script!("main.js"),
+    script!("nodes.js"),
+    script!("query.js"),
+    script!("record.js"),
+    script!("results.js"),
+    script!("source.js"),
 ];
 
 pub fn has(path: &str) -> bool {
@@ -34,7 +50,7 @@ pub fn has(path: &str) -> bool {
 }
 
 pub fn routes() -> Router<Arc<App>> {
-    ASSETS.into_iter().fold(Router::new(), |router, (path, content_type, content)| {
+    ASSETS.iter().fold(Router::new(), |router, &(path, content_type, content)| {
         let headers = [(CONTENT_SECURITY_POLICY, POLICY), (REFERRER_POLICY, "no-referrer")];
         router.route(path, get(async move || (headers, respond(content_type, content))))
     })

@@ -5,6 +5,7 @@ mod assets;
 mod get;
 mod rows;
 mod search;
+mod shortened;
 mod status;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use tatami::Dataset;
 
 use crate::failure::Failure;
 use crate::parameters::Parameters;
+use crate::source::Served;
 use crate::{App, work};
 
 const HEALTH: &str = "/healthz";
@@ -49,8 +51,8 @@ fn reading(
     answer: fn(&Parameters<'_>, &Dataset) -> Result<Response, Failure>,
 ) -> MethodRouter<Arc<App>> {
     get(move |State(app), uri: Uri| {
-        work::run(app, move |app, dataset| {
-            answer(&Parameters::new(uri.query().unwrap_or_default(), known, &app.options, dataset)?, dataset)
+        work::run(app, move |app: &App, served: &Served, dataset: &Dataset| {
+            answer(&Parameters::new(uri.query().unwrap_or_default(), known, &app.options, served)?, dataset)
         })
     })
 }

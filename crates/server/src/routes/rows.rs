@@ -8,17 +8,18 @@ use super::answer::Answer;
 use crate::failure::Failure;
 use crate::parameters::Parameters;
 
-pub const PARAMETERS: &[&str] = &["k", "offset", "where", "columns", "count"];
+pub const PARAMETERS: &[&str] = &["k", "offset", "where", "columns", "count", "ids", "max_chars"];
 
 pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response, Failure> {
-    let mut answer = Answer::begin(dataset);
-    let (k, offset, count) = (parameters.k()?, parameters.offset()?, parameters.count()?);
+    let mut answer = Answer::begin(parameters, dataset)?;
+    let (k, offset, count) = (parameters.k()?, parameters.offset()?, parameters.flag("count")?);
     let projection = dataset.projection(parameters.columns()?.as_deref())?;
     let (rows, total) = dataset.page(parameters.filter()?.as_ref(), offset, k)?;
 
     answer.field("k", k)?;
     answer.field("offset", offset)?;
     answer.results(&rows, |rows| dataset.take_columns(rows, &projection))?;
+    answer.ids(rows)?;
     if count {
         answer.field("total", total)?;
     }

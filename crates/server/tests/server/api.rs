@@ -7,7 +7,7 @@ use tatami_server::{
     MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_QUERY_BYTES, MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES, Options,
 };
 
-use crate::harness::{Running, indexed, pages, patient, url};
+use crate::harness::{Reply, Running, indexed, pages, patient, url};
 
 #[test]
 fn a_search_gives_ranked_rows_with_escaped_snippets() {
@@ -87,6 +87,50 @@ fn a_wrong_request_is_told_why_and_not_where_the_files_are() {
     }
     assert!([200, 400].contains(&server.get(&format!("/search?q={}a", "(".repeat(4000))).status));
     assert_eq!(server.get("/nowhere").status, 404);
+}
+
+#[test]
+fn a_request_that_is_not_valid_http_is_told_so_in_json() {
+    let server = Running::new(patient());
+    let many_headers = vec!["X: y"; 200];
+    for (path, headers, status, words) in [
+        ("/rows?where=id>5", &[][..], 400, "%3E"),
+        ("/search?q=\"write+ahead\"", &[], 400, "%22"),
+        ("/rows?where=id<5", &[], 400, "%3C"),
+        ("/rows", &["no colon"], 400, "not valid HTTP"),
+        ("/rows", &many_headers, 431, "headers"),
+    ] {
+        let reply = Reply::read(server.send(path, headers));
+        assert!(reply.status == status && reply.body.contains(words), "{path}: {} {}", reply.status, reply.body);
+        assert!(reply.json()["error"].is_string() && reply.head.contains("content-type: application/json"));
+        assert!(reply.head.contains(&format!("content-length: {}\r", reply.body.len())), "{}", reply.head);
+    }
+}
+
+#[test]
+fn ids_name_the_rows_of_an_answer_even_if_the_table_has_its_own_row_column() {
+    let batch = record_batch!(("id", Int64, [1, 2, 3]), ("_row", Int64, [2, 2, 0])).unwrap();
+    let server = Running::of_batch(WriterOptions::default(), &batch, patient());
+    let listed = server.ok("/rows?ids=true");
+    assert_eq!(listed["fingerprint"], server.ok("/stats")["fingerprint"]);
+    let [first, third] = [0, 2].map(|place| listed["ids"][place].as_str().unwrap());
+    let path = format!("/get?id={third}&id=0-0&id={first}&id={first}999");
+    assert_eq!(server.ids(&path), [3, 1]);
+    assert_eq!(server.ok(&path)["missing"], json!(["0-0", format!("{first}999")]));
+    let statuses = ["id=0-0", "id=seven", "id=0-0&key=1"].map(|query| server.get(&format!("/get?{query}")).status);
+    assert_eq!(statuses, [404, 400, 400]);
+}
+
+#[test]
+fn max_chars_cuts_long_values_but_not_numbers_or_snippets() {
+    let server = Running::new(patient());
+    let hit = &server.ok("/search?q=checkpoint&columns=_snippet,title,body&max_chars=7")["results"][0];
+    assert_eq!((&hit["title"], &hit["body"]), (&json!("Storage"), &json!("Keep a …")));
+    assert!(hit["_snippet"].as_str().unwrap().ends_with("<mark>checkpoint</mark>."), "{hit}");
+    assert_eq!(
+        server.ok("/rows?offset=199&columns=id,lang&max_chars=1")["results"],
+        json!([{"id": 199, "lang": "d…"}])
+    );
 }
 
 #[test]

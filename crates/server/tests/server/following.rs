@@ -2,12 +2,10 @@
 
 use std::{fs, thread};
 
-use tatami::arrow::array::RecordBatch;
-use tatami::collection::{AddOptions, Collection, add_rows};
-use tatami::{IndexRequest, Location, Resources, Rows, col};
+use tatami::{Location, col};
 use tatami_server::Options;
 
-use crate::harness::{Running, eventually, indexed, pages, patient, url, write};
+use crate::harness::{Running, add, collection, eventually, indexed, pages, patient, url, write};
 
 fn total(server: &Running) -> u64 {
     server.ok("/search?q=page&count=1")["total"].as_u64().unwrap()
@@ -53,25 +51,19 @@ fn a_file_that_is_damaged_in_place_gives_500_and_no_path() {
 #[test]
 fn a_collection_is_followed_through_adds_deletes_and_merges_with_no_failed_request() {
     let folder = tempfile::tempdir().unwrap();
-    let root = Location::from(folder.path().join("crawl").as_path());
-    let collection = Collection::at(&root, &Resources::default()).unwrap();
-    let index = Some(IndexRequest { fields: "title,body".parse().unwrap(), stem: None });
-    let options = AddOptions { key: Some("url".into()), index, ..AddOptions::default() };
-    let add = |batch: RecordBatch| {
-        add_rows(&collection, Rows::new(batch.schema(), [Ok(batch)].into_iter()), &options).unwrap()
-    };
-    add(pages(0..100));
-    let server = Running::of(folder, &root, patient());
+    let root = folder.path().join("crawl");
+    add(&root, pages(0..100));
+    let server = Running::of(folder, &root.as_path().into(), patient());
     let first = server.ok("/search?q=durable");
     assert_eq!(first["results"][0]["_row"], 7);
 
     thread::scope(|scope| {
         let changes = scope.spawn(|| {
-            add(pages(100..200));
-            collection.delete(&col("id").eq(7)).unwrap();
+            add(&root, pages(100..200));
+            collection(&root).delete(&col("id").eq(7)).unwrap();
             eventually("the deleted page is gone", || server.ids("/search?q=durable").is_empty());
-            collection.compact().unwrap();
-            add(pages(200..300));
+            collection(&root).compact().unwrap();
+            add(&root, pages(200..300));
         });
         eventually("the last version is served", || total(&server) == 298 && changes.is_finished());
     });

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tatami::arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-use tatami::{Dataset, Location, Resources, WriterOptions};
+use tatami::collection::{AddOptions, Collection, add_rows};
+use tatami::{Dataset, IndexRequest, Location, Resources, Rows, WriterOptions};
 use tatami_server::{Options, Server, Stopper};
 use tempfile::TempDir;
 
@@ -48,6 +49,17 @@ pub fn write(path: &Path, options: WriterOptions, batch: &RecordBatch) {
     writer.commit().unwrap();
 }
 
+/// Adds pages to the collection at `root`, which is keyed by `url`.
+pub fn add(root: &Path, batch: RecordBatch) {
+    let index = Some(IndexRequest { fields: "title,body".parse().unwrap(), stem: None });
+    let options = AddOptions { key: Some("url".into()), index, ..AddOptions::default() };
+    add_rows(&collection(root), Rows::new(batch.schema(), [Ok(batch)].into_iter()), &options).unwrap();
+}
+
+pub fn collection(root: &Path) -> Collection {
+    Collection::at(&root.into(), &Resources::default()).unwrap()
+}
+
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let started = Instant::now();
     while !holds() {
@@ -77,9 +89,13 @@ impl Running {
     }
 
     pub fn of(folder: TempDir, source: &Location, options: Options) -> Self {
-        let options = Options { address: "127.0.0.1:0".parse().unwrap(), ..options };
         let resources = Resources { threads: 1, ..Resources::default() };
-        let server = Server::bind(Dataset::open(source, None, &resources).unwrap(), options).unwrap();
+        Self::of_dataset(folder, Dataset::open(source, None, &resources).unwrap(), options)
+    }
+
+    pub fn of_dataset(folder: TempDir, dataset: Dataset, options: Options) -> Self {
+        let options = Options { address: "127.0.0.1:0".parse().unwrap(), ..options };
+        let server = Server::bind(dataset, options).unwrap();
         let (address, stopper) = (server.address(), server.stopper());
         Self { folder, address, stopper, thread: Some(thread::spawn(|| server.run())) }
     }
@@ -146,5 +162,5 @@ impl Reply {
 
 /// The defaults, with time enough for an unoptimised build on a busy machine.
 pub fn patient() -> Options {
-    Options { timeout: PATIENCE, ..Options::default() }
+    Options { timeout: PATIENCE, max_stale: PATIENCE, ..Options::default() }
 }

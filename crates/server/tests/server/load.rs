@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, RwLock};
 use std::time::Duration;
 
 use tatami::arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
-use tatami::{Compression, Location, WriterOptions};
+use tatami::{Compression, Dataset, Location, Resources, WriterOptions};
 use tatami_server::{MAX_RESPONSE_BYTES, Options};
 use tatami_storage::Call;
 
@@ -74,6 +74,48 @@ fn a_client_that_is_slow_to_ask_or_to_read_is_dropped_and_holds_no_place() {
     let received = |stream: &mut TcpStream| stream.read_to_end(&mut Vec::new()).unwrap_or(0);
     assert_eq!((received(&mut silent), received(&mut halting)), (0, 0));
     assert!(received(&mut unread) < 20 * ROW_BYTES);
+}
+
+#[test]
+fn prefix_queries_that_overfill_the_memory_take_turns_or_are_refused() {
+    const ROWS: usize = 20_000;
+    // Every row has a word under each of 256 prefixes.
+    let words = |row: usize| (0..256).map(|prefix| format!("{prefix:02x}{} ", row % 2)).collect::<String>();
+    let texts: ArrayRef = Arc::new(StringArray::from_iter_values((0..ROWS).map(words)));
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("words.tatami");
+    let layout = WriterOptions::default().compression(Compression::Fast).index("text", 1.0);
+    write(&path, layout, &RecordBatch::try_from_iter([("text", texts)]).unwrap());
+    let resources = Resources { threads: 1, memory: 16 << 20, ..Resources::default() };
+    let server =
+        Running::of_dataset(folder, Dataset::open(&path.as_path().into(), None, &resources).unwrap(), patient());
+
+    let prefixes = |count: usize| (0..count).map(|prefix| format!("{prefix:02x}* ")).collect::<String>();
+    let heavy = format!("/search?q={}&count=true&columns=_row", prefixes(32));
+    for stream in [(); 6].map(|()| server.send(&heavy, &[])) {
+        assert_eq!(Reply::read(stream).json()["total"], ROWS);
+    }
+    let refused = server.get(&format!("/search?q={}", prefixes(256)));
+    assert!(refused.status == 400 && refused.body.contains("memory"), "{:.200}", refused.body);
+}
+
+#[test]
+fn half_sent_requests_are_dropped_to_fit_the_memory() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("pages.tatami");
+    write(&path, indexed(), &pages(0..10));
+    let resources = Resources { threads: 1, memory: 16 << 20, ..Resources::default() };
+    let server =
+        Running::of_dataset(folder, Dataset::open(&path.as_path().into(), None, &resources).unwrap(), patient());
+    let half = format!("GET /rows?_={}", "a".repeat(30_000));
+    let send_half = |_| {
+        let mut stream = server.connect();
+        stream.write_all(half.as_bytes()).unwrap();
+        stream
+    };
+    let _halting: Vec<_> = (0..60).map(send_half).collect();
+    eventually("most are closed", || server.ok("/stats")["connections"].as_u64() < Some(20));
+    assert_eq!(server.ids(&format!("/rows?k=1&_={}", "a".repeat(30_000))), [0]);
 }
 
 #[test]

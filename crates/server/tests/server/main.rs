@@ -6,3 +6,4 @@ mod api;
 mod following;
 mod harness;
 mod load;
+mod outages;

@@ -1,0 +1,21 @@
+// The page's state lives in its address: `q`, `where` and `page`, and an open row's `id`, `key` and `chunk`.
+
+import { address } from "./api.js";
+
+export function stateNow() {
+  return Object.fromEntries(new URLSearchParams(location.search));
+}
+
+/** The address of the present list, with no open row, after `changes`. */
+export function addressWith(changes) {
+  const { q, where, page } = stateNow();
+  return address(location.pathname, { q, where, page, ...changes });
+}
+
+export function pageOf(state) {
+  return Math.max(1, Number.parseInt(state.page) || 1);
+}
+
+export function hasOpenRow(state) {
+  return state.id !== undefined || state.key !== undefined;
+}

@@ -1,0 +1,56 @@
+//! One version of the source, and whether its files are still there.
+
+use std::sync::Arc;
+
+use tatami::{Dataset, Fragment, IndexSpec, Result};
+
+/// One version, with its indexes open, so that no request waits for that.
+pub struct Served {
+    pub dataset: Dataset,
+    pub index: Option<IndexSpec>,
+    pub blobs: Vec<String>,
+    /// The size of its files.
+    pub bytes: u64,
+    /// Changes whenever the rows or columns do.
+    pub fingerprint: String,
+}
+
+/// What has become of a version's files, from best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Files {
+    Unchanged,
+    /// One was replaced, or could not be looked at.
+    InDoubt,
+    Missing,
+}
+
+impl Served {
+    pub fn new(dataset: Dataset) -> Result<Arc<Self>> {
+        let index = dataset.has_index()?.then(|| dataset.index_spec().cloned()).transpose()?;
+        let blobs = dataset.blob_columns()?;
+        let bytes = dataset.fragments().iter().map(|file| file.reader()?.object().size()).sum::<Result<_>>()?;
+        let fingerprint = format!("{:016x}", dataset.fingerprint()?);
+        Ok(Arc::new(Self { dataset, index, blobs, bytes, fingerprint }))
+    }
+
+    /// The column in which a later row replaces an earlier one. A sort key is no such column.
+    pub fn unique_key(&self) -> Option<&str> {
+        self.dataset.snapshot()?.settings()?.key.as_deref()
+    }
+
+    /// Compares each open file with what now has its name.
+    pub fn files(&self) -> Files {
+        let look = |file: &Fragment| -> Result<Files> {
+            let opened = file.reader()?.object().entry()?;
+            Ok(match file.location().stat()? {
+                Some(now) if now.etag == opened.etag => Files::Unchanged,
+                Some(_) => Files::InDoubt,
+                None => Files::Missing,
+            })
+        };
+        match self.dataset.io_resources().map(self.dataset.fragments(), look) {
+            Ok(all) => all.into_iter().max().unwrap_or(Files::Unchanged),
+            Err(_) => Files::InDoubt,
+        }
+    }
+}
