@@ -5,6 +5,8 @@ use std::io;
 
 use arrow_schema::ArrowError;
 
+use crate::redact;
+
 /// The result of anything that can fail in tatami.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -36,7 +38,7 @@ pub enum ErrorKind {
     Internal,
 }
 
-/// A failure, with its place and perhaps a way out.
+/// A failure, with its place and perhaps a way out. A URL in it loses its secrets.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
@@ -51,7 +53,7 @@ impl Error {
     /// An error of any kind.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self(Box::new(Details { kind, message: message.to_string(), hint: None }))
+        Self(Box::new(Details { kind, message: redacted(message), hint: None }))
     }
 
     /// An error of kind [`ErrorKind::Usage`].
@@ -94,7 +96,7 @@ impl Error {
     /// Puts the place (a file, a line, a column) before the message, unless it already starts with it.
     #[must_use]
     pub fn at(mut self, place: impl Display) -> Self {
-        let place = place.to_string();
+        let place = redacted(place);
         if !self.0.message.strip_prefix(&place).is_some_and(|rest| rest.starts_with([':', ','])) {
             self.0.message = format!("{place}: {}", self.0.message);
         }
@@ -104,7 +106,7 @@ impl Error {
     /// Says what the user can do.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Display) -> Self {
-        self.0.hint = Some(hint.to_string());
+        self.0.hint = Some(redacted(hint));
         self
     }
 
@@ -122,6 +124,10 @@ impl Error {
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
     }
+}
+
+fn redacted(text: impl Display) -> String {
+    redact(&text.to_string()).into_owned()
 }
 
 impl Display for Error {

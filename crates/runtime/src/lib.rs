@@ -4,7 +4,9 @@ mod error;
 pub mod names;
 mod parallel;
 mod resources;
+mod secrets;
 
 pub use error::{Error, ErrorKind, Result};
 pub use parallel::{Ordered, Pipeline};
 pub use resources::{Cancel, DEFAULT_MEMORY, MemoryGate, Progress, Resources, Unit};
+pub use secrets::{redact, redact_url};

@@ -99,7 +99,7 @@ impl Resources {
     /// Tells the user something that is not an error.
     pub fn note(&self, message: impl fmt::Display) {
         if let Some(progress) = &self.progress {
-            progress.note(&message.to_string());
+            progress.note(&crate::redact(&message.to_string()));
         }
     }
 }

@@ -21,6 +21,18 @@ impl Store for Distant {
         true
     }
 
+    fn can_list(&self) -> bool {
+        self.0.can_list()
+    }
+
+    fn unredacted(&self, file: &Location) -> Option<String> {
+        self.0.unredacted(file)
+    }
+
+    fn check_commits(&self, folder: &Location) -> Result<()> {
+        self.0.check_commits(folder)
+    }
+
     fn stat(&self, file: &Location) -> Result<Option<Entry>> {
         self.0.stat(file)
     }

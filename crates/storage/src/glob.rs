@@ -8,9 +8,9 @@ use crate::{Depth, Entry, Location};
 const WILDCARDS: [char; 4] = ['*', '?', '[', '{'];
 
 impl Location {
-    /// Whether this is a pattern. An existing local file or folder is none, whatever its name.
+    /// Whether this is a pattern. An existing local file or folder is none, whatever its name, nor is a plain URL.
     pub fn is_glob(&self) -> bool {
-        self.as_str().contains(WILDCARDS) && !self.as_path().is_some_and(|path| path.exists())
+        self.can_list() && self.as_str().contains(WILDCARDS) && !self.as_path().is_some_and(|path| path.exists())
     }
 
     /// The innermost folder of a pattern that has no wildcard. Any other name is its own.

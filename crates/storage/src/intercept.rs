@@ -67,6 +67,18 @@ impl Store for Intercepted<Arc<dyn Store>> {
         self.inner.is_remote()
     }
 
+    fn can_list(&self) -> bool {
+        self.inner.can_list()
+    }
+
+    fn unredacted(&self, file: &Location) -> Option<String> {
+        self.inner.unredacted(file)
+    }
+
+    fn check_commits(&self, folder: &Location) -> Result<()> {
+        self.inner.check_commits(folder)
+    }
+
     fn stat(&self, file: &Location) -> Result<Option<Entry>> {
         run(&self.hook, Call::Stat, file, || self.inner.stat(file))
     }

@@ -1,10 +1,11 @@
-//! Checksummed range reads and atomic writes, on disk and on S3.
+//! Checksummed range reads and atomic writes, on disk, in buckets and over HTTP.
 //!
 //! A [`Location`] names a file and carries the [`Store`] that holds it. It opens as an [`Object`], which is read by
 //! ranges, or is created as an [`Output`], which appears whole or not at all. A long section that is read at random is
 //! written by a [`PagedWriter`] and read through a [`View`].
 
 mod block;
+mod bucket;
 mod cache;
 mod distant;
 mod glob;
@@ -15,8 +16,10 @@ mod memory;
 mod object;
 mod output;
 mod paged;
-mod s3;
+mod remote;
 mod store;
+mod url;
+mod web;
 
 pub use block::{Block, checksum};
 pub use intercept::{Call, Fault};
@@ -24,4 +27,5 @@ pub use location::{Entry, Location};
 pub use object::{IoStats, Object};
 pub use output::{Output, discard_unfinished};
 pub use paged::{Extent, Paged, PagedWriter, View, set_cache_limit};
+pub use remote::set_remote_resources;
 pub use store::{Depth, Listing, OpenFile, Store, Upload};

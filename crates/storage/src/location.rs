@@ -1,7 +1,6 @@
 //! The name of a file or folder, and what can be done with it.
 
 use std::cmp::Ordering;
-use std::ffi::OsString;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::os::unix::fs::MetadataExt;
@@ -14,17 +13,18 @@ use tatami_runtime::{Error, ErrorKind, Resources, Result};
 
 use crate::local::{Disk, UNFINISHED_PREFIX, UNFINISHED_SUFFIX};
 use crate::memory::Memory;
-use crate::s3::{Bucket, Variables};
 use crate::{Depth, Listing, Object, OpenFile, Output, Store};
 
 /// Calls in flight to a remote store: they wait on the network, not on a core.
 const REMOTE_CONCURRENCY: usize = 32;
 
-/// A local path or an `s3://bucket/key`, with the store that holds it.
+/// A local path or a URL, with the store that holds it.
 #[derive(Clone)]
 pub struct Location {
-    /// As the user typed it, less trailing slashes.
+    /// As the user typed it, less trailing slashes and a URL's secrets.
     text: Arc<str>,
+    /// How many bytes at the end of `text` are a URL's query, with its `?`.
+    query_bytes: usize,
     /// Absolute, so that a later change of the working folder does not move it.
     path: Option<Arc<Path>>,
     store: Arc<dyn Store>,
@@ -51,44 +51,25 @@ impl Entry {
 }
 
 impl Location {
-    /// Reads a path, a `file://` URL or an `s3://` URL.
-    pub fn parse(text: &str) -> Result<Self> {
-        match text.split_once("://") {
-            Some(("s3", _)) => {
-                let text_only =
-                    |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
-                Self::on_s3(text, std::env::vars_os().filter_map(text_only))
-            }
-            Some(("file", path)) => Ok(Path::new(path).into()),
-            Some((scheme, _)) if scheme.bytes().all(|byte| byte.is_ascii_alphanumeric()) => {
-                Err(Error::usage(format_args!("{text}: {scheme}:// is not supported"))
-                    .with_hint("give a local path or an s3:// URL"))
-            }
-            _ if text.is_empty() => Err(Error::usage("the path is empty")),
-            _ => Ok(Path::new(text).into()),
-        }
-    }
-
-    /// Reads an `s3://` URL, taking its settings from `variables` in place of the environment.
-    pub fn on_s3(url: &str, variables: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
-        let text = url.trim_end_matches('/');
-        if text.split('/').nth(2).is_some_and(|bucket| bucket.contains([':', '@'])) {
-            // The URL is not repeated, since it may hold a secret.
-            return Err(Error::usage("an s3:// URL names a bucket, with no keys, host or port")
-                .with_hint("set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_ENDPOINT_URL"));
-        }
-        let bucket = Bucket::new(text, &Variables::new(variables)).map_err(|error| error.at(url))?;
-        Ok(Self { text: text.into(), path: None, store: Arc::new(bucket) })
+    /// A name in a remote store. Only one that cannot list takes a `?` to start a query, and not for a wildcard.
+    pub(crate) fn remote(text: &str, store: Arc<dyn Store>) -> Self {
+        let query_bytes = text.find('?').filter(|_| !store.can_list()).map_or(0, |start| text.len() - start);
+        Self { text: text.into(), query_bytes, path: None, store }
     }
 
     /// A name in a new, empty store that lives in memory, for as long as anything derived from it does.
     pub fn in_memory(name: &str) -> Self {
-        Self { text: name.into(), path: None, store: Arc::<Memory>::default() }
+        Self { text: name.into(), query_bytes: 0, path: None, store: Arc::<Memory>::default() }
     }
 
     /// Whether a call takes a network round trip.
     pub fn is_remote(&self) -> bool {
         self.store.is_remote()
+    }
+
+    /// Whether its store can say what a folder holds. Plain HTTP cannot.
+    pub fn can_list(&self) -> bool {
+        self.store.can_list()
     }
 
     /// `resources`, with the threads for work that mostly waits for this store.
@@ -104,13 +85,14 @@ impl Location {
     }
 
     pub(crate) fn join_path(&self, name: &Path) -> Self {
-        let text = match &*self.text {
+        let text = match self.address() {
             "." => name.display().to_string(),
             "/" => format!("/{}", name.display()),
-            folder => format!("{folder}/{}", name.display()),
+            folder => format!("{folder}/{}{}", name.display(), self.query()),
         };
         Self {
             text: text.into(),
+            query_bytes: self.query_bytes,
             path: self.path.as_ref().map(|path| path.join(name).into()),
             store: self.store.clone(),
         }
@@ -118,7 +100,7 @@ impl Location {
 
     /// The folder that holds this; `.` for a bare name, and `None` for `.`, `/` or a bucket.
     pub fn parent(&self) -> Option<Self> {
-        let text = match self.text.rsplit_once('/') {
+        let text = match self.address().rsplit_once('/') {
             _ if matches!(self.name(), "" | "." | "..") => return None,
             Some((scheme, _)) if self.path.is_none() && scheme.ends_with(":/") => return None,
             Some(("", _)) => "/",
@@ -126,23 +108,38 @@ impl Location {
             None => ".",
         };
         let path = self.as_path().and_then(Path::parent).map(Arc::from);
-        Some(Self { text: text.into(), path, store: self.store.clone() })
+        Some(Self { text: format!("{text}{}", self.query()).into(), path, ..self.clone() })
     }
 
     /// The last part of the name.
     pub fn name(&self) -> &str {
-        self.text.rsplit('/').next().unwrap_or_default()
+        self.address().rsplit('/').next().unwrap_or_default()
     }
 
     /// The names from just beneath `folder` down to this one, which is last.
     pub fn names_beneath<'a>(&'a self, folder: &Self) -> impl DoubleEndedIterator<Item = &'a str> + use<'a> {
-        let path = if folder.as_str() == "." { None } else { self.text.strip_prefix(folder.as_str()) };
-        path.unwrap_or(&self.text).split('/').filter(|name| !matches!(*name, "" | "."))
+        let path = if folder.as_str() == "." { None } else { self.address().strip_prefix(folder.address()) };
+        path.unwrap_or(self.address()).split('/').filter(|name| !matches!(*name, "" | "."))
     }
 
     /// The whole name, as it is displayed.
     pub fn as_str(&self) -> &str {
         &self.text
+    }
+
+    /// The name by which another process can open this: [`Location::canonical`], but with a URL's password and
+    /// signature. It must be neither shown nor stored.
+    pub fn unredacted(&self) -> String {
+        self.store.unredacted(self).unwrap_or_else(|| self.canonical())
+    }
+
+    /// The name without a URL's query.
+    pub(crate) fn address(&self) -> &str {
+        &self.text[..self.text.len() - self.query_bytes]
+    }
+
+    fn query(&self) -> &str {
+        &self.text[self.address().len()..]
     }
 
     /// The absolute path, if this is local.
@@ -164,7 +161,7 @@ impl Location {
     /// The same local file, under the name of `other` in messages. It is for scratch files that stand in for a user's.
     #[must_use]
     pub fn shown_as(&self, other: &Self) -> Self {
-        Self { text: other.text.clone(), ..self.clone() }
+        Self { text: other.text.clone(), query_bytes: other.query_bytes, ..self.clone() }
     }
 
     /// The same name in another store.
@@ -205,17 +202,17 @@ impl Location {
         }
     }
 
-    /// Opens the file. On S3 this takes no round trip: the first read learns the version, and pins it.
+    /// Opens the file. In a remote store this takes no round trip: the first read learns the version, and pins it.
     pub fn open(&self) -> Result<Object> {
         Ok(Object::new(self, self.open_file(None)?, None, None))
     }
 
-    /// Opens a file that is known to hold `size` bytes or more, to read within those. On S3 it saves asking.
+    /// Opens a file that is known to hold `size` bytes or more, to read within those. In a remote store it saves asking.
     pub fn open_with_size(&self, size: u64) -> Result<Object> {
         Ok(Object::new(self, self.open_file(None)?, Some(size), None))
     }
 
-    /// Opens a file of `size` bytes whose name is never given to other content. On S3 a small one is fetched once.
+    /// Opens a file of `size` bytes whose name is never given to other content. In a remote store a small one is fetched once.
     pub fn open_immutable(&self, size: u64) -> Result<Object> {
         Ok(Object::new(self, self.open_file(None)?, Some(size), Some("")))
     }
@@ -236,7 +233,7 @@ impl Location {
 
     /// Starts writing the file. Unless told to `replace` one, it fails if one exists, now or at the commit.
     pub fn create(&self, replace: bool) -> Result<Output> {
-        if !replace && self.stat()?.is_some() {
+        if !replace && self.store.is_taken(self).map_err(|error| error.at(self))? {
             return Err(self.already_exists());
         }
         Output::new(self, replace)
@@ -254,6 +251,12 @@ impl Location {
         self.store.create_folder(self).map_err(|error| error.at(self))
     }
 
+    /// Fails if this folder cannot be written, or if it could not keep racing commits to one name apart. A server has
+    /// to be tried as well.
+    pub fn check_commits(&self) -> Result<()> {
+        self.store.check_commits(self).map_err(|error| error.at(self))
+    }
+
     /// Removes the file, if there is one.
     pub fn delete(&self) -> Result<()> {
         self.store.delete(std::slice::from_ref(self))
@@ -268,7 +271,12 @@ impl From<&Path> for Location {
     fn from(path: &Path) -> Self {
         let tidy: PathBuf = if path.as_os_str().is_empty() { ".".into() } else { path.components().collect() };
         let text = tidy.to_string_lossy().into();
-        Self { text, path: Some(std::path::absolute(&tidy).unwrap_or(tidy).into()), store: Arc::new(Disk) }
+        Self {
+            text,
+            query_bytes: 0,
+            path: Some(std::path::absolute(&tidy).unwrap_or(tidy).into()),
+            store: Arc::new(Disk),
+        }
     }
 }
 

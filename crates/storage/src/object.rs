@@ -119,7 +119,7 @@ impl Object {
         self.placed(self.0.file.entry())
     }
 
-    /// The length of the file. On S3, this takes a round trip if nothing has been read yet.
+    /// The length of the file. In a remote store, this takes a round trip if nothing has been read yet.
     pub fn size(&self) -> Result<u64> {
         match self.0.size.get() {
             Some(&size) => Ok(size),

@@ -12,6 +12,22 @@ use crate::{Entry, Location};
 pub trait Store: Send + Sync {
     /// Whether a call takes a network round trip.
     fn is_remote(&self) -> bool;
+    /// Whether it can say what a folder holds. Plain HTTP cannot.
+    fn can_list(&self) -> bool {
+        true
+    }
+    /// The URL of a file with its secrets, if its name leaves any out.
+    fn unredacted(&self, _file: &Location) -> Option<String> {
+        None
+    }
+    /// Whether a name is known to be taken, so that a new file need not be written to find that out.
+    fn is_taken(&self, file: &Location) -> Result<bool> {
+        Ok(self.stat(file)?.is_some())
+    }
+    /// Fails if it is plain without a request that, in this folder, racing commits to a name would not be kept apart.
+    fn check_commits(&self, _folder: &Location) -> Result<()> {
+        Ok(())
+    }
     /// Describes a file; `None` if there is none, or a folder.
     fn stat(&self, file: &Location) -> Result<Option<Entry>>;
     /// What a folder holds under names that start with `prefix`, in any order. A missing folder holds nothing.
@@ -63,7 +79,8 @@ pub trait Upload: Send {
     /// Appends bytes.
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
     /// Makes the file durable and visible, in one step. Unless it may replace another, exactly one of racing commits
-    /// to a name succeeds, and the others fail with `AlreadyExists`. Without `sync_folder`, the name may not be durable
+    /// to a name succeeds, and the others fail with `AlreadyExists`, where [`Store::check_commits`] passes.
+    /// Without `sync_folder`, the name may not be durable
     /// before [`Store::create_folder`].
     fn commit(self: Box<Self>, sync_folder: bool) -> Result<Entry>;
 }

@@ -27,6 +27,10 @@ impl Store for Disk {
         false
     }
 
+    fn check_commits(&self, folder: &Location) -> Result<()> {
+        write::check_exclusive_rename(path_of(folder)?)
+    }
+
     fn stat(&self, file: &Location) -> Result<Option<Entry>> {
         match path_of(file)?.metadata() {
             Ok(metadata) if metadata.is_dir() => Ok(None),

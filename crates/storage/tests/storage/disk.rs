@@ -97,3 +97,47 @@ fn names_that_are_no_text_stay_apart() {
     let name = |bytes| Location::from(std::path::Path::new(std::ffi::OsStr::from_bytes(bytes))).canonical();
     assert_eq!([name(b"/\xE4"), name(b"/\xF6")], ["/\\xe4", "/\\xf6"]);
 }
+
+/// Makes this thread's calls fail as they do on s3fs: a rename with flags is invalid, and a link is not permitted.
+#[cfg(target_os = "linux")]
+fn imitate_a_bucket_mount() {
+    let step = |code: u32, skip: u8, k: u32| libc::sock_filter { code: code as u16, jt: 0, jf: skip, k };
+    let fail = |call: libc::c_long, error: i32| {
+        [
+            step(libc::BPF_JMP | libc::BPF_JEQ, 1, call as u32),
+            step(libc::BPF_RET, 0, libc::SECCOMP_RET_ERRNO | error.cast_unsigned()),
+        ]
+    };
+    let mut filter = vec![step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
+    filter.extend(fail(libc::SYS_renameat2, libc::EINVAL));
+    filter.extend(fail(libc::SYS_linkat, libc::EPERM));
+    filter.push(step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW));
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
+    // SAFETY: the program outlives the calls, which bind only this thread.
+    let statuses = unsafe {
+        [
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64),
+            libc::prctl(libc::PR_SET_SECCOMP, u64::from(libc::SECCOMP_MODE_FILTER), &raw const program),
+        ]
+    };
+    assert_eq!(statuses, [0, 0]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_mount_with_no_exclusive_rename_takes_files_but_no_commits() {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = Location::from(scratch.path());
+    folder.check_commits().unwrap();
+    let on_the_mount = move || {
+        imitate_a_bucket_mount();
+        let file = folder.join("a");
+        let late = file.create(false).unwrap();
+        file.write(b"first", false).unwrap();
+        assert_eq!(late.commit().unwrap_err().kind(), ErrorKind::AlreadyExists);
+        assert_eq!(file.read().unwrap(), "first");
+        assert!(folder.join("new").check_commits().unwrap_err().message().contains("neither RENAME_NOREPLACE nor"));
+        assert_eq!(folder.list().unwrap().len(), 1);
+    };
+    std::thread::spawn(on_the_mount).join().unwrap();
+}

@@ -59,7 +59,7 @@ fn a_block_with_the_wrong_checksum_is_refused() {
 #[test]
 fn of_two_outputs_to_one_name_the_first_commit_wins() {
     on_every_store(|folder| {
-        // The larger is sent to S3 in parts.
+        // The larger is sent to a bucket in parts.
         for length in [100, 9 << 20] {
             let (file, content) = (folder.join(&length.to_string()), noise(length));
             let [mut first, mut second, mut dropped] = [(); 3].map(|()| file.create(false).unwrap());
@@ -116,6 +116,7 @@ fn listings_and_globs_are_in_name_order() {
         assert_eq!(glob("*/1.{a,b}"), ["x/1.a", "y/1.b"]);
         assert_eq!(glob("?/deep/2.a"), ["x/deep/2.a"]);
         assert_eq!(glob("**/*.a"), ["x-1.a", "x/1.a", "x/deep/2.a", "z.a"]);
+        assert_eq!(glob("z.a*"), ["z.a"]);
         assert_eq!(glob(".h*"), [".hidden.a"]);
         assert!(glob("none/*").is_empty());
 

@@ -2,9 +2,9 @@ use tatami_storage::Location;
 
 use crate::s3_folder;
 
-pub fn at(url: &str, endpoint: &str, more: &[(&str, &str)]) -> Location {
+fn at(url: &str, endpoint: &str, more: &[(&str, &str)]) -> Location {
     let variables = [("AWS_ENDPOINT_URL", endpoint)].into_iter().chain(more.iter().copied());
-    Location::on_s3(url, variables.map(|(name, value)| (name.to_owned(), value.to_owned()))).unwrap()
+    Location::parse_with(url, variables.map(|(name, value)| (name.to_owned(), value.to_owned()))).unwrap()
 }
 
 #[test]
