@@ -28,6 +28,8 @@ pub struct InputBatch {
 pub struct Batches {
     pub(super) pieces: Placed<RecordBatch>,
     pub(super) files: Arc<[InputFile]>,
+    /// For each of `files`, the place of the input that it is, or lies in.
+    pub(super) owners: Arc<[usize]>,
     pub(super) rejects: Option<Rejects>,
     pub(super) schema: SchemaRef,
 }
@@ -72,7 +74,7 @@ impl Batches {
                 piece.rejected.iter().try_for_each(|record| rejects.add(&self.files[file].entry.location, record))?;
             }
             if piece.value.num_rows() > 0 {
-                return Ok(Some(InputBatch { batch: piece.value, file }));
+                return Ok(Some(InputBatch { batch: piece.value, file: self.owners[file] }));
             }
         }
         Ok(None)

@@ -56,6 +56,10 @@ fn table(location: &Location, options: &ReadOptions) -> Result<Option<InputFile>
 
 /// Has the external reader open the file, if it is named as one of tatami's own, or came through a pipe as one.
 pub(super) fn open_if_own(file: InputFile, options: &ReadOptions) -> Result<InputFile> {
+    if file.member.is_some() && file.entry.location.name().ends_with(OWN_SUFFIX) {
+        let error = Error::input("a tatami file is not read from within an archive").at(&file.entry.location);
+        return Err(error.with_hint("unpack the archive first"));
+    }
     let location = match &file.spool {
         Some(spool) if file.source()?.read(0..spool.size().min(OWN_MAGIC.len() as u64))? == OWN_MAGIC => {
             spool.location().shown_as(&file.entry.location)
@@ -126,10 +130,20 @@ impl Content {
 }
 
 fn folder(folder: &Location, options: &ReadOptions, resources: &Resources) -> Result<Vec<InputFile>> {
-    let mut entries = folder.list()?;
+    let entries = folder.list()?;
     if entries.is_empty() && !folder.as_path().is_some_and(|path| path.is_dir()) {
         return Err(Error::new(ErrorKind::NotFound, "there is no such file or folder").at(folder));
     }
+    choose_in_folder(entries, folder, options, resources)
+}
+
+/// Which of a folder's files are read. It also serves for a zip or tar, whose entries cannot be opened.
+pub(super) fn choose_in_folder(
+    mut entries: Vec<Entry>,
+    folder: &Location,
+    options: &ReadOptions,
+    resources: &Resources,
+) -> Result<Vec<InputFile>> {
     if let Some(kind) = entries.iter().find_map(|entry| versioned_table(entry, folder)) {
         return Err(Error::input(format_args!("this holds {kind} table, whose files may include deleted rows"))
             .at(folder)

@@ -10,6 +10,7 @@ use tatami_expr::Partition;
 use tatami_runtime::{Resources, Result};
 use tatami_storage::{Entry, IoStats, Location};
 
+use super::bundle::{BundleKind, Member};
 use super::{ExternalTable, InputFormat};
 use crate::read::{Content, Source, Spool};
 
@@ -24,13 +25,26 @@ pub struct InputFile {
     pub format: Option<InputFormat>,
     pub(super) spool: Option<Spool>,
     pub(super) table: Option<Arc<dyn ExternalTable>>,
+    /// Set if it is a zip or tar, once it is opened.
+    pub(super) bundle: Option<BundleKind>,
+    /// Set if it lies in one.
+    pub(super) member: Option<Arc<Member>>,
     pub(super) io: Arc<Mutex<IoStats>>,
 }
 
 impl InputFile {
     /// A file in no partition.
     pub fn new(entry: Entry) -> Self {
-        Self { entry, partition: Partition::default(), format: None, spool: None, table: None, io: Arc::default() }
+        Self {
+            entry,
+            partition: Partition::default(),
+            format: None,
+            spool: None,
+            table: None,
+            bundle: None,
+            member: None,
+            io: Arc::default(),
+        }
     }
 
     /// A file found beneath `folder`, with the values of the `key=value` folders between the two.
@@ -60,6 +74,9 @@ impl InputFile {
     }
 
     pub(super) fn source(&self) -> Result<Source> {
+        if let Some(member) = &self.member {
+            return member.source();
+        }
         let spooled = self.spool.clone().map(Content::Spooled);
         Ok(Source::new(spooled.map_or_else(|| self.entry.open().map(Content::Stored), Ok)?, self.io.clone()))
     }

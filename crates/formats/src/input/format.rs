@@ -5,9 +5,7 @@ use std::str::FromStr;
 
 use tatami_runtime::{Error, Result};
 
-use crate::Codec;
-
-/// A format that can be read. Each may also be compressed with gzip or zstd.
+/// A format that can be read. Each may also be compressed with gzip, zstd, bzip2, xz or lz4.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum InputFormat {
@@ -21,7 +19,7 @@ pub enum InputFormat {
     Csv,
     /// Tab-separated values.
     Tsv,
-    /// A web archive: WARC, WET or WAT.
+    /// A web archive: WARC, WET, WAT or ARC.
     Warc,
     /// Amazon Ion, binary or text.
     Ion,
@@ -40,18 +38,30 @@ const NAMES: [(InputFormat, &[&str]); 10] = [
     (InputFormat::Json, &["json", "jsonl", "ndjson", "jsonlines", "jl"]),
     (InputFormat::Csv, &["csv", "psv"]),
     (InputFormat::Tsv, &["tsv", "tab"]),
-    (InputFormat::Warc, &["warc", "wet", "wat"]),
+    (InputFormat::Warc, &["warc", "wet", "wat", "arc", "wacz"]),
     (InputFormat::Ion, &["ion", "10n"]),
     (InputFormat::Text, &["text", "txt", "rst", "adoc"]),
     (InputFormat::Markdown, &["markdown", "md", "mdx"]),
     (InputFormat::Html, &["html", "htm", "xhtml"]),
 ];
 
+/// The extensions of compressed files, and the one that a crawler gives a file that it has not closed.
+const OUTER_EXTENSIONS: [&str; 8] = [".open", ".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz", ".lz4"];
+
 impl InputFormat {
     /// The format that a file name such as `part-0.json.gz` suggests.
     pub fn from_name(name: &str) -> Option<Self> {
+        Self::named(&Self::extension(name)?)
+    }
+
+    /// A name's extension before any compression's, in lower case.
+    pub(super) fn extension(name: &str) -> Option<String> {
         let name = name.to_ascii_lowercase();
-        Self::named(Codec::strip_from(&name).0.rsplit_once('.')?.1)
+        let mut stem = name.as_str();
+        for outer in OUTER_EXTENSIONS {
+            stem = stem.strip_suffix(outer).unwrap_or(stem);
+        }
+        Some(stem.rsplit_once('.')?.1.to_owned())
     }
 
     fn named(name: &str) -> Option<Self> {
@@ -68,7 +78,11 @@ impl InputFormat {
             [b'P', b'A', b'R', b'1', ..] => Ok(Self::Parquet),
             [b'A', b'R', b'R', b'O', b'W', b'1', ..] | [0xff, 0xff, 0xff, 0xff, ..] => Ok(Self::Arrow),
             [0xe0, 1, _, 0xea, ..] => Ok(Self::Ion),
-            _ if starts_with("WARC/") => Ok(Self::Warc),
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+                Err(Error::input("this is a workbook or another office document, which is not read")
+                    .with_hint("save the sheet as CSV, or the document as text or HTML"))
+            }
+            _ if starts_with("WARC/") || starts_with("filedesc://") => Ok(Self::Warc),
             _ if starts_with("$ion_") => Ok(Self::Ion),
             _ if starts_with("<!doctype html") || starts_with("<html") => Ok(Self::Html),
             _ if text.is_empty() || text.starts_with(['{', '[']) => Ok(Self::Json),

@@ -5,6 +5,7 @@
 //! *settled* by a pass over the whole input, and the job run again.
 
 mod batches;
+mod bundle;
 mod discover;
 mod file;
 mod format;
@@ -26,6 +27,7 @@ use tatami_storage::IoStats;
 
 use self::batches::Projection;
 pub use self::batches::{Batches, InputBatch};
+use self::bundle::{BundleKind, Unbundled};
 pub use self::discover::is_pipe;
 pub use self::file::InputFile;
 pub use self::format::InputFormat;
@@ -38,7 +40,11 @@ use crate::read::{self, Context, Run, Runs};
 /// One or more inputs as one table with one schema.
 #[derive(Clone)]
 pub struct Input {
+    /// The files as they were given.
+    inputs: Arc<[InputFile]>,
+    /// The same, with the members of each zip or tar in its place.
     files: Arc<[InputFile]>,
+    owners: Arc<[usize]>,
     context: Context,
     layout: Arc<Layout>,
 }
@@ -63,23 +69,25 @@ impl Input {
         let context = Context::new(options, resources)?;
         let opening = schedule::for_opening(&files, resources);
         let files: Arc<[InputFile]> = opening.map(files, |file| identify(file, &context))?.into();
+        let Unbundled { inputs, files, owners } = bundle::unbundle(files, &context)?;
         let layout = Layout::find(&files, &context, Extent::Start)?;
-        Ok(Self { files, context, layout: Arc::new(layout) })
+        Ok(Self { inputs, files, owners, context, layout: Arc::new(layout) })
     }
 
-    /// The files, in the order that they are read.
+    /// The files, in the order that they are read. A zip or tar is one file, with the format of its members.
+    #[expect(clippy::misnamed_getters, reason = "callers do not see the members")]
     pub fn files(&self) -> &[InputFile] {
-        &self.files
+        &self.inputs
     }
 
-    /// The files' bytes, as stored.
+    /// The files' bytes, as stored. A zip or tar counts as those of its members that are read.
     pub fn size(&self) -> u64 {
         self.files.iter().map(|file| file.entry.size).sum()
     }
 
     /// What has been read of the files so far. Tables that read themselves are not counted.
     pub fn io(&self) -> IoStats {
-        self.files.iter().map(|file| *file.io.lock()).sum()
+        self.inputs.iter().map(|file| *file.io.lock()).sum()
     }
 
     /// The columns. For JSON, CSV and Ion they are a guess until [`Input::settle`].
@@ -126,7 +134,7 @@ impl Input {
         let counted = context.clone();
         let (files, layout) = (self.files.clone(), self.layout.clone());
         let open = move |place: usize| -> Result<Runs<RecordBatch>> {
-            let runs = open(&files[place], &layout, &context)?;
+            let runs = open(&files, place, &layout, &context)?;
             let (files, projection, chunks) = (files.clone(), projection.clone(), chunks.clone());
             Ok(Box::new(runs.map(move |run| {
                 let (files, projection) = (files.clone(), projection.clone());
@@ -140,7 +148,13 @@ impl Input {
             counted.note_counts();
             None
         })));
-        Ok(Batches { pieces, files: self.files.clone(), rejects: self.context.options.rejects.clone(), schema })
+        Ok(Batches {
+            pieces,
+            files: self.files.clone(),
+            owners: self.owners.clone(),
+            rejects: self.context.options.rejects.clone(),
+            schema,
+        })
     }
 }
 
@@ -152,9 +166,14 @@ fn identify(file: InputFile, context: &Context) -> Result<InputFile> {
     }
     let mut file = discover::open_if_own(file, options)?;
     file.format = file.format.or(options.format).or_else(|| InputFormat::from_name(location.name()));
-    if file.table.is_none() && file.format.is_none() {
-        let head = file.source().and_then(|source| source.head());
-        file.format = Some(head.and_then(|head| InputFormat::from_content(&head)).map_err(|error| error.at(location))?);
+    let named_bundle = BundleKind::from_name(location.name());
+    let may_be_bundle = file.bundle.is_none() && (file.format.is_none() || file.is_pipe() || named_bundle.is_some());
+    if file.table.is_none() && may_be_bundle {
+        let head = file.source().and_then(|source| source.head()).map_err(|error| error.at(location))?;
+        file.bundle = BundleKind::from_content(&head).or(named_bundle);
+        if file.bundle.is_none() && file.format.is_none() {
+            file.format = Some(InputFormat::from_content(&head).map_err(|error| error.at(location))?);
+        }
     }
     if options.refuse_ion && file.format == Some(InputFormat::Ion) {
         return Err(Error::input("Ion input is not allowed here").at(location).with_hint("`sdb -unsafe` allows it"));
@@ -162,7 +181,8 @@ fn identify(file: InputFile, context: &Context) -> Result<InputFile> {
     Ok(file)
 }
 
-fn open(file: &InputFile, layout: &Arc<Layout>, context: &Context) -> Result<Runs<RecordBatch>> {
+fn open(files: &Arc<[InputFile]>, place: usize, layout: &Arc<Layout>, context: &Context) -> Result<Runs<RecordBatch>> {
+    let file = &files[place];
     let context = context.for_file(&file.entry.location);
     if let Some(table) = &file.table {
         return read::table::batches(table.as_ref(), file.entry.size, &context);
@@ -174,7 +194,11 @@ fn open(file: &InputFile, layout: &Arc<Layout>, context: &Context) -> Result<Run
         InputFormat::Json => read::json::batches(read::json::frames(source, &context)?, &layout.json, &context),
         InputFormat::Ion => read::json::batches(read::ion::frames(source, &context)?, &layout.json, &context),
         format @ (InputFormat::Csv | InputFormat::Tsv) => read::csv::batches(source, format, &layout.csv, &context),
-        InputFormat::Warc => read::warc::batches(source, &context),
+        InputFormat::Warc => {
+            let files = files.clone();
+            let later_files = (place + 1..files.len()).map(move |later| files[later].source());
+            read::warc::batches(source, Box::new(later_files), &context)
+        }
         format @ (InputFormat::Text | InputFormat::Markdown | InputFormat::Html) => {
             read::document::batches(source, format, &context)
         }

@@ -24,7 +24,7 @@ use tatami_runtime::Result;
 pub use self::chunks::MAX_RECORD_BYTES;
 pub(crate) use self::context::{BadRecord, Context, Place, does_not_fit};
 pub use self::page::Extract;
-pub(crate) use self::source::{Content, Source};
+pub(crate) use self::source::{Content, Source, Zipped, unpacked_limit, unpacks_too_far};
 pub(crate) use self::spool::Spool;
 
 /// What a stretch of a file gave.

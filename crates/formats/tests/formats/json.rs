@@ -152,7 +152,7 @@ fn an_error_names_file_line_and_cause() {
     );
     assert_has(&error(b"[\n{\"a\":1},\n{\"a\":}\n]"), &["line 3: not valid JSON"]);
     assert_has(&error(b"// rows\n{\"a\":1}"), &["line 1: not valid JSON", "\"// rows\""]);
-    assert_has(&error(b"\xfd7zXZ\0\0\0"), &["compressed with xz", "xz -dc"]);
+    assert_has(&error(b"\xfd7zXZ\0\0\0"), &["a.json: the compressed data is cut short"]);
     assert_has(&error(b"[{\"a\":1},"), &["never closed"]);
     assert_has(&error(b"{\"a\":1}\n7"), &["line 2: the record is not an object"]);
     assert_has(&error(b"{\"a\":1,\"a\":2}"), &["line 1", "twice"]);

@@ -2,8 +2,10 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, clippy::cast_possible_truncation)]
 
+mod bundles;
 mod chunks;
 mod columnar;
+mod compression;
 mod csv;
 mod folders;
 mod ion;
@@ -11,3 +13,5 @@ mod json;
 mod output;
 mod sandbox;
 mod web;
+mod web_captures;
+mod web_records;

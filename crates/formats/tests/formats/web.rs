@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::sandbox::{Sandbox, assert_has, damaged, gzip};
 
-fn record(kind: &str, content_type: &str, content: &[u8]) -> Vec<u8> {
+pub fn record(kind: &str, content_type: &str, content: &[u8]) -> Vec<u8> {
     let head = format!(
         "WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Target-URI: <https://example.org/>\r\nWARC-Date: 2024-05-18T01:58:10Z\r\n\
          Content-Type: {content_type}\r\nContent-Length: {}\r\n\r\n",
@@ -14,12 +14,31 @@ fn record(kind: &str, content_type: &str, content: &[u8]) -> Vec<u8> {
     [head.as_bytes(), content, b"\r\n\r\n"].concat()
 }
 
-fn response(headers: &str, body: &[u8]) -> Vec<u8> {
+pub fn response(headers: &str, body: &[u8]) -> Vec<u8> {
     record(
         "response",
         "application/http; msgtype=response",
         &[b"HTTP/1.1 200 OK\r\n", headers.as_bytes(), b"\r\n\r\n", body].concat(),
     )
+}
+
+/// A record with just these headers, and its length.
+pub fn record_with(headers: &[&str], content: impl AsRef<[u8]>) -> Vec<u8> {
+    let content = content.as_ref();
+    let head = format!("WARC/1.1\r\n{}\r\nContent-Length: {}\r\n\r\n", headers.join("\r\n"), content.len());
+    [head.as_bytes(), content, b"\r\n\r\n"].concat()
+}
+
+/// Some columns of each row. With one column, a row is its value.
+pub fn values(sandbox: &Sandbox, name: &str, columns: &[&str]) -> Value {
+    let pick = |line: &str| {
+        let row: Value = line.parse().unwrap();
+        match columns {
+            [column] => row[column].clone(),
+            _ => columns.iter().map(|column| row[column].clone()).collect(),
+        }
+    };
+    sandbox.rows(name).lines().map(pick).collect()
 }
 
 fn archive() -> Vec<Vec<u8>> {

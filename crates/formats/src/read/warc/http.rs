@@ -1,125 +1,180 @@
-//! Headers, and HTTP responses as crawlers store them. Servers break every rule, so nothing is refused for its form.
+//! HTTP responses as crawlers store them: cut short, or decoded while their headers still say otherwise.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{self, Read};
 
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
-use crate::read::context::Fault;
+use super::headers::{Headers, head_length};
+use super::media::looks_binary;
+use crate::read::Context;
 
 /// The most that a compressed body may grow to.
 const MAX_BODY_BYTES: u64 = 128 << 20;
-
-/// Names and values, in order and with repeats.
-pub(super) struct Headers<'a>(pub Vec<(Cow<'a, str>, Cow<'a, str>)>);
-
-/// Where the blank line after the headers ends.
-pub(super) fn head_length(bytes: &[u8]) -> Option<usize> {
-    memchr::memchr_iter(b'\n', bytes).find_map(|end| match bytes[end + 1..] {
-        [b'\n', ..] => Some(end + 2),
-        [b'\r', b'\n', ..] => Some(end + 3),
-        _ => None,
-    })
-}
-
-impl<'a> Headers<'a> {
-    /// The first line, and the headers below it.
-    pub fn parse(head: &'a [u8]) -> (&'a [u8], Self) {
-        let text = |bytes: &'a [u8]| String::from_utf8_lossy(bytes.trim_ascii());
-        let mut lines = head.split(|&byte| byte == b'\n');
-        let (first, mut headers) = (lines.next().unwrap_or_default(), Vec::<(_, Cow<'a, str>)>::new());
-        for line in lines {
-            if let ([b' ' | b'\t', ..], Some((_, folded))) = (line, headers.last_mut()) {
-                folded.to_mut().extend([" ", &text(line)]);
-            } else if let Some(colon) = memchr::memchr(b':', line) {
-                headers.push((text(&line[..colon]), text(&line[colon + 1..])));
-            }
-        }
-        (first, Self(headers))
-    }
-
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_ref())
-    }
-
-    /// Each name once, in its first spelling and place, since DuckDB and JSON allow a key only once in a map.
-    ///
-    /// A repeated name's values are joined by line feeds. No value holds one, whereas cookies hold commas.
-    pub fn merged(self) -> Vec<(Cow<'a, str>, Cow<'a, str>)> {
-        let lower_case = |place: usize| self.0[place].0.bytes().map(|byte| byte.to_ascii_lowercase());
-        let compare = |a: &usize, b: &usize| {
-            let by_length = self.0[*a].0.len().cmp(&self.0[*b].0.len());
-            by_length.then_with(|| lower_case(*a).cmp(lower_case(*b)))
-        };
-        let mut places: Vec<usize> = (0..self.0.len()).collect();
-        places.sort_by(compare);
-        let repeats: Vec<&[usize]> =
-            places.chunk_by(|a, b| compare(a, b).is_eq()).filter(|group| group.len() > 1).collect();
-        if repeats.is_empty() {
-            return self.0;
-        }
-        let mut headers: Vec<_> = self.0.into_iter().map(Some).collect();
-        for group in repeats {
-            for &place in &group[1..] {
-                if let (Some((_, value)), Some((_, joined))) = (headers[place].take(), &mut headers[group[0]]) {
-                    joined.to_mut().extend(["\n", &value]);
-                }
-            }
-        }
-        headers.into_iter().flatten().collect()
-    }
-}
+/// How many layers of compression are undone. Each costs a pass over the body.
+const MAX_CODINGS: usize = 4;
 
 pub(super) struct Response<'a> {
-    pub status: i16,
+    pub status: Option<i16>,
     pub headers: Headers<'a>,
     stored_body: &'a [u8],
 }
 
+fn has_status_line(bytes: &[u8]) -> bool {
+    bytes.trim_ascii_start().get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b"HTTP/"))
+}
+
 impl<'a> Response<'a> {
-    /// `None` if there is no status line.
-    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        let (head, stored_body) = bytes.split_at(head_length(bytes).unwrap_or(bytes.len()));
-        let (first, headers) = Headers::parse(head);
-        let status = String::from_utf8_lossy(first.strip_prefix(b"HTTP/")?).split_whitespace().nth(1)?.parse().ok()?;
-        Some(Self { status, headers, stored_body })
+    /// The final response, after any interim ones such as "100 Continue". `None` if there is no status line.
+    pub fn parse(mut bytes: &'a [u8]) -> Option<Self> {
+        if !has_status_line(bytes) {
+            return None;
+        }
+        loop {
+            bytes = bytes.trim_ascii_start();
+            let (head, stored_body) = bytes.split_at(head_length(bytes).unwrap_or(bytes.len()));
+            let (first, headers) = Headers::parse(head);
+            let status = String::from_utf8_lossy(first).split_whitespace().nth(1).and_then(|code| code.parse().ok());
+            if !matches!(status, Some(100..200)) || !has_status_line(stored_body) {
+                return Some(Self { status, headers, stored_body });
+            }
+            bytes = stored_body;
+        }
     }
 
-    /// The body without its encodings. Crawlers cut bodies short, and some undo an encoding but keep its header,
-    /// so as much as decodes is kept, and a body that does not decode at all is taken as it is.
-    pub fn body(&self) -> Result<Cow<'a, [u8]>, Box<Fault>> {
-        let header = |name| self.headers.get(name).unwrap_or_default().to_ascii_lowercase();
-        let joined = header("Transfer-Encoding").contains("chunked").then(|| join_chunks(self.stored_body)).flatten();
-        let body = joined.map_or(Cow::Borrowed(self.stored_body), Cow::Owned);
-        let decoder: Box<dyn Read> = match header("Content-Encoding").as_str() {
-            "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&*body)),
-            "deflate" => Box::new(ZlibDecoder::new(&*body)),
-            "br" => Box::new(brotli_decompressor::Decompressor::new(&*body, 4096)),
-            "zstd" if let Ok(decoder) = zstd::Decoder::with_buffer(&*body) => Box::new(decoder),
-            _ => Box::new(std::io::empty()),
-        };
-        let mut decoded = Vec::new();
-        drop(decoder.take(MAX_BODY_BYTES + 1).read_to_end(&mut decoded));
-        if decoded.len() as u64 > MAX_BODY_BYTES {
-            return Err(Fault::new(
-                format_args!("the body grows past the limit of {} MiB", MAX_BODY_BYTES >> 20),
-                None,
-            ));
+    /// The body without its encodings, or `None` if it grows past the limit. `is_cut` says that the crawler stopped
+    /// before its end.
+    pub fn body(&self, is_cut: bool, context: &Context) -> Option<Cow<'a, [u8]>> {
+        let listed = self.headers.all("Content-Encoding").chain(self.headers.all("Transfer-Encoding"));
+        let names: Vec<&str> = listed.flat_map(|list| list.split(',')).map(str::trim).collect();
+        let codings: Vec<Coding> = names.iter().filter_map(|name| Coding::named(name)).collect();
+
+        let mut body = Cow::Borrowed(self.stored_body);
+        if names.iter().any(|name| name.eq_ignore_ascii_case("chunked"))
+            && let Some(joined) = join_chunks(&body, is_cut || !codings.is_empty())
+        {
+            body = joined.into();
         }
-        Ok(if decoded.is_empty() { body } else { decoded.into() })
+        for coding in codings.into_iter().rev().take(MAX_CODINGS) {
+            match coding.decode(&body) {
+                Decoded::Whole(decoded) => body = decoded.into(),
+                Decoded::Partly(decoded) => {
+                    context.count("bodies whose compression breaks off, read up to there", 1);
+                    body = decoded.into();
+                }
+                Decoded::NotEncoded => {}
+                Decoded::TooLarge => {
+                    context.count("bodies that grow past 128 MiB when decompressed, left out of their rows", 1);
+                    return None;
+                }
+            }
+        }
+        Some(body)
     }
 }
 
-/// `None` if it does not start with a chunk.
-fn join_chunks(mut rest: &[u8]) -> Option<Vec<u8>> {
-    let mut next = || {
-        let (line, after) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
-        let size = usize::from_str_radix(str::from_utf8(line).ok()?.split(';').next()?.trim(), 16).ok()?;
+#[derive(Clone, Copy)]
+enum Coding {
+    Gzip,
+    Deflate,
+    Brotli,
+    Zstd,
+}
+
+enum Decoded {
+    Whole(Vec<u8>),
+    Partly(Vec<u8>),
+    NotEncoded,
+    TooLarge,
+}
+
+impl Coding {
+    fn named(name: &str) -> Option<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "gzip" | "x-gzip" => Some(Self::Gzip),
+            "deflate" | "x-deflate" => Some(Self::Deflate),
+            "br" => Some(Self::Brotli),
+            "zstd" => Some(Self::Zstd),
+            _ => None,
+        }
+    }
+
+    fn decode(self, body: &[u8]) -> Decoded {
+        let mut rest = body;
+        let mut decoded = Vec::new();
+        let outcome =
+            self.decoder(&mut rest).and_then(|decoder| decoder.take(MAX_BODY_BYTES + 1).read_to_end(&mut decoded));
+        // Raw deflate and brotli have no magic bytes, so the start of a plain text may happen to decode.
+        let may_be_chance = matches!(self, Self::Deflate | Self::Brotli) && !looks_binary(body);
+        if decoded.len() as u64 > MAX_BODY_BYTES {
+            Decoded::TooLarge
+        } else if outcome.is_ok() && (!may_be_chance || (rest.is_empty() && !decoded.is_empty())) {
+            Decoded::Whole(decoded)
+        } else if may_be_chance || decoded.is_empty() {
+            Decoded::NotEncoded
+        } else {
+            Decoded::Partly(decoded)
+        }
+    }
+
+    fn decoder<'a>(self, body: &'a mut &[u8]) -> io::Result<Box<dyn Read + 'a>> {
+        Ok(match (self, *body) {
+            // Servers mix up gzip, zlib and raw deflate, and browsers take whichever comes.
+            (Self::Gzip | Self::Deflate, [0x1f, 0x8b, ..]) => Box::new(MultiGzDecoder::new(body)),
+            (Self::Gzip | Self::Deflate, &[method, flags, ..]) if is_zlib_header(method, flags) => {
+                Box::new(ZlibDecoder::new(body))
+            }
+            (Self::Gzip, _) => return Err(io::ErrorKind::InvalidData.into()),
+            (Self::Deflate, _) => Box::new(DeflateDecoder::new(body)),
+            (Self::Brotli, _) => Box::new(brotli_decompressor::Decompressor::new(body, 4096)),
+            (Self::Zstd, _) => Box::new(zstd::Decoder::with_buffer(body)?),
+        })
+    }
+}
+
+/// RFC 1950: the method is 8, the window at most 32 KiB, and the two bytes a multiple of 31.
+fn is_zlib_header(method: u8, flags: u8) -> bool {
+    method & 0x8f == 8 && u16::from_be_bytes([method, flags]).is_multiple_of(31)
+}
+
+/// The size on a chunk's first line, whether that line ends in CRLF, and what follows it.
+fn chunk_size(bytes: &[u8]) -> Option<(usize, bool, &[u8])> {
+    let (line, after) = bytes.split_at(memchr::memchr(b'\n', bytes)? + 1);
+    let digits = line.split(|&byte| byte == b';').next()?.trim_ascii();
+    let size = usize::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()?;
+    Some((size, line.ends_with(b"\r\n"), after))
+}
+
+/// `None` if the body is not in chunks, although its first line may be a number.
+///
+/// A first chunk that runs past the end looks just like such a body. It is taken for a chunk if it holds markup, or
+/// if `expects_cut`.
+fn join_chunks(stored: &[u8], expects_cut: bool) -> Option<Vec<u8>> {
+    let (first_size, has_crlf, after) = chunk_size(stored)?;
+    if first_size == 0 {
+        return (after.trim_ascii().is_empty() || (has_crlf && after.ends_with(b"\r\n\r\n"))).then(Vec::new);
+    }
+    if first_size > after.len() {
+        return (has_crlf && (expects_cut || after.trim_ascii_start().starts_with(b"<"))).then(|| after.to_vec());
+    }
+    let mut body = Vec::with_capacity(stored.len());
+    let mut rest = stored;
+    while let Some((size, _, after)) = chunk_size(rest) {
+        if size == 0 {
+            return Some(body);
+        }
         let (chunk, after) = after.split_at(size.min(after.len()));
-        rest = if size == 0 { &[] } else { after.trim_ascii_start() };
-        Some(chunk)
-    };
-    let mut body = next()?.to_vec();
-    std::iter::from_fn(next).for_each(|chunk| body.extend_from_slice(chunk));
-    Some(body)
+        rest = match after {
+            [b'\r', b'\n', rest @ ..] | [b'\n', rest @ ..] => rest,
+            [] | [b'\r'] => &[],
+            _ if body.is_empty() => return None,
+            _ => after,
+        };
+        body.extend_from_slice(chunk);
+    }
+    // The chunks break off. What follows is kept, unless it is the start of a size.
+    if !rest.trim_ascii().iter().all(u8::is_ascii_hexdigit) {
+        body.extend_from_slice(rest);
+    }
+    (has_crlf || rest.is_empty()).then_some(body)
 }

@@ -1,26 +1,32 @@
 //! A file's bytes: at random or as a stream, decompressed and decoded.
 
-use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
+mod decompress;
+mod zipped;
+
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::MultiGzDecoder;
 use parking_lot::Mutex;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::{IoStats, Object};
 
+use self::decompress::{Compression, MAGIC_BYTES};
+pub(crate) use self::decompress::{Damage, Decompressed};
+pub(crate) use self::zipped::Zipped;
 use super::{Context, Spool};
-use crate::Codec;
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
 /// How much of a file tells its format and its layout.
 pub(crate) const HEAD_BYTES: usize = 64 << 10;
 const BUFFER_BYTES: usize = 256 << 10;
-/// Allows what `zstd --long=31` writes, as some published corpora are packed.
-const MAX_ZSTD_WINDOW_LOG: u32 = 31;
+/// How many times its size a file may unpack to. Text reaches about 10, and deflate can give at most 1,032.
+const MAX_UNPACKED_RATIO: u64 = 1000;
+/// What a file may unpack to, however small it is.
+const MIN_UNPACKED_LIMIT: u64 = 1 << 30;
 
 /// Where an input file's bytes are.
 #[derive(Clone)]
@@ -33,16 +39,37 @@ pub(crate) enum Content {
 #[derive(Clone)]
 pub(crate) struct Source {
     content: Content,
+    /// Which of the content's bytes are this file's, if it lies in a zip or tar.
+    part: Option<Range<u64>>,
+    zipped: Option<Zipped>,
     /// Where its reads are counted.
     io: Arc<Mutex<IoStats>>,
 }
 
 impl Source {
     pub fn new(content: Content, io: Arc<Mutex<IoStats>>) -> Self {
-        Self { content, io }
+        Self { content, part: None, zipped: None, io }
+    }
+
+    /// A file that lies within this one.
+    pub fn part(&self, start: u64, size: u64, zipped: Option<Zipped>) -> Result<Self> {
+        let range = self.within(&(start..start.saturating_add(size)))?;
+        Ok(Self { part: Some(range), zipped, ..self.clone() })
+    }
+
+    /// Where some of this file's bytes are in the content.
+    fn within(&self, range: &Range<u64>) -> Result<Range<u64>> {
+        if range.start > range.end || range.end > self.size()? {
+            return Err(Error::input("the file is cut short or damaged"));
+        }
+        let start = self.part.as_ref().map_or(0, |part| part.start);
+        Ok(start + range.start..start + range.end)
     }
 
     pub fn size(&self) -> Result<u64> {
+        if let Some(part) = &self.part {
+            return Ok(part.end - part.start);
+        }
         match &self.content {
             Content::Stored(object) => object.size(),
             Content::Spooled(spool) => Ok(spool.size()),
@@ -54,6 +81,13 @@ impl Source {
     }
 
     pub fn read_many(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let shifted: Vec<_>;
+        let ranges = if self.part.is_some() {
+            shifted = ranges.iter().map(|range| self.within(range)).collect::<Result<_>>()?;
+            &shifted
+        } else {
+            ranges
+        };
         let pieces = match &self.content {
             Content::Stored(object) => object.read_many(ranges)?,
             Content::Spooled(spool) => ranges.iter().map(|range| spool.read(range)).collect::<Result<_>>()?,
@@ -75,12 +109,38 @@ impl Source {
 
     /// The first bytes of the content.
     pub fn head(&self) -> Result<Vec<u8>> {
-        Ok(split_head(decompress(Box::new(self.reader()?))?, HEAD_BYTES)?.0)
+        Ok(split_head(self.any_content()?, HEAD_BYTES)?.0)
     }
 
     /// The content, decompressed if need be. Reading it reports progress.
     pub fn content(&self, resources: &Resources) -> Result<Stream> {
-        decompress(Box::new(SourceReader { progress: Some(resources.clone()), ..self.reader()? }))
+        Ok(Box::new(self.decompressed(Some(resources))?))
+    }
+
+    /// The content, for a reader that can go on after damage.
+    pub fn decompressed(&self, progress: Option<&Resources>) -> Result<Decompressed> {
+        let (head, bytes) = self.own_bytes(progress)?;
+        // These bytes would otherwise be reported as bad text.
+        if let [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] = head[..] {
+            return Err(Error::input("this is a zip archive or a workbook")
+                .with_hint("give an archive a name that ends in .zip, or save the sheet as CSV"));
+        }
+        Decompressed::new(&head, bytes)
+    }
+
+    /// The content, even if it is a zip archive.
+    fn any_content(&self) -> Result<Stream> {
+        let (head, bytes) = self.own_bytes(None)?;
+        Ok(Box::new(Decompressed::new(&head, bytes)?))
+    }
+
+    /// The file as it would be on disk, and a copy of its first bytes.
+    fn own_bytes(&self, progress: Option<&Resources>) -> Result<(Vec<u8>, Stream)> {
+        let bytes = match self.zipped {
+            Some(zipped) => zipped.open(Box::new(self.reader()?), progress)?,
+            None => Box::new(SourceReader { progress: progress.cloned(), ..self.reader()? }),
+        };
+        split_head(bytes, MAGIC_BYTES)
     }
 
     /// The content as text: see [`decode`].
@@ -90,12 +150,39 @@ impl Source {
 
     /// A source whose stored bytes are the content, for formats that are read at random.
     pub fn unpacked(self, resources: &Resources) -> Result<Self> {
-        if codec_of(&self.read(0..self.size()?.min(4))?) == Codec::None {
-            return Ok(self);
+        if self.is_compressed()? { self.to_scratch(resources) } else { Ok(self) }
+    }
+
+    /// Whether the stored bytes differ from the content.
+    pub fn is_compressed(&self) -> Result<bool> {
+        if self.zipped.is_some_and(Zipped::is_compressed) {
+            return Ok(true);
         }
-        let spool = Spool::fill(decompress(Box::new(self.reader()?))?, resources)?;
+        Ok(Compression::of(&self.read(0..self.size()?.min(MAGIC_BYTES as u64))?).is_some())
+    }
+
+    /// A copy of the content in a scratch file.
+    pub fn to_scratch(&self, resources: &Resources) -> Result<Self> {
+        let limit = unpacked_limit(self.size()?);
+        let spool = Spool::fill(self.any_content()?.take(limit.saturating_add(1)), resources)?;
+        if spool.size() > limit {
+            return Err(unpacks_too_far(limit));
+        }
         Ok(Self::new(Content::Spooled(spool), Arc::default()))
     }
+}
+
+/// The most that a file of this size may unpack to. It keeps a decompression bomb from filling the disk.
+pub(crate) fn unpacked_limit(stored_size: u64) -> u64 {
+    stored_size.saturating_mul(MAX_UNPACKED_RATIO).max(MIN_UNPACKED_LIMIT)
+}
+
+pub(crate) fn unpacks_too_far(limit: u64) -> Error {
+    Error::limit(format_args!(
+        "it unpacks to more than the limit of {} MiB, which is {MAX_UNPACKED_RATIO} times its size and at least 1 GiB",
+        limit >> 20
+    ))
+    .with_hint("if you trust the file, unpack it first")
 }
 
 /// UTF-8, from the encoding that a byte-order mark or the user names. With neither, the bytes pass unchecked.
@@ -109,58 +196,6 @@ pub(crate) fn split_head(mut stream: Stream, length: usize) -> Result<(Vec<u8>, 
     let mut head = Vec::new();
     stream.by_ref().take(length as u64).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(Read::chain(Cursor::new(head), stream))))
-}
-
-fn codec_of(head: &[u8]) -> Codec {
-    match head {
-        [0x1f, 0x8b, ..] => Codec::Gzip,
-        // The second is a skippable frame, which pzstd starts with.
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Codec::Zstd,
-        _ => Codec::None,
-    }
-}
-
-/// Names a container that is not read, whose bytes would otherwise be reported as bad text.
-fn refuse_others(head: &[u8]) -> Result<()> {
-    let program = match head {
-        [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-            return Err(
-                Error::input("this is a zip archive or a workbook").with_hint("unpack it, or save the sheet as CSV")
-            );
-        }
-        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => "xz",
-        [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', ..] => "bzip2",
-        [0x04, 0x22, 0x4d, 0x18, ..] => "lz4",
-        _ => return Ok(()),
-    };
-    Err(Error::input(format_args!("this is compressed with {program}, and only gzip and zstd are read"))
-        .with_hint(format_args!("pipe `{program} -dc FILE` into tatami, with - as the input")))
-}
-
-fn decompress(stored: Stream) -> Result<Stream> {
-    let (head, stored) = split_head(stored, 8)?;
-    refuse_others(&head)?;
-    Ok(match codec_of(&head) {
-        Codec::None => stored,
-        Codec::Gzip => Box::new(Decompressed(MultiGzDecoder::new(BufReader::with_capacity(HEAD_BYTES, stored)))),
-        Codec::Zstd => {
-            let mut decoder = zstd::Decoder::new(stored)?;
-            decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
-            Box::new(Decompressed(decoder))
-        }
-    })
-}
-
-/// Says what a decompressor's errors mean.
-struct Decompressed<R>(R);
-
-impl<R: Read> Read for Decompressed<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).map_err(|error| {
-            let damage = |error| Error::input(format_args!("the compressed data is cut short or damaged ({error})"));
-            error.downcast::<Error>().unwrap_or_else(damage).into()
-        })
-    }
 }
 
 /// Reads a [`Source`] in steps that grow, so that a look at the start stays cheap and a long read takes few trips.
