@@ -34,6 +34,7 @@ mod wire;
 pub mod zstandard;
 
 pub use chunk::{Chunk, Decoder, EncodedPage, Page, encode_chunk};
+pub use column::dictionary::Merged as MergedDictionaries;
 pub use column::{MAX_NESTING, check_type};
 pub use combine::{ChunkFit, concat, interleave};
 pub use options::{Compression, EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};

@@ -31,6 +31,7 @@ pub fn same(a: &ArrayRef, b: &ArrayRef) -> bool {
 
 /// Several dictionaries as one.
 pub struct Merged {
+    /// Each distinct value once.
     pub values: ArrayRef,
     /// Where each value of each distinct dictionary went.
     places: Vec<Vec<i64>>,
