@@ -72,7 +72,7 @@ class Collection:
         return _restore, (self.path, self._resources)
 
     def __repr__(self) -> str:
-        return f"tatami.Collection({self.path!r})"
+        return f"tatami.Collection({self._native.name!r})"
 
 
 def rows_or_names(data: Inputs | ArrowStream) -> ArrowStream | list[str]:

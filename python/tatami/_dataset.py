@@ -27,7 +27,7 @@ _REPR_COLUMNS = 40
 
 
 def open(source: PathLike, *, at: int | None = None, **resources: Unpack[ResourceOptions]) -> Dataset:
-    """Opens a file, a glob of files, or a collection (at version `at`), on disk or at an `s3://` URL."""
+    """Opens a file, a glob of files, or a collection (at version `at`), on disk or at a URL."""
     return Dataset(_native.Source(absolute(source), at, dict(resources)), resources)
 
 
@@ -168,7 +168,7 @@ class Dataset(Scannable):
         return (row for batch in self.scan() for row in batch.to_pylist())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reopen, (self.source, self.version, self._resources, self._native.fingerprint())
+        return _reopen, (self._native.unredacted_name(), self.version, self._resources, self._native.fingerprint())
 
     def __repr__(self) -> str:
         return "\n".join([self._headline(), *(f"  {name}: {kind}" for name, kind in self._described_columns())])
@@ -203,5 +203,7 @@ def key_array(keys: object) -> pa.Array[Any]:
 def _reopen(source: str, version: int | None, resources: ResourceOptions, fingerprint: int) -> Dataset:
     dataset = open(source, at=version, **resources)
     if dataset._native.fingerprint() != fingerprint:
-        raise _native.CorruptError(f"{source}: its files changed after it was opened, so row numbers have moved")
+        raise _native.CorruptError(
+            f"{dataset.source}: its files changed after it was opened, so row numbers have moved"
+        )
     return dataset

@@ -74,8 +74,9 @@ enum Place {
 /// Finds out whether a name is that of a file, a collection or some other folder.
 fn look_at(location: &Location, resources: &Resources) -> Result<Place> {
     let latest = || Collection::at(location, resources)?.latest();
-    // A name with no suffix is likely a collection's, so on S3 both questions are asked at once.
-    let is_likely = location.is_remote() && !location.name().contains('.');
+    // A name with no suffix is likely a collection's, so a bucket is asked both questions at once. A web server
+    // is not, since it may answer for any name beneath a file's.
+    let is_likely = location.is_remote() && location.can_list() && !location.name().contains('.');
     let (file, early) =
         if is_likely { side_by_side(location, || location.stat(), || Some(latest())) } else { (location.stat(), None) };
     if let Some(file) = file? {

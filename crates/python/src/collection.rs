@@ -41,6 +41,12 @@ impl Collection {
         Location::parse(path).and_then(|root| collection::Collection::at(&root, &resources)).map(Self).map_err(raise)
     }
 
+    /// Its path, or its URL without secrets.
+    #[getter]
+    fn name(&self) -> &str {
+        self.0.location().as_str()
+    }
+
     /// `data` is a list of names, or an Arrow stream.
     fn add(&self, data: &Bound<'_, PyAny>, options: Bound<'_, PyDict>) -> PyResult<Outcome> {
         let added = if data.is_instance_of::<PyList>() {

@@ -68,6 +68,12 @@ impl Source {
         self.0.location().as_str()
     }
 
+    /// The name by which another process opens it, with a URL's secrets.
+    fn unredacted_name(&self) -> String {
+        let location = self.0.location();
+        if location.is_remote() { location.unredacted() } else { location.to_string() }
+    }
+
     #[getter]
     fn version(&self) -> Option<u64> {
         self.0.version()
@@ -97,7 +103,8 @@ impl Source {
                 // A collection never uses a name twice. Sizes and times, unlike inodes, agree between machines.
                 if self.0.version().is_none() {
                     let entry = fragment.reader()?.object().entry()?;
-                    (entry.size, entry.modified).hash(&mut hasher);
+                    let etag = entry.location.is_remote().then_some(&entry.etag);
+                    (entry.size, entry.modified, etag).hash(&mut hasher);
                 }
             }
             Ok(hasher.finish())

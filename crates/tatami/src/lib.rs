@@ -66,11 +66,11 @@ pub use tatami_file::{Compression, WriteOptions};
 pub use tatami_formats as formats;
 pub use tatami_runtime::{Cancel, DEFAULT_MEMORY, Error, ErrorKind, MemoryGate, Progress, Resources, Result, Unit};
 pub use tatami_search::{Field, Hit, IndexSpec, Language, MatchMode, Query, Ranking, Statistics, WordScore};
-pub use tatami_storage::{Location, discard_unfinished};
+pub use tatami_storage::{Location, discard_unfinished, set_remote_resources};
 pub use typed::{parse_size, read_lines, split_names};
 pub use writer::WriterOptions;
 
-/// Opens a `.tatami` file, a glob of them or a collection, on disk or at an `s3://` URL.
+/// Opens a `.tatami` file, a glob of them or a collection, on disk or at a URL.
 ///
 /// [`Dataset::open`] also takes a version, and the threads and memory to use.
 pub fn open(source: impl AsRef<Path>) -> Result<Dataset> {

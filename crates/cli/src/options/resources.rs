@@ -44,6 +44,7 @@ impl ResourceArgs {
             ..defaults
         };
         tatami::set_cache_limit(resources.memory / 4 * 3);
+        tatami::set_remote_resources(&resources);
         if !handles_signals {
             interrupt::watch(resources.cancel.clone())?;
         }

@@ -58,7 +58,21 @@ impl Collection {
     /// Commits are safe only where a second write to one name is refused, which some S3 servers and proxies do not do.
     /// Each writer asks for itself, since a collection can be copied to such a server.
     pub(super) fn probe(&self) -> Result<()> {
-        if self.root.is_remote() && !self.is_probed.load(Relaxed) { self.write_marker() } else { Ok(()) }
+        self.check_store()?;
+        if self.is_probed.load(Relaxed) { Ok(()) } else { self.write_marker() }
+    }
+
+    /// Refuses a store that is read-only, or a mount that cannot keep commits apart. It takes no request.
+    fn check_store(&self) -> Result<()> {
+        if self.root.is_remote() {
+            return self.root.check_commits();
+        }
+        if !self.is_probed.load(Relaxed) {
+            // A vacuum looks there for what a killed check leaves.
+            self.root.join(versions::FOLDER).shown_as(&self.root).check_commits()?;
+            self.is_probed.store(true, Relaxed);
+        }
+        Ok(())
     }
 
     fn write_marker(&self) -> Result<()> {
@@ -80,6 +94,7 @@ impl Snapshot {
     /// Makes the folder ready for new files.
     pub fn prepare_folder(&self) -> Result<()> {
         let collection = self.collection();
+        collection.check_store()?;
         if self.version() == 0 {
             collection.mark()?;
             collection.root.join(versions::FOLDER).create_folder()?;

@@ -74,7 +74,12 @@ impl Collection {
             Some(path) => {
                 table(&path.to_string_lossy()).or_else(|| table(&path.canonicalize().ok()?.to_string_lossy()))
             }
-            None => table(self.root.as_str().strip_prefix("s3://").unwrap_or(self.root.as_str())),
+            None => {
+                // A web address may end in a query.
+                let name = self.root.as_str();
+                let name = if self.root.can_list() { name } else { name.split('?').next().unwrap_or(name) };
+                table(name)
+            }
         }
     }
 

@@ -64,8 +64,11 @@ impl Collection {
 
     /// The latest version, which is an empty version 0 before the first commit.
     pub fn current(&self) -> Result<Snapshot> {
-        let listed = self.root.join(FOLDER).listing("", Depth::FirstFew)?.files;
         let empty = Snapshot::empty(self);
+        if !self.root.can_list() {
+            return empty.current();
+        }
+        let listed = self.root.join(FOLDER).listing("", Depth::FirstFew)?.files;
         // Not every server lists in order, so this is only where the search starts.
         match listed.iter().filter_map(|entry| version_of(entry.location.name())).max() {
             Some(version) => self.load_from(version, &empty),

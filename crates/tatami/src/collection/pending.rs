@@ -1,16 +1,19 @@
 //! An input that one machine has listed, for another to read.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use tatami_expr::Partition;
 use tatami_formats::InputFile;
+use tatami_runtime::redact;
 
 use super::{AddOptions, Collection, Intake};
 use crate::{Error, Location, Result};
 
 /// An input that is not in a collection yet.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Pending {
-    /// Its absolute path or URL.
+    /// Its absolute path or URL. A URL keeps its signature, since the other machine needs it.
     pub name: String,
     /// Its size.
     pub bytes: u64,
@@ -23,7 +26,7 @@ impl Pending {
         if file.is_pipe() {
             return Err(Error::usage("another machine cannot read a pipe").at(&file.entry.location));
         }
-        Ok(Self { name: file.entry.location.canonical(), bytes: file.entry.size, partition: file.partition.clone() })
+        Ok(Self { name: file.entry.location.unredacted(), bytes: file.entry.size, partition: file.partition.clone() })
     }
 
     pub(super) fn find(&self, collection: &Collection, options: &AddOptions) -> Result<Vec<InputFile>> {
@@ -34,5 +37,11 @@ impl Pending {
         let mut file = InputFile::new(entry);
         file.partition.clone_from(&self.partition);
         Ok(vec![file])
+    }
+}
+
+impl fmt::Debug for Pending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pending").field("name", &redact(&self.name)).field("bytes", &self.bytes).finish_non_exhaustive()
     }
 }

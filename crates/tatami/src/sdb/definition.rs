@@ -95,6 +95,13 @@ impl Definition {
         if definition.input.is_empty() {
             return Err(Error::input("the definition has no input"));
         }
+        if let Some(input) =
+            definition.input.iter().find(|input| tatami_runtime::redact(&input.pattern) != input.pattern)
+        {
+            return Err(Error::input("a definition is stored with its table, so its URLs must hold no secrets")
+                .at(&input.pattern)
+                .with_hint("`tatami collection add` takes a signed URL"));
+        }
         for input in definition.input.iter_mut().filter(|input| !input.pattern.contains("://")) {
             input.pattern = std::path::absolute(&input.pattern)?.display().to_string();
         }
