@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array, new_null_array};
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
+use tatami_expr::schema::{RowChange, restate};
 use tatami_expr::{Bounds, Partition};
 use tatami_runtime::Result;
 use tatami_storage::Location;
@@ -13,7 +14,14 @@ use crate::{Dataset, Fragment};
 
 /// Gives the fragments beneath `location` their folders' values, and adds those columns to `stored` unless it has them.
 pub(crate) fn add_columns(location: &Location, stored: SchemaRef, fragments: &mut [Fragment]) -> Result<SchemaRef> {
-    let root = location.glob_root();
+    // One file is read as it was written, wherever it lies.
+    let mut root = location.glob_root();
+    while fragments.first().is_some_and(|file| file.location() != location)
+        && Partition::is_folder_name(root.name())
+        && let Some(parent) = root.parent()
+    {
+        root = parent;
+    }
     let partitions: Vec<_> = fragments.iter().map(|file| Partition::of(file.location().names_beneath(&root))).collect();
     let mut fields = Partition::fields(partitions.iter());
     fields.retain(|field| stored.column_with_name(field.name()).is_none());
@@ -33,7 +41,7 @@ pub(crate) fn add_columns(location: &Location, stored: SchemaRef, fragments: &mu
     let all = RecordBatch::try_new(added.clone(), columns)?;
     fragments.iter_mut().enumerate().for_each(|(row, fragment)| fragment.folders = Some(all.slice(row, 1)));
     let fields: Vec<_> = stored.fields().iter().chain(added.fields()).cloned().collect();
-    Ok(Schema::new_with_metadata(fields, stored.metadata().clone()).into())
+    Ok(restate(&stored, fields, RowChange::Same).into())
 }
 
 impl Fragment {

@@ -1,9 +1,11 @@
 //! From a name to a dataset: a file, a glob, a folder of files or a collection.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
-use tatami_expr::schema::unify;
+use arrow::datatypes::{Schema, SchemaRef};
+use tatami_expr::Clutter;
+use tatami_expr::schema::{RowChange, needs_rewrite, restate, types_argument, unify};
 use tatami_file::{Reader, has_magic};
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{Entry, Location};
@@ -13,8 +15,6 @@ use crate::dataset::side_by_side;
 use crate::{Dataset, Fragment, folders};
 
 const SUFFIX: &str = ".tatami";
-/// How the names start of files that describe the data beside them.
-const COMPANIONS: [&str; 3] = ["README", "LICENSE", "_SUCCESS"];
 
 impl Dataset {
     /// Opens a file, a glob of files or a collection, at `version` if one is given.
@@ -97,13 +97,16 @@ fn look_at(location: &Location, resources: &Resources) -> Result<Place> {
 
 /// A folder's files, less hidden ones, such as a writer's unfinished output, and less the companions of tatami files.
 pub(crate) fn table_files(folder: &Location, mut entries: Vec<Entry>) -> Vec<Entry> {
-    let is_hidden = |entry: &Entry| entry.location.names_beneath(folder).any(|name| name.starts_with('.'));
-    entries.retain(|entry| !is_hidden(entry));
+    let clutter = |entry: &Entry| Clutter::of(entry.location.names_beneath(folder));
     let is_own = |entry: &Entry| entry.location.name().ends_with(SUFFIX);
-    if entries.iter().any(is_own) {
-        let is_companion = |entry: &Entry| COMPANIONS.iter().any(|start| entry.location.name().starts_with(start));
-        entries.retain(|entry| is_own(entry) || !is_companion(entry));
-    }
+    let has_own = entries.iter().any(is_own);
+    entries.retain(|entry| match clutter(entry) {
+        None => true,
+        Some(Clutter::Hidden) => false,
+        Some(Clutter::Companion) if is_own(entry) => true,
+        // A folder of other formats is left whole, for their readers to sort out.
+        Some(_) => !has_own,
+    });
     entries
 }
 
@@ -124,15 +127,39 @@ fn is_lone_file(first: &Entry, entries: &[Entry]) -> Result<bool> {
 }
 
 fn common_schema(readers: &[Reader]) -> Result<SchemaRef> {
-    let mut schema = readers.first().ok_or_else(|| Error::internal("a dataset of no files"))?.schema().clone();
-    for (place, reader) in readers.iter().enumerate() {
-        if reader.schema().fields() != schema.fields() {
-            schema = Arc::new(unify(&schema, reader.schema()).map_err(|error| {
-                let clashes = |earlier: &&Reader| unify(earlier.schema(), reader.schema()).is_err();
+    let first = readers.first().ok_or_else(|| Error::internal("a dataset of no files"))?.schema();
+    if readers.len() == 1 {
+        return Ok(first.clone());
+    }
+    let mut schema = restate(first, first.fields().clone(), RowChange::Changed);
+    for (place, reader) in readers.iter().enumerate().skip(1) {
+        if reader.schema() != readers[place - 1].schema() {
+            schema = unify_stored(&schema, reader.schema()).map_err(|error| {
+                let clashes = |earlier: &&Reader| unify_stored(earlier.schema(), reader.schema()).is_err();
                 let earlier = readers[..place].iter().find(clashes).unwrap_or(&readers[0]);
                 error.at(format_args!("{} and {}", earlier.object().location(), reader.object().location()))
-            })?);
+            })?;
         }
     }
-    Ok(schema)
+    Ok(Arc::new(schema))
+}
+
+/// Like [`unify`], for files that are read in place, by their own statistics.
+fn unify_stored(first: &Schema, second: &Schema) -> Result<Schema> {
+    let both = unify(first, second)?;
+    if first.fields() == second.fields() {
+        return Ok(both);
+    }
+    let types: HashMap<_, _> = both.fields().iter().rev().map(|field| (field.name(), field.data_type())).collect();
+    for field in first.fields().iter().chain(second.fields()) {
+        let (name, wider) = (field.name(), types[field.name()]);
+        if needs_rewrite(field.data_type(), wider) {
+            return Err(Error::input(format_args!(
+                "column {name:?} has type {} in one file and {wider} in another",
+                field.data_type()
+            ))
+            .with_hint(format_args!("`tatami convert` with --types {} joins them", types_argument(name, wider))));
+        }
+    }
+    Ok(both)
 }

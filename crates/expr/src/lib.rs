@@ -28,7 +28,7 @@ pub use filter::{
     Column, Comparison, Filter, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Operand, col, escaped_by_backslash,
     matches,
 };
-pub use partition::Partition;
+pub use partition::{Clutter, Partition};
 pub use path::ColumnPath;
 pub use predicate::{Evidence, Predicate, Verdict};
 pub use value::{Keys, compare_keys, is_ordered, keys_to_array, parse_keys};

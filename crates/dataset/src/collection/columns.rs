@@ -1,13 +1,14 @@
 //! The columns of all files together, and how they widen.
 //!
 //! No type holds every 64-bit integer and every float, but JSON and CSV make such columns of `2` and `2.5`. So they do
-//! widen to floats, once a scan has shown that every integer in them survives.
+//! widen to floats, once a scan has shown that every integer in them survives. Timestamps get nanoseconds the same way.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Fields, Schema, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
-use tatami_expr::schema::{unify, unify_types};
+use tatami_expr::schema::{RowChange, common_type, needs_check, needs_rewrite, restate, types_argument, unify};
 use tatami_runtime::{Error, ErrorKind, Result};
 
 use super::Snapshot;
@@ -22,13 +23,15 @@ pub(super) struct Columns {
     sources: Vec<(String, Vec<usize>)>,
 }
 
-/// A column whose 64-bit integers are to be read as floats.
+/// A column that widens to a type which may not hold all its values.
 pub(super) struct Promotion {
     pub column: String,
     /// Whether they are in the earlier files, and not just the new ones.
     pub is_of_earlier_files: bool,
     /// The two inputs that disagree.
     inputs: String,
+    /// The type that the column had in the collection.
+    earlier_type: DataType,
 }
 
 impl Default for Columns {
@@ -41,27 +44,36 @@ impl Columns {
     /// Makes room for the rows of `input`. Files that are already written must pass the promotions' checks.
     pub fn widen(&mut self, schema: &Schema, input: &str) -> Result<Vec<Promotion>> {
         let old = self.schema.clone();
-        if old.fields() == schema.fields() {
+        if old.as_ref() == schema {
             return Ok(Vec::new());
         }
-        let (ours, theirs) =
-            (promote_fields(old.fields(), schema.fields()), promote_fields(schema.fields(), old.fields()));
+        // Rows come and go, so nothing that the first input says of its own stays true.
+        let widened = match self.sources.is_empty() {
+            true => restate(schema, schema.fields().clone(), RowChange::Changed),
+            false => unify(&old, schema).map_err(|error| self.conflict(error, schema, input))?,
+        };
+        let given = types_by_name(schema);
         let mut promotions = Vec::new();
-        for (is_of_earlier_files, before, after) in [(true, old.fields(), &ours), (false, schema.fields(), &theirs)] {
-            promotions.extend(before.iter().zip(after).filter(|(before, after)| before != after).map(|(field, _)| {
-                Promotion { column: field.name().clone(), is_of_earlier_files, inputs: self.both(Some(field), input) }
-            }));
+        for (field, wider) in old.fields().iter().zip(widened.fields()) {
+            let is_of_earlier_files = needs_check(field.data_type(), wider.data_type());
+            if needs_rewrite(field.data_type(), wider.data_type()) {
+                let error =
+                    Error::input(format_args!("column {:?} cannot widen from dates to timestamps", field.name()));
+                return Err(error.at(self.both(Some(field), input)).with_hint(format_args!(
+                    "`tatami collection add NEW OLD --types {}` copies the collection with that type",
+                    types_argument(field.name(), wider.data_type())
+                )));
+            }
+            if is_of_earlier_files || given.get(field.name()).is_some_and(|own| needs_check(own, wider.data_type())) {
+                let (column, earlier_type) = (field.name().clone(), field.data_type().clone());
+                promotions.push(Promotion {
+                    column,
+                    is_of_earlier_files,
+                    inputs: self.both(Some(field), input),
+                    earlier_type,
+                });
+            }
         }
-        let (ours, theirs) = (Schema::new_with_metadata(ours, old.metadata().clone()), Schema::new(theirs));
-        let widened = if self.sources.is_empty() { Ok(schema.clone()) } else { unify(&ours, &theirs) };
-        let widened = widened.map_err(|error| {
-            let clashes = |field: &&FieldRef| {
-                theirs
-                    .field_with_name(field.name())
-                    .is_ok_and(|other| unify_types(field.data_type(), other.data_type()).is_none())
-            };
-            conflict(error, &self.both(ours.fields().iter().find(clashes), input))
-        })?;
         let is_new = |&place: &usize| {
             old.fields().get(place).is_none_or(|field| field.data_type() != widened.field(place).data_type())
         };
@@ -71,6 +83,20 @@ impl Columns {
         }
         self.schema = Arc::new(widened);
         Ok(promotions)
+    }
+
+    /// Adds both inputs, and a way out, to the error of unifying with `schema`.
+    fn conflict(&self, error: Error, schema: &Schema, input: &str) -> Error {
+        let given = types_by_name(schema);
+        let clashes = |field: &&FieldRef| {
+            given.get(field.name()).is_some_and(|own| common_type(field.data_type(), own).is_none())
+        };
+        let clashing = self.schema.fields().iter().find(clashes);
+        let error = error.at(self.both(clashing, input));
+        match clashing {
+            Some(field) => error.with_hint(conversion_hint(field.name(), field.data_type())),
+            None => error,
+        }
     }
 
     /// Names the input that gave `column` its type, and `input`.
@@ -88,39 +114,29 @@ impl Promotion {
         let mut batches =
             table.dataset_of(&whole, &table.collection().resources).scan().columns([&self.column]).batches()?;
         batches.try_for_each(|batch| batch.map(drop)).map_err(|error| match error.kind() {
-            ErrorKind::Input => conflict(error.at(format_args!("column {:?}", self.column)), &self.inputs),
+            ErrorKind::Input => {
+                let error = error.at(format_args!("column {:?}", self.column)).at(&self.inputs);
+                error.with_hint(conversion_hint(&self.column, &self.earlier_type))
+            }
             _ => error,
         })
     }
 }
 
-fn conflict(error: Error, inputs: &str) -> Error {
-    error.at(inputs).with_hint("--types reads a column as the collection's type, and --columns leaves it out")
+fn conversion_hint(column: &str, earlier_type: &DataType) -> String {
+    if earlier_type.is_nested() {
+        return "--columns can leave the column out".to_owned();
+    }
+    format!(
+        "--types {} converts the new values to the collection's type, where they fit it; --types {} turns the column \
+         into text, in the earlier rows too",
+        types_argument(column, earlier_type),
+        types_argument(column, &DataType::Utf8)
+    )
 }
 
-/// `fields`, with floats in place of the 64-bit integers where `others` have floats.
-fn promote_fields(fields: &Fields, others: &Fields) -> Fields {
-    let promote = |(place, field): (usize, &FieldRef)| {
-        // Trying the same place first is quick on wide tables.
-        let other = others
-            .get(place)
-            .filter(|other| other.name() == field.name())
-            .or_else(|| Some(others.find(field.name())?.1));
-        other.map_or_else(|| field.clone(), |other| promote(field, other))
-    };
-    fields.iter().enumerate().map(promote).collect()
-}
-
-fn promote(field: &FieldRef, other: &FieldRef) -> FieldRef {
-    use DataType::{Float64, Int64, LargeList, List, Struct, UInt64};
-    let data_type = match (field.data_type(), other.data_type()) {
-        (Int64 | UInt64, other) if other.is_floating() => Float64,
-        (Struct(fields), Struct(others)) => Struct(promote_fields(fields, others)),
-        (List(item), List(other) | LargeList(other)) => List(promote(item, other)),
-        (LargeList(item), List(other) | LargeList(other)) => LargeList(promote(item, other)),
-        _ => return field.clone(),
-    };
-    Arc::new(field.as_ref().clone().with_data_type(data_type))
+fn types_by_name(schema: &Schema) -> HashMap<&String, &DataType> {
+    schema.fields().iter().rev().map(|field| (field.name(), field.data_type())).collect()
 }
 
 pub(super) mod as_ipc {

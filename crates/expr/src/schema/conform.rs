@@ -7,12 +7,11 @@ use arrow::array::{
     RecordBatchOptions, StructArray, new_null_array,
 };
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, FieldRef, Fields, Float64Type, SchemaRef};
+use arrow::datatypes::{DataType, FieldRef, Fields, Float64Type, Int64Type, SchemaRef};
 use tatami_runtime::{Error, Result};
 
-use super::places_in;
-use super::unify::list_item;
-use crate::value::plain;
+use super::{list_item, places_in, type_name};
+use crate::value::{Type, plain};
 
 /// The batch with the columns of `schema`, found by name: widened, or null where the batch lacks them.
 pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
@@ -30,7 +29,8 @@ pub fn conform_array(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     use DataType as D;
     match (array.data_type(), to) {
         (from, _) if from == to => Ok(array.clone()),
-        (D::Null, _) => Ok(new_null_array(to, array.len())),
+        // A column with no values has whatever type its writer made up.
+        _ if array.logical_null_count() == array.len() => Ok(new_null_array(to, array.len())),
         (D::Dictionary(..), D::Dictionary(_, values)) => {
             let dictionary = array.as_any_dictionary();
             let widened = dictionary.with_values(conform_array(dictionary.values(), values)?);
@@ -71,7 +71,11 @@ pub fn conform_array(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
                 *sorted,
             )?))
         }
+        (D::Map(..), D::Struct(fields)) => empty_objects(array.as_map(), fields),
         (D::Int64 | D::UInt64, D::Float64) => exact_floats(array),
+        (D::Date32 | D::Date64 | D::Timestamp(..), D::Timestamp(..)) | (D::Duration(_), D::Duration(_)) => {
+            exact_ticks(array, to)
+        }
         _ => cast(array, to),
     }
 }
@@ -86,6 +90,29 @@ fn exact_floats(integers: &ArrayRef) -> Result<ArrayRef> {
         ))),
         None => Ok(floats),
     }
+}
+
+/// Arrow's casts between units cut off fractions, and some wrap around.
+fn exact_ticks(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
+    let (old, new) = (Type::ordered(array.data_type())?.nanos_per_unit(), Type::ordered(to)?.nanos_per_unit());
+    let (factor, divisor) = ((old / new).max(1), (new / old).max(1));
+    let rescale = |ticks: i64| match divisor {
+        1 => ticks.checked_mul(factor).ok_or("is too far from 1970"),
+        _ if ticks % divisor == 0 => Ok(ticks / divisor),
+        _ => Err("has too fine a fraction of a second"),
+    };
+    let ticks = cast(array, &DataType::Int64)?;
+    let rescaled = ticks.as_primitive::<Int64Type>().try_unary::<_, Int64Type, _>(rescale);
+    cast(&rescaled.map_err(|cause| Error::input(format_args!("a value {cause} for {}", type_name(to))))?, to)
+}
+
+/// Objects that are all `{}`, as structs whose fields are null.
+fn empty_objects(map: &MapArray, fields: &Fields) -> Result<ArrayRef> {
+    if map.offsets().first() != map.offsets().last() {
+        return Err(Error::input("it has both structs and a map with entries"));
+    }
+    let columns = fields.iter().map(|field| new_null_array(field.data_type(), map.len())).collect();
+    Ok(Arc::new(StructArray::try_new_with_length(fields.clone(), columns, map.nulls().cloned(), map.len())?))
 }
 
 fn conform_fields(given: &Fields, columns: &[ArrayRef], wanted: &Fields, rows: usize) -> Result<Vec<ArrayRef>> {

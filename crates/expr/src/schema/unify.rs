@@ -1,26 +1,49 @@
-//! The narrowest type that keeps every value of two types, and their order.
+//! The narrowest type that keeps the values of two types, and their order.
+//!
+//! Some pairs have a type that holds nearly all their values: 64-bit integers and floats, or timestamps in microseconds
+//! and in nanoseconds. Files differ in just these ways all the time, so they do widen, and [`conform`](super::conform)
+//! refuses the rare value that would change.
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use tatami_runtime::{Error, Result};
 
-use super::places_in;
+use super::{metadata, needs_check, needs_rewrite, places_in};
 
-/// The columns of `first`, widened as `second` needs, then those that only `second` has. Metadata is `first`'s.
+/// The columns of `first`, widened as `second` needs, then those that only `second` has. Of the metadata, what is
+/// true of the rows of both is kept.
 ///
 /// The error names the column and both types; the caller knows the files.
 pub fn unify(first: &Schema, second: &Schema) -> Result<Schema> {
-    if first.fields() == second.fields() {
-        return Ok(first.clone());
-    }
-    let fields = unify_fields(first.fields(), second.fields()).map_err(Conflict::into_error)?;
-    Ok(Schema::new_with_metadata(fields, first.metadata().clone()))
+    let fields = if first.fields() == second.fields() {
+        first.fields().clone()
+    } else {
+        unify_fields(first.fields(), second.fields()).map_err(Conflict::into_error)?
+    };
+    metadata::merge(first, second, fields)
 }
 
-/// The type that holds every value of both, if there is one.
-pub fn unify_types(first: &DataType, second: &DataType) -> Option<DataType> {
+/// The type that [`unify`] gives a column that has these two, if there is one.
+pub fn common_type(first: &DataType, second: &DataType) -> Option<DataType> {
     unify_type(first, second).ok()
+}
+
+/// The type that holds every value of both, and keeps their bounds valid, if there is one.
+pub fn unify_types(first: &DataType, second: &DataType) -> Option<DataType> {
+    let is_safe = |from, to: &DataType| !needs_check(from, to) && !needs_rewrite(from, to);
+    common_type(first, second).filter(|common| is_safe(first, common) && is_safe(second, common))
+}
+
+/// Whether it is the type of JSON objects that have all been `{}`: a map that can hold no value.
+pub fn is_empty_object(data_type: &DataType) -> bool {
+    let DataType::Map(entry, _) = data_type else { return false };
+    matches!(entry.data_type(), DataType::Struct(parts) if parts.last().is_some_and(|value| value.data_type().is_null()))
+}
+
+/// Whether a time zone is a name of UTC.
+pub fn is_utc(zone: &str) -> bool {
+    matches!(zone, "UTC" | "Etc/UTC" | "+00:00")
 }
 
 struct Conflict {
@@ -58,8 +81,15 @@ fn unify_field(first: &FieldRef, second: &FieldRef) -> Result<FieldRef, Conflict
     let data_type = unify_type(first.data_type(), second.data_type())?;
     let nullable = [first, second].iter().any(|field| field.is_nullable() || field.data_type().is_null());
     // Metadata may name an extension type, which a column of nulls knows nothing of.
-    let metadata = if first.data_type().is_null() { second } else { first }.metadata().clone();
-    Ok(Arc::new(Field::new(first.name(), data_type, nullable).with_metadata(metadata)))
+    let described = if first.data_type().is_null() { second } else { first };
+    let mut metadata = described.metadata().clone();
+    let (from, to) = (described.data_type(), &data_type);
+    // An extension type is defined on one layout: a UUID has 16 bytes, and a tensor a fixed size.
+    if matches!(from, DataType::FixedSizeBinary(_) | DataType::FixedSizeList(..)) && from != to {
+        metadata.retain(|key, _| !key.starts_with("ARROW:extension:"));
+    }
+    let is_ordered = described.dict_is_ordered() == Some(true);
+    Ok(Arc::new(Field::new(first.name(), data_type, nullable).with_metadata(metadata).with_dict_is_ordered(is_ordered)))
 }
 
 fn unify_type(first: &DataType, second: &DataType) -> Result<DataType, Conflict> {
@@ -75,6 +105,9 @@ fn unify_type(first: &DataType, second: &DataType) -> Result<DataType, Conflict>
         (D::Dictionary(_, values), _) => unify_type(values, second)?,
         (_, D::Dictionary(_, values)) => unify_type(first, values)?,
         (D::Struct(a), D::Struct(b)) => D::Struct(unify_fields(a, b)?),
+        (D::Struct(fields), other) | (other, D::Struct(fields)) if is_empty_object(other) => {
+            D::Struct(unify_fields(fields, &Fields::empty())?)
+        }
         (D::FixedSizeList(a, size), D::FixedSizeList(b, other)) if size == other => {
             D::FixedSizeList(unify_field(a, b)?, *size)
         }
@@ -95,7 +128,8 @@ fn unify_type(first: &DataType, second: &DataType) -> Result<DataType, Conflict>
     })
 }
 
-pub(super) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
+/// The field of the items, if it is any kind of list.
+pub fn list_item(data_type: &DataType) -> Option<&FieldRef> {
     use DataType as D;
     match data_type {
         D::List(item) | D::LargeList(item) | D::FixedSizeList(item, _) | D::ListView(item) | D::LargeListView(item) => {
@@ -122,7 +156,8 @@ fn unify_numbers(first: &DataType, second: &DataType) -> Option<DataType> {
     use DataType as D;
     if first.is_floating() || second.is_floating() {
         let bits = significant_bits(first)?.max(significant_bits(second)?);
-        return [D::Float16, D::Float32, D::Float64].into_iter().find(|float| significant_bits(float) >= Some(bits));
+        let narrow = [D::Float16, D::Float32].into_iter().find(|float| significant_bits(float) >= Some(bits));
+        return Some(narrow.unwrap_or(D::Float64));
     }
     if first.is_integer() && second.is_integer() {
         let holds = |wide: &D, narrow: &D| {
@@ -179,16 +214,18 @@ fn digits(data_type: &DataType) -> Option<(i32, i8)> {
     })
 }
 
-/// Microseconds span 290,000 years, which is any date there is. Nanoseconds end in 2262, before the 9999-12-31 that
-/// stands for "never" in many tables.
 fn unify_times(first: &DataType, second: &DataType) -> Option<DataType> {
     use DataType as D;
-    let finer = |a: &TimeUnit, b: &TimeUnit| Some(*a.max(b)).filter(|&unit| a == b || unit != TimeUnit::Nanosecond);
     match (first, second) {
         (D::Timestamp(a, zone), D::Timestamp(b, other)) if zone.is_some() == other.is_some() => {
-            Some(D::Timestamp(finer(a, b)?, zone.clone()))
+            Some(D::Timestamp(*a.max(b), zone.clone()))
         }
-        (D::Duration(a), D::Duration(b)) => finer(a, b).map(D::Duration),
+        // A date becomes its midnight. In another zone than UTC, that is not certain to exist.
+        (D::Date32 | D::Date64, D::Timestamp(unit, zone)) | (D::Timestamp(unit, zone), D::Date32 | D::Date64) => {
+            zone.as_deref().is_none_or(is_utc).then(|| D::Timestamp(*unit, zone.clone()))
+        }
+        (D::Date32 | D::Date64, D::Date32 | D::Date64) => Some(D::Date64),
+        (D::Duration(a), D::Duration(b)) => Some(D::Duration(*a.max(b))),
         (D::Time32(a) | D::Time64(a), D::Time32(b) | D::Time64(b)) => Some(if a > b { first } else { second }.clone()),
         _ => None,
     }

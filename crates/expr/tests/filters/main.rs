@@ -3,6 +3,7 @@
 
 mod ladder;
 mod language;
+mod metadata;
 mod random;
 mod schemas;
 mod statistics;

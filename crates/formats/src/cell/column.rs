@@ -8,12 +8,15 @@ use arrow::array::timezone::Tz;
 use arrow::array::*;
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, TimeUnit};
+use arrow::datatypes::{
+    ArrowNativeType, DataType, IntervalDayTime, IntervalDayTimeType, IntervalMonthDayNano, IntervalUnit,
+    IntervalYearMonthType, TimeUnit, i256,
+};
 use base64::Engine;
 use chrono::{DateTime, Offset, TimeZone};
 use tatami_runtime::{Error, Result};
 
-use super::number::{self, DecimalMark};
+use super::number::{self, DecimalMark, FloatWidth};
 use super::time::{self, DateOrder, Moment};
 
 /// How a column's values are written.
@@ -26,6 +29,19 @@ pub(crate) struct Spelling {
     pub declared: bool,
     /// A number may be written as an amount, such as `$5` or `(5)`.
     pub amounts: bool,
+    /// The type is that of the table which the rows will join, so any spelling that loses nothing will do: `3.0` is 3.
+    pub expected: bool,
+    /// The spelling is the value's identity, so only the one that it is printed in will do.
+    pub is_key: bool,
+    /// Nothing has shown yet whether a point starts a fraction or groups thousands, so no number may have one.
+    pub is_mark_unknown: bool,
+}
+
+impl Spelling {
+    /// Whether the type was given, and not inferred from the values.
+    fn is_given(self) -> bool {
+        self.declared || self.expected
+    }
 }
 
 /// A column with no children.
@@ -34,6 +50,8 @@ pub(crate) struct Column {
     spelling: Spelling,
     nulls: NullBufferBuilder,
     values: Values,
+    /// Whether its values are 64-bit floats as programs write them.
+    has_usual_floats: bool,
     respelled: Vec<u8>,
 }
 
@@ -44,18 +62,26 @@ pub(crate) enum Values {
     Boolean(Vec<bool>),
     Integer(Vec<i64>, RangeInclusive<i64>),
     Unsigned(Vec<u64>),
-    /// With the largest that the type holds.
-    Float(Vec<f64>, f64),
+    Float(Vec<f64>, FloatWidth),
     Decimal {
         values: Vec<i128>,
         precision: u8,
         scale: i8,
     },
+    WideDecimal {
+        values: Vec<i256>,
+        precision: u8,
+        scale: i8,
+    },
     Date(Vec<i32>),
+    Duration(Vec<i64>, TimeUnit),
+    Interval(Vec<IntervalMonthDayNano>),
     Time(Vec<i64>, TimeUnit),
     Timestamp(Vec<i64>, TimeUnit, Option<Tz>),
     Text(TextBuffer),
     Binary(TextBuffer),
+    /// With the number of bytes in each.
+    FixedBinary(TextBuffer, usize),
 }
 
 /// Evaluates `$body` with `$values` bound to the vector of a fixed-width column.
@@ -65,11 +91,14 @@ macro_rules! with_vector {
             Values::Null => {}
             Values::Boolean($values) => $body,
             Values::Integer($values, _) | Values::Time($values, _) | Values::Timestamp($values, ..) => $body,
+            Values::Duration($values, _) => $body,
+            Values::Interval($values) => $body,
+            Values::WideDecimal { values: $values, .. } => $body,
             Values::Unsigned($values) => $body,
             Values::Float($values, _) => $body,
             Values::Decimal { values: $values, .. } => $body,
             Values::Date($values) => $body,
-            Values::Text($buffer) | Values::Binary($buffer) => $of_buffer,
+            Values::Text($buffer) | Values::Binary($buffer) | Values::FixedBinary($buffer, _) => $of_buffer,
         }
     };
 }
@@ -77,7 +106,14 @@ macro_rules! with_vector {
 impl Column {
     pub fn new(data_type: &DataType, spelling: Spelling) -> Result<Self> {
         let (nulls, values) = (NullBufferBuilder::new(0), Values::new(data_type)?);
-        Ok(Self { data_type: data_type.clone(), spelling, nulls, values, respelled: Vec::new() })
+        let is_usual =
+            spelling.decimal.is_none() && !spelling.declared && !spelling.is_key && !spelling.is_mark_unknown;
+        let has_usual_floats = is_usual && matches!(values, Values::Float(_, FloatWidth::Double));
+        Ok(Self { data_type: data_type.clone(), spelling, nulls, values, has_usual_floats, respelled: Vec::new() })
+    }
+
+    pub fn spelling(&self) -> Spelling {
+        self.spelling
     }
 
     pub fn len(&self) -> usize {
@@ -94,6 +130,11 @@ impl Column {
 
     pub fn is_text(&self) -> bool {
         matches!(self.values, Values::Text(_))
+    }
+
+    /// Whether white space around a value, and a value that is empty, mean something.
+    pub fn is_verbatim(&self) -> bool {
+        self.is_text() || self.spelling.is_key || (self.spelling.expected && matches!(self.values, Values::Binary(_)))
     }
 
     pub fn is_declared(&self) -> bool {
@@ -121,7 +162,7 @@ impl Column {
                 Some(value) if value <= *range.end() => values.push(value),
                 _ => return false,
             },
-            Values::Float(values, _) if self.spelling.decimal.is_none() && !self.spelling.declared => {
+            Values::Float(values, _) if self.has_usual_floats => {
                 let Some(value) = number::float(text) else { return false };
                 values.push(value);
             }
@@ -134,7 +175,11 @@ impl Column {
 
     #[inline(never)]
     fn push_any(&mut self, text: &[u8]) -> Option<()> {
-        let Spelling { decimal, order, declared, amounts } = self.spelling;
+        let Spelling { decimal, declared, amounts, expected, is_key, is_mark_unknown, .. } = self.spelling;
+        if (is_key && !self.values.prints_as(text)) || (is_mark_unknown && text.contains(&b'.')) {
+            return None;
+        }
+        let is_given = self.spelling.is_given();
         let is_bare = || text.first().zip(text.last()).is_some_and(|(a, b)| a.is_ascii_digit() && b.is_ascii_digit());
         let bare = if amounts && !is_bare() { number::bare_amount(text) } else { None };
         let mut text = bare.as_deref().unwrap_or(text);
@@ -142,28 +187,48 @@ impl Column {
             number::ungroup(text, mark, &mut self.respelled)?;
             text = &self.respelled;
         }
-        let integer = || number::integer(text).or_else(|| declared.then(|| number::scaled(text, 0))?);
+        let any_spelling = || declared || (expected && !number::is_spelled_as_code(text));
+        let integer = || number::integer(text).or_else(|| any_spelling().then(|| number::scaled(text, 0))?);
         match &mut self.values {
             Values::Null => return None,
             Values::Text(buffer) => buffer.push(text),
             Values::Binary(buffer) => buffer.push(&base64::prelude::BASE64_STANDARD.decode(text).ok()?),
             Values::Integer(values, range) => values.push(integer()?.try_into().ok().filter(|n| range.contains(n))?),
             Values::Unsigned(values) => values.push(integer()?.try_into().ok()?),
-            Values::Float(values, _) if !declared => values.push(number::float(text)?),
-            Values::Float(values, max) => {
-                values.push(number::rounded_float(text).filter(|value| value.abs() <= *max || !value.is_finite())?);
+            Values::FixedBinary(buffer, size) => {
+                let bytes = uuid(text).or_else(|| base64::prelude::BASE64_STANDARD.decode(text).ok());
+                buffer.push(&bytes.filter(|bytes| bytes.len() == *size)?);
             }
+            Values::Float(values, width) if declared => {
+                values.push(
+                    number::rounded_float(text).filter(|value| value.abs() <= width.max() || !value.is_finite())?,
+                );
+            }
+            Values::Float(values, width) => values.push(width.read(text)?),
+            Values::Decimal { .. } | Values::WideDecimal { .. } if !any_spelling() => return None,
             Values::Decimal { values, precision, scale } => {
                 values.push(number::scaled(text, *scale).filter(|n| n.abs() < 10i128.pow((*precision).into()))?);
+            }
+            Values::WideDecimal { values, precision, scale } => {
+                let limit = i256::from(10).checked_pow((*precision).into())?;
+                values.push(number::wide_scaled(text, *scale).filter(|n| n.wrapping_abs() < limit)?);
+            }
+            Values::Duration(values, unit) => {
+                let ticks = || number::integer(text).filter(|_| declared)?.try_into().ok();
+                values.push(time::duration(text, *unit).or_else(ticks)?);
+            }
+            Values::Interval(values) => {
+                values.push(time::interval(text).filter(|it| holds_interval(&self.data_type, it))?)
             }
             Values::Boolean(values) => {
                 values.push(number::boolean(text).or_else(|| declared.then(|| yes_or_no(text))?)?)
             }
             Values::Date(values) => {
-                let is_date = |moment: &Moment| moment.time.is_none() || (declared && moment.time == Some(0));
-                values.push(Moment::parse(text, order).filter(is_date)?.days);
+                let is_date = |moment: &Moment| moment.time.is_none() || (is_given && moment.time == Some(0));
+                let is_local = |moment: &Moment| declared || moment.offset.is_none();
+                values.push(moment(text, self.spelling).filter(is_local).filter(is_date)?.days);
             }
-            Values::Time(values, unit) => values.push(time::nanos_as(time::time_of_day(text, declared)?, *unit)?),
+            Values::Time(values, unit) => values.push(time::nanos_as(time::time_of_day(text, is_given)?, *unit)?),
             Values::Timestamp(values, unit, zone) => values.push(timestamp(text, *unit, *zone, self.spelling)?),
         }
         self.nulls.append_non_null();
@@ -192,8 +257,15 @@ impl Column {
             Values::Time(values, TimeUnit::Second | TimeUnit::Millisecond) => {
                 cast_exactly(&Int64Array::new(values.into(), nulls), &DataType::Int32)?
             }
-            Values::Integer(values, _) | Values::Time(values, _) | Values::Timestamp(values, ..) => {
-                Arc::new(Int64Array::new(values.into(), nulls))
+            Values::Integer(values, _)
+            | Values::Time(values, _)
+            | Values::Timestamp(values, ..)
+            | Values::Duration(values, _) => Arc::new(Int64Array::new(values.into(), nulls)),
+            Values::Interval(values) => {
+                intervals(IntervalMonthDayNanoArray::new(values.into(), nulls), &self.data_type)
+            }
+            Values::WideDecimal { values, precision, scale } => {
+                Arc::new(Decimal256Array::new(values.into(), nulls).with_precision_and_scale(precision, scale)?)
             }
             Values::Unsigned(values) => Arc::new(UInt64Array::new(values.into(), nulls)),
             Values::Float(values, _) => Arc::new(Float64Array::new(values.into(), nulls)),
@@ -202,7 +274,7 @@ impl Column {
             }
             Values::Date(values) => Arc::new(Date32Array::new(values.into(), nulls)),
             Values::Text(mut buffer) => Arc::new(buffer.take_text(nulls)?),
-            Values::Binary(mut buffer) => Arc::new(buffer.take_binary(nulls)?),
+            Values::Binary(mut buffer) | Values::FixedBinary(mut buffer, _) => Arc::new(buffer.take_binary(nulls)?),
         };
         if *array.data_type() == self.data_type { Ok(array) } else { cast_exactly(&array, &self.data_type) }
     }
@@ -217,15 +289,17 @@ impl Values {
             DataType::Int8 => integer(i8::MIN.into(), i8::MAX.into()),
             DataType::Int16 => integer(i16::MIN.into(), i16::MAX.into()),
             DataType::Int32 => integer(i32::MIN.into(), i32::MAX.into()),
-            DataType::Int64 | DataType::Duration(_) => integer(i64::MIN, i64::MAX),
+            DataType::Int64 => integer(i64::MIN, i64::MAX),
+            DataType::Duration(unit) => Self::Duration(Vec::new(), unit),
+            DataType::Interval(_) => Self::Interval(Vec::new()),
             DataType::UInt8 => integer(0, u8::MAX.into()),
             DataType::UInt16 => integer(0, u16::MAX.into()),
             DataType::UInt32 => integer(0, u32::MAX.into()),
             DataType::UInt64 => Self::Unsigned(Vec::new()),
-            DataType::Float16 => Self::Float(Vec::new(), 65_504.0),
-            // Just short of where rounding gives infinity: the shortest text of the largest float is above it.
-            DataType::Float32 => Self::Float(Vec::new(), 3.402_823_5e38),
-            DataType::Float64 => Self::Float(Vec::new(), f64::MAX),
+            DataType::Float16 => Self::Float(Vec::new(), FloatWidth::Half),
+            DataType::Float32 => Self::Float(Vec::new(), FloatWidth::Single),
+            DataType::Float64 => Self::Float(Vec::new(), FloatWidth::Double),
+            DataType::Decimal256(precision, scale) => Self::WideDecimal { values: Vec::new(), precision, scale },
             DataType::Decimal32(precision, scale)
             | DataType::Decimal64(precision, scale)
             | DataType::Decimal128(precision @ ..=38, scale) => Self::Decimal { values: Vec::new(), precision, scale },
@@ -236,10 +310,67 @@ impl Values {
             }
             DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => Self::Text(TextBuffer::default()),
             DataType::Binary | DataType::LargeBinary | DataType::BinaryView => Self::Binary(TextBuffer::default()),
+            DataType::FixedSizeBinary(size) => Self::FixedBinary(TextBuffer::default(), size.as_usize()),
             DataType::Dictionary(_, ref values) => Self::new(values)?,
+            DataType::RunEndEncoded(_, ref values) => Self::new(values.data_type())?,
             _ => return Err(Error::usage(format_args!("text cannot be read as {data_type}"))),
         })
     }
+
+    /// False if `text` is one of several spellings of a value, and not the one that is printed.
+    fn prints_as(&self, text: &[u8]) -> bool {
+        match self {
+            Self::Integer(..) | Self::Unsigned(_) => number::is_printed_integer(text),
+            Self::Float(..) => number::is_printed_integer(text) || number::is_printed_fraction(text),
+            Self::Boolean(_) => matches!(text, b"true" | b"false"),
+            Self::Date(_) => matches!(text, [_, _, _, _, b'-', _, _, b'-', _, _]),
+            _ => true,
+        }
+    }
+}
+
+/// The bytes of a UUID such as `123e4567-e89b-12d3-a456-426614174000`.
+fn uuid(text: &[u8]) -> Option<Vec<u8>> {
+    if !text.split(|&byte| byte == b'-').map(<[u8]>::len).eq([8, 4, 4, 4, 12]) {
+        return None;
+    }
+    let mut digits = text.iter().filter(|&&byte| byte != b'-');
+    let number =
+        digits.try_fold(0, |number: u128, &digit| Some(number << 4 | u128::from(char::from(digit).to_digit(16)?)));
+    Some(number?.to_be_bytes().to_vec())
+}
+
+const NANOS_PER_MILLISECOND: i64 = 1_000_000;
+
+/// Two of the three interval types lack some of the parts.
+fn holds_interval(data_type: &DataType, interval: &IntervalMonthDayNano) -> bool {
+    let IntervalMonthDayNano { months, days, nanoseconds } = *interval;
+    let is_milliseconds =
+        nanoseconds % NANOS_PER_MILLISECOND == 0 && i32::try_from(nanoseconds / NANOS_PER_MILLISECOND).is_ok();
+    match data_type {
+        DataType::Interval(IntervalUnit::YearMonth) => days == 0 && nanoseconds == 0,
+        DataType::Interval(IntervalUnit::DayTime) => months == 0 && is_milliseconds,
+        _ => true,
+    }
+}
+
+/// Intervals that [`holds_interval`] has passed, in that type. Arrow has no such cast.
+fn intervals(array: IntervalMonthDayNanoArray, data_type: &DataType) -> ArrayRef {
+    let day_time = |interval: IntervalMonthDayNano| {
+        let milliseconds = (interval.nanoseconds / NANOS_PER_MILLISECOND).try_into().unwrap_or_default();
+        IntervalDayTime::new(interval.days, milliseconds)
+    };
+    match data_type {
+        DataType::Interval(IntervalUnit::YearMonth) => {
+            Arc::new(array.unary::<_, IntervalYearMonthType>(|interval| interval.months))
+        }
+        DataType::Interval(IntervalUnit::DayTime) => Arc::new(array.unary::<_, IntervalDayTimeType>(day_time)),
+        _ => Arc::new(array),
+    }
+}
+
+pub(super) fn moment(text: &[u8], spelling: Spelling) -> Option<Moment> {
+    Moment::parse(text, spelling.order).or_else(|| spelling.is_given().then(|| Moment::parse_far(text))?)
 }
 
 fn yes_or_no(text: &[u8]) -> Option<bool> {
@@ -251,10 +382,12 @@ fn yes_or_no(text: &[u8]) -> Option<bool> {
 }
 
 fn timestamp(text: &[u8], unit: TimeUnit, zone: Option<Tz>, spelling: Spelling) -> Option<i64> {
-    let Some(mut moment) = Moment::parse(text, spelling.order) else {
+    let Some(mut moment) = moment(text, spelling) else {
         return number::integer(text).filter(|_| spelling.declared)?.try_into().ok();
     };
-    if !spelling.declared && moment.offset.is_some() != zone.is_some() {
+    // A table whose dates have widened to timestamps in UTC goes on taking dates.
+    let is_date = spelling.expected && moment.time.is_none();
+    if !spelling.declared && !is_date && moment.offset.is_some() != zone.is_some() {
         return None;
     }
     if let (None, Some(zone)) = (moment.offset, zone) {

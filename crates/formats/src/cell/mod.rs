@@ -1,9 +1,11 @@
 //! From the text of a value to an Arrow column.
 
 mod column;
+mod fit;
 pub(crate) mod number;
 pub(crate) mod time;
 
-pub(crate) use column::{Column, Spelling, TextBuffer, Values, cast_exactly};
+pub(crate) use column::{Column, Spelling, Values, cast_exactly};
+pub(crate) use fit::Fit;
 pub use number::DecimalMark;
 pub use time::DateOrder;

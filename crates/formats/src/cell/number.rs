@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use arrow::datatypes::{ArrowNativeTypeOp, ArrowPrimitiveType, Float16Type, i256};
 use tatami_runtime::{Error, Result};
 
 use crate::word;
@@ -51,6 +52,22 @@ pub(crate) fn leading_digits(text: &[u8]) -> usize {
 /// Whether the whole part is spelled as codes are, not numbers: `007`, or `+4930123456`.
 fn is_code(sign: Option<u8>, whole: &[u8]) -> bool {
     matches!(whole, [b'0', _, ..]) || (sign == Some(b'+') && whole.len() > MAX_DIGITS_AFTER_PLUS)
+}
+
+/// Whether a number is spelled as codes are.
+pub(crate) fn is_spelled_as_code(text: &[u8]) -> bool {
+    let (sign, unsigned) = split_sign(text);
+    is_code(sign, &unsigned[..leading_digits(unsigned)])
+}
+
+/// Whether `text` is an integer as it is printed: no plus sign, no leading zero, and no `-0`.
+pub(crate) fn is_printed_integer(text: &[u8]) -> bool {
+    !matches!(text, [b'+', ..] | b"-0") && integer(text).is_some()
+}
+
+/// Whether `text` is a float as it is printed: `1.1`, and not `1.10` or `11e-1`.
+pub(crate) fn is_printed_fraction(text: &[u8]) -> bool {
+    float(text).is_some_and(|value| zmij::Buffer::new().format(value).replace('+', "").as_bytes() == text)
 }
 
 /// A short cut for up to eight digits with no sign, which has no branch that depends on how many there are.
@@ -150,24 +167,105 @@ fn keeps_digits(unsigned: &[u8], whole_digits: usize, value: f64) -> bool {
     spells_it(format!("{value:e}")) || (count < 800 && spells_it(format!("{value:.*e}", count - 1)))
 }
 
+/// How many bits a float has.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FloatWidth {
+    Half,
+    Single,
+    Double,
+}
+
+impl FloatWidth {
+    /// The largest number that does not round to infinity, or nearly.
+    pub fn max(self) -> f64 {
+        match self {
+            Self::Half => 65_504.0,
+            // The shortest text of the largest float is above it.
+            Self::Single => 3.402_823_5e38,
+            Self::Double => f64::MAX,
+        }
+    }
+
+    /// The float of this width that keeps the digits of `text`: rounded to as many, it gives them back.
+    pub fn read(self, text: &[u8]) -> Option<f64> {
+        let value = float(text)?;
+        let narrow = match self {
+            Self::Double => return Some(value),
+            Self::Single => f64::from(fast_float2::parse::<f32, _>(text).ok()?),
+            Self::Half => <Float16Type as ArrowPrimitiveType>::Native::from_f64(value).to_f64(),
+        };
+        if narrow == value || value.is_nan() {
+            return Some(narrow);
+        }
+        let last_digit = 10f64.powi(-Digits::of(text)?.scale());
+        // At a power of two, the shortest text of a float may be more than half a digit from it.
+        let is_shortest = || {
+            let printed =
+                fast_float2::parse::<f32, _>(text).map(|single| float(zmij::Buffer::new().format(single).as_bytes()));
+            self == Self::Single && printed.is_ok_and(|printed| printed == Some(value))
+        };
+        // `70000` is not a rounded 70016.
+        let is_near = (narrow - value).abs() <= last_digit.min(1.0) / 2.0;
+        (is_near || is_shortest()).then_some(narrow)
+    }
+}
+
+/// The parts of a finite number in decimal notation.
+pub(crate) struct Digits<'a> {
+    is_negative: bool,
+    whole: &'a [u8],
+    fraction: &'a [u8],
+    exponent: i16,
+}
+
+impl<'a> Digits<'a> {
+    pub fn of(text: &'a [u8]) -> Option<Self> {
+        let (sign, unsigned) = split_sign(text);
+        let (whole, rest) = unsigned.split_at(leading_digits(unsigned));
+        let (fraction, rest) = match rest {
+            [b'.', rest @ ..] => rest.split_at(leading_digits(rest)),
+            _ => (&[][..], rest),
+        };
+        let exponent = match rest {
+            _ if whole.is_empty() && fraction.is_empty() => return None,
+            [] => 0,
+            [b'e' | b'E', exponent @ ..] => str::from_utf8(exponent).ok()?.parse().ok()?,
+            _ => return None,
+        };
+        Some(Self { is_negative: sign == Some(b'-'), whole, fraction, exponent })
+    }
+
+    /// How many places after the point the last digit that matters is. It is negative for `1e3`.
+    pub fn scale(&self) -> i32 {
+        let significant = self.fraction.iter().rposition(|&digit| digit != b'0').map_or(0, |last| last + 1);
+        i32::try_from(significant).unwrap_or(i32::MAX / 2) - i32::from(self.exponent)
+    }
+
+    /// How many digits come before the point, at most.
+    pub fn whole_digits(&self) -> i32 {
+        let written = if self.whole == b"0" { 0 } else { self.whole.len() };
+        i32::try_from(written).unwrap_or(i32::MAX / 2) + i32::from(self.exponent)
+    }
+
+    fn scaled<T: ArrowNativeTypeOp + From<i8>>(&self, scale: i8) -> Option<T> {
+        let kept = i64::try_from(self.whole.len()).ok()? + i64::from(self.exponent) + i64::from(scale);
+        let mut digits = self.whole.iter().chain(self.fraction).map(|byte| (byte - b'0').cast_signed());
+        let mut size = T::ZERO;
+        for _ in 0..kept {
+            size = size.mul_checked(T::from(10)).ok()?.add_checked(T::from(digits.next().unwrap_or(0))).ok()?;
+        }
+        digits.all(|digit| digit == 0).then_some(if self.is_negative { size.neg_wrapping() } else { size })
+    }
+}
+
 /// The number times ten to the `scale`, if that is a whole number. Any spelling will do: `007`, `3.0`, `1e3`.
 pub(crate) fn scaled(text: &[u8], scale: i8) -> Option<i128> {
-    let (sign, unsigned) = split_sign(text);
-    let (whole, rest) = unsigned.split_at(leading_digits(unsigned));
-    let (fraction, rest) = match rest {
-        [b'.', rest @ ..] => rest.split_at(leading_digits(rest)),
-        _ => (&[][..], rest),
-    };
-    let exponent: i16 = match rest {
-        _ if whole.is_empty() && fraction.is_empty() => return None,
-        [] => 0,
-        [b'e' | b'E', exponent @ ..] => str::from_utf8(exponent).ok()?.parse().ok()?,
-        _ => return None,
-    };
-    let kept = i64::try_from(whole.len()).ok()? + i64::from(exponent) + i64::from(scale);
-    let mut digits = whole.iter().chain(fraction).map(|byte| i128::from(byte - b'0'));
-    let size = (0..kept).try_fold(0i128, |size, _| size.checked_mul(10)?.checked_add(digits.next().unwrap_or(0)))?;
-    digits.all(|digit| digit == 0).then_some(if sign == Some(b'-') { -size } else { size })
+    Digits::of(text)?.scaled(scale)
+}
+
+/// Like [`scaled`], for decimals of over 38 digits.
+pub(crate) fn wide_scaled(text: &[u8], scale: i8) -> Option<i256> {
+    Digits::of(text)?.scaled(scale)
 }
 
 /// Respells a number that may have grouped thousands and another decimal mark, as programs write it.
@@ -245,6 +343,23 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(2);
         for value in (0..20_000).map(|_| f64::from_bits(random.u64(..))).filter(|value| value.is_finite()) {
             assert_eq!(float(zmij::Buffer::new().format(value).as_bytes()), Some(value));
+        }
+    }
+
+    #[test]
+    fn a_narrow_float_takes_its_own_text_and_no_finer() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let powers_of_two = (1..255).map(|exponent| exponent << 23);
+        for bits in (0..20_000).map(|_| random.u32(..)).chain(powers_of_two) {
+            let value = f32::from_bits(bits);
+            let wide = f64::from(value);
+            for text in [zmij::Buffer::new().format(value), &format!("{wide:e}")] {
+                assert!(!value.is_finite() || FloatWidth::Single.read(text.as_bytes()) == Some(wide), "{text}");
+            }
+        }
+        assert_eq!(FloatWidth::Single.read(b"0.100000001"), Some(0.1f32.into()));
+        for finer in ["0.123456789012", "16777217", "1e39", "1e-50"] {
+            assert_eq!(FloatWidth::Single.read(finer.as_bytes()), None, "{finer}");
         }
     }
 

@@ -2,12 +2,12 @@
 
 use std::str::FromStr;
 
-use arrow::datatypes::TimeUnit;
+use arrow::datatypes::{IntervalMonthDayNano, TimeUnit};
 use chrono::{Month, NaiveDate};
 use tatami_runtime::{Error, Result};
 
-use super::number::leading_digits;
-use crate::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, ticks_per_second};
+use super::number::{leading_digits, scaled};
+use crate::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, fraction_digits, ticks_per_second};
 use crate::word;
 
 /// How to read a date such as `01/02/2024`.
@@ -57,6 +57,18 @@ impl Moment {
         text.0.is_empty().then_some(Self { days, time, offset })
     }
 
+    /// Reads ISO 8601 with a sign before the year, as years before 0 and after 9999 are written.
+    pub fn parse_far(text: &[u8]) -> Option<Self> {
+        const DAYS_PER_ERA: i64 = 146_097;
+        let [b'+' | b'-', digits @ ..] = text else { return None };
+        let (year, rest) = text.split_at(1 + leading_digits(digits));
+        let year: i64 = str::from_utf8(year).ok().filter(|year| year.len() > 4)?.parse().ok()?;
+        // The calendar repeats every 400 years.
+        let near = Self::parse(&[(2000 + year.rem_euclid(400)).to_string().as_bytes(), rest].concat(), None)?;
+        let days = (year.div_euclid(400) - 5).checked_mul(DAYS_PER_ERA)?.checked_add(near.days.into())?;
+        Some(Self { days: days.try_into().ok()?, ..near })
+    }
+
     /// Whole seconds since 1970 on the clock as written.
     pub fn local_seconds(self) -> i64 {
         i64::from(self.days) * SECONDS_PER_DAY + self.time.unwrap_or(0) / NANOS_PER_SECOND
@@ -89,6 +101,21 @@ pub(crate) fn iso_date(text: &[u8]) -> Option<i32> {
 pub(crate) fn time_of_day(text: &[u8], declared: bool) -> Option<i64> {
     let mut text = Scanner(text);
     text.clock(!declared).filter(|_| text.0.is_empty())
+}
+
+/// The ticks of an ISO 8601 duration in seconds, such as `-PT1.5S`.
+pub(crate) fn duration(text: &[u8], unit: TimeUnit) -> Option<i64> {
+    let (sign, unsigned) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
+    let seconds = unsigned.strip_prefix(b"PT")?.strip_suffix(b"S")?;
+    (sign * scaled(seconds, fraction_digits(unit).try_into().ok()?)?).try_into().ok()
+}
+
+/// An ISO 8601 duration in months, days and seconds, such as `P14M3DT0.5S`.
+pub(crate) fn interval(text: &[u8]) -> Option<IntervalMonthDayNano> {
+    let (months, rest) = str::from_utf8(text).ok()?.strip_prefix('P')?.split_once('M')?;
+    let (days, seconds) = rest.strip_suffix('S')?.split_once("DT")?;
+    let nanos = scaled(seconds.as_bytes(), 9)?.try_into().ok()?;
+    Some(IntervalMonthDayNano::new(months.parse().ok()?, days.parse().ok()?, nanos))
 }
 
 /// `nanos` in `unit`, if nothing is lost.

@@ -11,6 +11,7 @@ use tatami_expr::schema::conform;
 use tatami_runtime::Result;
 
 use super::schedule::Placed;
+use super::schema::with_types_hint;
 use super::types::retype;
 use super::{InputFile, Rejects, hive};
 use crate::batch::{self, BATCH_BYTES, BATCH_ROWS};
@@ -119,7 +120,7 @@ impl Projection {
             batch = self.with_types_and_partition(batch, file)?;
         }
         if batch.schema_ref() != &self.named {
-            batch = conform(&batch, &self.named)?;
+            batch = conform(&batch, &self.named).map_err(with_types_hint)?;
         }
         let is_whole = self.order.iter().copied().eq(0..batch.num_columns());
         if is_whole { Ok(batch) } else { Ok(batch.project(&self.order)?) }

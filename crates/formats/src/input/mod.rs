@@ -14,6 +14,7 @@ mod options;
 mod rejects;
 mod schedule;
 mod schema;
+mod shards;
 mod types;
 
 use std::iter;
@@ -57,6 +58,7 @@ impl Input {
 
     /// The files that [`Input::open`] would read, for a caller that wants only some. Pipes are read to their end.
     pub fn discover(specs: &[String], options: &ReadOptions, resources: &Resources) -> Result<Vec<InputFile>> {
+        options.check()?;
         let found = specs.iter().map(|spec| discover::files(spec, options, resources));
         Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
@@ -136,9 +138,12 @@ impl Input {
         let open = move |place: usize| -> Result<Runs<RecordBatch>> {
             let runs = open(&files, place, &layout, &context)?;
             let (files, projection, chunks) = (files.clone(), projection.clone(), chunks.clone());
+            let context = context.clone();
             Ok(Box::new(runs.map(move |run| {
                 let (files, projection) = (files.clone(), projection.clone());
-                let pieces = run?.map(move |piece| piece?.try_map(|batch| projection.apply(batch, &files[place])));
+                let context = context.clone();
+                let apply = move |batch| projection.apply(batch, &files[place]).map_err(|error| context.doubt(error));
+                let pieces = run?.map(move |piece| piece?.try_map(&apply));
                 let run: Run<RecordBatch> = Box::new(pieces);
                 Ok(if let Some(chunks) = chunks.clone() { chunks.split(run) } else { run })
             })))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, SchemaRef};
-use tatami_runtime::{Resources, Result};
+use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::{Entry, Location};
 
 use super::{InputFormat, Rejects};
@@ -40,6 +40,17 @@ pub struct ReadOptions {
     pub csv: CsvOptions,
     /// Opens tables that this crate does not know.
     pub external: Option<Arc<dyn ExternalReader>>,
+}
+
+impl ReadOptions {
+    /// Fails if an option has a value that no input could be read with.
+    pub fn check(&self) -> Result<()> {
+        match self.csv.delimiter {
+            Some(b'"' | b'\n' | b'\r') => Err(Error::usage("a quote or a line end cannot be the delimiter")),
+            Some(0x80..) => Err(Error::usage("a delimiter is one ASCII character")),
+            _ => Ok(()),
+        }
+    }
 }
 
 /// How CSV is written. What is left out is found from the file.

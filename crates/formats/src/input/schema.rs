@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use tatami_expr::Partition;
-use tatami_expr::schema::unify;
+use tatami_expr::schema::{RowChange, restate, unify};
 use tatami_runtime::{Error, Resources, Result};
 
-use super::{InputFile, InputFormat, schedule};
+use super::{InputFile, InputFormat, hive, schedule, shards};
 use crate::chunking::Chunker;
 use crate::read::{self, Context, Runs, csv, json};
 
@@ -47,9 +47,10 @@ impl Layout {
 
         let found = evidence.layout(context).and_then(|csv| {
             let json = shape.layout(&context.options.types);
-            let schemas = files.iter().zip(own).map(|(file, own)| {
-                (file, own.unwrap_or_else(|| if is_csv(file) { csv.schema.clone() } else { json.schema.clone() }))
-            });
+            let of_text = |file| if is_csv(file) { csv.schema.clone() } else { json.schema.clone() };
+            let mut schemas: Vec<_> =
+                files.iter().zip(own).map(|(file, own)| own.unwrap_or_else(|| of_text(file))).collect();
+            let is_settled = shards::reconcile(files, &mut schemas, context, extent)? && is_settled;
             let schema = combine(files, schemas, context)?;
             let chunker = context.options.chunk.as_ref().map(|chunking| Chunker::new(chunking, &schema)).transpose()?;
             Ok(Self { schema, json: Arc::new(json), csv: Arc::new(csv), chunker, is_settled })
@@ -118,24 +119,19 @@ fn own_schema(file: &InputFile, context: &Context) -> Result<Option<SchemaRef>> 
 }
 
 /// Joins the files' schemas, adds the partition columns, and applies the types that the user chose.
-fn combine<'a>(
-    files: &[InputFile],
-    schemas: impl Iterator<Item = (&'a InputFile, SchemaRef)>,
-    context: &Context,
-) -> Result<SchemaRef> {
+fn combine(files: &[InputFile], schemas: Vec<SchemaRef>, context: &Context) -> Result<SchemaRef> {
     let declared = &context.options.types;
     let declare = |field: &Field| match declared.iter().rfind(|(name, _)| name == field.name()) {
         Some((name, data_type)) if data_type != field.data_type() => Field::new(name, data_type.clone(), true),
         _ => field.clone(),
     };
     let (mut joined, mut last): (Option<Schema>, Option<SchemaRef>) = (None, None);
-    for (file, schema) in schemas {
+    for (file, schema) in files.iter().zip(schemas) {
         if last.as_ref() != Some(&schema) {
             let fields: Vec<Field> = schema.fields().iter().map(|field| declare(field)).collect();
-            let next = Schema::new_with_metadata(fields, schema.metadata().clone());
-            let hint = "--types COLUMN:TYPE gives the column one type in all files";
+            let next = restate(&schema, fields, RowChange::Same);
             let unified = joined.map(|joined| unify(&joined, &next)).transpose();
-            joined = unified.map_err(|error| error.at(&file.entry.location).with_hint(hint))?.or(Some(next));
+            joined = unified.map_err(|error| with_types_hint(error).at(&file.entry.location))?.or(Some(next));
             last = Some(schema);
         }
     }
@@ -145,13 +141,24 @@ fn combine<'a>(
         let error = Error::input("there is nothing to read: it is empty, or holds no good record with a field");
         return Err(files.first().into_iter().fold(error, |error, file| error.at(&file.entry.location)));
     }
-    let added = Partition::fields(files.iter().map(|file| &file.partition))
-        .into_iter()
-        .filter(|key| joined.column_with_name(key.name()).is_none());
-    let fields: Vec<_> = joined.fields().iter().cloned().chain(added.map(|key| Arc::new(declare(&key)))).collect();
+    let mut fields = joined.fields().to_vec();
+    for key in Partition::fields(files.iter().map(|file| &file.partition)) {
+        if joined.column_with_name(key.name()).is_none() {
+            fields.push(Arc::new(declare(&hive::field(key, files, context)?)));
+        }
+    }
+    let rows = if files.len() == 1 && context.options.chunk.is_none() { RowChange::Same } else { RowChange::Changed };
     let names = || fields.iter().map(|field| field.name().as_str());
     match declared.iter().find(|(name, _)| names().all(|known| known != name)) {
         Some((name, _)) => Err(Error::unknown_column(name, names())),
-        None => Ok(Arc::new(Schema::new_with_metadata(fields, joined.metadata().clone()))),
+        None => Ok(Arc::new(restate(&joined, fields, rows))),
+    }
+}
+
+/// For files that disagree on a column's type.
+pub(super) fn with_types_hint(error: Error) -> Error {
+    match error.hint() {
+        Some(_) => error,
+        None => error.with_hint("--types COLUMN:TYPE gives the column one type in all files"),
     }
 }

@@ -309,21 +309,25 @@ fn nested(array: &dyn Array) -> Result<Encode<'_>> {
             let list = array.as_list::<i32>();
             sequence(*b"[]", span(list.offsets()), field_encoder(item, list.values(), Style::Json)?)
         }
-        DataType::LargeList(_) => {
+        DataType::LargeList(item) => {
             let list = array.as_list::<i64>();
-            sequence(*b"[]", span(list.offsets()), json(list.values())?)
+            sequence(*b"[]", span(list.offsets()), field_encoder(item, list.values(), Style::Json)?)
         }
-        DataType::ListView(_) => {
+        DataType::ListView(item) => {
             let list = array.as_list_view::<i32>();
-            sequence(*b"[]", view(list.offsets(), list.sizes()), json(list.values())?)
+            sequence(*b"[]", view(list.offsets(), list.sizes()), field_encoder(item, list.values(), Style::Json)?)
         }
-        DataType::LargeListView(_) => {
+        DataType::LargeListView(item) => {
             let list = array.as_list_view::<i64>();
-            sequence(*b"[]", view(list.offsets(), list.sizes()), json(list.values())?)
+            sequence(*b"[]", view(list.offsets(), list.sizes()), field_encoder(item, list.values(), Style::Json)?)
         }
-        DataType::FixedSizeList(_, width) => {
+        DataType::FixedSizeList(item, width) => {
             let width = width.as_usize();
-            sequence(*b"[]", move |row| row * width..(row + 1) * width, json(array.as_fixed_size_list().values())?)
+            sequence(
+                *b"[]",
+                move |row| row * width..(row + 1) * width,
+                field_encoder(item, array.as_fixed_size_list().values(), Style::Json)?,
+            )
         }
         DataType::Map(..) => {
             let map = array.as_map();

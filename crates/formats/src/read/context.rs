@@ -4,15 +4,17 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use arrow::datatypes::{DataType, Schema};
+use arrow::datatypes::{DataType, FieldRef, Schema};
 use encoding_rs::Encoding;
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Location;
 
 use super::tally::Tally;
-use crate::ReadOptions;
+use super::{json, misfit};
+use crate::cell::Column;
+use crate::{ReadOptions, json_text};
 
 const MAX_NOTES: usize = 10;
 
@@ -25,6 +27,8 @@ pub(crate) struct Context {
     /// Set when a value does not fit the guessed schema.
     pub widened: Arc<AtomicBool>,
     pub file: Arc<str>,
+    /// The columns of the table that the rows will join, but for those whose type the user chose.
+    expected: Arc<HashMap<String, FieldRef>>,
     wanted: Arc<HashSet<String>>,
     is_settled: bool,
     noted: Arc<Mutex<Vec<String>>>,
@@ -64,12 +68,16 @@ pub(crate) struct Fault {
     pub hint: Option<&'static str>,
     /// A wider type than the inferred one would hold it.
     pub is_misfit: bool,
+    /// The value would be read if the user chose the very type that it does not fit.
+    fits_if_declared: bool,
+    /// The outermost column that it is about.
+    column: Option<String>,
 }
 
 impl Fault {
     #[cold]
     pub fn new(cause: impl Display, hint: Option<&'static str>) -> Box<Self> {
-        Box::new(Self { cause: cause.to_string(), hint, is_misfit: false })
+        Box::new(Self { cause: cause.to_string(), hint, is_misfit: false, fits_if_declared: false, column: None })
     }
 
     #[cold]
@@ -79,7 +87,17 @@ impl Fault {
 
     #[cold]
     pub fn misfit(cause: impl Display, is_declared: bool) -> Box<Self> {
-        Box::new(Self { cause: cause.to_string(), hint: None, is_misfit: !is_declared })
+        Box::new(Self { is_misfit: !is_declared, ..*Self::new(cause, None) })
+    }
+
+    /// For a value that `column` did not take.
+    #[cold]
+    pub fn refused(text: &[u8], column: &Column) -> Box<Self> {
+        let fits_if_declared = column.spelling().expected && misfit::fits_if_declared(column, text);
+        Box::new(Self {
+            fits_if_declared,
+            ..*Self::misfit(does_not_fit(text, column.data_type()), column.is_declared())
+        })
     }
 
     /// For what cannot be set aside.
@@ -90,6 +108,7 @@ impl Fault {
     #[cold]
     pub fn in_column(mut self: Box<Self>, name: &str) -> Box<Self> {
         self.cause = format!("column {name:?}: {}", self.cause);
+        self.column = Some(name.to_owned());
         self
     }
 }
@@ -107,6 +126,15 @@ pub(crate) fn does_not_fit(text: &[u8], data_type: &DataType) -> String {
 
 impl Context {
     pub fn new(options: &ReadOptions, resources: &Resources) -> Result<Self> {
+        options.check()?;
+        let mut options = options.clone();
+        let fields = options.expected.iter().flat_map(|schema| schema.fields()).filter(|field| json::gives_type(field));
+        let mut expected: HashMap<_, _> = fields.map(|field| (field.name().clone(), field.clone())).collect();
+        // JSON text is text too, but strings would lose their quotes if they were read as that.
+        options.types.retain(|(name, chosen)| {
+            !(chosen.is_string() && expected.get(name).is_some_and(|field| json_text::is_json(field)))
+        });
+        expected.retain(|name, _| options.types.iter().all(|(declared, _)| declared != name));
         let encoding = options.encoding.as_ref().map(|label| {
             Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
                 Error::usage(format_args!("there is no encoding {label:?}"))
@@ -114,9 +142,10 @@ impl Context {
             })
         });
         Ok(Self {
-            options: Arc::new(options.clone()),
-            resources: resources.clone(),
             encoding: encoding.transpose()?.filter(|&encoding| encoding != encoding_rs::UTF_8),
+            options: Arc::new(options),
+            resources: resources.clone(),
+            expected: Arc::new(expected),
             widened: Arc::default(),
             file: "".into(),
             wanted: Arc::default(),
@@ -148,6 +177,16 @@ impl Context {
         self.options.types.iter().rfind(|(name, _)| name == column).map(|(_, data_type)| data_type)
     }
 
+    /// The column of that name in the table that the rows will join, if it decides their type.
+    pub fn expected(&self, column: &str) -> Option<&FieldRef> {
+        self.expected.get(column)
+    }
+
+    /// Whether the column's spelling is its identity. A type that the user chose comes first.
+    pub fn is_key(&self, column: &str) -> bool {
+        self.options.keys.iter().any(|key| key == column) && self.declared(column).is_none()
+    }
+
     pub fn keeps_rejects(&self) -> bool {
         self.options.rejects.is_some()
     }
@@ -164,11 +203,16 @@ impl Context {
     #[cold]
     pub fn reject(&self, fault: Fault, place: Place, offset: u64, record: &[u8]) -> Result<BadRecord> {
         const REJECTS: &str = "--rejects bad.jsonl sets such records aside";
-        let Fault { cause, hint, is_misfit } = fault;
+        let Fault { mut cause, hint, is_misfit, fits_if_declared, column } = fault;
         if is_misfit && !self.is_settled {
             return Err(self.locate(self.widen(cause), place));
         } else if self.keeps_rejects() {
             return Ok(BadRecord { place, offset, cause, bytes: record.to_vec() });
+        }
+        let mut hint = hint.map(str::to_owned);
+        if let Some(field) = column.filter(|_| is_misfit).and_then(|column| self.expected(&column)) {
+            cause.push_str(", which is the type of the earlier rows");
+            hint = Some(misfit::hint(field, self.is_key(field.name()), fits_if_declared));
         }
         let hint = hint.map_or_else(|| REJECTS.to_owned(), |hint| format!("{hint}; {REJECTS}"));
         Err(self.locate(Error::input(cause), place).with_hint(hint))
@@ -178,6 +222,14 @@ impl Context {
     pub fn widen(&self, cause: impl Display) -> Error {
         self.widened.store(true, Ordering::Relaxed);
         Error::input(cause).with_hint("the schema was a guess; read within Input::attempt, or call Input::settle first")
+    }
+
+    /// An error that the guessed schema may be to blame for, such as a null in a column that had none.
+    pub fn doubt(&self, error: Error) -> Error {
+        if !self.is_settled {
+            self.widened.store(true, Ordering::Relaxed);
+        }
+        error
     }
 
     /// Adds to a count over all files, which the user is told as `what: count` when the read ends.

@@ -8,6 +8,7 @@ mod html;
 pub(crate) mod ion;
 pub(crate) mod ipc;
 pub(crate) mod json;
+pub(crate) mod misfit;
 mod page;
 pub(crate) mod parquet;
 mod source;

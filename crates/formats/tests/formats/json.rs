@@ -182,3 +182,15 @@ fn chosen_types_are_applied_and_never_round() {
     assert_eq!(sandbox.rejects()[0]["error"], "column \"n\": \"300\" cannot be read as Int8");
     assert_has(&Sandbox::new().with_types("nn:text").put("a.jsonl", good).error("a.jsonl"), &["no column \"nn\""]);
 }
+
+#[test]
+fn half_of_a_character_is_replaced_and_counted() {
+    let sandbox = Sandbox::new();
+    sandbox.put(
+        "a.jsonl",
+        "{\"t\":\"cut \\ud83d\",\"any\":[1]}\n{\"t\":\"\\ude00\\ud83d\\ude00\",\"any\":\"\\ud83d!\"}\n",
+    );
+    let expected = "{\"t\":\"cut \u{fffd}\",\"any\":[1]}\n{\"t\":\"\u{fffd}😀\",\"any\":\"\\ufffd!\"}\n";
+    assert_eq!(sandbox.rows("a.jsonl"), expected);
+    assert_has(&sandbox.notes(), &["read as U+FFFD: 3\n"]);
+}

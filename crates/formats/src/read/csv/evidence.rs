@@ -7,7 +7,8 @@ use foldhash::HashMap;
 use tatami_runtime::{Error, Result};
 
 use super::advice::may_be_serial;
-use super::dialect::Dialect;
+use super::dialect::{Dialect, Heading};
+use super::guide::Guide;
 use super::reading::{Reading, Readings};
 use crate::cell::time::Moment;
 use crate::cell::{DateOrder, DecimalMark, Spelling, number};
@@ -28,6 +29,7 @@ pub(crate) struct Layout {
 #[derive(Default)]
 pub(crate) struct Evidence {
     pub(super) columns: Vec<ColumnEvidence>,
+    pub(super) rows: u64,
 }
 
 pub(super) struct ColumnEvidence {
@@ -35,6 +37,9 @@ pub(super) struct ColumnEvidence {
     is_unnamed: bool,
     delimiter: u8,
     readings: Readings,
+    /// If the table that the rows will join has a type for the column. The readings then only say how it is written.
+    guide: Option<Guide>,
+    is_key: bool,
     pub values: u64,
     /// How many values start and end as numbers and dates do.
     pub numeric_values: u64,
@@ -56,25 +61,37 @@ pub(super) struct Example {
 }
 
 impl Evidence {
-    pub(super) fn new(dialect: &Dialect) -> Self {
-        let columns = dialect.columns.iter().map(|heading| ColumnEvidence {
-            name: heading.name.clone(),
-            is_unnamed: heading.is_unnamed,
-            delimiter: dialect.syntax.delimiter,
-            readings: Readings::ALL,
-            values: 0,
-            numeric_values: 0,
-            all_may_be_serials: true,
-            has_empty_text: false,
-            has_comma: false,
-            doubtful: None,
-            odd: None,
-            amount: None,
-        });
-        Self { columns: columns.collect() }
+    pub(super) fn new(dialect: &Dialect, context: &Context) -> Self {
+        let column = |heading: &Heading| {
+            let is_key = context.is_key(&heading.name);
+            let guide = context.expected(&heading.name).map(|field| Guide::new(field, is_key));
+            let readings = match &guide {
+                Some(guide) if !guide.has_conventions() => Readings::NONE,
+                None if is_key => Readings::PLAIN_INTEGERS,
+                _ => Readings::ALL,
+            };
+            ColumnEvidence {
+                name: heading.name.clone(),
+                is_unnamed: heading.is_unnamed,
+                delimiter: dialect.syntax.delimiter,
+                readings,
+                guide,
+                is_key,
+                values: 0,
+                numeric_values: 0,
+                all_may_be_serials: true,
+                has_empty_text: false,
+                has_comma: false,
+                doubtful: None,
+                odd: None,
+                amount: None,
+            }
+        };
+        Self { columns: dialect.columns.iter().map(column).collect(), rows: 0 }
     }
 
     pub fn merge(&mut self, other: Self) {
+        self.rows += other.rows;
         let places: HashMap<&str, usize> = self.columns.iter().map(|column| &*column.name).zip(0..).collect();
         let places: Vec<_> = other.columns.iter().map(|column| places.get(&*column.name).copied()).collect();
         for (place, column) in places.into_iter().zip(other.columns) {
@@ -99,14 +116,21 @@ impl Evidence {
             options.date_order.or_else(|| sole(self.columns.iter().filter_map(|column| column.sole(Reading::order))));
 
         let (mut fields, mut columns, mut notes) = (Vec::new(), HashMap::default(), Vec::new());
-        for column in self.columns {
+        for mut column in self.columns {
             let reading = column.choose(mark, order, context);
+            if let Some(guide) = column.guide.take() {
+                let spelling = column.expected_spelling(&guide, reading?, (mark, order), context);
+                columns.insert(column.name, (fields.len(), spelling));
+                fields.push(guide.into_field(spelling, self.rows));
+                continue;
+            }
             let (data_type, spelling) = match context.declared(&column.name) {
                 Some(declared) if declared.is_numeric() || declared.is_temporal() => {
                     let found = reading?.filter(|_| column.values > 0).map(Reading::spelling).unwrap_or_default();
                     let decimal = found.decimal.or(options.decimal).filter(|_| declared.is_numeric());
                     let order = found.order.filter(|_| column.doubtful.is_some()).or(order);
-                    (declared.clone(), Spelling { decimal, order, declared: true, amounts: declared.is_numeric() })
+                    let amounts = declared.is_numeric();
+                    (declared.clone(), Spelling { decimal, order, declared: true, amounts, ..Spelling::default() })
                 }
                 Some(declared) => (declared.clone(), Spelling { declared: true, ..Spelling::default() }),
                 None if column.values == 0 && !column.has_empty_text => (DataType::Null, Spelling::default()),
@@ -134,6 +158,12 @@ fn sole<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
 impl ColumnEvidence {
     /// Takes a cell that is not null. `place` names its file and line.
     pub fn observe(&mut self, text: &[u8], place: impl Fn() -> String) {
+        if let Some(guide) = &mut self.guide {
+            guide.observe(text);
+        }
+        if self.is_key && !self.readings.is_empty() && !number::is_printed_integer(text) {
+            self.readings = Readings::NONE;
+        }
         let text = text.trim_ascii();
         let (Some(first), Some(last)) = (text.first(), text.last()) else { return self.has_empty_text = true };
         self.values += 1;
@@ -174,6 +204,9 @@ impl ColumnEvidence {
     fn merge(&mut self, other: Self) {
         self.is_unnamed &= other.is_unnamed;
         self.readings = self.readings.and(other.readings);
+        if let (Some(ours), Some(theirs)) = (&mut self.guide, other.guide) {
+            ours.merge(theirs);
+        }
         self.values += other.values;
         self.numeric_values += other.numeric_values;
         self.has_empty_text |= other.has_empty_text;
@@ -241,6 +274,30 @@ impl ColumnEvidence {
     fn spelling(&self, reading: Reading, order: Option<DateOrder>) -> Spelling {
         // Dates that have all been clear so far fix no order: a later `01/02/2024` must not be read by a guess.
         let order = reading.order().filter(|_| self.doubtful.is_some()).or(order);
-        Spelling { order, ..reading.spelling() }
+        Spelling { order, is_key: self.is_key, ..reading.spelling() }
+    }
+
+    /// How the cells are written, of a column that `guide` has the type of. `usual` is how the other columns are.
+    fn expected_spelling(
+        &self,
+        guide: &Guide,
+        reading: Option<Reading>,
+        (usual_mark, usual_order): (Option<DecimalMark>, Option<DateOrder>),
+        context: &Context,
+    ) -> Spelling {
+        let plain = Spelling { expected: true, is_key: self.is_key, ..Spelling::default() };
+        let found = reading.filter(|_| self.values > 0).map(Reading::spelling).unwrap_or_default();
+        if !guide.has_conventions() {
+            return plain;
+        } else if !guide.is_numeric() {
+            return Spelling { order: found.order.filter(|_| self.doubtful.is_some()).or(usual_order), ..plain };
+        }
+        let is_undecided = self.doubtful.is_none() || reading.is_none();
+        let usual_comma = usual_mark.filter(|&mark| is_undecided && mark == DecimalMark::Comma);
+        let decimal = found.decimal.or(context.options.csv.decimal).or(usual_comma);
+        // Between semicolons, a later `1.234` must not be read by a guess.
+        let is_mark_unknown =
+            self.delimiter == b';' && usual_mark.is_none() && self.doubtful.is_none() && reading.is_some();
+        Spelling { decimal, is_mark_unknown, ..plain }
     }
 }

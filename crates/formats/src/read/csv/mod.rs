@@ -4,6 +4,7 @@ mod advice;
 mod dialect;
 mod evidence;
 mod framing;
+mod guide;
 mod marks;
 mod reading;
 mod rows;
@@ -22,7 +23,7 @@ use self::rows::File;
 use self::split::Row;
 use super::chunks::Chunk;
 use super::context::Fault;
-use super::{Context, Piece, Runs, Source, does_not_fit, run_of};
+use super::{Context, Piece, Runs, Source, json, run_of};
 use crate::cell::Column;
 use crate::{InputFormat, batch};
 
@@ -32,7 +33,7 @@ const ROWS_TO_ESTIMATE: usize = 64;
 /// What each chunk says about the columns' types.
 pub(crate) fn evidence(source: Source, format: InputFormat, context: &Context) -> Result<Runs<Evidence>> {
     let (file, chunks) = File::open(source, format, context)?;
-    let header = Piece { value: Evidence::new(&file.dialect), bytes: 0, rejected: Vec::new() };
+    let header = Piece { value: Evidence::new(&file.dialect, context), bytes: 0, rejected: Vec::new() };
     let rows = chunks.map(move |chunk| {
         let (chunk, file) = (chunk?, file.clone());
         Ok(run_of(move || file.observe(&chunk)))
@@ -69,6 +70,7 @@ pub(crate) fn batches(
 /// Where the cells of a column go.
 enum Target<'a> {
     Column(&'a FieldRef, Column),
+    Json(&'a FieldRef, Box<json::Cells<'a>>),
     Unwanted,
     /// It has no name, and has been empty so far.
     Unused,
@@ -76,8 +78,9 @@ enum Target<'a> {
 
 impl File {
     fn observe(&self, chunk: &Chunk) -> Result<Piece<Evidence>> {
-        let (mut evidence, mut scratch) = (Evidence::new(&self.dialect), Vec::new());
+        let (mut evidence, mut scratch) = (Evidence::new(&self.dialect, &self.context), Vec::new());
         self.each_row(chunk, |row| {
+            evidence.rows += 1;
             for (cell, column) in row.cells.iter().zip(&mut evidence.columns) {
                 if let Some(text) = self.value(cell, &chunk.bytes, &mut scratch) {
                     column.observe(text, || format!("{}, line {}", self.context.file, chunk.line_at(row.range.start)));
@@ -92,7 +95,10 @@ impl File {
         let targets = self.dialect.columns.iter().map(|heading| match layout.columns.get(&heading.name) {
             Some(&(place, spelling)) if self.context.wants(&heading.name) => {
                 let field = &layout.schema.fields()[place];
-                Ok(Target::Column(field, Column::new(field.data_type(), spelling)?))
+                Ok(match json::is_written_as_json(field) {
+                    true => Target::Json(field, json::Cells::new(field, &self.context)?.into()),
+                    false => Target::Column(field, Column::new(field.data_type(), spelling)?),
+                })
             }
             Some(_) => Ok(Target::Unwanted),
             None => Ok(Target::Unused),
@@ -102,7 +108,7 @@ impl File {
             let appended = self.append(row, &chunk.bytes, &mut targets, &mut scratch);
             match appended {
                 Ok(()) => rows += 1,
-                Err(_) => columns(&mut targets).for_each(|column| column.truncate(rows)),
+                Err(_) => targets.iter_mut().for_each(|target| target.truncate(rows)),
             }
             if rows == ROWS_TO_ESTIMATE && appended.is_ok() {
                 columns(&mut targets).for_each(|column| column.reserve_times(chunk.bytes.len() / row.next));
@@ -111,10 +117,13 @@ impl File {
         })?;
         let built = targets.into_iter().filter_map(|target| match target {
             Target::Column(field, column) => Some(column.finish().map(|array| (field.clone(), array))),
+            Target::Json(field, cells) => Some(cells.finish().map(|array| (field.clone(), array))),
             Target::Unwanted | Target::Unused => None,
         });
-        let (fields, columns): (Vec<_>, Vec<_>) = built.collect::<Result<_>>()?;
-        Ok(Piece::of_batch(batch::assemble(Arc::new(Schema::new(fields)), columns, rows)?, rejected))
+        let batch = built
+            .collect::<Result<(Vec<_>, Vec<_>)>>()
+            .and_then(|(fields, columns)| batch::assemble(Arc::new(Schema::new(fields)), columns, rows));
+        Ok(Piece::of_batch(batch.map_err(|error| self.context.doubt(error))?, rejected))
     }
 
     #[inline(never)]
@@ -127,7 +136,7 @@ impl File {
                     text.is_some_and(|text| column.push_usual(text))
                 }
                 Target::Unwanted => true,
-                Target::Unused => false,
+                Target::Json(..) | Target::Unused => false,
             };
             if !is_done {
                 target.append(self.value(cell, bytes, scratch))?;
@@ -142,20 +151,30 @@ fn columns<'a>(targets: &'a mut [Target<'_>]) -> impl Iterator<Item = &'a mut Co
 }
 
 impl Target<'_> {
+    fn truncate(&mut self, rows: usize) {
+        match self {
+            Self::Column(_, column) => column.truncate(rows),
+            Self::Json(_, cells) => cells.truncate(rows),
+            Self::Unwanted | Self::Unused => {}
+        }
+    }
+
     #[inline(never)]
     fn append(&mut self, text: Option<&[u8]>) -> Result<(), Box<Fault>> {
         match self {
             Self::Column(field, column) => {
-                let text =
-                    if column.is_text() { text } else { text.map(<[u8]>::trim_ascii).filter(|text| !text.is_empty()) };
+                let text = if column.is_verbatim() {
+                    text
+                } else {
+                    text.map(<[u8]>::trim_ascii).filter(|text| !text.is_empty())
+                };
                 let Some(text) = text else {
                     column.push_null();
                     return Ok(());
                 };
-                column.push(text).ok_or_else(|| {
-                    Fault::misfit(does_not_fit(text, field.data_type()), column.is_declared()).in_column(field.name())
-                })
+                column.push(text).ok_or_else(|| Fault::refused(text, column).in_column(field.name()))
             }
+            Self::Json(field, cells) => cells.push(text).map_err(|fault| fault.in_column(field.name())),
             Self::Unused if text.is_some_and(|text| !text.trim_ascii().is_empty()) => {
                 Err(Fault::misfit("a column with no name has a value", false))
             }

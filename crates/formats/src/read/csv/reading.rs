@@ -97,6 +97,9 @@ pub(super) struct Readings(u32);
 
 impl Readings {
     pub const ALL: Self = Self((1 << READINGS.len()) - 1);
+    pub const NONE: Self = Self(0);
+    /// Integers as programs write them.
+    pub const PLAIN_INTEGERS: Self = Self(0b11);
 
     pub fn is_empty(self) -> bool {
         self.0 == 0

@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, ListArray, MapArray, NullBufferBuilder, RecordBatch, StructArray};
 use arrow::buffer::OffsetBuffer;
-use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
+use arrow::datatypes::{ArrowNativeType, DataType, Field, FieldRef, Fields, Schema};
 use foldhash::HashMap;
+use tatami_expr::schema::list_item;
 use tatami_runtime::{Error, Result};
 
 use super::Layout;
 use super::cursor::{Cursor, Kind, KnownKey, Step};
-use crate::cell::{Column, Spelling, TextBuffer, Values, cast_exactly};
+use super::guide::{admits, gives_type, map_parts};
+use crate::cell::{Column, Spelling, Values, cast_exactly};
+use crate::output::write_json_string;
 use crate::read::context::{Fault, excerpt};
 use crate::read::{Context, does_not_fit};
 use crate::{batch, json_text};
@@ -28,8 +31,8 @@ pub(super) struct Rows<'a> {
 impl<'a> Rows<'a> {
     pub fn new(layout: &'a Layout, context: &Context) -> Result<Self> {
         let builder = |field: &'a FieldRef| {
-            let is_declared = context.declared(field.name()).is_some();
-            context.wants(field.name()).then(|| Builder::new(field, is_declared)).transpose()
+            let (origin, is_key) = (Origin::of(field, context), context.is_key(field.name()));
+            context.wants(field.name()).then(|| Builder::new(field, origin, is_key)).transpose()
         };
         let fields = layout.schema.fields();
         let mut members = Members::new(fields, fields.iter().map(builder).collect::<Result<_>>()?, false);
@@ -62,6 +65,84 @@ impl<'a> Rows<'a> {
     pub fn finish(self) -> Result<RecordBatch> {
         let (fields, columns) = self.members.finish()?;
         batch::assemble(Arc::new(Schema::new(fields)), columns, self.rows)
+    }
+}
+
+/// Whether the field's values are JSON where they stand by themselves as text, as in a CSV cell.
+pub(crate) fn is_written_as_json(field: &Field) -> bool {
+    field.data_type().is_nested() || json_text::is_json(field)
+}
+
+/// A column in the making, whose values each come as JSON of their own.
+pub(crate) struct Cells<'a> {
+    builder: Builder<'a>,
+    scratch: Vec<u8>,
+}
+
+impl<'a> Cells<'a> {
+    pub fn new(field: &'a Field, context: &Context) -> Result<Self> {
+        Ok(Self { builder: Builder::new(field, Origin::of(field, context), false)?, scratch: Vec::new() })
+    }
+
+    /// After an error, part of the value may be left until [`Cells::truncate`].
+    pub fn push(&mut self, text: Option<&[u8]>) -> Step<()> {
+        let text = text.filter(|text| !text.trim_ascii().is_empty()).unwrap_or(b"null");
+        let mut cursor = Cursor::new(text, 0, &[], &mut self.scratch);
+        match (cursor.check_syntax(), &mut self.builder) {
+            (Ok(()), builder) => cursor.value().and_then(|kind| builder.append(&mut cursor, kind)),
+            // Among values of any kind, other text is a string.
+            (Err(_), Builder::Json(column)) => {
+                self.scratch.clear();
+                write_json_string(text, &mut self.scratch);
+                column.push(&self.scratch);
+                Ok(())
+            }
+            (Err(_), _) => Err(Fault::new(
+                format_args!("{} is not JSON, which lists and structs are written in", excerpt(text)),
+                None,
+            )),
+        }
+    }
+
+    pub fn truncate(&mut self, rows: usize) {
+        self.builder.truncate(rows);
+    }
+
+    pub fn finish(self) -> Result<ArrayRef> {
+        self.builder.finish()
+    }
+}
+
+/// Where a field's type comes from, which decides what values it takes.
+#[derive(Clone, Copy)]
+enum Origin<'a> {
+    Inferred,
+    Declared,
+    /// From this field of the table that the rows will join.
+    Expected(&'a Field),
+}
+
+impl<'a> Origin<'a> {
+    fn of(column: &Field, context: &'a Context) -> Self {
+        match context.expected(column.name()) {
+            Some(field) => Self::Expected(field),
+            None if context.declared(column.name()).is_some() => Self::Declared,
+            None => Self::Inferred,
+        }
+    }
+
+    /// The origin of a field within, which `find` picks from the type of the table's.
+    fn within(self, find: impl FnOnce(&'a DataType) -> Option<&'a FieldRef>) -> Self {
+        let Self::Expected(field) = self else { return self };
+        find(field.data_type()).filter(|inner| gives_type(inner)).map_or(Self::Inferred, |inner| Self::Expected(inner))
+    }
+
+    fn spelling(self) -> Spelling {
+        Spelling {
+            declared: matches!(self, Self::Declared),
+            expected: matches!(self, Self::Expected(_)),
+            ..Spelling::default()
+        }
     }
 }
 
@@ -125,7 +206,7 @@ impl<'a> Members<'a> {
         }
         match self.rest.map(|rest| &mut self.builders[rest]) {
             Some(Some(Builder::Nested(map))) => {
-                map.keys.push(key);
+                map.push_key(key)?;
                 let kind = cursor.value()?;
                 map.items.append(cursor, kind)?;
             }
@@ -161,43 +242,37 @@ struct Nested<'a> {
     /// How many items the rows so far hold. There is always a first, 0.
     ends: Vec<usize>,
     nulls: NullBufferBuilder,
-    keys: TextBuffer,
+    /// A list has none.
+    keys: Column,
     items: Builder<'a>,
 }
 
 impl<'a> Builder<'a> {
-    fn new(field: &'a Field, is_declared: bool) -> Result<Self> {
-        let (data_type, nulls) = (field.data_type(), NullBufferBuilder::new(0));
-        let item = match data_type {
+    fn new(field: &'a Field, origin: Origin<'_>, is_key: bool) -> Result<Self> {
+        let (data_type, nulls, spelling) = (field.data_type(), NullBufferBuilder::new(0), origin.spelling());
+        let (key_type, items) = match data_type {
             DataType::Struct(fields) => {
-                let builders = fields.iter().map(|field| Self::new(field, is_declared).map(Some));
-                return Ok(Self::Struct {
-                    members: Members::new(fields, builders.collect::<Result<_>>()?, is_declared),
-                    nulls,
-                });
+                let member = |field: &'a FieldRef| {
+                    let origin = origin.within(|table| match table {
+                        DataType::Struct(members) => members.find(field.name()).map(|(_, member)| member),
+                        _ => None,
+                    });
+                    Self::new(field, origin, false).map(Some)
+                };
+                let builders = fields.iter().map(member).collect::<Result<_>>()?;
+                return Ok(Self::Struct { members: Members::new(fields, builders, spelling.declared), nulls });
             }
-            DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => item,
-            DataType::Map(entries, _)
-                if let DataType::Struct(entry) = entries.data_type()
-                    && let [_, value] = &entry[..] =>
-            {
-                value
+            _ if let Some(item) = list_item(data_type) => {
+                (&DataType::Null, Self::new(item, origin.within(list_item), false)?)
+            }
+            _ if let Some((key, value)) = map_parts(data_type) => {
+                (key.data_type(), Self::new(value, origin.within(|table| Some(map_parts(table)?.1)), false)?)
             }
             _ if json_text::is_json(field) => return Column::new(data_type, Spelling::default()).map(Self::Json),
-            _ => {
-                return Column::new(data_type, Spelling { declared: is_declared, ..Spelling::default() })
-                    .map(Self::Flat);
-            }
+            _ => return Column::new(data_type, Spelling { is_key, ..spelling }).map(Self::Flat),
         };
-        let items = Self::new(item, is_declared)?;
-        Ok(Self::Nested(Box::new(Nested {
-            data_type,
-            is_declared,
-            ends: vec![0],
-            nulls,
-            keys: TextBuffer::default(),
-            items,
-        })))
+        let (is_declared, keys) = (spelling.declared, Column::new(key_type, spelling)?);
+        Ok(Self::Nested(Box::new(Nested { data_type, is_declared, ends: vec![0], nulls, keys, items })))
     }
 
     fn len(&self) -> usize {
@@ -214,10 +289,13 @@ impl<'a> Builder<'a> {
             (builder, Kind::Null) => count_nulls(builder.push_null(), cursor).and_then(|()| cursor.null()),
             (Self::Flat(column), _) => {
                 let text = cursor.text(kind)?;
-                if (column.is_declared() || holds(column.values(), kind)) && column.push(text).is_some() {
+                let is_admitted = holds(column.values(), kind)
+                    || column.is_declared()
+                    || (column.spelling().expected && admits(column, kind, text));
+                if is_admitted && column.push(text).is_some() {
                     return Ok(());
                 }
-                Err(Fault::misfit(does_not_fit(text, column.data_type()), column.is_declared()))
+                Err(Fault::refused(text, column))
             }
             (Self::Json(column), _) => {
                 column.push(cursor.json()?);
@@ -257,7 +335,7 @@ impl<'a> Builder<'a> {
             Self::Nested(nested) => {
                 nested.ends.truncate(rows + 1);
                 nested.nulls.truncate(rows);
-                nested.keys.truncate(nested.ends[rows]);
+                nested.keys.truncate(nested.ends[rows].min(nested.keys.len()));
                 nested.items.truncate(nested.ends[rows]);
             }
         }
@@ -304,13 +382,18 @@ impl Nested<'_> {
                 while let Some(kind) = cursor.item(mem::take(&mut is_first))? {
                     self.items.append(cursor, kind)?;
                 }
+                let length = self.items.len() - self.ends[self.nulls.len()];
+                if matches!(self.data_type, DataType::FixedSizeList(_, size) if size.as_usize() != length) {
+                    let cause = format_args!("a list of {length} cannot be read as {}", self.data_type);
+                    return Err(Fault::misfit(cause, self.is_declared));
+                }
             }
             (Kind::Object, true) => {
                 while let Some(key) = cursor.key(mem::take(&mut is_first))? {
                     if matches!(&self.items, Builder::Flat(column) if column.data_type().is_null()) {
                         return Err(Fault::misfit("the object is expected to be empty", self.is_declared));
                     }
-                    self.keys.push(key);
+                    self.push_key(key)?;
                     let kind = cursor.value()?;
                     self.items.append(cursor, kind)?;
                 }
@@ -319,6 +402,10 @@ impl Nested<'_> {
         }
         self.end_row(true);
         Ok(())
+    }
+
+    fn push_key(&mut self, key: &[u8]) -> Step<()> {
+        self.keys.push(key).ok_or_else(|| Fault::refused(key, &self.keys))
     }
 
     fn end_row(&mut self, is_valid: bool) {
@@ -332,14 +419,10 @@ impl Nested<'_> {
         if let DataType::Map(entries, is_sorted) = self.data_type
             && let DataType::Struct(entry) = entries.data_type()
         {
-            let keys = cast_exactly(&self.keys.take_text(None)?, entry[0].data_type())?;
-            let pairs = StructArray::try_new(entry.clone(), vec![keys, items], None)?;
+            let pairs = StructArray::try_new(entry.clone(), vec![self.keys.finish()?, items], None)?;
             return Ok(Arc::new(MapArray::try_new(entries.clone(), offsets, pairs, nulls, *is_sorted)?));
         }
-        let item = match self.data_type {
-            DataType::List(item) => item.clone(),
-            _ => Arc::new(Field::new_list_field(items.data_type().clone(), true)),
-        };
+        let item = list_item(self.data_type).ok_or_else(|| Error::internal("a list has no items"))?.clone();
         cast_exactly(&ListArray::try_new(item, offsets, items, nulls)?, self.data_type)
     }
 }

@@ -234,15 +234,9 @@ impl<'a> Cursor<'a> {
             return Ok(Some(&rest[..length]));
         }
         self.unescaped.clear();
-        self.position = self.text.len() - unescape(rest, length, self.unescaped).ok_or_else(bad_string)?.len();
+        self.position = self.text.len() - unescape(rest, length, self.unescaped).ok_or_else(invalid)?.len();
         Ok(None)
     }
-}
-
-/// The library finds every other flaw of a string.
-#[cold]
-fn bad_string() -> Box<Fault> {
-    Fault::new("a string has a \\u escape that is no character, such as half of a surrogate pair", None)
 }
 
 /// The length of a number that has no exponent.
@@ -309,9 +303,6 @@ fn describe(error: &JiterError, record: &[u8]) -> Box<Fault> {
         }
         JiterErrorType::JsonError(RecursionLimitExceeded) => {
             Fault::new("the record is nested deeper than the limit of 200 levels", None)
-        }
-        JiterErrorType::JsonError(LoneLeadingSurrogateInHexEscape | UnexpectedEndOfHexEscape) => {
-            Fault::new(format_args!("a \\u escape before byte {place} of the record is half of a character"), None)
         }
         cause => {
             let found = excerpt(record.get(error.index..).unwrap_or_default());

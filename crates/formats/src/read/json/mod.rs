@@ -5,19 +5,23 @@
 mod builder;
 mod cursor;
 mod framing;
+mod guide;
 mod shape;
+mod surrogates;
 
-use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
+use std::{iter, mem};
 
 use arrow::array::RecordBatch;
 use tatami_runtime::Result;
 
 use self::builder::Rows;
+pub(crate) use self::builder::{Cells, is_written_as_json};
 pub(crate) use self::cursor::Kind;
 use self::cursor::{Cursor, Step};
 pub(crate) use self::framing::frames;
+pub(crate) use self::guide::{Guide, gives_type};
 pub(crate) use self::shape::{Layout, Shape};
 use super::chunks::Chunk;
 use super::context::Fault;
@@ -50,15 +54,15 @@ pub(crate) fn shapes(frames: Frames, context: &Context) -> Runs<Shape> {
     Box::new(frames.map(move |frame| {
         let (frame, context) = (frame?, context.clone());
         Ok(run_of(move || {
-            let (mut parser, mut shape) = (Parser::new(frame()?, context), Shape::default());
-            let may_skip = parser.context.keeps_rejects();
+            let (mut parser, mut shape) = (Parser::new(frame()?, context.clone()), Shape::default());
+            let may_skip = context.keeps_rejects();
             while parser.has_more() {
                 parser.next_record(|cursor| {
                     // A record that will be set aside must leave no trace in the types.
                     if may_skip {
                         cursor.check_syntax()?;
                     }
-                    shape.observe(cursor)
+                    shape.observe(cursor, &context)
                 })?;
             }
             Ok(Piece { value: shape, bytes: parser.records.chunk.bytes.len(), rejected: Vec::new() })
@@ -84,12 +88,22 @@ struct Parser {
     unescaped: Vec<u8>,
     /// How many nulls the records of this batch have taken.
     nulls: usize,
+    /// How many halves of characters in them were replaced.
+    replaced: u64,
     context: Context,
 }
 
 impl Parser {
     fn new(records: Records, context: Context) -> Self {
-        Self { valid_utf8: records.chunk.valid_utf8(), records, next: 0, unescaped: Vec::new(), nulls: 0, context }
+        Self {
+            valid_utf8: records.chunk.valid_utf8(),
+            records,
+            next: 0,
+            unescaped: Vec::new(),
+            nulls: 0,
+            replaced: 0,
+            context,
+        }
     }
 
     fn has_more(&self) -> bool {
@@ -108,12 +122,13 @@ impl Parser {
                 rows.reserve_times(times.min(BATCH_NULLS / self.nulls.max(1)));
             }
         }
-        Ok(Piece::of_batch(rows.finish()?, rejected))
+        self.context.count("halves of characters in \\u escapes, read as U+FFFD", mem::take(&mut self.replaced));
+        Ok(Piece::of_batch(rows.finish().map_err(|error| self.context.doubt(error))?, rejected))
     }
 
     /// Hands a record to `take`, and returns it if it could not.
     #[inline]
-    fn next_record(&mut self, take: impl FnOnce(&mut Cursor<'_>) -> Step<()>) -> Result<Option<BadRecord>> {
+    fn next_record(&mut self, mut take: impl FnMut(&mut Cursor<'_>) -> Step<()>) -> Result<Option<BadRecord>> {
         let Records { chunk, ranges, typed, numbered_after } = &self.records;
         let range = ranges[self.next].clone();
         let text = &chunk.bytes[range.clone()];
@@ -121,11 +136,22 @@ impl Parser {
         let fault = if range.end > self.valid_utf8 && simdutf8::basic::from_utf8(text).is_err() {
             Fault::not_utf8()
         } else {
-            let mut cursor = Cursor::new(text, range.start, typed, &mut self.unescaped);
-            let taken = take(&mut cursor);
-            self.nulls += cursor.nulls;
-            let Err(fault) = taken else { return Ok(None) };
-            cursor.check_syntax().err().unwrap_or(fault)
+            // Half of a character is rare, so it is looked for only in a record that could not be read.
+            let mut mended: Option<(Vec<u8>, u64)> = None;
+            loop {
+                let (tried, replaced) = mended.as_ref().map_or((text, 0), |(mended, replaced)| (mended, *replaced));
+                let mut cursor = Cursor::new(tried, range.start, typed, &mut self.unescaped);
+                let taken = take(&mut cursor);
+                self.nulls += cursor.nulls;
+                let Err(fault) = taken else {
+                    self.replaced += replaced;
+                    return Ok(None);
+                };
+                match surrogates::replace_lone(tried) {
+                    None => break cursor.check_syntax().err().unwrap_or(fault),
+                    again => mended = again,
+                }
+            }
         };
         let (place, offset) = match numbered_after.map(|before| before + self.next as u64) {
             Some(number) => (Place::Record(number), chunk.offset + self.next as u64),

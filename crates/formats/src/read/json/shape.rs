@@ -7,13 +7,15 @@ use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
 use foldhash::HashMap;
 
 use super::cursor::{Cursor, Kind, Step};
+use super::guide::Guide;
 use crate::cell::number;
 use crate::cell::time::Moment;
 use crate::json_text;
+use crate::read::Context;
 use crate::read::context::Fault;
 
 /// A nested object with more different keys than this becomes a map.
-const MAX_STRUCT_FIELDS: usize = 256;
+pub(super) const MAX_STRUCT_FIELDS: usize = 256;
 /// So does one that would make more columns than this, with all that it holds.
 const MAX_STRUCT_LEAVES: usize = 4096;
 /// Deeper values are kept as JSON text. Arrow's readers refuse much deeper schemas.
@@ -45,7 +47,7 @@ pub(crate) struct Layout {
 }
 
 #[derive(Default)]
-enum Value {
+pub(super) enum Value {
     #[default]
     Null,
     Boolean,
@@ -67,7 +69,7 @@ const NUMBER_TYPES: [DataType; 3] = [DataType::Int64, DataType::UInt64, DataType
 const TIMESTAMP_UNITS: [TimeUnit; 2] = [TimeUnit::Microsecond, TimeUnit::Nanosecond];
 
 #[derive(Default)]
-struct Object {
+pub(super) struct Object {
     /// In order of first appearance.
     members: Vec<Member>,
     places: HashMap<Vec<u8>, usize>,
@@ -77,10 +79,27 @@ struct Member {
     name: String,
     value: Value,
     count: u64,
+    /// Stands in for `value`, for a column that the table which the rows will join has a type for.
+    guide: Option<Guide>,
+    is_key: bool,
+}
+
+impl Member {
+    fn observe_column(&mut self, cursor: &mut Cursor<'_>, kind: Kind) -> Step<()> {
+        match &mut self.guide {
+            Some(guide) => guide.observe(cursor, kind, 1)?,
+            None if self.is_key && kind == Kind::Number => {
+                self.value.merge(Value::Number(key_types(cursor.text(kind)?)))
+            }
+            None => self.value.observe(cursor, kind, 1)?,
+        }
+        self.count += 1;
+        Ok(())
+    }
 }
 
 impl Shape {
-    pub(super) fn observe(&mut self, cursor: &mut Cursor<'_>) -> Step<()> {
+    pub(super) fn observe(&mut self, cursor: &mut Cursor<'_>, context: &Context) -> Step<()> {
         cursor.begin()?;
         let (mut keys, mut next) = (0, 0);
         while let Some(key) = cursor.key(keys == 0)? {
@@ -91,16 +110,12 @@ impl Shape {
                     None,
                 ));
             }
-            let place = self
-                .object
-                .find(key, next)
-                .or_else(|| (!self.has_rest).then(|| self.object.add(String::from_utf8_lossy(key).into())));
+            let place = self.object.find(key, next).or_else(|| self.add_column(key, context));
             let kind = cursor.value()?;
             match place {
                 Some(place) => {
                     next = place + 1;
-                    self.object.members[place].count += 1;
-                    self.object.members[place].value.observe(cursor, kind, 1)?;
+                    self.object.members[place].observe_column(cursor, kind)?;
                 }
                 None => cursor.skip()?,
             }
@@ -108,6 +123,19 @@ impl Shape {
         (self.records, self.widest) = (self.records + 1, self.widest.max(keys));
         self.limit_drift();
         cursor.end()
+    }
+
+    /// `None` if the key goes with the rest.
+    fn add_column(&mut self, key: &[u8], context: &Context) -> Option<usize> {
+        let name = String::from_utf8_lossy(key);
+        let (expected, is_key) = (context.expected(&name), context.is_key(&name));
+        if self.has_rest && expected.is_none() {
+            return None;
+        }
+        let place = self.object.add(name.into());
+        self.object.members[place].guide = expected.map(|field| Guide::new(field, is_key));
+        self.object.members[place].is_key = is_key;
+        Some(place)
     }
 
     pub fn merge(&mut self, mut other: Self) {
@@ -137,9 +165,12 @@ impl Shape {
         while self.object.places.contains_key(rest.as_bytes()) {
             rest.push('_');
         }
-        let fields = self.object.members.into_iter().map(|Member { name, value, .. }| {
-            let chosen = declared.iter().rfind(|(declared, _)| *declared == name);
-            chosen.map_or_else(|| value.field(&name), |(_, chosen)| Field::new(&name, chosen.clone(), true))
+        let fields = self.object.members.into_iter().map(|Member { name, value, guide, .. }| {
+            match (declared.iter().rfind(|(declared, _)| *declared == name), guide) {
+                (Some((_, chosen)), _) => Field::new(&name, chosen.clone(), true),
+                (None, Some(guide)) => guide.into_field(self.records),
+                (None, None) => value.field(&name),
+            }
         });
         let rest = self.has_rest.then(|| Field::new(rest, Value::Json.map_type(), true));
         Layout { schema: Arc::new(Schema::new(fields.chain(rest).collect::<Fields>())), has_rest: self.has_rest }
@@ -155,21 +186,38 @@ impl Object {
 
     fn add(&mut self, name: String) -> usize {
         self.places.insert(name.clone().into(), self.members.len());
-        self.members.push(Member { name, value: Value::Null, count: 0 });
+        self.members.push(Member { name, value: Value::Null, count: 0, guide: None, is_key: false });
         self.members.len() - 1
     }
 
-    fn retain(&mut self, keep: impl FnMut(&Member) -> bool) {
-        self.members.retain(keep);
+    /// The shape of a key's values. `None` for a new key, if there are `limit` already.
+    pub(super) fn member(&mut self, key: &[u8], limit: usize) -> Option<&mut Value> {
+        let has_room = self.members.len() < limit;
+        let place = self.find(key, 0).or_else(|| has_room.then(|| self.add(String::from_utf8_lossy(key).into())))?;
+        Some(&mut self.members[place].value)
+    }
+
+    pub(super) fn into_fields(self) -> impl Iterator<Item = Field> {
+        self.members.into_iter().map(|member| member.value.field(&member.name))
+    }
+
+    /// The columns that the table has already are always kept.
+    fn retain(&mut self, mut keep: impl FnMut(&Member) -> bool) {
+        self.members.retain(|member| member.guide.is_some() || keep(member));
         self.places =
             self.members.iter().enumerate().map(|(place, member)| (member.name.clone().into(), place)).collect();
     }
 
-    fn merge(&mut self, other: Self) {
-        for (likely, Member { name, value, count }) in other.members.into_iter().enumerate() {
+    pub(super) fn merge(&mut self, other: Self) {
+        for (likely, Member { name, value, count, guide, .. }) in other.members.into_iter().enumerate() {
             let place = self.find(name.as_bytes(), likely).unwrap_or_else(|| self.add(name));
             self.members[place].value.merge(value);
             self.members[place].count += count;
+            match (&mut self.members[place].guide, guide) {
+                (Some(ours), Some(theirs)) => ours.merge(theirs),
+                (ours @ None, theirs) => *ours = theirs,
+                (Some(_), None) => {}
+            }
         }
     }
 
@@ -182,7 +230,7 @@ impl Object {
 }
 
 impl Value {
-    fn observe(&mut self, cursor: &mut Cursor<'_>, kind: Kind, depth: usize) -> Step<()> {
+    pub(super) fn observe(&mut self, cursor: &mut Cursor<'_>, kind: Kind, depth: usize) -> Step<()> {
         match (&mut *self, kind) {
             (_, Kind::Null) => return cursor.null(),
             (Self::Json, _) => return cursor.skip(),
@@ -250,7 +298,7 @@ impl Value {
         }
     }
 
-    fn merge(&mut self, other: Self) {
+    pub(super) fn merge(&mut self, other: Self) {
         *self = match (mem::take(self), other) {
             (Self::Null, one) | (one, Self::Null) => one,
             (Self::Boolean, Self::Boolean) => Self::Boolean,
@@ -289,7 +337,7 @@ impl Value {
         }
     }
 
-    fn field(self, name: &str) -> Field {
+    pub(super) fn field(self, name: &str) -> Field {
         let leaves = self.leaves();
         let data_type = match self {
             Self::Null => DataType::Null,
@@ -306,9 +354,7 @@ impl Value {
             Self::Object(object) if leaves > MAX_STRUCT_LEAVES => {
                 return Self::Map(Box::new(object.into_map_value())).field(name);
             }
-            Self::Object(object) => {
-                DataType::Struct(object.members.into_iter().map(|member| member.value.field(&member.name)).collect())
-            }
+            Self::Object(object) => DataType::Struct(object.into_fields().collect()),
             Self::Map(values) if matches!(*values, Self::Null) => Self::Text.map_type(),
             Self::Map(values) => values.map_type(),
         };
@@ -324,6 +370,11 @@ impl Value {
 
 fn bits<const N: usize>(flags: [bool; N]) -> u8 {
     flags.into_iter().rev().fold(0, |bits, flag| bits << 1 | u8::from(flag))
+}
+
+/// A key is a number only if it prints back as it is written, so that `1.1` and `1.10` stay two keys.
+fn key_types(text: &[u8]) -> u8 {
+    if number::is_printed_integer(text) { number_types(text) & bits([true, true, false]) } else { 0 }
 }
 
 fn number_types(text: &[u8]) -> u8 {

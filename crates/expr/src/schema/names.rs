@@ -1,0 +1,35 @@
+//! The names by which users know types.
+
+use arrow::datatypes::{DataType, TimeUnit};
+
+/// The type as `--types` takes it: its short name if it has one, or else Arrow's.
+pub fn type_name(data_type: &DataType) -> String {
+    short_name(data_type).unwrap_or_else(|| data_type.to_string())
+}
+
+/// `COLUMN:TYPE`, quoted for a shell.
+pub fn types_argument(column: &str, data_type: &DataType) -> String {
+    format!("'{}'", format!("{column}:{}", type_name(data_type)).replace('\'', r"'\''"))
+}
+
+fn short_name(data_type: &DataType) -> Option<String> {
+    let unit_name = |unit: &TimeUnit| match unit {
+        TimeUnit::Second => "s",
+        TimeUnit::Millisecond => "ms",
+        TimeUnit::Microsecond => "us",
+        TimeUnit::Nanosecond => "ns",
+    };
+    Some(match data_type {
+        DataType::Utf8 => "text".to_owned(),
+        DataType::Boolean => "bool".to_owned(),
+        DataType::Date32 => "date".to_owned(),
+        DataType::Binary => "binary".to_owned(),
+        _ if data_type.is_integer() || data_type.is_floating() => data_type.to_string().to_lowercase(),
+        DataType::Decimal128(precision, scale @ 0..) => format!("decimal({precision},{scale})"),
+        DataType::Time32(unit) | DataType::Time64(unit) => format!("time[{}]", unit_name(unit)),
+        DataType::Timestamp(unit, None) => format!("timestamp[{}]", unit_name(unit)),
+        DataType::Timestamp(unit, Some(zone)) => format!("timestamp[{}, {zone}]", unit_name(unit)),
+        DataType::List(item) => format!("list<{}>", short_name(item.data_type())?),
+        _ => return None,
+    })
+}
