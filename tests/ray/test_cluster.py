@@ -2,8 +2,10 @@ import json
 import os
 import random
 import signal
+import threading
 import time
 import uuid
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pyarrow as pa
 import pytest
@@ -123,3 +125,21 @@ def test_convert_resumes_after_a_failure(target, tmp_path):
     assert ids_of(target) == list(range(400))
     assert [str(part) for part in tatami.open(target).take([0, 399])["part"].to_pylist()] == ["0", "3"]
     assert tatami.ray.convert(tmp_path / "in", target)[:2] == (added.version, 0)
+
+
+def test_workers_read_signed_urls(tmp_path):
+    class Signed(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            self.directory = tmp_path
+            return super().do_GET() if self.path.endswith("?sig=secret") else self.send_error(403)
+
+    write_inputs(tmp_path, 2)
+    with ThreadingHTTPServer(("127.0.0.1", 0), Signed) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        site = f"http://127.0.0.1:{server.server_port}"
+        inputs = [f"{site}/part={number}/rows.jsonl" for number in range(2)]
+        signed = [f"{url}?sig=secret" for url in inputs]
+        assert tatami.ray.convert(signed, tmp_path / "crawl", index="auto").rows == 200
+        assert tatami.ray.convert(signed, tmp_path / "crawl", index="auto").skipped == inputs
+        assert tatami.ray.read(f"{site}/crawl?sig=secret").sum("id") == sum(range(200))
+        server.shutdown()

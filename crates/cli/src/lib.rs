@@ -57,7 +57,12 @@ fn execute<Args: Parser>(args: impl IntoIterator<Item = OsString>, job: impl FnO
         Ok(Ok(())) => return 0,
         Ok(Err(error)) => error,
         Err(usage) => {
-            let _ = usage.print();
+            // The message may repeat an argument, and so a signed URL.
+            let message = usage.render().to_string();
+            let _ = match tatami::redact(&message) {
+                redacted if redacted == message => usage.print(),
+                redacted => std::io::Write::write_all(&mut std::io::stderr(), redacted.as_bytes()),
+            };
             return if usage.use_stderr() { 2 } else { 0 };
         }
     };

@@ -64,7 +64,9 @@ pub use tatami_dataset::{
 pub use tatami_expr::{Filter, col, matches, parse_keys};
 pub use tatami_file::{Compression, WriteOptions};
 pub use tatami_formats as formats;
-pub use tatami_runtime::{Cancel, DEFAULT_MEMORY, Error, ErrorKind, MemoryGate, Progress, Resources, Result, Unit};
+pub use tatami_runtime::{
+    Cancel, DEFAULT_MEMORY, Error, ErrorKind, MemoryGate, Progress, Resources, Result, Unit, redact,
+};
 pub use tatami_search::{Field, Hit, IndexSpec, Language, MatchMode, Query, Ranking, Statistics, WordScore};
 pub use tatami_storage::{Location, discard_unfinished, set_remote_resources};
 pub use typed::{parse_size, read_lines, split_names};

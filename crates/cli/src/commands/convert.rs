@@ -11,7 +11,7 @@ use crate::terminal;
 
 #[derive(Args)]
 pub struct Convert {
-    /// Files, folders, globs, s3:// URLs, or - for stdin
+    /// Files, folders, globs, URLs (s3, gs, az, hf or https), or - for stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
     /// The file to write

@@ -10,7 +10,7 @@ use super::Names;
 
 #[derive(Args, Clone)]
 pub struct SourceArgs {
-    /// A .tatami file, a glob of them or a collection, on disk or at an s3:// URL
+    /// A .tatami file, a glob of them or a collection, on disk or at a URL (s3, gs, az, hf or https)
     pub source: String,
     /// Read this version of a collection
     #[arg(long, value_name = "VERSION")]

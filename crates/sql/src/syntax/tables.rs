@@ -19,7 +19,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use tatami_dataset::Dataset;
 use tatami_formats::splayed;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Resources, Result, redact};
 
 use super::names::Mentioned;
 use super::{flow, functions, using, visit};
@@ -38,12 +38,14 @@ pub(crate) struct OpenTables<'a> {
     registered: Vec<Arc<dyn TableProvider>>,
     /// The names that `WITH` gives, in lower case. They hide registered tables.
     defined: BTreeSet<String>,
+    /// The texts that hold a URL with secrets.
+    signed: Vec<String>,
 }
 
 impl<'a> OpenTables<'a> {
     pub fn new(files: &'a dyn Files, session: &'a SessionContext, resources: &'a Resources) -> Self {
         let (mentioned, opened, registered, defined) = Default::default();
-        Self { files, session, resources, mentioned, opened, registered, defined }
+        Self { files, session, resources, mentioned, opened, registered, defined, signed: Vec::new() }
     }
 
     pub fn into_planner(self) -> Arc<dyn RelationPlanner> {
@@ -92,7 +94,9 @@ impl<'a> OpenTables<'a> {
                 let args: Vec<_> = args.args.iter().map(ToString::to_string).collect();
                 (format!("{}({})", ident.value.to_lowercase(), args.join(", ")), Ident::new(ident.value.to_lowercase()))
             }
-            None if is_path(ident) => (format!("'{}'", ident.value), Ident::new(stem(&ident.value).to_lowercase())),
+            None if is_path(ident) => {
+                (format!("'{}'", ident.value), Ident::new(stem(&redact(&ident.value)).to_lowercase()))
+            }
             None => {
                 let Some(table) = self.registered_with_more_columns(name)? else { return Ok(None) };
                 let key = format!("table {ident}");
@@ -100,6 +104,7 @@ impl<'a> OpenTables<'a> {
                 (key, ident.clone())
             }
         };
+        let key = self.without_secrets(key);
         if !self.opened.contains_key(&key) {
             let source = match args {
                 Some(args) => {
@@ -114,6 +119,19 @@ impl<'a> OpenTables<'a> {
         let table = self.opened[&key].clone();
         (*name, *args) = (Ident::with_quote('\'', key).into(), None);
         Ok(Some((alias.get_or_insert_with(|| table_alias(short_name)).name.clone(), table)))
+    }
+
+    /// Plans show a table's name. URLs that differ only in their secrets get a number each.
+    fn without_secrets(&mut self, text: String) -> String {
+        let redacted = redact(&text).into_owned();
+        if redacted == text {
+            return text;
+        }
+        let number = self.signed.iter().position(|known| *known == text).unwrap_or(self.signed.len());
+        if number == self.signed.len() {
+            self.signed.push(text);
+        }
+        format!("{redacted} #{}", number + 1)
     }
 
     fn registered(&self, name: &ObjectName) -> Option<Arc<dyn TableProvider>> {

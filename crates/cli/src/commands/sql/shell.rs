@@ -26,7 +26,7 @@ pub fn run(context: &Context, output: &OutputArgs, resources: &Resources) -> Res
     let running = watch_signals()?;
     let config = Config::builder().max_history_size(HISTORY_ENTRIES).map_err(Error::internal)?;
     // Rows may be going to a pipe, and the prompt must not.
-    let config = config.behavior(Behavior::PreferTerm).auto_add_history(true).history_ignore_space(true).build();
+    let config = config.behavior(Behavior::PreferTerm).history_ignore_space(true).build();
     let mut editor = Editor::<UntilSemicolon, DefaultHistory>::with_config(config).map_err(terminal_error)?;
     editor.set_helper(Some(UntilSemicolon));
     // The shell works without its history.
@@ -41,6 +41,8 @@ pub fn run(context: &Context, output: &OutputArgs, resources: &Resources) -> Res
             Err(ReadlineError::Eof) => return Ok(()),
             Err(error) => return Err(terminal_error(error)),
         };
+        // The history is kept in a file, which is no place for a signed URL.
+        let _ = editor.add_history_entry(tatami::redact(&script));
         history.iter().for_each(|file| drop(editor.append_history(file)));
         let resources = Resources { cancel: Cancel::default(), ..terminal::without_bars(resources) };
         *running.lock().unwrap_or_else(PoisonError::into_inner) = resources.cancel.clone();
