@@ -43,10 +43,8 @@ impl Leaf {
             let entries = || self.entries.get_or_make(|| entries_of(dictionary, data_type, &page));
             match data_type {
                 _ if coded => {
-                    let keys = UInt32Array::from(look_up(dictionary, inputs, picks, |code| code as u32)?);
-                    let entries = entries()?.clone();
-                    // SAFETY: `Dictionary::codes` gives only codes below the number of entries.
-                    return Ok(Arc::new(unsafe { DictionaryArray::new_unchecked(keys, entries) }));
+                    let codes = look_up(dictionary, inputs, picks, |code| code as u32)?;
+                    return with_codes(codes, entries()?.clone());
                 }
                 DataType::Utf8View if shares => {
                     return share_views(entries()?.as_string_view(), dictionary, inputs, picks);
@@ -69,6 +67,15 @@ impl Leaf {
             input.spend(text.data.len() - start, usize::from(!is_paid)).map(|()| true)
         })
     }
+}
+
+fn with_codes(codes: Vec<u32>, entries: ArrayRef) -> Result<ArrayRef> {
+    // Arrow's own check stops at the first bad code, and so takes them one at a time.
+    let count = u32::try_from(entries.len()).unwrap_or(u32::MAX);
+    let any_outside = codes.iter().fold(false, |any, &code| any | (code >= count));
+    ensure(!any_outside, "a code is not in its dictionary")?;
+    // SAFETY: every code is below the number of entries, as was just checked.
+    Ok(Arc::new(unsafe { DictionaryArray::new_unchecked(UInt32Array::from(codes), entries) }))
 }
 
 fn entries_of(dictionary: &Dictionary, data_type: &DataType, page: &Input) -> Result<ArrayRef> {
@@ -191,4 +198,21 @@ fn with_views<T: ByteViewType>(mut text: Text, rows: usize, next: NextPage) -> R
     // SAFETY: `check` saw that the spans lie in the buffer and that text is UTF-8, and each view is laid out as Arrow
     // defines: a length, then the value padded with zeros, or its first four bytes, its buffer and its offset.
     Ok(Arc::new(unsafe { GenericByteViewArray::<T>::new_unchecked(views.into(), buffers.into(), None) }))
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::StringArray;
+
+    use super::*;
+
+    #[test]
+    fn codes_are_taken_exactly_when_arrow_takes_them() {
+        let entries: ArrayRef = Arc::new(StringArray::from(vec!["a", "b"]));
+        for codes in [vec![], vec![1, 0, 1], vec![0, 2], vec![u32::MAX]] {
+            let checked = DictionaryArray::try_new(UInt32Array::from(codes.clone()), entries.clone());
+            let checked = checked.ok().map(|array| Arc::new(array) as ArrayRef);
+            assert_eq!(with_codes(codes, entries.clone()).ok(), checked);
+        }
+    }
 }

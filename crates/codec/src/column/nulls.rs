@@ -13,7 +13,7 @@ use super::nested::{run_values, to_runs};
 use super::{OwnedPick, Piece, Rows, Writing, build, picked};
 use crate::cascade::{Pick, Width};
 use crate::numbers::Numbers;
-use crate::wire::Input;
+use crate::wire::{Input, ensure};
 
 /// Writes the validity of `rows`, and gives those that are valid, or `None` if all are.
 pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<Option<Rows>> {
@@ -75,6 +75,7 @@ fn among_valid(bits: &BooleanBuffer, rows: &[u32]) -> Vec<u32> {
 
 /// An array with the rows of `dense` where `slots` is valid, and nulls between.
 pub fn spread(dense: ArrayRef, slots: &NullBuffer) -> Result<ArrayRef> {
+    ensure(dense.len() == slots.len() - slots.null_count(), "the valid rows and their values differ in number")?;
     if slots.null_count() == 0 {
         return Ok(dense);
     }
@@ -91,8 +92,8 @@ pub fn spread(dense: ArrayRef, slots: &NullBuffer) -> Result<ArrayRef> {
     let with_first = |first: Buffer| {
         let buffers = [first].into_iter().chain(data.buffers()[1..].iter().cloned()).collect();
         let builder = data.clone().into_builder().offset(0).len(length).buffers(buffers).nulls(nulls.clone());
-        // SAFETY: valid rows have the entries that they had in a valid array. A null row has an empty span or a zero,
-        // which is valid for any number, key or view under a null.
+        // SAFETY: `dense` has a row for each valid slot, as was checked above, so those have the entries that they had in
+        // a valid array. A null row has an empty span or a zero, which is valid for any number, key or view under a null.
         Ok(make_array(unsafe { builder.build_unchecked() }))
     };
     let with_width = |width: usize| match width {
@@ -163,4 +164,28 @@ fn offsets<T: ArrowNativeType>(dense: &ArrayData, slots: &NullBuffer) -> Buffer 
         return Buffer::from_vec(spread);
     }
     Buffer::from_vec([0].into_iter().chain(ranks(slots.inner())).map(|rank| offsets[rank]).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::{Int64Array, StringArray, StringViewArray};
+
+    use super::*;
+
+    #[test]
+    fn spreading_equals_taking_and_refuses_any_other_count_of_values() {
+        let slots: NullBuffer = (0..100).map(|slot| slot % 20 == 3).collect();
+        for count in 0..10 {
+            let texts = || (0..count).map(|value| format!("a text that no view holds, {value}"));
+            let arrays: [ArrayRef; 3] = [
+                Arc::new(Int64Array::from_iter_values(0..count)),
+                Arc::new(StringArray::from_iter_values(texts())),
+                Arc::new(StringViewArray::from_iter_values(texts())),
+            ];
+            for dense in arrays {
+                let expected = (count == 5).then(|| take_into(&dense, &slots).unwrap());
+                assert_eq!(spread(dense, &slots).ok(), expected);
+            }
+        }
+    }
 }

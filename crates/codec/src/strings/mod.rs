@@ -18,7 +18,7 @@ pub use dictionary::Dictionary;
 pub use text::{LOW_BYTES, Text};
 
 use crate::cascade::{Encoding, Job, Opening, Pick, Value};
-use crate::wire::Input;
+use crate::wire::{Input, ensure};
 
 impl Value for &[u8] {
     type Reader = Strings;
@@ -116,10 +116,16 @@ impl Strings {
             Some(rows) if rows.len() > pick.count - pick.count / 8 && self.as_dictionary().is_none() => {
                 let first = out.ends.len();
                 let start = out.data.len();
-                self.0.read(input, Pick::all(pick.count), out).map(|()| out.keep(first, start, rows))
+                self.decode(input, Pick::all(pick.count), out).map(|()| out.keep(first, start, rows))
             }
-            _ => self.0.read(input, pick, out),
+            _ => self.decode(input, pick, out),
         }
+    }
+
+    fn decode(&self, input: &mut Input, pick: Pick, out: &mut Text) -> Result<()> {
+        let before = out.ends.len();
+        self.0.read(input, pick, out)?;
+        ensure(out.ends.len() == before + pick.len(), "a page has the wrong number of strings")
     }
 
     pub fn to_text(&self, input: &mut Input, pick: Pick) -> Result<Text> {
