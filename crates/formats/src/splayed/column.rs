@@ -13,10 +13,11 @@ use arrow::array::{
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use bytes::Bytes;
-use memmap2::Mmap;
 use tatami_runtime::{Error, Result};
+use tatami_storage::{Location, Object};
 
-use super::symbols::{LIST_MAGIC, Symbols, parse_list, split_count};
+use super::symbols::{LIST_MAGIC, Symbols, has_more, parse_entries, split_count};
+use super::texts::{self, Texts};
 
 const HEADER_BYTES: usize = 32;
 /// The header's own bitmap covers this many rows.
@@ -63,11 +64,12 @@ pub(super) struct Column {
     header: Header,
 }
 
-/// A mapped column.
+/// An open column. It is read and not mapped, since a mapped file that another program cuts short kills the process.
 pub(super) struct Values {
     column: Column,
-    file: Buffer,
-    strings: Option<StringArray>,
+    file: Object,
+    /// The bytes of its header.
+    start: Bytes,
 }
 
 impl Header {
@@ -75,6 +77,9 @@ impl Header {
     fn parse(start: &[u8], file_bytes: u64) -> Result<Self> {
         Self::parse_packed(start, file_bytes).or_else(|error| match split_count(start) {
             Some((rows, _)) if start.starts_with(LIST_MAGIC) && rows <= file_bytes / 4 => {
+                if rows == 0 && file_bytes > texts::HEADER_BYTES {
+                    return Err(has_more(rows));
+                }
                 let rows = rows.try_into().map_err(Error::limit)?;
                 Ok(Self { kind: Kind::Strings, width: 0, rows, nulls: Nulls::None, symbols: 0 })
             }
@@ -157,35 +162,57 @@ impl Column {
         }
     }
 
-    pub fn map(&self) -> Result<Values> {
-        let map = || {
-            // SAFETY: Teide replaces a column by renaming a new file over it, which leaves a mapping as it was.
-            let file = Buffer::from(Bytes::from_owner(unsafe { Mmap::map(&File::open(&self.path)?) }?));
-            if Header::parse(&file, file.len() as u64)? != self.header {
+    pub fn open_values(&self) -> Result<Values> {
+        let open = || {
+            let file = Location::from(self.path.as_path()).open()?;
+            let start = file.read_range(0..file.size()?.min(HEADER_BYTES as u64))?;
+            if Header::parse(&start, file.size()?)? != self.header {
                 return Err(Error::input("it changed while its table was being read"));
             }
-            let strings = (self.header.kind == Kind::Strings).then(|| parse_list(&file)).transpose()?;
-            if strings.as_ref().is_some_and(|strings| strings.null_count() > 0) {
-                return Err(Error::input("it holds text that is not UTF-8"));
-            }
-            Ok(Values { column: self.clone(), file, strings })
+            Ok(Values { column: self.clone(), file, start })
         };
-        map().map_err(|error| error.at(self.path.display()))
+        open().map_err(|error| error.at(self.path.display()))
     }
 }
 
 impl Values {
+    /// About how much memory a row takes. Text that is stored whole is measured as it is read.
+    pub fn row_bytes(&self, symbols: &Symbols) -> usize {
+        match self.column.header.kind {
+            Kind::Symbol => size_of::<u64>() + symbols.mean_length(),
+            _ => self.column.header.width,
+        }
+    }
+
+    /// Its entries, if it is text that is stored whole.
+    pub fn texts(&self) -> Option<Texts> {
+        (self.column.header.kind == Kind::Strings).then(|| Texts::new(self.file.clone(), self.column.rows()))
+    }
+
+    /// The array of some of its [`texts`](Self::texts).
+    pub fn text_array(&self, entries: &[u8], rows: usize) -> Result<ArrayRef> {
+        let parse = || match parse_entries(entries, rows as u64)? {
+            texts if texts.null_count() > 0 => Err(Error::input("it holds text that is not UTF-8")),
+            texts => Ok(Arc::new(texts) as ArrayRef),
+        };
+        parse().map_err(|error| error.at(self.column.path.display()))
+    }
+
+    /// Reads some rows of any other kind of column.
     pub fn array(&self, rows: Range<usize>, symbols: &Symbols) -> Result<ArrayRef> {
         self.decode(rows, symbols).map_err(|error| error.at(self.column.path.display()))
     }
 
+    /// Bytes that follow the header, aligned for any number.
+    fn read(&self, bytes: Range<usize>) -> Result<Buffer> {
+        let bytes = self.file.read_range((HEADER_BYTES + bytes.start) as u64..(HEADER_BYTES + bytes.end) as u64)?;
+        Ok(if bytes.as_ptr().cast::<u64>().is_aligned() { bytes.into() } else { Buffer::from_slice_ref(&*bytes) })
+    }
+
     fn decode(&self, rows: Range<usize>, symbols: &Symbols) -> Result<ArrayRef> {
-        if let Some(strings) = &self.strings {
-            return Ok(Arc::new(strings.slice(rows.start, rows.len())));
-        }
         let Header { kind, width, .. } = &self.column.header;
-        let slots = self.file.slice_with_length(HEADER_BYTES + rows.start * width, rows.len() * width);
-        let nulls = self.nulls(&rows);
+        let slots = self.read(rows.start * width..rows.end * width)?;
+        let nulls = self.nulls(&rows)?;
         let too_late = || arrow::error::ArrowError::from(Error::input("it holds a date that is out of range"));
         Ok(match kind {
             Kind::Plain(data_type) => make_array(
@@ -213,7 +240,8 @@ impl Values {
                 };
                 symbols.look_up(&UInt64Array::new(ids.into(), nulls))?
             }
-            Kind::Char | Kind::Strings => {
+            Kind::Strings => return Err(Error::input("it holds text, where numbers belong")),
+            Kind::Char => {
                 let is_valid = |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
                 let text = |(row, &byte): (usize, &u8)| is_valid(row).then(|| char::from(byte).to_string());
                 Arc::new(slots.iter().enumerate().map(text).collect::<StringArray>())
@@ -222,17 +250,19 @@ impl Values {
     }
 
     /// A set bit means null, the reverse of Arrow's.
-    fn nulls(&self, rows: &Range<usize>) -> Option<NullBuffer> {
+    fn nulls(&self, rows: &Range<usize>) -> Result<Option<NullBuffer>> {
         let header = &self.column.header;
         let valid = match header.nulls {
             Nulls::Inline if rows.start < INLINE_NULL_ROWS => {
-                rows.clone().map(|row| row >= INLINE_NULL_ROWS || self.file[row / 8] >> (row % 8) & 1 == 0).collect()
+                rows.clone().map(|row| row >= INLINE_NULL_ROWS || self.start[row / 8] >> (row % 8) & 1 == 0).collect()
             }
             Nulls::Trailing => {
-                !&BooleanBuffer::new(self.file.slice(HEADER_BYTES + header.rows * header.width), rows.start, rows.len())
+                let bitmap = header.rows * header.width;
+                let bits = self.read(bitmap + rows.start / 8..bitmap + rows.end.div_ceil(8))?;
+                !&BooleanBuffer::new(bits, rows.start % 8, rows.len())
             }
-            Nulls::None | Nulls::Inline => return None,
+            Nulls::None | Nulls::Inline => return Ok(None),
         };
-        Some(NullBuffer::new(valid))
+        Ok(Some(NullBuffer::new(valid)))
     }
 }

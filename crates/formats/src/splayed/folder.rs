@@ -74,7 +74,7 @@ fn listed<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
 fn column_names(path: &Path, symbols: &Symbols) -> Result<Vec<String>> {
     let read = || {
         let list = Column::open(path, symbols)?;
-        let ids = list.map()?.array(0..list.rows(), symbols)?;
+        let ids = list.open_values()?.array(0..list.rows(), symbols)?;
         let ids = (*ids.data_type() == DataType::Int64).then(|| cast(&ids, &DataType::UInt64)).transpose()?;
         let ids =
             ids.filter(|ids| ids.null_count() == 0).ok_or_else(|| Error::input("this is no list of column names"))?;

@@ -42,7 +42,7 @@ impl ExternalTable for Named {
         self.table.schema().clone()
     }
 
-    fn read(&self, columns: &[usize], _: &Resources) -> Result<TableBatches> {
-        Ok(Box::new(self.table.read(Some(columns))))
+    fn read(&self, columns: &[usize], resources: &Resources) -> Result<TableBatches> {
+        Ok(Box::new(self.table.read_within(columns.to_vec(), resources)))
     }
 }

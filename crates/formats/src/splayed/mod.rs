@@ -1,7 +1,8 @@
 //! Teide's splayed tables (a folder with a file for each column) and partitioned databases of them.
 //!
-//! Column files are mapped, and those laid out as Arrow's are not copied. Opening reads only their headers.
+//! Opening reads only the headers of the column files. Their rows are read a batch at a time.
 
+mod batches;
 mod column;
 mod folder;
 mod input;
@@ -9,18 +10,17 @@ mod partitions;
 mod symbols;
 #[cfg(test)]
 mod tests;
+mod texts;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, UInt32Array};
-use arrow::compute::take;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, Schema, SchemaRef};
+use batches::Batches;
 use folder::Folder;
 use symbols::Symbols;
-use tatami_runtime::{Error, Result};
-
-const BATCH_ROWS: usize = 1 << 15;
+use tatami_runtime::{Error, Resources, Result};
 
 /// A splayed table, or one table of a partitioned database. Clones are cheap.
 #[derive(Clone)]
@@ -114,21 +114,34 @@ impl Table {
     /// Streams some columns, or all, of every partition.
     pub fn read(&self, columns: Option<&[usize]>) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
         let columns = columns.map_or_else(|| (0..self.schema().fields().len()).collect(), <[_]>::to_vec);
-        self.pieces((0..self.folders().len()).collect(), columns).map(|piece| piece?())
+        self.read_within(columns, &Resources::default())
     }
 
-    /// Some columns of some partitions, as jobs that each make a batch. No other partition is opened.
+    fn read_within(
+        &self,
+        columns: Vec<usize>,
+        resources: &Resources,
+    ) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
+        self.pieces((0..self.folders().len()).collect(), columns, resources).map(|piece| piece?())
+    }
+
+    /// Some columns of some partitions, as jobs that each read a batch. No other partition is opened.
     pub fn pieces(
         &self,
         partitions: Vec<usize>,
         columns: Vec<usize>,
+        resources: &Resources,
     ) -> impl Iterator<Item = Result<impl FnOnce() -> Result<RecordBatch> + Send + use<>>> + Send + use<> {
         let table = self.clone();
-        partitions.into_iter().flat_map(move |partition| {
-            let mapped = table.map(partition, &columns).map(Arc::new);
-            let starts = (0..mapped.as_ref().map_or(1, |mapped| mapped.rows)).step_by(BATCH_ROWS);
-            starts.map(move |start| mapped.clone().map(|mapped| move || mapped.batch(start)))
-        })
+        let resources = resources.clone();
+        let jobs = partitions.into_iter().flat_map(move |partition| {
+            let (batches, failure) = match Batches::new(&table, partition, &columns, &resources) {
+                Ok(batches) => (Some(batches), None),
+                Err(error) => (None, Some(Err(error))),
+            };
+            batches.into_iter().flatten().chain(failure)
+        });
+        jobs.map(|job| job.map(|job| move || job.run()))
     }
 
     fn stored_fields(&self) -> &[Arc<Field>] {
@@ -138,48 +151,5 @@ impl Table {
     fn open_partition(&self, partition: usize) -> Result<Folder> {
         let folder = Folder::open(&self.folders()[partition], &self.0.symbols)?;
         folder.arranged_as(self.stored_fields())
-    }
-
-    fn map(&self, partition: usize, columns: &[usize]) -> Result<Mapped> {
-        let folder = self.open_partition(partition)?;
-        let column = |&place: &usize| match (&self.0.keys, place) {
-            (Some(keys), 0) => Ok(MappedColumn::Key(keys.slice(partition, 1))),
-            (keys, _) => {
-                folder.column(place - usize::from(keys.is_some())).map().map(Box::new).map(MappedColumn::Stored)
-            }
-        };
-        let schema = self.schema().project(columns)?.into();
-        Ok(Mapped {
-            table: self.clone(),
-            schema,
-            rows: folder.rows(),
-            columns: columns.iter().map(column).collect::<Result<_>>()?,
-        })
-    }
-}
-
-/// Some columns of one partition.
-struct Mapped {
-    table: Table,
-    schema: SchemaRef,
-    rows: usize,
-    columns: Vec<MappedColumn>,
-}
-
-enum MappedColumn {
-    Key(ArrayRef),
-    Stored(Box<column::Values>),
-}
-
-impl Mapped {
-    fn batch(&self, start: usize) -> Result<RecordBatch> {
-        let rows = BATCH_ROWS.min(self.rows - start);
-        let array = |column: &MappedColumn| match column {
-            MappedColumn::Key(key) => Ok(take(key, &UInt32Array::from_value(0, rows), None)?),
-            MappedColumn::Stored(values) => values.array(start..start + rows, &self.table.0.symbols),
-        };
-        let arrays = self.columns.iter().map(array).collect::<Result<_>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(self.schema.clone(), arrays, &options)?)
     }
 }

@@ -46,6 +46,10 @@ impl Symbols {
         self.entries.len()
     }
 
+    pub fn mean_length(&self) -> usize {
+        self.entries.value_data().len() / self.len().max(1)
+    }
+
     pub fn look_up(&self, ids: &UInt64Array) -> Result<ArrayRef> {
         let fault =
             |cause: String| Error::input(cause).with_hint(format_args!("the symbol file is {}", self.path.display()));
@@ -78,25 +82,35 @@ pub(super) fn split_count(bytes: &[u8]) -> Option<(u64, &[u8])> {
     }
 }
 
+fn parse_list(bytes: &[u8]) -> Result<StringArray> {
+    let (count, entries) = split_count(bytes).ok_or_else(|| Error::input("this is no symbol file"))?;
+    parse_entries(entries, count)
+}
+
 /// Entries that are not UTF-8 come out null.
-pub(super) fn parse_list(bytes: &[u8]) -> Result<StringArray> {
-    let (count, mut rest) = split_count(bytes).ok_or_else(|| Error::input("this is no symbol file"))?;
+pub(super) fn parse_entries(mut rest: &[u8], count: u64) -> Result<StringArray> {
     if i32::try_from(rest.len()).is_err() {
         return Err(Error::limit("a list of strings holds more than 2 GiB"));
     }
-    let mut entries = StringBuilder::new();
+    let mut entries = StringBuilder::with_capacity(0, rest.len());
     for entry in 0..count {
-        let split = rest
-            .split_first_chunk()
-            .and_then(|(length, rest)| rest.split_at_checked(u32::from_le_bytes(*length) as usize));
-        let (text, after) =
-            split.ok_or_else(|| Error::input(format_args!("it is cut short in entry {entry} of {count}")))?;
+        let (text, after) = split_entry(rest).ok_or_else(|| cut_short(entry, count))?;
         entries.append_option(str::from_utf8(text).ok());
         rest = after;
     }
-    if rest.is_empty() {
-        Ok(entries.finish())
-    } else {
-        Err(Error::input(format_args!("there is more in it than its {count} entries")))
-    }
+    if rest.is_empty() { Ok(entries.finish()) } else { Err(has_more(count)) }
+}
+
+/// The text of the first entry, and the bytes that follow it.
+pub(super) fn split_entry(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    rest.split_at_checked(u32::from_le_bytes(*length) as usize)
+}
+
+pub(super) fn cut_short(entry: u64, count: u64) -> Error {
+    Error::input(format_args!("it is cut short in entry {entry} of {count}"))
+}
+
+pub(super) fn has_more(count: u64) -> Error {
+    Error::input(format_args!("there is more in it than its {count} entries"))
 }

@@ -123,8 +123,9 @@ fn only_the_partitions_and_columns_asked_for_are_read() {
     write(&root, "2/t", &[column(6, 8, &[7], &[]), column(20, 1, &[99], &[])]);
     write(&root, "3/t", &[column(5, 4, &[7], &[]), column(20, 1, &[0], &[])]);
     let table = Table::parted(root.path(), "t").unwrap();
-    let read =
-        |partition, columns: &[usize]| rows(table.pieces(vec![partition], columns.to_vec()).map(|piece| piece?()));
+    let read = |partition, columns: &[usize]| {
+        rows(table.pieces(vec![partition], columns.to_vec(), &Resources::default()).map(|piece| piece?()))
+    };
     assert_eq!(read(1, &[1, 0]).unwrap(), ["7 2"]);
     for (partition, expected) in
         [(0, "1/t/a: it is cut short"), (1, "symbol 99"), (2, "(a Int32, b Utf8), but the table has (a Int64")]
@@ -167,5 +168,42 @@ fn a_cut_file_is_an_error_and_a_flipped_byte_no_panic() {
             assert!(read(&table).map_or(true, |rows| rows.len() == 2));
         }
         fs::write(&file, whole).unwrap();
+    }
+}
+
+fn with_little_memory() -> Resources {
+    Resources { memory: 1 << 20, ..Resources::default() }
+}
+
+#[test]
+fn text_is_read_in_batches_that_fit_the_memory() {
+    let length = |row: usize| if row == 150 { 3 << 20 } else { row * 97 };
+    let texts: Vec<Vec<u8>> = (0..301).map(|row| vec![b'x'; length(row)]).collect();
+    let texts: Vec<&[u8]> = texts.iter().map(Vec::as_slice).collect();
+    let numbers: Vec<i128> = (0..301).collect();
+    let root = database(false);
+    let folder = write(&root, "t", &[column(6, 8, &numbers, &[151, 299]), strings(&texts, false)]);
+    let table = Table::splayed(&folder, None).unwrap();
+    let batches: Vec<_> = table.read_within(vec![0, 1], &with_little_memory()).map(Result::unwrap).collect();
+    assert!(batches.iter().all(|batch| batch.num_rows() == 1 || batch.get_array_memory_size() < 2 << 20));
+
+    let number = |row: usize| if row == 151 || row == 299 { "null".into() } else { row.to_string() };
+    let expected: Vec<_> = (0..301).map(|row| format!("{} {}", number(row), "x".repeat(length(row)))).collect();
+    assert!(rows(batches.into_iter().map(Ok)).unwrap() == expected);
+}
+
+#[test]
+fn a_file_that_is_cut_during_a_read_is_an_error_and_spares_the_rows_read_so_far() {
+    let numbers: Vec<i128> = (0..100_000).collect();
+    for bytes in [column(6, 8, &numbers, &[]), strings(&vec![&[b'x'; 40][..]; numbers.len()], false)] {
+        let root = database(false);
+        let folder = write(&root, "t", &[bytes]);
+        let whole = read(&folder).unwrap();
+        let mut batches = Table::splayed(&folder, None).unwrap().read_within(vec![0], &with_little_memory());
+        let first = batches.next().unwrap();
+        fs::write(folder.join("a"), b"").unwrap();
+        assert!(whole.starts_with(&rows([first].into_iter()).unwrap()));
+        let error = rows(batches).unwrap_err();
+        assert!(error.message().contains("t/a: ") && error.message().contains("changed"), "{error}");
     }
 }

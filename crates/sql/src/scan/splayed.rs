@@ -54,7 +54,7 @@ impl Source for Table {
         let partitions = partitions(self, request)?;
         let figures =
             vec![("partitions_scanned", partitions.len() as u64), ("partitions_total", self.folders().len() as u64)];
-        let pieces = self.pieces(partitions, places(&filtered.columns, self.schema())?);
+        let pieces = self.pieces(partitions, places(&filtered.columns, self.schema())?, &request.settings.resources);
         let pieces = pieces.map(|piece| piece.map(|piece| Box::new(|| Ok(vec![piece()?])) as Piece));
         Ok(filtered.apply(Reading { pieces: Box::new(pieces), figures: Box::new(move || figures.clone()) }))
     }
