@@ -10,6 +10,7 @@ mod folders;
 mod fragment;
 mod groups;
 mod indexing;
+mod key_set;
 mod live;
 mod lookup;
 mod open;

@@ -1,17 +1,33 @@
 //! Rows by key.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray, LargeStringBuilder, RecordBatch, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, UInt64Type};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use tatami_expr::{Keys, Literal, parse_keys};
-use tatami_runtime::{Error, Result};
+use tatami_expr::{Filter, Literal, parse_keys};
+use tatami_runtime::{Error, Resources, Result};
 
 use crate::collection::Snapshot;
+use crate::key_set::KeySet;
 use crate::projection::Column;
 use crate::{Dataset, Stats};
+
+/// The percentage of the memory budget for a batch of keys, and what a key takes of it: so many bytes, and so many
+/// times its length.
+const KEYS_SHARE: usize = 40;
+const KEY_BYTES: usize = 160;
+const KEY_COPIES: usize = 3;
+
+/// The same, for the list of keys in a filter.
+const LIST_SHARE: usize = 25;
+const LISTED_KEY_BYTES: usize = 400;
+const LISTED_COPIES: usize = 6;
+
+const ALWAYS_LISTED: usize = 4096;
+/// With a key for every so many rows, hardly a page can be skipped.
+const DENSE_ROWS_PER_KEY: u64 = 256;
 
 /// Where some keys are.
 #[derive(Clone, Debug, Default)]
@@ -39,6 +55,25 @@ impl Dataset {
     /// Like [`Dataset::find`], for keys as people type them.
     pub fn find_text(&self, keys: &[impl AsRef<str>], by: Option<&str>) -> Result<Found> {
         self.find(&StringArray::from_iter_values(keys), by)
+    }
+
+    /// Like [`Dataset::find_text`] for any number of keys, within the memory budget. It takes them a batch at a time,
+    /// and gives each batch with what was found of it. There is at least one, and none after an error.
+    pub fn find_in_batches<K: Iterator<Item = Result<String>>>(
+        &self,
+        mut keys: K,
+        by: Option<String>,
+    ) -> impl Iterator<Item = Result<(LargeStringArray, Found)>> + use<K> {
+        let dataset = self.clone();
+        let mut may_have_more = true;
+        std::iter::from_fn(move || {
+            std::mem::take(&mut may_have_more).then(|| {
+                let (batch, is_full) = next_keys(&mut keys, dataset.resources.share(KEYS_SHARE).memory)?;
+                let found = dataset.find(&batch, by.as_deref())?;
+                may_have_more = is_full;
+                Ok((batch, found))
+            })
+        })
     }
 
     /// Finds `keys` in the column `by`, which can be `_row`, or else in the dataset's [key](Dataset::key).
@@ -84,30 +119,59 @@ impl Dataset {
             return self.find_unique(snapshot, &keys);
         }
 
-        let wanted = Keys::of(&keys)?;
-        let mut rows_by_key: HashMap<&[u8], Vec<u64>> =
-            (0..wanted.len()).filter_map(|key| Some((wanted.get(key)?, Vec::new()))).collect();
-        let scan = self.scan().project(vec![key_column.columns[0], Column::Row]);
-        let mut batches = scan.filter(key_column.columns[0].in_filter(self.schema()).is_in_array(&keys)?).batches()?;
-        let mut seen = 0;
-        for batch in batches.by_ref() {
-            let batch = batch?;
-            seen += batch.num_rows();
-            check(seen)?;
-            let stored = Keys::of(batch.column(0))?;
-            for (place, &row) in batch.column(1).as_primitive::<UInt64Type>().values().iter().enumerate() {
-                stored.get(place).and_then(|key| rows_by_key.get_mut(key)).into_iter().for_each(|rows| rows.push(row));
-            }
+        let wanted = Arc::new(KeySet::new(&keys)?);
+        let column = key_column.columns[0];
+        let scan = self.scan().project(vec![column, Column::Row]);
+        let mut batches = scan.filter(self.filter_for(column, &keys, &wanted)?).batches()?;
+        // Starting threads would take longer than matching a few rows.
+        let threads = if keys.len() <= ALWAYS_LISTED { 1 } else { self.resources.threads };
+        let resources = Resources { threads, ..self.resources.clone() };
+        let matcher = wanted.clone();
+        let mut hits = Vec::new();
+        for in_batch in resources.stream(batches.by_ref(), move |batch| matcher.hits(&batch)) {
+            hits.append(&mut in_batch?);
+            check(hits.len())?;
         }
-        for place in 0..wanted.len() {
-            match wanted.get(place).and_then(|key| rows_by_key.get(key)).filter(|rows| !rows.is_empty()) {
-                Some(rows) => found.rows.extend(rows),
-                None => found.missing.push(place),
+        wanted.for_each_key(hits, |place, rows| {
+            if rows.is_empty() {
+                found.missing.push(place);
             }
-            check(found.rows.len())?;
-        }
+            found.rows.extend(rows);
+            check(found.rows.len())
+        })?;
         Ok(Found { stats: batches.stats(), ..found })
     }
+
+    /// A filter that every row with one of the keys passes.
+    ///
+    /// A list of the keys lets a scan skip pages. When they are so many that every page has some, it would only take
+    /// time and memory, and their range serves instead.
+    fn filter_for(&self, column: Column, keys: &ArrayRef, set: &KeySet) -> Result<Filter> {
+        let column = column.in_filter(self.schema());
+        let list_bytes = keys.len() * LISTED_KEY_BYTES + LISTED_COPIES * keys.to_data().get_slice_memory_size()?;
+        let is_sparse = keys.len() as u64 * DENSE_ROWS_PER_KEY < self.rows();
+        if keys.len() <= ALWAYS_LISTED || is_sparse && list_bytes <= self.resources.share(LIST_SHARE).memory {
+            return column.is_in_array(keys);
+        }
+        let Some(extremes) = set.extremes() else { return Ok(Filter::constant(Some(false))) };
+        let [least, greatest] = extremes.map(|place| Literal::from_array(&keys.slice(place, 1)));
+        Ok(column.between(least?.swap_remove(0), greatest?.swap_remove(0)))
+    }
+}
+
+/// The next keys, as many as can be looked for in `memory`, and whether there may be more.
+fn next_keys(keys: &mut impl Iterator<Item = Result<String>>, memory: usize) -> Result<(LargeStringArray, bool)> {
+    let mut batch = LargeStringBuilder::new();
+    let mut used = 0;
+    for key in keys {
+        let key = key?;
+        used += KEY_BYTES + KEY_COPIES * key.len();
+        batch.append_value(key);
+        if used >= memory {
+            return Ok((batch.finish(), true));
+        }
+    }
+    Ok((batch.finish(), false))
 }
 
 /// Text `keys` for a binary column, with those at `places` that are base64 respelt as `X'..'`. `None` if none is.
@@ -132,7 +196,8 @@ fn values_of(column: &DataType) -> &DataType {
 pub fn keys_as_type(keys: &dyn Array, column: &DataType) -> Result<ArrayRef> {
     let column = values_of(column);
     let is_bytes = |data_type: &DataType| data_type.is_binary();
-    if keys.data_type() == column || is_bytes(keys.data_type()) && is_bytes(column) {
+    let are_text = keys.data_type().is_string() && column.is_string();
+    if keys.data_type() == column || are_text || is_bytes(keys.data_type()) && is_bytes(column) {
         return Ok(cast(keys, column)?);
     }
     let text = cast(keys, &DataType::LargeUtf8)?;

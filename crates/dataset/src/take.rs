@@ -9,8 +9,9 @@ use tatami_runtime::{ErrorKind, Resources, Result};
 use crate::projection::FileColumns;
 use crate::{Dataset, Projection};
 
-/// The size that [`Dataset::take_batches`] aims at.
+/// The size that [`Dataset::take_batches`] aims at, unless that is more than this percentage of the memory budget.
 const BATCH_BYTES: usize = 32 << 20;
+const BATCH_SHARE: usize = 10;
 const FIRST_BATCH_ROWS: usize = 128;
 const MAX_BATCH_ROWS: usize = 1 << 16;
 /// Fewer rows than this are read sooner than a thread starts.
@@ -66,6 +67,7 @@ impl Dataset {
         projection: Projection,
     ) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
         let (dataset, mut done, mut step) = (self.clone(), 0, FIRST_BATCH_ROWS);
+        let batch_bytes = BATCH_BYTES.min(self.resources.share(BATCH_SHARE).memory);
         std::iter::from_fn(move || {
             while done < rows.len() {
                 let next = &rows[done..rows.len().min(done + step)];
@@ -73,7 +75,7 @@ impl Dataset {
                     Ok(batch) => {
                         done += next.len();
                         let row_bytes = batch.get_array_memory_size() / next.len() + 1;
-                        step = (BATCH_BYTES / row_bytes).clamp(1, MAX_BATCH_ROWS);
+                        step = (batch_bytes / row_bytes).clamp(1, MAX_BATCH_ROWS);
                         return Some(Ok(batch));
                     }
                     // Arrow's offsets and dictionary keys hold only so much in one batch.

@@ -1,7 +1,10 @@
 //! `tatami get`.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
 use clap::Args;
-use tatami::{Resources, Result, Rows, Stats, Table};
+use tatami::arrow::array::{LargeStringArray, LargeStringBuilder, RecordBatch};
+use tatami::{Found, Resources, Result, Rows, Stats, Table};
 
 use crate::options::{Names, OutputArgs, SourceArgs, print_stats};
 
@@ -32,12 +35,28 @@ impl Get {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let dataset = self.source.open(&self.output.reading(resources))?;
         let projection = dataset.projection(self.columns.as_ref().map(|names| names.0.as_slice()))?;
-        let mut keys = self.keys.clone();
-        for line in self.keys_file.as_deref().map(tatami::read_lines).transpose()?.into_iter().flatten() {
-            keys.push(line?.1);
-        }
-        let found = dataset.find_text(&keys, self.by.as_deref())?;
-        let mut rows = Rows::new(projection.schema().clone(), dataset.take_batches(found.rows, projection));
+        let lines = self.keys_file.as_deref().map(tatami::read_lines).transpose()?.into_iter().flatten();
+        let keys = self.keys.clone().into_iter().map(Ok).chain(lines.map(|line| Ok(line?.1)));
+        let mut lookups = dataset.find_in_batches(keys, self.by.clone());
+        // A wrong column or key fails before anything is printed.
+        let first = lookups.next().transpose()?.map(Ok);
+        let tally = Arc::new(Mutex::new(Tally::default()));
+        let schema = projection.schema().clone();
+        let batches = first.into_iter().chain(lookups).flat_map({
+            let dataset = dataset.clone();
+            let tally = tally.clone();
+            let resources = resources.clone();
+            move |lookup| -> Box<dyn Iterator<Item = Result<RecordBatch>> + Send> {
+                match lookup {
+                    Ok((keys, found)) => {
+                        tally.lock().unwrap_or_else(PoisonError::into_inner).add(&keys, &found, &resources);
+                        Box::new(dataset.take_batches(found.rows, projection.clone()))
+                    }
+                    Err(error) => Box::new(std::iter::once(Err(error))),
+                }
+            }
+        });
+        let mut rows = Rows::new(schema, batches);
         match self.output.export()? {
             Some(export) => {
                 Table::Stored(dataset.clone()).refuse_as_output(&export.output)?;
@@ -45,8 +64,34 @@ impl Get {
             }
             None => self.output.print(&mut rows, resources)?,
         }
-        found.missing.iter().for_each(|&key| resources.note(format_args!("no row has the key {:?}", keys[key])));
-        let stats = Stats { rows: rows.stats().rows, ..found.stats.with_reads_of(dataset.stats()) };
+        let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);
+        tally.name_missing(resources);
+        let stats = Stats { rows: rows.stats().rows, ..tally.stats.with_reads_of(dataset.stats()) };
         if self.stats { print_stats(stats, resources) } else { Ok(()) }
+    }
+}
+
+/// What there is to say about the batches of keys so far.
+#[derive(Default)]
+struct Tally {
+    /// Those of the batch that scanned the most.
+    stats: Stats,
+    /// The last batch's keys that no row has. They are named after its rows.
+    missing: LargeStringBuilder,
+}
+
+impl Tally {
+    fn add(&mut self, keys: &LargeStringArray, found: &Found, resources: &Resources) {
+        self.name_missing(resources);
+        self.missing.extend(found.missing.iter().map(|&place| Some(keys.value(place))));
+        if found.stats.groups_scanned >= self.stats.groups_scanned {
+            self.stats = found.stats;
+        }
+    }
+
+    fn name_missing(&mut self, resources: &Resources) {
+        for key in self.missing.finish().iter().flatten() {
+            resources.note(format_args!("no row has the key {key:?}"));
+        }
     }
 }

@@ -54,3 +54,22 @@ fn a_folder_s_hidden_files_and_readme_are_not_its_rows() {
     sandbox.write("set/README.md", "# Pages");
     assert_eq!(sandbox.column("get set --by id 7 --columns _file", "_file"), ["set/a.tatami"]);
 }
+
+#[test]
+fn more_keys_than_fit_the_memory_keep_their_order_and_their_repeats() {
+    const ROWS: i64 = 30_000;
+    let sandbox = Sandbox::new();
+    let lines: String = (0..ROWS).map(|id| format!("{id},{},k{id}\n", id / 2)).collect();
+    sandbox.write("t.csv", format!("id,half,name\n{lines}"));
+    sandbox.ok("convert t.csv t.tatami");
+    sandbox.ok("collection add keyed t.csv --key name");
+    let keys: Vec<i64> = (0..50_000).map(|place| place * 7919 % (ROWS + 10)).collect();
+    for (source, prefix, rows_per_key) in [("t.tatami --by half", "", 2), ("keyed", "k", 1)] {
+        sandbox.write("keys.txt", keys.iter().map(|key| format!("{prefix}{key}\n")).collect::<String>());
+        let (rows, notes) = sandbox.both(&format!("get {source} --keys keys.txt --columns id --memory 16MB"));
+        let (present, missing): (Vec<i64>, Vec<i64>) = keys.iter().partition(|&key| key * rows_per_key < ROWS);
+        let ids = present.iter().flat_map(|key| key * rows_per_key..(key + 1) * rows_per_key);
+        assert!(rows.lines().eq(ids.map(|id| format!("{{\"id\":{id}}}"))));
+        assert!(notes.lines().eq(missing.iter().map(|key| format!("no row has the key \"{prefix}{key}\""))));
+    }
+}
