@@ -33,7 +33,11 @@ struct Opened {
 pub(crate) fn once<T>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(value) => Ok(value),
-        None => load().map(|value| cell.get_or_init(|| value)),
+        None => {
+            let value = load()?;
+            let _delay = tatami_runtime::fork::delay();
+            Ok(cell.get_or_init(|| value))
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Errors, lists of names, and the threads, memory and cancellation that a job runs under.
 
 mod error;
+pub mod fork;
 pub mod names;
 mod parallel;
 mod resources;

@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, JoinHandle};
 
 use crossbeam_channel::{Receiver, Sender};
-use parking_lot::Mutex;
 
+use crate::fork::{self, Mutex};
 use crate::{Cancel, Error, Resources, Result};
 
 type Task = Box<dyn FnOnce() + Send>;
@@ -21,6 +21,8 @@ pub struct Pipeline<T> {
     sender: Option<Sender<Task>>,
     receiver: Receiver<Task>,
     workers: Vec<JoinHandle<()>>,
+    /// The [`fork::generation`] in which the workers were started.
+    generation: u64,
     results: VecDeque<Receiver<Result<T>>>,
 }
 
@@ -29,7 +31,15 @@ impl<T: Send + 'static> Pipeline<T> {
     pub fn new(resources: &Resources) -> Self {
         let (sender, receiver) = crossbeam_channel::unbounded();
         let (threads, cancel) = (resources.threads, resources.cancel.clone());
-        Self { threads, cancel, sender: Some(sender), receiver, workers: Vec::new(), results: VecDeque::new() }
+        Self {
+            threads,
+            cancel,
+            sender: Some(sender),
+            receiver,
+            workers: Vec::new(),
+            generation: 0,
+            results: VecDeque::new(),
+        }
     }
 
     /// Queues a task. The caller bounds memory, by calling [`Pipeline::pop`] while [`Pipeline::is_full`].
@@ -37,11 +47,15 @@ impl<T: Send + 'static> Pipeline<T> {
         let (done, result) = crossbeam_channel::bounded(1);
         let cancel = self.cancel.clone();
         self.results.push_back(result);
+        if self.has_lost_its_workers() {
+            return;
+        }
         if let Some(sender) = &self.sender {
             let _ = sender.send(Box::new(move || drop(done.send(cancel.check().and_then(|()| cancel.scope(task))))));
         }
         if self.threads > 1 && self.results.len() > 1 && self.workers.len() < self.threads {
             let tasks = self.receiver.clone();
+            self.generation = fork::generation();
             // If the system has no thread to give, `pop` runs the tasks.
             self.workers.extend(thread::Builder::new().spawn(move || tasks.iter().for_each(|task| task())));
         }
@@ -65,6 +79,11 @@ impl<T: Send + 'static> Pipeline<T> {
     /// Waits for the oldest task's result.
     pub fn pop(&mut self) -> Option<Result<T>> {
         let result = self.results.pop_front()?;
+        if self.has_lost_its_workers() {
+            std::mem::forget(result);
+            let error = Error::usage("this read was under way when the process forked");
+            return Some(Err(error.with_hint("start it again in the child")));
+        }
         if self.workers.is_empty()
             && let Ok(task) = self.receiver.try_recv()
         {
@@ -74,8 +93,24 @@ impl<T: Send + 'static> Pipeline<T> {
     }
 }
 
+impl<T> Pipeline<T> {
+    /// A forked child has none of its parent's threads.
+    fn has_lost_its_workers(&self) -> bool {
+        !self.workers.is_empty() && self.generation != fork::generation()
+    }
+}
+
 impl<T> Drop for Pipeline<T> {
     fn drop(&mut self) {
+        if self.has_lost_its_workers() {
+            // They cannot be joined, and may have held the channels' locks.
+            std::mem::forget((
+                self.sender.take(),
+                std::mem::take(&mut self.workers),
+                std::mem::take(&mut self.results),
+            ));
+            return;
+        }
         self.sender = None;
         self.receiver.try_iter().for_each(drop);
         self.workers.drain(..).for_each(|worker| drop(worker.join()));

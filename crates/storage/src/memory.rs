@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use parking_lot::Mutex;
+use tatami_runtime::fork::Mutex;
 use tatami_runtime::{Error, ErrorKind, Result};
 
 use crate::object::{changed, index};

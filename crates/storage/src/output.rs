@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use parking_lot::Mutex;
+use tatami_runtime::fork::Mutex;
 use tatami_runtime::{Error, ErrorKind, Result};
 
 use crate::{Block, Entry, Location, Upload, checksum};

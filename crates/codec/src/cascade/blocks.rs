@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use tatami_runtime::Result;
+use tatami_runtime::fork::Mutex;
 
 use super::{Opening, Sink};
 use crate::options::MAX_PAGE_BYTES;

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use bytes::Bytes;
-use parking_lot::Mutex;
 use roaring::RoaringBitmap;
 use tatami_expr::{Bounds, ColumnPath, Evidence, Predicate, Verdict};
 use tatami_file::Reader;
+use tatami_runtime::fork::Mutex;
 use tatami_runtime::{Error, ErrorKind, Result};
 use tatami_storage::Location;
 

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
-use parking_lot::Mutex;
 use tatami_expr::{Filter, Predicate};
+use tatami_runtime::fork::Mutex;
 use tatami_runtime::{Cancel, Result};
 
 use crate::projection::{Column, place_in_file};

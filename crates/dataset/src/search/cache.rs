@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use tatami_expr::Filter;
+use tatami_runtime::fork::PerProcess;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_search::{Index, IndexSpec};
 
@@ -27,7 +28,9 @@ pub(crate) struct SearchCache {
     pub blobs: OnceLock<Vec<String>>,
     pub(super) joining: Joining,
     indexes: OnceLock<Indexes>,
-    filters: Cache<Filter, Passing, ByBytes>,
+    /// Searches wait for the one that scans for a filter, so a forked child needs a cache of its own.
+    filters: PerProcess<Cache<Filter, Passing, ByBytes>>,
+    filter_bytes: u64,
 }
 
 pub(crate) struct Indexes {
@@ -50,13 +53,13 @@ impl Weighter<Filter, Passing> for ByBytes {
 
 impl SearchCache {
     pub fn new(files: Range<usize>, resources: &Resources) -> Self {
-        let capacity = (resources.memory / 100 * FILTER_SHARE) as u64;
         Self {
             files,
             blobs: OnceLock::new(),
             joining: Joining::new(resources),
             indexes: OnceLock::new(),
-            filters: Cache::with_weighter(EXPECTED_FILTERS, capacity, ByBytes),
+            filters: PerProcess::new(),
+            filter_bytes: resources.share(FILTER_SHARE).memory as u64,
         }
     }
 }
@@ -104,7 +107,8 @@ impl Dataset {
         let scan = || {
             Ok(self.scan().rows(self.first_row(start)..self.first_row(end)).filter(filter.clone()).passing()?.into())
         };
-        self.shared.search.filters.get_or_insert_with(filter, scan)
+        let SearchCache { filters, filter_bytes, .. } = &self.shared.search;
+        filters.get(|| Cache::with_weighter(EXPECTED_FILTERS, *filter_bytes, ByBytes)).get_or_insert_with(filter, scan)
     }
 
     fn unindexed(&self) -> Error {

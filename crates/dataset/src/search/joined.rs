@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow::array::BooleanBufferBuilder;
-use tatami_runtime::{Cancel, Resources, Result};
+use tatami_runtime::{Cancel, Resources, Result, fork};
 use tatami_search::{Index, merge};
 use tatami_storage::Paged;
 
@@ -52,6 +52,7 @@ impl Dataset {
             && searches.fetch_add(1, Relaxed) == bytes.div_ceil(files as u64 * BYTES_PER_VISIT)
             && let Ok(made) = self.join()
         {
+            let _delay = fork::delay();
             return Some(joined.get_or_init(|| made));
         }
         joined.get()

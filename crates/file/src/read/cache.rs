@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use quick_cache::sync::{Cache, DefaultLifecycle};
 use quick_cache::{OptionsBuilder, Weighter};
+use tatami_runtime::fork;
 
 use crate::layout::index;
 
@@ -47,14 +48,19 @@ static CACHE: LazyLock<Cache<Key, Weighed, ByMemory>> = LazyLock::new(|| {
     }
 });
 
+fn with_cache<T>(work: impl FnOnce(&Cache<Key, Weighed, ByMemory>) -> T) -> T {
+    let _delay = fork::delay();
+    work(&CACHE)
+}
+
 /// Sets how many bytes of page tables and dictionaries the process keeps: 256 MiB by default. Running scans may
 /// hold as much again in text that their later tasks will need.
 pub fn set_cache_limit(bytes: usize) {
-    CACHE.set_capacity(bytes as u64);
+    with_cache(|cache| cache.set_capacity(bytes as u64));
 }
 
 pub(crate) fn limit() -> usize {
-    index(CACHE.capacity())
+    index(with_cache(Cache::capacity))
 }
 
 /// Whether to keep a dictionary that was missed, of a file that has about `total` bytes of them.
@@ -63,7 +69,7 @@ pub(crate) fn limit() -> usize {
 /// has to be missed a few times.
 pub(crate) fn admits_dictionary(file: u64, offset: u64, total: usize) -> bool {
     let misses = get::<usize>(file, Item::Misses(offset)).map_or(1, |misses| *misses + 1);
-    let is_admitted = misses >= MISSES_TO_ADMIT || total.max(index(CACHE.weight())) < limit() / 4;
+    let is_admitted = misses >= MISSES_TO_ADMIT || total.max(index(with_cache(Cache::weight))) < limit() / 4;
     if !is_admitted {
         put(file, Item::Misses(offset), 0, misses);
     }
@@ -71,11 +77,11 @@ pub(crate) fn admits_dictionary(file: u64, offset: u64, total: usize) -> bool {
 }
 
 pub(crate) fn get<T: Any + Send + Sync>(file: u64, item: Item) -> Option<Arc<T>> {
-    CACHE.get(&(file, item))?.0.downcast().ok()
+    with_cache(|cache| cache.get(&(file, item)))?.0.downcast().ok()
 }
 
 pub(crate) fn put<T: Any + Send + Sync>(file: u64, item: Item, memory: usize, value: T) -> Arc<T> {
     let value = Arc::new(value);
-    CACHE.insert((file, item), (value.clone(), memory));
+    with_cache(|cache| cache.insert((file, item), (value.clone(), memory)));
     value
 }

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use hashbrown::HashMap;
-use parking_lot::{Mutex, MutexGuard};
 use tatami_runtime::Result;
+use tatami_runtime::fork::{Mutex, MutexGuard};
 use tatami_storage::Block;
 
 use super::{Reader, cache};

@@ -140,7 +140,9 @@ impl Reader {
         if claims.len() > wanted.len() {
             // Copies, since a slice would keep the whole response alive.
             let parts = claims[wanted.len()..].iter().map(|claim| Ok(Bytes::copy_from_slice(claim.stored(self)?)));
-            _ = pages.annex.held.set(parts.collect::<Result<_>>()?);
+            let parts = parts.collect::<Result<_>>()?;
+            let _delay = tatami_runtime::fork::delay();
+            _ = pages.annex.held.set(parts);
         }
         let annex = |bytes| pages.annex.read(&self.0.file, bytes);
         let wanted = wanted.iter().zip(claims).map(|((page, rows), claim)| {

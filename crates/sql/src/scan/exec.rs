@@ -1,7 +1,7 @@
 //! The plan node that reads a table.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::compute::SortOptions;
@@ -22,7 +22,6 @@ use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder,
 use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
-use parking_lot::Mutex;
 use tatami_dataset::{Dataset, ROW_COLUMN};
 use tatami_expr::Filter;
 use tatami_expr::schema::conform_array;
@@ -56,6 +55,7 @@ pub(super) struct ScanExec {
 }
 
 struct Started {
+    /// The standard mutex, since threads that wait for one of `parking_lot` are on a list that a forked child inherits.
     queue: Mutex<Box<dyn Iterator<Item = Result<Piece>> + Send>>,
     figures: Figures,
 }
@@ -183,7 +183,7 @@ impl ScanExec {
         let cancel = &self.request.settings.resources.cancel;
         cancel.scope(|| {
             let piece = match self.started.get_or_init(|| self.start()) {
-                Ok(started) => started.queue.lock().next()?,
+                Ok(started) => started.queue.lock().unwrap_or_else(PoisonError::into_inner).next()?,
                 Err(error) => Err(error.clone()),
             };
             Some(cancel.check().and_then(|()| piece?()))

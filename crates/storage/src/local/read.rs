@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Weak};
 
 use bytes::Bytes;
-use parking_lot::Mutex;
+use tatami_runtime::fork::Mutex;
 use tatami_runtime::{Error, ErrorKind, Result};
 
 use super::{describe, path_of, system};

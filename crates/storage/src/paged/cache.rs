@@ -10,7 +10,8 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
+use tatami_runtime::fork::{self, Mutex};
 use tatami_runtime::{DEFAULT_MEMORY, Result};
 
 use super::image::{HUGE_PAGE, Pages};
@@ -53,6 +54,7 @@ impl Slot {
 
     #[inline]
     pub(super) fn view(&self) -> View {
+        let _delay = fork::delay();
         self.0.read().clone()
     }
 
@@ -60,6 +62,7 @@ impl Slot {
         // If the system has no mapping to give, the old image still serves.
         if let Ok(view) = View::new(self.view().0.source.clone(), pages) {
             view.0.account.open(self, if pages == Pages::Huge { view.len().next_multiple_of(HUGE_PAGE) } else { 0 });
+            let _delay = fork::delay();
             *self.0.write() = view;
         }
     }

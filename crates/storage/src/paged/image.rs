@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use memmap2::{MmapOptions, MmapRaw};
-use parking_lot::Mutex;
 use tatami_runtime::Result;
+use tatami_runtime::fork::Mutex;
 
 use super::cache::Account;
 use super::{CHUNK, Source, chunks_of, steps};

@@ -12,7 +12,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use tatami_runtime::fork::Mutex;
 use tatami_runtime::{Cancel, Error, Resources, Result};
 use tokio::runtime::Runtime;
 use tokio::sync::{Semaphore, SemaphorePermit};

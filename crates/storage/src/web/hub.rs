@@ -7,12 +7,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use quick_cache::sync::Cache;
 use reqwest::Url;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tatami_runtime::fork::Mutex;
 use tatami_runtime::{Error, ErrorKind, Result};
 
 use super::file::WebFile;
