@@ -1,6 +1,7 @@
 """`tatami sql` and `--where` against DuckDB, mostly on seeded random queries, and the shell."""
 
 import datetime as dt
+import io
 import json
 import math
 import os
@@ -10,6 +11,7 @@ import re
 import select
 import subprocess
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -273,6 +275,276 @@ def test_narrow_dictionaries_may_hold_more_labels_than_their_keys_can_number(tmp
     queries = ["SELECT label FROM t GROUP BY label", "SELECT label FROM t ORDER BY label", "SELECT * FROM t"]
     for source in ["t.arrows", "t.tatami"]:
         assert answers(tmp_path, source, queries) == [expected] * 3
+
+
+INT = pa.int64()
+
+# Each column's type and values. Any may also be null.
+NESTED: dict[str, tuple[pa.DataType, list[Any]]] = {
+    "numbers": (pa.list_(INT), [[], [1], [2], [None], [1, None], [1, 2], [None, 1]]),
+    "words": (pa.large_list(pa.string()), [[], [""], ["a"], [None], ["a", None], ["a", "b"]]),
+    "pair": (pa.list_(INT, 2), [[1, 2], [2, 1], [None, 1], [1, None], [None, None]]),
+    "grid": (pa.list_(pa.list_(INT)), [[], [[]], [None], [[None]], [[1], [2]], [[1, 2]]]),
+    "point": (pa.struct({"a": INT, "b": pa.string()}), [{"a": a, "b": b} for a in [1, 2, None] for b in ["x", None]]),
+    "points": (pa.list_(pa.struct({"a": INT})), [[], [None], [{"a": None}], [{"a": 1}], [{"a": 1}, None]]),
+    "series": (
+        pa.struct({"x": pa.list_(pa.float64())}),
+        [{"x": x} for x in [None, [], [None], [0.0], [-0.0], [1.5], [math.nan], [-math.nan]]],
+    ),
+    "counts": (pa.map_(pa.string(), INT), [[], [("a", 1)], [("a", None)], [("a", 1), ("b", 2)]]),
+}
+DAYS = [dt.date(2024, 1, 31), dt.date(2024, 2, 29), dt.date(1969, 12, 31), dt.date(2021, 1, 3)]
+MOMENTS = [dt.datetime.fromisoformat(text) for text in ["2024-01-31", "2024-02-29 12:30:01", "1969-12-31 23:59:59"]]
+SCALARS: dict[str, tuple[pa.DataType, list[Any]]] = {
+    "n": (INT, [1, 2, 3, 7]),
+    "cost": (pa.decimal128(20, 2), [Decimal(text) for text in ["1.15", "0.29", "-2.50", "0", "99999999.99"]]),
+    "rate": (pa.decimal128(20, 4), [Decimal(text) for text in ["1.15", "0.0001", "-2.5", "1.005", "3"]]),
+    "ratio": (pa.float64(), [1.15, 0.29, -2.5, 1e-20, 1e30, math.inf]),
+    "day": (pa.date32(), DAYS),
+    "second": (pa.timestamp("s"), MOMENTS),
+    "moment": (pa.timestamp("us"), [*MOMENTS, *(moment + dt.timedelta(milliseconds=500) for moment in MOMENTS)]),
+}
+
+
+def random_table(rng: random.Random, rows: int) -> pa.Table:
+    columns = {"id": pa.array(range(rows))}
+    for name, (data_type, values) in (NESTED | SCALARS).items():
+        columns[name] = pa.array(rng.choices([*values, None], k=rows), data_type)
+    # Under its nulls, this struct has values that must not count.
+    hidden = pa.array(rng.choices([False, False, True], k=rows))
+    return pa.table({**columns, "masked": pa.StructArray.from_arrays([columns["n"]], ["n"], mask=hidden)})
+
+
+def exact(value: object) -> object:
+    """The value in a form that is the same for equal numbers and for equal times, whatever their types."""
+    if isinstance(value, dict):
+        return exact(list(value.values()))
+    if isinstance(value, list | tuple):
+        return [exact(item) for item in value]
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
+        number = Decimal(str(value))
+        return str(Fraction(number)) if number.is_finite() else str(number)
+    if isinstance(value, dt.date):
+        return value.isoformat().removesuffix("T00:00:00")
+    return value
+
+
+class Pair:
+    """The tables `t` and `u`, in tatami files and in DuckDB."""
+
+    def __init__(self, folder: Path, tables: dict[str, pa.Table]) -> None:
+        self.folder = folder
+        self.views = "".join(f"CREATE VIEW {name} AS SELECT * FROM '{name}.tatami';" for name in tables)
+        self.oracle = duckdb.connect(config={"default_null_order": "nulls_last_on_asc_first_on_desc"})
+        for name, table in tables.items():
+            self.oracle.from_arrow(table).create(name)
+            with pa.ipc.new_stream(folder / f"{name}.arrows", table.schema) as writer:
+                writer.write(table)
+            tatami(folder, "convert", f"{name}.arrows", f"{name}.tatami", "--row-group-rows", "40")
+
+    def check(self, queries: list[str], setting: str = "") -> None:
+        """Rows may come in any order, unless the query ends in an `ORDER BY`."""
+        script = setting + self.views + ";".join(queries)
+        command = [str(TATAMI), "sql", "--format", "arrow", "--threads", "2"]
+        done = subprocess.run(command, input=script.encode(), cwd=self.folder, capture_output=True, check=False)
+        streams = io.BytesIO(done.stdout)
+        for query in queries:
+            assert streams.tell() < len(done.stdout), (query, done.stderr)
+            tables = [pa.ipc.open_stream(streams).read_all(), pa.table(self.oracle.sql(query))]
+            columns = ([column.to_pylist() for column in table.columns] for table in tables)
+            ours, theirs = ([exact(row) for row in zip(*values, strict=True)] for values in columns)
+            if not re.search("ORDER BY [^)]*$", query):
+                ours.sort(key=repr)
+                theirs.sort(key=repr)
+            assert ours == theirs, query
+        assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory: pytest.TempPathFactory) -> Pair:
+    rng = random.Random(6)
+    return Pair(tmp_path_factory.mktemp("pair"), {"t": random_table(rng, 100), "u": random_table(rng, 30)})
+
+
+def keyed_queries(rng: random.Random, left: str, right: str) -> list[str]:
+    """Everything that takes equal values for one, with `t.left` and `u.right` as keys."""
+
+    def few() -> str:
+        return f"(SELECT id, n, {right} AS k FROM u WHERE id % 5 = {rng.randrange(5)})"
+
+    def on() -> str:
+        return f"t.{left} {rng.choice(['=', '=', 'IS NOT DISTINCT FROM'])} v.k" + rng.choice(["", " AND t.n = v.n"])
+
+    operations = ["UNION", "INTERSECT", "INTERSECT ALL", "EXCEPT", "EXCEPT ALL"]
+    return [
+        *(f"SELECT t.id, v.id FROM t {kind} JOIN {few()} v ON {on()}" for kind in ["INNER", "LEFT", "RIGHT", "FULL"]),
+        *(f"SELECT t.id FROM t {kind} JOIN {few()} v ON {on()}" for kind in ["SEMI", "ANTI"]),
+        f"SELECT v.id, count(t.id) FROM t {rng.choice(['INNER', 'FULL'])} JOIN {few()} v ON {on()} GROUP BY 1",
+        f"SELECT a.id, v.id FROM (SELECT id, {left} AS k FROM t) a FULL JOIN {few()} v USING (k)",
+        f"SELECT id FROM t WHERE {left} IN (SELECT k FROM {few()})",
+        f"SELECT id FROM t WHERE {left} NOT IN (SELECT k FROM {few()} WHERE k IS NOT NULL)",
+        f"SELECT id, {left} IN (SELECT k FROM {few()}) FROM t",
+        f"SELECT id FROM t WHERE {rng.choice(['', 'NOT'])} EXISTS (SELECT 1 FROM {few()} v WHERE v.k = t.{left})",
+        *(f"SELECT {left} FROM t {operation} SELECT k FROM {few()}" for operation in operations),
+        f"SELECT min(id), count(*) FROM t GROUP BY {left}{rng.choice(['', ', n'])}",
+        f"SELECT DISTINCT {left} FROM t",
+        f"SELECT n, count(DISTINCT {left}), count({left}) FROM t GROUP BY n",
+        f"SELECT id, count(*) OVER (PARTITION BY {left}) FROM t",
+    ]
+
+
+@pytest.mark.parametrize("key", [*NESTED, "masked"])
+def test_nested_keys_agree_with_duckdb(pair: Pair, key: str) -> None:
+    rng = random.Random(key)
+    queries = keyed_queries(rng, key, key)
+    for order in ["ASC NULLS FIRST", "ASC NULLS LAST", "DESC NULLS FIRST", "DESC NULLS LAST"]:
+        queries.append(f"SELECT id FROM t ORDER BY {key} {order}, id {rng.choice(['', 'LIMIT 5', 'LIMIT 60'])}")
+    queries += [
+        f"SELECT t.id, u.id FROM t JOIN u ON t.{key} {rng.choice(['<', '<=', '>', '>='])} u.{key} WHERE u.id < 5",
+        f"SELECT id, rank() OVER (ORDER BY {key} {rng.choice(['', 'DESC', 'NULLS FIRST'])}) FROM t",
+        f"SELECT n, min({key}), max({key}) FROM t WHERE id < 30 GROUP BY n",
+        f"SELECT id, max({key}) OVER (ORDER BY id ROWS 2 PRECEDING) FROM t",
+        f"SELECT greatest(t.{key}, u.{key}), least(t.{key}, u.{key}) FROM t JOIN u USING (id)",
+    ]
+    pair.check(queries)
+    counted = [f"SELECT count(*) FROM ({query})" for query in queries if "JOIN" in query and ".id, " not in query]
+    sorted_joins = [query for query in queries if "GROUP BY 1" in query]
+    pair.check(counted + sorted_joins, "SET datafusion.optimizer.prefer_hash_join = false;")
+
+
+@pytest.mark.parametrize("keys", ["cost rate", "rate cost", "cost ratio", "day moment", "second moment", "day day"])
+def test_decimal_and_date_keys_agree_with_duckdb(pair: Pair, keys: str) -> None:
+    pair.check(keyed_queries(random.Random(keys), *keys.split()))
+
+
+def decimal(rng: random.Random, depth: int) -> str:
+    """An expression in which a decimal takes part, and no float."""
+    if depth == 0:
+        return rng.choice(["cost", "rate"])
+    inner = decimal(rng, depth - 1)
+    literal = rng.choice(["100.0", "1.5", "0.1", "-0.07", "1.10", "3", "(1 + 0.2)", "(n * 0.1)"])
+    operator = rng.choice("+-*")
+    return rng.choice(
+        [
+            f"({inner} {operator} {literal})",
+            f"({literal} {operator} {inner})",
+            f"({inner} {operator} {rng.choice(['n', 'rate'])})",
+            f"({inner} % 0.3)",
+            f"({inner} * CASE WHEN n > 2 THEN 1.1 ELSE 1 END)",
+            f"CASE WHEN n > 1 THEN {inner} ELSE {literal} END",
+            f"{rng.choice(['coalesce', 'greatest', 'least'])}({inner}, {literal})",
+            f"round({inner}, {rng.randrange(3)})",
+            f"{rng.choice(['floor', 'ceil', 'abs', '-'])}({inner})",
+        ]
+    )
+
+
+def test_decimals_agree_with_duckdb(pair: Pair) -> None:
+    rng = random.Random(7)
+    queries = []
+    for _ in range(100):
+        value, other = decimal(rng, rng.randrange(1, 4)), rng.choice([decimal(rng, 1), "115", "3.45", "0.115"])
+        shapes = [
+            f"SELECT id, {value} FROM t",
+            f"SELECT id FROM t WHERE {value} {rng.choice(OPERATORS)} {other}",
+            f"SELECT n, sum(v), min(v), sum(DISTINCT v) FROM (SELECT n, {value} AS v FROM t) GROUP BY n",
+            f"SELECT sum({value}) * 0.01 FROM t",
+            f"SELECT id, sum({value}) OVER (ORDER BY id ROWS 2 PRECEDING) FROM t",
+        ]
+        queries.append(rng.choice(shapes))
+    queries += [
+        "SELECT id, floor(n * 1.15 * 100), round(n * 1.005, 2), n * 0.1 = 0.3, n * 0.1 IN (0.3, 0.7) FROM t",
+        "SELECT id, coalesce(ratio, cost), CASE WHEN n > 1 THEN cost ELSE ratio END, ratio IN (cost, rate) FROM t",
+        "SELECT id, n / 3.0, round(100.0 * rate / 7, 12), ratio * 1.5 FROM t",
+        "SELECT rate FROM t UNION SELECT 99999999.99 UNION BY NAME SELECT 0.1 AS rate",
+        "SELECT id FROM (SELECT id, coalesce(cost, 0.5) AS v FROM t) a WHERE EXISTS (SELECT 1 FROM u WHERE rate = a.v)",
+    ]
+    pair.check(queries)
+
+
+def time(rng: random.Random, depth: int) -> str:
+    if depth == 0:
+        return rng.choice(["day", "day", "second", "moment", "DATE '2024-01-31'"])
+    length = rng.choice(["1 day", "1 month", "1 year", "12 hours", "48 hours", "1 month 1 second", "500 milliseconds"])
+    inner = time(rng, depth - 1)
+    return rng.choice(
+        [
+            f"({inner} {rng.choice('+-')} INTERVAL '{length}')",
+            f"(INTERVAL '{length}' + {inner})",
+            f"({inner} + CAST(n || ' hours' AS INTERVAL))",
+            f"date_trunc('{rng.choice(['year', 'quarter', 'month', 'week', 'day', 'hour'])}', {inner})",
+            f"CAST({inner} AS DATE)",
+            f"coalesce({inner}, {time(rng, 0)})",
+        ]
+    )
+
+
+def test_dates_agree_with_duckdb(pair: Pair) -> None:
+    rng = random.Random(8)
+    queries = []
+    for _ in range(100):
+        value, other = time(rng, rng.randrange(1, 3)), time(rng, rng.randrange(2))
+        field = rng.choice(["year", "quarter", "week", "doy", "dow", "day", "hour", "minute", "epoch"])
+        shapes = [
+            f"SELECT id, {value} FROM t",
+            f"SELECT id FROM t WHERE {value} {rng.choice(OPERATORS)} {other}",
+            f"SELECT id, extract({field} FROM {value}) FROM t",
+            f"SELECT id, extract({rng.choice(['day', 'hour', 'minute', 'millisecond'])} FROM moment - {value}) FROM t",
+            f"SELECT {value}, count(*) FROM t GROUP BY 1",
+        ]
+        queries.append(rng.choice(shapes))
+    pair.check(queries)
+
+
+def test_subqueries_that_use_outer_columns_agree_with_duckdb(pair: Pair) -> None:
+    shop = "WITH customer AS (SELECT * FROM u), orders AS (SELECT id, n AS customer FROM t) "
+    queries = [
+        shop + "SELECT id FROM customer WHERE EXISTS (SELECT 1 FROM orders WHERE orders.customer = customer.id)",
+        shop + "SELECT id, (SELECT count(*) FROM orders WHERE customer = customer.point.a) FROM customer",
+        "SELECT s.a FROM (SELECT s.a AS a FROM (SELECT {'a': id} AS s FROM t)) s",
+        "SELECT id, word FROM t, unnest(t.words) AS w(word)",
+        "SELECT t.id, w.id FROM t CROSS JOIN unnest(numbers) AS w(id) WHERE t.n > 1 AND w.id > 1",
+        "SELECT id, word FROM t LEFT JOIN unnest(words) AS w(word) ON true",
+        "SELECT id, item FROM t JOIN unnest(pair) AS p(item) ON item = n",
+        "SELECT x, count(*) FROM t, unnest(t.series.x) AS s(x) GROUP BY x",
+        "SELECT id, x FROM t, unnest(series.x) AS s(x)",
+        "SELECT id, cell FROM t, unnest(grid) AS g(line), unnest(line) AS l(cell)",
+        "SELECT t.id, u.id, p.a FROM t, unnest(points) AS ps(p), u WHERE u.n = p.a",
+        "SELECT id, twice FROM t, LATERAL (SELECT 2 * n AS twice WHERE n > 1)",
+    ]
+    pair.check(queries)
+
+
+def test_a_sum_fails_only_if_its_own_total_overflows(pair: Pair) -> None:
+    large = "WITH s AS (SELECT id, (1 - id % 2 * 2) * '9e37'::DECIMAL(38, 0) AS v FROM t) "
+    queries = ["SELECT sum(v) FROM s", "SELECT sum(DISTINCT v) FROM s", "SELECT sum(v) FROM s GROUP BY id"]
+    queries += ["SELECT sum(v) OVER (ORDER BY id ROWS 1 PRECEDING) FROM s"]
+    pair.check([large + query for query in queries])
+
+
+@pytest.mark.parametrize(
+    ("query", "words"),
+    [
+        ("SELECT id FROM t WHERE n IN (SELECT n FROM u WHERE u.id = t.id LIMIT 1)", "QUALIFY"),
+        ("SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.n = t.n LIMIT 1 OFFSET 1)", "join the two tables"),
+        ("SELECT (SELECT max(id) FROM u WHERE u.n < t.n) FROM t", "LEFT JOIN"),
+        ("SELECT 1 FROM t, LATERAL (SELECT id FROM u WHERE u.n = t.n ORDER BY id LIMIT 1)", "QUALIFY"),
+        ("SELECT 1 FROM t WHERE EXISTS (SELECT 1 FROM unnest(t.numbers) AS x(v) WHERE v = 1)", "array_has"),
+        ("SELECT 1 FROM t WHERE unnest(numbers) = 1", "FROM t, unnest"),
+        ("SELECT day + INTERVAL (n) DAY FROM t", "AS INTERVAL"),
+        ("SELECT day + n * INTERVAL '1 day' FROM t", "AS INTERVAL"),
+        ("SELECT * FROM t PIVOT (count(*) FOR n IN (1, 2))", "FILTER"),
+        ("SELECT 1 FROM t, generate_series(1, n)", "INTEGER"),
+        ("SELECT n AT TIME ZONE 1 FROM t", "line 1, column 23"),
+        ("SELECT n FROM t GROUP BY day + INTERVAL '1 day'", "GROUP BY"),
+        ("SELECT sum(point) FROM t", "No function matches"),
+    ],
+)
+def test_what_cannot_be_run_is_said_plainly(pair: Pair, query: str, words: str) -> None:
+    command = [str(TATAMI), "sql", pair.views + query]
+    done = subprocess.run(command, cwd=pair.folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 2 and words in done.stderr, done.stderr
+    assert not re.search(r"\{ \w+: |Some\(|None\)|Span|DataType", done.stderr), done.stderr
 
 
 def test_the_shell_edits_lines_stops_a_statement_and_keeps_history(tmp_path: Path) -> None:

@@ -1,7 +1,10 @@
 //! Errors on their way into DataFusion and out again.
 
+mod wording;
+
 use datafusion::common::{DataFusionError, SchemaError};
 use tatami_runtime::{Error, Result};
+use wording::plain;
 
 use crate::scan::query_of_column;
 
@@ -38,28 +41,33 @@ fn translate(error: &DataFusionError) -> Error {
     if let Some(ours) = causes.find_map(|cause| cause.downcast_ref::<Error>()) {
         return ours.clone();
     }
-    match error.find_root() {
+    let root = error.find_root();
+    let message = root.message();
+    if let Some(error) = wording::with_rewrite(&message) {
+        return error;
+    }
+    match root {
         E::SchemaError(cause, _) if let SchemaError::FieldNotFound { field, valid_fields } = &**cause => {
             if query_of_column(&field.name).is_some() {
                 Error::usage("match() needs a table with a search index in the FROM of its own SELECT")
                     .with_hint("`tatami index SOURCE --index auto` adds an index")
             } else if valid_fields.iter().any(|known| known.name == field.name) {
-                Error::usage(cause)
+                Error::usage(plain(&message))
             } else {
                 Error::unknown_column(&field.name, valid_fields.iter().map(|known| known.name.as_str()))
             }
         }
-        E::SQL(cause, _) => Error::usage(cause),
+        E::SQL(cause, _) => Error::usage(plain(&cause.to_string())),
         E::Plan(cause) if cause.starts_with("table '") => {
             Error::usage(cause).with_hint("a file's name goes in single quotes")
         }
-        root @ (E::Plan(_) | E::SchemaError(..) | E::Configuration(_)) => Error::usage(root.message()),
-        E::NotImplemented(cause) => Error::usage(format_args!("not supported: {cause}")),
+        E::Plan(_) | E::SchemaError(..) | E::Configuration(_) => Error::usage(plain(&message)),
+        E::NotImplemented(cause) => Error::usage(format_args!("not supported: {}", plain(cause))),
         E::ResourcesExhausted(cause) => {
             Error::limit(format_args!("the query needs more memory: {cause}")).with_hint("--memory allows more")
         }
-        E::Internal(cause) => Error::internal(cause),
+        E::Internal(cause) => Error::internal(plain(cause)),
         E::IoError(cause) => std::io::Error::new(cause.kind(), cause.to_string()).into(),
-        root => Error::input(root.message()),
+        _ => Error::input(plain(&message)),
     }
 }

@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use datafusion::common::{JoinType, NullEquality};
 use datafusion::functions_window::expr_fn::row_number;
-use datafusion::logical_expr::{
-    Distinct, Expr, ExprFunctionExt, Join, LogicalPlan, LogicalPlanBuilder, Projection, ident,
-};
+use datafusion::logical_expr::{Distinct, ExprFunctionExt, Join, LogicalPlan, LogicalPlanBuilder, Projection, ident};
 
+use super::columns_of;
 use crate::error::EngineResult;
 
 const LEFT_COPY: &str = "copy on the left";
@@ -32,10 +31,6 @@ pub(super) fn count_copies(node: LogicalPlan) -> EngineResult<LogicalPlan> {
         }
         other => Ok(other),
     }
-}
-
-fn columns_of(plan: &LogicalPlan) -> Vec<Expr> {
-    plan.schema().columns().into_iter().map(Expr::Column).collect()
 }
 
 fn numbered(plan: Arc<LogicalPlan>, name: &str) -> EngineResult<Arc<LogicalPlan>> {

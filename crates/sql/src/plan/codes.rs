@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use arrow::datatypes::{Field, FieldRef};
 use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan};
+use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, cast};
 use tatami_dataset::{Dataset, coded_type};
 
 use super::{in_former_types, scan_of};
@@ -27,7 +27,7 @@ pub(crate) fn group_by_codes(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
                 _ => below.recompute_schema()?,
             }))
         })?;
-        in_former_types(coded.data, &former).map(Transformed::yes)
+        in_former_types(coded.data, &former, |column, to| cast(column, to.clone())).map(Transformed::yes)
     })
     .data()
 }

@@ -82,27 +82,24 @@ impl ScalarUDFImpl for Ordered {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> EngineResult<ColumnarValue> {
-        let values = call.args[0].to_array(call.number_rows)?;
-        let intervals = values.as_primitive_opt::<IntervalMonthDayNanoType>();
-        Ok(match intervals {
-            Some(intervals) => Arc::new(intervals.unary::<_, IntervalMonthDayNanoType>(justified)),
-            None => with_one_nan(values)?,
-        }
-        .into())
+        Ok(in_one_form(call.args[0].to_array(call.number_rows)?)?.into())
     }
 }
 
-fn with_one_nan(values: ArrayRef) -> EngineResult<ArrayRef> {
+pub(super) fn in_one_form(values: ArrayRef) -> EngineResult<ArrayRef> {
+    if let Some(intervals) = values.as_primitive_opt::<IntervalMonthDayNanoType>() {
+        return Ok(Arc::new(intervals.unary::<_, IntervalMonthDayNanoType>(justified)));
+    }
     if values.data_type().is_floating() {
         let one_form = |value: f64| if value.is_nan() { f64::NAN } else { value + 0.0 };
         let wide = cast(&values, &DataType::Float64)?.as_primitive::<Float64Type>().unary::<_, Float64Type>(one_form);
         return Ok(cast(&wide, values.data_type())?);
     }
-    if !holds_floats(values.data_type()) {
+    if !has_many_forms(values.data_type()) {
         return Ok(values);
     }
     let data = values.to_data();
-    let children = data.child_data().iter().map(|child| Ok(with_one_nan(make_array(child.clone()))?.to_data()));
+    let children = data.child_data().iter().map(|child| Ok(in_one_form(make_array(child.clone()))?.to_data()));
     let children = children.collect::<EngineResult<_>>()?;
     Ok(make_array(data.into_builder().child_data(children).build()?))
 }
@@ -115,15 +112,15 @@ fn justified(interval: IntervalMonthDayNano) -> IntervalMonthDayNano {
     IntervalMonthDayNano::new(months, days.rem_euclid(30), interval.nanoseconds.rem_euclid(DAY_NANOS))
 }
 
-fn holds_floats(data_type: &DataType) -> bool {
+fn has_many_forms(data_type: &DataType) -> bool {
     use DataType as D;
     match data_type {
         D::List(item) | D::LargeList(item) | D::FixedSizeList(item, _) | D::Map(item, _) => {
-            holds_floats(item.data_type())
+            has_many_forms(item.data_type())
         }
-        D::Struct(fields) => fields.iter().any(|field| holds_floats(field.data_type())),
-        D::Dictionary(_, values) => holds_floats(values),
-        _ => data_type.is_floating(),
+        D::Struct(fields) => fields.iter().any(|field| has_many_forms(field.data_type())),
+        D::Dictionary(_, values) => has_many_forms(values),
+        _ => data_type.is_floating() || *data_type == INTERVAL,
     }
 }
 
@@ -247,10 +244,6 @@ fn operands<'a>(expr: &'a mut Expr, table: Option<&Table>) -> Vec<&'a mut Expr> 
         }
         _ => Vec::new(),
     }
-}
-
-fn has_many_forms(data_type: &DataType) -> bool {
-    *data_type == INTERVAL || holds_floats(data_type)
 }
 
 fn wrapped_under_its_name(mut expr: Expr, schema: &DFSchema) -> Expr {

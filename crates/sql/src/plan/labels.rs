@@ -1,9 +1,9 @@
 //! Makes room in dictionaries. Each batch of a table has its own, and together they may have more entries than narrow
 //! keys can number.
 
-use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::logical_expr::LogicalPlan;
+use tatami_dataset::with_wide_keys;
 
 use super::scan_of;
 use crate::Table;
@@ -21,7 +21,7 @@ pub(crate) fn widen_keys(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
     let mut has_widened = false;
     plan.transform_up_with_subqueries(|node| {
         if let LogicalPlan::TableScan(scan) = &node
-            && let Some(table) = Table::scanned_by(&node).and_then(|table| table.with_fields(widened))
+            && let Some(table) = Table::scanned_by(&node).and_then(|table| table.with_fields(with_wide_keys))
         {
             has_widened = true;
             return scan_of(table, scan.clone()).map(Transformed::yes);
@@ -29,16 +29,4 @@ pub(crate) fn widen_keys(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
         if has_widened { node.recompute_schema().map(Transformed::yes) } else { Ok(Transformed::no(node)) }
     })
     .data()
-}
-
-fn widened(field: &FieldRef) -> FieldRef {
-    use DataType as D;
-    let wide = match field.data_type() {
-        D::Dictionary(key, values) if key.primitive_width() < Some(4) => D::Dictionary(D::Int32.into(), values.clone()),
-        D::Struct(fields) => D::Struct(fields.iter().map(widened).collect()),
-        D::List(item) => D::List(widened(item)),
-        D::LargeList(item) => D::LargeList(widened(item)),
-        _ => return field.clone(),
-    };
-    field.as_ref().clone().with_data_type(wide).into()
 }

@@ -8,24 +8,16 @@ use std::cmp::Ordering;
 use arrow::array::timezone::Tz;
 use arrow::compute::kernels::cast_utils::string_to_datetime;
 use arrow::datatypes::{DataType, TimeUnit};
-use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::expr::InList;
-use datafusion::logical_expr::{
-    Between, BinaryExpr, Expr, ExprSchemable, Like, LogicalPlan, Operator, binary_expr, lit,
-};
+use datafusion::logical_expr::{Between, BinaryExpr, Expr, ExprSchemable, Like, Operator, binary_expr, lit};
 use tatami_expr::{Literal, escaped_by_backslash, is_ordered};
 
-use super::{is_comparison, mixed, rewrite_node};
+use super::{is_comparison, mixed};
 use crate::error::{EngineResult, ForEngine};
 
-pub(super) fn type_literals(node: LogicalPlan) -> EngineResult<Transformed<LogicalPlan>> {
-    let rewrite =
-        |expr: Expr, schema: &DFSchema| Ok(typed(&expr, schema)?.map_or(Transformed::no(expr), Transformed::yes));
-    rewrite_node(node, rewrite)
-}
-
-fn typed(expr: &Expr, schema: &DFSchema) -> EngineResult<Option<Expr>> {
+/// `None` if there is nothing to change.
+pub(super) fn typed(expr: &Expr, schema: &DFSchema) -> EngineResult<Option<Expr>> {
     match expr {
         Expr::BinaryExpr(BinaryExpr { left, op, right }) => match (is_comparison(*op), op.swap()) {
             (false, _) => Ok(exact_arithmetic(left, *op, right)),

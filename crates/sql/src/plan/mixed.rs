@@ -45,6 +45,9 @@ fn one_way(
         {
             Some(binary_expr(left.clone(), op, cast(right.clone(), DataType::Timestamp(*unit, zone.clone()))))
         }
+        (DataType::Timestamp(unit, None), DataType::Timestamp(_, zone @ Some(_))) => {
+            Some(binary_expr(cast(left.clone(), DataType::Timestamp(*unit, zone.clone())), op, right.clone()))
+        }
         (DataType::Date32, DataType::Timestamp(unit, _)) => {
             let midnight = cast(cast(left.clone(), DataType::Timestamp(*unit, None)), right_type.clone());
             Some(binary_expr(midnight, op, right.clone()))

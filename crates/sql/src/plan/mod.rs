@@ -3,28 +3,37 @@
 mod bags;
 mod codes;
 mod counts;
+mod dates;
+mod decimals;
 mod floats;
 mod labels;
+mod lateral;
 mod literals;
 mod mixed;
+mod nested;
 mod order;
 mod overflow;
 mod pushdown;
 mod sliding;
+mod wide_sum;
 
 use std::sync::Arc;
 
+use arrow::datatypes::DataType;
 pub(crate) use codes::group_by_codes;
 pub(crate) use counts::count_rows;
-use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::{DFSchema, ExprSchema};
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Expr, LogicalPlan, Operator, Projection, TableScan, cast};
+use datafusion::logical_expr::{Expr, LogicalPlan, Operator, Projection, TableScan, Union};
+pub(crate) use dates::AddIntervals;
+pub(crate) use decimals::ExactArithmetic;
 pub(crate) use floats::{ORDERED, OrderFloats};
 pub(crate) use labels::{only_streams, widen_keys};
 pub(crate) use mixed::SubtractInstants;
+pub(crate) use nested::{OrderNested, has_nested_keys};
 pub(crate) use order::{Shape, fix_order};
 pub(crate) use overflow::CheckOverflow;
 pub(crate) use pushdown::to_filter;
@@ -53,10 +62,42 @@ fn is_comparison(op: Operator) -> bool {
 
 /// Mends what DataFusion made of a statement, before types are coerced.
 pub(crate) fn mend(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
+    let mut has_new_types = false;
     plan.transform_up_with_subqueries(|node| {
-        Ok(Transformed::yes(literals::type_literals(bags::count_copies(settle_using(node))?)?.data))
+        let mut node = lateral::apply_to_each_row(bags::count_copies(settle_using(node))?)?;
+        if has_new_types {
+            node = with_new_input_types(node)?;
+        }
+        let node = rewrite_node(node, mend_expression)?.data;
+        let chosen =
+            rewrite_node(node, decimals::choose_common_type)?.transform_data(decimals::choose_common_columns)?;
+        has_new_types |= chosen.transformed;
+        Ok(Transformed::yes(if has_new_types { chosen.data.recompute_schema()? } else { chosen.data }))
     })
     .data()
+}
+
+fn mend_expression(expr: Expr, schema: &DFSchema) -> EngineResult<Transformed<Expr>> {
+    let expr = decimals::round_exactly(expr, schema);
+    let expr = dates::extract_fields(expr, schema);
+    let expr = nested::order_windows(expr, schema);
+    Ok(Transformed::yes(literals::typed(&expr, schema)?.unwrap_or(expr)))
+}
+
+/// Brings up to date what `recompute_schema` leaves: the types of a union, and those that subqueries noted for the
+/// columns of this node's inputs.
+fn with_new_input_types(node: LogicalPlan) -> EngineResult<LogicalPlan> {
+    if let LogicalPlan::Union(union) = node {
+        return Ok(LogicalPlan::Union(Union::try_new_with_loose_types(union.inputs)?));
+    }
+    let inputs = merge_schema(&node.inputs());
+    let retype = |expr: Expr, _: &DFSchema| match expr {
+        Expr::OuterReferenceColumn(_, column) if let Ok(field) = inputs.field_from_column(&column) => {
+            Ok(Transformed::yes(Expr::OuterReferenceColumn(field.clone(), column)))
+        }
+        other => Ok(Transformed::no(other)),
+    };
+    node.map_subqueries(|subquery| subquery.transform_up_with_subqueries(|step| rewrite_node(step, retype))).data()
 }
 
 /// The same scan, of a table whose columns have other types.
@@ -68,13 +109,21 @@ fn scan_of(table: Table, scan: TableScan) -> EngineResult<LogicalPlan> {
     Ok(LogicalPlan::TableScan(TableScan { source, projected_schema, ..scan }))
 }
 
-/// Casts each result back to the type that it had before a rewrite.
-fn in_former_types(plan: LogicalPlan, former: &DFSchema) -> EngineResult<LogicalPlan> {
+fn columns_of(plan: &LogicalPlan) -> Vec<Expr> {
+    plan.schema().columns().into_iter().map(Expr::Column).collect()
+}
+
+/// Has `convert` bring each result back to the type that it had before a rewrite.
+fn in_former_types(
+    plan: LogicalPlan,
+    former: &DFSchema,
+    convert: impl Fn(Expr, &DataType) -> Expr,
+) -> EngineResult<LogicalPlan> {
     let columns = former.iter().zip(plan.schema().fields()).map(|((table, field), now)| {
         let column = Expr::from((table, field));
         match field.data_type() == now.data_type() {
             true => column,
-            false => cast(column, field.data_type().clone()).alias_qualified(table.cloned(), field.name()),
+            false => convert(column, field.data_type()).alias_qualified(table.cloned(), field.name()),
         }
     });
     Ok(LogicalPlan::Projection(Projection::try_new(columns.collect(), plan.into())?))

@@ -1,22 +1,21 @@
 //! Makes arithmetic that overflows an error. DataFusion would wrap around, and give a wrong number.
 
-use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
-use arrow::array::AsArray;
 use arrow::compute::kernels::numeric;
-use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef};
+use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::tree_node::{Transformed, TransformedResult};
-use datafusion::common::{DFSchema, ScalarValue, exec_err};
+use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::{
-    BinaryExpr, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator, ReturnFieldArgs, ScalarFunctionArgs,
-    ScalarUDF, ScalarUDFImpl, Signature, Volatility, cast, lit,
+    AggregateUDF, BinaryExpr, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator, ReturnFieldArgs,
+    ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, WindowFunctionDefinition, cast, lit,
 };
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::physical_expr_common::datum::apply;
-use parking_lot::Mutex;
 
 use super::sliding::never_subtract;
+use super::wide_sum::wide_sum;
 use super::{in_former_types, rewrite_node};
 use crate::error::EngineResult;
 
@@ -62,53 +61,6 @@ impl ScalarUDFImpl for Checked {
     }
 }
 
-/// Passes decimals on to a sum for as long as no sum of them can overflow. It holds the total of their sizes.
-#[derive(Debug)]
-struct Summable(Signature, Mutex<u128>);
-
-impl PartialEq for Summable {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
-impl Eq for Summable {}
-
-impl Hash for Summable {
-    fn hash<H: Hasher>(&self, _: &mut H) {}
-}
-
-impl ScalarUDFImpl for Summable {
-    fn name(&self) -> &str {
-        "summable"
-    }
-
-    fn signature(&self) -> &Signature {
-        &self.0
-    }
-
-    fn return_type(&self, args: &[DataType]) -> EngineResult<DataType> {
-        Ok(args[0].clone())
-    }
-
-    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> EngineResult<ColumnarValue> {
-        let values = call.args[0].to_array(call.number_rows)?;
-        let (decimals, add) = (values.as_primitive::<Decimal128Type>(), |sum: u128, value: i128| {
-            sum.saturating_add(value.unsigned_abs())
-        });
-        let size = match values.null_count() {
-            0 => decimals.values().iter().copied().fold(0, add),
-            _ => decimals.iter().flatten().fold(0, add),
-        };
-        let mut total = self.1.lock();
-        *total = total.saturating_add(size);
-        if *total >= 10_u128.pow(38) {
-            return exec_err!("overflow: these decimals sum to more than 38 digits; cast them to DECIMAL(76, scale)");
-        }
-        Ok(values.into())
-    }
-}
-
 /// Runs after types are coerced.
 #[derive(Debug)]
 pub(crate) struct CheckOverflow;
@@ -148,30 +100,60 @@ fn check_operator(expr: Expr, schema: &DFSchema) -> EngineResult<Transformed<Exp
     })
 }
 
-/// Sums 64-bit integers as decimals, and casts each total back, which fails if it does not fit.
+/// Sums in a wider type, and casts each total back, which fails if it does not fit.
 fn check_sums(node: LogicalPlan) -> EngineResult<LogicalPlan> {
     let narrow = node.schema().clone();
     let widened = rewrite_node(node, |mut expr, schema| {
-        let summed = match &mut expr {
-            Expr::AggregateFunction(call) if call.func.name() == "sum" => call.params.args.first_mut(),
-            Expr::WindowFunction(call) if call.fun.name() == "sum" => call.params.args.first_mut(),
-            _ => None,
-        };
-        match summed {
-            Some(summed) if has_64_bits(summed, schema) => *summed = cast(std::mem::take(summed), WIDE),
-            Some(summed) if matches!(summed.get_type(schema)?, DataType::Decimal128(digits, _) if digits > SAFE_DIGITS) =>
-            {
-                let summable = Summable(Signature::any(1, Volatility::Immutable), Mutex::default());
-                *summed = ScalarUDF::from(summable).call(vec![std::mem::take(summed)]);
+        let has_changed = match &mut expr {
+            Expr::AggregateFunction(call) => {
+                widen(&mut call.func, &mut call.params.args, call.params.distinct, schema)?
             }
-            _ => return Ok(Transformed::no(expr)),
-        }
-        Ok(Transformed::yes(expr))
+            Expr::WindowFunction(call) => match &mut call.fun {
+                WindowFunctionDefinition::AggregateUDF(function) => {
+                    widen(function, &mut call.params.args, call.params.distinct, schema)?
+                }
+                WindowFunctionDefinition::WindowUDF(_) => false,
+            },
+            _ => false,
+        };
+        Ok(Transformed::new_transformed(expr, has_changed))
     })?;
     if !widened.transformed {
         return Ok(widened.data);
     }
-    in_former_types(widened.data.recompute_schema()?, &narrow)
+    in_former_types(widened.data.recompute_schema()?, &narrow, |total, to| match to {
+        DataType::Duration(_) => cast(cast(total, DataType::Int64), to.clone()),
+        _ => cast(total, to.clone()),
+    })
+}
+
+/// Returns whether the call is a sum that could have wrapped around.
+fn widen(
+    function: &mut Arc<AggregateUDF>,
+    args: &mut [Expr],
+    is_distinct: bool,
+    schema: &DFSchema,
+) -> EngineResult<bool> {
+    let ("sum" | "avg", [summed]) = (function.name(), args) else { return Ok(false) };
+    let wider = match summed.get_type(schema)? {
+        DataType::Duration(_) => {
+            *summed = cast(std::mem::take(summed), DataType::Int64);
+            WIDE
+        }
+        _ if function.name() == "avg" => return Ok(false),
+        DataType::Decimal32(digits, scale) | DataType::Decimal64(digits, scale) => DataType::Decimal128(digits, scale),
+        DataType::Decimal128(digits, scale) if digits > SAFE_DIGITS && is_distinct => {
+            DataType::Decimal256(digits, scale)
+        }
+        DataType::Decimal128(digits, scale) if digits > SAFE_DIGITS => {
+            *function = wide_sum(scale);
+            return Ok(true);
+        }
+        _ if has_64_bits(summed, schema) => WIDE,
+        _ => return Ok(false),
+    };
+    *summed = cast(std::mem::take(summed), wider);
+    Ok(true)
 }
 
 /// A narrower integer is cast to 64 bits to be summed, which leaves room for billions of the largest.

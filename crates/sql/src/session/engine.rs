@@ -16,14 +16,21 @@ use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
-use tatami_runtime::Resources;
+use tatami_runtime::{Resources, fork};
 
 use super::sort::ReplaceSorts;
 use super::spill::Spills;
 use super::windows::ReplaceWindows;
 use crate::error::{EngineResult, is_out_of_memory};
-use crate::plan::{CheckOverflow, OrderFloats, Shape, SubtractInstants, count_rows, fix_order, group_by_codes};
+use crate::plan::{
+    AddIntervals, CheckOverflow, ExactArithmetic, OrderFloats, OrderNested, Shape, SubtractInstants, count_rows,
+    fix_order, group_by_codes, has_nested_keys,
+};
 use crate::scan::{PickRows, Settings};
+
+/// Where the session's tables are.
+pub(crate) const CATALOG: &str = "tatami";
+pub(crate) const SCHEMA: &str = "public";
 
 // Percentages of the memory budget. What is left is for the output, and for what DataFusion does not count.
 pub(super) const INPUT_SHARE: usize = 15;
@@ -44,9 +51,11 @@ const LISTED_JOIN_KEYS: usize = 20_000;
 const FRUGAL_BATCH_ROWS: usize = 1024;
 
 pub(super) fn session() -> EngineResult<SessionContext> {
+    // DataFusion makes its functions on first use, under locks that a forked child would find held.
+    let _delay = fork::delay();
     let mut config = SessionConfig::new()
         .with_information_schema(true)
-        .with_default_catalog_and_schema("tatami", "public")
+        .with_default_catalog_and_schema(CATALOG, SCHEMA)
         .with_enable_subquery_sort_elimination(false);
     // With no zone, `now()` and `TIMESTAMPTZ` would lose theirs, and be taken for local times beside a column with one.
     config.options_mut().set("datafusion.execution.time_zone", "UTC")?;
@@ -58,7 +67,10 @@ pub(super) fn session() -> EngineResult<SessionContext> {
         .build();
     let mut context = SessionContext::new_with_state(state);
     context.register_expr_planner(Arc::new(SubtractInstants))?;
+    context.register_expr_planner(Arc::new(AddIntervals))?;
+    context.register_expr_planner(Arc::new(ExactArithmetic))?;
     context.add_analyzer_rule(Arc::new(OrderFloats));
+    context.add_analyzer_rule(Arc::new(OrderNested));
     context.add_analyzer_rule(Arc::new(CheckOverflow));
     Ok(context)
 }
@@ -161,6 +173,9 @@ impl Planned {
         let mut state = builder.with_config(config).with_runtime_env(environment(resources, pool)?).build();
         state.mark_start_execution();
         let optimised = group_by_codes(state.optimize(logical)?)?;
+        if has_nested_keys(&optimised)? {
+            state.config_mut().options_mut().set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
+        }
         Ok(Self { plan: state.query_planner().create_physical_plan(&optimised, &state).await?, state })
     }
 

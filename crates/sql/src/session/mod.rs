@@ -15,6 +15,7 @@ pub use answer::Answer;
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::prelude::SessionContext;
+pub(crate) use engine::{CATALOG, SCHEMA};
 use statement::Purpose;
 use tatami_runtime::{Resources, Result};
 

@@ -2,6 +2,7 @@
 
 mod functions;
 mod names;
+mod outer;
 mod select;
 mod tables;
 mod using;
@@ -122,6 +123,7 @@ pub(crate) fn prepare(text: &str, tables: &mut OpenTables) -> Result<(Statement,
         let mentioned = names::rewrite_expressions(tree)?;
         tables.open_all(tree, &mentioned)?;
         names::keep_case(tree, &tables.column_names(), &mentioned)?;
+        outer::qualify_references(tree, &tables.struct_fields())?;
         select::mend_clauses(tree)?;
     }
     Ok((statement, target))

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    Distinct, Expr, Ident, LimitClause, OrderByKind, Query, Select, SelectItem, SetExpr, Statement, TableFactor, Value,
-    VisitorMut, visit_expressions_mut,
+    Distinct, Expr, Ident, Join, JoinOperator, LimitClause, OrderByKind, Query, Select, SelectItem, SetExpr, Statement,
+    TableFactor, Value, VisitorMut, visit_expressions_mut,
 };
 use tatami_runtime::{Error, Result};
 
@@ -28,6 +28,7 @@ impl VisitorMut for Clauses {
 
     fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
         name_repeats(&mut select.projection);
+        select.from.iter_mut().flat_map(|from| &mut from.joins).for_each(name_the_kept_side);
         let keys: Vec<_> = select.from.iter_mut().flat_map(|from| self.0.mark(from)).collect();
         select
             .selection
@@ -47,6 +48,15 @@ impl VisitorMut for Clauses {
             _ => {}
         }
         ControlFlow::Continue(())
+    }
+}
+
+/// `SEMI JOIN` is `LEFT SEMI JOIN`, and `ANTI JOIN` is `LEFT ANTI JOIN`.
+fn name_the_kept_side(join: &mut Join) {
+    match &join.join_operator {
+        JoinOperator::Semi(on) => join.join_operator = JoinOperator::LeftSemi(on.clone()),
+        JoinOperator::Anti(on) => join.join_operator = JoinOperator::LeftAnti(on.clone()),
+        _ => {}
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Fields};
+use arrow::datatypes::{DataType, Fields, SchemaRef};
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::datasource::provider_as_source;
@@ -68,10 +68,26 @@ impl<'a> OpenTables<'a> {
             }
         }
         let mut names = BTreeSet::new();
-        let schemas =
-            self.opened.values().map(|table| table.schema()).chain(self.registered.iter().map(|table| table.schema()));
-        schemas.for_each(|schema| add(schema.fields(), &mut names));
+        self.schemas().for_each(|schema| add(schema.fields(), &mut names));
         names
+    }
+
+    /// The name of each of their struct columns with that of each of its fields, in lower case.
+    pub(super) fn struct_fields(&self) -> BTreeSet<(String, String)> {
+        let mut pairs = BTreeSet::new();
+        for schema in self.schemas() {
+            for column in schema.fields() {
+                if let DataType::Struct(fields) = column.data_type() {
+                    pairs
+                        .extend(fields.iter().map(|field| (column.name().to_lowercase(), field.name().to_lowercase())));
+                }
+            }
+        }
+        pairs
+    }
+
+    fn schemas(&self) -> impl Iterator<Item = SchemaRef> {
+        self.opened.values().map(|table| table.schema()).chain(self.registered.iter().map(|table| table.schema()))
     }
 
     fn open_joined(&mut self, from: &mut TableWithJoins, found: &mut Vec<(Ident, Arc<Table>)>) -> Result<()> {

@@ -1,5 +1,7 @@
 //! The SQL session and the table provider.
 
+mod mends;
+
 use std::sync::Arc;
 
 use tatami::arrow::array::{AsArray, RecordBatch, record_batch};
