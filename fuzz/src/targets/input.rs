@@ -8,6 +8,7 @@ use tatami_runtime::Result;
 use tatami_storage::Location;
 
 use super::Target;
+use super::archives::{bundles, compressed, warc};
 use super::dataset::check;
 use crate::Files;
 use crate::parts::{join, split};
@@ -24,6 +25,8 @@ pub const CSV: Target = target!("csv", "input.csv", csv);
 pub const JSON: Target = target!("json", "input.json", json);
 pub const ION: Target = target!("ion", "input.ion", ion);
 pub const COLUMNAR: Target = target!("columnar", "input", columnar);
+pub const BUNDLE: Target = target!("bundle", "input", bundles);
+pub const COMPRESSED: Target = target!("compressed", "input.warc", compressed);
 
 const CASTS: &[u8] = b"id:decimal(9,2),name:binary";
 
@@ -100,25 +103,4 @@ fn ion() -> Vec<Vec<u8>> {
     let binary = b"\xe0\x01\x00\xea\xe7\x81\x83\xd4\x87\xb2\x81a\xde\x9e\x8a\x21\x01\x84\x82hi\x85\x52\xc1\x0f\x86\xb3\x11\x71\x0a\
         \x87\x63\x80\x0f\xd0\x88\xa1\xff\x81\x44\x3f\x80\0\0";
     vec![text.into(), binary.into()]
-}
-
-fn warc() -> Vec<Vec<u8>> {
-    let record = |kind: &str, content_type: &str, content: &str| {
-        format!(
-            "WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Target-URI: <https://example.org/>\r\nWARC-Date: 2024-05-18T01:58:10Z\r\n\
-             Content-Type: {content_type}\r\nContent-Length: {}\r\n\r\n{content}\r\n\r\n",
-            content.len()
-        )
-        .into_bytes()
-    };
-    let response = |rest: &str| record("response", "application/http", &format!("HTTP/1.1 200 OK\r\n{rest}"));
-    let page = "<html lang=en><meta charset=latin1><title>A &amp; b</title><script>x</script><p>Café<br><pre> c</pre>";
-    vec![
-        response(&format!("Content-Type: text/html; charset=utf-8\r\nX-Folded: a\r\n b\r\n\r\n{page}")),
-        response("Content-Type: text/plain\r\nTransfer-Encoding: chunked\r\n\r\n2;x\r\nab\r\n1\r\nc\r\n0\r\n\r\n"),
-        response("Content-Type: text/plain\r\nContent-Encoding: br\r\n\r\n\x06"),
-        [record("warcinfo", "application/warc-fields", "a: b"), record("conversion", "text/plain", "Title\nText")]
-            .concat(),
-        record("resource", "text/html", page),
-    ]
 }

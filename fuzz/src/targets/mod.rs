@@ -1,5 +1,6 @@
 //! The table of targets. Each may end in an error: a finding is a panic, a hang, a huge allocation or a broken property.
 
+mod archives;
 mod codec;
 mod collection;
 mod dataset;
@@ -28,7 +29,7 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 13] = [
+pub const TARGETS: [Target; 15] = [
     codec::TARGET,
     values::TARGET,
     file::TARGET,
@@ -42,6 +43,8 @@ pub const TARGETS: [Target; 13] = [
     input::JSON,
     input::ION,
     input::COLUMNAR,
+    input::BUNDLE,
+    input::COMPRESSED,
 ];
 
 impl Target {

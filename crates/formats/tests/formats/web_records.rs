@@ -33,6 +33,15 @@ fn a_wrong_length_costs_nothing() {
 }
 
 #[test]
+fn the_last_record_is_not_cut_short_if_its_response_is_whole() {
+    let sandbox = Sandbox::new();
+    let start = "WARC/1.0\nWARC-Type: response\nContent-Length: 99\n\nHTTPX/1.1 200 OK\nContent-Length: 4\n\n";
+    sandbox.put("a.warc", format!("{start}wick\n")).put("b.warc", format!("{start}wic"));
+    assert_eq!(values(&sandbox, "a.warc", &["status", "text"]), json!([[200, "wick"]]));
+    assert_has(&sandbox.error("b.warc"), &["cut short"]);
+}
+
+#[test]
 fn a_record_within_a_record_is_content() {
     let sandbox = Sandbox::new();
     let inner = String::from_utf8(note("inner")).unwrap();

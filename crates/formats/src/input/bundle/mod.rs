@@ -21,8 +21,6 @@ use crate::read::{Context, Source, unpacked_limit, unpacks_too_far};
 const MAX_DEPTH: usize = 3;
 /// A remote bundle whose members are smaller than this, on average, is downloaded whole to spare round trips.
 const SMALL_MEMBER_BYTES: u64 = 4 << 20;
-/// Where a WACZ keeps its web archives. The rest are their indexes and logs.
-const WACZ_FOLDER: &str = "archive/";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum BundleKind {
@@ -124,7 +122,7 @@ impl Unpacker<'_> {
         if is_named_wacz || has_wacz_layout(&listed) {
             listed.retain(is_wacz_content);
             if listed.is_empty() {
-                return Err(Error::input(format_args!("the WACZ has no web archive in {WACZ_FOLDER}")));
+                return Err(Error::input("the WACZ holds no web archive"));
             }
         }
         if listed.is_empty() {
@@ -157,8 +155,9 @@ impl Unpacker<'_> {
     }
 }
 
+/// The rest of a WACZ is indexes, lists of pages and logs.
 fn is_wacz_content(member: &Listed) -> bool {
-    member.name.starts_with(WACZ_FOLDER) && InputFormat::from_name(&member.name) == Some(InputFormat::Warc)
+    InputFormat::from_name(&member.name) == Some(InputFormat::Warc)
 }
 
 fn has_wacz_layout(members: &[Listed]) -> bool {
@@ -166,16 +165,14 @@ fn has_wacz_layout(members: &[Listed]) -> bool {
 }
 
 /// The `key=value` folders around a bundle, and then those within it.
-fn nested(outer: &Partition, inner: Partition) -> Partition {
-    if outer.is_empty() {
-        return inner;
+fn nested(outer: &Partition, mut inner: Partition) -> Partition {
+    if inner.is_empty() {
+        return outer.clone();
     }
-    let escape = |text: &str| text.replace('%', "%25").replace('=', "%3D");
-    let mut names = Vec::new();
-    for key in Partition::fields([outer, &inner].into_iter()) {
-        if let Some(value) = inner.value(key.name()).or(outer.value(key.name())) {
-            names.push(format!("{}={}", escape(key.name()), escape(value)));
+    for key in Partition::fields(iter::once(outer)).iter().rev() {
+        if let Some(value) = outer.value(key.name()) {
+            inner = inner.within(key.name(), value);
         }
     }
-    Partition::of(names.iter().map(String::as_str).chain(["file"]))
+    inner
 }

@@ -41,12 +41,16 @@ impl<'a> Capture<'a> {
         context: &Context,
     ) -> Option<Self> {
         let kind = field(&record.head, "WARC-Type").map(|kind| String::from_utf8_lossy(kind).to_ascii_lowercase());
-        let own_type = field(&record.head, "Content-Type").map(|name| essence(&String::from_utf8_lossy(name)));
+        if matches!(kind.as_deref(), Some("warcinfo" | "request")) {
+            return None;
+        }
+        let headers = Headers::parse(&record.head).1;
+        let own_type = headers.get("Content-Type").map(essence);
         let is_wat = kind.as_deref() == Some("metadata") && own_type.as_deref() == Some("application/json");
         match kind.as_deref() {
             None | Some("response" | "resource" | "revisit" | "conversion") => {}
             Some("metadata") if is_wat => {}
-            Some("warcinfo" | "request" | "metadata") => return None,
+            Some("metadata") => return None,
             Some(_) => {
                 context.count("records of an unknown WARC-Type, which give no row", 1);
                 return None;
@@ -58,7 +62,6 @@ impl<'a> Capture<'a> {
             return None;
         }
 
-        let headers = Headers::parse(&record.head).1;
         let is_http = matches!(own_type.as_deref(), Some("application/http" | "message/http"));
         let may_be_http = is_http || matches!(kind.as_deref(), Some("response" | "revisit"));
         let response = if may_be_http { Response::parse(&record.content) } else { None };
@@ -115,8 +118,10 @@ impl<'a> Capture<'a> {
 
     /// `None` if the body turns out to be no text.
     fn read_text(&self, body: &[u8], media: Option<Media>, declared: Option<&str>, context: &Context) -> Option<Page> {
+        // What a crawler has converted is labelled by the crawler, not by a server.
+        let is_converted = self.kind.as_deref() == Some("conversion");
         let is_html = match media {
-            Some(_) if is_not_text(body) && !is_utf16(declared, context) => {
+            Some(_) if !is_converted && is_not_text(body) && !is_utf16(declared, context) => {
                 context.count("captures that are labelled as text but are not, such as PDFs, read with no text", 1);
                 return None;
             }
@@ -131,7 +136,7 @@ impl<'a> Capture<'a> {
             language: self.language.as_deref(),
         };
         let mut page = read_page(&raw, context);
-        if self.kind.as_deref() == Some("conversion") && !is_html {
+        if is_converted && !is_html {
             page.title = page.text.lines().next().filter(|line| line.len() <= MAX_TITLE_BYTES).map(str::to_owned);
         }
         Some(page)

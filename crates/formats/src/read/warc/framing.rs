@@ -10,6 +10,7 @@ use tatami_runtime::{Error, Result};
 
 use super::arc;
 use super::headers::{field, head_length};
+use super::http::Response;
 use super::window::{Interrupted, Window};
 use crate::read::chunks::MAX_RECORD_BYTES;
 use crate::read::context::Fault;
@@ -153,11 +154,9 @@ impl Framer {
             }
             Some((_, end)) if self.is_end(dialect, end)? => end,
             _ => {
-                let is_overrun =
-                    declared.is_some_and(|length| length > (self.window.bytes().len() - head_bytes) as u64);
                 let end = match self.find_end(dialect, head_bytes)? {
                     End::At(end) => end,
-                    End::OfFile(end) if !is_overrun && !self.window.has_damage() => end,
+                    End::OfFile(end) if !self.is_cut_short(head_bytes, declared) => end,
                     End::OfFile(_) | End::TooFar => return self.skip_junk(dialect).map(Some),
                 };
                 self.context.count("records with a wrong Content-Length, read up to the next record", 1);
@@ -223,6 +222,13 @@ impl Framer {
         }
         let next = after.iter().take(PADDING_BYTES).position(|&byte| !is_padding(byte));
         Ok(next.is_none_or(|next| dialect.starts(&after[next..])))
+    }
+
+    /// Whether the file's last record lacks its end, rather than having a wrong length.
+    fn is_cut_short(&self, head_bytes: usize, declared: Option<u64>) -> bool {
+        let content = &self.window.bytes()[head_bytes..];
+        let is_short = declared.is_some_and(|length| length > content.len() as u64);
+        self.window.has_damage() || (is_short && !Response::parse(content).is_some_and(|response| response.is_whole()))
     }
 
     /// Looks for the next record, after the first `from` bytes.

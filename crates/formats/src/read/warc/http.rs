@@ -20,8 +20,16 @@ pub(super) struct Response<'a> {
     stored_body: &'a [u8],
 }
 
+/// `HTTP/1.1` and the like, however a server misspells it, or the `ICY` of radio streams.
 fn has_status_line(bytes: &[u8]) -> bool {
-    bytes.trim_ascii_start().get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b"HTTP/"))
+    let bytes = bytes.trim_ascii_start();
+    let letters = bytes.iter().take(8).take_while(|byte| byte.is_ascii_alphabetic()).count();
+    let (protocol, rest) = bytes.split_at(letters);
+    match rest {
+        [b'/', b'0'..=b'9', ..] => protocol.get(..4).is_some_and(|start| start.eq_ignore_ascii_case(b"HTTP")),
+        [b' ', b'1'..=b'5', b'0'..=b'9', b'0'..=b'9', ..] => matches!(protocol, b"HTTP" | b"ICY"),
+        _ => false,
+    }
 }
 
 impl<'a> Response<'a> {
@@ -40,6 +48,14 @@ impl<'a> Response<'a> {
             }
             bytes = stored_body;
         }
+    }
+
+    /// Whether the body is as long as the server said that it would be.
+    pub fn is_whole(&self) -> bool {
+        let length = self.headers.get("Content-Length").and_then(|length| length.parse::<usize>().ok());
+        length.is_some_and(|length| {
+            length <= self.stored_body.len() && self.stored_body[length..].trim_ascii().is_empty()
+        })
     }
 
     /// The body without its encodings, or `None` if it grows past the limit. `is_cut` says that the crawler stopped

@@ -102,7 +102,8 @@ pub(super) fn is_not_text(body: &[u8]) -> bool {
 
 /// Whether control bytes are frequent. They are a tenth of compressed data, while a text may have a stray one.
 pub(super) fn looks_binary(body: &[u8]) -> bool {
-    let start = &body[..body.len().min(SNIFFED_BYTES)];
+    const SAMPLE_BYTES: usize = 512;
+    let start = &body[..body.len().min(SAMPLE_BYTES)];
     let controls = start.iter().filter(|byte| matches!(byte, 0..=8 | 0x0b | 0x0e..=0x1a | 0x1c..=0x1f)).count();
     controls > 1 && controls * 32 > start.len()
 }
