@@ -1,12 +1,14 @@
 //! The columns that a request asks for, `_row`, `_file` and the fields of structs among them.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, UInt64Array, new_null_array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
-use tatami_expr::schema::conform_array;
+use tatami_expr::schema::{RowChange, conform_array, restate};
 use tatami_expr::{ColumnPath, Predicate, col};
 use tatami_runtime::{Error, Result};
 
@@ -130,6 +132,35 @@ impl Projection {
         let added = [(ROW_COLUMN, Column::Row), (FILE_COLUMN, Column::File)];
         let added = added.into_iter().filter(|(name, _)| table.fields().find(name).is_none()).map(|(_, column)| column);
         Self::of(table, (0..table.fields().len()).map(Column::Stored).chain(added).collect())
+    }
+
+    /// The same columns, with only the metadata that is true of a part of the table: these columns of any rows.
+    #[must_use]
+    pub fn of_part(self) -> Self {
+        const REMEMBERED: usize = 4;
+        thread_local! {
+            /// Reading the metadata takes longer than looking a row up, and a program that does so asks again and again.
+            static RECENT: RefCell<VecDeque<Projection>> = const { RefCell::new(VecDeque::new()) };
+        }
+        if self.table.metadata().is_empty() {
+            return self;
+        }
+        RECENT.with_borrow_mut(|recent| {
+            let is_same = |other: &&Self| Arc::ptr_eq(&other.table, &self.table) && other.columns == self.columns;
+            if let Some(known) = recent.iter().find(is_same) {
+                return known.clone();
+            }
+            let schema = restate(&self.table, self.schema.fields().clone(), RowChange::Changed);
+            let part = Self { schema: schema.into(), ..self };
+            recent.truncate(REMEMBERED - 1);
+            recent.push_front(part.clone());
+            part
+        })
+    }
+
+    /// Whether it is the table's own schema.
+    pub(crate) fn is_whole_table(&self) -> bool {
+        Arc::ptr_eq(&self.schema, &self.table)
     }
 
     /// The columns at `places` in this projection.

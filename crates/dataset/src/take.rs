@@ -20,12 +20,12 @@ const PARALLEL_ROWS: usize = 64;
 impl Dataset {
     /// The named columns, or with `None` all of them.
     pub fn projection(&self, columns: Option<&[impl AsRef<str>]>) -> Result<Projection> {
-        Projection::new(self.schema(), columns).map_err(|error| error.at(self.location()))
+        Projection::new(self.schema(), columns).map(Projection::of_part).map_err(|error| error.at(self.location()))
     }
 
     /// Whole rows by `_row`, in the order given.
     pub fn take(&self, rows: &[u64]) -> Result<RecordBatch> {
-        self.take_columns(rows, &Projection::all(self.schema()))
+        self.take_columns(rows, &Projection::all(self.schema()).of_part())
     }
 
     /// Some columns of rows by `_row`, in the order given.

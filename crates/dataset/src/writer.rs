@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use serde::{Deserialize, Serialize};
+use tatami_expr::schema::{RowChange, restate};
 use tatami_file::{SectionKind, Sorter, WriteOptions, Writer};
 use tatami_runtime::{Error, Resources, Result, Unit};
 use tatami_search::{IndexBuilder, IndexSpec};
@@ -55,6 +56,7 @@ impl FileWriter {
         let Some(key) = &layout.columns.sort_key else { return Self::new(output, schema, layout, resources) };
         let names = schema.fields().iter().map(|field| field.name().as_str());
         let place = schema.index_of(key).map_err(|_| Error::unknown_column(key, names))?;
+        let schema = Arc::new(restate(&schema, schema.fields().clone(), RowChange::Changed));
         let sorter = Sorter::new(schema.clone(), place, &resources.share(SORT_SHARE))?;
         Ok(Self { sorter: Some(sorter), ..Self::new(output, schema, layout, &resources.share(100 - SORT_SHARE))? })
     }

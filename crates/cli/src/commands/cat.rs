@@ -3,12 +3,16 @@
 use clap::Args;
 use tatami::{Resources, Result, Selection, Table};
 
-use crate::options::{InputArgs, OutputArgs, SelectionArgs, SourceArgs, print_stats};
+use crate::options::{InputArgs, OutputArgs, SelectionArgs, print_stats};
 
 #[derive(Args)]
 pub struct Cat {
-    #[command(flatten)]
-    source: SourceArgs,
+    /// Files, folders, globs, collections or URLs, in any format, read as one table; - is stdin
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<String>,
+    /// Read this version of a collection
+    #[arg(long, value_name = "VERSION")]
+    at: Option<u64>,
     #[command(flatten)]
     selection: SelectionArgs,
     /// Stop after this many rows
@@ -37,7 +41,7 @@ impl Cat {
         let options = self.input.options(export.as_ref().is_some_and(|export| export.replace))?;
         let reading =
             self.output.reading(&resources.share(if export.is_some() { 2 * Table::MEMORY_SHARE } else { 80 }));
-        let mut table = Table::open(std::slice::from_ref(&self.source.source), &options, self.source.at, &reading)?;
+        let mut table = Table::open(&self.inputs, &options, self.at, &reading)?;
         let mut stats = match export {
             Some(export) => table.export(&selection, export, resources)?,
             None => {

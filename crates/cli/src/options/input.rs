@@ -148,7 +148,6 @@ fn parse_empty_rows(text: &str) -> Result<bool, &'static str> {
 fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
-        b"\"" | b"\n" | b"\r" => Err("a quote or a line end cannot be the delimiter"),
         &[byte] => Ok(byte),
         _ => Err("a delimiter is one ASCII character, or tab"),
     }

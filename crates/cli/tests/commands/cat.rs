@@ -141,3 +141,28 @@ fn a_tatami_file_can_come_through_a_pipe() {
     sandbox.piped(&file, "collection add crawl -");
     assert_eq!(sandbox.ok("cat crawl"), rows);
 }
+
+#[test]
+fn several_inputs_are_one_table() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.write("more.csv", "id,extra\n200,x\n");
+    let rows = sandbox.rows("cat pages.tatami more.csv --where 'id >= 199' --columns id,extra");
+    assert_eq!(rows, [json!({"id": 199, "extra": null}), json!({"id": 200, "extra": "x"})]);
+}
+
+#[test]
+fn a_limit_does_not_change_what_a_value_is() {
+    let sandbox = Sandbox::new();
+    let padding = "x".repeat(10_000);
+    // One file is small enough to be read through in any case, and one is not.
+    for rows in [400, 3500] {
+        sandbox
+            .write("codes.csv", format!("sku,zip,pad\n{}ABC,none,x\n", format!("1.10,10115,{padding}\n").repeat(rows)));
+        assert_eq!(sandbox.ok("cat codes.csv --where \"sku = '1.1'\" --limit 1"), "");
+        assert_eq!(sandbox.column("cat codes.csv --limit 1", "sku"), ["1.10"]);
+        sandbox.ok("cat codes.csv --limit 1 -o first.parquet --force");
+        assert_eq!(sandbox.column("cat first.parquet", "sku"), ["1.10"]);
+    }
+    let stats = sandbox.stats("cat codes.csv --columns zip --limit 1 --threads 1");
+    assert!(stats["bytes_read"].as_u64().unwrap() < 20 << 20, "{stats}");
+}

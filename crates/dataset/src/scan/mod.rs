@@ -119,7 +119,7 @@ impl Scan {
 
     /// The schema of the result.
     pub fn schema(&self) -> Result<SchemaRef> {
-        Ok(self.projection.clone()?.schema().clone())
+        Ok(self.result_projection()?.schema().clone())
     }
 
     /// Streams the result.
@@ -163,8 +163,14 @@ impl Scan {
         self.plan_for(Projection::of(self.dataset.schema(), Vec::new()), None)?.passing()
     }
 
-    fn plan(&self) -> Result<Arc<Plan>> {
+    fn result_projection(&self) -> Result<Projection> {
         let projection = self.projection.clone()?;
+        let takes_all = self.filter.is_none() && self.rows.is_none() && self.limit.is_none() && self.sample.is_none();
+        Ok(if projection.is_whole_table() && !takes_all { projection.of_part() } else { projection })
+    }
+
+    fn plan(&self) -> Result<Arc<Plan>> {
+        let projection = self.result_projection()?;
         let Some((rows, seed)) = self.sample else { return self.plan_for(projection, self.limit) };
         let drawn = sample::draw(&self.passing()?, rows, seed);
         Ok(Plan::new(&self.dataset, projection, None, 0..self.dataset.rows(), Some(drawn)))

@@ -2,14 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
+use std::iter;
 
+use tatami_expr::{Clutter, Partition};
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{Entry, Location};
 
-use super::{InputFile, InputFormat, ReadOptions};
+use super::{InputFile, InputFormat, ReadOptions, folder};
 use crate::splayed;
 
-const OWN_SUFFIX: &str = ".tatami";
+pub(super) const OWN_SUFFIX: &str = ".tatami";
 const OWN_MAGIC: &[u8] = b"\x89TATAMI\n";
 
 /// Whether an input can be read only once, from start to end: `-`, or a path such as `/dev/stdin`.
@@ -17,9 +19,49 @@ pub fn is_pipe(spec: &str) -> bool {
     spec == "-" || std::fs::metadata(spec).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
-/// The files that one input stands for, in name order.
-pub(super) fn files(spec: &str, options: &ReadOptions, resources: &Resources) -> Result<Vec<InputFile>> {
-    let location = Location::parse(spec)?;
+/// The files that the inputs stand for, each input's in name order.
+pub(super) fn files(specs: &[String], options: &ReadOptions, resources: &Resources) -> Result<Vec<InputFile>> {
+    options.check()?;
+    let locations = specs.iter().map(|spec| Location::parse(spec)).collect::<Result<Vec<_>>>()?;
+    let shared = common_folder(&locations);
+    let mut files = Vec::new();
+    for (spec, location) in specs.iter().zip(locations) {
+        files.extend(files_of(spec, location, shared.as_ref(), options, resources)?);
+    }
+    Ok(files)
+}
+
+/// The innermost folder that holds all of several inputs, if their names show one.
+fn common_folder(locations: &[Location]) -> Option<Location> {
+    let [first, _, ..] = locations else { return None };
+    let mut folder = first.glob_root().parent()?;
+    for location in locations {
+        while !iter::successors(Some(location.glob_root()), Location::parent).any(|above| above == folder) {
+            folder = folder.parent()?;
+        }
+    }
+    Some(folder)
+}
+
+/// The folder beneath which `key=value` folders become columns. Naming a partition must not lose its values, so those
+/// that lead to `folder` count too.
+fn partition_root(folder: Location, shared: Option<&Location>) -> Location {
+    let mut root = shared.cloned().unwrap_or(folder);
+    while Partition::is_folder_name(root.name())
+        && let Some(parent) = root.parent()
+    {
+        root = parent;
+    }
+    root
+}
+
+fn files_of(
+    spec: &str,
+    location: Location,
+    shared: Option<&Location>,
+    options: &ReadOptions,
+    resources: &Resources,
+) -> Result<Vec<InputFile>> {
     if spec == "-" {
         if io::stdin().is_terminal() {
             resources.note("reading standard input; Ctrl-D ends it");
@@ -31,17 +73,22 @@ pub(super) fn files(spec: &str, options: &ReadOptions, resources: &Resources) ->
         return Ok(vec![InputFile::of_pipe(location, pipe, resources)?]);
     }
     if location.is_glob() {
-        return matches(&location, options);
+        return matches(&location, &partition_root(location.glob_root(), shared), options);
     }
     let entry = location.stat()?;
-    if (entry.is_none() || InputFormat::from_name(location.name()).is_none())
-        && let Some(table) = table(&location, options)?
-    {
-        return Ok(vec![table]);
-    }
-    match entry {
-        Some(entry) => Ok(vec![InputFile::new(entry)]),
-        None => folder(&location, options, resources),
+    let (is_file, has_format) = (entry.is_some(), InputFormat::from_name(location.name()).is_some());
+    let table = if is_file && has_format { None } else { table(&location, options)? };
+    match (entry, table) {
+        (None, Some(table)) => Ok(vec![table]),
+        (None, None) => folder::files(&location, &partition_root(location.clone(), shared), options, resources),
+        (Some(entry), table) => {
+            let root = partition_root(location.parent().unwrap_or(location), shared);
+            let file = InputFile::beneath(entry, &root);
+            Ok(vec![match table {
+                Some(table) => InputFile { partition: file.partition, ..table },
+                None => file,
+            }])
+        }
     }
 }
 
@@ -70,117 +117,18 @@ pub(super) fn open_if_own(file: InputFile, options: &ReadOptions) -> Result<Inpu
     Ok(InputFile { table: table(&location, options)?.and_then(|opened| opened.table), ..file })
 }
 
-fn matches(pattern: &Location, options: &ReadOptions) -> Result<Vec<InputFile>> {
-    let root = pattern.glob_root();
+fn matches(pattern: &Location, root: &Location, options: &ReadOptions) -> Result<Vec<InputFile>> {
+    let start = pattern.glob_root();
+    let is_marker = |entry: &Entry| Clutter::of(entry.location.names_beneath(&start)) == Some(Clutter::Marker);
     let mut entries = pattern.glob()?;
-    entries.retain(|entry| !is_bookkeeping(entry, &root) && !is_rejects(entry, options));
+    entries.retain(|entry| !is_marker(entry) && !is_rejects(entry, options));
     if entries.is_empty() {
         return Err(Error::new(ErrorKind::NotFound, "no file matches").at(pattern));
     }
-    Ok(entries.into_iter().map(|entry| InputFile::beneath(entry, &root)).collect())
+    Ok(entries.into_iter().map(|entry| InputFile::beneath(entry, root)).collect())
 }
 
-fn is_rejects(entry: &Entry, options: &ReadOptions) -> bool {
+pub(super) fn is_rejects(entry: &Entry, options: &ReadOptions) -> bool {
     let is_it = |rejects: &Location| rejects.name() == entry.location.name() && rejects.same_file(&entry.location);
     options.rejects.as_ref().is_some_and(|rejects| is_it(rejects.location()))
-}
-
-/// What Spark, Hadoop and others leave beside their data.
-fn is_bookkeeping(entry: &Entry, root: &Location) -> bool {
-    const NAMES: [&str; 6] = ["_SUCCESS", "_metadata", "_common_metadata", "_temporary", "_spark_metadata", "__MACOSX"];
-    entry
-        .location
-        .names_beneath(root)
-        .any(|name| NAMES.contains(&name) || name.starts_with("_started_") || name.starts_with("_committed_"))
-}
-
-/// The kind of table that `entry` is the log of. Only the log says which of such a table's files count.
-fn versioned_table(entry: &Entry, root: &Location) -> Option<&'static str> {
-    entry.location.names_beneath(root).find_map(|name| match name {
-        "_delta_log" => Some("a Delta"),
-        ".hoodie" => Some("a Hudi"),
-        "metadata" if entry.location.name().ends_with(".metadata.json") => Some("an Iceberg"),
-        _ => None,
-    })
-}
-
-/// What a folder is read as. One table comes of it, so a data set's README is no row, nor a manual's `package.json`.
-#[derive(Clone, Copy, PartialEq)]
-enum Content {
-    Documents,
-    Data(InputFormat),
-    Own,
-    Unknown,
-}
-
-impl Content {
-    fn of(format: Option<InputFormat>) -> Self {
-        match format {
-            Some(format) if format.is_document() => Self::Documents,
-            Some(InputFormat::Tsv) => Self::Data(InputFormat::Csv),
-            Some(format) => Self::Data(format),
-            None => Self::Unknown,
-        }
-    }
-
-    fn of_entry(entry: &Entry) -> Self {
-        let name = entry.location.name();
-        if name.ends_with(OWN_SUFFIX) { Self::Own } else { Self::of(InputFormat::from_name(name)) }
-    }
-}
-
-fn folder(folder: &Location, options: &ReadOptions, resources: &Resources) -> Result<Vec<InputFile>> {
-    let entries = folder.list()?;
-    if entries.is_empty() && !folder.as_path().is_some_and(|path| path.is_dir()) {
-        return Err(Error::new(ErrorKind::NotFound, "there is no such file or folder").at(folder));
-    }
-    choose_in_folder(entries, folder, options, resources)
-}
-
-/// Which of a folder's files are read. It also serves for a zip or tar, whose entries cannot be opened.
-pub(super) fn choose_in_folder(
-    mut entries: Vec<Entry>,
-    folder: &Location,
-    options: &ReadOptions,
-    resources: &Resources,
-) -> Result<Vec<InputFile>> {
-    if let Some(kind) = entries.iter().find_map(|entry| versioned_table(entry, folder)) {
-        return Err(Error::input(format_args!("this holds {kind} table, whose files may include deleted rows"))
-            .at(folder)
-            .with_hint("export the table to Parquet, or name the files with a glob"));
-    }
-    let is_hidden = |entry: &Entry| entry.location.names_beneath(folder).any(|name| name.starts_with('.'));
-    entries.retain(|entry| !is_hidden(entry) && !is_bookkeeping(entry, folder) && !is_rejects(entry, options));
-
-    let content = choose(&entries, options.format);
-    let (kept, skipped): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| Content::of_entry(entry) == content);
-    if kept.is_empty() {
-        return Err(Error::input("the folder holds no files to read").at(folder));
-    }
-    if let Some(example) = skipped.iter().max_by_key(|entry| entry.size) {
-        let (count, example) = (skipped.len(), &example.location);
-        let which = if count == 1 { example.to_string() } else { format!("{count} files, such as {example}") };
-        resources.note(format_args!("{folder}: skipped {which}: a folder is read as one format (see --input-format)"));
-    }
-    let file = |entry: Entry| InputFile {
-        format: InputFormat::from_name(entry.location.name()),
-        ..InputFile::beneath(entry, folder)
-    };
-    Ok(kept.into_iter().map(file).collect())
-}
-
-/// The `wanted` format, or else the one with the most bytes. Files with other extensions are the last resort.
-fn choose(entries: &[Entry], wanted: Option<InputFormat>) -> Content {
-    let mut sizes: Vec<(Content, u64)> = Vec::new();
-    for entry in entries {
-        let content = Content::of_entry(entry);
-        match sizes.iter_mut().find(|(known, _)| *known == content) {
-            Some((_, size)) => *size += entry.size,
-            None => sizes.push((content, entry.size)),
-        }
-    }
-    // An index kept in the folder that it was made from is not that folder's content.
-    let rank = |content| (content != Content::Unknown, content != Content::Own);
-    let allowed = sizes.into_iter().filter(|(content, _)| wanted.is_none() || *content == Content::of(wanted));
-    allowed.max_by_key(|&(content, size)| (rank(content), size)).map_or(Content::Unknown, |(content, _)| content)
 }

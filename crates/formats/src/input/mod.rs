@@ -8,8 +8,10 @@ mod batches;
 mod bundle;
 mod discover;
 mod file;
+mod folder;
 mod format;
 mod hive;
+mod hugging_face;
 mod options;
 mod rejects;
 mod schedule;
@@ -58,9 +60,7 @@ impl Input {
 
     /// The files that [`Input::open`] would read, for a caller that wants only some. Pipes are read to their end.
     pub fn discover(specs: &[String], options: &ReadOptions, resources: &Resources) -> Result<Vec<InputFile>> {
-        options.check()?;
-        let found = specs.iter().map(|spec| discover::files(spec, options, resources));
-        Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        discover::files(specs, options, resources)
     }
 
     /// Opens exactly these files, in this order.

@@ -7,11 +7,13 @@ use std::thread;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement};
 use futures::channel::oneshot;
 use futures::{StreamExt, future};
+use tatami_expr::schema::{RowChange, restate};
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Location;
 
@@ -117,17 +119,22 @@ impl Job {
     }
 
     async fn stream(&mut self, plan: LogicalPlan, purpose: Purpose) -> Result<()> {
-        let mut inputs = Vec::new();
+        let (mut inputs, mut described) = (Vec::new(), None);
         let mut note_inputs = |node: &LogicalPlan| {
-            inputs
-                .extend(Table::scanned_by(node).filter(|_| node.inputs().is_empty()).iter().flat_map(Table::locations));
+            if let Some(table) = Table::scanned_by(node).filter(|_| node.inputs().is_empty()) {
+                inputs.extend(table.locations());
+                described = described.take().or(Some(table.schema()).filter(|schema| !schema.metadata().is_empty()));
+            }
             Ok(TreeNodeRecursion::Continue)
         };
         plan.apply_with_subqueries(&mut note_inputs).ours()?;
         let keeps_types = only_streams(&plan) && !matches!(purpose, Purpose::Create(_));
         let plan = if keeps_types { plan } else { widen_keys(plan).ours()? };
         let query = engine::Query::plan(self.session.context.state(), plan, &self.resources).await.ours()?;
-        let schema = with_distinct_names(&query.schema());
+        let mut schema = with_distinct_names(&query.schema());
+        if let Some(table) = described.filter(|_| !schema.metadata().is_empty()) {
+            schema = restate(&table, schema.fields().clone(), RowChange::Changed).into();
+        }
         if let Some(started) = self.started.take() {
             let _ = started.send(Ok(Started { purpose, schema: schema.clone(), inputs }));
         }

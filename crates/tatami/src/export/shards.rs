@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::path::Path;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use tatami_expr::schema::{RowChange, restate};
 use tatami_file::raw_bytes;
 
 use super::{Export, Format};
@@ -69,7 +71,7 @@ fn fill(
     resources: &Resources,
     written: &mut Vec<Location>,
 ) -> Result<()> {
-    let schema = rows.schema().clone();
+    let schema = SchemaRef::new(restate(rows.schema(), rows.schema().fields().clone(), RowChange::Changed));
     let suffix = match export.format()? {
         Format::Tatami => "tatami".to_owned(),
         Format::Other(format, codec) => format!("{format}{}", codec.suffix()),

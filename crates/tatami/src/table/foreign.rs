@@ -7,13 +7,10 @@ use arrow::compute::{filter_record_batch, take_record_batch};
 use arrow::datatypes::SchemaRef;
 use tatami_dataset::{evaluate, sample_ranks};
 use tatami_expr::Predicate;
-use tatami_formats::{Input, InputBatch, ReadOptions, Rejects};
+use tatami_formats::{Input, InputBatch, ReadOptions};
 
 use super::own::OwnFormat;
 use crate::{Error, FILE_COLUMN, Projection, Resources, Result, Rows, Selection, Unit};
-
-/// Up to this limit, rows are gathered under the guessed types, so that a glance at a large file does not read it all.
-const GLANCE_ROWS: u64 = 10_000;
 
 type BatchStream = Box<dyn Iterator<Item = Result<InputBatch>> + Send>;
 
@@ -21,30 +18,34 @@ type BatchStream = Box<dyn Iterator<Item = Result<InputBatch>> + Send>;
 #[derive(Clone)]
 pub struct Foreign {
     pub(crate) input: Input,
-    pub(super) rejects: Option<Rejects>,
+    pub(super) options: Arc<ReadOptions>,
     pub(super) resources: Resources,
 }
 
 impl Foreign {
     pub(crate) fn open(inputs: &[String], options: &ReadOptions, resources: &Resources) -> Result<Self> {
-        let input = Input::open(inputs, &with_own_format(options, resources), resources)?;
-        Ok(Self { input, rejects: options.rejects.clone(), resources: resources.clone() })
+        let options = with_own_format(options, resources);
+        let input = Input::open(inputs, &options, resources)?;
+        Ok(Self { input, options: Arc::new(options), resources: resources.clone() })
     }
 
     pub(crate) fn rows(&mut self, selection: &Selection) -> Result<Rows> {
-        if !self.input.is_settled()
-            && selection.sample.is_none()
-            && selection.limit.is_some_and(|rows| rows <= GLANCE_ROWS)
-        {
-            let gather = |rows: Rows| Ok((rows.schema().clone(), rows.collect::<Result<Vec<_>>>()?));
-            let (schema, batches) = self.attempt(selection, gather)?;
-            return Ok(Rows::new(schema, batches.into_iter().map(Ok)).counting(&self.input));
+        if !self.settle_unless_glance(selection)? {
+            return select(&self.input, selection, &self.resources);
         }
-        self.input.settle()?;
-        select(&self.input, selection, &self.resources)
+        let gather = |input: &Input| {
+            let rows = select(input, selection, &self.resources)?;
+            Ok((rows.schema().clone(), rows.collect::<Result<Vec<_>>>()?))
+        };
+        let (schema, batches) = self.input.attempt(gather)?;
+        Ok(Rows::new(schema, batches.into_iter().map(Ok)).counting(&self.input))
     }
 
     pub(super) fn attempt<T>(&mut self, selection: &Selection, mut job: impl FnMut(Rows) -> Result<T>) -> Result<T> {
+        // A job that stops early would never meet the value that shows the guess to be wrong.
+        if selection.limit.is_some() {
+            self.settle_unless_glance(selection)?;
+        }
         self.input.attempt(|input| job(select(input, selection, &self.resources)?))
     }
 }
@@ -68,6 +69,8 @@ pub(crate) fn select_batches(
 ) -> Result<(SchemaRef, BatchStream)> {
     let table = input.schema();
     let projection = Projection::new(&table, selection.columns.as_deref())?;
+    let is_whole = matches!(selection, Selection { columns: None, filter: None, limit: None, sample: None, .. });
+    let projection = if is_whole { projection } else { projection.of_part() };
     let scope = Projection::everything(&table);
     let predicate = selection.filter.as_ref().map(|filter| filter.bind(scope.schema())).transpose()?;
     if predicate.as_ref().is_some_and(|predicate| !predicate.matches().is_empty()) {

@@ -1,6 +1,7 @@
 //! Anything that can be read as rows: a dataset, or inputs in other formats.
 
 mod foreign;
+mod glance;
 mod own;
 mod rows;
 
@@ -55,6 +56,7 @@ impl Table {
 
     /// Opens files, folders, globs, `s3://` URLs or `-`.
     pub fn open(inputs: &[String], options: &ReadOptions, version: Option<u64>, resources: &Resources) -> Result<Self> {
+        options.check()?;
         if let [name] = inputs
             && !tatami_formats::is_pipe(name)
             && options.format.is_none()
@@ -104,7 +106,7 @@ impl Table {
     pub fn commit_rejects(&self) -> Result<()> {
         match self {
             Self::Stored(_) => Ok(()),
-            Self::Foreign(foreign) => commit_rejects(foreign.rejects.as_ref(), &foreign.resources),
+            Self::Foreign(foreign) => commit_rejects(foreign.options.rejects.as_ref(), &foreign.resources),
         }
     }
 
@@ -120,7 +122,8 @@ impl Table {
 
     /// Fails if writing to `output` would replace one of its files.
     pub fn refuse_as_output(&self, output: &Location) -> Result<()> {
-        if let Self::Foreign(Foreign { rejects: Some(rejects), .. }) = self
+        if let Self::Foreign(foreign) = self
+            && let Some(rejects) = &foreign.options.rejects
             && rejects.location().canonical() == output.canonical()
         {
             return Err(Error::usage("the output is also the file for rejects").at(output));

@@ -14,8 +14,8 @@ use tatami_storage::Entry;
 
 use self::copies::{Bundle, Copies};
 use self::listing::{Listed, Position};
-use super::{InputFile, InputFormat, discover, identify, schedule};
-use crate::read::{Context, Source, unpacked_limit, unpacks_too_far};
+use super::{InputFile, InputFormat, folder, identify, schedule};
+use crate::read::{Context, MAX_RECORD_BYTES, Source, unpacked_limit, unpacks_too_far};
 
 /// How deep bundles may lie in one another. A zip file can hold itself.
 const MAX_DEPTH: usize = 3;
@@ -139,7 +139,12 @@ impl Unpacker<'_> {
             positions.insert(location.clone(), position);
             entries.push(Entry { location, size, ..file.entry.clone() });
         }
-        let mut members = discover::choose_in_folder(entries, &file.entry.location, options, resources)?;
+        let read = |entry: &Entry| {
+            let position = positions.get(&entry.location).ok_or_else(|| Error::internal("no such member"))?;
+            position.open(&source)?.read(0..entry.size.min(MAX_RECORD_BYTES as u64))
+        };
+        let place = &file.entry.location;
+        let mut members = folder::choose_files(entries, (place, place), read, options, resources)?;
 
         // What is not chosen is never unpacked, unless the bundle was compressed as a whole.
         let chosen_bytes = members.iter().fold(0, |total: u64, member| total.saturating_add(member.entry.size));
