@@ -59,6 +59,9 @@ class ConvertOptions(WriteOptions, InputOptions): ...
 
 class AddOptions(LayoutOptions, InputOptions, total=False):
     key: str | None
+    changed: Literal["add", "replace"] | None
+    missing: Literal["keep", "null"] | None
+    newest: str | None
 
 
 class SearchOptions(TypedDict, total=False):

@@ -43,5 +43,5 @@ def convert(inputs: Inputs, path: PathLike, *, force: bool = False, **options: U
 def index(
     source: PathLike, index: Index = "auto", *, stem: str | None = None, **resources: Unpack[ResourceOptions]
 ) -> None:
-    """Adds or replaces the index of a file, a glob or a collection."""
+    """Adds or replaces the index of a file, a glob or a collection. It stems as before, unless `stem` is given."""
     _native.index(os.fspath(source), {"index": index, "stem": stem, **resources})

@@ -10,11 +10,12 @@ use tatami_runtime::{Error, Resources, Result};
 use tatami_search::IndexSpec;
 use tatami_storage::Location;
 
-use crate::collection::Snapshot;
+use crate::collection::{Snapshot, Watch};
 use crate::search::SearchCache;
 use crate::{Fragment, Stats};
 
-/// A table that can be scanned, looked up and searched. It stays at the version it was opened at.
+/// A table that can be scanned, looked up and searched. It stays at the version it was opened at, and its reads
+/// fail once a purge or a vacuum has removed that version.
 ///
 /// Clones are cheap, and share open files and caches.
 #[derive(Clone)]
@@ -32,6 +33,7 @@ pub(crate) struct Shared {
     starts: Vec<u64>,
     pub search: SearchCache,
     snapshot: Option<Snapshot>,
+    watch: Option<Arc<Watch>>,
 }
 
 impl Dataset {
@@ -63,13 +65,21 @@ impl Dataset {
     ) -> Self {
         let starts = running_totals(fragments.iter().map(Fragment::live_rows));
         let search = SearchCache::new(0..fragments.len(), resources);
-        let shared = Shared { location, schema, key, fragments, starts, search, snapshot };
+        let watch = snapshot.as_ref().and_then(Watch::of).map(Arc::new);
+        let shared = Shared { location, schema, key, fragments, starts, search, snapshot, watch };
         Self { shared: shared.into(), resources: resources.clone() }
     }
 
     /// The version of a collection that it is, if it is one.
     pub fn snapshot(&self) -> Option<&Snapshot> {
         self.shared.snapshot.as_ref()
+    }
+
+    /// Fails with [`ErrorKind::NotFound`](tatami_runtime::ErrorKind) if that version or its collection has been removed.
+    /// Every read does this. The answer is up to a few seconds old.
+    #[inline]
+    pub fn check_not_removed(&self) -> Result<()> {
+        self.shared.watch.as_ref().map_or(Ok(()), |watch| watch.check())
     }
 
     /// That version's number.
@@ -85,7 +95,7 @@ impl Dataset {
     /// The same dataset, whose searches open and rank only these of its files. Rows keep their numbers.
     #[must_use]
     pub fn searching_files(&self, files: Range<usize>) -> Self {
-        let Shared { location, schema, key, fragments, starts, search, snapshot } = &*self.shared;
+        let Shared { location, schema, key, fragments, starts, search, snapshot, watch } = &*self.shared;
         let files = files.start.min(fragments.len())..files.end.min(fragments.len());
         if files == search.files {
             return self.clone();
@@ -98,6 +108,7 @@ impl Dataset {
             starts: starts.clone(),
             search: SearchCache::new(files, &self.resources),
             snapshot: snapshot.clone(),
+            watch: watch.clone(),
         };
         Self { shared: shared.into(), resources: self.resources.clone() }
     }

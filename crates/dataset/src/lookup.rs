@@ -83,6 +83,7 @@ impl Dataset {
 
     /// Like [`Dataset::find`], but gives up as soon as keys that repeat in the column have more than `limit` rows.
     pub fn find_at_most(&self, keys: &dyn Array, by: Option<&str>, limit: usize) -> Result<Found> {
+        self.check_not_removed()?;
         let name = self.key_or(by)?;
         let found = self.find_as_given(keys, name, limit)?;
         // Binary values are printed in base64, so that is how a key is read that no row has as it stands.
@@ -113,8 +114,9 @@ impl Dataset {
             return Ok(found);
         }
 
-        let is_unique =
-            |snapshot: &&Snapshot| snapshot.settings().is_some_and(|settings| settings.key.as_deref() == Some(name));
+        let is_unique = |snapshot: &&Snapshot| {
+            snapshot.settings().is_some_and(|settings| !settings.chunked && settings.key.as_deref() == Some(name))
+        };
         if let Some(snapshot) = self.snapshot().filter(is_unique) {
             return self.find_unique(snapshot, &keys);
         }

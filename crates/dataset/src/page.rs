@@ -10,6 +10,7 @@ impl Dataset {
     ///
     /// The filter is evaluated once, for every page and every search that uses it.
     pub fn page(&self, filter: Option<&Filter>, offset: usize, count: usize) -> Result<(Vec<u64>, u64)> {
+        self.check_not_removed()?;
         let Some(filter) = filter else {
             return Ok(((0..self.rows()).skip(offset).take(count).collect(), self.rows()));
         };

@@ -10,11 +10,13 @@ use crate::open::table_files;
 use crate::{Dataset, Fragment};
 
 impl Dataset {
-    /// The dataset as it is now, if a collection has a later version or a file was replaced, added or removed.
+    /// The dataset as it is now, if a collection has a later version or was made anew, or a file was replaced, added or removed.
     /// Files that did not change stay open.
     pub fn refresh(&self) -> Result<Option<Self>> {
         match self.snapshot() {
-            Some(snapshot) => Ok(snapshot.newer()?.map(|newer| newer.dataset_after(self.fragments(), &self.resources))),
+            Some(snapshot) => {
+                Ok(snapshot.successor()?.map(|newer| newer.dataset_after(self.fragments(), &self.resources)))
+            }
             None => self.refresh_files(),
         }
     }

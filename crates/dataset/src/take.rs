@@ -30,6 +30,7 @@ impl Dataset {
 
     /// Some columns of rows by `_row`, in the order given.
     pub fn take_columns(&self, rows: &[u64], projection: &Projection) -> Result<RecordBatch> {
+        self.check_not_removed()?;
         if rows.is_empty() {
             return Ok(RecordBatch::new_empty(projection.schema().clone()));
         }

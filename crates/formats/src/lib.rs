@@ -33,5 +33,5 @@ pub use output::{
     BatchWriter, Codec, JsonRows, JsonValues, OutputFormat, TextValues, WriterOptions, escape_controls, escape_lines,
     writer,
 };
-pub use read::{Extract, MAX_RECORD_BYTES};
+pub use read::{Extract, MAX_RECORD_BYTES, hash_contents};
 pub use tatami_expr::schema::{conform, unify};

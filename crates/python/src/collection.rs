@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use arrow::array::{ArrayData, make_array};
+use arrow::array::{ArrayData, RecordBatch, make_array};
 use arrow_pyarrow::PyArrowType;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyList};
-use tatami::collection::{self, AddOptions, Added, Pending, Staged};
+use tatami::collection::{self, AddOptions, Added, Pending, Staged, Target};
 use tatami::{Error, IndexRequest, Location, Result, Rows, Selection};
 
 use crate::error::raise;
@@ -15,8 +15,8 @@ use crate::options::{self, Options};
 use crate::wire::{decode_all, encode};
 use crate::{job, tables};
 
-/// The version, the rows added, the rows replaced and the inputs skipped.
-type Outcome = (u64, u64, u64, Vec<String>);
+/// The fields of the package's `Added`, in order.
+type Outcome = (u64, u64, u64, Vec<String>, u64, u64, u64, u64, u64);
 
 #[pyclass(frozen, module = "tatami._native")]
 pub struct Collection(collection::Collection);
@@ -69,20 +69,28 @@ impl Collection {
         dry_run: bool,
         purge: bool,
     ) -> PyResult<u64> {
-        let filter = options::filter(filter)?;
-        self.run(py, |target| {
-            let filter = match (filter, keys) {
-                (Some(filter), None) => filter,
-                (None, Some(keys)) => collection::key_filter(&target.snapshot(None)?, &make_array(keys.0))?,
-                _ => return Err(Error::usage("give either where or keys")),
-            };
-            let deleted = match (dry_run, purge) {
-                (true, _) => target.count(&filter),
-                (false, true) => target.purge(&filter),
-                (false, false) => target.delete(&filter),
-            };
-            Ok(deleted?.rows)
-        })
+        let rows = rows_to_delete(filter, keys)?;
+        let deleted = self.run(py, |target| match (dry_run, purge) {
+            (true, true) => target.count_purge(rows),
+            (true, false) => target.count(rows),
+            (false, true) => target.purge(rows),
+            (false, false) => target.delete(rows),
+        });
+        Ok(deleted?.rows)
+    }
+
+    fn block(&self, py: Python<'_>, filter: Option<&str>, keys: Option<PyArrowType<ArrayData>>) -> PyResult<u64> {
+        let rows = rows_to_delete(filter, keys)?;
+        self.run(py, |target| Ok(target.block(rows)?.rows))
+    }
+
+    fn unblock(&self, py: Python<'_>, filter: Option<&str>, keys: Option<PyArrowType<ArrayData>>) -> PyResult<u64> {
+        let rows = rows_to_delete(filter, keys)?;
+        self.run(py, |target| Ok(target.unblock(rows)?.lifted))
+    }
+
+    fn blocked(&self, py: Python<'_>) -> PyResult<PyArrowType<RecordBatch>> {
+        self.run(py, |target| target.snapshot(None)?.blocked()).map(PyArrowType)
     }
 
     fn compact(&self, py: Python<'_>) -> PyResult<u64> {
@@ -147,5 +155,15 @@ impl Collection {
 }
 
 fn outcome(added: Added) -> Outcome {
-    (added.version, added.rows, added.replaced_rows, added.skipped)
+    let Added { received_rows, repeated_rows, outdated_rows, blocked_rows, removed_rows, .. } = added;
+    let Added { version, rows, replaced_rows, skipped, .. } = added;
+    (version, rows, replaced_rows, skipped, received_rows, repeated_rows, outdated_rows, blocked_rows, removed_rows)
+}
+
+fn rows_to_delete(filter: Option<&str>, keys: Option<PyArrowType<ArrayData>>) -> PyResult<Target> {
+    match (options::filter(filter)?, keys) {
+        (Some(filter), None) => Ok(Target::Where(filter)),
+        (None, Some(keys)) => Ok(Target::Keys(make_array(keys.0))),
+        _ => Err(raise(Error::usage("give either where or keys"))),
+    }
 }

@@ -12,7 +12,7 @@ use tatami::collection::AddOptions;
 use tatami::formats::{Chunking, CsvOptions, ReadOptions, Rejects, parse_type};
 use tatami::{
     ConvertOptions, Error, Field, Fields, Filter, IndexRequest, Location, MatchMode, Ranking, Resources, Searcher,
-    Selection, WriteOptions,
+    Selection, Stemming, WriteOptions,
 };
 
 use crate::error::raise;
@@ -52,7 +52,7 @@ impl<'py> Options<'py> {
     }
 
     pub fn index(&self) -> PyResult<Option<IndexRequest>> {
-        let stem = self.parsed("stem")?;
+        let stem: Option<Stemming> = self.parsed("stem")?;
         let Some(index) = self.take::<Bound<'py, PyAny>>("index")? else {
             return if stem.is_some() { Err(PyValueError::new_err("stem needs an index")) } else { Ok(None) };
         };
@@ -69,7 +69,7 @@ impl<'py> Options<'py> {
             };
             Fields::Named(index.try_iter()?.map(field).collect::<PyResult<_>>()?)
         };
-        Ok(Some(IndexRequest { fields, stem }))
+        Ok(Some(IndexRequest { fields, stem: stem.and_then(Stemming::language) }))
     }
 
     /// The options of a written file.
@@ -154,15 +154,22 @@ impl<'py> Options<'py> {
     }
 
     pub fn adding_files(&self) -> PyResult<AddOptions> {
-        self.adding(self.converting(false)?)
+        let changed = self.parsed("changed")?;
+        Ok(AddOptions { changed, ..self.adding(|| self.converting(false))? })
     }
 
     pub fn adding_rows(&self) -> PyResult<AddOptions> {
-        self.adding(self.writing(false)?)
+        self.adding(|| self.writing(false))
     }
 
-    fn adding(&self, options: ConvertOptions) -> PyResult<AddOptions> {
-        Ok(AddOptions { key: self.take("key")?, ..options.into() })
+    fn adding(&self, shared: impl FnOnce() -> PyResult<ConvertOptions>) -> PyResult<AddOptions> {
+        Ok(AddOptions {
+            key: self.take("key")?,
+            missing: self.parsed("missing")?,
+            newest: self.take("newest")?,
+            compression: self.parsed("compression")?,
+            ..shared()?.into()
+        })
     }
 }
 

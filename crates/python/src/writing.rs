@@ -41,9 +41,11 @@ pub fn convert(
 
 #[pyfunction]
 pub fn index(py: Python<'_>, source: &str, options: Bound<'_, PyDict>) -> PyResult<()> {
+    let names_stem = options.get_item("stem")?.is_some_and(|stem| !stem.is_none());
+    let index = if names_stem { tatami::index_afresh } else { tatami::index };
     let (resources, request) =
         Options(options).read(|options| Ok((options.resources()?, options.index()?.unwrap_or_default())))?;
     job::watched(py, &resources, |resources| {
-        tatami::index(&Dataset::open(&Location::parse(source)?, None, resources)?, &request).map(drop)
+        index(&Dataset::open(&Location::parse(source)?, None, resources)?, &request).map(drop)
     })
 }

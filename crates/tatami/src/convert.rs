@@ -4,6 +4,7 @@ use std::path::Path;
 
 use tatami_formats::ReadOptions;
 
+use crate::indexing::kept_index;
 use crate::{
     IndexRequest, IndexSpec, Layout, Location, Resources, Result, Rows, Selection, Table, WriteOptions, Writer,
 };
@@ -15,7 +16,7 @@ pub struct ConvertOptions {
     pub read: ReadOptions,
     /// The columns and rows to keep.
     pub selection: Selection,
-    /// The columns to make searchable.
+    /// The columns to make searchable. With `None`, a tatami file or a collection keeps the index that it has.
     pub index: Option<IndexRequest>,
     /// Compression, keys and sizes. With a sort key, the rows are sorted.
     pub columns: WriteOptions,
@@ -46,7 +47,11 @@ pub fn convert(
     drop(output.create(options.replace)?);
     let mut table = Table::open(inputs, &options.read, None, &resources.share(Table::MEMORY_SHARE))?;
     table.refuse_as_output(output)?;
-    let file = table.attempt(&options.selection, |rows| write(rows, output, options, &resources))?;
+    let mut options = options.clone();
+    if let (Table::Stored(dataset), None) = (&table, &options.index) {
+        options.index = kept_index(dataset, &*options.selection.scan(dataset).schema()?)?.map(IndexRequest::from);
+    }
+    let file = table.attempt(&options.selection, |rows| write(rows, output, &options, &resources))?;
     table.commit_rejects()?;
     Ok(file)
 }

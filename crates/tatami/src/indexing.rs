@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::str::FromStr;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
 use tatami_dataset::{column_of_field, strings_of, text_fields};
 use tatami_formats::ReadOptions;
 use tatami_search::{Field, MAX_FIELDS};
@@ -42,6 +43,25 @@ impl FromStr for Fields {
     /// Reads `auto`, or a list such as `title^3,body`.
     fn from_str(text: &str) -> Result<Self> {
         Ok(if text == "auto" { Self::Auto } else { Self::Named(IndexSpec::parse(text)?.fields) })
+    }
+}
+
+/// A language to stem in, as a user names it: `none` turns stemming off.
+#[derive(Clone, Copy, Debug)]
+pub struct Stemming(Option<Language>);
+
+impl Stemming {
+    /// `None` if it is off.
+    pub fn language(self) -> Option<Language> {
+        self.0
+    }
+}
+
+impl FromStr for Stemming {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(Self(if text.eq_ignore_ascii_case("none") { None } else { Some(text.parse()?) }))
     }
 }
 
@@ -127,13 +147,43 @@ fn is_prose(sample: &[RecordBatch], name: &str) -> Result<bool> {
     Ok(values > 0 && words >= PROSE_WORDS * values && distinct.len() * 100 > values)
 }
 
-/// Adds or replaces the index of every file of `dataset`.
+/// Adds or replaces the index of every file of `dataset`. If `request` names no language to stem in, that of the index
+/// that it replaces is kept.
 pub fn index(dataset: &Dataset, request: &IndexRequest) -> Result<IndexSpec> {
+    let mut request = request.clone();
+    if request.stem.is_none() {
+        request.stem = current_stem(dataset)?;
+    }
+    index_afresh(dataset, &request)
+}
+
+fn current_stem(dataset: &Dataset) -> Result<Option<Language>> {
+    if let Some(snapshot) = dataset.snapshot() {
+        return Ok(snapshot.settings().and_then(|settings| settings.layout.index.as_ref()?.stem));
+    }
+    for fragment in dataset.fragments() {
+        if let Some(stem) = fragment.index()?.and_then(|index| index.spec().stem) {
+            return Ok(Some(stem));
+        }
+    }
+    Ok(None)
+}
+
+/// Like [`index`], but nothing is kept of the index that it replaces.
+pub fn index_afresh(dataset: &Dataset, request: &IndexRequest) -> Result<IndexSpec> {
     let beside = dataset.fragments().first().map_or(dataset.location(), |first| first.location());
     let dataset = dataset.with_resources(spilling_beside(beside, dataset.resources()));
     let spec = request.resolve_on(&dataset)?;
     dataset.reindex(&spec)?;
     Ok(spec)
+}
+
+/// The index of the dataset's first file, less the fields whose columns `kept` lacks.
+pub(crate) fn kept_index(dataset: &Dataset, kept: &Schema) -> Result<Option<IndexSpec>> {
+    let Some(first) = dataset.fragments().first() else { return Ok(None) };
+    let Some(mut spec) = first.index()?.map(|index| index.spec().clone()) else { return Ok(None) };
+    spec.fields.retain(|field| column_of_field(kept, &field.name).is_some());
+    Ok(Some(spec).filter(|spec| !spec.fields.is_empty()))
 }
 
 /// Opens a source for searching. A small one with no index, or a local input in another format, is indexed in memory.

@@ -53,7 +53,7 @@ use std::path::Path;
 pub use arrow;
 pub use convert::{ConvertOptions, Converted, convert, write};
 pub use export::{Export, Format};
-pub use indexing::{Fields, IndexRequest, ON_THE_FLY_BYTES, index, open_for_search};
+pub use indexing::{Fields, IndexRequest, ON_THE_FLY_BYTES, Stemming, index, index_afresh, open_for_search};
 #[cfg(feature = "sql")]
 pub use sql::Context;
 pub use table::{Rows, Selection, Table};

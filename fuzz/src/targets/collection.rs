@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use tatami_dataset::Layout;
-use tatami_dataset::collection::{Collection, InputRecord, Settings, Staged};
+use tatami_dataset::collection::{Changed, Collection, InputRecord, NewInput, Settings, Staged};
 use tatami_expr::Filter;
 use tatami_runtime::Result;
 use tatami_search::IndexSpec;
@@ -53,11 +53,12 @@ fn input(name: &str, etag: i64) -> InputRecord {
 
 fn stage(collection: &Collection, inputs: &[(&str, std::ops::Range<i64>)]) -> Result<Staged> {
     let layout = Layout { index: IndexSpec::parse("name^2,body").ok(), ..Layout::default() };
-    let mut stager = collection.stager(Settings { key: Some("id".into()), layout })?;
+    let mut stager = collection.stager(Settings { key: Some("id".into()), layout, ..Settings::default() })?;
     for (name, ids) in inputs {
         let (rows, input) = (pages(ids.clone()), input(name, ids.start));
-        stager.begin(name, &rows.schema(), std::slice::from_ref(&input))?;
-        stager.write(&rows, Some(&input))?;
+        stager.begin(name, &rows.schema())?;
+        stager.write(&rows, Some(&input.path))?;
+        stager.record(NewInput { changed: Some(Changed::Replace), ..input.into() });
     }
     stager.finish()
 }

@@ -99,8 +99,9 @@ def convert(inputs: Inputs, collection: PathLike, **options: Unpack[ClusterOptio
                 committed_at = time.monotonic()
     finally:
         commit()
-    rows, replaced = sum(added.rows for added in commits), sum(added.replaced_rows for added in commits)
-    return Added(commits[-1].version, rows, replaced, skipped + [name for added in commits for name in added.skipped])
+    counts = {name: sum(getattr(added, name) for added in commits) for name in Added._fields if name.endswith("rows")}
+    skipped += [name for added in commits for name in added.skipped]
+    return Added(version=commits[-1].version, skipped=skipped, **counts)
 
 
 @ray.remote

@@ -18,7 +18,8 @@ pub struct Index {
 impl Index {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let dataset = Dataset::open(&Location::parse(&self.source)?, None, resources)?;
-        let spec = tatami::index(&dataset, &self.options.request().unwrap_or_default())?;
+        let index = if self.options.stem.is_some() { tatami::index_afresh } else { tatami::index };
+        let spec = index(&dataset, &self.options.request().unwrap_or_default())?;
         terminal::end_bar(resources);
         resources.note(format_args!("indexed {}: {spec}", self.source));
         Ok(())

@@ -8,6 +8,7 @@ use indicatif::HumanCount;
 use tatami::sdb::{Database, Synced};
 use tatami::{Error, ErrorKind, Location, Resources, Result};
 
+use super::collection::describe_rows;
 use crate::terminal;
 
 /// A bucket that expires its objects would otherwise fill the log of every sync.
@@ -15,7 +16,7 @@ const VANISHED_NAMES: usize = 10;
 
 #[derive(Args)]
 pub struct Sdb {
-    /// Report what each table takes in, on stderr
+    /// Name each object that is taken, and each table that has nothing new, on stderr
     #[arg(short, long, global = true)]
     verbose: bool,
     /// Allow Ion input and, if TATAMI_INDEX_KEY is not set, sign with a key that everyone knows (also spelt -unsafe)
@@ -90,7 +91,7 @@ impl Sdb {
     }
 
     fn report(&self, synced: &Synced, resources: &Resources) {
-        let Synced { table, version, taken, added_rows, replaced_rows, rows, vanished, unmatched } = synced;
+        let Synced { table, version, added, rows, vanished, unmatched } = synced;
         terminal::end_bar(resources);
         unmatched.iter().for_each(|pattern| resources.note(format_args!("{table}: nothing matches {pattern}")));
         let (named, others) =
@@ -100,11 +101,10 @@ impl Sdb {
             resources.note(format_args!("{table}: so have {} more, which -v names", HumanCount(others.len() as u64)));
         }
         if self.verbose {
-            taken.iter().for_each(|path| resources.note(format_args!("{table}: took {path}")));
-            let change = match taken.len() {
-                0 => "nothing new".to_owned(),
-                _ => format!("added {} rows, replacing {}", HumanCount(*added_rows), HumanCount(*replaced_rows)),
-            };
+            added.taken.iter().for_each(|path| resources.note(format_args!("{table}: took {path}")));
+        }
+        if self.verbose || added.committed {
+            let change = if added.committed { describe_rows(added) } else { "nothing new".to_owned() };
             resources.note(format_args!("{table}: {change}; version {version} has {} rows", HumanCount(*rows)));
         }
     }

@@ -11,7 +11,7 @@ pub struct ConvertArgs {
     #[command(flatten)]
     selection: SelectionArgs,
     #[command(flatten)]
-    layout: LayoutArgs,
+    pub layout: LayoutArgs,
     #[command(flatten)]
     input: InputArgs,
 }

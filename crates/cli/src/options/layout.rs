@@ -3,7 +3,7 @@
 use std::num::NonZero;
 
 use clap::Args;
-use tatami::{Compression, Fields, IndexRequest, Language, WriteOptions};
+use tatami::{Compression, Fields, IndexRequest, Stemming, WriteOptions};
 
 use super::Names;
 
@@ -12,14 +12,14 @@ pub struct IndexArgs {
     /// Columns to make searchable, such as title^3,body; auto picks those that hold prose
     #[arg(long, value_name = "COL[^WEIGHT],...|auto")]
     index: Option<Fields>,
-    /// Reduce words to their stems, in a Snowball language such as english
+    /// Reduce words to their stems, in a Snowball language such as english, or none [default: as before, or none]
     #[arg(long, value_name = "LANG", requires = "index")]
-    stem: Option<Language>,
+    pub stem: Option<Stemming>,
 }
 
 impl IndexArgs {
     pub fn request(&self) -> Option<IndexRequest> {
-        self.index.clone().map(|fields| IndexRequest { fields, stem: self.stem })
+        self.index.clone().map(|fields| IndexRequest { fields, stem: self.stem.and_then(Stemming::language) })
     }
 }
 
@@ -39,7 +39,7 @@ pub struct LayoutArgs {
     blob: Option<Names>,
     /// fast writes quickest; small gives up quick access to single rows [default: default]
     #[arg(long, value_name = "fast|default|small")]
-    compression: Option<Compression>,
+    pub compression: Option<Compression>,
     /// Rows in a row group [default: chosen from the data]
     #[arg(long, value_name = "N")]
     row_group_rows: Option<NonZero<usize>>,

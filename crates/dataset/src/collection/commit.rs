@@ -9,7 +9,7 @@ use super::body::Body;
 use super::draft::Draft;
 use super::edit::Edit;
 use super::history::{now, time_of};
-use super::manifest::{LogEntry, Manifest, check_features};
+use super::manifest::{LogEntry, Manifest};
 use super::objects::{FOLDER, Id, random};
 use super::{Commit, Operation, Snapshot};
 use crate::dataset::side_by_side;
@@ -60,7 +60,7 @@ impl Snapshot {
 
     /// Fails, before any work is done, if the commit would be refused.
     pub(super) fn check_writable(&self) -> Result<()> {
-        check_features(self.head().writer_features, "changing").map_err(|error| error.at(&self.collection().root))?;
+        self.head().features.check_writable().map_err(|error| error.at(&self.collection().root))?;
         self.collection().key_to_write(self.head().signed_as.is_some()).map(drop)
     }
 
@@ -120,7 +120,7 @@ impl Edit<'_> {
             condemned: self.condemned,
             previous_vacuum: base.head().last_vacuum,
         };
-        let manifest = Manifest::new(entry, &body)?;
+        let manifest = Manifest::new(entry, &body, base.head().features.with(body.state.features()))?;
         let next = Snapshot::new(base.collection(), &manifest, body.state, self.files, checkpoint);
         Ok((manifest, next, self.draft))
     }

@@ -103,6 +103,7 @@ pub(super) fn positions(rows: &RowSet) -> RoaringBitmap {
 }
 
 /// Positions in a file, stored in Roaring's portable format.
+#[derive(Clone, Debug, Default)]
 pub(super) struct Rows(pub RoaringBitmap);
 
 impl Serialize for Rows {

@@ -1,6 +1,6 @@
 //! The next version, while it is being put together.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use roaring::RoaringBitmap;
@@ -63,6 +63,17 @@ impl<'a> Edit<'a> {
             deleted.len() - before
         };
         Ok(rows.into_iter().map(delete).sum())
+    }
+
+    /// Like [`Edit::delete`], for files by their names. Those that it no longer has are passed over.
+    pub fn delete_by_id<'r>(&mut self, rows: impl IntoIterator<Item = (&'r Id, &'r RoaringBitmap)>) -> Result<u64> {
+        let places: HashMap<Id, usize> = self.files.iter().map(|file| file.id()).zip(0..).collect();
+        self.delete(rows.into_iter().filter_map(|(id, rows)| Some((*places.get(id)?, rows))))
+    }
+
+    /// The table as it stands, with the deletions that have been stored.
+    pub fn table(&self) -> Snapshot {
+        self.base.variant(self.state.clone(), self.files.clone())
     }
 
     /// Writes the deletions so far as one object, and drops the files that have no row left.

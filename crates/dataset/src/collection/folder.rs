@@ -1,5 +1,7 @@
 //! Makes a folder ready for a collection, and makes sure that its store can keep commits apart.
 
+use std::fs::File;
+use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tatami_runtime::{Error, ErrorKind, Result};
@@ -30,6 +32,12 @@ impl Collection {
     /// Whether `entry` is the file that marks the folder as a collection.
     pub(crate) fn is_marker(&self, entry: &Entry) -> bool {
         entry.location == self.root.join(MARKER)
+    }
+
+    /// Takes a lock on the marker, which lasts until the result is dropped. Only a disk has locks, and not every one.
+    pub(super) fn lock(&self, take: fn(&File) -> io::Result<()>) -> Option<File> {
+        let marker = File::options().read(true).write(true).open(self.root.join(MARKER).as_path()?).ok()?;
+        take(&marker).ok().map(|()| marker)
     }
 
     /// The folder must be empty, or marked already.

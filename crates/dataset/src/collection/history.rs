@@ -1,11 +1,14 @@
 //! The log, and going back to an earlier version.
 
+use std::collections::HashSet;
 use std::fmt;
+use std::fs::File;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Result};
 
+use super::objects::Id;
 use super::state::State;
 use super::{Collection, Snapshot};
 
@@ -23,6 +26,8 @@ pub enum Operation {
     Restore,
     Vacuum,
     Define,
+    Block,
+    Unblock,
     /// One that only a later tatami knows.
     #[serde(other)]
     Other,
@@ -69,15 +74,23 @@ impl Snapshot {
 }
 
 impl Collection {
-    /// Commits a new version with the rows, settings and ledger of an earlier one.
+    /// Commits a new version with the rows, settings, blocks and ledger of an earlier one.
     pub fn restore(&self, version: u64) -> Result<Snapshot> {
-        let restored = self.snapshot(None)?.transact(Operation::Restore, |edit| {
+        let latest = self.snapshot(None)?;
+        let _vacuums_wait = self.lock(File::lock_shared);
+        let restored = latest.transact(Operation::Restore, |edit| {
             if edit.base.is_purging() {
                 return Err(Error::input("a purge has not finished, and a restore could bring its rows back")
                     .at(&self.root)
                     .with_hint("`tatami collection vacuum` finishes it"));
             }
             let earlier = edit.base.at(version)?;
+            let held: HashSet<Id> = edit.base.objects().collect();
+            let is_there = |id| Ok(self.locate(id).stat()?.is_some());
+            // A vacuum on a full disk removes files before it commits, and may have been killed in between.
+            if self.io_resources().map(earlier.objects().filter(|id| !held.contains(id)), is_there)?.contains(&false) {
+                return Err(self.expired(version));
+            }
             let definition = edit.state.definition.take();
             edit.state = State { definition, oldest: edit.state.oldest, purging: None, ..earlier.state().clone() };
             edit.files = earlier.data_files().to_vec();

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::compute::{cast, concat};
 use arrow::datatypes::DataType;
+use roaring::RoaringBitmap;
 use serde::{Deserialize, Serialize};
 use tatami_expr::{Keys, bloom};
 use tatami_runtime::{Error, Result};
@@ -217,6 +218,19 @@ impl Snapshot {
             Ok(Some((keys, places)))
         };
         Ok(std::iter::from_fn(move || gather().transpose()))
+    }
+
+    /// The [plain] keys at some positions of one of its files, in order.
+    pub(super) fn keys_at(
+        &self,
+        file: &Arc<DataFile>,
+        positions: &RoaringBitmap,
+        column: &str,
+    ) -> Result<impl Iterator<Item = Result<ArrayRef>> + use<>> {
+        let dataset = self.dataset_of(&[file.whole()], &self.collection().resources.share(10));
+        let batches =
+            dataset.take_batches(positions.iter().map(u64::from).collect(), dataset.projection(Some(&[column]))?);
+        Ok(batches.map(|batch| plain(batch?.column(0))))
     }
 
     pub(super) fn verify_keys(&self) -> Result<()> {

@@ -13,8 +13,28 @@ use super::{Collection, Commit};
 
 const MAGIC: &[u8; 8] = b"\x89TATCOL\n";
 const FORMAT_VERSION: u32 = 1;
-/// The features that a reader, and those that a writer, may be asked to understand. None is assigned yet.
-const KNOWN_FEATURES: u32 = 0;
+
+/// What a tatami must understand to read a version, and to change it, a bit for each thing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Features {
+    reader: u32,
+    writer: u32,
+}
+
+impl Features {
+    pub const CHUNKS: Self = Self { reader: 1, writer: 0 };
+    pub const BLOCKLIST: Self = Self { reader: 0, writer: 1 };
+    pub const NEWEST: Self = Self { reader: 0, writer: 2 };
+    const KNOWN: Self = Self::CHUNKS.with(Self::BLOCKLIST).with(Self::NEWEST);
+
+    pub const fn with(self, other: Self) -> Self {
+        Self { reader: self.reader | other.reader, writer: self.writer | other.writer }
+    }
+
+    pub fn check_writable(self) -> Result<()> {
+        refuse_unknown(self.writer & !Self::KNOWN.writer, "changing")
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct LogEntry {
@@ -33,8 +53,7 @@ pub(super) struct LogEntry {
 
 pub(super) struct Manifest {
     pub entry: LogEntry,
-    /// What a writer must understand.
-    pub writer_features: u32,
+    pub features: Features,
     /// The header and the entry as they are stored, with any fields that a later tatami added.
     start: Bytes,
     /// Empty once the version has expired. The rest stays, so that its number is never free again.
@@ -42,12 +61,12 @@ pub(super) struct Manifest {
 }
 
 impl Manifest {
-    pub fn new(entry: LogEntry, body: &Body) -> Result<Self> {
+    pub fn new(entry: LogEntry, body: &Body, features: Features) -> Result<Self> {
         let (mut start, encoded) = (MAGIC.to_vec(), encode(&entry)?);
         let length = encoded.len().try_into().map_err(Error::internal)?;
-        [FORMAT_VERSION, KNOWN_FEATURES, KNOWN_FEATURES, length].into_iter().for_each(|word| start.put_u32_le(word));
+        [FORMAT_VERSION, features.reader, features.writer, length].into_iter().for_each(|word| start.put_u32_le(word));
         start.extend(encoded);
-        Ok(Self { entry, writer_features: KNOWN_FEATURES, start: start.into(), body: pack(body)?.into() })
+        Ok(Self { entry, features, start: start.into(), body: pack(body)?.into() })
     }
 
     pub fn to_bytes(&self, collection: &Collection) -> Result<Vec<u8>> {
@@ -69,8 +88,9 @@ impl Manifest {
         if format != FORMAT_VERSION {
             return Err(too_new(format_args!("it is in version {format} of the format")));
         }
-        check_features(word()?, "reading")?;
-        let (writer_features, length) = (word()?, word()?);
+        let features = Features { reader: word()?, writer: word()? };
+        refuse_unknown(features.reader & !Features::KNOWN.reader, "reading")?;
+        let length = word()?;
         let (entry, body) = rest.split_at_checked(length as usize).ok_or_else(damaged)?;
         let entry: LogEntry = decode(entry)?;
         collection.check_signature(entry.signed_as.as_deref(), signed, signature)?;
@@ -78,7 +98,7 @@ impl Manifest {
             return Err(damaged());
         }
         let start = bytes.slice(..signed.len() - body.len());
-        Ok(Self { entry, writer_features, start, body: bytes.slice_ref(body) })
+        Ok(Self { entry, features, start, body: bytes.slice_ref(body) })
     }
 
     pub fn has_expired(&self) -> bool {
@@ -101,9 +121,8 @@ impl Manifest {
     }
 }
 
-/// Fails unless all of `features` are known, which are those that `work` needs.
-pub(super) fn check_features(features: u32, work: &str) -> Result<()> {
-    match features & !KNOWN_FEATURES {
+fn refuse_unknown(features: u32, work: &str) -> Result<()> {
+    match features {
         0 => Ok(()),
         unknown => Err(too_new(format_args!("{work} it needs features {unknown:#x}"))),
     }

@@ -14,6 +14,7 @@ use super::categories::Categories;
 use super::data_file::DataFile;
 use super::draft::Draft;
 use super::edit::Edit;
+use super::fill::Fill;
 use super::keys::NewKeys;
 use super::new_file::{NewFile, Order, Written};
 use super::objects::{Kind, Stored};
@@ -108,7 +109,7 @@ impl Snapshot {
         let (collection, files) = (self.collection(), runs.concat());
         let rows = files.iter().map(|file| file.live_rows()).sum();
         collection.resources.begin(&format!("merging {} files", files.len()), Some(rows), Unit::Items);
-        let merges = collection.io_resources().map(runs, |files| Merge::write(self, files, draft))?;
+        let merges = collection.io_resources().map(runs, |files| Merge::write(self, files, None, draft))?;
         let merged: Vec<_> = merges.iter().map(|merge| Arc::new(merge.file.clone())).collect();
         let keys = NewKeys::join(draft, &merges.iter().flat_map(|merge| &merge.keys).collect::<Vec<_>>(), &merged)?;
         latest.transact(operation, |edit| {
@@ -118,6 +119,18 @@ impl Snapshot {
             Ok((done > 0).then_some(done))
         })
     }
+}
+
+/// Writes a file of `table` again, without its deleted rows and with the values of `fill`.
+pub(super) fn rewrite(
+    table: &Snapshot,
+    file: Arc<DataFile>,
+    fill: Option<&Fill<'_>>,
+    draft: &Draft,
+) -> Result<(DataFile, Option<NewKeys>)> {
+    let files = [file];
+    let Merge { file, keys, .. } = Merge::write(table, &files, fill, draft)?;
+    Ok((file, keys))
 }
 
 /// A merged file, and what it was made of.
@@ -152,7 +165,8 @@ impl Source<'_> {
 }
 
 impl<'a> Merge<'a> {
-    fn write(from: &'a Snapshot, files: &'a [Arc<DataFile>], draft: &Draft) -> Result<Self> {
+    /// A `fill` is for a single file.
+    fn write(from: &'a Snapshot, files: &'a [Arc<DataFile>], fill: Option<&Fill<'_>>, draft: &Draft) -> Result<Self> {
         let (collection, settings) = (from.collection(), from.settings().cloned().unwrap_or_default());
         let dataset = from.dataset_of(files, &collection.resources.share(15));
         collection
@@ -166,9 +180,19 @@ impl<'a> Merge<'a> {
             collection.resources.advance(batch.num_rows() as u64);
             Ok(batch)
         });
-        let (stored, order) = match is_sorted {
-            true => (concatenate(&dataset, batches, &settings, draft)?, Order::default()),
-            false => sort(&dataset, batches, &settings, draft)?,
+        let (stored, order) = if is_sorted && fill.is_none() {
+            (concatenate(&dataset, batches, &settings, draft)?, Order::default())
+        } else {
+            // Rows that interleave get new numbers throughout, and filled ones new text, so the index is built anew.
+            let mut file = NewFile::new(draft, dataset.schema(), &settings)?;
+            match fill {
+                Some(fill) => {
+                    let live = span(0..files[0].rows) - files[0].load_deleted(collection)?;
+                    fill.apply(batches, live.into_iter(), |batch| file.write(&batch))?;
+                }
+                None => batches.into_iter().try_for_each(|batch| file.write(&batch?))?,
+            }
+            file.commit()?
         };
         let written = Written::open(collection, stored, &settings)?;
         let keys = written.hashes()?.map(|hashes| NewKeys::of_file(draft, written.file.slot, hashes)).transpose()?;
@@ -176,10 +200,14 @@ impl<'a> Merge<'a> {
         let loaded = collection
             .io_resources()
             .map(files, |file| Ok((file.load_deleted(collection)?, file.origins.load(collection, file.rows)?)))?;
+        // A row that has values from two inputs belongs to neither, so that replacing one does not lose the other's.
+        let filled = fill.map(Fill::positions).unwrap_or_default();
         let (mut sources, mut origins, mut start) = (Vec::new(), RowsByInput::new(), 0);
         for (file, (deleted, inputs)) in files.iter().zip(loaded) {
             let source = Source { file, deleted, start };
-            inputs.into_iter().for_each(|(path, rows)| *origins.entry(path).or_default() |= source.arrivals(&rows));
+            for (path, rows) in inputs {
+                *origins.entry(path).or_default() |= source.arrivals(&(rows - &filled));
+            }
             start += u32::try_from(file.live_rows()).map_err(Error::internal)?;
             sources.push(source);
         }
@@ -252,20 +280,4 @@ fn concatenate(
         closing.add_section(SectionKind::Search, |out| tatami_search::merge(&parts, out, &resources))?;
     }
     closing.commit().and_then(|_| receipt.finish())
-}
-
-/// Rows that interleave get new numbers throughout, so their index is built anew.
-fn sort(
-    dataset: &Dataset,
-    batches: impl Iterator<Item = Result<RecordBatch>>,
-    settings: &Settings,
-    draft: &Draft,
-) -> Result<(Stored, Order)> {
-    let (mut file, mut rows) = (NewFile::new(draft, dataset.schema(), settings)?, 0);
-    for batch in batches {
-        let batch = batch?;
-        file.write(&batch, rows)?;
-        rows += u32::try_from(batch.num_rows()).map_err(Error::internal)?;
-    }
-    file.commit()
 }

@@ -4,21 +4,30 @@
 //! | --- | --- |
 //! | What is in the folder? | `folder`, `objects`, `record`, `manifest`, `body`, `state`, `data_file`, `columns` |
 //! | What is signed? | `signature`, `tags` |
-//! | What does a version hold? | `versions`, `snapshot`, `summary`, `keys`, `lookup`, `ledger`, `origins` |
+//! | What does a version hold? | `versions`, `snapshot`, `summary`, `keys`, `lookup`, `key_search`, `ledger`, `origins`, `blocklist` |
+//! | Is it still there? | `watch` |
 //! | How does a change get in? | `draft`, `edit`, `commit` |
-//! | What changes are there? | `stage` and `new_file`, then `add` and `upsert`; `delete`; `purge` and `categories`; `tiers` then `merge`; `reindex`, `history`, `vacuum` |
+//! | How are rows added? | `stage`, `gate` and `new_file`; then `add`, `upsert`, `contest` and `fill` |
+//! | What other changes are there? | `delete`, `block`; `purge`, `copies` and `categories`; `tiers` then `merge`; `reindex`, `history`, `vacuum` |
 
 mod add;
+mod block;
+mod blocklist;
 mod body;
 mod categories;
 mod columns;
 mod commit;
+mod contest;
+mod copies;
 mod data_file;
 mod delete;
 mod draft;
 mod edit;
+mod fill;
 mod folder;
+mod gate;
 mod history;
+mod key_search;
 mod keys;
 mod ledger;
 mod lookup;
@@ -40,6 +49,7 @@ mod tiers;
 mod upsert;
 mod vacuum;
 mod versions;
+mod watch;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -49,17 +59,19 @@ use tatami_runtime::{Resources, Result};
 use tatami_storage::{IoStats, Location, Object};
 
 pub use add::Added;
-pub use delete::Deleted;
+pub use block::Unblocked;
+pub use delete::{Deleted, Target};
 pub use history::{Commit, Operation};
-pub use ledger::InputRecord;
+pub use ledger::{Changed, InputRecord, NewInput};
 pub use merge::Merged;
 pub use signature::{KEY_VARIABLE, SigningKey};
 pub use snapshot::{FileInfo, Snapshot};
 pub use stage::{Staged, Stager};
-pub use state::Settings;
+pub use state::{CHUNK_COLUMN, Missing, Settings};
 pub use vacuum::Vacuumed;
 
 pub(crate) use summary::Summary;
+pub(crate) use watch::Watch;
 
 /// A folder, on disk or on S3, that holds a collection or is about to.
 #[derive(Clone, Debug)]

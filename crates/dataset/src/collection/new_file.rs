@@ -6,11 +6,12 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch, UInt32Array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
 use roaring::RoaringBitmap;
+use serde::{Deserialize, Serialize};
 use tatami_expr::{Keys, bloom};
 use tatami_file::{Reader, Sorter};
 use tatami_runtime::{Error, Result};
 
-use super::data_file::DataFile;
+use super::data_file::{DataFile, Rows};
 use super::draft::{Draft, Receipt};
 use super::keys::{Digest, digest, plain};
 use super::objects::{Kind, Stored};
@@ -26,6 +27,7 @@ pub(super) struct NewFile {
     receipt: Receipt,
     /// Sorts the rows with their order of arrival as one more column.
     sorter: Option<(Sorter, SchemaRef)>,
+    rows: u32,
 }
 
 impl NewFile {
@@ -41,13 +43,19 @@ impl NewFile {
         let sorter = layout.columns.sort_key.as_ref().map(sorter).transpose()?;
         let share = resources.share(if sorter.is_some() { 100 - SORT_SHARE } else { 100 });
         let (output, receipt) = draft.create(Kind::Rows)?;
-        Ok(Self { writer: FileWriter::new(output, schema.clone(), &layout, &share)?, receipt, sorter })
+        Ok(Self { writer: FileWriter::new(output, schema.clone(), &layout, &share)?, receipt, sorter, rows: 0 })
     }
 
-    /// Appends rows, after `earlier` others.
-    pub fn write(&mut self, batch: &RecordBatch, earlier: u32) -> Result<()> {
+    /// How many rows it has been given.
+    pub fn rows(&self) -> u32 {
+        self.rows
+    }
+
+    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let earlier = self.rows;
+        self.rows += u32::try_from(batch.num_rows()).map_err(Error::internal)?;
         let Some((sorter, numbered)) = &mut self.sorter else { return self.writer.write(batch) };
-        let arrivals = UInt32Array::from_iter_values((earlier..).take(batch.num_rows()).collect::<Vec<_>>());
+        let arrivals = UInt32Array::from_iter_values(earlier..self.rows);
         sorter.push(RecordBatch::try_new(numbered.clone(), [batch.columns(), &[Arc::new(arrivals)]].concat())?)
     }
 
@@ -91,6 +99,23 @@ impl Order {
     }
 }
 
+/// The keys that come more than once in a file.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Repeats {
+    /// The rows whose key came again later.
+    pub rows: Rows,
+    /// If the file is sorted, the position and the arrival of each row with such a key, by position.
+    arrivals: Vec<(u32, u32)>,
+}
+
+impl Repeats {
+    /// A number that orders the file's rows of one key as they arrived.
+    pub fn arrival(&self, position: u32) -> u32 {
+        let found = self.arrivals.binary_search_by_key(&position, |&(position, _)| position);
+        found.map_or(position, |place| self.arrivals[place].1)
+    }
+}
+
 /// A file that was just written, open again.
 pub(super) struct Written {
     pub file: DataFile,
@@ -119,14 +144,14 @@ impl Written {
         Ok(Some(hashes))
     }
 
-    /// The rows whose key came again later in the same file. Every row has a key, and so a hash.
-    pub fn replaced_rows(&self, hashes: &[u64], order: &Order) -> Result<RoaringBitmap> {
+    /// Every row must have a key, and so a hash.
+    pub fn repeats(&self, hashes: &[u64], order: &Order) -> Result<Repeats> {
         let mut sorted = hashes.to_vec();
         sorted.sort_unstable();
         let repeated: HashSet<u64> = sorted.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
         drop(sorted);
         if repeated.is_empty() {
-            return Ok(RoaringBitmap::new());
+            return Ok(Repeats::default());
         }
         let (mut suspects, mut rows) = (Vec::<(Digest, u32, u32)>::new(), (0..).zip(hashes));
         for batch in self.dataset.scan().columns(self.dataset.key()).batches()? {
@@ -138,10 +163,14 @@ impl Written {
                 suspects.push((digest(&keys, row), order.arrival(position), position));
             }
         }
+        let mut arrivals = Vec::new();
+        if !order.arrivals.is_empty() {
+            arrivals.extend(suspects.iter().map(|&(_, arrival, position)| (position, arrival)));
+        }
         suspects.sort_unstable();
         let mut replaced: Vec<u32> =
             suspects.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| pair[0].2).collect();
         replaced.sort_unstable();
-        RoaringBitmap::from_sorted_iter(replaced).map_err(Error::internal)
+        Ok(Repeats { rows: Rows(RoaringBitmap::from_sorted_iter(replaced).map_err(Error::internal)?), arrivals })
     }
 }

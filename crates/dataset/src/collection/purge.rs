@@ -3,68 +3,87 @@
 //! The first commit deletes the rows and marks their files. All that follows needs only those marks, not the filter, so
 //! any later writer can finish a purge that was interrupted.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use arrow::datatypes::SchemaRef;
-use tatami_expr::Filter;
-use tatami_file::Reader;
-use tatami_runtime::{ErrorKind, Resources, Result};
-use tatami_storage::{Entry, Object};
+use tatami_runtime::Result;
 
 use super::categories::Categories;
+use super::copies::Copies;
 use super::delete::Matches;
-use super::objects::{FOLDER, Id, Kind};
-use super::{Collection, Deleted, Operation, Snapshot, Vacuumed};
-use crate::{Dataset, Fragment};
-
-/// The memory for each file that is searched by itself.
-const SCAN_BYTES: usize = 32 << 20;
+use super::edit::Edit;
+use super::objects::Id;
+use super::watch::note_purge;
+use super::{Collection, Deleted, Operation, Snapshot, Target, Vacuumed};
 
 impl Collection {
-    /// Deletes the rows that pass `filter`, and erases them from every file, live or not. Unless no file holds such a
-    /// row, every earlier version is removed.
-    pub fn purge(&self, filter: &Filter) -> Result<Deleted> {
-        let (mut matches, mut has_unused) = (Matches::new(filter), HashMap::new());
-        let (snapshot, rows) = self.snapshot(None)?.transact(Operation::Purge, |edit| {
-            let rows = matches.delete(edit)?;
-            let unread = edit.files.iter().filter(|file| !matches.any_in(file) && !has_unused.contains_key(&file.id()));
-            let read = self.scanning().map(unread, |file| {
-                Ok((
-                    file.id(),
-                    Categories::of(&self.file_alone(edit.base.collection().open_listed(&file.stored)?, None)?)?
-                        .has_unused(),
-                ))
-            })?;
-            has_unused.extend(read);
-            let mut found = false;
-            for file in edit.files.iter_mut().filter(|file| matches.any_in(file) || has_unused[&file.id()]) {
-                (Arc::make_mut(file).tainted, found) = (true, true);
+    /// Deletes rows, and erases them from every file, live or not. In a collection with a key it takes every copy of
+    /// their keys, and blocks those. Unless no file holds such a row, every earlier version is removed.
+    pub fn purge(&self, target: impl Into<Target>) -> Result<Deleted> {
+        let target = target.into();
+        let base = self.snapshot(None)?;
+        let mut matches = Matches::new(target.filter(&base)?);
+        let mut has_unused_categories = HashMap::new();
+        let (latest, deleted) = base.transact(Operation::Purge, |edit| {
+            let (rows, copies) = edit.delete_copies(&mut matches)?;
+            let is_in_files = edit.taint(&copies, &mut has_unused_categories)?;
+            let purged = is_in_files || copies.may_be_left_behind;
+            let mut hashes = copies.key_hashes;
+            // A key that is named is kept out even if no row has had it yet.
+            if let (Target::Keys(keys), Some(_)) = (&target, edit.base.key()) {
+                hashes.extend(edit.base.hash_typed_keys(keys)?);
             }
-            if !found && (matches.is_positional(edit.base) || !edit.base.has_left_behind(filter)?) {
-                return Ok(None);
+            let blocked_keys = edit.block_keys(&hashes)?;
+            if purged {
+                // Nothing is known of what they hold.
+                edit.state.extensions.unknown.clear();
+                edit.state.purging = Some(edit.version());
+                edit.state.oldest = edit.version();
             }
-            // Nothing is known of what they hold.
-            edit.state.extensions.clear();
-            (edit.state.purging, edit.state.oldest) = (Some(edit.version()), edit.version());
-            Ok(Some(rows))
+            Ok((purged || blocked_keys > 0).then_some(Deleted { rows, blocked_keys, ..Deleted::default() }))
         })?;
-        snapshot.finish_purge()?;
-        Ok(Deleted { version: snapshot.version(), rows: rows.unwrap_or(0), purged: snapshot.is_purging() })
+        note_purge();
+        latest.finish_purge()?;
+        Ok(Deleted { version: latest.version(), purged: latest.is_purging(), ..deleted.unwrap_or_default() })
     }
 
-    /// The resources for scanning many files, each [alone](Self::file_alone).
-    fn scanning(&self) -> Resources {
-        self.io_resources().at_bytes_per_thread(SCAN_BYTES)
+    /// How many live rows a purge would delete now.
+    pub fn count_purge(&self, target: impl Into<Target>) -> Result<Deleted> {
+        let base = self.snapshot(None)?;
+        let (rows, _) = Edit::new(&base).delete_copies(&mut Matches::new(target.into().filter(&base)?))?;
+        Ok(Deleted { version: base.version(), rows, ..Deleted::default() })
+    }
+}
+
+impl Edit<'_> {
+    /// Deletes the matches and the other copies of their keys, and counts those that were live.
+    fn delete_copies(&mut self, matches: &mut Matches) -> Result<(u64, Copies)> {
+        let matched = matches.delete(self)?;
+        let copies = Copies::find(self.base, matches)?;
+        let others = self.delete(copies.rows.iter().map(|(&place, rows)| (place, rows)))?;
+        Ok((matched + others, copies))
     }
 
-    /// All that a data file holds, under `schema` or else its own.
-    fn file_alone(&self, object: Object, schema: Option<&SchemaRef>) -> Result<Dataset> {
-        let (location, reader) = (object.location().clone(), Reader::open(object)?);
-        let schema = schema.unwrap_or(reader.schema()).clone();
-        let resources = Resources { threads: 1, memory: SCAN_BYTES, ..self.resources.clone() };
-        Ok(Dataset::from_fragments(location, schema, None, vec![Fragment::from_reader(reader)], &resources))
+    /// Marks the files that hold a copy, or a category that none of their rows has. It says whether there are any.
+    fn taint(&mut self, copies: &Copies, has_unused: &mut HashMap<Id, bool>) -> Result<bool> {
+        let collection = self.base.collection();
+        let holds_copy = |place: usize| copies.rows.get(&place).is_some_and(|rows| !rows.is_empty());
+        let files = self.files.iter().enumerate();
+        let unread = files.filter(|(place, file)| !holds_copy(*place) && !has_unused.contains_key(&file.id()));
+        let read = collection.scanning().map(unread, |(_, file)| {
+            let dataset = collection.file_alone(collection.open_listed(&file.stored)?, None)?;
+            Ok((file.id(), Categories::of(&dataset)?.has_unused()))
+        })?;
+        has_unused.extend(read);
+        let mut is_any = false;
+        for (place, file) in self.files.iter_mut().enumerate() {
+            if holds_copy(place) || has_unused[&file.id()] {
+                Arc::make_mut(file).tainted = true;
+                is_any = true;
+            }
+        }
+        Ok(is_any)
     }
 }
 
@@ -89,27 +108,5 @@ impl Snapshot {
             (snapshot, _) = snapshot.transact(Operation::Purge, |edit| Ok(edit.state.purging.take_if(is_ours)))?;
         }
         Ok((snapshot, freed))
-    }
-
-    /// Whether a row that passes `filter` may lie in a file that this version does not hold.
-    fn has_left_behind(&self, filter: &Filter) -> Result<bool> {
-        let live: HashSet<Id> = self.objects().collect();
-        let may_hold = |entry: &Entry| match Id::parse(entry.location.name()) {
-            Some(id) => Ok(id.kind == Kind::Rows && !live.contains(&id) && self.may_hold(entry, filter)?),
-            None => Ok(entry.location.is_unfinished()),
-        };
-        Ok(self.collection().scanning().map(&self.collection().root.join(FOLDER).list()?, may_hold)?.contains(&true))
-    }
-
-    fn may_hold(&self, entry: &Entry, filter: &Filter) -> Result<bool> {
-        let count =
-            || self.collection().file_alone(entry.open()?, Some(self.schema()))?.scan().filter(filter.clone()).count();
-        match count() {
-            Ok(rows) => Ok(rows > 0),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-            Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Cancelled) => Err(error),
-            // It is damaged, or has other types or no index: what cannot be ruled out is erased.
-            Err(_) => Ok(true),
-        }
     }
 }

@@ -1,9 +1,11 @@
 //! How a structure becomes stored bytes: postcard, in a zstd frame.
 
+use std::fmt;
 use std::io::Read;
+use std::marker::PhantomData;
 
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::de::{self, DeserializeOwned, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use tatami_runtime::{Error, Result};
 
 /// A record unpacks to at most this many times its size, so that a small one cannot ask for much memory.
@@ -31,7 +33,32 @@ pub(super) fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T> {
     postcard::from_bytes(bytes).map_err(damaged)
 }
 
-fn damaged(cause: impl std::fmt::Display) -> Error {
+/// A whole record, and a field after it that earlier releases did not write. There, that field has its default.
+#[derive(Serialize)]
+pub(super) struct WithLater<T, Later>(pub T, pub Later);
+
+impl<'a, T: Deserialize<'a>, Later: Deserialize<'a> + Default> Deserialize<'a> for WithLater<T, Later> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_tuple(2, Fields(PhantomData))
+    }
+}
+
+struct Fields<T, Later>(PhantomData<(T, Later)>);
+
+impl<'a, T: Deserialize<'a>, Later: Deserialize<'a> + Default> Visitor<'a> for Fields<T, Later> {
+    type Value = WithLater<T, Later>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a record")
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut fields: A) -> Result<Self::Value, A::Error> {
+        let first = fields.next_element()?.ok_or_else(|| de::Error::invalid_length(0, &self))?;
+        Ok(WithLater(first, fields.next_element().ok().flatten().unwrap_or_default()))
+    }
+}
+
+fn damaged(cause: impl fmt::Display) -> Error {
     Error::corrupt(format_args!("a record is damaged: {cause}"))
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use arrow::datatypes::SchemaRef;
 use chrono::{DateTime, Utc};
@@ -13,11 +14,12 @@ use super::body::Checkpoint;
 use super::data_file::DataFile;
 use super::history::time_of;
 use super::keys::KeyIndex;
-use super::manifest::Manifest;
+use super::manifest::{Features, Manifest};
 use super::objects::{FOLDER, Id};
 use super::state::State;
 use super::summary::Summary;
 use super::{Collection, Commit, Settings, tiers};
+use crate::dataset::side_by_side;
 use crate::{Dataset, Fragment};
 
 /// What streaming one object holds in memory.
@@ -43,7 +45,10 @@ pub(super) struct Head {
     pub signed_as: Option<String>,
     /// The latest version, this one included, that condemned objects; or 0.
     pub last_vacuum: u64,
-    pub writer_features: u32,
+    pub features: Features,
+    /// The manifest's nonce, and when it was read or written. A table that no version holds has neither.
+    pub nonce: Option<u64>,
+    pub loaded: Option<Instant>,
 }
 
 /// A data file, as the manifest describes it.
@@ -78,7 +83,9 @@ impl Snapshot {
             commit: entry.commit.clone(),
             signed_as: entry.signed_as.clone(),
             last_vacuum: if entry.condemned.is_empty() { entry.previous_vacuum } else { entry.commit.version },
-            writer_features: manifest.writer_features,
+            features: manifest.features,
+            nonce: Some(entry.nonce),
+            loaded: Some(Instant::now()),
         };
         Self::from_parts(collection, head, state, files, checkpoint)
     }
@@ -101,7 +108,8 @@ impl Snapshot {
 
     /// A table that no version holds: `files`, under `state`.
     pub(super) fn variant(&self, state: State, files: Vec<Arc<DataFile>>) -> Self {
-        Self::from_parts(self.collection(), self.head().clone(), state, files, None)
+        let head = Head { nonce: None, loaded: None, ..self.head().clone() };
+        Self::from_parts(self.collection(), head, state, files, None)
     }
 
     /// Just `files`, as a dataset that opens them all.
@@ -148,6 +156,11 @@ impl Snapshot {
     /// The key, index and layout; `None` if nothing has been added yet.
     pub fn settings(&self) -> Option<&Settings> {
         self.state().settings.as_deref()
+    }
+
+    /// The column whose values name its rows, if there is one.
+    pub fn key(&self) -> Option<&str> {
+        self.settings()?.key.as_deref()
     }
 
     /// The columns of all its files together.
@@ -199,6 +212,17 @@ impl Snapshot {
         collection.exists(next)?.then(|| collection.load_from(next, self)).transpose()
     }
 
+    /// Like [`Snapshot::newer`], but it also notices that the collection was removed, or made anew under its name.
+    pub(crate) fn successor(&self) -> Result<Option<Self>> {
+        let collection = self.collection();
+        let (own, newer) = side_by_side(&collection.root, || collection.manifest(self.version()), || self.newer());
+        match own {
+            Ok(manifest) if Some(manifest.entry.nonce) == self.head().nonce => newer,
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            _ => collection.latest()?.ok_or_else(|| collection.gone()).map(Some),
+        }
+    }
+
     pub(super) fn current(&self) -> Result<Self> {
         Ok(self.newer()?.unwrap_or_else(|| self.clone()))
     }
@@ -230,6 +254,7 @@ impl Snapshot {
             .map(whole, |stored| collection.check_hash(stored))?;
         collection.io_resources().map(self.data_files(), |file| file.origins.load(collection, file.rows).map(drop))?;
         self.inputs()?;
+        self.blocked()?;
         self.verify_keys()
     }
 

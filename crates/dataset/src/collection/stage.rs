@@ -1,26 +1,31 @@
 //! Writes data files that no version holds yet. Any machine can, and one [`Collection::add`] commits them all.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
+use roaring::{MultiOps, RoaringBitmap};
 use serde::{Deserialize, Serialize};
 use tatami_expr::is_ordered;
 use tatami_expr::schema::conform;
 use tatami_runtime::{Error, Result};
 
+use super::blocklist::Blocklist;
 use super::columns::{Columns, as_ipc};
-use super::data_file::{DataFile, Deletions, Rows};
+use super::data_file::{DataFile, Rows};
 use super::draft::Draft;
+use super::fill::ColumnSets;
+use super::gate::Gate;
 use super::keys::NewKeys;
-use super::new_file::{NewFile, Order, Written};
+use super::new_file::{NewFile, Order, Repeats, Written};
 use super::objects::{Id, Kind, Stored};
 use super::origins::{Origins, RowsByInput, span};
 use super::record::{decode, encode};
 use super::state::StoredSettings;
 use super::tiers::MAX_FILE_ROWS;
-use super::{Collection, InputRecord, Settings, Snapshot};
+use super::{CHUNK_COLUMN, Collection, NewInput, Settings, Snapshot};
 use crate::{Fragment, check_indexable};
 
 /// A file is ended after this many bytes of rows, before compression.
@@ -35,9 +40,48 @@ pub struct Staged {
     /// The version that the writer started from.
     pub(super) born: u64,
     pub(super) schemas: Vec<NamedSchema>,
-    pub(super) inputs: Vec<InputRecord>,
-    pub(super) files: Vec<Arc<DataFile>>,
+    pub(super) inputs: Vec<NewInput>,
+    pub(super) files: Vec<StagedFile>,
     pub(super) keys: Vec<NewKeys>,
+    /// The rows that were not written, since they are blocked.
+    pub(super) blocked_rows: u64,
+}
+
+/// A new file, with what the commit needs in order to settle its keys.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct StagedFile {
+    pub file: Arc<DataFile>,
+    pub repeats: Repeats,
+    /// A blocklist that is known to block none of its rows.
+    pub admitted_by: Blocklist,
+    /// If there is a key, its rows by the sorted names of the columns that their input had.
+    given: Vec<(Vec<String>, Rows)>,
+}
+
+impl StagedFile {
+    /// Its rows, by the places of the columns of `table` that their input lacked.
+    fn lacking<'a>(&'a self, table: &'a Schema) -> impl Iterator<Item = (Vec<usize>, &'a RoaringBitmap)> {
+        self.given.iter().map(|(names, Rows(rows))| {
+            let is_lacking = |&place: &usize| names.binary_search(table.field(place).name()).is_err();
+            ((0..table.fields().len()).filter(is_lacking).collect(), rows)
+        })
+    }
+
+    /// The rows whose input lacked a column of `table` that `is_wanted`, by its place.
+    pub fn rows_lacking(&self, table: &Schema, is_wanted: impl Fn(usize) -> bool) -> RoaringBitmap {
+        let lacking = self.lacking(table).filter(|(columns, _)| columns.iter().any(|&place| is_wanted(place)));
+        lacking.map(|(_, rows)| rows).union()
+    }
+
+    /// For each row, the number in `sets` of the columns that its input lacked.
+    pub fn lacking_by_position(&self, table: &Schema, sets: &mut ColumnSets) -> Vec<u32> {
+        let mut numbers = vec![0; self.file.rows as usize];
+        for (columns, rows) in self.lacking(table) {
+            let number = sets.number(columns);
+            rows.iter().for_each(|position| numbers[position as usize] = number);
+        }
+        numbers
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,7 +105,7 @@ impl Staged {
     pub(super) fn objects(&self) -> impl Iterator<Item = Id> {
         self.files
             .iter()
-            .flat_map(|file| file.objects())
+            .flat_map(|staged| staged.file.objects())
             .chain(self.keys.iter().filter_map(|keys| Some(keys.segment()?.stored.id)))
     }
 }
@@ -71,6 +115,8 @@ pub struct Stager {
     draft: Draft,
     columns: Columns,
     staged: Staged,
+    gate: Gate,
+    blocklist: Blocklist,
     /// What the rows being written are called in errors.
     name: String,
     open: Option<OpenFile>,
@@ -78,9 +124,16 @@ pub struct Stager {
 
 struct OpenFile {
     writer: NewFile,
-    rows: u32,
     bytes: usize,
+    notes: FileNotes,
+}
+
+/// What is known of a file's rows, by their order of arrival.
+#[derive(Default)]
+struct FileNotes {
     origins: RowsByInput,
+    given: BTreeMap<Vec<String>, RoaringBitmap>,
+    admitted_by: Blocklist,
 }
 
 impl Collection {
@@ -107,7 +160,9 @@ impl Snapshot {
         Ok(Stager {
             draft: Draft::new(self),
             columns: self.state().columns.clone(),
-            staged: Staged { settings, is_signed, born: self.version(), schemas, inputs, files, keys },
+            staged: Staged { settings, is_signed, born: self.version(), schemas, inputs, files, keys, blocked_rows: 0 },
+            gate: Gate::of(self)?,
+            blocklist: self.state().extensions.blocklist,
             name: String::new(),
             open: None,
         })
@@ -115,8 +170,11 @@ impl Snapshot {
 }
 
 impl Stager {
-    /// Announces rows of `schema`, called `name` in errors, and the `inputs` that they are all the rows of.
-    pub fn begin(&mut self, name: &str, schema: &SchemaRef, inputs: &[InputRecord]) -> Result<()> {
+    /// Announces rows of `schema`, called `name` in errors.
+    pub fn begin(&mut self, name: &str, schema: &SchemaRef) -> Result<()> {
+        if self.staged.settings.key.is_some() && holds_chunks(schema) {
+            self.staged.settings.remember(&Settings { chunked: true, ..Settings::default() })?;
+        }
         let before = self.columns.schema.clone();
         self.columns.widen(schema, name)?;
         check_columns(&self.staged.settings, &self.columns.schema).map_err(|error| error.at(name))?;
@@ -127,60 +185,83 @@ impl Stager {
         if self.staged.schemas.last().is_none_or(|last| last.schema != self.columns.schema) {
             self.staged.schemas.push(NamedSchema { input: name.to_owned(), schema: self.columns.schema.clone() });
         }
-        self.staged.inputs.extend_from_slice(inputs);
         self.name = name.to_owned();
         Ok(())
     }
 
-    /// Appends rows that were announced by [`Stager::begin`], perhaps as those of `input`.
-    pub fn write(&mut self, batch: &RecordBatch, input: Option<&InputRecord>) -> Result<()> {
-        let name = input.map_or(&self.name, |input| &input.path);
-        let mut rest = conform(batch, &self.columns.schema).map_err(|error| error.at(name))?;
-        if let Some(key) = &self.staged.settings.key
-            && rest.column_by_name(key).is_some_and(|keys| keys.logical_null_count() > 0)
+    /// Appends rows that were announced by [`Stager::begin`], perhaps as those of the input with this path in the
+    /// ledger. They count as lacking any column that the batch does not have.
+    pub fn write(&mut self, batch: &RecordBatch, input: Option<&str>) -> Result<()> {
+        let name = input.unwrap_or(&self.name);
+        let conformed = conform(batch, &self.columns.schema).map_err(|error| error.at(name))?;
+        let key = self.staged.settings.key.clone();
+        if let Some(key) = &key
+            && conformed.column_by_name(key).is_some_and(|keys| keys.logical_null_count() > 0)
         {
             return Err(null_key(key).at(name));
         }
+        let admitted = self.gate.admit(conformed, batch.schema_ref())?;
+        self.staged.blocked_rows += (batch.num_rows() - admitted.rows.num_rows()) as u64;
+        let mut rest = admitted.rows;
         while rest.num_rows() > 0 {
             let file = match &mut self.open {
                 Some(file) => file,
                 None => {
                     let writer = NewFile::new(&self.draft, &self.columns.schema, &self.staged.settings)?;
-                    self.open.insert(OpenFile { writer, rows: 0, bytes: 0, origins: RowsByInput::new() })
+                    let notes = FileNotes { admitted_by: self.blocklist, ..FileNotes::default() };
+                    self.open.insert(OpenFile { writer, bytes: 0, notes })
                 }
             };
-            let rows = u32::try_from(rest.num_rows()).unwrap_or(u32::MAX).min(MAX_FILE_ROWS - file.rows);
-            let batch = rest.slice(0, rows as usize);
-            rest = rest.slice(batch.num_rows(), rest.num_rows() - batch.num_rows());
-            file.writer.write(&batch, file.rows)?;
+            let start = file.writer.rows();
+            let rows = rest.slice(0, rest.num_rows().min((MAX_FILE_ROWS - start) as usize));
+            rest = rest.slice(rows.num_rows(), rest.num_rows() - rows.num_rows());
+            file.writer.write(&rows)?;
+            let arrivals = start..file.writer.rows();
             if let Some(input) = input {
-                file.origins.entry(input.path.clone()).or_default().insert_range(file.rows..file.rows + rows);
+                file.notes.origins.entry(input.to_owned()).or_default().insert_range(arrivals.clone());
             }
-            file.rows += rows;
+            if key.is_some() {
+                file.notes.given.entry(sorted_names(batch.schema_ref())).or_default().insert_range(arrivals.clone());
+            }
+            if !admitted.is_final {
+                file.notes.admitted_by = Blocklist::default();
+            }
             file.bytes +=
-                batch.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum::<usize>();
-            if file.rows == MAX_FILE_ROWS || file.bytes >= MAX_FILE_INPUT_BYTES {
+                rows.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum::<usize>();
+            if arrivals.end == MAX_FILE_ROWS || file.bytes >= MAX_FILE_INPUT_BYTES {
                 self.end_file()?;
             }
         }
         Ok(())
     }
 
+    /// Has the commit put `input` in the ledger, since all its rows are among those written.
+    pub fn record(&mut self, input: NewInput) {
+        self.staged.inputs.push(input);
+    }
+
     /// Copies a file in byte for byte, which [`Settings::fits`] must allow.
-    pub fn copy(&mut self, file: &Fragment, input: &InputRecord) -> Result<()> {
+    pub fn copy(&mut self, file: &Fragment, input: NewInput) -> Result<()> {
         let reader = file.reader()?;
+        let path = input.record.path.clone();
         self.end_file()?;
-        self.begin(&input.path, reader.schema(), std::slice::from_ref(input))?;
+        self.begin(&path, reader.schema())?;
+        self.record(input);
         // This file keeps its own types.
-        self.staged.schemas.push(NamedSchema { input: input.path.clone(), schema: reader.schema().clone() });
+        self.staged.schemas.push(NamedSchema { input: path.clone(), schema: reader.schema().clone() });
         if reader.rows() == 0 {
             return Ok(());
         }
         let (mut output, receipt) = self.draft.create(Kind::Rows)?;
         io::copy(&mut reader.object().stream()?, &mut output)?;
         output.commit()?;
-        let origins = [(input.path.clone(), span(0..reader.rows().try_into().map_err(Error::internal)?))].into();
-        self.describe(receipt.finish()?, &Order::default(), origins)
+        let all = span(0..reader.rows().try_into().map_err(Error::internal)?);
+        let notes = FileNotes {
+            origins: [(path, all.clone())].into(),
+            given: [(sorted_names(reader.schema()), all)].into(),
+            admitted_by: Blocklist::default(),
+        };
+        self.describe(receipt.finish()?, &Order::default(), notes)
     }
 
     /// Ends the last file. The caller now owns the files, and commits or discards them.
@@ -191,31 +272,41 @@ impl Stager {
     }
 
     fn end_file(&mut self) -> Result<()> {
-        let Some(OpenFile { writer, origins, .. }) = self.open.take() else { return Ok(()) };
+        let Some(OpenFile { writer, notes, .. }) = self.open.take() else { return Ok(()) };
         let (stored, order) = writer.commit()?;
-        self.describe(stored, &order, origins)
+        self.describe(stored, &order, notes)
     }
 
-    fn describe(&mut self, stored: Stored, order: &Order, origins: RowsByInput) -> Result<()> {
+    fn describe(&mut self, stored: Stored, order: &Order, notes: FileNotes) -> Result<()> {
         let (draft, settings) = (&self.draft, &self.staged.settings);
         let written = Written::open(&draft.collection, stored, settings)?;
         let mut file = written.file.clone();
-        file.origins = Origins::write(draft, order.of_inputs(origins), file.rows)?;
+        file.origins = Origins::write(draft, order.of_inputs(notes.origins), file.rows)?;
         let hashes = written.hashes()?;
+        let mut repeats = Repeats::default();
         if let (Some(key), Some(hashes)) = (&settings.key, &hashes) {
             if hashes.len() != file.rows as usize {
                 return Err(null_key(key).at(&self.name));
             }
-            let replaced = written.replaced_rows(hashes, order)?;
-            if !replaced.is_empty() {
-                file.deleted =
-                    Some(Deletions { count: replaced.len(), bitmap: draft.record(Kind::Deleted, &Rows(replaced))? });
-            }
+            repeats = written.repeats(hashes, order)?;
         }
         self.staged.keys.extend(hashes.map(|hashes| NewKeys::of_file(draft, file.slot, hashes)).transpose()?);
-        self.staged.files.push(file.into());
+        let given = notes.given.into_iter().map(|(names, rows)| (names, Rows(order.positions(rows)))).collect();
+        self.staged.files.push(StagedFile { file: file.into(), repeats, admitted_by: notes.admitted_by, given });
         Ok(())
     }
+}
+
+fn sorted_names(schema: &Schema) -> Vec<String> {
+    let mut names: Vec<String> = schema.fields().iter().map(|field| field.name().clone()).collect();
+    names.sort_unstable();
+    names
+}
+
+/// Whether the rows were split into chunks by an earlier command.
+fn holds_chunks(schema: &Schema) -> bool {
+    let is_integer = |name| schema.field_with_name(name).is_ok_and(|field| field.data_type().is_integer());
+    [CHUNK_COLUMN, "chunk_start", "chunk_end"].into_iter().all(is_integer)
 }
 
 fn null_key(key: &str) -> Error {
@@ -224,11 +315,17 @@ fn null_key(key: &str) -> Error {
 }
 
 fn check_columns(settings: &Settings, schema: &Schema) -> Result<()> {
-    if let Some(name) = settings.lookup_column() {
+    let roles = [
+        (settings.lookup_column(), "be a key"),
+        (settings.newest.as_deref(), "say which row is the newest"),
+        (settings.chunked.then_some(CHUNK_COLUMN), "number chunks"),
+    ];
+    for (name, role) in roles {
+        let Some(name) = name else { continue };
         let names = schema.fields().iter().map(|field| field.name().as_str());
         let data_type = schema.field_with_name(name).map_err(|_| Error::unknown_column(name, names))?.data_type();
         if !is_ordered(data_type) && !data_type.is_null() {
-            return Err(Error::usage(format_args!("column {name:?} holds {data_type}, so it cannot be a key")));
+            return Err(Error::usage(format_args!("column {name:?} holds {data_type}, so it cannot {role}")));
         }
     }
     settings.layout.index.as_ref().map_or(Ok(()), |spec| check_indexable(spec, schema))

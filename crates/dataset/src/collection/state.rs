@@ -1,6 +1,7 @@
 //! All that a version says about its table, but for the list of files.
 
 use std::ops::Deref;
+use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,20 +9,58 @@ use tatami_file::Compression;
 use tatami_runtime::{Error, Result};
 use tatami_search::{Index, IndexSpec};
 
+use super::blocklist::Blocklist;
 use super::columns::Columns;
 use super::keys::KeySegment;
 use super::ledger::LedgerSegment;
+use super::manifest::Features;
 use super::objects::Id;
+use super::record::{decode, encode};
 use super::tiers::MAX_FILE_ROWS;
 use crate::{Fragment, Layout};
 
-/// What a collection remembers from its first add.
+/// The column that numbers the chunks of a text.
+pub const CHUNK_COLUMN: &str = "chunk";
+const BLOCKLIST_EXTENSION: u32 = 1;
+
+/// What a collection remembers of its adds.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Settings {
     /// A later row replaces an earlier one with the same value in this column.
     pub key: Option<String>,
     /// How its files are laid out and indexed.
     pub layout: Layout,
+    /// What becomes of a replaced row's values in columns that the input lacks. With `None`, such an add is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing: Option<Missing>,
+    /// Of two rows with one key, the one with the greater value in this column stays, whichever came later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub newest: Option<String>,
+    /// Whether a key has a row for each chunk of its text. They are replaced together.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub chunked: bool,
+}
+
+/// What an upsert does about the columns that its input lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Missing {
+    /// The new row takes over the values of the row that it replaces.
+    Keep,
+    /// The new row has nulls there.
+    Null,
+}
+
+impl FromStr for Missing {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "keep" => Ok(Self::Keep),
+            "null" => Ok(Self::Null),
+            _ => Err(Error::usage(format_args!("the choices for missing columns are keep and null, not {text:?}"))),
+        }
+    }
 }
 
 /// Settings as JSON, with any keys that a later tatami added.
@@ -37,13 +76,33 @@ impl StoredSettings {
         Ok(Self { json: serde_json::to_value(&known).map_err(Error::internal)?, known })
     }
 
+    /// Takes over the rules for keys that `later` gives.
+    pub fn remember(&mut self, later: &Settings) -> Result<()> {
+        let known = &mut self.known;
+        known.missing = later.missing.or(known.missing);
+        known.newest = later.newest.clone().or(known.newest.take());
+        known.chunked |= later.chunked;
+        let updated = serde_json::to_value(&self.known).map_err(Error::internal)?;
+        let json = self.json.as_object_mut().ok_or_else(damaged_settings)?;
+        for name in ["missing", "newest", "chunked"] {
+            if let Some(value) = updated.get(name) {
+                json.insert(name.into(), value.clone());
+            }
+        }
+        Ok(())
+    }
+
     pub fn set_index(&mut self, spec: &IndexSpec) -> Result<()> {
         let layout = self.json.get_mut("layout").and_then(Value::as_object_mut);
-        let layout = layout.ok_or_else(|| Error::corrupt("the collection's settings are damaged"))?;
+        let layout = layout.ok_or_else(damaged_settings)?;
         layout.insert("index".into(), serde_json::to_value(spec).map_err(Error::internal)?);
         self.known.layout.index = Some(spec.clone());
         Ok(())
     }
+}
+
+fn damaged_settings() -> Error {
+    Error::corrupt("the collection's settings are damaged")
 }
 
 impl Deref for StoredSettings {
@@ -70,6 +129,34 @@ impl From<StoredSettings> for String {
 
 /// Numbered values that a later tatami may store. They are carried along unread.
 pub(super) type Extensions = Vec<(u32, Vec<u8>)>;
+
+/// The extensions of a table.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "Extensions")]
+pub(super) struct TableExtensions {
+    pub blocklist: Blocklist,
+    pub unknown: Extensions,
+}
+
+impl TryFrom<Extensions> for TableExtensions {
+    type Error = Error;
+
+    fn try_from(mut unknown: Extensions) -> Result<Self> {
+        let stored = unknown.extract_if(.., |(kind, _)| *kind == BLOCKLIST_EXTENSION).last();
+        let blocklist = stored.map(|(_, bytes)| decode(&bytes)).transpose()?.unwrap_or_default();
+        Ok(Self { blocklist, unknown })
+    }
+}
+
+impl Serialize for TableExtensions {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut all = self.unknown.clone();
+        if !self.blocklist.is_empty() {
+            all.push((BLOCKLIST_EXTENSION, encode(&self.blocklist).map_err(serde::ser::Error::custom)?));
+        }
+        all.serialize(serializer)
+    }
+}
 
 impl Settings {
     /// The column that `get` looks up.
@@ -125,12 +212,27 @@ pub(super) struct State {
     pub oldest: u64,
     /// The version that began a purge that has not ended.
     pub purging: Option<u64>,
-    pub extensions: Extensions,
+    pub extensions: TableExtensions,
 }
 
 impl State {
     pub fn objects(&self) -> impl Iterator<Item = Id> {
-        self.keys.iter().map(|segment| segment.stored.id).chain(self.ledger.iter().map(|segment| segment.head.id))
+        let keys = self.keys.iter().map(|segment| segment.stored.id);
+        let ledger = self.ledger.iter().map(|segment| segment.head.id);
+        keys.chain(ledger).chain(self.extensions.blocklist.objects())
+    }
+
+    /// The features that it uses.
+    pub fn features(&self) -> Features {
+        let settings = self.settings.as_deref();
+        let uses = [
+            (!self.extensions.blocklist.is_empty(), Features::BLOCKLIST),
+            (settings.is_some_and(|settings| settings.newest.is_some()), Features::NEWEST),
+            (settings.is_some_and(|settings| settings.chunked), Features::CHUNKS),
+        ];
+        uses.into_iter()
+            .filter(|(is_used, _)| *is_used)
+            .fold(Features::default(), |all, (_, feature)| all.with(feature))
     }
 }
 
@@ -151,7 +253,7 @@ mod tests {
         let json = r#"{"key":null,"layout":{"index":null,"columns":{"later":1}},"later":2}"#;
         let store = collection.prepared().unwrap().transact(Operation::Define, |edit| {
             edit.state.settings = Some(json.to_owned().try_into().unwrap());
-            edit.state.extensions.push((7, b"later".to_vec()));
+            edit.state.extensions.unknown.push((7, b"later".to_vec()));
             Ok(Some(()))
         });
         store.unwrap();
@@ -159,7 +261,7 @@ mod tests {
         collection.vacuum(Duration::ZERO).unwrap();
 
         let State { settings, extensions, .. } = collection.snapshot(None).unwrap().state().clone();
-        assert_eq!(extensions, [(7, b"later".to_vec())]);
+        assert_eq!(extensions.unknown, [(7, b"later".to_vec())]);
         let mut settings = settings.unwrap();
         settings.set_index(&IndexSpec::parse("a").unwrap()).unwrap();
         assert_eq!(

@@ -9,12 +9,14 @@ const MAX_MERGED_BYTES: u64 = 2 << 30;
 const MAX_MERGED_FILES: usize = 512;
 /// This many files of one tier make one of the next.
 const FILES_PER_TIER: usize = 8;
-const FIRST_TIER_BYTES: u64 = 1 << 20;
+/// A merge of the first tier rewrites its largest file for the sake of seven small ones, and the copy that it leaves
+/// stays until a vacuum. So that tier ends at the size of a few of the smallest files.
+const FIRST_TIER_BYTES: u64 = 16 << 10;
 /// What rewriting a small file may hold for each of its compressed bytes.
 const MEMORY_PER_STORED_BYTE: u64 = 64;
 const SEGMENTS_PER_TIER: usize = 4;
 /// Segments below this many entries are all of one tier.
-pub(super) const SMALL_SEGMENT: u64 = 1024;
+pub(super) const SMALL_SEGMENT: u64 = 256;
 
 /// What the choice needs to know of a file.
 #[derive(Clone, Copy, Debug)]
@@ -127,7 +129,7 @@ mod tests {
                     rewritten += live_bytes;
                 }
             }
-            assert!(files.len() as u64 <= 35 + 2 * added / MAX_MERGED_BYTES, "{} files", files.len());
+            assert!(files.len() as u64 <= 49 + 2 * added / MAX_MERGED_BYTES, "{} files", files.len());
             assert!(rewritten <= 8 * added, "each byte was rewritten {} times", rewritten / added);
         }
     }

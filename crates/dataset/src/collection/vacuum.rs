@@ -2,12 +2,16 @@
 //!
 //! A vacuum first commits the list of what it will remove. A writer whose files are on the list sees that, since it must
 //! build on this commit; one that commits first makes the vacuum think again. So no version ever lacks a file.
+//!
+//! A full disk has no room for that commit. The files of expiring versions then go first, under a lock that keeps out
+//! the one change that could still want them, which is a restore.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs::File;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use tatami_runtime::{Resources, Result};
+use tatami_runtime::{ErrorKind, Resources, Result};
 use tatami_storage::Entry;
 
 use super::data_file::DataFile;
@@ -30,13 +34,58 @@ pub struct Vacuumed {
     pub oldest_version: u64,
 }
 
+impl Vacuumed {
+    fn and(self, later: Self) -> Self {
+        Self { files: self.files + later.files, bytes: self.bytes + later.bytes, ..later }
+    }
+}
+
+fn is_older_than(age: Duration) -> impl Fn(SystemTime) -> bool {
+    let cutoff = SystemTime::now().checked_sub(age);
+    // With no age given, clocks that disagree must not save anything.
+    move |time| age.is_zero() || cutoff.is_some_and(|cutoff| time <= cutoff)
+}
+
 impl Collection {
     /// Removes the versions that were superseded more than `older_than` ago, and the files of that age that no other
     /// version needs. It also finishes an interrupted purge.
     pub fn vacuum(&self, older_than: Duration) -> Result<Vacuumed> {
-        let (snapshot, purged) = self.snapshot(None)?.finish_purge()?;
-        let swept = snapshot.sweep(older_than)?;
-        Ok(Vacuumed { files: purged.files + swept.files, bytes: purged.bytes + swept.bytes, ..swept })
+        let attempt = || {
+            let (snapshot, purged) = self.snapshot(None)?.finish_purge()?;
+            Ok(purged.and(snapshot.sweep(older_than)?))
+        };
+        let outcome: Result<Vacuumed> = attempt();
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Io)
+            && let Some(_restores_wait) = self.lock(File::lock)
+        {
+            let freed = self.snapshot(None)?.make_room(older_than)?;
+            return Ok(freed.and(attempt()?));
+        }
+        outcome
+    }
+
+    /// The files that are `older_than` that, and that a vacuum may have to do with.
+    fn list_old(&self, older_than: Duration) -> Result<Vec<Entry>> {
+        let mut listed = self.root.join(objects::FOLDER).list()?;
+        listed.extend(self.root.join(versions::FOLDER).listing(".", tatami_storage::Depth::Children)?.files);
+        let is_old = is_older_than(older_than);
+        listed.retain(|entry| is_old(entry.modified));
+        Ok(listed)
+    }
+
+    /// The object that a listed file belongs to, if tatami named it.
+    fn id_of(&self, entry: &Entry) -> Option<Id> {
+        let is_in_folder = entry.location.parent() == Some(self.root.join(objects::FOLDER));
+        Id::owning(entry.location.name()).filter(|_| is_in_folder)
+    }
+
+    /// Removes those of `listed` that are condemned, or that a writer never finished.
+    fn remove_listed(&self, mut listed: Vec<Entry>, condemned: &HashSet<Id>) -> Result<Vacuumed> {
+        let is_condemned = |entry: &Entry| self.id_of(entry).is_some_and(|id| condemned.contains(&id));
+        listed.retain(|entry| entry.location.is_unfinished() || is_condemned(entry));
+        self.root.store().delete(&listed.iter().map(|entry| entry.location.clone()).collect::<Vec<_>>())?;
+        let bytes = listed.iter().map(|entry| entry.size).sum();
+        Ok(Vacuumed { files: listed.len() as u64, bytes, oldest_version: 0 })
     }
 
     /// Cuts the manifests before `oldest` down to their line in the log.
@@ -60,19 +109,13 @@ impl Collection {
 impl Snapshot {
     pub(super) fn sweep(&self, older_than: Duration) -> Result<Vacuumed> {
         let collection = self.collection();
-        let cutoff = SystemTime::now().checked_sub(older_than);
-        // With no age given, clocks that disagree must not save anything.
-        let is_old = |time: SystemTime| older_than.is_zero() || cutoff.is_some_and(|cutoff| time <= cutoff);
-        let mut listed = collection.root.join(objects::FOLDER).list()?;
-        listed.extend(collection.root.join(versions::FOLDER).listing(".", tatami_storage::Depth::Children)?.files);
-        listed.retain(|entry| is_old(entry.modified));
-        let folder = Some(collection.root.join(objects::FOLDER));
-        let id_of = |entry: &Entry| Id::owning(entry.location.name()).filter(|_| entry.location.parent() == folder);
-
+        let is_old = is_older_than(older_than);
+        let listed = collection.list_old(older_than)?;
         let mut history = History::default();
         let (latest, condemned) = self.transact(Operation::Vacuum, |edit| {
             let (oldest, needed) = history.retained(edit.base, &is_old)?;
-            edit.condemned = listed.iter().filter_map(id_of).filter(|id| !needed.contains(id)).collect();
+            edit.condemned =
+                listed.iter().filter_map(|entry| collection.id_of(entry)).filter(|id| !needed.contains(id)).collect();
             edit.condemned.dedup();
             // A vacuum's own commit supersedes a version, which is no reason for the next one to commit.
             let has_expired = oldest > edit.base.oldest_version();
@@ -81,13 +124,34 @@ impl Snapshot {
             let is_worth_it = !edit.condemned.is_empty() || (has_expired && (!is_echo || edit.base.is_purging()));
             Ok(is_worth_it.then(|| edit.condemned.iter().copied().collect::<HashSet<Id>>()))
         })?;
+        // Cutting the manifests down writes them anew, so it comes after the room has been made.
+        let removed = collection.remove_listed(listed, &condemned.unwrap_or_default())?;
         collection.expire(latest.oldest_version())?;
+        Ok(Vacuumed { oldest_version: latest.oldest_version(), ..removed })
+    }
 
-        let condemned = condemned.unwrap_or_default();
-        listed.retain(|entry| entry.location.is_unfinished() || id_of(entry).is_some_and(|id| condemned.contains(&id)));
-        collection.root.store().delete(&listed.iter().map(|entry| entry.location.clone()).collect::<Vec<_>>())?;
-        let bytes = listed.iter().map(|entry| entry.size).sum();
-        Ok(Vacuumed { files: listed.len() as u64, bytes, oldest_version: latest.oldest_version() })
+    /// Removes, with no commit, the files that only expiring versions hold. Files that no version ever held stay,
+    /// since only a commit can warn their writer.
+    fn make_room(&self, older_than: Duration) -> Result<Vacuumed> {
+        self.check_writable()?;
+        let collection = self.collection();
+        let mut history = History::default();
+        let (oldest, needed) = history.retained(self, &is_older_than(older_than))?;
+        for manifest in collection.manifests(1..oldest) {
+            let manifest = manifest?;
+            if manifest.has_expired() {
+                continue;
+            }
+            // An earlier attempt may have removed its checkpoint.
+            match history.learn(collection, &manifest) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                learnt => learnt?,
+            }
+        }
+        let direct = history.versions.values().flat_map(|(_, objects)| objects);
+        let held = direct.chain(history.checkpoints.values().flatten());
+        let expiring = held.filter(|id| !needed.contains(id)).copied().collect();
+        collection.remove_listed(collection.list_old(older_than)?, &expiring)
     }
 }
 

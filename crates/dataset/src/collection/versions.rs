@@ -91,7 +91,7 @@ impl Collection {
         loaded
     }
 
-    fn last_from(&self, known: u64) -> Result<u64> {
+    pub(super) fn last_from(&self, known: u64) -> Result<u64> {
         Ok(gallop(known + 1, |version| self.exists(version))? - 1)
     }
 
@@ -116,6 +116,10 @@ impl Collection {
     pub(super) fn expired(&self, version: u64) -> Error {
         Error::new(ErrorKind::NotFound, format_args!("version {version} was removed by a vacuum or a purge"))
             .at(&self.root)
+    }
+
+    pub(super) fn gone(&self) -> Error {
+        Error::new(ErrorKind::NotFound, "the collection that was opened has been removed").at(&self.root)
     }
 
     pub(super) fn manifest_location(&self, version: u64) -> Location {

@@ -93,6 +93,10 @@ impl Iterator for Batches {
     fn next(&mut self) -> Option<Self::Item> {
         while self.returned < self.wanted {
             if let Some(batch) = self.ready.find(|batch| batch.num_rows() > 0) {
+                if let Err(error) = self.plan.dataset.check_not_removed() {
+                    self.wanted = 0;
+                    return Some(Err(error));
+                }
                 let room = usize::try_from(self.wanted - self.returned).unwrap_or(usize::MAX);
                 let batch = if batch.num_rows() > room { batch.slice(0, room) } else { batch };
                 self.returned += batch.num_rows() as u64;

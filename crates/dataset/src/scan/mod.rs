@@ -135,6 +135,7 @@ impl Scan {
 
     /// The number of rows in the result.
     pub fn count(&self) -> Result<u64> {
+        self.dataset.check_not_removed()?;
         if self.filter.is_none() && self.rows.is_none() && self.sample.is_none() {
             return Ok(self.dataset.rows().min(self.limit.unwrap_or(u64::MAX)));
         }
@@ -177,6 +178,7 @@ impl Scan {
     }
 
     fn plan_for(&self, projection: Projection, limit: Option<u64>) -> Result<Arc<Plan>> {
+        self.dataset.check_not_removed()?;
         let filter = self.filter.as_ref().map(|filter| TableFilter::new(filter, &self.dataset)).transpose()?;
         let Range { start, mut end } = self.rows.clone().unwrap_or(0..u64::MAX);
         if let (Some(limit), None) = (limit, &filter) {

@@ -252,6 +252,7 @@ impl Task {
     /// The rows that pass the file's share of the filter, and which of the task's rows they are.
     fn read(&self) -> Result<(Vec<RecordBatch>, BooleanBuffer)> {
         self.file.plan.dataset.resources.cancel.check()?;
+        self.file.plan.dataset.check_not_removed()?;
         let (scanned, rows) = (self.task.run()?, self.task.rows());
         Ok((
             scanned.batches,

@@ -136,6 +136,7 @@ impl<'a> Searcher<'a> {
 
     fn run<T>(&self, job: impl FnOnce(&Search<'_>) -> Result<T>) -> Result<T> {
         let (dataset, resources) = (self.dataset, &self.dataset.resources);
+        dataset.check_not_removed()?;
         self.ranking.validate()?;
         let query = self.query()?;
         let passing = self.filter.as_ref().map(|filter| dataset.passing(filter)).transpose()?;

@@ -31,6 +31,8 @@ pub struct Batches {
     pub(super) files: Arc<[InputFile]>,
     /// For each of `files`, the place of the input that it is, or lies in.
     pub(super) owners: Arc<[usize]>,
+    /// For each of `files`, how many more rows to leave out.
+    pub(super) to_skip: Vec<u64>,
     pub(super) rejects: Option<Rejects>,
     pub(super) schema: SchemaRef,
 }
@@ -74,8 +76,12 @@ impl Batches {
             if let Some(rejects) = &self.rejects {
                 piece.rejected.iter().try_for_each(|record| rejects.add(&self.files[file].entry.location, record))?;
             }
-            if piece.value.num_rows() > 0 {
-                return Ok(Some(InputBatch { batch: piece.value, file: self.owners[file] }));
+            let rows = piece.value.num_rows();
+            let skipped = usize::try_from(self.to_skip[file]).map_or(rows, |wanted| wanted.min(rows));
+            self.to_skip[file] -= skipped as u64;
+            if skipped < rows {
+                let batch = if skipped == 0 { piece.value } else { piece.value.slice(skipped, rows - skipped) };
+                return Ok(Some(InputBatch { batch, file: self.owners[file] }));
             }
         }
         Ok(None)

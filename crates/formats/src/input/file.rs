@@ -12,7 +12,7 @@ use tatami_storage::{Entry, IoStats, Location};
 
 use super::bundle::{BundleKind, Member};
 use super::{ExternalTable, InputFormat};
-use crate::read::{Content, Source, Spool};
+use crate::read::{Content, RunningHash, Source, Spool};
 
 /// One file among the inputs, or one table that is a folder.
 #[derive(Clone)]
@@ -30,6 +30,11 @@ pub struct InputFile {
     /// Set if it lies in one.
     pub(super) member: Option<Arc<Member>>,
     pub(super) io: Arc<Mutex<IoStats>>,
+    /// How many of its first rows are left out.
+    pub(super) skipped_rows: u64,
+    /// Set to read it as it was when it had this size.
+    pub(super) only_first_bytes: Option<u64>,
+    pub(super) running_hash: Option<Arc<Mutex<RunningHash>>>,
 }
 
 impl InputFile {
@@ -44,6 +49,9 @@ impl InputFile {
             bundle: None,
             member: None,
             io: Arc::default(),
+            skipped_rows: 0,
+            only_first_bytes: None,
+            running_hash: None,
         }
     }
 
@@ -78,7 +86,12 @@ impl InputFile {
             return member.source();
         }
         let spooled = self.spool.clone().map(Content::Spooled);
-        Ok(Source::new(spooled.map_or_else(|| self.entry.open().map(Content::Stored), Ok)?, self.io.clone()))
+        let content = spooled.map_or_else(|| self.entry.open().map(Content::Stored), Ok)?;
+        let source = Source::new(content, self.io.clone()).hashed_by(self.running_hash.clone());
+        match self.only_first_bytes {
+            Some(size) => source.part(0, size, None),
+            None => Ok(source),
+        }
     }
 }
 

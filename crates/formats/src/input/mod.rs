@@ -10,6 +10,7 @@ mod discover;
 mod file;
 mod folder;
 mod format;
+mod growth;
 mod hive;
 mod hugging_face;
 mod options;
@@ -157,6 +158,7 @@ impl Input {
             pieces,
             files: self.files.clone(),
             owners: self.owners.clone(),
+            to_skip: self.files.iter().map(|file| file.skipped_rows).collect(),
             rejects: self.context.options.rejects.clone(),
             schema,
         })

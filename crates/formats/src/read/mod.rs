@@ -1,6 +1,7 @@
 //! One file of one format, as work that can be shared among threads.
 
 mod chunks;
+mod content_hash;
 mod context;
 pub(crate) mod csv;
 pub(crate) mod document;
@@ -23,6 +24,8 @@ use arrow::array::RecordBatch;
 use tatami_runtime::Result;
 
 pub use self::chunks::MAX_RECORD_BYTES;
+pub(crate) use self::content_hash::RunningHash;
+pub use self::content_hash::hash_contents;
 pub(crate) use self::context::{BadRecord, Context, Place, does_not_fit};
 pub use self::page::Extract;
 pub(crate) use self::source::{Content, Source, Zipped, unpacked_limit, unpacks_too_far};

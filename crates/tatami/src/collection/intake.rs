@@ -3,15 +3,16 @@
 use std::sync::OnceLock;
 
 use tatami_file::Reader;
-use tatami_formats::{Input, InputFile};
+use tatami_formats::{Input, InputFile, InputFormat, ReadOptions};
 
-use super::news::{News, records_of};
-use super::{AddOptions, Added, Collection, InputRecord, Settings, Snapshot, Staged, commit_own};
+use super::news::News;
+use super::own_columns::OwnColumns;
+use super::{AddOptions, Added, Collection, NewInput, Settings, Snapshot, Staged, commit_own};
 use crate::convert::spilling_beside;
 use crate::table::{commit_rejects, select, select_batches, with_own_files, with_own_format};
-use crate::{Dataset, Error, ErrorKind, Fragment, Location, Resources, Result, Table, Unit};
+use crate::{Dataset, Error, ErrorKind, Fragment, Location, Resources, Result, Selection, Table, Unit, col};
 
-/// How often an add starts again because a vacuum or a purge removed its files.
+/// How often an add starts again because a vacuum or a purge removed its files, or another add took its input.
 const MAX_RESTARTS: usize = 3;
 const COPIES_AT_ONCE: usize = 32;
 /// The most that a copy holds of its file, and what it holds for each key.
@@ -23,6 +24,8 @@ pub(crate) struct Intake<'a> {
     pub collection: &'a Collection,
     pub options: &'a AddOptions,
     pub files: Vec<InputFile>,
+    /// What tells an input that was taken with other options. With `None`, they make no difference.
+    pub options_hash: Option<u64>,
 }
 
 impl<'a> Intake<'a> {
@@ -38,16 +41,20 @@ impl<'a> Intake<'a> {
         if files.is_empty() {
             return Err(Error::usage("a collection cannot be added to itself").at(collection.location()));
         }
-        Ok(Self { collection, options, files })
+        Ok(Self::new(collection, options, files))
+    }
+
+    pub fn new(collection: &'a Collection, options: &'a AddOptions, files: Vec<InputFile>) -> Self {
+        Self { collection, options, files, options_hash: Some(options.hash_for_ledger()) }
     }
 
     /// Adds the files after `base`, or after any later version. It also gives the latest version.
     pub fn add(&self, mut base: Snapshot) -> Result<(Snapshot, Added)> {
         let mut restarts = 0;
         loop {
-            let outcome = News::among(&self.files, &base).and_then(|news| {
+            let outcome = self.news(&base).and_then(|news| {
                 let base = base.note_touched(&news.touched)?;
-                let (latest, added) = commit_own(&base, &self.stage(&base, &news.files)?, self.options)?;
+                let (latest, added) = commit_own(&base, &self.stage(&base, &news)?, self.options)?;
                 Ok((latest, Added { skipped: [news.skipped, added.skipped].concat(), ..added }))
             });
             match outcome {
@@ -59,26 +66,25 @@ impl<'a> Intake<'a> {
         }
     }
 
-    /// Writes the rows of those `files` that are news.
-    pub fn stage(&self, base: &Snapshot, files: &[InputFile]) -> Result<Vec<Staged>> {
+    /// Writes the rows that are new.
+    pub fn stage(&self, base: &Snapshot, news: &News) -> Result<Vec<Staged>> {
         let fixed =
             base.settings().map(|settings| self.options.within(settings, self.collection.location())).transpose()?;
+        if fixed.is_none() {
+            // A mistake in the options must not leave a folder behind.
+            self.options.first(None)?;
+        }
         let mut parts = Vec::new();
         // Once the ledger has an input, nothing would read its bad records again.
         let commit_rejects = |()| commit_rejects(self.options.read.rejects.as_ref(), self.collection.resources());
-        self.write(base, files, fixed, &mut parts)
+        self.write(base, news, fixed, &mut parts)
             .and_then(commit_rejects)
             .inspect_err(|_| self.collection.discard(&parts))?;
         Ok(parts)
     }
 
-    fn write(
-        &self,
-        base: &Snapshot,
-        files: &[InputFile],
-        fixed: Option<Settings>,
-        parts: &mut Vec<Staged>,
-    ) -> Result<()> {
+    fn write(&self, base: &Snapshot, news: &News, fixed: Option<Settings>, parts: &mut Vec<Staged>) -> Result<()> {
+        let files = &news.files;
         let Some(first) = files.first() else { return Ok(()) };
         let resources = self.collection.resources();
         base.prepare_folder()?;
@@ -106,8 +112,8 @@ impl<'a> Intake<'a> {
         for run in files.chunk_by(|a, b| a.1.is_some() == b.1.is_some()) {
             let files: Vec<InputFile> = run.iter().map(|(file, _)| InputFile::clone(file)).collect();
             match settings.as_ref().zip(run.iter().filter_map(|(_, bytes)| *bytes).max()) {
-                Some((settings, bytes)) => self.copy(base, settings, &files, bytes, parts)?,
-                None => parts.push(self.pack(base, &mut settings, files)?),
+                Some((settings, bytes)) => self.copy(base, settings, &files, news, bytes, parts)?,
+                None => parts.push(self.pack(base, &mut settings, files, news)?),
             }
         }
         Ok(())
@@ -129,15 +135,16 @@ impl<'a> Intake<'a> {
         base: &Snapshot,
         settings: &Settings,
         files: &[InputFile],
+        news: &News,
         bytes_each: u64,
         parts: &mut Vec<Staged>,
     ) -> Result<()> {
         let resources = self.collection.resources();
         resources.begin("copying", Some(files.iter().map(|file| file.entry.size).sum()), Unit::Bytes);
-        let records = records_of(files, resources)?;
-        let copy = |(file, record): (&InputFile, &InputRecord)| {
+        let inputs = self.describe(files, news, resources)?;
+        let copy = |(file, input): (&InputFile, NewInput)| {
             let mut stager = base.stager(settings.clone())?;
-            stager.copy(&Fragment::from_reader(Reader::open(file.entry.open()?)?), record)?;
+            stager.copy(&Fragment::from_reader(Reader::open(file.entry.open()?)?), input)?;
             resources.advance(file.entry.size);
             stager.finish()
         };
@@ -145,45 +152,81 @@ impl<'a> Intake<'a> {
         let done: Vec<OnceLock<Staged>> = files.iter().map(|_| OnceLock::new()).collect();
         let waiting = Resources { threads: resources.threads.max(COPIES_AT_ONCE), ..resources.clone() }
             .at_bytes_per_thread(bytes_each.try_into().unwrap_or(usize::MAX));
-        let outcome = waiting.map(files.iter().zip(records.iter().flatten()).zip(&done), |(file, done)| {
-            copy(file).map(|part| drop(done.set(part)))
-        });
+        let outcome = waiting
+            .map(files.iter().zip(inputs).zip(&done), |(file, done)| copy(file).map(|part| drop(done.set(part))));
         parts.extend(done.into_iter().filter_map(OnceLock::into_inner));
         outcome.map(drop)
     }
 
     /// Settles `settings` from the rows, if there are none yet.
-    fn pack(&self, base: &Snapshot, settings: &mut Option<Settings>, files: Vec<InputFile>) -> Result<Staged> {
-        let (options, resources) = (self.options, reading(self.collection));
+    fn pack(
+        &self,
+        base: &Snapshot,
+        settings: &mut Option<Settings>,
+        files: Vec<InputFile>,
+        news: &News,
+    ) -> Result<Staged> {
+        let options = self.options;
+        let resources = reading(self.collection);
         let name = match files.len() {
             1 => files[0].entry.location.to_string(),
             count => format!("{} (or one of the {} inputs after it)", files[0].entry.location, count - 1),
         };
-        let key = settings.as_ref().map_or(&options.key, |settings| &settings.key);
-        let mut read = with_own_format(&options.read, &resources);
-        read.expected = Some(base.schema().clone());
-        read.keys.extend(key.clone());
-        let mut input = Input::from_files(files, &read, &resources)?;
-        let records = records_of(input.files(), &resources)?;
+        let key = settings.as_ref().map_or(&options.key, |settings| &settings.key).as_deref();
+        let read = self.read_options(base, key);
+        let mut input =
+            Input::from_files(files.into_iter().map(InputFile::hashing_reads).collect(), &read, &resources)?;
+        let path_of = |file: &InputFile| (!file.is_pipe()).then(|| file.entry.location.canonical());
+        let paths: Vec<Option<String>> = input.files().iter().map(path_of).collect();
+        let selection = if key.is_some() { self.without_nameless_revisits(&input) } else { options.selection.clone() };
         let (staged, used) = input.attempt(|input| {
             let used = match (&*settings, &options.index) {
                 (Some(settings), _) => settings.clone(),
                 (None, Some(index)) => {
-                    options.first(Some(index.resolve(&mut select(input, &options.selection, &resources)?, &resources)?))
+                    options.first(Some(index.resolve(&mut select(input, &selection, &resources)?, &resources)?))?
                 }
-                (None, None) => options.first(None),
+                (None, None) => options.first(None)?,
             };
-            let (mut stager, (schema, batches)) =
-                (base.stager(used.clone())?, select_batches(input, &options.selection, true, &resources)?);
-            stager.begin(&name, &schema, &records.iter().flatten().cloned().collect::<Vec<_>>())?;
+            let mut stager = base.stager(used.clone())?;
+            let (schema, batches) = select_batches(input, &selection, true, &resources)?;
+            let mut own_columns = OwnColumns::new(input, &read, &resources);
+            stager.begin(&name, &schema)?;
             for batch in batches {
                 let batch = batch?;
-                stager.write(&batch.batch, records[batch.file].as_ref())?;
+                let rows = if key.is_some() { own_columns.of(&batch)? } else { batch.batch };
+                stager.write(&rows, paths[batch.file].as_deref())?;
+            }
+            for described in self.describe(input.files(), news, &resources)? {
+                stager.record(described);
             }
             Ok((stager.finish()?, used))
         })?;
         *settings = Some(used);
         Ok(staged)
+    }
+
+    pub(super) fn read_options(&self, base: &Snapshot, key: Option<&str>) -> ReadOptions {
+        let mut read = with_own_format(&self.options.read, &reading(self.collection));
+        read.expected = Some(base.schema().clone());
+        read.keys.extend(key.map(str::to_owned));
+        read
+    }
+
+    /// The selection, less a web archive's revisits if it keeps a page's content but not the column that tells them
+    /// from pages. They would replace each page that has not changed with an empty one.
+    fn without_nameless_revisits(&self, input: &Input) -> Selection {
+        let mut selection = self.options.selection.clone();
+        let keeps = |name: &str| selection.columns.as_ref().is_none_or(|names| names.iter().any(|kept| kept == name));
+        let is_archive = input.files().iter().any(|file| file.format == Some(InputFormat::Warc));
+        if is_archive && !keeps("type") && ["title", "text", "body"].into_iter().any(keeps) {
+            self.collection.resources().note("revisit records are left out, since the column \"type\" is not kept");
+            let is_page = col("type").eq("revisit").is_true().not();
+            selection.filter = Some(match selection.filter {
+                Some(filter) => filter.and(is_page),
+                None => is_page,
+            });
+        }
+        selection
     }
 }
 

@@ -1,27 +1,24 @@
 //! Collections: many files as one table that changes by atomic commits.
 //!
 //! [`add`] takes inputs in one step. Across machines, workers each [`stage`] some and one process [`commit`]s them all.
-//! [`Collection`] deletes, compacts, restores and vacuums.
+//! [`Collection`] deletes, blocks, compacts, restores and vacuums.
 
 mod intake;
 mod news;
 mod options;
+mod own_columns;
 mod pending;
-
-use arrow::array::Array;
-use tatami_dataset::keys_as_type;
 
 pub use options::AddOptions;
 pub use pending::Pending;
 pub use tatami_dataset::collection::*;
 
 pub(crate) use intake::{Intake, canonical_folder};
-pub(crate) use news::News;
 
-use crate::{Error, ErrorKind, Filter, Location, Result, Rows, col};
+use crate::{ErrorKind, Location, Result, Rows};
 
 /// Adds `inputs` (files, folders, globs, `s3://` URLs or `-`) as one commit, making the collection if there is none.
-/// Inputs that it has taken before, and that have not changed, are skipped.
+/// Of an input that it has taken before, only what was appended since is taken: see [`AddOptions::changed`].
 pub fn add(collection: &Collection, inputs: &[String], options: &AddOptions) -> Result<Added> {
     Ok(Intake::discover(collection, inputs, options)?.add(collection.current()?)?.1)
 }
@@ -38,9 +35,8 @@ pub fn pending(
     inputs: &[String],
     options: &AddOptions,
 ) -> Result<(Vec<Pending>, Vec<String>)> {
-    let News { files, skipped, .. } =
-        News::among(&Intake::discover(collection, inputs, options)?.files, &collection.current()?)?;
-    Ok((files.iter().map(Pending::of).collect::<Result<_>>()?, skipped))
+    let news = Intake::discover(collection, inputs, options)?.news(&collection.current()?)?;
+    Ok((news.files.iter().map(Pending::of).collect::<Result<_>>()?, news.skipped))
 }
 
 /// Writes and indexes the files for some [`pending`] inputs, and commits nothing.
@@ -48,8 +44,9 @@ pub fn stage(collection: &Collection, inputs: &[Pending], options: &AddOptions) 
     let Some(first) = inputs.first() else { return Ok(Vec::new()) };
     let waiting = Location::parse(&first.name)?.io_resources(collection.resources());
     let files = waiting.map(inputs, |input| input.find(collection, options))?.concat();
-    let (intake, base) = (Intake { collection, options, files }, collection.current()?);
-    intake.stage(&base, &News::among(&intake.files, &base)?.files)
+    let intake = Intake::new(collection, options, files);
+    let base = collection.current()?;
+    intake.stage(&base, &intake.news(&base)?)
 }
 
 /// Writes and indexes the files for a stream of rows, and commits nothing.
@@ -62,10 +59,10 @@ fn stage_after(base: &Snapshot, mut rows: Rows, options: &AddOptions) -> Result<
     let settings = match base.settings() {
         Some(settings) => options.within(settings, collection.location())?,
         None => options
-            .first(options.index.as_ref().map(|index| index.resolve(&mut rows, collection.resources())).transpose()?),
+            .first(options.index.as_ref().map(|index| index.resolve(&mut rows, collection.resources())).transpose()?)?,
     };
     let mut stager = base.stager(settings)?;
-    stager.begin("the added rows", rows.schema(), &[])?;
+    stager.begin("the added rows", rows.schema())?;
     rows.try_for_each(|batch| stager.write(&batch?, None))?;
     stager.finish()
 }
@@ -95,14 +92,4 @@ fn commit_own(base: &Snapshot, parts: &[Staged], options: &AddOptions) -> Result
             base.collection().discard(parts);
         }
     })
-}
-
-/// The filter for the rows with these keys, typed as text.
-pub fn key_filter(snapshot: &Snapshot, keys: &dyn Array) -> Result<Filter> {
-    let key = snapshot.settings().and_then(Settings::lookup_column).ok_or_else(|| {
-        Error::usage("it has no key")
-            .at(snapshot.collection().location())
-            .with_hint("--where \"COL IN (...)\" deletes by any column")
-    })?;
-    col(key).is_in_array(&keys_as_type(keys, snapshot.schema().field_with_name(key)?.data_type())?)
 }

@@ -1,74 +1,129 @@
-//! Tells the inputs that are new or changed from those that a collection has.
+//! Tells the inputs that are new, have grown or have changed from those that a collection has.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use tatami_formats::InputFile;
-use xxhash_rust::xxh3::xxh3_128;
+use tatami_formats::{InputFile, ReadOptions, hash_contents};
 
-use super::{InputRecord, Snapshot};
-use crate::{Resources, Result};
+use super::{Changed, InputRecord, Intake, NewInput, Snapshot};
+use crate::{Error, Resources, Result};
 
-/// A file is hashed in pieces of this size, on all threads.
-const PIECE_BYTES: usize = 4 << 20;
 const OWN_FORMAT: &str = "tatami";
 
 /// Inputs, as the ledger sees them.
 #[derive(Default)]
 pub(crate) struct News {
-    /// The files that are new or changed, each once.
+    /// The files to read, each once. Of one that has grown, only the new rows are read.
     pub files: Vec<InputFile>,
     /// The names of the others.
     pub skipped: Vec<String>,
     /// Those of the others that have only a new time. Taking one again would undo what has happened to its rows since.
     pub touched: Vec<InputRecord>,
+    /// What the ledger says of the files that have grown, by their paths.
+    grown_from: HashMap<String, InputRecord>,
 }
 
-impl News {
-    pub fn among(files: &[InputFile], base: &Snapshot) -> Result<Self> {
-        let paths: Vec<String> = files.iter().map(|file| file.entry.location.canonical()).collect();
+/// How a file stands to the one that was taken from its path.
+enum Standing {
+    Unchanged,
+    Touched(InputRecord),
+    /// It has more records after those, which gave this many rows.
+    Grown(u64),
+    Changed(&'static str),
+}
+
+impl Intake<'_> {
+    /// Fails if a file has changed, and the options do not say what is to become of its earlier rows.
+    pub fn news(&self, base: &Snapshot) -> Result<News> {
+        let paths: Vec<String> = self.files.iter().map(|file| file.entry.location.canonical()).collect();
         let taken = base.taken(&paths.iter().map(String::as_str).collect::<Vec<_>>())?;
-        let (mut news, mut seen) = (Self::default(), HashSet::new());
-        for ((file, path), taken) in files.iter().zip(&paths).zip(taken) {
-            let is_new = match taken {
-                _ if file.is_pipe() => true,
-                _ if !seen.insert(path) => false,
-                None => true,
-                Some(taken) if taken.etag == file.entry.etag => false,
-                Some(taken) => {
-                    let now = records_of(std::slice::from_ref(file), base.collection().resources())?.pop().flatten();
-                    let touched =
-                        now.filter(|now| now.is_like(&taken)).map(|now| InputRecord { format: taken.format, ..now });
-                    touched.map(|touched| news.touched.push(touched)).is_none()
-                }
-            };
-            if is_new {
+        let mut news = News::default();
+        let mut seen = HashSet::new();
+        for ((file, path), taken) in self.files.iter().zip(&paths).zip(taken) {
+            let name = file.entry.location.to_string();
+            if !file.is_pipe() && !seen.insert(path) {
+                news.skipped.push(name);
+                continue;
+            }
+            let Some(taken) = taken.filter(|_| !file.is_pipe()) else {
                 news.files.push(file.clone());
-            } else {
-                news.skipped.push(file.entry.location.to_string());
+                continue;
+            };
+            match self.compare(file, &taken, base)? {
+                Standing::Unchanged => news.skipped.push(name),
+                Standing::Touched(record) => {
+                    news.touched.push(record);
+                    news.skipped.push(name);
+                }
+                Standing::Grown(rows) => {
+                    news.files.push(file.clone().after_rows(rows));
+                    news.grown_from.insert(path.clone(), taken);
+                }
+                Standing::Changed(_) if self.options.changed.is_some() => news.files.push(file.clone()),
+                Standing::Changed(how) => {
+                    return Err(Error::input(format_args!("it was added before, {how}")).at(name).with_hint(
+                        "--changed add keeps the rows that it gave then, and --changed replace removes them",
+                    ));
+                }
             }
         }
         Ok(news)
     }
+
+    fn compare(&self, file: &InputFile, taken: &InputRecord, base: &Snapshot) -> Result<Standing> {
+        const OTHER_OPTIONS: Standing = Standing::Changed("with other options for its rows or columns");
+        const OTHER_CONTENT: Standing = Standing::Changed("and has changed since");
+        let now = InputRecord { content: taken.content, format: taken.format.clone(), ..self.record_of(file) };
+        let has_options = taken.has_options_of(&now, self.options.changed);
+        if taken.etag == now.etag {
+            return Ok(if has_options { Standing::Unchanged } else { OTHER_OPTIONS });
+        }
+        let resources = self.collection.resources();
+        let Some(size) = size_of(taken).filter(|&size| size <= file.entry.size && taken.content.is_some()) else {
+            return Ok(OTHER_CONTENT);
+        };
+        if !file.can_be_hashed() || hash_contents(&[(&file.entry, size)], resources)?.pop() != taken.content {
+            return Ok(OTHER_CONTENT);
+        }
+        if size == file.entry.size {
+            return Ok(if has_options { Standing::Touched(now) } else { OTHER_OPTIONS });
+        }
+        // One count cannot say where the rows of several sets of options ended.
+        if !taken.has_options_of(&now, Some(Changed::Replace)) {
+            return Ok(OTHER_OPTIONS);
+        }
+        // A limit or a sample is of the whole input.
+        if self.options.selection.limit.is_some() || self.options.selection.sample.is_some() {
+            return Ok(OTHER_CONTENT);
+        }
+        let read: ReadOptions = self.read_options(base, base.key());
+        Ok(file.rows_before(size, &read, resources)?.map_or(OTHER_CONTENT, Standing::Grown))
+    }
+
+    /// What the ledger is to say of a file, but for the hash of its bytes.
+    fn record_of(&self, file: &InputFile) -> InputRecord {
+        let format = file.format.map_or(OWN_FORMAT.to_owned(), |format| format.to_string());
+        InputRecord { options: Vec::from_iter(self.options_hash), ..InputRecord::new(&file.entry, &format) }
+    }
+
+    /// Describes files that are among `news`, once they have been read. The ledger says nothing of a pipe.
+    pub(super) fn describe(&self, files: &[InputFile], news: &News, resources: &Resources) -> Result<Vec<NewInput>> {
+        let files: Vec<&InputFile> = files.iter().filter(|file| !file.is_pipe()).collect();
+        // A remote file is not fetched again for its hash. It has one if it was read from start to end.
+        let is_local = |file: &InputFile| file.can_be_hashed() && !file.entry.location.is_remote();
+        let local: Vec<_> =
+            files.iter().filter(|file| is_local(file)).map(|file| (&file.entry, file.entry.size)).collect();
+        let mut hashes = hash_contents(&local, resources)?.into_iter();
+        let describe = |file: &InputFile| {
+            let content = if is_local(file) { hashes.next() } else { file.hash_of_reads() };
+            let record = InputRecord { content, ..self.record_of(file) };
+            let grown_from = news.grown_from.get(&record.path).cloned();
+            NewInput { record, changed: self.options.changed, grown_from }
+        };
+        Ok(files.into_iter().map(describe).collect())
+    }
 }
 
-/// What the ledger is to say of each file. It says nothing of a pipe.
-pub(super) fn records_of(files: &[InputFile], resources: &Resources) -> Result<Vec<Option<InputRecord>>> {
-    // On S3 it would take a second download, and there the ETag usually is a hash.
-    let is_hashed =
-        |file: &InputFile| !file.is_pipe() && file.entry.location.as_path().is_some_and(|path| path.is_file());
-    let starts = |file: &InputFile| (0..file.entry.size).step_by(PIECE_BYTES);
-    let hashed: Vec<bool> = files.iter().map(is_hashed).collect();
-    let pieces = files.iter().zip(&hashed).filter(|(_, hashed)| **hashed);
-    let pieces = pieces.flat_map(|(file, _)| starts(file).map(|start| (&file.entry, start)));
-    let hashes = resources.at_bytes_per_thread(PIECE_BYTES).map(pieces, |(entry, start)| {
-        Ok(xxh3_128(&entry.open()?.read_range(start..entry.size.min(start + PIECE_BYTES as u64))?).to_le_bytes())
-    })?;
-    let mut hashes = hashes.into_iter();
-    let record = |(file, is_hashed): (&InputFile, bool)| {
-        let content = is_hashed
-            .then(|| xxh3_128(&hashes.by_ref().take(starts(file).count()).flatten().collect::<Vec<_>>()).to_le_bytes());
-        let format = file.format.map_or(OWN_FORMAT.to_owned(), |format| format.to_string());
-        (!file.is_pipe()).then(|| InputRecord { content, ..InputRecord::new(&file.entry, &format) })
-    };
-    Ok(files.iter().zip(hashed).map(record).collect())
+/// The ledgers of release 0.1 have a local file's size only as the start of its ETag.
+fn size_of(input: &InputRecord) -> Option<u64> {
+    input.size.or_else(|| u64::from_str_radix(input.etag.split_once('-')?.0, 16).ok())
 }

@@ -1,8 +1,9 @@
 //! What an add is asked for, and how that meets what the collection remembers.
 
-use tatami_formats::ReadOptions;
+use tatami_formats::{CsvOptions, Extract, ReadOptions};
+use xxhash_rust::xxh3::xxh3_64;
 
-use super::Settings;
+use super::{Changed, Missing, Settings};
 use crate::{
     Compression, ConvertOptions, Error, Fields, Fragment, IndexRequest, IndexSpec, Layout, Location, Result, Selection,
     WriteOptions,
@@ -17,33 +18,44 @@ pub struct AddOptions {
     pub selection: Selection,
     /// A row replaces any earlier one with the same value in this column.
     pub key: Option<String>,
+    /// What becomes of the earlier rows of an input that was added before, and that has changed in another way than by
+    /// growing, or is now read with other options. With `None`, such an input is refused.
+    pub changed: Option<Changed>,
+    /// What becomes of a replaced row's values in columns that the input lacks. The collection remembers it.
+    pub missing: Option<Missing>,
+    /// Lets the row with the greater value in this column win, in place of the later one. The collection remembers it.
+    pub newest: Option<String>,
     /// The columns to make searchable.
     pub index: Option<IndexRequest>,
     /// Compression, keys and sizes.
     pub columns: WriteOptions,
+    /// Overrides the compression of `columns`, where the default stands for the collection's own.
+    pub compression: Option<Compression>,
     /// Leaves small files as they are.
     pub no_merge: bool,
 }
 
 impl From<ConvertOptions> for AddOptions {
     fn from(ConvertOptions { read, selection, index, columns, .. }: ConvertOptions) -> Self {
-        Self { read, selection, index, columns, key: None, no_merge: false }
+        Self { read, selection, index, columns, ..Self::default() }
     }
 }
 
 impl AddOptions {
     /// The settings of a new collection.
-    pub(super) fn first(&self, index: Option<IndexSpec>) -> Settings {
-        Settings { key: self.key.clone(), layout: Layout { index, columns: self.columns.clone() } }
+    pub(super) fn first(&self, index: Option<IndexSpec>) -> Result<Settings> {
+        self.over(Settings {
+            key: self.key.clone(),
+            layout: Layout { index, ..Layout::default() },
+            ..Settings::default()
+        })
     }
 
     /// The settings of a new collection whose first input is `file`. `index` is what was asked for, if anything.
     pub(super) fn like(&self, file: &Fragment, index: Option<IndexSpec>) -> Result<Settings> {
         let index = index.or(file.index()?.map(|index| index.spec().clone()));
-        Ok(Settings {
-            key: self.key.clone(),
-            layout: Layout { index, columns: self.columns_over(file.reader()?.options()) },
-        })
+        let layout = Layout { index, columns: file.reader()?.options() };
+        self.over(Settings { key: self.key.clone(), layout, ..Settings::default() })
     }
 
     /// The settings for a later add to the collection at `place`. It cannot change the keys or the index.
@@ -65,10 +77,56 @@ impl AddOptions {
                 .at(place)
                 .with_hint(format_args!("leave --index out, or run `tatami index {place} --index ...` first")));
         }
+        self.over(settings.clone())
+    }
+
+    /// `usual`, with whatever this add asks for instead.
+    fn over(&self, usual: Settings) -> Result<Settings> {
+        let Settings { key, layout, missing, newest, chunked } = usual;
+        if key.is_none() && (self.missing.is_some() || self.newest.is_some()) {
+            return Err(Error::usage("--missing and --newest are rules for keys, and the collection has no key")
+                .with_hint("--key gives a new collection one"));
+        }
         Ok(Settings {
-            key: settings.key.clone(),
-            layout: Layout { index: index.clone(), columns: self.columns_over(columns.clone()) },
+            missing: self.missing.or(missing),
+            newest: self.newest.clone().or(newest),
+            chunked: chunked || (key.is_some() && self.read.chunk.is_some()),
+            key,
+            layout: Layout { index: layout.index, columns: self.columns_over(layout.columns) },
         })
+    }
+
+    /// A hash of the options that decide which rows an input gives. It is stored, so an option that is not given must
+    /// add nothing to the text that is hashed.
+    pub(super) fn hash_for_ledger(&self) -> u64 {
+        let Selection { columns, filter, limit, sample, seed } = &self.selection;
+        let read = &self.read;
+        let CsvOptions { delimiter, quotes, header, skip_lines, nulls, keep_empty_rows, decimal, date_order } =
+            &read.csv;
+        let mut types: Vec<String> = read.types.iter().map(|(name, to)| format!("{name}:{to}")).collect();
+        types.sort();
+        let list = |items: &[String]| (!items.is_empty()).then(|| items.join("\0"));
+        let given = [
+            ("columns", columns.as_deref().and_then(list)),
+            ("where", filter.as_ref().map(ToString::to_string)),
+            ("limit", limit.map(|rows| rows.to_string())),
+            ("sample", sample.map(|rows| format!("{rows} {seed}"))),
+            ("types", list(&types)),
+            ("encoding", read.encoding.as_ref().map(|name| name.to_lowercase())),
+            ("bodies", read.bodies.then(String::new)),
+            ("extract", (read.extract == Extract::Main).then(String::new)),
+            ("chunk", read.chunk.as_ref().map(|chunk| format!("{chunk} {}", chunk.column().unwrap_or_default()))),
+            ("delimiter", delimiter.map(|byte| byte.to_string())),
+            ("quotes", quotes.map(|is_on| is_on.to_string())),
+            ("header", header.map(|is_on| is_on.to_string())),
+            ("skip-lines", skip_lines.map(|lines| lines.to_string())),
+            ("null", list(nulls)),
+            ("empty-rows", keep_empty_rows.map(|is_on| is_on.to_string())),
+            ("decimal", decimal.map(|mark| format!("{mark:?}"))),
+            ("date-order", date_order.map(|order| format!("{order:?}"))),
+        ];
+        let text: String = given.into_iter().filter_map(|(name, value)| Some(format!("{name}={}\n", value?))).collect();
+        xxh3_64(text.as_bytes())
     }
 
     pub(crate) fn asks_for_another_index(&self, settings: &Settings) -> bool {
@@ -89,12 +147,9 @@ impl AddOptions {
     fn columns_over(&self, usual: WriteOptions) -> WriteOptions {
         let asked = self.columns.clone();
         let either = |asked: Vec<String>, usual| if asked.is_empty() { usual } else { asked };
+        let compression = Some(asked.compression).filter(|&asked| asked != Compression::default());
         WriteOptions {
-            compression: if asked.compression == Compression::default() {
-                usual.compression
-            } else {
-                asked.compression
-            },
+            compression: self.compression.or(compression).unwrap_or(usual.compression),
             sort_key: asked.sort_key.or(usual.sort_key),
             bloom: either(asked.bloom, usual.bloom),
             blob: either(asked.blob, usual.blob),

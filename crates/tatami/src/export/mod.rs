@@ -137,11 +137,7 @@ fn layout_for(dataset: &Dataset, kept: &Schema) -> Result<Layout> {
     columns.sort_key.take_if(|key| !is_kept(key) || dataset.fragments().len() > 1);
     columns.bloom.retain(is_kept);
     columns.blob.retain(is_kept);
-    let mut index = first.index()?.map(|index| index.spec().clone());
-    index
-        .iter_mut()
-        .for_each(|spec| spec.fields.retain(|field| tatami_dataset::column_of_field(kept, &field.name).is_some()));
-    Ok(Layout { index: index.filter(|spec| !spec.fields.is_empty()), columns })
+    Ok(Layout { index: crate::indexing::kept_index(dataset, kept)?, columns })
 }
 
 impl Rows {

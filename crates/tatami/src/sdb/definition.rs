@@ -8,7 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use tatami_formats::{Chunking, InputFormat, ReadOptions, parse_type};
 
-use crate::collection::AddOptions;
+use crate::collection::{AddOptions, Changed};
 use crate::{Error, Filter, IndexRequest, Location, Result, Selection, WriteOptions, split_names};
 
 /// The largest definition: 1 MiB.
@@ -20,6 +20,10 @@ pub(super) struct Definition {
     pub name: String,
     pub input: Vec<Pattern>,
     key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    missing: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    newest: Option<String>,
     index: Option<List>,
     stem: Option<String>,
     #[serde(alias = "sort-key")]
@@ -141,9 +145,13 @@ impl Definition {
                 ..Selection::default()
             },
             key: self.key.clone(),
+            // A table follows its bucket.
+            changed: Some(Changed::Replace),
+            missing: self.missing.as_deref().map(str::parse).transpose()?,
+            newest: self.newest.clone(),
+            compression: self.compression.as_deref().map(str::parse).transpose()?,
             index: fields.map(|fields| IndexRequest { fields, stem }),
             columns: WriteOptions {
-                compression: self.compression.as_deref().map(str::parse).transpose()?.unwrap_or_default(),
                 sort_key: self.sort_key.clone(),
                 bloom: names(&self.bloom).unwrap_or_default(),
                 blob: names(&self.blob).unwrap_or_default(),

@@ -6,7 +6,7 @@ use tatami_formats::{Input, InputFile, InputFormat};
 
 use super::Database;
 use super::definition::Definition;
-use crate::collection::{AddOptions, Collection, Intake, News, Snapshot, canonical_folder};
+use crate::collection::{AddOptions, Added, Collection, Intake, Snapshot, canonical_folder};
 use crate::{Error, ErrorKind, Location, Result};
 
 /// A sync commits after about this much input, so that a crash loses little work.
@@ -21,12 +21,8 @@ pub struct Synced {
     pub version: u64,
     /// Its rows now.
     pub rows: u64,
-    /// The new and changed objects that were taken.
-    pub taken: Vec<String>,
-    /// Their rows.
-    pub added_rows: u64,
-    /// The earlier rows that those replaced.
-    pub replaced_rows: u64,
+    /// The new and changed objects that were taken, and what became of their rows.
+    pub added: Added,
     /// Objects that were taken once, and that no pattern selects now. Their rows stay.
     pub vanished: Vec<String>,
     /// Patterns that select nothing.
@@ -91,21 +87,21 @@ impl Database {
         let (table, Plan { options, files, selected, unmatched }) = (snapshot.collection(), plan);
         let mut synced = Synced { table: table.location().name().to_owned(), unmatched, ..Synced::default() };
         let mut latest = snapshot.clone();
-        let mut take = || -> Result<()> {
+        let take = || -> Result<()> {
             if let (Some(index), Some(settings)) = (&options.index, snapshot.settings())
                 && options.asks_for_another_index(settings)
             {
-                crate::index(&snapshot.dataset(table.resources()), index)?;
+                crate::index_afresh(&snapshot.dataset(table.resources()), index)?;
                 latest = table.current()?;
             }
-            let news = News::among(&files, &latest)?;
+            // A new definition applies to the objects that are taken from then on.
+            let intake = |files| Intake { collection: table, options: &options, files, options_hash: None };
+            let news = intake(files).news(&latest)?;
             latest = latest.note_touched(&news.touched)?;
             for round in rounds(news.files) {
                 let added;
-                (latest, added) = Intake { collection: table, options: &options, files: round }.add(latest.clone())?;
-                synced.taken.extend(added.taken);
-                synced.added_rows += added.rows;
-                synced.replaced_rows += added.replaced_rows;
+                (latest, added) = intake(round).add(latest.clone())?;
+                synced.added.extend(added);
             }
             Ok(())
         };

@@ -1,7 +1,10 @@
 //! `tatami collection` and `sdb`.
 
 mod crashes;
+mod inputs;
 mod sdb;
+mod takedowns;
+mod upserts;
 
 use std::io::{Read, Write};
 
@@ -35,8 +38,9 @@ fn a_crawl_is_added_recrawled_searched_and_rolled_back() {
             &[&pages()[150..], &[json!({"url": "https://a.example/007", "title": "Recrawled", "new": 1})]].concat(),
         );
         sandbox.ok(&format!("collection add {crawl} a.jsonl --key url --index title^3,body"));
-        let (_, notes) = sandbox.both(&format!("collection add {crawl} a.jsonl b.jsonl"));
-        assert!(notes.contains("skipped a.jsonl") && notes.contains("added 51 rows, which replace 1"), "{notes}");
+        let (_, notes) = sandbox.both(&format!("collection add {crawl} a.jsonl b.jsonl --missing null"));
+        assert!(notes.contains("skipped a.jsonl") && notes.contains("added 51 rows"), "{notes}");
+        assert!(notes.contains("1 earlier rows replaced"), "{notes}");
 
         assert_eq!(sandbox.column(&format!("get {crawl} https://a.example/007"), "title"), ["Recrawled"]);
         assert_eq!(sandbox.column(&format!("search {crawl} 'ahead log'"), "id"), [9]);
@@ -91,7 +95,7 @@ fn a_changed_input_replaces_its_rows_even_after_merging() {
     }
     assert_eq!(listing(&sandbox, "c")["files"].as_array().unwrap().len(), 3);
     sandbox.write_rows("in/1.jsonl", &pages()[20..25]);
-    sandbox.ok("collection add c in");
+    sandbox.ok("collection add c in --changed replace");
     assert_eq!(sandbox.rows("cat c"), [&pages()[..20], &pages()[40..], &pages()[20..25]].concat());
 }
 
@@ -119,7 +123,7 @@ fn a_refused_add_changes_nothing() {
     let before = sandbox.names("c/data");
     sandbox.write_rows("text-id.jsonl", &[json!({"url": "u", "id": "seven"})]);
     sandbox.write_rows("no-key.jsonl", &[json!({"url": "u"}), json!({"url": null})]);
-    sandbox.fails("collection add c text-id.jsonl", 1, &["pages.jsonl and text-id.jsonl", "\"id\""]);
+    sandbox.fails("collection add c text-id.jsonl", 1, &["text-id.jsonl, line 1", "\"id\"", "earlier rows"]);
     sandbox.fails("collection add c pages.tatami no-key.jsonl", 1, &["no-key.jsonl", "no value for the key"]);
     sandbox.fails("collection add c pages.tatami --key id", 1, &["has the key \"url\""]);
     sandbox.fails("collection add c pages.tatami --index title", 1, &["tatami index"]);
@@ -147,7 +151,7 @@ fn a_purge_leaves_no_file_that_ever_held_the_row() {
     sandbox.write_rows("a.jsonl", &[&pages()[..3], &[secret]].concat());
     sandbox.write_rows("b.jsonl", &[json!({"url": "zzzz-takedown", "title": "Changed"}), pages()[4].clone()]);
     sandbox.write_rows("c.jsonl", &pages()[5..9]);
-    ["a.jsonl --key url --index title,body", "b.jsonl", "c.jsonl"]
+    ["a.jsonl --key url --index title,body", "b.jsonl --missing null", "c.jsonl"]
         .iter()
         .for_each(|input| drop(sandbox.ok(&format!("collection add c {input}"))));
     sandbox.write("c/data/.tatami-leftbyakill0.tmp", "zzzz-takedown");
@@ -176,7 +180,7 @@ fn types_that_were_guessed_give_way_to_the_values() {
         "a.jsonl",
         &[json!({"id": 1, "price": 2, "meta": {"spans": [1]}, "zip": "N1", "big": 9007199254740993u64})],
     );
-    sandbox.write_rows("b.jsonl", &[json!({"id": 2.5, "price": 2.5, "meta": {"spans": [0.5]}, "zip": "2026-03-01"})]);
+    sandbox.write_rows("b.jsonl", &[json!({"id": 2, "price": 2.5, "meta": {"spans": [0.5]}, "zip": "2026-03-01"})]);
     sandbox.write("c.csv", "id,price,zip\n3,3,1010\n");
     ["a.jsonl", "empty.jsonl", "b.jsonl", "empty.csv", "c.csv"]
         .iter()
@@ -185,16 +189,17 @@ fn types_that_were_guessed_give_way_to_the_values() {
         assert_eq!(sandbox.column("cat c", "price"), [2.0, 2.5, 3.0]);
         assert_eq!(sandbox.column("cat c", "zip"), ["N1", "2026-03-01", "1010"]);
         assert_eq!(sandbox.column("cat c --where 'price BETWEEN 1.5 AND 2.25'", "meta"), [json!({"spans": [1.0]})]);
-        assert_eq!(sandbox.column("get c 1 2.5", "price"), [2.0, 2.5]);
+        assert_eq!(sandbox.column("get c 1 2", "price"), [2.0, 2.5]);
         sandbox.ok("verify c");
         sandbox.ok("collection compact c");
     }
 
+    sandbox.write_rows("half.jsonl", &[json!({"id": 2.5})]);
+    sandbox.fails("collection add c half.jsonl", 1, &["half.jsonl", "a key keeps its type"]);
     sandbox.write_rows("d.jsonl", &[json!({"id": 4, "big": 0.5})]);
     sandbox.fails("collection add c d.jsonl", 1, &["a.jsonl and d.jsonl", "\"big\"", "would round"]);
     sandbox.write_rows("e.jsonl", &[json!({"id": 4, "price": 9007199254740993u64})]);
     sandbox.ok("convert e.jsonl e.tatami");
-    ["e.jsonl", "e.tatami"]
-        .iter()
-        .for_each(|input| sandbox.fails(&format!("collection add c {input}"), 1, &[input, "would round"]));
+    sandbox.fails("collection add c e.jsonl", 1, &["e.jsonl, line 1", "cannot be read as Float64"]);
+    sandbox.fails("collection add c e.tatami", 1, &["e.tatami", "would round"]);
 }

@@ -16,7 +16,7 @@ use tatami_storage::{IoStats, Object};
 use self::decompress::{Compression, MAGIC_BYTES};
 pub(crate) use self::decompress::{Damage, Decompressed};
 pub(crate) use self::zipped::Zipped;
-use super::{Context, Spool};
+use super::{Context, RunningHash, Spool};
 
 pub(crate) type Stream = Box<dyn Read + Send>;
 
@@ -44,11 +44,17 @@ pub(crate) struct Source {
     zipped: Option<Zipped>,
     /// Where its reads are counted.
     io: Arc<Mutex<IoStats>>,
+    hash: Option<Arc<Mutex<RunningHash>>>,
 }
 
 impl Source {
     pub fn new(content: Content, io: Arc<Mutex<IoStats>>) -> Self {
-        Self { content, part: None, zipped: None, io }
+        Self { content, part: None, zipped: None, io, hash: None }
+    }
+
+    /// The same file, whose reads are also shown to `hash`.
+    pub fn hashed_by(self, hash: Option<Arc<Mutex<RunningHash>>>) -> Self {
+        Self { hash, ..self }
     }
 
     /// A file that lies within this one.
@@ -92,6 +98,9 @@ impl Source {
             Content::Stored(object) => object.read_many(ranges)?,
             Content::Spooled(spool) => ranges.iter().map(|range| spool.read(range)).collect::<Result<_>>()?,
         };
+        if let Some(hash) = &self.hash {
+            ranges.iter().zip(&pieces).for_each(|(range, piece)| hash.lock().see(range.start, piece));
+        }
         let bytes_read = pieces.iter().map(|piece| piece.len() as u64).sum();
         let mut io = self.io.lock();
         *io = *io + IoStats { reads: pieces.len() as u64, bytes_read, round_trips: 1 };

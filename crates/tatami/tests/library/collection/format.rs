@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use tatami::collection::{Collection, SigningKey};
+use tatami::collection::{Collection, Missing, Settings, SigningKey};
 use tatami::{Location, Resources, col};
 use tatami_storage::checksum;
 
 use super::at;
-use super::model::{changes, fixture, open, rows_of, settings, stage};
+use super::model::{Change, changes, fixture, open, rows_of, settings, stage};
 
 /// Sets a word of the latest manifest's header.
 fn patch(folder: &Location, offset: usize, word: u32) {
@@ -33,13 +33,29 @@ fn a_newer_version_or_reader_feature_is_refused() {
 fn an_unknown_writer_feature_allows_reading_and_no_change() {
     let settings = settings(Some("id"), None);
     let (folder, history) = fixture(&settings);
-    patch(&folder, 16, 1);
+    patch(&folder, 16, 0x80);
     let before = folder.list().unwrap();
     for change in changes() {
-        assert!(change.apply(&folder, &settings).unwrap_err().message().contains("changing it needs features 0x1"));
+        assert!(change.apply(&folder, &settings).unwrap_err().message().contains("changing it needs features 0x80"));
     }
     assert_eq!(folder.list().unwrap(), before);
     history[&3].check(&open(&folder));
+}
+
+#[test]
+fn a_feature_is_set_once_it_is_used_and_not_before() {
+    let features = |folder: &Location| {
+        let manifest = folder.join("versions").list().unwrap().remove(0).location.read().unwrap();
+        (manifest[12], manifest[16])
+    };
+    let plain = settings(Some("id"), None);
+    let add = Change::Add(vec![(9, 0, vec![(1, 1)])]);
+    let folder = fixture(&plain).0;
+    add.apply(&folder, &Settings { missing: Some(Missing::Keep), ..plain.clone() }).unwrap();
+    assert_eq!(features(&folder), (0, 0));
+    [Change::Block(1), Change::Unblock(1)].iter().for_each(|change| change.apply(&folder, &plain).unwrap());
+    assert_eq!(features(&folder), (0, 1));
+    assert_eq!(features(&fixture(&Settings { newest: Some("value".into()), ..plain }).0), (0, 2));
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! Versions: reading old ones, following new ones, and removing them.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use tatami::collection::{Collection, Operation, SigningKey, Staged};
-use tatami::{Dataset, Location, Resources, col};
-use tatami_storage::Call;
+use tatami::{Dataset, ErrorKind, Location, Resources, col};
+use tatami_storage::{Call, Fault};
 
 use super::at;
 use super::model::{Change, changes, fixture, open, settings, stage};
@@ -19,7 +20,7 @@ fn a_reader_keeps_its_version_and_a_refresh_keeps_its_open_files() {
     history[&3].check(&early);
     calls.take(Call::Open, "");
     assert!(early.refresh().unwrap().is_none());
-    assert_eq!(calls.take(Call::Open, ""), 0);
+    assert_eq!(calls.take(Call::Open, ""), 1);
 
     let [add, delete, _, compact, ..] = changes();
     add.apply(&folder, &settings).unwrap();
@@ -79,6 +80,71 @@ fn a_purge_that_finds_nothing_keeps_the_history() {
     let purged = at(&folder).purge(&col("value").eq(6)).unwrap();
     assert_eq!((purged.rows, purged.purged), (0, true));
     assert_eq!(folder.join("data/*.rows").glob().unwrap().len(), 1);
+}
+
+#[test]
+fn an_open_version_ends_with_a_purge_even_if_its_rows_are_cached() {
+    let settings = settings(Some("id"), None);
+    let (folder, history) = fixture(&settings);
+    let pinned = Dataset::open(&folder, Some(1), &Resources::default()).unwrap();
+    history[&1].check(&pinned);
+    let mut scan = pinned.scan().batches().unwrap();
+    Change::Purge(4).apply(&folder, &settings).unwrap();
+    let failures = [
+        pinned.take(&[0]).err(),
+        pinned.scan().count().err(),
+        pinned.search("fir").count().err(),
+        pinned.find_text(&["1"], None).err(),
+        scan.next().unwrap().err(),
+    ];
+    assert!(failures.iter().all(|error| error.as_ref().is_some_and(|error| error.kind() == ErrorKind::NotFound)));
+    assert_eq!(pinned.refresh().unwrap().unwrap().rows(), 4);
+}
+
+#[test]
+fn a_collection_that_was_made_anew_is_another_one() {
+    let settings = settings(None, None);
+    let folder = fixture(&settings).0;
+    let first = Dataset::open(&folder, Some(1), &Resources::default()).unwrap();
+    folder.list().unwrap().iter().for_each(|file| file.location.delete().unwrap());
+    assert_eq!(first.refresh().unwrap_err().kind(), ErrorKind::NotFound);
+    Change::Add(vec![(1, 0, vec![(7, 7)])]).apply(&folder, &settings).unwrap();
+    assert_eq!(first.refresh().unwrap().unwrap().rows(), 1);
+    // Longer than a reader trusts its last look.
+    std::thread::sleep(Duration::from_millis(50));
+    assert_eq!(first.take(&[0]).unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[test]
+fn a_vacuum_makes_its_own_room_on_a_full_disk() {
+    let settings = settings(Some("id"), None);
+    let (fixture, history) = fixture(&settings);
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = super::copy(&fixture, scratch.path().into());
+    at(&folder).compact().unwrap();
+    let is_full = AtomicBool::new(true);
+    let full = folder.intercept(move |call, file| {
+        if call == Call::Delete && file.name().ends_with(".rows") {
+            is_full.store(false, SeqCst);
+        }
+        (call == Call::Write && is_full.load(SeqCst)).then_some(Fault::Refused)
+    });
+    assert!(at(&full).vacuum(Duration::from_secs(60)).is_ok());
+    assert_eq!(folder.join("data/*.rows").glob().unwrap().len(), 3);
+    assert!(at(&full).vacuum(Duration::ZERO).unwrap().bytes > 0);
+    assert_eq!(folder.join("data/*.rows").glob().unwrap().len(), 1);
+    history[&3].check(&open(&folder));
+    open(&folder).verify().unwrap();
+}
+
+#[test]
+fn a_version_that_has_lost_a_file_is_not_restored() {
+    let (folder, history) = fixture(&settings(Some("id"), None));
+    let earlier = folder.join("data/*.rows").glob().unwrap();
+    at(&folder).compact().unwrap();
+    earlier[0].location.delete().unwrap();
+    assert_eq!(at(&folder).restore(2).err().unwrap().kind(), ErrorKind::NotFound);
+    history[&3].check(&open(&folder));
 }
 
 #[test]

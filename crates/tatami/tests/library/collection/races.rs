@@ -23,7 +23,8 @@ fn overtaken(folder: &Location, others: &[Change], settings: &Settings) -> Locat
 
 #[test]
 fn the_loser_of_any_race_commits_after_the_winner_or_fails_cleanly() {
-    for settings in [settings(Some("id"), None), settings(Some("id"), Some("value"))] {
+    let newest = Settings { newest: Some("value".into()), ..settings(Some("id"), Some("value")) };
+    for settings in [settings(Some("id"), None), newest] {
         let (fixture, history) = fixture(&settings);
         let rivals = [Change::Add(vec![(7, 0, vec![(1, 5), (9, 9), (8, 4)])]), Change::Delete(7), Change::Restore(1)];
         for (loser, winner) in changes()
@@ -34,7 +35,10 @@ fn the_loser_of_any_race_commits_after_the_winner_or_fails_cleanly() {
             let outcome = loser.apply(&overtaken(&folder, std::slice::from_ref(&winner), &settings), &settings);
             let model = history[&3].clone().after(&winner, &history);
             let may_fail = matches!(winner, Change::Vacuum | Change::Purge(_))
-                && matches!(loser, Change::Add(_) | Change::Restore(_) | Change::Index);
+                && matches!(
+                    loser,
+                    Change::Add(_) | Change::Append(_) | Change::Rescore(_) | Change::Restore(_) | Change::Index
+                );
             assert!(outcome.is_ok() || may_fail, "{loser:?} after {winner:?}: {outcome:?}");
             let model = if outcome.is_ok() { model.after(loser, &history) } else { model };
             assert!(model.describes(&open(&folder)), "{loser:?} after {winner:?}");

@@ -8,15 +8,16 @@ use tatami::arrow::array::{
 use tatami::arrow::buffer::OffsetBuffer;
 use tatami::arrow::compute::concat_batches;
 use tatami::arrow::datatypes::{Field, Int8Type, Int32Type};
-use tatami::collection::{Added, Settings};
+use tatami::collection::{Added, Missing, Settings};
 use tatami::{Filter, Location, Result};
 
 use super::at;
 use super::model::open;
 
 fn add(folder: &Location, name: &str, batch: &RecordBatch) -> Result<Added> {
-    let mut stager = at(folder).stager(Settings { key: Some("id".into()), ..Settings::default() })?;
-    stager.begin(name, &batch.schema(), &[])?;
+    let mut stager =
+        at(folder).stager(Settings { key: Some("id".into()), missing: Some(Missing::Null), ..Settings::default() })?;
+    stager.begin(name, &batch.schema())?;
     stager.write(batch, None)?;
     at(folder).add(&[stager.finish()?])
 }

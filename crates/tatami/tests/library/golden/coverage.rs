@@ -108,6 +108,7 @@ fn every_kind_of_commit_and_object_is_held() {
         let objects = folder.join("data").list().unwrap();
         suffixes.extend(objects.iter().map(|entry| entry.location.name().rsplit('.').next().unwrap().to_owned()));
     }
-    assert_eq!(variants::<Operation>().find(|operation| !operations.contains(operation)), Some(Operation::Other));
+    let newer: Vec<_> = variants::<Operation>().filter(|operation| !operations.contains(operation)).take(3).collect();
+    assert_eq!(newer, [Operation::Block, Operation::Unblock, Operation::Other]);
     assert_eq!(Vec::from_iter(suffixes), ["checkpoint", "deleted", "keys", "ledger", "origins", "rows", "tags"]);
 }

@@ -148,8 +148,8 @@ fn with_manifest(case: &Case, change: impl Fn(&mut [u8], &mut Vec<u8>, &mut Vec<
 
 #[test]
 fn a_newer_manifest_or_an_unknown_feature_is_refused() {
-    for (byte, cause) in [(8, "version 2 of the format"), (12, "reading it needs"), (16, "changing it needs")] {
-        let copy = with_manifest(&released("collection"), |header, _, _| header[byte] = 2);
+    for (byte, cause) in [(8, "version 64 of the format"), (12, "reading it needs"), (16, "changing it needs")] {
+        let copy = with_manifest(&released("collection"), |header, _, _| header[byte] = 64);
         assert_too_new(collection(&copy).compact().err(), cause);
     }
 }

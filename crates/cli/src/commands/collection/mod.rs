@@ -1,17 +1,22 @@
 //! `tatami collection`.
 
-use std::io::{self, IsTerminal, Write};
+mod add;
+mod delete;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::{ArgGroup, Args, Subcommand};
+use clap::{Args, Subcommand};
 use indicatif::{DecimalBytes, HumanCount};
 use serde_json::json;
 use tatami::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, TimestampMillisecondArray, UInt64Array};
-use tatami::collection::{self, AddOptions, Commit, Deleted, FileInfo, Merged};
-use tatami::{Error, Filter, Location, Resources, Result, Rows};
+use tatami::collection::{self, Commit, FileInfo, Merged};
+use tatami::{Location, Resources, Result, Rows};
 
-use crate::options::{ConvertArgs, print_rows};
+use self::add::Add;
+pub use self::add::describe_rows;
+use self::delete::{Choice, Delete};
+use crate::options::print_rows;
 use crate::terminal;
 
 const LOG_BATCH: usize = 256;
@@ -24,6 +29,12 @@ pub enum Collection {
     List(List),
     /// Delete rows by filter or by key
     Delete(Delete),
+    /// Delete rows, and keep them out of every later add
+    Block(Choice),
+    /// Let blocked or purged rows be added again
+    Unblock(Choice),
+    /// Show the rules and keys that are blocked
+    Blocked(Folder),
     /// Merge into as few files as can be, and drop deleted rows
     Compact(Folder),
     /// Show the versions, newest first
@@ -40,6 +51,9 @@ impl Collection {
             Self::Add(command) => command.run(resources),
             Self::List(command) => command.run(resources),
             Self::Delete(command) => command.run(resources),
+            Self::Block(choice) => choice.block(resources),
+            Self::Unblock(choice) => choice.unblock(resources),
+            Self::Blocked(folder) => delete::blocked(folder, resources),
             Self::Compact(folder) => compact(folder, resources),
             Self::Log(folder) => log(folder, resources),
             Self::Restore(command) => command.run(resources),
@@ -57,43 +71,6 @@ pub struct Folder {
 impl Folder {
     fn open(&self, resources: &Resources) -> Result<collection::Collection> {
         collection::Collection::at(&Location::parse(&self.dir)?, resources)
-    }
-}
-
-#[derive(Args)]
-pub struct Add {
-    #[command(flatten)]
-    folder: Folder,
-    /// Files, folders, globs, s3:// URLs, or - for stdin
-    #[arg(required = true, value_name = "INPUT")]
-    inputs: Vec<String>,
-    /// Make a row replace any earlier one with the same value in this column
-    #[arg(long, value_name = "COL")]
-    key: Option<String>,
-    /// Leave small files as they are, until a later add or compact
-    #[arg(long)]
-    no_merge: bool,
-    /// Replace the --rejects file if it exists
-    #[arg(long)]
-    force: bool,
-    #[command(flatten)]
-    convert: ConvertArgs,
-}
-
-impl Add {
-    fn run(&self, resources: &Resources) -> Result<()> {
-        let convert = self.convert.options(self.force)?;
-        let options = AddOptions { key: self.key.clone(), no_merge: self.no_merge, ..convert.into() };
-        let added = collection::add(&self.folder.open(resources)?, &self.inputs, &options)?;
-        added.skipped.iter().for_each(|path| resources.note(format_args!("skipped {path}: it was added before")));
-        let (rows, replaced, version) = (HumanCount(added.rows), HumanCount(added.replaced_rows), added.version);
-        match (added.committed, added.replaced_rows) {
-            (false, _) => report("nothing to add", resources),
-            (true, 0) => report(format_args!("added {rows} rows as version {version}"), resources),
-            (true, _) => {
-                report(format_args!("added {rows} rows, which replace {replaced}, as version {version}"), resources)
-            }
-        }
     }
 }
 
@@ -122,6 +99,9 @@ impl List {
                 "deleted_rows": files.iter().map(|file| file.deleted_rows).sum::<u64>(),
                 "bytes": bytes,
                 "key": settings.key,
+                "missing": settings.missing,
+                "newest": settings.newest,
+                "chunked": settings.chunked,
                 "sort_key": settings.layout.columns.sort_key,
                 "index": settings.layout.index,
                 "files": files,
@@ -148,65 +128,6 @@ impl List {
             ),
             resources,
         )
-    }
-}
-
-#[derive(Args)]
-#[command(group(ArgGroup::new("rows").required(true)))]
-pub struct Delete {
-    #[command(flatten)]
-    folder: Folder,
-    /// Delete the rows for which this SQL expression is true
-    #[arg(long = "where", value_name = "EXPR", group = "rows", value_parser = Filter::parse, allow_hyphen_values = true)]
-    filter: Option<Filter>,
-    /// Delete the rows with these keys: a file with one a line, or - for stdin
-    #[arg(long, value_name = "FILE", group = "rows")]
-    keys: Option<String>,
-    /// Count the rows, and change nothing
-    #[arg(long)]
-    dry_run: bool,
-    /// Also erase the rows from storage, which removes ALL earlier versions and cannot be undone
-    #[arg(long)]
-    purge: bool,
-}
-
-impl Delete {
-    fn run(&self, resources: &Resources) -> Result<()> {
-        let collection = self.folder.open(resources)?;
-        let filter = match (&self.filter, &self.keys) {
-            (Some(filter), _) => filter.clone(),
-            (None, Some(file)) => {
-                let keys = tatami::read_lines(file)?.map(|line| Ok(line?.1)).collect::<Result<Vec<_>>>()?;
-                collection::key_filter(&collection.snapshot(None)?, &StringArray::from(keys))?
-            }
-            (None, None) => return Err(Error::usage("give --where or --keys")),
-        };
-        let Deleted { version, rows, purged } = match (self.dry_run, self.purge) {
-            (true, _) => collection.count(&filter)?,
-            (false, true) => collection.purge(&filter)?,
-            (false, false) => collection.delete(&filter)?,
-        };
-        if !io::stdout().is_terminal() {
-            writeln!(
-                io::stdout(),
-                "{}",
-                json!({"deleted": rows, "version": version, "dry_run": self.dry_run, "purged": purged})
-            )?;
-        }
-        let rows = HumanCount(rows);
-        match (self.dry_run, self.purge, purged) {
-            (true, true, _) => {
-                report(format_args!("would delete {rows} rows, and remove all earlier versions"), resources)
-            }
-            (true, false, _) => report(format_args!("would delete {rows} rows"), resources),
-            (false, _, true) => report(
-                format_args!("deleted {rows} rows, erased every copy, and removed all earlier versions"),
-                resources,
-            ),
-            (false, ..) => {
-                report(format_args!("deleted {rows} rows; the collection is at version {version}"), resources)
-            }
-        }
     }
 }
 

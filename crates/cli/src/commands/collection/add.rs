@@ -1,0 +1,75 @@
+//! `tatami collection add`.
+
+use clap::Args;
+use indicatif::HumanCount;
+use tatami::collection::{self, AddOptions, Added, Changed, Missing};
+use tatami::{Resources, Result};
+
+use super::{Folder, report};
+use crate::options::ConvertArgs;
+
+#[derive(Args)]
+pub struct Add {
+    #[command(flatten)]
+    folder: Folder,
+    /// Files, folders, globs, s3:// URLs, or - for stdin
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<String>,
+    /// Make a row replace any earlier one with the same value in this column
+    #[arg(long, value_name = "COL")]
+    key: Option<String>,
+    /// Take an input that has changed since it was added, beside its earlier rows or in their place [default: refuse]
+    #[arg(long, value_name = "add|replace")]
+    changed: Option<Changed>,
+    /// In columns that the input lacks, keep a replaced row's values or let them go; remembered [default: refuse]
+    #[arg(long, value_name = "keep|null")]
+    missing: Option<Missing>,
+    /// Of two rows with one key, keep the one with the greater value in this column; remembered
+    #[arg(long, value_name = "COL")]
+    newest: Option<String>,
+    /// Leave small files as they are, until a later add or compact
+    #[arg(long)]
+    no_merge: bool,
+    /// Replace the --rejects file if it exists
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    convert: ConvertArgs,
+}
+
+impl Add {
+    pub fn run(&self, resources: &Resources) -> Result<()> {
+        let options = AddOptions {
+            key: self.key.clone(),
+            changed: self.changed,
+            missing: self.missing,
+            newest: self.newest.clone(),
+            compression: self.convert.layout.compression,
+            no_merge: self.no_merge,
+            ..self.convert.options(self.force)?.into()
+        };
+        let added = collection::add(&self.folder.open(resources)?, &self.inputs, &options)?;
+        added.skipped.iter().for_each(|path| resources.note(format_args!("skipped {path}: it was added before")));
+        match added.committed {
+            true => report(format_args!("{}; now at version {}", describe_rows(&added), added.version), resources),
+            false => report("nothing to add", resources),
+        }
+    }
+}
+
+/// What became of the rows of an add or a sync.
+pub fn describe_rows(added: &Added) -> String {
+    let mut text = format!(
+        "added {} rows of {} that came; {} dropped as repeats",
+        HumanCount(added.rows),
+        HumanCount(added.received_rows),
+        HumanCount(added.repeated_rows)
+    );
+    for (rows, cause) in [(added.outdated_rows, "dropped as older or as revisits"), (added.blocked_rows, "blocked")] {
+        if rows > 0 {
+            text += &format!(", {} {cause}", HumanCount(rows));
+        }
+    }
+    let replaced = HumanCount(added.replaced_rows);
+    format!("{text}; {replaced} earlier rows replaced, {} removed", HumanCount(added.removed_rows))
+}

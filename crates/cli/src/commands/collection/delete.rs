@@ -1,0 +1,117 @@
+//! `tatami collection delete`, `block`, `unblock` and `blocked`.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
+
+use clap::{ArgGroup, Args};
+use indicatif::HumanCount;
+use serde_json::{Value, json};
+use tatami::arrow::array::StringArray;
+use tatami::collection::{Deleted, Target, Unblocked};
+use tatami::{Error, Filter, Resources, Result, Rows};
+
+use super::{Folder, report};
+use crate::options::print_rows;
+
+/// Some rows of a collection.
+#[derive(Args)]
+#[command(group(ArgGroup::new("rows").required(true)))]
+pub struct Choice {
+    #[command(flatten)]
+    folder: Folder,
+    /// The rows for which this SQL expression is true
+    #[arg(long = "where", value_name = "EXPR", group = "rows", value_parser = Filter::parse, allow_hyphen_values = true)]
+    filter: Option<Filter>,
+    /// The rows with these keys: a file with one a line, or - for stdin
+    #[arg(long, value_name = "FILE", group = "rows")]
+    keys: Option<String>,
+}
+
+impl Choice {
+    fn target(&self) -> Result<Target> {
+        match (&self.filter, &self.keys) {
+            (Some(filter), _) => Ok(filter.into()),
+            (None, Some(file)) => {
+                let keys = tatami::read_lines(file)?.map(|line| Ok(line?.1)).collect::<Result<Vec<_>>>()?;
+                Ok(Target::Keys(Arc::new(StringArray::from(keys))))
+            }
+            (None, None) => Err(Error::usage("give --where or --keys")),
+        }
+    }
+
+    pub fn block(&self, resources: &Resources) -> Result<()> {
+        let Deleted { version, rows, blocked_keys, .. } = self.folder.open(resources)?.block(self.target()?)?;
+        print_for_programs(&json!({"deleted": rows, "version": version, "blocked_keys": blocked_keys}))?;
+        let what = match self.filter {
+            Some(_) => "the rule".to_owned(),
+            None => format!("{} more keys", HumanCount(blocked_keys)),
+        };
+        report(format_args!("deleted {} rows and blocked {what}, as of version {version}", HumanCount(rows)), resources)
+    }
+
+    pub fn unblock(&self, resources: &Resources) -> Result<()> {
+        let Unblocked { version, lifted } = self.folder.open(resources)?.unblock(self.target()?)?;
+        print_for_programs(&json!({"unblocked": lifted, "version": version}))?;
+        let what = if self.filter.is_some() { "the rule".to_owned() } else { format!("{} keys", HumanCount(lifted)) };
+        report(format_args!("unblocked {what}, as of version {version}"), resources)
+    }
+}
+
+#[derive(Args)]
+pub struct Delete {
+    #[command(flatten)]
+    choice: Choice,
+    /// Count the rows, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Also erase the rows from storage and block their keys, which removes ALL earlier versions and cannot be undone
+    #[arg(long)]
+    purge: bool,
+}
+
+impl Delete {
+    pub fn run(&self, resources: &Resources) -> Result<()> {
+        let collection = self.choice.folder.open(resources)?;
+        let target = self.choice.target()?;
+        let Deleted { version, rows, purged, blocked_keys } = match (self.dry_run, self.purge) {
+            (true, true) => collection.count_purge(target)?,
+            (true, false) => collection.count(target)?,
+            (false, true) => collection.purge(target)?,
+            (false, false) => collection.delete(target)?,
+        };
+        print_for_programs(&json!({
+            "deleted": rows,
+            "version": version,
+            "dry_run": self.dry_run,
+            "purged": purged,
+            "blocked_keys": blocked_keys,
+        }))?;
+        let rows = HumanCount(rows);
+        let mut message = match (self.dry_run, self.purge, purged) {
+            (true, true, _) => format!("would delete {rows} rows, and remove all earlier versions"),
+            (true, false, _) => format!("would delete {rows} rows"),
+            (false, _, true) => format!(
+                "deleted {rows} rows, erased every copy, and removed all earlier versions; the names of columns, \
+                 fields and inputs stay"
+            ),
+            (false, ..) => format!("deleted {rows} rows; the collection is at version {version}"),
+        };
+        if blocked_keys > 0 {
+            message += &format!("\nblocked {} keys, so that no add brings them back", HumanCount(blocked_keys));
+        } else if purged && collection.snapshot(None)?.key().is_none() {
+            message += "\nhint: with no key, only `tatami collection block --where` keeps such rows out of later adds";
+        }
+        report(message, resources)
+    }
+}
+
+pub fn blocked(folder: &Folder, resources: &Resources) -> Result<()> {
+    print_rows(&mut Rows::from(folder.open(resources)?.snapshot(None)?.blocked()?), None, resources)
+}
+
+fn print_for_programs(outcome: &Value) -> Result<()> {
+    if !io::stdout().is_terminal() {
+        writeln!(io::stdout(), "{outcome}")?;
+    }
+    Ok(())
+}
