@@ -57,6 +57,26 @@ fn what_is_ambiguous_is_named_with_its_fix() {
 }
 
 #[test]
+fn a_decimal_mark_does_not_carry_over_to_a_file_of_another_locale() {
+    let pad = crate::sandbox::filler();
+    // With many rows, the types are guessed from the first file alone.
+    for rows in [1, 400] {
+        for (first, second) in [(["n;s\n", "1,5;"], "n,s\n1.234,x\n"), (["n,s\n", "2.5,"], "n;s\n1,234;x\n")] {
+            let sandbox = Sandbox::new();
+            let [header, row] = first;
+            sandbox.put("t/a.csv", header.to_owned() + &format!("{row}{pad}\n").repeat(rows)).put("t/b.csv", second);
+            assert_has(&sandbox.error("t"), &["column \"n\"", "another decimal mark", "n:text"]);
+            assert!(
+                sandbox
+                    .put("t/b.csv", second.replace(".234", "").replace(",234", ""))
+                    .rows("t")
+                    .ends_with("1.0,\"s\":\"x\"}\n")
+            );
+        }
+    }
+}
+
+#[test]
 fn one_column_settles_the_spelling_of_another() {
     let rows = Sandbox::new().put("a.csv", "a;b;c;d\n01/02/2024;02/13/2024;1.234;0,5").rows("a.csv");
     assert_eq!(rows, "{\"a\":\"2024-01-02\",\"b\":\"2024-02-13\",\"c\":1234,\"d\":0.5}\n");

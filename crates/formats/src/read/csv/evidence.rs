@@ -23,6 +23,8 @@ pub(crate) struct Layout {
     pub(super) columns: HashMap<String, (usize, Spelling)>,
     /// By column name, what the user should know when it is read.
     pub(super) notes: Vec<(String, String)>,
+    /// Those of the files that were looked at.
+    pub(super) delimiters: Vec<u8>,
 }
 
 /// Columns in order of first appearance.
@@ -30,6 +32,7 @@ pub(crate) struct Layout {
 pub(crate) struct Evidence {
     pub(super) columns: Vec<ColumnEvidence>,
     pub(super) rows: u64,
+    delimiters: Vec<u8>,
 }
 
 pub(super) struct ColumnEvidence {
@@ -46,6 +49,9 @@ pub(super) struct ColumnEvidence {
     pub all_may_be_serials: bool,
     has_empty_text: bool,
     has_comma: bool,
+    /// Whether its doubtful values are from files with commas and files with semicolons. Those come from different
+    /// locales, so the decimal mark of one says nothing of the other's.
+    has_two_locales: bool,
     /// The first value that the decimal mark or the order of dates would change.
     doubtful: Option<Example>,
     /// The value that left no reading.
@@ -82,16 +88,26 @@ impl Evidence {
                 all_may_be_serials: true,
                 has_empty_text: false,
                 has_comma: false,
+                has_two_locales: false,
                 doubtful: None,
                 odd: None,
                 amount: None,
             }
         };
-        Self { columns: dialect.columns.iter().map(column).collect(), rows: 0 }
+        Self {
+            columns: dialect.columns.iter().map(column).collect(),
+            rows: 0,
+            delimiters: vec![dialect.syntax.delimiter],
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
         self.rows += other.rows;
+        for delimiter in other.delimiters {
+            if !self.delimiters.contains(&delimiter) {
+                self.delimiters.push(delimiter);
+            }
+        }
         let places: HashMap<&str, usize> = self.columns.iter().map(|column| &*column.name).zip(0..).collect();
         let places: Vec<_> = other.columns.iter().map(|column| places.get(&*column.name).copied()).collect();
         for (place, column) in places.into_iter().zip(other.columns) {
@@ -146,7 +162,7 @@ impl Evidence {
             columns.insert(column.name.clone(), (fields.len(), spelling));
             fields.push(Field::new(column.name, data_type, true));
         }
-        Ok(Layout { schema: Arc::new(Schema::new(fields)), columns, notes })
+        Ok(Layout { schema: Arc::new(Schema::new(fields)), columns, notes, delimiters: self.delimiters })
     }
 }
 
@@ -211,6 +227,9 @@ impl ColumnEvidence {
         self.numeric_values += other.numeric_values;
         self.has_empty_text |= other.has_empty_text;
         self.has_comma |= other.has_comma;
+        let is_other_locale = matches!((self.delimiter, other.delimiter), (b',', b';') | (b';', b','));
+        self.has_two_locales |=
+            other.has_two_locales || (is_other_locale && self.doubtful.is_some() && other.doubtful.is_some());
         if self.doubtful.is_none() && other.doubtful.is_some() {
             (self.doubtful, self.delimiter) = (other.doubtful, other.delimiter);
         }
@@ -248,6 +267,9 @@ impl ColumnEvidence {
             let doubt =
                 if order.is_some() { "does not fit --date-order" } else { "may start with the day or the month" };
             (found, doubt, "--date-order dmy or --date-order mdy says which")
+        } else if first.mark().is_some() && self.has_two_locales && self.has_comma && options.decimal.is_none() {
+            let doubt = "may have another decimal mark than the numbers of a file with another delimiter";
+            (None, doubt, "--decimal point or --decimal comma names the mark of all files, or convert each by itself")
         } else if first.mark().is_some() {
             // Between commas, "1,2" is as likely a list as a number.
             let found =

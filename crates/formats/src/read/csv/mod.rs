@@ -48,10 +48,19 @@ pub(crate) fn batches(
     context: &Context,
 ) -> Result<Runs<RecordBatch>> {
     let (file, chunks) = File::open(source, format, context)?;
-    let Dialect { columns, title_lines, .. } = &file.dialect;
+    let Dialect { columns, title_lines, syntax, .. } = &file.dialect;
     if let Some(new) = columns.iter().find(|heading| !heading.is_unnamed && !layout.columns.contains_key(&heading.name))
     {
         return Err(context.widen(format_args!("the column {:?} is not expected", new.name)));
+    }
+    let has_guessed_mark = || {
+        context.options.csv.decimal.is_none()
+            && layout.schema.fields().iter().any(|field| field.data_type().is_numeric())
+    };
+    if !layout.delimiters.contains(&syntax.delimiter) && has_guessed_mark() {
+        return Err(
+            context.widen("the file has another delimiter than those before it, and perhaps another decimal mark")
+        );
     }
     if *title_lines > 0 {
         let (name, header) = (&context.file, title_lines + 1);
