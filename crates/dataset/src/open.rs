@@ -92,7 +92,22 @@ fn look_at(location: &Location, resources: &Resources) -> Result<Place> {
     if !entries.is_empty() {
         collection.check_may_be_unsigned().map_err(|error| error.at(location))?;
     }
+    note_unfinished(location, &entries, resources);
     Ok(Place::Files(table_files(location, entries)))
+}
+
+/// A user may have chosen such a name for a finished file, and must learn that its rows are missing.
+fn note_unfinished(folder: &Location, entries: &[Entry], resources: &Resources) {
+    let mut unfinished = entries.iter().map(|entry| &entry.location).filter(|file| {
+        file.name().ends_with(SUFFIX) && Clutter::of(file.names_beneath(folder)) == Some(Clutter::Unfinished)
+    });
+    if let Some(example) = unfinished.next() {
+        let which = match unfinished.count() {
+            0 => example.to_string(),
+            others => format!("{} files, such as {example}", others + 1),
+        };
+        resources.note(format_args!("{folder}: skipped {which}: a name that starts with _ marks unfinished work"));
+    }
 }
 
 /// A folder's files, less hidden ones, such as a writer's unfinished output, and less the companions of tatami files.

@@ -166,3 +166,16 @@ fn a_limit_does_not_change_what_a_value_is() {
     let stats = sandbox.stats("cat codes.csv --columns zip --limit 1 --threads 1");
     assert!(stats["bytes_read"].as_u64().unwrap() < 20 << 20, "{stats}");
 }
+
+#[test]
+fn an_unfinished_tatami_file_is_skipped_and_named() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t/README.md", "Two parts");
+    sandbox.write("a.csv", "n\n1\n");
+    for name in ["a", "_tmp"] {
+        sandbox.ok(&format!("convert a.csv t/{name}.tatami"));
+    }
+    let (rows, said) = sandbox.both("cat t");
+    assert_eq!(rows, "{\"n\":1}\n");
+    assert!(said.contains("skipped t/_tmp.tatami"), "{said}");
+}

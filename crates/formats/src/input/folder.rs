@@ -5,6 +5,7 @@ use tatami_expr::Clutter;
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{Entry, Location};
 
+use super::bundle::BundleKind;
 use super::discover::{OWN_SUFFIX, is_rejects};
 use super::hugging_face::Descriptions;
 use super::{InputFile, InputFormat, ReadOptions};
@@ -22,12 +23,17 @@ const SIDECARS: [&str; 9] = [
     "stats.json",
 ];
 
+/// Formats that hold parts of tables, and that tatami does not read.
+const UNREAD_TABLES: [&str; 2] = ["avro", "orc"];
+
 /// What a folder is read as. One table comes of it, so a data set's README is no row, nor a manual's `package.json`.
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
     Documents,
     Data(InputFormat),
     Own,
+    /// Zips and tars.
+    Bundles,
     Unknown,
 }
 
@@ -53,7 +59,11 @@ struct Candidate {
 impl Candidate {
     fn new(entry: Entry, folder: &Location) -> Self {
         let name = entry.location.name();
-        let content = if name.ends_with(OWN_SUFFIX) { Content::Own } else { Content::of(InputFormat::from_name(name)) };
+        let content = match InputFormat::from_name(name) {
+            None if name.ends_with(OWN_SUFFIX) => Content::Own,
+            None if BundleKind::from_name(name).is_some() => Content::Bundles,
+            format => Content::of(format),
+        };
         let clutter = match Clutter::of(entry.location.names_beneath(folder)) {
             // Site generators keep documents in `_posts/` and `_index.md`.
             Some(Clutter::Unfinished) if content == Content::Documents => None,
@@ -75,6 +85,19 @@ impl Candidate {
         };
         self.content == Content::Unknown
             && !InputFormat::extension(self.entry.location.name()).is_some_and(|end| is_extension(&end))
+    }
+
+    /// Whether it looks like a part of a table, whatever its format: Hive's `000000_0`, or a rotated `app.jsonl.1`.
+    fn may_hold_rows(&self) -> bool {
+        let name = self.entry.location.name();
+        let is_number = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit());
+        match self.content {
+            Content::Data(_) | Content::Bundles => true,
+            Content::Documents | Content::Own => false,
+            Content::Unknown if self.entry.size == 0 => false,
+            Content::Unknown if self.lacks_extension() => name.split(['.', '-', '_']).any(is_number),
+            Content::Unknown => InputFormat::extension(name).is_some_and(|end| UNREAD_TABLES.contains(&end.as_str())),
+        }
     }
 }
 
@@ -122,11 +145,14 @@ pub(super) fn choose_files(
     note_skipped(folder, &unfinished, "a name that starts with _ marks unfinished work", resources);
 
     let content = choose(&candidates, options.format);
-    if options.format.is_none() && matches!(content, Content::Data(_)) {
-        refuse_two_formats(&candidates, folder)?;
+    if let (None, Content::Data(format)) = (options.format, content) {
+        refuse_two_formats(&candidates, format, folder)?;
     }
-    let takes_unnamed = options.format.is_some();
-    let is_of_content = |file: &Candidate| file.content == content || (takes_unnamed && file.lacks_extension());
+    let is_of_content = |file: &Candidate| {
+        file.content == content
+            || (options.format.is_some() && file.lacks_extension())
+            || (content == Content::Unknown && file.content == Content::Bundles)
+    };
     // A README is a row among documents, and a sidecar is the table if there is no other.
     let keeps_all =
         content == Content::Documents || !candidates.iter().any(|file| is_of_content(file) && file.is_content());
@@ -165,24 +191,34 @@ fn choose(candidates: &[Candidate], wanted: Option<InputFormat>) -> Content {
         }
     }
     // An index kept in the folder that it was made from is not that folder's content.
-    let rank =
-        |&(content, size, has_content): &_| (has_content, content != Content::Unknown, content != Content::Own, size);
+    let rank = |&(content, size, has_content): &_| {
+        (has_content, !matches!(content, Content::Unknown | Content::Bundles), content != Content::Own, size)
+    };
     found.into_iter().max_by_key(rank).map_or(Content::Unknown, |(content, ..)| content)
 }
 
 /// Two formats may be parts of one table, or copies of it. To take one would lose rows, and to take both repeat them.
-fn refuse_two_formats(candidates: &[Candidate], folder: &Location) -> Result<()> {
-    let mut tables = candidates.iter().filter(|file| file.is_content()).filter_map(|file| match file.content {
-        Content::Data(format) => Some((format, &file.entry.location)),
-        _ => None,
-    });
-    let Some((first, first_file)) = tables.next() else { return Ok(()) };
-    let Some((second, second_file)) = tables.find(|(format, _)| *format != first) else { return Ok(()) };
-    Err(Error::input(format_args!("it holds tables in two formats, such as {first_file} and {second_file}"))
-        .at(folder)
-        .with_hint(format_args!(
-            "--input-format {first} or --input-format {second} reads the files of one, and a glob all that it matches"
-        )))
+fn refuse_two_formats(candidates: &[Candidate], format: InputFormat, folder: &Location) -> Result<()> {
+    let tables = || candidates.iter().filter(|file| file.is_content() && file.may_hold_rows());
+    let Some(first) = tables().find(|file| file.content == Content::Data(format)) else { return Ok(()) };
+    let Some(other) = tables().find(|file| file.content != first.content) else { return Ok(()) };
+    let (first_file, other_file) = (&first.entry.location, &other.entry.location);
+    let error = match other.content {
+        Content::Data(second) => {
+            Error::input(format_args!("it holds tables in two formats, such as {first_file} and {other_file}"))
+                .with_hint(format_args!(
+                    "--input-format {format} or --input-format {second} reads the files of one, and a glob all that \
+                     it matches"
+                ))
+        }
+        _ => {
+            let fate =
+                if other.lacks_extension() { "that file as one more part" } else { "the table without that file" };
+            Error::input(format_args!("{other_file} may hold more rows of the table that {first_file} is part of"))
+                .with_hint(format_args!("--input-format {format} reads {fate}, and a glob all that it matches"))
+        }
+    };
+    Err(error.at(folder))
 }
 
 fn note_skipped(folder: &Location, skipped: &[Candidate], reason: &str, resources: &Resources) {

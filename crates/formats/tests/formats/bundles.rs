@@ -181,6 +181,24 @@ fn damage_to_a_bundle_is_an_error_that_names_it() {
         }
     }
     assert_has(&sandbox.put("a.tar", &tar(files)[..515]).error("a.tar"), &["a.tar", "cut short"]);
-    sandbox.put("a.tar", &tar(files)[..1024]).rows("a.tar");
+}
+
+#[test]
+fn a_tar_that_is_cut_between_two_files_is_read_only_on_request() {
+    let sandbox = Sandbox::new();
+    sandbox.put("a.tar", &tar(&[("a.csv", b"n\n1\n"), ("b.csv", b"n\n2\n")])[..1024]);
+    assert_has(&sandbox.error("a.tar"), &["a.tar", "no end mark", "--rejects"]);
+    let sandbox = sandbox.with_rejects();
+    assert_eq!(values(&sandbox, "a.tar", &["n"]), json!([1]));
     assert_has(&sandbox.notes(), &["no end mark"]);
+}
+
+#[test]
+fn a_readme_does_not_take_the_place_of_the_bundles_beside_it() {
+    let mut sandbox = Sandbox::new();
+    sandbox.put("in/a.zip", zip(&[("a.csv", b"n\n1\n")])).put("in/b.tar", tar(&[("b.csv", b"n\n2\n")]));
+    sandbox.put("in/README.md", "Two parts");
+    assert_eq!(values(&sandbox, "in", &["n"]), json!([1, 2]));
+    sandbox.options.format = Some(InputFormat::Csv);
+    assert_eq!(values(&sandbox, "in", &["n"]), json!([1, 2]));
 }

@@ -78,10 +78,24 @@ fn unfinished_files_and_descriptions_are_no_rows() {
 fn a_folder_of_two_table_formats_is_refused() {
     let mut sandbox = Sandbox::new();
     sandbox.put("t/a.csv", "n\n1").put("t/b.jsonl", "{\"n\":2}");
-    assert_has(&sandbox.error("t"), &["two formats", "t/a.csv and t/b.jsonl", "--input-format csv"]);
+    assert_has(&sandbox.error("t"), &["two formats", "t/a.csv", "t/b.jsonl", "--input-format csv"]);
     assert_eq!(sandbox.rows("t/*"), "{\"n\":1}\n{\"n\":2}\n");
     sandbox.options.format = Some(InputFormat::Json);
     assert_eq!(sandbox.rows("t"), "{\"n\":2}\n");
+}
+
+#[test]
+fn a_possible_part_of_the_table_is_never_skipped_unasked() {
+    for (name, rows_with_format) in [("000000_0", 2), ("a.jsonl.1", 2), ("b.zip", 1), ("b.tar.gz", 1), ("b.orc", 1)] {
+        let mut sandbox = Sandbox::new();
+        sandbox.put("t/a.jsonl", "{\"n\":1}").put("t/SHA256SUMS", "00").put("t/day_1_$folder$", "");
+        assert_eq!(sandbox.rows("t"), "{\"n\":1}\n");
+        std::fs::remove_file(sandbox.path("t/SHA256SUMS")).unwrap();
+        sandbox.put(&format!("t/{name}"), "{\"n\":2}");
+        assert_has(&sandbox.error("t"), &[name, "may hold more rows", "--input-format json"]);
+        sandbox.options.format = Some(InputFormat::Json);
+        assert_eq!(sandbox.rows("t").lines().count(), rows_with_format, "{name}");
+    }
 }
 
 #[test]

@@ -10,7 +10,7 @@ use zip::ZipArchive;
 use zip::result::ZipError;
 
 use super::BundleKind;
-use crate::read::{Source, Zipped};
+use crate::read::{Context, Source, Zipped};
 
 const MAX_MEMBERS: usize = 10_000_000;
 const MAX_NAME_BYTES: usize = 4096;
@@ -89,12 +89,8 @@ fn relative(name: &str) -> String {
 }
 
 /// The files, in name order as in a folder.
-pub(super) fn list(
-    source: &Source,
-    kind: BundleKind,
-    location: &Location,
-    resources: &Resources,
-) -> Result<Vec<Listed>> {
+pub(super) fn list(source: &Source, kind: BundleKind, location: &Location, context: &Context) -> Result<Vec<Listed>> {
+    let resources = &context.resources;
     let listing = match kind {
         BundleKind::Zip => list_zip(source)?,
         BundleKind::Tar => list_tar(source, resources)?,
@@ -103,6 +99,11 @@ pub(super) fn list(
         resources.note(format_args!("{location}: links that were skipped: {}", listing.links));
     }
     if listing.lacks_end {
+        // A tar that was cut between two files has nothing else to show for it.
+        if !context.keeps_rejects() {
+            return Err(Error::input("the tar archive has no end mark, so it may be cut short")
+                .with_hint("with --rejects bad.jsonl, the files that it has are read"));
+        }
         resources.note(format_args!("{location}: the tar archive has no end mark, so it may be cut short"));
     }
     if listing.has_repeats {

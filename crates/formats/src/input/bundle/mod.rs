@@ -117,7 +117,7 @@ impl Unpacker<'_> {
         }
         let mut bundle = Bundle::new(file, self.copies, resources)?;
         let source = bundle.source()?;
-        let mut listed = listing::list(&source, kind, &file.entry.location, resources)?;
+        let mut listed = listing::list(&source, kind, &file.entry.location, self.context)?;
         let is_named_wacz = InputFormat::extension(file.entry.location.name()).as_deref() == Some("wacz");
         if is_named_wacz || has_wacz_layout(&listed) {
             listed.retain(is_wacz_content);

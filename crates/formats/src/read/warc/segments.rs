@@ -46,7 +46,7 @@ impl Segments {
         let Some(number) = segment_number(&record) else { return Some(record) };
         if number > 1 {
             let Some(place) = self.continued_by(&record) else {
-                context.count("continuation records with no start in their own file, which give no row", 1);
+                context.count("continuation records, read with their capture only if its file comes just before", 1);
                 return None;
             };
             return self.append(place, &record);
