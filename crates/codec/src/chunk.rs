@@ -11,11 +11,11 @@ use crate::column::{self, Assembler, Writing, check_type};
 use crate::options::{EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 use crate::report::Trial;
 use crate::size::{cut_pages, least_bytes};
-use crate::wire::{Annex, Input, Put, ensure};
+use crate::wire::{Input, Put, ReadAnnex, ensure};
 
 /// One column of one row group, encoded.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Chunk {
+pub struct ChunkBytes {
     /// The encodings of the pages, and their dictionaries and symbol tables. Never empty.
     pub shared: Vec<u8>,
     /// The entries of dictionaries too large for the shared piece. Mostly empty.
@@ -39,7 +39,7 @@ pub struct EncodedPage {
 
 /// A stored page, and which of its rows to decode.
 #[derive(Clone, Copy, Debug)]
-pub struct Page<'a> {
+pub struct StoredPage<'a> {
     /// [`EncodedPage::bytes`], at any alignment.
     pub bytes: &'a [u8],
     /// [`EncodedPage::rows`].
@@ -49,7 +49,7 @@ pub struct Page<'a> {
 }
 
 /// Encodes the rows of `parts`, one or more arrays of one type. How the rows are divided into parts changes nothing.
-pub fn encode_chunk(parts: &[ArrayRef], options: &EncodeOptions) -> Result<Chunk> {
+pub fn encode_chunk(parts: &[ArrayRef], options: &EncodeOptions) -> Result<ChunkBytes> {
     let data_type = parts.first().ok_or_else(|| Error::internal("a chunk needs at least one array"))?.data_type();
     if let Some(other) = parts.iter().find(|part| !part.data_type().equals_datatype(data_type)) {
         return Err(Error::input(format_args!("a column of {data_type} cannot hold {}", other.data_type())));
@@ -72,11 +72,11 @@ pub fn encode_chunk(parts: &[ArrayRef], options: &EncodeOptions) -> Result<Chunk
         bytes.extend_from_slice(&body);
         pages.push(EncodedPage { rows: cut.rows, raw_bytes: cut.raw_bytes, bytes });
     }
-    Ok(Chunk { shared: writing.sink.shared, annex: writing.sink.annex, pages, trials: writing.trials })
+    Ok(ChunkBytes { shared: writing.sink.shared, annex: writing.sink.annex, pages, trials: writing.trials })
 }
 
 /// Reads the pages of one chunk. Whatever the bytes hold, it gives a valid array or an error.
-pub struct Decoder {
+pub struct ChunkDecoder {
     root: Assembler,
     raw_bytes: usize,
     /// Of a row.
@@ -85,8 +85,8 @@ pub struct Decoder {
     memory: usize,
 }
 
-impl Decoder {
-    /// Opens a chunk of the given type from its [shared piece](Chunk::shared). Pages that would decode to more than
+impl ChunkDecoder {
+    /// Opens a chunk of the given type from its [shared piece](ChunkBytes::shared). Pages that would decode to more than
     /// the chunk's [`raw_bytes`](crate::raw_bytes) are refused before the memory is set aside.
     pub fn new(data_type: &DataType, shared: &[u8], raw_bytes: usize) -> Result<Self> {
         check_type(data_type)?;
@@ -103,13 +103,13 @@ impl Decoder {
     }
 
     /// The chosen rows of the pages, in the order given, as one array of the chunk's type.
-    pub fn decode(&self, pages: &[Page], annex: Annex) -> Result<ArrayRef> {
+    pub fn decode(&self, pages: &[StoredPage], annex: ReadAnnex) -> Result<ArrayRef> {
         self.read(pages, annex, false)
     }
 
     /// Like [`decode`](Self::decode), but strings that are stored as a dictionary come back as one, with `UInt32`
     /// keys, so that a predicate is tested once for each distinct value.
-    pub fn decode_coded(&self, pages: &[Page], annex: Annex) -> Result<ArrayRef> {
+    pub fn decode_coded(&self, pages: &[StoredPage], annex: ReadAnnex) -> Result<ArrayRef> {
         self.read(pages, annex, true)
     }
 
@@ -123,7 +123,7 @@ impl Decoder {
         self.memory
     }
 
-    fn read(&self, pages: &[Page], annex: Annex, coded: bool) -> Result<ArrayRef> {
+    fn read(&self, pages: &[StoredPage], annex: ReadAnnex, coded: bool) -> Result<ArrayRef> {
         let room = Cell::new(self.raw_bytes);
         let mut inputs = Vec::with_capacity(pages.len());
         let mut picks = Vec::with_capacity(pages.len());

@@ -6,9 +6,9 @@ use arrow::compute::{self, cast};
 use arrow::datatypes::DataType;
 use tatami_runtime::{Error, Result};
 
-use crate::chunk::{Decoder, Page, encode_chunk};
+use crate::chunk::{ChunkDecoder, StoredPage, encode_chunk};
 use crate::column::children;
-use crate::column::dictionary::{Merged, capacity, same, with_values};
+use crate::column::dictionary::{MergedDictionaries, capacity, same, with_values};
 use crate::options::{Compression, EncodeOptions};
 
 /// The rows of one or more arrays of one type, end to end.
@@ -69,8 +69,8 @@ fn combine_dictionaries(
     if dictionaries.iter().all(|array| same(array.values(), first)) {
         return with_values(&cast(&rows.map(|row| Some(row?.1)).collect::<Int64Array>(), key_type)?, first);
     }
-    let merged = Merged::new(&dictionaries.iter().map(|array| array.values()).collect::<Vec<_>>())?;
-    let keys: Int64Array = rows.map(|row| row.map(|(array, key)| merged.places(array)[key as usize])).collect();
+    let merged = MergedDictionaries::new(&dictionaries.iter().map(|array| array.values()).collect::<Vec<_>>())?;
+    let keys: Int64Array = rows.map(|row| row.map(|(array, key)| merged.new_keys(array)[key as usize])).collect();
     let mut valid: Vec<i64> = keys.iter().flatten().collect();
     let values = merged.fit(&mut valid, key_type)?;
     let mut valid = valid.into_iter();
@@ -83,8 +83,8 @@ fn combine_dictionaries(
 /// Encoding a chunk merges dictionaries wherever they are nested, so the rare types take that way round.
 fn recode(parts: &[ArrayRef]) -> Result<ArrayRef> {
     let chunk = encode_chunk(parts, &EncodeOptions::new(Compression::Fast))?;
-    let pages = chunk.pages.iter().map(|page| Page { bytes: &page.bytes, rows: page.rows, selection: None });
-    Decoder::new(parts[0].data_type(), &chunk.shared, usize::MAX)?
+    let pages = chunk.pages.iter().map(|page| StoredPage { bytes: &page.bytes, rows: page.rows, selection: None });
+    ChunkDecoder::new(parts[0].data_type(), &chunk.shared, usize::MAX)?
         .decode(&pages.collect::<Vec<_>>(), &|bytes| Ok(chunk.annex[bytes].to_vec()))
 }
 
@@ -110,7 +110,11 @@ impl ChunkFit {
         for (before, now) in self.taken.iter().flatten().zip(&mut wanted) {
             let fits = match (before, now) {
                 (Taken::Values { merged: so_far, latest: last, .. }, Taken::Values { merged, latest, room }) => {
-                    *merged = if same(last, latest) { so_far.clone() } else { Merged::new(&[so_far, latest])?.values };
+                    *merged = if same(last, latest) {
+                        so_far.clone()
+                    } else {
+                        MergedDictionaries::new(&[so_far, latest])?.values
+                    };
                     merged.len() <= *room || same(last, latest)
                 }
                 (Taken::Rows(so_far), Taken::Rows(rows)) => {

@@ -2,19 +2,19 @@
 //!
 //! The rows of one column in one row group are a *chunk*. [`encode_chunk`] cuts a chunk into *pages* at row
 //! boundaries, and sets apart a *shared piece* that names the encodings and holds what the pages have in common
-//! (dictionaries, symbol tables). A [`Decoder`] is made from the shared piece alone, and then reads any of the pages,
+//! (dictionaries, symbol tables). A [`ChunkDecoder`] is made from the shared piece alone, and then reads any of the pages,
 //! whole or only chosen rows. A page holds every leaf of its rows, so a nested column looks like any other.
 //! A dictionary too large for the shared piece lies in an *annex*, of which the decoder asks for what it needs.
 //!
 //! ```
 //! use std::sync::Arc;
 //! use arrow::array::{ArrayRef, StringArray};
-//! use tatami_codec::{Decoder, EncodeOptions, Page, encode_chunk};
+//! use tatami_codec::{ChunkDecoder, EncodeOptions, StoredPage, encode_chunk};
 //!
 //! let column: ArrayRef = Arc::new(StringArray::from(vec!["en", "de", "en"]));
 //! let chunk = encode_chunk(&[column.clone()], &EncodeOptions::default())?;
-//! let decoder = Decoder::new(column.data_type(), &chunk.shared, chunk.pages[0].raw_bytes)?;
-//! let page = Page { bytes: &chunk.pages[0].bytes, rows: 3, selection: Some(&[1]) };
+//! let decoder = ChunkDecoder::new(column.data_type(), &chunk.shared, chunk.pages[0].raw_bytes)?;
+//! let page = StoredPage { bytes: &chunk.pages[0].bytes, rows: 3, selection: Some(&[1]) };
 //! assert_eq!(&decoder.decode(&[page], &|bytes| Ok(chunk.annex[bytes].to_vec()))?, &column.slice(1, 1));
 //! # Ok::<(), tatami_runtime::Error>(())
 //! ```
@@ -33,11 +33,11 @@ mod strings;
 mod wire;
 pub mod zstandard;
 
-pub use chunk::{Chunk, Decoder, EncodedPage, Page, encode_chunk};
-pub use column::dictionary::Merged as MergedDictionaries;
+pub use chunk::{ChunkBytes, ChunkDecoder, EncodedPage, StoredPage, encode_chunk};
+pub use column::dictionary::MergedDictionaries;
 pub use column::{MAX_NESTING, check_type};
 pub use combine::{ChunkFit, concat, interleave};
 pub use options::{Compression, EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 pub use report::{Candidate, Trial};
 pub use size::{list_items, raw_bytes};
-pub use wire::Annex;
+pub use wire::ReadAnnex;

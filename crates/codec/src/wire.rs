@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ops::Range;
 
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, varint};
 
 /// The error for stored bytes that break the format.
 #[cold]
@@ -32,12 +32,8 @@ pub trait Put {
 }
 
 impl Put for Vec<u8> {
-    fn put_varint(&mut self, mut value: u64) {
-        while value >= 0x80 {
-            self.push(value.to_le_bytes()[0] | 0x80);
-            value >>= 7;
-        }
-        self.push(value.to_le_bytes()[0]);
+    fn put_varint(&mut self, value: u64) {
+        varint::write(self, value);
     }
 
     fn put_counted(&mut self, bytes: &[u8]) {
@@ -46,8 +42,8 @@ impl Put for Vec<u8> {
     }
 }
 
-/// Gives some bytes of a chunk's [annex](crate::Chunk::annex).
-pub type Annex<'a> = &'a dyn Fn(Range<usize>) -> Result<Vec<u8>>;
+/// Gives some bytes of a chunk's [annex](crate::ChunkBytes::annex).
+pub type ReadAnnex<'a> = &'a dyn Fn(Range<usize>) -> Result<Vec<u8>>;
 
 /// What is left to read of a page or a shared piece.
 #[derive(Clone, Copy)]
@@ -55,7 +51,7 @@ pub struct Input<'a> {
     bytes: &'a [u8],
     /// No stream here decodes to more values or bytes than this. It is checked before memory is set aside.
     pub limit: usize,
-    pub annex: Annex<'a>,
+    pub annex: ReadAnnex<'a>,
     /// How many more raw bytes the pages that are read together may decode to.
     pub room: Option<&'a Cell<usize>>,
 }
@@ -83,15 +79,8 @@ impl<'a> Input<'a> {
     }
 
     pub fn varint(&mut self) -> Result<u64> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.byte()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Ok(value);
-            }
-        }
-        Err(damaged("a number is too long"))
+        let value = varint::read(&mut self.bytes);
+        value.ok_or_else(|| damaged(if self.bytes.is_empty() { "it ends early" } else { "a number is too long" }))
     }
 
     pub fn signed(&mut self) -> Result<i64> {

@@ -6,6 +6,7 @@ pub mod names;
 mod parallel;
 mod resources;
 mod secrets;
+pub mod varint;
 
 pub use error::{Error, ErrorKind, Result};
 pub use parallel::{Ordered, Pipeline};

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use arrow::array::{Array, ArrayRef};
-use tatami_codec::{Chunk, Compression, Decoder, EncodeOptions, Page, encode_chunk};
+use tatami_codec::{ChunkBytes, ChunkDecoder, Compression, EncodeOptions, StoredPage, encode_chunk};
 use tatami_runtime::{Error, Result};
 
 use super::Target;
@@ -21,7 +21,7 @@ static COLUMNS: LazyLock<Vec<ArrayRef>> =
 /// An annex is too large for an input, so all share one.
 static ANNEX: LazyLock<Vec<u8>> = LazyLock::new(|| encode(&ANNEXED["entry"], Compression::Default).annex);
 
-fn encode(column: &ArrayRef, compression: Compression) -> Chunk {
+fn encode(column: &ArrayRef, compression: Compression) -> ChunkBytes {
     let options = EncodeOptions { page_rows: 300, ..EncodeOptions::new(compression) };
     encode_chunk(std::slice::from_ref(column), &options).unwrap()
 }
@@ -43,10 +43,11 @@ fn run(input: &[u8]) -> Result<()> {
     let &[column, step, ref rest @ ..] = input else { return Ok(()) };
     let [shared, bytes] = split(rest);
     let Ok(rows @ 0..RAW_BYTES) = postcard::from_bytes(bytes) else { return Ok(()) };
-    let decoder = Decoder::new(pick(&COLUMNS, column).data_type(), shared, RAW_BYTES)?;
+    let decoder = ChunkDecoder::new(pick(&COLUMNS, column).data_type(), shared, RAW_BYTES)?;
     let annex = &|range| ANNEX.get(range).map(<[u8]>::to_vec).ok_or_else(|| Error::corrupt("the annex ends early"));
     let some: Vec<u32> = (step.into()..rows as u32).step_by(usize::from(step) + 1).collect();
-    let (whole, part) = (Page { bytes, rows, selection: None }, Page { bytes, rows, selection: Some(&some) });
+    let (whole, part) =
+        (StoredPage { bytes, rows, selection: None }, StoredPage { bytes, rows, selection: Some(&some) });
     let decoded = [
         (decoder.decode(&[whole], annex), rows),
         (decoder.decode(&[part], annex), some.len()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fearless_simd::Level;
-use tatami_runtime::{Cancel, Result};
+use tatami_runtime::{Resources, Result};
 use tatami_search::{Index, IndexBuilder, IndexSpec, MatchMode, Query, Ranking, Search, Segment, TextRows, merge};
 use tatami_storage::Paged;
 
@@ -80,8 +80,8 @@ fn run(input: &[u8]) -> Result<()> {
     }
     let query = Query::parse(&String::from_utf8_lossy(query), index.spec(), MatchMode::Syntax)?;
     let segments = [Segment { index: &index, first_row: 0, allowed: (action & 2 != 0).then_some(&some) }];
-    let (cancel, level) = (Cancel::default(), if action & 4 == 0 { Level::new() } else { Level::baseline() });
-    let search = Search::new(&query, &segments, &cancel)?.with_simd(level);
+    let (resources, level) = (Resources::default(), if action & 4 == 0 { Level::new() } else { Level::baseline() });
+    let search = Search::new(&query, &segments, &resources)?.with_simd(level);
     let ranking = Ranking { k: usize::from(action | 7), ..Ranking::default() };
     let top = search.top(&ranking).map(|hits| assert!(hits.iter().all(|hit| hit.row < rows && hit.score.is_finite())));
     let count = search.count().map(|count| assert!(count <= rows));

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use tatami_runtime::{Cancel, Result};
+use tatami_runtime::{Resources, Result};
 use tatami_search::analyser::{MAX_TERM_BYTES, terms};
 use tatami_search::{Highlighter, Index, IndexSpec, MatchMode, Query, Ranking, Search, Segment};
 use tatami_storage::Paged;
@@ -53,8 +53,8 @@ fn run(input: &[u8]) -> Result<()> {
 
 /// Counting, matching, ranking with pruning and ranking without it are four programs that must agree.
 fn check_ranking(query: &Query) -> Result<()> {
-    let (segments, cancel) = ([Segment { index: &INDEX, first_row: 0, allowed: None }], Cancel::default());
-    let search = Search::new(query, &segments, &cancel)?;
+    let (segments, resources) = ([Segment { index: &INDEX, first_row: 0, allowed: None }], Resources::default());
+    let search = Search::new(query, &segments, &resources)?;
     let [few, all] = [3, ROWS].map(|k| search.top(&Ranking { k, ..Ranking::default() }).unwrap());
     assert_eq!(few, all[..all.len().min(3)]);
     assert_eq!(search.count().unwrap(), all.len() as u64);

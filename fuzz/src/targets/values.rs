@@ -8,7 +8,7 @@ use arrow::array::{ArrayData, AsArray};
 use arrow::buffer::Buffer;
 use arrow::compute::take;
 use arrow::datatypes::DataType;
-use tatami_codec::{Compression, Decoder, EncodeOptions, Page, encode_chunk, raw_bytes};
+use tatami_codec::{ChunkDecoder, Compression, EncodeOptions, StoredPage, encode_chunk, raw_bytes};
 use tatami_runtime::Result;
 
 use super::Target;
@@ -59,14 +59,14 @@ fn run(input: &[u8]) -> Result<()> {
     let compression = *pick(&[Compression::Fast, Compression::Default, Compression::Small], preset);
     let options = EncodeOptions { page_rows: 4 * usize::from(page) + 5, ..EncodeOptions::new(compression) };
     let chunk = encode_chunk(std::slice::from_ref(&array), &options).unwrap();
-    let decoder = Decoder::new(array.data_type(), &chunk.shared, raw_bytes(&array, 0..array.len())).unwrap();
+    let decoder = ChunkDecoder::new(array.data_type(), &chunk.shared, raw_bytes(&array, 0..array.len())).unwrap();
     let annex = &|range: Range<usize>| Ok(chunk.annex[range].to_vec());
     let pages: Vec<_> =
-        chunk.pages.iter().map(|page| Page { bytes: &page.bytes, rows: page.rows, selection: None }).collect();
+        chunk.pages.iter().map(|page| StoredPage { bytes: &page.bytes, rows: page.rows, selection: None }).collect();
     assert_eq!(&decoder.decode(&pages, annex).unwrap(), &array);
     if let Some(&first) = pages.first() {
         let some: Vec<u32> = (1..first.rows as u32).step_by(usize::from(preset) + 1).collect();
-        let found = decoder.decode(&[Page { selection: Some(&some), ..first }], annex).unwrap();
+        let found = decoder.decode(&[StoredPage { selection: Some(&some), ..first }], annex).unwrap();
         assert_eq!(&found, &take(&array, &UInt32Array::from(some), None).unwrap());
     }
     Ok(())

@@ -9,7 +9,7 @@ use tatami_runtime::fork::Mutex;
 
 use super::{Opening, Sink};
 use crate::options::MAX_PAGE_BYTES;
-use crate::wire::{Annex, Put, ensure};
+use crate::wire::{Put, ReadAnnex, ensure};
 
 /// Entries are stored in blocks of this many, so that one can be read without the rest.
 pub const BLOCK: usize = 256;
@@ -69,7 +69,7 @@ impl Blocks {
     pub fn read(
         &self,
         blocks: Range<usize>,
-        annex: Annex,
+        annex: ReadAnnex,
         mut read: impl FnMut(&[u8], usize) -> Result<()>,
     ) -> Result<()> {
         let (start, end) = (self.starts[blocks.start], self.starts[blocks.end]);

@@ -30,16 +30,16 @@ pub fn same(a: &ArrayRef, b: &ArrayRef) -> bool {
 }
 
 /// Several dictionaries as one.
-pub struct Merged {
+pub struct MergedDictionaries {
     /// Each distinct value once.
     pub values: ArrayRef,
     /// Where each value of each distinct dictionary went.
-    places: Vec<Vec<i64>>,
+    new_keys: Vec<Vec<i64>>,
     /// Which of those each given dictionary is.
     which: Vec<usize>,
 }
 
-impl Merged {
+impl MergedDictionaries {
     /// Each distinct value once, in an order that agrees with every dictionary's own, if there is one.
     pub fn new(dictionaries: &[&ArrayRef]) -> Result<Self> {
         let mut distinct: Vec<ArrayRef> = Vec::new();
@@ -70,13 +70,13 @@ impl Merged {
         let mut ranks = vec![0; order.len()];
         order.iter().enumerate().for_each(|(rank, &id)| ranks[id] = rank as i64);
         let values = interleave(&distinct, &order.iter().map(|&id| sources[id]).collect::<Vec<_>>())?;
-        let places = sequences.iter().map(|sequence| sequence.iter().map(|&id| ranks[id]).collect()).collect();
-        Ok(Self { values, places, which })
+        let new_keys = sequences.iter().map(|sequence| sequence.iter().map(|&id| ranks[id]).collect()).collect();
+        Ok(Self { values, new_keys, which })
     }
 
     /// The merged key for each key of the dictionary that was given at `index`.
-    pub fn places(&self, index: usize) -> &[i64] {
-        &self.places[self.which[index]]
+    pub fn new_keys(&self, index: usize) -> &[i64] {
+        &self.new_keys[self.which[index]]
     }
 
     /// The values, without those that `keys` do not use if they are too many, and `keys` changed to suit.
@@ -85,15 +85,15 @@ impl Merged {
         if count <= capacity(key_type) && raw_bytes(&self.values, 0..count) <= KEEP_UNUSED_BYTES {
             return Ok(self.values);
         }
-        let mut places = vec![-1; count];
-        keys.iter().for_each(|&key| places[key as usize] = 0);
-        let used: Vec<u64> = (0..count as u64).filter(|&key| places[key as usize] == 0).collect();
+        let mut new_keys = vec![-1; count];
+        keys.iter().for_each(|&key| new_keys[key as usize] = 0);
+        let used: Vec<u64> = (0..count as u64).filter(|&key| new_keys[key as usize] == 0).collect();
         if used.len() > capacity(key_type) {
             let message = format!("{} distinct values are too many for a dictionary with {key_type} keys", used.len());
             return Err(Error::limit(message).with_hint("read fewer rows at a time, or give the column wider keys"));
         }
-        used.iter().enumerate().for_each(|(place, &key)| places[key as usize] = place as i64);
-        keys.iter_mut().for_each(|key| *key = places[*key as usize]);
+        used.iter().enumerate().for_each(|(place, &key)| new_keys[key as usize] = place as i64);
+        keys.iter_mut().for_each(|key| *key = new_keys[*key as usize]);
         Ok(take(&self.values, &UInt64Array::from(used), None)?)
     }
 }

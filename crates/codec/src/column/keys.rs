@@ -6,26 +6,26 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type};
 use tatami_runtime::Result;
 
-use super::dictionary::{KEEP_UNUSED_BYTES, Merged, capacity, with_values};
+use super::dictionary::{KEEP_UNUSED_BYTES, MergedDictionaries, capacity, with_values};
 use super::fixed::{Limbs, limbs};
 use super::{Rows, Writing};
 use crate::cascade::blocks::{self, BLOCK, Blocks, Decoded};
 use crate::cascade::{Opening, Pick, Width};
-use crate::chunk::{Decoder, Page, encode_chunk};
+use crate::chunk::{ChunkDecoder, StoredPage, encode_chunk};
 use crate::options::{EncodeOptions, MAX_PAGE_BYTES};
-use crate::wire::{Annex, Input, Put, damaged, ensure};
+use crate::wire::{Input, Put, ReadAnnex, damaged, ensure};
 
 /// Up to this many rows of an annexed dictionary come with only the values that they use.
 const FEW_ROWS: usize = 16;
 
 pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
     let dictionaries: Vec<_> = rows.arrays.iter().map(|array| array.as_any_dictionary()).collect();
-    let merged = Merged::new(&dictionaries.iter().map(|array| array.values()).collect::<Vec<_>>())?;
+    let merged = MergedDictionaries::new(&dictionaries.iter().map(|array| array.values()).collect::<Vec<_>>())?;
     let arrays = dictionaries.iter().map(|array| array.keys().slice(0, array.len())).collect();
     let own_keys = limbs(&Rows { arrays, pages: rows.pages.clone() }).swap_remove(0);
     let mut own_keys = own_keys.values.iter();
     let mut keys = rows.stream(|array, range, out| {
-        let places = merged.places(array);
+        let places = merged.new_keys(array);
         out.extend(own_keys.by_ref().take(range.len()).map(|&key| places[key as usize]));
     });
     let values = merged.fit(&mut keys.values, dictionaries[0].keys().data_type())?;
@@ -43,7 +43,7 @@ pub struct Keys {
     key_type: DataType,
     keys: Limbs,
     /// Of the values, as are the next two.
-    decoder: Decoder,
+    decoder: ChunkDecoder,
     annex: Vec<u8>,
     pages: Blocks,
     values: Decoded<ArrayRef>,
@@ -52,8 +52,11 @@ pub struct Keys {
 impl Keys {
     pub fn open(key_type: &DataType, value_type: &DataType, opening: &mut Opening) -> Result<Self> {
         let count = opening.input.size(capacity(key_type))?;
-        let decoder =
-            Decoder::new(value_type, opening.input.counted()?, opening.raw_bytes.saturating_add(KEEP_UNUSED_BYTES))?;
+        let decoder = ChunkDecoder::new(
+            value_type,
+            opening.input.counted()?,
+            opening.raw_bytes.saturating_add(KEEP_UNUSED_BYTES),
+        )?;
         let (annex, before) = (opening.input.counted()?.to_vec(), opening.memory);
         let pages = Blocks::open(count, opening)?;
         // Decoded, the values take a few times what their pages do.
@@ -82,7 +85,7 @@ impl Keys {
         with_values(&keys, values)
     }
 
-    fn with_used_values(&self, keys: &ArrayRef, annex: Annex) -> Result<ArrayRef> {
+    fn with_used_values(&self, keys: &ArrayRef, annex: ReadAnnex) -> Result<ArrayRef> {
         let keys = cast(keys, &DataType::Int64)?;
         let keys = keys.as_primitive::<Int64Type>().values();
         ensure(keys.iter().all(|key| (0..self.pages.count as i64).contains(key)), "a key is not in its dictionary")?;
@@ -103,7 +106,7 @@ impl Keys {
 
     /// The values of pages, each with its number of rows: those selected, or all if it has no selection.
     fn decode(&self, pages: &[(Vec<u8>, usize)], selections: &[Vec<u32>]) -> Result<ArrayRef> {
-        let pages = pages.iter().enumerate().map(|(number, (bytes, rows))| Page {
+        let pages = pages.iter().enumerate().map(|(number, (bytes, rows))| StoredPage {
             bytes,
             rows: *rows,
             selection: selections.get(number).map(Vec::as_slice),

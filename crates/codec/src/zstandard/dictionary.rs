@@ -3,7 +3,7 @@
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::sketch::marks;
+use super::sketch::fingerprints;
 
 const WINDOW: usize = 16;
 const BYTES_PER_MARK: usize = 32;
@@ -47,7 +47,7 @@ impl Survey {
         let (mut found, mut segments) = (Vec::with_capacity(bytes / BYTES_PER_MARK), Vec::new());
         for ((frame, text), stamp) in frames.iter().enumerate().zip(0..u16::MAX) {
             let first = found.len();
-            marks::<WINDOW, BYTES_PER_MARK>(text, |place, print| {
+            fingerprints::<WINDOW, BYTES_PER_MARK>(text, |place, print| {
                 found.push(Mark { slot: print >> (32 - slot_bits), place })
             });
             // Without a branch, so that the table's cache misses overlap.

@@ -11,7 +11,7 @@ use std::io::Cursor;
 use std::sync::{Arc, Weak};
 
 pub use dictionary::choose_dictionary;
-pub use sketch::marks;
+pub use sketch::fingerprints;
 use tatami_runtime::{Error, Result};
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, DictAttachPref, DictContentType, ErrorCode, WriteBuf};
 

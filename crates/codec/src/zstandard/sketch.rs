@@ -6,7 +6,7 @@ const MIX: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// Shows `mark` about one place in `EVERY`, with a fingerprint of the `WINDOW` bytes that start there.
 #[inline]
-pub fn marks<const WINDOW: usize, const EVERY: usize>(text: &[u8], mut mark: impl FnMut(u32, u32)) {
+pub fn fingerprints<const WINDOW: usize, const EVERY: usize>(text: &[u8], mut mark: impl FnMut(u32, u32)) {
     let mut start = 0;
     while let Some(block) = text.get(start..start + BLOCK + WINDOW.max(8)) {
         let mut anchors = anchors::<EVERY>(block);
@@ -54,7 +54,7 @@ mod tests {
         let passage: Vec<u8> = (0..20_000).map(|_| rng.u8(b' '..b'z')).collect();
         let found = |shift: usize| {
             let mut found = Vec::new();
-            marks::<32, 128>(&[&vec![0; shift], &passage[..], &[0; 128]].concat(), |place, print| {
+            fingerprints::<32, 128>(&[&vec![0; shift], &passage[..], &[0; 128]].concat(), |place, print| {
                 found.extend((place as usize).checked_sub(shift).map(|place| (place, print)));
             });
             found

@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayRef, Int64Array, ListArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Field};
 use fastrand::Rng;
-use tatami_codec::{Decoder, EncodeOptions, Page, encode_chunk};
+use tatami_codec::{ChunkDecoder, EncodeOptions, StoredPage, encode_chunk};
 
 use crate::{annex, encodings, generate, scale, size};
 
@@ -55,11 +55,11 @@ fn survives(array: &ArrayRef, options: &EncodeOptions, rounds: usize, random: &m
         let (mut shared, mut bytes) = (chunk.shared.clone(), chunk.pages[0].bytes.clone());
         damage(if random.bool() { &mut shared } else { &mut bytes }, random);
         LARGEST.set(0);
-        if let Ok(decoder) = Decoder::new(array.data_type(), &shared, size(&chunk)) {
+        if let Ok(decoder) = ChunkDecoder::new(array.data_type(), &shared, size(&chunk)) {
             let some: Vec<u32> = (random.u32(..rows as u32)..rows as u32).step_by(13).collect();
             let selection = random.bool().then_some(some.as_slice());
-            let read = if random.u8(..4) == 0 { Decoder::decode_coded } else { Decoder::decode };
-            if let Ok(found) = read(&decoder, &[Page { bytes: &bytes, rows, selection }], &annex(&chunk)) {
+            let read = if random.u8(..4) == 0 { ChunkDecoder::decode_coded } else { ChunkDecoder::decode };
+            if let Ok(found) = read(&decoder, &[StoredPage { bytes: &bytes, rows, selection }], &annex(&chunk)) {
                 assert_eq!(found.len(), selection.map_or(rows, <[u32]>::len));
                 found.to_data().validate_full().unwrap();
             }
@@ -93,7 +93,7 @@ fn a_few_bytes_cannot_unfold_past_the_size_that_their_chunk_declares() {
     let chunk = encode_chunk(std::slice::from_ref(&array), &EncodeOptions::default()).unwrap();
     for declared in [100, 7 * items] {
         LARGEST.set(0);
-        let decoder = Decoder::new(array.data_type(), &chunk.shared, declared).unwrap();
+        let decoder = ChunkDecoder::new(array.data_type(), &chunk.shared, declared).unwrap();
         assert!(decoder.decode(&crate::pages(&chunk), &annex(&chunk)).is_err() && LARGEST.get() < 10_000);
     }
 }

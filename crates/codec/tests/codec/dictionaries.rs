@@ -85,7 +85,7 @@ fn predicates_get_the_codes_of_a_stored_dictionary() {
     let hosts: ArrayRef =
         Arc::new(StringArray::from_iter((0..500).map(|_| ["a.example", "b.example"].get(random.usize(..3)))));
     let chunk = encode_chunk(std::slice::from_ref(&hosts), &EncodeOptions::default()).unwrap();
-    let coded = Decoder::new(&DataType::Utf8, &chunk.shared, size(&chunk))
+    let coded = ChunkDecoder::new(&DataType::Utf8, &chunk.shared, size(&chunk))
         .unwrap()
         .decode_coded(&pages(&chunk), &annex(&chunk))
         .unwrap();
@@ -104,10 +104,10 @@ fn one_row_fetches_one_block_of_a_large_dictionary_and_a_failed_fetch_is_not_rem
         let chunk = round_trip(&array, &EncodeOptions::default(), random);
         assert!(chunk.shared.len() < 48 << 10 && chunk.annex.len() > 64 << 10, "{:?}", chunk.trials);
         let (decoder, fetched) =
-            (Decoder::new(array.data_type(), &chunk.shared, size(&chunk)).unwrap(), std::cell::Cell::new(0));
+            (ChunkDecoder::new(array.data_type(), &chunk.shared, size(&chunk)).unwrap(), std::cell::Cell::new(0));
         let counted =
             |bytes: Range<usize>| annex(&chunk)(bytes).inspect(|bytes| fetched.update(|sum| sum + bytes.len()));
-        let found = decoder.decode(&[Page { selection: Some(&[7]), ..pages(&chunk)[0] }], &counted).unwrap();
+        let found = decoder.decode(&[StoredPage { selection: Some(&[7]), ..pages(&chunk)[0] }], &counted).unwrap();
         assert_same(&found, &array.slice(7, 1));
         assert!((1..8 << 10).contains(&fetched.get()));
 

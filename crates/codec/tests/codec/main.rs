@@ -12,25 +12,25 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::compute::take;
 use fastrand::Rng;
-use tatami_codec::{Chunk, Decoder, EncodeOptions, Page, encode_chunk};
+use tatami_codec::{ChunkBytes, ChunkDecoder, EncodeOptions, StoredPage, encode_chunk};
 use tatami_runtime::{Error, Result};
 
-fn pages(chunk: &Chunk) -> Vec<Page<'_>> {
-    chunk.pages.iter().map(|page| Page { bytes: &page.bytes, rows: page.rows, selection: None }).collect()
+fn pages(chunk: &ChunkBytes) -> Vec<StoredPage<'_>> {
+    chunk.pages.iter().map(|page| StoredPage { bytes: &page.bytes, rows: page.rows, selection: None }).collect()
 }
 
-fn annex(chunk: &Chunk) -> impl Fn(Range<usize>) -> Result<Vec<u8>> {
+fn annex(chunk: &ChunkBytes) -> impl Fn(Range<usize>) -> Result<Vec<u8>> {
     |bytes| chunk.annex.get(bytes).map(<[u8]>::to_vec).ok_or_else(|| Error::corrupt("past the annex"))
 }
 
-fn size(chunk: &Chunk) -> usize {
+fn size(chunk: &ChunkBytes) -> usize {
     chunk.pages.iter().map(|page| page.raw_bytes).sum()
 }
 
 /// The arrays, encoded and decoded.
 fn stored(parts: &[ArrayRef]) -> ArrayRef {
     let chunk = encode_chunk(parts, &EncodeOptions::default()).unwrap();
-    Decoder::new(parts[0].data_type(), &chunk.shared, size(&chunk))
+    ChunkDecoder::new(parts[0].data_type(), &chunk.shared, size(&chunk))
         .unwrap()
         .decode(&pages(&chunk), &annex(&chunk))
         .unwrap()
@@ -50,9 +50,9 @@ fn assert_same(found: &ArrayRef, expected: &ArrayRef) {
 
 /// Checks that the array comes back whole, and in selections from none of a page's rows to all.
 #[track_caller]
-fn round_trip(array: &ArrayRef, options: &EncodeOptions, random: &mut Rng) -> Chunk {
+fn round_trip(array: &ArrayRef, options: &EncodeOptions, random: &mut Rng) -> ChunkBytes {
     let chunk = encode_chunk(std::slice::from_ref(array), options).unwrap();
-    let decoder = Decoder::new(array.data_type(), &chunk.shared, size(&chunk)).unwrap();
+    let decoder = ChunkDecoder::new(array.data_type(), &chunk.shared, size(&chunk)).unwrap();
     let selections: Vec<Vec<u32>> = (chunk.pages.iter())
         .map(|page| {
             let share = [0.0, 0.01, 0.2, 0.6, 0.98, 1.0][random.usize(..6)];

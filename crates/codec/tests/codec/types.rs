@@ -95,9 +95,9 @@ fn unions_and_endless_nesting_are_refused() {
 #[test]
 fn a_selection_out_of_order_or_range_is_an_error() {
     let chunk = encode_chunk(&[Arc::new(Int32Array::from(vec![1, 2, 3]))], &Default::default()).unwrap();
-    let decoder = Decoder::new(&DataType::Int32, &chunk.shared, size(&chunk)).unwrap();
+    let decoder = ChunkDecoder::new(&DataType::Int32, &chunk.shared, size(&chunk)).unwrap();
     for rows in [&[1, 1][..], &[2, 0], &[3]] {
-        assert!(decoder.decode(&[Page { selection: Some(rows), ..pages(&chunk)[0] }], &annex(&chunk)).is_err());
+        assert!(decoder.decode(&[StoredPage { selection: Some(rows), ..pages(&chunk)[0] }], &annex(&chunk)).is_err());
     }
 }
 

@@ -56,7 +56,7 @@ impl Searcher<'_> {
     ) -> Result<Vec<RecordBatch>> {
         self.joined(self.each(queries, |place, searcher| {
             let mut hits: Vec<Hit> = parts.iter().filter_map(|part| part.get(place)).flatten().copied().collect();
-            hits.sort_unstable_by(|a, b| b.score.total_cmp(&a.score).then(a.row.cmp(&b.row)));
+            hits.sort_unstable_by(Hit::best_first);
             searcher.rows(&hits.into_iter().skip(self.ranking.offset).take(k).collect::<Vec<_>>())
         })?)
     }

@@ -46,7 +46,7 @@ impl Dataset {
         let index = self.index_of(fragment)?;
         let query = Query::parse(text, index.spec(), MatchMode::default())?;
         let segments = [Segment { index, first_row: 0, allowed: None }];
-        let words = Search::within(&query, &segments, &self.resources)?.matches(0)?;
+        let words = Search::new(&query, &segments, &self.resources)?.matches(0)?;
         Ok(RowSet::from_words(words, index.rows() as usize))
     }
 }
@@ -150,7 +150,7 @@ impl<'a> Searcher<'a> {
             let allowed = passing.as_ref().or(live.as_ref()).map(RowSet::words);
             // A prefix may be past its limit here, and in no one file.
             if let Ok(search) =
-                Search::within(&query, &[Segment { index, first_row: starts[files.start], allowed }], resources)
+                Search::new(&query, &[Segment { index, first_row: starts[files.start], allowed }], resources)
             {
                 return finish(search);
             }
@@ -163,6 +163,6 @@ impl<'a> Searcher<'a> {
             Ok(Segment { index: dataset.index_of(place)?, first_row: starts[place], allowed })
         };
         let segments = files.map(segment).collect::<Result<Vec<_>>>()?;
-        Search::within(&query, &segments, resources).and_then(finish).map_err(|error| error.at(dataset.location()))
+        Search::new(&query, &segments, resources).and_then(finish).map_err(|error| error.at(dataset.location()))
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::slice;
 
-use tatami_codec::zstandard::marks;
+use tatami_codec::zstandard::fingerprints;
 
 use super::gather::{Limits, gather};
 use super::topics::topics;
@@ -56,7 +56,9 @@ pub(crate) fn arrange(values: &Values, addresses: Option<&Values>, settings: &Se
     let mut sightings = Vec::new();
     for (item, &piece) in by_address.iter().enumerate().filter(|_| settings.sketches) {
         values.visit(pieces[piece].rows.clone(), |value| {
-            marks::<32, BYTES_PER_MARK>(value.unwrap_or_default(), |_, print| sightings.push((print, narrow(item))));
+            fingerprints::<32, BYTES_PER_MARK>(value.unwrap_or_default(), |_, print| {
+                sightings.push((print, narrow(item)))
+            });
         });
     }
     sightings.sort_unstable_by_key(|&(print, item)| u64::from(print) << 32 | u64::from(item));

@@ -7,7 +7,7 @@ use std::array;
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
-use tatami_codec::zstandard::marks;
+use tatami_codec::zstandard::fingerprints;
 
 use super::Values;
 
@@ -35,7 +35,7 @@ pub(super) fn topics(values: &Values) -> Vec<u8> {
     let (mut words, mut spans) = (Vec::new(), Vec::<Range<usize>>::with_capacity(values.rows()));
     values.visit(0..values.rows(), |value| {
         let (start, value) = (words.len(), value.unwrap_or_default());
-        marks::<4, 16>(&value[..value.len().min(SAMPLE_BYTES)], |_, print| {
+        fingerprints::<4, 16>(&value[..value.len().min(SAMPLE_BYTES)], |_, print| {
             words.push((print >> 16) as u16 >> (16 - WORD_BITS))
         });
         spans.push(start..words.len());

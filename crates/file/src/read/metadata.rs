@@ -4,7 +4,7 @@ use std::ops::{Deref, Range};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
-use tatami_codec::{Decoder, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
+use tatami_codec::{ChunkDecoder, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 use tatami_runtime::{Error, Result};
 use tatami_storage::Block;
 
@@ -43,7 +43,7 @@ pub(crate) struct Pages {
     pub ends: Vec<usize>,
     pub blocks: Vec<Block>,
     pub annex: Annex,
-    pub decoder: Decoder,
+    pub decoder: ChunkDecoder,
 }
 
 impl Pages {
@@ -180,7 +180,7 @@ impl Reader {
                 let parts = table.pages.iter().map(|&(_, part)| part).chain(table.annex);
                 let mut blocks: Vec<_> = blocks_from(table.offset, parts).collect();
                 let annex = Annex { parts: blocks.split_off(table.pages.len()), held: OnceLock::new() };
-                let decoder = Decoder::new(data_type, shared, raw_bytes)?;
+                let decoder = ChunkDecoder::new(data_type, shared, raw_bytes)?;
                 let memory = decoder.memory() + blocks.len() * size_of::<(Block, usize)>();
                 Ok((memory, Chunk::Pages(Pages { ends: ends.collect(), blocks, annex, decoder })))
             }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use arrow::array::ArrayRef;
 use bytes::Bytes;
-use tatami_codec::Page;
+use tatami_codec::StoredPage;
 use tatami_runtime::{Resources, Result};
 
 use super::claims::{Claim, Claimant, SharedClaims};
@@ -146,7 +146,7 @@ impl Reader {
         }
         let annex = |bytes| pages.annex.read(&self.0.file, bytes);
         let wanted = wanted.iter().zip(claims).map(|((page, rows), claim)| {
-            Ok(Page { bytes: claim.stored(self)?, rows: pages.rows(*page).len(), selection: rows.as_deref() })
+            Ok(StoredPage { bytes: claim.stored(self)?, rows: pages.rows(*page).len(), selection: rows.as_deref() })
         });
         let wanted = wanted.collect::<Result<Vec<_>>>()?;
         if coded { pages.decoder.decode_coded(&wanted, &annex) } else { pages.decoder.decode(&wanted, &annex) }

@@ -2,7 +2,7 @@
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::Field;
-use tatami_codec::{Decoder, EncodeOptions, encode_chunk};
+use tatami_codec::{ChunkDecoder, EncodeOptions, encode_chunk};
 use tatami_expr::Bounds;
 use tatami_runtime::Result;
 
@@ -58,7 +58,7 @@ impl ChunkJob {
             if zones.len() > 1 {
                 chunk.zones = to_record(&zones)?;
             }
-            let encodings = Decoder::new(field.data_type(), &encoded.shared, raw_bytes)?.encodings();
+            let encodings = ChunkDecoder::new(field.data_type(), &encoded.shared, raw_bytes)?.encodings();
             chunk.notes.encodings = encodings.into_iter().map(str::to_owned).collect();
             chunk.notes.trials = encoded.trials;
             chunk.table = Some(PageTable {

@@ -102,7 +102,7 @@ impl Collector {
             score: f32::from_bits((key >> 32) as u32),
         }));
         if must_merge {
-            self.settled.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.row.cmp(&b.row)));
+            self.settled.sort_by(Hit::best_first);
             self.settled.truncate(self.wanted);
         }
     }

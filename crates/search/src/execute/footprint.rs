@@ -1,7 +1,7 @@
 //! What a query's prefixes hold in memory. Unlike a word, a prefix has all of its rows scored at once, so that grows
 //! with the file.
 
-use tatami_runtime::Result;
+use tatami_runtime::{Resources, Result};
 
 use super::expansion::Expansion;
 use crate::layout::Entry;
@@ -15,7 +15,7 @@ const COUNT_BYTES: u64 = 4;
 
 /// Adds up the prefixes as they are looked up, and reserves their memory before any of their rows are read.
 pub(super) struct Footprint<'a> {
-    reserve: &'a dyn Fn(usize) -> Result<()>,
+    resources: &'a Resources,
     /// The terms, postings and unions, which stay for all files until the search ends.
     kept: u64,
     /// The scores of the current file. Files are scored in turn, so only the largest counts.
@@ -25,8 +25,8 @@ pub(super) struct Footprint<'a> {
 }
 
 impl<'a> Footprint<'a> {
-    pub(super) fn new(reserve: &'a dyn Fn(usize) -> Result<()>) -> Self {
-        Self { reserve, kept: 0, scores: 0, most_scores: 0, most_rows: 0 }
+    pub(super) fn new(resources: &'a Resources) -> Self {
+        Self { resources, kept: 0, scores: 0, most_scores: 0, most_rows: 0 }
     }
 
     pub(super) fn begin_file(&mut self) {
@@ -44,6 +44,6 @@ impl<'a> Footprint<'a> {
         self.most_scores = self.most_scores.max(self.scores);
         self.most_rows = self.most_rows.max(rows);
         let bytes = self.kept + self.most_scores + self.most_rows * COUNT_BYTES;
-        (self.reserve)(usize::try_from(bytes).unwrap_or(usize::MAX))
+        self.resources.reserve(usize::try_from(bytes).unwrap_or(usize::MAX))
     }
 }

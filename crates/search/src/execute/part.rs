@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smallvec::SmallVec;
-use tatami_runtime::{Cancel, Resources, Result};
+use tatami_runtime::{Resources, Result};
 use tatami_storage::View;
 
 use super::Segment;
@@ -14,9 +14,6 @@ use super::plan::{Key, Plan};
 use crate::layout::{Dictionary, Entry, List, Part as Section};
 use crate::query::Pattern;
 use crate::vector::Mask;
-
-/// How many remote files are read at once.
-const CONCURRENT_FILES: usize = 64;
 
 pub(super) enum Found {
     Nowhere,
@@ -173,13 +170,13 @@ impl<'a> Part<'a> {
 
 /// Loads these ranges of the remote files among `parts`, all in one round trip.
 #[inline]
-pub(super) fn fetch(parts: &[Part], cancel: &Cancel, ranges: impl Fn(&Part) -> Vec<Range<u64>>) -> Result<()> {
+pub(super) fn fetch(parts: &[Part], resources: &Resources, ranges: impl Fn(&Part) -> Vec<Range<u64>>) -> Result<()> {
     let remote = parts.iter().filter(|part| part.segment.index.paged().is_remote());
     let missing: Vec<_> =
-        remote.map(|part| (&part.view, ranges(part))).filter(|(view, all)| !view.is_loaded(all)).collect();
-    if !missing.is_empty() {
-        let resources = Resources { threads: CONCURRENT_FILES, cancel: cancel.clone(), ..Resources::default() };
-        resources.map(missing, |(view, ranges)| view.prefetch(&ranges))?;
+        remote.map(|part| (part, ranges(part))).filter(|(part, all)| !part.view.is_loaded(all)).collect();
+    if let Some((first, _)) = missing.first() {
+        let resources = first.segment.index.paged().io_resources(resources);
+        resources.map(missing, |(part, ranges)| part.view.prefetch(&ranges))?;
     }
     Ok(())
 }

@@ -1,9 +1,11 @@
 //! One query over the indexes of one or many files.
 
+use std::cmp::Ordering;
+
 use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
 
-use tatami_runtime::{Cancel, Error, Resources, Result};
+use tatami_runtime::{Error, Resources, Result};
 
 use super::collector::Collector;
 use super::footprint::Footprint;
@@ -37,6 +39,14 @@ pub struct Hit {
     pub score: f32,
 }
 
+impl Hit {
+    /// The order of a ranking: the higher score first, and on a tie the lower row.
+    #[inline]
+    pub fn best_first(&self, other: &Self) -> Ordering {
+        other.score.total_cmp(&self.score).then(self.row.cmp(&other.row))
+    }
+}
+
 /// What one word, phrase or prefix adds to a row's score.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WordScore {
@@ -53,7 +63,7 @@ pub struct WordScore {
 /// A query whose words have been looked up in every segment.
 pub struct Search<'a> {
     query: &'a Query,
-    cancel: &'a Cancel,
+    resources: &'a Resources,
     level: Level,
     plan: Plan<'a>,
     parts: Vec<Part<'a>>,
@@ -62,21 +72,10 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     /// Looks up the query's words. The segments must have the same fields, weights and stemmer.
-    pub fn new(query: &'a Query, segments: &'a [Segment<'a>], cancel: &'a Cancel) -> Result<Self> {
-        Self::look_up(query, segments, cancel, &|_| Ok(()))
-    }
-
-    /// Like [`Search::new`], and [reserves](Resources::reserve) the memory that the query's prefixes will take.
-    pub fn within(query: &'a Query, segments: &'a [Segment<'a>], resources: &'a Resources) -> Result<Self> {
-        Self::look_up(query, segments, &resources.cancel, &|bytes| resources.reserve(bytes))
-    }
-
-    fn look_up(
-        query: &'a Query,
-        segments: &'a [Segment<'a>],
-        cancel: &'a Cancel,
-        reserve: &dyn Fn(usize) -> Result<()>,
-    ) -> Result<Self> {
+    ///
+    /// The memory that the query's prefixes will take is [reserved](Resources::reserve) before it is used.
+    pub fn new(query: &'a Query, segments: &'a [Segment<'a>], resources: &'a Resources) -> Result<Self> {
+        let cancel = &resources.cancel;
         for segment in segments {
             analyser::check_version(segment.index.analyser_version())?;
         }
@@ -88,18 +87,18 @@ impl<'a> Search<'a> {
         let (keys, level) = (keys_of(query.root()), Level::new());
         let mut plan = Plan::new(query.root(), &keys);
         let mut parts: Vec<Part> = segments.iter().map(Part::new).collect();
-        fetch(&parts, cancel, |part| part.dictionary_ranges(&keys, &plan))?;
-        let mut footprint = Footprint::new(reserve);
+        fetch(&parts, resources, |part| part.dictionary_ranges(&keys, &plan))?;
+        let mut footprint = Footprint::new(resources);
         parts.iter_mut().try_for_each(|part| cancel.check().and_then(|()| part.look_up(&keys, &mut footprint)))?;
         if keys.iter().any(|key| matches!(key, Key::Prefix(..))) {
-            fetch(&parts, cancel, |part| part.prefix_ranges())?;
+            fetch(&parts, resources, |part| part.prefix_ranges())?;
             for part in &mut parts {
                 part.unite_prefixes(&Context { level, cancel, rows: part.segment.index.rows(), scoring: None })?;
             }
         }
         let statistics = statistics_of(&parts, keys.len());
         plan.weigh(&statistics);
-        Ok(Self { query, cancel, level, plan, parts, statistics })
+        Ok(Self { query, resources, level, plan, parts, statistics })
     }
 
     /// The statistics that rows are scored with: those of the segments, unless others were given.
@@ -129,7 +128,7 @@ impl<'a> Search<'a> {
         if ranking.k == 0 {
             return Ok(Vec::new());
         }
-        fetch(&self.parts, self.cancel, |part| part.list_ranges(&self.plan, true))?;
+        fetch(&self.parts, self.resources, |part| part.list_ranges(&self.plan, true))?;
         let wanted = ranking.k.saturating_add(ranking.offset);
         let mut collector = Collector::new(wanted);
         // Every leaf is one more rounded addition to a score, and to the bounds that it is compared with.
@@ -159,7 +158,7 @@ impl<'a> Search<'a> {
             }
             _ => None,
         };
-        fetch(&self.parts, self.cancel, |part| {
+        fetch(&self.parts, self.resources, |part| {
             known(part).map_or_else(|| part.list_ranges(&self.plan, false), |_| vec![])
         })?;
         let count = |part: &Part| match known(part) {
@@ -176,7 +175,7 @@ impl<'a> Search<'a> {
     pub fn matches(&self, segment: usize) -> Result<Vec<u64>> {
         let part =
             self.parts.get(segment).ok_or_else(|| Error::usage(format_args!("there is no segment {segment}")))?;
-        fetch(std::slice::from_ref(part), self.cancel, |part| part.list_ranges(&self.plan, false))?;
+        fetch(std::slice::from_ref(part), self.resources, |part| part.list_ranges(&self.plan, false))?;
         let mut words = vec![0; part.segment.index.rows().div_ceil(64) as usize];
         let context = self.context(part, None);
         if part.may_match()
@@ -197,7 +196,7 @@ impl<'a> Search<'a> {
         let Some((part, row)) = self.parts.iter().find_map(|part| Some((part, within(part)?))) else {
             return Err(Error::usage(format_args!("there is no row {row}")));
         };
-        fetch(std::slice::from_ref(part), self.cancel, |part| part.list_ranges(&self.plan, true))?;
+        fetch(std::slice::from_ref(part), self.resources, |part| part.list_ranges(&self.plan, true))?;
         let scoring = Scoring::new(part.segment.index, &part.view, &self.statistics, ranking)?;
         let (context, mut found) = (self.context(part, Some(&scoring)), Batch::new());
         let (mut scores, mut waiting) = (Vec::new(), vec![&self.plan]);
@@ -221,7 +220,7 @@ impl<'a> Search<'a> {
     }
 
     fn context<'c>(&'c self, part: &Part, scoring: Option<&'c Scoring<'c>>) -> Context<'c> {
-        Context { level: self.level, cancel: self.cancel, rows: part.segment.index.rows(), scoring }
+        Context { level: self.level, cancel: &self.resources.cancel, rows: part.segment.index.rows(), scoring }
     }
 }
 

@@ -1,22 +1,12 @@
-//! Variable-length integers, and reading without running off the end.
+//! Reading stored bytes without running off their end.
 
-use tatami_runtime::Result;
+use tatami_runtime::{Result, varint};
 
 use super::damaged;
 
-/// Appends `value` in LEB128.
-#[inline]
-pub(super) fn put_varint(out: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        out.push(value.to_le_bytes()[0] | 0x80);
-        value >>= 7;
-    }
-    out.push(value.to_le_bytes()[0]);
-}
-
 /// Appends `bytes` after their length.
 pub(super) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
-    put_varint(out, bytes.len() as u64);
+    varint::write(out, bytes.len() as u64);
     out.extend_from_slice(bytes);
 }
 
@@ -68,15 +58,10 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub(super) fn varint<T: TryFrom<u64>>(&mut self) -> Result<T> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let [byte] = self.fixed()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return T::try_from(value).map_err(|_| damaged(self.part));
-            }
+        match varint::read(&mut self.rest).map(T::try_from) {
+            Some(Ok(value)) => Ok(value),
+            _ => Err(damaged(self.part)),
         }
-        Err(damaged(self.part))
     }
 
     /// Reads what [`put_bytes`] wrote.

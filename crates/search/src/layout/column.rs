@@ -6,9 +6,9 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x64, u32x16};
-use tatami_runtime::Result;
+use tatami_runtime::{Result, varint};
 
-use super::bytes::{Reader, put_varint, window};
+use super::bytes::{Reader, window};
 use super::packing::{Unpacker, WIDEST_IN_LANE, extract, pack, pick, width_of};
 use super::{BLOCK, damaged};
 use crate::vector::{LANES, load, prefetch, store};
@@ -49,7 +49,7 @@ impl ColumnWriter {
 
     /// Writes the column's part of the list's header.
     pub(super) fn write_size(&self, blocks: usize, out: &mut Vec<u8>) {
-        put_varint(out, if blocks == 1 { self.words().into() } else { self.data.len() as u64 });
+        varint::write(out, if blocks == 1 { self.words().into() } else { self.data.len() as u64 });
     }
 
     /// Writes the column, and starts a new one.

@@ -7,10 +7,10 @@ use std::cmp::Ordering;
 use std::io::Write;
 use std::ops::Range;
 
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Resources, Result, varint};
 use tatami_storage::View;
 
-use super::bytes::{Reader, put_varint};
+use super::bytes::Reader;
 use super::spill::Spill;
 use super::{Head, PADDING, Part, damaged};
 use crate::vector::prefetch;
@@ -83,12 +83,14 @@ impl DictionaryWriter {
         }
         if self.terms.is_multiple_of(TERMS_PER_BLOCK) {
             self.start_block(term)?;
-            put_varint(&mut self.block, entry.offset);
+            varint::write(&mut self.block, entry.offset);
         }
         let shared = self.previous.iter().zip(term).take_while(|(a, b)| a == b).count();
         self.block.extend([shared as u8, (term.len() - shared) as u8]);
         self.block.extend_from_slice(&term[shared..]);
-        [entry.rows, entry.postings, entry.positions].into_iter().for_each(|n| put_varint(&mut self.block, n.into()));
+        [entry.rows, entry.postings, entry.positions]
+            .into_iter()
+            .for_each(|n| varint::write(&mut self.block, n.into()));
         term.clone_into(&mut self.previous);
         self.terms += 1;
         Ok(())

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, varint};
 
 use super::bounds::Summary;
-use super::bytes::{put_bytes, put_varint};
+use super::bytes::put_bytes;
 use super::column::ColumnWriter;
 use super::list::has_appendix;
 use super::positions::{MAX_BLOCK_BYTES, PositionWriter};
@@ -123,7 +123,7 @@ impl ListEncoder {
     fn write_postings(&mut self, out: &mut Vec<u8>) {
         let (blocks, is_dense) = (self.rows.len().div_ceil(BLOCK), self.shape.is_dense(self.rows.len()));
         if self.shape.fields > 1 {
-            put_varint(out, self.in_list);
+            varint::write(out, self.in_list);
         }
         if !is_dense {
             sparse::pack_gaps(&self.rows, &mut self.gaps);
@@ -163,7 +163,7 @@ impl ListEncoder {
                 }
                 encoder.finish(&mut list)?;
             }
-            put_varint(out, rows as u64);
+            varint::write(out, rows as u64);
             put_bytes(out, &list);
         }
         Ok(())

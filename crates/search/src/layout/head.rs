@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, varint};
 
-use super::bytes::{Reader, put_bytes, put_varint};
+use super::bytes::{Reader, put_bytes};
 use super::dictionary::Line;
 use super::pairs::CommonWords;
 use super::{B, Norm, Shape, damaged};
@@ -90,7 +90,7 @@ impl Head {
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        let put = |out: &mut Vec<u8>, numbers: &[u64]| numbers.iter().for_each(|&number| put_varint(out, number));
+        let put = |out: &mut Vec<u8>, numbers: &[u64]| numbers.iter().for_each(|&number| varint::write(out, number));
         let (out, Shape { rows, fields, dense_from }) = (&mut bytes, self.shape);
         put(
             out,

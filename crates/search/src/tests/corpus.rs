@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use tatami_runtime::{Cancel, Resources};
+use tatami_runtime::Resources;
 use tatami_storage::Paged;
 
 use crate::{Hit, Index, IndexBuilder, IndexSpec, MatchMode, Query, Ranking, Search, Segment, TextRows};
@@ -83,7 +83,7 @@ pub fn parse(text: &str, spec: &IndexSpec) -> Query {
 
 pub fn top(text: &str, segments: &[Segment], k: usize) -> Vec<Hit> {
     let query = parse(text, segments[0].index.spec());
-    Search::new(&query, segments, &Cancel::default()).unwrap().top(&Ranking { k, ..Ranking::default() }).unwrap()
+    Search::new(&query, segments, &Resources::default()).unwrap().top(&Ranking { k, ..Ranking::default() }).unwrap()
 }
 
 /// A query of any shape.

@@ -1,7 +1,7 @@
 //! Bytes that are wrong although their checksums are right.
 
 use fastrand::Rng;
-use tatami_runtime::{Cancel, Resources, Result};
+use tatami_runtime::{Resources, Result};
 use tatami_storage::Paged;
 
 use super::corpus::{Text, parse, query, segments};
@@ -10,11 +10,11 @@ use crate::{Index, IndexSpec, Query, Ranking, Search, merge};
 
 /// Runs everything on an index, and checks that whatever comes back is well formed.
 fn exercise(index: Index, queries: &[Query], random: &mut Rng) -> Result<()> {
-    let (indexes, cancel) = ([index], Cancel::default());
+    let (indexes, resources) = ([index], Resources::default());
     let (segments, rows) = (segments(&indexes), u64::from(indexes[0].rows()));
     indexes[0].describe();
     let mut search = |query| -> Result<()> {
-        let search = Search::new(query, &segments, &cancel)?.with_simd(random.choice(levels()).unwrap());
+        let search = Search::new(query, &segments, &resources)?.with_simd(random.choice(levels()).unwrap());
         let hits = search.top(&Ranking::default())?;
         assert!(hits.iter().all(|hit| hit.row < rows && hit.score.is_finite()), "{hits:?}");
         assert!(search.count()? <= rows);
@@ -66,5 +66,5 @@ fn a_word_cannot_be_in_more_rows_than_there_are() {
     let term = body.windows(4).position(|bytes| bytes == b"word").unwrap();
     body[term + 4] = 2;
     let indexes = [Index::open(Paged::from_bytes(&body).unwrap(), &head).unwrap()];
-    assert!(Search::new(&parse("word", &spec), &segments(&indexes), &Cancel::default()).is_err());
+    assert!(Search::new(&parse("word", &spec), &segments(&indexes), &Resources::default()).is_err());
 }

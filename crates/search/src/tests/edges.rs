@@ -1,6 +1,6 @@
 //! Limits, odd sources and shared statistics.
 
-use tatami_runtime::{Cancel, ErrorKind, Resources};
+use tatami_runtime::{ErrorKind, Resources};
 
 use super::corpus::{Text, parse, segments, top};
 use crate::{IndexSpec, MAX_PREFIX_TERMS, Ranking, Search, Segment, Statistics};
@@ -21,8 +21,9 @@ fn a_score_is_the_formula_worked_by_hand() {
 #[test]
 fn an_explanation_has_the_words_that_count_in_the_order_typed() {
     let indexes = Text::of(["a b c d", "a", "a b"]).indexes(&body(), &[0, 3]);
-    let (query, segments, cancel) = (parse("a (+b +x) \"c d\" a -y", &body()), segments(&indexes), Cancel::default());
-    let search = Search::new(&query, &segments, &cancel).unwrap();
+    let (query, segments, resources) =
+        (parse("a (+b +x) \"c d\" a -y", &body()), segments(&indexes), Resources::default());
+    let search = Search::new(&query, &segments, &resources).unwrap();
     let words = search.explain(0, &Ranking::default()).unwrap();
     assert_eq!(
         words.iter().map(|word| (word.word.as_str(), word.times)).collect::<Vec<_>>(),
@@ -34,9 +35,9 @@ fn an_explanation_has_the_words_that_count_in_the_order_typed() {
 #[test]
 fn searches_that_share_statistics_rank_as_one() {
     let indexes = Text::random(1, 600, 1).indexes(&body(), &[0, 100, 600]);
-    let (text, segments, cancel) = ("w1 w3* \"w1 w2\" w200", segments(&indexes), Cancel::default());
+    let (text, segments, resources) = ("w1 w3* \"w1 w2\" w200", segments(&indexes), Resources::default());
     let query = parse(text, &body());
-    let searches: Vec<_> = segments.chunks(1).map(|one| Search::new(&query, one, &cancel).unwrap()).collect();
+    let searches: Vec<_> = segments.chunks(1).map(|one| Search::new(&query, one, &resources).unwrap()).collect();
     let mut statistics = Statistics::default();
     searches.iter().for_each(|search| statistics.merge(&search.statistics()).unwrap());
     let own_top = |search: Search| search.with_statistics(&statistics).unwrap().top(&Ranking::default()).unwrap();
@@ -45,7 +46,7 @@ fn searches_that_share_statistics_rank_as_one() {
     assert_eq!(hits[..10], top(text, &segments, 10));
 
     let other = parse("w1", &body());
-    assert!(Search::new(&other, &segments, &cancel).unwrap().with_statistics(&statistics).is_err());
+    assert!(Search::new(&other, &segments, &resources).unwrap().with_statistics(&statistics).is_err());
 }
 
 #[test]
@@ -68,10 +69,10 @@ fn a_file_with_no_allowed_row_still_counts_in_the_statistics() {
 
 #[test]
 fn nothing_is_found_in_no_files_and_no_rows() {
-    let (query, cancel, empty) =
-        (parse("a \"b c\" d*", &body()), Cancel::default(), Text(vec![]).indexes(&body(), &[0, 0]));
+    let (query, resources, empty) =
+        (parse("a \"b c\" d*", &body()), Resources::default(), Text(vec![]).indexes(&body(), &[0, 0]));
     for segments in [vec![], segments(&empty)] {
-        let search = Search::new(&query, &segments, &cancel).unwrap();
+        let search = Search::new(&query, &segments, &resources).unwrap();
         assert_eq!((search.top(&Ranking::default()).unwrap(), search.count().unwrap()), (vec![], 0));
     }
 }
@@ -90,7 +91,7 @@ fn every_term_of_a_large_dictionary_is_found_and_too_wide_a_prefix_is_refused() 
     }
     let having = (0..count).filter(|&number| term(number).starts_with("xsharedbytesff")).map(|number| number / 100);
     assert_eq!(top("xsharedbytesff*", &segments, count).len(), having.collect::<std::collections::BTreeSet<_>>().len());
-    let error = Search::new(&parse("x*", &body()), &segments, &Cancel::default()).err().unwrap();
+    let error = Search::new(&parse("x*", &body()), &segments, &Resources::default()).err().unwrap();
     assert_eq!(error.kind(), ErrorKind::Limit);
 }
 
@@ -106,13 +107,13 @@ fn unlike_indexes_wrong_parameters_and_cancelled_searches_are_errors() {
     let text = Text::of(["a"]);
     let mut indexes = text.indexes(&body(), &[0, 1]);
     indexes.extend(text.indexes(&IndexSpec::parse("body^2").unwrap(), &[0, 1]));
-    let (query, segments, cancel) = (parse("a", &body()), segments(&indexes), Cancel::default());
-    assert!(Search::new(&query, &segments, &cancel).err().unwrap().hint().unwrap().contains("tatami index"));
+    let (query, segments, resources) = (parse("a", &body()), segments(&indexes), Resources::default());
+    assert!(Search::new(&query, &segments, &resources).err().unwrap().hint().unwrap().contains("tatami index"));
 
-    let search = Search::new(&query, &segments[..1], &cancel).unwrap();
+    let search = Search::new(&query, &segments[..1], &resources).unwrap();
     for (k1, b) in [(-1.0, 0.5), (f32::NAN, 0.5), (f32::INFINITY, 0.5), (1.0, 1.1), (1.0, f32::NAN)] {
         assert_eq!(search.top(&Ranking { k1, b, ..Ranking::default() }).unwrap_err().kind(), ErrorKind::Usage);
     }
-    cancel.cancel();
+    resources.cancel.cancel();
     assert_eq!(search.top(&Ranking::default()).unwrap_err().kind(), ErrorKind::Cancelled);
 }

@@ -1,7 +1,7 @@
 //! Random queries, filters, parameters, splits and instruction sets.
 
 use fastrand::Rng;
-use tatami_runtime::{Cancel, Resources};
+use tatami_runtime::Resources;
 
 use super::corpus::{Text, parse, query, segments, words};
 use super::oracle::{Oracle, assert_ranks_all};
@@ -33,11 +33,11 @@ impl Case {
 
     /// The unpruned ranking must be the oracle's, and every other search must give a part of it, bit for bit.
     fn check(&self, text: &str, random: &mut Rng) {
-        let (query, cancel, whole) = (parse(text, &self.spec), Cancel::default(), segments(&self.splits[0]));
+        let (query, resources, whole) = (parse(text, &self.spec), Resources::default(), segments(&self.splits[0]));
         let (k1, b) =
             random.choice([(1.2, 0.75), (1.2, 0.75), (0.9, 0.4), (3.0, 1.0), (0.0, 0.5), (1.5, 0.0)]).unwrap();
         let ranking = Ranking { k: usize::MAX, offset: 0, k1, b };
-        let search = Search::new(&query, &whole, &cancel).unwrap();
+        let search = Search::new(&query, &whole, &resources).unwrap();
         let all = search.top(&ranking).unwrap();
         assert_ranks_all(&all, &self.oracle.scores(query.root(), &ranking), &format!("{text} with {ranking:?}"));
         if let Some(hit) = all.get(all.len() / 2) {
@@ -61,7 +61,7 @@ impl Case {
             let expected: Vec<_> = all.iter().copied().filter(|hit| allowed[hit.row as usize]).collect();
 
             let level = random.choice(levels()).unwrap();
-            let search = Search::new(&query, &segments, &cancel).unwrap().with_simd(level);
+            let search = Search::new(&query, &segments, &resources).unwrap().with_simd(level);
             let about = format!("{text} with {ranking:?}, {share} of the rows, {} files, {level:?}", indexes.len());
             for k in [random.usize(1..11), random.choice([10, 11, 100, 101, 1000]).unwrap()] {
                 let offset = random.choice([0, 0, 0, 1, 7, 95]).unwrap();

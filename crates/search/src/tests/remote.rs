@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use fastrand::Rng;
-use tatami_runtime::{Cancel, Resources};
+use tatami_runtime::Resources;
 use tatami_storage::{Location, Paged, PagedWriter};
 
 use super::corpus::{Text, parse, query, segments, top};
@@ -24,13 +24,13 @@ fn a_cold_search_takes_two_round_trips_and_a_third_for_prefixes() {
     output.commit().unwrap();
     let local = [Index::open(Paged::from_bytes(&body).unwrap(), &head).unwrap()];
 
-    let (random, cancel) = (&mut Rng::with_seed(2), Cancel::default());
+    let (random, resources) = (&mut Rng::with_seed(2), Resources::default());
     for _ in 0..25 {
         let (text, object) = (query(random, &spec, 2), location.open().unwrap());
         let indexes = [Index::open(Paged::new(object.clone(), extent).unwrap(), &head).unwrap()];
         let (query, remote, opened) = (parse(&text, &spec), segments(&indexes), object.io().round_trips);
 
-        let search = Search::new(&query, &remote, &cancel).unwrap();
+        let search = Search::new(&query, &remote, &resources).unwrap();
         if random.bool() {
             search.count().unwrap();
         } else {

@@ -154,6 +154,14 @@ impl Paged {
         self.source.is_remote()
     }
 
+    /// The resources to load several such sections with: see [`Location::io_resources`](crate::Location::io_resources).
+    pub fn io_resources(&self, resources: &Resources) -> Resources {
+        match &self.source {
+            Source::Stored(object, _) => object.location().io_resources(resources),
+            _ => resources.clone(),
+        }
+    }
+
     /// What has been read of its file.
     pub fn io(&self) -> IoStats {
         if let Source::Stored(object, _) = &self.source { object.io() } else { IoStats::default() }

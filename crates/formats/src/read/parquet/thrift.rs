@@ -4,7 +4,7 @@
 //! list as field 15, a number that the format later gave to an integer: Thrift says to skip a field of the wrong type,
 //! but the crate misreads it.
 
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, varint};
 
 const I32: u8 = 5;
 const LIST: u8 = 9;
@@ -44,15 +44,10 @@ impl Walker {
     }
 
     fn varint(&mut self) -> Option<u64> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.byte()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Some(value);
-            }
-        }
-        None
+        let mut rest = self.bytes.get(self.position..)?;
+        let value = varint::read(&mut rest);
+        self.position = self.bytes.len() - rest.len();
+        value
     }
 
     fn skip(&mut self, length: u64) -> Option<()> {

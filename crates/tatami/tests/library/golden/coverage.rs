@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use tatami::Compression;
 use tatami::arrow::datatypes::DataType;
 use tatami::collection::Operation;
-use tatami_codec::Decoder;
+use tatami_codec::ChunkDecoder;
 use tatami_file::{Description, Reader, RegionKind};
 
 use super::{Case, cases, collection, in_project, released};
@@ -41,7 +41,7 @@ fn every_encoding_is_documented_and_held() {
     for (heading, data_type, before) in [("Numbers", DataType::Int64, &[0, 1][..]), ("Strings", DataType::Utf8, &[0])] {
         let (ids, names): (Vec<u8>, Vec<String>) = documented(heading).into_iter().unzip();
         let is_known = |id: &u8| {
-            let refusal = Decoder::new(&data_type, &[before, &[*id]].concat(), 1).err();
+            let refusal = ChunkDecoder::new(&data_type, &[before, &[*id]].concat(), 1).err();
             refusal.is_none_or(|error| !error.message().contains(&format!("encoding {id}")))
         };
         assert_eq!((0..=u8::MAX).filter(is_known).collect::<Vec<_>>(), ids, "{heading}");
