@@ -198,6 +198,8 @@ impl Plan {
             sets: sets(&split.pushed)?,
             selection,
             rows: Some(self.dataset.locate(rows.start)?.1..self.dataset.locate(rows.end - 1)?.1 + 1),
+            // The consumer holds one task's rows while the next is read.
+            max_task_bytes: Some(self.dataset.resources.memory / 2),
         })?;
         self.files_scanned.fetch_add(u64::from(!planned.tasks.is_empty()), Ordering::Relaxed);
         self.groups_scanned.fetch_add(planned.groups_scanned, Ordering::Relaxed);

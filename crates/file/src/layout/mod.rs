@@ -17,7 +17,7 @@ pub use ends::has_magic;
 pub(crate) use ends::{HEADER_BYTES, TRAILER_BYTES, diagnose, header, is_header, parse_trailer, trailer};
 pub(crate) use footer::{Footer, Section};
 pub use footer::{SectionKind, schema_from_bytes, schema_to_bytes};
-pub(crate) use record::{from_record, inflate_record, to_record};
+pub(crate) use record::{deflate_record, from_record, inflate_record, to_record};
 pub(crate) use summary::{ChunkNotes, ColumnSummary, GroupSummary, Summary};
 pub(crate) use table::{BlobRun, BlobTable, PageTable, Part, Table, blocks_from};
 

@@ -13,8 +13,11 @@ const MAX_RATIO: usize = 256;
 const PADDING_MAGIC: u32 = 0x184D_2A50;
 
 pub(crate) fn to_record<T: Serialize>(value: &T) -> Result<Vec<u8>> {
-    let plain = postcard::to_stdvec(value).map_err(Error::internal)?;
-    let mut stored = zstandard::compress(&plain, LEVEL)?;
+    deflate_record(&postcard::to_stdvec(value).map_err(Error::internal)?)
+}
+
+pub(crate) fn deflate_record(plain: &[u8]) -> Result<Vec<u8>> {
+    let mut stored = zstandard::compress(plain, LEVEL)?;
     if let Some(lacking @ 1..) = plain.len().div_ceil(MAX_RATIO).checked_sub(stored.len()) {
         stored.put_u32_le(PADDING_MAGIC);
         stored.put_u32_le(u32::try_from(lacking).map_err(Error::internal)?);

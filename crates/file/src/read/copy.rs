@@ -7,6 +7,7 @@ use tatami_storage::{Output, Paged};
 
 use super::Reader;
 use crate::layout::{Footer, HEADER_BYTES, header};
+use crate::write::Tiles;
 use crate::{Closing, SectionKind};
 
 const STEP: usize = 8 << 20;
@@ -28,7 +29,8 @@ impl Reader {
             output.append(&file.object.read_range(step)?)?;
         }
         let summary = file.block(footer.summary)?.into();
-        let tiles = file.blocks(&footer.tiles)?.into_iter().map(Vec::from).collect();
+        let mut tiles = Tiles::new(resources);
+        file.blocks(&footer.tiles)?.iter().try_for_each(|tile| tiles.push(tile))?;
         let bare = Footer { sections: Vec::new(), ..footer.clone() };
         let mut closing = Closing::new(output, bare, summary, tiles, with_index);
         for section in footer.sections.iter().filter(|section| section.kind != SectionKind::Search.code()) {

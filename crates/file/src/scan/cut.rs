@@ -7,7 +7,7 @@ use tatami_codec::EncodeOptions;
 use tatami_runtime::Result;
 
 use super::prune::Survivor;
-use super::task::{Scan, ScanTask};
+use super::task::{Scan, ScanTask, WIDE_COLUMNS};
 use crate::layout::index;
 use crate::read::SharedClaims;
 
@@ -36,7 +36,9 @@ pub(super) fn cut(scan: &Arc<Scan>, survivors: &[Survivor]) -> Result<Vec<ScanTa
         let rows = survivor.zones.iter().map(|(zone, _)| asked(scan, survivor.group, zone).len()).sum();
         total.saturating_add(row_bytes_of(number, &touched).saturating_mul(rows))
     });
-    let task_bytes = task_bytes(scan, total, touched.len());
+    let (usual_bytes, whole_pages_bytes) = task_bytes(scan, total, touched.len());
+    let max_bytes = scan.request.max_task_bytes.filter(|_| touched.len() > WIDE_COLUMNS).unwrap_or(usize::MAX);
+    let task_bytes = usual_bytes.max(whole_pages_bytes.min(max_bytes));
 
     let mut tasks = Vec::new();
     for (number, Survivor { group, zones }) in survivors.iter().enumerate() {
@@ -45,7 +47,10 @@ pub(super) fn cut(scan: &Arc<Scan>, survivors: &[Survivor]) -> Result<Vec<ScanTa
         let task_rows = 1 << (task_bytes / row_bytes).clamp(1, MAX_TASK_ROWS).ilog2();
         let mut by_cost: Vec<usize> = (0..scan.conjuncts.len()).collect();
         by_cost.sort_by_cached_key(|&conjunct| row_bytes_of(number, &scan.conjuncts[conjunct].columns()));
-        let (claims, mut of_group) = (Arc::<SharedClaims>::default(), Vec::<ScanTask>::new());
+        // Where tasks are smaller than a page of every column, the pages that they would share are too many to keep.
+        let is_cramped = task_bytes < whole_pages_bytes.min(row_bytes.saturating_mul(reader.rows_in(*group)) / 2);
+        let claims = (!is_cramped).then(Arc::<SharedClaims>::default);
+        let mut of_group = Vec::<ScanTask>::new();
         for (zone, verdicts) in zones {
             let mut left = asked(scan, *group, zone);
             while !left.is_empty() {
@@ -53,12 +58,14 @@ pub(super) fn cut(scan: &Arc<Scan>, survivors: &[Survivor]) -> Result<Vec<ScanTa
                 let rows = left.start..left.end.min((window + 1) * task_rows);
                 left.start = rows.end;
                 let open = of_group.pop_if(|task| task.rows.start / task_rows == window);
-                let mut task = open.unwrap_or_else(|| ScanTask::new(scan, *group, rows.start, &claims));
+                let mut task = open.unwrap_or_else(|| ScanTask::new(scan, *group, rows.start, claims.clone()));
                 task.extend(rows, row_bytes, &by_cost, verdicts);
                 of_group.push(task);
             }
         }
-        of_group.iter().for_each(|task| claims.expect(task.rows.clone()));
+        if let Some(claims) = &claims {
+            of_group.iter().for_each(|task| claims.expect(task.rows.clone()));
+        }
         tasks.append(&mut of_group);
     }
     Ok(tasks)
@@ -71,7 +78,8 @@ fn asked(scan: &Scan, group: usize, zone: &Range<usize>) -> Range<usize> {
     zone.start.max(within(rows.start))..zone.end.min(within(rows.end))
 }
 
-fn task_bytes(scan: &Scan, total: usize, columns: usize) -> usize {
+/// The usual size of a task, and the size at which it has whole pages of every column.
+fn task_bytes(scan: &Scan, total: usize, columns: usize) -> (usize, usize) {
     let options = scan.reader.options();
     let page_bytes = options.page_bytes.unwrap_or(EncodeOptions::new(options.compression).page_bytes);
     let usual = match scan.reader.object().is_remote() {
@@ -79,5 +87,5 @@ fn task_bytes(scan: &Scan, total: usize, columns: usize) -> usize {
         false => (total / MIN_TASKS).clamp(MIN_TASK_BYTES, TASK_BYTES),
     };
     // With less than a page of each column, every page would be decoded by several tasks.
-    usual.max(page_bytes.saturating_mul(2 * columns).min(4 * REMOTE_TASK_BYTES))
+    (usual, page_bytes.saturating_mul(2 * columns).min(4 * REMOTE_TASK_BYTES))
 }

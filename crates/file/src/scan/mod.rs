@@ -20,6 +20,8 @@ use crate::Reader;
 
 /// How many chunks are pruned together. Their tables are in memory at once, and come in one round trip.
 const CHUNKS_AT_ONCE: usize = 512;
+/// The same for the directory's entries of all the columns that are read, which are far smaller than tables.
+const ENTRIES_AT_ONCE: usize = 32 << 10;
 
 /// What to read.
 #[derive(Clone, Debug, Default)]
@@ -36,6 +38,8 @@ pub struct ScanRequest {
     pub selection: Option<BooleanBuffer>,
     /// The only stretch of the file that is looked at.
     pub rows: Option<Range<u64>>,
+    /// The most bytes of values that a task should decode, where a page of every column would be more.
+    pub max_task_bytes: Option<usize>,
 }
 
 /// A scan after pruning.
@@ -106,7 +110,9 @@ impl Reader {
         }
         let scan = Arc::new(Scan::new(self, request, filtered));
         let (mut tasks, mut pruning, mut groups_scanned) = (Vec::new(), Vec::new(), 0);
-        let step = CHUNKS_AT_ONCE.div_ceil(scan.filtered.len().max(1));
+        let step = CHUNKS_AT_ONCE
+            .div_ceil(scan.filtered.len().max(1))
+            .min(ENTRIES_AT_ONCE.div_ceil(request.columns.len().max(1)));
         for first in (0..self.groups()).step_by(step) {
             let groups = first..self.groups().min(first + step);
             let (reports, left) = self.placed(prune::prune(&scan, groups))?;

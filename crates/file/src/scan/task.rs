@@ -15,6 +15,9 @@ use crate::Reader;
 use crate::layout::{index, narrow};
 use crate::read::{ChunkRead, Rows, SharedClaims, batch_of};
 
+/// A task can always hold a page of this many columns. Where memory is short, it reads no more at once.
+pub(super) const WIDE_COLUMNS: usize = 256;
+
 /// What a scan's tasks have in common.
 pub(super) struct Scan {
     pub reader: Reader,
@@ -80,13 +83,14 @@ pub struct ScanTask {
     /// Those that statistics did not settle, cheapest first.
     conjuncts: Vec<usize>,
     memory: usize,
-    claims: Arc<SharedClaims>,
+    /// `None` if memory is too short for the group's tasks to share what they read.
+    claims: Option<Arc<SharedClaims>>,
 }
 
 impl ScanTask {
     /// A task with no rows yet, which starts at `row`.
-    pub(super) fn new(scan: &Arc<Scan>, group: usize, row: usize, claims: &Arc<SharedClaims>) -> Self {
-        let (scan, claims) = (scan.clone(), claims.clone());
+    pub(super) fn new(scan: &Arc<Scan>, group: usize, row: usize, claims: Option<Arc<SharedClaims>>) -> Self {
+        let scan = scan.clone();
         Self { scan, group, rows: row..row, stretches: Vec::new(), conjuncts: Vec::new(), memory: 0, claims }
     }
 
@@ -112,7 +116,9 @@ impl ScanTask {
     /// Reads the rows that pass.
     pub fn run(&self) -> Result<Scanned> {
         let scanned = self.scan_rows();
-        self.claims.release(&self.rows);
+        if let Some(claims) = &self.claims {
+            claims.release(&self.rows);
+        }
         self.scan.reader.placed(scanned)
     }
 
@@ -209,12 +215,12 @@ impl ScanTask {
             rows,
             coded: coded || self.scan.request.coded.contains(&column),
         };
-        let arrays = self.scan.reader.read_chunks(
-            &missing.iter().map(read).collect::<Vec<_>>(),
-            Some(&self.claims),
-            &self.scan.resources,
-        )?;
-        held.extend(missing.into_iter().zip(arrays));
+        let at_once = if self.claims.is_some() { usize::MAX } else { WIDE_COLUMNS };
+        for columns in missing.chunks(at_once) {
+            let reads: Vec<_> = columns.iter().map(read).collect();
+            let arrays = self.scan.reader.read_chunks(&reads, self.claims.as_deref(), &self.scan.resources)?;
+            held.extend(columns.iter().copied().zip(arrays));
+        }
         held.sort_by_key(|&(column, _)| column);
         Ok(())
     }

@@ -5,6 +5,7 @@ use std::io::Write;
 use tatami_runtime::{Error, Result};
 use tatami_storage::{Entry, Output, PagedWriter};
 
+use super::tiles::Tiles;
 use crate::SectionKind;
 use crate::layout::{Footer, Section, to_record, trailer};
 
@@ -13,14 +14,14 @@ pub struct Closing {
     output: Output,
     footer: Footer,
     summary: Vec<u8>,
-    tiles: Vec<Vec<u8>>,
+    tiles: Tiles,
     has_index: bool,
     /// A section that failed left bytes that nothing accounts for.
     failure: Option<Error>,
 }
 
 impl Closing {
-    pub(crate) fn new(output: Output, footer: Footer, summary: Vec<u8>, tiles: Vec<Vec<u8>>, has_index: bool) -> Self {
+    pub(crate) fn new(output: Output, footer: Footer, summary: Vec<u8>, tiles: Tiles, has_index: bool) -> Self {
         Self { output, footer, summary, tiles, has_index, failure: None }
     }
 
@@ -55,7 +56,7 @@ impl Closing {
             return Err(Error::usage("a file has a search section if, and only if, it was started `with_index`"));
         }
         self.footer.summary = self.output.write_block(&self.summary)?;
-        self.footer.tiles = self.tiles.iter().map(|tile| self.output.write_block(tile)).collect::<Result<_>>()?;
+        self.footer.tiles = self.tiles.write_to(&mut self.output)?;
         let footer = self.output.write_block(&to_record(&self.footer)?)?;
         self.output.append(&trailer(footer))?;
         self.output.commit()

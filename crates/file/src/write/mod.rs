@@ -7,6 +7,7 @@ mod grouping;
 mod options;
 mod schedule;
 mod sink;
+mod tiles;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ use schedule::Schedule;
 use sink::Sink;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Output;
+pub(crate) use tiles::Tiles;
 
 use crate::layout::MAX_ROWS;
 use crate::zones::Ascent;
@@ -41,7 +43,7 @@ impl Writer {
     /// Starts a file.
     pub fn new(output: Output, schema: SchemaRef, options: &WriteOptions, resources: &Resources) -> Result<Self> {
         let layout = Arc::new(Layout::new(&schema, options, resources)?);
-        let sink = Sink::new(output, &schema, options, &layout)?;
+        let sink = Sink::new(output, &schema, options, &layout, resources)?;
         let schedule = Schedule::new(sink, schema.clone(), layout.clone(), resources);
         Ok(Self {
             schema,

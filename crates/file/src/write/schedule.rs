@@ -16,6 +16,8 @@ use crate::blob::{Arrangement, EncodedRun, Values, arrange, encode_run};
 
 /// What a thread holds while it encodes.
 const BYTES_PER_THREAD: usize = 32 << 20;
+/// A queued task takes over a kilobyte, which adds up in a table of many thousands of columns.
+const MAX_QUEUED_TASKS: usize = 1024;
 
 /// A blob chunk whose runs can be encoded.
 pub(super) struct Arranged {
@@ -85,6 +87,7 @@ impl Schedule {
         for job in jobs {
             let (field, layout) = (self.schema.fields()[job.column].clone(), self.layout.clone());
             self.pipeline.push(move || in_column(&field, job.run(&field, &layout)).map(Done::Chunk));
+            while self.pipeline.len() > MAX_QUEUED_TASKS && self.pop()? {}
         }
         while self.arranged.len() < blobs && self.pop()? {}
         for blob in self.arranged.drain(..) {

@@ -3,12 +3,13 @@
 use arrow::datatypes::Schema;
 use tatami_codec::{Candidate, Trial};
 use tatami_expr::Bounds;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::{Block, Output};
 
 use super::chunk::EncodedChunk;
 use super::options::Layout;
 use super::schedule::Arranged;
+use super::tiles::TileBuilder;
 use super::{Closing, WriteOptions};
 use crate::blob::EncodedRun;
 use crate::bloom::BloomEntry;
@@ -35,13 +36,19 @@ pub(super) struct Sink {
     /// The columns that were asked to be in the blob region.
     blob: Vec<usize>,
     group: Vec<Placed>,
-    /// The entries of the groups in the row of tiles that is being filled.
-    entries: Vec<Vec<ChunkEntry>>,
-    tiles: Vec<Vec<u8>>,
+    tiles: TileBuilder,
+    /// Of the sort key, in the row of tiles that is being filled.
+    key_bounds: Bounds,
 }
 
 impl Sink {
-    pub fn new(output: Output, schema: &Schema, options: &WriteOptions, layout: &Layout) -> Result<Self> {
+    pub fn new(
+        output: Output,
+        schema: &Schema,
+        options: &WriteOptions,
+        layout: &Layout,
+        resources: &Resources,
+    ) -> Result<Self> {
         let columns = schema.fields().len();
         let footer = Footer {
             schema: schema_to_bytes(schema)?,
@@ -58,8 +65,18 @@ impl Sink {
             options: serde_json::to_string(options).map_err(Error::internal)?,
         };
         let summary = Summary { columns: vec![ColumnSummary::default(); columns], groups: Vec::new() };
-        let (blob, group, entries, tiles) = (layout.blob.clone(), Vec::new(), Vec::new(), Vec::new());
-        Ok(Self { has_index: false, output, footer, summary, blob, group, entries, tiles })
+        let tiles = TileBuilder::new(footer.tiling, columns, resources);
+        let blob = layout.blob.clone();
+        Ok(Self {
+            has_index: false,
+            output,
+            footer,
+            summary,
+            blob,
+            group: Vec::new(),
+            tiles,
+            key_bounds: Bounds::default(),
+        })
     }
 
     /// The output, with the header in it.
@@ -110,8 +127,11 @@ impl Sink {
         totals.table_bytes = self.output.position() - tables_start;
         self.summary.groups.push(totals);
         self.footer.group_rows.push(narrow(rows));
-        self.entries.push(entries);
-        if self.entries.len() == self.footer.tiling.groups { self.end_tile_row() } else { Ok(()) }
+        if let Some(key) = self.footer.sort_key {
+            self.key_bounds.merge(&entries[key as usize].bounds[0]);
+        }
+        self.tiles.add_group(&entries)?;
+        if self.tiles.open_groups == self.footer.tiling.groups { self.end_tile_row() } else { Ok(()) }
     }
 
     /// An annex costs a lookup one more read, so the tables of a chunk that has one are put where the read of the sort
@@ -157,29 +177,21 @@ impl Sink {
     }
 
     fn end_tile_row(&mut self) -> Result<()> {
-        let (tiling, columns) = (self.footer.tiling, self.footer.field_ids.len());
-        for band in 0..columns.div_ceil(tiling.columns) {
-            let tile: Vec<_> = self.entries.iter().flat_map(|group| &group[tiling.band(band, columns)]).collect();
-            self.tiles.push(to_record(&tile)?);
+        if self.footer.sort_key.is_some() {
+            self.footer.key_bounds.push(std::mem::take(&mut self.key_bounds));
         }
-        if let Some(key) = self.footer.sort_key {
-            let mut bounds = Bounds::default();
-            self.entries.iter().for_each(|group| bounds.merge(&group[key as usize].bounds[0]));
-            self.footer.key_bounds.push(bounds);
-        }
-        self.entries.clear();
-        Ok(())
+        self.tiles.end_row()
     }
 
     pub fn close(mut self) -> Result<Closing> {
-        if !self.entries.is_empty() {
+        if self.tiles.open_groups > 0 {
             self.end_tile_row()?;
         }
         self.footer.groups_end = self.output()?.position();
         let columns = self.summary.columns.iter().enumerate();
         let blobs = columns.filter(|(at, column)| self.blob.contains(at) || column.blob_bytes * 2 > column.bytes);
         self.footer.blob_fields = blobs.map(|(column, _)| narrow(column)).collect();
-        Ok(Closing::new(self.output, self.footer, to_record(&self.summary)?, self.tiles, self.has_index))
+        Ok(Closing::new(self.output, self.footer, to_record(&self.summary)?, self.tiles.finished, self.has_index))
     }
 }
 

@@ -59,9 +59,11 @@ fn check_filter(rng: &mut Rng, reader: &Reader, batch: &RecordBatch, column: usi
     let passed: BooleanBuffer = (0..ROWS).map(|row| passed.value(row) && is_asked(row) && is_selected(row)).collect();
     let columns = vec![batch.num_columns() - 1, column, rng.usize(..batch.num_columns())];
     let expected = filter_record_batch(&batch.project(&columns).unwrap(), &passed.clone().into()).unwrap();
-    let (found, numbers) =
-        scan(reader, &ScanRequest { columns, predicate: Some(predicate), sets, selection, rows, coded: Vec::new() })
-            .unwrap();
+    let (found, numbers) = scan(
+        reader,
+        &ScanRequest { columns, predicate: Some(predicate), sets, selection, rows, ..ScanRequest::default() },
+    )
+    .unwrap();
     assert_eq!(numbers, passed.set_indices().map(|row| row as u64).collect::<Vec<_>>(), "{filter}");
     assert_eq!(found, expected, "{filter}");
 }
