@@ -23,6 +23,12 @@ pub(crate) fn size(batch: &RecordBatch) -> usize {
     batch.columns().iter().map(|column| rows_size(column, 0..column.len())).sum()
 }
 
+/// About how much memory the batch takes. In a very wide one, the arrays themselves weigh as much as their values.
+pub(crate) fn memory(batch: &RecordBatch) -> usize {
+    const ARRAY_BYTES: usize = 256;
+    size(batch) + batch.num_columns() * ARRAY_BYTES
+}
+
 /// Halves the batch until each part is near [`BATCH_BYTES`], or is one row.
 pub(crate) fn split(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> + Send + use<> {
     let mut pending = vec![batch.clone()];

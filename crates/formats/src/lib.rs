@@ -16,10 +16,14 @@ mod calendar;
 mod cell;
 mod chunking;
 mod guard;
+mod hybrid;
 mod input;
 mod json_text;
+mod logical;
+mod nested;
 mod output;
 mod read;
+mod spill;
 pub mod splayed;
 mod word;
 
@@ -30,8 +34,8 @@ pub use input::{
     Rejects, TableBatches, is_pipe, parse_type, parse_types,
 };
 pub use output::{
-    BatchWriter, Codec, JsonRows, JsonValues, OutputFormat, TextValues, WriterOptions, escape_controls, escape_lines,
-    writer,
+    BatchWriter, Categories, Codec, JsonRows, JsonValues, OutputFormat, Recoder, TextValues, WriterOptions,
+    escape_controls, escape_lines, writer,
 };
 pub use read::{Extract, MAX_RECORD_BYTES, hash_contents};
 pub use tatami_expr::schema::{conform, unify};

@@ -12,6 +12,9 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 use tatami::Rows;
+use tatami::formats::Categories;
+
+use crate::job;
 
 const KEPT_SCHEMAS: usize = 8;
 
@@ -46,9 +49,25 @@ pub fn batch<'py>(batch: RecordBatch, schema: &Bound<'py, PyAny>) -> PyResult<Bo
 }
 
 pub fn table<'py>(py: Python<'py>, of: &SchemaRef, batches: Vec<RecordBatch>) -> PyResult<Bound<'py, PyAny>> {
-    let schema = schema(py, of)?;
+    let (of, batches) =
+        if batches.len() > 1 { job::quick(py, || with_one_order(of, batches))? } else { (of.clone(), batches) };
+    let schema = schema(py, &of)?;
     let batches = batches.into_iter().map(|each| batch(each, &schema)).collect::<PyResult<Vec<_>>>()?;
     TABLE.import(py, "pyarrow", "Table")?.call_method1(intern!(py, "from_batches"), (batches, schema))
+}
+
+/// pyarrow and pandas join the categories of a table's batches end to end, which would change the order of ordered ones.
+fn with_one_order(schema: &SchemaRef, batches: Vec<RecordBatch>) -> tatami::Result<(SchemaRef, Vec<RecordBatch>)> {
+    let mut categories = Categories::ordered(schema);
+    if categories.columns().is_empty() {
+        return Ok((schema.clone(), batches));
+    }
+    for batch in &batches {
+        categories.add(&batch.project(categories.columns())?)?;
+    }
+    let mut recoder = categories.finish()?;
+    let batches = batches.iter().map(|batch| recoder.recode(batch)).collect::<tatami::Result<_>>()?;
+    Ok((recoder.schema().clone(), batches))
 }
 
 /// The rows of any object with an Arrow stream.

@@ -75,7 +75,7 @@ fn written(format: OutputFormat) -> Vec<Vec<u8>> {
 }
 
 fn columnar() -> Vec<Vec<u8>> {
-    [written(OutputFormat::Parquet), written(OutputFormat::Arrow)].concat()
+    [OutputFormat::Parquet, OutputFormat::Arrow, OutputFormat::ArrowStream].map(written).concat()
 }
 
 fn csv() -> Vec<Vec<u8>> {

@@ -11,7 +11,7 @@ use crate::terminal;
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// jsonl, csv, table, parquet, arrow, xlsx or tatami [default: by -o; else table on a terminal, jsonl in a pipe]
+    /// jsonl, json, csv, table, parquet, arrow, xlsx or tatami [default: by -o; else table on a terminal, jsonl in a pipe]
     #[arg(long, value_name = "NAME")]
     format: Option<Format>,
     /// Write to this file, in the format that its name ends in, such as .jsonl.zst

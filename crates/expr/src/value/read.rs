@@ -26,7 +26,8 @@ pub(crate) fn read_ordinal(literal: &Literal, of: &Type) -> Result<Position> {
         (Literal::Number(text) | Literal::Text(text), Kind::Number) => number(text.trim(), of),
         (Literal::Text(text), Kind::Instant) => instant(text.trim(), of.data_type)?.map(|nanos| in_units(nanos, of)),
         (Literal::Text(text), Kind::Time) => {
-            string_to_time_nanoseconds(text.trim()).ok().map(|nanos| in_units(nanos.into(), of))
+            // A time in UTC is printed with a `Z`.
+            string_to_time_nanoseconds(text.trim().trim_end_matches('Z')).ok().map(|nanos| in_units(nanos.into(), of))
         }
         (Literal::Text(text), Kind::Duration) => duration(text.trim()).map(|nanos| in_units(nanos, of)),
         _ => None,

@@ -99,7 +99,8 @@ pub(crate) fn iso_date(text: &[u8]) -> Option<i32> {
 
 /// Nanoseconds since midnight. Unless `declared`, seconds or AM/PM are needed: `1:30` may be a score or a lap.
 pub(crate) fn time_of_day(text: &[u8], declared: bool) -> Option<i64> {
-    let mut text = Scanner(text);
+    // A time in UTC is printed with a `Z`.
+    let mut text = Scanner(text.strip_suffix(b"Z").filter(|_| declared).unwrap_or(text));
     text.clock(!declared).filter(|_| text.0.is_empty())
 }
 

@@ -1,7 +1,7 @@
 //! Rows and values as JSON.
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
-use arrow::datatypes::Fields;
+use arrow::datatypes::{Field, Fields};
 use tatami_runtime::Result;
 
 use super::lines::Lines;
@@ -59,6 +59,11 @@ impl<'a> JsonValues<'a> {
         encoder(array, Style::Json).map(Self)
     }
 
+    /// The same for a column of a table, whose `field` may say that its bytes are UUIDs or its text is JSON.
+    pub fn of_field(field: &Field, array: &'a dyn Array) -> Result<Self> {
+        field_encoder(field, array, Style::Json).map(Self)
+    }
+
     /// Appends the value in `row`.
     pub fn write(&self, row: usize, out: &mut Vec<u8>) {
         self.0(row, out);
@@ -75,6 +80,32 @@ impl Lines for JsonLines {
             out.push(b'\n');
         }
         Ok(())
+    }
+}
+
+/// One array, with a row on each line.
+pub(super) struct JsonArray;
+
+impl Lines for JsonArray {
+    fn header(&self) -> &[u8] {
+        b"["
+    }
+
+    fn render(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        let rows = JsonRows::new(batch)?;
+        for row in 0..batch.num_rows() {
+            out.extend_from_slice(b",\n");
+            rows.write_row(row, out);
+        }
+        Ok(())
+    }
+
+    fn separator(&self) -> &[u8] {
+        b","
+    }
+
+    fn footer(&self) -> &[u8] {
+        b"\n]\n"
     }
 }
 

@@ -19,6 +19,16 @@ pub(super) trait Lines: Send + Sync {
 
     fn render(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()>;
 
+    /// What every rendered row starts with, and the first row is written without.
+    fn separator(&self) -> &[u8] {
+        &[]
+    }
+
+    /// What comes after the last row.
+    fn footer(&self) -> &[u8] {
+        &[]
+    }
+
     /// Whether these rows, if they are the last, are written without their final line end.
     fn ends_bare(&self, _rows: &[u8]) -> bool {
         false
@@ -46,6 +56,7 @@ pub(super) struct LinesWriter<'a> {
     lines: Arc<dyn Lines>,
     on_terminal: bool,
     owes_line_end: bool,
+    has_rows: bool,
     rendered: Pipeline<Vec<u8>>,
 }
 
@@ -58,8 +69,14 @@ impl<'a> LinesWriter<'a> {
     ) -> Result<Self> {
         let rendered = Pipeline::new(&resources.at_bytes_per_thread(16 * batch::BATCH_BYTES));
         let lines = Arc::new(lines);
-        let mut writer =
-            Self { sink, lines: lines.clone(), on_terminal: options.terminal, owes_line_end: false, rendered };
+        let mut writer = Self {
+            sink,
+            lines: lines.clone(),
+            on_terminal: options.terminal,
+            owes_line_end: false,
+            has_rows: false,
+            rendered,
+        };
         writer.emit(lines.header())?;
         Ok(writer)
     }
@@ -73,9 +90,15 @@ impl<'a> LinesWriter<'a> {
         Ok(if self.on_terminal { self.sink.write_all(&escape_lines(text)) } else { self.sink.write_all(text) }?)
     }
 
+    fn emit_rows(&mut self, text: &[u8]) -> Result<()> {
+        let skipped = if self.has_rows { 0 } else { self.lines.separator().len() };
+        self.has_rows = true;
+        self.emit(&text[skipped..])
+    }
+
     fn emit_next(&mut self) -> Result<bool> {
         let Some(text) = self.rendered.pop() else { return Ok(false) };
-        self.emit(&text?).map(|()| true)
+        self.emit_rows(&text?).map(|()| true)
     }
 }
 
@@ -88,7 +111,7 @@ impl BatchWriter for LinesWriter<'_> {
                 lines.render(&part, &mut text).map(|()| text)
             };
             if size < INLINE_BYTES && self.rendered.is_empty() {
-                self.emit(&task()?)?;
+                self.emit_rows(&task()?)?;
             } else {
                 self.rendered.push(task);
                 while self.rendered.is_full() && self.emit_next()? {}
@@ -99,6 +122,7 @@ impl BatchWriter for LinesWriter<'_> {
 
     fn finish(mut self: Box<Self>) -> Result<()> {
         while self.emit_next()? {}
+        self.sink.write_all(self.lines.footer())?;
         self.sink.finish()
     }
 }

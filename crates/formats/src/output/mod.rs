@@ -1,5 +1,6 @@
 //! Writing record batches in other formats.
 
+mod categories;
 mod compress;
 mod csv;
 mod ipc;
@@ -18,6 +19,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tatami_runtime::{Error, Resources, Result};
 
+pub use self::categories::{Categories, Recoder};
 use self::compress::Sink;
 pub(crate) use self::json::write_string as write_json_string;
 pub use self::json::{JsonRows, JsonValues};
@@ -31,6 +33,8 @@ pub use self::value::TextValues;
 pub enum OutputFormat {
     /// One JSON object a line.
     Jsonl,
+    /// One JSON document: an array of those objects.
+    Json,
     /// Comma-separated values under a header. Null is an empty cell, and empty text is `""`.
     Csv,
     /// The same, with tabs.
@@ -39,8 +43,10 @@ pub enum OutputFormat {
     Table,
     /// Parquet at zstd 3, with the Arrow schema.
     Parquet,
-    /// The Arrow IPC stream.
+    /// The Arrow IPC file, also known as Feather.
     Arrow,
+    /// The Arrow IPC stream.
+    ArrowStream,
     /// An Excel workbook of one sheet.
     Xlsx,
 }
@@ -90,18 +96,20 @@ impl OutputFormat {
     pub fn name(self) -> &'static str {
         match self {
             Self::Jsonl => "jsonl",
+            Self::Json => "json",
             Self::Csv => "csv",
             Self::Tsv => "tsv",
             Self::Table => "table",
             Self::Parquet => "parquet",
             Self::Arrow => "arrow",
+            Self::ArrowStream => "arrows",
             Self::Xlsx => "xlsx",
         }
     }
 
     /// Whether the format would garble a terminal.
     pub fn is_binary(self) -> bool {
-        matches!(self, Self::Parquet | Self::Arrow | Self::Xlsx)
+        matches!(self, Self::Parquet | Self::Arrow | Self::ArrowStream | Self::Xlsx)
     }
 }
 
@@ -110,15 +118,17 @@ impl FromStr for OutputFormat {
 
     fn from_str(name: &str) -> Result<Self> {
         match name.to_ascii_lowercase().as_str() {
-            "jsonl" | "ndjson" | "json" => Ok(Self::Jsonl),
+            "jsonl" | "ndjson" => Ok(Self::Jsonl),
+            "json" => Ok(Self::Json),
             "csv" => Ok(Self::Csv),
             "tsv" => Ok(Self::Tsv),
             "table" => Ok(Self::Table),
             "parquet" => Ok(Self::Parquet),
-            "arrow" | "arrows" => Ok(Self::Arrow),
+            "arrow" | "feather" | "ipc" => Ok(Self::Arrow),
+            "arrows" => Ok(Self::ArrowStream),
             "xlsx" => Ok(Self::Xlsx),
             _ => Err(Error::usage(format_args!("there is no output format {name:?}"))
-                .with_hint("the formats are jsonl, csv, tsv, table, parquet, arrow and xlsx")),
+                .with_hint("the formats are jsonl, json, csv, tsv, table, parquet, arrow, arrows and xlsx")),
         }
     }
 }
@@ -161,11 +171,13 @@ pub fn writer<'a>(
     let separated = |delimiter| csv::Csv::new(&schema, delimiter, (!options.terminal).then(|| resources.clone()));
     Ok(match format {
         OutputFormat::Jsonl => Box::new(LinesWriter::new(sink, json::JsonLines, options, resources)?),
+        OutputFormat::Json => Box::new(LinesWriter::new(sink, json::JsonArray, options, resources)?),
         OutputFormat::Csv => Box::new(LinesWriter::new(sink, separated(b','), options, resources)?),
         OutputFormat::Tsv => Box::new(LinesWriter::new(sink, separated(b'\t'), options, resources)?),
         OutputFormat::Table => Box::new(table::TableWriter::new(sink, &schema, options)),
         OutputFormat::Parquet => Box::new(parquet::ParquetWriter::new(sink, &schema, resources)?),
-        OutputFormat::Arrow => Box::new(ipc::IpcWriter::new(sink, &schema)?),
+        OutputFormat::Arrow => ipc::file_writer(sink, &schema, resources)?,
+        OutputFormat::ArrowStream => ipc::stream_writer(sink, &schema)?,
         OutputFormat::Xlsx => Box::new(xlsx::XlsxWriter::new(sink, &schema, resources)?),
     })
 }

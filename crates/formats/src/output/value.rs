@@ -3,16 +3,21 @@
 use std::ops::Range;
 
 use arrow::array::timezone::Tz;
-use arrow::array::{Array, ArrayAccessor, AsArray, RecordBatch, downcast_integer_array, downcast_run_array};
+use arrow::array::{
+    Array, ArrayAccessor, AsArray, FixedSizeBinaryArray, RecordBatch, StringArray, downcast_integer_array,
+    downcast_run_array,
+};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 use arrow::datatypes::*;
 use base64::Engine;
 use chrono::{DateTime, Offset, TimeZone};
+use parquet_variant_compute::{VariantArray, unshred_variant, variant_to_json};
 use tatami_runtime::{Error, Result};
 
 use super::json::write_string;
 use crate::calendar::{self, NANOS_PER_SECOND, SECONDS_PER_DAY};
-use crate::json_text;
+use crate::guard::without_panics;
+use crate::{json_text, logical};
 
 /// Appends the value in a row.
 pub(super) type Encode<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + Send + Sync + 'a>;
@@ -56,27 +61,57 @@ impl<'a> TextValues<'a> {
     }
 }
 
+/// Like [`encoder`], for an array whose field may have a logical type.
 pub(super) fn field_encoder<'a>(field: &Field, array: &'a dyn Array, style: Style) -> Result<Encode<'a>> {
-    if style == Style::Json && json_text::is_json(field) {
-        let text = encoder_of_present(array, Style::Plain)?;
-        let embedded: Encode<'a> = Box::new(move |row, out| {
-            let mut json = Vec::new();
-            text(row, &mut json);
-            json_text::embed(&json, out).unwrap_or_else(|| write_string(&json, out));
+    let present = if style == Style::Json && json_text::is_json(field) {
+        embedded_json(encoder_of_present(array, Style::Plain)?)
+    } else if logical::is_variant(field) && array.as_struct_opt().is_some() {
+        let json = variants_as_json(array).map_err(|error| error.at(format_args!("column {:?}", field.name())))?;
+        embedded_json(Box::new(move |row, out| out.extend_from_slice(json.value(row).as_bytes())))
+    } else if logical::is_utc_time(field) {
+        let time = temporal(array, style)?;
+        let in_utc: Encode<'a> = Box::new(move |row, out| {
+            time(row, out);
+            calendar::write_offset(0, out);
         });
-        return Ok(with_nulls(array, embedded, style));
-    }
-    let is_uuid = field.extension_type_name() == Some("arrow.uuid");
-    let Some(uuids) = array.as_fixed_size_binary_opt().filter(|bytes| is_uuid && bytes.value_length() == 16) else {
-        return encoder(array, style);
+        quoted(in_utc, style)
+    } else if logical::is_uuid(field)
+        && let Some(bytes) = array.as_fixed_size_binary_opt().filter(|bytes| bytes.value_length() == 16)
+    {
+        quoted(uuids(bytes), style)
+    } else {
+        encoder_of_present(array, style)?
     };
-    let uuid: Encode<'a> = Box::new(move |row, out| {
-        for (place, &byte) in uuids.value(row).iter().enumerate() {
+    Ok(with_nulls(array, present, style))
+}
+
+/// Text that is JSON as it stands, and any other as a string.
+fn embedded_json(text: Encode<'_>) -> Encode<'_> {
+    Box::new(move |row, out| {
+        let mut json = Vec::new();
+        text(row, &mut json);
+        json_text::embed(&json, out).unwrap_or_else(|| write_string(&json, out));
+    })
+}
+
+fn variants_as_json(array: &dyn Array) -> Result<StringArray> {
+    without_panics(|| {
+        let variants = unshred_variant(&VariantArray::try_new(array)?)?;
+        // The conversion trusts its input, and would follow any depth of nesting.
+        for row in (0..variants.len()).filter(|&row| variants.is_valid(row)) {
+            variants.try_value(row)?.with_full_validation()?;
+        }
+        Ok(variant_to_json(&variants.into())?)
+    })
+}
+
+fn uuids(array: &FixedSizeBinaryArray) -> Encode<'_> {
+    Box::new(move |row, out| {
+        for (place, &byte) in array.value(row).iter().enumerate() {
             out.extend(matches!(place, 4 | 6 | 8 | 10).then_some(b'-'));
             out.extend(hex(byte));
         }
-    });
-    Ok(with_nulls(array, quoted(uuid, style), style))
+    })
 }
 
 pub(super) fn hex(byte: u8) -> [u8; 2] {
@@ -303,36 +338,37 @@ fn nested(array: &dyn Array) -> Result<Encode<'_>> {
     fn view<'a, O: ArrowNativeType>(starts: &'a [O], sizes: &'a [O]) -> impl Fn(usize) -> Range<usize> + 'a {
         |row| starts[row].as_usize()..starts[row].as_usize() + sizes[row].as_usize()
     }
-    let json = |array| encoder(array, Style::Json);
+    let json = |field, array| field_encoder(field, array, Style::Json);
     Ok(match array.data_type() {
         DataType::List(item) => {
             let list = array.as_list::<i32>();
-            sequence(*b"[]", span(list.offsets()), field_encoder(item, list.values(), Style::Json)?)
+            sequence(*b"[]", span(list.offsets()), json(item, list.values())?)
         }
         DataType::LargeList(item) => {
             let list = array.as_list::<i64>();
-            sequence(*b"[]", span(list.offsets()), field_encoder(item, list.values(), Style::Json)?)
+            sequence(*b"[]", span(list.offsets()), json(item, list.values())?)
         }
         DataType::ListView(item) => {
             let list = array.as_list_view::<i32>();
-            sequence(*b"[]", view(list.offsets(), list.sizes()), field_encoder(item, list.values(), Style::Json)?)
+            sequence(*b"[]", view(list.offsets(), list.sizes()), json(item, list.values())?)
         }
         DataType::LargeListView(item) => {
             let list = array.as_list_view::<i64>();
-            sequence(*b"[]", view(list.offsets(), list.sizes()), field_encoder(item, list.values(), Style::Json)?)
+            sequence(*b"[]", view(list.offsets(), list.sizes()), json(item, list.values())?)
         }
         DataType::FixedSizeList(item, width) => {
             let width = width.as_usize();
             sequence(
                 *b"[]",
                 move |row| row * width..(row + 1) * width,
-                field_encoder(item, array.as_fixed_size_list().values(), Style::Json)?,
+                json(item, array.as_fixed_size_list().values())?,
             )
         }
         DataType::Map(..) => {
             let map = array.as_map();
-            let (key, value) =
-                (encoder(map.keys(), Style::Plain)?, field_encoder(map.entries_fields().1, map.values(), Style::Json)?);
+            let (key_field, value_field) = map.entries_fields();
+            let key = field_encoder(key_field, map.keys(), Style::Plain)?;
+            let value = json(value_field, map.values())?;
             let entry: Encode<'_> = Box::new(move |entry, out| {
                 let start = out.len();
                 key(entry, out);
@@ -348,7 +384,8 @@ fn nested(array: &dyn Array) -> Result<Encode<'_>> {
         }
         DataType::Union(fields, _) => {
             let union = array.as_union();
-            let members = fields.iter().map(|(id, _)| Ok((id, json(union.child(id))?))).collect::<Result<Vec<_>>>()?;
+            let members =
+                fields.iter().map(|(id, field)| Ok((id, json(field, union.child(id))?))).collect::<Result<Vec<_>>>()?;
             Box::new(move |row, out| {
                 let chosen = members.iter().filter(|(id, _)| *id == union.type_id(row));
                 chosen.for_each(|(_, member)| member(union.value_offset(row), out));

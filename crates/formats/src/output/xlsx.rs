@@ -2,7 +2,7 @@
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Schema, TimeUnit};
+use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 use tatami_runtime::{Error, Resources, Result};
 use unicode_width::UnicodeWidthStr;
@@ -10,6 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::value::ticks;
 use super::{BatchWriter, Sink, TextValues};
 use crate::calendar::ticks_per_second;
+use crate::logical;
 
 const MAX_ROWS: u32 = 1 << 20;
 const MAX_COLUMNS: usize = 1 << 14;
@@ -62,10 +63,9 @@ impl BatchWriter for XlsxWriter<'_> {
             _ => Ok(column.clone()),
         });
         let arrays = arrays.collect::<Result<Vec<ArrayRef>>>()?;
-        let columns = arrays
-            .iter()
-            .zip(batch.schema_ref().fields())
-            .map(|(array, field)| Ok((Kind::of(array)?, TextValues::of_field(field, array)?, array.logical_nulls())));
+        let columns = arrays.iter().zip(batch.schema_ref().fields()).map(|(array, field)| {
+            Ok((Kind::of(field, array)?, TextValues::of_field(field, array)?, array.logical_nulls()))
+        });
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let sheet = self.workbook.worksheet_from_index(0).map_err(from_xlsx)?;
         for row in 0..batch.num_rows() {
@@ -105,7 +105,7 @@ enum Kind {
 }
 
 impl Kind {
-    fn of(array: &dyn Array) -> Result<Self> {
+    fn of(field: &Field, array: &dyn Array) -> Result<Self> {
         let format = |pattern: &str| Format::new().set_num_format(pattern);
         let moment = |per_day, first_day, pattern: &str| -> Result<Self> {
             let formats = Box::new([format(pattern), format(&pattern.replace("ss", "ss.000"))]);
@@ -113,6 +113,7 @@ impl Kind {
         };
         let per_day = |unit: &TimeUnit| ticks_per_second(*unit) * 86_400;
         Ok(match array.data_type() {
+            _ if logical::is_utc_time(field) => Self::Text,
             DataType::Boolean => Self::Boolean,
             DataType::Date32 => moment(1, EPOCH_DAY, "yyyy-mm-dd")?,
             DataType::Date64 => moment(MILLIS_PER_DAY, EPOCH_DAY, "yyyy-mm-dd")?,

@@ -35,7 +35,7 @@ fn arrow_file(batch: &RecordBatch) -> Vec<u8> {
 #[test]
 fn values_types_and_metadata_come_back() {
     let sandbox = Sandbox::new();
-    for format in [OutputFormat::Parquet, OutputFormat::Arrow] {
+    for format in [OutputFormat::Parquet, OutputFormat::Arrow, OutputFormat::ArrowStream] {
         for codec in [Codec::None, Codec::Gzip, Codec::Zstd] {
             assert_eq!(sandbox.put("a", written(format, codec, &[table()]).unwrap()).batches("a").unwrap(), [table()]);
         }
@@ -131,7 +131,7 @@ fn damage_gives_rows_or_an_error() {
     let mut sandbox = Sandbox::new();
     sandbox.resources.threads = 1;
     let [parquet, stream] =
-        [OutputFormat::Parquet, OutputFormat::Arrow].map(|to| written(to, Codec::None, &[table()]).unwrap());
+        [OutputFormat::Parquet, OutputFormat::ArrowStream].map(|to| written(to, Codec::None, &[table()]).unwrap());
     for (name, bytes) in [("a.parquet", parquet), ("a.arrows", stream), ("a.arrow", arrow_file(&table()))] {
         for bytes in damaged(&bytes) {
             sandbox.put(name, bytes).batches(name).err().inspect(|error| assert_has(error.message(), &[name]));

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use tatami_formats::{Codec, OutputFormat, WriterOptions, writer};
+use tatami_formats::{Categories, Codec, OutputFormat, Recoder, WriterOptions, writer};
 
 use crate::{Dataset, Error, Layout, Location, Resources, Result, Rows, Selection, Stats, Table, Writer, convert};
 
@@ -72,6 +72,11 @@ impl Export {
     pub(crate) fn format(&self) -> Result<Format> {
         let named = Format::from_name(self.output.name());
         match (self.format, named) {
+            // `arrow` names both kinds of IPC, so a name that ends in `.arrows` decides.
+            (
+                Some(Format::Other(OutputFormat::Arrow, Codec::None)),
+                Some(stream @ Format::Other(OutputFormat::ArrowStream, _)),
+            ) => Ok(stream),
             (Some(Format::Other(format, Codec::None)), Some(Format::Other(_, codec))) => {
                 Ok(Format::Other(format, codec))
             }
@@ -79,7 +84,7 @@ impl Export {
             (None, None) if self.shard_bytes.is_some() => Ok(Format::Other(OutputFormat::Jsonl, Codec::None)),
             (None, None) => Err(Error::usage("its name does not say which format to write")
                 .at(&self.output)
-                .with_hint("end it in .jsonl, .csv, .parquet, .arrow, .xlsx or .tatami, or give --format")),
+                .with_hint("end it in .jsonl, .json, .csv, .parquet, .arrow, .xlsx or .tatami, or give --format")),
         }
     }
 
@@ -124,8 +129,36 @@ impl Table {
         if let (Self::Stored(dataset), Format::Tatami) = (&*self, export.format()?) {
             export.layout = layout_for(dataset, &*selection.scan(dataset).schema()?)?;
         }
-        self.attempt(selection, |mut rows| export.write(&mut rows, resources).map(|()| rows.stats()))
+        let keeps_categories = matches!(
+            export.format()?,
+            Format::Tatami | Format::Other(OutputFormat::Parquet | OutputFormat::ArrowStream, _)
+        );
+        let mut recoder = match self {
+            Self::Stored(dataset) if keeps_categories => ordered_categories(dataset, selection)?,
+            _ => None,
+        };
+        self.attempt(selection, |mut rows| {
+            if let Some(recoder) = recoder.take() {
+                rows = rows.with_categories(recoder);
+            }
+            export.write(&mut rows, resources).map(|()| rows.stats())
+        })
     }
+}
+
+/// Each row group has its own list of an ordered column's categories, and other readers join such lists end to end. So
+/// those columns are read first, to find the one order that agrees with every group's.
+fn ordered_categories(dataset: &Dataset, selection: &Selection) -> Result<Option<Recoder>> {
+    let schema = selection.scan(dataset).schema()?;
+    let mut categories = Categories::ordered(&schema);
+    if categories.columns().is_empty() {
+        return Ok(None);
+    }
+    let names = categories.columns().iter().map(|&column| schema.field(column).name().clone()).collect();
+    for batch in (Selection { columns: Some(names), ..selection.clone() }).scan(dataset).batches()? {
+        categories.add(&batch?)?;
+    }
+    categories.finish().map(Some)
 }
 
 /// The layout of the dataset's first file, less what needs a column that `kept` lacks.
@@ -141,7 +174,7 @@ fn layout_for(dataset: &Dataset, kept: &Schema) -> Result<Layout> {
 }
 
 impl Rows {
-    /// Writes every row to a stream, such as stdout.
+    /// Writes every row to a stream, such as stdout. Arrow is written as its own stream, which needs no seeking to read.
     pub fn write_to(
         &mut self,
         out: impl Write + Send,
@@ -152,6 +185,7 @@ impl Rows {
         let Format::Other(format, codec) = format else {
             return Err(Error::usage("a tatami file needs a name").with_hint("give one with -o"));
         };
+        let format = if format == OutputFormat::Arrow { OutputFormat::ArrowStream } else { format };
         let mut stream = writer(format, codec, Box::new(out), self.schema().clone(), options, resources)?;
         self.try_for_each(|batch| stream.write(&batch?))?;
         stream.finish()

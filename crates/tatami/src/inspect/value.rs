@@ -3,6 +3,7 @@
 use std::fmt;
 
 use arrow::array::Array;
+use arrow::datatypes::Field;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use tatami_formats::JsonValues;
@@ -18,9 +19,9 @@ const SHOWN_CHARACTERS: usize = 160;
 pub struct Value(Box<RawValue>);
 
 impl Value {
-    pub(super) fn of(array: &dyn Array, row: usize) -> Result<Self> {
+    pub(super) fn of(field: &Field, array: &dyn Array, row: usize) -> Result<Self> {
         let mut json = Vec::new();
-        JsonValues::new(array)?.write(row, &mut json);
+        JsonValues::of_field(field, array)?.write(row, &mut json);
         serde_json::from_slice(&json).map(Self).map_err(Error::internal)
     }
 
@@ -52,7 +53,8 @@ pub(super) fn first_rows(dataset: &Dataset, count: usize) -> Result<Vec<Vec<Valu
     for batch in dataset.take_batches(numbers, dataset.projection(None::<&[&str]>)?) {
         let batch = batch?;
         for row in 0..batch.num_rows() {
-            rows.push(batch.columns().iter().map(|column| Value::of(column, row)?.cut()).collect::<Result<_>>()?);
+            let columns = batch.schema_ref().fields().iter().zip(batch.columns());
+            rows.push(columns.map(|(field, column)| Value::of(field, column, row)?.cut()).collect::<Result<_>>()?);
         }
     }
     Ok(rows)

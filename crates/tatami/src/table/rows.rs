@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use tatami_formats::Input;
+use tatami_formats::{Input, Recoder};
 use tatami_storage::IoStats;
 
 use crate::{Batches, Resources, Result, Stats, Unit};
@@ -18,6 +18,7 @@ pub struct Rows {
     watcher: Option<Resources>,
     /// The files in other formats that the rows come from.
     input: Option<Input>,
+    recoder: Option<Recoder>,
     returned: u64,
 }
 
@@ -33,12 +34,17 @@ impl Rows {
     }
 
     fn of(schema: SchemaRef, source: Source) -> Self {
-        Self { schema, peeked: VecDeque::new(), source, watcher: None, input: None, returned: 0 }
+        Self { schema, peeked: VecDeque::new(), source, watcher: None, input: None, recoder: None, returned: 0 }
     }
 
     /// Has [`Rows::stats`] count what is read of `input`.
     pub(super) fn counting(self, input: &Input) -> Self {
         Self { input: Some(input.clone()), ..self }
+    }
+
+    /// Gives every batch the dictionaries of `recoder`.
+    pub(crate) fn with_categories(self, recoder: Recoder) -> Self {
+        Self { schema: recoder.schema().clone(), recoder: Some(recoder), ..self }
     }
 
     /// Shows the reading of these rows as a stage of the job.
@@ -108,7 +114,10 @@ impl Iterator for Rows {
         let rows = batch.as_ref().map_or(0, |batch| batch.num_rows() as u64);
         self.returned += rows;
         self.watcher.iter().for_each(|watcher| watcher.advance(rows));
-        Some(batch)
+        Some(match &mut self.recoder {
+            Some(recoder) => batch.and_then(|batch| recoder.recode(&batch)),
+            None => batch,
+        })
     }
 }
 

@@ -47,7 +47,7 @@ impl Pages {
     }
 
     /// At least `length` bytes from `start`.
-    fn at_least(&self, start: u64, length: u64) -> Result<Bytes> {
+    pub fn at_least(&self, start: u64, length: u64) -> Result<Bytes> {
         let Windows { source, step, chunks, .. } = &*self.0;
         let end = start.saturating_add(length);
         let before = chunks.partition_point(|(chunk, _)| chunk.start <= start);
