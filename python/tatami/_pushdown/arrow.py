@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 import pyarrow as pa
@@ -37,6 +37,9 @@ class Scannable(ds.Dataset):
         if isinstance(columns, Sequence) and translated.columns is not None and set(columns) <= set(self.schema.names):
             needed = list(dict.fromkeys([*columns, *translated.columns]))
         batches = pa.RecordBatchReader.from_stream(self._native.scan(needed, translated.where))
+        if (batch_size := options.get("batch_size")) is not None:
+            # A scanner of batches hands them on as they come, whatever its `batch_size`.
+            batches = pa.RecordBatchReader.from_batches(batches.schema, _sliced(batches, _checked(batch_size)))
         return ds.Scanner.from_batches(batches, columns=columns, filter=filter, **options)  # type: ignore[arg-type]
 
     def filter(self, expression: ds.Expression) -> Scannable:
@@ -45,8 +48,11 @@ class Scannable(ds.Dataset):
     def to_table(self, *args: Any, **options: Any) -> pa.Table:
         return self.scanner(*args, **options).to_table()
 
-    def to_batches(self, *args: Any, **options: Any) -> Iterator[pa.RecordBatch]:
-        return self.scanner(*args, **options).to_batches()
+    def to_batches(self, *args: Any, batch_size: int | None = None, **options: Any) -> Iterator[pa.RecordBatch]:
+        """With `batch_size`, every batch but the last has exactly that many rows."""
+        if batch_size is None:
+            return self.scanner(*args, **options).to_batches()
+        return _regrouped(self.scanner(*args, **options).to_batches(), _checked(batch_size))
 
     def head(self, num_rows: int, *args: Any, **options: Any) -> pa.Table:
         return self.scanner(*args, **options).head(num_rows)
@@ -62,6 +68,40 @@ class Scannable(ds.Dataset):
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         stream = self._native.scan(None, None) if self._kept is None else self.scanner().to_reader()
         return stream.__arrow_c_stream__()
+
+
+def _checked(batch_size: int) -> int:
+    if batch_size < 1:
+        raise ValueError("batch_size must be at least 1")
+    return batch_size
+
+
+def _sliced(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        for start in range(0, len(batch), rows):
+            yield batch.slice(start, min(rows, len(batch) - start))
+
+
+def _regrouped(batches: Iterable[pa.RecordBatch], rows: int) -> Iterator[pa.RecordBatch]:
+    """Only a batch that spans several of those that come in is a copy."""
+    parts: list[pa.RecordBatch] = []
+    missing = rows
+    for batch in batches:
+        start = 0
+        while start < len(batch):
+            taken = min(missing, len(batch) - start)
+            parts.append(batch.slice(start, taken))
+            start += taken
+            missing -= taken
+            if missing == 0:
+                yield from _joined(parts)
+                parts = []
+                missing = rows
+    yield from _joined(parts)
+
+
+def _joined(parts: list[pa.RecordBatch]) -> list[pa.RecordBatch]:
+    return parts if len(parts) < 2 else pa.Table.from_batches(parts).combine_chunks().to_batches()
 
 
 def _unsupported(self: Scannable) -> None:

@@ -28,7 +28,9 @@ def lazy_frame(source: _native.Source) -> pl.LazyFrame:
             frame = frame if predicate is None else frame.filter(predicate)
             yield frame if columns is None else frame.select(columns)
 
-    return register_io_source(frames, schema=pl.DataFrame(source.schema.empty_table()).schema)
+    # `empty_table()` builds its arrays from Python lists, which pyarrow cannot do for every nested type.
+    no_rows = pa.table([pa.nulls(0, field.type) for field in source.schema], schema=source.schema)
+    return register_io_source(frames, schema=pl.DataFrame(no_rows).schema)
 
 
 def _translate(predicate: pl.Expr, schema: pa.Schema) -> str | None:
