@@ -10,9 +10,8 @@ use tatami_runtime::{Error, Resources, Result};
 use tatami_search::IndexSpec;
 use tatami_storage::Location;
 
-use crate::collection::{Snapshot, Watch};
 use crate::search::SearchCache;
-use crate::{Fragment, Stats};
+use crate::{Catalog, Fragment, Stats};
 
 /// A table that can be scanned, looked up and searched. It stays at the version it was opened at, and its reads
 /// fail once a purge or a vacuum has removed that version.
@@ -32,8 +31,7 @@ pub(crate) struct Shared {
     /// The `_row` at which each fragment starts, and then the total.
     starts: Vec<u64>,
     pub search: SearchCache,
-    snapshot: Option<Snapshot>,
-    watch: Option<Arc<Watch>>,
+    catalog: Option<Arc<dyn Catalog>>,
 }
 
 impl Dataset {
@@ -48,11 +46,16 @@ impl Dataset {
         Self::new(location, schema, key, fragments, None, resources)
     }
 
-    /// A version of a collection, with one fragment for each of its files.
-    pub(crate) fn from_snapshot(snapshot: Snapshot, fragments: Vec<Fragment>, resources: &Resources) -> Self {
-        let key = snapshot.settings().and_then(|settings| settings.lookup_column()).map(str::to_owned);
-        let (location, schema) = (snapshot.collection().location().clone(), snapshot.schema().clone());
-        Self::new(location, schema, key, fragments, Some(snapshot), resources)
+    /// A version of a collection, with one fragment for each of the files that `catalog` lists.
+    pub fn from_catalog(
+        location: Location,
+        schema: SchemaRef,
+        key: Option<String>,
+        fragments: Vec<Fragment>,
+        catalog: Arc<dyn Catalog>,
+        resources: &Resources,
+    ) -> Self {
+        Self::new(location, schema, key, fragments, Some(catalog), resources)
     }
 
     fn new(
@@ -60,42 +63,41 @@ impl Dataset {
         schema: SchemaRef,
         key: Option<String>,
         fragments: Vec<Fragment>,
-        snapshot: Option<Snapshot>,
+        catalog: Option<Arc<dyn Catalog>>,
         resources: &Resources,
     ) -> Self {
         let starts = running_totals(fragments.iter().map(Fragment::live_rows));
         let search = SearchCache::new(0..fragments.len(), resources);
-        let watch = snapshot.as_ref().and_then(Watch::of).map(Arc::new);
-        let shared = Shared { location, schema, key, fragments, starts, search, snapshot, watch };
+        let shared = Shared { location, schema, key, fragments, starts, search, catalog };
         Self { shared: shared.into(), resources: resources.clone() }
     }
 
-    /// The version of a collection that it is, if it is one.
-    pub fn snapshot(&self) -> Option<&Snapshot> {
-        self.shared.snapshot.as_ref()
+    /// What lists its files, if it is a version of a collection.
+    pub fn catalog(&self) -> Option<&dyn Catalog> {
+        self.shared.catalog.as_deref()
     }
 
     /// Fails with [`ErrorKind::NotFound`](tatami_runtime::ErrorKind) if that version or its collection has been removed.
     /// Every read does this. The answer is up to a few seconds old.
     #[inline]
     pub fn check_not_removed(&self) -> Result<()> {
-        self.shared.watch.as_ref().map_or(Ok(()), |watch| watch.check())
+        self.catalog().map_or(Ok(()), Catalog::check_not_removed)
     }
 
     /// That version's number.
     pub fn version(&self) -> Option<u64> {
-        self.snapshot().map(Snapshot::version)
+        self.catalog().map(Catalog::version)
     }
 
     /// The index that a collection's files have, even if it has no files.
     pub(crate) fn declared_index(&self) -> Option<&IndexSpec> {
-        self.snapshot()?.settings()?.layout.index.as_ref()
+        self.catalog()?.declared_index()
     }
 
     /// The same dataset, whose searches open and rank only these of its files. Rows keep their numbers.
     #[must_use]
     pub fn searching_files(&self, files: Range<usize>) -> Self {
-        let Shared { location, schema, key, fragments, starts, search, snapshot, watch } = &*self.shared;
+        let Shared { location, schema, key, fragments, starts, search, catalog } = &*self.shared;
         let files = files.start.min(fragments.len())..files.end.min(fragments.len());
         if files == search.files {
             return self.clone();
@@ -107,8 +109,7 @@ impl Dataset {
             fragments: fragments.clone(),
             starts: starts.clone(),
             search: SearchCache::new(files, &self.resources),
-            snapshot: snapshot.clone(),
-            watch: watch.clone(),
+            catalog: catalog.clone(),
         };
         Self { shared: shared.into(), resources: self.resources.clone() }
     }
@@ -164,11 +165,11 @@ impl Dataset {
 
     /// The files opened, and the pages and bytes read, since the dataset was opened.
     pub fn stats(&self) -> Stats {
-        Stats::of_files(self.fragments()).plus(self.snapshot().map(Snapshot::io).unwrap_or_default())
+        Stats::of_files(self.fragments()).plus(self.catalog().map(Catalog::io).unwrap_or_default())
     }
 
     /// The `_row` of a fragment's first live row.
-    pub(crate) fn first_row(&self, fragment: usize) -> u64 {
+    pub fn first_row(&self, fragment: usize) -> u64 {
         self.shared.starts[fragment]
     }
 
@@ -203,7 +204,7 @@ impl Dataset {
 }
 
 /// Runs both, at the same time if they wait on the network to reach `location`.
-pub(crate) fn side_by_side<A: Send, B>(
+pub fn side_by_side<A: Send, B>(
     location: &Location,
     first: impl Fn() -> A + Sync,
     second: impl FnOnce() -> B,

@@ -8,7 +8,7 @@ use tatami_runtime::{Error, Result};
 use tatami_search::Index;
 use tatami_storage::Location;
 
-use crate::collection::Summary;
+use crate::CatalogEntry;
 use crate::live::Live;
 
 /// A file, less its deleted rows.
@@ -16,7 +16,7 @@ use crate::live::Live;
 pub struct Fragment {
     location: Location,
     rows: u64,
-    summary: Option<Arc<Summary>>,
+    entry: Option<Arc<dyn CatalogEntry>>,
     opened: Arc<Opened>,
     live: Arc<OnceLock<Live>>,
     /// One row, of the columns that its `key=value` folders stand for.
@@ -29,8 +29,9 @@ struct Opened {
     index: OnceLock<Option<Index>>,
 }
 
-/// Failures are not kept, so that a passing network fault does not end a long-lived reader.
-pub(crate) fn once<T>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
+/// The value of `cell`, loaded if need be. Failures are not kept, so that a passing network fault does not
+/// end a long-lived reader.
+pub fn once<T>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(value) => Ok(value),
         None => {
@@ -46,15 +47,15 @@ impl Fragment {
     pub fn from_reader(reader: Reader) -> Self {
         let (location, rows) = (reader.object().location().clone(), reader.rows());
         let opened = Opened { reader: reader.into(), index: OnceLock::new() };
-        Self { location, rows, summary: None, opened: opened.into(), live: Arc::default(), folders: None }
+        Self { location, rows, entry: None, opened: opened.into(), live: Arc::default(), folders: None }
     }
 
     /// A file of a collection.
-    pub(crate) fn from_summary(location: Location, summary: Arc<Summary>) -> Self {
+    pub fn from_catalog(location: Location, entry: Arc<dyn CatalogEntry>) -> Self {
         Self {
             location,
-            rows: summary.rows(),
-            summary: Some(summary),
+            rows: entry.rows(),
+            entry: Some(entry),
             opened: Arc::default(),
             live: Arc::default(),
             folders: None,
@@ -62,7 +63,7 @@ impl Fragment {
     }
 
     /// Takes over the open file and caches of `earlier`, the same file in another version.
-    pub(crate) fn inherit(&mut self, earlier: &Self) {
+    pub fn inherit(&mut self, earlier: &Self) {
         self.opened = earlier.opened.clone();
     }
 
@@ -84,14 +85,14 @@ impl Fragment {
 
     /// The rows that are not deleted.
     pub fn live_rows(&self) -> u64 {
-        self.rows.saturating_sub(self.summary.as_ref().map_or(0, |summary| summary.deleted_rows()))
+        self.rows.saturating_sub(self.entry.as_ref().map_or(0, |entry| entry.deleted_rows()))
     }
 
     /// The file's columns.
     pub fn reader(&self) -> Result<&Reader> {
         once(&self.opened.reader, || {
-            let summary = self.summary.as_ref().ok_or_else(|| Error::internal("a fragment has no file"))?;
-            let reader = summary.open(&self.location)?;
+            let entry = self.entry.as_ref().ok_or_else(|| Error::internal("a fragment has no file"))?;
+            let reader = entry.open()?;
             if reader.rows() != self.rows {
                 return Err(self.damaged("it does not hold the rows that the collection lists"));
             }
@@ -117,19 +118,24 @@ impl Fragment {
     }
 
     pub(crate) fn groups(&self) -> usize {
-        let listed = self.summary.as_ref().map(|summary| summary.groups());
+        let listed = self.entry.as_ref().map(|entry| entry.groups());
         listed.or_else(|| self.reader_if_open().map(Reader::groups)).unwrap_or(0)
     }
 
     /// `None` if no row is deleted.
     pub(crate) fn live(&self) -> Result<Option<&Live>> {
-        let Some(summary) = self.summary.as_ref().filter(|summary| summary.deleted_rows() > 0) else { return Ok(None) };
+        let Some(entry) = self.entry.as_ref().filter(|entry| entry.deleted_rows() > 0) else { return Ok(None) };
         let load = || {
             // The file vouches for the number of rows before anything of that size is allocated.
-            let (rows, deleted) = (self.reader()?.rows(), summary.deleted()?);
+            let (rows, deleted) = (self.reader()?.rows(), entry.deleted()?);
             Live::new(rows as usize, &deleted).map_err(|error| error.at(&self.location))
         };
         once(&self.live, load).map(Some)
+    }
+
+    /// A bit for each of the file's rows, set if it is live. `None` if no row is deleted.
+    pub fn live_bitmap(&self) -> Result<Option<&[u64]>> {
+        Ok(self.live()?.map(|live| live.set.words()))
     }
 
     fn damaged(&self, cause: &str) -> Error {

@@ -15,8 +15,8 @@ impl Dataset {
     /// The columns are copied, not encoded again.
     pub fn reindex(&self, spec: &IndexSpec) -> Result<()> {
         check_indexable(spec, self.schema()).map_err(|error| error.at(self.location()))?;
-        if let Some(snapshot) = self.snapshot() {
-            return snapshot.reindex(spec, &self.resources);
+        if let Some(catalog) = self.catalog() {
+            return catalog.reindex(spec, &self.resources);
         }
         for fragment in self.fragments() {
             self.copy_with_index(fragment, spec, fragment.location().create(true)?)?;
@@ -25,7 +25,7 @@ impl Dataset {
     }
 
     /// Writes a fragment's file to `output`, with a new index.
-    pub(crate) fn copy_with_index(&self, fragment: &Fragment, spec: &IndexSpec, output: Output) -> Result<Entry> {
+    pub fn copy_with_index(&self, fragment: &Fragment, spec: &IndexSpec, output: Output) -> Result<Entry> {
         let reader = fragment.reader()?;
         let index = self.build_index(fragment, spec)?;
         let mut closing = reader.copy_columns(output, true, &self.resources)?;

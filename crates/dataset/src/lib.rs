@@ -1,10 +1,11 @@
 //! One [`Dataset`] over a file, a glob or a collection.
 //!
 //! A dataset is a schema and a list of [`Fragment`]s. This crate joins a file's columns to its search index, and
-//! makes many files read as one table: row numbers, statistics and rankings are those of the whole.
+//! makes many files read as one table: row numbers, statistics and rankings are those of the whole. Of a
+//! collection it knows only what the [`Catalog`] trait tells it.
 #![expect(clippy::cast_possible_truncation, reason = "a file holds at most u32::MAX rows")]
 
-pub mod collection;
+mod catalog;
 mod dataset;
 mod folders;
 mod fragment;
@@ -23,13 +24,16 @@ mod search;
 mod stats;
 mod take;
 mod text;
+mod unique_keys;
 mod verify;
 mod writer;
 
-pub use dataset::Dataset;
-pub use fragment::Fragment;
+pub use catalog::{Catalog, CatalogEntry};
+pub use dataset::{Dataset, side_by_side};
+pub use fragment::{Fragment, once};
 pub use groups::RowRef;
 pub use lookup::{Found, keys_as_type};
+pub use open::{Opens, note_unfinished, table_files};
 pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, coded_type, evaluate};
 pub use row_id::RowId;
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};

@@ -9,7 +9,6 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tatami_expr::{Filter, Literal, parse_keys};
 use tatami_runtime::{Error, Resources, Result};
 
-use crate::collection::Snapshot;
 use crate::key_set::KeySet;
 use crate::projection::Column;
 use crate::{Dataset, Stats};
@@ -114,11 +113,8 @@ impl Dataset {
             return Ok(found);
         }
 
-        let is_unique = |snapshot: &&Snapshot| {
-            snapshot.settings().is_some_and(|settings| !settings.chunked && settings.key.as_deref() == Some(name))
-        };
-        if let Some(snapshot) = self.snapshot().filter(is_unique) {
-            return self.find_unique(snapshot, &keys);
+        if let Some(catalog) = self.catalog().filter(|catalog| catalog.unique_key() == Some(name)) {
+            return self.find_unique(catalog, &keys);
         }
 
         let wanted = Arc::new(KeySet::new(&keys)?);

@@ -1,4 +1,4 @@
-//! From a name to a dataset: a file, a glob, a folder of files or a collection.
+//! From a name to a dataset: the files behind it, and their common schema.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,50 +10,61 @@ use tatami_file::{Reader, has_magic};
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{Entry, Location};
 
-use crate::collection::{Collection, Snapshot};
-use crate::dataset::side_by_side;
 use crate::{Dataset, Fragment, folders};
 
 const SUFFIX: &str = ".tatami";
 
+/// How a name is told to be a collection's or that of plain files.
+///
+/// Only the crate of collections, which lies above this one, can tell. It gives the one implementation, for
+/// [`Location`] and with a type of its own as `By`, and the compiler finds that wherever [`Dataset::open`] is called.
+pub trait Opens<By> {
+    /// The dataset of this name, at `version` if one is given. `None` if it holds some other format.
+    fn open_dataset(&self, version: Option<u64>, resources: &Resources) -> Result<Option<Dataset>>;
+}
+
 impl Dataset {
     /// Opens a file, a glob of files or a collection, at `version` if one is given.
-    pub fn open(location: &Location, version: Option<u64>, resources: &Resources) -> Result<Self> {
-        Self::open_if_stored(location, version, resources)?.ok_or_else(|| {
+    pub fn open<By>(location: &Location, version: Option<u64>, resources: &Resources) -> Result<Self>
+    where
+        Location: Opens<By>,
+    {
+        location.open_dataset(version, resources)?.ok_or_else(|| {
             Error::input("this is not a tatami file, a glob of them or a collection")
                 .at(location)
                 .with_hint(format_args!("`tatami convert {location} OUT.tatami` makes one"))
         })
     }
 
-    /// Like [`Dataset::open`], but `None` if `location` holds some other format.
-    pub fn open_if_stored(location: &Location, version: Option<u64>, resources: &Resources) -> Result<Option<Self>> {
-        let from_readers = |readers: Vec<Reader>| match version {
-            None => Self::from_files(location, readers.into_iter().map(Fragment::from_reader).collect(), resources)
-                .map(Some),
-            Some(_) => Err(Error::usage("only a collection has versions").at(location)),
-        };
-        let from_collection =
-            |latest: Snapshot| Ok(Some(latest.at(version.unwrap_or(latest.version()))?.dataset(resources)));
-        let entries = if location.is_glob() {
-            location.glob()?
-        } else if let Some(latest) = Collection::signed_table(location, resources)? {
-            return from_collection(latest);
-        } else if let Some(reader) = open_by_name(location)? {
-            return from_readers(vec![reader]);
-        } else {
-            match look_at(location, resources)? {
-                Place::Files(entries) => entries,
-                Place::Collection(latest) => return from_collection(latest),
-            }
-        };
+    /// Opens one tatami file.
+    pub fn of_file(location: &Location, resources: &Resources) -> Result<Self> {
+        let fragment = Fragment::from_reader(Reader::open(location.open()?)?);
+        Self::from_files(location, vec![fragment], resources)
+    }
+
+    /// Opens a remote file with tatami's suffix, without the round trip that asks whether it exists. `None` if there is
+    /// no such file.
+    pub fn of_remote_file(location: &Location, resources: &Resources) -> Result<Option<Self>> {
+        if !location.is_remote() || !location.name().ends_with(SUFFIX) {
+            return Ok(None);
+        }
+        match Self::of_file(location, resources) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            opened => opened.map(Some),
+        }
+    }
+
+    /// Opens the files that were found at `location`. `None` if they are of some other format.
+    pub fn of_entries(location: &Location, entries: &[Entry], resources: &Resources) -> Result<Option<Self>> {
         let Some(first) = entries.first() else {
             return Err(Error::new(ErrorKind::NotFound, "no file was found").at(location));
         };
-        if !entries.iter().all(|entry| entry.location.name().ends_with(SUFFIX)) && !is_lone_file(first, &entries)? {
+        if !entries.iter().all(|entry| entry.location.name().ends_with(SUFFIX)) && !is_lone_file(first, entries)? {
             return Ok(None);
         }
-        from_readers(location.io_resources(resources).map(&entries, |entry| Reader::open(entry.open()?))?)
+        let open = |entry: &Entry| Ok(Fragment::from_reader(Reader::open(entry.open()?)?));
+        let fragments = location.io_resources(resources).map(entries, open)?;
+        Self::from_files(location, fragments, resources).map(Some)
     }
 
     pub(crate) fn from_files(location: &Location, mut fragments: Vec<Fragment>, resources: &Resources) -> Result<Self> {
@@ -66,38 +77,10 @@ impl Dataset {
     }
 }
 
-enum Place {
-    Files(Vec<Entry>),
-    Collection(Snapshot),
-}
-
-/// Finds out whether a name is that of a file, a collection or some other folder.
-fn look_at(location: &Location, resources: &Resources) -> Result<Place> {
-    let latest = || Collection::at(location, resources)?.latest();
-    // A name with no suffix is likely a collection's, so a bucket is asked both questions at once. A web server
-    // is not, since it may answer for any name beneath a file's.
-    let is_likely = location.is_remote() && location.can_list() && !location.name().contains('.');
-    let (file, early) =
-        if is_likely { side_by_side(location, || location.stat(), || Some(latest())) } else { (location.stat(), None) };
-    if let Some(file) = file? {
-        return Ok(Place::Files(vec![file]));
-    }
-    if let Some(latest) = early.unwrap_or_else(latest)? {
-        return Ok(Place::Collection(latest));
-    }
-    let (collection, entries) = (Collection::at(location, resources)?, location.list()?);
-    if entries.iter().any(|entry| collection.is_marker(entry)) {
-        return collection.snapshot(None).map(Place::Collection);
-    }
-    if !entries.is_empty() {
-        collection.check_may_be_unsigned().map_err(|error| error.at(location))?;
-    }
-    note_unfinished(location, &entries, resources);
-    Ok(Place::Files(table_files(location, entries)))
-}
-
+/// Says which files of a folder are skipped as unfinished.
+///
 /// A user may have chosen such a name for a finished file, and must learn that its rows are missing.
-fn note_unfinished(folder: &Location, entries: &[Entry], resources: &Resources) {
+pub fn note_unfinished(folder: &Location, entries: &[Entry], resources: &Resources) {
     let mut unfinished = entries.iter().map(|entry| &entry.location).filter(|file| {
         file.name().ends_with(SUFFIX) && Clutter::of(file.names_beneath(folder)) == Some(Clutter::Unfinished)
     });
@@ -111,7 +94,7 @@ fn note_unfinished(folder: &Location, entries: &[Entry], resources: &Resources) 
 }
 
 /// A folder's files, less hidden ones, such as a writer's unfinished output, and less the companions of tatami files.
-pub(crate) fn table_files(folder: &Location, mut entries: Vec<Entry>) -> Vec<Entry> {
+pub fn table_files(folder: &Location, mut entries: Vec<Entry>) -> Vec<Entry> {
     let clutter = |entry: &Entry| Clutter::of(entry.location.names_beneath(folder));
     let is_own = |entry: &Entry| entry.location.name().ends_with(SUFFIX);
     let has_own = entries.iter().any(is_own);
@@ -123,17 +106,6 @@ pub(crate) fn table_files(folder: &Location, mut entries: Vec<Entry>) -> Vec<Ent
         Some(_) => !has_own,
     });
     entries
-}
-
-/// On S3 this saves the round trip that asks whether the file exists.
-fn open_by_name(location: &Location) -> Result<Option<Reader>> {
-    if !location.is_remote() || !location.name().ends_with(SUFFIX) {
-        return Ok(None);
-    }
-    match location.open().and_then(Reader::open) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        opened => opened.map(Some),
-    }
 }
 
 /// Whether the only entry is a tatami file under another name.

@@ -13,10 +13,8 @@ impl Dataset {
     /// The dataset as it is now, if a collection has a later version or was made anew, or a file was replaced, added or removed.
     /// Files that did not change stay open.
     pub fn refresh(&self) -> Result<Option<Self>> {
-        match self.snapshot() {
-            Some(snapshot) => {
-                Ok(snapshot.successor()?.map(|newer| newer.dataset_after(self.fragments(), &self.resources)))
-            }
+        match self.catalog() {
+            Some(catalog) => catalog.refresh(self),
             None => self.refresh_files(),
         }
     }

@@ -62,7 +62,7 @@ impl Dataset {
 
     fn file_id(&self, fragment: &Fragment) -> Result<u64> {
         // A collection gives each file a random name, and never uses it again.
-        if self.snapshot().is_some() {
+        if self.catalog().is_some() {
             return Ok(hash(fragment.location().name().as_bytes()));
         }
         let etag = fragment.reader()?.object().entry()?.etag;

@@ -2,8 +2,7 @@
 
 use tatami_runtime::{Resources, Result, Unit};
 
-use crate::collection::Snapshot;
-use crate::{Dataset, Fragment};
+use crate::{Catalog, Dataset, Fragment};
 
 /// A file with no more bytes of values than this has no use for several threads.
 const SMALL_BYTES: u64 = 1 << 20;
@@ -22,7 +21,7 @@ impl Dataset {
             }
         })?;
         large.into_iter().flatten().try_for_each(|fragment| self.verify_file(fragment))?;
-        self.snapshot().map_or(Ok(()), Snapshot::verify)
+        self.catalog().map_or(Ok(()), Catalog::verify)
     }
 
     fn verify_file(&self, fragment: &Fragment) -> Result<()> {

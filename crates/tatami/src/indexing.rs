@@ -158,8 +158,8 @@ pub fn index(dataset: &Dataset, request: &IndexRequest) -> Result<IndexSpec> {
 }
 
 fn current_stem(dataset: &Dataset) -> Result<Option<Language>> {
-    if let Some(snapshot) = dataset.snapshot() {
-        return Ok(snapshot.settings().and_then(|settings| settings.layout.index.as_ref()?.stem));
+    if let Some(catalog) = dataset.catalog() {
+        return Ok(catalog.declared_index().and_then(|index| index.stem));
     }
     for fragment in dataset.fragments() {
         if let Some(stem) = fragment.index()?.and_then(|index| index.spec().stem) {

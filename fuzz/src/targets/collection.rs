@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
+use tatami_collection::{Changed, Collection, InputRecord, NewInput, Settings, Staged};
 use tatami_dataset::Layout;
-use tatami_dataset::collection::{Changed, Collection, InputRecord, NewInput, Settings, Staged};
 use tatami_expr::Filter;
 use tatami_runtime::Result;
 use tatami_search::IndexSpec;

@@ -47,7 +47,7 @@ fn files(input: &[u8]) -> Files {
 
 fn run(input: &[u8]) -> Result<()> {
     let Some(&action) = input.get(2) else { return Ok(()) };
-    let dataset = Dataset::open(&files(input).in_memory().join("input.tatami"), None, &one_thread())?;
+    let dataset = Dataset::of_file(&files(input).in_memory().join("input.tatami"), &one_thread())?;
     READS.get(usize::from(action) % (READS.len() + 1)).unwrap_or(&(describe as _))(&dataset)
 }
 

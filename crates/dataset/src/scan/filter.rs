@@ -60,14 +60,14 @@ impl TableFilter {
                 by_file.push(conjunct);
             }
         }
-        let stored = match dataset.snapshot() {
-            Some(snapshot) => bind_all(stored, dataset.schema())?.map(|stored| (snapshot, stored)),
+        let stored = match dataset.catalog() {
+            Some(catalog) => bind_all(stored, dataset.schema())?.map(|stored| (catalog, stored)),
             None => None,
         };
         Ok(Self {
             table: dataset.schema().clone(),
             cancel: dataset.resources.cancel.clone(),
-            may_match: stored.map(|(snapshot, stored)| snapshot.may_match(&stored)).transpose()?,
+            may_match: stored.map(|(catalog, stored)| catalog.may_match(&stored)).transpose()?,
             by_file: bind_all(by_file, scope.schema())?,
             by_row: bind_all(by_row, scope.schema())?,
             scope,

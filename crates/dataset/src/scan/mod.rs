@@ -11,6 +11,7 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
+use roaring::RoaringBitmap;
 use tatami_expr::Filter;
 use tatami_file::{GroupPruning, ScanRequest, ScanTask};
 use tatami_runtime::{Error, Result};
@@ -160,6 +161,11 @@ impl Scan {
     }
 
     /// For each file, its rows that are live and pass the filter.
+    pub fn passing_positions(&self) -> Result<Vec<RoaringBitmap>> {
+        Ok(self.passing()?.iter().map(|rows| RoaringBitmap::from_lsb0_bytes(0, rows.bits().values())).collect())
+    }
+
+    /// The same, in the form that an index reads.
     pub(crate) fn passing(&self) -> Result<Vec<RowSet>> {
         self.plan_for(Projection::of(self.dataset.schema(), Vec::new()), None)?.passing()
     }

@@ -80,7 +80,8 @@ impl Dataset {
         Ok(&self.indexes()?.spec)
     }
 
-    pub(crate) fn index_of(&self, fragment: usize) -> Result<&Index> {
+    /// The index of one of its fragments, which must have one.
+    pub fn index_of(&self, fragment: usize) -> Result<&Index> {
         let fragment = &self.fragments()[fragment];
         fragment.index()?.ok_or_else(|| self.unindexed().at(fragment.location()))
     }

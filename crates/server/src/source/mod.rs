@@ -198,7 +198,7 @@ impl Source {
     fn after_failure(&self, old: &State, error: &Error) -> State {
         let files = match &old.served {
             // A file that is still being copied into a glob takes nothing from the others.
-            Ok(served) if served.dataset.snapshot().is_none() => served.files(),
+            Ok(served) if served.dataset.version().is_none() => served.files(),
             _ if error.kind() == ErrorKind::NotFound => Files::Missing,
             _ => Files::InDoubt,
         };

@@ -35,7 +35,7 @@ impl Served {
 
     /// The column in which a later row replaces an earlier one. A sort key is no such column.
     pub fn unique_key(&self) -> Option<&str> {
-        self.dataset.snapshot()?.settings()?.key.as_deref()
+        tatami::collection::Snapshot::of(&self.dataset)?.key()
     }
 
     /// Compares each open file with what now has its name.

@@ -40,7 +40,7 @@ pub(super) fn keep(mut rows: Answer, resources: &Resources) -> Result<Arc<dyn Ta
         writer.write(&batch?)?;
     }
     writer.commit()?;
-    let scratch = Scratch { dataset: Dataset::open(&location, None, resources)?, _folder: folder };
+    let scratch = Scratch { dataset: Dataset::of_file(&location, resources)?, _folder: folder };
     Ok(Arc::new(Table::new(Arc::new(scratch), location.to_string())))
 }
 

@@ -11,7 +11,7 @@ mod pending;
 
 pub use options::AddOptions;
 pub use pending::Pending;
-pub use tatami_dataset::collection::*;
+pub use tatami_collection::*;
 
 pub(crate) use intake::{Intake, canonical_folder};
 

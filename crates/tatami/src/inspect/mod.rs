@@ -24,6 +24,7 @@ pub use tatami_file::{Candidate, Region, RegionKind, Trial};
 pub use value::Value;
 pub use versions::CollectionReport;
 
+use crate::collection::Snapshot;
 use crate::{Compression, Dataset, ErrorKind, Filter, Result};
 use columns::ColumnSums;
 
@@ -115,7 +116,7 @@ impl Report {
             }
             files.push(FileReport::new(dataset, &fragment, description));
         }
-        for (file, listed) in files.iter_mut().zip(dataset.snapshot().iter().flat_map(|snapshot| snapshot.files())) {
+        for (file, listed) in files.iter_mut().zip(Snapshot::of(dataset).iter().flat_map(|snapshot| snapshot.files())) {
             file.tier = Some(listed.tier);
         }
         sums.take_trials_from_largest_groups(dataset, &files)?;
@@ -136,7 +137,7 @@ impl Report {
             compression: compression.filter(|&first| files.iter().all(|file| file.compression == first)),
             layout: Part::totals(files.iter().flat_map(|file| &file.regions)),
             first_rows: value::first_rows(dataset, options.first_rows)?,
-            collection: dataset.snapshot().map(CollectionReport::new).transpose()?,
+            collection: Snapshot::of(dataset).map(CollectionReport::new).transpose()?,
             scan: None,
             columns,
             index,

@@ -6,6 +6,7 @@ mod own;
 mod rows;
 
 use arrow::datatypes::SchemaRef;
+use tatami_dataset::Opens;
 use tatami_formats::{ReadOptions, Rejects, splayed};
 
 pub use foreign::Foreign;
@@ -64,7 +65,7 @@ impl Table {
             && options.rejects.is_none()
             && options.chunk.is_none()
             && !is_splayed(name)
-            && let Some(dataset) = Dataset::open_if_stored(&Location::parse(name)?, version, resources)?
+            && let Some(dataset) = Location::parse(name)?.open_dataset(version, resources)?
         {
             return Ok(Self::Stored(dataset));
         }

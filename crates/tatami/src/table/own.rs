@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use arrow::datatypes::SchemaRef;
+use tatami_dataset::Opens;
 use tatami_formats::{ExternalReader, ExternalTable, ReadOptions, TableBatches};
 use tatami_storage::Entry;
 
@@ -14,7 +15,7 @@ pub(super) struct OwnFormat(pub Resources);
 
 impl ExternalReader for OwnFormat {
     fn open(&self, location: &Location) -> Result<Option<Arc<dyn ExternalTable>>> {
-        Ok(Dataset::open_if_stored(location, None, &self.0)?.map(|dataset| Arc::new(OwnTable(dataset)) as _))
+        Ok(location.open_dataset(None, &self.0)?.map(|dataset| Arc::new(OwnTable(dataset)) as _))
     }
 }
 

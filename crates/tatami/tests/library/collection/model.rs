@@ -208,7 +208,11 @@ impl Model {
             found.sort_unstable();
             expected.sort_unstable();
         }
-        let rules = dataset.snapshot().unwrap().blocked().unwrap()["where"].as_string::<i64>().iter().flatten().count();
+        let rules = tatami::collection::Snapshot::of(dataset).unwrap().blocked().unwrap()["where"]
+            .as_string::<i64>()
+            .iter()
+            .flatten()
+            .count();
         found == expected && rules == self.blocked_values.len()
     }
 

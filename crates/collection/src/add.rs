@@ -1,0 +1,258 @@
+//! Commits staged files: each input once, and each key once.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+
+use tatami_runtime::{Error, ErrorKind, Result};
+
+use crate::columns::Promotion;
+use crate::draft::Draft;
+use crate::edit::Edit;
+use crate::keys::NewKeys;
+use crate::ledger::{self, Ledger, LedgerSegment, Taken};
+use crate::objects::Id;
+use crate::upsert::{RowsById, Upsert};
+use crate::{Changed, Collection, KEY_VARIABLE, NewInput, Operation, Snapshot, Staged};
+
+/// What an add did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Added {
+    /// The version that holds the rows.
+    pub version: u64,
+    /// Whether a version was committed. None is, if every input was in already.
+    pub committed: bool,
+    /// The rows that the inputs gave. Each was added, or else is counted as repeated, outdated or blocked.
+    pub received_rows: u64,
+    /// The rows that it added.
+    pub rows: u64,
+    /// The rows that were dropped, since the add has another row for their key.
+    pub repeated_rows: u64,
+    /// The rows that were dropped, since their key keeps its earlier row: a newer one, or the page that they revisit.
+    pub outdated_rows: u64,
+    /// The rows that a block or a purge keeps out.
+    pub blocked_rows: u64,
+    /// The earlier rows that were replaced by their key.
+    pub replaced_rows: u64,
+    /// The other earlier rows that went, because their input was replaced.
+    pub removed_rows: u64,
+    /// The inputs that it took.
+    pub taken: Vec<String>,
+    /// The inputs that were in already.
+    pub skipped: Vec<String>,
+}
+
+impl Added {
+    /// Counts a later add as a part of this one.
+    pub fn extend(&mut self, later: Self) {
+        self.version = later.version;
+        self.committed |= later.committed;
+        self.received_rows += later.received_rows;
+        self.rows += later.rows;
+        self.repeated_rows += later.repeated_rows;
+        self.outdated_rows += later.outdated_rows;
+        self.blocked_rows += later.blocked_rows;
+        self.replaced_rows += later.replaced_rows;
+        self.removed_rows += later.removed_rows;
+        self.taken.extend(later.taken);
+        self.skipped.extend(later.skipped);
+    }
+}
+
+impl Collection {
+    /// Commits `parts` as one version, their rows in that order.
+    pub fn add(&self, parts: &[Staged]) -> Result<Added> {
+        Ok(self.prepared()?.add(parts)?.1)
+    }
+
+    pub(crate) fn other_settings(&self) -> Error {
+        Error::input("the collection's key, index or sort key is not the one that the new files are written with")
+            .at(&self.root)
+            .with_hint("another writer may have set it meanwhile; nothing was changed, so run the command again")
+    }
+}
+
+impl Snapshot {
+    /// Like [`Collection::add`], for a caller that has read a version already. It also gives the latest version.
+    pub fn add(&self, parts: &[Staged]) -> Result<(Self, Added)> {
+        let staged: HashSet<Id> = parts.iter().flat_map(Staged::objects).collect();
+        let firsts: Vec<Id> = parts.iter().filter_map(|part| Some(part.files.first()?.file.id())).collect();
+        let draft = Draft::new(self);
+        let mut upsert = Upsert::new(parts.iter().flat_map(|part| &part.files), &draft);
+        let mut added = Added::default();
+        let mut checked = firsts.iter().map(|id| id.born).min().unwrap_or(u64::MAX);
+        let mut check = |latest: &Self| {
+            latest.check_uncommitted(&firsts, checked)?;
+            checked = checked.max(latest.version());
+            latest.check_not_condemned(&staged)
+        };
+        check(self)?;
+        let files: Vec<_> = parts.iter().flat_map(|part| &part.files).map(|staged| staged.file.clone()).collect();
+        // Done once, outside the race.
+        let keys = NewKeys::join(&draft, &parts.iter().flat_map(|part| &part.keys).collect::<Vec<_>>(), &files)?;
+        let outcome = self.transact(Operation::Add, |edit| {
+            check(edit.base)?;
+            added = Added::default();
+            let earlier_files = edit.files.len();
+            let outgoing = edit.append(parts, &mut added)?;
+            let is_new = edit.files.len() > earlier_files || !added.taken.is_empty() || edit.base.settings().is_none();
+            if parts.is_empty() || !is_new {
+                return Ok(None);
+            }
+            edit.state.keys.extend(keys);
+            edit.parts.clone_from(&firsts);
+            added.blocked_rows = parts.iter().map(|part| part.blocked_rows).sum();
+            added.received_rows = added.blocked_rows;
+            upsert.apply(edit, &outgoing, &mut added)?;
+            added.rows = added.received_rows - added.repeated_rows - added.outdated_rows - added.blocked_rows;
+            edit.added_rows = added.rows;
+            Ok(Some(()))
+        });
+        let (latest, committed) = draft.settle(outcome)?;
+        let needed: HashSet<Id> = latest.objects().collect();
+        self.collection().remove(staged.into_iter().filter(|id| !needed.contains(id)));
+        let added = Added { version: latest.version(), committed: committed.is_some(), ..added };
+        Ok((latest, added))
+    }
+
+    /// Fails if a version after `checked` took one of the parts that start with `firsts`, or if one is given twice.
+    fn check_uncommitted(&self, firsts: &[Id], checked: u64) -> Result<()> {
+        let (collection, ours) = (self.collection(), firsts.iter().collect::<HashSet<_>>());
+        if ours.len() < firsts.len() {
+            return Err(Error::usage("a staged part is given twice").at(&collection.root));
+        }
+        for manifest in collection.manifests((checked..self.version()).map(|version| version + 1)) {
+            let entry = manifest?.entry;
+            if entry.parts.iter().any(|id| ours.contains(id)) {
+                let message = format!("these files have been committed already, as version {}", entry.commit.version);
+                return Err(Error::usage(message).at(&collection.root));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What a commit does with a staged input.
+#[derive(PartialEq)]
+enum Decision {
+    /// Its rows are in already.
+    Skip,
+    /// Its rows join any that it gave before.
+    Append,
+    Replace,
+}
+
+/// `earlier` is what the ledger has now. The input was read after version `born`.
+fn decide(input: &NewInput, earlier: Option<&Taken>, born: u64) -> Result<Decision> {
+    let NewInput { record, changed, grown_from } = input;
+    let overtaken = || {
+        Error::new(ErrorKind::NotFound, "another writer added or took back another version of this input meanwhile")
+            .at(&record.path)
+            .with_hint("nothing was changed: run the command again")
+    };
+    let Some(Taken { version, input: earlier }) = earlier else {
+        return if grown_from.is_some() { Err(overtaken()) } else { Ok(Decision::Append) };
+    };
+    if earlier.is_like(record) && earlier.has_options_of(record, *changed) {
+        return Ok(Decision::Skip);
+    }
+    match (grown_from, changed) {
+        (Some(start), _) if start.is_like(earlier) && start.options == earlier.options => Ok(Decision::Append),
+        (Some(_), _) | (None, None) => Err(overtaken()),
+        (None, Some(Changed::Add)) => Ok(Decision::Append),
+        // A racing writer may have read the input after us, and found it newer.
+        (None, Some(Changed::Replace)) if *version > born && earlier.modified > record.modified => Ok(Decision::Skip),
+        (None, Some(Changed::Replace)) => Ok(Decision::Replace),
+    }
+}
+
+impl Edit<'_> {
+    /// Appends the files, less the rows of inputs that are in already. It gives the earlier rows of the inputs that
+    /// are being replaced.
+    fn append(&mut self, parts: &[Staged], added: &mut Added) -> Result<RowsById> {
+        let collection = self.base.collection();
+        let inputs = parts.iter().flat_map(|part| &part.inputs);
+        let paths: Vec<&str> = inputs.map(|input| input.record.path.as_str()).collect();
+        let known = ledger::read(collection, &self.state.ledger, Some(&paths))?;
+        let earlier_files = self.files.len();
+        let mut taken = Ledger::new();
+        let mut replaced = Vec::new();
+        let mut promotions = Vec::new();
+        self.merge_segments()?;
+        for part in parts {
+            promotions.extend(self.admit_settings(part)?);
+            let mut skipped = Vec::new();
+            for input in &part.inputs {
+                let path = &input.record.path;
+                let earlier = known.get(path);
+                let decision =
+                    if taken.contains_key(path) { Decision::Skip } else { decide(input, earlier, part.born)? };
+                let mut record = input.record.clone();
+                match decision {
+                    Decision::Skip => {
+                        skipped.push(path.as_str());
+                        continue;
+                    }
+                    Decision::Replace => replaced.push(path.as_str()),
+                    Decision::Append => {
+                        // The rows that other options gave of the same bytes are still in.
+                        if let Some(earlier) = earlier.filter(|earlier| earlier.input.is_like(&record)) {
+                            record.options.extend(&earlier.input.options);
+                        }
+                    }
+                }
+                taken.insert(path.clone(), Taken { version: self.version(), input: record });
+                added.taken.push(path.clone());
+            }
+            let first = self.files.len();
+            self.files.extend(part.files.iter().map(|staged| staged.file.clone()));
+            self.delete_by_id(&self.rows_of_inputs(&skipped, first..self.files.len())?)?;
+            added.skipped.extend(skipped.into_iter().map(str::to_owned));
+        }
+        // From here on, what the new files hold is what their entries say.
+        self.store_deletions()?;
+        self.check_promotions(promotions, earlier_files)?;
+        if !taken.is_empty() {
+            self.state.ledger.push(LedgerSegment::write(&self.draft, &taken)?);
+        }
+        self.rows_of_inputs(&replaced, 0..earlier_files)
+    }
+
+    /// Takes over the settings and the columns of `part`, if they fit the collection's.
+    fn admit_settings(&mut self, part: &Staged) -> Result<Vec<Promotion>> {
+        let collection = self.base.collection();
+        let settings = self.state.settings.get_or_insert_with(|| part.settings.clone());
+        if !settings.admits(&part.settings) {
+            return Err(collection.other_settings());
+        }
+        settings.remember(&part.settings)?;
+        if part.is_signed != collection.is_signed {
+            return Err(
+                Error::input(format_args!("only some of the table's writers have {KEY_VARIABLE}")).at(&collection.root)
+            );
+        }
+        let mut promotions = Vec::new();
+        for named in &part.schemas {
+            promotions.extend(self.state.columns.widen(&named.schema, &named.input)?);
+        }
+        Ok(promotions)
+    }
+
+    fn check_promotions(&self, mut promotions: Vec<Promotion>, first_new: usize) -> Result<()> {
+        promotions.sort_by(|a, b| (&a.column, b.is_of_earlier_files).cmp(&(&b.column, a.is_of_earlier_files)));
+        promotions.dedup_by(|a, b| a.column == b.column);
+        promotions.iter().try_for_each(|promotion| {
+            let table = self.base.variant(self.state.clone(), Vec::new());
+            promotion.check(&table, &self.files[if promotion.is_of_earlier_files { 0 } else { first_new }..])
+        })
+    }
+
+    /// The rows that some inputs gave to the files at `places`.
+    fn rows_of_inputs(&self, paths: &[&str], places: Range<usize>) -> Result<RowsById> {
+        let collection = self.base.collection();
+        let paths: BTreeSet<&str> = paths.iter().copied().collect();
+        let files = self.files[places].iter().filter(|file| file.origins.may_be_among(&paths));
+        let found =
+            collection.io_resources().map(files, |file| Ok((file.id(), file.rows_from(&paths, collection)?)))?;
+        Ok(found.into_iter().collect())
+    }
+}

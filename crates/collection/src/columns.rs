@@ -1,0 +1,154 @@
+//! The columns of all files together, and how they widen.
+//!
+//! No type holds every 64-bit integer and every float, but JSON and CSV make such columns of `2` and `2.5`. So they do
+//! widen to floats, once a scan has shown that every integer in them survives. Timestamps get nanoseconds the same way.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
+use tatami_expr::schema::{RowChange, common_type, needs_check, needs_rewrite, restate, types_argument, unify};
+use tatami_runtime::{Error, ErrorKind, Result};
+
+use crate::Snapshot;
+use crate::data_file::DataFile;
+
+/// A schema that remembers where its types came from, so that a conflict can name both sides.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Columns {
+    #[serde(with = "as_ipc")]
+    pub schema: SchemaRef,
+    /// Inputs, each with the columns that it added or widened.
+    sources: Vec<(String, Vec<usize>)>,
+}
+
+/// A column that widens to a type which may not hold all its values.
+pub(crate) struct Promotion {
+    pub column: String,
+    /// Whether they are in the earlier files, and not just the new ones.
+    pub is_of_earlier_files: bool,
+    /// The two inputs that disagree.
+    inputs: String,
+    /// The type that the column had in the collection.
+    earlier_type: DataType,
+}
+
+impl Default for Columns {
+    fn default() -> Self {
+        Self { schema: Schema::empty().into(), sources: Vec::new() }
+    }
+}
+
+impl Columns {
+    /// Makes room for the rows of `input`. Files that are already written must pass the promotions' checks.
+    pub fn widen(&mut self, schema: &Schema, input: &str) -> Result<Vec<Promotion>> {
+        let old = self.schema.clone();
+        if old.as_ref() == schema {
+            return Ok(Vec::new());
+        }
+        // Rows come and go, so nothing that the first input says of its own stays true.
+        let widened = match self.sources.is_empty() {
+            true => restate(schema, schema.fields().clone(), RowChange::Changed),
+            false => unify(&old, schema).map_err(|error| self.conflict(error, schema, input))?,
+        };
+        let given = types_by_name(schema);
+        let mut promotions = Vec::new();
+        for (field, wider) in old.fields().iter().zip(widened.fields()) {
+            let is_of_earlier_files = needs_check(field.data_type(), wider.data_type());
+            if needs_rewrite(field.data_type(), wider.data_type()) {
+                let error =
+                    Error::input(format_args!("column {:?} cannot widen from dates to timestamps", field.name()));
+                return Err(error.at(self.both(Some(field), input)).with_hint(format_args!(
+                    "`tatami collection add NEW OLD --types {}` copies the collection with that type",
+                    types_argument(field.name(), wider.data_type())
+                )));
+            }
+            if is_of_earlier_files || given.get(field.name()).is_some_and(|own| needs_check(own, wider.data_type())) {
+                let (column, earlier_type) = (field.name().clone(), field.data_type().clone());
+                promotions.push(Promotion {
+                    column,
+                    is_of_earlier_files,
+                    inputs: self.both(Some(field), input),
+                    earlier_type,
+                });
+            }
+        }
+        let is_new = |&place: &usize| {
+            old.fields().get(place).is_none_or(|field| field.data_type() != widened.field(place).data_type())
+        };
+        let changed: Vec<usize> = (0..widened.fields().len()).filter(is_new).collect();
+        if !changed.is_empty() {
+            self.sources.push((input.to_owned(), changed));
+        }
+        self.schema = Arc::new(widened);
+        Ok(promotions)
+    }
+
+    /// Adds both inputs, and a way out, to the error of unifying with `schema`.
+    fn conflict(&self, error: Error, schema: &Schema, input: &str) -> Error {
+        let given = types_by_name(schema);
+        let clashes = |field: &&FieldRef| {
+            given.get(field.name()).is_some_and(|own| common_type(field.data_type(), own).is_none())
+        };
+        let clashing = self.schema.fields().iter().find(clashes);
+        let error = error.at(self.both(clashing, input));
+        match clashing {
+            Some(field) => error.with_hint(conversion_hint(field.name(), field.data_type())),
+            None => error,
+        }
+    }
+
+    /// Names the input that gave `column` its type, and `input`.
+    fn both(&self, column: Option<&FieldRef>, input: &str) -> String {
+        let place = column.and_then(|column| self.schema.index_of(column.name()).ok());
+        let source = self.sources.iter().rfind(|(_, places)| place.is_some_and(|place| places.contains(&place)));
+        format!("{} and {input}", source.map_or("the collection", |(source, _)| source))
+    }
+}
+
+impl Promotion {
+    /// Reads the column of `files`, deleted rows too, as the type that `table` gives it.
+    pub fn check(&self, table: &Snapshot, files: &[Arc<DataFile>]) -> Result<()> {
+        let whole: Vec<_> = files.iter().map(|file| file.whole()).collect();
+        let mut batches =
+            table.dataset_of(&whole, &table.collection().resources).scan().columns([&self.column]).batches()?;
+        batches.try_for_each(|batch| batch.map(drop)).map_err(|error| match error.kind() {
+            ErrorKind::Input => {
+                let error = error.at(format_args!("column {:?}", self.column)).at(&self.inputs);
+                error.with_hint(conversion_hint(&self.column, &self.earlier_type))
+            }
+            _ => error,
+        })
+    }
+}
+
+fn conversion_hint(column: &str, earlier_type: &DataType) -> String {
+    if earlier_type.is_nested() {
+        return "--columns can leave the column out".to_owned();
+    }
+    format!(
+        "--types {} converts the new values to the collection's type, where they fit it; --types {} turns the column \
+         into text, in the earlier rows too",
+        types_argument(column, earlier_type),
+        types_argument(column, &DataType::Utf8)
+    )
+}
+
+fn types_by_name(schema: &Schema) -> HashMap<&String, &DataType> {
+    schema.fields().iter().rev().map(|field| (field.name(), field.data_type())).collect()
+}
+
+pub(crate) mod as_ipc {
+    use arrow::datatypes::SchemaRef;
+    use serde::{Deserialize, Deserializer, Serializer, de, ser};
+    use tatami_file::{schema_from_bytes, schema_to_bytes};
+
+    pub fn serialize<S: Serializer>(schema: &SchemaRef, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&schema_to_bytes(schema).map_err(ser::Error::custom)?)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<SchemaRef, D::Error> {
+        schema_from_bytes(&Vec::<u8>::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,153 @@
+//! The commit protocol: write the next manifest only if its name is free, and otherwise redo the change on the winner's.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use tatami_dataset::side_by_side;
+use tatami_runtime::{Error, ErrorKind, Result};
+
+use crate::body::Body;
+use crate::draft::Draft;
+use crate::edit::Edit;
+use crate::history::{now, time_of};
+use crate::manifest::{LogEntry, Manifest};
+use crate::objects::{FOLDER, Id, random};
+use crate::{Commit, Operation, Snapshot};
+
+/// Every lost race is another writer's commit, so this many mean a collection too busy to get a word in.
+const MAX_RACES: u32 = 1000;
+const MAX_BACKOFF: Duration = Duration::from_secs(2);
+/// How often a manifest is sent while it is unclear what became of it.
+const MAX_SENDS: u32 = 3;
+
+impl Snapshot {
+    /// Commits what `change` does to the latest version, calling it anew after each lost race. If it returns `None`,
+    /// nothing is committed. Either way the result is the latest version that was seen.
+    pub(crate) fn transact<T>(
+        &self,
+        operation: Operation,
+        mut change: impl FnMut(&mut Edit<'_>) -> Result<Option<T>>,
+    ) -> Result<(Self, Option<T>)> {
+        let (collection, mut base) = (self.collection(), self.clone());
+        for races in 0..MAX_RACES {
+            collection.resources.cancel.check()?;
+            let started = Instant::now();
+            let attempt = || -> Result<_> {
+                base = base.current()?;
+                base.check_writable()?;
+                let mut edit = Edit::new(&base);
+                let done = change(&mut edit)?;
+                done.map(|done| Ok((edit.prepare(operation)?, done))).transpose()
+            };
+            match side_by_side(&collection.root, || collection.probe(), attempt) {
+                (_, Ok(None)) => return Ok((base, None)),
+                (probed, Ok(Some(((manifest, next, draft), done)))) => {
+                    match probed.and_then(|()| next.publish(&manifest)) {
+                        Ok(false) => {}
+                        outcome => return draft.settle(outcome.map(|_| (next, Some(done)))),
+                    }
+                }
+                // A vacuum may have removed what we were reading, but only after committing a later version.
+                (_, Err(error)) if error.kind() == ErrorKind::NotFound && collection.exists(base.version() + 1)? => {}
+                (_, Err(error)) => return Err(error),
+            }
+            let backoff = started.elapsed().saturating_mul(1 << races.min(4)).min(MAX_BACKOFF);
+            std::thread::sleep(backoff.mul_f64(fastrand::Rng::with_seed(random()?).f64()));
+        }
+        Err(Error::limit(format_args!("other writers committed first {MAX_RACES} times, and nothing was changed"))
+            .at(&self.collection().root))
+    }
+
+    /// Fails, before any work is done, if the commit would be refused.
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        self.head().features.check_writable().map_err(|error| error.at(&self.collection().root))?;
+        self.collection().key_to_write(self.head().signed_as.is_some()).map(drop)
+    }
+
+    /// Fails if a vacuum has condemned any of `objects`.
+    pub(crate) fn check_not_condemned(&self, objects: &HashSet<Id>) -> Result<()> {
+        let born = objects.iter().map(|id| id.born).min().unwrap_or(u64::MAX);
+        let mut vacuum = self.head().last_vacuum;
+        while vacuum > born {
+            let entry = self.collection().manifest(vacuum)?.entry;
+            if entry.condemned.iter().any(|id| objects.contains(id)) {
+                return Err(Error::new(
+                    ErrorKind::NotFound,
+                    "a vacuum or a purge removed the new files before they were committed",
+                )
+                .at(&self.collection().root)
+                .with_hint("nothing was changed: run the command again"));
+            }
+            vacuum = entry.previous_vacuum;
+        }
+        Ok(())
+    }
+}
+
+impl Edit<'_> {
+    /// Writes all that the manifest points at.
+    fn prepare(mut self, operation: Operation) -> Result<(Manifest, Snapshot, Draft)> {
+        self.store_deletions()?;
+        let (base, previous) = (self.base, self.base.commit());
+        if base.head().last_vacuum > 0 {
+            let old: HashSet<Id> = base.objects().collect();
+            let all = self.files.iter().flat_map(|file| file.objects()).chain(self.state.objects());
+            base.check_not_condemned(&all.filter(|id| !old.contains(id)).collect())?;
+        }
+        let rows = self.files.iter().map(|file| file.live_rows()).sum();
+        let added_rows = self.added_rows.max(u64::saturating_sub(rows, previous.rows));
+        let commit = Commit {
+            version: self.version(),
+            // Machines' clocks differ, and retention needs times in order.
+            time: time_of(now()).max(previous.time),
+            operation,
+            rows,
+            files: self.files.len() as u64,
+            added_rows,
+            removed_rows: previous.rows.saturating_add(added_rows) - rows,
+        };
+        if base.version() == 0 {
+            self.state.created = commit.time.timestamp_millis();
+        }
+        let (body, checkpoint) = Body::new(self.state, &self.files, base.checkpoint().cloned(), &self.draft)?;
+        // This makes the names of all new objects durable, whoever wrote them.
+        base.collection().root.join(FOLDER).create_folder()?;
+        let entry = LogEntry {
+            commit,
+            nonce: random()?,
+            signed_as: base.head().signed_as.clone(),
+            parts: self.parts,
+            condemned: self.condemned,
+            previous_vacuum: base.head().last_vacuum,
+        };
+        let manifest = Manifest::new(entry, &body, base.head().features.with(body.state.features()))?;
+        let next = Snapshot::new(base.collection(), &manifest, body.state, self.files, checkpoint);
+        Ok((manifest, next, self.draft))
+    }
+}
+
+impl Snapshot {
+    /// Whether this version's number is ours. An error proves nothing: the write may have been applied, or may yet be.
+    fn publish(&self, manifest: &Manifest) -> Result<bool> {
+        let (collection, version) = (self.collection(), self.version());
+        let (location, bytes) = (collection.manifest_location(version), manifest.to_bytes(collection)?);
+        let mut sends = 0;
+        loop {
+            let Err(error) = location.write(&bytes, false) else { return Ok(true) };
+            sends += 1;
+            match collection.manifest(version) {
+                Ok(found) if found.entry.nonce != manifest.entry.nonce => return Ok(false),
+                // The step that failed may be the one that made the name durable.
+                Ok(_) if location.parent().is_some_and(|folder| folder.create_folder().is_ok()) => return Ok(true),
+                _ if sends < MAX_SENDS => {}
+                // A disk, unlike a network, has no request still on its way.
+                Err(absent) if absent.kind() == ErrorKind::NotFound && !location.is_remote() => return Err(error),
+                _ => {
+                    let message = format!("version {version} may or may not have been committed: {}", error.message());
+                    return Err(Error::new(ErrorKind::CommitUnknown, message)
+                        .with_hint(format_args!("`tatami collection log {}` shows whether it was", collection.root)));
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! All that a version says about its table, but for the list of files.
+
+use std::ops::Deref;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tatami_dataset::{Fragment, Layout};
+use tatami_file::Compression;
+use tatami_runtime::{Error, Result};
+use tatami_search::{Index, IndexSpec};
+
+use crate::blocklist::Blocklist;
+use crate::columns::Columns;
+use crate::keys::KeySegment;
+use crate::ledger::LedgerSegment;
+use crate::manifest::Features;
+use crate::objects::Id;
+use crate::record::{decode, encode};
+use crate::tiers::MAX_FILE_ROWS;
+
+/// The column that numbers the chunks of a text.
+pub const CHUNK_COLUMN: &str = "chunk";
+const BLOCKLIST_EXTENSION: u32 = 1;
+
+/// What a collection remembers of its adds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Settings {
+    /// A later row replaces an earlier one with the same value in this column.
+    pub key: Option<String>,
+    /// How its files are laid out and indexed.
+    pub layout: Layout,
+    /// What becomes of a replaced row's values in columns that the input lacks. With `None`, such an add is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing: Option<Missing>,
+    /// Of two rows with one key, the one with the greater value in this column stays, whichever came later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub newest: Option<String>,
+    /// Whether a key has a row for each chunk of its text. They are replaced together.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub chunked: bool,
+}
+
+/// What an upsert does about the columns that its input lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Missing {
+    /// The new row takes over the values of the row that it replaces.
+    Keep,
+    /// The new row has nulls there.
+    Null,
+}
+
+impl FromStr for Missing {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text {
+            "keep" => Ok(Self::Keep),
+            "null" => Ok(Self::Null),
+            _ => Err(Error::usage(format_args!("the choices for missing columns are keep and null, not {text:?}"))),
+        }
+    }
+}
+
+/// Settings as JSON, with any keys that a later tatami added.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct StoredSettings {
+    known: Settings,
+    json: Value,
+}
+
+impl StoredSettings {
+    pub fn new(known: Settings) -> Result<Self> {
+        Ok(Self { json: serde_json::to_value(&known).map_err(Error::internal)?, known })
+    }
+
+    /// Takes over the rules for keys that `later` gives.
+    pub fn remember(&mut self, later: &Settings) -> Result<()> {
+        let known = &mut self.known;
+        known.missing = later.missing.or(known.missing);
+        known.newest = later.newest.clone().or(known.newest.take());
+        known.chunked |= later.chunked;
+        let updated = serde_json::to_value(&self.known).map_err(Error::internal)?;
+        let json = self.json.as_object_mut().ok_or_else(damaged_settings)?;
+        for name in ["missing", "newest", "chunked"] {
+            if let Some(value) = updated.get(name) {
+                json.insert(name.into(), value.clone());
+            }
+        }
+        Ok(())
+    }
+
+    pub fn set_index(&mut self, spec: &IndexSpec) -> Result<()> {
+        let layout = self.json.get_mut("layout").and_then(Value::as_object_mut);
+        let layout = layout.ok_or_else(damaged_settings)?;
+        layout.insert("index".into(), serde_json::to_value(spec).map_err(Error::internal)?);
+        self.known.layout.index = Some(spec.clone());
+        Ok(())
+    }
+}
+
+fn damaged_settings() -> Error {
+    Error::corrupt("the collection's settings are damaged")
+}
+
+impl Deref for StoredSettings {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        &self.known
+    }
+}
+
+impl TryFrom<String> for StoredSettings {
+    type Error = serde_json::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Ok(Self { known: serde_json::from_str(&text)?, json: serde_json::from_str(&text)? })
+    }
+}
+
+impl From<StoredSettings> for String {
+    fn from(settings: StoredSettings) -> Self {
+        settings.json.to_string()
+    }
+}
+
+/// Numbered values that a later tatami may store. They are carried along unread.
+pub(crate) type Extensions = Vec<(u32, Vec<u8>)>;
+
+/// The extensions of a table.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "Extensions")]
+pub(crate) struct TableExtensions {
+    pub blocklist: Blocklist,
+    pub unknown: Extensions,
+}
+
+impl TryFrom<Extensions> for TableExtensions {
+    type Error = Error;
+
+    fn try_from(mut unknown: Extensions) -> Result<Self> {
+        let stored = unknown.extract_if(.., |(kind, _)| *kind == BLOCKLIST_EXTENSION).last();
+        let blocklist = stored.map(|(_, bytes)| decode(&bytes)).transpose()?.unwrap_or_default();
+        Ok(Self { blocklist, unknown })
+    }
+}
+
+impl Serialize for TableExtensions {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut all = self.unknown.clone();
+        if !self.blocklist.is_empty() {
+            all.push((BLOCKLIST_EXTENSION, encode(&self.blocklist).map_err(serde::ser::Error::custom)?));
+        }
+        all.serialize(serializer)
+    }
+}
+
+impl Settings {
+    /// The column that `get` looks up.
+    pub fn lookup_column(&self) -> Option<&str> {
+        self.key.as_deref().or(self.layout.columns.sort_key.as_deref())
+    }
+
+    /// Whether a finished file can join the collection as it is. Choices that were left to tatami do not count.
+    pub fn fits(&self, file: &Fragment) -> Result<bool> {
+        let (ours, reader) = (&self.layout.columns, file.reader()?);
+        let theirs = reader.options();
+        let is_within = |ours: &[String], theirs: &[String]| ours.iter().all(|name| theirs.contains(name));
+        Ok(file.index()?.map(Index::spec) == self.layout.index.as_ref()
+            // A file's keys are hashed in memory.
+            && (self.lookup_column().is_none() || reader.rows() <= MAX_FILE_ROWS.into())
+            && self.key.as_ref().is_none_or(|key| reader.schema().index_of(key).is_ok())
+            && (ours.sort_key.is_none() || ours.sort_key == theirs.sort_key)
+            && (ours.compression == Compression::default() || ours.compression == theirs.compression)
+            && is_within(&ours.bloom, &theirs.bloom)
+            && is_within(&ours.blob, &theirs.blob))
+    }
+
+    /// The layout, with a bloom filter on a key that the rows are not sorted by.
+    pub(crate) fn file_layout(&self) -> Layout {
+        let mut layout = self.layout.clone();
+        let columns = &mut layout.columns;
+        let is_served = |key: &&String| columns.bloom.contains(key) || columns.sort_key.as_ref() == Some(key);
+        let unserved = self.key.as_ref().filter(|key| !is_served(key));
+        columns.bloom.extend(unserved.cloned());
+        layout
+    }
+
+    /// Whether files written under `other` can join those written under these.
+    pub(crate) fn admits(&self, other: &Self) -> bool {
+        self.key == other.key
+            && self.layout.index == other.layout.index
+            && self.layout.columns.sort_key == other.layout.columns.sort_key
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct State {
+    /// When the first version was committed, in milliseconds since 1970.
+    pub created: i64,
+    /// `None` until rows, or at least their columns, have been added.
+    pub settings: Option<StoredSettings>,
+    pub columns: Columns,
+    /// An `sdb` table's definition.
+    pub definition: Option<String>,
+    pub keys: Vec<KeySegment>,
+    pub ledger: Vec<LedgerSegment>,
+    /// Earlier versions have expired.
+    pub oldest: u64,
+    /// The version that began a purge that has not ended.
+    pub purging: Option<u64>,
+    pub extensions: TableExtensions,
+}
+
+impl State {
+    pub fn objects(&self) -> impl Iterator<Item = Id> {
+        let keys = self.keys.iter().map(|segment| segment.stored.id);
+        let ledger = self.ledger.iter().map(|segment| segment.head.id);
+        keys.chain(ledger).chain(self.extensions.blocklist.objects())
+    }
+
+    /// The features that it uses.
+    pub fn features(&self) -> Features {
+        let settings = self.settings.as_deref();
+        let uses = [
+            (!self.extensions.blocklist.is_empty(), Features::BLOCKLIST),
+            (settings.is_some_and(|settings| settings.newest.is_some()), Features::NEWEST),
+            (settings.is_some_and(|settings| settings.chunked), Features::CHUNKS),
+        ];
+        uses.into_iter()
+            .filter(|(is_used, _)| *is_used)
+            .fold(Features::default(), |all, (_, feature)| all.with(feature))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use tatami_runtime::Resources;
+    use tatami_storage::Location;
+
+    use super::*;
+    use crate::record::decode;
+    use crate::{Collection, Operation};
+
+    #[test]
+    fn what_a_later_tatami_stored_outlives_our_commits() {
+        let collection = Collection::with_key(&Location::in_memory("c"), None, &Resources::default());
+        let json = r#"{"key":null,"layout":{"index":null,"columns":{"later":1}},"later":2}"#;
+        let store = collection.prepared().unwrap().transact(Operation::Define, |edit| {
+            edit.state.settings = Some(json.to_owned().try_into().unwrap());
+            edit.state.extensions.unknown.push((7, b"later".to_vec()));
+            Ok(Some(()))
+        });
+        store.unwrap();
+        collection.define("{}", |_| Ok(())).unwrap();
+        collection.vacuum(Duration::ZERO).unwrap();
+
+        let State { settings, extensions, .. } = collection.snapshot(None).unwrap().state().clone();
+        assert_eq!(extensions.unknown, [(7, b"later".to_vec())]);
+        let mut settings = settings.unwrap();
+        settings.set_index(&IndexSpec::parse("a").unwrap()).unwrap();
+        assert_eq!(
+            String::from(settings),
+            json.replace(r#""index":null"#, r#""index":{"fields":[{"name":"a","weight":1.0}],"stem":null}"#)
+        );
+        assert_eq!(decode::<Operation>(&[99]).unwrap(), Operation::Other);
+    }
+}
