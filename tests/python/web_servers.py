@@ -16,6 +16,7 @@ class Files(BaseHTTPRequestHandler):
     """Serves `server.folder` by ranges. Beneath `/signed`, it wants a signature."""
 
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def do_GET(self):
         self.server.requests.append((self.path, dict(self.headers)))
@@ -29,7 +30,9 @@ class Files(BaseHTTPRequestHandler):
         if not file.is_file():
             return self.reply(403 if file.is_dir() else 404)
         content = file.read_bytes()
-        headers = {"ETag": f'"{hashlib.sha256(content).hexdigest()}"'}
+        return self.send_range(content, {"ETag": f'"{hashlib.sha256(content).hexdigest()}"'})
+
+    def send_range(self, content, headers):
         asked = re.fullmatch(r"bytes=(\d*)-(\d*)", self.headers.get("Range", ""))
         if not asked:
             return self.reply(200, content, headers)
@@ -44,8 +47,9 @@ class Files(BaseHTTPRequestHandler):
         for name, value in {"Content-Length": len(body), **(headers or {})}.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.server.bytes_sent += len(body)
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.server.bytes_sent += len(body)
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass

@@ -117,7 +117,11 @@ impl Store for Web {
         Err(read_only())
     }
 
-    fn list(&self, _: &Location, _: &str, _: Depth) -> Result<Listing> {
+    fn list(&self, folder: &Location, _: &str, _: Depth) -> Result<Listing> {
+        // Only what would change a collection lists a folder in it.
+        if folder.as_str() != self.name {
+            return Err(read_only());
+        }
         Err(Error::new(ErrorKind::NotFound, "the server has no such file or collection")
             .with_hint("HTTP can list no folder and match no pattern, so name each file"))
     }

@@ -55,7 +55,7 @@ impl Table {
     /// The percentage of a job's memory that its input gets, when the job also writes a file.
     pub const MEMORY_SHARE: usize = 15;
 
-    /// Opens files, folders, globs, `s3://` URLs or `-`.
+    /// Opens files, folders, globs, URLs or `-`.
     pub fn open(inputs: &[String], options: &ReadOptions, version: Option<u64>, resources: &Resources) -> Result<Self> {
         options.check()?;
         if let [name] = inputs
@@ -65,7 +65,10 @@ impl Table {
             && options.rejects.is_none()
             && options.chunk.is_none()
             && !is_splayed(name)
-            && let Some(dataset) = Location::parse(name)?.open_dataset(version, resources)?
+            && let location = Location::parse(name)?
+            // A look at a file on the web may take a whole download, so its name is believed.
+            && (location.can_list() || tatami_formats::InputFormat::from_name(location.name()).is_none())
+            && let Some(dataset) = location.open_dataset(version, resources)?
         {
             return Ok(Self::Stored(dataset));
         }
@@ -129,11 +132,18 @@ impl Table {
         {
             return Err(Error::usage("the output is also the file for rejects").at(output));
         }
-        let Some(existing) = output.stat()? else { return Ok(()) };
+        // A bucket refuses to describe a missing object to one who may write it but not list it.
+        let size = match output.is_remote() {
+            true => None,
+            false => match output.stat()? {
+                Some(existing) => Some(existing.size),
+                None => return Ok(()),
+            },
+        };
         let clashes = match self {
             Self::Stored(dataset) => dataset.fragments().iter().any(|fragment| fragment.location().same_file(output)),
             Self::Foreign(foreign) => (foreign.input.files().iter())
-                .filter(|file| file.entry.size == existing.size || file.is_table())
+                .filter(|file| size.is_none_or(|size| file.entry.size == size) || file.is_table())
                 .any(|file| file.entry.location.same_file(output)),
         };
         if clashes { Err(output_is_input(output)) } else { Ok(()) }
