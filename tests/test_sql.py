@@ -412,7 +412,9 @@ def test_nested_keys_agree_with_duckdb(pair: Pair, key: str) -> None:
     pair.check(counted + sorted_joins, "SET datafusion.optimizer.prefer_hash_join = false;")
 
 
-@pytest.mark.parametrize("keys", ["cost rate", "rate cost", "cost ratio", "day moment", "second moment", "day day"])
+@pytest.mark.parametrize(
+    "keys", ["cost rate", "rate cost", "cost ratio", "ratio cost", "day moment", "second moment", "day day"]
+)
 def test_decimal_and_date_keys_agree_with_duckdb(pair: Pair, keys: str) -> None:
     pair.check(keyed_queries(random.Random(keys), *keys.split()))
 
@@ -528,6 +530,8 @@ def test_a_sum_fails_only_if_its_own_total_overflows(pair: Pair) -> None:
         ("SELECT id FROM t WHERE n IN (SELECT n FROM u WHERE u.id = t.id LIMIT 1)", "QUALIFY"),
         ("SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE u.n = t.n LIMIT 1 OFFSET 1)", "join the two tables"),
         ("SELECT (SELECT max(id) FROM u WHERE u.n < t.n) FROM t", "LEFT JOIN"),
+        ("SELECT (SELECT n FROM u WHERE u.id = t.id) FROM t", "max()"),
+        ("SELECT 1 FROM t, unnest(numbers) WITH ORDINALITY", "cardinality"),
         ("SELECT 1 FROM t, LATERAL (SELECT id FROM u WHERE u.n = t.n ORDER BY id LIMIT 1)", "QUALIFY"),
         ("SELECT 1 FROM t WHERE EXISTS (SELECT 1 FROM unnest(t.numbers) AS x(v) WHERE v = 1)", "array_has"),
         ("SELECT 1 FROM t WHERE unnest(numbers) = 1", "FROM t, unnest"),
@@ -544,7 +548,7 @@ def test_what_cannot_be_run_is_said_plainly(pair: Pair, query: str, words: str) 
     command = [str(TATAMI), "sql", pair.views + query]
     done = subprocess.run(command, cwd=pair.folder, capture_output=True, text=True, check=False)
     assert done.returncode == 2 and words in done.stderr, done.stderr
-    assert not re.search(r"\{ \w+: |Some\(|None\)|Span|DataType", done.stderr), done.stderr
+    assert not re.search(r"\{ \w+: |Some\(|None\)|Span|DataType|\\t", done.stderr), done.stderr
 
 
 def test_the_shell_edits_lines_stops_a_statement_and_keeps_history(tmp_path: Path) -> None:

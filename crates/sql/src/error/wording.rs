@@ -5,7 +5,7 @@ use tatami_runtime::Error;
 const CANNOT_RUN: &str = "Physical plan does not support logical expression ";
 
 /// A part of a message, what to say in its place, and how to write the query instead.
-const KNOWN: [(&str, &str, &str); 9] = [
+const KNOWN: [(&str, &str, &str); 11] = [
     (
         "expression InSubquery",
         "this IN subquery, which uses a column of the outer query",
@@ -21,6 +21,16 @@ const KNOWN: [(&str, &str, &str); 9] = [
         "expression ScalarSubquery",
         "this subquery as a value, since it uses a column of the outer query",
         "LEFT JOIN the two tables on its condition, and GROUP BY the outer table's key",
+    ),
+    (
+        "Correlated scalar subquery must be aggregated",
+        "a subquery as a value that uses a column of the outer query and may give several rows",
+        "put its column in an aggregate such as max(), or LEFT JOIN the two tables on its condition",
+    ),
+    (
+        "UNNEST with ordinality",
+        "WITH ORDINALITY",
+        "write SELECT unnest(tags), unnest(generate_series(1, cardinality(tags)::BIGINT))",
     ),
     (
         "expression OuterReferenceColumn",
@@ -65,6 +75,8 @@ pub(super) fn plain(message: &str) -> String {
         rest = &brackets[length..];
     }
     text.push_str(rest.trim_end_matches(" in create_relation"));
+    // A function's signatures are indented by tabs, which a message would show as `\t`.
+    let text = text.replace("\n\t", "\n  ");
     match place(message) {
         Some((line, column)) => format!("{text}, near line {line}, column {column}"),
         None => text,

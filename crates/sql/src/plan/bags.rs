@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use datafusion::common::{JoinType, NullEquality};
 use datafusion::functions_window::expr_fn::row_number;
-use datafusion::logical_expr::{Distinct, ExprFunctionExt, Join, LogicalPlan, LogicalPlanBuilder, Projection, ident};
+use datafusion::logical_expr::{
+    Distinct, Expr, ExprFunctionExt, Join, LogicalPlan, LogicalPlanBuilder, Projection, ident,
+};
 
 use super::columns_of;
 use crate::error::EngineResult;
@@ -24,7 +26,9 @@ pub(super) fn count_copies(node: LogicalPlan) -> EngineResult<LogicalPlan> {
                 && !matches!(*join.left, LogicalPlan::Distinct(Distinct::All(_))) =>
         {
             let columns = columns_of(&join.left);
-            let (left, right) = (numbered(join.left, LEFT_COPY)?, numbered(join.right, RIGHT_COPY)?);
+            let (left_keys, right_keys) = join.on.iter().cloned().unzip();
+            let left = numbered(join.left, left_keys, LEFT_COPY)?;
+            let right = numbered(join.right, right_keys, RIGHT_COPY)?;
             let on = [join.on, vec![(ident(LEFT_COPY), ident(RIGHT_COPY))]].concat();
             let join = LogicalPlan::Join(Join { left, right, on, ..join }).recompute_schema()?;
             Ok(LogicalPlan::Projection(Projection::try_new(columns, join.into())?))
@@ -33,7 +37,8 @@ pub(super) fn count_copies(node: LogicalPlan) -> EngineResult<LogicalPlan> {
     }
 }
 
-fn numbered(plan: Arc<LogicalPlan>, name: &str) -> EngineResult<Arc<LogicalPlan>> {
-    let copy = row_number().partition_by(columns_of(&plan)).build()?.alias(name);
+/// Rows are copies if their keys are equal. Two decimals can be one key where they meet a float.
+fn numbered(plan: Arc<LogicalPlan>, keys: Vec<Expr>, name: &str) -> EngineResult<Arc<LogicalPlan>> {
+    let copy = row_number().partition_by(keys).build()?.alias(name);
     Ok(LogicalPlanBuilder::from(plan).window([copy])?.build()?.into())
 }

@@ -64,7 +64,7 @@ fn is_comparison(op: Operator) -> bool {
 pub(crate) fn mend(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
     let mut has_new_types = false;
     plan.transform_up_with_subqueries(|node| {
-        let mut node = lateral::apply_to_each_row(bags::count_copies(settle_using(node))?)?;
+        let mut node = lateral::apply_to_each_row(settle_using(node))?;
         if has_new_types {
             node = with_new_input_types(node)?;
         }
@@ -72,7 +72,9 @@ pub(crate) fn mend(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
         let chosen =
             rewrite_node(node, decimals::choose_common_type)?.transform_data(decimals::choose_common_columns)?;
         has_new_types |= chosen.transformed;
-        Ok(Transformed::yes(if has_new_types { chosen.data.recompute_schema()? } else { chosen.data }))
+        let node = if has_new_types { chosen.data.recompute_schema()? } else { chosen.data };
+        // Last, since it puts the join under a projection, where the steps above would not see its keys.
+        bags::count_copies(node).map(Transformed::yes)
     })
     .data()
 }
