@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import tatami
-from web_servers import SECRET, Hub, serving
+from web_servers import SECRET, Files, Hub, serving
 
 SIGNED = f"?X-Amz-Expires=60&X-Amz-Signature={SECRET}"
 
@@ -141,6 +141,22 @@ def test_a_signature_is_never_shown(site, run, table):
     dataset = tatami.open(stored)
     assert SECRET not in repr([dataset, dataset.source, dataset.files, tatami.Collection(stored)])
     assert pickle.loads(pickle.dumps(dataset)).read(["id"]) == table.select(["id"])
+
+
+def test_a_refusal_that_quotes_the_signature_is_shown_without_it(tmp_path, run):
+    class Quoting(Files):
+        def answer(self, path, query):
+            message = f"{query['X-Amz-Signature']} in {self.path} is wrong"
+            self.reply(403, f"<Error><Code>Denied</Code><Message>{message}</Message></Error>".encode())
+
+    with serving(tmp_path, Quoting) as server:
+        assert "is wrong" in run("cat", f"{server.url}/a.csv{SIGNED}%2B", fails=True)
+
+
+def test_a_page_in_place_of_a_table_is_refused(site, run):
+    (site.folder / "a.csv").write_text("\n<!DOCTYPE html>\n<p>Sign in\n")
+    assert "web page" in run("cat", f"{site.url}/a.csv", fails=True)
+    assert rows(run("cat", f"{site.url}/a.csv", "--input-format", "csv")) == [{"<!DOCTYPE html>": "<p>Sign in"}]
 
 
 def test_a_data_set_on_the_hub_is_added_once(site, run, table, monkeypatch):

@@ -9,8 +9,9 @@ use bytes::Bytes;
 use http::Method;
 use object_store::client::{HttpResponse, HttpService};
 use parking_lot::Mutex;
+use percent_encoding::percent_decode_str;
 use reqwest::Url;
-use tatami_runtime::{Error, ErrorKind, Result};
+use tatami_runtime::{Error, ErrorKind, Result, redact_url};
 
 use crate::remote::{
     Attempt, Failure, Patience, Refusal, Retry, Session, TransportOptions, Variables, request, requested_wait,
@@ -19,6 +20,9 @@ use crate::remote::{
 const MAX_REDIRECTS: usize = 20;
 /// A longer pause is not waited out ahead of time: the next request fails, and says why.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
+
+/// A shorter value in a signed URL is a term such as its lifetime, and may be a part of any word.
+const MIN_SECRET_BYTES: usize = 6;
 
 /// Until when servers have asked to be left alone. It holds back all requests, not only the one that was told.
 #[derive(Default)]
@@ -51,12 +55,25 @@ impl Site {
             if response.status().is_success() {
                 return Ok((url, response));
             }
-            let refusal = Refusal::read(response).await;
+            let mut refusal = Refusal::read(response).await;
+            refusal.body = self.without_secrets(refusal.body, &url);
             let location = refusal.headers.get("location").filter(|_| refusal.status.is_redirection());
             let Some(location) = location else { return Err(refusal.into()) };
             url = redirect(&url, &String::from_utf8_lossy(location.as_bytes()))?;
         }
         Err(Error::new(ErrorKind::Io, format_args!("the server redirects more than {MAX_REDIRECTS} times")).into())
+    }
+
+    /// A server's reason for a refusal is shown, and may quote what it was sent.
+    fn without_secrets(&self, mut text: String, url: &Url) -> String {
+        let shown = redact_url(url.as_str());
+        let hidden = url.query().unwrap_or_default().split('&').filter(|parameter| !shown.contains(parameter));
+        let values = hidden.filter_map(|parameter| parameter.split_once('='));
+        let token = self.authorization.as_deref().and_then(|header| header.split_once(' '));
+        for (_, secret) in values.chain(token).filter(|(_, secret)| secret.len() >= MIN_SECRET_BYTES) {
+            text = text.replace(secret, "…").replace(&*percent_decode_str(secret).decode_utf8_lossy(), "…");
+        }
+        text
     }
 
     async fn get_once(&self, url: &Url, range: Option<&str>) -> Attempt<HttpResponse> {

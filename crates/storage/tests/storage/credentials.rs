@@ -81,7 +81,12 @@ fn answer(request: &Request) -> Reply {
 fn signer(server: &Server, config: &str, variables: &[(&str, &str)]) -> Result<String> {
     let file = tempfile::NamedTempFile::new()?;
     std::fs::write(&file, config)?;
-    let usual = [("AWS_ENDPOINT_URL", server.url.as_str()), ("AWS_CONFIG_FILE", file.path().to_str().unwrap())];
+    let usual = [
+        ("AWS_ENDPOINT_URL", server.url.as_str()),
+        // Should the metadata service be asked by mistake, the request stays here and is seen.
+        ("AWS_METADATA_ENDPOINT", server.url.as_str()),
+        ("AWS_CONFIG_FILE", file.path().to_str().unwrap()),
+    ];
     let bytes = parse("s3://bucket/a", &[&usual, variables].concat())?.read()?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

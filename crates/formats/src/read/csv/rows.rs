@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use tatami_runtime::Result;
+use tatami_runtime::{Error, Result};
 
 use super::dialect::Dialect;
 use super::split::{Cell, Row};
@@ -46,6 +46,17 @@ pub(super) fn check_text(text: &[u8]) -> Result<(), Box<Fault>> {
     simdutf8::basic::from_utf8(text).map(drop).map_err(|_| Fault::not_utf8())
 }
 
+/// A link to a table often leads to a page about it, or to a login, and nearly any text parses as CSV.
+fn refuse_web_page(head: &[u8], context: &Context) -> Result<()> {
+    let is_guessed = context.options.format.is_none() && context.options.csv.header.is_none();
+    if is_guessed && matches!(InputFormat::from_content(head), Ok(InputFormat::Html)) {
+        let error = Error::input("this is a web page, not a table")
+            .with_hint("use the link to the raw file, which may need a login; --input-format csv reads this anyway");
+        return Err(context.locate(error, Place::Line(1)));
+    }
+    Ok(())
+}
+
 impl File {
     pub fn open(
         source: Source,
@@ -56,6 +67,7 @@ impl File {
         let dialect = loop {
             let head;
             (head, text) = split_head(text, length)?;
+            refuse_web_page(&head, context)?;
             match Dialect::find(&head, head.len() < length, format, context)? {
                 Some(dialect) => break dialect,
                 None if length > MAX_RECORD_BYTES / 32 => return Err(context.locate(too_long(), Place::Line(1))),
