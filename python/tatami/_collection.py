@@ -39,7 +39,7 @@ class Added(NamedTuple):
 
 
 class Collection:
-    """A folder, on disk or on S3, that holds a collection or will after the first `add`."""
+    """A folder, on disk or in a bucket, that holds a collection or will after the first `add`."""
 
     def __init__(self, path: PathLike, **resources: Unpack[ResourceOptions]) -> None:
         self.path, self._resources = absolute(path), resources

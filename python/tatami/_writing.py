@@ -36,7 +36,7 @@ def write(path: PathLike, data: ArrowStream, *, force: bool = False, **options: 
 
 
 def convert(inputs: Inputs, path: PathLike, *, force: bool = False, **options: Unpack[ConvertOptions]) -> Written:
-    """Writes the rows of files, folders, globs or `s3://` URLs, in any supported format, to one file."""
+    """Writes the rows of files, folders, globs or URLs, in any supported format, to one file."""
     return Written(*_native.convert(names_of(inputs), os.fspath(path), force, dict(options)))
 
 

@@ -35,7 +35,7 @@ pub struct Converted {
     pub index: Option<IndexSpec>,
 }
 
-/// Writes the rows of `inputs` (files, folders, globs, `s3://` URLs or `-`) to one file, which appears whole or not at all.
+/// Writes the rows of `inputs` (files, folders, globs, URLs or `-`) to one file, which appears whole or not at all.
 pub fn convert(
     inputs: &[String],
     output: &Location,

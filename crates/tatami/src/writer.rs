@@ -95,7 +95,7 @@ impl WriterOptions {
         self
     }
 
-    /// Starts the file, on disk or at an `s3://` URL. It appears at [`Writer::commit`].
+    /// Starts the file, on disk or in a bucket. It appears at [`Writer::commit`].
     pub fn create(&self, path: impl AsRef<Path>, schema: SchemaRef) -> Result<Writer> {
         let location = locate(path.as_ref())?;
         let resources = crate::convert::spilling_beside(&location, &self.resources);

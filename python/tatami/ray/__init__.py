@@ -1,4 +1,4 @@
-"""The same reading, writing and searching on a Ray cluster, over a shared folder or S3. Needs `tatami[ray]`."""
+"""The same reading, writing and searching on a Ray cluster, over a shared folder or a bucket. Needs `tatami[ray]`."""
 
 from ._read import read
 from ._search import search

@@ -49,7 +49,7 @@ enum Action {
 
 #[derive(Args)]
 struct DatabaseArgs {
-    /// An s3:// URL or a folder; tables lie at ROOT/db/DB/TABLE
+    /// A folder or a bucket's URL; tables lie at ROOT/db/DB/TABLE
     root: String,
     /// The database's name
     db: String,

@@ -17,7 +17,7 @@ pub(crate) use intake::{Intake, canonical_folder};
 
 use crate::{ErrorKind, Location, Result, Rows};
 
-/// Adds `inputs` (files, folders, globs, `s3://` URLs or `-`) as one commit, making the collection if there is none.
+/// Adds `inputs` (files, folders, globs, URLs or `-`) as one commit, making the collection if there is none.
 /// Of an input that it has taken before, only what was appended since is taken: see [`AddOptions::changed`].
 pub fn add(collection: &Collection, inputs: &[String], options: &AddOptions) -> Result<Added> {
     Ok(Intake::discover(collection, inputs, options)?.add(collection.current()?)?.1)

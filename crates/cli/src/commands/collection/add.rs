@@ -12,7 +12,7 @@ use crate::options::ConvertArgs;
 pub struct Add {
     #[command(flatten)]
     folder: Folder,
-    /// Files, folders, globs, s3:// URLs, or - for stdin
+    /// Files, folders, globs, URLs, or - for stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
     /// Make a row replace any earlier one with the same value in this column

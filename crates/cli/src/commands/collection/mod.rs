@@ -64,7 +64,7 @@ impl Collection {
 
 #[derive(Args)]
 pub struct Folder {
-    /// The collection's folder, or its s3:// URL
+    /// The collection's folder, or its URL
     dir: String,
 }
 
