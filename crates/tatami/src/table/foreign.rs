@@ -9,6 +9,7 @@ use tatami_dataset::{evaluate, sample_ranks};
 use tatami_expr::Predicate;
 use tatami_formats::{Input, InputBatch, ReadOptions};
 
+use super::glance::GLANCE_ROWS;
 use super::own::OwnFormat;
 use crate::{Error, FILE_COLUMN, Projection, Resources, Result, Rows, Selection, Unit};
 
@@ -85,7 +86,9 @@ pub(crate) fn select_batches(
             total += batch?.batch.num_rows() as u64;
         }
     }
-    let mut batches = passing(input, projection, filter, by_file, resources)?;
+    // Joining small batches reads ahead until one is full, which may be far past a few rows.
+    let is_short = selection.limit.is_some_and(|rows| rows <= GLANCE_ROWS);
+    let mut batches = passing(input, projection, filter, by_file || is_short, resources)?;
     if let Some(rows) = selection.sample {
         batches = Box::new(drawn(batches, sample_ranks(total, rows, selection.seed)));
     }

@@ -12,7 +12,7 @@ use super::{Foreign, select};
 use crate::{Resources, Result, Selection};
 
 /// The most rows of a glance. They are held in memory, in case the guess fails even for them.
-const GLANCE_ROWS: u64 = 10_000;
+pub(super) const GLANCE_ROWS: u64 = 10_000;
 /// An input up to this size is read through in a moment.
 const SMALL_INPUT_BYTES: u64 = 32 << 20;
 
