@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use tatami_runtime::{Error, ErrorKind, Result};
 
-use crate::columns::Promotion;
+use crate::columns::{Promotion, describe_widenings};
 use crate::draft::Draft;
 use crate::edit::Edit;
 use crate::keys::NewKeys;
 use crate::ledger::{self, Ledger, LedgerSegment, Taken};
 use crate::objects::Id;
+use crate::retype::Retype;
 use crate::upsert::{RowsById, Upsert};
 use crate::{Changed, Collection, KEY_VARIABLE, NewInput, Operation, Snapshot, Staged};
 
@@ -78,7 +79,9 @@ impl Snapshot {
         let firsts: Vec<Id> = parts.iter().filter_map(|part| Some(part.files.first()?.file.id())).collect();
         let draft = Draft::new(self);
         let mut upsert = Upsert::new(parts.iter().flat_map(|part| &part.files), &draft);
+        let mut retype = Retype::new(&draft);
         let mut added = Added::default();
+        let mut widenings = Vec::new();
         let mut checked = firsts.iter().map(|id| id.born).min().unwrap_or(u64::MAX);
         let mut check = |latest: &Self| {
             latest.check_uncommitted(&firsts, checked)?;
@@ -93,7 +96,7 @@ impl Snapshot {
             check(edit.base)?;
             added = Added::default();
             let earlier_files = edit.files.len();
-            let outgoing = edit.append(parts, &mut added)?;
+            let outgoing = edit.append(parts, &mut retype, &mut added)?;
             let is_new = edit.files.len() > earlier_files || !added.taken.is_empty() || edit.base.settings().is_none();
             if parts.is_empty() || !is_new {
                 return Ok(None);
@@ -105,9 +108,13 @@ impl Snapshot {
             upsert.apply(edit, &outgoing, &mut added)?;
             added.rows = added.received_rows - added.repeated_rows - added.outdated_rows - added.blocked_rows;
             edit.added_rows = added.rows;
+            widenings = describe_widenings(edit.base.schema(), &edit.state.columns.schema);
             Ok(Some(()))
         });
         let (latest, committed) = draft.settle(outcome)?;
+        if committed.is_some() {
+            widenings.iter().for_each(|widening| self.collection().resources.note(widening));
+        }
         let needed: HashSet<Id> = latest.objects().collect();
         self.collection().remove(staged.into_iter().filter(|id| !needed.contains(id)));
         let added = Added { version: latest.version(), committed: committed.is_some(), ..added };
@@ -168,7 +175,7 @@ fn decide(input: &NewInput, earlier: Option<&Taken>, born: u64) -> Result<Decisi
 impl Edit<'_> {
     /// Appends the files, less the rows of inputs that are in already. It gives the earlier rows of the inputs that
     /// are being replaced.
-    fn append(&mut self, parts: &[Staged], added: &mut Added) -> Result<RowsById> {
+    fn append(&mut self, parts: &[Staged], retype: &mut Retype<'_>, added: &mut Added) -> Result<RowsById> {
         let collection = self.base.collection();
         let inputs = parts.iter().flat_map(|part| &part.inputs);
         let paths: Vec<&str> = inputs.map(|input| input.record.path.as_str()).collect();
@@ -211,6 +218,7 @@ impl Edit<'_> {
         // From here on, what the new files hold is what their entries say.
         self.store_deletions()?;
         self.check_promotions(promotions, earlier_files)?;
+        retype.apply(self, parts)?;
         if !taken.is_empty() {
             self.state.ledger.push(LedgerSegment::write(&self.draft, &taken)?);
         }
@@ -230,6 +238,7 @@ impl Edit<'_> {
                 Error::input(format_args!("only some of the table's writers have {KEY_VARIABLE}")).at(&collection.root)
             );
         }
+        part.text_columns.iter().for_each(|column| self.state.columns.turn_into_text(column));
         let mut promotions = Vec::new();
         for named in &part.schemas {
             promotions.extend(self.state.columns.widen(&named.schema, &named.input)?);

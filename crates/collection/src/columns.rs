@@ -6,9 +6,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
-use tatami_expr::schema::{RowChange, common_type, needs_check, needs_rewrite, restate, types_argument, unify};
+use tatami_expr::schema::{RowChange, common_type, needs_check, restate, type_name, types_argument, unify};
 use tatami_runtime::{Error, ErrorKind, Result};
 
 use crate::Snapshot;
@@ -56,14 +56,6 @@ impl Columns {
         let mut promotions = Vec::new();
         for (field, wider) in old.fields().iter().zip(widened.fields()) {
             let is_of_earlier_files = needs_check(field.data_type(), wider.data_type());
-            if needs_rewrite(field.data_type(), wider.data_type()) {
-                let error =
-                    Error::input(format_args!("column {:?} cannot widen from dates to timestamps", field.name()));
-                return Err(error.at(self.both(Some(field), input)).with_hint(format_args!(
-                    "`tatami collection add NEW OLD --types {}` copies the collection with that type",
-                    types_argument(field.name(), wider.data_type())
-                )));
-            }
             if is_of_earlier_files || given.get(field.name()).is_some_and(|own| needs_check(own, wider.data_type())) {
                 let (column, earlier_type) = (field.name().clone(), field.data_type().clone());
                 promotions.push(Promotion {
@@ -83,6 +75,16 @@ impl Columns {
         }
         self.schema = Arc::new(widened);
         Ok(promotions)
+    }
+
+    /// Makes `column` text, if it holds single values of another kind.
+    pub fn turn_into_text(&mut self, column: &str) {
+        let retype = |field: &FieldRef| match field.name() == column && can_become_text(field.data_type()) {
+            true => Field::new(column, DataType::Utf8, field.is_nullable()).into(),
+            false => field.clone(),
+        };
+        let fields: Vec<FieldRef> = self.schema.fields().iter().map(retype).collect();
+        self.schema = Arc::new(restate(&self.schema, fields, RowChange::Same));
     }
 
     /// Adds both inputs, and a way out, to the error of unifying with `schema`.
@@ -127,12 +129,41 @@ fn conversion_hint(column: &str, earlier_type: &DataType) -> String {
     if earlier_type.is_nested() {
         return "--columns can leave the column out".to_owned();
     }
-    format!(
-        "--types {} converts the new values to the collection's type, where they fit it; --types {} turns the column \
-         into text, in the earlier rows too",
-        types_argument(column, earlier_type),
-        types_argument(column, &DataType::Utf8)
-    )
+    let as_earlier = types_argument(column, earlier_type);
+    let hint = format!("--types {as_earlier} converts the new values to the collection's type, where they fit it");
+    if !can_become_text(earlier_type) {
+        return hint;
+    }
+    let as_text = types_argument(column, &DataType::Utf8);
+    format!("{hint}; --types {as_text} turns the column into text, in the earlier rows too")
+}
+
+fn can_become_text(data_type: &DataType) -> bool {
+    !data_type.is_nested() && !data_type.is_binary() && common_type(data_type, &DataType::Utf8).is_none()
+}
+
+/// The columns of `before` that have another type in `after`, each with what it becomes.
+pub(crate) fn changed_fields<'a>(
+    before: &'a Schema,
+    after: &'a Schema,
+) -> impl Iterator<Item = (&'a Field, &'a Field)> {
+    // Repeated names pair up in order.
+    let mut by_name: HashMap<&String, Vec<&Field>> = HashMap::new();
+    for field in after.fields().iter().rev() {
+        by_name.entry(field.name()).or_default().push(field);
+    }
+    let pairs = before.fields().iter().filter_map(move |old| Some((old.as_ref(), by_name.get_mut(old.name())?.pop()?)));
+    pairs.filter(|(old, new)| old.data_type() != new.data_type())
+}
+
+/// What to tell the user of each column whose values have changed their type.
+pub(crate) fn describe_widenings(before: &Schema, after: &Schema) -> Vec<String> {
+    let describe = |(old, new): (&Field, &Field)| {
+        let (from, to) = (type_name(old.data_type()), type_name(new.data_type()));
+        (!old.data_type().is_null() && from != to)
+            .then(|| format!("column {:?} was widened from {from} to {to}", old.name()))
+    };
+    changed_fields(before, after).filter_map(describe).collect()
 }
 
 fn types_by_name(schema: &Schema) -> HashMap<&String, &DataType> {

@@ -7,7 +7,7 @@
 //! | What does a version hold? | `versions`, `snapshot`, `catalog`, `keys`, `key_search`, `ledger`, `origins`, `blocklist` |
 //! | Is it still there? | `watch` |
 //! | How does a change get in? | `draft`, `edit`, `commit` |
-//! | How are rows added? | `stage`, `gate` and `new_file`; then `add`, `upsert`, `contest` and `fill` |
+//! | How are rows added? | `stage`, `gate` and `new_file`; then `add`, `retype`, `upsert`, `contest` and `fill` |
 //! | What other changes are there? | `delete`, `block`; `purge`, `copies` and `categories`; `tiers` then `merge`; `reindex`, `history`, `vacuum` |
 #![expect(clippy::cast_possible_truncation, reason = "a file holds at most u32::MAX rows")]
 
@@ -42,6 +42,7 @@ mod origins;
 mod purge;
 mod record;
 mod reindex;
+mod retype;
 mod signature;
 mod snapshot;
 mod stage;

@@ -40,6 +40,8 @@ pub struct Staged {
     /// The version that the writer started from.
     pub(crate) born: u64,
     pub(crate) schemas: Vec<NamedSchema>,
+    /// The columns that become text, in the earlier rows too.
+    pub(crate) text_columns: Vec<String>,
     pub(crate) inputs: Vec<NewInput>,
     pub(crate) files: Vec<StagedFile>,
     pub(crate) keys: Vec<NewKeys>,
@@ -156,11 +158,21 @@ impl Snapshot {
             return Err(self.collection().other_settings());
         }
         let (settings, is_signed) = (StoredSettings::new(settings)?, self.collection().is_signed);
-        let (schemas, inputs, files, keys) = Default::default();
+        let (schemas, text_columns, inputs, files, keys) = Default::default();
         Ok(Stager {
             draft: Draft::new(self),
             columns: self.state().columns.clone(),
-            staged: Staged { settings, is_signed, born: self.version(), schemas, inputs, files, keys, blocked_rows: 0 },
+            staged: Staged {
+                settings,
+                is_signed,
+                born: self.version(),
+                schemas,
+                text_columns,
+                inputs,
+                files,
+                keys,
+                blocked_rows: 0,
+            },
             gate: Gate::of(self)?,
             blocklist: self.state().extensions.blocklist,
             name: String::new(),
@@ -170,6 +182,12 @@ impl Snapshot {
 }
 
 impl Stager {
+    /// Has the commit turn `column` into text if it holds numbers, times or booleans. It comes before any rows.
+    pub fn turn_into_text(&mut self, column: &str) {
+        self.columns.turn_into_text(column);
+        self.staged.text_columns.push(column.to_owned());
+    }
+
     /// Announces rows of `schema`, called `name` in errors.
     pub fn begin(&mut self, name: &str, schema: &SchemaRef) -> Result<()> {
         if self.staged.settings.key.is_some() && holds_chunks(schema) {

@@ -101,7 +101,9 @@ impl<'a> Intake<'a> {
         };
         // For a file that can be copied, what that holds in memory.
         let copy_bytes = |file: &InputFile| match settings.as_ref().zip(self.as_stored(file)?) {
-            Some((settings, stored)) if settings.fits(&stored)? => {
+            Some((settings, stored))
+                if settings.fits(&stored)? && base.keeps_statistics_of(stored.reader()?.schema()) =>
+            {
                 let keys = settings.lookup_column().map_or(0, |_| stored.stored_rows());
                 Ok(Some((4 * file.entry.size).min(STREAM_BYTES).max(KEY_BYTES * keys)))
             }
@@ -190,6 +192,11 @@ impl<'a> Intake<'a> {
             let mut stager = base.stager(used.clone())?;
             let (schema, batches) = select_batches(input, &selection, true, &resources)?;
             let mut own_columns = OwnColumns::new(input, &read, &resources);
+            for field in schema.fields().iter().filter(|field| field.data_type().is_string()) {
+                if read.types.iter().any(|(chosen, _)| chosen == field.name()) {
+                    stager.turn_into_text(field.name());
+                }
+            }
             stager.begin(&name, &schema)?;
             for batch in batches {
                 let batch = batch?;

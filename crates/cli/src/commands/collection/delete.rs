@@ -97,9 +97,9 @@ impl Delete {
             (false, ..) => format!("deleted {rows} rows; the collection is at version {version}"),
         };
         if blocked_keys > 0 {
-            message += &format!("\nblocked {} keys, so that no add brings them back", HumanCount(blocked_keys));
+            message += &format!("; blocked {} keys, so that no add brings them back", HumanCount(blocked_keys));
         } else if purged && collection.snapshot(None)?.key().is_none() {
-            message += "\nhint: with no key, only `tatami collection block --where` keeps such rows out of later adds";
+            message += ". With no key, only `tatami collection block --where` keeps such rows out of later adds";
         }
         report(message, resources)
     }

@@ -4,6 +4,7 @@ mod crashes;
 mod inputs;
 mod sdb;
 mod takedowns;
+mod types;
 mod upserts;
 
 use std::io::{Read, Write};
