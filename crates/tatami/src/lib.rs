@@ -40,7 +40,6 @@ pub mod collection;
 mod convert;
 mod export;
 mod indexing;
-pub mod inspect;
 pub mod sdb;
 #[cfg(feature = "sql")]
 pub mod sql;
@@ -56,14 +55,15 @@ pub use export::{Export, Format};
 pub use indexing::{Fields, IndexRequest, ON_THE_FLY_BYTES, Stemming, index, index_afresh, open_for_search};
 #[cfg(feature = "sql")]
 pub use sql::Context;
-pub use table::{Rows, Selection, Table};
+pub use table::{Rows, Table};
 pub use tatami_dataset::{
     Batches, Dataset, FILE_COLUMN, FileWriter as Writer, Found, Fragment, Layout, Projection, ROW_COLUMN, RowId,
-    RowRef, SCORE_COLUMN, SNIPPET_COLUMN, Scan, Searcher, Stats,
+    RowRef, SCORE_COLUMN, SNIPPET_COLUMN, Scan, Searcher, Selection, Stats,
 };
 pub use tatami_expr::{Filter, col, matches, parse_keys};
 pub use tatami_file::{Compression, WriteOptions};
 pub use tatami_formats as formats;
+pub use tatami_inspect as inspect;
 pub use tatami_runtime::{
     Cancel, DEFAULT_MEMORY, Error, ErrorKind, MemoryGate, Progress, Resources, Result, Unit, redact,
 };

@@ -13,8 +13,7 @@ use crate::App;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
-const STYLE: &str =
-    concat!(include_str!("../../../tatami/src/inspect/page/palette.css"), include_str!("../../page/style.css"));
+const STYLE: &str = "text/css; charset=utf-8";
 const SCRIPT: &str = "text/javascript; charset=utf-8";
 
 /// A module of the page, at the path that has its name.
@@ -26,7 +25,8 @@ macro_rules! script {
 
 const ASSETS: &[(&str, &str, &str)] = &[
     ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
-    ("/page/style.css", "text/css; charset=utf-8", STYLE),
+    ("/page/palette.css", STYLE, tatami::inspect::PALETTE_CSS),
+    ("/page/style.css", STYLE, include_str!("../../page/style.css")),
     ("/page/icon.svg", "image/svg+xml", include_str!("../../page/icon.svg")),
     ("/openapi.json", JSON, include_str!("../../openapi.json")),
     script!("address.js"),

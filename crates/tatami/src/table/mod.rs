@@ -14,33 +14,7 @@ pub(crate) use foreign::{select, select_batches, with_own_format};
 pub(crate) use own::with_own_files;
 pub use rows::Rows;
 
-use crate::{Dataset, Error, Filter, Location, Resources, Result, Scan};
-
-/// The columns and rows to read.
-#[derive(Clone, Debug, Default)]
-pub struct Selection {
-    /// These columns, in this order; all if `None`.
-    pub columns: Option<Vec<String>>,
-    /// Only the rows that pass.
-    pub filter: Option<Filter>,
-    /// At most this many rows.
-    pub limit: Option<u64>,
-    /// This many rows, drawn uniformly from those that pass.
-    pub sample: Option<u64>,
-    /// Decides which rows are drawn.
-    pub seed: u64,
-}
-
-impl Selection {
-    /// The scan of `dataset` that reads this selection.
-    pub fn scan(&self, dataset: &Dataset) -> Scan {
-        let mut scan = dataset.scan();
-        scan = self.columns.iter().fold(scan, Scan::columns);
-        scan = self.filter.iter().cloned().fold(scan, Scan::filter);
-        scan = self.limit.into_iter().fold(scan, Scan::limit);
-        self.sample.into_iter().fold(scan, |scan, rows| scan.sample(rows, self.seed))
-    }
-}
+use crate::{Dataset, Error, Location, Resources, Result, Selection};
 
 /// One or more inputs, as one table.
 #[expect(clippy::large_enum_variant, reason = "a job has one or two")]

@@ -7,8 +7,11 @@ mod scan;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::figures::{count, counted, percent, share, size, times};
-use super::{CollectionReport, IndexReport, Report, Value};
+use crate::figures::{count, counted, percent, share, size, times};
+use crate::{CollectionReport, IndexReport, Report, Value};
+
+/// The colours of tatami's pages, light and dark, as CSS variables.
+pub const PALETTE_CSS: &str = include_str!("palette.css");
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 
@@ -21,7 +24,7 @@ pub(super) fn render(report: &Report) -> Markup {
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 title { (report.name) " · tatami" }
-                style { (PreEscaped(concat!(include_str!("palette.css"), include_str!("style.css")))) }
+                style { (PreEscaped(PALETTE_CSS)) (PreEscaped(include_str!("style.css"))) }
             }
             body {
                 (heading(report))

@@ -1,10 +1,11 @@
 //! Picks a filter that shows pruning at work, and is quick on a dataset of any size.
 
 use arrow::datatypes::FieldRef;
-use tatami_expr::{Literal, is_ordered};
+use tatami_dataset::Dataset;
+use tatami_expr::{Filter, Literal, col, is_ordered};
+use tatami_runtime::Result;
 
-use super::{ColumnReport, GroupScan, Outcome, Report};
-use crate::{Dataset, Filter, Result, col};
+use crate::{ColumnReport, GroupScan, Outcome, Report};
 
 /// How many columns are tried.
 const COLUMNS: usize = 12;

@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 
 use super::{card, piece};
-use crate::inspect::figures::{count, percent, size};
-use crate::inspect::{FileReport, Part, Region, Report};
+use crate::figures::{count, percent, size};
+use crate::{FileReport, Part, Region, Report};
 
 /// Beyond this many, regions are thinner than a pixel, and their totals say more.
 const MAX_REGIONS: usize = 600;
@@ -52,7 +52,7 @@ fn ruler(file: &FileReport) -> Markup {
     html! {
         div.ruler {
             @for regions in file.regions.chunk_by(|a, b| a.group == b.group) {
-                @let bytes = crate::inspect::sum(regions.iter().map(|region| region.length));
+                @let bytes = crate::sum(regions.iter().map(|region| region.length));
                 div.group[regions[0].group.is_some()] style={ "flex-grow:" (bytes) } {
                     @if let Some(group) = regions[0].group { span { span { "group " } (group) } }
                 }

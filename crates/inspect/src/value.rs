@@ -6,10 +6,11 @@ use arrow::array::Array;
 use arrow::datatypes::Field;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
+use tatami_dataset::Dataset;
 use tatami_formats::JsonValues;
+use tatami_runtime::{Error, Result};
 
-use super::figures::shortened;
-use crate::{Dataset, Error, Result};
+use crate::figures::shortened;
 
 const SHOWN_CHARACTERS: usize = 160;
 

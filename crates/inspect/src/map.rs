@@ -1,6 +1,6 @@
 //! A scan's rows in a fixed number of cells, to scale.
 
-use super::{Outcome, ScanReport, Stretch};
+use crate::{Outcome, ScanReport, Stretch};
 
 /// If no more than one cell in this many has rows that were read, they are all drawn as read.
 const SLIVER: usize = 50;

@@ -5,10 +5,11 @@ use std::collections::HashMap;
 
 use arrow::datatypes::{Field, SchemaRef};
 use serde::Serialize;
+use tatami_dataset::{Dataset, Fragment};
 use tatami_file::{ColumnDescription, Reader, Trial};
+use tatami_runtime::Result;
 
-use super::{FileReport, Value, ratio, sum};
-use crate::{Dataset, Fragment, Result};
+use crate::{FileReport, Value, ratio, sum};
 
 /// The one encoding that compresses bytes whatever they mean.
 const CODEC: &str = "zstd";

@@ -1,10 +1,10 @@
 //! A collection's latest versions.
 
 use serde::Serialize;
+use tatami_collection::{Commit, Snapshot};
+use tatami_runtime::Result;
 
-use super::figures::count;
-use crate::Result;
-use crate::collection::{Commit, Snapshot};
+use crate::figures::count;
 
 const VERSIONS: usize = 20;
 

@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 
 use super::{bar, card, piece};
-use crate::inspect::figures::{count, counted, percent, shortened, size};
-use crate::inspect::{GroupScan, Outcome, Report, ScanReport};
+use crate::figures::{count, counted, percent, shortened, size};
+use crate::{GroupScan, Outcome, Report, ScanReport};
 
 /// On a phone, each is about a pixel wide.
 const CELLS: usize = 300;

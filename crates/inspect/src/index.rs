@@ -3,8 +3,8 @@
 use serde::Serialize;
 use tatami_search::Index;
 
-use super::Report;
-use super::figures::counted;
+use crate::Report;
+use crate::figures::counted;
 
 /// A search index.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -1,10 +1,10 @@
 //! The files of a dataset, and where their bytes go.
 
 use serde::Serialize;
-use tatami_file::{Description, Region, RegionKind};
+use tatami_dataset::{Dataset, Fragment};
+use tatami_file::{Compression, Description, Region, RegionKind};
 
-use super::sum;
-use crate::{Compression, Dataset, Fragment};
+use crate::sum;
 
 /// Each kind of region in file order, with its name and what it holds.
 const KINDS: [(RegionKind, &str, &str); 8] = [

@@ -3,9 +3,9 @@
 use maud::{Markup, html};
 
 use super::{bar, card, value};
-use crate::inspect::columns::MAX_COLUMNS_IN_ORDER;
-use crate::inspect::figures::{count, counted, percent, size, times};
-use crate::inspect::{ColumnReport, Report, Trial, sum};
+use crate::columns::MAX_COLUMNS_IN_ORDER;
+use crate::figures::{count, counted, percent, size, times};
+use crate::{ColumnReport, Report, Trial, sum};
 
 pub(super) fn section(report: &Report) -> Markup {
     let shown = ColumnReport::in_shown_order(&report.columns);

@@ -5,10 +5,12 @@ use std::time::Instant;
 
 use arrow::buffer::BooleanBuffer;
 use serde::Serialize;
+use tatami_dataset::{Dataset, ROW_COLUMN, Scan, Selection, Stats};
+use tatami_expr::Filter;
 use tatami_file::{GroupPruning, Skip, ZonePruning};
+use tatami_runtime::{Result, Unit};
 
-use super::{InspectOptions, Report, sum};
-use crate::{Dataset, Filter, ROW_COLUMN, Result, Scan, Selection, Stats, Unit};
+use crate::{InspectOptions, Report, sum};
 
 /// Within a row group, rows that are ruled out one by one are told apart in this many parts, and no finer.
 const PARTS_OF_A_GROUP: u64 = 64;

@@ -14,18 +14,21 @@ mod value;
 mod versions;
 
 use serde::Serialize;
-use tatami_dataset::column_of_field;
+use tatami_collection::Snapshot;
+use tatami_dataset::{Dataset, column_of_field};
+use tatami_expr::Filter;
+use tatami_file::Compression;
+use tatami_runtime::{ErrorKind, Result};
 
 pub use columns::{ColumnReport, GroupReport};
 pub use files::{FileReport, Part};
 pub use index::{IndexField, IndexPart, IndexReport};
+pub use page::PALETTE_CSS;
 pub use scan::{GroupScan, Outcome, ScanReport, Stretch, Tally};
 pub use tatami_file::{Candidate, Region, RegionKind, Trial};
 pub use value::Value;
 pub use versions::CollectionReport;
 
-use crate::collection::Snapshot;
-use crate::{Compression, Dataset, ErrorKind, Filter, Result};
 use columns::ColumnSums;
 
 /// What a [`Report`] holds beyond what the footers say.

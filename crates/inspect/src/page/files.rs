@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 
 use super::{card, layout};
-use crate::inspect::figures::{count, share, size};
-use crate::inspect::{CollectionReport, Part, Report};
+use crate::figures::{count, share, size};
+use crate::{CollectionReport, Part, Report};
 
 const MAX_FILES: usize = 200;
 

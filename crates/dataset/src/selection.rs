@@ -1,0 +1,40 @@
+//! A choice of columns and rows, apart from any table.
+
+use tatami_expr::Filter;
+
+use crate::{Dataset, Scan};
+
+/// The columns and rows to read.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// These columns, in this order; all if `None`.
+    pub columns: Option<Vec<String>>,
+    /// Only the rows that pass.
+    pub filter: Option<Filter>,
+    /// At most this many rows.
+    pub limit: Option<u64>,
+    /// This many rows, drawn uniformly from those that pass.
+    pub sample: Option<u64>,
+    /// Decides which rows are drawn.
+    pub seed: u64,
+}
+
+impl Selection {
+    /// The scan of `dataset` that reads this selection.
+    pub fn scan(&self, dataset: &Dataset) -> Scan {
+        let mut scan = dataset.scan();
+        if let Some(columns) = &self.columns {
+            scan = scan.columns(columns);
+        }
+        if let Some(filter) = &self.filter {
+            scan = scan.filter(filter.clone());
+        }
+        if let Some(rows) = self.limit {
+            scan = scan.limit(rows);
+        }
+        if let Some(rows) = self.sample {
+            scan = scan.sample(rows, self.seed);
+        }
+        scan
+    }
+}
