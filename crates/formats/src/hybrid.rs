@@ -3,17 +3,9 @@
 //! The `parquet` crate keeps its own encoder and decoder private. Each run starts with a varint: its lowest bit says
 //! whether the rest counts groups of eight packed values, or repeats of one value.
 
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, varint};
 
 const GROUP: usize = 8;
-
-fn write_varint(mut value: usize, out: &mut Vec<u8>) {
-    while value >= 0x80 {
-        out.push(value.to_le_bytes()[0] | 0x80);
-        value >>= 7;
-    }
-    out.push(value.to_le_bytes()[0]);
-}
 
 /// Appends `values` of `width` bits each.
 pub(crate) fn write_packed(values: &[u32], width: u32, out: &mut Vec<u8>) {
@@ -21,7 +13,7 @@ pub(crate) fn write_packed(values: &[u32], width: u32, out: &mut Vec<u8>) {
         return;
     }
     let groups = values.len().div_ceil(GROUP);
-    write_varint(groups << 1 | 1, out);
+    varint::write(out, (groups as u64) << 1 | 1);
     let end = out.len() + groups * width as usize;
     let mut pending = 0u64;
     let mut pending_bits = 0;
@@ -79,15 +71,9 @@ impl Decoder {
     }
 
     fn start_run(&mut self) -> Option<()> {
-        let mut header = 0;
-        for shift in (0..35).step_by(7) {
-            let byte = *self.bytes.get(self.position)?;
-            self.position += 1;
-            header |= usize::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                break;
-            }
-        }
+        let mut rest = self.bytes.get(self.position..)?;
+        let header = u32::try_from(varint::read(&mut rest)?).ok()? as usize;
+        self.position = self.bytes.len() - rest.len();
         let count = header >> 1;
         if header & 1 == 1 {
             self.run = Run::Packed(self.position * 8);
