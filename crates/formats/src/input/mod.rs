@@ -207,7 +207,7 @@ fn open(files: &Arc<[InputFile]>, place: usize, layout: &Arc<Layout>, context: &
             read::warc::batches(source, Box::new(later_files), &context)
         }
         format @ (InputFormat::Text | InputFormat::Markdown | InputFormat::Html) => {
-            read::document::batches(source, format, &context)
+            read::document::batches(source, format, &layout.front_matter, &context)
         }
     }
 }

@@ -25,6 +25,7 @@ pub(super) enum Extent {
 pub(super) struct Layout {
     pub schema: SchemaRef,
     pub json: Arc<json::Layout>,
+    pub front_matter: Arc<json::Layout>,
     pub csv: Arc<csv::Layout>,
     pub chunker: Option<Chunker>,
     pub is_settled: bool,
@@ -40,6 +41,8 @@ impl Layout {
         let evidence = survey.run(is_csv, csv::Evidence::merge, |file, context| {
             csv::evidence(file.source()?, file.format.unwrap_or(InputFormat::Csv), context)
         })?;
+        let front_matter = survey
+            .run(is_markdown, json::Shape::merge, |file, context| Ok(read::document::shape(file.source()?, context)))?;
         let is_settled = survey.is_complete;
         let own = schedule::for_opening(files, &context.resources).map(files.iter(), |file| {
             own_schema(file, &context.for_file(&file.entry.location)).map_err(|error| error.at(&file.entry.location))
@@ -47,13 +50,19 @@ impl Layout {
 
         let found = evidence.layout(context).and_then(|csv| {
             let json = shape.layout(&context.options.types);
-            let of_text = |file| if is_csv(file) { csv.schema.clone() } else { json.schema.clone() };
+            let front_matter = Arc::new(front_matter.layout(&context.options.types));
+            let markdown = read::document::schema(&front_matter.schema);
+            let of_text = |file| match file {
+                _ if is_csv(file) => csv.schema.clone(),
+                _ if is_markdown(file) => markdown.clone(),
+                _ => json.schema.clone(),
+            };
             let mut schemas: Vec<_> =
                 files.iter().zip(own).map(|(file, own)| own.unwrap_or_else(|| of_text(file))).collect();
             let is_settled = shards::reconcile(files, &mut schemas, context, extent)? && is_settled;
             let schema = combine(files, schemas, context)?;
             let chunker = context.options.chunk.as_ref().map(|chunking| Chunker::new(chunking, &schema)).transpose()?;
-            Ok(Self { schema, json: Arc::new(json), csv: Arc::new(csv), chunker, is_settled })
+            Ok(Self { schema, json: Arc::new(json), front_matter, csv: Arc::new(csv), chunker, is_settled })
         });
         // The rest of the input may hold the missing column, or the date that tells days from months.
         if found.is_err() && !is_settled { Self::find(files, context, Extent::Whole) } else { found }
@@ -66,6 +75,10 @@ fn is_json(file: &InputFile) -> bool {
 
 fn is_csv(file: &InputFile) -> bool {
     file.table.is_none() && matches!(file.format, Some(InputFormat::Csv | InputFormat::Tsv))
+}
+
+fn is_markdown(file: &InputFile) -> bool {
+    file.table.is_none() && file.format == Some(InputFormat::Markdown)
 }
 
 /// A pass over the files of one family, which gathers what their values say about types.
@@ -113,7 +126,7 @@ fn own_schema(file: &InputFile, context: &Context) -> Result<Option<SchemaRef>> 
         (_, Some(InputFormat::Parquet)) => Some(read::parquet::schema(file.source()?, context)?),
         (_, Some(InputFormat::Arrow)) => Some(read::ipc::schema(file.source()?, context)?),
         (_, Some(InputFormat::Warc)) => Some(read::warc::schema(context)?),
-        (_, Some(format)) if format.is_document() => Some(read::document::schema()),
+        (_, Some(InputFormat::Text | InputFormat::Html)) => Some(read::document::schema(&Schema::empty())),
         _ => None,
     })
 }

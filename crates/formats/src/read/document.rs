@@ -3,70 +3,126 @@
 use std::io::Read;
 use std::iter;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use serde_json::{Map, Value};
 use tatami_runtime::Result;
 
 use super::chunks::{MAX_RECORD_BYTES, too_long};
 use super::context::Fault;
+use super::front_matter::{self, Fields, FrontMatter};
 use super::page::{RawPage, read_page};
-use super::{Context, Piece, Place, Runs, Source, run_of};
+use super::{Context, Extract, Piece, Place, Runs, Source, json, run_of};
 use crate::InputFormat;
 
-pub(crate) fn schema() -> SchemaRef {
-    static SCHEMA: LazyLock<SchemaRef> = LazyLock::new(|| {
-        Arc::new(Schema::new(["path", "title", "text"].map(|name| Field::new(name, DataType::Utf8, true)).to_vec()))
-    });
-    SCHEMA.clone()
+/// What a file counts for, at least, when types are guessed from the start of the input.
+const MIN_SURVEYED_BYTES: usize = 4 << 10;
+
+/// The columns of every document, and then those of the front matter.
+pub(crate) fn schema(front_matter: &Schema) -> SchemaRef {
+    let own = ["path", "title", "text"].map(|name| Arc::new(Field::new(name, DataType::Utf8, true)));
+    Arc::new(Schema::new([&own[..], front_matter.fields()].concat()))
 }
 
-pub(crate) fn batches(source: Source, format: InputFormat, context: &Context) -> Result<Runs<RecordBatch>> {
+/// The shape of a Markdown file's front matter.
+pub(crate) fn shape(source: Source, context: &Context) -> Runs<json::Shape> {
     let context = context.clone();
-    Ok(Box::new(iter::once(Ok(run_of(move || read(&source, format, &context))))))
+    Box::new(iter::once(Ok(run_of(move || {
+        let mut start = Vec::new();
+        source.text(&context)?.take(front_matter::MAX_BYTES as u64 + 1).read_to_end(&mut start)?;
+        let text = start.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let fields = FrontMatter::of(text).and_then(|block| block.fields()).unwrap_or_default();
+        let shape = json::shape_of(as_record(fields.others), &context)?;
+        Ok(Piece { bytes: start.len().max(MIN_SURVEYED_BYTES), ..shape })
+    }))))
 }
 
-fn read(source: &Source, format: InputFormat, context: &Context) -> Result<Piece<RecordBatch>> {
+pub(crate) fn batches(
+    source: Source,
+    format: InputFormat,
+    front_matter: &Arc<json::Layout>,
+    context: &Context,
+) -> Result<Runs<RecordBatch>> {
+    let front_matter = front_matter.clone();
+    let context = context.clone();
+    Ok(Box::new(iter::once(Ok(run_of(move || read(&source, format, &front_matter, &context))))))
+}
+
+fn read(source: &Source, format: InputFormat, layout: &json::Layout, context: &Context) -> Result<Piece<RecordBatch>> {
     let stream = if format == InputFormat::Html { source.content(&context.resources) } else { source.text(context) };
     let mut bytes = Vec::new();
     if stream?.take(MAX_RECORD_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_RECORD_BYTES {
         return Err(too_long());
     }
-    let page;
-    let (title, text) = match (format, simdutf8::compat::from_utf8(&bytes)) {
-        (InputFormat::Html, _) => {
-            page = read_page(
-                &RawPage { body: &bytes, is_html: true, content_type: None, url: None, language: None },
-                context,
-            );
-            (page.title.as_deref(), page.text.as_str())
-        }
-        (InputFormat::Markdown, Ok(text)) => (markdown_title(text), text),
-        (_, Ok(text)) => (None, text),
-        (_, Err(error)) => {
+    if format == InputFormat::Html {
+        return read_html(&bytes, context);
+    }
+    match simdutf8::compat::from_utf8(&bytes) {
+        Ok(text) if format == InputFormat::Markdown => read_markdown(text, layout, context),
+        Ok(text) => Ok(Piece::of_batch(row(None, text, context)?, Vec::new())),
+        Err(error) => {
             let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() as u64;
             let rejected = context.reject(*Fault::not_utf8(), Place::Line(line), 0, &bytes)?;
-            return Ok(Piece::of_batch(RecordBatch::new_empty(schema()), vec![rejected]));
+            Ok(Piece::of_batch(RecordBatch::new_empty(schema(&Schema::empty())), vec![rejected]))
         }
+    }
+}
+
+fn read_html(body: &[u8], context: &Context) -> Result<Piece<RecordBatch>> {
+    // A file has no header, so its name and `--encoding` say what a server would.
+    let media =
+        if context.file.to_ascii_lowercase().contains(".xhtml") { "application/xhtml+xml" } else { "text/html" };
+    let content_type = match &context.options.encoding {
+        Some(label) => format!("{media}; charset={label}"),
+        None => media.to_owned(),
     };
+    let raw = RawPage { body, is_html: true, content_type: Some(&content_type), url: None, needs_language: false };
+    let page = read_page(&raw, context);
+    Ok(Piece::of_batch(row(page.title.as_deref(), &page.text, context)?, Vec::new()))
+}
+
+fn read_markdown(whole: &str, layout: &json::Layout, context: &Context) -> Result<Piece<RecordBatch>> {
+    let mut text = whole;
+    let mut body = whole;
+    let mut fields = Fields::default();
+    if let Some(block) = FrontMatter::of(whole) {
+        body = block.body;
+        if let Some(valid) = block.fields() {
+            fields = valid;
+            if context.options.extract == Extract::Main {
+                text = body;
+            }
+        } else {
+            context.count("files whose front matter is not a valid YAML or TOML mapping, read with no fields", 1);
+            fields.title = block.title_line().map(str::to_owned);
+        }
+    }
+    let own = row(fields.title.as_deref().or_else(|| first_heading(body)), text, context)?;
+    let Piece { value: others, rejected, .. } = json::batch_of(as_record(fields.others), layout, context)?;
+    // The row is left out if its front matter was set aside.
+    let columns = [own.slice(0, others.num_rows()).columns(), others.columns()].concat();
+    Ok(Piece::of_batch(RecordBatch::try_new(schema(others.schema_ref()), columns)?, rejected))
+}
+
+/// The columns of every document. With no title, it has its file's name.
+fn row(title: Option<&str>, text: &str, context: &Context) -> Result<RecordBatch> {
     let path = &*context.file;
     let title = title.or_else(|| Path::new(path).file_stem()?.to_str()).unwrap_or(path);
     let columns = [path, title, text].map(|value| Arc::new(StringArray::from_iter_values([value])) as ArrayRef);
-    Ok(Piece::of_batch(RecordBatch::try_new(schema(), columns.to_vec())?, Vec::new()))
+    Ok(RecordBatch::try_new(schema(&Schema::empty()), columns.to_vec())?)
 }
 
-/// The `title` of the front matter, or else the first heading.
-fn markdown_title(text: &str) -> Option<&str> {
-    let mut lines = text.lines().map(str::trim_end).peekable();
-    if let Some(fence) = lines.next_if(|line| matches!(*line, "---" | "+++")) {
-        let mut front_matter = lines.by_ref().take_while(|line| *line != fence);
-        let title = front_matter.find_map(|line| line.strip_prefix("title")?.trim_start().strip_prefix([':', '=']));
-        if let Some(title) = title.map(|title| title.trim().trim_matches(['"', '\''])).filter(|title| !title.is_empty())
-        {
-            return Some(title);
-        }
-    }
+fn as_record(fields: Map<String, Value>) -> json::Records {
+    let mut records = json::Records { numbered_after: Some(0), ..json::Records::default() };
+    records.chunk.bytes = Value::Object(fields).to_string().into_bytes();
+    records.ranges.push(0..records.chunk.bytes.len());
+    records
+}
+
+fn first_heading(markdown: &str) -> Option<&str> {
+    let mut lines = markdown.lines().map(str::trim_end).peekable();
     let mut in_code = false;
     while let Some(line) = lines.next() {
         in_code ^= line.starts_with("```") || line.starts_with("~~~");

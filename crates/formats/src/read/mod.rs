@@ -5,7 +5,7 @@ mod content_hash;
 mod context;
 pub(crate) mod csv;
 pub(crate) mod document;
-mod html;
+mod front_matter;
 pub(crate) mod ion;
 pub(crate) mod ipc;
 pub(crate) mod json;

@@ -2,9 +2,10 @@
 
 use std::str::FromStr;
 
+use tatami_html::{Origin, decode_text, detect_language};
 use tatami_runtime::{Error, Result};
 
-use super::{Context, html};
+use super::Context;
 
 /// Which of a web page's text is read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,30 +38,35 @@ pub(crate) struct RawPage<'a> {
     /// The whole `Content-Type` header, with its parameters.
     pub content_type: Option<&'a str>,
     pub url: Option<&'a str>,
-    /// The language that the crawler found, which spares detecting it.
-    pub language: Option<&'a str>,
+    /// Whether its language is to be detected.
+    pub needs_language: bool,
 }
 
 pub(crate) struct Page {
     pub title: Option<String>,
     pub text: String,
-    /// The crawler's, or else a detected ISO 639-3 code.
-    pub language: Option<String>,
+    /// An ISO 639-3 code, if one was asked for and the detector is sure.
+    pub language: Option<&'static str>,
 }
 
 /// Reads a page as a browser does. It applies `--encoding` and `--extract`, and counts replaced bytes and empty pages.
 pub(crate) fn read_page(raw: &RawPage<'_>, context: &Context) -> Page {
-    let _ = raw.url;
-    let declared = raw.content_type.and_then(|header| html::declared_encoding(header.as_bytes()));
-    let encoding = declared.or(context.encoding);
-    let (title, text, has_replacements) = if raw.is_html {
-        let page = html::Page::parse(raw.body, encoding);
-        (page.title, page.text, page.has_replacements)
+    // The context has no encoding if the user named UTF-8.
+    let fallback = context.options.encoding.as_ref().map(|_| context.encoding.unwrap_or(encoding_rs::UTF_8));
+    let origin = Origin { content_type: raw.content_type, url: raw.url, fallback };
+    let (title, text, replacements) = if raw.is_html {
+        let page = tatami_html::Page::parse(raw.body, &origin);
+        let text = match context.options.extract {
+            Extract::All => page.text(),
+            Extract::Main => page.main_content(),
+        };
+        (page.title(), text, page.replacements())
     } else {
-        let (text, _, has_replacements) = encoding.unwrap_or(encoding_rs::UTF_8).decode(raw.body);
-        (None, text.into_owned(), has_replacements)
+        let decoded = decode_text(raw.body, &origin);
+        (None, decoded.text.into_owned(), decoded.replacements)
     };
-    context.count("pages with bytes that do not fit their encoding, read as U+FFFD", has_replacements.into());
+    context.count("byte sequences that do not fit their page's encoding, read as U+FFFD", replacements as u64);
     context.count("pages with no text", (raw.is_html && text.is_empty()).into());
-    Page { title, text, language: raw.language.map(str::to_owned) }
+    let language = if raw.needs_language { detect_language(&text) } else { None };
+    Page { title, text, language }
 }

@@ -7,6 +7,7 @@ mod chunks;
 mod columnar;
 mod compression;
 mod csv;
+mod documents;
 mod expected;
 mod folders;
 mod ion;

@@ -99,7 +99,7 @@ fn bodies_are_kept_as_served_if_asked_for() {
 #[test]
 fn a_page_loses_no_text_unnoticed() {
     let sandbox = Sandbox::new();
-    sandbox.put("a.xhtml", b"<title/><script src='a.js'/><p title='<b>'> caf\xe9  au \n lait");
+    sandbox.put("a.xhtml", b"<meta charset='utf-8'/><title/><script src='a.js'/><p title='<b>'> caf\xe9  au \n lait");
     assert_has(&sandbox.rows("a.xhtml"), &["\"text\":\"caf\u{fffd} au lait\""]);
     assert_has(&sandbox.notes(), &["U+FFFD: 1"]);
 }

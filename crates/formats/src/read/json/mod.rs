@@ -53,21 +53,29 @@ pub(crate) fn shapes(frames: Frames, context: &Context) -> Runs<Shape> {
     let context = context.clone();
     Box::new(frames.map(move |frame| {
         let (frame, context) = (frame?, context.clone());
-        Ok(run_of(move || {
-            let (mut parser, mut shape) = (Parser::new(frame()?, context.clone()), Shape::default());
-            let may_skip = context.keeps_rejects();
-            while parser.has_more() {
-                parser.next_record(|cursor| {
-                    // A record that will be set aside must leave no trace in the types.
-                    if may_skip {
-                        cursor.check_syntax()?;
-                    }
-                    shape.observe(cursor, &context)
-                })?;
-            }
-            Ok(Piece { value: shape, bytes: parser.records.chunk.bytes.len(), rejected: Vec::new() })
-        }))
+        Ok(run_of(move || shape_of(frame()?, &context)))
     }))
+}
+
+pub(crate) fn shape_of(records: Records, context: &Context) -> Result<Piece<Shape>> {
+    let mut parser = Parser::new(records, context.clone());
+    let mut shape = Shape::default();
+    let may_skip = context.keeps_rejects();
+    while parser.has_more() {
+        parser.next_record(|cursor| {
+            // A record that will be set aside must leave no trace in the types.
+            if may_skip {
+                cursor.check_syntax()?;
+            }
+            shape.observe(cursor, context)
+        })?;
+    }
+    Ok(Piece { value: shape, bytes: parser.records.chunk.bytes.len(), rejected: Vec::new() })
+}
+
+/// The rows of records that are few enough for one batch.
+pub(crate) fn batch_of(records: Records, layout: &Layout, context: &Context) -> Result<Piece<RecordBatch>> {
+    Parser::new(records, context.clone()).batch(layout)
 }
 
 pub(crate) fn batches(frames: Frames, layout: &Arc<Layout>, context: &Context) -> Result<Runs<RecordBatch>> {

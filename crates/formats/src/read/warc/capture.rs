@@ -111,13 +111,20 @@ impl<'a> Capture<'a> {
         };
         let Some(body) = body else { return };
         if reads_page {
-            self.page = self.read_text(&body, media, declared, context);
+            self.page = self.read_text(&body, media, declared, wanted, context);
         }
         self.body = wanted.body.then_some(body);
     }
 
     /// `None` if the body turns out to be no text.
-    fn read_text(&self, body: &[u8], media: Option<Media>, declared: Option<&str>, context: &Context) -> Option<Page> {
+    fn read_text(
+        &self,
+        body: &[u8],
+        media: Option<Media>,
+        declared: Option<&str>,
+        wanted: Wanted,
+        context: &Context,
+    ) -> Option<Page> {
         // What a crawler has converted is labelled by the crawler, not by a server.
         let is_converted = self.kind.as_deref() == Some("conversion");
         let is_html = match media {
@@ -128,12 +135,14 @@ impl<'a> Capture<'a> {
             Some(media) => media == Media::Html,
             None => Some(Media::sniff(body)).filter(|&media| media != Media::Binary)? == Media::Html,
         };
+        // The names in scripts, style sheets and data are English in any country.
+        let is_prose = matches!(self.content_type.as_deref(), None | Some("text/plain" | "text/markdown"));
         let raw = RawPage {
             body,
             is_html,
             content_type: declared,
             url: self.url.as_deref(),
-            language: self.language.as_deref(),
+            needs_language: wanted.language && self.language.is_none() && (is_html || is_prose),
         };
         let mut page = read_page(&raw, context);
         if is_converted && !is_html {

@@ -87,7 +87,7 @@ impl Rows {
         self.date.append_option(date);
         self.status.append_option(response.as_ref().and_then(|response| response.status));
         self.content_type.append_option(content_type);
-        self.language.append_option(language.as_ref().or(page.as_ref().and_then(|page| page.language.as_ref())));
+        self.language.append_option(language.as_deref().or(page.as_ref().and_then(|page| page.language)));
         self.title.append_option(page.as_ref().and_then(|page| page.title.as_ref()));
         self.text.append_option(page.map(|page| page.text));
         if let Some(bodies) = &mut self.body {
