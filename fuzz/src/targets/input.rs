@@ -27,6 +27,7 @@ pub const ION: Target = target!("ion", "input.ion", ion);
 pub const COLUMNAR: Target = target!("columnar", "input", columnar);
 pub const BUNDLE: Target = target!("bundle", "input", bundles);
 pub const COMPRESSED: Target = target!("compressed", "input.warc", compressed);
+pub const MARKDOWN: Target = target!("markdown", "input.md", markdown);
 
 const CASTS: &[u8] = b"id:decimal(9,2),name:binary";
 
@@ -93,6 +94,12 @@ fn json() -> Vec<Vec<u8>> {
         "{\n\"a\": {}\n}{\"a\": []}",
     ];
     [written(OutputFormat::Jsonl), typed.map(Vec::from).into()].concat()
+}
+
+fn markdown() -> Vec<Vec<u8>> {
+    let yaml = "---\ntitle: >-\n  A\ntags: &t [a, 1.5]\nagain: *t\npath: {x: ~, 'y': !!str 007}\n---\n# B\n";
+    let toml = "+++\ntitle = 1.10\nday = 2024-05-01T10:00:00Z\n[[a.b]]\nc = ['x', {d = true}]\n+++\nB\n==\n";
+    vec![yaml.into(), toml.into()]
 }
 
 fn ion() -> Vec<Vec<u8>> {

@@ -8,6 +8,7 @@ mod file;
 mod filter;
 mod index;
 mod input;
+mod page;
 mod query;
 mod splayed;
 mod values;
@@ -29,7 +30,7 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 15] = [
+pub const TARGETS: [Target; 17] = [
     codec::TARGET,
     values::TARGET,
     file::TARGET,
@@ -45,6 +46,8 @@ pub const TARGETS: [Target; 15] = [
     input::COLUMNAR,
     input::BUNDLE,
     input::COMPRESSED,
+    input::MARKDOWN,
+    page::TARGET,
 ];
 
 impl Target {
