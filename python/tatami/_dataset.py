@@ -113,7 +113,7 @@ class Dataset(Scannable):
         **options: Unpack[SearchOptions],
     ) -> pa.Table:
         """The hits of many queries, found in parallel. `_query` is a query's place in `queries`."""
-        return _native.Queries(self._native, (0, len(self.files)), queries, where, columns, dict(options)).top(k)
+        return self._native.search_many(queries, k, where, columns, dict(options))
 
     def count(self, query: str | None = None, where: str | None = None, **options: Unpack[SearchOptions]) -> int:
         """The exact number of rows that match `query` and pass `where`."""

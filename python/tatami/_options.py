@@ -69,6 +69,7 @@ class SearchOptions(TypedDict, total=False):
     match: Literal["any", "all", "phrase"] | None
     k1: float | None
     b: float | None
+    explain: bool | None
 
 
 def names_of(inputs: Inputs) -> list[str]:

@@ -86,6 +86,16 @@ def test_search_agrees_with_the_command(pages, table):
     assert many["_row"].to_pylist()[2:] == pages.search("elm", 2)["_row"].to_pylist()
 
 
+def test_explained_words_add_up_to_the_score(pages):
+    hits = pages.search("Oak elm", 5, columns=[], explain=True, k1=2)
+    assert hits.column_names == ["_score", "_row", "_explain"]
+    for hit in hits.to_pylist():
+        assert hit["_explain"]["query"] == "oak elm"
+        assert sum(word["score"] for word in hit["_explain"]["words"]) == pytest.approx(hit["_score"])
+    assert pages.search_many(["Oak elm"], 5, explain=True, k1=2).drop_columns("_query") == hits
+    assert pages.search("oak", columns=[], explain=None, offset=None) == pages.search("oak", columns=[])
+
+
 def test_convert_index_and_export(table, tmp_path):
     pq.write_table(table, tmp_path / "in.parquet")
     path = tmp_path / "a.tatami"

@@ -64,7 +64,10 @@ def test_read_pushes_down_and_gives_the_same_rows(crawl):
     assert [block.to_pylist() for task in source.get_read_tasks(2) for block in task()] == [[{"even": False}]]
 
 
-@pytest.mark.parametrize("options", [{}, {"where": "even AND _row > 50", "columns": None, "offset": 3, "b": 0.2}])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"where": "even AND _row > 50", "columns": None, "offset": 3, "b": 0.2}, {"match": "all", "explain": True}],
+)
 def test_search_equals_the_one_machine_answer(crawl, options):
     queries = ["oak", "ash -elm", '"fir pine" yew', "ce*", "walnut"]
     assert tatami.ray.search(crawl.source, queries, 20, **options) == crawl.search_many(queries, 20, **options)

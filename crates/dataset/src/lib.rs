@@ -27,6 +27,7 @@ mod take;
 mod text;
 mod unique_keys;
 mod verify;
+mod wire;
 mod writer;
 
 pub use catalog::{Catalog, CatalogEntry};
@@ -38,8 +39,12 @@ pub use open::{Opens, note_unfinished, table_files};
 pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, coded_type, evaluate};
 pub use row_id::RowId;
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
-pub use search::{SCORE_COLUMN, SNIPPET_COLUMN, Searcher, with_wide_keys};
+pub use search::{
+    DistributedSearch, EXPLAIN_COLUMN, HitRows, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest, SearchResponse, Searcher,
+    with_wide_keys,
+};
 pub use selection::Selection;
 pub use stats::Stats;
 pub use text::{check_indexable, column_of_field, strings_of, text_fields};
+pub use wire::MessageKind;
 pub use writer::{FileWriter, Layout};

@@ -1,6 +1,7 @@
 //! Names for rows that, unlike `_row`, never come to mean another row when the dataset changes.
 
 use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::str::FromStr;
 
 use tatami_runtime::{Error, Result};
@@ -58,6 +59,22 @@ impl Dataset {
             parts.extend(self.file_id(fragment)?.to_le_bytes());
         }
         Ok(hash(&parts))
+    }
+
+    /// A number that differs between two openings of one name and version if their rows may differ. Unlike
+    /// [`Dataset::fingerprint`], it is the same on every machine that mounts the files.
+    pub fn portable_fingerprint(&self) -> Result<u64> {
+        let mut hasher = DefaultHasher::new();
+        for fragment in self.fragments() {
+            (fragment.location().name(), fragment.live_rows()).hash(&mut hasher);
+            // A collection never uses a name twice. Sizes and times, unlike inodes, agree between machines.
+            if self.version().is_none() {
+                let entry = fragment.reader()?.object().entry()?;
+                let etag = entry.location.is_remote().then_some(&entry.etag);
+                (entry.size, entry.modified, etag).hash(&mut hasher);
+            }
+        }
+        Ok(hasher.finish())
     }
 
     fn file_id(&self, fragment: &Fragment) -> Result<u64> {

@@ -7,12 +7,11 @@ use arrow_pyarrow::PyArrowType;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyList};
-use tatami::collection::{self, AddOptions, Added, Pending, Staged, Target};
-use tatami::{Error, IndexRequest, Location, Result, Rows, Selection};
+use tatami::collection::{self, AddOptions, Added, DeleteOptions, Pending, Staged, Target};
+use tatami::{Error, Location, Result};
 
 use crate::error::raise;
 use crate::options::{self, Options};
-use crate::wire::{decode_all, encode};
 use crate::{job, tables};
 
 /// The fields of the package's `Added`, in order.
@@ -70,13 +69,7 @@ impl Collection {
         purge: bool,
     ) -> PyResult<u64> {
         let rows = rows_to_delete(filter, keys)?;
-        let deleted = self.run(py, |target| match (dry_run, purge) {
-            (true, true) => target.count_purge(rows),
-            (true, false) => target.count(rows),
-            (false, true) => target.purge(rows),
-            (false, false) => target.delete(rows),
-        });
-        Ok(deleted?.rows)
+        self.run(py, |target| Ok(collection::delete(target, rows, DeleteOptions { purge, dry_run })?.rows))
     }
 
     fn block(&self, py: Python<'_>, filter: Option<&str>, keys: Option<PyArrowType<ArrayData>>) -> PyResult<u64> {
@@ -111,23 +104,19 @@ impl Collection {
         self.run(py, |target| Ok(target.vacuum(older_than)?.bytes))
     }
 
-    /// What `index="auto"` means for this collection, or else for `data`. Workers must not each choose.
-    fn choose_index(&self, data: &Bound<'_, PyAny>, options: Bound<'_, PyDict>) -> PyResult<String> {
+    /// What `index="auto"` means for this collection, or else for a pending input.
+    fn choose_index(&self, py: Python<'_>, sample: &[u8], options: Bound<'_, PyDict>) -> PyResult<String> {
         let options = Options(options).read(Options::adding_files)?;
-        let files: Option<Vec<Pending>> =
-            data.is_instance_of::<PyList>().then(|| decode_all(&data.extract::<Vec<_>>()?)).transpose()?;
-        let rows = files.is_none().then(|| tables::rows(data)).transpose()?;
-        self.run(data.py(), |target| {
-            if let Some(index) = target.latest()?.and_then(|latest| latest.settings()?.layout.index.clone()) {
-                return Ok(index.to_string());
-            }
-            let choose = |mut rows: Rows| IndexRequest::default().resolve(&mut rows, target.resources());
-            let names: Vec<String> = files.into_iter().flatten().map(|file| file.name).collect();
-            let selection: &Selection = &options.selection;
-            let from_files =
-                || tatami::Table::open(&names, &options.read, None, target.resources())?.attempt(selection, choose);
-            Ok(rows.map_or_else(from_files, choose)?.to_string())
-        })
+        self.run(
+            py,
+            |target| Ok(collection::choose_index(target, &Pending::from_bytes(sample)?, &options)?.to_string()),
+        )
+    }
+
+    /// What `index="auto"` means for this collection, or else for an Arrow stream.
+    fn choose_index_for_rows(&self, sample: &Bound<'_, PyAny>) -> PyResult<String> {
+        let rows = tables::rows(sample)?;
+        self.run(sample.py(), |target| Ok(collection::choose_index_for_rows(target, rows)?.to_string()))
     }
 
     /// The inputs that are not in yet, each with its size, and the names of those that are.
@@ -135,11 +124,14 @@ impl Collection {
     fn pending(&self, inputs: Vec<String>, options: Bound<'_, PyDict>) -> PyResult<(Vec<(Vec<u8>, u64)>, Vec<String>)> {
         let (py, options) = (options.py(), Options(options).read(Options::adding_files)?);
         let (files, skipped) = self.run(py, |target| collection::pending(target, &inputs, &options))?;
-        Ok((files.iter().map(|file| Ok((encode(file)?, file.bytes))).collect::<PyResult<_>>()?, skipped))
+        let files = files.iter().map(|file| Ok((file.to_bytes()?, file.bytes))).collect::<Result<_>>();
+        Ok((files.map_err(raise)?, skipped))
     }
 
     fn stage_files(&self, files: Vec<PyBackedBytes>, options: Bound<'_, PyDict>) -> PyResult<Vec<Vec<u8>>> {
-        let (py, files, options) = (options.py(), decode_all(&files)?, Options(options).read(Options::adding_files)?);
+        let py = options.py();
+        let files = files.iter().map(|file| Pending::from_bytes(file)).collect::<Result<Vec<_>>>().map_err(raise)?;
+        let options = Options(options).read(Options::adding_files)?;
         self.run(py, |target| collection::stage(target, &files, &options)?.iter().map(Staged::to_bytes).collect())
     }
 

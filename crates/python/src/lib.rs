@@ -1,15 +1,14 @@
 //! The Python extension, `tatami._native`. The package in `python/` gives it names, defaults and documentation.
 
 mod collection;
+mod distributed;
 mod error;
 mod job;
 mod options;
-mod queries;
 mod scan;
 mod source;
 mod sql;
 mod tables;
-mod wire;
 mod writing;
 
 use pyo3::prelude::*;
@@ -26,9 +25,9 @@ mod _native {
     #[pymodule_export]
     use crate::{
         collection::Collection,
+        distributed::PyDistributedSearch,
         error::{CommitUnknownError, CorruptError, InputError, LimitError},
         options::is_filter,
-        queries::Queries,
         scan::{Batches, Scan},
         source::Source,
         sql::sql,

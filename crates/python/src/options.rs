@@ -7,12 +7,12 @@ use std::str::FromStr;
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDict, PyFloat, PyInt, PyString};
 use tatami::collection::AddOptions;
 use tatami::formats::{Chunking, CsvOptions, ReadOptions, Rejects, parse_type};
 use tatami::{
-    ConvertOptions, Error, Field, Fields, Filter, IndexRequest, Location, MatchMode, Ranking, Resources, Searcher,
-    Selection, Stemming, WriteOptions,
+    ConvertOptions, Error, Field, Fields, Filter, IndexRequest, Location, NamedOptions, OptionValue, Resources,
+    SearchRequest, Selection, Stemming, WriteOptions,
 };
 
 use crate::error::raise;
@@ -24,9 +24,10 @@ impl<'py> Options<'py> {
     pub fn take<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
         let Some(value) = self.0.get_item(name)? else { return Ok(None) };
         self.0.del_item(name)?;
-        value
-            .extract()
-            .map_err(|error: T::Error| PyTypeError::new_err(format!("{name}: {}", error.into().value(value.py()))))
+        if value.is_none() {
+            return Ok(None);
+        }
+        value.extract::<T>().map(Some).map_err(|error| wrong_type(name, error.into(), value.py()))
     }
 
     pub fn parsed<T: FromStr<Err = Error>>(&self, name: &str) -> PyResult<Option<T>> {
@@ -38,6 +39,23 @@ impl<'py> Options<'py> {
         let value = reader(&self)?;
         let left = self.0.iter().next();
         left.map_or(Ok(value), |(name, _)| Err(PyTypeError::new_err(format!("unexpected keyword argument {name:?}"))))
+    }
+
+    /// Takes out the options that `target` has. `None` leaves one as it is.
+    pub fn fill<T: NamedOptions>(&self, target: &mut T) -> PyResult<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        for key in self.0.keys() {
+            let name = key.cast::<PyString>()?.to_str()?;
+            if T::takes(name)
+                && let Some(value) = self.take::<Bound<'py, PyAny>>(name)?
+            {
+                let value = option_value(&value).map_err(|error| wrong_type(name, error, key.py()))?;
+                target.set(name, value).map_err(raise)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn resources(&self) -> PyResult<Resources> {
@@ -173,6 +191,54 @@ impl<'py> Options<'py> {
     }
 }
 
+fn wrong_type(name: &str, error: PyErr, py: Python<'_>) -> PyErr {
+    PyTypeError::new_err(format!("{name}: {}", error.value(py)))
+}
+
+fn option_value(value: &Bound<'_, PyAny>) -> PyResult<OptionValue> {
+    if value.is_instance_of::<PyString>() || value.is_instance_of::<PyInt>() || value.is_instance_of::<PyFloat>() {
+        return scalar_text(value).map(OptionValue::Text);
+    }
+    if value.hasattr("keys")? {
+        let pairs = value.call_method0("keys")?.try_iter()?.map(|key| {
+            let key = key?;
+            Ok((scalar_text(&key)?, scalar_text(&value.get_item(&key)?)?))
+        });
+        return pairs.collect::<PyResult<_>>().map(OptionValue::Pairs);
+    }
+    match value.try_iter() {
+        Ok(items) => items.map(|item| scalar_text(&item?)).collect::<PyResult<_>>().map(OptionValue::List),
+        Err(_) => scalar_text(value).map(OptionValue::Text),
+    }
+}
+
+/// Text, a path, a boolean or a number, as a command line would have it.
+fn scalar_text(value: &Bound<'_, PyAny>) -> PyResult<String> {
+    if let Ok(text) = value.cast::<PyString>() {
+        return Ok(text.to_str()?.to_owned());
+    }
+    // Asked first, since each failed attempt below costs an exception.
+    if let Ok(number) = value.cast::<PyFloat>() {
+        return Ok(number.value().to_string());
+    }
+    if value.is_exact_instance_of::<PyInt>() {
+        return Ok(value.str()?.to_str()?.to_owned());
+    }
+    if let Ok(flag) = value.extract::<bool>() {
+        return Ok(flag.to_string());
+    }
+    if let Ok(number) = value.extract::<i64>() {
+        return Ok(number.to_string());
+    }
+    if let Ok(number) = value.extract::<f64>() {
+        return Ok(number.to_string());
+    }
+    match value.extract::<PathBuf>() {
+        Ok(path) => Ok(path.to_string_lossy().into_owned()),
+        Err(_) => Err(PyTypeError::new_err(format!("{} is no text, path or number", value.get_type().name()?))),
+    }
+}
+
 /// A number of bytes, or text such as `4GiB`.
 #[derive(FromPyObject)]
 pub enum Size {
@@ -199,35 +265,14 @@ pub fn is_filter(text: &str) -> bool {
     Filter::parse(text).is_ok()
 }
 
-/// All of a search but its text.
-pub struct SearchOptions {
-    pub filter: Option<Filter>,
+pub fn search_request(
+    query: String,
+    k: usize,
+    filter_text: Option<&str>,
     columns: Option<Vec<String>>,
-    mode: MatchMode,
-    ranking: Ranking,
-}
-
-impl SearchOptions {
-    pub fn new(filter_text: Option<&str>, columns: Option<Vec<String>>, options: Options<'_>) -> PyResult<Self> {
-        options.read(|options| {
-            let usual = Ranking::default();
-            let ranking = Ranking {
-                offset: options.take("offset")?.unwrap_or(usual.offset),
-                k1: options.take("k1")?.unwrap_or(usual.k1),
-                b: options.take("b")?.unwrap_or(usual.b),
-                ..usual
-            };
-            Ok(Self {
-                filter: filter(filter_text)?,
-                columns,
-                mode: options.parsed("match")?.unwrap_or_default(),
-                ranking,
-            })
-        })
-    }
-
-    pub fn apply<'a>(&self, searcher: Searcher<'a>) -> Searcher<'a> {
-        let searcher = searcher.mode(self.mode).offset(self.ranking.offset).k1(self.ranking.k1).b(self.ranking.b);
-        self.columns.iter().fold(self.filter.iter().cloned().fold(searcher, Searcher::filter), Searcher::columns)
-    }
+    options: Bound<'_, PyDict>,
+) -> PyResult<SearchRequest> {
+    let mut request = SearchRequest { query, k, filter: filter(filter_text)?, columns, ..SearchRequest::default() };
+    Options(options).read(|options| options.fill(&mut request))?;
+    Ok(request)
 }

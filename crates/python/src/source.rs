@@ -1,17 +1,15 @@
 //! An open dataset.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use arrow::array::{ArrayData, make_array};
 use arrow_pyarrow::FromPyArrow;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tatami::inspect::{InspectOptions, Report};
-use tatami::{Dataset, Error, Export, Location, Result, Selection, Table};
+use tatami::{Dataset, Error, Export, Location, Result, SearchRequest, Selection, Table};
 
 use crate::error::raise;
-use crate::options::{self, Options, SearchOptions, Size};
+use crate::options::{self, Options, Size, search_request};
 use crate::scan::Scan;
 use crate::{job, tables};
 
@@ -26,7 +24,8 @@ type Columns = Option<Vec<String>>;
 pub struct Source(pub Dataset);
 
 impl Source {
-    fn run<T: Send>(
+    /// Does `work` without the GIL. Unless it `is_small` and the files are local, Ctrl-C can stop it.
+    pub fn run<T: Send>(
         &self,
         py: Python<'_>,
         is_small: bool,
@@ -39,8 +38,8 @@ impl Source {
         }
     }
 
-    fn is_small_search(&self, k: usize, options: &SearchOptions) -> bool {
-        k <= QUICK_ROWS && (options.filter.is_none() || self.0.rows() <= QUICK_SCAN_ROWS)
+    fn is_small_search(&self, request: &SearchRequest) -> bool {
+        request.k <= QUICK_ROWS && (request.filter.is_none() || self.0.rows() <= QUICK_SCAN_ROWS)
     }
 
     fn rows_as_table<'py>(&self, py: Python<'py>, rows: Vec<u64>, columns: Columns) -> PyResult<Bound<'py, PyAny>> {
@@ -96,19 +95,7 @@ impl Source {
 
     /// Differs between two openings if their files differ.
     fn fingerprint(&self, py: Python<'_>) -> PyResult<u64> {
-        job::quick(py, || {
-            let mut hasher = DefaultHasher::new();
-            for fragment in self.0.fragments() {
-                (fragment.location().name(), fragment.live_rows()).hash(&mut hasher);
-                // A collection never uses a name twice. Sizes and times, unlike inodes, agree between machines.
-                if self.0.version().is_none() {
-                    let entry = fragment.reader()?.object().entry()?;
-                    let etag = entry.location.is_remote().then_some(&entry.etag);
-                    (entry.size, entry.modified, etag).hash(&mut hasher);
-                }
-            }
-            Ok(hasher.finish())
-        })
+        job::quick(py, || self.0.portable_fingerprint())
     }
 
     #[pyo3(signature = (columns, filter, limit = None, sample = None, seed = 0, shard = None))]
@@ -144,21 +131,36 @@ impl Source {
 
     fn search<'py>(
         &self,
-        query: &str,
+        query: String,
         k: usize,
         filter: Option<&str>,
         columns: Columns,
         options: Bound<'py, PyDict>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, options) = (options.py(), SearchOptions::new(filter, columns, Options(options))?);
-        let hits =
-            self.run(py, self.is_small_search(k, &options), |dataset| options.apply(dataset.search(query)).top(k))?;
+        let py = options.py();
+        let request = search_request(query, k, filter, columns, options)?;
+        let hits = self.run(py, self.is_small_search(&request), |dataset| dataset.searcher(request).top(k))?;
         tables::table(py, &hits.schema(), vec![hits])
     }
 
-    fn count(&self, query: &str, filter: Option<&str>, options: Bound<'_, PyDict>) -> PyResult<u64> {
-        let (py, options) = (options.py(), SearchOptions::new(filter, None, Options(options))?);
-        self.run(py, self.is_small_search(0, &options), |dataset| options.apply(dataset.search(query)).count())
+    fn search_many<'py>(
+        &self,
+        queries: Vec<String>,
+        k: usize,
+        filter: Option<&str>,
+        columns: Columns,
+        options: Bound<'py, PyDict>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = options.py();
+        let request = search_request(String::new(), k, filter, columns, options)?;
+        let batches = self.run(py, false, |dataset| dataset.searcher(request).top_of_each(&queries, k))?;
+        tables::table(py, &batches[0].schema(), batches)
+    }
+
+    fn count(&self, query: String, filter: Option<&str>, options: Bound<'_, PyDict>) -> PyResult<u64> {
+        let py = options.py();
+        let request = search_request(query, 0, filter, None, options)?;
+        self.run(py, self.is_small_search(&request), |dataset| dataset.searcher(request).count())
     }
 
     #[expect(clippy::too_many_arguments, reason = "they are the Python method's")]

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tatami::{FILE_COLUMN, Filter};
+use tatami::{FILE_COLUMN, Filter, OptionValue};
 
 use crate::failure::Failure;
 use crate::source::Served;
@@ -56,19 +56,14 @@ impl<'a> Parameters<'a> {
     }
 
     pub fn offset(&self) -> Result<usize, Failure> {
-        match self.number("offset")?.unwrap_or(0) {
-            offset @ ..=MAX_OFFSET => Ok(offset),
-            _ => Err(Failure::bad_request(format_args!("offset is more than {MAX_OFFSET}"))
-                .with_hint("narrow the rows with where")),
-        }
+        let offset = self.number("offset")?.unwrap_or(0);
+        check_offset(offset)?;
+        Ok(offset)
     }
 
     pub fn flag(&self, name: &str) -> Result<bool, Failure> {
-        match self.optional(name)? {
-            None | Some("false" | "False" | "0") => Ok(false),
-            Some("true" | "True" | "1") => Ok(true),
-            Some(_) => Err(Failure::bad_request(format_args!("{name} must be true or false"))),
-        }
+        let Some(value) = self.optional(name)? else { return Ok(false) };
+        Ok(OptionValue::from(value).flag().map_err(|error| error.at(name))?)
     }
 
     pub fn filter(&self) -> Result<Option<Filter>, Failure> {
@@ -106,4 +101,12 @@ impl<'a> Parameters<'a> {
         }
         Ok(())
     }
+}
+
+pub fn check_offset(offset: usize) -> Result<(), Failure> {
+    if offset > MAX_OFFSET {
+        let failure = Failure::bad_request(format_args!("offset is more than {MAX_OFFSET}"));
+        return Err(failure.with_hint("narrow the rows with where"));
+    }
+    Ok(())
 }

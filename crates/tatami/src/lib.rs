@@ -40,6 +40,7 @@ pub mod collection;
 mod convert;
 mod export;
 mod indexing;
+mod query_run;
 pub mod sdb;
 #[cfg(feature = "sql")]
 pub mod sql;
@@ -53,6 +54,7 @@ pub use arrow;
 pub use convert::{ConvertOptions, Converted, convert, write};
 pub use export::{Export, Format};
 pub use indexing::{Fields, IndexRequest, ON_THE_FLY_BYTES, Stemming, index, index_afresh, open_for_search};
+pub use query_run::{QueryRun, RunAnswer, RunFormat, RunQuery};
 #[cfg(feature = "sql")]
 pub use sql::Context;
 pub use table::{Rows, Table};
@@ -60,6 +62,7 @@ pub use tatami_dataset::{
     Batches, Dataset, FILE_COLUMN, FileWriter as Writer, Found, Fragment, Layout, Projection, ROW_COLUMN, RowId,
     RowRef, SCORE_COLUMN, SNIPPET_COLUMN, Scan, Searcher, Selection, Stats,
 };
+pub use tatami_dataset::{DistributedSearch, EXPLAIN_COLUMN, HitRows, SearchRequest, SearchResponse};
 pub use tatami_expr::{Filter, col, matches, parse_keys};
 pub use tatami_file::{Compression, WriteOptions};
 pub use tatami_formats as formats;
@@ -67,7 +70,8 @@ pub use tatami_inspect as inspect;
 pub use tatami_runtime::{
     Cancel, DEFAULT_MEMORY, Error, ErrorKind, MemoryGate, Progress, Resources, Result, Unit, redact,
 };
-pub use tatami_search::{Field, Hit, IndexSpec, Language, MatchMode, Query, Ranking, Statistics, WordScore};
+pub use tatami_runtime::{NamedOptions, OptionValue};
+pub use tatami_search::{Field, Hit, IndexSpec, Language, MatchMode, Query, Snippet, WordScore};
 pub use tatami_storage::{Location, discard_unfinished, set_remote_resources};
 pub use typed::{parse_size, read_lines, split_names};
 pub use writer::WriterOptions;

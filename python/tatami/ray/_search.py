@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import ray
@@ -30,33 +30,24 @@ def search(
     """Exactly what `Dataset.search_many` returns. A task that is lost for good fails the call."""
     dataset = opened(source)
     queries = [queries] if isinstance(queries, str) else list(queries)
+    plan = _native.DistributedSearch(queries, k, where, columns, dict(options))
     files = len(dataset.files)
-    whole = _native.Queries(dataset._native, (0, files), queries, where, columns, dict(options))
     tasks = min(files, cluster_cpus())
     parts = [(files * task // tasks, files * (task + 1) // tasks) for task in range(tasks)]
 
-    request = ray.put(_Request(ticket_for(dataset), queries, where, options))
-    statistics = ray.put(whole.merge_statistics(ray.get([_statistics.remote(request, part) for part in parts])))
-    best = k + (options.get("offset") or 0)
-    return whole.merge_hits(ray.get([_hits.remote(request, part, statistics, best) for part in parts]), k)
-
-
-class _Request(NamedTuple):
-    ticket: bytes
-    queries: list[str]
-    where: str | None
-    options: SearchOptions
-
-    def on(self, files: _Files) -> _native.Queries:
-        source = dataset_of(self.ticket)._native
-        return _native.Queries(source, files, self.queries, self.where, None, dict(self.options))
+    ticket = ticket_for(dataset)
+    message = ray.put(plan.to_bytes())
+    of_each_part = ray.get([_statistics.remote(ticket, message, part) for part in parts])
+    statistics = ray.put(plan.merge_statistics(of_each_part))
+    hits = ray.get([_hits.remote(ticket, message, part, statistics) for part in parts])
+    return plan.merge_hits(dataset._native, hits)
 
 
 @ray.remote
-def _statistics(request: _Request, files: _Files) -> bytes:
-    return request.on(files).statistics()
+def _statistics(ticket: bytes, message: bytes, files: _Files) -> bytes:
+    return _native.DistributedSearch.from_bytes(message).statistics(dataset_of(ticket)._native, files)
 
 
 @ray.remote
-def _hits(request: _Request, files: _Files, statistics: bytes, k: int) -> bytes:
-    return request.on(files).hits(statistics, k)
+def _hits(ticket: bytes, message: bytes, files: _Files, statistics: bytes) -> bytes:
+    return _native.DistributedSearch.from_bytes(message).hits(dataset_of(ticket)._native, files, statistics)

@@ -41,7 +41,7 @@ def write(dataset: ray.data.Dataset, collection: PathLike, **options: Unpack[Clu
     target, cpus, adding = _split(collection, options)
     if adding.get("index") == "auto":
         sample = dataset.take_batch(_SAMPLE_ROWS, batch_format="pyarrow")
-        adding["index"] = target._native.choose_index(sample, dict(adding))
+        adding["index"] = target._native.choose_index_for_rows(sample)
     sink = TatamiDatasink(target, adding)
     execution = dataset.context.execution_options
     # Ray would hand blocks on as they are ready, and chance would decide which row of a key is the later one.
@@ -79,7 +79,7 @@ def convert(inputs: Inputs, collection: PathLike, **options: Unpack[ClusterOptio
     target, cpus, adding = _split(collection, options)
     pending, skipped = target._native.pending([absolute(name) for name in names_of(inputs)], dict(adding))
     if pending and adding.get("index") == "auto":
-        adding["index"] = target._native.choose_index([pending[0][0]], dict(adding))
+        adding["index"] = target._native.choose_index(pending[0][0], dict(adding))
     workers = max(1, cluster_cpus() // cpus)
     tasks = (_stage.options(num_cpus=cpus).remote(target, group, adding) for group in _grouped(pending, workers))
     commits: list[Added] = []

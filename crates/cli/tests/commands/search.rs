@@ -58,6 +58,9 @@ fn each_query_of_a_file_gets_one_line() {
     );
     assert!(answers[1]["took_us"].is_f64() && answers[1]["hits"] == json!([]));
     assert_eq!(sandbox.column("search pages.tatami --queries queries.txt --count", "total"), [2, 0]);
+    let explained = sandbox.rows("search pages.tatami --queries queries.txt --explain");
+    assert_eq!(explained[0]["hits"][0]["_explain"]["words"][0]["word"], "log");
+    sandbox.fails("search pages.tatami log --format trec --explain", 2, &["TREC"]);
     let run = sandbox.ok("search pages.tatami --queries queries.txt --format trec --id-column url");
     assert!(run.starts_with("q7 Q0 https://a.example/007 1 ") && run.lines().count() == 2, "{run}");
 }

@@ -95,6 +95,27 @@ fn search_ranks_as_the_command_does_and_filters_before_its_limit() {
 }
 
 #[test]
+fn search_takes_the_options_of_the_command() {
+    let sandbox = Sandbox::with_pages();
+    let search = |options: &str| format!("search('pages.tatami', 'ahead -log', {options})");
+    let expected = sandbox.rows("search pages.tatami 'ahead -log' --match all --k1 2 --b 0.1 --explain --columns id");
+    let tuned = search("match => 'all', k1 => 2, B => 0.1, explain => true");
+    assert_eq!(expected.len(), 2);
+    assert_eq!(sandbox.rows(&line(&format!("SELECT _score, _row, id, _explain FROM {tuned}"))), expected);
+    check(&sandbox, &format!("SELECT count(*) FROM {tuned} WHERE _explain.query != ''"), json!([[2]]));
+    check(&sandbox, &format!("SELECT id FROM {}", search("match => 'phrase'")), json!([[7]]));
+    for (options, words) in [
+        ("b => -1", "from 0 to 1"),
+        ("k2 => 1", "k1"),
+        ("offset => 1", "OFFSET"),
+        ("b => 1, b => 0", "twice"),
+        ("b => 1, 'any'", "wrong arguments"),
+    ] {
+        sandbox.fails(&line(&format!("SELECT id FROM {}", search(options))), 2, &[words]);
+    }
+}
+
+#[test]
 fn a_stored_score_is_not_the_search_s() {
     let sandbox = Sandbox::new();
     let rows = [json!({"_score": 7, "_snippet": "old", "body": "a red fox"}), json!({"_score": 1, "body": "fox"})];

@@ -1,94 +1,82 @@
-//! Many queries at once, on this machine's threads or on several machines.
-//!
-//! Across machines, each [part](Dataset::searching_files) gives its statistics; those are merged; each part ranks its
-//! rows by the merged ones; and the best of all those hits are the best of the whole.
+//! Many queries at once, on this machine's threads.
 
+use std::iter;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt64Array};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use tatami_file::concat;
 use tatami_runtime::{Resources, Result};
-use tatami_search::{Hit, Statistics};
 
-use super::Searcher;
+use super::{SearchRequest, Searcher};
 use crate::Dataset;
 use crate::take::combine;
 
-/// Queries of local files take microseconds, so threads are handed several at a time.
+/// Queries of local files take microseconds, so threads are handed several at a time. The number is not tuned.
 const QUERIES_PER_TASK: usize = 32;
 
 impl Dataset {
-    /// How to run many queries: on which threads, and how many to a task. On S3 they mostly wait, so many run at once.
-    pub fn batching(&self) -> (Resources, usize) {
-        (self.io_resources(), if self.location().is_remote() { 1 } else { QUERIES_PER_TASK })
+    /// Calls `answer` for each of `queries`, in parallel, and yields the answers in order and a few at a time.
+    ///
+    /// `answer` is given this dataset on one thread. Queries of remote files mostly wait, so many of those run at once.
+    pub fn answer_each<Query: Send + 'static, Answer: Send + 'static>(
+        &self,
+        mut queries: impl Iterator<Item = Result<Query>>,
+        answer: impl Fn(&Self, Query) -> Result<Answer> + Send + Sync + 'static,
+    ) -> impl Iterator<Item = Result<Vec<Answer>>> {
+        let per_task = if self.location().is_remote() { 1 } else { QUERIES_PER_TASK };
+        let tasks = iter::from_fn(move || match queries.by_ref().take(per_task).collect::<Result<Vec<_>>>() {
+            Ok(task) if task.is_empty() => None,
+            task => Some(task),
+        });
+        let dataset = self.with_resources(Resources { threads: 1, ..self.resources.clone() });
+        let run_task = move |task: Vec<Query>| -> Result<Vec<Answer>> {
+            task.into_iter().map(|query| answer(&dataset, query)).collect()
+        };
+        self.io_resources().stream(tasks, run_task)
     }
 }
 
 impl Searcher<'_> {
     /// Like [`Searcher::top`] for each of `queries` in place of its own. There is at least one batch, and its first
-    /// column, `_query`, is the query's place in `queries`.
+    /// column, `_query`, is the query's index in `queries`.
     pub fn top_of_each(&self, queries: &[impl AsRef<str> + Sync], k: usize) -> Result<Vec<RecordBatch>> {
-        self.joined(self.each(queries, |_, searcher| searcher.top(k))?)
+        self.with_query_column(self.each_query(queries, move |_, searcher| searcher.top(k))?)
     }
 
-    /// What this part adds to the scoring of each query.
-    pub fn statistics_of_each(&self, queries: &[impl AsRef<str> + Sync]) -> Result<Vec<Statistics>> {
-        self.each(queries, |_, searcher| searcher.run(|search| Ok(search.statistics())))
-    }
-
-    /// This part's hits for each query, scored by the `merged` statistics of all parts.
-    pub fn hits_of_each(
+    /// Calls `job` with each query's index, and with this search for that query.
+    pub(super) fn each_query<T: Send + 'static>(
         &self,
-        queries: &[impl AsRef<str> + Sync],
-        merged: &[Statistics],
-        k: usize,
-    ) -> Result<Vec<Vec<Hit>>> {
-        self.each(queries, |place, searcher| Searcher { statistics: merged.get(place), ..searcher }.hits(k))
-    }
-
-    /// The same result as [`Searcher::top_of_each`], from each part's best `k` plus offset hits.
-    pub fn best_of_parts(
-        &self,
-        queries: &[impl AsRef<str> + Sync],
-        parts: &[Vec<Vec<Hit>>],
-        k: usize,
-    ) -> Result<Vec<RecordBatch>> {
-        self.joined(self.each(queries, |place, searcher| {
-            let mut hits: Vec<Hit> = parts.iter().filter_map(|part| part.get(place)).flatten().copied().collect();
-            hits.sort_unstable_by(Hit::best_first);
-            searcher.rows(&hits.into_iter().skip(self.ranking.offset).take(k).collect::<Vec<_>>())
-        })?)
-    }
-
-    fn each<T: Send>(
-        &self,
-        queries: &[impl AsRef<str> + Sync],
-        job: impl Fn(usize, Searcher<'_>) -> Result<T> + Sync,
+        queries: &[impl AsRef<str>],
+        job: impl Fn(usize, Searcher<'_>) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>> {
+        // Opened here, the indexes are read on all threads, and a fault in them is not blamed on the first query.
         self.dataset.index_spec()?;
-        let dataset = self.dataset.with_resources(Resources { threads: 1, ..self.dataset.resources.clone() });
-        let answer = |place: usize| {
-            let searcher = Searcher { dataset: &dataset, text: queries[place].as_ref(), ..self.clone() };
-            job(place, searcher).map_err(|error| error.at(format_args!("query {place}")))
+        let request = self.request.clone();
+        let answer = move |dataset: &Dataset, (index, query): (usize, String)| {
+            let searcher = dataset.searcher(SearchRequest { query, ..request.clone() });
+            job(index, searcher).map_err(|error| error.at(format_args!("query {index}")))
         };
-        let (resources, per_task) = self.dataset.batching();
-        let task = |first: usize| (first..queries.len().min(first + per_task)).map(answer).collect::<Result<Vec<_>>>();
-        Ok(resources.map((0..queries.len()).step_by(per_task), task)?.into_iter().flatten().collect())
+        let numbered = queries.iter().map(|query| query.as_ref().to_owned()).enumerate().map(Ok);
+        let mut answers = Vec::with_capacity(queries.len());
+        for some in self.dataset.answer_each(numbered, answer) {
+            answers.extend(some?);
+        }
+        Ok(answers)
     }
 
-    /// One batch for each query, as fewer and longer ones that say which query a row answers.
-    fn joined(&self, mut answers: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
+    /// Turns one batch for each query into fewer and longer ones, whose `_query` says which query a row answers.
+    pub(super) fn with_query_column(&self, mut answers: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
         if answers.is_empty() {
             answers.push(self.rows(&[])?);
         }
         let join = |(task, answers): (usize, &[RecordBatch])| {
-            let places = ((task * QUERIES_PER_TASK) as u64..).zip(answers);
-            let places = places.flat_map(|(place, hits)| std::iter::repeat_n(place, hits.num_rows()));
+            let numbered = ((task * QUERIES_PER_TASK) as u64..).zip(answers);
+            let query_of_row = numbered.flat_map(|(query, hits)| iter::repeat_n(query, hits.num_rows()));
             let (schema, mut columns, _) = combine(answers, concat)?.into_parts();
             let mut fields: Vec<FieldRef> = schema.fields().to_vec();
             fields.insert(0, Field::new("_query", DataType::UInt64, false).into());
-            columns.insert(0, Arc::new(UInt64Array::from_iter_values(places)));
+            columns.insert(0, Arc::new(UInt64Array::from_iter_values(query_of_row)));
             Ok(RecordBatch::try_new(Schema::new(fields).into(), columns)?)
         };
         answers.chunks(QUERIES_PER_TASK).enumerate().map(join).collect()

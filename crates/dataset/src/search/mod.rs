@@ -2,17 +2,25 @@
 
 mod batch;
 mod cache;
+mod distributed;
+mod explain;
 mod joined;
+mod markup;
+mod request;
 mod rows;
 mod wide;
 
 use arrow::array::RecordBatch;
 use tatami_expr::Filter;
 use tatami_runtime::Result;
-use tatami_search::{Hit, MatchMode, Query, Ranking, Search, Segment, Statistics, WordScore};
+use tatami_search::{Hit, MatchMode, Query, Ranking, Search, Segment, Statistics};
 
 pub(crate) use cache::SearchCache;
-pub use rows::{SCORE_COLUMN, SNIPPET_COLUMN};
+pub use distributed::DistributedSearch;
+pub use explain::EXPLAIN_COLUMN;
+pub use markup::SNIPPET_COLUMN;
+pub use request::{SearchRequest, SearchResponse};
+pub use rows::{HitRows, SCORE_COLUMN};
 pub use wide::with_wide_keys;
 
 use crate::Dataset;
@@ -20,25 +28,25 @@ use crate::live::RowSet;
 use cache::Indexes;
 use joined::Joined;
 
-/// A search being described. Nothing is read until one of its last methods is called.
+/// A [`SearchRequest`] on a dataset. Its first methods fill the request in, and read nothing. The others run it.
 #[derive(Clone)]
 #[must_use]
 pub struct Searcher<'a> {
     dataset: &'a Dataset,
-    text: &'a str,
-    mode: MatchMode,
-    filter: Option<Filter>,
-    columns: Option<Vec<String>>,
-    ranking: Ranking,
-    /// Those of a larger dataset that this is a part of.
+    request: SearchRequest,
+    /// The statistics to score with, if the dataset is a part of a larger one.
     statistics: Option<&'a Statistics>,
 }
 
 impl Dataset {
     /// Starts a search. Any text is a valid query.
-    pub fn search<'a>(&'a self, query: &'a str) -> Searcher<'a> {
-        let (mode, ranking) = Default::default();
-        Searcher { dataset: self, text: query, mode, filter: None, columns: None, ranking, statistics: None }
+    pub fn search(&self, query: &str) -> Searcher<'_> {
+        self.searcher(SearchRequest::new(query))
+    }
+
+    /// Starts a search that is described already.
+    pub fn searcher(&self, request: SearchRequest) -> Searcher<'_> {
+        Searcher { dataset: self, request, statistics: None }
     }
 
     /// The rows of one file that `match(text)` is true for.
@@ -51,46 +59,69 @@ impl Dataset {
     }
 }
 
-impl<'a> Searcher<'a> {
+impl Searcher<'_> {
     /// Reads the query as plain words, with every operator off.
     pub fn mode(mut self, mode: MatchMode) -> Self {
-        self.mode = mode;
+        self.request.mode = mode;
         self
     }
 
     /// Keeps only the rows that pass `filter`. It applies before the top k, and changes no score.
     pub fn filter(mut self, filter: Filter) -> Self {
-        self.filter = self.filter.into_iter().chain([filter]).reduce(Filter::and);
+        self.request.filter = Some(match self.request.filter {
+            Some(earlier) => earlier.and(filter),
+            None => filter,
+        });
         self
     }
 
     /// Gives these columns after `_score` and `_row`, in place of `_snippet` and the short columns.
     pub fn columns(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.columns = Some(names.into_iter().map(|name| name.as_ref().to_owned()).collect());
+        self.request.columns = Some(names.into_iter().map(|name| name.as_ref().to_owned()).collect());
         self
     }
 
     /// Skips the best `offset` hits.
     pub fn offset(mut self, offset: usize) -> Self {
-        self.ranking.offset = offset;
+        self.request.offset = offset;
         self
     }
 
-    /// Sets how quickly repeats of a word stop adding to the score.
+    /// Sets how slowly repeats of a word stop adding to the score.
     pub fn k1(mut self, k1: f32) -> Self {
-        self.ranking.k1 = k1;
+        self.request.k1 = k1;
         self
     }
 
     /// Sets how much a field's length counts, from 0 to 1.
     pub fn b(mut self, b: f32) -> Self {
-        self.ranking.b = b;
+        self.request.b = b;
         self
+    }
+
+    /// Ends each hit's row with `_explain`.
+    pub fn explained(mut self) -> Self {
+        self.request.explain = true;
+        self
+    }
+
+    /// The request so far.
+    pub fn request(&self) -> &SearchRequest {
+        &self.request
     }
 
     /// The query as it was understood.
     pub fn query(&self) -> Result<Query> {
-        Query::parse(self.text, self.dataset.index_spec()?, self.mode)
+        Query::parse(&self.request.query, self.dataset.index_spec()?, self.request.mode)
+    }
+
+    /// Answers the request with its own `k`, and counts the matches if it asks for that.
+    pub fn run(&self) -> Result<SearchResponse> {
+        if self.request.count {
+            let (hits, total) = self.hits_and_count(self.request.k)?;
+            return Ok(SearchResponse { hits, total: Some(total) });
+        }
+        Ok(SearchResponse { hits: self.hits(self.request.k)?, total: None })
     }
 
     /// The best `k` rows, best first.
@@ -100,13 +131,14 @@ impl<'a> Searcher<'a> {
 
     /// The `_row` and score of the best `k` rows, best first.
     pub fn hits(&self, k: usize) -> Result<Vec<Hit>> {
-        let ranking = Ranking { k, ..self.ranking };
-        self.numbered(self.run(|search| search.top(&ranking))?)
+        let ranking = Ranking { k, ..self.request.ranking() };
+        self.numbered(self.execute(|search| search.top(&ranking))?)
     }
 
     /// Both [`Searcher::hits`] and [`Searcher::count`], for one look-up of the query's words.
     pub fn hits_and_count(&self, k: usize) -> Result<(Vec<Hit>, u64)> {
-        let (hits, count) = self.run(|search| Ok((search.top(&Ranking { k, ..self.ranking })?, search.count()?)))?;
+        let (hits, count) =
+            self.execute(|search| Ok((search.top(&Ranking { k, ..self.request.ranking() })?, search.count()?)))?;
         Ok((self.numbered(hits)?, count))
     }
 
@@ -124,23 +156,19 @@ impl<'a> Searcher<'a> {
 
     /// The exact number of matching rows.
     pub fn count(&self) -> Result<u64> {
-        self.run(|search| search.count())
+        self.execute(|search| search.count())
     }
 
-    /// What each word of the query adds to the score of `row`.
-    pub fn explain(&self, row: u64) -> Result<Vec<WordScore>> {
-        let (fragment, position) = self.dataset.locate(row)?;
-        let (row, ranking) = (self.dataset.indexes()?.starts[fragment] + position, self.ranking);
-        self.run(|search| search.explain(row, &ranking))
-    }
-
-    fn run<T>(&self, job: impl FnOnce(&Search<'_>) -> Result<T>) -> Result<T> {
-        let (dataset, resources) = (self.dataset, &self.dataset.resources);
+    /// Looks the query up in every searched file, and hands the result to `job`.
+    fn execute<T>(&self, job: impl FnOnce(&Search<'_>) -> Result<T>) -> Result<T> {
+        let dataset = self.dataset;
+        let resources = &dataset.resources;
         dataset.check_not_removed()?;
-        self.ranking.validate()?;
+        self.request.validate()?;
         let query = self.query()?;
-        let passing = self.filter.as_ref().map(|filter| dataset.passing(filter)).transpose()?;
-        let (Indexes { starts, bytes, .. }, files) = (dataset.indexes()?, dataset.shared.search.files.clone());
+        let passing = self.request.filter.as_ref().map(|filter| dataset.passing(filter)).transpose()?;
+        let Indexes { starts, bytes, .. } = dataset.indexes()?;
+        let files = dataset.shared.search.files.clone();
         let finish = |search: Search<'_>| match self.statistics {
             Some(statistics) => job(&search.with_statistics(statistics)?),
             None => job(&search),
@@ -148,19 +176,20 @@ impl<'a> Searcher<'a> {
         if let Some(Joined { index, live }) = dataset.joined(*bytes) {
             let passing = passing.as_ref().map(|passing| dataset.joined_rows(passing[files.clone()].iter().map(Some)));
             let allowed = passing.as_ref().or(live.as_ref()).map(RowSet::words);
-            // A prefix may be past its limit here, and in no one file.
+            // A prefix may stand for too many words in the joined index, though in no single file. Then the search
+            // goes file by file.
             if let Ok(search) =
                 Search::new(&query, &[Segment { index, first_row: starts[files.start], allowed }], resources)
             {
                 return finish(search);
             }
         }
-        let segment = |place: usize| {
+        let segment = |file: usize| {
             let allowed = match &passing {
-                Some(passing) => Some(passing[place].words()),
-                None => dataset.fragments()[place].live()?.map(|live| live.set.words()),
+                Some(passing) => Some(passing[file].words()),
+                None => dataset.fragments()[file].live()?.map(|live| live.set.words()),
             };
-            Ok(Segment { index: dataset.index_of(place)?, first_row: starts[place], allowed })
+            Ok(Segment { index: dataset.index_of(file)?, first_row: starts[file], allowed })
         };
         let segments = files.map(segment).collect::<Result<Vec<_>>>()?;
         Search::new(&query, &segments, resources).and_then(finish).map_err(|error| error.at(dataset.location()))

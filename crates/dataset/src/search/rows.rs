@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float32Array, RecordBatch, StringArray};
-use arrow::datatypes::{Field, FieldRef, Schema};
+use arrow::array::{ArrayRef, Float32Array, RecordBatch};
+use arrow::datatypes::Schema;
 use tatami_file::concat;
 use tatami_runtime::Result;
 use tatami_search::{Highlighter, Hit, Snippet};
 
-use super::Searcher;
+use super::explain::field_for;
+use super::markup::html_column;
+use super::{EXPLAIN_COLUMN, SNIPPET_COLUMN, Searcher};
 use crate::fragment::once;
 use crate::projection::Column;
 use crate::take::combine;
@@ -17,118 +19,156 @@ use crate::{Projection, ROW_COLUMN};
 
 /// A hit's BM25F score.
 pub const SCORE_COLUMN: &str = "_score";
-/// A hit's best passage, as HTML: the text is escaped, and each match stands in `<mark>`.
-pub const SNIPPET_COLUMN: &str = "_snippet";
 
+/// About two lines of a result page. The manual states it.
 const SNIPPET_CHARS: usize = 200;
-/// The text of so many tokens, or of one row, is read at a time to make snippets of it.
+/// The text of so many tokens, or of one row, is read at a time to make snippets of it: a few megabytes.
 const TOKENS_AT_ONCE: u64 = 1 << 20;
 
-/// A column of the hits. A score or snippet is always this search's, even if the table stores one of that name.
+/// A column of the hits. What a search works out takes the place of any stored column of the same name.
 #[derive(Clone, Copy, PartialEq)]
-enum Shown {
+enum HitColumn {
     Score,
     Snippet,
     Fetched(Column),
+    Explain,
+}
+
+/// The rows of some hits, with their snippets as data.
+pub struct HitRows {
+    /// The columns that were asked for, but for `_snippet`.
+    pub columns: RecordBatch,
+    /// One for each hit, or none if `_snippet` was not asked for.
+    pub snippets: Vec<Snippet>,
 }
 
 impl Searcher<'_> {
     /// The rows of `hits`, as [`Searcher::top`] gives them.
     pub fn rows(&self, hits: &[Hit]) -> Result<RecordBatch> {
-        let shown = self.shown()?;
-        if !shown.contains(&Shown::Snippet) || hits.len() <= 1 {
-            return self.fetch(hits, &shown);
+        let wanted = self.hit_columns()?;
+        let HitRows { columns, snippets } = self.fetch_in_groups(hits, &wanted)?;
+        if !wanted.contains(&HitColumn::Snippet) {
+            return Ok(columns);
         }
-        let mut batches = self.dataset.resources.map(self.groups(hits)?, |hits| self.fetch(hits, &shown))?;
-        if batches.len() == 1 { Ok(batches.swap_remove(0)) } else { combine(&batches, concat) }
+        let html = html_column(&snippets);
+        let (schema, mut arrays, _) = columns.into_parts();
+        let mut fields = schema.fields().to_vec();
+        for index in (0..wanted.len()).filter(|&index| wanted[index] == HitColumn::Snippet) {
+            fields.insert(index, field_for(SNIPPET_COLUMN, &html));
+            arrays.insert(index, html.clone());
+        }
+        Ok(RecordBatch::try_new(Schema::new(fields).into(), arrays)?)
+    }
+
+    /// Like [`Searcher::rows`], but each snippet is its text and the ranges that match, with no markup.
+    pub fn rows_and_snippets(&self, hits: &[Hit]) -> Result<HitRows> {
+        self.fetch_in_groups(hits, &self.hit_columns()?)
+    }
+
+    fn fetch_in_groups(&self, hits: &[Hit], wanted: &[HitColumn]) -> Result<HitRows> {
+        if !wanted.contains(&HitColumn::Snippet) || hits.len() <= 1 {
+            return self.fetch(hits, wanted);
+        }
+        let mut groups = self.dataset.resources.map(self.groups(hits)?, |hits| self.fetch(hits, wanted))?;
+        if groups.len() == 1 {
+            return Ok(groups.swap_remove(0));
+        }
+        let batches: Vec<RecordBatch> = groups.iter().map(|group| group.columns.clone()).collect();
+        let snippets = groups.into_iter().flat_map(|group| group.snippets).collect();
+        Ok(HitRows { columns: combine(&batches, concat)?, snippets })
     }
 
     /// Cuts `hits` into groups whose text fits in memory together.
     fn groups<'h>(&self, hits: &'h [Hit]) -> Result<Vec<&'h [Hit]>> {
-        let (mut groups, mut start, mut held) = (Vec::new(), 0, 0);
-        for (place, hit) in hits.iter().enumerate() {
+        let mut groups = Vec::new();
+        let mut start = 0;
+        let mut group_tokens = 0;
+        for (index, hit) in hits.iter().enumerate() {
             let (fragment, position) = self.dataset.locate(hit.row)?;
             let tokens = self.dataset.index_of(fragment)?.tokens_in(position as u32)?;
-            if place > start && held + tokens > TOKENS_AT_ONCE {
-                groups.push(&hits[start..place]);
-                (start, held) = (place, 0);
+            if index > start && group_tokens + tokens > TOKENS_AT_ONCE {
+                groups.push(&hits[start..index]);
+                start = index;
+                group_tokens = 0;
             }
-            held += tokens;
+            group_tokens += tokens;
         }
         groups.push(&hits[start..]);
         Ok(groups)
     }
 
-    fn fetch(&self, hits: &[Hit], shown: &[Shown]) -> Result<RecordBatch> {
-        let (dataset, table) = (self.dataset, self.dataset.schema());
-        let fetched = |shown: &Shown| if let Shown::Fetched(column) = shown { Some(*column) } else { None };
-        let mut fetched: Vec<Column> = shown.iter().filter_map(fetched).collect();
-        if shown.contains(&Shown::Snippet) {
-            let indexed = indexed_columns(table, dataset.index_spec()?).into_iter().map(Column::Stored);
-            fetched.extend(indexed.filter(|&column| !shown.contains(&Shown::Fetched(column))));
+    fn fetch(&self, hits: &[Hit], wanted: &[HitColumn]) -> Result<HitRows> {
+        let table = self.dataset.schema();
+        let has_snippets = wanted.contains(&HitColumn::Snippet);
+        let mut to_read = Vec::with_capacity(wanted.len());
+        for column in wanted {
+            if let HitColumn::Fetched(column) = column {
+                to_read.push(*column);
+            }
+        }
+        if has_snippets {
+            let indexed = indexed_columns(table, self.dataset.index_spec()?).into_iter().map(Column::Stored);
+            to_read.extend(indexed.filter(|&column| !wanted.contains(&HitColumn::Fetched(column))));
         }
         let rows: Vec<u64> = hits.iter().map(|hit| hit.row).collect();
-        let batch = dataset.take_with_wide_keys(&rows, Projection::of(table, fetched))?;
+        let batch = self.dataset.take_with_wide_keys(&rows, Projection::of(table, to_read))?;
 
-        let mut stored = batch.schema_ref().fields().iter().cloned().zip(batch.columns().iter().cloned());
-        let computed = |name, array: ArrayRef| (Field::new(name, array.data_type().clone(), false).into(), array);
-        let mut columns: Vec<(FieldRef, ArrayRef)> = Vec::with_capacity(shown.len());
-        for column in shown {
-            columns.extend(match column {
-                Shown::Score => {
+        let mut fetched = batch.schema_ref().fields().iter().cloned().zip(batch.columns().iter().cloned());
+        let computed = |name, array: ArrayRef| (field_for(name, &array), array);
+        let mut columns = Vec::with_capacity(wanted.len());
+        for column in wanted {
+            match column {
+                HitColumn::Score => {
                     let scores = Float32Array::from_iter_values(hits.iter().map(|hit| hit.score));
-                    Some(computed(SCORE_COLUMN, Arc::new(scores)))
+                    columns.push(computed(SCORE_COLUMN, Arc::new(scores)));
                 }
-                Shown::Snippet => Some(computed(SNIPPET_COLUMN, Arc::new(self.snippets(&batch)?))),
-                Shown::Fetched(_) => stored.next(),
-            });
+                HitColumn::Snippet => {}
+                HitColumn::Fetched(_) => columns.extend(fetched.next()),
+                HitColumn::Explain => columns.push(computed(EXPLAIN_COLUMN, self.explain_column(hits)?)),
+            }
         }
         let (fields, arrays): (Vec<_>, _) = columns.into_iter().unzip();
-        Ok(RecordBatch::try_new(Schema::new(fields).into(), arrays)?)
+        Ok(HitRows {
+            columns: RecordBatch::try_new(Schema::new(fields).into(), arrays)?,
+            snippets: if has_snippets { self.snippets(&batch)? } else { Vec::new() },
+        })
     }
 
-    fn shown(&self) -> Result<Vec<Shown>> {
+    fn hit_columns(&self) -> Result<Vec<HitColumn>> {
         let table = self.dataset.schema();
         let named = |name: &str| match name {
-            SNIPPET_COLUMN => Ok(Shown::Snippet),
-            _ => Column::named(table, name).map(Shown::Fetched).map_err(|error| error.at(self.dataset.location())),
+            SNIPPET_COLUMN => Ok(HitColumn::Snippet),
+            _ => Column::named(table, name).map(HitColumn::Fetched).map_err(|error| error.at(self.dataset.location())),
         };
-        let leads = |name: &str| [SCORE_COLUMN, ROW_COLUMN].contains(&name);
-        let mut shown = vec![Shown::Score, named(ROW_COLUMN)?];
-        if let Some(names) = &self.columns {
-            for name in names.iter().filter(|name| !leads(name)) {
-                shown.push(named(name)?);
+        // These come first or last, whether or not they are named.
+        let is_fixed =
+            |name: &str| name == SCORE_COLUMN || name == ROW_COLUMN || self.request.explain && name == EXPLAIN_COLUMN;
+        let mut columns = vec![HitColumn::Score, named(ROW_COLUMN)?];
+        if let Some(names) = &self.request.columns {
+            for name in names.iter().filter(|name| !is_fixed(name)) {
+                columns.push(named(name)?);
             }
         } else {
             let blobs = once(&self.dataset.shared.search.blobs, || self.dataset.blob_columns())?;
-            let is_short = |name: &String| !leads(name) && name != SNIPPET_COLUMN && !blobs.contains(name);
-            let short = (0..table.fields().len()).filter(|&place| is_short(table.field(place).name()));
-            shown.push(Shown::Snippet);
-            shown.extend(short.map(|place| Shown::Fetched(Column::Stored(place))));
+            let is_short = |name: &String| !is_fixed(name) && name != SNIPPET_COLUMN && !blobs.contains(name);
+            let short = (0..table.fields().len()).filter(|&index| is_short(table.field(index).name()));
+            columns.push(HitColumn::Snippet);
+            columns.extend(short.map(|index| HitColumn::Fetched(Column::Stored(index))));
         }
-        Ok(shown)
+        if self.request.explain {
+            columns.push(HitColumn::Explain);
+        }
+        Ok(columns)
     }
 
-    fn snippets(&self, batch: &RecordBatch) -> Result<StringArray> {
+    fn snippets(&self, batch: &RecordBatch) -> Result<Vec<Snippet>> {
         let spec = self.dataset.index_spec()?;
-        let (highlighter, text) = (Highlighter::new(&self.query()?, spec), BatchText::new(batch, spec)?);
+        let highlighter = Highlighter::new(&self.query()?, spec);
+        let text = BatchText::new(batch, spec)?;
         let snippet = |row| {
             self.dataset.resources.cancel.check()?;
-            Ok(marked_up(&highlighter.snippet(&text.texts(row), SNIPPET_CHARS)))
+            Ok(highlighter.snippet(&text.texts(row), SNIPPET_CHARS))
         };
-        Ok((0..batch.num_rows()).map(snippet).collect::<Result<Vec<_>>>()?.into())
+        (0..batch.num_rows()).map(snippet).collect()
     }
-}
-
-fn marked_up(snippet: &Snippet) -> String {
-    let (mut html, mut done) = (String::with_capacity(snippet.text.len() + 64), 0);
-    for mark in &snippet.marks {
-        html_escape::encode_text_to_string(&snippet.text[done..mark.start], &mut html);
-        html.push_str("<mark>");
-        html_escape::encode_text_to_string(&snippet.text[mark.clone()], &mut html);
-        html.push_str("</mark>");
-        done = mark.end;
-    }
-    html_escape::encode_text_to_string(&snippet.text[done..], &mut html);
-    html
 }

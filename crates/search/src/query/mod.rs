@@ -9,6 +9,7 @@ mod tests;
 
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Result};
 
 use crate::IndexSpec;
@@ -21,7 +22,8 @@ pub const MAX_QUERY_TOKENS: usize = 4096;
 pub const MAX_QUERY_DEPTH: usize = 32;
 
 /// How the text of a query is read.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum MatchMode {
     /// With operators.
     #[default]

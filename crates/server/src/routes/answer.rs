@@ -8,7 +8,7 @@ use axum::response::Response;
 use serde::Serialize;
 use tatami::arrow::array::RecordBatch;
 use tatami::formats::JsonRows;
-use tatami::{Dataset, Result, SNIPPET_COLUMN};
+use tatami::{Dataset, EXPLAIN_COLUMN, Result, SNIPPET_COLUMN};
 
 use super::json;
 use super::shortened::{self, ShortenedColumn};
@@ -84,8 +84,9 @@ impl<'a> Answer<'a> {
     }
 
     fn write_shortened(&mut self, batch: &RecordBatch, max_chars: usize) -> Result<(), Failure> {
-        // A cut snippet would be broken HTML, and a cut key would name another row.
-        let keeps_whole = |name: &str| name == SNIPPET_COLUMN || Some(name) == self.served.unique_key();
+        // A cut snippet would be broken HTML, a cut explanation no object, and a cut key would name another row.
+        let keeps_whole =
+            |name: &str| [SNIPPET_COLUMN, EXPLAIN_COLUMN].contains(&name) || Some(name) == self.served.unique_key();
         let apart = (0..batch.num_columns()).map(|place| Ok(batch.project(&[place])?)).collect::<Result<Vec<_>>>()?;
         let columns =
             apart.iter().map(|column| ShortenedColumn::new(column, keeps_whole)).collect::<Result<Vec<_>>>()?;

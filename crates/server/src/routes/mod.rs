@@ -29,7 +29,7 @@ const JSON: &str = "application/json";
 
 pub fn router(app: Arc<App>) -> Router {
     assets::routes()
-        .route("/search", reading(search::PARAMETERS, search::answer))
+        .route("/search", reading(&search::PARAMETERS, search::answer))
         .route("/get", reading(get::PARAMETERS, get::answer))
         .route("/rows", reading(rows::PARAMETERS, rows::answer))
         .route(HEALTH, get(status::health))

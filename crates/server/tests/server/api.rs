@@ -40,6 +40,21 @@ fn pages_filters_and_counts_agree_with_the_rows() {
 }
 
 #[test]
+fn scoring_can_be_tuned_and_explained() {
+    let server = Running::new(patient());
+    // With k1 at 0, a word scores its idf. One row of the 200 has this one.
+    let idf = (1.0_f64 + 199.5 / 1.5).ln();
+    let hit = &server.ok("/search?q=Durable&k1=0&explain=true&max_chars=3")["results"][0];
+    assert!((hit["_score"].as_f64().unwrap() - idf).abs() < 1e-5, "{hit}");
+    let words = json!([{"word": "durable", "times": 1, "idf": hit["_score"], "score": hit["_score"]}]);
+    assert_eq!(hit["_explain"], json!({"query": "durable", "words": words}));
+
+    let score = |b: &str| server.ok(&format!("/search?q=durable&b={b}"))["results"][0]["_score"].clone();
+    assert_eq!(score(""), score("0.75"));
+    assert_ne!(score("0"), score("1"));
+}
+
+#[test]
 fn k_is_lowered_to_the_limit() {
     let server = Running::new(Options { max_k: 40, default_k: 3, ..patient() });
     assert_eq!(server.ids("/search?q=page").len(), 3);
@@ -67,6 +82,9 @@ fn a_wrong_request_is_told_why_and_not_where_the_files_are() {
         ("/search?q=a&filter=x".into(), "no parameter"),
         ("/search?q=a&k=-1".into(), "whole number"),
         ("/search?q=a&count=maybe".into(), "true or false"),
+        ("/search?q=a&k1=high".into(), "not a number"),
+        ("/search?q=a&b=NaN".into(), "from 0 to 1"),
+        ("/search?q=a&match=most".into(), "phrase"),
         ("/search?q=a&offset=10001".into(), "offset"),
         ("/search?q=nothing&columns=titel".into(), "title"),
         ("/search?q=a&columns=body,body".into(), "twice"),

@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
-use tatami_dataset::{Dataset, FILE_COLUMN, SCORE_COLUMN, SNIPPET_COLUMN, Searcher};
+use tatami_dataset::{Dataset, EXPLAIN_COLUMN, FILE_COLUMN, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest};
 use tatami_expr::Filter;
 use tatami_runtime::Result;
 use tatami_storage::Location;
@@ -21,39 +21,38 @@ const FETCHED_HITS: usize = 256;
 
 pub(crate) struct Ranked {
     dataset: Dataset,
-    query: String,
+    /// The function's arguments. The filter, the columns and `k` come from the statement around it.
+    search: SearchRequest,
     schema: SchemaRef,
     hidden: Vec<FieldRef>,
 }
 
 impl Ranked {
-    pub fn new(dataset: Dataset, query: &str) -> Result<Self> {
+    pub fn new(dataset: Dataset, search: SearchRequest) -> Result<Self> {
+        let mut hidden_names = vec![SNIPPET_COLUMN];
+        if dataset.schema().index_of(FILE_COLUMN).is_err() {
+            hidden_names.push(FILE_COLUMN);
+        }
         let stored = dataset.schema().fields().iter().map(|field| field.name().as_str());
-        let stored = stored.filter(|name| !is_computed(name));
-        let mut extra = vec![SNIPPET_COLUMN];
-        extra.extend(dataset.schema().index_of(FILE_COLUMN).is_err().then_some(FILE_COLUMN));
-        let mut fields =
-            dataset.search(query).columns(stored.chain(extra.clone())).rows(&[])?.schema().fields().to_vec();
-        let hidden = fields.split_off(fields.len() - extra.len());
-        Ok(Self { query: query.into(), schema: Schema::new(fields).into(), hidden, dataset })
+        let names = stored.filter(|name| !is_computed(name, &search)).chain(hidden_names.iter().copied());
+        let all = dataset.searcher(search.clone()).columns(names).rows(&[])?.schema();
+        let (hidden, shown): (Vec<_>, Vec<_>) =
+            all.fields().iter().cloned().partition(|field| hidden_names.contains(&field.name().as_str()));
+        Ok(Self { dataset, search, schema: Schema::new(shown).into(), hidden })
     }
 
     /// The part of a filter that applies before ranking, and the part that has to wait for it.
     fn divide(&self, request: &Request) -> [Option<Filter>; 2] {
         let conjuncts = request.filter.iter().flat_map(Filter::conjuncts);
         let (after, before): (Vec<_>, Vec<_>) =
-            conjuncts.partition(|part| part.columns().iter().any(|name| is_computed(name)));
+            conjuncts.partition(|part| part.columns().iter().any(|name| is_computed(name, &self.search)));
         [before, after].map(|parts| parts.into_iter().reduce(Filter::and))
     }
 }
 
 /// Whether the name is that of something that ranking works out.
-fn is_computed(name: &str) -> bool {
-    [SCORE_COLUMN, SNIPPET_COLUMN].contains(&name)
-}
-
-fn searcher<'a>(dataset: &'a Dataset, query: &'a str, filter: &Option<Filter>) -> Searcher<'a> {
-    filter.iter().cloned().fold(dataset.search(query), Searcher::filter)
+fn is_computed(name: &str, search: &SearchRequest) -> bool {
+    name == SCORE_COLUMN || name == SNIPPET_COLUMN || search.explain && name == EXPLAIN_COLUMN
 }
 
 impl Source for Ranked {
@@ -78,10 +77,11 @@ impl Source for Ranked {
     }
 
     fn statistics(&self, request: &Request, schema: &Schema) -> Result<Statistics> {
-        let ([before, after], shape) = (self.divide(request), request.settings.shape);
+        let [before, after] = self.divide(request);
+        let shape = request.settings.shape;
         let mut statistics = Statistics::new_unknown(schema);
         if shape.aggregates || shape.joins {
-            let found = searcher(&self.dataset, &self.query, &before).count()?;
+            let found = self.dataset.searcher(SearchRequest { filter: before, ..self.search.clone() }).count()?;
             statistics.num_rows = found.try_into().map_or(Precision::Absent, Precision::Exact);
         }
         Ok(if after.is_none() && request.limit.is_none() { statistics } else { statistics.to_inexact() })
@@ -91,15 +91,24 @@ impl Source for Ranked {
         let [before, after] = self.divide(request);
         let all = Schema::new([self.schema.fields().to_vec(), self.hidden.clone()].concat());
         let filtered = Filtered::new(&request.columns, after.as_ref(), &all)?;
-        let (dataset, query) = (self.dataset.with_resources(request.settings.resources.clone()), self.query.clone());
+        let dataset = self.dataset.with_resources(request.settings.resources.clone());
         let names = filtered.columns.clone();
+        let search = SearchRequest {
+            filter: before,
+            columns: Some(names.clone()),
+            explain: self.search.explain && names.iter().any(|name| name == EXPLAIN_COLUMN),
+            ..self.search.clone()
+        };
         let mut k = request.limit.unwrap_or(FIRST_HITS).min(dataset.rows().try_into().unwrap_or(usize::MAX)).max(1);
-        let (mut hits, mut done, mut has_more) = (Vec::new(), 0, true);
+        let mut hits = Vec::new();
+        let mut done = 0;
+        let mut has_more = true;
         let mut next = move || -> Result<Option<RecordBatch>> {
-            let searcher = searcher(&dataset, &query, &before).columns(&names);
+            let searcher = dataset.searcher(search.clone());
             if done == hits.len() && has_more {
                 hits = searcher.hits(k)?;
-                (has_more, k) = (hits.len() == k, k.saturating_mul(GROWTH));
+                has_more = hits.len() == k;
+                k = k.saturating_mul(GROWTH);
             }
             let fetched = &hits[done..hits.len().min(done + FETCHED_HITS)];
             done += fetched.len();

@@ -15,7 +15,7 @@ pub use tatami_collection::*;
 
 pub(crate) use intake::{Intake, canonical_folder};
 
-use crate::{ErrorKind, Location, Result, Rows};
+use crate::{ErrorKind, IndexRequest, IndexSpec, Location, Result, Rows, Table};
 
 /// Adds `inputs` (files, folders, globs, URLs or `-`) as one commit, making the collection if there is none.
 /// Of an input that it has taken before, only what was appended since is taken: see [`AddOptions::changed`].
@@ -29,6 +29,25 @@ pub fn add_rows(collection: &Collection, rows: Rows, options: &AddOptions) -> Re
     Ok(commit_own(&base, &[stage_after(&base, rows, options)?], options)?.1)
 }
 
+/// How [`delete`] removes rows.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct DeleteOptions {
+    /// Also erases the rows from storage and blocks their keys, which removes every earlier version.
+    pub purge: bool,
+    /// Only counts the rows, and changes nothing.
+    pub dry_run: bool,
+}
+
+/// Deletes or purges rows, or says what that would do.
+pub fn delete(collection: &Collection, rows: Target, options: DeleteOptions) -> Result<Deleted> {
+    match options {
+        DeleteOptions { purge: false, dry_run: false } => collection.delete(rows),
+        DeleteOptions { purge: false, dry_run: true } => collection.count(rows),
+        DeleteOptions { purge: true, dry_run: false } => collection.purge(rows),
+        DeleteOptions { purge: true, dry_run: true } => collection.count_purge(rows),
+    }
+}
+
 /// The files among `inputs` that an add would take, and the names of those that it would skip.
 pub fn pending(
     collection: &Collection,
@@ -37,6 +56,29 @@ pub fn pending(
 ) -> Result<(Vec<Pending>, Vec<String>)> {
     let news = Intake::discover(collection, inputs, options)?.news(&collection.current()?)?;
     Ok((news.files.iter().map(Pending::of).collect::<Result<_>>()?, news.skipped))
+}
+
+/// What an automatic index is for this collection: the one that it has, or else the one that suits `sample`. The driver
+/// settles this before any worker starts, since workers that each chose from their own rows might disagree.
+pub fn choose_index_for_rows(collection: &Collection, mut sample: Rows) -> Result<IndexSpec> {
+    match current_index(collection)? {
+        Some(index) => Ok(index),
+        None => IndexRequest::default().resolve(&mut sample, collection.resources()),
+    }
+}
+
+/// Like [`choose_index_for_rows`], with the first rows of a [`pending`] input as the sample.
+pub fn choose_index(collection: &Collection, sample: &Pending, options: &AddOptions) -> Result<IndexSpec> {
+    if let Some(index) = current_index(collection)? {
+        return Ok(index);
+    }
+    let resources = collection.resources();
+    let mut table = Table::open(std::slice::from_ref(&sample.name), &options.read, None, resources)?;
+    table.attempt(&options.selection, |mut rows| IndexRequest::default().resolve(&mut rows, resources))
+}
+
+fn current_index(collection: &Collection) -> Result<Option<IndexSpec>> {
+    Ok(collection.latest()?.and_then(|latest| latest.settings()?.layout.index.clone()))
 }
 
 /// Writes and indexes the files for some [`pending`] inputs, and commits nothing.

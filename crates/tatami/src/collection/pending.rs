@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use tatami_dataset::MessageKind;
 use tatami_expr::Partition;
 use tatami_formats::InputFile;
 use tatami_runtime::redact;
@@ -22,6 +23,16 @@ pub struct Pending {
 }
 
 impl Pending {
+    /// The message that names this input to a worker.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        MessageKind::PendingInput.encode(self)
+    }
+
+    /// Reads that message.
+    pub fn from_bytes(message: &[u8]) -> Result<Self> {
+        MessageKind::PendingInput.decode(message)
+    }
+
     pub(super) fn of(file: &InputFile) -> Result<Self> {
         if file.is_pipe() {
             return Err(Error::usage("another machine cannot read a pipe").at(&file.entry.location));

@@ -2,8 +2,8 @@ use std::collections::BTreeSet;
 
 use tatami::arrow::array::AsArray;
 use tatami::arrow::datatypes::UInt64Type;
-use tatami::col;
 use tatami::collection::{self, AddOptions, Collection};
+use tatami::{DistributedSearch, MatchMode, NamedOptions, SearchRequest, col};
 
 use crate::corpus::{Page, WORDS, pages, row_numbers, split};
 
@@ -142,4 +142,68 @@ fn fields_within_structs_and_lists_are_chosen_searched_and_shown() {
     assert!(hit["_file"].as_string::<i32>().value(0).ends_with("b.jsonl"));
     assert!(dataset.search("dives").top(1).unwrap().column_by_name("_file").is_none());
     dataset.verify().unwrap();
+}
+
+#[test]
+fn a_request_is_the_same_built_set_by_name_or_read_from_json() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = fastrand::Rng::with_seed(5);
+    let dataset = split(&pages(100, &mut random), 2, folder.path(), &mut random);
+    let filter = col("status").eq(404);
+    let built = dataset.search("ash").filter(filter.clone()).mode(MatchMode::All).offset(1).k1(2.0).b(0.5).explained();
+
+    let mut by_name = SearchRequest { filter: Some(filter), ..SearchRequest::new("ash") };
+    let options = [("offset", "1"), ("match", "all"), ("k1", "2"), ("b", "0.5"), ("explain", "true")];
+    assert_eq!(options.map(|(name, _)| name), SearchRequest::NAMES);
+    for (name, value) in options {
+        by_name.set(name, value).unwrap();
+    }
+    assert_eq!(built.request(), &by_name);
+
+    let json = r#"{"query":"ash","where":"\"status\" = 404","match":"all","offset":1,"k1":2,"b":0.5,"explain":true}"#;
+    assert_eq!(serde_json::from_str::<SearchRequest>(json).unwrap(), by_name);
+    assert!(serde_json::from_str::<SearchRequest>(r#"{"filter":"status = 404"}"#).is_err());
+
+    let response = dataset.searcher(SearchRequest { k: 3, count: true, ..by_name }).run().unwrap();
+    assert_eq!(response.hits, built.hits(3).unwrap());
+    assert_eq!(response.total, Some(built.count().unwrap()));
+}
+
+#[test]
+fn a_snippet_is_also_text_and_marks() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.jsonl");
+    std::fs::write(&path, r#"{"text":"<mark> é fox &amp; hound"}"#).unwrap();
+    let dataset = tatami::open_for_search(path.to_str().unwrap(), None, &Default::default()).unwrap();
+    let search = dataset.search("fox hound");
+    let rows = search.rows_and_snippets(&search.hits(1).unwrap()).unwrap();
+    assert_eq!(rows.snippets[0].text, "<mark> é fox &amp; hound");
+    assert_eq!(rows.snippets[0].marks, [10..13, 20..25]);
+    assert!(rows.columns.column_by_name("_snippet").is_none());
+}
+
+#[test]
+fn a_distributed_search_equals_the_whole_and_refuses_foreign_messages() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = fastrand::Rng::with_seed(6);
+    let whole = split(&pages(300, &mut random), 5, folder.path(), &mut random);
+    let searcher = whole.search("").filter(col("status").eq(404)).offset(2).b(0.3).explained();
+    let queries: Vec<String> = WORDS.into_iter().chain(["walnut", "e*"]).map(String::from).collect();
+    let driver = DistributedSearch::new(searcher.request().clone(), queries.clone()).unwrap();
+    let worker = DistributedSearch::from_bytes(&driver.to_bytes().unwrap()).unwrap();
+
+    let parts = [0..2, 2..3, 3..5].map(|files| whole.searching_files(files));
+    let statistics = driver.merge_statistics(&parts.each_ref().map(|part| worker.statistics(part).unwrap())).unwrap();
+    let hits = parts.each_ref().map(|part| worker.hits(part, &statistics).unwrap());
+    assert_eq!(driver.merge_hits(&whole, &hits).unwrap(), searcher.top_of_each(&queries, 10).unwrap());
+
+    let refusal = |message: &[u8]| worker.hits(&parts[0], message).unwrap_err().to_string();
+    let mut newer = statistics.clone();
+    newer[4] += 1;
+    assert!(refusal(&newer).contains("version 2"));
+    assert!(refusal(&statistics[6..]).contains("no version"));
+    assert!(refusal(&hits[0]).contains("another step"));
+    assert!(refusal(&statistics[..statistics.len() - 1]).contains("the same tatami"));
+    let other = DistributedSearch::new(SearchRequest::default(), vec!["ash".into()]).unwrap();
+    assert!(refusal(&other.statistics(&whole).unwrap()).contains("answers 1 queries"));
 }

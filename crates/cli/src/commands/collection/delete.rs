@@ -7,7 +7,7 @@ use clap::{ArgGroup, Args};
 use indicatif::HumanCount;
 use serde_json::{Value, json};
 use tatami::arrow::array::StringArray;
-use tatami::collection::{Deleted, Target, Unblocked};
+use tatami::collection::{self, DeleteOptions, Deleted, Target, Unblocked};
 use tatami::{Error, Filter, Resources, Result, Rows};
 
 use super::{Folder, report};
@@ -73,12 +73,8 @@ impl Delete {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let collection = self.choice.folder.open(resources)?;
         let target = self.choice.target()?;
-        let Deleted { version, rows, purged, blocked_keys } = match (self.dry_run, self.purge) {
-            (true, true) => collection.count_purge(target)?,
-            (true, false) => collection.count(target)?,
-            (false, true) => collection.purge(target)?,
-            (false, false) => collection.delete(target)?,
-        };
+        let options = DeleteOptions { purge: self.purge, dry_run: self.dry_run };
+        let Deleted { version, rows, purged, blocked_keys } = collection::delete(&collection, target, options)?;
         print_for_programs(&json!({
             "deleted": rows,
             "version": version,

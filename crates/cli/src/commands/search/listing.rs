@@ -1,4 +1,4 @@
-//! Hits for a person to read: a heading, an address, the snippet with its matches lit, and the other columns.
+//! Hits for a person to read: a heading, an address, the snippet with its matches highlighted, and the other columns.
 
 use std::io::Write;
 
@@ -6,58 +6,102 @@ use anstyle::{AnsiColor, Style};
 use console::truncate_str;
 use tatami::arrow::array::RecordBatch;
 use tatami::arrow::util::display::{ArrayFormatter, FormatOptions};
-use tatami::{Hit, Result, SCORE_COLUMN, SNIPPET_COLUMN, WordScore};
+use tatami::{Dataset, Hit, Result, SCORE_COLUMN, SearchRequest, Snippet, WordScore};
 
+use super::FETCH_ROWS;
 use crate::terminal::{self, BOLD, DIM, escaped};
 
 const MATCH: Style = AnsiColor::Yellow.on_default().bold();
 const ADDRESS: Style = AnsiColor::Green.on_default();
 const INDENT: &str = "    ";
+const MIN_WIDTH: usize = 40;
 const MAX_WIDTH: usize = 120;
+/// The room that a heading leaves for the score.
+const SCORE_WIDTH: usize = 8;
+/// The most that is shown of any other column.
 const DETAIL_WIDTH: usize = 32;
 
-pub fn write_hit(
-    out: &mut Vec<u8>,
-    rank: usize,
-    hit: &Hit,
-    batch: &RecordBatch,
-    row: usize,
-    words: Option<&[WordScore]>,
-) -> Result<()> {
-    let width = terminal::width().clamp(40, MAX_WIDTH) - INDENT.len();
-    let mut cells = Vec::new();
-    for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-        let text = ArrayFormatter::try_new(column, &FormatOptions::default())?.value(row).try_to_string()?;
-        cells.extend((!text.is_empty()).then_some((field.name().as_str(), text)));
+pub fn print(dataset: &Dataset, request: &SearchRequest, hits: &[Hit]) -> Result<()> {
+    // The words' scores get lines of their own, in place of a column.
+    let searcher = dataset.searcher(SearchRequest { explain: false, ..request.clone() });
+    let mut rank = request.offset;
+    for hits in hits.chunks(FETCH_ROWS) {
+        let rows = searcher.rows_and_snippets(hits)?;
+        let mut out = Vec::new();
+        for (row, hit) in hits.iter().enumerate() {
+            rank += 1;
+            write_hit(&mut out, rank, hit, Cells::of(&rows.columns, row)?, rows.snippets.get(row))?;
+            if request.explain {
+                write_word_scores(&mut out, &searcher.explain(hit.row)?)?;
+            }
+            writeln!(out)?;
+        }
+        anstream::stdout().write_all(&out)?;
     }
-    let mut remove = |names: &[&str]| {
-        let place =
-            names.iter().find_map(|name| cells.iter().position(|(column, _)| column.eq_ignore_ascii_case(name)))?;
-        Some(cells.remove(place).1)
-    };
-    let fitted = |text: &str, width| truncate_str(&escaped(text), width, "…").into_owned();
-    remove(&[SCORE_COLUMN]);
-    let heading = remove(&["title", "name", "subject", "url", "path"]).unwrap_or_else(|| format!("row {}", hit.row));
-    writeln!(out, "{rank:>2}. {BOLD}{}{BOLD:#}  {DIM}{:.2}{DIM:#}", fitted(&heading, width - 8), hit.score)?;
-    if let Some(address) = remove(&["url", "path"]) {
-        writeln!(out, "{INDENT}{ADDRESS}{}{ADDRESS:#}", fitted(&address, width))?;
-    }
-    if let Some(snippet) = remove(&[SNIPPET_COLUMN]) {
-        let options = textwrap::Options::new(width + INDENT.len()).initial_indent(INDENT).subsequent_indent(INDENT);
-        writeln!(out, "{}", textwrap::fill(&lit(&snippet), options))?;
-    }
-    let details: Vec<_> = cells.iter().map(|(name, text)| format!("{name}={}", fitted(text, DETAIL_WIDTH))).collect();
-    writeln!(out, "{INDENT}{DIM}{}{DIM:#}", fitted(&details.join("  "), width))?;
-    for word in words.into_iter().flatten() {
-        let WordScore { word, score, idf, times } = word;
-        writeln!(out, "{INDENT}{score:8.4}  {}  {DIM}idf {idf:.4}, {times} in the query{DIM:#}", escaped(word))?;
-    }
-    Ok(writeln!(out)?)
+    Ok(())
 }
 
-/// Turns a snippet's `<mark>` into colour or, where there is none, into brackets.
-fn lit(snippet: &str) -> String {
-    let (on, off) =
-        if terminal::has_colour() { (format!("{MATCH}"), format!("{MATCH:#}")) } else { ("«".into(), "»".into()) };
-    html_escape::decode_html_entities(&escaped(snippet).replace("<mark>", &on).replace("</mark>", &off)).into_owned()
+/// The names and texts of a row's columns that are not empty, and have not been shown yet.
+struct Cells<'a>(Vec<(&'a str, String)>);
+
+impl<'a> Cells<'a> {
+    fn of(batch: &'a RecordBatch, row: usize) -> Result<Self> {
+        let mut cells = Vec::new();
+        for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+            let text = ArrayFormatter::try_new(column, &FormatOptions::default())?.value(row).try_to_string()?;
+            if !text.is_empty() && field.name() != SCORE_COLUMN {
+                cells.push((field.name().as_str(), text));
+            }
+        }
+        Ok(Self(cells))
+    }
+
+    /// Takes out the first of `names` that the row has.
+    fn take(&mut self, names: &[&str]) -> Option<String> {
+        let find = |name: &&str| self.0.iter().position(|(column, _)| column.eq_ignore_ascii_case(name));
+        let index = names.iter().find_map(find)?;
+        Some(self.0.remove(index).1)
+    }
+}
+
+fn write_hit(out: &mut Vec<u8>, rank: usize, hit: &Hit, mut cells: Cells<'_>, snippet: Option<&Snippet>) -> Result<()> {
+    let width = terminal::width().clamp(MIN_WIDTH, MAX_WIDTH) - INDENT.len();
+    let heading =
+        cells.take(&["title", "name", "subject", "url", "path"]).unwrap_or_else(|| format!("row {}", hit.row));
+    let heading = fitted(&heading, width - SCORE_WIDTH);
+    writeln!(out, "{rank:>2}. {BOLD}{heading}{BOLD:#}  {DIM}{:.2}{DIM:#}", hit.score)?;
+    if let Some(address) = cells.take(&["url", "path"]) {
+        writeln!(out, "{INDENT}{ADDRESS}{}{ADDRESS:#}", fitted(&address, width))?;
+    }
+    if let Some(snippet) = snippet.filter(|snippet| !snippet.text.is_empty()) {
+        let options = textwrap::Options::new(width + INDENT.len()).initial_indent(INDENT).subsequent_indent(INDENT);
+        writeln!(out, "{}", textwrap::fill(&highlighted(snippet), options))?;
+    }
+    let details: Vec<_> = cells.0.iter().map(|(name, text)| format!("{name}={}", fitted(text, DETAIL_WIDTH))).collect();
+    Ok(writeln!(out, "{INDENT}{DIM}{}{DIM:#}", fitted(&details.join("  "), width))?)
+}
+
+fn write_word_scores(out: &mut Vec<u8>, words: &[WordScore]) -> Result<()> {
+    for WordScore { word, score, idf, times } in words {
+        writeln!(out, "{INDENT}{score:8.4}  {}  {DIM}idf {idf:.4}, {times} in the query{DIM:#}", escaped(word))?;
+    }
+    Ok(())
+}
+
+fn fitted(text: &str, width: usize) -> String {
+    truncate_str(&escaped(text), width, "…").into_owned()
+}
+
+/// The snippet with its matches in colour or, where there is none, in brackets.
+fn highlighted(snippet: &Snippet) -> String {
+    let mut text = String::new();
+    let mut written = 0;
+    for mark in &snippet.marks {
+        text += &escaped(&snippet.text[written..mark.start]);
+        let matched = escaped(&snippet.text[mark.clone()]);
+        text += &if terminal::has_colour() { format!("{MATCH}{matched}{MATCH:#}") } else { format!("«{matched}»") };
+        written = mark.end;
+    }
+    text += &escaped(&snippet.text[written..]);
+    text
 }

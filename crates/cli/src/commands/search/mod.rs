@@ -1,14 +1,15 @@
 //! `tatami search`.
 
-mod batch;
 mod listing;
 
 use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, ValueEnum};
-use serde_json::json;
 use tatami::formats::{Codec, JsonRows, OutputFormat};
-use tatami::{Dataset, Error, Filter, Format, MatchMode, Ranking, Resources, Result, Rows, Searcher, Stats};
+use tatami::{
+    Dataset, Error, Filter, Format, Hit, MatchMode, QueryRun, Resources, Result, Rows, RunFormat, RunQuery,
+    SearchRequest, Searcher, Stats,
+};
 
 use crate::options::{Names, SourceArgs, print_rows, print_stats};
 use crate::terminal;
@@ -16,7 +17,7 @@ use crate::terminal;
 /// Hits are fetched this many at a time, so that a large k does not hold every page.
 const FETCH_ROWS: usize = 2048;
 
-#[derive(Args, Clone)]
+#[derive(Args)]
 pub struct Search {
     #[command(flatten)]
     source: SourceArgs,
@@ -27,7 +28,7 @@ pub struct Search {
     #[arg(long, value_name = "FILE")]
     queries: Option<String>,
     /// How many hits to give
-    #[arg(short, value_name = "N", default_value_t = 10)]
+    #[arg(short, value_name = "N", default_value_t = SearchRequest::default().k)]
     k: usize,
     /// Skip this many of the best hits
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -44,11 +45,11 @@ pub struct Search {
     /// Turn operators off, and match any of the words, all of them, or their sequence
     #[arg(long = "match", value_name = "any|all|phrase")]
     mode: Option<MatchMode>,
-    /// How quickly repeats of a word stop adding to the score
-    #[arg(long, value_name = "X", default_value_t = Ranking::default().k1)]
+    /// How slowly repeats of a word stop adding to the score
+    #[arg(long, value_name = "X", default_value_t = SearchRequest::default().k1)]
     k1: f32,
     /// How much a field's length counts, from 0 to 1
-    #[arg(long, value_name = "X", default_value_t = Ranking::default().b)]
+    #[arg(long, value_name = "X", default_value_t = SearchRequest::default().b)]
     b: f32,
     /// [default: table on a terminal, jsonl in a pipe]
     #[arg(long, value_name = "NAME")]
@@ -57,7 +58,7 @@ pub struct Search {
     #[arg(long, value_name = "COL", default_value = tatami::ROW_COLUMN)]
     id_column: String,
     /// Show the parsed query, and each hit's score word by word
-    #[arg(long, conflicts_with = "queries")]
+    #[arg(long)]
     explain: bool,
     /// End stderr with a JSON line that says what was read
     #[arg(long)]
@@ -73,37 +74,64 @@ enum HitFormat {
 
 impl Search {
     pub fn run(&self, resources: &Resources) -> Result<()> {
-        // The query may start with `-`, so a mistyped flag would be searched for.
-        if let Some(flag) =
-            self.query.as_ref().filter(|query| query.starts_with("--") && !std::env::args_os().any(|arg| arg == "--"))
-        {
-            return Err(
-                Error::usage(format_args!("there is no flag {flag}")).with_hint("to search for it, put -- before it")
-            );
-        }
+        self.refuse_mistyped_flag()?;
+        let request = self.request();
+        request.validate()?;
         let dataset = tatami::open_for_search(&self.source.source, self.source.at, resources)?;
         dataset.index_spec()?;
         terminal::end_bar(resources);
-        let rows = match (&self.queries, self.query.clone().unwrap_or_default()) {
-            (Some(file), _) => batch::answer(self, &dataset, file, tatami::read_lines(file)?)?,
-            (None, query) if self.format == Some(HitFormat::Trec) => {
-                batch::answer(self, &dataset, "the query", std::iter::once(Ok((1, format!("1\t{query}")))))?
-            }
-            (None, query) => self.answer(&dataset, &query)?,
+        let rows = if let Some(file) = &self.queries {
+            QueryRun::new(request, self.run_format()?)?.answer_file(&dataset, file, terminal::print)?
+        } else if self.format == Some(HitFormat::Trec) {
+            let query = RunQuery { ordinal: 1, id: None, text: request.query.clone() };
+            let answer = QueryRun::new(request, self.run_format()?)?.answer(&dataset, &query)?;
+            terminal::print(&answer.lines)?;
+            answer.rows
+        } else {
+            self.answer(&dataset, request)?
         };
         if self.stats { print_stats(Stats { rows, ..dataset.stats() }, resources) } else { Ok(()) }
     }
 
-    fn searcher<'a>(&self, dataset: &'a Dataset, query: &'a str) -> Searcher<'a> {
-        let searcher =
-            dataset.search(query).mode(self.mode.unwrap_or_default()).offset(self.offset).k1(self.k1).b(self.b);
-        let searcher = self.filter.iter().cloned().fold(searcher, Searcher::filter);
-        self.columns.iter().map(|names| &names.0).fold(searcher, Searcher::columns)
+    /// The query may start with `-`, so a mistyped flag would be searched for.
+    fn refuse_mistyped_flag(&self) -> Result<()> {
+        match &self.query {
+            Some(flag) if flag.starts_with("--") && !std::env::args_os().any(|arg| arg == "--") => {
+                let error = Error::usage(format_args!("there is no flag {flag}"));
+                Err(error.with_hint("to search for it, put -- before it"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Every field is named, so that a new option does not compile until it has a flag.
+    fn request(&self) -> SearchRequest {
+        SearchRequest {
+            query: self.query.clone().unwrap_or_default(),
+            k: self.k,
+            filter: self.filter.clone(),
+            columns: self.columns.clone().map(|names| names.0),
+            count: self.count,
+            offset: self.offset,
+            mode: self.mode.unwrap_or_default(),
+            k1: self.k1,
+            b: self.b,
+            explain: self.explain,
+        }
+    }
+
+    fn run_format(&self) -> Result<RunFormat> {
+        match self.format {
+            None | Some(HitFormat::Jsonl) => Ok(RunFormat::Jsonl),
+            Some(HitFormat::Trec) => Ok(RunFormat::Trec { id_column: self.id_column.clone() }),
+            Some(HitFormat::Table) => Err(Error::usage("--queries writes jsonl or trec")),
+        }
     }
 
     /// Prints one query's answer, and returns the number of rows.
-    fn answer(&self, dataset: &Dataset, text: &str) -> Result<u64> {
-        let (searcher, resources) = (self.searcher(dataset, text), dataset.resources());
+    fn answer(&self, dataset: &Dataset, request: SearchRequest) -> Result<u64> {
+        let resources = dataset.resources();
+        let searcher = dataset.searcher(request);
         let query = searcher.query()?;
         for name in query.unknown_fields().iter().filter(|name| dataset.schema().index_of(name).is_ok()) {
             resources.note(format_args!(
@@ -116,41 +144,47 @@ impl Search {
             return Ok(count);
         }
         let hits = searcher.hits(self.k)?;
-        let as_table = self.format.map_or(io::stdout().is_terminal(), |format| format == HitFormat::Table);
+        let is_for_a_person = match self.format {
+            Some(format) => format == HitFormat::Table,
+            None => io::stdout().is_terminal(),
+        };
         if self.explain {
             resources.note(format_args!("query: {query}"));
         }
         if hits.is_empty() {
             // A misspelt column is an error even when nothing matches.
             let _ = searcher.rows(&hits)?;
-            if as_table {
+            if is_for_a_person {
                 resources.note("no row matches");
             }
-        } else if as_table && self.columns.is_some() && !self.explain {
-            let batches: Vec<_> = hits.chunks(FETCH_ROWS).map(|hits| searcher.rows(hits)).collect::<Result<_>>()?;
-            let mut rows = Rows::new(batches[0].schema(), batches.into_iter().map(Ok));
-            print_rows(&mut rows, Some(Format::Other(OutputFormat::Table, Codec::None)), resources)?;
-            return Ok(hits.len() as u64);
-        }
-        for (chunk, hits) in hits.chunks(FETCH_ROWS).enumerate() {
-            let (batch, mut out) = (searcher.rows(hits)?, Vec::new());
-            let json = JsonRows::new(&batch)?;
-            for (row, hit) in hits.iter().enumerate() {
-                let words = self.explain.then(|| searcher.explain(hit.row)).transpose()?;
-                if as_table {
-                    let rank = self.offset + chunk * FETCH_ROWS + row + 1;
-                    listing::write_hit(&mut out, rank, hit, &batch, row, words.as_deref())?;
-                } else {
-                    out.push(b'{');
-                    json.write_fields(row, &mut out);
-                    if let Some(words) = words {
-                        write!(out, ",\"_explain\":{}", json!({"query": query.to_string(), "words": words}))?;
-                    }
-                    out.extend(b"}\n");
-                }
-            }
-            if as_table { anstream::stdout().write_all(&out)? } else { terminal::print(&out)? }
+        } else if !is_for_a_person {
+            print_json_lines(&searcher, &hits)?;
+        } else if self.columns.is_some() && !self.explain {
+            print_table(&searcher, &hits, resources)?;
+        } else {
+            listing::print(dataset, searcher.request(), &hits)?;
         }
         Ok(hits.len() as u64)
     }
+}
+
+fn print_json_lines(searcher: &Searcher<'_>, hits: &[Hit]) -> Result<()> {
+    for hits in hits.chunks(FETCH_ROWS) {
+        let batch = searcher.rows(hits)?;
+        let rows = JsonRows::new(&batch)?;
+        let mut lines = Vec::new();
+        for row in 0..hits.len() {
+            rows.write_row(row, &mut lines);
+            lines.push(b'\n');
+        }
+        terminal::print(&lines)?;
+    }
+    Ok(())
+}
+
+/// There must be a hit.
+fn print_table(searcher: &Searcher<'_>, hits: &[Hit], resources: &Resources) -> Result<()> {
+    let batches: Vec<_> = hits.chunks(FETCH_ROWS).map(|hits| searcher.rows(hits)).collect::<Result<_>>()?;
+    let mut rows = Rows::new(batches[0].schema(), batches.into_iter().map(Ok));
+    print_rows(&mut rows, Some(Format::Other(OutputFormat::Table, Codec::None)), resources)
 }

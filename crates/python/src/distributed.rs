@@ -1,0 +1,63 @@
+//! A batch of queries, in the steps that Ray spreads over machines.
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyDict;
+use tatami::DistributedSearch;
+
+use crate::error::raise;
+use crate::options::search_request;
+use crate::source::Source;
+use crate::tables;
+
+/// The first file of a worker's part, and the one after its last.
+type FileRange = (usize, usize);
+
+#[pyclass(frozen, name = "DistributedSearch", module = "tatami._native")]
+pub struct PyDistributedSearch(DistributedSearch);
+
+#[pymethods]
+impl PyDistributedSearch {
+    #[new]
+    fn new(
+        queries: Vec<String>,
+        k: usize,
+        filter: Option<&str>,
+        columns: Option<Vec<String>>,
+        options: Bound<'_, PyDict>,
+    ) -> PyResult<Self> {
+        let request = search_request(String::new(), k, filter, columns, options)?;
+        DistributedSearch::new(request, queries).map(Self).map_err(raise)
+    }
+
+    fn to_bytes(&self) -> PyResult<Vec<u8>> {
+        self.0.to_bytes().map_err(raise)
+    }
+
+    #[staticmethod]
+    fn from_bytes(message: &[u8]) -> PyResult<Self> {
+        DistributedSearch::from_bytes(message).map(Self).map_err(raise)
+    }
+
+    fn statistics(&self, py: Python<'_>, source: &Source, files: FileRange) -> PyResult<Vec<u8>> {
+        source.run(py, false, |dataset| self.0.statistics(&dataset.searching_files(files.0..files.1)))
+    }
+
+    fn merge_statistics(&self, parts: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
+        self.0.merge_statistics(&parts).map_err(raise)
+    }
+
+    fn hits(&self, py: Python<'_>, source: &Source, files: FileRange, statistics: &[u8]) -> PyResult<Vec<u8>> {
+        source.run(py, false, |dataset| self.0.hits(&dataset.searching_files(files.0..files.1), statistics))
+    }
+
+    fn merge_hits<'py>(
+        &self,
+        py: Python<'py>,
+        source: &Source,
+        parts: Vec<PyBackedBytes>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let batches = source.run(py, false, |dataset| self.0.merge_hits(dataset, &parts))?;
+        tables::table(py, &batches[0].schema(), batches)
+    }
+}

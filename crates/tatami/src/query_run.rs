@@ -1,0 +1,192 @@
+//! Many queries in one run, answered as text: a JSON line for each, or a TREC run file.
+
+use std::io::{self, Write};
+use std::time::Instant;
+
+use arrow::util::display::{ArrayFormatter, FormatOptions};
+use serde_json::json;
+use tatami_formats::JsonRows;
+
+use crate::{Dataset, Error, Hit, Resources, Result, SearchRequest, Searcher, read_lines};
+
+/// How the answers of a [`QueryRun`] are written.
+#[derive(Clone, Debug)]
+pub enum RunFormat {
+    /// A JSON object for each query. If the request asks for the count, it has `total` in place of `hits`.
+    Jsonl,
+    /// A line for each hit, as `trec_eval` reads it.
+    Trec {
+        /// The column that names a row.
+        id_column: String,
+    },
+}
+
+/// One request, to be answered for many queries.
+#[derive(Clone, Debug)]
+pub struct QueryRun {
+    request: SearchRequest,
+    format: RunFormat,
+}
+
+/// One query of a run.
+#[derive(Clone, Debug)]
+pub struct RunQuery {
+    /// Its number among the queries, from 1. A TREC run names it so if it has no id.
+    pub ordinal: u64,
+    /// The name that it was given.
+    pub id: Option<String>,
+    /// What to search for.
+    pub text: String,
+}
+
+impl RunQuery {
+    fn from_line(ordinal: u64, line: String) -> Self {
+        match line.split_once('\t') {
+            Some((id, text)) => Self { ordinal, id: Some(id.trim().to_owned()), text: text.to_owned() },
+            None => Self { ordinal, id: None, text: line },
+        }
+    }
+}
+
+/// The answer to one query.
+#[derive(Debug, Default)]
+pub struct RunAnswer {
+    /// Whole lines of text.
+    pub lines: Vec<u8>,
+    /// The hits that they hold, or the matches that they count.
+    pub rows: u64,
+}
+
+impl QueryRun {
+    /// Fails if the format has no place for something that the request asks for.
+    pub fn new(request: SearchRequest, format: RunFormat) -> Result<Self> {
+        request.validate()?;
+        if matches!(format, RunFormat::Trec { .. }) && (request.count || request.explain) {
+            return Err(Error::usage("a TREC run has no place for a count or an explanation"));
+        }
+        Ok(Self { request, format })
+    }
+
+    /// Answers each line of `file`, which holds a query, perhaps after an id and a tab. `print` is given the answers in
+    /// order. Returns the sum of their [rows](RunAnswer::rows).
+    ///
+    /// The file `-` is stdin. A program that writes a query there may wait for the answer before it writes the next, so
+    /// those are answered one at a time.
+    pub fn answer_file(
+        &self,
+        dataset: &Dataset,
+        file: &str,
+        mut print: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> Result<u64> {
+        let queries = (1..)
+            .zip(read_lines(file)?)
+            .map(|(ordinal, line)| line.map(|(line_number, line)| (line_number, RunQuery::from_line(ordinal, line))));
+        let run = self.clone();
+        let name = file.to_owned();
+        let answer = move |dataset: &Dataset, (line_number, query): (u64, RunQuery)| {
+            run.answer(dataset, &query).map_err(|error| error.at(format_args!("{name}, line {line_number}")))
+        };
+        let mut rows = 0;
+        if file == "-" {
+            let dataset = dataset.with_resources(Resources { threads: 1, ..dataset.resources().clone() });
+            for query in queries {
+                dataset.resources().cancel.check()?;
+                let answer = answer(&dataset, query?)?;
+                print(&answer.lines)?;
+                rows += answer.rows;
+            }
+            return Ok(rows);
+        }
+        for answers in dataset.answer_each(queries, answer) {
+            let mut lines = Vec::new();
+            for answer in answers? {
+                lines.extend_from_slice(&answer.lines);
+                rows += answer.rows;
+            }
+            print(&lines)?;
+        }
+        Ok(rows)
+    }
+
+    /// Answers one query.
+    pub fn answer(&self, dataset: &Dataset, query: &RunQuery) -> Result<RunAnswer> {
+        let started = Instant::now();
+        let mut request = SearchRequest { query: query.text.clone(), ..self.request.clone() };
+        // A run is often long, so it has no snippets or columns unless they are asked for.
+        if request.explain {
+            request.columns.get_or_insert_default();
+        }
+        let searcher = dataset.searcher(request);
+        match &self.format {
+            RunFormat::Jsonl => json_line(&searcher, query, started),
+            RunFormat::Trec { id_column } => trec_lines(dataset, &searcher, query, id_column),
+        }
+    }
+}
+
+fn json_line(searcher: &Searcher<'_>, query: &RunQuery, started: Instant) -> Result<RunAnswer> {
+    let request = searcher.request();
+    if request.count {
+        let total = searcher.count()?;
+        let mut line = start_json_line(query, started)?;
+        writeln!(line, "\"total\":{total}}}")?;
+        return Ok(RunAnswer { lines: line, rows: total });
+    }
+    let hits = searcher.hits(request.k)?;
+    let batch = if request.columns.is_some() { Some(searcher.rows(&hits)?) } else { None };
+
+    let mut line = start_json_line(query, started)?;
+    line.extend(b"\"hits\":[");
+    let rows = batch.as_ref().map(JsonRows::new).transpose()?;
+    for (index, Hit { row, score }) in hits.iter().enumerate() {
+        if index > 0 {
+            line.push(b',');
+        }
+        match &rows {
+            Some(rows) => rows.write_row(index, &mut line),
+            None => write!(line, "{{\"_row\":{row},\"_score\":{score:?}}}")?,
+        }
+    }
+    line.extend(b"]}\n");
+    Ok(RunAnswer { lines: line, rows: hits.len() as u64 })
+}
+
+/// The fields that every line has. The time ends here, so it leaves the printing out.
+fn start_json_line(query: &RunQuery, started: Instant) -> Result<Vec<u8>> {
+    let took_us = started.elapsed().as_nanos() as f64 / 1e3;
+    // Room for the usual ten hits.
+    let mut line = Vec::with_capacity(512);
+    line.push(b'{');
+    if let Some(id) = &query.id {
+        write!(line, "\"id\":{},", json!(id))?;
+    }
+    write!(line, "\"query\":{},\"took_us\":{took_us:?},", json!(query.text))?;
+    Ok(line)
+}
+
+fn trec_lines(dataset: &Dataset, searcher: &Searcher<'_>, query: &RunQuery, id_column: &str) -> Result<RunAnswer> {
+    let request = searcher.request();
+    let hits = searcher.hits(request.k)?;
+    let rows: Vec<u64> = hits.iter().map(|hit| hit.row).collect();
+    let row_ids = dataset.take_columns(&rows, &dataset.projection(Some(&[id_column]))?)?;
+    let row_ids = ArrayFormatter::try_new(row_ids.column(0), &FormatOptions::default())?;
+    let query_id = query.id.clone().unwrap_or_else(|| query.ordinal.to_string());
+    let mut lines = Vec::new();
+    for (index, hit) in hits.iter().enumerate() {
+        let row_id = row_ids.value(index).try_to_string()?;
+        check_trec_id(&query_id)?;
+        check_trec_id(&row_id)?;
+        let rank = request.offset + index + 1;
+        writeln!(lines, "{query_id} Q0 {row_id} {rank} {} tatami", hit.score)?;
+    }
+    Ok(RunAnswer { lines, rows: hits.len() as u64 })
+}
+
+fn check_trec_id(id: &str) -> Result<()> {
+    if id.is_empty() || id.contains(char::is_whitespace) {
+        return Err(Error::input(format_args!(
+            "the id {id:?} cannot stand in a TREC run, whose fields are split at spaces"
+        )));
+    }
+    Ok(())
+}
