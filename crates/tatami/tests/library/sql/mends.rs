@@ -63,7 +63,13 @@ fn is_mended(query: &str, expected: &str) {
 
 #[test]
 fn a_join_on_a_nested_key_needs_dynamic_filters_turned_off() {
-    is_mended("SELECT count(*) FROM t a JOIN t b ON a.l = b.l", "3");
+    // A scan applies a join's filter only if that spares it reading other columns.
+    is_mended("SELECT sum(a.id + b.id) FROM t a JOIN t b ON a.l = b.l", "6");
+}
+
+#[test]
+fn the_bounds_of_nested_values_need_one_order() {
+    is_mended("SELECT count(*) FROM t WHERE l >= (SELECT min(l) FROM t)", "3");
 }
 
 #[test]
