@@ -2,9 +2,9 @@
 //!
 //! The rows of one column in one row group are a *chunk*. [`encode_chunk`] cuts a chunk into *pages* at row
 //! boundaries, and sets apart a *shared piece* that names the encodings and holds what the pages have in common
-//! (dictionaries, symbol tables). A [`ChunkDecoder`] is made from the shared piece alone, and then reads any of the pages,
-//! whole or only chosen rows. A page holds every leaf of its rows, so a nested column looks like any other.
-//! A dictionary too large for the shared piece lies in an *annex*, of which the decoder asks for what it needs.
+//! (dictionaries, symbol tables). A [`ChunkDecoder`] is made from the shared piece alone, and then reads any of the
+//! pages, whole or only chosen rows. A page holds every leaf of its rows, so a nested column looks like any other. A
+//! dictionary too large for the shared piece lies in an *annex*, of which the decoder asks for what it needs.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -19,25 +19,33 @@
 //! # Ok::<(), tatami_runtime::Error>(())
 //! ```
 //!
-//! `docs/encodings.md` gives the byte layouts.
+//! `docs/encodings.md` gives the byte layouts, and `docs/glossary.md` the terms. Each module uses only those listed
+//! after it:
+//!
+//! - `fit`: when a row group must end for its columns to fit their types.
+//! - `chunk`: arrays of any type to streams of numbers and strings, and back.
+//! - `strings`, then `numbers`: the encodings of those streams, one to a file.
+//! - `cascade`: the trial that chooses among encodings, and what those of both kinds share.
+//! - `size`, `nesting`, `types`: what Arrow's arrays hold. `zstandard`, `wire`, `options`, `report`: the basics.
 
 mod cascade;
 mod chunk;
-mod column;
-mod combine;
+mod fit;
+mod nesting;
 mod numbers;
 mod options;
 mod report;
 mod size;
 mod strings;
+mod types;
 mod wire;
 pub mod zstandard;
 
+pub use chunk::combine::{MergedDictionaries, concat, interleave};
 pub use chunk::{ChunkBytes, ChunkDecoder, EncodedPage, StoredPage, encode_chunk};
-pub use column::dictionary::MergedDictionaries;
-pub use column::{MAX_NESTING, check_type};
-pub use combine::{ChunkFit, concat, interleave};
+pub use fit::ChunkFit;
 pub use options::{Compression, EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 pub use report::{Candidate, Trial};
 pub use size::{list_items, raw_bytes};
+pub use types::{MAX_NESTING, check_type};
 pub use wire::ReadAnnex;

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 /// The choice of an encoding for one stream of a chunk.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trial {
-    /// Which part of the column: `values`, `validity`, `item.lengths`.
+    /// Which stream of the column: `values`, `validity`, `item.lengths`.
     pub stream: String,
-    /// The winner, with the encodings of its own parts: `runs(bitpack, delta(bitpack))`.
+    /// The winner, with the encodings of the streams that it makes: `runs(bitpack, delta(bitpack))`.
     pub winner: String,
     /// Every encoding that suited the values, smallest first.
     pub candidates: Vec<Candidate>,

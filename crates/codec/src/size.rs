@@ -5,7 +5,7 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 
-use crate::column::nested::{elements, run_values};
+use crate::nesting::{elements, run_values};
 use crate::options::{EncodeOptions, MAX_PAGE_ROWS};
 
 /// What a string or a list counts for, beside its content.
@@ -74,7 +74,7 @@ pub fn least_bytes(data_type: &DataType) -> usize {
     least.max(1)
 }
 
-/// How many values the lists of some rows hold, at any depth. Each takes a word or two while its chunk is encoded.
+/// How many values the lists of some rows hold, at any depth. Each takes 8 to 16 bytes while its chunk is encoded.
 pub fn list_items(array: &dyn Array, rows: Range<usize>) -> usize {
     match array.data_type() {
         DataType::Struct(_) => array.as_struct().columns().iter().map(|child| list_items(child, rows.clone())).sum(),
@@ -91,26 +91,28 @@ pub fn list_items(array: &dyn Array, rows: Range<usize>) -> usize {
     }
 }
 
-/// The rows of one page, as ranges of the parts that hold them.
+/// The rows of one page, as ranges of the arrays that hold them.
 #[derive(Default)]
-pub struct Cut {
+pub struct PageCut {
     pub pieces: Vec<(usize, Range<usize>)>,
     pub rows: usize,
     pub raw_bytes: usize,
 }
 
-/// Cuts rows into pages. The cuts do not depend on how the rows are divided into parts.
-pub fn cut_pages(parts: &[ArrayRef], options: &EncodeOptions) -> Vec<Cut> {
+/// Cuts rows into pages. The cuts do not depend on how the rows are divided among the arrays.
+pub fn cut_pages(arrays: &[ArrayRef], options: &EncodeOptions) -> Vec<PageCut> {
+    // Rows are measured this many at a time, and fewer as the end of a page comes near.
     const STRIDE: usize = 512;
     let page_rows = options.page_rows.clamp(1, MAX_PAGE_ROWS);
     let mut pages = Vec::new();
-    let mut page = Cut::default();
+    let mut page = PageCut::default();
     let mut until_multiple = page_rows;
-    for (index, part) in parts.iter().enumerate() {
-        let (mut row, mut stride) = (0, STRIDE);
-        while row < part.len() {
-            let rows = stride.min(part.len() - row).min(until_multiple);
-            let bytes = raw_bytes(part, row..row + rows);
+    for (index, array) in arrays.iter().enumerate() {
+        let mut row = 0;
+        let mut stride = STRIDE;
+        while row < array.len() {
+            let rows = stride.min(array.len() - row).min(until_multiple);
+            let bytes = raw_bytes(array, row..row + rows);
             let fits = page.raw_bytes + bytes <= options.page_bytes || (rows == 1 && page.rows == 0);
             if fits {
                 match page.pieces.last_mut() {
@@ -133,6 +135,8 @@ pub fn cut_pages(parts: &[ArrayRef], options: &EncodeOptions) -> Vec<Cut> {
             }
         }
     }
-    pages.extend((page.rows > 0).then_some(page));
+    if page.rows > 0 {
+        pages.push(page);
+    }
     pages
 }

@@ -1,4 +1,4 @@
-//! Variable-length integers and byte runs, written to a buffer and read back with every bound checked.
+//! The values that pages and shared pieces are made of, written to a buffer and read back with every bound checked.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -17,7 +17,7 @@ pub fn ensure(holds: bool, otherwise: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(damaged(otherwise)) }
 }
 
-/// The writing side of [`Input`].
+/// The writing side of [`PageInput`].
 pub trait Put {
     fn put_varint(&mut self, value: u64);
     fn put_counted(&mut self, bytes: &[u8]);
@@ -26,6 +26,7 @@ pub trait Put {
         self.put_varint(value as u64);
     }
 
+    /// Zigzag form, in which a small negative number is short too.
     fn put_signed(&mut self, value: i64) {
         self.put_varint(((value << 1) ^ (value >> 63)).cast_unsigned());
     }
@@ -47,7 +48,7 @@ pub type ReadAnnex<'a> = &'a dyn Fn(Range<usize>) -> Result<Vec<u8>>;
 
 /// What is left to read of a page or a shared piece.
 #[derive(Clone, Copy)]
-pub struct Input<'a> {
+pub struct PageInput<'a> {
     bytes: &'a [u8],
     /// No stream here decodes to more values or bytes than this. It is checked before memory is set aside.
     pub limit: usize,
@@ -56,7 +57,7 @@ pub struct Input<'a> {
     pub room: Option<&'a Cell<usize>>,
 }
 
-impl<'a> Input<'a> {
+impl<'a> PageInput<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, limit: 0, room: None, annex: &|_| Err(damaged("there is no annex")) }
     }
@@ -106,8 +107,11 @@ impl<'a> Input<'a> {
     /// Takes the raw size of `count` values out of the [room](Self::room).
     pub fn spend(&self, count: usize, bytes_each: usize) -> Result<()> {
         let Some(room) = self.room else { return Ok(()) };
-        let left = room.get().checked_sub(count.saturating_mul(bytes_each));
-        left.map(|left| room.set(left)).ok_or_else(|| damaged("it holds more than its chunk declares"))
+        let Some(left) = room.get().checked_sub(count.saturating_mul(bytes_each)) else {
+            return Err(damaged("it holds more than its chunk declares"));
+        };
+        room.set(left);
+        Ok(())
     }
 
     pub fn finish(&self) -> Result<()> {

@@ -7,17 +7,18 @@ use std::sync::OnceLock;
 use tatami_runtime::Result;
 use tatami_runtime::fork::Mutex;
 
-use super::{Opening, Sink};
+use super::{SharedPieceReader, StreamSink};
 use crate::options::MAX_PAGE_BYTES;
 use crate::wire::{Put, ReadAnnex, ensure};
 
 /// Entries are stored in blocks of this many, so that one can be read without the rest.
 pub const BLOCK: usize = 256;
 
-/// Reading one row cold fetches the shared piece, so more bytes than this go in the annex.
+/// Reading one row cold fetches the whole shared piece, so a dictionary larger than this goes in the annex. It is the
+/// size of a default page, so a dictionary at most doubles such a read.
 pub const QUICK_BYTES: usize = 64 << 10;
 
-pub fn write<'a>(blocks: impl Iterator<Item = &'a [u8]> + Clone, sink: &mut Sink) {
+pub fn write<'a>(blocks: impl Iterator<Item = &'a [u8]> + Clone, sink: &mut StreamSink) {
     let is_annexed = blocks.clone().map(<[u8]>::len).sum::<usize>() > QUICK_BYTES;
     blocks.clone().for_each(|block| sink.shared.put_size(block.len()));
     sink.shared.push(is_annexed.into());
@@ -25,36 +26,37 @@ pub fn write<'a>(blocks: impl Iterator<Item = &'a [u8]> + Clone, sink: &mut Sink
     blocks.for_each(|block| out.extend_from_slice(block));
 }
 
-pub struct Blocks {
+pub struct DictionaryBlocks {
     /// How many entries they hold.
     pub count: usize,
     /// Where each starts, and then where the last ends.
     starts: Vec<usize>,
-    place: Place,
+    storage: BlockStorage,
 }
 
-enum Place {
+enum BlockStorage {
     Held(Vec<u8>),
     /// From this byte of the annex on.
     Annexed(usize),
 }
 
-impl Blocks {
-    pub fn open(count: usize, opening: &mut Opening) -> Result<Self> {
-        let (mut starts, mut end) = (vec![0], 0);
+impl DictionaryBlocks {
+    pub fn open(count: usize, piece: &mut SharedPieceReader) -> Result<Self> {
+        let mut starts = vec![0];
+        let mut end = 0;
         for _ in 0..count.div_ceil(BLOCK) {
-            end += opening.input.size(MAX_PAGE_BYTES)?;
+            end += piece.input.size(MAX_PAGE_BYTES)?;
             starts.push(end);
         }
-        let place = if opening.input.size(1)? == 1 {
-            opening.annexed = opening.annexed.saturating_add(end);
-            ensure(opening.annexed < usize::MAX, "an annex is too large")?;
-            Place::Annexed(opening.annexed - end)
+        let storage = if piece.input.size(1)? == 1 {
+            piece.annexed = piece.annexed.saturating_add(end);
+            ensure(piece.annexed < usize::MAX, "an annex is too large")?;
+            BlockStorage::Annexed(piece.annexed - end)
         } else {
-            Place::Held(opening.input.take(end)?.to_vec())
+            BlockStorage::Held(piece.input.take(end)?.to_vec())
         };
-        opening.memory += end + size_of_val(starts.as_slice());
-        Ok(Self { count, starts, place })
+        piece.memory += end + size_of_val(starts.as_slice());
+        Ok(Self { count, starts, storage })
     }
 
     pub fn all(&self) -> Range<usize> {
@@ -62,7 +64,7 @@ impl Blocks {
     }
 
     pub fn is_annexed(&self) -> bool {
-        matches!(self.place, Place::Annexed(_))
+        matches!(self.storage, BlockStorage::Annexed(_))
     }
 
     /// Gives `read` the bytes of each of these blocks, and the number of its entries.
@@ -72,35 +74,46 @@ impl Blocks {
         annex: ReadAnnex,
         mut read: impl FnMut(&[u8], usize) -> Result<()>,
     ) -> Result<()> {
-        let (start, end) = (self.starts[blocks.start], self.starts[blocks.end]);
-        let bytes = match &self.place {
-            Place::Held(bytes) => Cow::Borrowed(&bytes[start..end]),
-            Place::Annexed(first) => Cow::Owned(annex(first + start..first + end)?),
+        let start = self.starts[blocks.start];
+        let end = self.starts[blocks.end];
+        let bytes = match &self.storage {
+            BlockStorage::Held(bytes) => Cow::Borrowed(&bytes[start..end]),
+            BlockStorage::Annexed(first) => Cow::Owned(annex(first + start..first + end)?),
         };
         ensure(bytes.len() == end - start, "an annex ends early")?;
-        blocks.into_iter().try_for_each(|block| {
-            read(
-                &bytes[self.starts[block] - start..self.starts[block + 1] - start],
-                BLOCK.min(self.count - block * BLOCK),
-            )
-        })
+        for block in blocks {
+            let entries = BLOCK.min(self.count - block * BLOCK);
+            read(&bytes[self.starts[block] - start..self.starts[block + 1] - start], entries)?;
+        }
+        Ok(())
     }
 }
 
 /// What is made of the blocks, once, by the first thread to need it. A failure is not kept: it may be the network's.
-pub struct Decoded<T>(OnceLock<T>, Mutex<()>);
+pub struct DecodeOnce<T> {
+    value: OnceLock<T>,
+    /// Held while the value is made, so that other threads wait for it.
+    making: Mutex<()>,
+}
 
-impl<T> Decoded<T> {
+impl<T> DecodeOnce<T> {
     pub fn new() -> Self {
-        Self(OnceLock::new(), Mutex::new(()))
+        Self { value: OnceLock::new(), making: Mutex::new(()) }
     }
 
     pub fn get(&self) -> Option<&T> {
-        self.0.get()
+        self.value.get()
     }
 
     pub fn get_or_make(&self, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-        let _turn = self.get().is_none().then(|| self.1.lock());
-        self.get().map_or_else(|| make().map(|made| self.0.get_or_init(|| made)), Ok)
+        if let Some(value) = self.get() {
+            return Ok(value);
+        }
+        let _making = self.making.lock();
+        if let Some(value) = self.get() {
+            return Ok(value);
+        }
+        let value = make()?;
+        Ok(self.value.get_or_init(|| value))
     }
 }

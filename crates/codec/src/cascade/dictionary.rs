@@ -7,59 +7,65 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use hashbrown::{HashMap, HashSet};
 use tatami_runtime::Result;
 
-use super::blocks::{self, BLOCK, Blocks};
-use super::{Context, Job, Offer, Opening, Pick, Sink, Stream, Value, encode};
+use super::blocks::{self, BLOCK, DictionaryBlocks};
+use super::{Offer, Pick, SharedPieceReader, StreamContext, StreamSink, StreamValue, TrialInput, ValueStream, encode};
 use crate::options::Compression;
-use crate::wire::{Input, Put, ensure};
+use crate::wire::{PageInput, Put, ensure};
 
+/// The most entries. Like the next, it is a limit of the format, which bounds what a reader holds for a chunk.
 const MAX_ENTRIES: usize = 1 << 18;
 
 /// The most that a dictionary decodes to.
 const MAX_BYTES: usize = 4 << 20;
 
 /// Offers a dictionary of at most `most` entries.
-pub fn offer<T: Value>(
-    job: Job<'_, T>,
+pub fn offer<T: StreamValue>(
+    trial: TrialInput<'_, T>,
     most: usize,
-    [of_entries, of_codes]: [Context; 2],
+    [of_entries, of_codes]: [StreamContext; 2],
 ) -> Result<Option<Offer<'_>>> {
-    let values = &job.stream.values;
+    let values = &trial.stream.values;
     let most = most.min(MAX_ENTRIES);
-    let numbered = may_have_at_most(values, most).then(|| number(values, most));
-    let Some((entries, codes)) = numbered.flatten() else { return Ok(None) };
-    job.whole(|sink| {
+    if !may_have_at_most(values, most) {
+        return Ok(None);
+    }
+    let Some((entries, codes)) = assign_codes(values, most) else { return Ok(None) };
+    trial.whole(|sink| {
         sink.shared.put_size(entries.len());
         sink.shared.put_size(entries.iter().map(|entry| entry.bytes()).sum());
-        let mut blocks = Stream::with_capacity(entries.len());
+        let mut blocks = ValueStream::with_capacity(entries.len());
         for block in entries.chunks(BLOCK) {
             blocks.values.extend_from_slice(block);
             blocks.end_page();
         }
-        let mut stored = Sink::new(blocks.page_count());
+        let mut stored = StreamSink::new(blocks.page_count());
         encode(&blocks, of_entries, &mut stored)?;
         sink.shared.append(&mut stored.shared);
         sink.annex.append(&mut stored.annex);
         blocks::write(stored.pages.iter().map(Vec::as_slice), sink);
         sink.trees.append(&mut stored.trees);
-        encode(&job.stream.with_values(codes), of_codes, sink)?;
-        if job.context.compression != Compression::Small {
-            // An annex takes one more read to reach a row, so a dictionary that needs one has to halve the stream.
+        encode(&trial.stream.with_values(codes), of_codes, sink)?;
+        if trial.context.compression != Compression::Small {
+            // Even one row has to read the shared piece, so a quarter of its size counts again. An annex takes one more
+            // read, so a dictionary that needs one counts twice: it has to halve the stream.
             let common = sink.common_bytes();
-            sink.toll += if sink.annex.is_empty() { common / 4 } else { common + sink.page_bytes() } as f64;
+            sink.read_cost += if sink.annex.is_empty() { common / 4 } else { common + sink.page_bytes() } as f64;
         }
         Ok(())
     })
 }
 
-/// A quick guess, from how often a spread of the values repeat. Equally common values would repeat the least.
-fn may_have_at_most<T: Value>(values: &[T], most: usize) -> bool {
+/// A quick guess at whether there are at most `most` distinct values, by the birthday problem: among `p` probes of
+/// `most` equally common values, about `p² / (2 * most)` repeat, and uneven ones repeat more. So with clearly fewer
+/// repeats than that, there are more values.
+fn may_have_at_most<T: StreamValue>(values: &[T], most: usize) -> bool {
     const REPEATS_TO_SEE: usize = 64;
     let probes = (2 * REPEATS_TO_SEE * most).isqrt();
     if most < 1024 || values.len() < 8 * probes {
         return true;
     }
     let stride = values.len() / probes;
-    // Each probe draws from a stretch of its own, so that it cannot repeat by drawing the same row.
+    // Each probe draws from a range of its own, so that it cannot repeat by drawing the same row.
     let expected = REPEATS_TO_SEE * values.len().saturating_sub(most) / values.len();
     let mut seen = HashSet::with_capacity(probes);
     let jitter = |probe: usize| (probe.wrapping_mul(probe).wrapping_mul(0x9e37_79b9) >> 8) % stride;
@@ -67,39 +73,41 @@ fn may_have_at_most<T: Value>(values: &[T], most: usize) -> bool {
     repeats.nth(expected * 3 / 4).is_some()
 }
 
-/// The distinct values, ascending, and each value's place among them.
-fn number<T: Value>(values: &[T], most: usize) -> Option<(Vec<T>, Vec<i64>)> {
-    let mut places: HashMap<T, u32> = HashMap::new();
-    // Most dictionaries have a few short values, which this finds without hashing or comparing them at length.
+/// The distinct values, ascending, and each value's index among them. `None` if they are too many.
+fn assign_codes<T: StreamValue>(values: &[T], most: usize) -> Option<(Vec<T>, Vec<i64>)> {
+    let mut first_seen: HashMap<T, u32> = HashMap::new();
+    // Most dictionaries have a few short values. This small cache of their bits, size and code finds them without the
+    // hash table.
     let mut recent = [([0; 2], usize::MAX, 0); 256];
     let mut codes = vec![0; values.len()];
     let mut bytes = 0;
     for (code, &value) in codes.iter_mut().zip(values) {
-        let (words, size) = (value.words(), value.bytes());
-        let mixed = (words.unwrap_or_default().iter())
-            .fold(0, |mixed, word| (mixed ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let bits = value.short_bits();
+        let size = value.bytes();
+        let mixed =
+            (bits.unwrap_or_default().iter()).fold(0, |mixed, limb| (mixed ^ limb).wrapping_mul(0x9e37_79b9_7f4a_7c15));
         let slot = &mut recent[(mixed >> 56) as usize];
-        if words == Some(slot.0) && size == slot.1 {
+        if bits == Some(slot.0) && size == slot.1 {
             *code = slot.2;
             continue;
         }
-        let next = places.len() as u32;
-        *code = i64::from(*places.entry(value).or_insert_with(|| {
+        let next = first_seen.len() as u32;
+        *code = i64::from(*first_seen.entry(value).or_insert_with(|| {
             bytes += size;
             next
         }));
-        if places.len() > most || bytes > MAX_BYTES {
+        if first_seen.len() > most || bytes > MAX_BYTES {
             return None;
         }
-        if let Some(words) = words {
-            *slot = (words, size, *code);
+        if let Some(bits) = bits {
+            *slot = (bits, size, *code);
         }
     }
-    let mut entries: Vec<(T, u32)> = places.into_iter().collect();
+    let mut entries: Vec<(T, u32)> = first_seen.into_iter().collect();
     entries.sort_unstable();
     let mut ranks = vec![0; entries.len()];
-    for (rank, &(_, place)) in entries.iter().enumerate() {
-        ranks[place as usize] = rank as i64;
+    for (rank, &(_, seen_as)) in entries.iter().enumerate() {
+        ranks[seen_as as usize] = rank as i64;
     }
     codes.iter_mut().for_each(|code| *code = ranks[*code as usize]);
     Some((entries.into_iter().map(|(value, _)| value).collect(), codes))
@@ -110,16 +118,18 @@ pub struct Entries<R> {
     reader: R,
     /// The most that they decode to.
     pub limit: usize,
-    blocks: Blocks,
+    blocks: DictionaryBlocks,
     /// How many have been read one by one.
     fetched: AtomicUsize,
 }
 
 impl<R> Entries<R> {
-    pub fn open<T: Value<Reader = R>>(opening: &mut Opening) -> Result<Self> {
-        let (count, limit) = (opening.input.size(MAX_ENTRIES)?, opening.input.size(MAX_BYTES)?);
-        let (reader, blocks) = (opening.node::<T>()?, Blocks::open(count, opening)?);
-        opening.memory += 2 * limit + 16 * count;
+    pub fn open<T: StreamValue<Decoder = R>>(piece: &mut SharedPieceReader) -> Result<Self> {
+        let count = piece.input.size(MAX_ENTRIES)?;
+        let limit = piece.input.size(MAX_BYTES)?;
+        let reader = piece.node::<T>()?;
+        let blocks = DictionaryBlocks::open(count, piece)?;
+        piece.memory += 2 * limit + 16 * count;
         Ok(Self { reader, limit, blocks, fetched: AtomicUsize::new(0) })
     }
 
@@ -127,13 +137,14 @@ impl<R> Entries<R> {
         self.blocks.count
     }
 
-    /// Whether reading so many more entries one by one has, all told, cost less than decoding them all.
+    /// Whether reading so many more entries one by one has, all told, cost less than decoding them all. One entry is
+    /// taken to cost as much as its block.
     pub fn are_few(&self, wanted: usize) -> bool {
         self.fetched.fetch_add(wanted, Relaxed) + wanted < self.blocks.all().len()
     }
 
     /// Has `read` decode every block in turn. `page` is any of the chunk's.
-    pub fn read_all(&self, page: &Input, read: impl FnMut(&R, &mut Input, Pick) -> Result<()>) -> Result<()> {
+    pub fn read_all(&self, page: &PageInput, read: impl FnMut(&R, &mut PageInput, Pick) -> Result<()>) -> Result<()> {
         self.read(self.blocks.all(), None, page, read)
     }
 
@@ -141,8 +152,8 @@ impl<R> Entries<R> {
     pub fn read_one(
         &self,
         code: usize,
-        page: &Input,
-        read: impl FnMut(&R, &mut Input, Pick) -> Result<()>,
+        page: &PageInput,
+        read: impl FnMut(&R, &mut PageInput, Pick) -> Result<()>,
     ) -> Result<()> {
         self.read(code / BLOCK..code / BLOCK + 1, Some(&[(code % BLOCK) as u32]), page, read)
     }
@@ -151,8 +162,8 @@ impl<R> Entries<R> {
         &self,
         blocks: Range<usize>,
         rows: Option<&[u32]>,
-        page: &Input,
-        mut read: impl FnMut(&R, &mut Input, Pick) -> Result<()>,
+        page: &PageInput,
+        mut read: impl FnMut(&R, &mut PageInput, Pick) -> Result<()>,
     ) -> Result<()> {
         self.blocks.read(blocks, page.annex, |bytes, count| {
             let mut input = page.with(bytes, self.limit);
@@ -165,6 +176,7 @@ impl<R> Entries<R> {
     /// Checks that each code has an entry.
     pub fn check(&self, codes: &[i64]) -> Result<()> {
         let last = self.len() as i64 - 1;
+        // Without a branch: the sign bit is set if any code is negative or above the last.
         let outside = codes.iter().fold(0, |signs, &code| signs | code | last.wrapping_sub(code));
         ensure(outside >= 0, "a code is not in its dictionary")
     }

@@ -3,17 +3,21 @@
 
 use tatami_runtime::Result;
 
-use super::{Context, Pick, Sink, Stream, Value, encode};
-use crate::numbers::Numbers;
-use crate::wire::{Input, Put, ensure};
+use super::{Pick, StreamContext, StreamSink, StreamValue, ValueStream, encode};
+use crate::wire::Put;
 
-/// Whether runs average at least one and a half values.
-pub fn worthwhile<T: Value>(sample: &Stream<T>) -> bool {
+/// Whether runs average at least one and a half values. A run stores a value and a length, so shorter ones cannot pay.
+pub fn worthwhile<T: StreamValue>(sample: &ValueStream<T>) -> bool {
     3 * sample.values.windows(2).filter(|pair| pair[0] == pair[1]).count() >= sample.values.len()
 }
 
-pub fn write<T: Value>(stream: &Stream<T>, [of_lengths, mut of_values]: [Context; 2], sink: &mut Sink) -> Result<()> {
-    let (mut lengths, mut values) = (Stream::default(), Stream::default());
+pub fn write<T: StreamValue>(
+    stream: &ValueStream<T>,
+    [of_lengths, mut of_values]: [StreamContext; 2],
+    sink: &mut StreamSink,
+) -> Result<()> {
+    let mut lengths = ValueStream::default();
+    let mut values = ValueStream::default();
     let mut starts = Vec::new();
     for (page, out) in stream.pages().zip(&mut sink.pages) {
         if !page.is_empty() {
@@ -33,46 +37,40 @@ pub fn write<T: Value>(stream: &Stream<T>, [of_lengths, mut of_values]: [Context
         values.end_page();
     }
     encode(&lengths, of_lengths, sink)?;
-    of_values.haste *= stream.values.len() as f64 / values.values.len() as f64;
+    // A run's value is read for each of its rows.
+    of_values.single_value_weight *= stream.values.len() as f64 / values.values.len() as f64;
     encode(&values, of_values, sink)?;
     Ok(())
 }
 
-/// The lengths of the runs in a page of `count` values. They add up to `count`.
-pub fn read_lengths(lengths: &Numbers, input: &mut Input, count: usize) -> Result<Vec<i64>> {
-    let runs = input.size(count)?;
-    let (lengths, total) = lengths.lengths(input, runs)?;
-    ensure(total == count, "runs do not fill their page")?;
-    Ok(lengths)
-}
-
 /// The runs that some rows fall in.
-pub struct Hits {
+pub struct PickedRuns {
     runs: Vec<u32>,
     /// How many of the rows fall in each.
     pub repeats: Vec<i64>,
     count: usize,
 }
 
-impl Hits {
+impl PickedRuns {
     pub fn find(lengths: &[i64], rows: &[u32]) -> Self {
-        let mut hits = Self { runs: Vec::new(), repeats: Vec::new(), count: lengths.len() };
-        let (mut next, mut end) = (0, 0);
+        let mut picked = Self { runs: Vec::new(), repeats: Vec::new(), count: lengths.len() };
+        let mut next = 0;
+        let mut end = 0;
         for &row in rows {
             let row = i64::from(row);
-            match hits.repeats.last_mut() {
+            match picked.repeats.last_mut() {
                 Some(repeats) if row < end => *repeats += 1,
                 _ => {
                     while row >= end {
                         end += lengths[next];
                         next += 1;
                     }
-                    hits.runs.push(next as u32 - 1);
-                    hits.repeats.push(1);
+                    picked.runs.push(next as u32 - 1);
+                    picked.repeats.push(1);
                 }
             }
         }
-        hits
+        picked
     }
 
     pub fn pick(&self) -> Pick<'_> {

@@ -1,9 +1,13 @@
-//! The trial: each encoding makes an offer, and the lowest, with slow reading counted in, is taken.
+//! The trial: each encoding makes an offer, and the lowest price wins. A price is a size plus a
+//! [read cost](super::ReadCost).
+//!
+//! The constants here, and the conditions under which each encoding declines to offer, are rules of thumb. They trade
+//! time in writing against the chance of missing a better encoding. None of them is in the format.
 #![expect(clippy::cast_possible_truncation, reason = "estimates are floats")]
 
 use tatami_runtime::{Error, Result};
 
-use super::{Sink, Stream, Value};
+use super::{StreamSink, StreamValue, ValueStream};
 use crate::options::{Compression, EncodeOptions};
 use crate::report::Candidate;
 
@@ -16,93 +20,110 @@ const MIN_SAMPLE_PAGE_VALUES: usize = 2048;
 /// A sample takes about this much of a larger page.
 const SAMPLE_PAGE_BYTES: usize = 128 << 10;
 
-/// The encodings of numbers below this id only pack them.
+/// The encodings of numbers below this id (`constant`, `plain` and `bitpack`) only pack them.
 const PACKING_IDS: u32 = 3;
 
-/// In rows larger than this, a few bytes saved on a short column count for less and less.
+/// In rows larger than this, a few bytes saved on a short column count for less, in proportion to the row.
 const NARROW_ROW_BYTES: f64 = 110.0;
+
+/// The share of the read costs that counts where size matters most: enough to break a near tie.
+const SIZE_FIRST_WEIGHT: f64 = 0.05;
+
+/// A trial ends at an offer of this many bytes, about a page's header, since nothing is left to gain.
+const NEGLIGIBLE_BYTES: f64 = 12.0;
+
+/// If the winner comes out this many times larger than it offered, the trial is held again on the whole stream.
+const MISLED_RATIO: f64 = 1.5;
 
 /// What the bits of a number mean.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Width {
+pub enum NumberKind {
     Integer,
     Float16,
     Float32,
     Float64,
 }
 
-/// Where in a tree a stream stands.
+/// What a trial knows of a stream beside its values: the options, and where it stands in its tree.
 #[derive(Clone, Copy)]
-pub struct Context {
+pub struct StreamContext {
     pub compression: Compression,
-    pub width: Width,
+    pub kind: NumberKind,
     /// The stream is decoded once and kept, so reading it need not be quick.
     pub read_once: bool,
-    /// How much a quick read of one value counts: more if it stands for many rows, or is a small part of its row.
-    pub haste: f64,
-    /// A bit for the id of each encoding above it. None is used twice on a path.
-    above: u32,
+    /// How much it counts that a single value is quick to read. It is 1, or more if a value stands for many rows, or is
+    /// a small share of its row.
+    pub single_value_weight: f64,
+    /// A bit for the id of each encoding that may not be used: those above the stream, since none is used twice on a
+    /// path.
+    excluded: u32,
 }
 
-impl Context {
-    pub fn new(options: &EncodeOptions, width: Width) -> Self {
-        let haste = (options.row_bytes as f64 / NARROW_ROW_BYTES).max(1.0);
-        Self { compression: options.compression, width, read_once: false, haste, above: 0 }
+impl StreamContext {
+    pub fn new(options: &EncodeOptions, kind: NumberKind) -> Self {
+        let single_value_weight = (options.row_bytes as f64 / NARROW_ROW_BYTES).max(1.0);
+        Self { compression: options.compression, kind, read_once: false, single_value_weight, excluded: 0 }
     }
 
     /// For integers that a stream of numbers was turned into.
-    pub fn integers(self) -> Self {
-        Self { width: Width::Integer, ..self }
+    pub fn for_integers(self) -> Self {
+        Self { kind: NumberKind::Integer, ..self }
     }
 
-    /// For integers with no pattern to look for.
-    pub fn noise(self) -> Self {
-        Self { above: self.above | !0 << PACKING_IDS, ..self.integers() }
+    /// For integers that are as good as random, which only the packing encodings are tried on.
+    pub fn for_random_bits(self) -> Self {
+        Self { excluded: self.excluded | !0 << PACKING_IDS, ..self.for_integers() }
     }
 
-    /// For the lengths and codes of a stream of strings, which start a tree of their own.
-    pub fn afresh(self) -> Self {
-        Self { width: Width::Integer, above: 0, ..self }
+    /// For the numbers, such as lengths and codes, that a stream of strings was turned into. They start a tree of their
+    /// own, since encodings of strings have ids of their own.
+    pub fn for_new_tree(self) -> Self {
+        Self { kind: NumberKind::Integer, excluded: 0, ..self }
     }
 
+    /// How many encodings are stacked here, counting the one on trial.
     pub fn depth(self) -> u32 {
-        self.above.count_ones()
+        self.excluded.count_ones()
     }
 
-    /// How much the tolls of slow encodings count.
-    pub fn impatience(self) -> f64 {
-        if self.compression == Compression::Small || self.read_once { 0.05 } else { 1.0 }
+    /// How much read costs count.
+    pub fn read_cost_weight(self) -> f64 {
+        if self.compression == Compression::Small || self.read_once { SIZE_FIRST_WEIGHT } else { 1.0 }
     }
 }
 
 /// What an encoding is asked to make an offer for.
 #[derive(Clone, Copy)]
-pub struct Job<'a, T> {
+pub struct TrialInput<'a, T> {
     /// Never empty.
-    pub stream: &'a Stream<T>,
+    pub stream: &'a ValueStream<T>,
     /// Some of its pages, or the stream itself. Never empty.
-    pub sample: &'a Stream<T>,
+    pub sample: &'a ValueStream<T>,
     /// For the streams that the encoding makes.
-    pub context: Context,
+    pub context: StreamContext,
     /// The plain size of the stream.
     pub bytes: usize,
-    /// The lowest offer so far.
+    /// The lowest price so far. An encoding that cannot get below it need not offer.
     pub to_beat: f64,
 }
 
 /// What an encoding would cost, and the means to write it.
 pub struct Offer<'a> {
     bytes: f64,
-    toll: f64,
-    write: Box<dyn FnOnce() -> Result<Sink> + 'a>,
+    read_cost: f64,
+    write: Box<dyn FnOnce() -> Result<StreamSink> + 'a>,
 }
 
-impl<'a, T: Value> Job<'a, T> {
+impl<'a, T: StreamValue> TrialInput<'a, T> {
     /// Offers an encoding at what it makes of the sample. It runs on the whole stream only if it wins.
-    pub fn sampled(self, write: impl Fn(&Stream<T>, &mut Sink) -> Result<()> + 'a) -> Result<Option<Offer<'a>>> {
-        let run = move |stream: &Stream<T>| {
-            let mut sink = Sink::new(stream.page_count());
-            write(stream, &mut sink).map(|()| sink)
+    pub fn sampled(
+        self,
+        write: impl Fn(&ValueStream<T>, &mut StreamSink) -> Result<()> + 'a,
+    ) -> Result<Option<Offer<'a>>> {
+        let run = move |stream: &ValueStream<T>| {
+            let mut sink = StreamSink::new(stream.page_count());
+            write(stream, &mut sink)?;
+            Ok(sink)
         };
         let tried = run(self.sample)?;
         if std::ptr::eq(self.sample, self.stream) {
@@ -110,101 +131,114 @@ impl<'a, T: Value> Job<'a, T> {
         }
         let scale = self.bytes as f64 / plain_bytes(self.sample) as f64;
         let bytes = tried.common_bytes() as f64 + tried.page_bytes() as f64 * scale;
-        Ok(Some(Offer { bytes, toll: tried.toll * scale, write: Box::new(move || run(self.stream)) }))
+        Ok(Some(Offer { bytes, read_cost: tried.read_cost * scale, write: Box::new(move || run(self.stream)) }))
     }
 
     /// Offers an encoding that a sample would misjudge, at what it makes of the whole stream.
-    pub fn whole(self, write: impl FnOnce(&mut Sink) -> Result<()>) -> Result<Option<Offer<'a>>> {
-        let mut sink = Sink::new(self.stream.page_count());
+    pub fn whole(self, write: impl FnOnce(&mut StreamSink) -> Result<()>) -> Result<Option<Offer<'a>>> {
+        let mut sink = StreamSink::new(self.stream.page_count());
         write(&mut sink)?;
         Ok(Some(sink.into()))
     }
 }
 
 impl<'a> Offer<'a> {
-    /// Its size, and the tolls of the streams that it makes.
+    /// Its size, and the read costs of the streams that it makes.
     pub fn price(&self) -> f64 {
-        self.bytes + self.toll
+        self.bytes + self.read_cost
     }
 
     /// An offer whose size is known without writing anything.
-    pub fn known(bytes: usize, write: impl FnOnce() -> Result<Sink> + 'a) -> Self {
-        Self { bytes: bytes as f64, toll: 0.0, write: Box::new(write) }
+    pub fn known(bytes: usize, write: impl FnOnce() -> Result<StreamSink> + 'a) -> Self {
+        Self { bytes: bytes as f64, read_cost: 0.0, write: Box::new(write) }
     }
 }
 
-impl From<Sink> for Offer<'_> {
-    fn from(sink: Sink) -> Self {
-        Self { bytes: (sink.common_bytes() + sink.page_bytes()) as f64, toll: sink.toll, write: Box::new(|| Ok(sink)) }
+impl From<StreamSink> for Offer<'_> {
+    fn from(sink: StreamSink) -> Self {
+        Self {
+            bytes: (sink.common_bytes() + sink.page_bytes()) as f64,
+            read_cost: sink.read_cost,
+            write: Box::new(|| Ok(sink)),
+        }
     }
 }
 
 /// How a trial ended.
-pub struct Verdict {
+pub struct TrialResult {
     pub winner: &'static str,
     pub candidates: Vec<Candidate>,
 }
 
 /// Appends a stream to `sink` in the best encoding.
-pub fn encode<T: Value>(stream: &Stream<T>, context: Context, sink: &mut Sink) -> Result<Verdict> {
+pub fn encode<T: StreamValue>(
+    stream: &ValueStream<T>,
+    context: StreamContext,
+    sink: &mut StreamSink,
+) -> Result<TrialResult> {
     let sample = sample(stream);
-    let mut outcome = hold_trial(stream, sample.as_ref().unwrap_or(stream), context)?;
-    if sample.is_some() && outcome.misled {
-        outcome = hold_trial(stream, stream, context)?;
+    let mut round = hold_trial(stream, sample.as_ref().unwrap_or(stream), context)?;
+    if sample.is_some() && round.misled {
+        round = hold_trial(stream, stream, context)?;
     }
-    sink.append(outcome.sink);
-    Ok(outcome.verdict)
+    sink.append(round.sink);
+    Ok(round.result)
 }
 
-struct Outcome {
-    sink: Sink,
-    verdict: Verdict,
+struct TrialRound {
+    sink: StreamSink,
+    result: TrialResult,
     /// The winner came out far larger than it offered, so the sample was unlike the rest.
     misled: bool,
 }
 
-fn hold_trial<T: Value>(stream: &Stream<T>, sample: &Stream<T>, context: Context) -> Result<Outcome> {
+fn hold_trial<T: StreamValue>(
+    stream: &ValueStream<T>,
+    sample: &ValueStream<T>,
+    context: StreamContext,
+) -> Result<TrialRound> {
     let values = stream.values.len() as f64;
-    let mut job = Job { stream, sample, context, bytes: plain_bytes(stream), to_beat: f64::INFINITY };
+    let mut trial = TrialInput { stream, sample, context, bytes: plain_bytes(stream), to_beat: f64::INFINITY };
     let mut candidates = Vec::new();
     let mut best = None;
-    for encoding in T::encodings().filter(|encoding| context.above >> encoding.id & 1 == 0) {
-        job.context.above = context.above | 1 << encoding.id;
-        let Some(offer) = (encoding.offer)(job)? else { continue };
-        let toll = context.impatience() * (encoding.toll.0 * values / 8.0 + encoding.toll.1 * offer.bytes);
+    for encoding in T::encodings().filter(|encoding| context.excluded >> encoding.id & 1 == 0) {
+        trial.context.excluded = context.excluded | 1 << encoding.id;
+        let Some(offer) = (encoding.offer)(trial)? else { continue };
+        let read_cost = context.read_cost_weight() * encoding.read_cost.in_bytes(values, offer.bytes);
         candidates.push(Candidate { encoding: encoding.name.to_owned(), bytes: offer.bytes as u64 });
-        let price = offer.price() + toll;
-        if price < job.to_beat {
-            job.to_beat = price;
-            best = Some((encoding, offer, toll));
+        let price = offer.price() + read_cost;
+        if price < trial.to_beat {
+            trial.to_beat = price;
+            best = Some((encoding, offer, read_cost));
         }
-        // Nothing is worth trying against a few bytes, and an empty stream never gets further than this.
-        if job.to_beat <= 12.0 {
+        // An empty stream always ends here, at the first encoding.
+        if trial.to_beat <= NEGLIGIBLE_BYTES {
             break;
         }
     }
-    let (encoding, offer, toll) = best.ok_or_else(|| Error::internal("no encoding suits a stream"))?;
+    let (encoding, offer, read_cost) = best.ok_or_else(|| Error::internal("no encoding suits a stream"))?;
     let mut sink = (offer.write)()?;
-    let misled = sink.page_bytes() as f64 > 1.5 * offer.bytes + values / 64.0;
+    let misled = sink.page_bytes() as f64 > MISLED_RATIO * offer.bytes + values / 64.0;
     sink.shared.insert(0, encoding.id);
-    sink.toll += toll;
+    sink.read_cost += read_cost;
     sink.trees = vec![match sink.trees.as_slice() {
         [] => encoding.name.to_owned(),
-        parts => format!("{}({})", encoding.name, parts.join(", ")),
+        children => format!("{}({})", encoding.name, children.join(", ")),
     }];
-    Ok(Outcome { sink, verdict: Verdict { winner: encoding.name, candidates }, misled })
+    Ok(TrialRound { sink, result: TrialResult { winner: encoding.name, candidates }, misled })
 }
 
-fn plain_bytes<T: Value>(stream: &Stream<T>) -> usize {
+fn plain_bytes<T: StreamValue>(stream: &ValueStream<T>) -> usize {
     stream.values.iter().map(|value| value.bytes()).sum()
 }
 
 /// The starts of evenly spaced pages, or `None` if they would be much of the stream.
-fn sample<T: Value>(stream: &Stream<T>) -> Option<Stream<T>> {
+fn sample<T: StreamValue>(stream: &ValueStream<T>) -> Option<ValueStream<T>> {
     let pages: Vec<&[T]> = stream.pages().filter(|page| !page.is_empty()).collect();
+    // Enough pages for `SAMPLE_VALUES`, up to 32; and at least one page in 24, but from 2 to 6.
     let for_values = (SAMPLE_VALUES * pages.len()).div_ceil(stream.values.len().max(1));
     let wanted = for_values.min(32).max((pages.len() / 24).clamp(2, 6)).min(pages.len());
-    let mut sample = Stream::default();
+    let mut sample = ValueStream::default();
     for index in 0..wanted {
         let mut room = SAMPLE_PAGE_BYTES;
         let page = pages[(2 * index + 1) * pages.len() / (2 * wanted)];

@@ -6,9 +6,9 @@
 use tatami_runtime::Result;
 
 use super::exceptions::{self, Exceptions};
-use super::{Decode, Numbers};
-use crate::cascade::{Job, Offer, Opening, Pick, Width};
-use crate::wire::{Input, ensure};
+use super::{DecodeNumbers, NumberDecoder};
+use crate::cascade::{NumberKind, Offer, Pick, SharedPieceReader, TrialInput};
+use crate::wire::{PageInput, ensure};
 
 /// Powers of ten are exact in a float up to 22, but an `i64` has no more digits than this.
 const MAX_EXPONENT: u8 = 18;
@@ -36,28 +36,30 @@ impl Scale {
     }
 }
 
-pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
-    if matches!(job.context.width, Width::Integer | Width::Float16) || !job.may_cascade() {
+pub fn offer(trial: TrialInput<'_, i64>) -> Result<Option<Offer<'_>>> {
+    if matches!(trial.context.kind, NumberKind::Integer | NumberKind::Float16) || !trial.may_cascade() {
         return Ok(None);
     }
-    let single = job.context.width == Width::Float32;
-    let Some(exponent) = best_exponent(&job.sample.values, single) else { return Ok(None) };
+    let single = trial.context.kind == NumberKind::Float32;
+    let Some(exponent) = best_exponent(&trial.sample.values, single) else { return Ok(None) };
     let scale = Scale::new(exponent, single);
-    job.sampled(move |stream, sink| {
+    trial.sampled(move |stream, sink| {
         sink.shared.extend([u8::from(single), exponent]);
-        exceptions::write(stream, |bits| scale.to_digits(bits), job.context, sink)
+        exceptions::write(stream, |bits| scale.to_digits(bits), trial.context, sink)
     })
 }
 
 /// The exponent that takes the fewest bits, if any takes clearly fewer than the floats do.
 fn best_exponent(sample: &[i64], single: bool) -> Option<u8> {
+    // About 128 values, at an odd step so that a pattern with a period of a power of two is seen whole.
     let probes = sample.iter().step_by((sample.len() / 128) | 1);
     let plain = if single { 32 } else { 64 };
     let cost = |exponent| -> usize {
         let scale = Scale::new(exponent, single);
         let digits: Vec<i64> = probes.clone().filter_map(|&bits| scale.to_digits(bits)).collect();
         let bits = digits.iter().map(|digits| 64 - digits.unsigned_abs().leading_zeros() as usize);
-        // The exponent counts for each value, since a zero takes the width of its neighbours.
+        // Each decimal digit counts for about three bits even in a zero, which takes the width of its neighbours. An
+        // exception costs its plain bits and about 16 for its index.
         bits.map(|bits| bits.max(3 * usize::from(exponent))).sum::<usize>()
             + (probes.len() - digits.len()) * (plain + 16)
     };
@@ -65,21 +67,22 @@ fn best_exponent(sample: &[i64], single: bool) -> Option<u8> {
     (cost < probes.len() * plain * 7 / 8).then_some(exponent)
 }
 
-pub fn open(opening: &mut Opening) -> Result<Numbers> {
-    let (single, exponent) = (opening.input.byte()?, opening.input.byte()?);
+pub fn open(piece: &mut SharedPieceReader) -> Result<NumberDecoder> {
+    let single = piece.input.byte()?;
+    let exponent = piece.input.byte()?;
     ensure(single <= 1 && exponent <= MAX_EXPONENT, "a decimal scale is out of range")?;
     let scale = Scale::new(exponent, single == 1);
-    Numbers::new(Alp { scale, digits: Numbers::open(opening)?, exceptions: Exceptions::open(opening)? })
+    NumberDecoder::new(Alp { scale, digits: NumberDecoder::open(piece)?, exceptions: Exceptions::open(piece)? })
 }
 
 struct Alp {
     scale: Scale,
-    digits: Numbers,
+    digits: NumberDecoder,
     exceptions: Exceptions,
 }
 
 impl Alp {
-    fn read(&self, input: &mut Input, pick: Pick, out: &mut [i64]) -> Result<()> {
+    fn read(&self, input: &mut PageInput, pick: Pick, out: &mut [i64]) -> Result<()> {
         self.digits.read(input, pick, out)?;
         let scale = self.scale;
         out.iter_mut().for_each(|value| *value = scale.to_bits(*value));
@@ -87,12 +90,12 @@ impl Alp {
     }
 }
 
-impl Decode for Alp {
-    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
+impl DecodeNumbers for Alp {
+    fn decode(&self, input: &mut PageInput, out: &mut [i64]) -> Result<()> {
         self.read(input, Pick::all(out.len()), out)
     }
 
-    fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
+    fn gather(&self, input: &mut PageInput, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
         self.read(input, Pick::some(count, rows), out)
     }
 }

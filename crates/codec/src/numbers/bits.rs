@@ -1,10 +1,10 @@
 //! Packing numbers end to end in a fixed number of bits, least significant bit first.
-#![expect(clippy::cast_possible_truncation, reason = "bits are cut out of words")]
+#![expect(clippy::cast_possible_truncation, reason = "bits are cut out of wider integers")]
 
 use fearless_simd::{Level, dispatch};
 use tatami_runtime::Result;
 
-use crate::wire::{Input, ensure};
+use crate::wire::{PageInput, ensure};
 
 /// Up to this width a value lies within one unaligned 64-bit load. The only wider one is 64.
 pub const WIDEST_PACKED: u32 = 56;
@@ -33,9 +33,11 @@ pub fn width_of(largest: u64) -> u32 {
 pub fn bounds(values: &[i64]) -> (i64, i64) {
     #[inline(always)]
     fn scan(values: &[i64]) -> (i64, i64) {
-        let (mut least, mut greatest) = (i64::MAX, i64::MIN);
+        let mut least = i64::MAX;
+        let mut greatest = i64::MIN;
         for &value in values {
-            (least, greatest) = (least.min(value), greatest.max(value));
+            least = least.min(value);
+            greatest = greatest.max(value);
         }
         (least, greatest)
     }
@@ -65,7 +67,8 @@ pub fn pack(values: &[i64], base: i64, width: u32, out: &mut Vec<u8>) {
     if width == 0 {
         return;
     }
-    let (start, group_bytes) = (out.len(), width as usize);
+    let start = out.len();
+    let group_bytes = width as usize;
     let (groups, rest) = values.as_chunks::<8>();
     let mut last = [base; 8];
     last[..rest.len()].copy_from_slice(rest);
@@ -75,20 +78,24 @@ pub fn pack(values: &[i64], base: i64, width: u32, out: &mut Vec<u8>) {
     out.truncate(start + (values.len() * group_bytes).div_ceil(8));
 }
 
+/// Eight values of `W` bits are exactly `W` bytes, so every group starts on a byte and has the same constant shifts. It
+/// stores whole limbs, and so needs 8 spare bytes in `out`.
 #[inline(never)]
 fn pack_groups<const W: usize>(groups: &[[i64; 8]], base: i64, out: &mut [u8]) {
     for (index, group) in groups.iter().enumerate() {
-        let mut words = [0_u64; 9];
+        let mut limbs = [0_u64; 9];
         for (lane, value) in group.iter().enumerate() {
-            let (value, word, shift) = (value.wrapping_sub(base) as u64, lane * W / 64, lane * W % 64);
-            words[word] |= value << shift;
+            let value = value.wrapping_sub(base) as u64;
+            let limb = lane * W / 64;
+            let shift = lane * W % 64;
+            limbs[limb] |= value << shift;
             if shift + W > 64 {
-                words[word + 1] |= value >> (64 - shift);
+                limbs[limb + 1] |= value >> (64 - shift);
             }
         }
         let window = &mut out[index * W..][..W.next_multiple_of(8)];
-        for (bytes, word) in window.as_chunks_mut::<8>().0.iter_mut().zip(words) {
-            *bytes = word.to_le_bytes();
+        for (bytes, limb) in window.as_chunks_mut::<8>().0.iter_mut().zip(limbs) {
+            *bytes = limb.to_le_bytes();
         }
     }
 }
@@ -102,7 +109,7 @@ pub struct Packed<'a> {
 
 impl<'a> Packed<'a> {
     /// Takes `count` numbers from the input.
-    pub fn take(input: &mut Input<'a>, count: usize, width: u32) -> Result<Self> {
+    pub fn take(input: &mut PageInput<'a>, count: usize, width: u32) -> Result<Self> {
         ensure(width <= WIDEST_PACKED || width == u64::BITS, "a bit width is out of range")?;
         Ok(Self { bytes: input.take((count * width as usize).div_ceil(8))?, width })
     }
@@ -116,11 +123,11 @@ impl<'a> Packed<'a> {
     pub fn get(self, index: usize) -> i64 {
         let bit = index * self.width as usize;
         let rest = self.bytes.get(bit / 8..).unwrap_or_default();
-        let word = match rest.first_chunk() {
-            Some(word) => u64::from_le_bytes(*word),
-            None => rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        let limb = match rest.first_chunk() {
+            Some(limb) => u64::from_le_bytes(*limb),
+            None => rest.iter().rev().fold(0, |limb, &byte| limb << 8 | u64::from(byte)),
         };
-        (word >> (bit % 8) & u64::MAX.unbounded_shr(64 - self.width)) as i64
+        (limb >> (bit % 8) & u64::MAX.unbounded_shr(64 - self.width)) as i64
     }
 
     /// The first `out.len()` numbers, each plus `base`.
@@ -128,7 +135,7 @@ impl<'a> Packed<'a> {
         if self.width == 0 {
             return out.fill(base);
         }
-        // The kernel loads whole words, so the last few numbers are left to `get`.
+        // The kernel loads whole limbs, so the last few numbers are left to `get`.
         let groups = (self.bytes.len().saturating_sub(8) / self.width as usize).min(out.len() / 8);
         let (body, tail) = out.split_at_mut(groups * 8);
         for_width!(self.width, unpack_groups(self.bytes, base, body.as_chunks_mut().0));
@@ -138,13 +145,14 @@ impl<'a> Packed<'a> {
     }
 }
 
+/// The inverse of [`pack_groups`]. Each value is one unaligned 64-bit load, a shift and a mask.
 #[inline(never)]
 fn unpack_groups<const W: usize>(bytes: &[u8], base: i64, out: &mut [[i64; 8]]) {
     for (index, group) in out.iter_mut().enumerate() {
         let window = &bytes[index * W..][..W + 8];
         for (lane, value) in group.iter_mut().enumerate() {
-            let word = window[lane * W / 8..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
-            *value = base.wrapping_add((word >> (lane * W % 8) & u64::MAX >> (64 - W)) as i64);
+            let limb = window[lane * W / 8..].first_chunk().map_or(0, |limb| u64::from_le_bytes(*limb));
+            *value = base.wrapping_add((limb >> (lane * W % 8) & u64::MAX >> (64 - W)) as i64);
         }
     }
 }
@@ -170,7 +178,7 @@ mod tests {
                 pack(&values, base, width, &mut bytes);
                 assert_eq!(bytes, expected, "width {width}");
 
-                let packed = Packed::take(&mut Input::new(&bytes), count, width).unwrap();
+                let packed = Packed::take(&mut PageInput::new(&bytes), count, width).unwrap();
                 let mut back = vec![0; count];
                 packed.unpack(base, &mut back);
                 assert_eq!(back, values, "width {width}");

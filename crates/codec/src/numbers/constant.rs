@@ -2,38 +2,38 @@
 
 use tatami_runtime::Result;
 
-use super::{Decode, Numbers, bits};
-use crate::cascade::{Job, Offer, Opening};
-use crate::wire::{Input, Put};
+use super::{DecodeNumbers, NumberDecoder, bits};
+use crate::cascade::{Offer, SharedPieceReader, TrialInput};
+use crate::wire::{PageInput, Put};
 
-pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
-    let value = job.stream.values.first().copied().unwrap_or(0);
-    if job.stream.values.iter().any(|&other| other != value) {
+pub fn offer(trial: TrialInput<'_, i64>) -> Result<Option<Offer<'_>>> {
+    let value = trial.stream.values.first().copied().unwrap_or(0);
+    if trial.stream.values.iter().any(|&other| other != value) {
         return Ok(None);
     }
-    job.whole(|sink| {
+    trial.whole(|sink| {
         sink.shared.put_signed(value);
         Ok(())
     })
 }
 
-pub fn open(opening: &mut Opening) -> Result<Numbers> {
-    Numbers::new(Constant(opening.input.signed()?))
+pub fn open(piece: &mut SharedPieceReader) -> Result<NumberDecoder> {
+    NumberDecoder::new(Constant(piece.input.signed()?))
 }
 
 struct Constant(i64);
 
-impl Decode for Constant {
-    fn decode(&self, _: &mut Input, out: &mut [i64]) -> Result<()> {
+impl DecodeNumbers for Constant {
+    fn decode(&self, _: &mut PageInput, out: &mut [i64]) -> Result<()> {
         out.fill(self.0);
         Ok(())
     }
 
-    fn bits(&self, _: &mut Input, count: usize) -> Result<Vec<u8>> {
+    fn bits(&self, _: &mut PageInput, count: usize) -> Result<Vec<u8>> {
         Ok(bits::repeated(self.0, count))
     }
 
-    fn gather(&self, input: &mut Input, _: usize, _: &[u32], out: &mut [i64]) -> Result<()> {
+    fn gather(&self, input: &mut PageInput, _: usize, _: &[u32], out: &mut [i64]) -> Result<()> {
         self.decode(input, out)
     }
 }

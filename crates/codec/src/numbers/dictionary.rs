@@ -3,39 +3,42 @@
 
 use tatami_runtime::Result;
 
-use super::frame::Frame;
-use super::{Decode, Numbers, bits};
-use crate::cascade::blocks::Decoded;
+use super::frame::FrameOfReference;
+use super::{DecodeNumbers, NumberDecoder, bits};
+use crate::cascade::blocks::DecodeOnce;
 use crate::cascade::dictionary::{self, Entries};
-use crate::cascade::{Job, Offer, Opening, Pick};
-use crate::wire::Input;
+use crate::cascade::{Offer, Pick, SharedPieceReader, TrialInput};
+use crate::wire::PageInput;
 
-pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
+pub fn offer(trial: TrialInput<'_, i64>) -> Result<Option<Offer<'_>>> {
+    if !trial.may_cascade() {
+        return Ok(None);
+    }
     // Codes have to be narrower than the values' own offsets, and than the best so far.
-    let count = job.stream.values.len();
-    let best_bits = job.to_beat * 8.0 / count as f64;
-    let offset_bits = bits::width_of(Frame::around(&job.sample.values).largest);
+    let count = trial.stream.values.len();
+    let best_bits = trial.to_beat * 8.0 / count as f64;
+    let offset_bits = bits::width_of(FrameOfReference::around(&trial.sample.values).largest);
     let width = (1..offset_bits.min(20)).rev().find(|&width| f64::from(width) < best_bits + 0.5);
-    let Some(width) = width.filter(|_| job.may_cascade()) else { return Ok(None) };
-    dictionary::offer(job, (count / 2).min(1 << width), [job.context, job.context.integers()])
+    let Some(width) = width else { return Ok(None) };
+    dictionary::offer(trial, (count / 2).min(1 << width), [trial.context, trial.context.for_integers()])
 }
 
-pub fn open(opening: &mut Opening) -> Result<Numbers> {
-    Numbers::new(Dictionary {
-        stored: Entries::open::<i64>(opening)?,
-        codes: Numbers::open(opening)?,
-        table: Decoded::new(),
+pub fn open(piece: &mut SharedPieceReader) -> Result<NumberDecoder> {
+    NumberDecoder::new(NumberDictionary {
+        stored: Entries::open::<i64>(piece)?,
+        codes: NumberDecoder::open(piece)?,
+        table: DecodeOnce::new(),
     })
 }
 
-struct Dictionary {
-    stored: Entries<Numbers>,
-    codes: Numbers,
-    table: Decoded<Vec<i64>>,
+struct NumberDictionary {
+    stored: Entries<NumberDecoder>,
+    codes: NumberDecoder,
+    table: DecodeOnce<Vec<i64>>,
 }
 
-impl Dictionary {
-    fn read(&self, input: &mut Input, pick: Pick, out: &mut [i64]) -> Result<()> {
+impl NumberDictionary {
+    fn read(&self, input: &mut PageInput, pick: Pick, out: &mut [i64]) -> Result<()> {
         self.codes.read(input, pick, out)?;
         self.stored.check(out)?;
         if self.table.get().is_none() && self.stored.are_few(out.len()) {
@@ -45,8 +48,10 @@ impl Dictionary {
         }
         let table = self.table.get_or_make(|| {
             let mut table = Vec::with_capacity(self.stored.len());
-            self.stored
-                .read_all(input, |entries, block, pick| entries.to_vec(block, pick).map(|more| table.extend(more)))?;
+            self.stored.read_all(input, |entries, block, pick| {
+                table.extend(entries.to_vec(block, pick)?);
+                Ok(())
+            })?;
             Ok(table)
         })?;
         out.iter_mut().for_each(|code| *code = table[*code as usize]);
@@ -54,12 +59,12 @@ impl Dictionary {
     }
 }
 
-impl Decode for Dictionary {
-    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
+impl DecodeNumbers for NumberDictionary {
+    fn decode(&self, input: &mut PageInput, out: &mut [i64]) -> Result<()> {
         self.read(input, Pick::all(out.len()), out)
     }
 
-    fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
+    fn gather(&self, input: &mut PageInput, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
         self.read(input, Pick::some(count, rows), out)
     }
 }

@@ -1,81 +1,87 @@
-//! The few values that an encoding cannot hold, kept aside with their places.
+//! The few values that an encoding cannot hold, kept aside with their indexes.
 #![expect(clippy::cast_possible_truncation, reason = "gaps are checked against the page")]
 
 use tatami_runtime::Result;
 
-use super::Numbers;
-use crate::cascade::{Context, Opening, Pick, Sink, Stream, encode};
-use crate::wire::{Input, Put, ensure};
+use super::NumberDecoder;
+use crate::cascade::{Pick, SharedPieceReader, StreamContext, StreamSink, ValueStream, encode};
+use crate::wire::{PageInput, Put, ensure};
 
 /// Writes three streams: what `convert` makes of each value, and the gaps between and values of those it refuses.
 pub fn write(
-    stream: &Stream<i64>,
+    stream: &ValueStream<i64>,
     convert: impl Fn(i64) -> Option<i64>,
-    context: Context,
-    sink: &mut Sink,
+    context: StreamContext,
+    sink: &mut StreamSink,
 ) -> Result<()> {
-    let mut kept = Stream::with_capacity(stream.values.len());
-    let (mut gaps, mut values) = (Stream::default(), Stream::default());
+    let mut kept = ValueStream::with_capacity(stream.values.len());
+    let mut gaps = ValueStream::default();
+    let mut values = ValueStream::default();
     let mut counts = Vec::new();
-    // An exception's place takes the value before it, which widens no frame and breaks no run.
+    // In the first stream an exception is replaced by the value before it, which widens no frame and breaks no run.
     let mut filler = stream.values.iter().find_map(|&value| convert(value)).unwrap_or(0);
     for page in stream.pages() {
-        let (before, mut next) = (values.values.len(), 0);
-        kept.values.extend(page.iter().enumerate().map(|(place, &value)| {
+        let before = values.values.len();
+        let mut next = 0;
+        kept.values.extend(page.iter().enumerate().map(|(index, &value)| {
             if let Some(converted) = convert(value) {
                 filler = converted;
             } else {
-                gaps.values.push((place - next) as i64);
+                gaps.values.push((index - next) as i64);
                 values.values.push(value);
-                next = place + 1;
+                next = index + 1;
             }
             filler
         }));
-        counts.extend((!page.is_empty()).then_some(values.values.len() - before));
-        [&mut kept, &mut gaps, &mut values].into_iter().for_each(Stream::end_page);
+        if !page.is_empty() {
+            counts.push(values.values.len() - before);
+        }
+        kept.end_page();
+        gaps.end_page();
+        values.end_page();
     }
-    encode(&kept, context.integers(), sink)?;
+    encode(&kept, context.for_integers(), sink)?;
     stream.zip(sink).zip(counts).for_each(|((_, out), count)| out.put_size(count));
-    encode(&gaps, context.integers(), sink)?;
+    encode(&gaps, context.for_integers(), sink)?;
     encode(&values, context, sink)?;
     Ok(())
 }
 
 pub struct Exceptions {
-    gaps: Numbers,
-    values: Numbers,
+    gaps: NumberDecoder,
+    values: NumberDecoder,
 }
 
 impl Exceptions {
-    pub fn open(opening: &mut Opening) -> Result<Self> {
-        Ok(Self { gaps: Numbers::open(opening)?, values: Numbers::open(opening)? })
+    pub fn open(piece: &mut SharedPieceReader) -> Result<Self> {
+        Ok(Self { gaps: NumberDecoder::open(piece)?, values: NumberDecoder::open(piece)? })
     }
 
-    /// The exceptions of a page of `count` values, each with its place, ascending.
-    pub fn read(&self, input: &mut Input, count: usize) -> Result<impl Iterator<Item = (usize, i64)> + use<>> {
+    /// The exceptions of a page of `count` values, each with its index, ascending.
+    pub fn read(&self, input: &mut PageInput, count: usize) -> Result<impl Iterator<Item = (usize, i64)> + use<>> {
         let exceptions = input.size(count)?;
         let (gaps, skipped) = self.gaps.lengths(input, exceptions)?;
         ensure(skipped + exceptions <= count, "an exception lies outside its page")?;
         let values = self.values.to_vec(input, Pick::all(exceptions))?;
         let mut next = 0;
-        let places = gaps.into_iter().map(move |gap| {
+        let indexes = gaps.into_iter().map(move |gap| {
             next += gap as usize + 1;
             next - 1
         });
-        Ok(places.zip(values))
+        Ok(indexes.zip(values))
     }
 
     /// Puts the exceptions among the picked values in `out`.
-    pub fn patch(&self, input: &mut Input, pick: Pick, out: &mut [i64]) -> Result<()> {
+    pub fn patch(&self, input: &mut PageInput, pick: Pick, out: &mut [i64]) -> Result<()> {
         let exceptions = self.read(input, pick.count)?;
         let Some(rows) = pick.rows else {
-            exceptions.for_each(|(place, value)| out[place] = value);
+            exceptions.for_each(|(index, value)| out[index] = value);
             return Ok(());
         };
         let mut exceptions = exceptions.peekable();
         for (slot, &row) in out.iter_mut().zip(rows) {
-            while let Some((place, value)) = exceptions.next_if(|&(place, _)| place <= row as usize) {
-                if place == row as usize {
+            while let Some((index, value)) = exceptions.next_if(|&(index, _)| index <= row as usize) {
+                if index == row as usize {
                     *slot = value;
                 }
             }

@@ -1,19 +1,20 @@
-//! Floats as their exponents, of which measurements and embeddings have few, and their other bits, which are noise.
+//! Floats as two streams: their exponents, of which measurements and embeddings have few, and their other bits, which
+//! are as good as random.
 
 use tatami_runtime::Result;
 
-use super::{Decode, Numbers};
-use crate::cascade::{Job, Offer, Opening, Pick, Width, encode};
-use crate::wire::{Input, ensure};
+use super::{DecodeNumbers, NumberDecoder};
+use crate::cascade::{NumberKind, Offer, Pick, SharedPieceReader, TrialInput, encode};
+use crate::wire::{PageInput, ensure};
 
 /// How many bits a kind of float has for its fraction, and above them for its exponent.
 #[derive(Clone, Copy)]
-struct Fields {
+struct FloatFields {
     fraction: u8,
     exponent: u8,
 }
 
-impl Fields {
+impl FloatFields {
     fn exponent_of(self, bits: i64) -> i64 {
         bits >> self.fraction & ((1 << self.exponent) - 1)
     }
@@ -28,52 +29,54 @@ impl Fields {
     }
 }
 
-pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
-    let (fraction, exponent) = match job.context.width {
-        Width::Float16 => (10, 5),
-        Width::Float32 => (23, 8),
-        Width::Float64 => (52, 11),
-        Width::Integer => return Ok(None),
+pub fn offer(trial: TrialInput<'_, i64>) -> Result<Option<Offer<'_>>> {
+    let (fraction, exponent) = match trial.context.kind {
+        NumberKind::Float16 => (10, 5),
+        NumberKind::Float32 => (23, 8),
+        NumberKind::Float64 => (52, 11),
+        NumberKind::Integer => return Ok(None),
     };
-    let is_noisy = job.to_beat * 8.0 > job.stream.values.len() as f64 * f64::from(exponent + 4);
-    if !job.may_cascade() || !is_noisy {
+    // If the best so far takes hardly more bits a value than the exponent has, the fractions are not random.
+    let is_random = trial.to_beat * 8.0 > trial.stream.values.len() as f64 * f64::from(exponent + 4);
+    if !trial.may_cascade() || !is_random {
         return Ok(None);
     }
-    let fields = Fields { fraction, exponent };
-    job.sampled(move |stream, sink| {
+    let fields = FloatFields { fraction, exponent };
+    trial.sampled(move |stream, sink| {
         sink.shared.extend([fraction, exponent]);
-        encode(&stream.map(|&bits| fields.exponent_of(bits)), job.context.integers(), sink)?;
-        encode(&stream.map(|&bits| fields.rest_of(bits)), job.context.noise(), sink).map(drop)
+        encode(&stream.map(|&bits| fields.exponent_of(bits)), trial.context.for_integers(), sink)?;
+        encode(&stream.map(|&bits| fields.rest_of(bits)), trial.context.for_random_bits(), sink).map(drop)
     })
 }
 
-pub fn open(opening: &mut Opening) -> Result<Numbers> {
-    let fields = Fields { fraction: opening.input.byte()?, exponent: opening.input.byte()? };
+pub fn open(piece: &mut SharedPieceReader) -> Result<NumberDecoder> {
+    let fields = FloatFields { fraction: piece.input.byte()?, exponent: piece.input.byte()? };
     ensure(fields.fraction <= 52 && fields.exponent <= 11, "there is no such kind of float")?;
-    Numbers::new(Exponents { fields, exponents: Numbers::open(opening)?, rests: Numbers::open(opening)? })
+    NumberDecoder::new(Exponents { fields, exponents: NumberDecoder::open(piece)?, rests: NumberDecoder::open(piece)? })
 }
 
 struct Exponents {
-    fields: Fields,
-    exponents: Numbers,
-    rests: Numbers,
+    fields: FloatFields,
+    exponents: NumberDecoder,
+    rests: NumberDecoder,
 }
 
 impl Exponents {
-    fn read(&self, input: &mut Input, pick: Pick, out: &mut [i64]) -> Result<()> {
-        let (fields, exponents) = (self.fields, self.exponents.to_vec(input, pick)?);
+    fn read(&self, input: &mut PageInput, pick: Pick, out: &mut [i64]) -> Result<()> {
+        let fields = self.fields;
+        let exponents = self.exponents.to_vec(input, pick)?;
         self.rests.read(input, pick, out)?;
         out.iter_mut().zip(exponents).for_each(|(value, exponent)| *value = fields.join(exponent, *value));
         Ok(())
     }
 }
 
-impl Decode for Exponents {
-    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
+impl DecodeNumbers for Exponents {
+    fn decode(&self, input: &mut PageInput, out: &mut [i64]) -> Result<()> {
         self.read(input, Pick::all(out.len()), out)
     }
 
-    fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
+    fn gather(&self, input: &mut PageInput, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
         self.read(input, Pick::some(count, rows), out)
     }
 }

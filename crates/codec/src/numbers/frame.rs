@@ -5,21 +5,22 @@ use std::borrow::Cow;
 use tatami_runtime::Result;
 
 use super::bits;
-use crate::wire::{Input, Put};
+use crate::wire::{PageInput, Put};
 
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct FrameOfReference {
     pub base: i64,
     step: u64,
     /// The greatest offset.
     pub largest: u64,
 }
 
-impl Frame {
+impl FrameOfReference {
     /// The tightest frame around a page, which has at least one value.
     pub fn around(page: &[i64]) -> Self {
         let (base, greatest) = bits::bounds(page);
         let range = greatest.abs_diff(base);
+        // The greatest common divisor of the offsets, by Euclid's algorithm. It mostly reaches 1 within a few values.
         let mut step = range.max(1);
         for value in page {
             if step == 1 {
@@ -33,7 +34,8 @@ impl Frame {
         Self { base, step, largest: range / step }
     }
 
-    /// Numbers that are the page's offsets once the second result is taken from them. That spares most pages a copy.
+    /// Some numbers, and what to take from each to get the page's offsets. With a step of 1 they are the page itself,
+    /// which spares a copy.
     pub fn offsets(self, page: &[i64]) -> (Cow<'_, [i64]>, i64) {
         if self.step == 1 {
             return (page.into(), self.base);
@@ -47,7 +49,7 @@ impl Frame {
         out.put_varint(self.largest);
     }
 
-    pub fn read(input: &mut Input) -> Result<Self> {
+    pub fn read(input: &mut PageInput) -> Result<Self> {
         Ok(Self { base: input.signed()?, step: input.varint()?, largest: input.varint()? })
     }
 

@@ -5,70 +5,76 @@ use std::ops::RangeInclusive;
 use tatami_runtime::Result;
 
 use super::exceptions::{self, Exceptions};
-use super::{Decode, Numbers, bits};
-use crate::cascade::{Job, Offer, Opening, Pick};
-use crate::wire::Input;
+use super::{DecodeNumbers, NumberDecoder, bits};
+use crate::cascade::{Offer, Pick, SharedPieceReader, TrialInput};
+use crate::wire::PageInput;
 
-pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
-    let Some(usual) = job.may_cascade().then(|| usual_range(&job.sample.values)).flatten() else { return Ok(None) };
-    job.sampled(move |stream, sink| {
-        exceptions::write(stream, |value| usual.contains(&value).then_some(value), job.context, sink)
+pub fn offer(trial: TrialInput<'_, i64>) -> Result<Option<Offer<'_>>> {
+    if !trial.may_cascade() {
+        return Ok(None);
+    }
+    let Some(usual) = usual_range(&trial.sample.values) else { return Ok(None) };
+    trial.sampled(move |stream, sink| {
+        exceptions::write(stream, |value| usual.contains(&value).then_some(value), trial.context, sink)
     })
 }
 
 /// The range that is cheapest to pack with all outside it as exceptions, if that saves an eighth.
 fn usual_range(sample: &[i64]) -> Option<RangeInclusive<i64>> {
-    const PLACE_BITS: usize = 6;
+    // About what the gap before an exception takes.
+    const GAP_BITS: usize = 6;
     // An odd step, so that a pattern with a period of a power of two is seen whole.
     let mut sorted: Vec<i64> = sample.iter().copied().step_by((sample.len() / 256) | 1).collect();
     sorted.sort_unstable();
     let full = bits::spread(sample) as usize;
-    let mut best = (sorted.len() * full * 7 / 8, None);
+    let mut best_cost = sorted.len() * full * 7 / 8;
+    let mut best_range = None;
     for left_out in [0, 1, 2, 4, 8, 16, 32, 64].map(|share| share * sorted.len() / 256) {
         let windows = sorted.windows(sorted.len() - left_out).map(|window| (window[0], window[window.len() - 1]));
         let (low, high) = windows.min_by_key(|&(low, high)| high.abs_diff(low))?;
         let width = bits::width_of(high.abs_diff(low));
-        let cost = sorted.len() * width as usize + left_out * (full + PLACE_BITS);
-        if cost < best.0 {
+        let cost = sorted.len() * width as usize + left_out * (full + GAP_BITS);
+        if cost < best_cost {
             // The width has room to spare, and unseen values most likely lie just beyond those seen.
             let room = u64::MAX.unbounded_shr(64 - width);
             let low = low.saturating_sub_unsigned((room - high.abs_diff(low)) / 2).max(sorted[0]);
-            best = (cost, Some(low..=low.saturating_add_unsigned(room)));
+            best_cost = cost;
+            best_range = Some(low..=low.saturating_add_unsigned(room));
         }
     }
-    best.1
+    best_range
 }
 
-pub fn open(opening: &mut Opening) -> Result<Numbers> {
-    Numbers::new(Patched { usual: Numbers::open(opening)?, exceptions: Exceptions::open(opening)? })
+pub fn open(piece: &mut SharedPieceReader) -> Result<NumberDecoder> {
+    NumberDecoder::new(Patched { usual: NumberDecoder::open(piece)?, exceptions: Exceptions::open(piece)? })
 }
 
 struct Patched {
-    usual: Numbers,
+    usual: NumberDecoder,
     exceptions: Exceptions,
 }
 
 impl Patched {
-    fn read(&self, input: &mut Input, pick: Pick, out: &mut [i64]) -> Result<()> {
+    fn read(&self, input: &mut PageInput, pick: Pick, out: &mut [i64]) -> Result<()> {
         self.usual.read(input, pick, out)?;
         self.exceptions.patch(input, pick, out)
     }
 }
 
-impl Decode for Patched {
-    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
+impl DecodeNumbers for Patched {
+    fn decode(&self, input: &mut PageInput, out: &mut [i64]) -> Result<()> {
         self.read(input, Pick::all(out.len()), out)
     }
 
-    fn bits(&self, input: &mut Input, count: usize) -> Result<Vec<u8>> {
+    fn bits(&self, input: &mut PageInput, count: usize) -> Result<Vec<u8>> {
         let mut bytes = self.usual.0.bits(input, count)?;
-        for (place, value) in self.exceptions.read(input, count)? {
-            bytes[place / 8] = bytes[place / 8] & !(1 << (place % 8)) | u8::from(value & 1 == 1) << (place % 8);
+        for (index, value) in self.exceptions.read(input, count)? {
+            bytes[index / 8] = bytes[index / 8] & !(1 << (index % 8)) | u8::from(value & 1 == 1) << (index % 8);
         }
         Ok(bytes)
     }
 
-    fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
+    fn gather(&self, input: &mut PageInput, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
         self.read(input, Pick::some(count, rows), out)
     }
 }

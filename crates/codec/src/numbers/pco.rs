@@ -7,38 +7,38 @@ use pco::standalone::{simple_compress, simple_decompress_into};
 use tatami_runtime::{Error, Result};
 
 use super::delta::neighbours_are_close;
-use super::{Decode, Numbers};
-use crate::cascade::{Job, Offer, Opening, Width};
+use super::{DecodeNumbers, NumberDecoder};
+use crate::cascade::{NumberKind, Offer, SharedPieceReader, TrialInput};
 use crate::options::Compression;
-use crate::wire::{Input, Put, damaged, ensure};
+use crate::wire::{PageInput, Put, damaged, ensure};
 
-/// It is slow to try, and seldom wins but on smooth series, so other streams must be this long.
+/// It is slow to try, and seldom wins but on smooth series, so other streams must be this long. A rule of thumb.
 const MIN_ROUGH_VALUES: usize = 32 << 10;
 
 /// What a stream's numbers are to Pcodec, by the byte that says so.
-const KINDS: [Width; 3] = [Width::Integer, Width::Float32, Width::Float64];
+const KINDS: [NumberKind; 3] = [NumberKind::Integer, NumberKind::Float32, NumberKind::Float64];
 
-pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
-    let width = if job.context.width == Width::Float16 { Width::Integer } else { job.context.width };
-    let wanted = match job.context.compression {
+pub fn offer(trial: TrialInput<'_, i64>) -> Result<Option<Offer<'_>>> {
+    let kind = if trial.context.kind == NumberKind::Float16 { NumberKind::Integer } else { trial.context.kind };
+    let wanted = match trial.context.compression {
         Compression::Fast => false,
         Compression::Default => {
-            let may_pay = || job.stream.values.len() >= MIN_ROUGH_VALUES || neighbours_are_close(job.sample);
-            width != Width::Integer && job.context.depth() == 1 && may_pay()
+            let may_pay = || trial.stream.values.len() >= MIN_ROUGH_VALUES || neighbours_are_close(trial.sample);
+            kind != NumberKind::Integer && trial.context.depth() == 1 && may_pay()
         }
-        Compression::Small => job.context.depth() <= 2,
+        Compression::Small => trial.context.depth() <= 2,
     };
-    if !wanted || job.stream.values.len() < 256 * job.stream.page_count() {
+    if !wanted || trial.stream.values.len() < 256 * trial.stream.page_count() {
         return Ok(None);
     }
     let config = ChunkConfig::default();
-    job.sampled(move |stream, sink| {
-        sink.shared.put_size(KINDS.iter().take_while(|&&kind| kind != width).count());
+    trial.sampled(move |stream, sink| {
+        sink.shared.put_size(KINDS.iter().take_while(|&&other| other != kind).count());
         for (page, out) in stream.zip(sink) {
-            let file = match width {
-                Width::Integer | Width::Float16 => simple_compress(page, &config),
-                Width::Float64 => simple_compress::<f64>(bytemuck::cast_slice(page), &config),
-                Width::Float32 => {
+            let file = match kind {
+                NumberKind::Integer | NumberKind::Float16 => simple_compress(page, &config),
+                NumberKind::Float64 => simple_compress::<f64>(bytemuck::cast_slice(page), &config),
+                NumberKind::Float32 => {
                     simple_compress(&page.iter().map(|&bits| f32::from_bits(bits as u32)).collect::<Vec<_>>(), &config)
                 }
             };
@@ -48,20 +48,20 @@ pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
     })
 }
 
-pub fn open(opening: &mut Opening) -> Result<Numbers> {
-    let width = KINDS.get(usize::from(opening.input.byte()?));
-    Numbers::new(Pco(*width.ok_or_else(|| damaged("there is no such kind of number"))?))
+pub fn open(piece: &mut SharedPieceReader) -> Result<NumberDecoder> {
+    let kind = KINDS.get(usize::from(piece.input.byte()?));
+    NumberDecoder::new(Pco(*kind.ok_or_else(|| damaged("there is no such kind of number"))?))
 }
 
-struct Pco(Width);
+struct Pco(NumberKind);
 
-impl Decode for Pco {
-    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
+impl DecodeNumbers for Pco {
+    fn decode(&self, input: &mut PageInput, out: &mut [i64]) -> Result<()> {
         let file = input.counted()?;
         match self.0 {
-            Width::Integer | Width::Float16 => fill(file, out),
-            Width::Float64 => fill::<f64>(file, bytemuck::cast_slice_mut(out)),
-            Width::Float32 => {
+            NumberKind::Integer | NumberKind::Float16 => fill(file, out),
+            NumberKind::Float64 => fill::<f64>(file, bytemuck::cast_slice_mut(out)),
+            NumberKind::Float32 => {
                 let mut floats = vec![0_f32; out.len()];
                 fill(file, &mut floats)?;
                 out.iter_mut().zip(floats).for_each(|(bits, float)| *bits = float.to_bits().into());

@@ -1,29 +1,31 @@
 //! Bit-packing without the rounding up: nine possible values take 3.2 bits each, not four.
 //!
-//! Several offsets are the digits of one word, in base `largest + 1`. The word is stored as a binary fraction, so a
-//! digit comes out with one multiplication. Word `i` of `n` holds values `i`, `n + i`, `2n + i` and so on.
+//! Several offsets are the digits of one number, a *group*, in base `largest + 1`. The group is stored as a binary
+//! fraction, so multiplying it by the base brings the next digit above the point, with no division. Group `i` of `n`
+//! holds values `i`, `n + i`, `2n + i` and so on, so that one pass over the groups gives a *strip* of consecutive
+//! values.
 #![expect(clippy::cast_possible_truncation, reason = "products are cut into their halves")]
 
 use tatami_runtime::Result;
 
 use super::bits::{self, Packed, WIDEST_PACKED};
-use super::frame::Frame;
-use super::{Decode, Numbers};
-use crate::cascade::{Job, Offer, Opening};
+use super::frame::FrameOfReference;
+use super::{DecodeNumbers, NumberDecoder};
+use crate::cascade::{Offer, SharedPieceReader, TrialInput};
 use crate::options::Compression;
-use crate::wire::{Input, ensure};
+use crate::wire::{PageInput, ensure};
 
 /// How the offsets of a page are grouped.
 #[derive(Clone, Copy)]
-struct Words {
-    /// With one, a word is simply its offset.
+struct Grouping {
+    /// With one, a group is simply its offset.
     digits: usize,
     width: u32,
-    /// How many different words there are.
+    /// How many different groups there are.
     range: u64,
 }
 
-impl Words {
+impl Grouping {
     /// The grouping with the fewest bits a digit.
     fn tightest(largest: u64) -> Self {
         let radix = largest.saturating_add(1);
@@ -39,69 +41,72 @@ impl Words {
         best
     }
 
-    /// Turns a word into `word / range` as a fraction of `2^width`, rounded up by less than it takes to change a digit.
+    /// Turns a group into `group / range` as a fraction of `2^width`, rounded up by less than it takes to change a
+    /// digit.
     fn fraction(self) -> impl Fn(i64) -> i64 {
         let reciprocal = (1_u128 << (self.width + 62)).div_ceil(self.range.into()) as u64;
-        move |word| (u128::from(word as u64) * u128::from(reciprocal)).div_ceil(1 << 62) as i64
+        move |group| (u128::from(group as u64) * u128::from(reciprocal)).div_ceil(1 << 62) as i64
     }
 }
 
-pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
-    if job.context.compression == Compression::Fast || job.stream.values.len() < 64 * job.stream.page_count() {
+pub fn offer(trial: TrialInput<'_, i64>) -> Result<Option<Offer<'_>>> {
+    if trial.context.compression == Compression::Fast || trial.stream.values.len() < 64 * trial.stream.page_count() {
         return Ok(None);
     }
-    job.sampled(|stream, sink| {
-        let mut words = Vec::new();
+    trial.sampled(|stream, sink| {
+        let mut groups = Vec::new();
         for (page, out) in stream.zip(sink) {
-            let frame = Frame::around(page);
+            let frame = FrameOfReference::around(page);
             let (offsets, base) = frame.offsets(page);
-            let grouping = Words::tightest(frame.largest);
+            let grouping = Grouping::tightest(frame.largest);
             frame.write(out);
             out.extend([grouping.digits as u8, grouping.width as u8]);
             let count = page.len().div_ceil(grouping.digits);
             let radix = frame.largest.wrapping_add(1) as i64;
-            words.clear();
-            words.resize(count, 0_i64);
+            groups.clear();
+            groups.resize(count, 0_i64);
             let mut strips = offsets.chunks(count);
             for _ in 0..grouping.digits {
                 let strip = strips.next().unwrap_or_default();
-                let (filled, short) = words.split_at_mut(strip.len());
+                let (filled, short) = groups.split_at_mut(strip.len());
                 filled
                     .iter_mut()
                     .zip(strip)
-                    .for_each(|(word, offset)| *word = *word * radix + offset.wrapping_sub(base));
-                short.iter_mut().for_each(|word| *word *= radix);
+                    .for_each(|(group, offset)| *group = *group * radix + offset.wrapping_sub(base));
+                short.iter_mut().for_each(|group| *group *= radix);
             }
             if grouping.digits > 1 {
                 let fraction = grouping.fraction();
-                words.iter_mut().for_each(|word| *word = fraction(*word));
+                groups.iter_mut().for_each(|group| *group = fraction(*group));
             }
-            bits::pack(&words, 0, grouping.width, out);
+            bits::pack(&groups, 0, grouping.width, out);
         }
         Ok(())
     })
 }
 
-pub fn open(_: &mut Opening) -> Result<Numbers> {
-    Numbers::new(Radix)
+pub fn open(_: &mut SharedPieceReader) -> Result<NumberDecoder> {
+    NumberDecoder::new(Radix)
 }
 
 struct Radix;
 
-struct Page<'a> {
-    frame: Frame,
-    words: Packed<'a>,
+struct RadixPage<'a> {
+    frame: FrameOfReference,
+    groups: Packed<'a>,
     count: usize,
-    /// The shift that puts a word's point above its 64 bits, unless words are plain offsets.
+    /// The shift that puts a group's point above its 64 bits, unless groups are plain offsets.
     shift: Option<u32>,
 }
 
-impl<'a> Page<'a> {
-    fn take(input: &mut Input<'a>, values: usize) -> Result<Self> {
-        let (frame, digits, width) = (Frame::read(input)?, usize::from(input.byte()?), u32::from(input.byte()?));
+impl<'a> RadixPage<'a> {
+    fn take(input: &mut PageInput<'a>, values: usize) -> Result<Self> {
+        let frame = FrameOfReference::read(input)?;
+        let digits = usize::from(input.byte()?);
+        let width = u32::from(input.byte()?);
         ensure(digits == 1 || (digits > 1 && width > 0), "a word has no digits")?;
         let count = values.div_ceil(digits);
-        Ok(Self { frame, words: Packed::take(input, count, width)?, count, shift: (digits > 1).then(|| 64 - width) })
+        Ok(Self { frame, groups: Packed::take(input, count, width)?, count, shift: (digits > 1).then(|| 64 - width) })
     }
 
     fn radix(&self) -> u64 {
@@ -109,36 +114,39 @@ impl<'a> Page<'a> {
     }
 }
 
-impl Decode for Radix {
-    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
-        let page = Page::take(input, out.len())?;
+impl DecodeNumbers for Radix {
+    fn decode(&self, input: &mut PageInput, out: &mut [i64]) -> Result<()> {
+        let page = RadixPage::take(input, out.len())?;
         page.frame.restore(out, |base, out| {
-            let Some(shift) = page.shift else { return page.words.unpack(base, out) };
-            let mut words = vec![0; page.count];
-            page.words.unpack(0, &mut words);
-            words.iter_mut().for_each(|word| *word <<= shift);
+            let Some(shift) = page.shift else { return page.groups.unpack(base, out) };
+            let mut groups = vec![0; page.count];
+            page.groups.unpack(0, &mut groups);
+            groups.iter_mut().for_each(|group| *group <<= shift);
             let radix = u128::from(page.radix());
             for strip in out.chunks_mut(page.count) {
-                for (value, word) in strip.iter_mut().zip(&mut words) {
-                    let product = u128::from(*word as u64) * radix;
-                    (*value, *word) = (base.wrapping_add((product >> 64) as i64), product as i64);
+                for (value, group) in strip.iter_mut().zip(&mut groups) {
+                    let product = u128::from(*group as u64) * radix;
+                    *value = base.wrapping_add((product >> 64) as i64);
+                    *group = product as i64;
                 }
             }
         });
         Ok(())
     }
 
-    fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
-        let page = Page::take(input, count)?;
-        let (mut strip_start, mut skip) = (0, 1_u64);
+    fn gather(&self, input: &mut PageInput, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
+        let page = RadixPage::take(input, count)?;
+        let mut strip_start = 0;
+        let mut skip = 1_u64;
         for (value, &row) in out.iter_mut().zip(rows) {
             while row as usize - strip_start >= page.count {
-                (strip_start, skip) = (strip_start + page.count, skip.wrapping_mul(page.radix()));
+                strip_start += page.count;
+                skip = skip.wrapping_mul(page.radix());
             }
-            let word = page.words.get(row as usize - strip_start);
+            let group = page.groups.get(row as usize - strip_start);
             let digit =
-                |shift| u128::from((word as u64).wrapping_shl(shift).wrapping_mul(skip)) * u128::from(page.radix());
-            *value = page.frame.value(page.shift.map_or(word, |shift| (digit(shift) >> 64) as i64));
+                |shift| u128::from((group as u64).wrapping_shl(shift).wrapping_mul(skip)) * u128::from(page.radix());
+            *value = page.frame.value(page.shift.map_or(group, |shift| (digit(shift) >> 64) as i64));
         }
         Ok(())
     }
@@ -152,10 +160,11 @@ mod tests {
     fn a_fraction_stays_between_its_word_and_the_next() {
         let mut random = fastrand::Rng::with_seed(1);
         for largest in (1..3000).chain((12..29).flat_map(|bits| [(1 << bits) - 2, 1 << bits, 3 << (bits - 1)])) {
-            let words = Words::tightest(largest);
-            for word in [0, 1, random.u64(..words.range), words.range - 1].into_iter().filter(|_| words.digits > 1) {
-                let fraction = words.fraction()(word as i64) as u128;
-                assert_eq!((fraction * u128::from(words.range)) >> words.width, word.into(), "base {}", largest + 1);
+            let groups = Grouping::tightest(largest);
+            for group in [0, 1, random.u64(..groups.range), groups.range - 1].into_iter().filter(|_| groups.digits > 1)
+            {
+                let fraction = groups.fraction()(group as i64) as u128;
+                assert_eq!((fraction * u128::from(groups.range)) >> groups.width, group.into(), "base {}", largest + 1);
             }
         }
     }

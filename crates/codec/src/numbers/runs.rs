@@ -4,36 +4,36 @@
 use arrow::array::BooleanBufferBuilder;
 use tatami_runtime::Result;
 
-use super::{Decode, Numbers};
-use crate::cascade::runs::{self, Hits};
-use crate::cascade::{Job, Offer, Opening, Pick};
-use crate::wire::Input;
+use super::{DecodeNumbers, NumberDecoder};
+use crate::cascade::runs::{self, PickedRuns};
+use crate::cascade::{Offer, Pick, SharedPieceReader, TrialInput};
+use crate::wire::PageInput;
 
-pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
-    if !job.may_cascade() || !runs::worthwhile(job.sample) {
+pub fn offer(trial: TrialInput<'_, i64>) -> Result<Option<Offer<'_>>> {
+    if !trial.may_cascade() || !runs::worthwhile(trial.sample) {
         return Ok(None);
     }
-    job.sampled(move |stream, sink| runs::write(stream, [job.context.integers(), job.context], sink))
+    trial.sampled(move |stream, sink| runs::write(stream, [trial.context.for_integers(), trial.context], sink))
 }
 
-pub fn open(opening: &mut Opening) -> Result<Numbers> {
-    Numbers::new(Runs { lengths: Numbers::open(opening)?, values: Numbers::open(opening)? })
+pub fn open(piece: &mut SharedPieceReader) -> Result<NumberDecoder> {
+    NumberDecoder::new(NumberRuns { lengths: NumberDecoder::open(piece)?, values: NumberDecoder::open(piece)? })
 }
 
-struct Runs {
-    lengths: Numbers,
-    values: Numbers,
+struct NumberRuns {
+    lengths: NumberDecoder,
+    values: NumberDecoder,
 }
 
-impl Decode for Runs {
-    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
-        let lengths = runs::read_lengths(&self.lengths, input, out.len())?;
+impl DecodeNumbers for NumberRuns {
+    fn decode(&self, input: &mut PageInput, out: &mut [i64]) -> Result<()> {
+        let lengths = self.lengths.run_lengths(input, out.len())?;
         repeat(&self.values.to_vec(input, Pick::all(lengths.len()))?, &lengths, out);
         Ok(())
     }
 
-    fn bits(&self, input: &mut Input, count: usize) -> Result<Vec<u8>> {
-        let lengths = runs::read_lengths(&self.lengths, input, count)?;
+    fn bits(&self, input: &mut PageInput, count: usize) -> Result<Vec<u8>> {
+        let lengths = self.lengths.run_lengths(input, count)?;
         let mut bits = BooleanBufferBuilder::new(count);
         for (value, length) in self.values.to_vec(input, Pick::all(lengths.len()))?.into_iter().zip(lengths) {
             bits.append_n(length as usize, value & 1 == 1);
@@ -41,9 +41,9 @@ impl Decode for Runs {
         Ok(bits.as_slice().to_vec())
     }
 
-    fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
-        let hits = Hits::find(&runs::read_lengths(&self.lengths, input, count)?, rows);
-        repeat(&self.values.to_vec(input, hits.pick())?, &hits.repeats, out);
+    fn gather(&self, input: &mut PageInput, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
+        let picked = PickedRuns::find(&self.lengths.run_lengths(input, count)?, rows);
+        repeat(&self.values.to_vec(input, picked.pick())?, &picked.repeats, out);
         Ok(())
     }
 }

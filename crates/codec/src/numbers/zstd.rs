@@ -4,31 +4,33 @@
 use tatami_runtime::Result;
 
 use super::bits::{self, Packed};
-use super::frame::Frame;
-use super::{Decode, Numbers};
-use crate::cascade::{Job, Offer, Opening};
+use super::frame::FrameOfReference;
+use super::{DecodeNumbers, NumberDecoder};
+use crate::cascade::{Offer, SharedPieceReader, TrialInput};
 use crate::options::Compression;
-use crate::wire::Input;
+use crate::wire::PageInput;
 use crate::zstandard;
 
-/// What decompressing a byte counts for, in bytes.
-const TOLL: f64 = 0.075;
+/// The read cost of decompressing one byte, in bytes. A rule of thumb.
+const READ_COST_PER_BYTE: f64 = 0.075;
 
 /// The width at which narrow offsets share a byte. zstd spends a bit or more on each byte, however common it is.
-fn shared_width(frame: Frame) -> Option<u32> {
+fn shared_width(frame: FrameOfReference) -> Option<u32> {
     Some(bits::width_of(frame.largest)).filter(|width| (1..=4).contains(width)).map(u32::next_power_of_two)
 }
 
-pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
-    let (count, toll) = (job.stream.values.len(), TOLL * job.context.impatience());
-    if count < 64 * job.stream.page_count() || job.to_beat < toll * count as f64 {
+pub fn offer(trial: TrialInput<'_, i64>) -> Result<Option<Offer<'_>>> {
+    let count = trial.stream.values.len();
+    let read_cost = READ_COST_PER_BYTE * trial.context.read_cost_weight();
+    if count < 64 * trial.stream.page_count() || trial.to_beat < read_cost * count as f64 {
         return Ok(None);
     }
-    let level = if job.context.compression == Compression::Small { 9 } else { 1 };
-    job.sampled(move |stream, sink| {
-        let (mut plane, mut bytes) = (Vec::new(), 0);
+    let level = if trial.context.compression == Compression::Small { 9 } else { 1 };
+    trial.sampled(move |stream, sink| {
+        let mut plane = Vec::new();
+        let mut bytes = 0;
         for (page, out) in stream.zip(sink) {
-            let frame = Frame::around(page);
+            let frame = FrameOfReference::around(page);
             let (offsets, base) = frame.offsets(page);
             frame.write(out);
             for shift in (0..bits::width_of(frame.largest)).step_by(8) {
@@ -41,27 +43,27 @@ pub fn offer(job: Job<'_, i64>) -> Result<Option<Offer<'_>>> {
                 zstandard::put(&plane, level, out)?;
             }
         }
-        sink.toll += toll * bytes as f64;
+        sink.read_cost += read_cost * bytes as f64;
         Ok(())
     })
 }
 
-pub fn open(_: &mut Opening) -> Result<Numbers> {
-    Numbers::new(Planes)
+pub fn open(_: &mut SharedPieceReader) -> Result<NumberDecoder> {
+    NumberDecoder::new(Planes)
 }
 
 struct Planes;
 
 /// A page, decompressed.
-struct Page {
-    frame: Frame,
+struct PlanesPage {
+    frame: FrameOfReference,
     count: usize,
     planes: Vec<u8>,
 }
 
-impl Page {
-    fn take(input: &mut Input, count: usize) -> Result<Self> {
-        let frame = Frame::read(input)?;
+impl PlanesPage {
+    fn take(input: &mut PageInput, count: usize) -> Result<Self> {
+        let frame = FrameOfReference::read(input)?;
         let length = shared_width(frame).map_or(count, |width| (count * width as usize).div_ceil(8));
         let mut planes = Vec::new();
         for _ in 0..bits::width_of(frame.largest).div_ceil(8) {
@@ -71,7 +73,9 @@ impl Page {
     }
 
     fn packed(&self) -> Result<Option<Packed<'_>>> {
-        shared_width(self.frame).map(|width| Packed::take(&mut Input::new(&self.planes), self.count, width)).transpose()
+        shared_width(self.frame)
+            .map(|width| Packed::take(&mut PageInput::new(&self.planes), self.count, width))
+            .transpose()
     }
 
     fn unpack(&self, out: &mut [i64]) -> Result<()> {
@@ -91,13 +95,13 @@ impl Page {
     }
 }
 
-impl Decode for Planes {
-    fn decode(&self, input: &mut Input, out: &mut [i64]) -> Result<()> {
-        Page::take(input, out.len())?.unpack(out)
+impl DecodeNumbers for Planes {
+    fn decode(&self, input: &mut PageInput, out: &mut [i64]) -> Result<()> {
+        PlanesPage::take(input, out.len())?.unpack(out)
     }
 
-    fn gather(&self, input: &mut Input, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
-        let page = Page::take(input, count)?;
+    fn gather(&self, input: &mut PageInput, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {
+        let page = PlanesPage::take(input, count)?;
         let packed = page.packed()?;
         let joined =
             |row: usize| page.planes.rchunks(count).fold(0, |offset, plane| offset << 8 | i64::from(plane[row]));
@@ -107,12 +111,13 @@ impl Decode for Planes {
         Ok(())
     }
 
-    fn bits(&self, input: &mut Input, count: usize) -> Result<Vec<u8>> {
-        let page = Page::take(input, count)?;
+    fn bits(&self, input: &mut PageInput, count: usize) -> Result<Vec<u8>> {
+        let page = PlanesPage::take(input, count)?;
         if page.frame.is_bits() {
             return Ok(page.planes);
         }
         let mut all = vec![0; count];
-        page.unpack(&mut all).map(|()| bits::lowest(&all))
+        page.unpack(&mut all)?;
+        Ok(bits::lowest(&all))
     }
 }

@@ -4,26 +4,27 @@
 use tatami_runtime::Result;
 
 use super::plain::write_lengths;
-use super::{Decode, Strings, Text};
-use crate::cascade::{Job, Offer, Opening, Pick};
+use super::{DecodeStrings, StringBuffer, StringDecoder};
+use crate::cascade::{Offer, Pick, SharedPieceReader, TrialInput};
 use crate::numbers::bits::{self, Packed};
-use crate::numbers::{Numbers, spans};
-use crate::wire::{Input, Put, ensure};
+use crate::numbers::{NumberDecoder, spans};
+use crate::wire::{PageInput, Put, ensure};
 
 /// Bytes are packed and unpacked this many at a time: a multiple of eight, so that each lot ends on a byte.
 const LOT: usize = 1024;
 
-pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
-    let pays = |alphabet: &[u8]| (2..=128).contains(&alphabet.len()) && job.could_win(8.0 / f64::from(width(alphabet)));
-    if !job.could_win(2.5) || !pays(&alphabet_of(&job.sample.values)) {
+pub fn offer<'a>(trial: TrialInput<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
+    let pays =
+        |alphabet: &[u8]| (2..=128).contains(&alphabet.len()) && trial.could_win(8.0 / f64::from(width(alphabet)));
+    if !trial.could_win(2.5) || !pays(&alphabet_of(&trial.sample.values)) {
         return Ok(None);
     }
-    let alphabet = alphabet_of(&job.stream.values);
+    let alphabet = alphabet_of(&trial.stream.values);
     let mut indices = [0; 256];
     alphabet.iter().enumerate().for_each(|(index, &byte)| indices[usize::from(byte)] = index as i64);
-    job.sampled(move |stream, sink| {
+    trial.sampled(move |stream, sink| {
         sink.shared.put_counted(&alphabet);
-        write_lengths(stream, job.context, sink)?;
+        write_lengths(stream, trial.context, sink)?;
         let mut codes = Vec::with_capacity(LOT);
         for (page, out) in stream.zip(sink) {
             for lot in page.concat().chunks(LOT) {
@@ -46,21 +47,21 @@ fn width(alphabet: &[u8]) -> u32 {
     bits::width_of(alphabet.len() as u64 - 1)
 }
 
-pub fn open(opening: &mut Opening) -> Result<Strings> {
-    let alphabet = opening.input.counted()?;
+pub fn open(piece: &mut SharedPieceReader) -> Result<StringDecoder> {
+    let alphabet = piece.input.counted()?;
     ensure((2..=256).contains(&alphabet.len()), "an alphabet has the wrong size")?;
     let bytes = std::array::from_fn(|index| *alphabet.get(index).unwrap_or(&alphabet[0]));
-    Strings::new(Alphabet { bytes, width: width(alphabet), lengths: Numbers::open(opening)? })
+    StringDecoder::new(Alphabet { bytes, width: width(alphabet), lengths: NumberDecoder::open(piece)? })
 }
 
 struct Alphabet {
     bytes: [u8; 256],
     width: u32,
-    lengths: Numbers,
+    lengths: NumberDecoder,
 }
 
-impl Decode for Alphabet {
-    fn read(&self, input: &mut Input, pick: Pick, out: &mut Text) -> Result<()> {
+impl DecodeStrings for Alphabet {
+    fn read(&self, input: &mut PageInput, pick: Pick, out: &mut StringBuffer) -> Result<()> {
         let (lengths, total) = self.lengths.lengths(input, pick.count)?;
         let byte = |code: i64| self.bytes[usize::from(code as u8)];
         if let Some(rows) = pick.rows {

@@ -5,51 +5,53 @@ use std::ops::Range;
 
 use tatami_runtime::Result;
 
-use super::{Decode, Strings, Text};
-use crate::cascade::blocks::Decoded;
+use super::{DecodeStrings, StringBuffer, StringDecoder};
+use crate::cascade::blocks::DecodeOnce;
 use crate::cascade::dictionary::{self, Entries};
-use crate::cascade::{Job, Offer, Opening, Pick};
-use crate::numbers::Numbers;
-use crate::wire::{Input, ensure};
+use crate::cascade::{Offer, Pick, SharedPieceReader, TrialInput};
+use crate::numbers::NumberDecoder;
+use crate::wire::{PageInput, ensure};
 
 /// Entries up to this long are copied with one fixed-size move.
 const WINDOW: usize = 32;
 
-pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
-    if job.context.read_once {
+pub fn offer<'a>(trial: TrialInput<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
+    if trial.context.read_once {
         return Ok(None);
     }
-    let mut of_entries = job.context;
+    // The entries are decoded once and kept, so for them size is what counts.
+    let mut of_entries = trial.context;
     of_entries.read_once = true;
-    dictionary::offer(job, job.stream.values.len() * 2 / 3, [of_entries, job.context.afresh()])
+    dictionary::offer(trial, trial.stream.values.len() * 2 / 3, [of_entries, trial.context.for_new_tree()])
 }
 
-pub fn open(opening: &mut Opening) -> Result<Strings> {
-    let (stored, codes) = (Entries::open::<&[u8]>(opening)?, Numbers::open(opening)?);
-    Strings::new(Dictionary { stored, codes, table: Decoded::new() })
+pub fn open(piece: &mut SharedPieceReader) -> Result<StringDecoder> {
+    let stored = Entries::open::<&[u8]>(piece)?;
+    let codes = NumberDecoder::open(piece)?;
+    StringDecoder::new(StringDictionary { stored, codes, table: DecodeOnce::new() })
 }
 
-pub struct Dictionary {
-    stored: Entries<Strings>,
-    codes: Numbers,
-    table: Decoded<Table>,
+pub struct StringDictionary {
+    stored: Entries<StringDecoder>,
+    codes: NumberDecoder,
+    table: DecodeOnce<DecodedEntries>,
 }
 
 /// Every entry, decoded.
-struct Table {
+struct DecodedEntries {
     /// With a window of padding.
     data: Vec<u8>,
     spans: Vec<Range<u32>>,
 }
 
-impl Dictionary {
+impl StringDictionary {
     pub fn len(&self) -> usize {
         self.stored.len()
     }
 
     /// Every entry. `page` is any of the chunk's.
-    pub fn to_text(&self, page: &Input) -> Result<Text> {
-        let mut text = Text::default();
+    pub fn to_text(&self, page: &PageInput) -> Result<StringBuffer> {
+        let mut text = StringBuffer::default();
         self.stored.read_all(page, |entries, block, pick| {
             entries.read(block, pick, &mut text)?;
             ensure(text.data.len() <= self.stored.limit, "a dictionary holds more than it declares")
@@ -58,14 +60,15 @@ impl Dictionary {
     }
 
     /// The picked codes of a page, each below [`len`](Self::len).
-    pub fn codes(&self, input: &mut Input, pick: Pick) -> Result<Vec<i64>> {
+    pub fn codes(&self, input: &mut PageInput, pick: Pick) -> Result<Vec<i64>> {
         let codes = self.codes.to_vec(input, pick)?;
-        self.stored.check(&codes).map(|()| codes)
+        self.stored.check(&codes)?;
+        Ok(codes)
     }
 }
 
-impl Decode for Dictionary {
-    fn read(&self, input: &mut Input, pick: Pick, out: &mut Text) -> Result<()> {
+impl DecodeStrings for StringDictionary {
+    fn read(&self, input: &mut PageInput, pick: Pick, out: &mut StringBuffer) -> Result<()> {
         let codes = self.codes(input, pick)?;
         if self.table.get().is_none() && self.stored.are_few(codes.len()) {
             let start = out.data.len();
@@ -78,7 +81,7 @@ impl Decode for Dictionary {
             let mut text = self.to_text(input)?;
             let spans = text.spans_from(0).map(|span| span.start as u32..span.end as u32).collect();
             text.data.extend([0; WINDOW]);
-            Ok(Table { data: text.data, spans })
+            Ok(DecodedEntries { data: text.data, spans })
         })?;
         let total = codes.iter().map(|&code| table.spans[code as usize].len()).sum();
         input.allow(total)?;
@@ -87,7 +90,8 @@ impl Decode for Dictionary {
         let data = out.data.as_mut_slice();
         out.ends.extend(codes.iter().map(|&code| {
             let span = &table.spans[code as usize];
-            let (entry, length) = (&table.data[span.start as usize..], span.len());
+            let entry = &table.data[span.start as usize..];
+            let length = span.len();
             match (data[end..].first_chunk_mut::<WINDOW>(), entry.first_chunk()) {
                 (Some(window), Some(entry)) if length <= WINDOW => *window = *entry,
                 _ => data[end..][..length].copy_from_slice(&entry[..length]),
@@ -99,7 +103,7 @@ impl Decode for Dictionary {
         Ok(())
     }
 
-    fn as_dictionary(&self) -> Option<&Dictionary> {
+    fn as_dictionary(&self) -> Option<&StringDictionary> {
         Some(self)
     }
 }

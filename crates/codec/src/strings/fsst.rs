@@ -6,35 +6,38 @@
 use fsst::{Compressor, ESCAPE_CODE};
 use tatami_runtime::Result;
 
-use super::{Decode, Strings, Text};
-use crate::cascade::{Job, Offer, Opening, Pick, Stream, encode};
-use crate::numbers::{Numbers, spans};
-use crate::wire::{Input, Put, ensure};
+use super::{DecodeStrings, StringBuffer, StringDecoder};
+use crate::cascade::{Offer, Pick, SharedPieceReader, TrialInput, ValueStream, encode};
+use crate::numbers::{NumberDecoder, spans};
+use crate::wire::{PageInput, Put, ensure};
 
 const SYMBOL_BYTES: usize = 8;
 
-pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
+pub fn offer<'a>(trial: TrialInput<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
     // Training takes a millisecond whatever the size. Text shrinks threefold at best, and random digits by under half.
-    if job.bytes < 16 << 10 || job.mean_length() > 1024 || !job.could_win(if job.has_repeats()? { 3.0 } else { 1.85 }) {
+    if trial.bytes < 16 << 10
+        || trial.mean_length() > 1024
+        || !trial.could_win(if trial.has_repeats()? { 3.0 } else { 1.85 })
+    {
         return Ok(None);
     }
-    let training: Vec<&[u8]> = job.sample.values.iter().copied().filter(|value| !value.is_empty()).collect();
+    let training: Vec<&[u8]> = trial.sample.values.iter().copied().filter(|value| !value.is_empty()).collect();
     let compressor = Compressor::train(&training);
-    job.sampled(move |stream, sink| {
+    trial.sampled(move |stream, sink| {
         let symbols = compressor.n_symbols();
         sink.shared.put_size(symbols);
         for (symbol, &length) in compressor.symbol_table().iter().zip(compressor.symbol_lengths()).take(symbols) {
             sink.shared.put_counted(&symbol.to_u64().to_le_bytes()[..length.into()]);
         }
-        let mut lengths = Stream::with_capacity(stream.values.len());
+        let mut lengths = ValueStream::with_capacity(stream.values.len());
         let pages: Vec<Vec<u8>> = stream.pages().map(|page| compress(&compressor, page, &mut lengths)).collect();
-        encode(&lengths, job.context.afresh(), sink)?;
+        encode(&lengths, trial.context.for_new_tree(), sink)?;
         sink.pages.iter_mut().zip(pages).for_each(|(out, codes)| out.extend(codes));
         Ok(())
     })
 }
 
-fn compress(compressor: &Compressor, page: &[&[u8]], lengths: &mut Stream<i64>) -> Vec<u8> {
+fn compress(compressor: &Compressor, page: &[&[u8]], lengths: &mut ValueStream<i64>) -> Vec<u8> {
     let mut codes = Vec::new();
     for value in page {
         codes.reserve(2 * value.len() + SYMBOL_BYTES);
@@ -51,21 +54,22 @@ fn compress(compressor: &Compressor, page: &[&[u8]], lengths: &mut Stream<i64>) 
     codes
 }
 
-pub fn open(opening: &mut Opening) -> Result<Strings> {
-    let (mut symbols, mut sizes) = ([[0; SYMBOL_BYTES]; 256], [0; 256]);
-    for code in 0..opening.input.size(ESCAPE_CODE.into())? {
-        let size = opening.input.size(SYMBOL_BYTES)?;
-        symbols[code][..size].copy_from_slice(opening.input.take(size)?);
+pub fn open(piece: &mut SharedPieceReader) -> Result<StringDecoder> {
+    let mut symbols = [[0; SYMBOL_BYTES]; 256];
+    let mut sizes = [0; 256];
+    for code in 0..piece.input.size(ESCAPE_CODE.into())? {
+        let size = piece.input.size(SYMBOL_BYTES)?;
+        symbols[code][..size].copy_from_slice(piece.input.take(size)?);
         sizes[code] = size as u8;
     }
-    opening.memory += size_of::<Fsst>();
-    Strings::new(Fsst { symbols, sizes, lengths: Numbers::open(opening)? })
+    piece.memory += size_of::<Fsst>();
+    StringDecoder::new(Fsst { symbols, sizes, lengths: NumberDecoder::open(piece)? })
 }
 
 struct Fsst {
     symbols: [[u8; SYMBOL_BYTES]; 256],
     sizes: [u8; 256],
-    lengths: Numbers,
+    lengths: NumberDecoder,
 }
 
 impl Fsst {
@@ -73,7 +77,8 @@ impl Fsst {
     fn expand(&self, codes: &[u8], data: &mut Vec<u8>, mut reached: impl FnMut(usize)) -> Result<()> {
         let mut escaped = false;
         for block in codes.chunks(256) {
-            let (start, mut end) = (data.len(), 0);
+            let start = data.len();
+            let mut end = 0;
             let mut buffer = [0; 257 * SYMBOL_BYTES];
             for &code in block {
                 let symbol = if escaped { u64::from(code).to_le_bytes() } else { self.symbols[usize::from(code)] };
@@ -88,8 +93,8 @@ impl Fsst {
     }
 }
 
-impl Decode for Fsst {
-    fn read(&self, input: &mut Input, pick: Pick, out: &mut Text) -> Result<()> {
+impl DecodeStrings for Fsst {
+    fn read(&self, input: &mut PageInput, pick: Pick, out: &mut StringBuffer) -> Result<()> {
         // Escapes can make a page's codes twice its text.
         let limit = input.limit;
         input.limit = 2 * limit;
@@ -103,9 +108,14 @@ impl Decode for Fsst {
                 out.end_value();
             }
         } else {
+            // The whole page is expanded at once. Where the text stood after each code then gives each string's end.
             let mut reached = vec![start; total + 1];
             let mut slots = reached[1..].iter_mut();
-            self.expand(codes, &mut out.data, |end| slots.next().into_iter().for_each(|slot| *slot = end))?;
+            self.expand(codes, &mut out.data, |end| {
+                if let Some(slot) = slots.next() {
+                    *slot = end;
+                }
+            })?;
             let mut used = 0;
             out.ends.extend(lengths.iter().map(|&length| {
                 used += length as usize;

@@ -2,40 +2,40 @@
 
 use tatami_runtime::Result;
 
-use super::{Decode, Strings, Text};
-use crate::cascade::{Job, Offer, Opening, Pick, encode};
-use crate::wire::{Input, damaged};
+use super::{DecodeStrings, StringBuffer, StringDecoder};
+use crate::cascade::{Offer, Pick, SharedPieceReader, TrialInput, encode};
+use crate::wire::{PageInput, damaged};
 
-pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
+pub fn offer<'a>(trial: TrialInput<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
     let spelt_with = |ten: u8| {
         let is_digit = |byte: &u8| (byte.wrapping_sub(b'0') < 10) | (byte.wrapping_sub(ten) < 6);
         let is_hex =
             |value: &&[u8]| value.len().is_multiple_of(2) && value.iter().fold(true, |all, byte| all & is_digit(byte));
-        job.stream.values.iter().all(is_hex)
+        trial.stream.values.iter().all(is_hex)
     };
-    let Some(ten) = [b'a', b'A'].into_iter().find(|&ten| job.could_win(8.0) && spelt_with(ten)) else {
+    let Some(ten) = [b'a', b'A'].into_iter().find(|&ten| trial.could_win(8.0) && spelt_with(ten)) else {
         return Ok(None);
     };
-    job.whole(|sink| {
-        let bytes = const_hex::decode(job.stream.values.concat()).map_err(tatami_runtime::Error::internal)?;
+    trial.whole(|sink| {
+        let bytes = const_hex::decode(trial.stream.values.concat()).map_err(tatami_runtime::Error::internal)?;
         let mut rest = bytes.as_slice();
-        let halves = job.stream.map(|value| rest.split_off(..value.len() / 2).unwrap_or_default());
+        let halves = trial.stream.map(|value| rest.split_off(..value.len() / 2).unwrap_or_default());
         sink.shared.push(u8::from(ten == b'A'));
-        encode(&halves, job.context, sink).map(drop)
+        encode(&halves, trial.context, sink).map(drop)
     })
 }
 
-pub fn open(opening: &mut Opening) -> Result<Strings> {
-    Strings::new(Hex { upper: opening.input.size(1)? == 1, bytes: Strings::open(opening)? })
+pub fn open(piece: &mut SharedPieceReader) -> Result<StringDecoder> {
+    StringDecoder::new(Hex { upper: piece.input.size(1)? == 1, bytes: StringDecoder::open(piece)? })
 }
 
 struct Hex {
     upper: bool,
-    bytes: Strings,
+    bytes: StringDecoder,
 }
 
-impl Decode for Hex {
-    fn read(&self, input: &mut Input, pick: Pick, out: &mut Text) -> Result<()> {
+impl DecodeStrings for Hex {
+    fn read(&self, input: &mut PageInput, pick: Pick, out: &mut StringBuffer) -> Result<()> {
         let bytes = self.bytes.to_text(input, pick)?;
         input.allow(2 * bytes.data.len())?;
         let start = out.data.len();

@@ -2,38 +2,38 @@
 
 use tatami_runtime::Result;
 
-use super::{Decode, Strings, Text};
-use crate::cascade::runs::{self, Hits};
-use crate::cascade::{Job, Offer, Opening, Pick};
-use crate::numbers::Numbers;
-use crate::wire::Input;
+use super::{DecodeStrings, StringBuffer, StringDecoder};
+use crate::cascade::runs::{self, PickedRuns};
+use crate::cascade::{Offer, Pick, SharedPieceReader, TrialInput};
+use crate::numbers::NumberDecoder;
+use crate::wire::PageInput;
 
-pub fn offer<'a>(job: Job<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
+pub fn offer<'a>(trial: TrialInput<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
     // Below this a dictionary has won, and the runs are in its codes, where predicates can still use it.
-    let has_small_dictionary = job.to_beat < job.stream.values.len() as f64 / 2.0;
-    if has_small_dictionary || !runs::worthwhile(job.sample) {
+    let has_small_dictionary = trial.to_beat < trial.stream.values.len() as f64 / 2.0;
+    if has_small_dictionary || !runs::worthwhile(trial.sample) {
         return Ok(None);
     }
-    job.whole(|sink| runs::write(job.stream, [job.context.afresh(), job.context], sink))
+    trial.whole(|sink| runs::write(trial.stream, [trial.context.for_new_tree(), trial.context], sink))
 }
 
-pub fn open(opening: &mut Opening) -> Result<Strings> {
-    Strings::new(Runs { lengths: Numbers::open(opening)?, values: Strings::open(opening)? })
+pub fn open(piece: &mut SharedPieceReader) -> Result<StringDecoder> {
+    StringDecoder::new(StringRuns { lengths: NumberDecoder::open(piece)?, values: StringDecoder::open(piece)? })
 }
 
-struct Runs {
-    lengths: Numbers,
-    values: Strings,
+struct StringRuns {
+    lengths: NumberDecoder,
+    values: StringDecoder,
 }
 
-impl Decode for Runs {
-    fn read(&self, input: &mut Input, pick: Pick, out: &mut Text) -> Result<()> {
-        let lengths = runs::read_lengths(&self.lengths, input, pick.count)?;
+impl DecodeStrings for StringRuns {
+    fn read(&self, input: &mut PageInput, pick: Pick, out: &mut StringBuffer) -> Result<()> {
+        let lengths = self.lengths.run_lengths(input, pick.count)?;
         let (values, repeats) = match pick.rows {
             None => (self.values.to_text(input, Pick::all(lengths.len()))?, lengths),
             Some(rows) => {
-                let hits = Hits::find(&lengths, rows);
-                (self.values.to_text(input, hits.pick())?, hits.repeats)
+                let picked = PickedRuns::find(&lengths, rows);
+                (self.values.to_text(input, picked.pick())?, picked.repeats)
             }
         };
         let total: i64 = values.values().zip(&repeats).map(|(value, repeats)| value.len() as i64 * repeats).sum();

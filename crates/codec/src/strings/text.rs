@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::cascade::{Pick, stretches};
+use crate::cascade::{Pick, consecutive_ranges};
 use crate::numbers::spans;
 
 /// For each length, the bits of that many bytes.
@@ -18,13 +18,13 @@ pub const LOW_BYTES: [u128; 17] = {
 };
 
 #[derive(Default)]
-pub struct Text {
+pub struct StringBuffer {
     pub data: Vec<u8>,
     /// Where each string ends in `data`. They ascend, and the last is the end of `data`.
     pub ends: Vec<usize>,
 }
 
-impl Text {
+impl StringBuffer {
     pub fn push(&mut self, value: &[u8]) {
         self.data.extend_from_slice(value);
         self.end_value();
@@ -57,9 +57,10 @@ impl Text {
     pub fn keep(&mut self, first: usize, start: usize, rows: &[u32]) {
         let ends = self.ends.split_off(first);
         let mut filled = start;
-        for stretch in stretches(rows) {
-            let from = stretch.start.checked_sub(1).map_or(start, |before| ends[before])..ends[stretch.end - 1];
-            self.ends.extend(ends[stretch].iter().map(|end| end - from.start + filled));
+        for range in consecutive_ranges(rows) {
+            let from_start = if range.start == 0 { start } else { ends[range.start - 1] };
+            let from = from_start..ends[range.end - 1];
+            self.ends.extend(ends[range].iter().map(|end| end - from.start + filled));
             self.data.copy_within(from.clone(), filled);
             filled += from.len();
         }

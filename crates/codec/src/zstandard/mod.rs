@@ -15,7 +15,7 @@ pub use sketch::fingerprints;
 use tatami_runtime::{Error, Result};
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, DictAttachPref, DictContentType, ErrorCode, WriteBuf};
 
-use crate::wire::{Input, Put};
+use crate::wire::{PageInput, Put};
 
 /// A block of at least 4 bytes yields at most 128 KiB.
 const MAX_RATIO: usize = 1 << 15;
@@ -23,7 +23,8 @@ const MAX_RATIO: usize = 1 << 15;
 const MAX_WINDOW: usize = 2 << 20;
 /// Room after the content lets zstd copy in whole vectors to the end.
 const OVERSHOOT: usize = 64;
-/// With a dictionary to match against, shorter matches save nothing and crowd out the longer ones.
+/// With a dictionary to match against, shorter matches save nothing and crowd out the longer ones. This and the next
+/// two are rules of thumb.
 const MIN_MATCH: u32 = 6;
 /// A larger hash table finds more, but is copied for every frame, so only frames this long get one.
 const LARGE_TABLE_BYTES: usize = 48 << 10;
@@ -76,10 +77,13 @@ pub fn with_compressor<T>(
     }
     context.ref_dictionary(before, DictContentType::RawContent).map_err(failure)?;
     work(&mut |plain| {
-        let plain = room.get_mut(..plain.len()).map_or(plain, |near| {
-            near.copy_from_slice(plain);
-            near
-        });
+        let plain = match room.get_mut(..plain.len()) {
+            Some(near) => {
+                near.copy_from_slice(plain);
+                near
+            }
+            None => plain,
+        };
         let mut stored = Vec::with_capacity(zstd_safe::compress_bound(plain.len()));
         context.compress2(&mut stored, plain).map_err(failure)?;
         Ok(stored)
@@ -94,7 +98,8 @@ pub fn content_size(stored: &[u8]) -> Result<usize> {
 
 /// Appends the content of a frame.
 fn append_content(stored: &[u8], dictionary: &[u8], out: &mut Vec<u8>) -> Result<()> {
-    let (size, start) = (content_size(stored)?, out.len() as u64);
+    let size = content_size(stored)?;
+    let start = out.len() as u64;
     out.try_reserve(size).map_err(|_| Error::limit(format_args!("there is no memory for a frame of {size} bytes")))?;
     let mut tail = Cursor::new(out);
     tail.set_position(start);
@@ -104,7 +109,8 @@ fn append_content(stored: &[u8], dictionary: &[u8], out: &mut Vec<u8>) -> Result
 /// The content of a frame.
 pub fn decompress(stored: &[u8], dictionary: &[u8]) -> Result<Vec<u8>> {
     let mut plain = Vec::new();
-    append_content(stored, dictionary, &mut plain).map(|()| plain)
+    append_content(stored, dictionary, &mut plain)?;
+    Ok(plain)
 }
 
 fn fill<T: WriteBuf + ?Sized>(plain: &mut T, size: usize, stored: &[u8], dictionary: &[u8]) -> Result<()> {
@@ -128,7 +134,8 @@ pub fn with_content<T>(stored: &[u8], dictionary: &Arc<Vec<u8>>, read: impl FnOn
             before.copy_from_slice(dictionary);
             *loaded = Arc::downgrade(dictionary);
         }
-        fill(plain, size, stored, before).map(|()| read(&plain[..size]))
+        fill(plain, size, stored, before)?;
+        Ok(read(&plain[..size]))
     })
 }
 
@@ -139,12 +146,13 @@ pub(crate) fn put_smaller(plain: &[u8], frame: &[u8], out: &mut Vec<u8>) {
 
 /// [`put_smaller`], with no dictionary.
 pub(crate) fn put(plain: &[u8], level: i32, out: &mut Vec<u8>) -> Result<()> {
-    compress(plain, level).map(|frame| put_smaller(plain, &frame, out))
+    put_smaller(plain, &compress(plain, level)?, out);
+    Ok(())
 }
 
 /// Appends the `length` bytes that [`put_smaller`] was given.
 pub(crate) fn take(
-    input: &mut Input,
+    input: &mut PageInput,
     length: usize,
     dictionary: Option<&Arc<Vec<u8>>>,
     out: &mut Vec<u8>,

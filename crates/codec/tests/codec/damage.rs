@@ -38,13 +38,13 @@ static ALLOCATOR: Watched = Watched;
 fn damage(bytes: &mut Vec<u8>, random: &mut Rng) {
     // Headers matter most, and they come first and, in a shared piece, last.
     let near = random.usize(..bytes.len().min(24));
-    let place = [near, bytes.len() - 1 - near, random.usize(..bytes.len())][random.usize(..3)];
+    let at = [near, bytes.len() - 1 - near, random.usize(..bytes.len())][random.usize(..3)];
     match random.u8(..6) {
-        0 => bytes.truncate(place),
-        1 => bytes[place] = random.u8(..12),
-        2 => bytes[place] = random.u8(..),
-        3 => drop(bytes.splice(place..=place, [0xff; 9].into_iter().skip(random.usize(..9)).chain([1]))),
-        _ => bytes[place] ^= 1 << random.u8(..8),
+        0 => bytes.truncate(at),
+        1 => bytes[at] = random.u8(..12),
+        2 => bytes[at] = random.u8(..),
+        3 => drop(bytes.splice(at..=at, [0xff; 9].into_iter().skip(random.usize(..9)).chain([1]))),
+        _ => bytes[at] ^= 1 << random.u8(..8),
     }
 }
 
@@ -52,7 +52,8 @@ fn survives(array: &ArrayRef, options: &EncodeOptions, rounds: usize, random: &m
     let chunk = encode_chunk(std::slice::from_ref(array), options).unwrap();
     let rows = chunk.pages[0].rows;
     for _ in 0..rounds {
-        let (mut shared, mut bytes) = (chunk.shared.clone(), chunk.pages[0].bytes.clone());
+        let mut shared = chunk.shared.clone();
+        let mut bytes = chunk.pages[0].bytes.clone();
         damage(if random.bool() { &mut shared } else { &mut bytes }, random);
         LARGEST.set(0);
         if let Ok(decoder) = ChunkDecoder::new(array.data_type(), &shared, size(&chunk)) {
@@ -87,7 +88,8 @@ fn every_type_survives_damage() {
 
 #[test]
 fn a_few_bytes_cannot_unfold_past_the_size_that_their_chunk_declares() {
-    let (item, items) = (Field::new("item", DataType::Int64, true), 1 << 18);
+    let item = Field::new("item", DataType::Int64, true);
+    let items = 1 << 18;
     let zeros = Arc::new(Int64Array::from(vec![0; items]));
     let array: ArrayRef = Arc::new(ListArray::new(item.into(), OffsetBuffer::from_lengths([items]), zeros, None));
     let chunk = encode_chunk(std::slice::from_ref(&array), &EncodeOptions::default()).unwrap();

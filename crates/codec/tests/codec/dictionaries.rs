@@ -30,9 +30,9 @@ fn texts(array: &ArrayRef) -> Vec<Option<String>> {
 #[test]
 fn categories_keep_their_order_and_their_unused_values() {
     let all = ["small", "medium", "large", "huge"];
-    let parts =
+    let arrays =
         [dictionary(&["small", "huge"], [Some(1)]), dictionary(&["large"], [None]), dictionary(&all, [Some(1)])];
-    for merged in [stored(&parts), concat(&parts).unwrap()] {
+    for merged in [stored(&arrays), concat(&arrays).unwrap()] {
         assert_eq!(texts(merged.as_any_dictionary().values()), all.map(|size| Some(size.to_owned())));
         assert_eq!(texts(&merged), [Some("huge".to_owned()), None, Some("medium".to_owned())]);
     }
@@ -40,17 +40,17 @@ fn categories_keep_their_order_and_their_unused_values() {
 
 #[test]
 fn contradictory_orders_lose_no_value() {
-    let parts =
+    let arrays =
         [dictionary(&["a", "b", "c"], [Some(0), Some(2)]), dictionary(&["c", "d", "a", "c"], [Some(1), Some(3)])];
-    assert_eq!(texts(&stored(&parts)), [texts(&parts[0]), texts(&parts[1])].concat());
+    assert_eq!(texts(&stored(&arrays)), [texts(&arrays[0]), texts(&arrays[1])].concat());
 }
 
 #[test]
 fn all_128_keys_can_be_used_beside_nulls() {
-    let parts = [lots(0..100), lots(28..128)];
-    let expected = [texts(&parts[0]), texts(&parts[1])].concat();
-    assert_eq!(texts(&stored(&parts)), expected);
-    assert_eq!(texts(&concat(&parts).unwrap()), expected);
+    let arrays = [lots(0..100), lots(28..128)];
+    let expected = [texts(&arrays[0]), texts(&arrays[1])].concat();
+    assert_eq!(texts(&stored(&arrays)), expected);
+    assert_eq!(texts(&concat(&arrays).unwrap()), expected);
 }
 
 #[test]
@@ -103,8 +103,8 @@ fn one_row_fetches_one_block_of_a_large_dictionary_and_a_failed_fetch_is_not_rem
     for array in [numbers, names, typed] {
         let chunk = round_trip(&array, &EncodeOptions::default(), random);
         assert!(chunk.shared.len() < 48 << 10 && chunk.annex.len() > 64 << 10, "{:?}", chunk.trials);
-        let (decoder, fetched) =
-            (ChunkDecoder::new(array.data_type(), &chunk.shared, size(&chunk)).unwrap(), std::cell::Cell::new(0));
+        let decoder = ChunkDecoder::new(array.data_type(), &chunk.shared, size(&chunk)).unwrap();
+        let fetched = std::cell::Cell::new(0);
         let counted =
             |bytes: Range<usize>| annex(&chunk)(bytes).inspect(|bytes| fetched.update(|sum| sum + bytes.len()));
         let found = decoder.decode(&[StoredPage { selection: Some(&[7]), ..pages(&chunk)[0] }], &counted).unwrap();

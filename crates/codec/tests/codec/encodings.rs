@@ -164,17 +164,17 @@ fn data_that_changes_kind_within_a_chunk_comes_back() {
         let random = &mut Rng::with_seed(seed);
         let first = &random.choice(&examples).unwrap().array;
         let alike: Vec<_> = examples.iter().filter(|other| other.array.data_type() == first.data_type()).collect();
-        let mut parts = vec![first.clone()];
+        let mut arrays = vec![first.clone()];
         for _ in 0..random.usize(1..4) {
             let rows = random.choice([1, 20, 2000]).unwrap();
-            let part = random.choice(&alike).unwrap().array.slice(random.usize(..1000), rows);
+            let piece = random.choice(&alike).unwrap().array.slice(random.usize(..1000), rows);
             let share = random.choice([0.0, 0.02, 0.5, 1.0]).unwrap();
             let nulls: BooleanArray = (0..rows).map(|_| Some(random.f64() < share)).collect();
-            parts.insert(random.usize(..=parts.len()), nullif(&part, &nulls).unwrap());
+            arrays.insert(random.usize(..=arrays.len()), nullif(&piece, &nulls).unwrap());
         }
         let compression = random.choice([Fast, Default, Default, Small]).unwrap();
         let options =
             EncodeOptions { page_rows: random.choice([7, 300, 8192]).unwrap(), ..EncodeOptions::new(compression) };
-        round_trip(&tatami_codec::concat(&parts).unwrap(), &options, random);
+        round_trip(&tatami_codec::concat(&arrays).unwrap(), &options, random);
     }
 }

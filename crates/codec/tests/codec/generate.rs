@@ -98,8 +98,8 @@ fn whole_array(data_type: &T, rows: usize, nullable: bool, random: &mut Rng) -> 
             builder.add_buffer(keys.to_data().buffers()[0].clone()).add_child_data(values.to_data())
         }
         T::RunEndEncoded(ends, values) => {
-            let places = (1..=rows as i64).filter(|&end| end == rows as i64 || random.bool());
-            let ends = cast(&Int64Array::from_iter_values(places), ends.data_type()).unwrap();
+            let run_ends = (1..=rows as i64).filter(|&end| end == rows as i64 || random.bool());
+            let ends = cast(&Int64Array::from_iter_values(run_ends), ends.data_type()).unwrap();
             let children = vec![ends.to_data(), child(values, ends.len(), random).to_data()];
             return make_array(builder.child_data(children).build().unwrap());
         }
@@ -110,7 +110,8 @@ fn whole_array(data_type: &T, rows: usize, nullable: bool, random: &mut Rng) -> 
 
 /// Any bits at all, small numbers of either sign, or runs.
 fn fixed_values(rows: usize, width: usize, random: &mut Rng) -> Buffer {
-    let (wild, sticky) = ([0.0, 0.05, 1.0][random.usize(..3)], random.bool());
+    let wild = [0.0, 0.05, 1.0][random.usize(..3)];
+    let sticky = random.bool();
     let mut value = vec![0; width];
     let mut bytes = Vec::new();
     for _ in 0..rows {

@@ -28,9 +28,9 @@ fn size(chunk: &ChunkBytes) -> usize {
 }
 
 /// The arrays, encoded and decoded.
-fn stored(parts: &[ArrayRef]) -> ArrayRef {
-    let chunk = encode_chunk(parts, &EncodeOptions::default()).unwrap();
-    ChunkDecoder::new(parts[0].data_type(), &chunk.shared, size(&chunk))
+fn stored(arrays: &[ArrayRef]) -> ArrayRef {
+    let chunk = encode_chunk(arrays, &EncodeOptions::default()).unwrap();
+    ChunkDecoder::new(arrays[0].data_type(), &chunk.shared, size(&chunk))
         .unwrap()
         .decode(&pages(&chunk), &annex(&chunk))
         .unwrap()
@@ -59,7 +59,9 @@ fn round_trip(array: &ArrayRef, options: &EncodeOptions, random: &mut Rng) -> Ch
             (0..page.rows as u32).filter(|_| random.f64() < share).collect()
         })
         .collect();
-    let (mut chosen, mut rows, mut first) = (pages(&chunk), Vec::new(), 0);
+    let mut chosen = pages(&chunk);
+    let mut rows = Vec::new();
+    let mut first = 0;
     for (page, selection) in chosen.iter_mut().zip(&selections) {
         page.selection = Some(selection);
         rows.extend(selection.iter().map(|row| first + row));

@@ -48,15 +48,19 @@ fn how_rows_are_sliced_changes_no_byte() {
     for seed in 0..200 {
         let random = &mut Rng::with_seed(seed);
         let array = generate::array(&generate::data_type(random.usize(..3), random), 60, true, random);
-        let (a, b) = (random.usize(..30), random.usize(30..=60));
-        let parts = [array.slice(0, a), array.slice(a, b - a), array.slice(b, 60 - b)];
+        let a = random.usize(..30);
+        let b = random.usize(30..=60);
+        let arrays = [array.slice(0, a), array.slice(a, b - a), array.slice(b, 60 - b)];
         let options = options(random);
         assert_eq!(
-            encode_chunk(&parts, &options).unwrap(),
+            encode_chunk(&arrays, &options).unwrap(),
             encode_chunk(std::slice::from_ref(&array), &options).unwrap()
         );
-        assert_eq!(parts.iter().map(|part| raw_bytes(part, 0..part.len())).sum::<usize>(), raw_bytes(&array, 0..60));
-        assert_same(&concat(&parts).unwrap(), &array);
+        assert_eq!(
+            arrays.iter().map(|piece| raw_bytes(piece, 0..piece.len())).sum::<usize>(),
+            raw_bytes(&array, 0..60)
+        );
+        assert_same(&concat(&arrays).unwrap(), &array);
     }
 }
 

@@ -16,29 +16,36 @@ use arrow::datatypes::{
 use tatami_runtime::Result;
 
 use super::{picked, too_large};
-use crate::cascade::blocks::Decoded;
-use crate::cascade::{Opening, Pick};
-use crate::strings::{Dictionary, LOW_BYTES, Strings, Text};
-use crate::wire::{Input, damaged, ensure};
+use crate::cascade::blocks::DecodeOnce;
+use crate::cascade::{Pick, SharedPieceReader};
+use crate::strings::{LOW_BYTES, StringBuffer, StringDecoder, StringDictionary};
+use crate::wire::{PageInput, damaged, ensure};
 
 /// A view holds a value of up to this many bytes itself.
 pub const INLINE: usize = 12;
 
-pub struct Leaf {
-    strings: Strings,
+pub struct BytesAssembler {
+    strings: StringDecoder,
     /// The dictionary, if there is one, as an array of the leaf's type.
-    entries: Decoded<ArrayRef>,
+    entries: DecodeOnce<ArrayRef>,
 }
 
-impl Leaf {
-    pub fn open(opening: &mut Opening) -> Result<Self> {
-        Ok(Self { strings: Strings::open(opening)?, entries: Decoded::new() })
+impl BytesAssembler {
+    pub fn open(piece: &mut SharedPieceReader) -> Result<Self> {
+        Ok(Self { strings: StringDecoder::open(piece)?, entries: DecodeOnce::new() })
     }
 
-    pub fn read(&self, data_type: &DataType, inputs: &mut [Input], picks: &[Pick], coded: bool) -> Result<ArrayRef> {
+    pub fn read(
+        &self,
+        data_type: &DataType,
+        inputs: &mut [PageInput],
+        picks: &[Pick],
+        coded: bool,
+    ) -> Result<ArrayRef> {
         let rows = picked(picks);
         if let (Some(dictionary), Some(&page)) = (self.strings.as_dictionary(), inputs.first()) {
-            // For a few rows of a large dictionary, copying them out is quicker than checking every entry.
+            // For a few rows of a large dictionary, copying them out is quicker than checking every entry. The quarter
+            // is a rule of thumb.
             let shares = self.entries.get().is_some() || rows >= dictionary.len() / 4;
             let entries = || self.entries.get_or_make(|| entries_of(dictionary, data_type, &page));
             match data_type {
@@ -60,11 +67,14 @@ impl Leaf {
         let bytes = whole.map(|(input, _)| input.limit.min((64 << 10) + 16 * input.rest().len())).sum();
         let mut pages = inputs.iter_mut().zip(picks);
         to_array(data_type, rows, bytes, &mut |text| {
-            let (Some((input, &pick)), start) = (pages.next(), text.data.len()) else { return Ok(false) };
+            let Some((input, &pick)) = pages.next() else { return Ok(false) };
+            let start = text.data.len();
             self.strings.read(input, pick, text)?;
-            // Values of a fixed size were paid for with their rows.
-            let is_paid = matches!(data_type, DataType::FixedSizeBinary(_));
-            input.spend(text.data.len() - start, usize::from(!is_paid)).map(|()| true)
+            // Values of a fixed size were counted against the chunk's raw size along with their rows.
+            if !matches!(data_type, DataType::FixedSizeBinary(_)) {
+                input.spend(text.data.len() - start, 1)?;
+            }
+            Ok(true)
         })
     }
 }
@@ -78,14 +88,18 @@ fn with_codes(codes: Vec<u32>, entries: ArrayRef) -> Result<ArrayRef> {
     Ok(Arc::new(unsafe { DictionaryArray::new_unchecked(UInt32Array::from(codes), entries) }))
 }
 
-fn entries_of(dictionary: &Dictionary, data_type: &DataType, page: &Input) -> Result<ArrayRef> {
+fn entries_of(dictionary: &StringDictionary, data_type: &DataType, page: &PageInput) -> Result<ArrayRef> {
     let mut entries = Some(dictionary.to_text(page)?);
-    to_array(data_type, dictionary.len(), 0, &mut |text| Ok(entries.take().map(|all| *text = all).is_some()))
+    to_array(data_type, dictionary.len(), 0, &mut |text| {
+        let Some(all) = entries.take() else { return Ok(false) };
+        *text = all;
+        Ok(true)
+    })
 }
 
 fn look_up<T>(
-    dictionary: &Dictionary,
-    inputs: &mut [Input],
+    dictionary: &StringDictionary,
+    inputs: &mut [PageInput],
     picks: &[Pick],
     entry: impl Fn(usize) -> T,
 ) -> Result<Vec<T>> {
@@ -99,8 +113,8 @@ fn look_up<T>(
 /// Views into the dictionary's own buffers, so that no text is copied or checked again.
 fn share_views<T: ByteViewType>(
     entries: &GenericByteViewArray<T>,
-    dictionary: &Dictionary,
-    inputs: &mut [Input],
+    dictionary: &StringDictionary,
+    inputs: &mut [PageInput],
     picks: &[Pick],
 ) -> Result<ArrayRef> {
     let all: &[u128] = entries.views();
@@ -112,12 +126,13 @@ fn share_views<T: ByteViewType>(
 }
 
 /// Appends the next page's values to a text, or says that there is none.
-type NextPage<'a> = &'a mut dyn FnMut(&mut Text) -> Result<bool>;
+type NextPage<'a> = &'a mut dyn FnMut(&mut StringBuffer) -> Result<bool>;
 
 /// An array of `rows` values that take about `bytes`.
 fn to_array(data_type: &DataType, rows: usize, bytes: usize, next: NextPage) -> Result<ArrayRef> {
     // Decoders write a little past the end of their text.
-    let mut text = Text { data: Vec::with_capacity(if bytes == 0 { 0 } else { bytes + 4096 }), ends: Vec::new() };
+    let mut text =
+        StringBuffer { data: Vec::with_capacity(if bytes == 0 { 0 } else { bytes + 4096 }), ends: Vec::new() };
     match *data_type {
         DataType::Utf8 => with_offsets::<Utf8Type>(text, rows, true, next),
         DataType::LargeUtf8 => with_offsets::<LargeUtf8Type>(text, rows, true, next),
@@ -135,7 +150,7 @@ fn to_array(data_type: &DataType, rows: usize, bytes: usize, next: NextPage) -> 
 }
 
 /// Checks the values from `start` on, a page at a time so that they are still in the cache.
-fn check(text: &Text, start: usize, utf8: bool) -> Result<()> {
+fn check(text: &StringBuffer, start: usize, utf8: bool) -> Result<()> {
     let in_order = text.ends.is_sorted() && text.ends.first().is_none_or(|&end| end >= start);
     ensure(in_order && text.ends.last().unwrap_or(&start) == &text.data.len(), "strings overlap")?;
     if !utf8 || text.data[start..].is_ascii() {
@@ -145,7 +160,7 @@ fn check(text: &Text, start: usize, utf8: bool) -> Result<()> {
     ensure(page.is_ok_and(|page| text.ends.iter().all(|end| page.is_char_boundary(end - start))), "text is not UTF-8")
 }
 
-fn with_offsets<T: ByteArrayType>(mut text: Text, rows: usize, utf8: bool, next: NextPage) -> Result<ArrayRef> {
+fn with_offsets<T: ByteArrayType>(mut text: StringBuffer, rows: usize, utf8: bool, next: NextPage) -> Result<ArrayRef> {
     let mut offsets = Vec::with_capacity(rows + 1);
     offsets.push(T::Offset::default());
     let mut start = 0;
@@ -168,7 +183,7 @@ fn with_offsets<T: ByteArrayType>(mut text: Text, rows: usize, utf8: bool, next:
     Ok(Arc::new(array))
 }
 
-fn with_views<T: ByteViewType>(mut text: Text, rows: usize, next: NextPage) -> Result<ArrayRef> {
+fn with_views<T: ByteViewType>(mut text: StringBuffer, rows: usize, next: NextPage) -> Result<ArrayRef> {
     const MAX_BUFFER: usize = i32::MAX as usize;
     let mut views: Vec<u128> = Vec::with_capacity(rows);
     let mut buffers = Vec::new();
@@ -182,8 +197,10 @@ fn with_views<T: ByteViewType>(mut text: Text, rows: usize, next: NextPage) -> R
             start = 0;
             ensure(text.data.len() <= MAX_BUFFER, "a page is too large")?;
         }
-        let (end, buffer) = (text.data.len(), buffers.len() as u128);
+        let end = text.data.len();
+        let buffer = buffers.len() as u128;
         text.data.extend([0; 16]);
+        // Both forms of a view are worked out and one is chosen, since short and long values mix unpredictably.
         views.extend(text.spans_from(start).map(|span| {
             let head = text.data[span.start..].first_chunk().map_or(0, |head| u128::from_le_bytes(*head));
             let inline = head & LOW_BYTES[span.len().min(INLINE)];

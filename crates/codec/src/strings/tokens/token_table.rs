@@ -1,6 +1,7 @@
-//! Finding the longest token at each place in a string.
+//! Finding the longest token at each offset in a string.
 //!
-//! One multiplication gives a hash of every prefix, and all fifteen are looked up with no branch between them.
+//! One multiplication gives a hash of every prefix of the next 16 bytes, and all fifteen that are longer than a byte
+//! are looked up with no branch between them.
 #![expect(clippy::cast_possible_truncation, reason = "hashes are cut out of a product, and codes have 16 bits")]
 
 use super::BYTES;
@@ -10,17 +11,18 @@ pub const MAX_LENGTH: usize = 16;
 
 const SLOTS: usize = 1 << 16;
 
-/// Each token's place depends on the length of the one before, so several stretches are parsed in step.
+/// Where a token starts depends on the length of the one before, which leaves the CPU waiting. So this many ranges of
+/// values are parsed in step.
 const LANES: usize = 4;
 
 /// Up to 16 bytes, the first lowest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Token {
+pub struct ByteToken {
     length: u8,
     pub bytes: u128,
 }
 
-impl Token {
+impl ByteToken {
     pub fn len(self) -> usize {
         self.length.into()
     }
@@ -59,18 +61,18 @@ impl Hashes {
     }
 }
 
-pub struct Matcher {
+pub struct TokenTable {
     /// By code: the single bytes, then the rest in order of length.
-    tokens: Vec<Token>,
+    tokens: Vec<ByteToken>,
     /// By slot. These are apart from the codes so that they mostly stay in the nearest cache.
     checks: Box<[u8; SLOTS]>,
     codes: Box<[u16; SLOTS]>,
 }
 
-/// A stretch of values being parsed.
+/// A range of values being parsed.
 #[derive(Clone, Copy, Default)]
 struct Lane {
-    /// The place in the text.
+    /// The offset in the text.
     at: usize,
     /// The value that it lies in, counting only those that are not empty.
     value: usize,
@@ -78,15 +80,16 @@ struct Lane {
     out: usize,
 }
 
-impl Matcher {
+impl TokenTable {
     /// One that knows only single bytes.
     pub fn new() -> Self {
-        let tokens = (0..BYTES as u128).map(|bytes| Token { length: 1, bytes }).collect();
+        let tokens = (0..BYTES as u128).map(|bytes| ByteToken { length: 1, bytes }).collect();
         Self { tokens, checks: bytemuck::zeroed_box(), codes: bytemuck::zeroed_box() }
     }
 
-    /// Replaces the longer tokens with the first of `wanted`, up to `codes` in all. One whose slot is taken is left out.
-    pub fn set(&mut self, wanted: impl Iterator<Item = Token>, codes: usize) {
+    /// Replaces the longer tokens with the first of `wanted`, up to `codes` in all. One whose slot is taken is left
+    /// out.
+    pub fn set(&mut self, wanted: impl Iterator<Item = ByteToken>, codes: usize) {
         self.tokens.truncate(BYTES);
         self.checks.fill(0);
         self.codes.fill(0);
@@ -106,7 +109,7 @@ impl Matcher {
         }
     }
 
-    pub fn tokens(&self) -> &[Token] {
+    pub fn tokens(&self) -> &[ByteToken] {
         &self.tokens
     }
 
@@ -130,7 +133,10 @@ impl Matcher {
             value: firsts[lane],
             out: bounds[firsts[lane]],
         });
-        let (text, bounds, found, code_ends) = (&text[..], &bounds[..], &mut found[..], &mut code_ends[..]);
+        let text = &text[..];
+        let bounds = &bounds[..];
+        let found = &mut found[..];
+        let code_ends = &mut code_ends[..];
         let mut step = |lane: &mut Lane| {
             let end = bounds[lane.value + 1];
             let window = text[lane.at..].first_chunk().map_or(0, |window| u128::from_le_bytes(*window));
@@ -152,10 +158,10 @@ impl Matcher {
 
         codes.clear();
         let mut empty_or_not = values.iter().map(|value| value.is_empty());
-        for (lane, stretch) in lanes.iter().zip(firsts.windows(2)) {
-            let mut start = bounds[stretch[0]];
+        for (lane, range) in lanes.iter().zip(firsts.windows(2)) {
+            let mut start = bounds[range[0]];
             codes.extend(found[start..lane.out].iter().map(|&code| i64::from(code)));
-            for &end in &code_ends[stretch[0]..stretch[1]] {
+            for &end in &code_ends[range[0]..range[1]] {
                 while empty_or_not.next() == Some(true) {
                     counts.push(0);
                 }
@@ -170,6 +176,8 @@ impl Matcher {
     fn longest(&self, window: u128, room: usize) -> (u16, usize) {
         let hashes = Hashes::of(window);
         let checks = hashes.checks();
+        // Bit `n` comes to say that a token of `n` bytes may start here. Bit 1 always does, and those past `room`
+        // never.
         let mut hits = 0_u32;
         for shorter in 0..MAX_LENGTH - 1 {
             let length = MAX_LENGTH - shorter;
@@ -201,26 +209,30 @@ mod tests {
     fn parsing_matches_trying_every_token() {
         let mut random = fastrand::Rng::with_seed(1);
         let mut text = |most: usize| (0..random.usize(..=most)).map(|_| random.u8(..2) * 255).collect::<Vec<u8>>();
-        let mut matcher = Matcher::new();
+        let mut token_table = TokenTable::new();
         let spell = |text: Vec<u8>| {
-            text.iter().map(|&byte| Token { length: 1, bytes: byte.into() }).reduce(|a, b| a.join(b).unwrap())
+            text.iter().map(|&byte| ByteToken { length: 1, bytes: byte.into() }).reduce(|a, b| a.join(b).unwrap())
         };
-        matcher.set((0..900).filter_map(|_| spell(text(16))).filter(|token| token.len() > 1), 700);
+        token_table.set((0..900).filter_map(|_| spell(text(16))).filter(|token| token.len() > 1), 700);
         for count in [0, 1, 2, 5, 100] {
             let values: Vec<Vec<u8>> = (0..count).map(|index| text([0, 3, 50][index % 3])).collect();
-            let (mut expected, mut expected_counts) = (Vec::new(), Vec::new());
+            let mut expected = Vec::new();
+            let mut expected_counts = Vec::new();
             for mut rest in values.iter().map(Vec::as_slice) {
                 let before = expected.len();
-                while let Some(code) =
-                    matcher.tokens.iter().rposition(|token| rest.starts_with(&token.bytes.to_le_bytes()[..token.len()]))
+                while let Some(code) = token_table
+                    .tokens
+                    .iter()
+                    .rposition(|token| rest.starts_with(&token.bytes.to_le_bytes()[..token.len()]))
                 {
                     expected.push(code as i64);
-                    rest = &rest[matcher.tokens[code].len()..];
+                    rest = &rest[token_table.tokens[code].len()..];
                 }
                 expected_counts.push((expected.len() - before) as i64);
             }
-            let (mut codes, mut counts) = (Vec::new(), Vec::new());
-            matcher.parse(&values.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut codes, &mut counts);
+            let mut codes = Vec::new();
+            let mut counts = Vec::new();
+            token_table.parse(&values.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut codes, &mut counts);
             assert_eq!((codes, counts), (expected, expected_counts));
         }
     }

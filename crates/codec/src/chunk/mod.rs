@@ -1,4 +1,10 @@
 //! The way in and out: a chunk's rows to pages, and pages to an array.
+//!
+//! Arrow's types nest, and so this module calls itself. Lists and structs recur within `column`. A dictionary's values
+//! are stored as a chunk of their own, and dictionaries that lie within other types are merged by [`recode`].
+
+mod column;
+pub mod combine;
 
 use std::cell::Cell;
 
@@ -6,12 +12,13 @@ use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::DataType;
 use tatami_runtime::{Error, Result};
 
-use crate::cascade::{Opening, Pick, Sink};
-use crate::column::{self, Assembler, Writing, check_type};
-use crate::options::{EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
+use self::column::{Assembler, Shredder};
+use crate::cascade::{Pick, SharedPieceReader, StreamSink};
+use crate::options::{Compression, EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 use crate::report::Trial;
 use crate::size::{cut_pages, least_bytes};
-use crate::wire::{Input, Put, ReadAnnex, ensure};
+use crate::types::check_type;
+use crate::wire::{PageInput, Put, ReadAnnex, ensure};
 
 /// One column of one row group, encoded.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,21 +55,21 @@ pub struct StoredPage<'a> {
     pub selection: Option<&'a [u32]>,
 }
 
-/// Encodes the rows of `parts`, one or more arrays of one type. How the rows are divided into parts changes nothing.
-pub fn encode_chunk(parts: &[ArrayRef], options: &EncodeOptions) -> Result<ChunkBytes> {
-    let data_type = parts.first().ok_or_else(|| Error::internal("a chunk needs at least one array"))?.data_type();
-    if let Some(other) = parts.iter().find(|part| !part.data_type().equals_datatype(data_type)) {
+/// Encodes the rows of `arrays`, one or more arrays of one type. How the rows are divided among them changes nothing.
+pub fn encode_chunk(arrays: &[ArrayRef], options: &EncodeOptions) -> Result<ChunkBytes> {
+    let data_type = arrays.first().ok_or_else(|| Error::internal("a chunk needs at least one array"))?.data_type();
+    if let Some(other) = arrays.iter().find(|array| !array.data_type().equals_datatype(data_type)) {
         return Err(Error::input(format_args!("a column of {data_type} cannot hold {}", other.data_type())));
     }
     check_type(data_type)?;
-    let cuts = cut_pages(parts, options);
-    let pieces = cuts.iter().map(|cut| cut.pieces.iter().map(|(part, rows)| (*part, vec![rows.clone()])).collect());
-    let rows = column::Rows { arrays: parts.to_vec(), pages: pieces.collect() };
-    let mut writing = Writing::new(Sink::new(cuts.len()), *options);
-    column::shred(&rows, true, "", &mut writing)?;
+    let cuts = cut_pages(arrays, options);
+    let pieces = cuts.iter().map(|cut| cut.pieces.iter().map(|(array, rows)| (*array, vec![rows.clone()])).collect());
+    let rows = column::PagedRows { arrays: arrays.to_vec(), pages: pieces.collect() };
+    let mut shredder = Shredder::new(StreamSink::new(cuts.len()), *options);
+    column::shred(&rows, true, "", &mut shredder)?;
 
     let mut pages = Vec::with_capacity(cuts.len());
-    for ((cut, body), limit) in cuts.iter().zip(writing.sink.pages).zip(writing.limits) {
+    for ((cut, body), limit) in cuts.iter().zip(shredder.sink.pages).zip(shredder.limits) {
         if limit > MAX_PAGE_BYTES {
             return Err(Error::limit(format_args!("a row or page of {limit} bytes is past the limit of 2 GiB")));
         }
@@ -72,33 +79,42 @@ pub fn encode_chunk(parts: &[ArrayRef], options: &EncodeOptions) -> Result<Chunk
         bytes.extend_from_slice(&body);
         pages.push(EncodedPage { rows: cut.rows, raw_bytes: cut.raw_bytes, bytes });
     }
-    Ok(ChunkBytes { shared: writing.sink.shared, annex: writing.sink.annex, pages, trials: writing.trials })
+    Ok(ChunkBytes { shared: shredder.sink.shared, annex: shredder.sink.annex, pages, trials: shredder.trials })
+}
+
+/// The rows of `arrays` as one array, by encoding and decoding them. That merges dictionaries at any depth.
+fn recode(arrays: &[ArrayRef]) -> Result<ArrayRef> {
+    let chunk = encode_chunk(arrays, &EncodeOptions::new(Compression::Fast))?;
+    let pages: Vec<_> =
+        chunk.pages.iter().map(|page| StoredPage { bytes: &page.bytes, rows: page.rows, selection: None }).collect();
+    let decoder = ChunkDecoder::new(arrays[0].data_type(), &chunk.shared, usize::MAX)?;
+    decoder.decode(&pages, &|bytes| Ok(chunk.annex[bytes].to_vec()))
 }
 
 /// Reads the pages of one chunk. Whatever the bytes hold, it gives a valid array or an error.
 pub struct ChunkDecoder {
     root: Assembler,
     raw_bytes: usize,
-    /// Of a row.
+    /// The fewest raw bytes that a row can have.
     least_bytes: usize,
     encodings: Vec<&'static str>,
     memory: usize,
 }
 
 impl ChunkDecoder {
-    /// Opens a chunk of the given type from its [shared piece](ChunkBytes::shared). Pages that would decode to more than
-    /// the chunk's [`raw_bytes`](crate::raw_bytes) are refused before the memory is set aside.
+    /// Opens a chunk of the given type from its [shared piece](ChunkBytes::shared). Pages that would decode to more
+    /// than the chunk's [`raw_bytes`](crate::raw_bytes) are refused before the memory is set aside.
     pub fn new(data_type: &DataType, shared: &[u8], raw_bytes: usize) -> Result<Self> {
         check_type(data_type)?;
-        let mut opening = Opening::new(shared, raw_bytes);
-        let root = Assembler::open(data_type, &mut opening)?;
-        opening.input.finish()?;
+        let mut piece = SharedPieceReader::new(shared, raw_bytes);
+        let root = Assembler::open(data_type, &mut piece)?;
+        piece.input.finish()?;
         Ok(Self {
             root,
             raw_bytes,
             least_bytes: least_bytes(data_type),
-            encodings: opening.names,
-            memory: opening.memory + size_of::<Self>(),
+            encodings: piece.names,
+            memory: piece.memory + size_of::<Self>(),
         })
     }
 
@@ -129,13 +145,14 @@ impl ChunkDecoder {
         let mut picks = Vec::with_capacity(pages.len());
         for page in pages {
             let rows = page.selection.unwrap_or_default();
-            // With no early way out, so that it compiles to vector code.
+            // It has no early exit, so that it compiles to vector code.
             let ascend = rows.iter().zip(rows.get(1..).unwrap_or_default()).fold(true, |all, (a, b)| all & (a < b));
             if !ascend || rows.last().is_some_and(|&last| last as usize >= page.rows) {
                 return Err(Error::internal("the rows chosen from a page must ascend and lie within it"));
             }
-            let mut input = Input::new(page.bytes);
-            (input.annex, input.room) = (annex, Some(&room));
+            let mut input = PageInput::new(page.bytes);
+            input.annex = annex;
+            input.room = Some(&room);
             ensure(input.size(MAX_PAGE_ROWS)? == page.rows, "a page has the wrong number of rows")?;
             input.limit = page.rows + input.size(MAX_PAGE_BYTES - page.rows)?;
             ensure(input.limit <= self.raw_bytes, "a page holds more than its chunk declares")?;
@@ -144,7 +161,7 @@ impl ChunkDecoder {
             picks.push(Pick { count: page.rows, rows: page.selection.filter(|rows| rows.len() < page.rows) });
         }
         let array = self.root.read(&mut inputs, &picks, coded)?;
-        inputs.iter().try_for_each(Input::finish)?;
+        inputs.iter().try_for_each(PageInput::finish)?;
         Ok(array)
     }
 }

@@ -10,14 +10,15 @@ use arrow::datatypes::{ArrowNativeType, ByteArrayType, ByteViewType, DataType};
 use tatami_runtime::{Error, Result};
 
 use super::bytes::INLINE;
-use super::{Rows, Writing};
-use crate::cascade::Width;
+use super::{PagedRows, Shredder};
+use crate::cascade::NumberKind;
 
-pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
+pub fn shred(rows: &PagedRows, path: &str, shredder: &mut Shredder) -> Result<()> {
     // An array from another library may never have been checked, and what is not UTF-8 could not be read back.
     let mut sound = true;
     let stream = rows.stream(|array, range, out| {
-        let (array, start) = (&rows.arrays[array], out.len());
+        let array = &rows.arrays[array];
+        let start = out.len();
         match array.data_type() {
             DataType::Utf8 => sound &= is_text(between_offsets(array.as_string::<i32>(), range, out), &out[start..]),
             DataType::LargeUtf8 => {
@@ -39,8 +40,8 @@ pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
     if !sound {
         return Err(Error::input("a string is not valid UTF-8").with_hint("give the column a binary type"));
     }
-    writing.raise_limits(stream.pages().map(|page| page.iter().map(|value| value.len()).sum()));
-    writing.encode(&stream, Width::Integer, path, "values")
+    shredder.raise_limits(stream.pages().map(|page| page.iter().map(|value| value.len()).sum()));
+    shredder.encode(&stream, NumberKind::Integer, path, "values")
 }
 
 /// Whether `values`, which lie end to end in `joined`, are each UTF-8.
@@ -62,7 +63,8 @@ fn between_offsets<'a, T: ByteArrayType>(
     rows: Range<usize>,
     out: &mut Vec<&'a [u8]>,
 ) -> &'a [u8] {
-    let (offsets, data) = (&array.value_offsets()[rows.start..=rows.end], array.value_data());
+    let offsets = &array.value_offsets()[rows.start..=rows.end];
+    let data = array.value_data();
     out.extend(offsets.windows(2).map(|span| &data[span[0].as_usize()..span[1].as_usize()]));
     &data[offsets[0].as_usize()..offsets[rows.len()].as_usize()]
 }
@@ -70,7 +72,8 @@ fn between_offsets<'a, T: ByteArrayType>(
 fn behind_views<'a, T: ByteViewType>(array: &'a GenericByteViewArray<T>, rows: Range<usize>, out: &mut Vec<&'a [u8]>) {
     let buffers = array.data_buffers();
     out.extend(array.views()[rows].iter().map(|view| {
-        let (length, start) = (*view as u32 as usize, (view >> 96) as usize);
+        let length = *view as u32 as usize;
+        let start = (view >> 96) as usize;
         // Both are worked out and one chosen, since short and long values mix unpredictably.
         let outside =
             buffers.get((view >> 64) as u32 as usize * usize::from(length > INLINE)).map_or(&[][..], Buffer::as_slice);

@@ -9,31 +9,32 @@ use arrow::datatypes::{ArrowNativeType, DataType, i256};
 use tatami_runtime::Result;
 
 use super::fixed::append_picked;
-use super::nested::{run_values, to_runs};
-use super::{OwnedPick, Piece, Rows, Writing, build, picked};
-use crate::cascade::{Pick, Width};
-use crate::numbers::Numbers;
-use crate::wire::{Input, ensure};
+use super::nested::to_runs;
+use super::{ArrayRows, OwnedPick, PagedRows, Shredder, build, picked};
+use crate::cascade::{NumberKind, Pick};
+use crate::nesting::run_values;
+use crate::numbers::NumberDecoder;
+use crate::wire::{PageInput, ensure};
 
 /// Writes the validity of `rows`, and gives those that are valid, or `None` if all are.
-pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<Option<Rows>> {
+pub fn shred(rows: &PagedRows, path: &str, shredder: &mut Shredder) -> Result<Option<PagedRows>> {
     let valid = rows.arrays.iter().any(|array| array.null_count() > 0).then(|| {
         let pages = rows.pages.iter().map(|pieces| pieces.iter().map(|piece| valid_rows(rows, piece)).collect());
-        Rows { arrays: rows.arrays.clone(), pages: pages.collect() }
+        PagedRows { arrays: rows.arrays.clone(), pages: pages.collect() }
     });
     let valid = valid.filter(|valid| !valid.counts().eq(rows.counts()));
-    writing.sink.shared.push(valid.is_some().into());
+    shredder.sink.shared.push(valid.is_some().into());
     if valid.is_some() {
         let bits = rows.stream(|array, range, out| {
             let nulls = rows.arrays[array].nulls();
             out.extend(range.map(|row| i64::from(nulls.is_none_or(|nulls| nulls.is_valid(row)))));
         });
-        writing.encode(&bits, Width::Integer, path, "validity")?;
+        shredder.encode(&bits, NumberKind::Integer, path, "validity")?;
     }
     Ok(valid)
 }
 
-fn valid_rows(rows: &Rows, (array, ranges): &Piece) -> Piece {
+fn valid_rows(rows: &PagedRows, (array, ranges): &ArrayRows) -> ArrayRows {
     let Some(nulls) = rows.arrays[*array].nulls() else { return (*array, ranges.clone()) };
     let mut valid = Vec::new();
     for range in ranges {
@@ -44,7 +45,11 @@ fn valid_rows(rows: &Rows, (array, ranges): &Piece) -> Piece {
 }
 
 /// The validity of the picked rows, and what to pick from each page's valid rows.
-pub fn read(validity: &Numbers, inputs: &mut [Input], picks: &[Pick]) -> Result<(NullBuffer, Vec<OwnedPick>)> {
+pub fn read(
+    validity: &NumberDecoder,
+    inputs: &mut [PageInput],
+    picks: &[Pick],
+) -> Result<(NullBuffer, Vec<OwnedPick>)> {
     let mut nulls = BooleanBufferBuilder::new(picked(picks));
     let mut valid = Vec::with_capacity(picks.len());
     for (input, &pick) in inputs.iter_mut().zip(picks) {
@@ -57,17 +62,19 @@ pub fn read(validity: &Numbers, inputs: &mut [Input], picks: &[Pick]) -> Result<
 
 /// For each of `rows` that is valid, how many valid rows come before it.
 fn among_valid(bits: &BooleanBuffer, rows: &[u32]) -> Vec<u32> {
-    let mut words = bits.bit_chunks().iter_padded();
-    let (mut word, mut word_end, mut before) = (0_u64, 0, 0);
+    let mut limbs = bits.bit_chunks().iter_padded();
+    let mut limb = 0_u64;
+    let mut limb_end = 0;
+    let mut before = 0;
     let mut ranks = Vec::with_capacity(rows.len());
     for &row in rows {
-        while row >= word_end {
-            before += word.count_ones();
-            word = words.next().unwrap_or(0);
-            word_end += u64::BITS;
+        while row >= limb_end {
+            before += limb.count_ones();
+            limb = limbs.next().unwrap_or(0);
+            limb_end += u64::BITS;
         }
-        if word >> (row % u64::BITS) & 1 == 1 {
-            ranks.push(before + (word & ((1 << (row % u64::BITS)) - 1)).count_ones());
+        if limb >> (row % u64::BITS) & 1 == 1 {
+            ranks.push(before + (limb & ((1 << (row % u64::BITS)) - 1)).count_ones());
         }
     }
     ranks
@@ -92,8 +99,9 @@ pub fn spread(dense: ArrayRef, slots: &NullBuffer) -> Result<ArrayRef> {
     let with_first = |first: Buffer| {
         let buffers = [first].into_iter().chain(data.buffers()[1..].iter().cloned()).collect();
         let builder = data.clone().into_builder().offset(0).len(length).buffers(buffers).nulls(nulls.clone());
-        // SAFETY: `dense` has a row for each valid slot, as was checked above, so those have the entries that they had in
-        // a valid array. A null row has an empty span or a zero, which is valid for any number, key or view under a null.
+        // SAFETY: `dense` has a row for each valid slot, as was checked above, so those have the entries that they had
+        // in a valid array. A null row has an empty span or a zero, which is valid for any number, key or view under a
+        // null.
         Ok(make_array(unsafe { builder.build_unchecked() }))
     };
     let with_width = |width: usize| match width {

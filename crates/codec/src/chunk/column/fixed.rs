@@ -8,28 +8,28 @@ use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::datatypes::{ArrowNativeType, DataType, i256};
 use tatami_runtime::Result;
 
-use super::{Rows, Writing, build, picked};
-use crate::cascade::{Opening, Pick, Stream, Width};
-use crate::numbers::Numbers;
-use crate::wire::{Input, Put, ensure};
+use super::{PagedRows, Shredder, build, picked};
+use crate::cascade::{NumberKind, Pick, SharedPieceReader, ValueStream};
+use crate::numbers::NumberDecoder;
+use crate::wire::{PageInput, Put, ensure};
 
-pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
-    let width = match rows.data_type() {
-        DataType::Float16 => Width::Float16,
-        DataType::Float32 => Width::Float32,
-        DataType::Float64 => Width::Float64,
-        _ => Width::Integer,
+pub fn shred(rows: &PagedRows, path: &str, shredder: &mut Shredder) -> Result<()> {
+    let kind = match rows.data_type() {
+        DataType::Float16 => NumberKind::Float16,
+        DataType::Float32 => NumberKind::Float32,
+        DataType::Float64 => NumberKind::Float64,
+        _ => NumberKind::Integer,
     };
     let limbs = limbs(rows);
-    writing.sink.shared.put_size(limbs.len());
+    shredder.sink.shared.put_size(limbs.len());
     for (index, limb) in limbs.iter().enumerate() {
-        writing.encode(limb, width, path, if index == 0 { "values" } else { "high bits" })?;
+        shredder.encode(limb, kind, path, if index == 0 { "values" } else { "high bits" })?;
     }
     Ok(())
 }
 
 /// The low 64 bits of each value, and the higher ones if any are more than the sign of the low.
-pub fn limbs(rows: &Rows) -> Vec<Stream<i64>> {
+pub fn limbs(rows: &PagedRows) -> Vec<ValueStream<i64>> {
     let data_type = rows.data_type();
     let Some(width) = data_type.primitive_width() else {
         return vec![rows.stream(|array, range, out| {
@@ -39,12 +39,16 @@ pub fn limbs(rows: &Rows) -> Vec<Stream<i64>> {
     };
     let data: Vec<ArrayData> = rows.arrays.iter().map(|array| array.to_data()).collect();
     let buffers: Vec<&[u8]> = data.iter().map(|data| &data.buffers()[0][data.offset() * width..]).collect();
-    fn widen<const N: usize>(rows: &Rows, buffers: &[&[u8]], mut convert: impl FnMut([u8; N]) -> i64) -> Stream<i64> {
+    fn widen<const N: usize>(
+        rows: &PagedRows,
+        buffers: &[&[u8]],
+        mut convert: impl FnMut([u8; N]) -> i64,
+    ) -> ValueStream<i64> {
         rows.stream(|array, range, out| {
             out.extend(buffers[array].as_chunks().0[range].iter().map(|&value| convert(value)))
         })
     }
-    fn split<const N: usize>(rows: &Rows, buffers: &[&[u8]]) -> Vec<Stream<i64>> {
+    fn split<const N: usize>(rows: &PagedRows, buffers: &[&[u8]]) -> Vec<ValueStream<i64>> {
         let limb = |value: &[u8; N], index: usize| i64::from_le_bytes(value.as_chunks().0[index]);
         let high = |value: &[u8; N], index: usize| limb(value, index) ^ (limb(value, 0) >> 63);
         let mut any_high = 0;
@@ -70,17 +74,17 @@ pub fn limbs(rows: &Rows) -> Vec<Stream<i64>> {
     }
 }
 
-pub struct Limbs(Vec<Numbers>);
+pub struct FixedAssembler(Vec<NumberDecoder>);
 
-impl Limbs {
-    pub fn open(data_type: &DataType, opening: &mut Opening) -> Result<Self> {
+impl FixedAssembler {
+    pub fn open(data_type: &DataType, piece: &mut SharedPieceReader) -> Result<Self> {
         let all = data_type.primitive_width().unwrap_or(1).div_ceil(8);
-        let count = opening.input.size(all)?;
+        let count = piece.input.size(all)?;
         ensure(count == 1 || count == all, "a value has the wrong width")?;
-        (0..count).map(|_| Numbers::open(opening)).collect::<Result<_>>().map(Self)
+        (0..count).map(|_| NumberDecoder::open(piece)).collect::<Result<_>>().map(Self)
     }
 
-    pub fn read(&self, data_type: &DataType, inputs: &mut [Input], picks: &[Pick]) -> Result<ArrayRef> {
+    pub fn read(&self, data_type: &DataType, inputs: &mut [PageInput], picks: &[Pick]) -> Result<ArrayRef> {
         let Some(width) = data_type.primitive_width() else {
             let mut bits = BooleanBufferBuilder::new(picked(picks));
             for (input, &pick) in inputs.iter_mut().zip(picks) {
@@ -107,7 +111,7 @@ impl Limbs {
 
     fn collect<T: ArrowNativeType, const N: usize>(
         &self,
-        inputs: &mut [Input],
+        inputs: &mut [PageInput],
         picks: &[Pick],
         convert: impl Fn([i64; N]) -> T,
     ) -> Result<Buffer> {

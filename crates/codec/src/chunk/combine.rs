@@ -1,19 +1,88 @@
-//! Merges arrays of Arrow's dictionary type. Their values are kept as they came, in order, since for a category they carry meaning.
+//! Putting rows of several arrays into one, where Arrow's own kernels would overflow or reorder a dictionary.
+//!
+//! The values of Arrow's dictionaries are kept as they came, in order, since for a category they carry meaning.
 #![expect(clippy::cast_possible_truncation, reason = "keys index a dictionary that is in memory")]
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use arrow::array::{Array, ArrayRef, UInt64Array};
-use arrow::compute::take;
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt64Array, make_array, new_empty_array};
+use arrow::compute::{self, cast, take};
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 use hashbrown::HashMap;
 use tatami_runtime::{Error, Result};
 
-use super::build;
-use crate::combine::interleave;
+use super::recode;
 use crate::size::raw_bytes;
+use crate::types::holds;
+use crate::wire::damaged;
+
+/// The rows of one or more arrays of one type, end to end.
+///
+/// Dictionaries are merged, at any depth, keeping their order. It fails if the values in use outnumber the keys.
+pub fn concat(arrays: &[ArrayRef]) -> Result<ArrayRef> {
+    match arrays {
+        [] => Err(Error::internal("there are no arrays to join")),
+        [only] => Ok(only.clone()),
+        [first, ..] => match first.data_type() {
+            DataType::Dictionary(key_type, _) => {
+                let rows =
+                    arrays.iter().enumerate().flat_map(|(index, array)| (0..array.len()).map(move |row| (index, row)));
+                combine_dictionaries(arrays, key_type, rows)
+            }
+            other if holds(other, is_indirect) => recode(arrays),
+            _ => Ok(compute::concat(&borrowed(arrays))?),
+        },
+    }
+}
+
+/// For each pair in `rows`, that row of that array. Dictionaries are treated as in [`concat`].
+pub fn interleave(arrays: &[ArrayRef], rows: &[(usize, usize)]) -> Result<ArrayRef> {
+    match arrays.first().ok_or_else(|| Error::internal("there are no arrays to join"))?.data_type() {
+        DataType::Dictionary(key_type, _) => combine_dictionaries(arrays, key_type, rows.iter().copied()),
+        other if rows.is_empty() => Ok(new_empty_array(other)),
+        other if holds(other, is_indirect) => {
+            let consecutive = rows.chunk_by(|&(array, row), &next| next == (array, row + 1));
+            let slices: Vec<_> = consecutive.map(|rows| arrays[rows[0].0].slice(rows[0].1, rows.len())).collect();
+            recode(&slices)
+        }
+        _ => Ok(compute::interleave(&borrowed(arrays), rows)?),
+    }
+}
+
+fn borrowed(arrays: &[ArrayRef]) -> Vec<&dyn Array> {
+    arrays.iter().map(AsRef::as_ref).collect()
+}
+
+fn is_indirect(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Dictionary(..) | DataType::RunEndEncoded(..))
+}
+
+fn combine_dictionaries(
+    arrays: &[ArrayRef],
+    key_type: &DataType,
+    rows: impl Iterator<Item = (usize, usize)>,
+) -> Result<ArrayRef> {
+    let dictionaries: Vec<_> = arrays.iter().map(|array| array.as_any_dictionary()).collect();
+    let own_keys =
+        dictionaries.iter().map(|array| cast(array.keys(), &DataType::Int64)).collect::<Result<Vec<_>, _>>()?;
+    let own_keys: Vec<&Int64Array> = own_keys.iter().map(|keys| keys.as_primitive()).collect();
+    let rows = rows.map(|(array, row)| own_keys[array].is_valid(row).then(|| (array, own_keys[array].value(row))));
+    let first = dictionaries[0].values();
+    if dictionaries.iter().all(|array| same(array.values(), first)) {
+        return with_values(&cast(&rows.map(|row| Some(row?.1)).collect::<Int64Array>(), key_type)?, first);
+    }
+    let merged = MergedDictionaries::new(&dictionaries.iter().map(|array| array.values()).collect::<Vec<_>>())?;
+    let keys: Int64Array = rows.map(|row| row.map(|(array, key)| merged.new_keys(array)[key as usize])).collect();
+    let mut valid: Vec<i64> = keys.iter().flatten().collect();
+    let values = merged.fit(&mut valid, key_type)?;
+    let mut valid = valid.into_iter();
+    with_values(
+        &cast(&keys.iter().map(|key| key.and_then(|_| valid.next())).collect::<Int64Array>(), key_type)?,
+        &values,
+    )
+}
 
 /// A dictionary larger than this loses the values that a chunk does not use, or every chunk would repeat them.
 pub const KEEP_UNUSED_BYTES: usize = 256 << 10;
@@ -92,13 +161,14 @@ impl MergedDictionaries {
             let message = format!("{} distinct values are too many for a dictionary with {key_type} keys", used.len());
             return Err(Error::limit(message).with_hint("read fewer rows at a time, or give the column wider keys"));
         }
-        used.iter().enumerate().for_each(|(place, &key)| new_keys[key as usize] = place as i64);
+        used.iter().enumerate().for_each(|(new_key, &key)| new_keys[key as usize] = new_key as i64);
         keys.iter_mut().for_each(|key| *key = new_keys[*key as usize]);
         Ok(take(&self.values, &UInt64Array::from(used), None)?)
     }
 }
 
-/// Ids below `count`, each after all that come before it in any sequence. Ties and contradictions go to the lower id.
+/// A topological sort: the ids below `count`, each after all that come before it in any sequence. Ties and
+/// contradictions go to the lower id.
 fn common_order(sequences: &[Vec<usize>], count: usize) -> Vec<usize> {
     if sequences.iter().all(|sequence| sequence.is_sorted()) {
         return (0..count).collect();
@@ -131,5 +201,6 @@ fn common_order(sequences: &[Vec<usize>], count: usize) -> Vec<usize> {
 /// A dictionary array, once the keys are seen to be in range.
 pub fn with_values(keys: &ArrayRef, values: &ArrayRef) -> Result<ArrayRef> {
     let data_type = DataType::Dictionary(Box::new(keys.data_type().clone()), Box::new(values.data_type().clone()));
-    build(keys.to_data().into_builder().data_type(data_type).child_data(vec![values.to_data()]))
+    let builder = keys.to_data().into_builder().data_type(data_type).child_data(vec![values.to_data()]);
+    builder.build().map(make_array).map_err(damaged)
 }

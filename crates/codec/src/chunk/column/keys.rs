@@ -6,67 +6,68 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type};
 use tatami_runtime::Result;
 
-use super::dictionary::{KEEP_UNUSED_BYTES, MergedDictionaries, capacity, with_values};
-use super::fixed::{Limbs, limbs};
-use super::{Rows, Writing};
-use crate::cascade::blocks::{self, BLOCK, Blocks, Decoded};
-use crate::cascade::{Opening, Pick, Width};
+use super::fixed::{FixedAssembler, limbs};
+use super::{PagedRows, Shredder};
+use crate::cascade::blocks::{self, BLOCK, DecodeOnce, DictionaryBlocks};
+use crate::cascade::{NumberKind, Pick, SharedPieceReader};
+use crate::chunk::combine::{KEEP_UNUSED_BYTES, MergedDictionaries, capacity, with_values};
 use crate::chunk::{ChunkDecoder, StoredPage, encode_chunk};
 use crate::options::{EncodeOptions, MAX_PAGE_BYTES};
-use crate::wire::{Input, Put, ReadAnnex, damaged, ensure};
+use crate::wire::{PageInput, Put, ReadAnnex, damaged, ensure};
 
-/// Up to this many rows of an annexed dictionary come with only the values that they use.
+/// Up to this many rows of an annexed dictionary come with only the values that they use. Each may cost a read, so more
+/// load the whole dictionary. A rule of thumb.
 const FEW_ROWS: usize = 16;
 
-pub fn shred(rows: &Rows, path: &str, writing: &mut Writing) -> Result<()> {
+pub fn shred(rows: &PagedRows, path: &str, shredder: &mut Shredder) -> Result<()> {
     let dictionaries: Vec<_> = rows.arrays.iter().map(|array| array.as_any_dictionary()).collect();
     let merged = MergedDictionaries::new(&dictionaries.iter().map(|array| array.values()).collect::<Vec<_>>())?;
     let arrays = dictionaries.iter().map(|array| array.keys().slice(0, array.len())).collect();
-    let own_keys = limbs(&Rows { arrays, pages: rows.pages.clone() }).swap_remove(0);
+    let own_keys = limbs(&PagedRows { arrays, pages: rows.pages.clone() }).swap_remove(0);
     let mut own_keys = own_keys.values.iter();
     let mut keys = rows.stream(|array, range, out| {
-        let places = merged.new_keys(array);
-        out.extend(own_keys.by_ref().take(range.len()).map(|&key| places[key as usize]));
+        let new_keys = merged.new_keys(array);
+        out.extend(own_keys.by_ref().take(range.len()).map(|&key| new_keys[key as usize]));
     });
     let values = merged.fit(&mut keys.values, dictionaries[0].keys().data_type())?;
-    let options = EncodeOptions { page_rows: BLOCK, page_bytes: usize::MAX, ..writing.options };
-    let (count, chunk, sink) = (values.len(), encode_chunk(&[values], &options)?, &mut writing.sink);
+    let options = EncodeOptions { page_rows: BLOCK, page_bytes: usize::MAX, ..shredder.options };
+    let count = values.len();
+    let chunk = encode_chunk(&[values], &options)?;
+    let sink = &mut shredder.sink;
     sink.shared.put_size(count);
     sink.shared.put_counted(&chunk.shared);
     sink.shared.put_counted(&chunk.annex);
     blocks::write(chunk.pages.iter().map(|page| page.bytes.as_slice()), sink);
     sink.shared.put_size(1);
-    writing.encode(&keys, Width::Integer, path, "keys")
+    shredder.encode(&keys, NumberKind::Integer, path, "keys")
 }
 
-pub struct Keys {
+pub struct DictionaryAssembler {
     key_type: DataType,
-    keys: Limbs,
-    /// Of the values, as are the next two.
+    keys: FixedAssembler,
+    /// The values are a chunk of their own. These are its decoder, its annex and its pages.
     decoder: ChunkDecoder,
     annex: Vec<u8>,
-    pages: Blocks,
-    values: Decoded<ArrayRef>,
+    pages: DictionaryBlocks,
+    values: DecodeOnce<ArrayRef>,
 }
 
-impl Keys {
-    pub fn open(key_type: &DataType, value_type: &DataType, opening: &mut Opening) -> Result<Self> {
-        let count = opening.input.size(capacity(key_type))?;
-        let decoder = ChunkDecoder::new(
-            value_type,
-            opening.input.counted()?,
-            opening.raw_bytes.saturating_add(KEEP_UNUSED_BYTES),
-        )?;
-        let (annex, before) = (opening.input.counted()?.to_vec(), opening.memory);
-        let pages = Blocks::open(count, opening)?;
+impl DictionaryAssembler {
+    pub fn open(key_type: &DataType, value_type: &DataType, piece: &mut SharedPieceReader) -> Result<Self> {
+        let count = piece.input.size(capacity(key_type))?;
+        let decoder =
+            ChunkDecoder::new(value_type, piece.input.counted()?, piece.raw_bytes.saturating_add(KEEP_UNUSED_BYTES))?;
+        let annex = piece.input.counted()?.to_vec();
+        let before = piece.memory;
+        let pages = DictionaryBlocks::open(count, piece)?;
         // Decoded, the values take a few times what their pages do.
-        let memory = (4 * (opening.memory - before) + 8 * count).min(MAX_PAGE_BYTES);
-        opening.note("dictionary", decoder.memory() + annex.len() + memory);
-        let keys = Limbs::open(key_type, opening)?;
-        Ok(Self { key_type: key_type.clone(), keys, decoder, annex, pages, values: Decoded::new() })
+        let memory = (4 * (piece.memory - before) + 8 * count).min(MAX_PAGE_BYTES);
+        piece.note("dictionary", decoder.memory() + annex.len() + memory);
+        let keys = FixedAssembler::open(key_type, piece)?;
+        Ok(Self { key_type: key_type.clone(), keys, decoder, annex, pages, values: DecodeOnce::new() })
     }
 
-    pub fn read(&self, inputs: &mut [Input], picks: &[Pick]) -> Result<ArrayRef> {
+    pub fn read(&self, inputs: &mut [PageInput], picks: &[Pick]) -> Result<ArrayRef> {
         let keys = self.keys.read(&self.key_type, inputs, picks)?;
         let Some(annex) = inputs.first().map(|page| page.annex) else {
             return with_values(&keys, &self.decode(&[], &[])?);
@@ -92,7 +93,8 @@ impl Keys {
         let mut used: Vec<usize> = keys.iter().map(|&key| key as usize).collect();
         used.sort_unstable();
         used.dedup();
-        let (mut pages, mut selections) = (Vec::new(), Vec::new());
+        let mut pages = Vec::new();
+        let mut selections = Vec::new();
         for keys in used.chunk_by(|a, b| a / BLOCK == b / BLOCK) {
             selections.push(keys.iter().map(|key| (key % BLOCK) as u32).collect());
             self.pages.read(keys[0] / BLOCK..keys[0] / BLOCK + 1, annex, |bytes, rows| {
@@ -100,8 +102,8 @@ impl Keys {
                 Ok(())
             })?;
         }
-        let places = keys.iter().map(|&key| used.partition_point(|&other| other < key as usize) as i64);
-        with_values(&cast(&Int64Array::from_iter_values(places), &self.key_type)?, &self.decode(&pages, &selections)?)
+        let new_keys = keys.iter().map(|&key| used.partition_point(|&other| other < key as usize) as i64);
+        with_values(&cast(&Int64Array::from_iter_values(new_keys), &self.key_type)?, &self.decode(&pages, &selections)?)
     }
 
     /// The values of pages, each with its number of rows: those selected, or all if it has no selection.
