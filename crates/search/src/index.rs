@@ -5,16 +5,16 @@ use tatami_runtime::Result;
 use tatami_storage::{Paged, View};
 
 use crate::IndexSpec;
-use crate::layout::{Dictionary, Head, LengthCodes, Lengths, Part, Terms};
+use crate::layout::{BodyRegion, IndexHead, NormCodes, Norms, TermDictionary, TermStream};
 
 /// The index of one file. Opening it reads nothing but its head.
 pub struct Index {
     paged: Paged,
     head_bytes: Vec<u8>,
-    pub(crate) layout: Head,
+    pub(crate) layout: IndexHead,
 }
 
-/// What an index holds, and how large its parts are.
+/// What an index holds, and how large its regions are.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IndexDescription {
     /// The indexed fields.
@@ -27,17 +27,17 @@ pub struct IndexDescription {
     pub terms: u64,
     /// The sum over the terms of the rows that have each.
     pub postings: u64,
-    /// How many pairs of common words have lists of their own.
+    /// How many pairs of common terms have lists of their own.
     pub pairs: u64,
     /// The bytes of the terms and of the table that finds them.
     pub dictionary_bytes: u64,
-    /// The bytes of the terms' rows, counts and bounds.
+    /// The bytes of the terms' rows, counts and impacts.
     pub posting_bytes: u64,
     /// The bytes of the terms' positions.
     pub position_bytes: u64,
     /// The bytes of the pairs' lists.
     pub pair_bytes: u64,
-    /// The bytes of the rows' lengths.
+    /// The bytes of the norms: the lengths of the rows' fields.
     pub length_bytes: u64,
 }
 
@@ -57,7 +57,7 @@ pub struct FieldDescription {
 impl Index {
     /// Opens the index with this body and head.
     pub fn open(paged: Paged, head: &[u8]) -> Result<Self> {
-        Ok(Self { layout: Head::read(head, paged.len())?, head_bytes: head.into(), paged })
+        Ok(Self { layout: IndexHead::read(head, paged.len())?, head_bytes: head.into(), paged })
     }
 
     /// Its fields and its stemmer.
@@ -78,7 +78,7 @@ impl Index {
     /// About how many tokens one of its rows has, in all fields.
     pub fn tokens_in(&self, row: u32) -> Result<u64> {
         let view = self.paged.view();
-        (0..self.layout.shape.fields).map(|field| Ok(u64::from(self.length_codes(&view, field)?.get(row)))).sum()
+        (0..self.layout.shape.fields).map(|field| Ok(u64::from(self.norm_codes(&view, field)?.get(row)))).sum()
     }
 
     /// The version of the analyser that made its terms.
@@ -88,7 +88,7 @@ impl Index {
 
     /// What it holds.
     pub fn describe(&self) -> IndexDescription {
-        let Head { spec, fields, totals, sizes, .. } = &self.layout;
+        let IndexHead { spec, fields, totals, sizes, .. } = &self.layout;
         let fields = spec.fields.iter().zip(fields).map(|(field, head)| FieldDescription {
             name: field.name.clone(),
             weight: field.weight,
@@ -102,11 +102,11 @@ impl Index {
             terms: totals.terms,
             postings: totals.postings,
             pairs: totals.pairs,
-            dictionary_bytes: sizes[Part::Blocks as usize] + sizes[Part::Table as usize],
-            posting_bytes: sizes[Part::Lists as usize].saturating_sub(totals.position_bytes),
+            dictionary_bytes: sizes[BodyRegion::Blocks as usize] + sizes[BodyRegion::Table as usize],
+            posting_bytes: sizes[BodyRegion::Lists as usize].saturating_sub(totals.position_bytes),
             position_bytes: totals.position_bytes,
-            pair_bytes: sizes[Part::Pairs as usize],
-            length_bytes: sizes[Part::Lengths as usize],
+            pair_bytes: sizes[BodyRegion::Pairs as usize],
+            length_bytes: sizes[BodyRegion::Norms as usize],
         }
     }
 
@@ -119,27 +119,27 @@ impl Index {
     }
 
     #[inline]
-    pub(crate) fn length_codes<'a>(&'a self, view: &'a View, field: usize) -> Result<LengthCodes<'a>> {
-        Ok(LengthCodes {
-            codes: view.get(self.layout.lengths_range(field))?,
-            giants: &self.layout.fields[field].giants,
+    pub(crate) fn norm_codes<'a>(&'a self, view: &'a View, field: usize) -> Result<NormCodes<'a>> {
+        Ok(NormCodes {
+            codes: view.get(self.layout.norms_range(field))?,
+            overflows: &self.layout.fields[field].overflows,
         })
     }
 
-    /// A copy of all the rounded lengths.
-    pub(crate) fn lengths(&self) -> Result<Lengths> {
+    /// A copy of all the norms.
+    pub(crate) fn norms(&self) -> Result<Norms> {
         let view = self.paged.view();
-        let fields = (0..self.layout.shape.fields).map(|field| self.length_codes(&view, field));
-        Ok(Lengths::from_codes(fields.collect::<Result<Vec<_>>>()?.into_iter()))
+        let fields = (0..self.layout.shape.fields).map(|field| self.norm_codes(&view, field));
+        Ok(Norms::from_codes(fields.collect::<Result<Vec<_>>>()?.into_iter()))
     }
 
     /// The terms from `from` on, for a reader that stops at `to`.
-    pub(crate) fn terms(&self, from: &[u8], to: &[u8]) -> Result<Terms<'_>> {
-        Terms::new(&self.layout, &self.paged, from, to)
+    pub(crate) fn terms(&self, from: &[u8], to: &[u8]) -> Result<TermStream<'_>> {
+        TermStream::new(&self.layout, &self.paged, from, to)
     }
 
     /// Ascending terms that are about `bytes` of lists apart.
     pub(crate) fn term_ranges(&self, bytes: u64) -> Result<Vec<Vec<u8>>> {
-        Dictionary::new(&self.layout, &self.paged.view()).splits(bytes)
+        TermDictionary::new(&self.layout, &self.paged.view()).splits(bytes)
     }
 }

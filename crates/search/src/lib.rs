@@ -1,4 +1,12 @@
 //! The BM25F index: analysis, building, queries and exact top k.
+//!
+//! - [`analyser`]: from text to terms. [`query`]: from the text of a query to a tree of terms.
+//! - `build`: from rows, or from other indexes, to an index. `layout`: the bytes of that index.
+//! - `execute`: from a query and some indexes to hits, counts or what another [`Collector`] makes. `simd`: its
+//!   primitives.
+//! - `snippet`: the passage of a hit that shows the query best.
+//!
+//! `docs/query-execution.md` follows a query through them, and `docs/glossary.md` has the terms.
 
 pub mod analyser;
 mod build;
@@ -6,14 +14,17 @@ mod execute;
 mod index;
 mod layout;
 pub mod query;
+mod simd;
 mod snippet;
 mod spec;
 #[cfg(test)]
 mod tests;
-mod vector;
 
 pub use build::{IndexBuilder, TextRows, merge, verify};
-pub use execute::{Hit, MAX_PREFIX_TERMS, Ranking, Search, Segment, Statistics, WordScore};
+pub use execute::{
+    Collector, Hit, HitSink, MAX_PREFIX_TERMS, MatchCount, Needs, Ranking, Search, Segment, SegmentMatches, Statistics,
+    TopK, WordScore,
+};
 pub use index::{FieldDescription, Index, IndexDescription};
 pub use query::{MatchMode, Query};
 pub use snippet::{Highlighter, Snippet};

@@ -16,7 +16,7 @@ const WEIGHTS: std::ops::RangeInclusive<f32> = 0.001..=1000.0;
 /// The fields of an index, and how their words are stemmed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct IndexSpec {
-    /// The indexed fields. Elsewhere a field is known by its place in this list.
+    /// The indexed fields. Elsewhere a field is known by its index in this list.
     pub fields: Vec<Field>,
     /// The language to stem words in.
     pub stem: Option<Language>,
@@ -45,8 +45,8 @@ impl IndexSpec {
         if !(1..=MAX_FIELDS).contains(&count) {
             return Err(Error::usage(format_args!("an index covers 1 to {MAX_FIELDS} columns, not {count}")));
         }
-        for (place, Field { name, weight }) in self.fields.iter().enumerate() {
-            if self.field(name) != Some(place) {
+        for (index, Field { name, weight }) in self.fields.iter().enumerate() {
+            if self.field(name) != Some(index) {
                 return Err(Error::usage(format_args!("column {name:?} is indexed twice")));
             }
             if !WEIGHTS.contains(weight) {
@@ -57,7 +57,7 @@ impl IndexSpec {
         Ok(())
     }
 
-    /// The place of the field with this name.
+    /// The index of the field with this name.
     pub fn field(&self, name: &str) -> Option<usize> {
         self.fields.iter().position(|field| field.name == name)
     }
@@ -66,8 +66,8 @@ impl IndexSpec {
 /// Shows the fields as [`IndexSpec::parse`] reads them, without the stemmer.
 impl Display for IndexSpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (place, Field { name, weight }) in self.fields.iter().enumerate() {
-            write!(f, "{}{}", if place == 0 { "" } else { "," }, names::quote(name))?;
+        for (index, Field { name, weight }) in self.fields.iter().enumerate() {
+            write!(f, "{}{}", if index == 0 { "" } else { "," }, names::quote(name))?;
             if *weight != 1.0 || name.contains('^') {
                 write!(f, "^{weight}")?;
             }

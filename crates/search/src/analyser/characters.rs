@@ -12,9 +12,9 @@ use icu_properties::{CodePointMapData, CodePointSetData};
 
 use super::respelling::respelling;
 
-/// The part that a character plays.
+/// What a character is to a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum CharRole {
     Separator,
     /// Invisible, like a soft hyphen: neither in a word nor between two.
     Ignored,
@@ -37,17 +37,17 @@ pub(super) enum Role {
 }
 
 /// In the order of the enum.
-const ROLES: [Role; 10] = [
-    Role::Separator,
-    Role::Ignored,
-    Role::Plain,
-    Role::Letter,
-    Role::Unspaced,
-    Role::Mark,
-    Role::Accent,
-    Role::UnspacedMark,
-    Role::Ligature,
-    Role::Abbreviation,
+const ROLES: [CharRole; 10] = [
+    CharRole::Separator,
+    CharRole::Ignored,
+    CharRole::Plain,
+    CharRole::Letter,
+    CharRole::Unspaced,
+    CharRole::Mark,
+    CharRole::Accent,
+    CharRole::UnspacedMark,
+    CharRole::Ligature,
+    CharRole::Abbreviation,
 ];
 
 /// Scripts that are as often written without their marks.
@@ -73,7 +73,7 @@ static KNOWN: [AtomicU32; CHARACTERS] = [const { AtomicU32::new(0) }; CHARACTERS
 
 /// The role of `c`, and its folded form if that is one character.
 #[inline]
-pub(super) fn classify(c: char) -> (Role, char) {
+pub(super) fn classify(c: char) -> (CharRole, char) {
     let known = KNOWN[c as usize].load(Ordering::Relaxed);
     match (ROLES.get(((known >> 24) as usize).wrapping_sub(1)), char::from_u32(known & 0xff_ffff)) {
         (Some(&role), Some(folded)) => (role, folded),
@@ -83,43 +83,45 @@ pub(super) fn classify(c: char) -> (Role, char) {
 
 /// Whether a word is one character of a script that is searched by substring.
 pub(crate) fn is_unspaced(word: &str) -> bool {
-    word.chars().next().is_some_and(|c| matches!(classify(c).0, Role::Unspaced | Role::UnspacedMark))
+    word.chars().next().is_some_and(|c| matches!(classify(c).0, CharRole::Unspaced | CharRole::UnspacedMark))
 }
 
 #[cold]
-fn learn(c: char) -> (Role, char) {
+fn learn(c: char) -> (CharRole, char) {
     let (role, folded) = work_out(c);
     KNOWN[c as usize].store((role as u32 + 1) << 24 | u32::from(folded), Ordering::Relaxed);
     (role, folded)
 }
 
-fn work_out(c: char) -> (Role, char) {
+fn work_out(c: char) -> (CharRole, char) {
     let own = role_of_folded(c);
-    if own == Role::Ignored {
+    if own == CharRole::Ignored {
         return (own, c);
     }
-    let (folded, is_symbol) = (expand(c), own == Role::Separator);
-    let starts_word = |(role, _): &(Role, char)| !matches!(role, Role::Separator | Role::Mark | Role::Accent);
+    let folded = expand(c);
+    let is_symbol = own == CharRole::Separator;
+    let starts_word =
+        |(role, _): &(CharRole, char)| !matches!(role, CharRole::Separator | CharRole::Mark | CharRole::Accent);
     match folded[..] {
-        [(role, only)] if !is_symbol || role == Role::Unspaced => (role, only),
-        _ if !is_symbol => (Role::Ligature, c),
-        _ if folded.iter().any(starts_word) => (Role::Abbreviation, c),
-        _ => (Role::Separator, c),
+        [(role, only)] if !is_symbol || role == CharRole::Unspaced => (role, only),
+        _ if !is_symbol => (CharRole::Ligature, c),
+        _ if folded.iter().any(starts_word) => (CharRole::Abbreviation, c),
+        _ => (CharRole::Separator, c),
     }
 }
 
 /// The characters that `c` folds to, none of which is a ligature or an abbreviation.
-pub(super) fn expand(c: char) -> Vec<(Role, char)> {
+pub(super) fn expand(c: char) -> Vec<(CharRole, char)> {
     let mut folded = String::new();
     let mut after_plain = false;
-    for part in DecomposingNormalizer::new_nfkd().normalize_iter([c].into_iter()) {
-        match role_of_folded(part) {
-            Role::Mark | Role::Accent if after_plain => {}
+    for piece in DecomposingNormalizer::new_nfkd().normalize_iter([c].into_iter()) {
+        match role_of_folded(piece) {
+            CharRole::Mark | CharRole::Accent if after_plain => {}
             // The iota subscript has a case folding, which would turn an accent into a letter.
-            Role::Mark | Role::Accent => folded.push(part),
+            CharRole::Mark | CharRole::Accent => folded.push(piece),
             role => {
-                after_plain = role == Role::Plain;
-                folded.push_str(&CaseMapper::new().fold_string(part.encode_utf8(&mut [0; 4])));
+                after_plain = role == CharRole::Plain;
+                folded.push_str(&CaseMapper::new().fold_string(piece.encode_utf8(&mut [0; 4])));
             }
         }
     }
@@ -130,39 +132,39 @@ pub(super) fn expand(c: char) -> Vec<(Role, char)> {
     respelt.chars().map(|c| (role_of_folded(c), c)).collect()
 }
 
-fn role_of_folded(c: char) -> Role {
+fn role_of_folded(c: char) -> CharRole {
     match c {
         // The zero-width space, and apostrophes that are letters by category but are typed as `'`.
-        '\u{200b}' | '\u{2b9}'..='\u{2bf}' => return Role::Separator,
+        '\u{200b}' | '\u{2b9}'..='\u{2bf}' => return CharRole::Separator,
         // Armenian signs of tone, which stand within a word; the tatweel; the small waw and yeh of the Quran.
-        '\u{55b}' | '\u{55c}' | '\u{55e}' | '\u{640}' | '\u{6e5}' | '\u{6e6}' => return Role::Ignored,
-        '\u{300}'..='\u{36f}' if !is_invisible(c) => return Role::Accent,
+        '\u{55b}' | '\u{55c}' | '\u{55e}' | '\u{640}' | '\u{6e5}' | '\u{6e6}' => return CharRole::Ignored,
+        '\u{300}'..='\u{36f}' if !is_invisible(c) => return CharRole::Accent,
         // Two vowel signs of Kirat Rai are letters by category, but compose like marks.
-        '\u{16d67}' | '\u{16d68}' => return Role::Mark,
-        _ if is_invisible(c) => return Role::Ignored,
+        '\u{16d67}' | '\u{16d68}' => return CharRole::Mark,
+        _ if is_invisible(c) => return CharRole::Ignored,
         _ => {}
     }
     let category = CodePointMapData::<GeneralCategory>::new().get(c);
     let southeast_asian = CodePointMapData::<LineBreak>::new().get(c) == LineBreak::ComplexContext;
     if GeneralCategoryGroup::Mark.contains(category) {
-        return if southeast_asian { Role::UnspacedMark } else { Role::Mark };
+        return if southeast_asian { CharRole::UnspacedMark } else { CharRole::Mark };
     }
     if !GeneralCategoryGroup::Number.contains(category) && !CodePointSetData::new::<Alphabetic>().contains(c) {
-        return Role::Separator;
+        return CharRole::Separator;
     }
-    let syllable_part = CodePointMapData::<HangulSyllableType>::new().get(c);
-    if [HangulSyllableType::VowelJamo, HangulSyllableType::TrailingJamo].contains(&syllable_part) {
-        return Role::UnspacedMark;
+    let syllable_type = CodePointMapData::<HangulSyllableType>::new().get(c);
+    if [HangulSyllableType::VowelJamo, HangulSyllableType::TrailingJamo].contains(&syllable_type) {
+        return CharRole::UnspacedMark;
     }
     let scripts = ScriptWithExtensions::new();
     // Modifier letters that Latin shares with Bopomofo are Latin.
     if southeast_asian || (c >= '\u{1100}' && UNSPACED_SCRIPTS.into_iter().any(|script| scripts.has_script(c, script)))
     {
-        Role::Unspaced
+        CharRole::Unspaced
     } else if PLAIN_SCRIPTS.contains(&scripts.get_script_val(c)) {
-        Role::Plain
+        CharRole::Plain
     } else {
-        Role::Letter
+        CharRole::Letter
     }
 }
 

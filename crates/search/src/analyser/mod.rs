@@ -22,8 +22,8 @@ pub(crate) use word::{ShortWord, Word};
 use crate::{Language, NEWER};
 
 /// Recorded in every index. Version 1 is these rules over Unicode 18.0 and the stemmers of one `frostem` release. The
-/// crates that hold those tables are pinned, and a test pins what every character and every stemmer gives. Other rules would
-/// be a version 2 beside this one.
+/// crates that hold those tables are pinned, and a test pins what every character and every stemmer gives. Other rules
+/// would be a version 2 beside this one.
 pub const VERSION: u32 = 1;
 
 /// Refuses an index whose terms came from another analyser, since queries would silently miss them.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 
-use super::unicode::Folder;
+use super::unicode::CharSplitter;
 use super::{ShortWord, Word};
 
 const BLOCK: usize = 64;
@@ -37,10 +37,11 @@ fn split_at_level(level: Level, text: &str, mut found: impl FnMut(Word<'_>, Rang
     dispatch!(level, simd => split_blocks(simd, text, &mut found));
 }
 
-/// Only ASCII punctuation and spaces end a run here. Any run that is not a short ASCII word goes to the [`Folder`].
+/// A *span* is the bytes between two ASCII characters that are neither letters nor digits. One that is a short ASCII
+/// word is lowered here, and any other goes to the [`CharSplitter`].
 #[inline(always)]
 fn split_blocks<S: Simd>(simd: S, text: &str, found: &mut impl FnMut(Word<'_>, Range<usize>)) {
-    let mut folder = Folder::default();
+    let mut splitter = CharSplitter::default();
     let mut padded;
     let mut base = 0;
     while base < text.len() {
@@ -52,18 +53,21 @@ fn split_blocks<S: Simd>(simd: S, text: &str, found: &mut impl FnMut(Word<'_>, R
             padded[..rest.len()].copy_from_slice(rest);
             &padded
         };
-        let inside = run_bytes(simd, window);
+        let inside = span_bytes(simd, window);
+        // A span that fills the whole block.
         if inside == u64::MAX {
             let length = rest.iter().position(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
             let end = base + length.unwrap_or(rest.len());
-            folder.split(text, base..end, found);
+            splitter.split(text, base..end, found);
             base = end;
             continue;
         }
+        // A bit where each span starts, and one just after each ends. They are taken off in pairs.
         let mut starts = inside & !(inside << 1);
         let mut ends = !inside & (inside << 1);
         while ends != 0 {
-            let (start, end) = (starts.trailing_zeros() as usize % BLOCK, ends.trailing_zeros() as usize);
+            let start = starts.trailing_zeros() as usize % BLOCK;
+            let end = ends.trailing_zeros() as usize;
             starts &= starts.wrapping_sub(1);
             ends &= ends - 1;
             let length = end.wrapping_sub(start) % BLOCK;
@@ -72,17 +76,17 @@ fn split_blocks<S: Simd>(simd: S, text: &str, found: &mut impl FnMut(Word<'_>, R
             if length <= ShortWord::BYTES && bytes & HIGH_BITS == 0 {
                 found(Word::Short(ShortWord((bytes | (LOWER_CASE & mask)).to_le_bytes())), base + start..base + end);
             } else {
-                folder.split(text, base + start..base + end, found);
+                splitter.split(text, base + start..base + end, found);
             }
         }
-        // A run that reaches the end of this block starts the next one.
+        // A span that reaches the end of this block starts the next one.
         base += BLOCK - inside.leading_ones() as usize;
     }
 }
 
 /// A bit for each ASCII letter or digit of the block, and for each byte outside ASCII.
 #[inline(always)]
-fn run_bytes<S: Simd>(simd: S, window: &[u8; WINDOW]) -> u64 {
+fn span_bytes<S: Simd>(simd: S, window: &[u8; WINDOW]) -> u64 {
     let bytes = u8x64::from_slice(simd, &window[..BLOCK]);
     let letters = ((bytes | 0x20) - b'a').simd_lt(26);
     let digits = (bytes - b'0').simd_lt(10);
@@ -103,8 +107,8 @@ mod tests {
                 .collect();
             let mut expected = Vec::new();
             let mut expect = |word: Word<'_>, span| expected.push((word.as_str().to_owned(), span));
-            Folder::default().split(&text, 0..text.len(), &mut expect);
-            for level in crate::vector::levels() {
+            CharSplitter::default().split(&text, 0..text.len(), &mut expect);
+            for level in crate::simd::levels() {
                 let mut words = Vec::new();
                 split_at_level(level, &text, |word, span| words.push((word.as_str().to_owned(), span)));
                 assert_eq!(words, expected, "{text:?}");

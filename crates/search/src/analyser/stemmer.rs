@@ -11,7 +11,8 @@ use frostem::Algorithm;
 use super::characters::classify;
 use crate::Language;
 
-/// Longer words are identifiers, not language.
+/// Longer words are identifiers, not language. This and the next two decide stored terms, so they are fixed by the
+/// analyser's version.
 const MAX_STEMMED_BYTES: usize = 64;
 /// How many of a word's last letters may get an accent back.
 const ENDING_LETTERS: usize = 6;
@@ -61,12 +62,12 @@ impl Stemmer {
 fn spellings(word: &str, accented: &str) -> Vec<String> {
     let mut spellings = vec![word.to_owned()];
     // From the end, so that a replacement moves no letter that is still to come.
-    for (place, plain) in word.char_indices().rev().take(ENDING_LETTERS) {
+    for (offset, plain) in word.char_indices().rev().take(ENDING_LETTERS) {
         let before = spellings.len();
         for letter in accented.chars().filter(|&letter| classify(letter).1 == plain) {
             for earlier in 0..before.min(MAX_SPELLINGS - spellings.len()) {
                 let mut spelling = spellings[earlier].clone();
-                spelling.replace_range(place..place + plain.len_utf8(), letter.encode_utf8(&mut [0; 4]));
+                spelling.replace_range(offset..offset + plain.len_utf8(), letter.encode_utf8(&mut [0; 4]));
                 spellings.push(spelling);
             }
         }

@@ -73,7 +73,8 @@ fn unspaced_scripts_give_a_word_for_each_character() {
 
 #[test]
 fn equivalent_spellings_give_the_same_words() {
-    let (nfc, nfd) = (ComposingNormalizer::new_nfc(), DecomposingNormalizer::new_nfd());
+    let nfc = ComposingNormalizer::new_nfc();
+    let nfd = DecomposingNormalizer::new_nfd();
     for c in '\0'..'\u{2ffff}' {
         let text = format!("{c}z");
         let decomposed = nfd.normalize(&text);

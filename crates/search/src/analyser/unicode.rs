@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use icu_normalizer::ComposingNormalizer;
 
-use super::characters::{Role, classify, expand};
+use super::characters::{CharRole, classify, expand};
 use super::word::abbreviate;
 use super::{MAX_TERM_BYTES, Word};
 
@@ -14,7 +14,7 @@ const MAX_HELD_BYTES: usize = 4096;
 
 /// The word being gathered.
 #[derive(Default)]
-pub(super) struct Folder {
+pub(super) struct CharSplitter {
     word: String,
     span: Range<usize>,
     /// The word is one character and its marks, and each of those will be a word of its own.
@@ -23,27 +23,27 @@ pub(super) struct Folder {
     has_marks: bool,
     has_accents: bool,
     /// The latest character that folded to several. A text tends to have one, like `ß`, many times.
-    expansion: Option<(char, Vec<(Role, char)>)>,
+    expansion: Option<(char, Vec<(CharRole, char)>)>,
 }
 
-impl Folder {
-    /// Calls `found` with each word in this part of `text`.
+impl CharSplitter {
+    /// Calls `found` with each word in this range of `text`.
     #[inline(never)]
-    pub fn split(&mut self, text: &str, part: Range<usize>, found: &mut impl FnMut(Word<'_>, Range<usize>)) {
-        let run = &text[part.clone()];
-        if run.len() <= MAX_TERM_BYTES
-            && run.bytes().fold(!run.is_empty(), |all, byte| all & byte.is_ascii_alphanumeric())
+    pub fn split(&mut self, text: &str, range: Range<usize>, found: &mut impl FnMut(Word<'_>, Range<usize>)) {
+        let piece = &text[range.clone()];
+        if piece.len() <= MAX_TERM_BYTES
+            && piece.bytes().fold(!piece.is_empty(), |all, byte| all & byte.is_ascii_alphanumeric())
         {
-            self.word.push_str(run);
+            self.word.push_str(piece);
             self.word.make_ascii_lowercase();
-            found(Word::new(&self.word), part);
+            found(Word::new(&self.word), range);
             return self.word.clear();
         }
-        for (offset, c) in run.char_indices() {
-            let start = part.start + offset;
+        for (offset, c) in piece.char_indices() {
+            let start = range.start + offset;
             let span = start..start + c.len_utf8();
             match classify(c) {
-                (role @ (Role::Ligature | Role::Abbreviation), _) => self.add_expansion(role, c, span, found),
+                (role @ (CharRole::Ligature | CharRole::Abbreviation), _) => self.add_expansion(role, c, span, found),
                 (role, folded) => self.add(role, folded, span, found),
             }
         }
@@ -53,12 +53,12 @@ impl Folder {
     #[cold]
     fn add_expansion(
         &mut self,
-        role: Role,
+        role: CharRole,
         c: char,
         span: Range<usize>,
         found: &mut impl FnMut(Word<'_>, Range<usize>),
     ) {
-        if role == Role::Abbreviation {
+        if role == CharRole::Abbreviation {
             self.end_word(found);
         }
         let expansion = self.expansion.take().filter(|(known, _)| *known == c).unwrap_or_else(|| (c, expand(c)));
@@ -66,33 +66,38 @@ impl Folder {
             self.add(role, folded, span.clone(), found);
         }
         self.expansion = Some(expansion);
-        if role == Role::Abbreviation {
+        if role == CharRole::Abbreviation {
             self.end_word(found);
         }
     }
 
     #[inline(always)]
-    fn add(&mut self, role: Role, c: char, span: Range<usize>, found: &mut impl FnMut(Word<'_>, Range<usize>)) {
+    fn add(&mut self, role: CharRole, c: char, span: Range<usize>, found: &mut impl FnMut(Word<'_>, Range<usize>)) {
         match role {
-            Role::Plain | Role::Letter | Role::Unspaced => {
-                if self.unspaced || role == Role::Unspaced {
+            CharRole::Plain | CharRole::Letter | CharRole::Unspaced => {
+                if self.unspaced || role == CharRole::Unspaced {
                     self.end_word(found);
                 }
-                self.unspaced = role == Role::Unspaced;
-                self.drops_marks = role == Role::Plain;
+                self.unspaced = role == CharRole::Unspaced;
+                self.drops_marks = role == CharRole::Plain;
             }
-            Role::Mark | Role::Accent if self.word.is_empty() => return,
-            Role::Mark | Role::Accent if self.drops_marks => return self.span.end = span.end,
-            Role::Mark => self.has_marks = true,
-            Role::Accent => (self.has_marks, self.has_accents) = (true, true),
-            Role::UnspacedMark => {
+            CharRole::Mark | CharRole::Accent if self.word.is_empty() => return,
+            CharRole::Mark | CharRole::Accent if self.drops_marks => return self.span.end = span.end,
+            CharRole::Mark => self.has_marks = true,
+            CharRole::Accent => {
+                self.has_marks = true;
+                self.has_accents = true;
+            }
+            CharRole::UnspacedMark => {
                 if !self.unspaced {
                     self.end_word(found);
                 }
-                (self.unspaced, self.drops_marks, self.has_marks) = (true, false, true);
+                self.unspaced = true;
+                self.drops_marks = false;
+                self.has_marks = true;
             }
-            Role::Ignored => return,
-            Role::Separator | Role::Ligature | Role::Abbreviation => return self.end_word(found),
+            CharRole::Ignored => return,
+            CharRole::Separator | CharRole::Ligature | CharRole::Abbreviation => return self.end_word(found),
         }
         if self.word.is_empty() {
             self.span.start = span.start;
@@ -128,7 +133,7 @@ impl Folder {
         }
         if std::mem::take(&mut self.has_accents) {
             let folded = self.word.chars().map(classify);
-            self.word = folded.filter(|(role, _)| *role != Role::Accent).map(|(_, c)| c).collect();
+            self.word = folded.filter(|(role, _)| *role != CharRole::Accent).map(|(_, c)| c).collect();
         }
         if !self.unspaced {
             abbreviate(&mut self.word);

@@ -1,4 +1,7 @@
 //! How a build divides its memory.
+//!
+//! The shares, in percent, and the sizes are rules of thumb, except where a comment works one out. None changes a byte
+//! of the index.
 
 use tatami_runtime::Resources;
 
@@ -45,8 +48,10 @@ impl Budget {
         Self {
             threads,
             run_tokens,
+            // A quarter of `BYTES_PER_TOKEN`.
             vocabulary_bytes: run_tokens * 12,
             held_run_bytes: resources.share(RUNS_PERCENT).memory,
+            // Half of a combining thread's share goes to its open runs, and half to its output, at 16 bytes a token.
             fan_in: (combining / 2 / BYTES_PER_OPEN_RUN).clamp(16, 512),
             range_tokens: (combining / 2 / 16).clamp(64 << 10, 4 << 20),
         }

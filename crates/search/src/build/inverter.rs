@@ -6,26 +6,26 @@ use std::sync::Arc;
 
 use tatami_runtime::{Cancel, Error, Result};
 
-use super::Job;
+use super::InvertJob;
 use super::budget::Budget;
-use super::order::Key;
-use super::page::{Occurrence, Places};
-use super::run::{ChunkWriter, Run, SMALL_PAGE};
-use super::store::Store;
+use super::order::TermKey;
+use super::page::{Occurrence, PositionPacking};
+use super::run::{InvertedRun, RunChunkWriter, SMALL_PAGE};
+use super::store::RunStore;
 use super::vocabulary::{BATCH, Vocabulary};
 use crate::IndexSpec;
 use crate::analyser::{ShortWord, Stemmer, Word, split};
-use crate::layout::Lengths;
+use crate::layout::Norms;
 
 /// What a job gives.
 pub(super) struct Inverted {
-    pub runs: Vec<Run>,
-    pub lengths: Lengths,
+    pub runs: Vec<InvertedRun>,
+    pub norms: Norms,
 }
 
 /// Tokens at consecutive positions of one field.
 #[derive(Clone, Copy)]
-struct Stretch {
+struct TokenSpan {
     /// The number of its first token in the run.
     start: u32,
     first: Occurrence,
@@ -34,29 +34,34 @@ struct Stretch {
 /// One thread's buffers. A run may end anywhere, even within a value, so no value is too large.
 pub(super) struct Inverter {
     spec: IndexSpec,
-    places: Places,
+    packing: PositionPacking,
     budget: Budget,
-    store: Arc<Store>,
+    store: Arc<RunStore>,
     cancel: Cancel,
     vocabulary: Vocabulary,
     /// The run's last words, which have no ids yet.
     pending: Box<[ShortWord; BATCH]>,
     pending_words: usize,
+    /// The id of each token's word.
     ids: Vec<u32>,
-    stretches: Vec<Stretch>,
+    spans: Vec<TokenSpan>,
     tokens_in_ended_runs: u64,
-    keys: Vec<Key>,
+    /// The ids in the order of their terms.
+    keys: Vec<TermKey>,
+    /// With a stemmer, for each id, that of the first word with the same stem.
+    stem_ids: Vec<u32>,
+    /// For each id, where its next occurrence goes.
     cursors: Vec<u32>,
     occurrences: Vec<Occurrence>,
-    chunk: ChunkWriter,
+    chunk: RunChunkWriter,
     /// The job's runs, or why it failed: [`TextRows::visit`](super::TextRows::visit) cannot be stopped by an error.
-    runs: Result<Vec<Run>>,
+    runs: Result<Vec<InvertedRun>>,
 }
 
 impl Inverter {
-    pub fn new(spec: IndexSpec, budget: Budget, store: Arc<Store>, cancel: Cancel) -> Self {
+    pub fn new(spec: IndexSpec, budget: Budget, store: Arc<RunStore>, cancel: Cancel) -> Self {
         Self {
-            places: Places::new(spec.fields.len()),
+            packing: PositionPacking::new(spec.fields.len()),
             vocabulary: Vocabulary::new(Stemmer::new(spec.stem)),
             spec,
             budget,
@@ -65,34 +70,36 @@ impl Inverter {
             pending: Box::new([ShortWord([0; 16]); BATCH]),
             pending_words: 0,
             ids: Vec::new(),
-            stretches: Vec::new(),
+            spans: Vec::new(),
             tokens_in_ended_runs: 0,
             keys: Vec::new(),
+            stem_ids: Vec::new(),
             cursors: Vec::new(),
             occurrences: Vec::new(),
-            chunk: ChunkWriter::default(),
+            chunk: RunChunkWriter::default(),
             runs: Ok(Vec::new()),
         }
     }
 
-    pub fn invert(&mut self, job: Job) -> Result<Inverted> {
+    pub fn invert(&mut self, job: InvertJob) -> Result<Inverted> {
         let fields = self.spec.fields.len();
-        let mut lengths = Lengths::new(fields);
+        let mut norms = Norms::new(fields);
         let mut row = job.first_row;
-        for (text, part) in job.parts {
-            for place in part {
+        for (text, text_rows) in job.texts {
+            for text_row in text_rows {
                 for field in 0..fields {
-                    let (mut position, mut length) = (0, 0);
-                    text.visit(place, field, &mut |element| {
-                        let tokens = self.add_element(element, row, self.places.join(field, position as u32));
+                    let mut position = 0;
+                    let mut length = 0;
+                    text.visit(text_row, field, &mut |element| {
+                        let tokens = self.add_element(element, row, self.packing.join(field, position as u32));
                         length += tokens;
                         // An unused position keeps a phrase within its element.
                         position += tokens + u64::from(tokens > 0);
                     });
-                    if position > self.places.positions() {
+                    if position > self.packing.positions() {
                         return Err(self.too_many_words(row, field));
                     }
-                    lengths.push(field, length as u32);
+                    norms.push(field, length as u32);
                 }
                 self.runs.as_ref().map_err(Error::clone)?;
                 row += 1;
@@ -100,12 +107,13 @@ impl Inverter {
         }
         self.identify_pending();
         self.end_run();
-        self.stretches.clear();
-        Ok(Inverted { runs: std::mem::replace(&mut self.runs, Ok(Vec::new()))?, lengths })
+        self.spans.clear();
+        Ok(Inverted { runs: std::mem::replace(&mut self.runs, Ok(Vec::new()))?, norms })
     }
 
     fn too_many_words(&self, row: u32, field: usize) -> Error {
-        let (name, limit) = (&self.spec.fields[field].name, self.places.positions() - 1);
+        let name = &self.spec.fields[field].name;
+        let limit = self.packing.positions() - 1;
         Error::limit(format_args!("row {row}, column {name:?}: more than {limit} words"))
     }
 
@@ -114,10 +122,10 @@ impl Inverter {
     }
 
     /// Returns how many tokens the element has.
-    fn add_element(&mut self, text: &str, row: u32, place: u32) -> u64 {
+    fn add_element(&mut self, text: &str, row: u32, field_position: u32) -> u64 {
         let start = self.tokens_in_run();
         let before = self.tokens_in_ended_runs + start as u64;
-        self.stretches.push(Stretch { start: start as u32, first: Occurrence { row, place } });
+        self.spans.push(TokenSpan { start: start as u32, first: Occurrence { row, field_position } });
         split(
             text,
             #[inline(always)]
@@ -136,7 +144,7 @@ impl Inverter {
         );
         let tokens = self.tokens_in_ended_runs + self.tokens_in_run() as u64 - before;
         if tokens == 0 {
-            self.stretches.pop();
+            self.spans.pop();
         }
         tokens
     }
@@ -144,7 +152,7 @@ impl Inverter {
     #[cold]
     fn end_batch(&mut self) {
         self.identify_pending();
-        if self.ids.len() + self.stretches.len() >= self.budget.run_tokens
+        if self.ids.len() + self.spans.len() >= self.budget.run_tokens
             || self.vocabulary.bytes() >= self.budget.vocabulary_bytes
         {
             self.end_run();
@@ -156,38 +164,42 @@ impl Inverter {
     }
 
     fn end_run(&mut self) {
-        let (Some(&first), Some(&last)) = (self.stretches.first(), self.stretches.last()) else { return };
+        let (Some(&first), Some(&last)) = (self.spans.first(), self.spans.last()) else { return };
         if self.runs.is_ok() && !self.ids.is_empty() {
-            match (self.cancel.check().and_then(|()| self.write_run(first.first.row)), &mut self.runs) {
-                (Ok(run), Ok(runs)) => runs.push(run),
-                (Err(error), runs) => *runs = Err(error),
-                (Ok(_), Err(_)) => {}
+            match self.cancel.check().and_then(|()| self.write_run(first.first.row)) {
+                Ok(run) => {
+                    if let Ok(runs) = &mut self.runs {
+                        runs.push(run);
+                    }
+                }
+                Err(error) => self.runs = Err(error),
             }
         }
-        // The last stretch may go on in the next run.
-        let passed = (self.ids.len() as u32 - last.start).wrapping_mul(self.places.step());
-        let first = Occurrence { place: last.first.place.wrapping_add(passed), ..last.first };
-        self.stretches.clear();
-        self.stretches.push(Stretch { start: 0, first });
+        // The last span may go on in the next run.
+        let passed = (self.ids.len() as u32 - last.start).wrapping_mul(self.packing.step());
+        let first = Occurrence { field_position: last.first.field_position.wrapping_add(passed), ..last.first };
+        self.spans.clear();
+        self.spans.push(TokenSpan { start: 0, first });
         self.tokens_in_ended_runs += self.ids.len() as u64;
         self.ids.clear();
         self.vocabulary.clear(self.budget.vocabulary_bytes / 2);
     }
 
-    fn write_run(&mut self, first_row: u32) -> Result<Run> {
-        let Self { ids, keys, cursors, occurrences, chunk, .. } = self;
+    fn write_run(&mut self, first_row: u32) -> Result<InvertedRun> {
+        let Self { ids, keys, stem_ids, cursors, occurrences, chunk, .. } = self;
         cursors.clear();
         cursors.resize(self.vocabulary.ids(), 0);
         let terms = self.vocabulary.sort(keys);
         if self.spec.stem.is_some() {
             // Words with one stem all take the id of the first.
+            stem_ids.resize(cursors.len(), 0);
             for same in keys.chunk_by(|a, b| terms.get(a.index()) == terms.get(b.index())) {
-                same.iter().for_each(|key| cursors[key.index()] = same[0].index() as u32);
+                same.iter().for_each(|key| stem_ids[key.index()] = same[0].index() as u32);
             }
-            ids.iter_mut().for_each(|id| *id = cursors[*id as usize]);
-            cursors.fill(0);
+            ids.iter_mut().for_each(|id| *id = stem_ids[*id as usize]);
         }
 
+        // A counting sort: count each id, turn the counts into starts in the order of the terms, and scatter.
         ids.iter().for_each(|&id| cursors[id as usize] += 1);
         let mut total = 0;
         for key in &*keys {
@@ -196,7 +208,7 @@ impl Inverter {
         if occurrences.len() < ids.len() {
             occurrences.resize(ids.len(), Occurrence::default());
         }
-        scatter(ids, &self.stretches, self.places.step(), cursors, occurrences);
+        scatter(ids, &self.spans, self.packing.step(), cursors, occurrences);
 
         chunk.begin(first_row, SMALL_PAGE);
         let mut start = 0;
@@ -205,20 +217,20 @@ impl Inverter {
             chunk.add(terms.get(key.index()), &occurrences[start..end]);
             start = end;
         }
-        Ok(Run { first_row, chunks: vec![chunk.finish(&self.store)?] })
+        Ok(InvertedRun { first_row, chunks: vec![chunk.finish(&self.store)?] })
     }
 }
 
 /// Writes each token's occurrence at its word's cursor, and moves that on.
-fn scatter(ids: &[u32], stretches: &[Stretch], step: u32, cursors: &mut [u32], occurrences: &mut [Occurrence]) {
-    let ends = stretches.iter().skip(1).map(|next| next.start as usize).chain([ids.len()]);
-    for (stretch, end) in stretches.iter().zip(ends) {
-        let mut occurrence = stretch.first;
-        for &id in &ids[stretch.start as usize..end] {
+fn scatter(ids: &[u32], spans: &[TokenSpan], step: u32, cursors: &mut [u32], occurrences: &mut [Occurrence]) {
+    let ends = spans.iter().skip(1).map(|next| next.start as usize).chain([ids.len()]);
+    for (span, end) in spans.iter().zip(ends) {
+        let mut occurrence = span.first;
+        for &id in &ids[span.start as usize..end] {
             let cursor = &mut cursors[id as usize];
             occurrences[*cursor as usize] = occurrence;
             *cursor += 1;
-            occurrence.place = occurrence.place.wrapping_add(step);
+            occurrence.field_position = occurrence.field_position.wrapping_add(step);
         }
     }
 }

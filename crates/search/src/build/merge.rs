@@ -8,40 +8,43 @@ use super::budget::WRITER_PERCENT;
 use super::combine::TermRange;
 use super::order::{TermSource, Tournament};
 use super::too_many_rows;
-use crate::layout::{EncodedTerms, IndexWriter, Lengths, Postings, TermEncoder, Terms};
+use crate::layout::{EncodedTerms, IndexWriter, Norms, Postings, TermEncoder, TermStream};
 use crate::{Index, analyser};
 
-/// The most bytes of lists that a thread merges as one task.
+/// The most bytes of lists that a thread merges as one task. This and the next two are rules of thumb, which trade
+/// memory against the cost of starting a range.
 const MAX_RANGE_BYTES: usize = 4 << 20;
 /// The fewest, however little memory there is.
 const MIN_RANGE_BYTES: usize = 64 << 10;
 /// How many ranges for each thread are merged before any is written.
 const RANGES_PER_THREAD: usize = 8;
 
-/// Writes the index of the parts' rows, one part after another, and returns its head. A part with a bitmap gives only
-/// the rows whose bits are set.
+/// Writes the index of the inputs' rows, one input after another, and returns its head. An input with a bitmap gives
+/// only the rows whose bits are set.
 ///
-/// The bytes are those that [`IndexBuilder`](super::IndexBuilder) gives for the same rows, so the others leave no trace.
-pub fn merge(parts: &[(&Index, Option<&[u64]>)], output: &mut dyn Write, resources: &Resources) -> Result<Vec<u8>> {
-    let spec = parts.first().ok_or_else(|| Error::usage("there are no indexes to merge"))?.0.spec();
-    let mut lengths = Lengths::new(spec.fields.len());
+/// The bytes are those that [`IndexBuilder`](super::IndexBuilder) gives for the same rows, so the others leave no
+/// trace.
+pub fn merge(inputs: &[(&Index, Option<&[u64]>)], output: &mut dyn Write, resources: &Resources) -> Result<Vec<u8>> {
+    let Some((first, _)) = inputs.first() else { return Err(Error::usage("there are no indexes to merge")) };
+    let spec = first.spec();
+    let mut norms = Norms::new(spec.fields.len());
     let mut numbered = Vec::new();
-    for &(index, keep) in parts {
+    for &(index, keep) in inputs {
         analyser::check_version(index.analyser_version())?;
         if index.spec() != spec {
             return Err(Error::input("indexes with different columns, weights or stemmers cannot be merged")
                 .with_hint("`tatami index` gives all files the same"));
         }
-        let part = Part::new(index, keep, u32::try_from(lengths.rows()).map_err(|_| too_many_rows())?);
-        let own = index.lengths()?;
-        for row in (0..index.rows()).filter(|&row| part.keeps(row)) {
-            (0..spec.fields.len()).for_each(|field| lengths.push(field, own.get(row, field)));
+        let input = MergeInput::new(index, keep, u32::try_from(norms.rows()).map_err(|_| too_many_rows())?);
+        let own = index.norms()?;
+        for row in (0..index.rows()).filter(|&row| input.keeps(row)) {
+            (0..spec.fields.len()).for_each(|field| norms.push(field, own.get(row, field)));
         }
-        u32::try_from(lengths.rows()).map_err(|_| too_many_rows())?;
-        numbered.push(part);
+        u32::try_from(norms.rows()).map_err(|_| too_many_rows())?;
+        numbered.push(input);
     }
 
-    let mut writer = IndexWriter::new(spec.clone(), lengths, output, &resources.share(WRITER_PERCENT))?;
+    let mut writer = IndexWriter::new(spec.clone(), norms, output, &resources.share(WRITER_PERCENT))?;
     let at_once = resources.threads.max(1) * RANGES_PER_THREAD;
     // Encoded terms take more room than they do in a file.
     let range_bytes = (resources.memory / 8 / at_once).clamp(MIN_RANGE_BYTES, MAX_RANGE_BYTES);
@@ -56,32 +59,32 @@ pub fn merge(parts: &[(&Index, Option<&[u64]>)], output: &mut dyn Write, resourc
     writer.finish()
 }
 
-/// Ranges that each have about `bytes` of lists, in all the parts together.
-fn ranges(parts: &[Part<'_>], bytes: usize) -> Result<Vec<TermRange>> {
+/// Ranges that each have about `bytes` of lists, in all the inputs together.
+fn ranges(inputs: &[MergeInput<'_>], bytes: usize) -> Result<Vec<TermRange>> {
     let mut splits = Vec::new();
-    for part in parts {
-        splits.extend(part.index.term_ranges(bytes.div_ceil(parts.len()) as u64)?);
+    for input in inputs {
+        splits.extend(input.index.term_ranges(bytes.div_ceil(inputs.len()) as u64)?);
     }
     splits.sort_unstable();
-    Ok(TermRange::between(splits.into_iter().skip(parts.len() - 1).step_by(parts.len()).collect()))
+    Ok(TermRange::between(splits.into_iter().skip(inputs.len() - 1).step_by(inputs.len()).collect()))
 }
 
 fn merge_range(
-    parts: &[Part<'_>],
+    inputs: &[MergeInput<'_>],
     range: &TermRange,
     mut encoder: TermEncoder,
     cancel: &Cancel,
 ) -> Result<EncodedTerms> {
-    let readers = parts.iter().map(|part| {
-        let mut terms = part.index.terms(&range.from, &range.to)?;
-        Ok(Reader { part, has_term: terms.advance()?, terms })
+    let readers = inputs.iter().map(|input| {
+        let mut terms = input.index.terms(&range.from, &range.to)?;
+        Ok(InputTerms { input, has_term: terms.advance()?, terms })
     });
     let mut tournament = Tournament::new(readers.collect::<Result<_>>()?, &range.to);
-    let mut kept = Kept::default();
+    let mut kept = KeptPostings::default();
     while let Some(term) = tournament.next(|_, reader| {
         cancel.check()?;
-        let part = reader.part;
-        reader.terms.read(&mut |postings| encoder.add(kept.select(part, postings)))?;
+        let input = reader.input;
+        reader.terms.read(&mut |postings| encoder.add(kept.select(input, postings)))?;
         reader.has_term = reader.terms.advance()?;
         Ok(())
     })? {
@@ -91,40 +94,43 @@ fn merge_range(
 }
 
 /// An index, and the new numbers of its rows.
-struct Part<'a> {
+struct MergeInput<'a> {
     index: &'a Index,
     first_row: u32,
     keep: Option<&'a [u64]>,
-    /// For each word of `keep`, how many bits are set before it.
+    /// For each limb of `keep`, how many bits are set before it.
     kept_before: Vec<u32>,
 }
 
-impl<'a> Part<'a> {
+impl<'a> MergeInput<'a> {
     fn new(index: &'a Index, keep: Option<&'a [u64]>, first_row: u32) -> Self {
-        let words = keep.unwrap_or_default().iter();
-        let kept_before =
-            words.scan(0, |kept: &mut u32, word| Some(std::mem::replace(kept, kept.wrapping_add(word.count_ones()))));
-        Self { index, first_row, keep, kept_before: kept_before.collect() }
+        let mut kept_before = Vec::new();
+        let mut kept = 0_u32;
+        for limb in keep.unwrap_or_default() {
+            kept_before.push(kept);
+            kept = kept.wrapping_add(limb.count_ones());
+        }
+        Self { index, first_row, keep, kept_before }
     }
 
     fn keeps(&self, row: u32) -> bool {
-        self.keep.is_none_or(|keep| keep.get(row as usize / 64).is_some_and(|word| word >> (row % 64) & 1 != 0))
+        self.keep.is_none_or(|keep| keep.get(row as usize / 64).is_some_and(|limb| limb >> (row % 64) & 1 != 0))
     }
 
     fn renumber(&self, row: u32) -> u32 {
-        let word = row as usize / 64;
-        let rank = |keep: &[u64]| self.kept_before[word] + (keep[word] & !(u64::MAX << (row % 64))).count_ones();
-        self.first_row + self.keep.map_or(row, rank)
+        let Some(keep) = self.keep else { return self.first_row + row };
+        let limb = row as usize / 64;
+        self.first_row + self.kept_before[limb] + (keep[limb] & !(u64::MAX << (row % 64))).count_ones()
     }
 }
 
-struct Reader<'a> {
-    part: &'a Part<'a>,
-    terms: Terms<'a>,
+struct InputTerms<'a> {
+    input: &'a MergeInput<'a>,
+    terms: TermStream<'a>,
     has_term: bool,
 }
 
-impl TermSource for Reader<'_> {
+impl TermSource for InputTerms<'_> {
     fn term(&self) -> Option<&[u8]> {
         self.has_term.then(|| self.terms.term())
     }
@@ -132,17 +138,17 @@ impl TermSource for Reader<'_> {
 
 /// Room for the postings that are kept.
 #[derive(Default)]
-struct Kept {
+struct KeptPostings {
     rows: Vec<u32>,
     fields: Vec<u8>,
     counts: Vec<u32>,
     positions: Vec<u32>,
 }
 
-impl Kept {
-    fn select<'a>(&'a mut self, part: &Part<'_>, postings: Postings<'a>) -> Postings<'a> {
+impl KeptPostings {
+    fn select<'a>(&'a mut self, input: &MergeInput<'_>, postings: Postings<'a>) -> Postings<'a> {
         self.rows.clear();
-        self.rows.extend(postings.rows.iter().filter(|&&row| part.keeps(row)).map(|&row| part.renumber(row)));
+        self.rows.extend(postings.rows.iter().filter(|&&row| input.keeps(row)).map(|&row| input.renumber(row)));
         if self.rows.len() == postings.rows.len() {
             return Postings { rows: &self.rows, ..postings };
         }
@@ -153,7 +159,7 @@ impl Kept {
         for ((&row, &field), &count) in postings.rows.iter().zip(postings.fields).zip(postings.counts) {
             let positions;
             (positions, rest) = rest.split_at(count as usize);
-            if part.keeps(row) {
+            if input.keeps(row) {
                 self.fields.push(field);
                 self.counts.push(count);
                 self.positions.extend_from_slice(positions);

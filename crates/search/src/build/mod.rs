@@ -1,8 +1,9 @@
 //! Building an index from text, or from other indexes.
 //!
-//! Workers turn a few megabytes of rows at a time into a *run*: every occurrence of every term, sorted by term and
-//! compressed. Runs stay in memory while they fit, and spill after that. At the end they are combined, a range of terms
-//! to a worker, and each term's postings are encoded once. So the index does not depend on where the runs were cut.
+//! It is an external sort. Workers turn a few megabytes of rows at a time into an *inverted run*, or in this module
+//! just a run: every occurrence of every term, sorted by term and compressed. Runs stay in memory while they fit, and
+//! spill after that. At the end they are combined, a range of terms to a worker, and each term's postings are encoded
+//! once. So the index does not depend on where the runs were cut.
 
 mod budget;
 mod combine;
@@ -29,11 +30,11 @@ pub use merge::merge;
 pub use verify::verify;
 
 use crate::IndexSpec;
-use crate::layout::{IndexWriter, Lengths};
+use crate::layout::{IndexWriter, Norms};
 use budget::Budget;
 use inverter::{Inverted, Inverter};
-use run::Run;
-use store::Store;
+use run::InvertedRun;
+use store::RunStore;
 
 /// The text of some consecutive rows.
 pub trait TextRows: Send + Sync {
@@ -50,26 +51,26 @@ pub struct IndexBuilder {
     spec: IndexSpec,
     resources: Resources,
     budget: Budget,
-    store: Arc<Store>,
+    store: Arc<RunStore>,
     /// Idle inverters, kept so that their buffers are faulted in only once.
     inverters: Arc<Mutex<Vec<Inverter>>>,
     pipeline: Pipeline<Inverted>,
-    job: Job,
+    job: InvertJob,
     bytes_queued: usize,
-    runs: Vec<Run>,
-    lengths: Lengths,
+    runs: Vec<InvertedRun>,
+    norms: Norms,
 }
 
 /// The rows that one worker inverts at a time.
 #[derive(Default)]
-struct Job {
+struct InvertJob {
     first_row: u32,
     rows: u32,
     bytes: usize,
-    parts: Vec<(Arc<dyn TextRows>, Range<usize>)>,
+    texts: Vec<(Arc<dyn TextRows>, Range<usize>)>,
 }
 
-/// What a field of a row costs to index, in bytes of text, even if it is empty.
+/// What a field of a row costs to index, in bytes of text, even if it is empty. Like the next, a rule of thumb.
 const FIELD_COST: usize = 4;
 /// What holding on to a batch costs, in bytes of text, even if it is tiny.
 const BATCH_COST: usize = 512;
@@ -84,13 +85,13 @@ impl IndexBuilder {
         spec.validate()?;
         let resources = Resources { threads: budget.threads, ..resources.clone() };
         Ok(Self {
-            store: Arc::new(Store::new(budget.held_run_bytes, &resources)),
+            store: Arc::new(RunStore::new(budget.held_run_bytes, &resources)),
             inverters: Arc::default(),
             pipeline: Pipeline::new(&resources),
-            job: Job::default(),
+            job: InvertJob::default(),
             bytes_queued: 0,
             runs: Vec::new(),
-            lengths: Lengths::new(spec.fields.len()),
+            norms: Norms::new(spec.fields.len()),
             spec,
             resources,
             budget,
@@ -109,7 +110,7 @@ impl IndexBuilder {
             let end_row = end_row.ok_or_else(too_many_rows)?;
             self.job.rows = end_row - self.job.first_row;
             self.job.bytes += taken * row_bytes + BATCH_COST;
-            self.job.parts.push((text.clone(), start..start + taken));
+            self.job.texts.push((text.clone(), start..start + taken));
             start += taken;
             if self.job.bytes >= job_bytes {
                 self.queue_job()?;
@@ -124,10 +125,10 @@ impl IndexBuilder {
         while !self.pipeline.is_empty() {
             self.collect_job()?;
         }
-        let Self { spec, resources, budget, store, inverters, runs, lengths, .. } = self;
+        let Self { spec, resources, budget, store, inverters, runs, norms, .. } = self;
         drop(inverters);
         let fields = spec.fields.len();
-        let mut writer = IndexWriter::new(spec, lengths, output, &resources.share(budget::WRITER_PERCENT))?;
+        let mut writer = IndexWriter::new(spec, norms, output, &resources.share(budget::WRITER_PERCENT))?;
         combine::write_index(runs, fields, &mut writer, &store, &budget, &resources)?;
         writer.finish()
     }
@@ -136,11 +137,14 @@ impl IndexBuilder {
         if self.pipeline.len() > self.budget.threads || self.pipeline.is_full() {
             self.collect_job()?;
         }
-        let next = Job { first_row: self.job.end_row(), ..Job::default() };
+        let next = InvertJob { first_row: self.job.end_row(), ..InvertJob::default() };
         let job = std::mem::replace(&mut self.job, next);
         self.bytes_queued += job.bytes;
-        let (inverters, store, spec) = (self.inverters.clone(), self.store.clone(), self.spec.clone());
-        let (budget, cancel) = (self.budget, self.resources.cancel.clone());
+        let inverters = self.inverters.clone();
+        let store = self.store.clone();
+        let spec = self.spec.clone();
+        let budget = self.budget;
+        let cancel = self.resources.cancel.clone();
         self.pipeline.push(move || {
             let idle = inverters.lock().pop();
             let mut inverter = idle.unwrap_or_else(|| Inverter::new(spec, budget, store, cancel));
@@ -152,15 +156,15 @@ impl IndexBuilder {
     }
 
     fn collect_job(&mut self) -> Result<()> {
-        if let Some(Inverted { runs, lengths }) = self.pipeline.pop().transpose()? {
+        if let Some(Inverted { runs, norms }) = self.pipeline.pop().transpose()? {
             self.runs.extend(runs);
-            self.lengths.append(&lengths);
+            self.norms.append(&norms);
         }
         Ok(())
     }
 }
 
-impl Job {
+impl InvertJob {
     fn end_row(&self) -> u32 {
         self.first_row + self.rows
     }

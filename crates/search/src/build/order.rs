@@ -8,11 +8,11 @@ use tatami_runtime::Result;
 const KEY_BYTES: usize = 12;
 
 /// The first bytes of a term, then the index of whatever has that term. Terms hold no zero byte, so keys order as
-/// their terms do, unless [`Key::is_tied_with`].
+/// their terms do, unless [`TermKey::is_tied_with`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Key(u128);
+pub(super) struct TermKey(u128);
 
-impl Key {
+impl TermKey {
     /// After every term, since no UTF-8 has this byte.
     const END: Self = Self(u128::MAX);
 
@@ -55,8 +55,8 @@ pub(super) trait TermSource {
     /// The current term; `None` after the last.
     fn term(&self) -> Option<&[u8]>;
 
-    fn key(&self, index: usize) -> Option<Key> {
-        self.term().map(|term| Key::new(term, term.len(), index))
+    fn key(&self, index: usize) -> Option<TermKey> {
+        self.term().map(|term| TermKey::new(term, term.len(), index))
     }
 }
 
@@ -64,7 +64,7 @@ pub(super) trait TermSource {
 pub(super) struct Tournament<S> {
     sources: Vec<S>,
     /// A binary tree whose root is at 1 and whose leaves are the second half. Each node is its lesser child.
-    tree: Vec<Key>,
+    tree: Vec<TermKey>,
     end: Vec<u8>,
     term: Vec<u8>,
 }
@@ -72,7 +72,7 @@ pub(super) struct Tournament<S> {
 impl<S: TermSource> Tournament<S> {
     /// It stops before the term `end`.
     pub fn new(sources: Vec<S>, end: &[u8]) -> Self {
-        let tree = vec![Key::END; 2 * sources.len().max(1)];
+        let tree = vec![TermKey::END; 2 * sources.len().max(1)];
         let mut tournament = Self { sources, tree, end: end.to_vec(), term: Vec::new() };
         (0..tournament.sources.len()).for_each(|index| tournament.replay(index));
         tournament
@@ -100,7 +100,7 @@ impl<S: TermSource> Tournament<S> {
     #[inline]
     fn replay(&mut self, index: usize) {
         let mut node = self.sources.len() + index;
-        let mut winner = self.sources[index].key(index).unwrap_or(Key::END);
+        let mut winner = self.sources[index].key(index).unwrap_or(TermKey::END);
         self.tree[node] = winner;
         while node > 1 {
             let rival = self.tree[node ^ 1];
@@ -111,7 +111,7 @@ impl<S: TermSource> Tournament<S> {
     }
 
     #[cold]
-    fn break_tie(&self, a: Key, b: Key) -> Key {
+    fn break_tie(&self, a: TermKey, b: TermKey) -> TermKey {
         std::cmp::min_by_key(a, b, |key| (self.sources.get(key.index()).and_then(S::term), *key))
     }
 }

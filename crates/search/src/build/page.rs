@@ -3,7 +3,7 @@
 //! ```text
 //! page  = size of the terms: u32, occurrences: u32, term..., block...
 //! term  = occurrences: u16, length: u8, bytes
-//! block = 128 rows, 128 places; each as a byte with the width and the delta flag, then the packed values
+//! block = 128 rows, 128 fields and positions; each as a byte with the width and the delta flag, then the packed values
 //! ```
 //!
 //! Pages never leave the process that wrote them, so they are read without checks.
@@ -12,7 +12,7 @@
 
 use bitpacking::{BitPacker, BitPacker4x};
 
-use super::order::Key;
+use super::order::TermKey;
 
 const BLOCK: usize = BitPacker4x::BLOCK_LEN;
 const DELTAS: u8 = 0x80;
@@ -24,17 +24,17 @@ const TERM_HEADER: usize = 3;
 #[repr(C, align(8))]
 pub(super) struct Occurrence {
     pub row: u32,
-    /// Its field and position: see [`Places`].
-    pub place: u32,
+    /// Its field and position: see [`PositionPacking`].
+    pub field_position: u32,
 }
 
-/// Packs a position above a field's number.
+/// Packs a position and a field's number into 32 bits, with the position above the field.
 #[derive(Clone, Copy)]
-pub(super) struct Places {
+pub(super) struct PositionPacking {
     field_bits: u32,
 }
 
-impl Places {
+impl PositionPacking {
     pub fn new(fields: usize) -> Self {
         Self { field_bits: fields.next_power_of_two().ilog2() }
     }
@@ -53,24 +53,24 @@ impl Places {
         position << self.field_bits | field as u32
     }
 
-    pub fn field(self, place: u32) -> u8 {
-        (place & (self.step() - 1)) as u8
+    pub fn field(self, field_position: u32) -> u8 {
+        (field_position & (self.step() - 1)) as u8
     }
 
-    pub fn position(self, place: u32) -> u32 {
-        place >> self.field_bits
+    pub fn position(self, field_position: u32) -> u32 {
+        field_position >> self.field_bits
     }
 }
 
 /// Gathers one page at a time.
 #[derive(Default)]
-pub(super) struct PageWriter {
+pub(super) struct RunPageWriter {
     terms: Vec<u8>,
     last_term: usize,
     occurrences: Vec<Occurrence>,
 }
 
-impl PageWriter {
+impl RunPageWriter {
     pub fn occurrences(&self) -> usize {
         self.occurrences.len()
     }
@@ -101,10 +101,11 @@ impl PageWriter {
         let filler = self.occurrences.last().copied().unwrap_or_default();
         self.occurrences.resize(self.occurrences.len().next_multiple_of(BLOCK), filler);
         let packer = BitPacker4x::new();
-        let (mut last_row, mut last_place) = (0, 0);
+        let mut last_row = 0;
+        let mut last_field_position = 0;
         for block in self.occurrences.as_chunks::<BLOCK>().0 {
             pack(packer, &std::array::from_fn(|index| block[index].row - first_row), &mut last_row, output);
-            pack(packer, &std::array::from_fn(|index| block[index].place), &mut last_place, output);
+            pack(packer, &std::array::from_fn(|index| block[index].field_position), &mut last_field_position, output);
         }
         self.occurrences.clear();
         self.last_term = 0;
@@ -113,7 +114,8 @@ impl PageWriter {
 
 /// Packs the values or their differences, whichever is narrower.
 fn pack(packer: BitPacker4x, values: &[u32; BLOCK], previous: &mut u32, output: &mut Vec<u8>) {
-    let (plain, deltas) = (packer.num_bits(values), packer.num_bits_sorted(*previous, values));
+    let plain = packer.num_bits(values);
+    let deltas = packer.num_bits_sorted(*previous, values);
     let start = output.len() + 1;
     output.push(if deltas < plain { deltas | DELTAS } else { plain });
     output.resize(start + BitPacker4x::compressed_block_size(plain.min(deltas)), 0);
@@ -127,7 +129,8 @@ fn pack(packer: BitPacker4x, values: &[u32; BLOCK], previous: &mut u32, output: 
 
 /// Replaces the values of one block with those of the next.
 fn unpack(packer: BitPacker4x, input: &mut &[u8], values: &mut [u32; BLOCK]) {
-    let (width, packed) = (input[0], &input[1..]);
+    let width = input[0];
+    let packed = &input[1..];
     let used = match width & DELTAS {
         0 => packer.decompress(packed, values, width),
         _ => packer.decompress_sorted(values[BLOCK - 1], packed, values, width & !DELTAS),
@@ -137,8 +140,8 @@ fn unpack(packer: BitPacker4x, input: &mut &[u8], values: &mut [u32; BLOCK]) {
 
 /// Goes through the terms of one page at a time.
 #[derive(Default)]
-pub(super) struct PageReader {
-    /// Fill this, then call [`PageReader::open`].
+pub(super) struct RunPageReader {
+    /// Fill this, then call [`RunPageReader::open`].
     pub bytes: Vec<u8>,
     occurrences: Vec<Occurrence>,
     term: usize,
@@ -146,18 +149,25 @@ pub(super) struct PageReader {
     occurrence: usize,
 }
 
-impl PageReader {
+impl RunPageReader {
     pub fn open(&mut self, first_row: u32) {
         let header = |at: usize| u32::from_le_bytes(std::array::from_fn(|byte| self.bytes[at + byte])) as usize;
-        (self.term, self.terms_end, self.occurrence) = (PAGE_HEADER, PAGE_HEADER + header(0), 0);
+        self.term = PAGE_HEADER;
+        self.terms_end = PAGE_HEADER + header(0);
+        self.occurrence = 0;
         let blocks = header(4).div_ceil(BLOCK);
-        let (packer, mut input) = (BitPacker4x::new(), &self.bytes[self.terms_end..]);
-        let (mut rows, mut places) = ([0; BLOCK], [0; BLOCK]);
+        let packer = BitPacker4x::new();
+        let mut input = &self.bytes[self.terms_end..];
+        let mut rows = [0; BLOCK];
+        let mut field_positions = [0; BLOCK];
         self.occurrences.clear();
         for _ in 0..blocks {
             unpack(packer, &mut input, &mut rows);
-            unpack(packer, &mut input, &mut places);
-            let block = rows.iter().zip(&places).map(|(row, &place)| Occurrence { row: first_row + row, place });
+            unpack(packer, &mut input, &mut field_positions);
+            let block = rows
+                .iter()
+                .zip(&field_positions)
+                .map(|(row, &field_position)| Occurrence { row: first_row + row, field_position });
             self.occurrences.extend(block);
         }
     }
@@ -178,8 +188,8 @@ impl PageReader {
     }
 
     #[inline]
-    pub fn key(&self, index: usize) -> Key {
-        Key::new(&self.bytes[self.term + TERM_HEADER..], self.term_length(), index)
+    pub fn key(&self, index: usize) -> TermKey {
+        TermKey::new(&self.bytes[self.term + TERM_HEADER..], self.term_length(), index)
     }
 
     /// The occurrences of the current term. The next one becomes current.

@@ -1,29 +1,29 @@
-//! A run: the occurrences in a stretch of text, by term, in pages that can be read from any term on.
+//! A run: the occurrences in some consecutive rows, by term, in pages that can be read from any term on.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Result};
 
-use super::order::{Key, TermSource};
-use super::page::{Occurrence, PageReader, PageWriter};
-use super::store::{Store, Stored};
+use super::order::{TermKey, TermSource};
+use super::page::{Occurrence, RunPageReader, RunPageWriter};
+use super::store::{RunStore, StoredBytes};
 
 /// Occurrences in a page of a run made from text. Every range of terms reads up to a page that it does not need.
 pub(super) const SMALL_PAGE: usize = 2048;
 /// Occurrences in a page of a run made from other runs, whose table of pages must stay small.
 pub(super) const LARGE_PAGE: usize = 8192;
 
-pub(super) struct Run {
+pub(super) struct InvertedRun {
     /// Rows are stored as their distance from this one.
     pub first_row: u32,
     /// In the order of their terms.
-    pub chunks: Vec<Chunk>,
+    pub chunks: Vec<RunChunk>,
 }
 
 /// Pages, followed by their table.
-pub(super) struct Chunk {
-    stored: Stored,
+pub(super) struct RunChunk {
+    stored: StoredBytes,
     table: Range<usize>,
 }
 
@@ -36,18 +36,19 @@ pub(super) struct PageEntry {
 }
 
 #[derive(Default)]
-pub(super) struct ChunkWriter {
+pub(super) struct RunChunkWriter {
     first_row: u32,
     page_size: usize,
-    page: PageWriter,
+    page: RunPageWriter,
     bytes: Vec<u8>,
     table: Vec<PageEntry>,
 }
 
-impl ChunkWriter {
+impl RunChunkWriter {
     /// Starts on the chunks of a run.
     pub fn begin(&mut self, first_row: u32, page_size: usize) {
-        (self.first_row, self.page_size) = (first_row, page_size);
+        self.first_row = first_row;
+        self.page_size = page_size;
     }
 
     pub fn bytes(&self) -> usize {
@@ -69,20 +70,21 @@ impl ChunkWriter {
     }
 
     fn end_page(&mut self) {
-        let (start, last_term) = (self.bytes.len(), self.page.last_term().into());
+        let start = self.bytes.len();
+        let last_term = self.page.last_term().into();
         let weight = self.page.occurrences() + self.page.term_bytes();
         self.page.write(self.first_row, &mut self.bytes);
         self.table.push(PageEntry { last_term, weight, bytes: start..self.bytes.len() });
     }
 
     /// Stores what was added, and starts the next chunk.
-    pub fn finish(&mut self, store: &Store) -> Result<Chunk> {
+    pub fn finish(&mut self, store: &RunStore) -> Result<RunChunk> {
         if self.page.occurrences() > 0 {
             self.end_page();
         }
         let start = self.bytes.len();
         postcard::to_io(&self.table, &mut self.bytes).map_err(Error::internal)?;
-        let chunk = Chunk { stored: store.put(&self.bytes)?, table: start..self.bytes.len() };
+        let chunk = RunChunk { stored: store.put(&self.bytes)?, table: start..self.bytes.len() };
         self.bytes.clear();
         self.table.clear();
         Ok(chunk)
@@ -91,14 +93,15 @@ impl ChunkWriter {
 
 /// A run whose table of pages is in memory.
 pub(super) struct OpenRun {
-    run: Run,
+    run: InvertedRun,
     /// Each with the number of its chunk.
     pub pages: Vec<(usize, PageEntry)>,
 }
 
 impl OpenRun {
-    pub fn new(run: Run, store: &Store) -> Result<Self> {
-        let (mut pages, mut buffer) = (Vec::new(), Vec::new());
+    pub fn new(run: InvertedRun, store: &RunStore) -> Result<Self> {
+        let mut pages = Vec::new();
+        let mut buffer = Vec::new();
         for (number, chunk) in run.chunks.iter().enumerate() {
             store.read(&chunk.stored, chunk.table.clone(), &mut buffer)?;
             let table: Vec<PageEntry> = postcard::from_bytes(&buffer).map_err(Error::internal)?;
@@ -109,18 +112,18 @@ impl OpenRun {
 }
 
 /// Reads a run, from a term on.
-pub(super) struct Cursor<'a> {
-    run: &'a Run,
-    store: &'a Store,
+pub(super) struct RunCursor<'a> {
+    run: &'a InvertedRun,
+    store: &'a RunStore,
     pages: std::slice::Iter<'a, (usize, PageEntry)>,
-    page: PageReader,
+    page: RunPageReader,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> RunCursor<'a> {
     /// A cursor at the first term that is not below `from`.
-    pub fn new(open: &'a OpenRun, store: &'a Store, from: &[u8]) -> Result<Self> {
+    pub fn new(open: &'a OpenRun, store: &'a RunStore, from: &[u8]) -> Result<Self> {
         let pages = open.pages[open.pages.partition_point(|(_, page)| *page.last_term < *from)..].iter();
-        let mut cursor = Self { run: &open.run, store, pages, page: PageReader::default() };
+        let mut cursor = Self { run: &open.run, store, pages, page: RunPageReader::default() };
         cursor.turn_page()?;
         while cursor.term().is_some_and(|term| term < from) {
             cursor.page.take();
@@ -144,14 +147,14 @@ impl<'a> Cursor<'a> {
     }
 }
 
-impl TermSource for Cursor<'_> {
+impl TermSource for RunCursor<'_> {
     #[inline]
     fn term(&self) -> Option<&[u8]> {
         (!self.page.is_done()).then(|| self.page.term())
     }
 
     #[inline]
-    fn key(&self, index: usize) -> Option<Key> {
+    fn key(&self, index: usize) -> Option<TermKey> {
         (!self.page.is_done()).then(|| self.page.key(index))
     }
 }

@@ -10,10 +10,10 @@ use crate::tests::corpus::Text;
 use crate::{Index, analyser};
 
 /// For each row and field, its elements.
-type Rows = [Vec<Vec<String>>];
+type Documents = [Vec<Vec<String>>];
 type Built = (Vec<u8>, Vec<u8>);
 
-fn batches(rows: &Rows, size: usize) -> impl Iterator<Item = Result<Arc<dyn TextRows>>> {
+fn batches(rows: &Documents, size: usize) -> impl Iterator<Item = Result<Arc<dyn TextRows>>> {
     rows.chunks(size).map(|rows| Ok(Arc::new(Text(rows.to_vec())) as _))
 }
 
@@ -46,14 +46,14 @@ fn cramped(threads: usize) -> Budget {
     Budget { threads, run_tokens: 1500, vocabulary_bytes: 1 << 20, held_run_bytes: 9000, fan_in: 3, range_tokens: 5000 }
 }
 
-fn build_within(spec: &IndexSpec, rows: &Rows, batch: usize, budget: Budget) -> Built {
+fn build_within(spec: &IndexSpec, rows: &Documents, batch: usize, budget: Budget) -> Built {
     let mut builder = IndexBuilder::with_budget(spec.clone(), &Resources::default(), budget).unwrap();
     batches(rows, batch).for_each(|batch| builder.push(batch.unwrap()).unwrap());
     let mut body = Vec::new();
     (builder.finish(&mut body).unwrap(), body)
 }
 
-fn build(spec: &IndexSpec, rows: &Rows) -> Built {
+fn build(spec: &IndexSpec, rows: &Documents) -> Built {
     build_within(spec, rows, 1000, Budget::new(&Resources::default()))
 }
 
@@ -119,7 +119,8 @@ fn rows_without_words_are_counted() {
 
 #[test]
 fn merging_gives_the_index_of_the_kept_rows() {
-    let (spec, rows) = (spec(None), corpus(3, 700));
+    let spec = spec(None);
+    let rows = corpus(3, 700);
     let parts = [&rows[..300], &rows[300..300], &rows[300..400], &rows[400..]];
     let indexes = parts.map(|rows| open(&build(&spec, rows)));
     let some: Vec<u64> = (0..5).map(|seed| fastrand::Rng::with_seed(seed).u64(..)).collect();
@@ -149,7 +150,8 @@ fn verifying_notices_any_other_text() {
     let mut rows = corpus(5, 15);
     rows[3][1] = vec!["blue whale".into()];
     let index = open(&build(&spec(None), &rows));
-    let check = |rows: &Rows| verify(&index, batches(rows, 4), &Resources::default()).map_err(|error| error.kind());
+    let check =
+        |rows: &Documents| verify(&index, batches(rows, 4), &Resources::default()).map_err(|error| error.kind());
     assert_eq!(check(&rows), Ok(()));
     assert_eq!(check(&rows[..14]), Err(ErrorKind::Corrupt));
     rows[3][1] = vec!["whale blue".into()];

@@ -13,7 +13,7 @@ use crate::{Index, analyser};
 /// How much of the stored index is read at once.
 const READ_BYTES: usize = 4 << 20;
 
-/// Fails unless `index` is exactly the index of `text`: its terms, positions and lengths, and its score bounds too if
+/// Fails unless `index` is exactly the index of `text`: its terms, positions and norms, and its impacts too if
 /// this revision of the writer made it.
 pub fn verify(
     index: &Index,
@@ -25,7 +25,8 @@ pub fn verify(
     for rows in text {
         builder.push(rows?)?;
     }
-    let (mut built, mut stored) = (Digest(Xxh3::new()), Digest(Xxh3::new()));
+    let mut built = HashingWriter(Xxh3::new());
+    let mut stored = HashingWriter(Xxh3::new());
     let built_head = builder.finish(&mut built)?;
     let stored_head = if index.layout.writer == WRITER_REVISION {
         let body = index.paged();
@@ -44,9 +45,9 @@ pub fn verify(
     Err(Error::corrupt("the search index does not match the text").with_hint("`tatami index` builds it again"))
 }
 
-struct Digest(Xxh3);
+struct HashingWriter(Xxh3);
 
-impl Write for Digest {
+impl Write for HashingWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.update(bytes);
         Ok(bytes.len())

@@ -8,10 +8,10 @@ use foldhash::HashMap;
 use foldhash::quality::RandomState;
 use hashbrown::HashTable;
 
-use super::order::Key;
+use super::order::TermKey;
 use crate::analyser::{ShortWord, Stemmer, Word};
 
-/// The most words that [`Vocabulary::identify`] takes at once.
+/// The most words that [`Vocabulary::identify`] takes at once. They are 16 KiB, which stays in the CPU's first cache.
 pub(super) const BATCH: usize = 1024;
 /// What a word takes here, and in the arrays that sort it.
 const BYTES_PER_WORD: usize = 112;
@@ -29,12 +29,12 @@ pub(super) struct Vocabulary {
     slots: Vec<u32>,
     /// By id. Frequent words come early, and so share a few cache lines.
     words: Vec<ShortWord>,
-    long_words: Strings,
+    long_words: StringArena,
     long_word_table: HashTable<u32>,
     stemmer: Stemmer,
     /// Outlives a run, so that a word is stemmed once.
     stems: HashMap<ShortWord, ShortWord>,
-    terms: Strings,
+    terms: StringArena,
 }
 
 impl Vocabulary {
@@ -43,11 +43,11 @@ impl Vocabulary {
             hasher: RandomState::default(),
             slots: vec![VACANT; BATCH],
             words: vec![ShortWord([0; 16])],
-            long_words: Strings::default(),
+            long_words: StringArena::default(),
             long_word_table: HashTable::new(),
             stemmer,
             stems: HashMap::default(),
-            terms: Strings::default(),
+            terms: StringArena::default(),
         }
     }
 
@@ -90,13 +90,14 @@ impl Vocabulary {
         let start = ids.len();
         ids.extend(words.iter().map(|&word| self.slots[self.first_slot(word)]));
         let ids = &mut ids[start..];
-        let (mut missed, mut misses) = ([0u16; BATCH], 0);
-        for (place, (word, &id)) in words.iter().zip(&*ids).enumerate() {
-            missed[misses % BATCH] = place as u16;
+        let mut missed = [0u16; BATCH];
+        let mut misses = 0;
+        for (at, (word, &id)) in words.iter().zip(&*ids).enumerate() {
+            missed[misses % BATCH] = at as u16;
             misses += usize::from(self.words[id as usize] != *word);
         }
-        for &place in &missed[..misses] {
-            ids[usize::from(place)] = self.find_or_add(words[usize::from(place)]);
+        for &at in &missed[..misses] {
+            ids[usize::from(at)] = self.find_or_add(words[usize::from(at)]);
         }
     }
 
@@ -140,13 +141,13 @@ impl Vocabulary {
     }
 
     /// Fills `keys` with every id, in the order of their terms, and returns the term of each id.
-    pub fn sort(&mut self, keys: &mut Vec<Key>) -> &Strings {
+    pub fn sort(&mut self, keys: &mut Vec<TermKey>) -> &StringArena {
         self.find_terms();
         let terms = &self.terms;
         keys.clear();
         keys.extend((1..self.words.len()).map(|id| {
             let (bytes, length) = terms.get_onward(id);
-            Key::new(bytes, length, id)
+            TermKey::new(bytes, length, id)
         }));
         keys.sort_unstable();
         for tied in keys.chunk_by_mut(|a, b| a.starts_like(*b) && a.is_cut()).filter(|tied| tied.len() > 1) {
@@ -178,19 +179,19 @@ impl Vocabulary {
 }
 
 /// Byte strings in one buffer.
-pub(super) struct Strings {
+pub(super) struct StringArena {
     bytes: Vec<u8>,
     /// Where each starts, and the last one ends.
     offsets: Vec<u32>,
 }
 
-impl Default for Strings {
+impl Default for StringArena {
     fn default() -> Self {
         Self { bytes: Vec::new(), offsets: vec![0] }
     }
 }
 
-impl Strings {
+impl StringArena {
     #[inline]
     pub fn get(&self, index: usize) -> &[u8] {
         &self.bytes[self.offsets[index] as usize..self.offsets[index + 1] as usize]

@@ -1,4 +1,4 @@
-//! Finds every matching row without scoring: as bitmaps where many match, and by scanning where few can.
+//! Finds every matching row without scoring: with bitmaps where many match, and by scanning where few can.
 
 use std::ops::Range;
 
@@ -6,81 +6,88 @@ use fearless_simd::dispatch;
 use smallvec::SmallVec;
 use tatami_runtime::Result;
 
-use super::group::{Group, remove};
-use super::matcher::{Ask, Context, Matcher};
-use crate::vector::{Buffer, Mask, has_wide_shuffle, low_bits, scatter};
+use super::boolean::{BooleanMatcher, drop_matching};
+use super::matcher::{CandidateRequest, MatchContext, Matcher};
+use crate::simd::{RowMask, ScratchBuffer, has_wide_shuffle, low_bits, scatter};
 
-/// How many rows' bits are combined at a time. They fit the CPU's first cache.
+/// How many rows' bits are combined at a time. They take 16 KiB, which fits the CPU's first cache.
 const WINDOW: u32 = 1 << 17;
-/// A clause that may have more than one row in this many leads faster as a bitmap.
-const CROWDED: u64 = 16;
+/// A lead that may have more than one row in this many is turned into a bitmap, not scanned. It is the density at which
+/// the writer stores a list as a bitmap.
+const DENSE_ONE_IN: u64 = 16;
 
-/// Up to this many lists are counted by looking up each one's rows in the longer ones.
-const MOST_COMPARED: usize = 4;
+/// Up to this many lists are counted by looking up each one's rows in the longer ones. The look-ups grow with the
+/// square of the lists, and bitmaps do not. A rule of thumb.
+const MAX_COMPARED_LISTS: usize = 4;
 
 impl Matcher<'_> {
     /// How many rows match and are `allowed`.
-    pub(super) fn count(&self, context: &Context, allowed: Option<Mask>) -> Result<u64> {
-        let mut count = 0;
+    pub(super) fn count(&self, context: &MatchContext, allowed: Option<RowMask>) -> Result<u64> {
         if allowed.is_none()
             && let Some(count) = self.count_from_sizes(context)?
         {
             return Ok(count.min(context.rows.into()));
-        } else if self.is_scanned(context) {
-            self.for_each(context, Ask::all(0..context.rows, allowed.as_slice()), |batch| {
+        }
+        let mut count = 0;
+        if self.is_scanned(context) {
+            self.for_each(context, CandidateRequest::all(0..context.rows, allowed.as_slice()), |batch| {
                 count += batch.len as u64;
                 Ok(())
             })?;
             return Ok(count);
         }
         for rows in windows(context.rows) {
-            let mut words = Buffer::zeroed(rows.len().div_ceil(64));
-            let words = &mut words[..rows.len().div_ceil(64)];
-            self.mark_allowed(context, rows, allowed, words)?;
-            count += dispatch!(context.level, _ => words.iter().map(|word| u64::from(word.count_ones())).sum::<u64>());
+            let mut limbs = ScratchBuffer::zeroed(rows.len().div_ceil(64));
+            let limbs = &mut limbs[..rows.len().div_ceil(64)];
+            self.mark_allowed(context, rows, allowed, limbs)?;
+            count += dispatch!(context.level, _ => limbs.iter().map(|limb| u64::from(limb.count_ones())).sum::<u64>());
         }
         Ok(count)
     }
 
     /// The count of a few whole lists, from their sizes and what they share. The longest is never read through.
-    fn count_from_sizes(&self, context: &Context) -> Result<Option<u64>> {
-        let is_list = |matcher: &Self| matches!(matcher, Self::Word(word) if word.is_whole());
-        let group = match self {
-            Self::Group(group) => group,
-            Self::Word(word) => return Ok(word.rows.map(u64::from)),
+    fn count_from_sizes(&self, context: &MatchContext) -> Result<Option<u64>> {
+        let is_list = |matcher: &Self| matches!(matcher, Self::Term(term) if term.matches_whole_list());
+        let boolean = match self {
+            Self::Boolean(boolean) => boolean,
+            Self::Term(term) => return Ok(term.doc_freq.map(u64::from)),
             _ => return Ok(None),
         };
         // Without a wide shuffle a look-up costs more than setting a bit, and pays only for two lists.
-        let most = if dispatch!(context.level, simd => has_wide_shuffle(simd)) { MOST_COMPARED } else { 2 };
-        if group.clauses.len() > most || !group.clauses.iter().all(is_list) {
+        let max_lists = if dispatch!(context.level, simd => has_wide_shuffle(simd)) { MAX_COMPARED_LISTS } else { 2 };
+        if boolean.clauses.len() > max_lists || !boolean.clauses.iter().all(is_list) {
             return Ok(None);
         }
-        let mut lists: SmallVec<[&Self; MOST_COMPARED]> = group.clauses.iter().collect();
-        lists.sort_unstable_by_key(|list| list.most_rows());
+        let mut lists: SmallVec<[&Self; MAX_COMPARED_LISTS]> = boolean.clauses.iter().collect();
+        lists.sort_unstable_by_key(|list| list.max_rows());
+        // Two bitmaps are combined sooner than one's rows are looked up in the other.
         if lists[lists.len() - 2].bitmap().is_some() {
             return Ok(None);
         }
-        Ok(match (group.required, group.scoring, lists.len()) {
-            (0, scoring, all) if scoring == all => {
+        Ok(match (boolean.required, boolean.scored, lists.len()) {
+            // A union: each row counts for the longest list that has it.
+            (0, scored, all) if scored == all => {
                 Some((0..all).map(|at| lists[at].count_outside(context, &lists[at + 1..])).sum::<Result<u64>>()?)
             }
+            // `a -b`: the rows of `a`, less those that the two share.
             (_, 1, 2) => {
-                let shared = lists[0].most_rows().saturating_sub(lists[0].count_outside(context, &lists[1..])?);
-                Some(group.most_rows.saturating_sub(shared))
+                let shared = lists[0].max_rows().saturating_sub(lists[0].count_outside(context, &lists[1..])?);
+                Some(boolean.max_rows.saturating_sub(shared))
             }
             _ => None,
         })
     }
 
     /// How many rows of a whole list are in none of `others`.
-    fn count_outside(&self, context: &Context, others: &[&Self]) -> Result<u64> {
+    fn count_outside(&self, context: &MatchContext, others: &[&Self]) -> Result<u64> {
         if others.is_empty() {
-            return Ok(self.most_rows());
+            return Ok(self.max_rows());
         }
-        let masks: SmallVec<[Mask; 1]> = others.iter().filter_map(|other| other.bitmap()).map(Mask::inverted).collect();
+        let masks: SmallVec<[RowMask; 1]> =
+            others.iter().filter_map(|other| other.bitmap()).map(RowMask::inverted).collect();
         let mut count = 0;
-        self.for_each(context, Ask::all(0..context.rows, &masks), |batch| {
-            remove(others.iter().copied().filter(|other| other.bitmap().is_none()), context, batch)?;
+        self.for_each(context, CandidateRequest::all(0..context.rows, &masks), |batch| {
+            drop_matching(others.iter().copied().filter(|other| other.bitmap().is_none()), context, batch)?;
             count += batch.len as u64;
             Ok(())
         })?;
@@ -88,19 +95,28 @@ impl Matcher<'_> {
     }
 
     /// The bitmap of the rows that match and are `allowed`.
-    pub(super) fn matches(&self, context: &Context, allowed: Option<Mask>, out: &mut [u64]) -> Result<()> {
-        let windows = windows(context.rows).zip(out.chunks_mut(WINDOW as usize / 64));
-        windows.into_iter().try_for_each(|(rows, words)| self.mark_allowed(context, rows, allowed, words))
+    pub(super) fn matches(&self, context: &MatchContext, allowed: Option<RowMask>, out: &mut [u64]) -> Result<()> {
+        for (rows, limbs) in windows(context.rows).zip(out.chunks_mut(WINDOW as usize / 64)) {
+            self.mark_allowed(context, rows, allowed, limbs)?;
+        }
+        Ok(())
     }
 
-    fn is_scanned(&self, context: &Context) -> bool {
+    /// Whether listing the rows is cheaper than combining bitmaps.
+    fn is_scanned(&self, context: &MatchContext) -> bool {
         match self {
-            Self::Word(_) | Self::Phrase(_) | Self::Prefix(_) => self.bitmap().is_none(),
-            Self::Group(group) => group.required > 0 && group.most_rows * CROWDED < context.rows.into(),
+            Self::Term(_) | Self::Phrase(_) | Self::Prefix(_) => self.bitmap().is_none(),
+            Self::Boolean(boolean) => boolean.required > 0 && boolean.max_rows * DENSE_ONE_IN < context.rows.into(),
         }
     }
 
-    fn mark_allowed(&self, context: &Context, rows: Range<u32>, allowed: Option<Mask>, out: &mut [u64]) -> Result<()> {
+    fn mark_allowed(
+        &self,
+        context: &MatchContext,
+        rows: Range<u32>,
+        allowed: Option<RowMask>,
+        out: &mut [u64],
+    ) -> Result<()> {
         context.cancel.check()?;
         self.mark(context, rows.clone(), allowed.as_slice(), out)?;
         if let Some(allowed) = allowed {
@@ -111,15 +127,16 @@ impl Matcher<'_> {
         Ok(())
     }
 
-    /// Sets the bits of the matching `rows`, which start at a word. Those of rows that fail `masks` may be anything.
-    fn mark(&self, context: &Context, rows: Range<u32>, masks: &[Mask], out: &mut [u64]) -> Result<()> {
+    /// Sets the bits of the matching `rows`, which start at a multiple of 64. Those of rows that fail `masks` may be
+    /// anything.
+    fn mark(&self, context: &MatchContext, rows: Range<u32>, masks: &[RowMask], out: &mut [u64]) -> Result<()> {
         if let Some(bitmap) = self.bitmap() {
-            bitmap.zip(context.level, rows.start as usize / 64, out, |marked, word| marked | word);
+            bitmap.zip(context.level, rows.start as usize / 64, out, |marked, limb| marked | limb);
             return Ok(());
         }
         match self {
-            Self::Group(group) if !self.is_scanned(context) => group.mark(context, rows, masks, out),
-            _ => self.for_each(context, Ask::all(rows.clone(), masks), |batch| {
+            Self::Boolean(boolean) if !self.is_scanned(context) => boolean.mark(context, rows, masks, out),
+            _ => self.for_each(context, CandidateRequest::all(rows.clone(), masks), |batch| {
                 let first = rows.start as usize;
                 scatter(batch.rows(), |row, _| out[(row - first) / 64] |= 1 << (row % 64));
                 Ok(())
@@ -128,17 +145,18 @@ impl Matcher<'_> {
     }
 }
 
-impl Group<'_> {
-    fn mark(&self, context: &Context, rows: Range<u32>, masks: &[Mask], out: &mut [u64]) -> Result<()> {
-        let leads = &self.clauses[..if self.required > 0 { 1 } else { self.scoring }];
+impl BooleanMatcher<'_> {
+    fn mark(&self, context: &MatchContext, rows: Range<u32>, masks: &[RowMask], out: &mut [u64]) -> Result<()> {
+        let leads = &self.clauses[..if self.required > 0 { 1 } else { self.scored }];
         let mark_leads =
             |out: &mut [u64]| leads.iter().try_for_each(|lead| lead.mark(context, rows.clone(), masks, out));
         if self.required <= 1 && self.excluded().is_empty() {
             return mark_leads(out);
         }
-        let (level, words) = (context.level, out.len());
-        let mut own = Buffer::zeroed(words);
-        let own = &mut own[..words];
+        let level = context.level;
+        let limb_count = out.len();
+        let mut own = ScratchBuffer::zeroed(limb_count);
+        let own = &mut own[..limb_count];
         mark_leads(own)?;
         let required = self.clauses[..self.required].iter().skip(1).map(|clause| (clause, false));
         for (clause, is_excluded) in required.chain(self.excluded().iter().map(|clause| (clause, true))) {
@@ -146,14 +164,15 @@ impl Group<'_> {
             let (mask, first) = match clause.bitmap() {
                 Some(bitmap) => (bitmap, rows.start as usize / 64),
                 None => {
-                    marked = Buffer::zeroed(words);
-                    clause.mark(context, rows.clone(), masks, &mut marked[..words])?;
-                    (Mask::of(bytemuck::cast_slice(&marked[..words])), 0)
+                    marked = ScratchBuffer::zeroed(limb_count);
+                    clause.mark(context, rows.clone(), masks, &mut marked[..limb_count])?;
+                    (RowMask::of(bytemuck::cast_slice(&marked[..limb_count])), 0)
                 }
             };
-            (if is_excluded { mask.inverted() } else { mask }).zip(level, first, own, |own, word| own & word);
+            let mask = if is_excluded { mask.inverted() } else { mask };
+            mask.zip(level, first, own, |own, limb| own & limb);
         }
-        Mask::of(bytemuck::cast_slice(own)).zip(level, 0, out, |marked, word| marked | word);
+        RowMask::of(bytemuck::cast_slice(own)).zip(level, 0, out, |marked, limb| marked | limb);
         Ok(())
     }
 }

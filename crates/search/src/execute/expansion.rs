@@ -1,121 +1,131 @@
-//! The terms that a prefix stands for in one file, and the rows that have any of them.
-#![expect(clippy::cast_possible_truncation, reason = "places are fewer than the 32-bit rows")]
+//! The terms that a prefix stands for in one segment, and the rows that have any of them.
+#![expect(clippy::cast_possible_truncation, reason = "ordinals are fewer than the 32-bit rows")]
 
 use fearless_simd::dispatch;
 use tatami_runtime::{Error, Result};
 
-use super::matcher::{Context, LARGEST_STEP};
-use super::part::Part;
-use crate::layout::{Dictionary, Entry, List, Rows};
-use crate::vector::{ABSENT, Batch, Mask, low_bits, scatter, write_set_bits};
+use super::matcher::{MAX_BATCH_ROWS, MatchContext};
+use super::reader::SegmentReader;
+use crate::layout::{PostingList, PostingRows, TermDictionary, TermInfo};
+use crate::simd::{ABSENT, CandidateBatch, RowMask, low_bits, scatter, write_set_bits};
 
 /// The most terms of one file that a query's prefixes may stand for together.
 pub const MAX_PREFIX_TERMS: usize = 100_000;
-/// Terms with fewer postings than one for this many rows are united sooner by sorting than in a bitmap.
-const RARE: u64 = 512;
+/// Terms with fewer postings together than one for this many rows are united by sorting, which spares clearing and
+/// ranking a bitmap of all the rows. A rule of thumb: at this density a bitmap has one row in eight limbs.
+const SORTED_ONE_IN: u64 = 512;
 
-pub(super) struct Expansion {
-    pub entries: Vec<Entry>,
-    /// For each entry, the fields that have its term. Like `union`, it is empty until [`Expansion::unite`].
+pub(super) struct PrefixExpansion {
+    pub terms: Vec<TermInfo>,
+    /// For each term, a bit for each field that has it. Like `union`, it is empty until [`PrefixExpansion::unite`].
     pub fields: Vec<u64>,
-    pub union: Union,
+    pub union: RowUnion,
 }
 
-/// A set of rows, in which each has a *place*: its number among them.
-pub(super) enum Union {
+/// A set of rows. Like a posting, each has an ordinal: its number among them.
+pub(super) enum RowUnion {
     Sorted(Vec<u32>),
-    /// With the number of bits before each word, and then the total.
+    /// `ranks` has the number of bits that are set before each limb, and then the total.
     Bitmap {
-        words: Vec<u64>,
+        limbs: Vec<u64>,
         ranks: Vec<u32>,
     },
 }
 
-impl Expansion {
-    /// Finds the terms that start with `prefix`, and `stem`. They are taken from `room`.
-    pub(super) fn new(dictionary: Dictionary, prefix: &str, stem: Option<&str>, room: &mut usize) -> Result<Self> {
-        let (bytes, mut entries) = (prefix.as_bytes(), Vec::new());
+impl PrefixExpansion {
+    /// Finds the terms that start with `prefix`, and `stem`. Their number is taken from `terms_left`.
+    pub(super) fn new(
+        dictionary: TermDictionary,
+        prefix: &str,
+        stem: Option<&str>,
+        terms_left: &mut usize,
+    ) -> Result<Self> {
+        let bytes = prefix.as_bytes();
+        let mut terms = Vec::new();
         let mut is_past = false;
         for block in dictionary.first_block(bytes)?..dictionary.blocks() {
-            if is_past || entries.len() > *room || !dictionary.may_start_with(block, bytes)? {
+            if is_past || terms.len() > *terms_left || !dictionary.may_start_with(block, bytes)? {
                 break;
             }
-            dictionary.visit_block(block, |term, entry| {
-                entries.extend(term.starts_with(bytes).then_some(entry));
+            dictionary.visit_block(block, |term, info| {
+                if term.starts_with(bytes) {
+                    terms.push(info);
+                }
                 is_past = term > bytes && !term.starts_with(bytes);
             })?;
         }
         if let Some(stem) = stem {
-            entries.extend(dictionary.find(stem.as_bytes())?);
+            terms.extend(dictionary.find(stem.as_bytes())?);
         }
-        *room = room.checked_sub(entries.len()).ok_or_else(|| {
+        *terms_left = terms_left.checked_sub(terms.len()).ok_or_else(|| {
             Error::limit(format_args!("with {prefix}* the query stands for more than {MAX_PREFIX_TERMS} words"))
                 .with_hint("make the prefix longer")
         })?;
-        Ok(Self { entries, fields: Vec::new(), union: Union::Sorted(Vec::new()) })
+        Ok(Self { terms, fields: Vec::new(), union: RowUnion::Sorted(Vec::new()) })
     }
 
     /// The size of the union of terms that have `postings` together, in a file of `rows`.
     pub(super) fn union_bytes(postings: u64, rows: u32) -> u64 {
-        if postings * RARE < rows.into() { 4 * postings } else { 12 * u64::from(rows.div_ceil(64)) }
+        if postings * SORTED_ONE_IN < rows.into() { 4 * postings } else { 12 * u64::from(rows.div_ceil(64)) }
     }
 
     /// Reads the rows of the terms. Their counts are not needed until a row is scored.
-    pub(super) fn unite(&mut self, part: &Part, context: &Context) -> Result<()> {
-        let postings: u64 = self.entries.iter().map(|entry| u64::from(entry.rows)).sum();
-        let is_rare = postings * RARE < context.rows.into();
-        let (mut rows, mut batch) = (Vec::new(), Batch::new());
-        let mut words = vec![0; if is_rare { 0 } else { context.rows.div_ceil(64) as usize }];
-        for &entry in &self.entries {
-            let list = part.list(entry)?;
+    pub(super) fn unite(&mut self, reader: &SegmentReader, context: &MatchContext) -> Result<()> {
+        let postings: u64 = self.terms.iter().map(|info| u64::from(info.doc_freq)).sum();
+        let is_rare = postings * SORTED_ONE_IN < context.rows.into();
+        let mut rows = Vec::new();
+        let mut batch = CandidateBatch::new();
+        let mut limbs = vec![0; if is_rare { 0 } else { context.rows.div_ceil(64) as usize }];
+        for &info in &self.terms {
+            let list = reader.posting_list(info)?;
             self.fields.push(list.fields);
             match &list.rows {
-                Rows::Dense(dense) if !is_rare => {
-                    dense.mask().zip(context.level, 0, &mut words, |all, word| all | word)
+                PostingRows::Dense(dense) if !is_rare => {
+                    dense.mask().zip(context.level, 0, &mut limbs, |all, limb| all | limb)
                 }
                 _ if is_rare => read_list(&list, context, &mut batch, |batch| rows.extend_from_slice(batch.rows()))?,
                 _ => read_list(&list, context, &mut batch, |batch| {
-                    scatter(batch.rows(), |row, _| words[row / 64] |= 1 << (row % 64));
+                    scatter(batch.rows(), |row, _| limbs[row / 64] |= 1 << (row % 64));
                 })?,
             }
         }
-        self.union = if let Some(full) = words.len().checked_sub(1) {
-            words[full] &= low_bits(context.rows as usize - 64 * full);
-            let mut ranks = vec![0; words.len() + 1];
+        self.union = if let Some(full) = limbs.len().checked_sub(1) {
+            limbs[full] &= low_bits(context.rows as usize - 64 * full);
+            let mut ranks = vec![0; limbs.len() + 1];
             dispatch!(context.level, _ => {
                 let mut before = 0;
-                for (word, rank) in words.iter().zip(&mut ranks[1..]) {
-                    before += word.count_ones();
+                for (limb, rank) in limbs.iter().zip(&mut ranks[1..]) {
+                    before += limb.count_ones();
                     *rank = before;
                 }
             });
-            Union::Bitmap { words, ranks }
+            RowUnion::Bitmap { limbs, ranks }
         } else {
             rows.sort_unstable();
             rows.dedup();
-            Union::Sorted(rows)
+            RowUnion::Sorted(rows)
         };
         Ok(())
     }
 }
 
-/// Shows all the rows of `list` to `visit`, with their places, a batch at a time.
+/// Shows all the rows of `list` to `visit`, with their ordinals, a batch at a time.
 pub(super) fn read_list(
-    list: &List,
-    context: &Context,
-    batch: &mut Batch,
-    mut visit: impl FnMut(&Batch),
+    list: &PostingList,
+    context: &MatchContext,
+    batch: &mut CandidateBatch,
+    mut visit: impl FnMut(&CandidateBatch),
 ) -> Result<()> {
     let mut from = 0;
     while from < context.rows {
         context.cancel.check()?;
-        from = list.scan(context.level, from..context.rows, LARGEST_STEP, batch)?;
+        from = list.scan(context.level, from..context.rows, MAX_BATCH_ROWS, batch)?;
         visit(batch);
     }
     Ok(())
 }
 
-impl Union {
+impl RowUnion {
     pub(super) fn len(&self) -> u32 {
         match self {
             Self::Sorted(rows) => rows.len() as u32,
@@ -123,35 +133,36 @@ impl Union {
         }
     }
 
-    pub(super) fn bitmap(&self) -> Option<Mask<'_>> {
+    pub(super) fn bitmap(&self) -> Option<RowMask<'_>> {
         match self {
             Self::Sorted(_) => None,
-            Self::Bitmap { words, .. } => Some(Mask::of(bytemuck::cast_slice(words))),
+            Self::Bitmap { limbs, .. } => Some(RowMask::of(bytemuck::cast_slice(limbs))),
         }
     }
 
-    /// Puts the place of each of `rows`, or [`ABSENT`], in `places`.
-    pub(super) fn locate(&self, context: &Context, rows: &[u32], places: &mut [u32]) {
-        let rows = rows.iter().zip(places);
+    /// Puts the ordinal of each of `rows`, or [`ABSENT`], in `ordinals`.
+    pub(super) fn locate(&self, context: &MatchContext, rows: &[u32], ordinals: &mut [u32]) {
+        let rows = rows.iter().zip(ordinals);
         match self {
             Self::Sorted(all) => {
-                rows.for_each(|(row, place)| *place = all.binary_search(row).map_or(ABSENT, |at| at as u32))
+                rows.for_each(|(row, ordinal)| *ordinal = all.binary_search(row).map_or(ABSENT, |at| at as u32))
             }
-            Self::Bitmap { words, ranks } => dispatch!(context.level, _ => for (&row, place) in rows {
-                // The row's own bit comes to the top, and later rows fall off.
-                let bits = words[row as usize / 64] << (63 - row % 64);
-                *place = ((ranks[row as usize / 64] + bits.count_ones()) * (bits >> 63) as u32).wrapping_sub(1);
+            Self::Bitmap { limbs, ranks } => dispatch!(context.level, _ => for (&row, ordinal) in rows {
+                // The row's own bit comes to the top, and later rows fall off. If it is clear, the product is 0, and 0
+                // less 1 wraps to `ABSENT`.
+                let bits = limbs[row as usize / 64] << (63 - row % 64);
+                *ordinal = ((ranks[row as usize / 64] + bits.count_ones()) * (bits >> 63) as u32).wrapping_sub(1);
             }),
         }
     }
 
     /// Puts all the rows in `out`, which has room for 64 more.
-    pub(super) fn list(&self, context: &Context, out: &mut [u32]) {
+    pub(super) fn list(&self, context: &MatchContext, out: &mut [u32]) {
         match self {
             Self::Sorted(rows) => out[..rows.len()].copy_from_slice(rows),
-            Self::Bitmap { words, ranks } => dispatch!(context.level, simd => {
-                for (word, (&bits, &rank)) in words.iter().zip(ranks).enumerate().filter(|(_, (bits, _))| **bits != 0) {
-                    write_set_bits(simd, word as u32 * 64, bits, &mut out[rank as usize..]);
+            Self::Bitmap { limbs, ranks } => dispatch!(context.level, simd => {
+                for (limb, (&bits, &rank)) in limbs.iter().zip(ranks).enumerate().filter(|(_, (bits, _))| **bits != 0) {
+                    write_set_bits(simd, limb as u32 * 64, bits, &mut out[rank as usize..]);
                 }
             }),
         }

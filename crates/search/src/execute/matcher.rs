@@ -1,32 +1,37 @@
-//! The two things that every part of a query can do: list its rows, and say which of some given rows it has.
+//! The two things that every clause of a query can do: *scan*, which lists its rows, and *probe*, which says which of
+//! some given rows it has. A query runs by scanning its most selective clause and probing the others.
+//!
+//! Both work on whole batches of rows, where a classic engine calls `next` and `advance` for each document.
 
 use std::ops::Range;
 
 use fearless_simd::Level;
 use tatami_runtime::{Cancel, Result};
 
-use super::collector::Collector;
-use super::group::Group;
-use super::phrase::Phrase;
-use super::prefix::Prefix;
+use super::boolean::BooleanMatcher;
+use super::phrase::PhraseMatcher;
+use super::prefix::PrefixMatcher;
 use super::scoring::Scoring;
-use super::word::Word;
-use crate::vector::{Batch, Mask};
+use super::term::TermMatcher;
+use crate::simd::{CandidateBatch, RowMask};
 
-/// The most rows that a scan is asked for at a time. Their batch fits the CPU's first two caches.
-pub(super) const LARGEST_STEP: usize = 4096;
+/// The most rows that a scan is asked for at a time. At 16 bytes a row a batch is 64 KiB, which stays in the CPU's
+/// first two caches.
+pub(super) const MAX_BATCH_ROWS: usize = 4096;
 
-/// What stays the same while one file is searched.
+/// What stays the same while one segment is searched.
 #[derive(Clone, Copy)]
-pub(super) struct Context<'a> {
+pub(super) struct MatchContext<'a> {
+    /// The instruction set that kernels run with.
     pub level: Level,
     pub cancel: &'a Cancel,
+    /// How many rows the segment has.
     pub rows: u32,
-    /// Without it, a row that matches gets any positive score.
+    /// `None` if scores are not wanted. A row that matches then gets any positive score.
     pub scoring: Option<&'a Scoring<'a>>,
 }
 
-impl Context<'_> {
+impl MatchContext<'_> {
     pub(super) fn unscored(&self) -> Self {
         Self { scoring: None, ..*self }
     }
@@ -34,119 +39,112 @@ impl Context<'_> {
 
 /// Which rows a scan is for.
 #[derive(Clone)]
-pub(super) struct Ask<'a> {
+pub(super) struct CandidateRequest<'a> {
     pub rows: Range<u32>,
     /// A row that scores less may be left out.
-    pub floor: f32,
+    pub min_score: f32,
     /// About how many rows to look at before returning.
     pub limit: usize,
     /// A row that fails one of these must be left out.
-    pub masks: &'a [Mask<'a>],
-    /// Common words whose scores will be added. The floor allows for their best; where they score less, it rises.
-    pub helpers: &'a [&'a Word<'a>],
+    pub masks: &'a [RowMask<'a>],
+    /// Dense terms whose scores the caller will add later. `min_score` allows for the best score of each. Among rows
+    /// where their impacts are lower, a scan may raise it accordingly.
+    pub later_terms: &'a [&'a TermMatcher<'a>],
 }
 
-impl<'a> Ask<'a> {
+impl<'a> CandidateRequest<'a> {
     /// For all the rows that pass `masks`.
-    pub(super) fn all(rows: Range<u32>, masks: &'a [Mask<'a>]) -> Self {
-        Self { rows, floor: 0.0, limit: LARGEST_STEP, masks, helpers: &[] }
+    pub(super) fn all(rows: Range<u32>, masks: &'a [RowMask<'a>]) -> Self {
+        Self { rows, min_score: 0.0, limit: MAX_BATCH_ROWS, masks, later_terms: &[] }
     }
 }
 
+/// A clause of the query, compiled for one segment. It is an enum so that every call is direct.
 pub(super) enum Matcher<'a> {
-    Word(Word<'a>),
-    Phrase(Phrase<'a>),
-    Prefix(Prefix<'a>),
-    Group(Group<'a>),
+    Term(TermMatcher<'a>),
+    Phrase(PhraseMatcher<'a>),
+    Prefix(PrefixMatcher<'a>),
+    Boolean(BooleanMatcher<'a>),
 }
 
 impl<'a> Matcher<'a> {
-    /// No row scores more.
-    pub(super) fn bound(&self) -> f32 {
+    /// An upper bound: no row scores more.
+    pub(super) fn max_score(&self) -> f32 {
         match self {
-            Self::Word(word) => word.bound,
-            Self::Phrase(phrase) => phrase.bound,
-            Self::Prefix(prefix) => prefix.bound,
-            Self::Group(group) => group.rest[0],
+            Self::Term(term) => term.max_score,
+            Self::Phrase(phrase) => phrase.max_score,
+            Self::Prefix(prefix) => prefix.max_score,
+            Self::Boolean(boolean) => boolean.max_score_from[0],
         }
     }
 
     /// At least `rows` rows score this much.
-    pub(super) fn reached_by(&self, rows: usize) -> f32 {
+    pub(super) fn score_reached_by(&self, rows: usize) -> f32 {
         match self {
-            Self::Word(word) => word.reached_by(rows),
+            Self::Term(term) => term.score_reached_by(rows),
             Self::Phrase(_) | Self::Prefix(_) => 0.0,
-            Self::Group(group) => group.reached_by(rows),
+            Self::Boolean(boolean) => boolean.score_reached_by(rows),
         }
     }
 
-    /// No more rows match.
-    pub(super) fn most_rows(&self) -> u64 {
+    /// An upper bound on how many rows match, which is also what a scan costs.
+    pub(super) fn max_rows(&self) -> u64 {
         match self {
-            Self::Word(word) => word.list.entry.rows.into(),
-            Self::Phrase(phrase) => phrase.lead().list.entry.rows.into(),
-            Self::Prefix(prefix) => prefix.most_rows(),
-            Self::Group(group) => group.most_rows,
+            Self::Term(term) => term.list.info.doc_freq.into(),
+            Self::Phrase(phrase) => phrase.lead().list.info.doc_freq.into(),
+            Self::Prefix(prefix) => prefix.max_rows(),
+            Self::Boolean(boolean) => boolean.max_rows,
         }
     }
 
     /// The bitmap of exactly the rows that match, if the index has one.
-    pub(super) fn bitmap(&self) -> Option<Mask<'a>> {
+    pub(super) fn bitmap(&self) -> Option<RowMask<'a>> {
         match self {
-            Self::Word(word) if word.is_whole() => word.dense().map(|dense| dense.mask()),
+            Self::Term(term) if term.matches_whole_list() => term.dense().map(|dense| dense.mask()),
             Self::Prefix(prefix) => prefix.bitmap(),
             _ => None,
         }
     }
 
-    /// Puts the first matching rows that were asked for in `out`, with their scores. Returns the row to go on from.
-    pub(super) fn scan(&self, context: &Context, ask: &Ask, out: &mut Batch) -> Result<u32> {
+    /// Puts the first matching rows of the request in `out`, ascending, with their scores. Returns the row to go on
+    /// from.
+    pub(super) fn scan(
+        &self,
+        context: &MatchContext,
+        request: &CandidateRequest,
+        out: &mut CandidateBatch,
+    ) -> Result<u32> {
         match self {
-            Self::Word(word) => word.scan(context, ask, out),
-            Self::Phrase(phrase) => phrase.scan(context, ask, out),
-            Self::Prefix(prefix) => Ok(prefix.scan(context, ask, out)),
-            Self::Group(group) => group.scan(context, ask, out),
+            Self::Term(term) => term.scan(context, request, out),
+            Self::Phrase(phrase) => phrase.scan(context, request, out),
+            Self::Prefix(prefix) => Ok(prefix.scan(context, request, out)),
+            Self::Boolean(boolean) => boolean.scan(context, request, out),
         }
     }
 
-    /// Puts those of the ascending `rows` that match in `out`, with their slots and scores.
-    pub(super) fn probe(&self, context: &Context, rows: &[u32], out: &mut Batch) -> Result<()> {
+    /// Puts those of the ascending `rows` that match in `out`, with their input indexes and scores.
+    pub(super) fn probe(&self, context: &MatchContext, rows: &[u32], out: &mut CandidateBatch) -> Result<()> {
         match self {
-            Self::Word(word) => word.probe(context, rows, out),
+            Self::Term(term) => term.probe(context, rows, out),
             Self::Phrase(phrase) => phrase.probe(context, rows, out),
             Self::Prefix(prefix) => prefix.probe(context, rows, out),
-            Self::Group(group) => group.probe(context, rows, 0.0, out),
+            Self::Boolean(boolean) => boolean.probe(context, rows, 0.0, out),
         }
     }
 
     /// Shows all the matching rows that were asked for to `visit`, a batch at a time.
     pub(super) fn for_each(
         &self,
-        context: &Context,
-        mut ask: Ask,
-        mut visit: impl FnMut(&mut Batch) -> Result<()>,
+        context: &MatchContext,
+        mut request: CandidateRequest,
+        mut visit: impl FnMut(&mut CandidateBatch) -> Result<()>,
     ) -> Result<()> {
-        let mut batch = Batch::new();
-        while !ask.rows.is_empty() {
+        let mut batch = CandidateBatch::new();
+        while !request.rows.is_empty() {
             context.cancel.check()?;
-            ask.rows.start = self.scan(context, &ask, &mut batch)?;
+            request.rows.start = self.scan(context, &request, &mut batch)?;
             visit(&mut batch)?;
         }
         Ok(())
-    }
-
-    /// Gives `collector` every row that passes `masks` and may be among the best.
-    pub(super) fn collect(self, context: &Context, masks: &[Mask], collector: &mut Collector) -> Result<()> {
-        if self.word_to_peel(context).is_some() {
-            return self.collect_peeling(context, masks, collector);
-        }
-        self.collect_whole(context, masks, collector)
-    }
-
-    pub(super) fn collect_whole(&self, context: &Context, masks: &[Mask], collector: &mut Collector) -> Result<()> {
-        match self {
-            Self::Group(group) if group.required == 0 => group.collect_union(context, masks, collector),
-            _ => collector.drain(context, masks, self.bound(), |ask, out| self.scan(context, ask, out)),
-        }
     }
 }

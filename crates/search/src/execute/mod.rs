@@ -1,28 +1,38 @@
-//! Runs a query: the exact top k, the count, the matching rows, and the parts of a score.
+//! Runs a query. `docs/query-execution.md` follows one from its text to its hits.
 //!
-//! A [`plan::Plan`] is the query with the whole source's statistics, which fix each word's weight and the order in
-//! which scores are added. For each file it becomes a [`matcher::Matcher`] over that file's lists. Matchers hand each
-//! other batches of rows, and drop a row as soon as its bound falls short of the k-th score so far.
+//! 1. [`Search`] looks the query's terms up in every segment, through a [`reader::SegmentReader`] for each.
+//! 2. The summed [`Statistics`] give the [`plan::QueryPlan`] each term's weight, and the order in which scores are
+//!    added.
+//! 3. For each segment, the plan is compiled to a tree of [`matcher::Matcher`]s over that segment's posting lists.
+//! 4. Matchers hand batches of rows to a [`Collector`]. One that wants only the best rows has a threshold, and a row
+//!    is dropped as soon as the most that it could score falls short of that.
 
+mod boolean;
 mod collector;
 mod compile;
 mod count;
 mod expansion;
-mod footprint;
-mod group;
 mod matcher;
-mod part;
-mod peeling;
+mod max_score;
 mod phrase;
 mod plan;
 mod prefix;
+mod prefix_memory;
+mod pruning;
+mod rarest_first;
+mod reader;
 mod scoring;
 mod search;
+mod segment_matches;
 mod statistics;
-mod union;
-mod word;
+mod term;
+mod top_k;
 
+pub use collector::{Collector, MatchCount, Needs};
 pub use expansion::MAX_PREFIX_TERMS;
+pub use pruning::HitSink;
 pub use scoring::Ranking;
 pub use search::{Hit, Search, Segment, WordScore};
+pub use segment_matches::SegmentMatches;
 pub use statistics::Statistics;
+pub use top_k::TopK;

@@ -1,7 +1,11 @@
-//! Matches words at consecutive positions.
+//! Matches terms at consecutive positions.
 //!
-//! Positions are the dearest thing to read, so they come last. A phrase occurs no more often than any of its words or
-//! pairs, so each of their lists first rules out the rows where it is missing or scores too little.
+//! Positions cost the most to read, so they come last. A phrase occurs no more often than any of its terms or pairs, so
+//! each of their lists first rules out the rows in which it is missing or scores too little.
+//!
+//! In the rows that are left, every position of the term with the fewest is an *anchor*: the phrase may be there. Each
+//! other term in turn rejects the anchors at the right distance from which it does not stand. Those that remain are the
+//! phrase's occurrences.
 
 use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
@@ -9,176 +13,227 @@ use smallvec::SmallVec;
 use tatami_runtime::Result;
 use tatami_storage::View;
 
-use super::matcher::{Ask, Context};
-use super::word::Word;
-use crate::layout::{List, Positions, Span, damaged, set_bits};
-use crate::vector::{ABSENT, Batch, Buffer, LANES, MATCHED, Mask, compact, low_bits, test_64};
+use super::matcher::{CandidateRequest, MatchContext};
+use super::term::TermMatcher;
+use crate::layout::{PositionSpan, Positions, PostingList, damaged};
+use crate::simd::{
+    ABSENT, CandidateBatch, LANES, MATCHED, RowMask, ScratchBuffer, compact, low_bits, set_bits, test_64,
+};
 
-pub(super) struct Phrase<'a> {
+pub(super) struct PhraseMatcher<'a> {
     /// Lists that have every row that the phrase has, shortest first. They score with the phrase's idf.
-    filters: Vec<Word<'a>>,
-    /// Each word's list and its place in the phrase, shortest first.
-    words: Vec<(List<'a>, u32)>,
+    filters: Vec<TermMatcher<'a>>,
+    /// Each term's list and its offset in the phrase. The term with the fewest bytes of positions is first.
+    terms: Vec<(PostingList<'a>, u32)>,
     view: &'a View,
+    /// A bit for each field that the phrase can be in.
     fields: u64,
-    pub bound: f32,
+    pub max_score: f32,
 }
 
 /// Where the phrase may yet be, in one field of some rows.
 struct Anchors {
-    /// The rows, with their slots. In place of its place, each has how many anchors it has.
-    live: Batch,
-    /// For one row after another, positions of the first word that was read.
-    positions: Buffer<u32>,
-    found: Batch,
-    spans: Buffer<Span>,
+    /// The rows that still have an anchor.
+    live: CandidateBatch,
+    /// How many each of them has.
+    counts: ScratchBuffer<u32>,
+    /// The anchors, of one row after another.
+    positions: ScratchBuffer<u32>,
+    /// The live rows, as located in the list of the term that is being checked.
+    located: CandidateBatch,
+    /// Where that term's positions are stored, for each of them.
+    spans: ScratchBuffer<PositionSpan>,
 }
 
-impl<'a> Phrase<'a> {
-    /// The phrase of `words`, unless it can be in no field.
-    pub(super) fn new(words: Vec<List<'a>>, mut filters: Vec<Word<'a>>, view: &'a View) -> Option<Self> {
-        filters.sort_unstable_by_key(|filter| (filter.list.entry.rows, filter.list.entry.offset));
-        filters.dedup_by_key(|filter| filter.list.entry.offset);
+impl<'a> PhraseMatcher<'a> {
+    /// The phrase whose terms have these `lists`, unless it can be in no field.
+    pub(super) fn new(lists: Vec<PostingList<'a>>, mut filters: Vec<TermMatcher<'a>>, view: &'a View) -> Option<Self> {
+        filters.sort_unstable_by_key(|filter| (filter.list.info.doc_freq, filter.list.info.offset));
+        filters.dedup_by_key(|filter| filter.list.info.offset);
         let fields = filters.iter().fold(!0, |fields, filter| fields & filter.fields);
-        let fields = words.iter().fold(fields, |fields, word| fields & word.fields);
-        let bound = filters.iter().map(|filter| filter.bound).reduce(f32::min)?;
-        let mut words: Vec<_> = words.into_iter().zip(0..).collect();
-        words.sort_by_key(|(list, _)| list.entry.positions);
-        (fields != 0).then_some(Self { filters, words, view, fields, bound })
+        let fields = lists.iter().fold(fields, |fields, list| fields & list.fields);
+        let max_score = filters.iter().map(|filter| filter.max_score).reduce(f32::min)?;
+        let mut terms: Vec<_> = lists.into_iter().zip(0..).collect();
+        terms.sort_by_key(|(list, _)| list.info.positions_bytes);
+        (fields != 0).then_some(Self { filters, terms, view, fields, max_score })
     }
 
-    pub(super) fn lead(&self) -> &Word<'a> {
+    /// The shortest list, which proposes the candidates.
+    pub(super) fn lead(&self) -> &TermMatcher<'a> {
         &self.filters[0]
     }
 
-    pub(super) fn scan(&self, context: &Context, ask: &Ask, out: &mut Batch) -> Result<u32> {
-        let mut masks: SmallVec<[Mask; 8]> = ask.masks.into();
-        masks.extend(self.filters[1..].iter().filter_map(|filter| filter.mask_reaching(ask.floor)));
-        let is_bounded = ask.floor > 0.0;
-        let filtering = if is_bounded { *context } else { context.unscored() };
-        let next = self.lead().scan(&filtering, &Ask { masks: &masks, helpers: &[], ..ask.clone() }, out)?;
-        let mut found = Batch::new();
-        for filter in self.filters[1..].iter().filter(|filter| is_bounded || filter.dense().is_none()) {
+    pub(super) fn scan(
+        &self,
+        context: &MatchContext,
+        request: &CandidateRequest,
+        out: &mut CandidateBatch,
+    ) -> Result<u32> {
+        let mut masks: SmallVec<[RowMask; 8]> = request.masks.into();
+        masks.extend(self.filters[1..].iter().filter_map(|filter| filter.mask_reaching(request.min_score)));
+        // Without a threshold the filters' scores rule nothing out, and a dense filter has done all it can as a mask.
+        let is_pruning = request.min_score > 0.0;
+        let filtering = if is_pruning { *context } else { context.unscored() };
+        let lead_request = CandidateRequest { masks: &masks, later_terms: &[], ..request.clone() };
+        let next = self.lead().scan(&filtering, &lead_request, out)?;
+        let mut found = CandidateBatch::new();
+        for filter in self.filters[1..].iter().filter(|filter| is_pruning || filter.dense().is_none()) {
             filter.probe(&filtering, out.rows(), &mut found)?;
-            if is_bounded {
-                found.keep_at_least(context.level, ask.floor);
+            if is_pruning {
+                found.keep_at_least(context.level, request.min_score);
             }
             out.keep_found(&found, f32::min);
         }
-        self.verify(context, out)?;
-        out.keep_at_least(context.level, ask.floor.max(MATCHED));
+        self.score_by_positions(context, out)?;
+        out.keep_at_least(context.level, request.min_score.max(MATCHED));
         Ok(next)
     }
 
-    pub(super) fn probe(&self, context: &Context, rows: &[u32], out: &mut Batch) -> Result<()> {
+    pub(super) fn probe(&self, context: &MatchContext, rows: &[u32], out: &mut CandidateBatch) -> Result<()> {
         out.start_from(rows);
-        let mut found = Batch::new();
+        let mut found = CandidateBatch::new();
         for filter in &self.filters {
             filter.probe(&context.unscored(), out.rows(), &mut found)?;
             out.keep_found(&found, f32::min);
         }
-        self.verify(context, out)?;
+        self.score_by_positions(context, out)?;
         out.keep_at_least(context.level, MATCHED);
         Ok(())
     }
 
-    /// Scores the rows of `batch`, which have all the words, by their positions.
-    fn verify(&self, context: &Context, batch: &mut Batch) -> Result<()> {
+    /// Scores the rows of `batch`, which have all the terms. A row that lacks the phrase scores 0.
+    fn score_by_positions(&self, context: &MatchContext, batch: &mut CandidateBatch) -> Result<()> {
         if batch.len == 0 {
             return Ok(());
         }
-        let mut anchors =
-            Anchors { live: Batch::new(), positions: Buffer::new(0), found: Batch::new(), spans: Buffer::new(0) };
+        let mut anchors = Anchors {
+            live: CandidateBatch::new(),
+            counts: ScratchBuffer::new(batch.len),
+            positions: ScratchBuffer::new(0),
+            located: CandidateBatch::new(),
+            spans: ScratchBuffer::new(0),
+        };
+        let mut lengths = ScratchBuffer::<f32>::new(batch.len);
         batch.scores[..batch.len].fill(0.0);
         for field in set_bits(self.fields) {
-            self.find(context, field, batch.rows(), &mut anchors)?;
+            self.find_occurrences(context, field, batch.rows(), &mut anchors)?;
             let live = &mut anchors.live;
-            match context.scoring.map(|scoring| &scoring.fields[field]) {
-                Some(field) => {
-                    field.lengths.gather(&live.rows[..live.len], &mut live.scores);
-                    let counted = live.scores[..live.len].iter_mut().zip(&*live.places);
-                    counted.for_each(|(length, &count)| *length = field.norm.tf(count, *length));
+            let shares = &mut live.scores[..live.len];
+            if let Some(scoring) = context.scoring {
+                let field = &scoring.fields[field];
+                field.norms.gather(&live.rows[..live.len], &mut lengths);
+                for ((share, &count), &length) in shares.iter_mut().zip(&*anchors.counts).zip(&*lengths) {
+                    *share = field.normaliser.tf(count, length);
                 }
-                None => live.scores[..live.len].fill(1.0),
+            } else {
+                shares.fill(1.0);
             }
             batch.update_found(live, |tf, share| tf + share);
         }
-        self.lead().curve.apply(context.level, batch);
+        self.lead().scorer.apply(context.level, batch);
         Ok(())
     }
 
-    /// Leaves in `anchors` the occurrences of the phrase in one field of `rows`.
-    fn find(&self, context: &Context, field: usize, rows: &[u32], anchors: &mut Anchors) -> Result<()> {
-        let (level, (first, first_offset)) = (context.level, &self.words[0]);
-        let Anchors { live, positions, found, spans } = anchors;
+    /// Leaves in `anchors` those of `rows` that have the phrase in `field`, and how often each has it.
+    fn find_occurrences(
+        &self,
+        context: &MatchContext,
+        field: usize,
+        rows: &[u32],
+        anchors: &mut Anchors,
+    ) -> Result<()> {
+        let level = context.level;
+        let (first, first_offset) = &self.terms[0];
+        let Anchors { live, counts, positions, located, spans } = anchors;
         first.locate(level, rows, live)?;
+        // A list of several fields also has rows in which only another field has the term.
         if !first.fields.is_power_of_two() {
-            first.counts(level, field, live, positions);
-            live.places[..live.len]
-                .iter_mut()
-                .zip(&**positions)
-                .for_each(|(place, &count)| *place |= u32::from(count == 0).wrapping_neg());
-            live.keep_other_than(level, ABSENT);
+            first.counts(level, field, live, counts);
+            for (ordinal, &count) in live.ordinals[..live.len].iter_mut().zip(&**counts) {
+                *ordinal |= absent_if(count == 0);
+            }
+            live.drop_absent(level);
         }
-        self.positions(first, field)?.decode(level, &live.places[..live.len], spans, positions)?;
-        live.places[..live.len].iter_mut().zip(&**spans).for_each(|(count, span)| *count = span.count);
-        for (done, (list, offset)) in self.words.iter().enumerate().skip(1) {
+        self.positions(first, field)?.decode(level, &live.ordinals[..live.len], spans, positions)?;
+        for (count, span) in counts[..live.len].iter_mut().zip(&**spans) {
+            *count = span.count;
+        }
+        for (at, (list, offset)) in self.terms.iter().enumerate().skip(1) {
             if live.len == 0 {
                 break;
             }
             context.cancel.check()?;
-            list.locate(level, live.rows(), found)?;
-            if found.len != live.len {
+            list.locate(level, live.rows(), located)?;
+            if located.len != live.len {
                 return Err(damaged("a pair's rows"));
             }
-            let (word, offsets) = (self.positions(list, field)?, [*first_offset, *offset]);
-            word.spans(level, &found.places[..found.len], spans)?;
-            let (counts, spans) = (&mut live.places[..live.len], &**spans);
-            let total = dispatch!(level, simd => strike_unfollowed(simd, counts, positions, &word, spans, offsets));
-            live.keep_other_than(level, 0);
-            if done + 1 < self.words.len() {
-                dispatch!(level, simd => drop_struck(simd, positions, total));
+            let term = self.positions(list, field)?;
+            term.spans(level, &located.ordinals[..located.len], spans)?;
+            let offsets = [*first_offset, *offset];
+            let live_counts = &mut counts[..live.len];
+            let spans = &**spans;
+            let total = dispatch!(level, simd => reject_anchors(simd, live_counts, positions, &term, spans, offsets));
+            live.keep_counted(level, counts);
+            let is_last = at + 1 == self.terms.len();
+            if !is_last {
+                dispatch!(level, simd => drop_rejected(simd, positions, total));
             }
         }
         Ok(())
     }
 
-    fn positions(&self, list: &List<'a>, field: usize) -> Result<Positions<'a>> {
-        list.positions(self.view.get(list.entry.positions_range())?, field)
+    fn positions(&self, list: &PostingList<'a>, field: usize) -> Result<Positions<'a>> {
+        list.positions(self.view.get(list.info.positions_range())?, field)
     }
 }
 
-/// Replaces with [`ABSENT`] the anchors for which `word` is not in the right place, and lowers each row's count of them.
-/// `offsets` are the places in the phrase of the anchors' word and of this one. Returns how many anchors there were.
+/// [`ABSENT`], which is all ones, or else zero: to be ORed into a value, which takes no branch.
 #[inline(always)]
-fn strike_unfollowed<S: Simd>(
+fn absent_if(condition: bool) -> u32 {
+    u32::from(condition).wrapping_neg()
+}
+
+/// Checks one more term of the phrase. Replaces with [`ABSENT`] each anchor from which `term` does not stand at the
+/// right distance, and lowers each row's count to match. Returns how many anchors there were before.
+///
+/// The term, at `position`, fits an anchor if `position - term_offset == anchor - anchor_offset`. Both offsets move to
+/// the other side, so that nothing is negative. A row's anchors and positions both ascend, so this is a merge in which
+/// each anchor is compared with 16 positions at once.
+#[inline(always)]
+fn reject_anchors<S: Simd>(
     simd: S,
     counts: &mut [u32],
     anchors: &mut [u32],
-    word: &Positions,
-    spans: &[Span],
-    offsets: [u32; 2],
+    term: &Positions,
+    spans: &[PositionSpan],
+    [anchor_offset, term_offset]: [u32; 2],
 ) -> usize {
     let mut total = 0;
     for (count, &span) in counts.iter_mut().zip(spans) {
-        let (mut reader, mut left) = (word.read(simd, span, offsets[0]), span.count as usize);
-        let (mut positions, mut followed) = (reader.next(simd), 0);
+        let mut reader = term.read(simd, span, anchor_offset);
+        // How many of the row's positions are in `positions` or after it. Lanes past that hold anything.
+        let mut left = span.count as usize;
+        let mut positions = reader.next(simd);
+        let mut kept = 0;
         for anchor in &mut anchors[total..total + *count as usize] {
-            let wanted = anchor.wrapping_add(offsets[1]);
+            let wanted = anchor.wrapping_add(term_offset);
             while left > LANES && positions.simd_lt(wanted).all_true() {
-                (positions, left) = (reader.next(simd), left - LANES);
+                positions = reader.next(simd);
+                left -= LANES;
             }
             let is_there = positions.simd_eq(wanted).to_bitmask() & low_bits(left) != 0 && *anchor != ABSENT;
-            *anchor |= u32::from(!is_there).wrapping_neg();
-            followed += u32::from(is_there);
+            *anchor |= absent_if(!is_there);
+            kept += u32::from(is_there);
         }
-        total += std::mem::replace(count, followed) as usize;
+        total += *count as usize;
+        *count = kept;
     }
     total
 }
 
+/// Closes the gaps that [`reject_anchors`] left among the first `total` anchors.
 #[inline(always)]
-fn drop_struck<S: Simd>(simd: S, anchors: &mut [u32], total: usize) {
+fn drop_rejected<S: Simd>(simd: S, anchors: &mut [u32], total: usize) {
     let mut kept = 0;
     for at in (0..total).step_by(64) {
         let standing = test_64(

@@ -7,87 +7,89 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::Statistics;
-use crate::query::{Leaf, Node, Occur, Pattern};
+use crate::query::{Leaf, LeafPattern, Occur, QueryNode};
 
-/// Something that has one document frequency.
+/// Something in a query that has one document frequency.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Key<'a> {
-    Term(&'a str),
-    /// The terms that start with a prefix, and perhaps one more.
+pub(super) enum QueryTerm<'a> {
+    Exact(&'a str),
+    /// The terms that start with a prefix, and the prefix's own stem if that does not.
     Prefix(&'a str, Option<&'a str>),
 }
 
-pub(super) type Keys<'a> = SmallVec<[Key<'a>; 4]>;
+pub(super) type QueryTerms<'a> = SmallVec<[QueryTerm<'a>; 4]>;
 
-fn visit_keys<'a>(node: &'a Node, visit: &mut impl FnMut(Key<'a>)) {
+fn visit_terms<'a>(node: &'a QueryNode, visit: &mut impl FnMut(QueryTerm<'a>)) {
     match node {
-        Node::Group(clauses) => clauses.iter().for_each(|(_, node)| visit_keys(node, visit)),
-        Node::Leaf(leaf) => match &leaf.pattern {
-            Pattern::Term(term) => visit(Key::Term(term)),
-            Pattern::Phrase(terms) => terms.iter().for_each(|term| visit(Key::Term(term))),
-            Pattern::Prefix { prefix, stem } => visit(Key::Prefix(prefix, stem.as_deref())),
+        QueryNode::Group(clauses) => clauses.iter().for_each(|(_, node)| visit_terms(node, visit)),
+        QueryNode::Leaf(leaf) => match &leaf.pattern {
+            LeafPattern::Term(term) => visit(QueryTerm::Exact(term)),
+            LeafPattern::Phrase(terms) => terms.iter().for_each(|term| visit(QueryTerm::Exact(term))),
+            LeafPattern::Prefix { prefix, stem } => visit(QueryTerm::Prefix(prefix, stem.as_deref())),
         },
     }
 }
 
-/// The distinct words of a query, ascending. Elsewhere a word is known by its place here.
-pub(super) fn keys_of(root: &Node) -> Keys<'_> {
-    let mut keys = Keys::new();
-    visit_keys(root, &mut |key| keys.push(key));
-    keys.sort_unstable();
-    keys.dedup();
-    keys
+/// The distinct terms of a query, ascending. Elsewhere a term is known by its index here.
+pub(super) fn query_terms(root: &QueryNode) -> QueryTerms<'_> {
+    let mut terms = QueryTerms::new();
+    visit_terms(root, &mut |term| terms.push(term));
+    terms.sort_unstable();
+    terms.dedup();
+    terms
 }
 
-pub(super) struct Plan<'a> {
-    pub step: Step<'a>,
+pub(super) struct QueryPlan<'a> {
+    pub node: PlanNode<'a>,
     pub occur: Occur,
-    /// Its place among its group's clauses, as typed.
-    pub typed: usize,
-    /// The sum of its words' idf, each as often as it counts.
+    /// Its index among its group's clauses, as they were typed.
+    pub typed_order: usize,
+    /// The sum of its terms' idf, each as often as it was typed.
     pub idf: f32,
     /// About how many rows match.
     rows: u64,
 }
 
-pub(super) enum Step<'a> {
+pub(super) enum PlanNode<'a> {
     Leaf {
         leaf: &'a Leaf,
-        words: SmallVec<[usize; 3]>,
+        /// The index of each of its terms among the [`query_terms`].
+        term_indexes: SmallVec<[usize; 3]>,
         /// How often it was typed.
         times: u32,
     },
     /// The required clauses, then the optional ones, then the excluded ones.
-    Group(Vec<Plan<'a>>),
+    Group(Vec<QueryPlan<'a>>),
 }
 
-impl<'a> Plan<'a> {
+impl<'a> QueryPlan<'a> {
     /// A plan that has yet to be weighed.
-    pub(super) fn new(node: &'a Node, keys: &[Key]) -> Self {
-        let step = match node {
-            Node::Leaf(leaf) => {
-                let mut words = SmallVec::new();
-                visit_keys(node, &mut |key| words.push(keys.partition_point(|&other| other < key)));
-                Step::Leaf { leaf, words, times: 1 }
+    pub(super) fn new(node: &'a QueryNode, terms: &[QueryTerm]) -> Self {
+        let plan_node = match node {
+            QueryNode::Leaf(leaf) => {
+                let mut term_indexes = SmallVec::new();
+                visit_terms(node, &mut |term| term_indexes.push(terms.partition_point(|&other| other < term)));
+                PlanNode::Leaf { leaf, term_indexes, times: 1 }
             }
-            Node::Group(clauses) => {
+            QueryNode::Group(clauses) => {
                 let mut plans = Vec::with_capacity(clauses.len());
-                add_clauses(clauses, keys, &mut plans, &mut HashMap::default());
-                Step::Group(plans)
+                add_clauses(clauses, terms, &mut plans, &mut HashMap::default());
+                PlanNode::Group(plans)
             }
         };
-        Self { step, occur: Occur::Required, typed: 0, idf: 0.0, rows: 0 }
+        Self { node: plan_node, occur: Occur::Required, typed_order: 0, idf: 0.0, rows: 0 }
     }
 
     /// Sets the weights, and puts first the clauses that bring the most score for the fewest rows.
     #[expect(clippy::cast_possible_truncation, reason = "scores are single precision")]
     pub(super) fn weigh(&mut self, statistics: &Statistics) {
-        match &mut self.step {
-            Step::Leaf { words, times, .. } => {
-                self.idf = (words.iter().map(|&word| statistics.idf(word)).sum::<f64>() * f64::from(*times)) as f32;
-                self.rows = words.iter().map(|&word| statistics.words[word]).min().unwrap_or(0);
+        match &mut self.node {
+            PlanNode::Leaf { term_indexes, times, .. } => {
+                self.idf =
+                    (term_indexes.iter().map(|&term| statistics.idf(term)).sum::<f64>() * f64::from(*times)) as f32;
+                self.rows = term_indexes.iter().map(|&term| statistics.doc_freqs[term]).min().unwrap_or(0);
             }
-            Step::Group(clauses) => {
+            PlanNode::Group(clauses) => {
                 clauses.iter_mut().for_each(|clause| clause.weigh(statistics));
                 clauses.sort_unstable_by_key(Self::order);
                 let scoring = clauses.iter().filter(|clause| clause.occur != Occur::Excluded);
@@ -100,45 +102,48 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// Required clauses go rarest first, so that the rarest leads. Optional ones go by rows for each unit of idf, as
+    /// MaxScore wants. Excluded ones go commonest first, so that the first rules out the most.
     fn order(&self) -> (u8, u64, usize) {
         match self.occur {
-            Occur::Required => (0, self.rows, self.typed),
-            Occur::Optional => (1, (self.rows as f64 / f64::from(self.idf)).to_bits(), self.typed),
-            Occur::Excluded => (2, !self.rows, self.typed),
+            Occur::Required => (0, self.rows, self.typed_order),
+            Occur::Optional => (1, (self.rows as f64 / f64::from(self.idf)).to_bits(), self.typed_order),
+            Occur::Excluded => (2, !self.rows, self.typed_order),
         }
     }
 
-    /// Shows each leaf and its words to `visit`.
+    /// Shows each leaf and the indexes of its terms to `visit`.
     pub(super) fn visit_leaves(&self, visit: &mut impl FnMut(&'a Leaf, &[usize])) {
-        match &self.step {
-            Step::Leaf { leaf, words, .. } => visit(leaf, words),
-            Step::Group(clauses) => clauses.iter().for_each(|clause| clause.visit_leaves(visit)),
+        match &self.node {
+            PlanNode::Leaf { leaf, term_indexes, .. } => visit(leaf, term_indexes),
+            PlanNode::Group(clauses) => clauses.iter().for_each(|clause| clause.visit_leaves(visit)),
         }
     }
 }
 
-/// Adds `clauses` to `plans`. `seen` has the place of each leaf that is there already.
+/// Adds `clauses` to `plans`, and opens groups that mean the same without their brackets. `seen` has the index of each
+/// leaf that is there already.
 fn add_clauses<'a>(
-    clauses: &'a [(Occur, Node)],
-    keys: &[Key],
-    plans: &mut Vec<Plan<'a>>,
+    clauses: &'a [(Occur, QueryNode)],
+    terms: &[QueryTerm],
+    plans: &mut Vec<QueryPlan<'a>>,
     seen: &mut HashMap<(Occur, &'a Leaf), usize>,
 ) {
     for &(occur, ref node) in clauses {
         match node {
-            Node::Group(inner) if occur != Occur::Excluded && inner.iter().all(|clause| clause.0 == occur) => {
-                add_clauses(inner, keys, plans, seen);
+            QueryNode::Group(inner) if occur != Occur::Excluded && inner.iter().all(|clause| clause.0 == occur) => {
+                add_clauses(inner, terms, plans, seen);
                 continue;
             }
-            Node::Leaf(leaf) => {
-                let place = *seen.entry((occur, leaf)).or_insert(plans.len());
-                if let Some(Plan { step: Step::Leaf { times, .. }, .. }) = plans.get_mut(place) {
+            QueryNode::Leaf(leaf) => {
+                let index = *seen.entry((occur, leaf)).or_insert(plans.len());
+                if let Some(QueryPlan { node: PlanNode::Leaf { times, .. }, .. }) = plans.get_mut(index) {
                     *times += 1;
                     continue;
                 }
             }
-            Node::Group(_) => {}
+            QueryNode::Group(_) => {}
         }
-        plans.push(Plan { occur, typed: plans.len(), ..Plan::new(node, keys) });
+        plans.push(QueryPlan { occur, typed_order: plans.len(), ..QueryPlan::new(node, terms) });
     }
 }

@@ -1,87 +1,95 @@
-//! Matches and scores a prefix: one word whose count in a row is the sum of its terms' counts.
+//! Matches and scores a prefix, as one term whose count in a row is the sum of the counts of the terms that it stands
+//! for.
 //!
-//! No bounds are stored for such a word, so all of its rows are scored at once.
+//! No impacts are stored for such a sum, so all of its rows are scored at once, when it is compiled.
 
 use tatami_runtime::Result;
 
-use super::expansion::{Expansion, Union, read_list};
-use super::matcher::{Ask, Context, LARGEST_STEP};
-use super::part::Part;
+use super::expansion::{PrefixExpansion, RowUnion, read_list};
+use super::matcher::{CandidateRequest, MAX_BATCH_ROWS, MatchContext};
+use super::reader::SegmentReader;
 use super::scoring::add_shares;
-use crate::layout::set_bits;
-use crate::vector::{Batch, Buffer, LANES, MATCHED, Mask, scatter};
+use crate::simd::{CandidateBatch, LANES, MATCHED, RowMask, ScratchBuffer, scatter, set_bits};
 
-pub(super) struct Prefix<'a> {
-    union: &'a Union,
+pub(super) struct PrefixMatcher<'a> {
+    union: &'a RowUnion,
     /// Whether every row of the union matches.
-    is_whole: bool,
+    matches_whole_union: bool,
     /// The rows of the union, with their scores. One that has the terms only in other fields scores 0.
-    all: Batch,
-    pub bound: f32,
+    all: CandidateBatch,
+    pub max_score: f32,
 }
 
-impl<'a> Prefix<'a> {
+impl<'a> PrefixMatcher<'a> {
     /// The prefix in `field`, or in any.
     pub(super) fn new(
-        part: &Part,
-        expansion: &'a Expansion,
+        reader: &SegmentReader,
+        expansion: &'a PrefixExpansion,
         field: Option<usize>,
         idf: f32,
-        context: &Context,
+        context: &MatchContext,
     ) -> Result<Self> {
-        let (union, in_any) = (&expansion.union, expansion.fields.iter().fold(0, |all, fields| all | fields));
-        let (fields, len) = (field.map_or(in_any, |field| in_any & 1 << field), union.len() as usize);
-        let mut all = Batch { len, rows: Buffer::new(len), scores: Buffer::zeroed(len), ..Batch::new() };
+        let union = &expansion.union;
+        let in_any = expansion.fields.iter().fold(0, |all, fields| all | fields);
+        let fields = field.map_or(in_any, |field| in_any & 1 << field);
+        let len = union.len() as usize;
+        let mut all = CandidateBatch {
+            len,
+            rows: ScratchBuffer::new(len),
+            scores: ScratchBuffer::zeroed(len),
+            ..CandidateBatch::new()
+        };
         union.list(context, &mut all.rows);
         if let Some(scoring) = context.scoring {
-            let mut lengths = Buffer::new(LARGEST_STEP);
+            let mut lengths = ScratchBuffer::new(MAX_BATCH_ROWS);
             for field in set_bits(fields) {
-                let (counts, own) = (count_terms(part, expansion, field, context)?, &scoring.fields[field]);
-                for (at, rows) in (0..).step_by(LARGEST_STEP).zip(all.rows[..len].chunks(LARGEST_STEP)) {
-                    own.lengths.gather(rows, &mut lengths);
+                let counts = count_terms(reader, expansion, field, context)?;
+                let field_scoring = &scoring.fields[field];
+                for (at, rows) in (0..).step_by(MAX_BATCH_ROWS).zip(all.rows[..len].chunks(MAX_BATCH_ROWS)) {
+                    field_scoring.norms.gather(rows, &mut lengths);
                     let tfs = &mut all.scores[at..][..rows.len().next_multiple_of(LANES)];
-                    add_shares(context.level, &own.norm, &counts[at..], &lengths, tfs);
+                    add_shares(context.level, &field_scoring.normaliser, &counts[at..], &lengths, tfs);
                 }
             }
-            scoring.curve(idf, fields).apply(context.level, &mut all);
+            scoring.scorer(idf, fields).apply(context.level, &mut all);
         } else if fields == in_any {
             all.scores[..len].fill(1.0);
         } else if let Some(field) = set_bits(fields).next() {
-            let counts = count_terms(part, expansion, field, context)?;
+            let counts = count_terms(reader, expansion, field, context)?;
             all.scores[..len].iter_mut().zip(&*counts).for_each(|(score, &count)| *score = count as f32);
         }
         // Scores are not negative, so their bits order as they do.
-        let bound = f32::from_bits(all.scores[..len].iter().fold(0, |most, score| score.to_bits().max(most)));
-        Ok(Self { union, is_whole: fields == in_any, all, bound })
+        let max_score = f32::from_bits(all.scores[..len].iter().fold(0, |max, score| score.to_bits().max(max)));
+        Ok(Self { union, matches_whole_union: fields == in_any, all, max_score })
     }
 
-    pub(super) fn most_rows(&self) -> u64 {
+    pub(super) fn max_rows(&self) -> u64 {
         self.union.len().into()
     }
 
-    pub(super) fn bitmap(&self) -> Option<Mask<'a>> {
-        self.union.bitmap().filter(|_| self.is_whole)
+    pub(super) fn bitmap(&self) -> Option<RowMask<'a>> {
+        self.union.bitmap().filter(|_| self.matches_whole_union)
     }
 
-    pub(super) fn scan(&self, context: &Context, ask: &Ask, out: &mut Batch) -> u32 {
+    pub(super) fn scan(&self, context: &MatchContext, request: &CandidateRequest, out: &mut CandidateBatch) -> u32 {
         let rows = self.all.rows();
-        let [first, end] = [ask.rows.start, ask.rows.end].map(|edge| rows.partition_point(|&row| row < edge));
-        let taken = first..end.min(first + ask.limit);
+        let [first, end] = [request.rows.start, request.rows.end].map(|edge| rows.partition_point(|&row| row < edge));
+        let taken = first..end.min(first + request.limit);
         out.reserve(taken.len());
         out.len = taken.len();
         out.rows[..taken.len()].copy_from_slice(&rows[taken.clone()]);
         out.scores[..taken.len()].copy_from_slice(&self.all.scores[taken.clone()]);
-        out.keep_at_least(context.level, ask.floor.max(MATCHED));
-        ask.masks.iter().for_each(|&mask| out.keep_passing(context.level, mask));
-        if taken.end < end { rows[taken.end] } else { ask.rows.end }
+        out.keep_at_least(context.level, request.min_score.max(MATCHED));
+        request.masks.iter().for_each(|&mask| out.keep_passing(context.level, mask));
+        if taken.end < end { rows[taken.end] } else { request.rows.end }
     }
 
-    pub(super) fn probe(&self, context: &Context, rows: &[u32], out: &mut Batch) -> Result<()> {
+    pub(super) fn probe(&self, context: &MatchContext, rows: &[u32], out: &mut CandidateBatch) -> Result<()> {
         out.start_from(rows);
-        self.union.locate(context, rows, &mut out.places);
+        self.union.locate(context, rows, &mut out.ordinals);
         let scores = &self.all.scores[..self.all.len];
-        for (score, &place) in out.scores[..rows.len()].iter_mut().zip(&*out.places) {
-            *score = scores.get(place as usize).copied().unwrap_or(0.0);
+        for (score, &ordinal) in out.scores[..rows.len()].iter_mut().zip(&*out.ordinals) {
+            *score = scores.get(ordinal as usize).copied().unwrap_or(0.0);
         }
         out.keep_at_least(context.level, MATCHED);
         Ok(())
@@ -89,20 +97,30 @@ impl<'a> Prefix<'a> {
 }
 
 /// For each row of the union, the sum of the terms' counts in `field`.
-fn count_terms(part: &Part, expansion: &Expansion, field: usize, context: &Context) -> Result<Buffer<u32>> {
+fn count_terms(
+    reader: &SegmentReader,
+    expansion: &PrefixExpansion,
+    field: usize,
+    context: &MatchContext,
+) -> Result<ScratchBuffer<u32>> {
     let len = expansion.union.len() as usize;
-    let (mut sums, mut batch) = (Buffer::<u32>::zeroed(len + 1), Batch::new());
-    let (mut counts, mut places) = (Buffer::new(0), Buffer::new(0));
-    for (&entry, _) in expansion.entries.iter().zip(&expansion.fields).filter(|(_, fields)| *fields >> field & 1 != 0) {
-        let (list, _) = part.list(entry)?.in_field(field)?;
+    let mut sums = ScratchBuffer::<u32>::zeroed(len + 1);
+    let mut batch = CandidateBatch::new();
+    let mut counts = ScratchBuffer::new(0);
+    let mut ordinals = ScratchBuffer::new(0);
+    for (&info, _) in expansion.terms.iter().zip(&expansion.fields).filter(|(_, fields)| *fields >> field & 1 != 0) {
+        let (list, _) = reader.posting_list(info)?.in_field(field)?;
         read_list(&list, context, &mut batch, |batch| {
             list.counts(context.level, field, batch, &mut counts);
-            places.reserve(batch.len);
-            expansion.union.locate(context, batch.rows(), &mut places);
-            let (sums, counts) = (&mut sums[..=len], &*counts);
-            // Only damage leaves a row out of the union.
-            scatter(&places[..batch.len], |place, at| {
-                let sum = &mut sums[place.min(len)];
+            ordinals.reserve(batch.len);
+            expansion.union.locate(context, batch.rows(), &mut ordinals);
+            // `sums` has a spare item at the end. A row that is not in the union, which only damage causes, counts
+            // there.
+            let sums = &mut sums[..=len];
+            let counts = &*counts;
+
+            scatter(&ordinals[..batch.len], |ordinal, at| {
+                let sum = &mut sums[ordinal.min(len)];
                 *sum = sum.saturating_add(counts[at]);
             });
         })?;

@@ -1,4 +1,8 @@
-//! BM25F's parameters, and what they come to in one file.
+//! BM25F's parameters, and what they come to in one segment.
+//!
+//! A term's score is `idf * (k1 + 1) * tf / (tf + k1)`, where `tf` sums a normalised count over the fields. The index
+//! stores impacts, which are bounds on `tf`, as computed with the default `b` and the segment's own average lengths. A
+//! search may use another `b`, and uses the averages of all segments, so it scales the impacts before it trusts them.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16, u32x16};
@@ -8,11 +12,13 @@ use tatami_storage::View;
 
 use super::Statistics;
 use crate::Index;
-use crate::layout::{B, Bound, LengthCodes, Norm, set_bits};
-use crate::vector::{Batch, LANES};
+use crate::layout::{B, Impact, NormCodes, Normaliser};
+use crate::simd::{CandidateBatch, LANES, set_bits};
 
+/// Far above any useful value, and small enough that scores keep their precision.
 const MAX_K1: f32 = 1000.0;
-/// Covers the rounding of a `tf` that is summed over 64 fields, once by the writer and once here.
+/// Covers the rounding of a `tf` that is summed over 64 fields, once by the writer and once here: 128 additions of
+/// relative error `f32::EPSILON` come to 1.5e-5.
 const ROUNDING: f32 = 2e-5;
 
 /// Which hits to return, and how to score them.
@@ -48,10 +54,11 @@ impl Ranking {
 
 #[derive(Clone, Copy)]
 pub(super) struct FieldScoring<'a> {
-    pub norm: Norm,
-    pub lengths: LengthCodes<'a>,
-    /// The least and the most that a share of `tf` can be, as a multiple of what the file's bounds took it to be.
-    drift: [f32; 2],
+    pub normaliser: Normaliser,
+    pub norms: NormCodes<'a>,
+    /// The least and the most that this field's share of `tf` can be, as a multiple of what the stored impacts took it
+    /// to be.
+    impact_scale: [f32; 2],
 }
 
 pub(super) struct Scoring<'a> {
@@ -63,46 +70,56 @@ impl<'a> Scoring<'a> {
     pub(super) fn new(index: &'a Index, view: &'a View, statistics: &Statistics, ranking: &Ranking) -> Result<Self> {
         let mut fields = Vec::with_capacity(index.layout.fields.len());
         for (field, head) in index.layout.fields.iter().enumerate() {
-            let stored = index.layout.norm(field);
-            let norm = Norm::new(stored.weight, ranking.b, statistics.average_length(field));
-            // A ratio of two lines is monotonic, so it is at its extremes at the shortest and the longest row.
-            let [a, b] = [1.0, head.longest.max(1) as f32].map(|length| stored.divisor(length) / norm.divisor(length));
-            let drift = [a.min(b) * (1.0 - ROUNDING), a.max(b) * (1.0 + ROUNDING)];
-            fields.push(FieldScoring { norm, lengths: index.length_codes(view, field)?, drift });
+            let stored = index.layout.normaliser(field);
+            let normaliser = Normaliser::new(stored.weight, ranking.b, statistics.average_length(field));
+            // Both divisors are linear in the length, so their ratio is monotonic, and has its extremes at the shortest
+            // and the longest row.
+            let [a, b] =
+                [1.0, head.longest.max(1) as f32].map(|length| stored.divisor(length) / normaliser.divisor(length));
+            let impact_scale = [a.min(b) * (1.0 - ROUNDING), a.max(b) * (1.0 + ROUNDING)];
+            fields.push(FieldScoring { normaliser, norms: index.norm_codes(view, field)?, impact_scale });
         }
         Ok(Self { k1: ranking.k1, fields })
     }
 
-    /// The curve of a word of this idf whose list has these fields.
-    pub(super) fn curve(&self, idf: f32, fields: u64) -> Curve {
-        let drifts = set_bits(fields).map(|field| self.fields[field].drift);
-        let [low, high] = drifts.fold([f32::MAX, 0.0], |all, drift| [all[0].min(drift[0]), all[1].max(drift[1])]);
-        Curve { weight: idf * (self.k1 + 1.0), k1: self.k1, low, high }
+    /// The scorer of a term of this idf whose list has these fields.
+    pub(super) fn scorer(&self, idf: f32, fields: u64) -> TermScorer {
+        let mut low = f32::MAX;
+        let mut high = 0.0_f32;
+        for field in set_bits(fields) {
+            let [field_low, field_high] = self.fields[field].impact_scale;
+            low = low.min(field_low);
+            high = high.max(field_high);
+        }
+        TermScorer { weight: idf * (self.k1 + 1.0), k1: self.k1, low, high }
     }
 }
 
-/// Adds one field's share to each of `tfs`, which are whole vectors.
+/// Adds one field's share, [`Normaliser::tf`] of a count and a length, to each of `tfs`, whose number is a multiple of
+/// 16.
 #[inline]
-pub(super) fn add_shares(level: Level, norm: &Norm, counts: &[u32], lengths: &[f32], tfs: &mut [f32]) {
+pub(super) fn add_shares(level: Level, normaliser: &Normaliser, counts: &[u32], lengths: &[f32], tfs: &mut [f32]) {
     let shares = counts.as_chunks().0.iter().zip(lengths.as_chunks().0);
     dispatch!(level, simd => for (tfs, (counts, lengths)) in tfs.as_chunks_mut().0.iter_mut().zip(shares) {
         let counts = u32x16::load_array_ref(simd, counts).to_float::<f32x16<_>>();
-        let divisors = f32x16::load_array_ref(simd, lengths) * norm.slope + norm.base;
-        (f32x16::load_array_ref(simd, tfs) + counts * norm.weight / divisors).store_array(tfs);
+        let divisors = f32x16::load_array_ref(simd, lengths) * normaliser.slope + normaliser.base;
+        (f32x16::load_array_ref(simd, tfs) + counts * normaliser.weight / divisors).store_array(tfs);
     });
 }
 
-/// From a word's `tf` to its score, and from its stored bounds to bounds on that.
+/// Turns a term's `tf` into its score, and its impacts into bounds on that score.
 #[derive(Clone, Copy)]
-pub(super) struct Curve {
+pub(super) struct TermScorer {
+    /// The score that a `tf` without limit would have: `idf * (k1 + 1)`.
     weight: f32,
     k1: f32,
+    /// What impacts are multiplied by, to give a lower and an upper bound.
     low: f32,
     high: f32,
 }
 
-impl Curve {
-    /// For a word that is only matched.
+impl TermScorer {
+    /// For a term that is only matched.
     pub(super) const UNSCORED: Self = Self { weight: 1.0, k1: 0.0, low: 1.0, high: 1.0 };
 
     #[inline(always)]
@@ -110,42 +127,42 @@ impl Curve {
         if tf > 0.0 { tf / (tf + self.k1) * self.weight } else { 0.0 }
     }
 
-    /// The same bits as [`Curve::score`].
+    /// The same bits as [`TermScorer::score`].
     #[inline(always)]
     pub(super) fn scores<S: Simd>(&self, tfs: f32x16<S>) -> f32x16<S> {
         tfs.simd_gt(0.0).select(tfs / (tfs + self.k1) * self.weight, f32x16::splat(tfs.token(), 0.0))
     }
 
     /// Turns each `tf` among the batch's scores into its score.
-    pub(super) fn apply(&self, level: Level, batch: &mut Batch) {
+    pub(super) fn apply(&self, level: Level, batch: &mut CandidateBatch) {
         let tfs = batch.scores[..batch.len.next_multiple_of(LANES)].as_chunks_mut().0;
         dispatch!(level, simd => for tfs in tfs {
             self.scores(f32x16::load_array_ref(simd, tfs)).store_array(tfs);
         });
     }
 
-    /// The most that a row under this bound can score.
-    pub(super) fn at_most(&self, bound: Bound) -> f32 {
-        self.score(bound.tf() * self.high)
+    /// The most that a row whose `tf` is at most `impact` can score.
+    pub(super) fn at_most(&self, impact: Impact) -> f32 {
+        self.score(impact.tf() * self.high)
     }
 
-    /// [`Curve::at_most`] for the `tf` of 16 bounds.
+    /// [`TermScorer::at_most`] for the `tf` of 16 impacts.
     #[inline(always)]
     pub(super) fn each_at_most<S: Simd>(&self, tfs: f32x16<S>) -> f32x16<S> {
         self.scores(tfs * self.high)
     }
 
-    /// The least that a row over this bound can score.
-    pub(super) fn at_least(&self, bound: Bound) -> f32 {
-        self.score(bound.tf() * self.low)
+    /// The least that a row whose `tf` is at least `impact` can score.
+    pub(super) fn at_least(&self, impact: Impact) -> f32 {
+        self.score(impact.tf() * self.low)
     }
 
-    /// A row under a bound lower than this one scores less than `floor`.
-    pub(super) fn least_bound(&self, floor: f32) -> Bound {
-        if 0.0 < floor && floor < self.weight {
-            Bound::below(self.k1 * floor / (self.weight - floor) / self.high)
+    /// The inverse of [`TermScorer::at_most`], rounded down: a row under a lower impact scores less than `min_score`.
+    pub(super) fn min_impact(&self, min_score: f32) -> Impact {
+        if 0.0 < min_score && min_score < self.weight {
+            Impact::below(self.k1 * min_score / (self.weight - min_score) / self.high)
         } else {
-            Bound(0)
+            Impact(0)
         }
     }
 }

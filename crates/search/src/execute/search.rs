@@ -4,28 +4,32 @@ use std::cmp::Ordering;
 
 use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
-
 use tatami_runtime::{Error, Resources, Result};
 
-use super::collector::Collector;
-use super::footprint::Footprint;
-use super::matcher::Context;
-use super::part::{Part, fetch};
-use super::plan::{Key, Plan, Step, keys_of};
+use super::matcher::MatchContext;
+use super::plan::{PlanNode, QueryPlan, QueryTerm, query_terms};
+use super::prefix_memory::PrefixMemory;
+use super::reader::{SegmentReader, fetch};
 use super::scoring::Scoring;
-use super::{Ranking, Statistics};
+use super::{Collector, MatchCount, Needs, Ranking, SegmentMatches, Statistics, TopK};
 use crate::query::Occur;
-use crate::vector::Batch;
+use crate::simd::CandidateBatch;
 use crate::{Index, Query, analyser};
 
-/// One file of a source.
+/// Every leaf is one more rounded addition to a score, and to the two sums of upper bounds that it is compared with.
+const ROUNDINGS_PER_LEAF: f32 = 3.0;
+/// A margin for the few operations that turn a `tf` into a score, and a score back into an impact.
+const ROUNDINGS_PER_QUERY: f32 = 8.0;
+
+/// One index of those that are searched together, which is usually one file's.
 #[derive(Clone, Copy)]
 pub struct Segment<'a> {
     /// Its index.
     pub index: &'a Index,
     /// The number of its first row in the source.
     pub first_row: u64,
-    /// The rows that may match, as bit `i % 64` of word `i / 64`; missing words are zero. `None` allows all.
+    /// The rows that may match, as a bitmap: row `i` is bit `i % 64` of item `i / 64`, or clear past the end.
+    /// `None` allows all.
     /// The other rows still count in the statistics.
     pub allowed: Option<&'a [u64]>,
 }
@@ -60,45 +64,49 @@ pub struct WordScore {
     pub score: f32,
 }
 
-/// A query whose words have been looked up in every segment.
+/// A query whose terms have been looked up in every segment.
 pub struct Search<'a> {
     query: &'a Query,
     resources: &'a Resources,
     level: Level,
-    plan: Plan<'a>,
-    parts: Vec<Part<'a>>,
+    pub(super) plan: QueryPlan<'a>,
+    readers: Vec<SegmentReader<'a>>,
     statistics: Statistics,
+    /// How many rounding errors, at most, lie between a score and an upper bound on it.
+    pub(super) roundings: f32,
 }
 
 impl<'a> Search<'a> {
-    /// Looks up the query's words. The segments must have the same fields, weights and stemmer.
+    /// Looks up the query's terms. The segments must have the same fields, weights and stemmer.
     ///
     /// The memory that the query's prefixes will take is [reserved](Resources::reserve) before it is used.
     pub fn new(query: &'a Query, segments: &'a [Segment<'a>], resources: &'a Resources) -> Result<Self> {
+        check_compatible(segments)?;
         let cancel = &resources.cancel;
-        for segment in segments {
-            analyser::check_version(segment.index.analyser_version())?;
+        let level = Level::new();
+        let terms = query_terms(query.root());
+        let mut plan = QueryPlan::new(query.root(), &terms);
+        let mut readers: Vec<SegmentReader> = segments.iter().map(SegmentReader::new).collect();
+
+        fetch(&readers, resources, |reader| reader.dictionary_ranges(&terms, &plan))?;
+        let mut prefix_memory = PrefixMemory::new(resources);
+        for reader in &mut readers {
+            cancel.check()?;
+            reader.look_up(&terms, &mut prefix_memory)?;
         }
-        if let Some(pair) = segments.windows(2).find(|pair| pair[0].index.spec() != pair[1].index.spec()) {
-            let [a, b] = [0, 1].map(|at| pair[at].index.spec());
-            return Err(Error::input(format_args!("the files' indexes differ in fields ({a} and {b}) or in stemming"))
-                .with_hint("`tatami index` gives them all the same index"));
-        }
-        let (keys, level) = (keys_of(query.root()), Level::new());
-        let mut plan = Plan::new(query.root(), &keys);
-        let mut parts: Vec<Part> = segments.iter().map(Part::new).collect();
-        fetch(&parts, resources, |part| part.dictionary_ranges(&keys, &plan))?;
-        let mut footprint = Footprint::new(resources);
-        parts.iter_mut().try_for_each(|part| cancel.check().and_then(|()| part.look_up(&keys, &mut footprint)))?;
-        if keys.iter().any(|key| matches!(key, Key::Prefix(..))) {
-            fetch(&parts, resources, |part| part.prefix_ranges())?;
-            for part in &mut parts {
-                part.unite_prefixes(&Context { level, cancel, rows: part.segment.index.rows(), scoring: None })?;
+        if terms.iter().any(|term| matches!(term, QueryTerm::Prefix(..))) {
+            fetch(&readers, resources, |reader| reader.prefix_ranges())?;
+            for reader in &mut readers {
+                let rows = reader.segment.index.rows();
+                reader.unite_prefixes(&MatchContext { level, cancel, rows, scoring: None })?;
             }
         }
-        let statistics = statistics_of(&parts, keys.len());
+
+        let statistics = statistics_of(&readers, terms.len());
         plan.weigh(&statistics);
-        Ok(Self { query, resources, level, plan, parts, statistics })
+        let mut roundings = ROUNDINGS_PER_QUERY;
+        plan.visit_leaves(&mut |_, _| roundings += ROUNDINGS_PER_LEAF);
+        Ok(Self { query, resources, level, plan, readers, statistics, roundings })
     }
 
     /// The statistics that rows are scored with: those of the segments, unless others were given.
@@ -106,7 +114,7 @@ impl<'a> Search<'a> {
         self.statistics.clone()
     }
 
-    /// Scores with the statistics of a larger source, of which the segments are a part.
+    /// Scores with the statistics of a larger source, which has these segments and others.
     pub fn with_statistics(mut self, statistics: &Statistics) -> Result<Self> {
         if self.statistics.rows > 0 {
             self.statistics.check_shape(statistics)?;
@@ -122,117 +130,120 @@ impl<'a> Search<'a> {
         Self { level, ..self }
     }
 
+    /// Shows `collector` the matches of each segment in turn, on this thread, and returns its result.
+    pub fn collect<C: Collector>(&self, mut collector: C) -> Result<C::Output> {
+        let needs = collector.needs();
+        fetch(&self.readers, self.resources, |reader| reader.matching_ranges(&self.plan, needs))?;
+        for (segment_index, reader) in self.readers.iter().enumerate() {
+            if reader.may_match() {
+                collector.collect_segment(&SegmentMatches { search: self, reader, segment_index })?;
+            }
+        }
+        Ok(collector.finish())
+    }
+
     /// The best rows, best first: the same as scoring every row, with ties to the lower row.
     pub fn top(&self, ranking: &Ranking) -> Result<Vec<Hit>> {
         ranking.validate()?;
         if ranking.k == 0 {
             return Ok(Vec::new());
         }
-        fetch(&self.parts, self.resources, |part| part.list_ranges(&self.plan, true))?;
-        let wanted = ranking.k.saturating_add(ranking.offset);
-        let mut collector = Collector::new(wanted);
-        // Every leaf is one more rounded addition to a score, and to the bounds that it is compared with.
-        let mut roundings = 8.0;
-        self.plan.visit_leaves(&mut |_, _| roundings += 3.0);
-        for part in self.parts.iter().filter(|part| part.may_match()) {
-            let scoring = Scoring::new(part.segment.index, &part.view, &self.statistics, ranking)?;
-            let context = self.context(part, Some(&scoring));
-            if let Some(matcher) = part.compile(&self.plan, &context)? {
-                let allowed = part.allowed();
-                let reached = if allowed.is_none() { matcher.reached_by(wanted) } else { 0.0 };
-                collector.open(part.segment, reached, matcher.bound() * roundings * f32::EPSILON);
-                matcher.collect(&context, allowed.as_slice(), &mut collector)?;
-            }
-        }
-        let mut hits = collector.finish();
-        hits.drain(..ranking.offset.min(hits.len()));
-        Ok(hits)
+        self.collect(TopK::new(ranking))
     }
 
     /// How many rows match.
     pub fn count(&self) -> Result<u64> {
-        // The dictionary has the count of one word in any field.
-        let known = |part: &Part| match &self.plan.step {
-            Step::Leaf { leaf, words, .. } if leaf.field.is_none() && words.len() == 1 && part.allowed().is_none() => {
-                Some(u64::from(part.found[words[0]].rows()))
-            }
-            _ => None,
-        };
-        fetch(&self.parts, self.resources, |part| {
-            known(part).map_or_else(|| part.list_ranges(&self.plan, false), |_| vec![])
-        })?;
-        let count = |part: &Part| match known(part) {
-            Some(count) => Ok(count),
-            None => {
-                let context = self.context(part, None);
-                part.compile(&self.plan, &context)?.map_or(Ok(0), |all| all.count(&context, part.allowed()))
-            }
-        };
-        self.parts.iter().filter(|part| part.may_match()).map(count).sum()
+        self.collect(MatchCount::default())
     }
 
-    /// The rows of one segment that match, as bit `i % 64` of word `i / 64`.
-    pub fn matches(&self, segment: usize) -> Result<Vec<u64>> {
-        let part =
-            self.parts.get(segment).ok_or_else(|| Error::usage(format_args!("there is no segment {segment}")))?;
-        fetch(std::slice::from_ref(part), self.resources, |part| part.list_ranges(&self.plan, false))?;
-        let mut words = vec![0; part.segment.index.rows().div_ceil(64) as usize];
-        let context = self.context(part, None);
-        if part.may_match()
-            && let Some(matcher) = part.compile(&self.plan, &context)?
-        {
-            matcher.matches(&context, part.allowed(), &mut words)?;
-        }
-        Ok(words)
+    /// The rows of one segment that match, as a bitmap: row `i` is bit `i % 64` of item `i / 64`.
+    pub fn matches(&self, segment_index: usize) -> Result<Vec<u64>> {
+        let Some(reader) = self.readers.get(segment_index) else {
+            return Err(Error::usage(format_args!("there is no segment {segment_index}")));
+        };
+        fetch(std::slice::from_ref(reader), self.resources, |reader| reader.matching_ranges(&self.plan, Needs::Rows))?;
+        SegmentMatches { search: self, reader, segment_index }.bitmap()
     }
 
     /// What each word adds to the score of `row`, in the order typed. Nothing, if the row does not match the query.
     pub fn explain(&self, row: u64, ranking: &Ranking) -> Result<Vec<WordScore>> {
         ranking.validate()?;
-        let within = |part: &Part| {
-            let row = u32::try_from(row.checked_sub(part.segment.first_row)?).ok()?;
-            (row < part.segment.index.rows()).then_some(row)
-        };
-        let Some((part, row)) = self.parts.iter().find_map(|part| Some((part, within(part)?))) else {
+        let Some((reader, row)) = self.locate(row) else {
             return Err(Error::usage(format_args!("there is no row {row}")));
         };
-        fetch(std::slice::from_ref(part), self.resources, |part| part.list_ranges(&self.plan, true))?;
-        let scoring = Scoring::new(part.segment.index, &part.view, &self.statistics, ranking)?;
-        let (context, mut found) = (self.context(part, Some(&scoring)), Batch::new());
-        let (mut scores, mut waiting) = (Vec::new(), vec![&self.plan]);
-        while let Some(plan) = waiting.pop() {
-            let Some(matcher) = part.compile(plan, &context)? else { continue };
+        fetch(std::slice::from_ref(reader), self.resources, |reader| {
+            reader.matching_ranges(&self.plan, Needs::Scores)
+        })?;
+        let scoring = self.scoring(reader, ranking)?;
+        let context = self.context(reader, Some(&scoring));
+        let mut found = CandidateBatch::new();
+        let mut scores = Vec::new();
+        // Goes down the plan, and enters only the clauses that the row matches.
+        let mut stack = vec![&self.plan];
+        while let Some(plan) = stack.pop() {
+            let Some(matcher) = reader.compile(plan, &context)? else { continue };
             matcher.probe(&context, &[row], &mut found)?;
-            match &plan.step {
-                _ if found.len == 0 => {}
-                &Step::Leaf { leaf, times, .. } => {
-                    let (word, idf) = (self.query.display_leaf(leaf), plan.idf / times as f32);
-                    scores.push(WordScore { word, times, idf, score: found.scores[0] });
+            if found.len == 0 {
+                continue;
+            }
+            match &plan.node {
+                &PlanNode::Leaf { leaf, times, .. } => {
+                    let word = self.query.display_leaf(leaf);
+                    scores.push(WordScore { word, times, idf: plan.idf / times as f32, score: found.scores[0] });
                 }
-                Step::Group(clauses) => {
-                    let first = waiting.len();
-                    waiting.extend(clauses.iter().filter(|clause| clause.occur != Occur::Excluded));
-                    waiting[first..].sort_by_key(|clause| std::cmp::Reverse(clause.typed));
+                PlanNode::Group(clauses) => {
+                    let first = stack.len();
+                    stack.extend(clauses.iter().filter(|clause| clause.occur != Occur::Excluded));
+                    stack[first..].sort_by_key(|clause| std::cmp::Reverse(clause.typed_order));
                 }
             }
         }
         Ok(scores)
     }
 
-    fn context<'c>(&'c self, part: &Part, scoring: Option<&'c Scoring<'c>>) -> Context<'c> {
-        Context { level: self.level, cancel: &self.resources.cancel, rows: part.segment.index.rows(), scoring }
+    /// The segment that has a row of the source, and the row's number there.
+    fn locate(&self, row: u64) -> Option<(&SegmentReader<'a>, u32)> {
+        self.readers.iter().find_map(|reader| {
+            let within = u32::try_from(row.checked_sub(reader.segment.first_row)?).ok()?;
+            (within < reader.segment.index.rows()).then_some((reader, within))
+        })
+    }
+
+    pub(super) fn scoring<'r>(&self, reader: &'r SegmentReader, ranking: &Ranking) -> Result<Scoring<'r>> {
+        Scoring::new(reader.segment.index, &reader.view, &self.statistics, ranking)
+    }
+
+    pub(super) fn context<'c>(&'c self, reader: &SegmentReader, scoring: Option<&'c Scoring<'c>>) -> MatchContext<'c> {
+        MatchContext { level: self.level, cancel: &self.resources.cancel, rows: reader.segment.index.rows(), scoring }
     }
 }
 
-fn statistics_of(parts: &[Part], words: usize) -> Statistics {
-    let fields = parts.first().map_or(0, |part| part.segment.index.layout.shape.fields);
-    let mut statistics = Statistics { rows: 0, fields: vec![[0; 2]; fields], words: vec![0; words] };
-    for part in parts {
-        statistics.rows += u64::from(part.segment.index.rows());
-        for ([tokens, rows], field) in statistics.fields.iter_mut().zip(&part.segment.index.layout.fields) {
-            (*tokens, *rows) = (tokens.saturating_add(field.tokens), *rows + u64::from(field.rows));
+/// Refuses segments whose terms or scores would not compare.
+fn check_compatible(segments: &[Segment]) -> Result<()> {
+    for segment in segments {
+        analyser::check_version(segment.index.analyser_version())?;
+    }
+    if let Some(pair) = segments.windows(2).find(|pair| pair[0].index.spec() != pair[1].index.spec()) {
+        let [a, b] = [0, 1].map(|at| pair[at].index.spec());
+        return Err(Error::input(format_args!("the files' indexes differ in fields ({a} and {b}) or in stemming"))
+            .with_hint("`tatami index` gives them all the same index"));
+    }
+    Ok(())
+}
+
+/// Sums the segments' statistics for a query of this many distinct terms.
+fn statistics_of(readers: &[SegmentReader], terms: usize) -> Statistics {
+    let fields = readers.first().map_or(0, |reader| reader.segment.index.layout.shape.fields);
+    let mut statistics = Statistics { rows: 0, fields: vec![[0; 2]; fields], doc_freqs: vec![0; terms] };
+    for reader in readers {
+        statistics.rows += u64::from(reader.segment.index.rows());
+        for ([tokens, rows], field) in statistics.fields.iter_mut().zip(&reader.segment.index.layout.fields) {
+            *tokens = tokens.saturating_add(field.tokens);
+            *rows += u64::from(field.rows);
         }
-        statistics.words.iter_mut().zip(&part.found).for_each(|(rows, found)| *rows += u64::from(found.rows()));
+        for (doc_freq, lookup) in statistics.doc_freqs.iter_mut().zip(&reader.lookups) {
+            *doc_freq += u64::from(lookup.doc_freq());
+        }
     }
     statistics
 }

@@ -9,8 +9,9 @@ pub struct Statistics {
     pub(super) rows: u64,
     /// Each field's tokens, and the rows in which it has any.
     pub(super) fields: Vec<[u64; 2]>,
-    /// For each distinct word of the query, the rows that have it.
-    pub(super) words: Vec<u64>,
+    /// For each distinct term of the query, its document frequency: how many rows have it.
+    #[serde(rename = "words")]
+    pub(super) doc_freqs: Vec<u64>,
 }
 
 impl Statistics {
@@ -20,23 +21,27 @@ impl Statistics {
             other.clone_into(self);
         } else if other.rows > 0 {
             self.check_shape(other)?;
-            let ours = self.fields.iter_mut().flatten().chain(&mut self.words).chain([&mut self.rows]);
-            let theirs = other.fields.iter().flatten().chain(&other.words).chain([&other.rows]);
-            ours.zip(theirs).for_each(|(ours, &theirs)| *ours = ours.saturating_add(theirs));
+            let ours = self.fields.iter_mut().flatten().chain(&mut self.doc_freqs).chain([&mut self.rows]);
+            let theirs = other.fields.iter().flatten().chain(&other.doc_freqs).chain([&other.rows]);
+            for (ours, &theirs) in ours.zip(theirs) {
+                *ours = ours.saturating_add(theirs);
+            }
         }
         Ok(())
     }
 
     pub(super) fn check_shape(&self, other: &Self) -> Result<()> {
-        if (self.fields.len(), self.words.len()) == (other.fields.len(), other.words.len()) {
+        if (self.fields.len(), self.doc_freqs.len()) == (other.fields.len(), other.doc_freqs.len()) {
             return Ok(());
         }
         Err(Error::usage("the statistics are those of another query or another index"))
     }
 
-    pub(super) fn idf(&self, word: usize) -> f64 {
-        let (rows, having) = (self.rows as f64, self.words[word].min(self.rows) as f64);
-        ((rows - having + 0.5) / (having + 0.5)).ln_1p()
+    /// The inverse document frequency of one of the query's terms.
+    pub(super) fn idf(&self, term: usize) -> f64 {
+        let rows = self.rows as f64;
+        let doc_freq = self.doc_freqs[term].min(self.rows) as f64;
+        ((rows - doc_freq + 0.5) / (doc_freq + 0.5)).ln_1p()
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "scores are single precision")]

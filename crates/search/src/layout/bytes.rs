@@ -10,7 +10,8 @@ pub(super) fn put_bytes(out: &mut Vec<u8>, bytes: &[u8]) {
     out.extend_from_slice(bytes);
 }
 
-/// The `N` bytes from `at` on, or zeros if they are not all there.
+/// The `N` bytes from `at` on, or zeros if they are not all there. So a kernel that reads damaged bytes needs no error
+/// path.
 #[inline(always)]
 pub(super) fn window<const N: usize>(bytes: &[u8], at: usize) -> &[u8; N] {
     bytes.get(at..at.wrapping_add(N)).and_then(|bytes| bytes.try_into().ok()).unwrap_or(const { &[0; N] })
@@ -23,20 +24,20 @@ pub(super) fn u32_at(array: &[[u8; 4]], index: usize) -> u32 {
 }
 
 /// Takes values from the front of some bytes.
-pub(super) struct Reader<'a> {
+pub(super) struct ByteReader<'a> {
     pub rest: &'a [u8],
     /// What the bytes are, for the error.
-    part: &'static str,
+    what: &'static str,
 }
 
-impl<'a> Reader<'a> {
-    pub(super) fn new(bytes: &'a [u8], part: &'static str) -> Self {
-        Self { rest: bytes, part }
+impl<'a> ByteReader<'a> {
+    pub(super) fn new(bytes: &'a [u8], what: &'static str) -> Self {
+        Self { rest: bytes, what }
     }
 
     #[inline(always)]
     pub(super) fn take(&mut self, count: usize) -> Result<&'a [u8]> {
-        self.rest.split_off(..count).ok_or_else(|| damaged(self.part))
+        self.rest.split_off(..count).ok_or_else(|| damaged(self.what))
     }
 
     /// Passes `count` bytes, and returns them with all that follow, which serve as padding.
@@ -60,7 +61,7 @@ impl<'a> Reader<'a> {
     pub(super) fn varint<T: TryFrom<u64>>(&mut self) -> Result<T> {
         match varint::read(&mut self.rest).map(T::try_from) {
             Some(Ok(value)) => Ok(value),
-            _ => Err(damaged(self.part)),
+            _ => Err(damaged(self.what)),
         }
     }
 

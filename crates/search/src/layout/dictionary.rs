@@ -1,6 +1,7 @@
-//! From a term to its list: front-coded blocks of terms, a table of the blocks, and samples of the table in the head.
+//! The term dictionary, which leads from a term to its posting list. It has three levels: front-coded blocks of terms,
+//! a table with an entry for each block, and samples of that table in the head.
 //!
-//! The samples give the stretch of the table and of the blocks that a term can be in, so one round trip finds it.
+//! The samples alone give the range of the table and of the blocks that a term can be in, so one round trip finds it.
 #![expect(clippy::cast_possible_truncation, reason = "offsets within a range that is in memory")]
 
 use std::cmp::Ordering;
@@ -10,48 +11,50 @@ use std::ops::Range;
 use tatami_runtime::{Error, Resources, Result, varint};
 use tatami_storage::View;
 
-use super::bytes::Reader;
-use super::spill::Spill;
-use super::{Head, PADDING, Part, damaged};
-use crate::vector::prefetch;
+use super::bytes::ByteReader;
+use super::spill::SpillBuffer;
+use super::{BodyRegion, IndexHead, PADDING, damaged};
+use crate::simd::prefetch;
 
+/// A look-up reads half a block on average, and a block costs a table entry of 16 bytes: one byte a term. It is 16 in
+/// the format.
 const TERMS_PER_BLOCK: u64 = 16;
-/// The fewest blocks between two samples.
+/// The fewest blocks between two samples. Their table entries take 1 KiB.
 const FIRST_STRIDE: u64 = 64;
-/// Keeps the head small however many terms there are.
+/// Keeps the samples within 8 KiB however many terms there are, so that the head arrives with the file's footer.
 const MAX_SAMPLES: usize = 512;
-/// How many blocks a pass over the dictionary loads at a time.
+/// How many blocks a pass over the dictionary loads at a time. A rule of thumb, for few round trips in little memory.
 const READ_AHEAD: u64 = 4096;
 
-/// A line of the table: the first eight bytes of a block's first term, and where the block starts.
-pub(super) type Line = [[u8; 8]; 2];
-const LINE: u64 = size_of::<Line>() as u64;
+/// An entry of the table: the first eight bytes of a block's first term, and where the block starts.
+pub(super) type TableEntry = [[u8; 8]; 2];
+const TABLE_ENTRY_BYTES: u64 = size_of::<TableEntry>() as u64;
 
-/// Where a term's list is.
+/// What the dictionary holds for a term: its document frequency, and where its list is.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Entry {
+pub(crate) struct TermInfo {
     pub offset: u64,
-    /// How many rows have the term.
-    pub rows: u32,
-    /// The bytes of its rows, bounds and counts.
-    pub postings: u32,
-    /// The bytes of its positions, which follow.
-    pub positions: u32,
+    /// How many rows have the term, in any field.
+    pub doc_freq: u32,
+    /// The size of its rows, impacts and counts.
+    pub postings_bytes: u32,
+    /// The size of its positions, which follow.
+    pub positions_bytes: u32,
 }
 
-impl Entry {
-    /// Padded.
+impl TermInfo {
+    /// Where the postings are, with the padding that their reader needs.
     pub(crate) fn postings_range(&self) -> Range<u64> {
-        self.offset..self.offset.saturating_add(u64::from(self.postings) + PADDING as u64)
+        self.offset..self.offset.saturating_add(u64::from(self.postings_bytes) + PADDING as u64)
     }
 
-    /// Padded.
+    /// Where the positions are, with the padding that their reader needs.
     pub(crate) fn positions_range(&self) -> Range<u64> {
-        self.offset.saturating_add(self.postings.into())..self.end().saturating_add(PADDING as u64)
+        self.offset.saturating_add(self.postings_bytes.into())..self.end().saturating_add(PADDING as u64)
     }
 
     pub(crate) fn end(&self) -> u64 {
-        self.offset.saturating_add(u64::from(self.postings) + u64::from(self.positions))
+        self.offset.saturating_add(u64::from(self.postings_bytes) + u64::from(self.positions_bytes))
     }
 }
 
@@ -60,9 +63,9 @@ fn first_eight(term: &[u8]) -> [u8; 8] {
 }
 
 pub(super) struct DictionaryWriter {
-    blocks: Spill,
-    table: Spill,
-    samples: Vec<Line>,
+    blocks: SpillBuffer,
+    table: SpillBuffer,
+    samples: Vec<TableEntry>,
     stride: u64,
     terms: u64,
     block: Vec<u8>,
@@ -71,26 +74,34 @@ pub(super) struct DictionaryWriter {
 
 impl DictionaryWriter {
     pub(super) fn new(resources: &Resources) -> Self {
-        let (blocks, table) = (Spill::new(resources.share(85)), Spill::new(resources.share(15)));
-        let (samples, block, previous) = Default::default();
-        Self { blocks, table, samples, stride: FIRST_STRIDE, terms: 0, block, previous }
+        let blocks = SpillBuffer::new(resources.share(85));
+        let table = SpillBuffer::new(resources.share(15));
+        Self {
+            blocks,
+            table,
+            samples: Vec::new(),
+            stride: FIRST_STRIDE,
+            terms: 0,
+            block: Vec::new(),
+            previous: Vec::new(),
+        }
     }
 
     /// Adds the next term, whose list follows that of the one before.
-    pub(super) fn add(&mut self, term: &[u8], entry: Entry) -> Result<()> {
+    pub(super) fn add(&mut self, term: &[u8], info: TermInfo) -> Result<()> {
         if term <= self.previous.as_slice() || term.len() > usize::from(u8::MAX) {
             return Err(Error::internal("terms must ascend, and have 1 to 255 bytes"));
         }
         if self.terms.is_multiple_of(TERMS_PER_BLOCK) {
             self.start_block(term)?;
-            varint::write(&mut self.block, entry.offset);
+            varint::write(&mut self.block, info.offset);
         }
         let shared = self.previous.iter().zip(term).take_while(|(a, b)| a == b).count();
         self.block.extend([shared as u8, (term.len() - shared) as u8]);
         self.block.extend_from_slice(&term[shared..]);
-        [entry.rows, entry.postings, entry.positions]
-            .into_iter()
-            .for_each(|n| varint::write(&mut self.block, n.into()));
+        for number in [info.doc_freq, info.postings_bytes, info.positions_bytes] {
+            varint::write(&mut self.block, number.into());
+        }
         term.clone_into(&mut self.previous);
         self.terms += 1;
         Ok(())
@@ -100,31 +111,33 @@ impl DictionaryWriter {
         self.blocks.push(&self.block)?;
         self.block.clear();
         self.previous.clear();
-        let line = [first_eight(term), (self.blocks.len() as u64).to_le_bytes()];
+        let entry = [first_eight(term), (self.blocks.len() as u64).to_le_bytes()];
         if (self.terms / TERMS_PER_BLOCK).is_multiple_of(self.stride) {
             if self.samples.len() == MAX_SAMPLES {
                 self.samples = self.samples.iter().copied().step_by(2).collect();
                 self.stride *= 2;
             }
-            self.samples.push(line);
+            self.samples.push(entry);
         }
-        self.table.push(line.as_flattened())
+        self.table.push(entry.as_flattened())
     }
 
     /// Writes the blocks and the table, and notes them in `head`.
-    pub(super) fn finish(mut self, head: &mut Head, out: &mut dyn Write) -> Result<()> {
+    pub(super) fn finish(mut self, head: &mut IndexHead, out: &mut dyn Write) -> Result<()> {
         self.blocks.push(&self.block)?;
-        head.sizes[Part::Blocks as usize] = self.blocks.len() as u64;
-        head.sizes[Part::Table as usize] = self.table.len() as u64;
-        (head.samples, head.stride) = (self.samples, self.stride);
+        head.sizes[BodyRegion::Blocks as usize] = self.blocks.len() as u64;
+        head.sizes[BodyRegion::Table as usize] = self.table.len() as u64;
+        head.samples = self.samples;
+        head.stride = self.stride;
         self.blocks.write_to(out)?;
         self.table.write_to(out)
     }
 }
 
-/// The terms of a block, each as how much it shares with the one before, the rest of it, and its entry.
+/// Reads the terms of a block, each as how many bytes it shares with the one before, the rest of it, and its
+/// [`TermInfo`].
 struct BlockReader<'a> {
-    reader: Reader<'a>,
+    reader: ByteReader<'a>,
     offset: u64,
     index_rows: u32,
 }
@@ -132,67 +145,75 @@ struct BlockReader<'a> {
 impl<'a> BlockReader<'a> {
     #[inline]
     fn new(bytes: &'a [u8], index_rows: u32) -> Result<Self> {
-        let mut reader = Reader::new(bytes, "the dictionary");
+        let mut reader = ByteReader::new(bytes, "the dictionary");
         Ok(Self { offset: reader.varint()?, reader, index_rows })
     }
 
     #[inline(always)]
-    fn next(&mut self) -> Result<Option<(usize, &'a [u8], Entry)>> {
+    fn next(&mut self) -> Result<Option<(usize, &'a [u8], TermInfo)>> {
         let reader = &mut self.reader;
         if reader.rest.is_empty() {
             return Ok(None);
         }
         let [shared, rest] = reader.fixed()?;
-        let (rest, offset) = (reader.take(rest.into())?, self.offset);
-        let entry = Entry { offset, rows: reader.varint()?, postings: reader.varint()?, positions: reader.varint()? };
-        if entry.rows > self.index_rows {
+        let rest = reader.take(rest.into())?;
+        let offset = self.offset;
+        let info = TermInfo {
+            offset,
+            doc_freq: reader.varint()?,
+            postings_bytes: reader.varint()?,
+            positions_bytes: reader.varint()?,
+        };
+        if info.doc_freq > self.index_rows {
             return Err(damaged("the dictionary"));
         }
-        self.offset = entry.end();
-        Ok(Some((shared.into(), rest, entry)))
+        self.offset = info.end();
+        Ok(Some((shared.into(), rest, info)))
     }
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Dictionary<'a> {
-    head: &'a Head,
+pub(crate) struct TermDictionary<'a> {
+    head: &'a IndexHead,
     view: &'a View,
 }
 
-/// Those of `lines` whose stretch can hold a term that starts with bytes from `low` to `high`.
+/// Those of `entries` whose blocks can hold a term whose first eight bytes are from `low` to `high`.
 #[inline]
-fn lines_between(lines: &[Line], low: [u8; 8], high: [u8; 8]) -> Range<u64> {
-    let (low, high, key) =
-        (u64::from_be_bytes(low), u64::from_be_bytes(high), |line: &Line| u64::from_be_bytes(line[0]));
-    let below = lines.partition_point(|line| key(line) < low);
-    let further = match lines.get(below) {
-        Some(line) if key(line) <= high => lines[below..].partition_point(|line| key(line) <= high),
+fn entries_between(entries: &[TableEntry], low: [u8; 8], high: [u8; 8]) -> Range<u64> {
+    let low = u64::from_be_bytes(low);
+    let high = u64::from_be_bytes(high);
+    let key = |entry: &TableEntry| u64::from_be_bytes(entry[0]);
+    let below = entries.partition_point(|entry| key(entry) < low);
+    let further = match entries.get(below) {
+        Some(entry) if key(entry) <= high => entries[below..].partition_point(|entry| key(entry) <= high),
         _ => 0,
     };
     below.saturating_sub(1) as u64..(below + further) as u64
 }
 
-impl<'a> Dictionary<'a> {
-    pub(crate) fn new(head: &'a Head, view: &'a View) -> Self {
+impl<'a> TermDictionary<'a> {
+    pub(crate) fn new(head: &'a IndexHead, view: &'a View) -> Self {
         Self { head, view }
     }
 
     pub(crate) fn blocks(&self) -> u64 {
-        self.head.sizes[Part::Table as usize] / LINE
+        self.head.sizes[BodyRegion::Table as usize] / TABLE_ENTRY_BYTES
     }
 
-    /// Where the table lines of some samples' stretches are, with the line that follows.
+    /// Where the table's entries for this range of samples are, with the entry that follows.
     fn table_range(&self, samples: &Range<u64>) -> Range<u64> {
-        let table = self.head.range(Part::Table).start;
-        let at = |line: u64| table + line.min(self.blocks()) * LINE;
+        let table = self.head.range(BodyRegion::Table).start;
+        let at = |entry: u64| table + entry.min(self.blocks()) * TABLE_ENTRY_BYTES;
         at(samples.start * self.head.stride)..at(samples.end * self.head.stride + 1)
     }
 
-    /// Where the blocks from one line up to another are. No line means the end.
-    fn blocks_range(&self, first: Option<&Line>, next: Option<&Line>) -> Range<u64> {
-        let blocks = self.head.range(Part::Blocks);
-        let at = |line: Option<&Line>| {
-            line.map_or(blocks.end, |line| blocks.start.saturating_add(u64::from_le_bytes(line[1])).min(blocks.end))
+    /// Where the blocks from one table entry up to another are. `None` means the end.
+    fn blocks_range(&self, first: Option<&TableEntry>, next: Option<&TableEntry>) -> Range<u64> {
+        let blocks = self.head.range(BodyRegion::Blocks);
+        let at = |entry: Option<&TableEntry>| match entry {
+            Some([_, offset]) => blocks.start.saturating_add(u64::from_le_bytes(*offset)).min(blocks.end),
+            None => blocks.end,
         };
         at(first)..at(next).max(at(first))
     }
@@ -201,50 +222,59 @@ impl<'a> Dictionary<'a> {
     pub(crate) fn ranges(&self, term: &[u8], as_prefix: bool) -> [Range<u64>; 2] {
         let low = first_eight(term);
         let high = std::array::from_fn(|at| if as_prefix && at >= term.len() { u8::MAX } else { low[at] });
-        let samples = lines_between(&self.head.samples, low, high);
+        let samples = entries_between(&self.head.samples, low, high);
         let [first, next] = [samples.start, samples.end].map(|sample| self.head.samples.get(sample as usize));
         [self.table_range(&samples), self.blocks_range(first, next)]
     }
 
     fn read_block(&self, block: u64) -> Result<BlockReader<'a>> {
-        let table = self.head.range(Part::Table);
-        let start = table.start + block * LINE;
-        let lines: &[Line] = self.view.get(start..table.end.min(start + 2 * LINE))?.as_chunks().0.as_chunks().0;
-        let bytes = self.view.get(self.blocks_range(lines.first(), lines.get(1)))?;
-        (1..4).for_each(|line| prefetch(bytes, 64 * line));
+        let table = self.head.range(BodyRegion::Table);
+        let start = table.start + block * TABLE_ENTRY_BYTES;
+        let entries: &[TableEntry] =
+            self.view.get(start..table.end.min(start + 2 * TABLE_ENTRY_BYTES))?.as_chunks().0.as_chunks().0;
+        let bytes = self.view.get(self.blocks_range(entries.first(), entries.get(1)))?;
+        (1..4).for_each(|cache_line| prefetch(bytes, 64 * cache_line));
         BlockReader::new(bytes, self.head.shape.rows)
     }
 
     /// The last block that starts with `term` or an earlier one.
     fn block_of(&self, term: &[u8]) -> Result<Option<u64>> {
         let key = first_eight(term);
-        let samples = lines_between(&self.head.samples, key, key);
+        let samples = entries_between(&self.head.samples, key, key);
         let table = self.view.get(self.table_range(&samples))?;
         // The probes of a binary search would miss the cache one after another.
         (0..table.len().min(2048)).step_by(64).for_each(|at| prefetch(table, at));
-        let within = lines_between(table.as_chunks().0.as_chunks().0, key, key);
+        let within = entries_between(table.as_chunks().0.as_chunks().0, key, key);
         let first = samples.start * self.head.stride;
-        let (mut low, mut high) = (first + within.start, first + within.end);
+        let mut low = first + within.start;
+        let mut high = first + within.end;
         // Blocks that start with the same eight bytes are told apart by their whole first terms.
         while high - low > 1 {
             let middle = low.midpoint(high);
             let starts_after = self.read_block(middle)?.next()?.is_none_or(|(_, first, _)| first > term);
-            *(if starts_after { &mut high } else { &mut low }) = middle;
+            if starts_after {
+                high = middle;
+            } else {
+                low = middle;
+            }
         }
         Ok((low < high).then_some(low))
     }
 
-    pub(crate) fn find(&self, term: &[u8]) -> Result<Option<Entry>> {
+    pub(crate) fn find(&self, term: &[u8]) -> Result<Option<TermInfo>> {
         let Some(block) = self.block_of(term)? else { return Ok(None) };
-        let (mut block, mut matched) = (self.read_block(block)?, 0);
-        while let Some((shared, rest, entry)) = block.next()? {
+        let mut block = self.read_block(block)?;
+        let mut matched = 0;
+        while let Some((shared, rest, info)) = block.next()? {
+            // The terms are never spelt out. `matched` is how much of `term` the last candidate had. One that shares
+            // less than that with the one before is past `term`, and one that shares more differs where the last did.
             match shared.cmp(&matched) {
                 Ordering::Less => break,
                 Ordering::Equal => {
                     let same = rest.iter().zip(&term[matched..]).take_while(|(a, b)| a == b).count();
                     matched += same;
                     if same == rest.len() && matched == term.len() {
-                        return Ok(Some(entry));
+                        return Ok(Some(info));
                     }
                 }
                 Ordering::Greater => {}
@@ -261,12 +291,15 @@ impl<'a> Dictionary<'a> {
     /// Where the lists of the block after `term`'s start, if there is one.
     pub(super) fn lists_after(&self, term: &[u8]) -> Result<Option<u64>> {
         let next = self.first_block(term)? + 1;
-        (next < self.blocks()).then(|| Ok(self.read_block(next)?.offset)).transpose()
+        if next >= self.blocks() {
+            return Ok(None);
+        }
+        Ok(Some(self.read_block(next)?.offset))
     }
 
     /// False if the table shows that `block` comes after every term that starts with `prefix`.
     pub(crate) fn may_start_with(&self, block: u64, prefix: &[u8]) -> Result<bool> {
-        let start = self.head.range(Part::Table).start + block * LINE;
+        let start = self.head.range(BodyRegion::Table).start + block * TABLE_ENTRY_BYTES;
         Ok(self.view.get(start..start + prefix.len().min(8) as u64)? <= prefix)
     }
 
@@ -279,31 +312,33 @@ impl<'a> Dictionary<'a> {
     }
 
     /// Shows each term of a block to `visit`.
-    pub(crate) fn visit_block(&self, block: u64, mut visit: impl FnMut(&[u8], Entry)) -> Result<()> {
-        let (mut block, mut term) = (self.read_block(block)?, Vec::new());
-        while let Some((shared, rest, entry)) = block.next()? {
+    pub(crate) fn visit_block(&self, block: u64, mut visit: impl FnMut(&[u8], TermInfo)) -> Result<()> {
+        let mut block = self.read_block(block)?;
+        let mut term = Vec::new();
+        while let Some((shared, rest, info)) = block.next()? {
             let ascends = term.get(shared..).is_some_and(|old: &[u8]| old < rest);
             if !ascends || shared + rest.len() > usize::from(u8::MAX) {
                 return Err(damaged("the dictionary"));
             }
             term.truncate(shared);
             term.extend_from_slice(rest);
-            visit(&term, entry);
+            visit(&term, info);
         }
         Ok(())
     }
 
-    /// Terms that cut the lists into stretches of about `bytes`.
+    /// Terms that cut the posting lists into ranges of about `bytes`.
     pub(crate) fn splits(&self, bytes: u64) -> Result<Vec<Vec<u8>>> {
-        let (mut splits, mut start) = (Vec::<Vec<u8>>::new(), 0);
+        let mut splits = Vec::<Vec<u8>>::new();
+        let mut start = 0;
         for block in (0..self.blocks()).step_by(FIRST_STRIDE as usize / 4) {
             self.read_ahead(block)?;
-            if let Some((_, term, entry)) = self.read_block(block)?.next()?
-                && entry.offset.saturating_sub(start) >= bytes.max(1)
+            if let Some((_, term, info)) = self.read_block(block)?.next()?
+                && info.offset.saturating_sub(start) >= bytes.max(1)
                 && splits.last().is_none_or(|last| last.as_slice() < term)
             {
                 splits.push(term.into());
-                start = entry.offset;
+                start = info.offset;
             }
         }
         Ok(splits)

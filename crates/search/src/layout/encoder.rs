@@ -1,28 +1,30 @@
-//! Writes one term's list: the counterpart of [`super::List`].
+//! Writes one term's posting list: the counterpart of [`super::PostingList`].
 
 use std::sync::Arc;
 
 use tatami_runtime::{Error, Result, varint};
 
-use super::bounds::Summary;
 use super::bytes::put_bytes;
-use super::column::ColumnWriter;
+use super::impacts::TopImpacts;
 use super::list::has_appendix;
+use super::packed_ints::PackedIntsWriter;
 use super::positions::{MAX_BLOCK_BYTES, PositionWriter};
-use super::{BLOCK, Entry, Lengths, Norm, Postings, Shape, damaged, dense, set_bits, sparse};
+use super::{BLOCK, IndexShape, Normaliser, Norms, Postings, TermInfo, damaged, dense, sparse};
+use crate::simd::set_bits;
 
-/// Encodes lists one after another. It packs counts and positions as they come, and holds 8 bytes more a row.
+/// Encodes lists one after another. It packs counts and positions as they come, and holds each posting's row and `tf`
+/// until the list ends.
 #[derive(Clone)]
 pub(super) struct ListEncoder {
-    pub shape: Shape,
-    pub lengths: Arc<Lengths>,
-    norms: Vec<Norm>,
+    pub shape: IndexShape,
+    pub norms: Arc<Norms>,
+    normalisers: Vec<Normaliser>,
     /// The fields that may get lists of their own.
     short_fields: u64,
     rows: Vec<u32>,
     /// The bits of each row's `tf`.
     tfs: Vec<u32>,
-    gaps: ColumnWriter,
+    gaps: PackedIntsWriter,
     fields: Vec<FieldEncoder>,
     /// The fields that the list has so far, and those that its open block has.
     in_list: u64,
@@ -33,7 +35,7 @@ pub(super) struct ListEncoder {
 struct FieldEncoder {
     /// Those of the open block.
     counts: [u32; BLOCK],
-    column: ColumnWriter,
+    packed_counts: PackedIntsWriter,
     positions: PositionWriter,
     has_positions: bool,
     /// How many rows have the term in this field.
@@ -43,12 +45,28 @@ struct FieldEncoder {
 }
 
 impl ListEncoder {
-    /// An encoder for lists of this shape, whose bounds are computed with `norms`.
-    pub(super) fn new(shape: Shape, lengths: Arc<Lengths>, norms: Vec<Norm>, short_fields: u64) -> Self {
-        let (column, positions, own) = Default::default();
-        let field = FieldEncoder { counts: [0; BLOCK], column, positions, has_positions: false, rows: 0, own };
-        let (fields, (rows, tfs, gaps)) = (vec![field; shape.fields], Default::default());
-        Self { shape, lengths, norms, short_fields, rows, tfs, gaps, fields, in_list: 0, in_block: 0 }
+    /// An encoder for lists of this shape, whose impacts are computed with `normalisers`.
+    pub(super) fn new(shape: IndexShape, norms: Arc<Norms>, normalisers: Vec<Normaliser>, short_fields: u64) -> Self {
+        let field = FieldEncoder {
+            counts: [0; BLOCK],
+            packed_counts: PackedIntsWriter::default(),
+            positions: PositionWriter::default(),
+            has_positions: false,
+            rows: 0,
+            own: Vec::new(),
+        };
+        Self {
+            shape,
+            norms,
+            normalisers,
+            short_fields,
+            rows: Vec::new(),
+            tfs: Vec::new(),
+            gaps: PackedIntsWriter::default(),
+            fields: vec![field; shape.fields],
+            in_list: 0,
+            in_block: 0,
+        }
     }
 
     /// Adds postings that follow those added before. A list has positions for all of its entries or for none.
@@ -62,7 +80,8 @@ impl ListEncoder {
                 }
                 self.rows.push(row);
             }
-            let (field, at) = (&mut self.fields[usize::from(number)], (self.rows.len() - 1) % BLOCK);
+            let field = &mut self.fields[usize::from(number)];
+            let at = (self.rows.len() - 1) % BLOCK;
             self.in_block |= 1 << number;
             field.counts[at] = field.counts[at].saturating_add(count);
             if let Some(own) = positions.split_off(..count as usize) {
@@ -73,16 +92,19 @@ impl ListEncoder {
     }
 
     fn end_block(&mut self) {
-        let (block, rows) = (self.tfs.len() / BLOCK, &self.rows[self.tfs.len()..]);
-        let (mut tfs, mut row_lengths) = ([0f32; BLOCK], [0f32; BLOCK]);
+        let block = self.tfs.len() / BLOCK;
+        let rows = &self.rows[self.tfs.len()..];
+        let mut tfs = [0f32; BLOCK];
+        let mut row_lengths = [0f32; BLOCK];
         for number in set_bits(self.in_block) {
-            let (field, norm) = (&mut self.fields[number], self.norms[number]);
+            let field = &mut self.fields[number];
+            let normaliser = self.normalisers[number];
             let counts = &mut field.counts[..rows.len()];
-            // Only a list of more than one block has bounds, or an appendix.
+            // Only a list of more than one block has impacts, or an appendix.
             if self.rows.len() >= BLOCK {
-                self.lengths.field(number).gather(rows, &mut row_lengths);
+                self.norms.field(number).gather(rows, &mut row_lengths);
                 for ((tf, &count), &length) in tfs.iter_mut().zip(&*counts).zip(&row_lengths) {
-                    *tf += norm.tf(count, length);
+                    *tf += normaliser.tf(count, length);
                 }
                 field.rows += counts.iter().filter(|&&count| count > 0).count();
                 if self.short_fields >> number & 1 != 0 {
@@ -93,21 +115,22 @@ impl ListEncoder {
                 field.positions.end_block(block, counts);
             }
             counts.iter_mut().for_each(|count| *count = count.saturating_sub(self.shape.count_bias()));
-            field.column.put(block, counts);
+            field.packed_counts.put(block, counts);
             counts.fill(0);
         }
         self.tfs.extend(tfs[..rows.len()].iter().map(|tf| tf.to_bits()));
         self.in_list |= std::mem::take(&mut self.in_block);
     }
 
-    /// Appends the list to `out`, unless it is empty, and starts a new one. The entry's offset is within `out`.
-    pub(super) fn finish(&mut self, out: &mut Vec<u8>) -> Result<Option<Entry>> {
+    /// Appends the list to `out`, unless it is empty, and starts a new one. The offset that it returns is within `out`.
+    pub(super) fn finish(&mut self, out: &mut Vec<u8>) -> Result<Option<TermInfo>> {
         let Some(&last) = self.rows.last() else { return Ok(None) };
         if last >= self.shape.rows || !self.rows.is_sorted() {
             return Err(damaged("a list's rows"));
         }
         self.end_block();
-        let (offset, rows) = (out.len(), u32::try_from(self.rows.len()).map_err(|_| too_long())?);
+        let offset = out.len();
+        let rows = u32::try_from(self.rows.len()).map_err(|_| too_long())?;
         self.write_postings(out);
         self.write_appendix(out)?;
         let postings = out.len() - offset;
@@ -116,12 +139,14 @@ impl ListEncoder {
         self.rows.clear();
         self.tfs.clear();
         self.in_list = 0;
-        let [postings, positions] = [postings, positions].map(|bytes| u32::try_from(bytes).map_err(|_| too_long()));
-        Ok(Some(Entry { offset: offset as u64, rows, postings: postings?, positions: positions? }))
+        let postings_bytes = u32::try_from(postings).map_err(|_| too_long())?;
+        let positions_bytes = u32::try_from(positions).map_err(|_| too_long())?;
+        Ok(Some(TermInfo { offset: offset as u64, doc_freq: rows, postings_bytes, positions_bytes }))
     }
 
     fn write_postings(&mut self, out: &mut Vec<u8>) {
-        let (blocks, is_dense) = (self.rows.len().div_ceil(BLOCK), self.shape.is_dense(self.rows.len()));
+        let blocks = self.rows.len().div_ceil(BLOCK);
+        let is_dense = self.shape.is_dense(self.rows.len());
         if self.shape.fields > 1 {
             varint::write(out, self.in_list);
         }
@@ -129,35 +154,37 @@ impl ListEncoder {
             sparse::pack_gaps(&self.rows, &mut self.gaps);
             self.gaps.write_size(blocks, out);
         }
-        set_bits(self.in_list).for_each(|field| self.fields[field].column.write_size(blocks, out));
+        set_bits(self.in_list).for_each(|field| self.fields[field].packed_counts.write_size(blocks, out));
         if blocks > 1 {
-            let summary = out.len()..out.len() + 8;
-            out.resize(summary.end, 0);
+            // The top impacts come first, but are filled in last, since finding them reorders `tfs`.
+            let top_impacts = out.len()..out.len() + 8;
+            out.resize(top_impacts.end, 0);
             if is_dense {
                 dense::write(&self.rows, &self.tfs, self.shape.rows, out);
             } else {
                 sparse::write_skips(&self.rows, &self.tfs, out);
             }
-            out[summary].copy_from_slice(&Summary::of(&mut self.tfs).to_bytes());
+            out[top_impacts].copy_from_slice(&TopImpacts::of(&mut self.tfs).to_bytes());
         }
         if !is_dense {
             self.gaps.finish(blocks, out);
         }
-        set_bits(self.in_list).for_each(|field| self.fields[field].column.finish(blocks, out));
+        set_bits(self.in_list).for_each(|field| self.fields[field].packed_counts.finish(blocks, out));
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "fields number at most 64")]
     fn write_appendix(&mut self, out: &mut Vec<u8>) -> Result<()> {
         for number in set_bits(self.in_list) {
             let field = &mut self.fields[number];
-            let (rows, own) = (std::mem::take(&mut field.rows), std::mem::take(&mut field.own));
+            let rows = std::mem::take(&mut field.rows);
+            let own = std::mem::take(&mut field.own);
             if !has_appendix(self.rows.len(), self.in_list) {
                 continue;
             }
             let mut list = Vec::new();
             // With most of the term's rows, a field is searched about as quickly in the term's list.
             if !own.is_empty() && 2 * rows <= self.rows.len() {
-                let mut encoder = Self::new(self.shape, self.lengths.clone(), self.norms.clone(), 0);
+                let mut encoder = Self::new(self.shape, self.norms.clone(), self.normalisers.clone(), 0);
                 for (row, count) in own {
                     encoder.add(Postings { rows: &[row], fields: &[number as u8], counts: &[count], positions: &[] });
                 }
@@ -172,13 +199,14 @@ impl ListEncoder {
     fn write_positions(&mut self, out: &mut Vec<u8>) -> Result<()> {
         let blocks = self.rows.len().div_ceil(BLOCK);
         let mut before = 0;
-        for (place, field) in set_bits(self.in_list).enumerate() {
+        for (index, field) in set_bits(self.in_list).enumerate() {
             if !std::mem::take(&mut self.fields[field].has_positions) {
                 continue;
             }
             let PositionWriter { starts, data, .. } = &mut self.fields[field].positions;
             starts.resize(blocks + 1, data.len());
-            for block in starts.windows(2).skip(usize::from(place == 0)) {
+            // The very first block starts at 0, which is not stored.
+            for block in starts.windows(2).skip(usize::from(index == 0)) {
                 out.extend(u32::try_from(before + block[0]).map_err(|_| too_long())?.to_le_bytes());
             }
             if starts.windows(2).any(|block| block[1] - block[0] > MAX_BLOCK_BYTES) {

@@ -1,13 +1,14 @@
-//! The few kilobytes that are read when an index is opened: its fields, its statistics, and where its parts are.
+//! The few kilobytes that are read when an index is opened: its fields, its statistics, and where the regions of its
+//! body are.
 
 use std::ops::Range;
 
 use tatami_runtime::{Error, Result, varint};
 
-use super::bytes::{Reader, put_bytes};
-use super::dictionary::Line;
-use super::pairs::CommonWords;
-use super::{B, Norm, Shape, damaged};
+use super::bytes::{ByteReader, put_bytes};
+use super::dictionary::TableEntry;
+use super::pairs::CommonTerms;
+use super::{B, IndexShape, Normaliser, damaged};
 use crate::{Field, IndexSpec, MAX_FIELDS, NEWER};
 
 /// Raised with any change that a reader must know of.
@@ -15,32 +16,32 @@ const VERSION: u32 = 1;
 /// Raised with any other change to the bytes that a given text makes: to the choices that the layout leaves open.
 pub(crate) const WRITER_REVISION: u32 = 1;
 
-/// The parts of the body, in order.
+/// The regions of the body, in order.
 #[derive(Clone, Copy)]
-pub(crate) enum Part {
+pub(crate) enum BodyRegion {
     /// The lists of the terms, each followed by its positions.
     Lists,
     /// The lists of the pairs, and the padding.
     Pairs,
-    Lengths,
+    Norms,
     /// The dictionary's blocks.
     Blocks,
     /// The dictionary's table.
     Table,
 }
 
-pub(crate) struct Head {
+pub(crate) struct IndexHead {
     pub spec: IndexSpec,
     pub analyser: u32,
     pub writer: u32,
-    pub shape: Shape,
+    pub shape: IndexShape,
     pub fields: Vec<FieldHead>,
     pub totals: Totals,
-    /// The bytes of each [`Part`].
+    /// The bytes of each [`BodyRegion`].
     pub sizes: [u64; 5],
-    pub common: CommonWords,
-    /// Every `stride`-th line of the dictionary's table.
-    pub(super) samples: Vec<Line>,
+    pub common: CommonTerms,
+    /// Every `stride`-th entry of the dictionary's table.
+    pub(super) samples: Vec<TableEntry>,
     pub(super) stride: u64,
 }
 
@@ -49,11 +50,12 @@ pub(crate) struct FieldHead {
     pub tokens: u64,
     /// How many rows have a token in the field.
     pub rows: u32,
-    /// The average length that bounds were computed with.
+    /// The average length that impacts were computed with.
     pub average: f32,
     /// The greatest rounded length.
     pub longest: u32,
-    pub giants: Vec<(u32, u32)>,
+    /// The row and the exact length of each row that is too long for a norm.
+    pub overflows: Vec<(u32, u32)>,
 }
 
 /// Figures that only describe the index.
@@ -65,33 +67,35 @@ pub(crate) struct Totals {
     pub pairs: u64,
 }
 
-impl Head {
+impl IndexHead {
     #[inline]
-    pub(crate) fn range(&self, part: Part) -> Range<u64> {
-        let start = self.sizes[..part as usize].iter().sum();
-        start..start + self.sizes[part as usize]
+    pub(crate) fn range(&self, region: BodyRegion) -> Range<u64> {
+        let start = self.sizes[..region as usize].iter().sum();
+        start..start + self.sizes[region as usize]
     }
 
-    /// Where a field's lengths are.
+    /// Where a field's norms are.
     #[inline]
-    pub(crate) fn lengths_range(&self, field: usize) -> Range<u64> {
-        let (start, rows) = (self.range(Part::Lengths).start, u64::from(self.shape.rows));
+    pub(crate) fn norms_range(&self, field: usize) -> Range<u64> {
+        let start = self.range(BodyRegion::Norms).start;
+        let rows = u64::from(self.shape.rows);
         start + field as u64 * rows..start + (field as u64 + 1) * rows
     }
 
-    /// The norm that a field's bounds were computed with.
-    pub(crate) fn norm(&self, field: usize) -> Norm {
-        Norm::new(self.spec.fields[field].weight, B, self.fields[field].average)
+    /// What a field's impacts were computed with.
+    pub(crate) fn normaliser(&self, field: usize) -> Normaliser {
+        Normaliser::new(self.spec.fields[field].weight, B, self.fields[field].average)
     }
 
-    pub(crate) fn norms(&self) -> Vec<Norm> {
-        (0..self.shape.fields).map(|field| self.norm(field)).collect()
+    pub(crate) fn normalisers(&self) -> Vec<Normaliser> {
+        (0..self.shape.fields).map(|field| self.normaliser(field)).collect()
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         let put = |out: &mut Vec<u8>, numbers: &[u64]| numbers.iter().for_each(|&number| varint::write(out, number));
-        let (out, Shape { rows, fields, dense_from }) = (&mut bytes, self.shape);
+        let out = &mut bytes;
+        let IndexShape { rows, fields, dense_from } = self.shape;
         put(
             out,
             &[VERSION.into(), self.analyser.into(), self.writer.into(), rows.into(), dense_from.into(), fields as u64],
@@ -99,8 +103,8 @@ impl Head {
         for (Field { name, weight }, field) in self.spec.fields.iter().zip(&self.fields) {
             put_bytes(out, name.as_bytes());
             out.extend([weight, &field.average].map(|number| number.to_le_bytes()).as_flattened());
-            put(out, &[field.tokens, field.rows.into(), field.longest.into(), field.giants.len() as u64]);
-            field.giants.iter().for_each(|&(row, tokens)| put(out, &[row.into(), tokens.into()]));
+            put(out, &[field.tokens, field.rows.into(), field.longest.into(), field.overflows.len() as u64]);
+            field.overflows.iter().for_each(|&(row, tokens)| put(out, &[row.into(), tokens.into()]));
         }
         put_bytes(out, self.spec.stem.map(String::from).unwrap_or_default().as_bytes());
         let Totals { terms, postings, position_bytes, pairs } = self.totals;
@@ -114,8 +118,9 @@ impl Head {
 
     /// Reads the head of a body of `length` bytes. Whatever follows the values that it knows is optional.
     pub(crate) fn read(bytes: &[u8], length: u64) -> Result<Self> {
-        let (reader, wrong) = (&mut Reader::new(bytes, "its head"), || damaged("its head"));
-        let text = |reader: &mut Reader| String::from_utf8(reader.bytes()?.into()).map_err(|_| wrong());
+        let reader = &mut ByteReader::new(bytes, "its head");
+        let wrong = || damaged("its head");
+        let text = |reader: &mut ByteReader| String::from_utf8(reader.bytes()?.into()).map_err(|_| wrong());
         let version: u32 = reader.varint()?;
         if version != VERSION {
             return Err(Error::input(format_args!(
@@ -123,9 +128,11 @@ impl Head {
             ))
             .with_hint(NEWER));
         }
-        let (analyser, writer) = (reader.varint()?, reader.varint()?);
-        let shape = Shape { rows: reader.varint()?, dense_from: reader.varint()?, fields: reader.varint()? };
-        let (mut spec, mut fields) = (IndexSpec { fields: Vec::new(), stem: None }, Vec::new());
+        let analyser = reader.varint()?;
+        let writer = reader.varint()?;
+        let shape = IndexShape { rows: reader.varint()?, dense_from: reader.varint()?, fields: reader.varint()? };
+        let mut spec = IndexSpec { fields: Vec::new(), stem: None };
+        let mut fields = Vec::new();
         for _ in 0..shape.fields.min(MAX_FIELDS + 1) {
             spec.fields.push(Field { name: text(reader)?, weight: f32::from_le_bytes(reader.fixed()?) });
             fields.push(FieldHead {
@@ -133,7 +140,7 @@ impl Head {
                 tokens: reader.varint()?,
                 rows: reader.varint()?,
                 longest: reader.varint()?,
-                giants: (0..reader.varint::<u32>()?)
+                overflows: (0..reader.varint::<u32>()?)
                     .map(|_| Ok((reader.varint()?, reader.varint()?)))
                     .collect::<Result<_>>()?,
             });
@@ -144,21 +151,25 @@ impl Head {
                 .with_hint(NEWER)
         })?;
         let mut numbers = [0; 9];
-        numbers.iter_mut().try_for_each(|number| reader.varint().map(|value| *number = value))?;
+        for number in &mut numbers {
+            *number = reader.varint()?;
+        }
         let [terms, postings, position_bytes, pairs, sizes @ ..] = numbers;
-        let common = CommonWords::from_bytes(reader.bytes()?).ok_or_else(wrong)?;
+        let common = CommonTerms::from_bytes(reader.bytes()?).ok_or_else(wrong)?;
         let stride = u64::from(reader.varint::<u32>()?);
-        let samples: Vec<Line> = reader.bytes()?.as_chunks().0.as_chunks().0.into();
+        let samples: Vec<TableEntry> = reader.bytes()?.as_chunks().0.as_chunks().0.into();
 
         let is_sound = spec.validate().is_ok()
             && fields.iter().all(|field| (0.0..=u32::MAX as f32).contains(&field.average))
             && sizes.iter().try_fold(0u64, |sum, &size| sum.checked_add(size)) == Some(length)
-            && sizes[Part::Lengths as usize] == u64::from(shape.rows) * shape.fields as u64
+            && sizes[BodyRegion::Norms as usize] == u64::from(shape.rows) * shape.fields as u64
             && stride > 0
-            && samples.len() as u64 == (sizes[Part::Table as usize] / size_of::<Line>() as u64).div_ceil(stride);
+            && samples.len() as u64
+                == (sizes[BodyRegion::Table as usize] / size_of::<TableEntry>() as u64).div_ceil(stride);
         let totals = Totals { terms, postings, position_bytes, pairs };
-        is_sound
-            .then_some(Self { spec, analyser, writer, shape, fields, totals, sizes, common, samples, stride })
-            .ok_or_else(wrong)
+        if !is_sound {
+            return Err(wrong());
+        }
+        Ok(Self { spec, analyser, writer, shape, fields, totals, sizes, common, samples, stride })
     }
 }

@@ -1,18 +1,24 @@
 //! The bytes of an index. Each structure has its writer and its reader in one file; `docs/index-format.md` describes
 //! them all.
 //!
+//! - `head`: what is read on opening. `dictionary`: from a term to its posting list.
+//! - `list` reads a posting list and `encoder` writes one. Its rows are `sparse` or `dense`; beside them lie its counts
+//!   (`packed_ints`), its `impacts` and its `positions`.
+//! - `norms`: the length of each field of each row. `pairs`: posting lists for two common terms in a row.
+//! - `writer` writes a whole index from its terms in order, and `terms` reads one back in the same form.
+//!
 //! Readers trust nothing. A read past the end of its bytes gives zeros or an error, and every row that leaves this
 //! module has been checked to lie within the index.
 
-mod bounds;
 mod bytes;
-mod column;
 mod dense;
 mod dictionary;
 mod encoder;
 mod head;
-mod lengths;
+mod impacts;
 mod list;
+mod norms;
+mod packed_ints;
 mod packing;
 mod pairs;
 mod positions;
@@ -23,17 +29,18 @@ mod writer;
 
 use tatami_runtime::Error;
 
-pub(crate) use bounds::{B, Bound, Norm};
-pub(crate) use dense::Dense;
-pub(crate) use dictionary::{Dictionary, Entry};
-pub(crate) use head::{Head, Part, WRITER_REVISION};
-pub(crate) use lengths::{LengthCodes, Lengths};
-pub(crate) use list::{List, Rows, Shape};
-pub(crate) use positions::{Positions, Span};
-pub(crate) use terms::Terms;
+pub(crate) use dense::DenseRows;
+pub(crate) use dictionary::{TermDictionary, TermInfo};
+pub(crate) use head::{BodyRegion, IndexHead, WRITER_REVISION};
+pub(crate) use impacts::{B, Impact, Normaliser};
+pub(crate) use list::{IndexShape, PostingList, PostingRows};
+pub(crate) use norms::{NormCodes, Norms};
+pub(crate) use positions::{PositionSpan, Positions};
+pub(crate) use terms::TermStream;
 pub(crate) use writer::{EncodedTerms, IndexWriter, TermEncoder};
 
-/// How many postings make a block.
+/// How many postings make a block: the unit that is packed at one width, and skipped by its impact. With 64, one `u64`
+/// has a bit for each.
 pub(crate) const BLOCK: usize = 64;
 /// How many bytes must follow a list, so that whole vectors can be loaded from its end.
 pub(crate) const PADDING: usize = 64;
@@ -54,16 +61,7 @@ pub(crate) struct Postings<'a> {
 }
 
 #[cold]
-pub(crate) fn damaged(part: &str) -> Error {
-    Error::corrupt(format_args!("the search index is damaged: {part} cannot be right"))
+pub(crate) fn damaged(what: &str) -> Error {
+    Error::corrupt(format_args!("the search index is damaged: {what} cannot be right"))
         .with_hint("`tatami index` builds it again")
-}
-
-/// The numbers of the set bits, ascending.
-pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        bit
-    })
 }

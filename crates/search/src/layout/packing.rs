@@ -1,13 +1,16 @@
 //! Integers of one bit width laid end to end, lowest bit first.
-#![expect(clippy::cast_possible_truncation, reason = "bit fields are cut from wider words")]
+//!
+//! To read 16 at once, a byte shuffle gives each lane the four bytes that its value starts in. A shift by the value's
+//! offset in the first of them, and a mask, then leave the value.
+#![expect(clippy::cast_possible_truncation, reason = "bit fields are cut from wider integers")]
 
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x64, u32x16};
 
 use super::bytes::window;
-use crate::vector::{LANES, has_wide_shuffle, iota};
+use crate::simd::{LANES, has_wide_shuffle, iota};
 
-/// The widest value that four bytes hold wherever it starts in the first.
+/// The widest value that four bytes hold even if it starts at the last bit of the first: 32 less 7.
 pub(super) const WIDEST_IN_LANE: u32 = 25;
 
 /// How many bits `value` needs.
@@ -23,20 +26,21 @@ pub(super) fn width_of(values: &[u32]) -> u32 {
 }
 
 /// Writes bit fields into room that was reserved for them.
-pub(super) struct Packer<'a> {
+pub(super) struct BitWriter<'a> {
     out: &'a mut [u8],
     at: usize,
     pending: u64,
     pending_bits: u32,
 }
 
-impl Packer<'_> {
+impl BitWriter<'_> {
     /// Appends `bits` bits to `out`, and zeros up to a whole byte. `write` puts them.
     #[inline]
-    pub(super) fn append(out: &mut Vec<u8>, bits: usize, write: impl FnOnce(&mut Packer)) {
-        let (start, end) = (out.len(), out.len() + bits.div_ceil(8));
+    pub(super) fn append(out: &mut Vec<u8>, bits: usize, write: impl FnOnce(&mut BitWriter)) {
+        let start = out.len();
+        let end = out.len() + bits.div_ceil(8);
         out.resize(end + 8, 0);
-        write(&mut Packer { out, at: start, pending: 0, pending_bits: 0 });
+        write(&mut BitWriter { out, at: start, pending: 0, pending_bits: 0 });
         out.truncate(end);
     }
 
@@ -45,6 +49,7 @@ impl Packer<'_> {
     pub(super) fn put(&mut self, value: u32, width: u32) {
         self.pending |= u64::from(value) << self.pending_bits;
         self.pending_bits += width;
+        // Storing all eight bytes and then stepping over the complete ones takes no branch.
         self.out[self.at..self.at + 8].copy_from_slice(&self.pending.to_le_bytes());
         self.at += self.pending_bits as usize / 8;
         self.pending >>= self.pending_bits & !7;
@@ -56,7 +61,7 @@ impl Packer<'_> {
 #[inline]
 pub(super) fn pack(values: &[u32], width: u32, out: &mut Vec<u8>) {
     if width > 0 {
-        Packer::append(out, values.len() * width as usize, |packer| {
+        BitWriter::append(out, values.len() * width as usize, |packer| {
             values.iter().for_each(|&value| packer.put(value, width));
         });
     }
@@ -75,13 +80,14 @@ pub(super) fn pick<S: Simd>(simd: S, bytes: u8x64<S>, bits: u32x16<S>, widths: u
         & ((u32x16::splat(simd, 1) << widths) - 1)
 }
 
+/// The shuffle that gives each lane four consecutive bytes, from the one that holds its bit.
 #[inline(always)]
 fn four_bytes_from<S: Simd>(bits: u32x16<S>) -> u8x64<S> {
     ((bits >> 3) * 0x0101_0101 + 0x0302_0100).to_bytes()
 }
 
-/// Reads packed values 16 at a time. They take a whole number of bytes, so one shuffle serves every step.
-pub(super) struct Unpacker<'a, S: Simd> {
+/// Reads packed values 16 at a time. Sixteen values take a whole number of bytes, so one shuffle serves every step.
+pub(super) struct BitUnpacker<'a, S: Simd> {
     bytes: &'a [u8],
     bit: usize,
     width: u32,
@@ -90,11 +96,12 @@ pub(super) struct Unpacker<'a, S: Simd> {
     mask: u32x16<S>,
 }
 
-impl<'a, S: Simd> Unpacker<'a, S> {
+impl<'a, S: Simd> BitUnpacker<'a, S> {
     /// Starts at `bit`. The width is at most 32.
     #[inline(always)]
     pub(super) fn new(simd: S, bytes: &'a [u8], bit: usize, width: u32) -> Self {
-        let (lanes, first) = (iota(simd), (bit % 8) as u32);
+        let lanes = iota(simd);
+        let first = (bit % 8) as u32;
         // Without a shuffle across 64 bytes, each four lanes get a load of their own.
         let bits = if has_wide_shuffle(simd) {
             lanes * width + first
@@ -105,7 +112,7 @@ impl<'a, S: Simd> Unpacker<'a, S> {
         Self { bytes, bit, width, shuffle: four_bytes_from(bits), shifts: bits & 7, mask }
     }
 
-    /// Whether 64 values could sum to more than 31 bits.
+    /// Whether values are too wide for the shuffle. Only then can 64 of them sum to more than 31 bits.
     #[inline(always)]
     pub(super) fn is_wide(&self) -> bool {
         self.width > WIDEST_IN_LANE
@@ -113,7 +120,8 @@ impl<'a, S: Simd> Unpacker<'a, S> {
 
     #[inline(always)]
     pub(super) fn next(&mut self, simd: S) -> u32x16<S> {
-        let (bit, width) = (self.bit, self.width as usize);
+        let bit = self.bit;
+        let width = self.width as usize;
         self.bit += LANES * width;
         if self.is_wide() {
             return u32x16::load_array(simd, extract_wide(self.bytes, bit, self.width));
@@ -122,7 +130,8 @@ impl<'a, S: Simd> Unpacker<'a, S> {
         let lanes = if has_wide_shuffle(simd) {
             u8x64::load_array_ref(simd, bytes).swizzle_dyn(self.shuffle)
         } else {
-            let (first, step) = (bit % 8, 4 * width);
+            let first = bit % 8;
+            let step = 4 * width;
             let a = u8x16::load_array_ref(simd, window(bytes, 0));
             let b = u8x16::load_array_ref(simd, window(bytes, (first + step) / 8));
             let c = u8x16::load_array_ref(simd, window(bytes, (first + 2 * step) / 8));
@@ -144,7 +153,7 @@ mod tests {
 
     use super::*;
     use crate::layout::PADDING;
-    use crate::vector::levels;
+    use crate::simd::levels;
 
     #[test]
     fn every_width_and_offset_reads_back_at_every_level() {
@@ -152,7 +161,7 @@ mod tests {
         for (width, lead) in (0..=32).flat_map(|width| (0..8).map(move |lead| (width, lead))) {
             let values: Vec<u32> = (0..32).map(|_| (random.u64(..) & ((1 << width) - 1)) as u32).collect();
             let mut bytes = Vec::new();
-            Packer::append(&mut bytes, lead + 32 * width as usize, |packer| {
+            BitWriter::append(&mut bytes, lead + 32 * width as usize, |packer| {
                 packer.put(0, lead as u32);
                 values.iter().for_each(|&value| packer.put(value, width));
             });
@@ -161,7 +170,7 @@ mod tests {
             assert_eq!(singly, values);
             for level in levels() {
                 let vectors = dispatch!(level, simd => {
-                    let mut unpacker = Unpacker::new(simd, &bytes, lead, width);
+                    let mut unpacker = BitUnpacker::new(simd, &bytes, lead, width);
                     [unpacker.next(simd).to_array(), unpacker.next(simd).to_array()]
                 });
                 assert_eq!(vectors.as_flattened(), values, "{level:?}, {width} bits from bit {lead}");

@@ -9,24 +9,26 @@ use fearless_simd::{Level, dispatch, u32x16};
 use tatami_runtime::Result;
 
 use super::bytes::{u32_at, window};
-use super::column::Column;
-use super::packing::{Packer, Unpacker, bits_of, extract, pack, width_of};
+use super::packed_ints::PackedInts;
+use super::packing::{BitUnpacker, BitWriter, bits_of, extract, pack, width_of};
 use super::{BLOCK, damaged};
-use crate::vector::{Buffer, LANES, last_lane, prefetch, running_sum, store};
+use crate::simd::{LANES, ScratchBuffer, last_lane, prefetch, running_sum, store};
 
-/// A block's bits are counted in 32 bits.
+/// Offsets within a block are counted in bits, in a `u32`.
 pub(super) const MAX_BLOCK_BYTES: usize = 1 << 29;
 
-/// A block's widths are chosen at its end. When it has this many gaps waiting, they are packed for the time being.
-const MOST_LOOSE_GAPS: usize = 1 << 16;
+/// A block's widths are chosen at its end, so its gaps wait unpacked. Once this many do (256 KiB), they are packed at a
+/// provisional width, which bounds what a huge row costs.
+const MAX_LOOSE_GAPS: usize = 1 << 16;
 
 /// The positions of one field of a term.
 #[derive(Clone, Default)]
 pub(super) struct PositionWriter {
-    /// The earlier gaps of the open block: runs of a count, a width and the packed values.
+    /// The earlier gaps of the open block, packed provisionally: for each lot its count, its width and its bytes.
     packed: Vec<(usize, u32, Vec<u8>)>,
     /// The later ones.
     gaps: Vec<u32>,
+    /// The bits that the gaps of each posting of the open block need.
     widths: Vec<u32>,
     /// The least that the latest posting's next position can be.
     next: u32,
@@ -38,22 +40,26 @@ impl PositionWriter {
     /// Adds positions to posting `at` of the open block.
     #[inline]
     pub(super) fn add(&mut self, at: usize, positions: &[u32]) {
-        let (mut next, mut all) = (if at < self.widths.len() { self.next } else { 0 }, 1);
+        let mut next = if at < self.widths.len() { self.next } else { 0 };
+        let mut all = 1;
         self.gaps.extend(positions.iter().map(|&position| {
             let gap = position.wrapping_sub(next);
-            (next, all) = (position.wrapping_add(1), all | gap);
+            next = position.wrapping_add(1);
+            all |= gap;
             gap
         }));
         self.widths.resize(at + 1, 0);
-        (self.next, self.widths[at]) = (next, self.widths[at].max(bits_of(all)));
-        if self.gaps.len() >= MOST_LOOSE_GAPS {
+        self.next = next;
+        self.widths[at] = self.widths[at].max(bits_of(all));
+        if self.gaps.len() >= MAX_LOOSE_GAPS {
             self.pack_gaps();
         }
     }
 
     #[cold]
     fn pack_gaps(&mut self) {
-        let (width, mut bytes) = (width_of(&self.gaps), Vec::new());
+        let width = width_of(&self.gaps);
+        let mut bytes = Vec::new();
         pack(&self.gaps, width, &mut bytes);
         bytes.extend([0; size_of::<u64>()]);
         bytes.shrink_to_fit();
@@ -72,7 +78,8 @@ impl PositionWriter {
             let base = base(extra);
             self.widths.iter().zip(counts).map(|(&width, &count)| width.max(base) as usize * count as usize).sum()
         };
-        // A table costs time as well as room, so it must save twice its size.
+        // A table of widths costs time as well as room, so it must save twice its size: a rule of thumb. With under two
+        // gaps a posting it is not tried.
         let tries = if self.packed.is_empty() && self.gaps.len() < 2 * counts.len() { 0..1 } else { 0..4 };
         let costs = tries.map(|extra| (extra, bits(extra)));
         let (extra, bits) =
@@ -81,18 +88,18 @@ impl PositionWriter {
         self.widths.iter_mut().for_each(|width| *width = width.saturating_sub(base));
         self.data.push(((base - 1) | extra << 5) as u8);
         pack(&self.widths, extra, &mut self.data);
-        let runs = self.widths.iter().zip(counts).map(|(&width, &count)| (base + width, count));
-        Packer::append(&mut self.data, bits, |packer| {
+        let postings = self.widths.iter().zip(counts).map(|(&width, &count)| (base + width, count));
+        BitWriter::append(&mut self.data, bits, |packer| {
             let loose = self.gaps.iter().copied();
             if self.packed.is_empty() && extra == 0 {
                 loose.for_each(|gap| packer.put(gap, base));
             } else if self.packed.is_empty() {
-                put_runs(packer, runs, loose);
+                put_postings(packer, postings, loose);
             } else {
                 let packed = self.packed.drain(..).flat_map(|(count, width, bytes)| {
                     (0..count).map(move |at| extract(&bytes, at * width as usize, width))
                 });
-                put_runs(packer, runs, packed.chain(loose));
+                put_postings(packer, postings, packed.chain(loose));
             }
         });
         self.gaps.clear();
@@ -100,10 +107,14 @@ impl PositionWriter {
     }
 }
 
-/// Puts `gaps` in runs that each have a width and a count.
+/// Puts `gaps`, given the width and the count of one posting after another.
 #[inline]
-fn put_runs(packer: &mut Packer, runs: impl Iterator<Item = (u32, u32)>, mut gaps: impl Iterator<Item = u32>) {
-    for (width, count) in runs {
+fn put_postings(
+    packer: &mut BitWriter,
+    postings: impl Iterator<Item = (u32, u32)>,
+    mut gaps: impl Iterator<Item = u32>,
+) {
+    for (width, count) in postings {
         gaps.by_ref().take(count as usize).for_each(|gap| packer.put(gap, width));
     }
 }
@@ -111,7 +122,7 @@ fn put_runs(packer: &mut Packer, runs: impl Iterator<Item = (u32, u32)>, mut gap
 /// Where one posting's positions are. They are known to lie within the list.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub(crate) struct Span {
+pub(crate) struct PositionSpan {
     bit: usize,
     pub count: u32,
     width: u32,
@@ -125,7 +136,7 @@ pub(crate) struct Positions<'a> {
     pub(super) earlier_blocks: usize,
     pub(super) data: &'a [u8],
     pub(super) postings: usize,
-    pub(super) counts: Column<'a>,
+    pub(super) counts: PackedInts<'a>,
     pub(super) count_bias: u32,
 }
 
@@ -135,33 +146,41 @@ impl<'a> Positions<'a> {
         u32_at(self.starts, (self.earlier_blocks + block).wrapping_sub(1)) as usize
     }
 
-    /// Finds the positions of the postings at the ascending `places`, and starts to load them.
-    pub(crate) fn spans(&self, level: Level, places: &[u32], out: &mut Buffer<Span>) -> Result<()> {
-        dispatch!(level, simd => self.spans_with(simd, places, out))
+    /// Finds where the positions of the postings at the ascending `ordinals` are, and starts to load them.
+    pub(crate) fn spans(&self, level: Level, ordinals: &[u32], out: &mut ScratchBuffer<PositionSpan>) -> Result<()> {
+        dispatch!(level, simd => self.spans_with(simd, ordinals, out))
     }
 
     #[inline(always)]
-    fn spans_with<S: Simd>(&self, simd: S, places: &[u32], out: &mut Buffer<Span>) -> Result<()> {
-        out.reserve(places.len());
-        let (mut counts, mut widths, mut offsets) = ([0; BLOCK], [0; BLOCK], [0; BLOCK]);
-        let (mut open, mut first_bit) = (usize::MAX, 0);
-        for (at, (&place, span)) in places.iter().zip(&mut **out).enumerate() {
-            let (block, within) = (place as usize / BLOCK, place as usize % BLOCK);
+    fn spans_with<S: Simd>(&self, simd: S, ordinals: &[u32], out: &mut ScratchBuffer<PositionSpan>) -> Result<()> {
+        out.reserve(ordinals.len());
+        let mut counts = [0; BLOCK];
+        let mut widths = [0; BLOCK];
+        let mut offsets = [0; BLOCK];
+        let mut open = usize::MAX;
+        let mut first_bit = 0;
+        for (at, (&ordinal, span)) in ordinals.iter().zip(&mut **out).enumerate() {
+            let block = ordinal as usize / BLOCK;
+            let within = ordinal as usize % BLOCK;
+            // On entering a block, work out where all 64 of its postings start: the running sum of count times width.
             if block != open {
-                if let Some(&ahead) = places.get(at + 8) {
+                if let Some(&ahead) = ordinals.get(at + 8) {
                     self.counts.prefetch(ahead as usize / BLOCK);
                     prefetch(self.data, self.start(ahead as usize / BLOCK));
                 }
                 let start = self.start(block);
                 let [header] = *window(self.data, start);
-                let (base, extra) = (u32::from(header & 31) + 1, u32::from(header >> 5));
+                let base = u32::from(header & 31) + 1;
+                let extra = u32::from(header >> 5);
                 let postings = self.postings.saturating_sub(block * BLOCK).min(BLOCK);
-                (open, first_bit) = (block, (start + 1 + (postings * extra as usize).div_ceil(8)) * 8);
+                open = block;
+                first_bit = (start + 1 + (postings * extra as usize).div_ceil(8)) * 8;
                 let mut count_source = self.counts.unpacker(simd, block);
-                let mut width_source = Unpacker::new(simd, self.data, (start + 1) * 8, extra);
+                let mut width_source = BitUnpacker::new(simd, self.data, (start + 1) * 8, extra);
                 let mut before = u32x16::splat(simd, 0);
                 for lane in (0..BLOCK).step_by(LANES) {
-                    let (count, width) = (count_source.next(simd) + self.count_bias, width_source.next(simd) + base);
+                    let count = count_source.next(simd) + self.count_bias;
+                    let width = width_source.next(simd) + base;
                     let sums = running_sum(count * width);
                     store(count, &mut counts, lane);
                     store(width, &mut widths, lane);
@@ -169,28 +188,31 @@ impl<'a> Positions<'a> {
                     before += last_lane(simd, sums);
                 }
             }
-            let (bit, count, width) = (first_bit + offsets[within] as usize, counts[within], widths[within].min(32));
+            let bit = first_bit + offsets[within] as usize;
+            let count = counts[within];
+            let width = widths[within].min(32);
             if count > 0 && bit + count as usize * width as usize > self.data.len() * 8 {
                 return Err(damaged("a list's positions"));
             }
             prefetch(self.data, bit / 8);
             prefetch(self.data, bit / 8 + 63);
-            *span = Span { bit, count, width };
+            *span = PositionSpan { bit, count, width };
         }
         Ok(())
     }
 
     /// Reads a posting's positions, each plus `shift`.
     #[inline(always)]
-    pub(crate) fn read<S: Simd>(&self, simd: S, span: Span, shift: u32) -> PositionReader<'a, S> {
-        let unpacker = Unpacker::new(simd, self.data, span.bit, span.width);
+    pub(crate) fn read<S: Simd>(&self, simd: S, span: PositionSpan, shift: u32) -> PositionReader<'a, S> {
+        let unpacker = BitUnpacker::new(simd, self.data, span.bit, span.width);
         PositionReader { unpacker, before: u32x16::splat(simd, shift.wrapping_sub(1)) }
     }
 
     /// Shows a posting's positions to `visit`, a few at a time.
     #[inline(always)]
-    pub(super) fn visit<S: Simd>(&self, simd: S, span: Span, mut visit: impl FnMut(&[u32])) {
-        let (mut reader, mut left) = (self.read(simd, span, 0), span.count as usize);
+    pub(super) fn visit<S: Simd>(&self, simd: S, span: PositionSpan, mut visit: impl FnMut(&[u32])) {
+        let mut reader = self.read(simd, span, 0);
+        let mut left = span.count as usize;
         while left > 0 {
             let count = left.min(LANES);
             visit(&reader.next(simd).to_array()[..count]);
@@ -198,28 +220,31 @@ impl<'a> Positions<'a> {
         }
     }
 
-    /// Finds the `spans` at the ascending `places`, and puts the positions of one after another in `out`.
+    /// Finds the `spans` at the ascending `ordinals`, and puts the positions of one after another in `out`.
     pub(crate) fn decode(
         &self,
         level: Level,
-        places: &[u32],
-        spans: &mut Buffer<Span>,
-        out: &mut Buffer<u32>,
+        ordinals: &[u32],
+        spans: &mut ScratchBuffer<PositionSpan>,
+        out: &mut ScratchBuffer<u32>,
     ) -> Result<()> {
-        self.spans(level, places, spans)?;
-        dispatch!(level, simd => self.decode_with(simd, &spans[..places.len()], out))
+        self.spans(level, ordinals, spans)?;
+        dispatch!(level, simd => self.decode_with(simd, &spans[..ordinals.len()], out))
     }
 
     #[inline(always)]
-    fn decode_with<S: Simd>(&self, simd: S, spans: &[Span], out: &mut Buffer<u32>) -> Result<()> {
+    fn decode_with<S: Simd>(&self, simd: S, spans: &[PositionSpan], out: &mut ScratchBuffer<u32>) -> Result<()> {
         let total: usize = spans.iter().map(|span| span.count as usize).sum();
         if total > self.data.len() * 8 {
             return Err(damaged("a list's positions"));
         }
         out.reserve(total);
-        let (out, mut at) = (&mut **out, 0);
+        let out = &mut **out;
+        let mut at = 0;
         for &span in spans {
-            let (mut reader, end) = (self.read(simd, span, 0), at + span.count as usize);
+            let mut reader = self.read(simd, span, 0);
+            let end = at + span.count as usize;
+            // Whole vectors are stored. What spills past a posting's end is overwritten by the next.
             loop {
                 store(reader.next(simd), out, at);
                 at += LANES;
@@ -235,7 +260,7 @@ impl<'a> Positions<'a> {
 
 /// Gives a posting's positions 16 at a time. Lanes past its count hold anything.
 pub(crate) struct PositionReader<'a, S: Simd> {
-    unpacker: Unpacker<'a, S>,
+    unpacker: BitUnpacker<'a, S>,
     before: u32x16<S>,
 }
 

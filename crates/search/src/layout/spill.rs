@@ -7,7 +7,7 @@ use std::ops::Deref;
 use memmap2::Mmap;
 use tatami_runtime::{Resources, Result};
 
-pub(super) struct Spill {
+pub(super) struct SpillBuffer {
     resources: Resources,
     /// What follows the file's bytes.
     held: Vec<u8>,
@@ -16,12 +16,12 @@ pub(super) struct Spill {
 }
 
 /// All of a spill's bytes. What was touched of a file leaves memory when this is dropped.
-pub(super) enum Spilled<'a> {
+pub(super) enum SpilledBytes<'a> {
     Held(&'a [u8]),
     Mapped(Mmap),
 }
 
-impl Spill {
+impl SpillBuffer {
     /// A spill that holds no more than the memory of `resources`.
     pub(super) fn new(resources: Resources) -> Self {
         Self { resources, held: Vec::new(), file: None, len: 0 }
@@ -48,15 +48,18 @@ impl Spill {
 
     /// Ends the writing.
     pub(super) fn seal(&mut self) -> Result<()> {
-        self.file.as_ref().map_or(Ok(()), |mut file| Ok(file.write_all(&std::mem::take(&mut self.held))?))
+        if let Some(file) = &mut self.file {
+            file.write_all(&std::mem::take(&mut self.held))?;
+        }
+        Ok(())
     }
 
     /// The bytes of a sealed spill.
-    pub(super) fn bytes(&self) -> Result<Spilled<'_>> {
+    pub(super) fn bytes(&self) -> Result<SpilledBytes<'_>> {
         Ok(match &self.file {
             // SAFETY: the file has no name, and cannot be written through this spill while it is borrowed.
-            Some(file) => Spilled::Mapped(unsafe { Mmap::map(file) }?),
-            None => Spilled::Held(&self.held),
+            Some(file) => SpilledBytes::Mapped(unsafe { Mmap::map(file) }?),
+            None => SpilledBytes::Held(&self.held),
         })
     }
 
@@ -64,12 +67,15 @@ impl Spill {
     pub(super) fn write_to(mut self, out: &mut dyn Write) -> Result<()> {
         const STEP: usize = 4 << 20;
         self.seal()?;
-        let steps = (0..self.len).step_by(STEP);
-        steps.into_iter().try_for_each(|start| Ok(out.write_all(&self.bytes()?[start..self.len.min(start + STEP)])?))
+        // Each step maps the file again, so that only one step's bytes are in memory at a time.
+        for start in (0..self.len).step_by(STEP) {
+            out.write_all(&self.bytes()?[start..self.len.min(start + STEP)])?;
+        }
+        Ok(())
     }
 }
 
-impl Deref for Spilled<'_> {
+impl Deref for SpilledBytes<'_> {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {

@@ -8,84 +8,85 @@ use tatami_runtime::Result;
 use tatami_storage::{Paged, View};
 
 use super::pairs::MARK;
-use super::{BLOCK, Dictionary, Entry, Head, List, PADDING, Part, Postings, damaged, set_bits};
-use crate::vector::{Batch, Buffer};
+use super::{BLOCK, BodyRegion, IndexHead, PADDING, PostingList, Postings, TermDictionary, TermInfo, damaged};
+use crate::simd::{CandidateBatch, ScratchBuffer, set_bits};
 
-/// How many bytes of lists are read at a time.
+/// How many bytes of lists are read at a time. A rule of thumb: a merge holds this much for each index and thread.
 const READ_AHEAD: u64 = 1 << 20;
 /// How many positions are handed over at a time: few enough to stay in the cache.
 const PIECE_POSITIONS: usize = 2048;
 
-pub(crate) struct Terms<'a> {
-    head: &'a Head,
+pub(crate) struct TermStream<'a> {
+    head: &'a IndexHead,
     paged: &'a Paged,
     view: View,
     next_block: u64,
     /// The rest of the block that was read last.
-    waiting: VecDeque<(Vec<u8>, Entry)>,
+    waiting: VecDeque<(Vec<u8>, TermInfo)>,
     /// Where to start, until the first term has been reached.
     from: Option<Vec<u8>>,
     term: Vec<u8>,
-    entry: Entry,
+    info: TermInfo,
     /// Lists are read past the cache, since they are needed once.
     lists: Vec<u8>,
     lists_offset: u64,
     /// No list that will be asked for lies past this.
     lists_end: u64,
-    piece: Piece,
+    piece: PostingsBuffer,
 }
 
 #[derive(Default)]
-struct Piece {
+struct PostingsBuffer {
     rows: Vec<u32>,
     fields: Vec<u8>,
     counts: Vec<u32>,
     positions: Vec<u32>,
 }
 
-impl<'a> Terms<'a> {
+impl<'a> TermStream<'a> {
     /// Stands before the first term that is `from` or later. Terms up to `to` are read ahead.
-    pub(crate) fn new(head: &'a Head, paged: &'a Paged, from: &[u8], to: &[u8]) -> Result<Self> {
+    pub(crate) fn new(head: &'a IndexHead, paged: &'a Paged, from: &[u8], to: &[u8]) -> Result<Self> {
         let view = paged.view();
-        let dictionary = Dictionary::new(head, &view);
-        let (next_block, all) = (dictionary.first_block(from)?, head.range(Part::Lists).end);
+        let dictionary = TermDictionary::new(head, &view);
+        let next_block = dictionary.first_block(from)?;
+        let all = head.range(BodyRegion::Lists).end;
         let lists_end = dictionary.lists_after(to)?.map_or(all, |end| end.min(all));
-        let ((waiting, term, entry), (lists, lists_offset, piece)) = Default::default();
         Ok(Self {
             head,
             paged,
             view,
             next_block,
-            waiting,
+            waiting: VecDeque::new(),
             from: Some(from.into()),
-            term,
-            entry,
-            lists,
-            lists_offset,
+            term: Vec::new(),
+            info: TermInfo::default(),
+            lists: Vec::new(),
+            lists_offset: 0,
             lists_end,
-            piece,
+            piece: PostingsBuffer::default(),
         })
     }
 
     /// Moves to the next term, if there is one.
     pub(crate) fn advance(&mut self) -> Result<bool> {
-        let dictionary = Dictionary::new(self.head, &self.view);
+        let dictionary = TermDictionary::new(self.head, &self.view);
         while self.waiting.is_empty() && self.next_block < dictionary.blocks() {
             dictionary.read_ahead(self.next_block)?;
-            dictionary.visit_block(self.next_block, |term, entry| {
+            dictionary.visit_block(self.next_block, |term, info| {
                 if self.from.as_deref().is_none_or(|from| term >= from) {
-                    self.waiting.push_back((term.into(), entry));
+                    self.waiting.push_back((term.into(), info));
                 }
             })?;
             self.next_block += 1;
         }
-        let Some((term, entry)) = self.waiting.pop_front_if(|(term, _)| term.first() != Some(&MARK)) else {
+        let Some((term, info)) = self.waiting.pop_front_if(|(term, _)| term.first() != Some(&MARK)) else {
             return Ok(false);
         };
-        if self.from.take().is_none() && (term <= self.term || entry.offset != self.entry.end()) {
+        if self.from.take().is_none() && (term <= self.term || info.offset != self.info.end()) {
             return Err(damaged("the dictionary"));
         }
-        (self.term, self.entry) = (term, entry);
+        self.term = term;
+        self.info = info;
         Ok(true)
     }
 
@@ -95,22 +96,30 @@ impl<'a> Terms<'a> {
 
     /// Shows the term's postings to `visit`, a piece at a time.
     pub(crate) fn read(&mut self, visit: &mut dyn FnMut(Postings)) -> Result<()> {
-        let (entry, shape, level) = (self.entry, self.head.shape, Level::new());
-        let end = entry.positions_range().end;
-        if entry.offset < self.lists_offset || end > self.lists_offset + self.lists.len() as u64 {
-            let ahead = entry.offset.saturating_add(READ_AHEAD).min(self.lists_end + PADDING as u64);
-            (self.lists, self.lists_offset) = (self.paged.read(entry.offset..end.max(ahead))?, entry.offset);
+        let info = self.info;
+        let shape = self.head.shape;
+        let level = Level::new();
+        let end = info.positions_range().end;
+        if info.offset < self.lists_offset || end > self.lists_offset + self.lists.len() as u64 {
+            let ahead = info.offset.saturating_add(READ_AHEAD).min(self.lists_end + PADDING as u64);
+            self.lists = self.paged.read(info.offset..end.max(ahead))?;
+            self.lists_offset = info.offset;
         }
-        let bytes = &self.lists[(entry.offset - self.lists_offset) as usize..(end - self.lists_offset) as usize];
-        let list = List::read(bytes, entry, shape)?;
+        let bytes = &self.lists[(info.offset - self.lists_offset) as usize..(end - self.lists_offset) as usize];
+        let list = PostingList::read(bytes, info, shape)?;
         let mut fields = set_bits(list.fields)
-            .map(|field| Ok((field as u8, list.positions(&bytes[entry.postings as usize..], field)?, Buffer::new(0))))
+            .map(|field| {
+                Ok((field as u8, list.positions(&bytes[info.postings_bytes as usize..], field)?, ScratchBuffer::new(0)))
+            })
             .collect::<Result<Vec<_>>>()?;
-        let (mut batch, mut from, mut unread) = (Batch::new(), 0, entry.positions as usize * 8);
+        // A position takes at least one bit, so `unread` bounds the work that damaged counts can cause.
+        let mut batch = CandidateBatch::new();
+        let mut from = 0;
+        let mut unread = info.positions_bytes as usize * 8;
         while from < shape.rows {
             from = list.scan(level, from..shape.rows, BLOCK, &mut batch)?;
             for (_, positions, spans) in &mut fields {
-                positions.spans(level, &batch.places[..batch.len], spans)?;
+                positions.spans(level, &batch.ordinals[..batch.len], spans)?;
                 let count = spans[..batch.len].iter().map(|span| span.count as usize).sum();
                 unread = unread.checked_sub(count).ok_or_else(|| damaged("a list's positions"))?;
             }
@@ -134,7 +143,7 @@ impl<'a> Terms<'a> {
     }
 }
 
-impl Piece {
+impl PostingsBuffer {
     #[inline]
     fn add(&mut self, row: u32, field: u8, positions: &[u32], visit: &mut dyn FnMut(Postings)) {
         self.rows.push(row);
@@ -149,7 +158,9 @@ impl Piece {
     fn hand_over(&mut self, visit: &mut dyn FnMut(Postings)) {
         let Self { rows, fields, counts, positions } = self;
         visit(Postings { rows, fields, counts, positions });
-        [rows, counts, positions].into_iter().for_each(Vec::clear);
+        rows.clear();
+        counts.clear();
+        positions.clear();
         fields.clear();
     }
 }

@@ -9,14 +9,17 @@ use tatami_runtime::{Error, Resources, Result};
 use super::dictionary::DictionaryWriter;
 use super::encoder::ListEncoder;
 use super::head::{FieldHead, Totals};
-use super::pairs::{CommonWords, PairFinder};
-use super::{Entry, Head, Lengths, PADDING, Part, Postings, Shape, WRITER_REVISION};
+use super::pairs::{CommonTerms, PairFinder};
+use super::{BodyRegion, IndexHead, IndexShape, Norms, PADDING, Postings, TermInfo, WRITER_REVISION};
 use crate::{IndexSpec, analyser};
 
-/// A term in at least one row of this many is stored as a bitmap.
-const DENSE_SHARE: u32 = 16;
-/// The shortest fields, up to one token in this many together, get lists of their own.
-const SHORT_SHARE: u64 = 8;
+/// A term in at least one row of this many is stored as a bitmap. A rule of thumb that buys speed with size: at this
+/// density a bitmap with its ranks and impacts takes 24 bits a posting, several times what gaps take, but a row is
+/// found in it without decoding.
+const DENSE_ONE_IN: u32 = 16;
+/// The shortest fields, up to one token in this many together, get lists of their own. A rule of thumb, which bounds
+/// what the extra lists add to the index.
+const SHORT_ONE_IN: u64 = 8;
 
 /// Encodes a range of terms.
 #[derive(Clone)]
@@ -32,8 +35,8 @@ pub(crate) struct TermEncoder {
 pub(crate) struct EncodedTerms {
     lists: Vec<u8>,
     terms: Vec<u8>,
-    /// Each term's end in `terms`, its tokens, and its place in `lists`.
-    entries: Vec<(usize, u64, Entry)>,
+    /// Each term's end in `terms`, its number of tokens, and where its list is in `lists`.
+    entries: Vec<(usize, u64, TermInfo)>,
     field_tokens: Vec<u64>,
     failure: Option<Error>,
 }
@@ -56,11 +59,12 @@ impl TermEncoder {
 
     /// Names the open term, which follows the one before. A term with no postings is left out.
     pub(crate) fn end_term(&mut self, term: &[u8]) {
-        let (encoded, tokens) = (&mut self.encoded, std::mem::take(&mut self.tokens));
+        let encoded = &mut self.encoded;
+        let tokens = std::mem::take(&mut self.tokens);
         match self.list.finish(&mut encoded.lists) {
-            Ok(Some(entry)) => {
+            Ok(Some(info)) => {
                 encoded.terms.extend_from_slice(term);
-                encoded.entries.push((encoded.terms.len(), tokens, entry));
+                encoded.entries.push((encoded.terms.len(), tokens, info));
             }
             Ok(None) => {}
             Err(error) => encoded.failure = Some(error),
@@ -73,27 +77,31 @@ impl TermEncoder {
 }
 
 /// The lists that have been written, and their dictionary.
-struct Body<'a> {
+struct BodyWriter<'a> {
     out: &'a mut dyn Write,
     written: u64,
     dictionary: DictionaryWriter,
 }
 
-impl Body<'_> {
-    /// Writes the lists, and shows each term, its tokens, its entry and its bytes to `visit`.
+impl BodyWriter<'_> {
+    /// Writes the lists, and shows each term, its number of tokens, its [`TermInfo`] and its list to `visit`.
     fn append(
         &mut self,
         encoded: EncodedTerms,
-        mut visit: impl FnMut(&[u8], u64, Entry, &[u8]) -> Result<()>,
+        mut visit: impl FnMut(&[u8], u64, TermInfo, &[u8]) -> Result<()>,
     ) -> Result<()> {
-        encoded.failure.map_or(Ok(()), Err)?;
-        let (mut start, mut lists) = (0, encoded.lists.as_slice());
-        for (end, tokens, entry) in encoded.entries {
-            let (term, list);
-            (term, start) = (&encoded.terms[start..end], end);
-            (list, lists) = lists.split_at(entry.postings as usize + entry.positions as usize);
-            self.dictionary.add(term, Entry { offset: self.written + entry.offset, ..entry })?;
-            visit(term, tokens, entry, list)?;
+        if let Some(error) = encoded.failure {
+            return Err(error);
+        }
+        let mut start = 0;
+        let mut lists = encoded.lists.as_slice();
+        for (end, tokens, info) in encoded.entries {
+            let term = &encoded.terms[start..end];
+            start = end;
+            let list;
+            (list, lists) = lists.split_at(info.postings_bytes as usize + info.positions_bytes as usize);
+            self.dictionary.add(term, TermInfo { offset: self.written + info.offset, ..info })?;
+            visit(term, tokens, info, list)?;
         }
         self.written += encoded.lists.len() as u64;
         Ok(self.out.write_all(&encoded.lists)?)
@@ -101,27 +109,24 @@ impl Body<'_> {
 }
 
 pub(crate) struct IndexWriter<'a> {
-    head: Head,
+    head: IndexHead,
     encoder: TermEncoder,
-    body: Body<'a>,
+    body: BodyWriter<'a>,
     pairs: PairFinder,
     resources: Resources,
 }
 
 impl<'a> IndexWriter<'a> {
-    pub(crate) fn new(
-        spec: IndexSpec,
-        lengths: Lengths,
-        out: &'a mut dyn Write,
-        resources: &Resources,
-    ) -> Result<Self> {
-        let rows = u32::try_from(lengths.rows())
+    pub(crate) fn new(spec: IndexSpec, norms: Norms, out: &'a mut dyn Write, resources: &Resources) -> Result<Self> {
+        let rows = u32::try_from(norms.rows())
             .map_err(|_| Error::limit(format_args!("an index holds at most {} rows", u32::MAX)))?;
-        let shape = Shape { rows, fields: spec.fields.len(), dense_from: rows.div_ceil(DENSE_SHARE) };
+        let shape = IndexShape { rows, fields: spec.fields.len(), dense_from: rows.div_ceil(DENSE_ONE_IN) };
         let (fields, tokens): (Vec<FieldHead>, Vec<u64>) =
-            (0..shape.fields).map(|field| measure(&lengths, field)).unzip();
-        let (totals, common, samples) = (Totals::default(), CommonWords::default(), Vec::new());
-        let head = Head {
+            (0..shape.fields).map(|field| measure(&norms, field)).unzip();
+        let totals = Totals::default();
+        let common = CommonTerms::default();
+        let samples = Vec::new();
+        let head = IndexHead {
             spec,
             analyser: analyser::VERSION,
             writer: WRITER_REVISION,
@@ -133,13 +138,18 @@ impl<'a> IndexWriter<'a> {
             samples,
             stride: 0,
         };
-        let (lists, terms, entries) = Default::default();
-        let encoded = EncodedTerms { lists, terms, entries, field_tokens: vec![0; shape.fields], failure: None };
-        let list = ListEncoder::new(shape, lengths.into(), head.norms(), short_fields(&tokens));
+        let encoded = EncodedTerms {
+            lists: Vec::new(),
+            terms: Vec::new(),
+            entries: Vec::new(),
+            field_tokens: vec![0; shape.fields],
+            failure: None,
+        };
+        let list = ListEncoder::new(shape, norms.into(), head.normalisers(), short_fields(&tokens));
         Ok(Self {
             head,
             encoder: TermEncoder { list, tokens: 0, encoded },
-            body: Body { out, written: 0, dictionary: DictionaryWriter::new(&resources.share(15)) },
+            body: BodyWriter { out, written: 0, dictionary: DictionaryWriter::new(&resources.share(15)) },
             pairs: PairFinder::new(tokens.iter().sum(), resources.share(25)),
             resources: resources.share(60),
         })
@@ -154,11 +164,11 @@ impl<'a> IndexWriter<'a> {
     pub(crate) fn append(&mut self, encoded: EncodedTerms) -> Result<()> {
         self.head.fields.iter_mut().zip(&encoded.field_tokens).for_each(|(field, tokens)| field.tokens += tokens);
         let totals = &mut self.head.totals;
-        self.body.append(encoded, |term, tokens, entry, list| {
+        self.body.append(encoded, |term, tokens, info, list| {
             totals.terms += 1;
-            totals.postings += u64::from(entry.rows);
-            totals.position_bytes += u64::from(entry.positions);
-            self.pairs.offer(term, tokens, entry, list)
+            totals.postings += u64::from(info.doc_freq);
+            totals.position_bytes += u64::from(info.positions_bytes);
+            self.pairs.offer(term, tokens, info, list)
         })
     }
 
@@ -171,10 +181,10 @@ impl<'a> IndexWriter<'a> {
             body.append(encoded, |_, _, _, _| Ok(()))
         })?;
         body.out.write_all(&[0; PADDING])?;
-        (0..head.shape.fields).try_for_each(|field| body.out.write_all(encoder.list.lengths.field(field).codes))?;
-        head.sizes[Part::Lists as usize] = lists;
-        head.sizes[Part::Pairs as usize] = body.written - lists + PADDING as u64;
-        head.sizes[Part::Lengths as usize] = u64::from(head.shape.rows) * head.shape.fields as u64;
+        (0..head.shape.fields).try_for_each(|field| body.out.write_all(encoder.list.norms.field(field).codes))?;
+        head.sizes[BodyRegion::Lists as usize] = lists;
+        head.sizes[BodyRegion::Pairs as usize] = body.written - lists + PADDING as u64;
+        head.sizes[BodyRegion::Norms as usize] = u64::from(head.shape.rows) * head.shape.fields as u64;
         body.dictionary.finish(&mut head, body.out)?;
         Ok(head.to_bytes())
     }
@@ -184,17 +194,24 @@ impl<'a> IndexWriter<'a> {
 fn short_fields(tokens: &[u64]) -> u64 {
     let mut fields: Vec<usize> = (0..tokens.len()).collect();
     fields.sort_by_key(|&field| tokens[field]);
-    let mut room = tokens.iter().sum::<u64>() / SHORT_SHARE;
-    let fits = |field: &usize| room.checked_sub(tokens[*field]).map(|left| room = left).is_some();
-    fields.into_iter().take_while(fits).map(|field| 1 << field).sum()
+    let mut room = tokens.iter().sum::<u64>() / SHORT_ONE_IN;
+    let mut short = 0;
+    for field in fields {
+        let Some(left) = room.checked_sub(tokens[field]) else { break };
+        room = left;
+        short |= 1 << field;
+    }
+    short
 }
 
 /// What a field's rounded lengths say of it, and their sum.
 #[expect(clippy::cast_possible_truncation, reason = "rows were checked to fit, and the average is only a reference")]
-fn measure(lengths: &Lengths, field: usize) -> (FieldHead, u64) {
-    let (lengths, rows) = (lengths.field(field), lengths.rows() as u32);
-    let (mut head, mut tokens) = (FieldHead { giants: lengths.giants.into(), ..FieldHead::default() }, 0);
-    for length in (0..rows).map(|row| lengths.get(row)) {
+fn measure(norms: &Norms, field: usize) -> (FieldHead, u64) {
+    let rows = norms.rows() as u32;
+    let norms = norms.field(field);
+    let mut head = FieldHead { overflows: norms.overflows.into(), ..FieldHead::default() };
+    let mut tokens = 0;
+    for length in (0..rows).map(|row| norms.get(row)) {
         tokens += u64::from(length);
         head.rows += u32::from(length > 0);
         head.longest = head.longest.max(length);

@@ -1,13 +1,13 @@
 //! Gathers a group's clauses, and dissolves the groups that mean the same without their brackets.
 
-use super::{Node, Occur};
+use super::{Occur, QueryNode};
 
 #[derive(Default)]
-pub(super) struct Clauses(Vec<(Occur, Node)>);
+pub(super) struct GroupBuilder(Vec<(Occur, QueryNode)>);
 
-impl Clauses {
-    pub fn push(&mut self, occur: Occur, node: Node) {
-        let Node::Group(inner) = node else { return self.0.push((occur, node)) };
+impl GroupBuilder {
+    pub fn push(&mut self, occur: Occur, node: QueryNode) {
+        let QueryNode::Group(inner) = node else { return self.0.push((occur, node)) };
         let is_union = inner.iter().all(|(occur, _)| *occur == Occur::Optional);
         let has_optional = inner.iter().any(|(occur, _)| *occur == Occur::Optional);
         match occur {
@@ -17,12 +17,12 @@ impl Clauses {
             Occur::Optional | Occur::Excluded if is_union => {
                 inner.into_iter().for_each(|(_, node)| self.push(occur, node))
             }
-            _ => self.0.push((occur, Node::Group(inner))),
+            _ => self.0.push((occur, QueryNode::Group(inner))),
         }
     }
 
     /// Adds an operand of `AND`.
-    pub fn push_required(&mut self, operand: Option<(Occur, Node)>) {
+    pub fn push_required(&mut self, operand: Option<(Occur, QueryNode)>) {
         if let Some((occur, node)) = operand {
             self.push(if occur == Occur::Excluded { occur } else { Occur::Required }, node);
         }
@@ -38,25 +38,25 @@ impl Clauses {
     }
 
     /// The group, to be pushed to the one around it. `None` if it has no clause.
-    pub fn into_operand(self) -> Option<Node> {
+    pub fn into_operand(self) -> Option<QueryNode> {
         match only_excludes(&self.0) {
             true if self.0.is_empty() => None,
-            true => Some(Node::Group(self.0)),
+            true => Some(QueryNode::Group(self.0)),
             false => Some(self.into_node()),
         }
     }
 
-    pub fn into_node(mut self) -> Node {
+    pub fn into_node(mut self) -> QueryNode {
         if only_excludes(&self.0) {
-            Node::NOTHING
+            QueryNode::NOTHING
         } else if self.0.len() == 1 {
             self.0.swap_remove(0).1
         } else {
-            Node::Group(self.0)
+            QueryNode::Group(self.0)
         }
     }
 }
 
-fn only_excludes(clauses: &[(Occur, Node)]) -> bool {
+fn only_excludes(clauses: &[(Occur, QueryNode)]) -> bool {
     clauses.iter().all(|(occur, _)| *occur == Occur::Excluded)
 }

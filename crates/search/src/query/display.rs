@@ -2,12 +2,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Leaf, Node, Occur, Pattern, Query};
+use super::{Leaf, LeafPattern, Occur, Query, QueryNode};
 
 impl Display for Query {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match &self.root {
-            Node::Group(clauses) if !clauses.is_empty() => self.write_clauses(clauses, f),
+            QueryNode::Group(clauses) if !clauses.is_empty() => self.write_clauses(clauses, f),
             root => self.write_node(root, f),
         }
     }
@@ -22,23 +22,23 @@ impl Query {
         }
     }
 
-    fn write_clauses(&self, clauses: &[(Occur, Node)], f: &mut Formatter<'_>) -> fmt::Result {
-        for (place, (occur, node)) in clauses.iter().enumerate() {
+    fn write_clauses(&self, clauses: &[(Occur, QueryNode)], f: &mut Formatter<'_>) -> fmt::Result {
+        for (index, (occur, node)) in clauses.iter().enumerate() {
             let sign = match occur {
                 Occur::Optional => "",
                 Occur::Required => "+",
                 Occur::Excluded => "-",
             };
-            write!(f, "{}{sign}", if place == 0 { "" } else { " " })?;
+            write!(f, "{}{sign}", if index == 0 { "" } else { " " })?;
             self.write_node(node, f)?;
         }
         Ok(())
     }
 
-    fn write_node(&self, node: &Node, f: &mut Formatter<'_>) -> fmt::Result {
+    fn write_node(&self, node: &QueryNode, f: &mut Formatter<'_>) -> fmt::Result {
         match node {
-            Node::Leaf(leaf) => f.write_str(&self.display_leaf(leaf)),
-            Node::Group(clauses) => {
+            QueryNode::Leaf(leaf) => f.write_str(&self.display_leaf(leaf)),
+            QueryNode::Group(clauses) => {
                 f.write_str("(")?;
                 self.write_clauses(clauses, f)?;
                 f.write_str(")")
@@ -47,7 +47,7 @@ impl Query {
     }
 }
 
-impl Display for Pattern {
+impl Display for LeafPattern {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Term(term) => f.write_str(term),

@@ -11,11 +11,11 @@ const QUOTES: [(char, char); 3] = [('"', '"'), ('“', '”'), ('„', '“')];
 pub(super) struct Lexeme<'a> {
     pub occur: Occur,
     pub field: Option<usize>,
-    pub kind: Kind<'a>,
+    pub kind: LexemeKind<'a>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind<'a> {
+pub(super) enum LexemeKind<'a> {
     /// Text up to a space.
     Bare(&'a str),
     /// Text between quotes.
@@ -44,11 +44,11 @@ impl<'a> Lexer<'a> {
         taken
     }
 
-    fn keyword(&mut self) -> Option<Kind<'a>> {
+    fn keyword(&mut self) -> Option<LexemeKind<'a>> {
         let (name, kind) = match self.rest.as_bytes() {
-            [b'A', ..] => ("AND", Kind::And),
-            [b'O', ..] => ("OR", Kind::Or),
-            [b'N', ..] => ("NOT", Kind::Not),
+            [b'A', ..] => ("AND", LexemeKind::And),
+            [b'O', ..] => ("OR", LexemeKind::Or),
+            [b'N', ..] => ("NOT", LexemeKind::Not),
             _ => return None,
         };
         // With nothing after it, a keyword is a word.
@@ -80,24 +80,24 @@ impl<'a> Lexer<'a> {
     }
 
     fn field(&mut self) -> Option<usize> {
-        let (field, after) = self.spec.fields.iter().enumerate().find_map(|(place, field)| {
+        let (field, after) = self.spec.fields.iter().enumerate().find_map(|(index, field)| {
             let after = self.rest.strip_prefix(field.name.as_str())?.strip_prefix(':')?;
-            self.starts_operand(after).then_some((place, after))
+            self.starts_operand(after).then_some((index, after))
         })?;
         self.rest = after;
         Some(field)
     }
 
-    fn operand(&mut self) -> Kind<'a> {
+    fn operand(&mut self) -> LexemeKind<'a> {
         if let Some(after) = self.rest.strip_prefix('(') {
             self.rest = after;
             self.open_groups += 1;
-            return Kind::Open;
+            return LexemeKind::Open;
         }
         let quoted = |(open, close): (char, char)| self.rest.strip_prefix(open)?.split_once(close);
         if let Some((phrase, after)) = QUOTES.into_iter().find_map(quoted) {
             self.rest = after;
-            return Kind::Quoted(phrase);
+            return LexemeKind::Quoted(phrase);
         }
         // In `(area(radius) grows)`, the first closing bracket belongs to the word.
         let mut own_brackets = 0;
@@ -110,7 +110,7 @@ impl<'a> Lexer<'a> {
             }
             c.is_whitespace()
         });
-        Kind::Bare(self.take(end.unwrap_or(self.rest.len())))
+        LexemeKind::Bare(self.take(end.unwrap_or(self.rest.len())))
     }
 }
 
@@ -126,7 +126,7 @@ impl<'a> Iterator for Lexer<'a> {
         if !self.starts_operand(self.rest) {
             self.take(1);
             self.open_groups -= 1;
-            return Some(alone(Kind::Close));
+            return Some(alone(LexemeKind::Close));
         }
         Some(match self.keyword() {
             Some(keyword) => alone(keyword),

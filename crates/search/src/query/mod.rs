@@ -53,25 +53,25 @@ impl FromStr for MatchMode {
 /// A parsed query, for indexes of one [`IndexSpec`]. It displays in the query language.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Query {
-    root: Node,
+    root: QueryNode,
     /// The names of the fields, if any leaf is limited to one.
     field_names: Vec<String>,
     unknown_fields: Vec<String>,
 }
 
-/// A part of a query.
+/// A query, or one of its clauses.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Node {
-    /// Something that scores as one word.
+pub enum QueryNode {
+    /// Something that scores as one term.
     Leaf(Leaf),
     /// Clauses, in the order typed. A row matches if it has every required clause and no excluded one, and, when
     /// nothing is required, an optional one. Its score is the sum over the clauses that it matches.
     ///
     /// A group has two or more clauses, not all excluded. Only the root may be empty, and then matches nothing.
-    Group(Vec<(Occur, Node)>),
+    Group(Vec<(Occur, QueryNode)>),
 }
 
-impl Node {
+impl QueryNode {
     /// The query that matches no row.
     pub const NOTHING: Self = Self::Group(Vec::new());
 }
@@ -90,15 +90,15 @@ pub enum Occur {
 /// A pattern, and where to look for it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Leaf {
-    /// The field's place in the [`IndexSpec`], or `None` for any field.
+    /// The field's index in the [`IndexSpec`], or `None` for any field.
     pub field: Option<usize>,
     /// What to look for.
-    pub pattern: Pattern,
+    pub pattern: LeafPattern,
 }
 
 /// What a leaf looks for. Terms are as the index holds them: folded and stemmed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Pattern {
+pub enum LeafPattern {
     /// One term.
     Term(String),
     /// Two or more terms at consecutive positions.
@@ -119,7 +119,7 @@ impl Query {
     }
 
     /// The whole query.
-    pub fn root(&self) -> &Node {
+    pub fn root(&self) -> &QueryNode {
         &self.root
     }
 

@@ -10,9 +10,11 @@ use std::iter::Peekable;
 
 use tatami_runtime::{Error, Result};
 
-use super::clauses::Clauses;
-use super::lexer::{Kind, Lexeme, Lexer};
-use super::{Leaf, MAX_QUERY_BYTES, MAX_QUERY_DEPTH, MAX_QUERY_TOKENS, MatchMode, Node, Occur, Pattern, Query};
+use super::clauses::GroupBuilder;
+use super::lexer::{Lexeme, LexemeKind, Lexer};
+use super::{
+    Leaf, LeafPattern, MAX_QUERY_BYTES, MAX_QUERY_DEPTH, MAX_QUERY_TOKENS, MatchMode, Occur, Query, QueryNode,
+};
 use crate::IndexSpec;
 use crate::analyser::{MAX_PREFIX_BYTES, Stemmer, is_unspaced, split};
 
@@ -23,7 +25,7 @@ pub(super) fn parse(text: &str, spec: &IndexSpec, mode: MatchMode) -> Result<Que
     if text.len() > MAX_QUERY_BYTES {
         return Err(Error::limit(format_args!("the query has {} bytes; the limit is {MAX_QUERY_BYTES}", text.len())));
     }
-    let mut parser = Parser {
+    let mut parser = QueryParser {
         lexemes: Lexer::new(text, spec).peekable(),
         stemmer: Stemmer::new(spec.stem),
         tokens: 0,
@@ -34,13 +36,16 @@ pub(super) fn parse(text: &str, spec: &IndexSpec, mode: MatchMode) -> Result<Que
         MatchMode::Syntax => parser.group(None, 0)?.into_node(),
         MatchMode::Any => parser.each_word(text, Occur::Optional)?,
         MatchMode::All => parser.each_word(text, Occur::Required)?,
-        MatchMode::Phrase => parser.quoted(text, None)?.unwrap_or(Node::NOTHING),
+        MatchMode::Phrase => parser.quoted(text, None)?.unwrap_or(QueryNode::NOTHING),
     };
-    let field_names = spec.fields.iter().filter(|_| parser.names_a_field).map(|field| field.name.clone()).collect();
+    let mut field_names = Vec::new();
+    if parser.names_a_field {
+        field_names.extend(spec.fields.iter().map(|field| field.name.clone()));
+    }
     Ok(Query { root, field_names, unknown_fields: parser.unknown_fields })
 }
 
-struct Parser<'a> {
+struct QueryParser<'a> {
     lexemes: Peekable<Lexer<'a>>,
     stemmer: Stemmer,
     tokens: usize,
@@ -48,26 +53,26 @@ struct Parser<'a> {
     unknown_fields: Vec<String>,
 }
 
-impl Parser<'_> {
-    fn skip(&mut self, kind: Kind<'_>) -> bool {
+impl QueryParser<'_> {
+    fn skip(&mut self, kind: LexemeKind<'_>) -> bool {
         self.lexemes.next_if(|lexeme| lexeme.kind == kind).is_some()
     }
 
     /// Reads up to the closing bracket. The end of the query closes every group.
-    fn group(&mut self, field: Option<usize>, depth: usize) -> Result<Clauses> {
+    fn group(&mut self, field: Option<usize>, depth: usize) -> Result<GroupBuilder> {
         if depth > MAX_QUERY_DEPTH {
             return Err(Error::limit(format_args!("the query's brackets nest more than {MAX_QUERY_DEPTH} deep"))
                 .with_hint("--match any reads brackets as text"));
         }
-        let mut group = Clauses::default();
-        while self.lexemes.peek().is_some() && !self.skip(Kind::Close) {
+        let mut group = GroupBuilder::default();
+        while self.lexemes.peek().is_some() && !self.skip(LexemeKind::Close) {
             let mut operand = self.operand(field, depth)?;
-            if self.skip(Kind::And) {
-                let mut chain = Clauses::default();
+            if self.skip(LexemeKind::And) {
+                let mut chain = GroupBuilder::default();
                 loop {
                     chain.push_required(operand);
                     operand = self.operand(field, depth)?;
-                    if !self.skip(Kind::And) {
+                    if !self.skip(LexemeKind::And) {
                         break;
                     }
                 }
@@ -76,35 +81,36 @@ impl Parser<'_> {
             } else if let Some((occur, node)) = operand {
                 group.push(occur, node);
             }
-            self.skip(Kind::Or);
+            self.skip(LexemeKind::Or);
         }
         Ok(group)
     }
 
     /// `None` if the operand holds no word.
-    fn operand(&mut self, outer_field: Option<usize>, depth: usize) -> Result<Option<(Occur, Node)>> {
+    fn operand(&mut self, outer_field: Option<usize>, depth: usize) -> Result<Option<(Occur, QueryNode)>> {
         let mut negated = false;
-        while self.skip(Kind::Not) {
+        while self.skip(LexemeKind::Not) {
             negated = !negated;
         }
-        let Some(Lexeme { occur, field, kind }) = self.lexemes.next_if(|lexeme| lexeme.kind != Kind::Close) else {
+        let Some(Lexeme { occur, field, kind }) = self.lexemes.next_if(|lexeme| lexeme.kind != LexemeKind::Close)
+        else {
             return Ok(None);
         };
         self.names_a_field |= field.is_some();
         let field = field.or(outer_field);
         let node = match kind {
-            Kind::Open => self.group(field, depth + 1)?.into_operand(),
-            Kind::Bare(text) => self.bare(text, field)?,
-            Kind::Quoted(text) => self.quoted(text, field)?,
+            LexemeKind::Open => self.group(field, depth + 1)?.into_operand(),
+            LexemeKind::Bare(text) => self.bare(text, field)?,
+            LexemeKind::Quoted(text) => self.quoted(text, field)?,
             // Where an operand is due, a keyword is a word.
-            Kind::And => self.quoted("and", field)?,
-            Kind::Or => self.quoted("or", field)?,
-            Kind::Not | Kind::Close => None,
+            LexemeKind::And => self.quoted("and", field)?,
+            LexemeKind::Or => self.quoted("or", field)?,
+            LexemeKind::Not | LexemeKind::Close => None,
         };
         Ok(node.map(|node| (if negated { Occur::Excluded } else { occur }, node)))
     }
 
-    fn bare(&mut self, text: &str, field: Option<usize>) -> Result<Option<Node>> {
+    fn bare(&mut self, text: &str, field: Option<usize>) -> Result<Option<QueryNode>> {
         if let Some((name, after)) = text.split_once(':')
             && !(name.is_empty() || after.is_empty() || self.unknown_fields.iter().any(|known| known == name))
             && self.unknown_fields.len() < MAX_UNKNOWN_FIELDS
@@ -120,29 +126,30 @@ impl Parser<'_> {
             return Err(Error::limit(format_args!("a prefix is longer than {MAX_PREFIX_BYTES} bytes")));
         }
         let stem = Some(self.stemmer.term(&prefix)).filter(|stem| !stem.starts_with(&prefix)).map(Into::into);
-        let last = Node::Leaf(Leaf { field, pattern: Pattern::Prefix { prefix, stem } });
+        let last = QueryNode::Leaf(Leaf { field, pattern: LeafPattern::Prefix { prefix, stem } });
         Ok(Some(match self.sequence(words, field) {
-            Some(first) => Node::Group(vec![(Occur::Required, first), (Occur::Required, last)]),
+            Some(first) => QueryNode::Group(vec![(Occur::Required, first), (Occur::Required, last)]),
             None => last,
         }))
     }
 
-    fn quoted(&mut self, text: &str, field: Option<usize>) -> Result<Option<Node>> {
+    fn quoted(&mut self, text: &str, field: Option<usize>) -> Result<Option<QueryNode>> {
         let (words, _) = self.words(text)?;
         Ok(self.sequence(words, field))
     }
 
-    fn each_word(&mut self, text: &str, occur: Occur) -> Result<Node> {
-        let mut group = Clauses::default();
+    fn each_word(&mut self, text: &str, occur: Occur) -> Result<QueryNode> {
+        let mut group = GroupBuilder::default();
         for word in self.words(text)?.0 {
-            group.push(occur, Node::Leaf(Leaf { field: None, pattern: Pattern::Term(self.term(word)) }));
+            group.push(occur, QueryNode::Leaf(Leaf { field: None, pattern: LeafPattern::Term(self.term(word)) }));
         }
         Ok(group.into_node())
     }
 
     /// The words of `text`, and where the last one ends.
     fn words(&mut self, text: &str) -> Result<(Vec<String>, usize)> {
-        let (mut words, mut end) = (Vec::new(), 0);
+        let mut words = Vec::new();
+        let mut end = 0;
         split(text, |word, span| {
             words.push(word.as_str().to_owned());
             end = span.end;
@@ -154,12 +161,12 @@ impl Parser<'_> {
         Ok((words, end))
     }
 
-    fn sequence(&self, mut words: Vec<String>, field: Option<usize>) -> Option<Node> {
+    fn sequence(&self, mut words: Vec<String>, field: Option<usize>) -> Option<QueryNode> {
         let pattern = match words.len() {
-            0 | 1 => Pattern::Term(self.term(words.pop()?)),
-            _ => Pattern::Phrase(words.into_iter().map(|word| self.term(word)).collect()),
+            0 | 1 => LeafPattern::Term(self.term(words.pop()?)),
+            _ => LeafPattern::Phrase(words.into_iter().map(|word| self.term(word)).collect()),
         };
-        Some(Node::Leaf(Leaf { field, pattern }))
+        Some(QueryNode::Leaf(Leaf { field, pattern }))
     }
 
     fn term(&self, word: String) -> String {

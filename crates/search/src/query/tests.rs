@@ -85,8 +85,8 @@ fn match_modes_turn_operators_off() {
 fn a_prefix_keeps_its_spelling_and_gains_its_stem() {
     let spec = IndexSpec { stem: Some("english".parse().unwrap()), ..spec() };
     let query = Query::parse("running*", &spec, MatchMode::Syntax).unwrap();
-    let pattern = Pattern::Prefix { prefix: "running".into(), stem: Some("run".into()) };
-    assert_eq!(query.root(), &Node::Leaf(Leaf { field: None, pattern }));
+    let pattern = LeafPattern::Prefix { prefix: "running".into(), stem: Some("run".into()) };
+    assert_eq!(query.root(), &QueryNode::Leaf(Leaf { field: None, pattern }));
 }
 
 #[test]
@@ -102,8 +102,8 @@ fn queries_past_a_limit_are_refused() {
 
 #[test]
 fn any_text_parses_and_displays_as_itself() {
-    fn assert_well_formed(node: &Node) {
-        if let Node::Group(clauses) = node {
+    fn assert_well_formed(node: &QueryNode) {
+        if let QueryNode::Group(clauses) = node {
             assert!(clauses.len() >= 2 && clauses.iter().any(|(occur, _)| *occur != Occur::Excluded), "{node:?}");
             clauses.iter().for_each(|(_, node)| assert_well_formed(node));
         }
@@ -114,7 +114,7 @@ fn any_text_parses_and_displays_as_itself() {
     for _ in 0..20_000 {
         let text: String = (0..random.usize(..16)).map(|_| pieces[random.usize(..pieces.len())]).collect();
         let query = parse(&text).unwrap();
-        if *query.root() != Node::NOTHING {
+        if *query.root() != QueryNode::NOTHING {
             assert_well_formed(query.root());
         }
         assert_eq!(parse(&query.to_string()).unwrap().root(), query.root(), "{text}");

@@ -1,4 +1,4 @@
-//! Cuts a passage out of its text at natural places, and puts it on one line.
+//! Cuts a passage out of its text at natural breaks, and puts it on one line.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use crate::analyser::split;
 /// The characters kept free for a `…` at each end.
 pub(super) const ELLIPSES: usize = 2;
 
-/// The part of `text` to show: `core`, or as much of it as fits, and what stands around it.
+/// The range of `text` to show: `core`, or as much of it as fits, and what stands around it.
 pub(super) fn around(text: &str, core: Range<usize>, max_chars: usize) -> Range<usize> {
     if forward(text, 0, max_chars) == text.len() {
         return 0..text.len();
@@ -67,7 +67,7 @@ fn backward(text: &str, from: usize, chars: usize) -> usize {
     text[..from].char_indices().rev().take(chars).last().map_or(from, |(offset, _)| offset)
 }
 
-/// The `shown` part of `text` with its white space collapsed, and the `hits` that reach into it marked.
+/// The `shown` range of `text` with its white space collapsed, and the `hits` that reach into it marked.
 pub(super) fn render(text: &str, shown: Range<usize>, mut hits: Vec<Range<usize>>, max_chars: usize) -> Snippet {
     let mut snippet = Snippet { text: String::with_capacity(shown.len() + 8), marks: Vec::new() };
     let has_ellipses = max_chars >= ELLIPSES;
@@ -76,20 +76,21 @@ pub(super) fn render(text: &str, shown: Range<usize>, mut hits: Vec<Range<usize>
     }
     hits.sort_unstable_by_key(|hit| hit.start);
     let mut hits = hits.into_iter().peekable();
-    let (mut marked_to, mut previous_end) = (0, None);
+    let mut marked_to = 0;
+    let mut previous_end = None;
     for (offset, c) in text[shown.clone()].char_indices().filter(|(_, c)| !c.is_whitespace()) {
-        let place = shown.start + offset;
-        let continues_a_hit = place < marked_to;
-        while let Some(hit) = hits.next_if(|hit| hit.start <= place) {
+        let at = shown.start + offset;
+        let continues_a_hit = at < marked_to;
+        while let Some(hit) = hits.next_if(|hit| hit.start <= at) {
             marked_to = marked_to.max(hit.end);
         }
-        if previous_end.replace(place + c.len_utf8()).is_some_and(|end| end < place) {
+        if previous_end.replace(at + c.len_utf8()).is_some_and(|end| end < at) {
             snippet.text.push(' ');
         }
         let start = snippet.text.len();
         snippet.text.push(c);
         match snippet.marks.last_mut() {
-            _ if place >= marked_to => {}
+            _ if at >= marked_to => {}
             Some(mark) if continues_a_hit || mark.end == start => mark.end = snippet.text.len(),
             _ => snippet.marks.push(start..snippet.text.len()),
         }

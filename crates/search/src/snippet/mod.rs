@@ -1,16 +1,16 @@
 //! Snippets: the passage of a row that shows a query best, with its hits marked.
 
 mod excerpt;
-mod matcher;
 mod passage;
+mod patterns;
 #[cfg(test)]
 mod tests;
 
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use matcher::{Matcher, Scanner};
 use passage::Passage;
+use patterns::{QueryPatterns, TextScanner};
 
 use crate::{IndexSpec, Query};
 
@@ -28,26 +28,26 @@ pub struct Snippet {
 
 /// Makes the snippets of one query.
 pub struct Highlighter {
-    matcher: Matcher,
+    patterns: QueryPatterns,
 }
 
 impl Highlighter {
     /// A highlighter for a query that was parsed with `spec`.
     pub fn new(query: &Query, spec: &IndexSpec) -> Self {
-        Self { matcher: Matcher::new(query, spec) }
+        Self { patterns: QueryPatterns::new(query, spec) }
     }
 
     /// The best passage, of at most `max_chars` characters, among a row's texts: one for each field or list element,
-    /// with the field's place in the spec. Without a hit, it is the beginning of the longest text.
+    /// with the field's index in the spec. Without a hit, it is the beginning of the longest text.
     pub fn snippet(&self, texts: &[(usize, &str)], max_chars: usize) -> Snippet {
         // A tie goes to the longer text: a title says little that its own column does not.
         let mut texts = texts.to_vec();
         texts.sort_by_key(|(_, text)| Reverse(text.len()));
-        let mut scanner = Scanner::new(&self.matcher);
+        let mut scanner = TextScanner::new(&self.patterns);
         let mut best: Option<(usize, &str, Passage)> = None;
         for (field, text) in texts {
             let passage = passage::best(&mut scanner, field, text, max_chars.saturating_sub(excerpt::ELLIPSES));
-            let complete = passage.coverage == self.matcher.full_coverage();
+            let complete = passage.coverage == self.patterns.full_coverage();
             if best.as_ref().is_none_or(|(_, _, best)| passage.coverage > best.coverage) {
                 best = Some((field, text, passage));
             }

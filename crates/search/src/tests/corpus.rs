@@ -44,7 +44,8 @@ impl Text {
 
     /// A body, a title and a list, or the first `fields` of them. Later rows are longer, and some are copies.
     pub fn random(seed: u64, rows: usize, fields: usize) -> Self {
-        let (random, mut text) = (&mut Rng::with_seed(seed), Vec::<Vec<Vec<String>>>::new());
+        let random = &mut Rng::with_seed(seed);
+        let mut text = Vec::<Vec<Vec<String>>>::new();
         for row in 0..rows {
             let longest = if random.u8(..60) == 0 { 500 } else { 4 + 24 * row / rows };
             let [body, title, tags] = [longest, 4, 3].map(|most| random.usize(..most));
@@ -58,7 +59,8 @@ impl Text {
 
     /// The head and the body of the index of some rows.
     pub fn build(&self, spec: &IndexSpec, rows: Range<usize>, resources: &Resources) -> (Vec<u8>, Vec<u8>) {
-        let (mut builder, mut body) = (IndexBuilder::new(spec.clone(), resources).unwrap(), Vec::new());
+        let mut builder = IndexBuilder::new(spec.clone(), resources).unwrap();
+        let mut body = Vec::new();
         builder.push(Arc::new(Self(self.0[rows].to_vec()))).unwrap();
         (builder.finish(&mut body).unwrap(), body)
     }

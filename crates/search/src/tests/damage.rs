@@ -5,13 +5,15 @@ use tatami_runtime::{Resources, Result};
 use tatami_storage::Paged;
 
 use super::corpus::{Text, parse, query, segments};
-use crate::vector::levels;
+use crate::simd::levels;
 use crate::{Index, IndexSpec, Query, Ranking, Search, merge};
 
 /// Runs everything on an index, and checks that whatever comes back is well formed.
 fn exercise(index: Index, queries: &[Query], random: &mut Rng) -> Result<()> {
-    let (indexes, resources) = ([index], Resources::default());
-    let (segments, rows) = (segments(&indexes), u64::from(indexes[0].rows()));
+    let indexes = [index];
+    let resources = Resources::default();
+    let segments = segments(&indexes);
+    let rows = u64::from(indexes[0].rows());
     indexes[0].describe();
     let mut search = |query| -> Result<()> {
         let search = Search::new(query, &segments, &resources)?.with_simd(random.choice(levels()).unwrap());
@@ -30,7 +32,8 @@ fn exercise(index: Index, queries: &[Query], random: &mut Rng) -> Result<()> {
 
 #[test]
 fn damage_never_panics_and_is_often_noticed() {
-    let (random, mut noticed) = (&mut Rng::with_seed(1), 0);
+    let random = &mut Rng::with_seed(1);
+    let mut noticed = 0;
     let rounds = std::env::var("TATAMI_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
     for (spec, rows) in [("body", 1200), ("body,title^3,tags", 150)] {
         let spec = IndexSpec::parse(spec).unwrap();
@@ -39,8 +42,10 @@ fn damage_never_panics_and_is_often_noticed() {
             let (mut head, mut body) = built.clone();
             let bytes = if random.u8(..4) == 0 { &mut head } else { &mut body };
             for _ in 0..1 + random.usize(..=bytes.len() / 300) {
-                let (start, byte) = (random.usize(..bytes.len()), random.u8(..));
-                let (length, value) = (random.choice([1, 1, 4]).unwrap(), random.choice([0, 0xff, byte]).unwrap());
+                let start = random.usize(..bytes.len());
+                let byte = random.u8(..);
+                let length = random.choice([1, 1, 4]).unwrap();
+                let value = random.choice([0, 0xff, byte]).unwrap();
                 bytes[start..].iter_mut().take(length).for_each(|byte| *byte = value);
             }
             let queries: Vec<_> = (0..3).map(|_| parse(&query(random, &spec, 1), &spec)).collect();

@@ -12,7 +12,8 @@ fn body() -> IndexSpec {
 #[test]
 fn a_score_is_the_formula_worked_by_hand() {
     let indexes = Text::of(["a a b", "b", "", "c c c c"]).indexes(&body(), &[0, 4]);
-    let (idf, tf) = ((1.0f32 + 3.5 / 1.5).ln(), 2.0 / (0.25 + 0.75 * 3.0 / (8.0 / 3.0)));
+    let idf = (1.0f32 + 3.5 / 1.5).ln();
+    let tf = 2.0 / (0.25 + 0.75 * 3.0 / (8.0 / 3.0));
     let hits = top("a", &segments(&indexes), 10);
     assert_eq!(hits.len(), 1);
     assert!((hits[0].score - idf * tf * 2.2 / (tf + 1.2)).abs() < 1e-6);
@@ -21,8 +22,9 @@ fn a_score_is_the_formula_worked_by_hand() {
 #[test]
 fn an_explanation_has_the_words_that_count_in_the_order_typed() {
     let indexes = Text::of(["a b c d", "a", "a b"]).indexes(&body(), &[0, 3]);
-    let (query, segments, resources) =
-        (parse("a (+b +x) \"c d\" a -y", &body()), segments(&indexes), Resources::default());
+    let query = parse("a (+b +x) \"c d\" a -y", &body());
+    let segments = segments(&indexes);
+    let resources = Resources::default();
     let search = Search::new(&query, &segments, &resources).unwrap();
     let words = search.explain(0, &Ranking::default()).unwrap();
     assert_eq!(
@@ -35,7 +37,9 @@ fn an_explanation_has_the_words_that_count_in_the_order_typed() {
 #[test]
 fn searches_that_share_statistics_rank_as_one() {
     let indexes = Text::random(1, 600, 1).indexes(&body(), &[0, 100, 600]);
-    let (text, segments, resources) = ("w1 w3* \"w1 w2\" w200", segments(&indexes), Resources::default());
+    let text = "w1 w3* \"w1 w2\" w200";
+    let segments = segments(&indexes);
+    let resources = Resources::default();
     let query = parse(text, &body());
     let searches: Vec<_> = segments.chunks(1).map(|one| Search::new(&query, one, &resources).unwrap()).collect();
     let mut statistics = Statistics::default();
@@ -69,8 +73,9 @@ fn a_file_with_no_allowed_row_still_counts_in_the_statistics() {
 
 #[test]
 fn nothing_is_found_in_no_files_and_no_rows() {
-    let (query, resources, empty) =
-        (parse("a \"b c\" d*", &body()), Resources::default(), Text(vec![]).indexes(&body(), &[0, 0]));
+    let query = parse("a \"b c\" d*", &body());
+    let resources = Resources::default();
+    let empty = Text(vec![]).indexes(&body(), &[0, 0]);
     for segments in [vec![], segments(&empty)] {
         let search = Search::new(&query, &segments, &resources).unwrap();
         assert_eq!((search.top(&Ranking::default()).unwrap(), search.count().unwrap()), (vec![], 0));
@@ -107,7 +112,9 @@ fn unlike_indexes_wrong_parameters_and_cancelled_searches_are_errors() {
     let text = Text::of(["a"]);
     let mut indexes = text.indexes(&body(), &[0, 1]);
     indexes.extend(text.indexes(&IndexSpec::parse("body^2").unwrap(), &[0, 1]));
-    let (query, segments, resources) = (parse("a", &body()), segments(&indexes), Resources::default());
+    let query = parse("a", &body());
+    let segments = segments(&indexes);
+    let resources = Resources::default();
     assert!(Search::new(&query, &segments, &resources).err().unwrap().hint().unwrap().contains("tatami index"));
 
     let search = Search::new(&query, &segments[..1], &resources).unwrap();

@@ -5,7 +5,7 @@ use tatami_runtime::Resources;
 
 use super::corpus::{Text, parse, query, segments, words};
 use super::oracle::{Oracle, assert_ranks_all};
-use crate::vector::levels;
+use crate::simd::levels;
 use crate::{Index, IndexSpec, Ranking, Search, Segment, merge};
 
 /// Set this in the environment for a longer run.
@@ -26,14 +26,17 @@ fn bitmap(rows: impl ExactSizeIterator<Item = bool>) -> Vec<u64> {
 
 impl Case {
     fn new(spec: &str, text: &Text, cuts: &[usize]) -> Self {
-        let (spec, rows) = (IndexSpec::parse(spec).unwrap(), text.0.len());
+        let spec = IndexSpec::parse(spec).unwrap();
+        let rows = text.0.len();
         let splits = vec![text.indexes(&spec, &[0, rows]), text.indexes(&spec, &[&[0], cuts, &[rows]].concat())];
         Self { oracle: Oracle::new(&spec, text), spec, splits }
     }
 
     /// The unpruned ranking must be the oracle's, and every other search must give a part of it, bit for bit.
     fn check(&self, text: &str, random: &mut Rng) {
-        let (query, resources, whole) = (parse(text, &self.spec), Resources::default(), segments(&self.splits[0]));
+        let query = parse(text, &self.spec);
+        let resources = Resources::default();
+        let whole = segments(&self.splits[0]);
         let (k1, b) =
             random.choice([(1.2, 0.75), (1.2, 0.75), (0.9, 0.4), (3.0, 1.0), (0.0, 0.5), (1.5, 0.0)]).unwrap();
         let ranking = Ranking { k: usize::MAX, offset: 0, k1, b };
@@ -71,9 +74,9 @@ impl Case {
             assert_eq!(search.count().unwrap(), expected.len() as u64, "{about}");
             let mut is_match = vec![false; allowed.len()];
             expected.iter().for_each(|hit| is_match[hit.row as usize] = true);
-            let place = random.usize(..segments.len());
-            let matches = bitmap(is_match[own(&segments[place])].iter().copied());
-            assert_eq!(search.matches(place).unwrap(), matches, "{about}");
+            let segment = random.usize(..segments.len());
+            let matches = bitmap(is_match[own(&segments[segment])].iter().copied());
+            assert_eq!(search.matches(segment).unwrap(), matches, "{about}");
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::query::{Leaf, Node, Occur, Pattern};
+use crate::query::{Leaf, LeafPattern, Occur, QueryNode};
 use crate::{Hit, IndexSpec, Ranking, TextRows, analyser};
 
 /// Stands between the elements of a list.
@@ -35,12 +35,15 @@ fn rounded(tokens: usize) -> f64 {
 
 impl Oracle {
     pub fn new(spec: &IndexSpec, text: &dyn TextRows) -> Self {
-        let (mut ids, mut having, mut rows) = (std::collections::HashMap::new(), Vec::<Vec<usize>>::new(), Vec::new());
+        let mut ids = std::collections::HashMap::new();
+        let mut having = Vec::<Vec<usize>>::new();
+        let mut rows = Vec::new();
         let mut totals = vec![(0, 0); spec.fields.len()];
         for row in 0..text.rows() {
             let mut fields = Vec::new();
             for (field, totals) in totals.iter_mut().enumerate() {
-                let (mut tokens, mut length) = (Vec::new(), 0);
+                let mut tokens = Vec::new();
+                let mut length = 0;
                 text.visit(row, field, &mut |element| {
                     for term in analyser::terms(element, spec.stem) {
                         let id = *ids.entry(term).or_insert(having.len());
@@ -68,10 +71,10 @@ impl Oracle {
     }
 
     /// The score of every row that matches.
-    pub fn scores(&self, node: &Node, ranking: &Ranking) -> Scores {
+    pub fn scores(&self, node: &QueryNode, ranking: &Ranking) -> Scores {
         let clauses = match node {
-            Node::Leaf(leaf) => return self.leaf(leaf, ranking),
-            Node::Group(clauses) => clauses.iter().map(|(occur, node)| (*occur, self.scores(node, ranking))),
+            QueryNode::Leaf(leaf) => return self.leaf(leaf, ranking),
+            QueryNode::Group(clauses) => clauses.iter().map(|(occur, node)| (*occur, self.scores(node, ranking))),
         };
         let (clauses, mut sums): (Vec<_>, _) = (clauses.collect(), Scores::new());
         for (_, scores) in clauses.iter().filter(|(occur, _)| *occur != Occur::Excluded) {
@@ -87,23 +90,25 @@ impl Oracle {
         let exactly = |term: &String| self.ids.get(term).copied().into_iter().collect();
         // For each position of the pattern, the terms that may stand there.
         let words: Vec<BTreeSet<u32>> = match &leaf.pattern {
-            Pattern::Term(term) => vec![exactly(term)],
-            Pattern::Phrase(terms) => terms.iter().map(exactly).collect(),
-            Pattern::Prefix { prefix, stem } => {
+            LeafPattern::Term(term) => vec![exactly(term)],
+            LeafPattern::Phrase(terms) => terms.iter().map(exactly).collect(),
+            LeafPattern::Prefix { prefix, stem } => {
                 let terms = self.ids.range(prefix.clone()..).take_while(|(term, _)| term.starts_with(prefix));
                 vec![terms.map(|(_, &id)| id).chain(stem.iter().flat_map(exactly)).collect()]
             }
         };
         let rows_of = |ids: &BTreeSet<u32>| ids.iter().flat_map(|&id| &self.having[id as usize]).copied().collect();
         let rows: Vec<BTreeSet<usize>> = words.iter().map(rows_of).collect();
-        let (all, k1, b) = (self.rows.len() as f64, f64::from(ranking.k1), f64::from(ranking.b));
+        let all = self.rows.len() as f64;
+        let k1 = f64::from(ranking.k1);
+        let b = f64::from(ranking.b);
         let idf: f64 =
             rows.iter().map(|rows| rows.len() as f64).map(|df| (1.0 + (all - df + 0.5) / (df + 0.5)).ln()).sum();
         let mut scores = Scores::new();
         for &row in rows.iter().min_by_key(|rows| rows.len()).unwrap() {
             let mut tf = 0.0;
             for (field, (tokens, length)) in self.rows[row].iter().enumerate() {
-                let is_match = |run: &&[u32]| run.iter().zip(&words).all(|(token, ids)| ids.contains(token));
+                let is_match = |window: &&[u32]| window.iter().zip(&words).all(|(token, ids)| ids.contains(token));
                 let count = tokens.windows(words.len()).filter(is_match).count() as f64;
                 if count > 0.0 && leaf.field.is_none_or(|only| only == field) {
                     tf += self.weights[field] * count / (1.0 - b + b * length / self.averages[field]);

@@ -11,7 +11,8 @@ use crate::{Index, IndexSpec, Ranking, Search};
 
 #[test]
 fn a_cold_search_takes_two_round_trips_and_a_third_for_prefixes() {
-    let (spec, mut text) = (IndexSpec::parse("body,title^2").unwrap(), Text::random(1, 4000, 2));
+    let spec = IndexSpec::parse("body,title^2").unwrap();
+    let mut text = Text::random(1, 4000, 2);
     for (row, fields) in text.0.iter_mut().enumerate() {
         fields[0].push((0..8).map(|at| format!("w{}x{row}y{at} ", row % 400)).collect());
     }
@@ -24,11 +25,15 @@ fn a_cold_search_takes_two_round_trips_and_a_third_for_prefixes() {
     output.commit().unwrap();
     let local = [Index::open(Paged::from_bytes(&body).unwrap(), &head).unwrap()];
 
-    let (random, resources) = (&mut Rng::with_seed(2), Resources::default());
+    let random = &mut Rng::with_seed(2);
+    let resources = Resources::default();
     for _ in 0..25 {
-        let (text, object) = (query(random, &spec, 2), location.open().unwrap());
+        let text = query(random, &spec, 2);
+        let object = location.open().unwrap();
         let indexes = [Index::open(Paged::new(object.clone(), extent).unwrap(), &head).unwrap()];
-        let (query, remote, opened) = (parse(&text, &spec), segments(&indexes), object.io().round_trips);
+        let query = parse(&text, &spec);
+        let remote = segments(&indexes);
+        let opened = object.io().round_trips;
 
         let search = Search::new(&query, &remote, &resources).unwrap();
         if random.bool() {

@@ -5,19 +5,20 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 
 use crate::analyser::{ShortWord, Stemmer, Word, split};
-use crate::query::{Leaf, Node, Occur, Pattern};
+use crate::query::{Leaf, LeafPattern, Occur, QueryNode};
 use crate::{IndexSpec, Query};
 
-/// How many words' stems a scanner remembers.
+/// How many words' stems a scanner remembers, which bounds its memory.
 const MAX_REMEMBERED: usize = 1 << 16;
-/// A term's weight grows with its length up to this: longer words are rarer, so they say more.
+/// A term's weight grows with its length up to this: longer words are rarer, so they say more. A rule of thumb, which
+/// spares a snippet the index's statistics.
 const TELLING_BYTES: usize = 8;
 
 /// The leaves of a query that a row is found by, arranged by the word that completes them.
 #[derive(Default)]
-pub(super) struct Matcher {
+pub(super) struct QueryPatterns {
     stemmer: Stemmer,
-    targets: Vec<Target>,
+    targets: Vec<SoughtLeaf>,
     term_ids: HashMap<String, usize>,
     /// For each term, the targets that end with it.
     endings: Vec<Vec<usize>>,
@@ -28,7 +29,8 @@ pub(super) struct Matcher {
     longest_phrase: usize,
 }
 
-struct Target {
+/// A *target*: one leaf of the query, which a passage has or lacks.
+struct SoughtLeaf {
     field: Option<usize>,
     terms: Vec<usize>,
     weight: usize,
@@ -41,15 +43,15 @@ struct Meaning {
     prefixed: Vec<usize>,
 }
 
-impl Matcher {
+impl QueryPatterns {
     pub fn new(query: &Query, spec: &IndexSpec) -> Self {
         let stemmer = Stemmer::new(spec.stem);
         let anything = if stemmer.keeps_first_letter() { 0 } else { u64::MAX };
-        let mut matcher = Self { stemmer, beginnings: vec![anything; (1 << 16) / 64], ..Self::default() };
-        matcher.add_node(query.root(), &mut HashSet::default());
-        matcher.prefix_lengths.sort_unstable();
-        matcher.prefix_lengths.dedup();
-        matcher
+        let mut patterns = Self { stemmer, beginnings: vec![anything; (1 << 16) / 64], ..Self::default() };
+        patterns.add_node(query.root(), &mut HashSet::default());
+        patterns.prefix_lengths.sort_unstable();
+        patterns.prefix_lengths.dedup();
+        patterns
     }
 
     pub fn targets(&self) -> usize {
@@ -65,11 +67,11 @@ impl Matcher {
         self.targets.iter().map(|target| target.weight).sum()
     }
 
-    fn add_node<'q>(&mut self, node: &'q Node, seen: &mut HashSet<&'q Leaf>) {
+    fn add_node<'q>(&mut self, node: &'q QueryNode, seen: &mut HashSet<&'q Leaf>) {
         match node {
-            Node::Leaf(leaf) if seen.insert(leaf) => self.add_leaf(leaf),
-            Node::Leaf(_) => {}
-            Node::Group(clauses) => {
+            QueryNode::Leaf(leaf) if seen.insert(leaf) => self.add_leaf(leaf),
+            QueryNode::Leaf(_) => {}
+            QueryNode::Group(clauses) => {
                 let sought = clauses.iter().filter(|(occur, _)| *occur != Occur::Excluded);
                 sought.for_each(|(_, node)| self.add_node(node, seen));
             }
@@ -80,9 +82,9 @@ impl Matcher {
         let target = self.targets.len();
         let weigh = |term: &String| term.len().min(TELLING_BYTES);
         let (terms, weight) = match &leaf.pattern {
-            Pattern::Term(term) => (std::slice::from_ref(term), weigh(term)),
-            Pattern::Phrase(terms) => (&terms[..], terms.iter().map(weigh).sum()),
-            Pattern::Prefix { prefix, stem } => {
+            LeafPattern::Term(term) => (std::slice::from_ref(term), weigh(term)),
+            LeafPattern::Phrase(terms) => (&terms[..], terms.iter().map(weigh).sum()),
+            LeafPattern::Prefix { prefix, stem } => {
                 self.allow_beginning(prefix, prefix.len() == 1 || self.stemmer.stems());
                 self.prefixes.entry(prefix.clone()).or_default().push(target);
                 self.prefix_lengths.push(prefix.len());
@@ -94,7 +96,7 @@ impl Matcher {
             self.endings[last].push(target);
         }
         self.longest_phrase = self.longest_phrase.max(terms.len());
-        self.targets.push(Target { field: leaf.field, terms, weight });
+        self.targets.push(SoughtLeaf { field: leaf.field, terms, weight });
     }
 
     fn add_term(&mut self, term: &str) -> usize {
@@ -130,9 +132,9 @@ fn beginning(word: Word<'_>) -> usize {
     u16::from_be_bytes(bytes).into()
 }
 
-/// Reads texts for a [`Matcher`], a part at a time.
-pub(super) struct Scanner<'a> {
-    pub matcher: &'a Matcher,
+/// Reads texts for a [`QueryPatterns`], a piece at a time.
+pub(super) struct TextScanner<'a> {
+    pub patterns: &'a QueryPatterns,
     field: usize,
     /// Saves stemming a word twice.
     meanings: HashMap<ShortWord, Meaning>,
@@ -143,10 +145,17 @@ pub(super) struct Scanner<'a> {
     recent_end: usize,
 }
 
-impl<'a> Scanner<'a> {
-    pub fn new(matcher: &'a Matcher) -> Self {
-        let (meanings, recent_terms, recent_starts) = Default::default();
-        Self { matcher, field: 0, meanings, words_read: 0, recent_terms, recent_starts, recent_end: 0 }
+impl<'a> TextScanner<'a> {
+    pub fn new(patterns: &'a QueryPatterns) -> Self {
+        Self {
+            patterns,
+            field: 0,
+            meanings: HashMap::default(),
+            words_read: 0,
+            recent_terms: Vec::new(),
+            recent_starts: Vec::new(),
+            recent_end: 0,
+        }
     }
 
     /// Begins another text.
@@ -155,11 +164,12 @@ impl<'a> Scanner<'a> {
         self.words_read += 1;
     }
 
-    /// Calls `hit` with each target in this part of `text` and its bytes, in the order in which they end.
-    pub fn scan(&mut self, text: &str, part: Range<usize>, hit: &mut dyn FnMut(usize, Range<usize>)) {
-        let (beginnings, base) = (&self.matcher.beginnings[..], part.start);
+    /// Calls `hit` with each target in this range of `text` and its bytes, in the order in which they end.
+    pub fn scan(&mut self, text: &str, range: Range<usize>, hit: &mut dyn FnMut(usize, Range<usize>)) {
+        let beginnings = &self.patterns.beginnings[..];
+        let base = range.start;
         split(
-            &text[part],
+            &text[range],
             #[inline(always)]
             |word, span| {
                 self.words_read += 1;
@@ -173,24 +183,24 @@ impl<'a> Scanner<'a> {
 
     #[inline(never)]
     fn examine(&mut self, word: Word<'_>, span: Range<usize>, hit: &mut dyn FnMut(usize, Range<usize>)) {
-        let matcher = self.matcher;
+        let patterns = self.patterns;
         let Meaning { term, prefixed } = match word {
-            Word::Short(short) if matcher.stemmer.stems() => {
+            Word::Short(short) if patterns.stemmer.stems() => {
                 if self.meanings.len() == MAX_REMEMBERED {
                     self.meanings.clear();
                 }
-                self.meanings.entry(short).or_insert_with(|| matcher.meaning(word.as_str())).clone()
+                self.meanings.entry(short).or_insert_with(|| patterns.meaning(word.as_str())).clone()
             }
-            _ => matcher.meaning(word.as_str()),
+            _ => patterns.meaning(word.as_str()),
         };
         let field = self.field;
-        let applies = |target: &usize| matcher.targets[*target].field.is_none_or(|only| only == field);
+        let applies = |target: &usize| patterns.targets[*target].field.is_none_or(|only| only == field);
         prefixed.into_iter().filter(applies).for_each(|target| hit(target, span.clone()));
 
         let Some(term) = term else { return };
         self.remember(term, span.start);
-        for target in matcher.endings[term].iter().copied().filter(applies) {
-            let terms = &matcher.targets[target].terms;
+        for target in patterns.endings[term].iter().copied().filter(applies) {
+            let terms = &patterns.targets[target].terms;
             if self.recent_terms.ends_with(terms) {
                 hit(target, self.recent_starts[self.recent_starts.len() - terms.len()]..span.end);
             }
@@ -198,7 +208,8 @@ impl<'a> Scanner<'a> {
     }
 
     fn remember(&mut self, term: usize, start: usize) {
-        let (held, needed) = (self.recent_terms.len(), self.matcher.longest_phrase);
+        let held = self.recent_terms.len();
+        let needed = self.patterns.longest_phrase;
         let stale = match self.recent_end + 1 == self.words_read {
             true if held < 2 * needed => 0,
             true => needed,

@@ -1,10 +1,13 @@
-//! The vectors that every kernel works in, and the batches of rows that pass between kernels.
+//! The SIMD primitives that every kernel is built from, and the batches of rows that pass between kernels.
 //!
-//! Kernels are written once, for 16 lanes, and compiled for each instruction set. They use only operations that IEEE 754
-//! defines exactly (no fused multiply, no estimate), so that every level gives the same bits.
+//! Kernels are written once, for 16 lanes, and compiled for each instruction set. They use only operations that IEEE
+//! 754 defines exactly (no fused multiply, no estimate), so that every instruction set gives the same bits.
 //!
-//! Where a store goes should never depend on a slow result: CPUs that may not guess past a store, as in many sandboxes,
-//! then run the whole loop one step at a time. So kernels first write a verdict for each row, and compact afterwards.
+//! The address of a store should never depend on a slow result: CPUs that may not speculate past a store, as in many
+//! sandboxes, then run the whole loop one step at a time. So a kernel that drops rows first tests 64 of them into the
+//! bits of a `u64` ([`test_64`]), and then moves those that passed ([`compact`]).
+//!
+//! A bitmap of rows is an array of *limbs* of 64 bits: row `r` is bit `r % 64` of limb `r / 64`.
 
 mod batch;
 mod buffer;
@@ -12,8 +15,8 @@ mod buffer;
 use fearless_simd::prelude::*;
 use fearless_simd::{mask32x16, u32x16};
 
-pub(crate) use batch::{ABSENT, Batch, MATCHED, Mask};
-pub(crate) use buffer::Buffer;
+pub(crate) use batch::{ABSENT, CandidateBatch, MATCHED, RowMask};
+pub(crate) use buffer::ScratchBuffer;
 
 #[cfg(target_endian = "big")]
 compile_error!("the index is read in place, as little-endian vectors");
@@ -21,20 +24,21 @@ compile_error!("the index is read in place, as little-endian vectors");
 /// How many values a kernel takes at a time.
 pub(crate) const LANES: usize = 16;
 
-/// Whether one instruction moves bytes anywhere among 16 lanes.
+/// Whether one instruction moves bytes anywhere among 16 lanes, as with AVX-512.
 #[inline(always)]
 pub(crate) fn has_wide_shuffle<S: Simd>(_: S) -> bool {
     S::u8s::LEN == 64
 }
 
-/// Binary search in every lane at once. For each of `asked`, the first of the `ascending` lanes that is no less, or the
-/// last: as the numbers of its four bytes, ready for a shuffle.
+/// Binary search in every lane at once. For each of `wanted`, it finds the first of the `ascending` lanes that is no
+/// less, or else the last. That lane is given as the indexes of its four bytes, ready for a shuffle.
 #[inline(always)]
-pub(crate) fn search<S: Simd>(simd: S, ascending: u32x16<S>, asked: u32x16<S>) -> u32x16<S> {
+pub(crate) fn search<S: Simd>(simd: S, ascending: u32x16<S>, wanted: u32x16<S>) -> u32x16<S> {
+    // Adding this to four byte indexes moves them on by one lane.
     const LANE: u32 = 0x0404_0404;
     let mut at = u32x16::splat(simd, 0x0302_0100);
     for half in [8, 4, 2, 1] {
-        let is_past = ascending.swizzle_dyn((at + (half - 1) * LANE).to_bytes()).simd_lt(asked);
+        let is_past = ascending.swizzle_dyn((at + (half - 1) * LANE).to_bytes()).simd_lt(wanted);
         at = is_past.select(at + half * LANE, at);
     }
     at
@@ -58,7 +62,7 @@ pub(crate) fn store<S: Simd>(vector: u32x16<S>, values: &mut [u32], at: usize) {
     vector.store_slice(&mut values[at..at + LANES]);
 }
 
-/// Each lane plus all before it, wrapping.
+/// The prefix sum: each lane plus all before it, wrapping.
 #[inline(always)]
 pub(crate) fn running_sum<S: Simd>(mut sum: u32x16<S>) -> u32x16<S> {
     sum += sum.shift_elements_right::<1>(0);
@@ -92,6 +96,8 @@ pub(crate) fn write_set_bits<S: Simd>(simd: S, first: u32, bits: u64, out: &mut 
     write_chosen(simd, [lanes, lanes + 16, lanes + 32, lanes + 48], bits, out);
 }
 
+/// Writes the lanes whose bits are set to the start of `out`. It stores whole vectors, so the rest of `out`'s first 64
+/// values is left with anything.
 #[inline(always)]
 fn write_chosen<S: Simd>(simd: S, vectors: [u32x16<S>; 4], bits: u64, out: &mut [u32]) {
     let out = &mut out[..64];
@@ -102,7 +108,8 @@ fn write_chosen<S: Simd>(simd: S, vectors: [u32x16<S>; 4], bits: u64, out: &mut 
             store(vector.compress(SimdMask::from_bitmask(simd, chosen)), out, before);
         } else {
             // Two stores cost less than joining two halves.
-            let ((low, high), middle) = (vector.split(), before + (chosen & 0xff).count_ones() as usize);
+            let (low, high) = vector.split();
+            let middle = before + (chosen & 0xff).count_ones() as usize;
             low.compress(SimdMask::from_bitmask(simd, chosen & 0xff)).store_slice(&mut out[before..before + 8]);
             high.compress(SimdMask::from_bitmask(simd, chosen >> 8)).store_slice(&mut out[middle..middle + 8]);
         }
@@ -112,14 +119,16 @@ fn write_chosen<S: Simd>(simd: S, vectors: [u32x16<S>; 4], bits: u64, out: &mut 
 /// A bit for each of the first 64 `values`, from `test` of 16 at a time.
 #[inline(always)]
 pub(crate) fn test_64<S: Simd>(simd: S, values: &[u32], test: impl Fn(u32x16<S>) -> mask32x16<S>) -> u64 {
-    let (values, mut bits) = (&values[..64], 0);
+    let values = &values[..64];
+    let mut bits = 0;
     for lane in (0..64).step_by(LANES) {
         bits |= test(load(simd, values, lane)).to_bitmask() << lane;
     }
     bits
 }
 
-/// Calls `visit` with each of `indexes` and its number. It reads several ahead, so that stores by index overlap.
+/// Calls `visit` with each of `indexes` and where it stands among them. Eight are loaded before any is visited, so that
+/// stores by index do not hold up the loads.
 #[inline(always)]
 pub(crate) fn scatter(indexes: &[u32], mut visit: impl FnMut(usize, usize)) {
     let (groups, rest) = indexes.as_chunks::<8>();
@@ -131,10 +140,19 @@ pub(crate) fn scatter(indexes: &[u32], mut visit: impl FnMut(usize, usize)) {
     rest.iter().enumerate().for_each(|(at, &index)| visit(index as usize, groups.len() * 8 + at));
 }
 
-/// A word whose lowest `count` bits are set; all of them from 64 on.
+/// A `u64` whose lowest `count` bits are set; all of them from 64 on.
 #[inline(always)]
 pub(crate) fn low_bits(count: usize) -> u64 {
     if count >= 64 { u64::MAX } else { (1 << count) - 1 }
+}
+
+/// The numbers of the set bits, ascending.
+pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        bit
+    })
 }
 
 /// Asks the CPU to start loading the cache line of `bytes[at]`, which need not exist.

@@ -6,26 +6,27 @@ use std::ops::{Deref, DerefMut};
 
 use bytemuck::{Pod, Zeroable};
 
-/// A larger buffer is freed, not kept.
+/// A larger buffer is freed, not kept. The largest that a usual query needs, a window of MaxScore's sums, has half this
+/// size.
 const KEPT_BYTES: usize = 256 << 10;
-/// How many values a kernel may write past the last that it means.
+/// How many values a kernel may write past the last one that counts: a group of 64, and one vector more.
 const SLACK: usize = 80;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
-struct Line([u8; 64]);
+struct CacheLine([u8; 64]);
 
 thread_local! {
-    static SPARE: RefCell<Vec<Vec<Line>>> = const { RefCell::new(Vec::new()) };
+    static SPARE: RefCell<Vec<Vec<CacheLine>>> = const { RefCell::new(Vec::new()) };
 }
 
-/// An aligned array that starts with arbitrary values. Its user keeps count of those that it means.
-pub(crate) struct Buffer<T> {
-    lines: Vec<Line>,
+/// An aligned array that starts with arbitrary values. Its user keeps track of how many count.
+pub(crate) struct ScratchBuffer<T> {
+    lines: Vec<CacheLine>,
     values: PhantomData<T>,
 }
 
-impl<T: Pod> Buffer<T> {
+impl<T: Pod> ScratchBuffer<T> {
     /// A buffer with room for `count` values, and some vectors more.
     #[inline]
     pub(crate) fn new(count: usize) -> Self {
@@ -44,7 +45,7 @@ impl<T: Pod> Buffer<T> {
     /// Makes room for `count` values in all, and some vectors more. What the buffer holds is kept.
     #[inline]
     pub(crate) fn reserve(&mut self, count: usize) {
-        let lines = ((count + SLACK) * size_of::<T>()).div_ceil(size_of::<Line>());
+        let lines = ((count + SLACK) * size_of::<T>()).div_ceil(size_of::<CacheLine>());
         if self.lines.len() < lines {
             self.grow(lines);
         }
@@ -52,11 +53,11 @@ impl<T: Pod> Buffer<T> {
 
     #[cold]
     fn grow(&mut self, lines: usize) {
-        self.lines.resize(lines, Line::zeroed());
+        self.lines.resize(lines, CacheLine::zeroed());
     }
 }
 
-impl<T: Pod> Deref for Buffer<T> {
+impl<T: Pod> Deref for ScratchBuffer<T> {
     type Target = [T];
 
     #[inline(always)]
@@ -65,14 +66,14 @@ impl<T: Pod> Deref for Buffer<T> {
     }
 }
 
-impl<T: Pod> DerefMut for Buffer<T> {
+impl<T: Pod> DerefMut for ScratchBuffer<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         bytemuck::cast_slice_mut(&mut self.lines)
     }
 }
 
-impl<T> Drop for Buffer<T> {
+impl<T> Drop for ScratchBuffer<T> {
     #[inline]
     fn drop(&mut self) {
         if size_of_val(self.lines.as_slice()) <= KEPT_BYTES {

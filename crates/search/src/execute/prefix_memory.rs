@@ -1,0 +1,50 @@
+//! What a query's prefixes hold in memory. Unlike a term, a prefix has all of its rows scored at once, so its memory
+//! grows with the segment.
+
+use tatami_runtime::{Resources, Result};
+
+use super::expansion::PrefixExpansion;
+use crate::layout::TermInfo;
+
+/// A term's [`TermInfo`], in a vector that may be half empty, and its fields.
+const TERM_BYTES: u64 = 2 * size_of::<TermInfo>() as u64 + 8;
+/// A matching row's number and score.
+const ROW_BYTES: u64 = 8;
+/// A row's count, which is held for one prefix at a time.
+const COUNT_BYTES: u64 = 4;
+
+/// Adds up the prefixes as they are looked up, and reserves their memory before any of their rows are read.
+pub(super) struct PrefixMemory<'a> {
+    resources: &'a Resources,
+    /// The terms, postings and unions, which stay for all segments until the search ends.
+    kept: u64,
+    /// The scores of the current segment. Segments are scored in turn, so only the largest counts.
+    scores: u64,
+    max_scores: u64,
+    max_rows: u64,
+}
+
+impl<'a> PrefixMemory<'a> {
+    pub(super) fn new(resources: &'a Resources) -> Self {
+        Self { resources, kept: 0, scores: 0, max_scores: 0, max_rows: 0 }
+    }
+
+    pub(super) fn begin_segment(&mut self) {
+        self.scores = 0;
+    }
+
+    /// Counts a prefix of the current segment, which has `segment_rows`.
+    pub(super) fn add(&mut self, expansion: &PrefixExpansion, segment_rows: u32) -> Result<()> {
+        let terms = &expansion.terms;
+        let postings: u64 = terms.iter().map(|term| u64::from(term.doc_freq)).sum();
+        let postings_bytes: u64 = terms.iter().map(|term| u64::from(term.postings_bytes)).sum();
+        let rows = postings.min(segment_rows.into());
+        self.kept +=
+            terms.len() as u64 * TERM_BYTES + postings_bytes + PrefixExpansion::union_bytes(postings, segment_rows);
+        self.scores += rows * ROW_BYTES;
+        self.max_scores = self.max_scores.max(self.scores);
+        self.max_rows = self.max_rows.max(rows);
+        let bytes = self.kept + self.max_scores + self.max_rows * COUNT_BYTES;
+        self.resources.reserve(usize::try_from(bytes).unwrap_or(usize::MAX))
+    }
+}
