@@ -38,7 +38,7 @@ impl Cat {
         let selection =
             Selection { limit: self.limit, sample: self.sample, seed: self.seed, ..self.selection.selection() };
         let export = self.output.export()?;
-        let options = self.input.options(export.as_ref().is_some_and(|export| export.replace))?;
+        let options = self.input.options(self.output.replaces())?;
         let reading =
             self.output.reading(&resources.share(if export.is_some() { 2 * Table::MEMORY_SHARE } else { 80 }));
         let mut table = Table::open(&self.inputs, &options, self.at, &reading)?;

@@ -35,7 +35,6 @@ impl OutputArgs {
         Ok(Some(Export { output: Location::parse(name)?, format, shard_bytes, replace, layout: Layout::default() }))
     }
 
-    #[cfg(feature = "sql")]
     pub fn replaces(&self) -> bool {
         self.force
     }

@@ -179,3 +179,13 @@ fn an_unfinished_tatami_file_is_skipped_and_named() {
     assert_eq!(rows, "{\"n\":1}\n");
     assert!(said.contains("skipped t/_tmp.tatami"), "{said}");
 }
+
+#[test]
+fn force_replaces_the_rejects_of_rows_that_are_printed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.jsonl", "{\"n\": 1}\n{\"n\": \n{\"n\": 3}\n");
+    sandbox.write("bad.jsonl", "earlier");
+    sandbox.fails("cat a.jsonl --rejects bad.jsonl", 1, &["--force"]);
+    assert_eq!(sandbox.column("cat a.jsonl --rejects bad.jsonl --force", "n"), [1, 3]);
+    assert_eq!(sandbox.column("cat bad.jsonl", "line"), [2]);
+}
