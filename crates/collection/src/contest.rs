@@ -165,7 +165,7 @@ impl Judge<'_> {
         names.sort_unstable();
         names.dedup();
 
-        let first_row = self.whole.first_row(place);
+        let first_row = self.whole.first_row(place).0;
         let numbers = rows.iter().map(|position| first_row + u64::from(position)).collect();
         let mut rows = rows.iter();
         for batch in self.whole.take_batches(numbers, self.whole.projection(Some(&names))?) {
@@ -300,7 +300,7 @@ impl Judge<'_> {
             let (file, position) = winner.rows[0];
             let patches = self.patches.entry(self.contest.table.data_files()[file].id()).or_default();
             for (donor_file, donor_position) in donor.rows {
-                let donor = self.whole.first_row(donor_file) + u64::from(donor_position);
+                let donor = self.whole.first_row(donor_file).0 + u64::from(donor_position);
                 patches.push(Patch { position, columns: given, donor });
             }
         }

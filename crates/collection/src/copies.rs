@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use arrow::array::{ArrayRef, UInt64Array};
 use arrow::compute::{filter, is_not_null, take};
 use arrow::datatypes::SchemaRef;
-use tatami_dataset::{Dataset, Fragment};
+use tatami_dataset::{Dataset, FindOptions, Fragment};
 use tatami_expr::Filter;
 use tatami_file::Reader;
 use tatami_runtime::{ErrorKind, Resources, Result};
@@ -55,7 +55,7 @@ impl Copies {
         let live = base.variant(base.state().clone(), base.data_files().to_vec()).dataset(&collection.resources);
         let without_live_row = |keys: ArrayRef| -> Result<ArrayRef> {
             let keys = filter(&keys, &is_not_null(&keys)?)?;
-            let missing = live.find(&keys, None)?.missing.into_iter().map(|place| place as u64);
+            let missing = live.find(&keys, FindOptions::default())?.missing.into_iter().map(|place| place as u64);
             Ok(take(&keys, &UInt64Array::from_iter_values(missing), None)?)
         };
         let mut search = KeySearch::new(base, key);

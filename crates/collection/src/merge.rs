@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use roaring::RoaringBitmap;
-use tatami_dataset::Dataset;
+use tatami_dataset::{Dataset, FileWriter, Fragment};
 use tatami_expr::schema::unify;
 use tatami_expr::{Keys, compare_keys};
-use tatami_file::{SectionKind, Writer};
 use tatami_runtime::{Error, ErrorKind, Result, Unit};
 
 use crate::categories::Categories;
@@ -169,9 +168,7 @@ impl<'a> Merge<'a> {
     fn write(from: &'a Snapshot, files: &'a [Arc<DataFile>], fill: Option<&Fill<'_>>, draft: &Draft) -> Result<Self> {
         let (collection, settings) = (from.collection(), from.settings().cloned().unwrap_or_default());
         let dataset = from.dataset_of(files, &collection.resources.share(15));
-        collection
-            .io_resources()
-            .map(dataset.fragments(), |fragment| fragment.index().and(fragment.live_bitmap()).map(drop))?;
+        collection.io_resources().map(dataset.fragments(), Fragment::prefetch)?;
         let is_purging = files.iter().any(|file| file.tainted);
         let categories = if is_purging { Categories::of(&dataset)? } else { Categories::default() };
         let is_sorted = is_in_order(&dataset, &settings)?;
@@ -251,7 +248,7 @@ impl<'a> Merge<'a> {
 fn is_in_order(dataset: &Dataset, settings: &Settings) -> Result<bool> {
     let Some(key) = &settings.layout.columns.sort_key else { return Ok(true) };
     let seams: Vec<u64> =
-        (1..dataset.fragments().len()).map(|file| dataset.first_row(file)).flat_map(|row| [row - 1, row]).collect();
+        (1..dataset.fragments().len()).map(|file| dataset.first_row(file).0).flat_map(|row| [row - 1, row]).collect();
     let seams = dataset.take_columns(&seams, &dataset.projection(Some(&[key]))?)?;
     let keys = Keys::of(seams.column(0))?;
     Ok((1..seams.num_rows()).all(|row| compare_keys(keys.get(row - 1), keys.get(row)).is_le()))
@@ -264,18 +261,11 @@ fn concatenate(
     settings: &Settings,
     draft: &Draft,
 ) -> Result<Stored> {
-    let (resources, layout) = (draft.collection.resources.share(70), settings.file_layout());
     let (output, receipt) = draft.create(Kind::Rows)?;
-    let mut writer =
-        Writer::new(output, dataset.schema().clone(), &layout.columns, &resources)?.with_index(layout.index.is_some());
+    let mut writer = FileWriter::merging(output, dataset, &settings.file_layout(), &draft.collection.resources)?;
     for batch in batches {
         writer.write(&batch?)?;
     }
-    let mut closing = writer.end_rows()?;
-    if layout.index.is_some() {
-        let part = |place: usize| Ok((dataset.index_of(place)?, dataset.fragments()[place].live_bitmap()?));
-        let parts = (0..dataset.fragments().len()).map(part).collect::<Result<Vec<_>>>()?;
-        closing.add_section(SectionKind::Search, |out| tatami_search::merge(&parts, out, &resources))?;
-    }
-    closing.commit().and_then(|_| receipt.finish())
+    writer.commit()?;
+    receipt.finish()
 }

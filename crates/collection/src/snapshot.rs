@@ -7,7 +7,7 @@ use std::time::Instant;
 use arrow::datatypes::SchemaRef;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use tatami_dataset::{Dataset, Fragment, side_by_side};
+use tatami_dataset::{Dataset, Fragment, TableSchema, side_by_side};
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{IoStats, Location};
 
@@ -205,7 +205,14 @@ impl Snapshot {
         let fragments = self.data_files().iter().map(fragment).collect();
         let key = self.settings().and_then(Settings::lookup_column).map(str::to_owned);
         let catalog = Arc::new(VersionCatalog::new(self.clone()));
-        Dataset::from_catalog(self.collection().root.clone(), self.schema().clone(), key, fragments, catalog, resources)
+        Dataset::from_catalog(
+            self.collection().root.clone(),
+            TableSchema::numbered(self.schema().clone()),
+            key,
+            fragments,
+            catalog,
+            resources,
+        )
     }
 
     /// The latest version, if that is a later one. When it is not, this takes one request.

@@ -1,7 +1,6 @@
 //! Writes data files that no version holds yet. Any machine can, and one [`Collection::add`] commits them all.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
@@ -260,23 +259,23 @@ impl Stager {
 
     /// Copies a file in byte for byte, which [`Settings::fits`] must allow.
     pub fn copy(&mut self, file: &Fragment, input: NewInput) -> Result<()> {
-        let reader = file.reader()?;
+        let schema = file.written_schema()?;
         let path = input.record.path.clone();
         self.end_file()?;
-        self.begin(&path, reader.schema())?;
+        self.begin(&path, schema)?;
         self.record(input);
         // This file keeps its own types.
-        self.staged.schemas.push(NamedSchema { input: path.clone(), schema: reader.schema().clone() });
-        if reader.rows() == 0 {
+        self.staged.schemas.push(NamedSchema { input: path.clone(), schema: schema.clone() });
+        if file.stored_rows() == 0 {
             return Ok(());
         }
         let (mut output, receipt) = self.draft.create(Kind::Rows)?;
-        io::copy(&mut reader.object().stream()?, &mut output)?;
+        file.copy_to(&mut output)?;
         output.commit()?;
-        let all = span(0..reader.rows().try_into().map_err(Error::internal)?);
+        let all = span(0..file.stored_rows().try_into().map_err(Error::internal)?);
         let notes = FileNotes {
             origins: [(path, all.clone())].into(),
-            given: [(sorted_names(reader.schema()), all)].into(),
+            given: [(sorted_names(schema), all)].into(),
             admitted_by: Blocklist::default(),
         };
         self.describe(receipt.finish()?, &Order::default(), notes)

@@ -166,13 +166,14 @@ impl Settings {
 
     /// Whether a finished file can join the collection as it is. Choices that were left to tatami do not count.
     pub fn fits(&self, file: &Fragment) -> Result<bool> {
-        let (ours, reader) = (&self.layout.columns, file.reader()?);
-        let theirs = reader.options();
+        let ours = &self.layout.columns;
+        let schema = file.written_schema()?;
+        let theirs = file.write_options()?;
         let is_within = |ours: &[String], theirs: &[String]| ours.iter().all(|name| theirs.contains(name));
-        Ok(file.index()?.map(Index::spec) == self.layout.index.as_ref()
+        Ok(file.text_index()?.map(Index::spec) == self.layout.index.as_ref()
             // A file's keys are hashed in memory.
-            && (self.lookup_column().is_none() || reader.rows() <= MAX_FILE_ROWS.into())
-            && self.key.as_ref().is_none_or(|key| reader.schema().index_of(key).is_ok())
+            && (self.lookup_column().is_none() || file.stored_rows() <= MAX_FILE_ROWS.into())
+            && self.key.as_ref().is_none_or(|key| schema.index_of(key).is_ok())
             && (ours.sort_key.is_none() || ours.sort_key == theirs.sort_key)
             && (ours.compression == Compression::default() || ours.compression == theirs.compression)
             && is_within(&ours.bloom, &theirs.bloom)

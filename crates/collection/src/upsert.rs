@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use roaring::{MultiOps, RoaringBitmap};
+use tatami_dataset::FindOptions;
 use tatami_runtime::Result;
 
 use crate::blocklist::Blocklist;
@@ -160,7 +161,7 @@ impl<'a> Upsert<'a> {
         let mut positions = rows.iter();
         for keys in table.keys_at(file, rows, key)? {
             let keys = keys?;
-            let missing = earlier.find(&keys, None)?.missing;
+            let missing = earlier.find(&keys, FindOptions::default())?.missing;
             let placed = (0..keys.len()).zip(&mut positions);
             found.extend(placed.filter(|(place, _)| missing.binary_search(place).is_err()).map(|(_, row)| row));
         }

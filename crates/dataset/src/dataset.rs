@@ -11,7 +11,7 @@ use tatami_search::IndexSpec;
 use tatami_storage::Location;
 
 use crate::search::SearchCache;
-use crate::{Catalog, Fragment, Stats};
+use crate::{Catalog, DatasetPosition, FilePosition, Fragment, RowNumber, Stats, TableSchema};
 
 /// A table that can be scanned, looked up and searched. It stays at the version it was opened at, and its reads
 /// fail once a purge or a vacuum has removed that version.
@@ -19,17 +19,19 @@ use crate::{Catalog, Fragment, Stats};
 /// Clones are cheap, and share open files and caches.
 #[derive(Clone)]
 pub struct Dataset {
-    pub(crate) shared: Arc<Shared>,
+    pub(crate) shared: Arc<DatasetState>,
     pub(crate) resources: Resources,
 }
 
-pub(crate) struct Shared {
+pub(crate) struct DatasetState {
     location: Location,
-    schema: SchemaRef,
+    table: TableSchema,
     key: Option<String>,
     fragments: Vec<Fragment>,
     /// The `_row` at which each fragment starts, and then the total.
-    starts: Vec<u64>,
+    first_rows: Vec<RowNumber>,
+    /// The same, with deleted rows counted.
+    first_positions: Vec<DatasetPosition>,
     pub search: SearchCache,
     catalog: Option<Arc<dyn Catalog>>,
 }
@@ -43,32 +45,52 @@ impl Dataset {
         fragments: Vec<Fragment>,
         resources: &Resources,
     ) -> Self {
-        Self::new(location, schema, key, fragments, None, resources)
+        Self::from_table(location, TableSchema::numbered(schema), key, fragments, resources)
+    }
+
+    /// The same, for a table whose columns have ids of their own.
+    pub fn from_table(
+        location: Location,
+        table: TableSchema,
+        key: Option<String>,
+        fragments: Vec<Fragment>,
+        resources: &Resources,
+    ) -> Self {
+        Self::new(location, table, key, fragments, None, resources)
+    }
+
+    /// The same table, made of other fragments and with no catalog.
+    pub(crate) fn with_fragments(&self, fragments: Vec<Fragment>, resources: &Resources) -> Self {
+        let DatasetState { location, table, key, .. } = &*self.shared;
+        Self::from_table(location.clone(), table.clone(), key.clone(), fragments, resources)
     }
 
     /// A version of a collection, with one fragment for each of the files that `catalog` lists.
     pub fn from_catalog(
         location: Location,
-        schema: SchemaRef,
+        table: TableSchema,
         key: Option<String>,
         fragments: Vec<Fragment>,
         catalog: Arc<dyn Catalog>,
         resources: &Resources,
     ) -> Self {
-        Self::new(location, schema, key, fragments, Some(catalog), resources)
+        Self::new(location, table, key, fragments, Some(catalog), resources)
     }
 
     fn new(
         location: Location,
-        schema: SchemaRef,
+        table: TableSchema,
         key: Option<String>,
-        fragments: Vec<Fragment>,
+        mut fragments: Vec<Fragment>,
         catalog: Option<Arc<dyn Catalog>>,
         resources: &Resources,
     ) -> Self {
-        let starts = running_totals(fragments.iter().map(Fragment::live_rows));
+        fragments.iter_mut().for_each(|fragment| fragment.join(&table));
+        let first_rows = running_totals(fragments.iter().map(Fragment::live_rows)).map(RowNumber).collect();
+        let first_positions =
+            running_totals(fragments.iter().map(Fragment::stored_rows)).map(DatasetPosition).collect();
         let search = SearchCache::new(0..fragments.len(), resources);
-        let shared = Shared { location, schema, key, fragments, starts, search, catalog };
+        let shared = DatasetState { location, table, key, fragments, first_rows, first_positions, search, catalog };
         Self { shared: shared.into(), resources: resources.clone() }
     }
 
@@ -97,17 +119,19 @@ impl Dataset {
     /// The same dataset, whose searches open and rank only these of its files. Rows keep their numbers.
     #[must_use]
     pub fn searching_files(&self, files: Range<usize>) -> Self {
-        let Shared { location, schema, key, fragments, starts, search, catalog } = &*self.shared;
+        let DatasetState { location, table, key, fragments, first_rows, first_positions, search, catalog } =
+            &*self.shared;
         let files = files.start.min(fragments.len())..files.end.min(fragments.len());
         if files == search.files {
             return self.clone();
         }
-        let shared = Shared {
+        let shared = DatasetState {
             location: location.clone(),
-            schema: schema.clone(),
+            table: table.clone(),
             key: key.clone(),
             fragments: fragments.clone(),
-            starts: starts.clone(),
+            first_rows: first_rows.clone(),
+            first_positions: first_positions.clone(),
             search: SearchCache::new(files, &self.resources),
             catalog: catalog.clone(),
         };
@@ -132,7 +156,7 @@ impl Dataset {
 
     /// The columns, without `_row` and `_file`.
     pub fn schema(&self) -> &SchemaRef {
-        &self.shared.schema
+        self.shared.table.arrow()
     }
 
     /// The column that [`Dataset::get`] looks up: the collection's key, or the sort key.
@@ -142,7 +166,7 @@ impl Dataset {
 
     /// The number of rows.
     pub fn rows(&self) -> u64 {
-        self.first_row(self.fragments().len())
+        self.first_row(self.fragments().len()).0
     }
 
     /// The files, in row order.
@@ -152,12 +176,20 @@ impl Dataset {
 
     /// The names of the columns that some file keeps in its blob region. This opens every file.
     pub fn blob_columns(&self) -> Result<Vec<String>> {
-        let mut blobs = Vec::new();
-        for reader in self.io_resources().map(self.fragments(), Fragment::reader)? {
-            for (column, field) in reader.schema().fields().iter().enumerate() {
-                if reader.is_blob(column) && !blobs.contains(field.name()) {
-                    blobs.push(field.name().clone());
+        let fields = self.schema().fields();
+        let blobs_of = |fragment: &Fragment| {
+            let mut names = Vec::new();
+            for (column, field) in fields.iter().enumerate() {
+                if fragment.is_blob(column)? {
+                    names.push(field.name());
                 }
+            }
+            Ok(names)
+        };
+        let mut blobs = Vec::new();
+        for name in self.io_resources().map(self.fragments(), blobs_of)?.into_iter().flatten() {
+            if !blobs.contains(name) {
+                blobs.push(name.clone());
             }
         }
         Ok(blobs)
@@ -169,32 +201,60 @@ impl Dataset {
     }
 
     /// The `_row` of a fragment's first live row.
-    pub fn first_row(&self, fragment: usize) -> u64 {
-        self.shared.starts[fragment]
+    pub fn first_row(&self, fragment: usize) -> RowNumber {
+        self.shared.first_rows[fragment]
     }
 
-    /// The fragment that holds `_row`, and the row's position in its file.
-    pub(crate) fn locate(&self, row: u64) -> Result<(usize, u64)> {
-        if row >= self.rows() {
-            return Err(Error::usage(format_args!("there is no row {row} among {}", self.rows())).at(self.location()));
+    /// The position of a fragment's first row, deleted or not.
+    pub(crate) fn first_position(&self, fragment: usize) -> DatasetPosition {
+        self.shared.first_positions[fragment]
+    }
+
+    /// The fragment that holds a row, and the row's position there.
+    pub(crate) fn locate(&self, row: RowNumber) -> Result<(usize, FilePosition)> {
+        if row.0 >= self.rows() {
+            let error = Error::usage(format_args!("there is no row {} among {}", row.0, self.rows()));
+            return Err(error.at(self.location()));
         }
-        let fragment = self.shared.starts.partition_point(|&start| start <= row) - 1;
-        let rank = row - self.first_row(fragment);
-        Ok((fragment, self.fragments()[fragment].live()?.map_or(rank, |live| live.position(rank))))
+        let fragment = self.shared.first_rows.partition_point(|&first| first <= row) - 1;
+        let rank = row.0 - self.first_row(fragment).0;
+        let live = self.fragments()[fragment].live()?;
+        Ok((fragment, live.map_or(FilePosition(rank), |live| live.position(rank))))
     }
 
-    /// The `_row` of a live row of a fragment's file.
-    pub(crate) fn row_number(&self, fragment: usize, position: u64) -> Result<u64> {
-        Ok(self.first_row(fragment) + self.fragments()[fragment].live()?.map_or(position, |live| live.rank(position)))
+    /// The `_row` of a live row of a fragment.
+    pub(crate) fn row_number(&self, fragment: usize, position: FilePosition) -> Result<RowNumber> {
+        let rank = self.fragments()[fragment].live()?.map_or(position.0, |live| live.rank(position));
+        Ok(RowNumber(self.first_row(fragment).0 + rank))
     }
 
-    /// The `_row` of each of some live rows of a fragment's file.
-    pub(crate) fn row_numbers(&self, fragment: usize, positions: impl Iterator<Item = u64>) -> Result<UInt64Array> {
-        let first = self.first_row(fragment);
+    /// The `_row` column of some live rows of a fragment.
+    pub(crate) fn row_numbers(
+        &self,
+        fragment: usize,
+        positions: impl Iterator<Item = FilePosition>,
+    ) -> Result<UInt64Array> {
+        let RowNumber(first) = self.first_row(fragment);
         Ok(match self.fragments()[fragment].live()? {
             Some(live) => UInt64Array::from_iter_values(positions.map(|position| first + live.rank(position))),
-            None => UInt64Array::from_iter_values(positions.map(|position| first + position)),
+            None => UInt64Array::from_iter_values(positions.map(|position| first + position.0)),
         })
+    }
+
+    /// A row's position among all the dataset's rows, deleted ones included.
+    pub(crate) fn position_of(&self, row: RowNumber) -> Result<DatasetPosition> {
+        let (fragment, position) = self.locate(row)?;
+        Ok(DatasetPosition(self.first_position(fragment).0 + position.0))
+    }
+
+    /// The `_row` of the live row at a position.
+    pub(crate) fn row_at(&self, position: DatasetPosition) -> Result<RowNumber> {
+        let has_no_deletions = self.first_position(self.fragments().len()).0 == self.rows();
+        if has_no_deletions {
+            return Ok(RowNumber(position.0));
+        }
+        let fragment = self.shared.first_positions.partition_point(|&first| first <= position) - 1;
+        self.row_number(fragment, FilePosition(position.0 - self.first_position(fragment).0))
     }
 
     /// The resources for work that mostly waits for reads.
@@ -218,13 +278,13 @@ pub fn side_by_side<A: Send, B>(
 }
 
 /// Zero, and the sum after each item.
-pub(crate) fn running_totals(counts: impl Iterator<Item = u64>) -> Vec<u64> {
+fn running_totals(counts: impl Iterator<Item = u64>) -> impl Iterator<Item = u64> {
     let mut total = 0;
-    let sums = counts.map(|count| {
+    let sums = counts.map(move |count| {
         total += count;
         total
     });
-    std::iter::once(0).chain(sums).collect()
+    std::iter::once(0).chain(sums)
 }
 
 impl fmt::Debug for Dataset {

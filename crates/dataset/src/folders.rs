@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, StringArray, UInt32Array, new_null_array};
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Schema, SchemaRef};
+use tatami_expr::Partition;
 use tatami_expr::schema::{RowChange, restate};
-use tatami_expr::{Bounds, Partition};
 use tatami_runtime::Result;
 use tatami_storage::Location;
 
@@ -44,25 +44,10 @@ pub(crate) fn add_columns(location: &Location, stored: SchemaRef, fragments: &mu
     Ok(restate(&stored, fields, RowChange::Same).into())
 }
 
-impl Fragment {
-    /// The bounds of a column that the file lacks: its folder's value in every row, or else null.
-    pub fn bounds_of_unstored(&self, column: &str) -> Bounds {
-        let rows = self.stored_rows();
-        match self.folder_value(column).filter(|_| rows > 0).map(|value| (value.data_type(), Bounds::of(value))) {
-            Some((data_type, one)) => Bounds::from_parts(data_type, one.range(), one.nulls() * rows, rows),
-            None => Bounds::all_null(rows),
-        }
-    }
-
-    pub(crate) fn folder_value(&self, column: &str) -> Option<&ArrayRef> {
-        self.folders.as_ref()?.column_by_name(column)
-    }
-}
-
 impl Dataset {
     /// So many rows of the table's column `place`, if a fragment's folder gives it.
     pub(crate) fn folder_column(&self, fragment: usize, place: usize, rows: usize) -> Option<Result<ArrayRef>> {
-        let value = self.fragments()[fragment].folder_value(self.schema().field(place).name())?;
+        let value = self.fragments()[fragment].folder_value(place)?;
         Some(take(value, &UInt32Array::from_value(0, rows), None).map_err(Into::into))
     }
 }

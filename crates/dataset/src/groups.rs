@@ -9,8 +9,8 @@ use tatami_expr::{Literal, col};
 use tatami_file::concat;
 use tatami_runtime::{Error, Result};
 
-use crate::projection::Column;
-use crate::{Dataset, Fragment};
+use crate::projection::ColumnRef;
+use crate::{Dataset, Fragment, RowNumber};
 
 /// Where a row is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -32,8 +32,8 @@ impl Dataset {
         let mut rest = group;
         for (place, fragment) in self.fragments().iter().enumerate() {
             if rest < fragment.groups() {
-                let positions = fragment.reader()?.group_rows(rest);
-                return Ok(self.row_number(place, positions.start)?..self.row_number(place, positions.end)?);
+                let positions = fragment.group_positions(rest)?;
+                return Ok(self.row_number(place, positions.start)?.0..self.row_number(place, positions.end)?.0);
             }
             rest -= fragment.groups();
         }
@@ -51,19 +51,19 @@ impl Dataset {
     pub fn lookup(&self, key: impl Into<Literal>) -> Result<Vec<RowRef>> {
         let scan = self.scan().filter(col(self.key_or(None)?).eq(key.into()));
         let mut found = Vec::new();
-        for batch in scan.project(vec![Column::Row]).batches()? {
+        for batch in scan.project(vec![ColumnRef::Row]).batches()? {
             for &row in batch?.column(0).as_primitive::<UInt64Type>().values() {
-                found.push(self.row_ref(row)?);
+                found.push(self.row_ref(RowNumber(row))?);
             }
         }
         Ok(found)
     }
 
-    fn row_ref(&self, row: u64) -> Result<RowRef> {
+    fn row_ref(&self, row: RowNumber) -> Result<RowRef> {
         let (fragment, position) = self.locate(row)?;
-        let reader = self.fragments()[fragment].reader()?;
-        let in_file = reader.group_of(position);
+        let in_file = self.fragments()[fragment].group_of(position)?;
         let group = self.fragments()[..fragment].iter().map(Fragment::groups).sum::<usize>() + in_file;
-        Ok(RowRef { group, row: (row - self.row_number(fragment, reader.group_rows(in_file).start)?) as usize })
+        let first = self.row_number(fragment, self.fragments()[fragment].group_positions(in_file)?.start)?;
+        Ok(RowRef { group, row: (row.0 - first.0) as usize })
     }
 }

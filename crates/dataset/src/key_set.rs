@@ -18,8 +18,8 @@ pub(crate) struct KeySet {
     firsts: Vec<u32>,
 }
 
-/// A row, and the first place of its key.
-pub(crate) type Hit = (u32, u64);
+/// A row that has one of the keys: that key's first place among them, and the row's `_row`.
+pub(crate) type KeyMatch = (u32, u64);
 
 impl KeySet {
     pub fn new(keys: &dyn Array) -> Result<Self> {
@@ -43,7 +43,7 @@ impl KeySet {
     }
 
     /// The rows that have one of the keys, of a batch of a key column and `_row`.
-    pub fn hits(&self, batch: &RecordBatch) -> Result<Vec<Hit>> {
+    pub fn hits(&self, batch: &RecordBatch) -> Result<Vec<KeyMatch>> {
         let stored = Keys::of(batch.column(0))?;
         let rows = batch.column(1).as_primitive::<UInt64Type>().values();
         let hit = |(place, &row): (usize, &u64)| {
@@ -55,7 +55,7 @@ impl KeySet {
     }
 
     /// Shows `visit` the place of each key in turn, with its rows. `hits` are in row order.
-    pub fn for_each_key(&self, hits: Vec<Hit>, mut visit: impl FnMut(usize, &[u64]) -> Result<()>) -> Result<()> {
+    pub fn for_each_key(&self, hits: Vec<KeyMatch>, mut visit: impl FnMut(usize, &[u64]) -> Result<()>) -> Result<()> {
         // A counting sort. The rows of a key end up from its own bound to the next.
         let mut bounds = vec![0; self.firsts.len() + 1];
         for &(first, _) in &hits {

@@ -1,6 +1,6 @@
 //! One [`Dataset`] over a file, a glob or a collection.
 //!
-//! A dataset is a schema and a list of [`Fragment`]s. This crate joins a file's columns to its search index, and
+//! A dataset is a schema and a list of [`Fragment`]s. This crate joins columns to their indexes, and
 //! makes many files read as one table: row numbers, statistics and rankings are those of the whole. Of a
 //! collection it knows only what the [`Catalog`] trait tells it.
 #![expect(clippy::cast_possible_truncation, reason = "a file holds at most u32::MAX rows")]
@@ -10,7 +10,7 @@ mod dataset;
 mod folders;
 mod fragment;
 mod groups;
-mod indexing;
+mod index;
 mod key_set;
 mod live;
 mod lookup;
@@ -19,10 +19,12 @@ mod page;
 mod projection;
 mod refresh;
 mod row_id;
+mod row_number;
 mod scan;
 mod search;
 mod selection;
 mod stats;
+mod table_schema;
 mod take;
 mod text;
 mod unique_keys;
@@ -32,12 +34,16 @@ mod writer;
 
 pub use catalog::{Catalog, CatalogEntry};
 pub use dataset::{Dataset, side_by_side};
-pub use fragment::{Fragment, once};
+pub use fragment::{
+    Fragment, FragmentDescription, FragmentPlan, FragmentRows, FragmentTask, PartFile, PlanRequest, once,
+};
 pub use groups::RowRef;
-pub use lookup::{Found, keys_as_type};
+pub use index::{IndexKind, IndexOverview, OpenIndex, PendingIndex, TEXT_SECTION, is_index};
+pub use lookup::{FindOptions, Found, keys_as_type};
 pub use open::{Opens, note_unfinished, table_files};
 pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, coded_type, evaluate};
 pub use row_id::RowId;
+pub use row_number::{DatasetPosition, FilePosition, RowNumber};
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
 pub use search::{
     DistributedSearch, EXPLAIN_COLUMN, HitRows, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest, SearchResponse, Searcher,
@@ -45,6 +51,7 @@ pub use search::{
 };
 pub use selection::Selection;
 pub use stats::Stats;
+pub use table_schema::{FieldId, TableSchema};
 pub use text::{check_indexable, column_of_field, strings_of, text_fields};
 pub use wire::MessageKind;
 pub use writer::{FileWriter, Layout};

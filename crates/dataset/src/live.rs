@@ -4,6 +4,8 @@ use arrow::buffer::{BooleanBuffer, Buffer};
 use roaring::RoaringBitmap;
 use tatami_runtime::{Error, Result};
 
+use crate::FilePosition;
+
 /// A set of a file's rows, in the layout that both the index and Arrow read.
 #[derive(Clone)]
 pub(crate) struct RowSet {
@@ -30,7 +32,7 @@ impl RowSet {
     }
 }
 
-/// Translates between a row's place in its file and its place among the live rows.
+/// Translates between a row's position in its file and its rank among the live rows.
 pub(crate) struct Live {
     pub set: RowSet,
     /// Live rows before each word.
@@ -48,23 +50,37 @@ impl Live {
         }
         // One word past the last row, so that the end of the file has a rank too.
         words.resize(rows / 64 + 1, 0);
-        let ranks = words.iter().scan(0, |sum, word| Some(std::mem::replace(sum, *sum + word.count_ones()))).collect();
+        let mut ranks = Vec::with_capacity(words.len());
+        let mut before = 0;
+        for word in &words {
+            ranks.push(before);
+            before += word.count_ones();
+        }
         Ok(Self { ranks, set: RowSet::from_words(words, rows) })
     }
 
     /// How many live rows come before the file's row `position`.
-    pub fn rank(&self, position: u64) -> u64 {
+    pub fn rank(&self, FilePosition(position): FilePosition) -> u64 {
         let word = (position / 64) as usize;
         let earlier = self.set.words().get(word).map_or(0, |bits| bits & ((1 << (position % 64)) - 1));
         u64::from(self.ranks[word] + earlier.count_ones())
     }
 
     /// The file's row that has `rank` live rows before it.
-    pub fn position(&self, rank: u64) -> u64 {
+    pub fn position(&self, rank: u64) -> FilePosition {
         let word = self.ranks.partition_point(|&before| u64::from(before) <= rank) - 1;
-        let rest = (u64::from(self.ranks[word])..rank).fold(self.set.words()[word], |bits, _| bits & (bits - 1));
-        word as u64 * 64 + u64::from(rest.trailing_zeros())
+        let bit = nth_set_bit(self.set.words()[word], rank - u64::from(self.ranks[word]));
+        FilePosition(word as u64 * 64 + u64::from(bit))
     }
+}
+
+/// Which bit of `word` is set and has `n` set bits below it.
+pub(crate) fn nth_set_bit(mut word: u64, n: u64) -> u32 {
+    for _ in 0..n {
+        // Clears the lowest set bit.
+        word &= word - 1;
+    }
+    word.trailing_zeros()
 }
 
 #[cfg(test)]
@@ -77,7 +93,9 @@ mod tests {
         for (rows, deleted_percent) in [(1, 0), (64, 50), (1000, 3), (1000, 99)] {
             let deleted: RoaringBitmap = (0..rows).filter(|_| random.u32(0..100) < deleted_percent).collect();
             let live = Live::new(rows as usize, &deleted).unwrap();
-            for (rank, position) in (0..).zip((0..rows).filter(|&row| !deleted.contains(row)).map(u64::from)) {
+            for (rank, position) in
+                (0..).zip((0..rows).filter(|&row| !deleted.contains(row)).map(u64::from).map(FilePosition))
+            {
                 assert_eq!((live.rank(position), live.position(rank)), (rank, position));
             }
         }

@@ -1,8 +1,11 @@
 //! Rows by key.
+//!
+//! [`Dataset::find`] does the work, and gives row numbers. [`Dataset::get`] also fetches the rows, and
+//! [`Dataset::find_in_batches`] calls it for more keys than fit in memory.
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray, LargeStringBuilder, RecordBatch, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray, LargeStringBuilder, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, UInt64Type};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -10,23 +13,41 @@ use tatami_expr::{Filter, Literal, parse_keys};
 use tatami_runtime::{Error, Resources, Result};
 
 use crate::key_set::KeySet;
-use crate::projection::Column;
+use crate::projection::ColumnRef;
 use crate::{Dataset, Stats};
 
-/// The percentage of the memory budget for a batch of keys, and what a key takes of it: so many bytes, and so many
-/// times its length.
+/// The percentage of the memory budget for a batch of keys.
 const KEYS_SHARE: usize = 40;
+/// A key in a batch is estimated to take `KEY_BYTES`, plus `KEY_COPIES` times its length.
 const KEY_BYTES: usize = 160;
 const KEY_COPIES: usize = 3;
 
-/// The same, for the list of keys in a filter.
+/// The percentage of the memory budget for the `IN` list that lets a scan skip pages.
 const LIST_SHARE: usize = 25;
+/// A key in that list is estimated to take `LISTED_KEY_BYTES`, plus `LISTED_COPIES` times its length.
 const LISTED_KEY_BYTES: usize = 400;
 const LISTED_COPIES: usize = 6;
 
+/// So few keys are listed whatever the budget, and are matched on one thread.
 const ALWAYS_LISTED: usize = 4096;
 /// With a key for every so many rows, hardly a page can be skipped.
 const DENSE_ROWS_PER_KEY: u64 = 256;
+
+/// How [`Dataset::find`] looks for keys.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FindOptions<'a> {
+    /// The column to look in, which can be `_row`. By default it is the dataset's [key](Dataset::key).
+    pub by: Option<&'a str>,
+    /// Gives up as soon as keys that repeat in the column have more rows than this.
+    pub max_rows: Option<usize>,
+}
+
+impl<'a> FindOptions<'a> {
+    /// Looks in this column.
+    pub fn by(column: &'a str) -> Self {
+        Self { by: Some(column), max_rows: None }
+    }
+}
 
 /// Where some keys are.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +63,7 @@ pub struct Found {
 impl Dataset {
     /// Every row whose [key](Dataset::key) is among `keys`, in their order.
     pub fn get(&self, keys: &dyn Array) -> Result<RecordBatch> {
-        self.take(&self.find(keys, None)?.rows)
+        self.take(&self.find(keys, FindOptions::default())?.rows)
     }
 
     pub(crate) fn key_or<'a>(&'a self, by: Option<&'a str>) -> Result<&'a str> {
@@ -51,12 +72,7 @@ impl Dataset {
         by.or(self.key()).ok_or_else(keyless)
     }
 
-    /// Like [`Dataset::find`], for keys as people type them.
-    pub fn find_text(&self, keys: &[impl AsRef<str>], by: Option<&str>) -> Result<Found> {
-        self.find(&StringArray::from_iter_values(keys), by)
-    }
-
-    /// Like [`Dataset::find_text`] for any number of keys, within the memory budget. It takes them a batch at a time,
+    /// Like [`Dataset::find`] for any number of text keys, within the memory budget. It takes them a batch at a time,
     /// and gives each batch with what was found of it. There is at least one, and none after an error.
     pub fn find_in_batches<K: Iterator<Item = Result<String>>>(
         &self,
@@ -68,20 +84,17 @@ impl Dataset {
         std::iter::from_fn(move || {
             std::mem::take(&mut may_have_more).then(|| {
                 let (batch, is_full) = next_keys(&mut keys, dataset.resources.share(KEYS_SHARE).memory)?;
-                let found = dataset.find(&batch, by.as_deref())?;
+                let found = dataset.find(&batch, FindOptions { by: by.as_deref(), max_rows: None })?;
                 may_have_more = is_full;
                 Ok((batch, found))
             })
         })
     }
 
-    /// Finds `keys` in the column `by`, which can be `_row`, or else in the dataset's [key](Dataset::key).
-    pub fn find(&self, keys: &dyn Array, by: Option<&str>) -> Result<Found> {
-        self.find_at_most(keys, by, usize::MAX)
-    }
-
-    /// Like [`Dataset::find`], but gives up as soon as keys that repeat in the column have more than `limit` rows.
-    pub fn find_at_most(&self, keys: &dyn Array, by: Option<&str>, limit: usize) -> Result<Found> {
+    /// Where the rows with these keys are. Keys may be text, as people type them, whatever the column's type.
+    pub fn find(&self, keys: &dyn Array, options: FindOptions) -> Result<Found> {
+        let FindOptions { by, max_rows } = options;
+        let limit = max_rows.unwrap_or(usize::MAX);
         self.check_not_removed()?;
         let name = self.key_or(by)?;
         let found = self.find_as_given(keys, name, limit)?;
@@ -103,7 +116,7 @@ impl Dataset {
             .map_err(|error| error.at(format_args!("column {name:?}")))?;
         let mut found =
             Found { stats: Stats { files_scanned: 0, groups_scanned: 0, ..self.stats() }, ..Found::default() };
-        if key_column.columns == [Column::Row] {
+        if key_column.columns == [ColumnRef::Row] {
             for (place, row) in keys.as_primitive::<UInt64Type>().iter().enumerate() {
                 match row.filter(|&row| row < self.rows()) {
                     Some(row) => found.rows.push(row),
@@ -119,7 +132,7 @@ impl Dataset {
 
         let wanted = Arc::new(KeySet::new(&keys)?);
         let column = key_column.columns[0];
-        let scan = self.scan().project(vec![column, Column::Row]);
+        let scan = self.scan().project(vec![column, ColumnRef::Row]);
         let mut batches = scan.filter(self.filter_for(column, &keys, &wanted)?).batches()?;
         // Starting threads would take longer than matching a few rows.
         let threads = if keys.len() <= ALWAYS_LISTED { 1 } else { self.resources.threads };
@@ -144,7 +157,7 @@ impl Dataset {
     ///
     /// A list of the keys lets a scan skip pages. When they are so many that every page has some, it would only take
     /// time and memory, and their range serves instead.
-    fn filter_for(&self, column: Column, keys: &ArrayRef, set: &KeySet) -> Result<Filter> {
+    fn filter_for(&self, column: ColumnRef, keys: &ArrayRef, set: &KeySet) -> Result<Filter> {
         let column = column.in_filter(self.schema());
         let list_bytes = keys.len() * LISTED_KEY_BYTES + LISTED_COPIES * keys.to_data().get_slice_memory_size()?;
         let is_sparse = keys.len() as u64 * DENSE_ROWS_PER_KEY < self.rows();

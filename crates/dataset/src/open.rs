@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use tatami_expr::Clutter;
 use tatami_expr::schema::{RowChange, needs_rewrite, restate, types_argument, unify};
-use tatami_file::{Reader, has_magic};
+use tatami_file::has_magic;
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{Entry, Location};
 
@@ -38,7 +38,7 @@ impl Dataset {
 
     /// Opens one tatami file.
     pub fn of_file(location: &Location, resources: &Resources) -> Result<Self> {
-        let fragment = Fragment::from_reader(Reader::open(location.open()?)?);
+        let fragment = Fragment::open(location.open()?)?;
         Self::from_files(location, vec![fragment], resources)
     }
 
@@ -62,17 +62,14 @@ impl Dataset {
         if !entries.iter().all(|entry| entry.location.name().ends_with(SUFFIX)) && !is_lone_file(first, entries)? {
             return Ok(None);
         }
-        let open = |entry: &Entry| Ok(Fragment::from_reader(Reader::open(entry.open()?)?));
+        let open = |entry: &Entry| Fragment::open(entry.open()?);
         let fragments = location.io_resources(resources).map(entries, open)?;
         Self::from_files(location, fragments, resources).map(Some)
     }
 
     pub(crate) fn from_files(location: &Location, mut fragments: Vec<Fragment>, resources: &Resources) -> Result<Self> {
-        let readers = fragments.iter().map(|fragment| fragment.reader().cloned()).collect::<Result<Vec<_>>>()?;
-        let schema = folders::add_columns(location, common_schema(&readers)?, &mut fragments)?;
-        let key_of = |reader: &Reader| reader.sort_key().map(|column| reader.schema().field(column).name().clone());
-        let key = readers.first().and_then(key_of);
-        let key = key.filter(|key| readers.iter().all(|reader| key_of(reader).as_ref() == Some(key)));
+        let schema = folders::add_columns(location, common_schema(&fragments)?, &mut fragments)?;
+        let key = common_sort_key(&fragments)?;
         Ok(Self::from_fragments(location.clone(), schema, key, fragments, resources))
     }
 }
@@ -113,18 +110,29 @@ fn is_lone_file(first: &Entry, entries: &[Entry]) -> Result<bool> {
     Ok(entries.len() == 1 && has_magic(&first.open()?)?)
 }
 
-fn common_schema(readers: &[Reader]) -> Result<SchemaRef> {
-    let first = readers.first().ok_or_else(|| Error::internal("a dataset of no files"))?.schema();
-    if readers.len() == 1 {
+/// The column that every file is sorted by, if there is one.
+fn common_sort_key(fragments: &[Fragment]) -> Result<Option<String>> {
+    let mut keys = fragments.iter().map(|file| Ok(file.sort_key()?.map(Field::name))).collect::<Result<Vec<_>>>()?;
+    keys.dedup();
+    Ok(if let [only] = keys[..] { only.cloned() } else { None })
+}
+
+fn common_schema(fragments: &[Fragment]) -> Result<SchemaRef> {
+    let schemas = fragments.iter().map(Fragment::written_schema).collect::<Result<Vec<_>>>()?;
+    let first = *schemas.first().ok_or_else(|| Error::internal("a dataset of no files"))?;
+    if schemas.len() == 1 {
         return Ok(first.clone());
     }
     let mut schema = restate(first, first.fields().clone(), RowChange::Changed);
-    for (place, reader) in readers.iter().enumerate().skip(1) {
-        if reader.schema() != readers[place - 1].schema() {
-            schema = unify_stored(&schema, reader.schema()).map_err(|error| {
-                let clashes = |earlier: &&Reader| unify_stored(earlier.schema(), reader.schema()).is_err();
-                let earlier = readers[..place].iter().find(clashes).unwrap_or(&readers[0]);
-                error.at(format_args!("{} and {}", earlier.object().location(), reader.object().location()))
+    for (file, &next) in schemas.iter().enumerate().skip(1) {
+        if next != schemas[file - 1] {
+            schema = unify_stored(&schema, next).map_err(|error| {
+                let earlier = schemas[..file].iter().position(|earlier| unify_stored(earlier, next).is_err());
+                error.at(format_args!(
+                    "{} and {}",
+                    fragments[earlier.unwrap_or(0)].location(),
+                    fragments[file].location()
+                ))
             })?;
         }
     }
@@ -139,7 +147,8 @@ fn unify_stored(first: &Schema, second: &Schema) -> Result<Schema> {
     }
     let types: HashMap<_, _> = both.fields().iter().rev().map(|field| (field.name(), field.data_type())).collect();
     for field in first.fields().iter().chain(second.fields()) {
-        let (name, wider) = (field.name(), types[field.name()]);
+        let name = field.name();
+        let wider = types[field.name()];
         if needs_rewrite(field.data_type(), wider) {
             return Err(Error::input(format_args!(
                 "column {name:?} has type {} in one file and {wider} in another",

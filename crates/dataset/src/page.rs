@@ -3,7 +3,7 @@
 use tatami_expr::Filter;
 use tatami_runtime::Result;
 
-use crate::Dataset;
+use crate::{Dataset, FilePosition};
 
 impl Dataset {
     /// The `_row` of up to `count` rows that pass `filter`, after `offset` such rows; and how many pass in all.
@@ -16,7 +16,8 @@ impl Dataset {
         };
         let sets: Vec<_> = self.passing(filter)?.iter().map(|set| set.bits()).collect();
         let passing = sets.iter().enumerate().flat_map(|(file, set)| set.set_indices().map(move |row| (file, row)));
-        let rows = passing.skip(offset).take(count).map(|(file, position)| self.row_number(file, position as u64));
+        let rows =
+            passing.skip(offset).take(count).map(|(file, bit)| Ok(self.row_number(file, FilePosition(bit as u64))?.0));
         Ok((rows.collect::<Result<_>>()?, sets.iter().map(|set| set.count_set_bits() as u64).sum()))
     }
 }

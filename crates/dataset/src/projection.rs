@@ -20,7 +20,7 @@ pub const ROW_COLUMN: &str = "_row";
 pub const FILE_COLUMN: &str = "_file";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Column {
+pub(crate) enum ColumnRef {
     /// By its place in the table's schema.
     Stored(usize),
     /// A field within such a column, by its place among the column's [paths](ColumnPath::all).
@@ -29,7 +29,7 @@ pub(crate) enum Column {
     File,
 }
 
-impl Column {
+impl ColumnRef {
     pub fn named(table: &Schema, name: &str) -> Result<Self> {
         match (table.fields().find(name), name) {
             (Some((place, _)), _) => Ok(Self::Stored(place)),
@@ -40,16 +40,14 @@ impl Column {
     }
 
     fn field_named(table: &Schema, name: &str) -> Result<Self> {
-        let mut known = Vec::new();
-        for (place, field) in table.fields().iter().enumerate() {
-            for (number, path) in ColumnPath::all(place, field.data_type()).iter().enumerate() {
-                let dotted = names_along(table, path).join(".");
-                if dotted == name {
-                    return Ok(Self::Field(place, number));
-                }
-                known.push(dotted);
-            }
+        let paths_of = |column: usize| ColumnPath::all(column, table.field(column).data_type());
+        if let Some((path, _)) = ColumnPath::named(table.fields(), name, |data_type| data_type)
+            && let Ok(number) = paths_of(path.column).binary_search(&path)
+        {
+            return Ok(Self::Field(path.column, number));
         }
+        let paths = (0..table.fields().len()).flat_map(paths_of);
+        let known: Vec<String> = paths.map(|path| names_along(table, &path).join(".")).collect();
         Err(Error::unknown_column(name, known.iter().map(String::as_str)))
     }
 
@@ -90,7 +88,7 @@ fn names_along<'a>(table: &'a Schema, path: &ColumnPath) -> Vec<&'a str> {
 #[derive(Clone, Debug)]
 pub struct Projection {
     table: SchemaRef,
-    pub(crate) columns: Vec<Column>,
+    pub(crate) columns: Vec<ColumnRef>,
     pub(crate) schema: SchemaRef,
 }
 
@@ -98,25 +96,25 @@ impl Projection {
     /// The columns of `table` that `names` lists, or all that it stores. `meta.lang` names a field of a struct.
     pub fn new(table: &SchemaRef, names: Option<&[impl AsRef<str>]>) -> Result<Self> {
         let Some(names) = names else { return Ok(Self::all(table)) };
-        Ok(Self::of(table, names.iter().map(|name| Column::named(table, name.as_ref())).collect::<Result<_>>()?))
+        Ok(Self::of(table, names.iter().map(|name| ColumnRef::named(table, name.as_ref())).collect::<Result<_>>()?))
     }
 
     pub(crate) fn all(table: &SchemaRef) -> Self {
-        let columns = (0..table.fields().len()).map(Column::Stored).collect();
+        let columns = (0..table.fields().len()).map(ColumnRef::Stored).collect();
         Self { table: table.clone(), columns, schema: table.clone() }
     }
 
-    pub(crate) fn of(table: &SchemaRef, columns: Vec<Column>) -> Self {
-        let field = |column: &Column| -> FieldRef {
+    pub(crate) fn of(table: &SchemaRef, columns: Vec<ColumnRef>) -> Self {
+        let field = |column: &ColumnRef| -> FieldRef {
             match *column {
-                Column::Stored(place) => table.fields()[place].clone(),
-                Column::Field(place, number) => {
+                ColumnRef::Stored(place) => table.fields()[place].clone(),
+                ColumnRef::Field(place, number) => {
                     let path = path_of(table, place, number);
                     let field = fields_along(table, &path)[path.fields.len()].as_ref().clone();
                     field.with_name(names_along(table, &path).join(".")).with_nullable(true).into()
                 }
-                Column::Row => Field::new(ROW_COLUMN, DataType::UInt64, false).into(),
-                Column::File => Field::new(FILE_COLUMN, DataType::Utf8, false).into(),
+                ColumnRef::Row => Field::new(ROW_COLUMN, DataType::UInt64, false).into(),
+                ColumnRef::File => Field::new(FILE_COLUMN, DataType::Utf8, false).into(),
             }
         };
         let fields: Vec<_> = columns.iter().map(field).collect();
@@ -129,9 +127,9 @@ impl Projection {
 
     /// Every column that a filter can name: the stored ones, then `_row` and `_file` unless the table has its own.
     pub fn everything(table: &SchemaRef) -> Self {
-        let added = [(ROW_COLUMN, Column::Row), (FILE_COLUMN, Column::File)];
+        let added = [(ROW_COLUMN, ColumnRef::Row), (FILE_COLUMN, ColumnRef::File)];
         let added = added.into_iter().filter(|(name, _)| table.fields().find(name).is_none()).map(|(_, column)| column);
-        Self::of(table, (0..table.fields().len()).map(Column::Stored).chain(added).collect())
+        Self::of(table, (0..table.fields().len()).map(ColumnRef::Stored).chain(added).collect())
     }
 
     /// The same columns, with only the metadata that is true of a part of the table: these columns of any rows.
@@ -182,7 +180,7 @@ impl Projection {
     /// The places in the table's schema of the columns that [`Projection::coding`] named.
     pub(crate) fn coded(&self) -> impl Iterator<Item = usize> {
         self.columns.iter().zip(self.schema.fields()).filter_map(|(column, field)| match *column {
-            Column::Stored(place) if field.data_type() != self.table.field(place).data_type() => Some(place),
+            ColumnRef::Stored(place) if field.data_type() != self.table.field(place).data_type() => Some(place),
             _ => None,
         })
     }
@@ -195,8 +193,8 @@ impl Projection {
     /// The places in the table's schema of the stored columns that it needs.
     pub fn stored(&self) -> impl Iterator<Item = usize> {
         self.columns.iter().filter_map(|column| match *column {
-            Column::Stored(place) | Column::Field(place, _) => Some(place),
-            Column::Row | Column::File => None,
+            ColumnRef::Stored(place) | ColumnRef::Field(place, _) => Some(place),
+            ColumnRef::Row | ColumnRef::File => None,
         })
     }
 
@@ -228,17 +226,17 @@ impl Projection {
             Some(array) => conform_array(&array, data_type),
             None => Ok(new_null_array(data_type, rows)),
         };
-        let array = |(column, field): (&Column, &FieldRef)| -> Result<ArrayRef> {
+        let array = |(column, field): (&ColumnRef, &FieldRef)| -> Result<ArrayRef> {
             Ok(match *column {
-                Column::Stored(place) => conformed(stored(place), field.data_type())?,
-                Column::Field(place, number) => {
+                ColumnRef::Stored(place) => conformed(stored(place), field.data_type())?,
+                ColumnRef::Field(place, number) => {
                     let whole = conformed(stored(place), self.table.field(place).data_type())?;
                     let selected = path_of(&self.table, place, number).select(&whole)?;
                     // A run-end field comes out flat if a struct above it has nulls.
                     cast(&selected, field.data_type())?
                 }
-                Column::Row => Arc::new(row_numbers()?),
-                Column::File => Arc::new(StringArray::new_repeated(file.to_string(), rows)),
+                ColumnRef::Row => Arc::new(row_numbers()?),
+                ColumnRef::File => Arc::new(StringArray::new_repeated(file.to_string(), rows)),
             })
         };
         let arrays = self.columns.iter().zip(self.schema.fields()).map(array).collect::<Result<_>>()?;
@@ -257,36 +255,4 @@ pub fn evaluate(predicate: &Predicate, batch: &RecordBatch, sets: &[BooleanBuffe
     let places = predicate.columns();
     let column = |place| batch.column(places.iter().position(|&held| held == place).unwrap_or_default()).clone();
     predicate.evaluate(&column, batch.num_rows(), sets)
-}
-
-/// The columns to read from one file, whose schema may lack some of the table's or order them otherwise.
-pub(crate) struct FileColumns {
-    /// Places in the table's schema, ascending.
-    in_table: Vec<usize>,
-    /// The same columns' places in the file's.
-    pub in_file: Vec<usize>,
-}
-
-impl FileColumns {
-    pub fn new(table: &Schema, file: &Schema, wanted: impl Iterator<Item = usize>) -> Self {
-        let mut wanted: Vec<usize> = wanted.collect();
-        wanted.sort_unstable();
-        wanted.dedup();
-        let found = wanted.into_iter().filter_map(|place| Some((place, place_in_file(table, file, place)?)));
-        let (in_table, in_file) = found.unzip();
-        Self { in_table, in_file }
-    }
-
-    /// The table's column `place`, out of a batch that was read with these columns.
-    pub fn get(&self, batch: &RecordBatch, place: usize) -> Option<ArrayRef> {
-        self.in_table.binary_search(&place).ok().map(|found| batch.column(found).clone())
-    }
-}
-
-/// Where a file keeps the table's column `place`.
-pub(crate) fn place_in_file(table: &Schema, file: &Schema, place: usize) -> Option<usize> {
-    let name = table.field(place).name();
-    // Trying the same place first is quick on wide tables, and keeps two columns of one name apart.
-    let same = file.fields().get(place).is_some_and(|field| field.name() == name);
-    if same { Some(place) } else { file.fields().find(name).map(|(place, _)| place) }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use tatami_file::Reader;
 use tatami_runtime::{Error, ErrorKind, Result};
 use tatami_storage::Entry;
 
@@ -22,7 +21,7 @@ impl Dataset {
     fn refresh_files(&self) -> Result<Option<Self>> {
         let mut open = HashMap::new();
         for fragment in self.fragments() {
-            open.insert(fragment.location(), (fragment.reader()?.object().entry()?.etag, fragment));
+            open.insert(fragment.location(), (fragment.main_entry()?.etag, fragment));
         }
         let unchanged = |entry: &Entry| open.get(&entry.location).filter(|(etag, _)| *etag == entry.etag);
         let location = self.location();
@@ -41,7 +40,7 @@ impl Dataset {
         }
         let fragments = self.io_resources().map(&entries, |entry| match unchanged(entry) {
             Some(&(_, fragment)) => Ok(fragment.clone()),
-            None => Ok(Fragment::from_reader(Reader::open(entry.open()?)?)),
+            None => Fragment::open(entry.open()?),
         })?;
         Self::from_files(self.location(), fragments, &self.resources).map(Some)
     }

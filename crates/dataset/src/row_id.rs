@@ -6,19 +6,19 @@ use std::str::FromStr;
 
 use tatami_runtime::{Error, Result};
 
-use crate::{Dataset, Fragment};
+use crate::{Dataset, FilePosition, Fragment, RowNumber};
 
 /// A row's file and its position there. Files never change, so in any later version of a dataset it names the same
 /// row or none: none once the row is deleted, or its file is replaced or merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RowId {
     file: u64,
-    position: u64,
+    position: FilePosition,
 }
 
 impl fmt::Display for RowId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}-{}", self.file, self.position)
+        write!(f, "{:016x}-{}", self.file, self.position.0)
     }
 }
 
@@ -29,25 +29,25 @@ impl FromStr for RowId {
         let wrong = || Error::usage(format_args!("{text:.40} is not the id of a row"));
         let (file, position) = text.split_once('-').ok_or_else(wrong)?;
         let file = u64::from_str_radix(file, 16).map_err(|_| wrong())?;
-        Ok(Self { file, position: position.parse().map_err(|_| wrong())? })
+        Ok(Self { file, position: position.parse().map(FilePosition).map_err(|_| wrong())? })
     }
 }
 
 impl Dataset {
     /// The id of the row with this `_row`.
     pub fn row_id(&self, row: u64) -> Result<RowId> {
-        let (fragment, position) = self.locate(row)?;
+        let (fragment, position) = self.locate(RowNumber(row))?;
         Ok(RowId { file: self.file_id(&self.fragments()[fragment])?, position })
     }
 
     /// The `_row` of the row with this id, if the dataset has it.
     pub fn find_row_id(&self, id: RowId) -> Result<Option<u64>> {
         for (place, fragment) in self.fragments().iter().enumerate() {
-            if id.position >= fragment.stored_rows() || self.file_id(fragment)? != id.file {
+            if id.position.0 >= fragment.stored_rows() || self.file_id(fragment)? != id.file {
                 continue;
             }
-            let is_deleted = fragment.live()?.is_some_and(|live| !live.set.bits().value(id.position as usize));
-            return if is_deleted { Ok(None) } else { self.row_number(place, id.position).map(Some) };
+            let is_deleted = fragment.live()?.is_some_and(|live| !live.set.bits().value(id.position.bit()));
+            return if is_deleted { Ok(None) } else { self.row_number(place, id.position).map(|row| Some(row.0)) };
         }
         Ok(None)
     }
@@ -69,7 +69,7 @@ impl Dataset {
             (fragment.location().name(), fragment.live_rows()).hash(&mut hasher);
             // A collection never uses a name twice. Sizes and times, unlike inodes, agree between machines.
             if self.version().is_none() {
-                let entry = fragment.reader()?.object().entry()?;
+                let entry = fragment.main_entry()?;
                 let etag = entry.location.is_remote().then_some(&entry.etag);
                 (entry.size, entry.modified, etag).hash(&mut hasher);
             }
@@ -82,7 +82,7 @@ impl Dataset {
         if self.catalog().is_some() {
             return Ok(hash(fragment.location().name().as_bytes()));
         }
-        let etag = fragment.reader()?.object().entry()?.etag;
+        let etag = fragment.main_entry()?.etag;
         Ok(hash(format!("{}\0{etag}", fragment.location()).as_bytes()))
     }
 }

@@ -34,12 +34,7 @@ impl Stats {
         let mut stats = Self { files_total: fragments.len() as u64, ..Self::default() };
         for fragment in fragments {
             stats.groups_total += fragment.groups() as u64;
-            if let Some(reader) = fragment.reader_if_open() {
-                stats.files_scanned += 1;
-                stats.groups_scanned += reader.groups() as u64;
-                stats.pages_read += reader.pages_read();
-                stats = stats.plus(reader.object().io());
-            }
+            fragment.add_reads_to(&mut stats);
         }
         stats
     }

@@ -6,12 +6,12 @@ use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use tatami_file::interleave;
 use tatami_runtime::{ErrorKind, Resources, Result};
 
-use crate::projection::FileColumns;
-use crate::{Dataset, Projection};
+use crate::{Dataset, FilePosition, Projection, RowNumber};
 
 /// The size that [`Dataset::take_batches`] aims at, unless that is more than this percentage of the memory budget.
 const BATCH_BYTES: usize = 32 << 20;
 const BATCH_SHARE: usize = 10;
+/// The first batch is small, since nothing is known yet of the size of a row.
 const FIRST_BATCH_ROWS: usize = 128;
 const MAX_BATCH_ROWS: usize = 1 << 16;
 /// Fewer rows than this are read sooner than a thread starts.
@@ -34,20 +34,20 @@ impl Dataset {
         if rows.is_empty() {
             return Ok(RecordBatch::new_empty(projection.schema().clone()));
         }
-        let mut parts: BTreeMap<usize, Part> = BTreeMap::new();
+        let mut takes: BTreeMap<usize, FragmentTake> = BTreeMap::new();
         for (place, &row) in rows.iter().enumerate() {
-            let (fragment, position) = self.locate(row)?;
-            let part = parts.entry(fragment).or_default();
-            part.places.push(place);
-            part.positions.push(position);
+            let (fragment, position) = self.locate(RowNumber(row))?;
+            let take = takes.entry(fragment).or_default();
+            take.places.push(place);
+            take.positions.push(position);
         }
         let mut resources = self.io_resources();
         if rows.len() < PARALLEL_ROWS && !self.location().is_remote() {
             resources.threads = 1;
         }
-        let within = Resources { threads: (self.resources.threads / parts.len()).max(1), ..self.resources.clone() };
+        let within = Resources { threads: (self.resources.threads / takes.len()).max(1), ..self.resources.clone() };
         let mut batches =
-            resources.map(&parts, |(&fragment, part)| self.take_part(fragment, part, rows, projection, &within))?;
+            resources.map(&takes, |(&fragment, take)| self.take_from(fragment, take, rows, projection, &within))?;
         if batches.len() == 1 {
             return Ok(batches.swap_remove(0));
         }
@@ -55,8 +55,8 @@ impl Dataset {
             return projection.assemble(rows.len(), |_| None, || Ok(rows.to_vec().into()), self.location());
         }
         let mut order = vec![(0, 0); rows.len()];
-        for (batch, part) in parts.values().enumerate() {
-            part.places.iter().enumerate().for_each(|(row, &place)| order[place] = (batch, row));
+        for (batch, take) in takes.values().enumerate() {
+            take.places.iter().enumerate().for_each(|(row, &place)| order[place] = (batch, row));
         }
         combine(&batches, |arrays| interleave(arrays, &order))
     }
@@ -67,7 +67,9 @@ impl Dataset {
         rows: Vec<u64>,
         projection: Projection,
     ) -> impl Iterator<Item = Result<RecordBatch>> + Send + use<> {
-        let (dataset, mut done, mut step) = (self.clone(), 0, FIRST_BATCH_ROWS);
+        let dataset = self.clone();
+        let mut done = 0;
+        let mut step = FIRST_BATCH_ROWS;
         let batch_bytes = BATCH_BYTES.min(self.resources.share(BATCH_SHARE).memory);
         std::iter::from_fn(move || {
             while done < rows.len() {
@@ -93,19 +95,18 @@ impl Dataset {
         })
     }
 
-    fn take_part(
+    fn take_from(
         &self,
         fragment: usize,
-        part: &Part,
+        take: &FragmentTake,
         rows: &[u64],
         projection: &Projection,
         resources: &Resources,
     ) -> Result<RecordBatch> {
-        let reader = self.fragments()[fragment].reader()?;
-        let columns = FileColumns::new(self.schema(), reader.schema(), projection.stored());
-        let batch = reader.take(&part.positions, &columns.in_file, resources)?;
-        let numbers = || Ok(UInt64Array::from_iter_values(part.places.iter().map(|&place| rows[place])));
-        projection.assemble_in((self, fragment), part.places.len(), |place| columns.get(&batch, place), numbers)
+        let columns: Vec<usize> = projection.stored().collect();
+        let taken = self.fragments()[fragment].take(&take.positions, &columns, resources)?;
+        let numbers = || Ok(UInt64Array::from_iter_values(take.places.iter().map(|&place| rows[place])));
+        projection.assemble_in((self, fragment), take.places.len(), |column| taken.column(column), numbers)
     }
 }
 
@@ -117,8 +118,8 @@ pub(crate) fn combine(batches: &[RecordBatch], join: impl Fn(&[ArrayRef]) -> Res
 
 /// The rows that one file gives to a take.
 #[derive(Default)]
-struct Part {
+struct FragmentTake {
     /// Their places in the request.
     places: Vec<usize>,
-    positions: Vec<u64>,
+    positions: Vec<FilePosition>,
 }

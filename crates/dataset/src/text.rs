@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, LargeListArray, RecordBatch, StructArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
+use tatami_expr::ColumnPath;
 use tatami_runtime::{Error, Result};
 use tatami_search::{IndexSpec, TextRows};
 
@@ -31,21 +32,14 @@ fn within_lists(data_type: &DataType) -> &DataType {
     list_item(data_type).map_or(data_type, |item| within_lists(item.data_type()))
 }
 
-/// The place of each step of the path `name`, and the type at its end. A name that has a dot of its own wins.
-fn resolve<'a>(fields: &'a Fields, name: &str) -> Option<(Vec<usize>, &'a DataType)> {
-    if let Some((place, field)) = fields.find(name) {
-        return Some((vec![place], field.data_type()));
-    }
-    fields.iter().enumerate().find_map(|(place, field)| {
-        let rest = name.strip_prefix(field.name())?.strip_prefix('.')?;
-        let DataType::Struct(children) = within_lists(field.data_type()) else { return None };
-        resolve(children, rest).map(|(steps, data_type)| ([vec![place], steps].concat(), data_type))
-    })
+/// The path to the indexed field `name`, and its type. Unlike a filter's, it may lead through lists.
+fn resolve<'a>(fields: &'a Fields, name: &str) -> Option<(ColumnPath, &'a DataType)> {
+    ColumnPath::named(fields, name, within_lists)
 }
 
 /// The place of the column that holds the indexed field `name`.
 pub fn column_of_field(schema: &Schema, name: &str) -> Option<usize> {
-    resolve(schema.fields(), name).map(|(steps, _)| steps[0])
+    resolve(schema.fields(), name).map(|(path, _)| path.column)
 }
 
 /// The places of the columns that hold the fields of `spec`, each once.
@@ -104,7 +98,9 @@ impl BatchText {
     pub fn texts(&self, row: usize) -> Vec<(usize, &str)> {
         let mut texts = Vec::new();
         for (field, column) in self.fields.iter().enumerate() {
-            column.iter().for_each(|array| each_string(array, row, &mut |text| texts.push((field, text))));
+            if let Some(array) = column {
+                each_string(array, row, &mut |text| texts.push((field, text)));
+            }
         }
         texts
     }
@@ -120,7 +116,7 @@ pub fn strings_of(batch: &RecordBatch, name: &str, visit: &mut dyn FnMut(&str)) 
 
 fn field_of(batch: &RecordBatch, name: &str) -> Result<Option<ArrayRef>> {
     let path = resolve(batch.schema_ref().fields(), name);
-    path.map(|(steps, _)| readable(batch.column(steps[0]), &steps[1..])).transpose()
+    path.map(|(path, _)| readable(batch.column(path.column), &path.fields)).transpose()
 }
 
 /// The text at the end of `steps`, in the types that [`each_string`] reads. No text is copied.

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, UInt64Array};
 use arrow::compute::take;
 use tatami_runtime::{Resources, Result};
 
-use crate::{Catalog, Dataset, Found, Stats};
+use crate::{Catalog, Dataset, FindOptions, Found, Stats};
 
 impl Dataset {
     /// Like [`Dataset::find`], for the unique key of its `catalog`.
@@ -16,7 +16,8 @@ impl Dataset {
             (0..keys.len()).filter(|&key| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(key))).collect();
         let candidates = catalog.files_with_keys(keys)?;
         let mut untried: Vec<&[(usize, usize)]> = candidates.chunk_by(|a, b| a.0 == b.0).collect();
-        let (mut rows, mut scanned) = (vec![None; keys.len()], BTreeMap::<usize, u64>::new());
+        let mut rows = vec![None; keys.len()];
+        let mut scanned = BTreeMap::<usize, u64>::new();
         while !untried.is_empty() {
             let mut by_file: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
             for &(key, file) in untried.iter_mut().filter_map(|files| files.split_off_last()) {
@@ -27,13 +28,11 @@ impl Dataset {
             let found = self.io_resources().map(&by_file, |(&file, places)| {
                 let wanted =
                     take(keys, &UInt64Array::from_iter_values(places.iter().map(|&place| place as u64)), None)?;
-                let (key, fragments) = (self.key().map(str::to_owned), vec![self.fragments()[file].clone()]);
-                Self::from_fragments(self.location().clone(), self.schema().clone(), key, fragments, &within)
-                    .find(&wanted, None)
+                self.with_fragments(vec![self.fragments()[file].clone()], &within).find(&wanted, FindOptions::default())
             })?;
             for ((&file, places), found) in by_file.iter().zip(found) {
                 let hits = places.iter().enumerate().filter(|(place, _)| found.missing.binary_search(place).is_err());
-                hits.zip(&found.rows).for_each(|((_, &place), row)| rows[place] = Some(self.first_row(file) + row));
+                hits.zip(&found.rows).for_each(|((_, &place), row)| rows[place] = Some(self.first_row(file).0 + row));
                 *scanned.entry(file).or_default() += found.stats.groups_scanned;
             }
             untried.retain(|files| files.first().is_some_and(|&(key, _)| rows[present[key]].is_none()));

@@ -1,4 +1,4 @@
-//! Writes one file: its columns, and the index over the same rows.
+//! Writes one file: its columns, and the indexes over the same rows.
 
 use std::sync::Arc;
 
@@ -6,12 +6,13 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use serde::{Deserialize, Serialize};
 use tatami_expr::schema::{RowChange, restate};
-use tatami_file::{SectionKind, Sorter, WriteOptions, Writer};
+use tatami_file::{Sorter, WriteOptions, Writer};
 use tatami_runtime::{Error, Resources, Result, Unit};
-use tatami_search::{IndexBuilder, IndexSpec};
+use tatami_search::IndexSpec;
 use tatami_storage::{Entry, Output};
 
-use crate::text::{BatchText, check_indexable};
+use crate::Dataset;
+use crate::index::{IndexKind, PendingIndexes};
 
 // Percentages of the memory budget. What is left is for the input, and the allocator's slack.
 const SORT_SHARE: usize = 45;
@@ -28,11 +29,18 @@ pub struct Layout {
     pub columns: WriteOptions,
 }
 
+impl Layout {
+    /// The indexes that it asks for, in the order of their sections.
+    pub fn indexes(&self) -> Vec<&dyn IndexKind> {
+        self.index.iter().map(|spec| spec as &dyn IndexKind).collect()
+    }
+}
+
 /// Streams rows into a file. Dropping it before [`FileWriter::commit`] leaves nothing behind.
 pub struct FileWriter {
     schema: SchemaRef,
     columns: Writer,
-    index: Option<(IndexSpec, IndexBuilder)>,
+    indexes: PendingIndexes,
     sorter: Option<Sorter>,
     rows: u64,
     resources: Resources,
@@ -41,14 +49,34 @@ pub struct FileWriter {
 impl FileWriter {
     /// A writer that refuses rows out of the order of the layout's sort key.
     pub fn new(output: Output, schema: SchemaRef, layout: &Layout, resources: &Resources) -> Result<Self> {
-        let start_index = |spec: &IndexSpec| -> Result<_> {
-            check_indexable(spec, &schema)?;
-            Ok((spec.clone(), IndexBuilder::new(spec.clone(), &resources.share(INDEX_SHARE))?))
-        };
-        let index = layout.index.as_ref().map(start_index).transpose()?;
-        let share = resources.share(if index.is_some() { COLUMNS_SHARE_BESIDE_INDEX } else { COLUMNS_SHARE });
-        let columns = Writer::new(output, schema.clone(), &layout.columns, &share)?.with_index(index.is_some());
-        Ok(Self { schema, columns, index, sorter: None, rows: 0, resources: resources.clone() })
+        let kinds = layout.indexes();
+        kinds.iter().try_for_each(|kind| kind.check(&schema))?;
+        let indexes = PendingIndexes::start(&kinds, &resources.share(INDEX_SHARE), |kind, share| kind.build(share))?;
+        let columns_share = if kinds.is_empty() { COLUMNS_SHARE } else { COLUMNS_SHARE_BESIDE_INDEX };
+        Self::with_indexes(output, schema, layout, indexes, columns_share, resources)
+    }
+
+    /// A writer that must be given just the rows of `source`, in order. It merges the indexes that `source` has, which
+    /// is quicker than building new ones.
+    pub fn merging(output: Output, source: &Dataset, layout: &Layout, resources: &Resources) -> Result<Self> {
+        // Indexes are merged after the last row, so they can have the memory that the columns had.
+        let share = resources.share(COLUMNS_SHARE);
+        let indexes =
+            PendingIndexes::start(&layout.indexes(), &share, |kind, share| kind.merge(source.fragments(), share))?;
+        Self::with_indexes(output, source.schema().clone(), layout, indexes, COLUMNS_SHARE, resources)
+    }
+
+    fn with_indexes(
+        output: Output,
+        schema: SchemaRef,
+        layout: &Layout,
+        indexes: PendingIndexes,
+        columns_share: usize,
+        resources: &Resources,
+    ) -> Result<Self> {
+        let columns = Writer::new(output, schema.clone(), &layout.columns, &resources.share(columns_share))?;
+        let columns = columns.with_sections(indexes.sections());
+        Ok(Self { schema, columns, indexes, sorter: None, rows: 0, resources: resources.clone() })
     }
 
     /// A writer that sorts its rows by the layout's sort key, if there is one.
@@ -92,17 +120,12 @@ impl FileWriter {
             }
         }
         let mut closing = self.columns.end_rows()?;
-        if let Some((_, index)) = self.index {
-            closing.add_section(SectionKind::Search, |out| index.finish(out))?;
-        }
+        self.indexes.finish(&mut closing)?;
         closing.commit()
     }
 
     fn append(&mut self, batch: &RecordBatch) -> Result<()> {
         self.columns.write(batch)?;
-        match &mut self.index {
-            Some((spec, index)) => index.push(Arc::new(BatchText::new(batch, spec)?)),
-            None => Ok(()),
-        }
+        self.indexes.push(batch)
     }
 }

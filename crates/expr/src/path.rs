@@ -31,6 +31,26 @@ impl ColumnPath {
         paths
     }
 
+    /// The path to a column or struct field that a list of columns names exactly, such as `meta.lang`, and its type.
+    /// A name that has a dot of its own wins. `within` gives the type whose fields a name may go on to.
+    ///
+    /// A filter's names come parsed, and follow SQL's rules for case and quotes instead.
+    pub fn named<'a>(
+        columns: &'a Fields,
+        name: &str,
+        within: fn(&DataType) -> &DataType,
+    ) -> Option<(Self, &'a DataType)> {
+        if let Some((column, field)) = columns.find(name) {
+            return Some((Self { column, fields: Vec::new() }, field.data_type()));
+        }
+        columns.iter().enumerate().find_map(|(column, field)| {
+            let rest = name.strip_prefix(field.name())?.strip_prefix('.')?;
+            let DataType::Struct(children) = within(field.data_type()) else { return None };
+            let (below, data_type) = Self::named(children, rest, within)?;
+            Some((Self { column, fields: [vec![below.column], below.fields].concat() }, data_type))
+        })
+    }
+
     /// The type at the end of the path, given the column's.
     pub fn data_type<'a>(&self, column: &'a DataType) -> Option<&'a DataType> {
         self.fields.iter().try_fold(column, |data_type, &place| match value_type(data_type) {

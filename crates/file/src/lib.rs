@@ -1,4 +1,4 @@
-//! The tatami file: columns in row groups, large values in a blob region, and named sections such as a search index.
+//! The tatami file: columns in row groups, large values in a blob region, and sections that hold anything else.
 //!
 //! A [`Writer`] streams record batches into a file. A [`Reader`] plans scans that skip what statistics rule out, and
 //! fetches single rows. `docs/format.md` gives the bytes.
@@ -32,7 +32,9 @@ mod sort;
 mod write;
 mod zones;
 
-pub use layout::{MAX_GROUP_ROWS, MAX_ROWS, SectionKind, has_magic, schema_from_bytes, schema_to_bytes};
+pub use layout::{
+    MAX_GROUP_ROWS, MAX_ROWS, RequiredFeatures, SectionId, has_magic, record, schema_from_bytes, schema_to_bytes,
+};
 pub use read::{ColumnDescription, Description, Reader, Region, RegionKind, set_cache_limit};
 pub use scan::{GroupPruning, ScanPlan, ScanRequest, ScanTask, Scanned, Skip, ZonePruning};
 pub use sort::Sorter;

@@ -26,7 +26,8 @@ pub(crate) fn slices(parts: &[ArrayRef], rows: Range<usize>) -> impl Iterator<It
 /// The zones of pages with these numbers of rows.
 pub(crate) fn measure(parts: &[ArrayRef], page_rows: impl IntoIterator<Item = usize>) -> Result<Zones> {
     let paths = parts.first().map(|part| ColumnPath::all(0, part.data_type())).unwrap_or_default();
-    let (mut parts, mut skipped) = (parts, 0);
+    let mut parts = parts;
+    let mut skipped = 0;
     let mut zones = Vec::new();
     for rows in page_rows {
         let mut zone = vec![Bounds::default(); paths.len()];
@@ -38,7 +39,8 @@ pub(crate) fn measure(parts: &[ArrayRef], page_rows: impl IntoIterator<Item = us
         zones.push(zone);
         skipped += rows;
         while let Some((part, rest)) = parts.split_first().filter(|(part, _)| part.len() <= skipped) {
-            (parts, skipped) = (rest, skipped - part.len());
+            parts = rest;
+            skipped -= part.len();
         }
     }
     Ok(zones)
@@ -52,7 +54,8 @@ fn key_ends(parts: &[ArrayRef], zones: &Zones) -> Result<Vec<Option<[Vec<u8>; 2]
     };
     let mut next = 0;
     let ends = |zone: &Vec<Bounds>| {
-        let (first, values) = (next, index(zone[0].rows() - zone[0].nulls()));
+        let first = next;
+        let values = index(zone[0].rows() - zone[0].nulls());
         next += index(zone[0].rows());
         (values > 0).then(|| Ok([key(first)?, key(first + values - 1)?])).transpose()
     };
@@ -72,7 +75,8 @@ pub(crate) fn sharpen(parts: &[ArrayRef], zones: &mut Zones) -> Result<()> {
     };
     for (number, (zone, own)) in zones.iter_mut().zip(&ends).enumerate() {
         if let Some([first, last]) = own {
-            let (min, max) = (apart(first, end(number.checked_sub(1), 1)), apart(last, end(Some(number + 1), 0)));
+            let min = apart(first, end(number.checked_sub(1), 1));
+            let max = apart(last, end(Some(number + 1), 0));
             let range = Some((&first[..min], &last[..max]));
             zone[0] = Bounds::from_parts(parts[0].data_type(), range, zone[0].nulls(), zone[0].rows());
         }

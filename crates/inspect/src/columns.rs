@@ -1,12 +1,11 @@
 //! Each column's size, bounds and encodings: over all files, or in one row group.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 
 use arrow::datatypes::{Field, SchemaRef};
 use serde::Serialize;
 use tatami_dataset::{Dataset, Fragment};
-use tatami_file::{ColumnDescription, Reader, Trial};
+use tatami_file::{ColumnDescription, Trial};
 use tatami_runtime::Result;
 
 use crate::{FileReport, Value, ratio, sum};
@@ -108,38 +107,38 @@ impl ColumnReport {
 }
 
 impl GroupReport {
-    pub(super) fn of_file(file: usize, reader: &Reader) -> Result<Vec<Self>> {
+    pub(super) fn of_file(file: usize, fragment: &Fragment) -> Result<Vec<Self>> {
         let describe = |group| {
-            let columns = reader.schema().fields().iter().zip(reader.describe_group(group)?);
+            let columns = fragment.written_schema()?.fields().iter().zip(fragment.describe_group(group)?);
             let columns =
                 columns.map(|(field, column)| ColumnReport::new(field, column)).collect::<Result<Vec<_>>>()?;
-            let (rows, bytes) = (reader.group_rows(group), sum(columns.iter().map(|column| column.bytes)));
-            Ok(Self { file, group, rows: rows.end - rows.start, bytes, columns })
+            let rows = fragment.group_positions(group)?;
+            let bytes = sum(columns.iter().map(|column| column.bytes));
+            Ok(Self { file, group, rows: rows.end.0 - rows.start.0, bytes, columns })
         };
-        (0..reader.groups()).map(describe).collect()
+        (0..fragment.groups()).map(describe).collect()
     }
 }
 
 /// The columns of a table, added up over its files.
 pub(super) struct ColumnSums {
     schema: SchemaRef,
-    places: HashMap<String, usize>,
     columns: Vec<ColumnDescription>,
 }
 
 impl ColumnSums {
     pub fn new(schema: &SchemaRef) -> Self {
-        let names = || schema.fields().iter().map(|field| field.name().clone());
-        let columns = names().map(|name| ColumnDescription { name, ..ColumnDescription::default() }).collect();
-        Self { schema: schema.clone(), places: names().zip(0..).collect(), columns }
+        let names = schema.fields().iter().map(|field| field.name().clone());
+        let columns = names.map(|name| ColumnDescription { name, ..ColumnDescription::default() }).collect();
+        Self { schema: schema.clone(), columns }
     }
 
-    pub fn add(&mut self, file: &[ColumnDescription], fragment: &Fragment) {
-        let mut is_stored = vec![false; self.columns.len()];
-        for (place, column) in file.iter().enumerate() {
-            let Some(place) = self.place_of(place, &column.name) else { continue };
-            is_stored[place] = true;
-            let total = &mut self.columns[place];
+    pub fn add(&mut self, columns: &[Option<ColumnDescription>], fragment: &Fragment) -> Result<()> {
+        for (place, (total, column)) in self.columns.iter_mut().zip(columns).enumerate() {
+            let Some(column) = column else {
+                total.bounds.merge(&fragment.bounds(place)?);
+                continue;
+            };
             if total.bounds.nulls() == total.bounds.rows() {
                 total.trials.clone_from(&column.trials);
             }
@@ -154,9 +153,7 @@ impl ColumnSums {
             total.blob_bytes = total.blob_bytes.saturating_add(column.blob_bytes);
             total.bloom_bytes = total.bloom_bytes.saturating_add(column.bloom_bytes);
         }
-        for (total, _) in self.columns.iter_mut().zip(is_stored).filter(|(_, is_stored)| !is_stored) {
-            total.bounds.merge(&fragment.bounds_of_unstored(&total.name));
-        }
+        Ok(())
     }
 
     /// A file's summary has the trials of its first values, which may be a single row. This replaces them, for each
@@ -173,14 +170,16 @@ impl ColumnSums {
         groups.truncate(SAMPLED_GROUPS);
         let fragments = dataset.fragments().to_vec();
         let described = dataset.io_resources().stream(groups.into_iter().map(Ok), move |(_, file, group)| {
-            fragments[file].reader()?.describe_group(group)
+            Ok((file, fragments[file].describe_group(group)?))
         });
         let mut most_bytes = vec![0; self.columns.len()];
-        for columns in described {
-            for (place, column) in columns?.into_iter().enumerate() {
-                let Some(place) = self.place_of(place, &column.name) else { continue };
-                if column.bytes > most_bytes[place] && column.bounds.nulls() < column.bounds.rows() {
-                    most_bytes[place] = column.bytes;
+        for group in described {
+            let (file, columns) = group?;
+            for (place, most_bytes) in most_bytes.iter_mut().enumerate() {
+                let Some(written) = dataset.fragments()[file].written_column(place)? else { continue };
+                let column = columns[written].clone();
+                if column.bytes > *most_bytes && column.bounds.nulls() < column.bounds.rows() {
+                    *most_bytes = column.bytes;
                     let total = &mut self.columns[place];
                     total.encodings.retain(|encoding| !column.encodings.contains(encoding));
                     total.encodings.splice(0..0, column.encodings);
@@ -189,13 +188,6 @@ impl ColumnSums {
             }
         }
         Ok(())
-    }
-
-    /// The table's place for the column `name`, which is at `place` in its file.
-    fn place_of(&self, place: usize, name: &str) -> Option<usize> {
-        // The same place comes first, which keeps two columns of one name apart.
-        let is_in_place = self.columns.get(place).is_some_and(|total| total.name == name);
-        if is_in_place { Some(place) } else { self.places.get(name).copied() }
     }
 
     pub fn finish(self) -> Result<Vec<ColumnReport>> {

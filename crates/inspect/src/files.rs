@@ -1,8 +1,8 @@
 //! The files of a dataset, and where their bytes go.
 
 use serde::Serialize;
-use tatami_dataset::{Dataset, Fragment};
-use tatami_file::{Compression, Description, Region, RegionKind};
+use tatami_dataset::{Dataset, Fragment, FragmentDescription};
+use tatami_file::{Compression, Region, RegionKind};
 
 use crate::sum;
 
@@ -59,22 +59,22 @@ pub struct Part {
 }
 
 impl FileReport {
-    pub(super) fn new(dataset: &Dataset, fragment: &Fragment, description: Description) -> Self {
+    pub(super) fn new(dataset: &Dataset, fragment: &Fragment, description: FragmentDescription) -> Self {
         let name = fragment.location().as_str();
         let ends = [dataset.fragments().first(), dataset.fragments().last()];
         let is_shared = |folder: &&str| ends.iter().flatten().all(|end| end.location().as_str().starts_with(folder));
         let folder = name.rmatch_indices('/').map(|(slash, _)| &name[..=slash]).find(is_shared).unwrap_or_default();
         Self {
             name: name[folder.len()..].to_owned(),
-            bytes: description.bytes,
-            index_bytes: description.index_bytes,
-            rows: description.rows,
+            bytes: sum(description.files().map(|file| file.bytes)),
+            index_bytes: sum(description.files().map(|file| file.index_bytes)),
+            rows: description.main.rows,
             deleted_rows: fragment.stored_rows() - fragment.live_rows(),
             live_rows: fragment.live_rows(),
             tier: None,
-            row_groups: description.group_rows.len(),
-            compression: description.options.compression,
-            regions: description.regions,
+            row_groups: description.main.group_rows.len(),
+            compression: description.main.options.compression,
+            regions: description.main.regions,
         }
     }
 

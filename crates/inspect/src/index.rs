@@ -1,7 +1,7 @@
 //! The search index, added up over the files.
 
 use serde::Serialize;
-use tatami_search::Index;
+use tatami_search::IndexDescription;
 
 use crate::Report;
 use crate::figures::counted;
@@ -56,8 +56,7 @@ impl IndexReport {
         facts.join(", ")
     }
 
-    pub(super) fn add(&mut self, index: &Index) {
-        let file = index.describe();
+    pub(super) fn add(&mut self, file: IndexDescription) {
         self.files += 1;
         self.stem = self.stem.take().or(file.stem);
         self.terms = self.terms.saturating_add(file.terms);

@@ -15,7 +15,7 @@ mod versions;
 
 use serde::Serialize;
 use tatami_collection::Snapshot;
-use tatami_dataset::{Dataset, column_of_field};
+use tatami_dataset::{Dataset, IndexOverview, column_of_field};
 use tatami_expr::Filter;
 use tatami_file::Compression;
 use tatami_runtime::{ErrorKind, Result};
@@ -100,22 +100,26 @@ impl Report {
         let fragments = dataset.fragments().to_vec().into_iter().map(Ok);
         let described = dataset.io_resources().stream(fragments, |fragment| {
             // An index that a newer tatami wrote does not hide the columns.
-            let refusal = match fragment.index() {
+            let refusal = match fragment.indexes() {
                 Err(error) if error.kind() != ErrorKind::Input => return Err(error),
                 opened => opened.err(),
             };
-            Ok((fragment.reader()?.describe()?, refusal, fragment))
+            Ok((fragment.describe()?, refusal, fragment))
         });
         for file in described {
             let (description, refusal, fragment) = file?;
-            sums.add(&description.columns, &fragment);
+            sums.add(&description.columns, &fragment)?;
             if let Some(refusal) = refusal {
                 dataset.resources().note(refusal);
-            } else if let Some(file_index) = fragment.index()? {
-                index.get_or_insert_with(IndexReport::default).add(file_index);
+            } else {
+                for open in fragment.indexes()? {
+                    match open.kind().describe(open)? {
+                        IndexOverview::Text(text) => index.get_or_insert_with(IndexReport::default).add(text),
+                    }
+                }
             }
             if options.groups {
-                groups.extend(GroupReport::of_file(files.len(), fragment.reader()?)?);
+                groups.extend(GroupReport::of_file(files.len(), &fragment)?);
             }
             files.push(FileReport::new(dataset, &fragment, description));
         }

@@ -153,15 +153,17 @@ impl GroupScan {
     pub(super) fn plan(dataset: &Dataset, scan: &Scan, eligible: Option<&[BooleanBuffer]>) -> Result<Vec<Self>> {
         let mut groups = Vec::new();
         for (file, (fragment, pruning)) in dataset.fragments().iter().zip(scan.pruning()?).enumerate() {
-            let reader = fragment.reader()?;
-            groups.extend((0..reader.groups()).map(|group| match pruning.get(group) {
-                Some(pruning) => Self::new(file, group, pruning, eligible.map(|files| &files[file])),
-                None => {
-                    let (outcome, rows) = (Outcome::File, reader.group_rows(group));
-                    let stretches = vec![Stretch { outcome, rows: rows.end - rows.start, pages: 0 }];
-                    Self { file, group, outcome, stretches }
-                }
-            }));
+            for group in 0..fragment.groups() {
+                groups.push(match pruning.get(group) {
+                    Some(pruning) => Self::new(file, group, pruning, eligible.map(|files| &files[file])),
+                    None => {
+                        let outcome = Outcome::File;
+                        let rows = fragment.group_positions(group)?;
+                        let stretches = vec![Stretch { outcome, rows: rows.end.0 - rows.start.0, pages: 0 }];
+                        Self { file, group, outcome, stretches }
+                    }
+                });
+            }
         }
         Ok(groups)
     }

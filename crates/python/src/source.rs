@@ -126,7 +126,11 @@ impl Source {
     fn get<'py>(&self, keys: &Bound<'py, PyAny>, by: Option<&str>, columns: Columns) -> PyResult<Bound<'py, PyAny>> {
         let (py, keys) = (keys.py(), make_array(ArrayData::from_pyarrow_bound(keys)?));
         let is_small = keys.len() <= QUICK_ROWS && self.0.rows() <= QUICK_SCAN_ROWS;
-        self.rows_as_table(py, self.run(py, is_small, |dataset| dataset.find(&keys, by))?.rows, columns)
+        self.rows_as_table(
+            py,
+            self.run(py, is_small, |dataset| dataset.find(&keys, tatami::FindOptions { by, max_rows: None }))?.rows,
+            columns,
+        )
     }
 
     fn search<'py>(

@@ -162,7 +162,7 @@ fn current_stem(dataset: &Dataset) -> Result<Option<Language>> {
         return Ok(catalog.declared_index().and_then(|index| index.stem));
     }
     for fragment in dataset.fragments() {
-        if let Some(stem) = fragment.index()?.and_then(|index| index.spec().stem) {
+        if let Some(stem) = fragment.text_index()?.and_then(|index| index.spec().stem) {
             return Ok(Some(stem));
         }
     }
@@ -181,7 +181,7 @@ pub fn index_afresh(dataset: &Dataset, request: &IndexRequest) -> Result<IndexSp
 /// The index of the dataset's first file, less the fields whose columns `kept` lacks.
 pub(crate) fn kept_index(dataset: &Dataset, kept: &Schema) -> Result<Option<IndexSpec>> {
     let Some(first) = dataset.fragments().first() else { return Ok(None) };
-    let Some(mut spec) = first.index()?.map(|index| index.spec().clone()) else { return Ok(None) };
+    let Some(mut spec) = first.text_index()?.map(|index| index.spec().clone()) else { return Ok(None) };
     spec.fields.retain(|field| column_of_field(kept, &field.name).is_some());
     Ok(Some(spec).filter(|spec| !spec.fields.is_empty()))
 }

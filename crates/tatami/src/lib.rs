@@ -59,8 +59,8 @@ pub use query_run::{QueryRun, RunAnswer, RunFormat, RunQuery};
 pub use sql::Context;
 pub use table::{Rows, Table};
 pub use tatami_dataset::{
-    Batches, Dataset, FILE_COLUMN, FileWriter as Writer, Found, Fragment, Layout, Projection, ROW_COLUMN, RowId,
-    RowRef, SCORE_COLUMN, SNIPPET_COLUMN, Scan, Searcher, Selection, Stats,
+    Batches, Dataset, FILE_COLUMN, FileWriter as Writer, FindOptions, Found, Fragment, Layout, Projection, ROW_COLUMN,
+    RowId, RowRef, SCORE_COLUMN, SNIPPET_COLUMN, Scan, Searcher, Selection, Stats,
 };
 pub use tatami_dataset::{DistributedSearch, EXPLAIN_COLUMN, HitRows, SearchRequest, SearchResponse};
 pub use tatami_expr::{Filter, col, matches, parse_keys};

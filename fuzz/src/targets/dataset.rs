@@ -1,7 +1,7 @@
 //! The ways of reading a dataset of [`pages`](crate::samples::pages), be it a file or a collection.
 
 use arrow::array::{Int64Array, RecordBatch};
-use tatami_dataset::Dataset;
+use tatami_dataset::{Dataset, FindOptions};
 use tatami_expr::Filter;
 use tatami_runtime::Result;
 
@@ -31,7 +31,9 @@ fn take(dataset: &Dataset) -> Result<()> {
 }
 
 fn get(dataset: &Dataset) -> Result<()> {
-    dataset.take(&dataset.find(&Int64Array::from(vec![9, 2, 500]), Some("id"))?.rows).map(|batch| check(&batch))
+    dataset
+        .take(&dataset.find(&Int64Array::from(vec![9, 2, 500]), FindOptions::by("id"))?.rows)
+        .map(|batch| check(&batch))
 }
 
 fn search(dataset: &Dataset) -> Result<()> {

@@ -52,6 +52,6 @@ fn run(input: &[u8]) -> Result<()> {
 }
 
 fn describe(dataset: &Dataset) -> Result<()> {
-    let reader = dataset.fragments()[0].reader()?;
-    reader.describe_group(0).and(reader.describe()).map(drop)
+    let fragment = &dataset.fragments()[0];
+    fragment.describe_group(0).and(fragment.describe()).map(drop)
 }

@@ -96,6 +96,11 @@ pub fn content_size(stored: &[u8]) -> Result<usize> {
     size.filter(|size| size / MAX_RATIO <= stored.len()).ok_or_else(damaged)
 }
 
+/// The frame that `stored` starts with.
+pub fn first_frame(stored: &[u8]) -> Result<&[u8]> {
+    zstd_safe::find_frame_compressed_size(stored).ok().and_then(|length| stored.get(..length)).ok_or_else(damaged)
+}
+
 /// Appends the content of a frame.
 fn append_content(stored: &[u8], dictionary: &[u8], out: &mut Vec<u8>) -> Result<()> {
     let size = content_size(stored)?;

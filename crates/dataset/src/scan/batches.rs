@@ -8,7 +8,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tatami_runtime::{Pipeline, Result};
 
-use super::task::{Plan, Task};
+use super::task::{DatasetPlan, Task};
 use crate::Stats;
 
 /// The share of the memory budget that tasks in flight may take, in percent.
@@ -16,7 +16,7 @@ const READ_AHEAD_SHARE: usize = 50;
 
 /// The result of a scan, batch by batch. It ends after the first error.
 pub struct Batches {
-    plan: Arc<Plan>,
+    plan: Arc<DatasetPlan>,
     tasks: Peekable<Box<dyn Iterator<Item = Result<Task>> + Send>>,
     running: Pipeline<Vec<RecordBatch>>,
     /// The memory of each running task.
@@ -31,7 +31,7 @@ pub struct Batches {
 
 /// Tells what a scan has read so far. Other work on the dataset at the same time counts too.
 pub struct Meter {
-    pub(super) plan: Arc<Plan>,
+    pub(super) plan: Arc<DatasetPlan>,
     pub(super) before: Stats,
 }
 
@@ -44,7 +44,7 @@ impl Meter {
 }
 
 impl Batches {
-    pub(super) fn new(plan: Arc<Plan>, limit: Option<u64>, before: Stats) -> Self {
+    pub(super) fn new(plan: Arc<DatasetPlan>, limit: Option<u64>, before: Stats) -> Self {
         let tasks: Box<dyn Iterator<Item = _> + Send> = Box::new(plan.clone().tasks());
         Self {
             tasks: tasks.peekable(),

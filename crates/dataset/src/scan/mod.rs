@@ -13,7 +13,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use roaring::RoaringBitmap;
 use tatami_expr::Filter;
-use tatami_file::{GroupPruning, ScanRequest, ScanTask};
+use tatami_file::GroupPruning;
 use tatami_runtime::{Error, Result};
 
 pub use batches::{Batches, Meter};
@@ -21,10 +21,10 @@ pub use sample::sample_ranks;
 pub use task::Task;
 
 use crate::live::RowSet;
-use crate::projection::Column;
-use crate::{Dataset, Fragment, Projection};
+use crate::projection::ColumnRef;
+use crate::{Dataset, FilePosition, PlanRequest, Projection, RowNumber};
 use filter::TableFilter;
-use task::Plan;
+use task::DatasetPlan;
 
 /// A scan being described. Nothing is read until one of its last methods is called.
 #[derive(Clone)]
@@ -48,15 +48,20 @@ impl Dataset {
 
     /// Whether the column's first rows are stored as codes into a dictionary.
     pub fn is_coded(&self, name: &str) -> Result<bool> {
-        let Some(reader) = self.fragments().first().map(Fragment::reader).transpose()? else { return Ok(false) };
-        let Some((column, _)) = reader.schema().fields().find(name).filter(|&(column, _)| !reader.is_blob(column))
-        else {
+        let Some(fragment) = self.fragments().first() else { return Ok(false) };
+        let Ok(column) = self.schema().index_of(name) else { return Ok(false) };
+        if fragment.is_blob(column)? {
             return Ok(false);
-        };
-        let rows = Some(0..reader.rows().min(1));
-        let request = ScanRequest { columns: vec![column], coded: vec![column], rows, ..ScanRequest::default() };
-        let first = reader.plan(&request)?.tasks.first().map(ScanTask::run).transpose()?;
-        Ok(first.iter().flat_map(|first| &first.batches).any(|batch| batch.column(0).as_any_dictionary_opt().is_some()))
+        }
+        let plan = fragment.plan(&PlanRequest {
+            columns: vec![column],
+            coded: vec![column],
+            positions: Some(FilePosition(0)..FilePosition(fragment.stored_rows().min(1))),
+            ..PlanRequest::default()
+        })?;
+        let Some(task) = plan.tasks.first() else { return Ok(false) };
+        let (first, _) = task.run()?;
+        Ok(first.column(column).is_some_and(|array| array.as_any_dictionary_opt().is_some()))
     }
 }
 
@@ -79,14 +84,17 @@ impl Scan {
         self
     }
 
-    pub(crate) fn project(mut self, columns: Vec<Column>) -> Self {
+    pub(crate) fn project(mut self, columns: Vec<ColumnRef>) -> Self {
         self.projection = Ok(Projection::of(self.dataset.schema(), columns));
         self
     }
 
     /// Keeps only the rows that pass `filter`, and any filter given before.
     pub fn filter(mut self, filter: Filter) -> Self {
-        self.filter = self.filter.into_iter().chain([filter]).reduce(Filter::and);
+        self.filter = Some(match self.filter {
+            Some(earlier) => earlier.and(filter),
+            None => filter,
+        });
         self
     }
 
@@ -146,7 +154,8 @@ impl Scan {
     /// The pieces of the scan in row order, for a caller with threads of its own, which also applies the limit.
     /// The meter follows them.
     pub fn tasks(&self) -> Result<(impl Iterator<Item = Result<Task>> + Send + use<>, Meter)> {
-        let (before, plan) = (self.dataset.stats(), self.plan()?);
+        let before = self.dataset.stats();
+        let plan = self.plan()?;
         Ok((plan.clone().tasks(), Meter { plan, before }))
     }
 
@@ -176,20 +185,26 @@ impl Scan {
         Ok(if projection.is_whole_table() && !takes_all { projection.of_part() } else { projection })
     }
 
-    fn plan(&self) -> Result<Arc<Plan>> {
+    fn plan(&self) -> Result<Arc<DatasetPlan>> {
         let projection = self.result_projection()?;
         let Some((rows, seed)) = self.sample else { return self.plan_for(projection, self.limit) };
         let drawn = sample::draw(&self.passing()?, rows, seed);
-        Ok(Plan::new(&self.dataset, projection, None, 0..self.dataset.rows(), Some(drawn)))
+        Ok(DatasetPlan::new(&self.dataset, projection, None, RowNumber(0)..RowNumber(self.dataset.rows()), Some(drawn)))
     }
 
-    fn plan_for(&self, projection: Projection, limit: Option<u64>) -> Result<Arc<Plan>> {
+    fn plan_for(&self, projection: Projection, limit: Option<u64>) -> Result<Arc<DatasetPlan>> {
         self.dataset.check_not_removed()?;
         let filter = self.filter.as_ref().map(|filter| TableFilter::new(filter, &self.dataset)).transpose()?;
         let Range { start, mut end } = self.rows.clone().unwrap_or(0..u64::MAX);
         if let (Some(limit), None) = (limit, &filter) {
             end = end.min(start.saturating_add(limit));
         }
-        Ok(Plan::new(&self.dataset, projection, filter, start..end.min(self.dataset.rows()), None))
+        Ok(DatasetPlan::new(
+            &self.dataset,
+            projection,
+            filter,
+            RowNumber(start)..RowNumber(end.min(self.dataset.rows())),
+            None,
+        ))
     }
 }

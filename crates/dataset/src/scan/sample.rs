@@ -2,7 +2,7 @@
 
 use roaring::RoaringTreemap;
 
-use crate::live::RowSet;
+use crate::live::{RowSet, nth_set_bit};
 
 /// `wanted` distinct numbers below `total`, each set as likely as any other (Floyd's method), ascending.
 pub fn sample_ranks(total: u64, wanted: u64, seed: u64) -> impl Iterator<Item = u64> + Send {
@@ -22,9 +22,10 @@ pub(super) fn draw(sets: &[RowSet], wanted: u64, seed: u64) -> Vec<RowSet> {
     let mut ranks = sample_ranks(total, wanted, seed).peekable();
     let mut before = 0;
     let mut draw_word = |&word: &u64| {
-        let (after, mut drawn) = (before + u64::from(word.count_ones()), 0);
+        let after = before + u64::from(word.count_ones());
+        let mut drawn = 0;
         while let Some(rank) = ranks.next_if(|&rank| rank < after) {
-            drawn |= 1 << (before..rank).fold(word, |bits, _| bits & (bits - 1)).trailing_zeros();
+            drawn |= 1 << nth_set_bit(word, rank - before);
         }
         before = after;
         drawn

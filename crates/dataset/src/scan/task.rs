@@ -8,22 +8,22 @@ use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use tatami_expr::{Bounds, ColumnPath, Evidence, Predicate, Verdict};
-use tatami_file::{GroupPruning, ScanRequest, ScanTask};
+use tatami_file::GroupPruning;
 use tatami_runtime::Result;
 
-use super::filter::{Split, TableFilter};
+use super::filter::TableFilter;
 use crate::live::RowSet;
-use crate::projection::{Column, FileColumns, place_in_file};
-use crate::{Dataset, Projection, evaluate};
+use crate::projection::ColumnRef;
+use crate::{Dataset, FilePosition, FragmentRows, FragmentTask, PlanRequest, Projection, RowNumber, evaluate};
 
 /// How many row numbers are made at once to test a filter on `_row`.
 const ROW_NUMBER_STEP: usize = 1 << 12;
 
-pub(super) struct Plan {
+pub(super) struct DatasetPlan {
     pub dataset: Dataset,
     pub projection: Projection,
     filter: Option<TableFilter>,
-    rows: Range<u64>,
+    rows: Range<RowNumber>,
     /// For each file, the only rows to read.
     drawn: Option<Vec<RowSet>>,
     files_scanned: AtomicU64,
@@ -33,16 +33,16 @@ pub(super) struct Plan {
 /// A piece of a scan: some rows of one file.
 pub struct Task {
     file: Arc<FilePlan>,
-    task: ScanTask,
+    task: FragmentTask,
 }
 
 struct FilePlan {
-    plan: Arc<Plan>,
+    plan: Arc<DatasetPlan>,
     fragment: usize,
-    columns: FileColumns,
-    split: Arc<Split>,
-    /// The rows of each `match()` in the residual filter.
-    residual_sets: Vec<BooleanBuffer>,
+    /// What the fragment leaves of the filter.
+    residual: Option<Predicate>,
+    /// The rows of each `match()` in the filter.
+    sets: Vec<BooleanBuffer>,
 }
 
 /// The least and greatest `_row` of some rows.
@@ -53,20 +53,27 @@ struct RowBounds<'a> {
 
 impl Evidence for RowBounds<'_> {
     fn bounds(&self, path: &ColumnPath) -> Option<Bounds> {
-        (self.scope.columns[path.column] == Column::Row).then(|| self.bounds.clone())
+        (self.scope.columns[path.column] == ColumnRef::Row).then(|| self.bounds.clone())
     }
 }
 
-impl Plan {
+impl DatasetPlan {
     pub fn new(
         dataset: &Dataset,
         projection: Projection,
         filter: Option<TableFilter>,
-        rows: Range<u64>,
+        rows: Range<RowNumber>,
         drawn: Option<Vec<RowSet>>,
     ) -> Arc<Self> {
-        let (files_scanned, groups_scanned) = Default::default();
-        Arc::new(Self { dataset: dataset.clone(), projection, filter, rows, drawn, files_scanned, groups_scanned })
+        Arc::new(Self {
+            dataset: dataset.clone(),
+            projection,
+            filter,
+            rows,
+            drawn,
+            files_scanned: 0.into(),
+            groups_scanned: 0.into(),
+        })
     }
 
     /// The files and row groups that have not been ruled out so far.
@@ -76,7 +83,7 @@ impl Plan {
 
     /// How many rows it returns, if that is known without reading any.
     pub fn known_rows(&self) -> Option<u64> {
-        (self.filter.is_none() && self.drawn.is_none()).then(|| self.rows.end.saturating_sub(self.rows.start))
+        (self.filter.is_none() && self.drawn.is_none()).then(|| self.rows.end.0.saturating_sub(self.rows.start.0))
     }
 
     pub fn tasks(self: Arc<Self>) -> impl Iterator<Item = Result<Task>> + Send {
@@ -84,9 +91,9 @@ impl Plan {
         let candidates = (0..self.dataset.fragments().len())
             .filter_map(move |fragment| plan.is_candidate(fragment).map(|is| is.then_some(fragment)).transpose());
         self.dataset.io_resources().stream(candidates, move |fragment| Ok(self.plan_file(fragment)?.0)).flat_map(
-            |planned| {
-                let (tasks, error) = planned.map_or_else(|error| (Vec::new(), Some(Err(error))), |tasks| (tasks, None));
-                tasks.into_iter().map(Ok).chain(error)
+            |planned| match planned {
+                Ok(tasks) => tasks.into_iter().map(Ok).collect(),
+                Err(error) => vec![Err(error)],
             },
         )
     }
@@ -98,13 +105,13 @@ impl Plan {
         for done in dataset.io_resources().stream(self.tasks(), |task| Ok((task.passing()?, task))) {
             let (passed, task) = done?;
             let set = &mut sets[task.file.fragment];
-            set.resize(task.task.rows().start as usize);
+            set.resize(task.task.positions().start.bit());
             set.append_buffer(&passed);
         }
         Ok(sets.iter_mut().map(|set| RowSet::from_bits(&set.finish())).collect())
     }
 
-    fn rows_in(&self, fragment: usize) -> Range<u64> {
+    fn rows_in(&self, fragment: usize) -> Range<RowNumber> {
         self.rows.start.max(self.dataset.first_row(fragment))..self.rows.end.min(self.dataset.first_row(fragment + 1))
     }
 
@@ -116,7 +123,7 @@ impl Plan {
         }
         let Some(filter) = &self.filter else { return Ok(true) };
         if let Some(by_file) = &filter.by_file
-            && !self.test_positions(filter, by_file, fragment, 0..1)?.value(0)
+            && !self.test_positions(filter, by_file, fragment, FilePosition(0), 1)?.value(0)
         {
             return Ok(false);
         }
@@ -129,10 +136,10 @@ impl Plan {
         filter: &TableFilter,
         predicate: &Predicate,
         fragment: usize,
-        positions: Range<u64>,
+        first: FilePosition,
+        rows: usize,
     ) -> Result<BooleanBuffer> {
-        let numbers = || self.dataset.row_numbers(fragment, positions.clone());
-        let rows = (positions.end - positions.start) as usize;
+        let numbers = || self.dataset.row_numbers(fragment, (0..rows).map(|row| first.plus(row)));
         let batch = filter.scope.subset(&predicate.columns()).assemble_in(
             (&self.dataset, fragment),
             rows,
@@ -152,11 +159,12 @@ impl Plan {
         let Some(filter @ TableFilter { by_row: Some(by_row), .. }) = &self.filter else { return Ok(live) };
         let mut passed = BooleanBufferBuilder::new(file.stored_rows() as usize);
         for start in (0..file.stored_rows()).step_by(ROW_NUMBER_STEP) {
-            let positions = start..file.stored_rows().min(start + ROW_NUMBER_STEP as u64);
-            let ends = self.dataset.row_numbers(fragment, [positions.start, positions.end - 1].into_iter())?;
+            let first = FilePosition(start);
+            let rows = ROW_NUMBER_STEP.min((file.stored_rows() - start) as usize);
+            let ends = self.dataset.row_numbers(fragment, [first, first.plus(rows - 1)].into_iter())?;
             match by_row.test(&RowBounds { scope: &filter.scope, bounds: Bounds::of(&ends) }) {
-                Verdict::Maybe => passed.append_buffer(&self.test_positions(filter, by_row, fragment, positions)?),
-                verdict => passed.append_n((positions.end - start) as usize, verdict == Verdict::Always),
+                Verdict::Maybe => passed.append_buffer(&self.test_positions(filter, by_row, fragment, first, rows)?),
+                verdict => passed.append_n(rows, verdict == Verdict::Always),
             }
         }
         let passed = passed.finish();
@@ -175,36 +183,26 @@ impl Plan {
         if selection.as_ref().is_some_and(|selection| selection.set_indices().next().is_none()) {
             return Ok(Default::default());
         }
-        let reader = self.dataset.fragments()[fragment].reader()?;
-        let split =
-            self.filter.as_ref().map(|filter| filter.split_for(reader.schema())).transpose()?.unwrap_or_default();
-        let table_columns = self.dataset.schema().fields().len();
-        let for_residual = split.residual.iter().flat_map(Predicate::columns).filter(|&place| place < table_columns);
-        let columns =
-            FileColumns::new(self.dataset.schema(), reader.schema(), self.projection.stored().chain(for_residual));
-        let sets = |predicate: &Option<Predicate>| -> Result<Vec<_>> {
-            let queries = predicate.iter().flat_map(Predicate::matches);
-            queries.map(|query| Ok(self.dataset.matching_rows(fragment, query)?.bits())).collect()
-        };
+        let predicate = self.filter.as_ref().and_then(|filter| filter.by_value.clone());
+        let queries = predicate.iter().flat_map(Predicate::matches);
+        let sets = queries.map(|query| Ok(self.dataset.matching_rows(fragment, query)?.bits()));
+        let sets = sets.collect::<Result<Vec<_>>>()?;
         let rows = self.rows_in(fragment);
-        let planned = reader.plan(&ScanRequest {
-            columns: columns.in_file.clone(),
-            coded: self
-                .projection
-                .coded()
-                .filter_map(|place| place_in_file(self.dataset.schema(), reader.schema(), place))
-                .collect(),
-            predicate: split.pushed.clone(),
-            sets: sets(&split.pushed)?,
+        let (_, first) = self.dataset.locate(rows.start)?;
+        let (_, last) = self.dataset.locate(RowNumber(rows.end.0 - 1))?;
+        let planned = self.dataset.fragments()[fragment].plan(&PlanRequest {
+            columns: self.projection.stored().collect(),
+            coded: self.projection.coded().collect(),
+            predicate,
+            sets: sets.clone(),
             selection,
-            rows: Some(self.dataset.locate(rows.start)?.1..self.dataset.locate(rows.end - 1)?.1 + 1),
+            positions: Some(first..last.plus(1)),
             // The consumer holds one task's rows while the next is read.
             max_task_bytes: Some(self.dataset.resources.memory / 2),
         })?;
         self.files_scanned.fetch_add(u64::from(!planned.tasks.is_empty()), Ordering::Relaxed);
         self.groups_scanned.fetch_add(planned.groups_scanned, Ordering::Relaxed);
-        let residual_sets = sets(&split.residual)?;
-        let file = Arc::new(FilePlan { plan: self.clone(), fragment, columns, split, residual_sets });
+        let file = Arc::new(FilePlan { plan: self.clone(), fragment, residual: planned.residual, sets });
         Ok((planned.tasks.into_iter().map(|task| Task { file: file.clone(), task }).collect(), planned.pruning))
     }
 }
@@ -217,75 +215,66 @@ impl Task {
 
     /// Reads its rows.
     pub fn run(&self) -> Result<Vec<RecordBatch>> {
-        let (batches, passed) = self.read()?;
-        let mut positions = self.positions(&passed);
-        let needs_positions =
-            self.file.split.residual.is_some() || self.file.plan.projection.columns.contains(&Column::Row);
-        let finish = |batch: &RecordBatch| {
-            let positions: Vec<u64> =
-                positions.by_ref().take(if needs_positions { batch.num_rows() } else { 0 }).collect();
-            let result = self.file.assemble(&self.file.plan.projection, batch, &positions)?;
-            match self.file.test_residual(batch, &positions)? {
-                Some(kept) => Ok(filter_record_batch(&result, &BooleanArray::new(kept, None))?),
-                None => Ok(result),
-            }
-        };
-        batches.iter().map(finish).collect()
+        let (read, passed) = self.read()?;
+        if read.rows() == 0 {
+            return Ok(Vec::new());
+        }
+        let projection = &self.file.plan.projection;
+        let needs_positions = self.file.residual.is_some() || projection.columns.contains(&ColumnRef::Row);
+        let positions = if needs_positions { self.positions(&passed) } else { Vec::new() };
+        let mut batch = self.file.assemble(projection, &read, &positions)?;
+        if let Some(kept) = self.file.test_residual(&read, &positions)? {
+            batch = filter_record_batch(&batch, &BooleanArray::new(kept, None))?;
+        }
+        Ok(vec![batch])
     }
 
     /// Which of its rows pass.
     fn passing(&self) -> Result<BooleanBuffer> {
-        let (batches, passed) = self.read()?;
-        if self.file.split.residual.is_none() {
+        let (read, passed) = self.read()?;
+        if self.file.residual.is_none() || read.rows() == 0 {
             return Ok(passed);
         }
-        let mut positions = self.positions(&passed);
+        let positions = self.positions(&passed);
+        let first = self.task.positions().start;
         let mut kept = BooleanBufferBuilder::new(passed.len());
         kept.resize(passed.len());
-        for batch in &batches {
-            let positions: Vec<u64> = positions.by_ref().take(batch.num_rows()).collect();
-            for row in self.file.test_residual(batch, &positions)?.iter().flat_map(BooleanBuffer::set_indices) {
-                kept.set_bit((positions[row] - self.task.rows().start) as usize, true);
-            }
+        for row in self.file.test_residual(&read, &positions)?.iter().flat_map(BooleanBuffer::set_indices) {
+            kept.set_bit(positions[row].bit() - first.bit(), true);
         }
         Ok(kept.finish())
     }
 
-    /// The rows that pass the file's share of the filter, and which of the task's rows they are.
-    fn read(&self) -> Result<(Vec<RecordBatch>, BooleanBuffer)> {
+    /// The rows that pass the fragment's share of the filter, and which of the task's rows they are.
+    fn read(&self) -> Result<(FragmentRows, BooleanBuffer)> {
         self.file.plan.dataset.resources.cancel.check()?;
         self.file.plan.dataset.check_not_removed()?;
-        let (scanned, rows) = (self.task.run()?, self.task.rows());
-        Ok((
-            scanned.batches,
-            scanned.passed.unwrap_or_else(|| BooleanBuffer::new_set((rows.end - rows.start) as usize)),
-        ))
+        self.task.run()
     }
 
-    fn positions<'a>(&self, passed: &'a BooleanBuffer) -> impl Iterator<Item = u64> + use<'a> {
-        let start = self.task.rows().start;
-        passed.set_indices().map(move |row| start + row as u64)
+    fn positions(&self, passed: &BooleanBuffer) -> Vec<FilePosition> {
+        let first = self.task.positions().start;
+        passed.set_indices().map(|row| first.plus(row)).collect()
     }
 }
 
 impl FilePlan {
-    fn assemble(&self, projection: &Projection, batch: &RecordBatch, positions: &[u64]) -> Result<RecordBatch> {
+    fn assemble(
+        &self,
+        projection: &Projection,
+        read: &FragmentRows,
+        positions: &[FilePosition],
+    ) -> Result<RecordBatch> {
         let dataset = &self.plan.dataset;
         let numbers = || dataset.row_numbers(self.fragment, positions.iter().copied());
-        projection.assemble_in(
-            (dataset, self.fragment),
-            batch.num_rows(),
-            |place| self.columns.get(batch, place),
-            numbers,
-        )
+        projection.assemble_in((dataset, self.fragment), read.rows(), |column| read.column(column), numbers)
     }
 
-    fn test_residual(&self, batch: &RecordBatch, positions: &[u64]) -> Result<Option<BooleanBuffer>> {
-        let (Some(filter), Some(residual)) = (&self.plan.filter, &self.split.residual) else { return Ok(None) };
-        let columns = self.assemble(&filter.scope.subset(&residual.columns()), batch, positions)?;
-        let at_positions =
-            |set: &BooleanBuffer| positions.iter().map(|&position| set.value(position as usize)).collect();
-        let sets: Vec<_> = self.residual_sets.iter().map(at_positions).collect();
+    fn test_residual(&self, read: &FragmentRows, positions: &[FilePosition]) -> Result<Option<BooleanBuffer>> {
+        let (Some(filter), Some(residual)) = (&self.plan.filter, &self.residual) else { return Ok(None) };
+        let columns = self.assemble(&filter.scope.subset(&residual.columns()), read, positions)?;
+        let at_positions = |set: &BooleanBuffer| positions.iter().map(|position| set.value(position.bit())).collect();
+        let sets: Vec<_> = self.sets.iter().map(at_positions).collect();
         evaluate(residual, &columns, &sets).map(Some)
     }
 }

@@ -11,10 +11,9 @@ use tatami_runtime::{Error, Resources, Result};
 use tatami_search::{Index, IndexSpec};
 
 use super::joined::Joining;
-use crate::dataset::running_totals;
+use crate::Dataset;
 use crate::fragment::once;
 use crate::live::RowSet;
-use crate::{Dataset, Fragment};
 
 /// The share of the memory budget for the rows of filters, in percent.
 const FILTER_SHARE: usize = 10;
@@ -35,8 +34,6 @@ pub(crate) struct SearchCache {
 
 pub(crate) struct Indexes {
     spec: IndexSpec,
-    /// Where each file starts when deleted rows are counted too, and then the total.
-    pub starts: Vec<u64>,
     /// The size of the indexes that are searched.
     pub bytes: u64,
 }
@@ -68,7 +65,7 @@ impl Dataset {
     /// Whether any file has a search index. The first file with one ends the look.
     pub fn has_index(&self) -> Result<bool> {
         for fragment in self.fragments() {
-            if fragment.index()?.is_some() {
+            if fragment.text_index()?.is_some() {
                 return Ok(true);
             }
         }
@@ -81,9 +78,9 @@ impl Dataset {
     }
 
     /// The index of one of its fragments, which must have one.
-    pub fn index_of(&self, fragment: usize) -> Result<&Index> {
+    pub(crate) fn index_of(&self, fragment: usize) -> Result<&Index> {
         let fragment = &self.fragments()[fragment];
-        fragment.index()?.ok_or_else(|| self.unindexed().at(fragment.location()))
+        fragment.text_index()?.ok_or_else(|| self.unindexed().at(fragment.location()))
     }
 
     pub(crate) fn indexes(&self) -> Result<&Indexes> {
@@ -98,7 +95,7 @@ impl Dataset {
                 return Err(self.mixed_indexes(&spec, other, indexes[other].spec()));
             }
             let bytes = indexes.iter().map(|index| index.bytes()).sum();
-            Ok(Indexes { spec, bytes, starts: running_totals(self.fragments().iter().map(Fragment::stored_rows)) })
+            Ok(Indexes { spec, bytes })
         })
     }
 
@@ -106,7 +103,12 @@ impl Dataset {
     pub(crate) fn passing(&self, filter: &Filter) -> Result<Passing> {
         let Range { start, end } = self.shared.search.files;
         let scan = || {
-            Ok(self.scan().rows(self.first_row(start)..self.first_row(end)).filter(filter.clone()).passing()?.into())
+            Ok(self
+                .scan()
+                .rows(self.first_row(start).0..self.first_row(end).0)
+                .filter(filter.clone())
+                .passing()?
+                .into())
         };
         let SearchCache { filters, filter_bytes, .. } = &self.shared.search;
         filters.get(|| Cache::with_weighter(EXPECTED_FILTERS, *filter_bytes, ByBytes)).get_or_insert_with(filter, scan)

@@ -9,6 +9,7 @@ use tatami_runtime::Result;
 use tatami_search::{Hit, Search, WordScore};
 
 use super::Searcher;
+use crate::RowNumber;
 
 /// A hit's score explained: a struct of `query`, as it was understood, and `words`, a list of [`WordScore`]s.
 pub const EXPLAIN_COLUMN: &str = "_explain";
@@ -21,9 +22,8 @@ impl Searcher<'_> {
 
     fn word_scores(&self, search: &Search<'_>, row: u64) -> Result<Vec<WordScore>> {
         self.dataset.resources.cancel.check()?;
-        let (fragment, position) = self.dataset.locate(row)?;
-        let stored_row = self.dataset.indexes()?.starts[fragment] + position;
-        search.explain(stored_row, &self.request.ranking())
+        let position = self.dataset.position_of(RowNumber(row))?;
+        search.explain(position.0, &self.request.ranking())
     }
 
     pub(super) fn explain_column(&self, hits: &[Hit]) -> Result<ArrayRef> {

@@ -23,8 +23,8 @@ pub use request::{SearchRequest, SearchResponse};
 pub use rows::{HitRows, SCORE_COLUMN};
 pub use wide::with_wide_keys;
 
-use crate::Dataset;
 use crate::live::RowSet;
+use crate::{Dataset, DatasetPosition};
 use cache::Indexes;
 use joined::Joined;
 
@@ -143,15 +143,9 @@ impl Searcher<'_> {
     }
 
     /// The index counts deleted rows, and `_row` does not.
-    fn numbered(&self, mut hits: Vec<Hit>) -> Result<Vec<Hit>> {
-        let starts = &self.dataset.indexes()?.starts;
-        if starts.last() != Some(&self.dataset.rows()) {
-            for hit in &mut hits {
-                let fragment = starts.partition_point(|&start| start <= hit.row) - 1;
-                hit.row = self.dataset.row_number(fragment, hit.row - starts[fragment])?;
-            }
-        }
-        Ok(hits)
+    fn numbered(&self, found: Vec<Hit>) -> Result<Vec<Hit>> {
+        let numbered = |found: Hit| Ok(Hit { row: self.dataset.row_at(DatasetPosition(found.row))?.0, ..found });
+        found.into_iter().map(numbered).collect()
     }
 
     /// The exact number of matching rows.
@@ -167,7 +161,7 @@ impl Searcher<'_> {
         self.request.validate()?;
         let query = self.query()?;
         let passing = self.request.filter.as_ref().map(|filter| dataset.passing(filter)).transpose()?;
-        let Indexes { starts, bytes, .. } = dataset.indexes()?;
+        let Indexes { bytes, .. } = dataset.indexes()?;
         let files = dataset.shared.search.files.clone();
         let finish = |search: Search<'_>| match self.statistics {
             Some(statistics) => job(&search.with_statistics(statistics)?),
@@ -178,9 +172,11 @@ impl Searcher<'_> {
             let allowed = passing.as_ref().or(live.as_ref()).map(RowSet::words);
             // A prefix may stand for too many words in the joined index, though in no single file. Then the search
             // goes file by file.
-            if let Ok(search) =
-                Search::new(&query, &[Segment { index, first_row: starts[files.start], allowed }], resources)
-            {
+            if let Ok(search) = Search::new(
+                &query,
+                &[Segment { index, first_row: dataset.first_position(files.start).0, allowed }],
+                resources,
+            ) {
                 return finish(search);
             }
         }
@@ -189,7 +185,7 @@ impl Searcher<'_> {
                 Some(passing) => Some(passing[file].words()),
                 None => dataset.fragments()[file].live()?.map(|live| live.set.words()),
             };
-            Ok(Segment { index: dataset.index_of(file)?, first_row: starts[file], allowed })
+            Ok(Segment { index: dataset.index_of(file)?, first_row: dataset.first_position(file).0, allowed })
         };
         let segments = files.map(segment).collect::<Result<Vec<_>>>()?;
         Search::new(&query, &segments, resources).and_then(finish).map_err(|error| error.at(dataset.location()))

@@ -12,10 +12,10 @@ use super::explain::field_for;
 use super::markup::html_column;
 use super::{EXPLAIN_COLUMN, SNIPPET_COLUMN, Searcher};
 use crate::fragment::once;
-use crate::projection::Column;
+use crate::projection::ColumnRef;
 use crate::take::combine;
 use crate::text::{BatchText, indexed_columns};
-use crate::{Projection, ROW_COLUMN};
+use crate::{Projection, ROW_COLUMN, RowNumber};
 
 /// A hit's BM25F score.
 pub const SCORE_COLUMN: &str = "_score";
@@ -30,7 +30,7 @@ const TOKENS_AT_ONCE: u64 = 1 << 20;
 enum HitColumn {
     Score,
     Snippet,
-    Fetched(Column),
+    Fetched(ColumnRef),
     Explain,
 }
 
@@ -84,8 +84,8 @@ impl Searcher<'_> {
         let mut start = 0;
         let mut group_tokens = 0;
         for (index, hit) in hits.iter().enumerate() {
-            let (fragment, position) = self.dataset.locate(hit.row)?;
-            let tokens = self.dataset.index_of(fragment)?.tokens_in(position as u32)?;
+            let (fragment, position) = self.dataset.locate(RowNumber(hit.row))?;
+            let tokens = self.dataset.index_of(fragment)?.tokens_in(position.0 as u32)?;
             if index > start && group_tokens + tokens > TOKENS_AT_ONCE {
                 groups.push(&hits[start..index]);
                 start = index;
@@ -107,7 +107,7 @@ impl Searcher<'_> {
             }
         }
         if has_snippets {
-            let indexed = indexed_columns(table, self.dataset.index_spec()?).into_iter().map(Column::Stored);
+            let indexed = indexed_columns(table, self.dataset.index_spec()?).into_iter().map(ColumnRef::Stored);
             to_read.extend(indexed.filter(|&column| !wanted.contains(&HitColumn::Fetched(column))));
         }
         let rows: Vec<u64> = hits.iter().map(|hit| hit.row).collect();
@@ -138,7 +138,9 @@ impl Searcher<'_> {
         let table = self.dataset.schema();
         let named = |name: &str| match name {
             SNIPPET_COLUMN => Ok(HitColumn::Snippet),
-            _ => Column::named(table, name).map(HitColumn::Fetched).map_err(|error| error.at(self.dataset.location())),
+            _ => {
+                ColumnRef::named(table, name).map(HitColumn::Fetched).map_err(|error| error.at(self.dataset.location()))
+            }
         };
         // These come first or last, whether or not they are named.
         let is_fixed =
@@ -153,7 +155,7 @@ impl Searcher<'_> {
             let is_short = |name: &String| !is_fixed(name) && name != SNIPPET_COLUMN && !blobs.contains(name);
             let short = (0..table.fields().len()).filter(|&index| is_short(table.field(index).name()));
             columns.push(HitColumn::Snippet);
-            columns.extend(short.map(|index| HitColumn::Fetched(Column::Stored(index))));
+            columns.extend(short.map(|index| HitColumn::Fetched(ColumnRef::Stored(index))));
         }
         if self.request.explain {
             columns.push(HitColumn::Explain);

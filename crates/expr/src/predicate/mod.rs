@@ -99,9 +99,53 @@ impl Predicate {
             _ => vec![self.clone()],
         }
     }
+
+    /// The predicates that this one is the `OR` of. They keep its slots.
+    pub fn disjuncts(&self) -> Vec<Self> {
+        match &*self.root {
+            Condition::Any(parts) => parts.iter().map(|part| Self { root: part.clone(), ..self.clone() }).collect(),
+            _ => vec![self.clone()],
+        }
+    }
+
+    /// The `AND` of some [conjuncts](Predicate::conjuncts) of one predicate; `None` if there are none.
+    pub fn all_of(conjuncts: Vec<Self>) -> Option<Self> {
+        let first = conjuncts.first()?.clone();
+        let parts = conjuncts.into_iter().map(|conjunct| conjunct.root).collect();
+        Some(Self { root: Condition::All(parts).into(), ..first })
+    }
+
+    /// The same predicate, for a schema that has each of its columns at another index and in the same type.
+    /// Lists of values are shared, not copied.
+    #[must_use]
+    pub fn with_columns_at(&self, index: &dyn Fn(usize) -> usize) -> Self {
+        if self.columns().into_iter().all(|column| index(column) == column) {
+            return self.clone();
+        }
+        Self { root: self.root.with_columns_at(index), ..self.clone() }
+    }
 }
 
 impl Condition {
+    fn with_columns_at(&self, index: &dyn Fn(usize) -> usize) -> Arc<Self> {
+        let moved = |target: &Target| {
+            let mut target = target.clone();
+            target.path.column = index(target.path.column);
+            target
+        };
+        let each = |parts: &[Arc<Self>]| parts.iter().map(|part| part.with_columns_at(index)).collect();
+        Arc::new(match self {
+            Self::Constant(value) => Self::Constant(*value),
+            Self::Column(target, test) => Self::Column(moved(target), test.clone()),
+            Self::Columns(left, comparison, right) => Self::Columns(moved(left), *comparison, moved(right)),
+            Self::Match(slot) => Self::Match(*slot),
+            Self::Screen(targets, screen) => Self::Screen(targets.iter().map(moved).collect(), screen.clone()),
+            Self::Complement(inner) => Self::Complement(inner.with_columns_at(index)),
+            Self::All(parts) => Self::All(each(parts)),
+            Self::Any(parts) => Self::Any(each(parts)),
+        })
+    }
+
     fn visit<'a>(&'a self, visitor: &mut dyn FnMut(&'a Self)) {
         visitor(self);
         match self {

@@ -15,7 +15,7 @@ const BITS_PER_MEMBER: usize = 1 << 16;
 const MAX_BITMAP_BITS: usize = 1 << 26;
 
 /// Every test fails on a null.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Test {
     Present,
     /// Both ends are included.
@@ -39,16 +39,16 @@ pub(super) enum Test {
 }
 
 /// From `low` up to but not including `high`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct ByteRange {
     pub low: Vec<u8>,
     pub high: Option<Vec<u8>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Set {
-    Ordinals(Domain, Members<i256>),
-    Bytes(Members<Arc<[u8]>>),
+    Ordinals(Domain, Arc<Members<i256>>),
+    Bytes(Arc<Members<Arc<[u8]>>>),
 }
 
 #[derive(Debug)]
@@ -61,10 +61,11 @@ pub(super) struct Members<T> {
 }
 
 impl<T: Clone + Ord + Hash> Members<T> {
-    fn new(mut sorted: Vec<T>, hash: impl Fn(&T) -> u64) -> Self {
+    fn new(mut sorted: Vec<T>, hash: impl Fn(&T) -> u64) -> Arc<Self> {
         sorted.sort_unstable();
         sorted.dedup();
-        Self { hashes: sorted.iter().map(hash).collect(), lookup: OnceLock::new(), bitmap: OnceLock::new(), sorted }
+        let hashes = sorted.iter().map(hash).collect();
+        Arc::new(Self { sorted, hashes, lookup: OnceLock::new(), bitmap: OnceLock::new() })
     }
 
     /// Built on first use, since many predicates are bound only to be checked, or tested against bounds.

@@ -7,7 +7,7 @@ use tatami_codec::zstandard::fingerprints;
 
 use super::gather::{Limits, gather};
 use super::topics::topics;
-use super::{Settings, Values};
+use super::{BlobSettings, BlobValues};
 use crate::layout::narrow;
 
 /// Small values stay with their neighbours up to this size, which keeps the table small.
@@ -39,12 +39,16 @@ impl Arrangement {
 
 /// `addresses` are the rows' URLs or paths: neighbours in their order are alike in ways that fingerprints miss.
 /// Where there are none of use, topics stand in for them.
-pub(crate) fn arrange(values: &Values, addresses: Option<&Values>, settings: &Settings) -> Arrangement {
+pub(crate) fn arrange(values: &BlobValues, addresses: Option<&BlobValues>, settings: &BlobSettings) -> Arrangement {
     let mut sizes = Vec::with_capacity(values.rows());
     // Every row counts for a byte more than it has, so that a frame's rows are bounded too.
     values.visit(0..values.rows(), |value| sizes.push(value.map_or(0, <[u8]>::len) + 1));
-    let (bytes, mut names, topic_names) = (sizes.iter().sum::<usize>(), Vec::new(), Vec::from_iter(0..=u8::MAX));
-    addresses.into_iter().for_each(|addresses| addresses.visit(0..sizes.len(), |address| names.push(address)));
+    let bytes: usize = sizes.iter().sum();
+    let topic_names = Vec::from_iter(0..=u8::MAX);
+    let mut names = Vec::new();
+    if let Some(addresses) = addresses {
+        addresses.visit(0..sizes.len(), |address| names.push(address));
+    }
     let changes = names.chunk_by(|a, b| a == b).count();
     if changes <= 1 || changes * MIN_BYTES_PER_ADDRESS > bytes {
         let topics = if settings.sketches && bytes > MIN_BYTES_FOR_TOPICS { topics(values) } else { Vec::new() };
@@ -89,19 +93,22 @@ pub(crate) fn arrange(values: &Values, addresses: Option<&Values>, settings: &Se
     Arrangement { pieces: pieces.into_iter().map(|piece| piece.rows).collect(), frames, runs }
 }
 
-struct Piece<'a> {
+struct BlobPiece<'a> {
     rows: Range<usize>,
     size: usize,
     address: Option<&'a [u8]>,
 }
 
-fn cut_pieces<'a>(sizes: &[usize], addresses: &[Option<&'a [u8]>], limit: usize) -> Vec<Piece<'a>> {
-    let mut pieces: Vec<Piece> = Vec::new();
+fn cut_pieces<'a>(sizes: &[usize], addresses: &[Option<&'a [u8]>], limit: usize) -> Vec<BlobPiece<'a>> {
+    let mut pieces: Vec<BlobPiece> = Vec::new();
     for (row, &size) in sizes.iter().enumerate() {
         let address = addresses.get(row).copied().flatten();
         match pieces.last_mut().filter(|piece| piece.size + size <= limit && piece.address == address) {
-            Some(piece) => (piece.rows.end, piece.size) = (row + 1, piece.size + size),
-            None => pieces.push(Piece { rows: row..row + 1, size, address }),
+            Some(piece) => {
+                piece.rows.end = row + 1;
+                piece.size += size;
+            }
+            None => pieces.push(BlobPiece { rows: row..row + 1, size, address }),
         }
     }
     pieces

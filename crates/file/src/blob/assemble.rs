@@ -12,7 +12,7 @@ use tatami_codec::zstandard::content_size;
 use tatami_runtime::{Error, Resources, Result};
 
 use super::values::{is_text, is_utf8_cut_at};
-use super::{Lengths, Span};
+use super::{FrameLengths, FrameSpan};
 
 /// Below this, starting a thread costs more than it saves.
 const BYTES_PER_THREAD: usize = 512 << 10;
@@ -24,8 +24,8 @@ pub(crate) type TextReader<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 /// `order` lists every frame once.
 pub(crate) fn assemble(
     data_type: &DataType,
-    frames: &[Lengths],
-    spans: &[Span],
+    frames: &[FrameLengths],
+    spans: &[FrameSpan],
     order: &[usize],
     decompress: impl Fn(usize, TextReader) -> Result<()> + Sync,
     resources: &Resources,
@@ -46,7 +46,7 @@ pub(crate) fn too_large_for_an_array() -> Error {
 }
 
 /// Where each of a frame's rows starts in its text, and where the last ends.
-fn starts_of(lengths: &Lengths) -> Result<Vec<usize>> {
+fn starts_of(lengths: &FrameLengths) -> Result<Vec<usize>> {
     let mut end = 0;
     let ends = (0..lengths.rows).map(|row| {
         end += lengths.get(row).unwrap_or(0);
@@ -57,26 +57,28 @@ fn starts_of(lengths: &Lengths) -> Result<Vec<usize>> {
 }
 
 fn build<B: ByteArrayType>(
-    frames: &[Lengths],
-    spans: &[Span],
+    frames: &[FrameLengths],
+    spans: &[FrameSpan],
     order: &[usize],
     decompress: &(impl Fn(usize, TextReader) -> Result<()> + Sync),
     resources: &Resources,
 ) -> Result<ArrayRef> {
     let starts = frames.iter().map(starts_of).collect::<Result<Vec<_>>>()?;
-    let bytes_of = |span: &Span| starts[span.frame][span.rows.start]..starts[span.frame][span.rows.end];
+    let bytes_of = |span: &FrameSpan| starts[span.frame][span.rows.start]..starts[span.frame][span.rows.end];
     let size: usize = spans.iter().map(|span| bytes_of(span).len()).sum();
     if B::Offset::from_usize(size).is_none() {
         return Err(too_large_for_an_array());
     }
     let rows = spans.iter().map(|span| span.rows.len()).sum();
-    let (mut offsets, mut nulls) = (Vec::with_capacity(rows + 1), NullBufferBuilder::new(rows));
+    let mut offsets = Vec::with_capacity(rows + 1);
+    let mut nulls = NullBufferBuilder::new(rows);
     offsets.push(B::Offset::usize_as(0));
     let mut text = vec![0u8; size];
     let mut copies: Vec<Vec<(Range<usize>, &mut [u8])>> = frames.iter().map(|_| Vec::new()).collect();
     let mut unfilled = &mut text[..];
     for span in spans {
-        let (from, filled) = (bytes_of(span), size - unfilled.len());
+        let from = bytes_of(span);
+        let filled = size - unfilled.len();
         for row in span.rows.clone() {
             offsets.push(B::Offset::usize_as(filled + starts[span.frame][row + 1] - from.start));
             nulls.append(frames[span.frame].get(row).is_some());
@@ -101,7 +103,8 @@ fn build<B: ByteArrayType>(
             Ok(())
         })
     })?;
-    let (offsets, text) = (OffsetBuffer::new(offsets.into()), Buffer::from_vec(text));
+    let offsets = OffsetBuffer::new(offsets.into());
+    let text = Buffer::from_vec(text);
     // SAFETY: the last offset is the text's length, each row has one null bit, and for the text types every span was
     // checked above to be UTF-8 that its rows cut between characters.
     Ok(Arc::new(unsafe { GenericByteArray::<B>::new_unchecked(offsets, text, nulls.finish()) }))

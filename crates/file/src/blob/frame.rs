@@ -10,27 +10,31 @@ pub(super) fn pack_lengths(lengths: &[Option<usize>]) -> Vec<u8> {
     let codes = || lengths.iter().map(|length| length.map_or(0, |length| length as u64 + 1));
     let bits = codes().max().unwrap_or(0).max(1).ilog2() + 1;
     let mut packed = vec![bits.to_le_bytes()[0]];
-    let (mut pending, mut filled) = (0u64, 0);
+    let mut pending = 0u64;
+    let mut filled = 0;
     for code in codes() {
         pending |= code << filled;
         filled += bits;
         packed.extend_from_slice(&pending.to_le_bytes()[..filled as usize / 8]);
-        (pending, filled) = (pending >> (filled & !7), filled % 8);
+        pending >>= filled & !7;
+        filled %= 8;
     }
-    packed.extend((filled > 0).then_some(pending.to_le_bytes()[0]));
+    if filled > 0 {
+        packed.push(pending.to_le_bytes()[0]);
+    }
     packed
 }
 
 /// The lengths of a stored frame, and its compressed text.
 #[derive(Clone, Copy)]
-pub(crate) struct Lengths<'a> {
+pub(crate) struct FrameLengths<'a> {
     pub rows: usize,
     bits: usize,
     packed: &'a [u8],
     pub compressed: &'a [u8],
 }
 
-impl<'a> Lengths<'a> {
+impl<'a> FrameLengths<'a> {
     pub fn parse(frame: &'a [u8], rows: usize) -> Result<Self> {
         let parse = || {
             let (&bits, rest) = frame.split_first()?;
@@ -62,7 +66,7 @@ mod tests {
         for bits in 0..=31 {
             let lengths = [Some((1 << bits) - 1), None, Some(0), Some((1 << bits) / 3), None, Some(1 << bits >> 1)];
             let packed = pack_lengths(&lengths);
-            let read = Lengths::parse(&packed, lengths.len()).unwrap();
+            let read = FrameLengths::parse(&packed, lengths.len()).unwrap();
             assert_eq!((0..lengths.len()).map(|row| read.get(row)).collect::<Vec<_>>(), lengths);
             assert!(read.compressed.is_empty());
         }

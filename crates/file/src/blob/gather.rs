@@ -28,26 +28,39 @@ pub(super) fn gather(sightings: &[(u32, u32)], sizes: &[usize], limits: &Limits)
     for (print, items) in shared.iter().enumerate() {
         items.iter().for_each(|&(_, item)| shared_by[item as usize].push(print));
     }
+    // The reciprocal of each size in fixed point: candidates are ranked by shared fingerprints per byte.
     let weights: Vec<usize> = sizes.iter().map(|size| (1 << 40) / (size + SIZE_FLOOR)).collect();
+    // The seed of the last cluster that counted each fingerprint, so that a cluster counts it once.
     let mut counted_for = vec![usize::MAX; shared.len()];
-    let (mut taken, mut in_common) = (vec![false; sizes.len()], vec![0usize; sizes.len()]);
+    let mut taken = vec![false; sizes.len()];
+    let mut in_common = vec![0usize; sizes.len()];
     let mut clusters = Vec::new();
     for seed in 0..sizes.len() {
         let mut next = Some(seed).filter(|&seed| !taken[seed]);
-        let (mut members, mut touched, mut alike) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut size, mut smallest, mut first_free) = (0, usize::MAX, seed);
+        let mut members = Vec::new();
+        let mut touched = Vec::new();
+        let mut alike = Vec::new();
+        let mut size = 0;
+        let mut smallest = usize::MAX;
+        let mut first_free = seed;
         while let Some(item) = next {
             taken[item] = true;
             members.push(item);
-            (size, smallest) = (size + sizes[item], smallest.min(sizes[item]));
+            size += sizes[item];
+            smallest = smallest.min(sizes[item]);
             for &print in &shared_by[item] {
                 if std::mem::replace(&mut counted_for[print], seed) == seed {
                     continue;
                 }
                 for other in shared[print].iter().map(|&(_, other)| other as usize).filter(|&other| !taken[other]) {
                     let lacks = |count: usize| count * limits.bytes_per_shared < sizes[other] + SIZE_FLOOR;
-                    touched.extend((in_common[other] == 0).then_some(other));
-                    alike.extend((lacks(in_common[other]) && !lacks(in_common[other] + 1)).then_some(other));
+                    if in_common[other] == 0 {
+                        touched.push(other);
+                    }
+                    // This fingerprint is the one that makes it alike enough.
+                    if lacks(in_common[other]) && !lacks(in_common[other] + 1) {
+                        alike.push(other);
+                    }
                     in_common[other] += 1;
                 }
             }
@@ -61,7 +74,9 @@ pub(super) fn gather(sightings: &[(u32, u32)], sizes: &[usize], limits: &Limits)
             });
         }
         touched.into_iter().for_each(|other| in_common[other] = 0);
-        clusters.extend((!members.is_empty()).then_some(members));
+        if !members.is_empty() {
+            clusters.push(members);
+        }
     }
     clusters
 }

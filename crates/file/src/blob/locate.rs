@@ -30,7 +30,7 @@ pub(crate) struct FrameEntry {
 
 /// Neighbouring rows of one frame.
 #[derive(Clone)]
-pub(crate) struct Span {
+pub(crate) struct FrameSpan {
     pub frame: usize,
     /// Counted within the frame.
     pub rows: Range<usize>,
@@ -39,13 +39,15 @@ pub(crate) struct Span {
 impl BlobMap {
     pub fn new(table: BlobTable, rows: usize, raw_bytes: usize) -> Result<Self> {
         let damaged = || Error::corrupt("a blob table is damaged");
-        let (mut frames, runs) = (Vec::new(), table.runs.len());
+        let mut frames = Vec::new();
+        let runs = table.runs.len();
         for run in table.runs {
             let mut blocks = blocks_from(run.offset, std::iter::once(run.dictionary).chain(run.frames));
             let dictionary = blocks.next().unwrap_or_default();
             frames.extend(blocks.map(|block| FrameEntry { block, dictionary, rows: 0, reach: 0..0 }));
         }
-        let (mut piece_ends, mut piece_places) = (table.piece_rows, Vec::with_capacity(table.piece_frames.len()));
+        let mut piece_ends = table.piece_rows;
+        let mut piece_places = Vec::with_capacity(table.piece_frames.len());
         let mut end = 0;
         for (slot, &number) in piece_ends.iter_mut().zip(&table.piece_frames) {
             let frame = frames.get_mut(number as usize).filter(|_| *slot > 0).ok_or_else(damaged)?;
@@ -67,14 +69,15 @@ impl BlobMap {
     }
 
     /// Where some of the group's rows are, in their order.
-    pub fn spans(&self, rows: Range<usize>) -> impl Iterator<Item = Span> {
+    pub fn spans(&self, rows: Range<usize>) -> impl Iterator<Item = FrameSpan> {
         let first = self.piece_ends.partition_point(|&end| end as usize <= rows.start);
         (first..self.piece_ends.len()).map_while(move |piece| {
             let start = piece.checked_sub(1).map_or(0, |before| self.piece_ends[before] as usize);
             let wanted = rows.start.max(start)..rows.end.min(self.piece_ends[piece] as usize);
             let (frame, before) = self.piece_places[piece];
             let place = |row: usize| before as usize + row - start;
-            (!wanted.is_empty()).then(|| Span { frame: frame as usize, rows: place(wanted.start)..place(wanted.end) })
+            (!wanted.is_empty())
+                .then(|| FrameSpan { frame: frame as usize, rows: place(wanted.start)..place(wanted.end) })
         })
     }
 }

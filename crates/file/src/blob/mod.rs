@@ -15,15 +15,15 @@ mod values;
 
 pub(crate) use arrange::{Arrangement, arrange};
 pub(crate) use assemble::{TextReader, assemble, too_large_for_an_array};
-pub(crate) use frame::Lengths;
-pub(crate) use locate::{BlobMap, FrameEntry, Span};
+pub(crate) use frame::FrameLengths;
+pub(crate) use locate::{BlobMap, FrameEntry, FrameSpan};
 pub(crate) use run::{EncodedRun, encode_run};
 use tatami_codec::Compression;
-pub(crate) use values::{Values, can_be_blob, is_text};
+pub(crate) use values::{BlobValues, can_be_blob, is_text};
 
 /// How large the units are, and how hard the writer tries.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Settings {
+pub(crate) struct BlobSettings {
     pub frame_bytes: usize,
     pub run_bytes: usize,
     pub dictionary_bytes: usize,
@@ -32,7 +32,7 @@ pub(crate) struct Settings {
     pub sketches: bool,
 }
 
-impl Settings {
+impl BlobSettings {
     pub fn new(compression: Compression, run_bytes: Option<usize>) -> Self {
         let (frame_bytes, usual_run_bytes, dictionary_bytes, level, sketches) = match compression {
             Compression::Fast => (512 << 10, 4 << 20, 0, 1, false),

@@ -5,20 +5,27 @@ use tatami_runtime::{Error, Result};
 
 use super::frame::pack_lengths;
 use super::values::is_utf8_cut_at;
-use super::{Arrangement, Settings, Values};
-use crate::layout::Part;
+use super::{Arrangement, BlobSettings, BlobValues};
+use crate::layout::NextBlock;
 
 /// A run's dictionary and frames, back to back.
 pub(crate) struct EncodedRun {
     pub bytes: Vec<u8>,
-    pub dictionary: Part,
-    pub frames: Vec<Part>,
+    pub dictionary: NextBlock,
+    pub frames: Vec<NextBlock>,
 }
 
-pub(crate) fn encode_run(values: &Values, plan: &Arrangement, run: usize, settings: &Settings) -> Result<EncodedRun> {
-    let (mut texts, mut heads) = (Vec::new(), Vec::new());
+pub(crate) fn encode_run(
+    values: &BlobValues,
+    plan: &Arrangement,
+    run: usize,
+    settings: &BlobSettings,
+) -> Result<EncodedRun> {
+    let mut texts = Vec::new();
+    let mut heads = Vec::new();
     for &frame in &plan.runs[run] {
-        let (mut slices, mut lengths) = (Vec::new(), Vec::new());
+        let mut slices = Vec::new();
+        let mut lengths = Vec::new();
         for &piece in &plan.frames[frame] {
             values.visit(plan.pieces[piece].clone(), |value| {
                 slices.extend(value);
@@ -40,14 +47,15 @@ pub(crate) fn encode_run(values: &Values, plan: &Arrangement, run: usize, settin
     let texts: Vec<&[u8]> = texts.iter().map(Vec::as_slice).collect();
     let dictionary = choose_dictionary(&texts, settings.dictionary_bytes);
     let mut bytes = if dictionary.is_empty() { Vec::new() } else { compress(&dictionary, settings.level)? };
-    let (dictionary_part, mut frames) = (Part::of(&bytes), Vec::new());
+    let dictionary_part = NextBlock::of(&bytes);
+    let mut frames = Vec::new();
     let longest = texts.iter().map(|text| text.len()).max().unwrap_or(0);
     with_compressor(&dictionary, settings.level, longest, |compress| {
         for (text, head) in texts.iter().zip(heads) {
             let start = bytes.len();
             bytes.extend_from_slice(&head);
             bytes.extend_from_slice(&compress(text)?);
-            frames.push(Part::of(&bytes[start..]));
+            frames.push(NextBlock::of(&bytes[start..]));
         }
         Ok(())
     })?;

@@ -9,7 +9,7 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 use tatami_codec::zstandard::fingerprints;
 
-use super::Values;
+use super::BlobValues;
 
 /// One bit each in a `u32`.
 const TOPICS: usize = 32;
@@ -31,10 +31,12 @@ const SWITCH_COST: i32 = 500;
 type Model = Vec<[i16; TOPICS]>;
 
 /// Each row's topic.
-pub(super) fn topics(values: &Values) -> Vec<u8> {
-    let (mut words, mut spans) = (Vec::new(), Vec::<Range<usize>>::with_capacity(values.rows()));
+pub(super) fn topics(values: &BlobValues) -> Vec<u8> {
+    let mut words = Vec::new();
+    let mut spans = Vec::<Range<usize>>::with_capacity(values.rows());
     values.visit(0..values.rows(), |value| {
-        let (start, value) = (words.len(), value.unwrap_or_default());
+        let start = words.len();
+        let value = value.unwrap_or_default();
         fingerprints::<4, 16>(&value[..value.len().min(SAMPLE_BYTES)], |_, print| {
             words.push((print >> 16) as u16 >> (16 - WORD_BITS))
         });
@@ -62,7 +64,8 @@ pub(super) fn topics(values: &Values) -> Vec<u8> {
 }
 
 fn learn<'a>(rows: impl Iterator<Item = (&'a [u16], u8)>, overall: &[f32]) -> Model {
-    let (mut counts, mut sizes) = (vec![[0f32; TOPICS]; overall.len()], [0f32; TOPICS]);
+    let mut counts = vec![[0f32; TOPICS]; overall.len()];
+    let mut sizes = [0f32; TOPICS];
     for (row, topic) in rows {
         sizes[usize::from(topic)] += row.len() as f32;
         row.iter().for_each(|&word| counts[usize::from(word)][usize::from(topic)] += 1.0);
@@ -114,7 +117,8 @@ fn viterbi(rows: &[&[u16]], model: &Model) -> Vec<u8> {
             *score = (*score - top).max(-SWITCH_COST) + i32::from(fit);
         }
     }
-    let (mut topic, mut assigned) = (leader(&scores), vec![0; rows.len()]);
+    let mut topic = leader(&scores);
+    let mut assigned = vec![0; rows.len()];
     for (slot, (best, stays)) in assigned.iter_mut().zip(steps).rev() {
         *slot = topic;
         topic = if stays >> topic & 1 == 1 { topic } else { best };
@@ -137,7 +141,7 @@ mod tests {
         let languages = [language(), language(), language()];
         let language_of = |row: usize| row / 20 % 3;
         let text = |row| (0..200).map(|_| languages[language_of(row)][rng.usize(..50)].as_str()).collect::<String>();
-        let found = topics(&Values::new(vec![Arc::new(StringArray::from_iter_values((0..640).map(text)))]));
+        let found = topics(&BlobValues::new(vec![Arc::new(StringArray::from_iter_values((0..640).map(text)))]));
         let first_with = |topic| found.iter().position(|&other| other == topic).unwrap();
         assert!((0..640).all(|row| language_of(first_with(found[row])) == language_of(row)));
     }

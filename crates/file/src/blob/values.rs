@@ -19,13 +19,13 @@ pub(super) fn is_utf8_cut_at(bytes: &[u8], mut cuts: impl Iterator<Item = usize>
     simdutf8::basic::from_utf8(bytes).is_ok_and(|text| cuts.all(|cut| text.is_char_boundary(cut)))
 }
 
-pub(crate) struct Values {
+pub(crate) struct BlobValues {
     parts: Vec<ArrayRef>,
     /// The row after each part's last.
     ends: Vec<usize>,
 }
 
-impl Values {
+impl BlobValues {
     pub fn new(parts: Vec<ArrayRef>) -> Self {
         let ends = parts.iter().scan(0, |end, part| {
             *end += part.len();

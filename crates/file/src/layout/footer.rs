@@ -14,28 +14,18 @@ use tatami_storage::{Block, Extent};
 
 use super::{MAX_GROUP_ROWS, MAX_ROWS, Tiling};
 
-/// What a named section holds. The file gives it no meaning.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum SectionKind {
-    /// The full-text index.
-    Search,
-}
-
-impl SectionKind {
-    pub(crate) fn code(self) -> u32 {
-        match self {
-            Self::Search => 1,
-        }
-    }
+/// Names a section within its file. The file gives its bytes no meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SectionId {
+    /// What it holds. A reader passes over kinds that it does not know.
+    pub kind: u32,
+    /// The id of the field that it is about, if it is about one.
+    pub field: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Section {
-    /// A reader passes over kinds that it does not know.
-    pub kind: u32,
-    /// The id of the field that the section is about, if it is about one.
-    pub field: Option<u32>,
+    pub id: SectionId,
     pub body: Extent,
     pub head: Vec<u8>,
 }
@@ -63,8 +53,12 @@ pub(crate) struct Footer {
 }
 
 impl Footer {
-    pub fn section(&self, kind: SectionKind) -> Option<&Section> {
-        self.sections.iter().find(|section| section.kind == kind.code())
+    pub fn section(&self, id: SectionId) -> Option<&Section> {
+        self.sections.iter().find(|section| section.id == id)
+    }
+
+    pub fn section_ids(&self) -> Vec<SectionId> {
+        self.sections.iter().map(|section| section.id).collect()
     }
 
     /// Checks what readers take for granted.

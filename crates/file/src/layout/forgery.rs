@@ -8,7 +8,7 @@ use tatami_expr::Filter;
 use tatami_runtime::{Resources, Result};
 use tatami_storage::{Block, Location, checksum};
 
-use super::{ChunkEntry, Footer, from_record, inflate_record, parse_trailer, to_record, trailer};
+use super::{ChunkEntry, Footer, RequiredFeatures, parse_trailer, record, to_record, trailer};
 use crate::{Reader, ScanRequest, WriteOptions, Writer};
 
 const COLUMNS: usize = 3;
@@ -34,7 +34,7 @@ fn sample() -> Vec<u8> {
 }
 
 fn plain(file: &[u8], block: Block) -> Vec<u8> {
-    inflate_record(&file[super::index(block.offset)..super::index(block.range().end)]).unwrap()
+    record::decompress(&file[super::index(block.offset)..super::index(block.range().end)]).unwrap()
 }
 
 fn append(file: &mut Vec<u8>, bytes: &[u8]) -> Block {
@@ -50,7 +50,7 @@ fn read(file: &[u8]) -> Result<()> {
     let resources = Resources { threads: 1, ..Resources::default() };
     let columns: Vec<usize> = (0..reader.schema().fields().len()).collect();
     let _ = (reader.take(&[7, 0, 11], &columns, &resources), reader.verify(&resources));
-    let _ = (reader.describe(), reader.describe_group(0), reader.bounds(0));
+    let _ = (reader.describe(|_| true), reader.describe_group(0), reader.bounds(0));
     let predicate = Filter::parse("k > 2 AND name = 'aa'")?.bind(reader.schema()).ok();
     for predicate in [None, predicate] {
         let plan = reader.plan(&ScanRequest { columns: columns.clone(), predicate, ..ScanRequest::default() });
@@ -61,7 +61,8 @@ fn read(file: &[u8]) -> Result<()> {
 
 /// Changes each byte of a record in turn. `seal` points the rest of the file at the new record, and gives the footer.
 fn forge(file: &[u8], record: Block, seal: impl Fn(&mut Vec<u8>, Block) -> Block) {
-    let (plain, mut opened) = (plain(file, record), 0);
+    let plain = plain(file, record);
+    let mut opened = 0;
     let huge = [0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x01];
     for (place, &byte) in plain.iter().enumerate() {
         for other in [&[byte ^ 1][..], &[byte.wrapping_add(37)], &huge[5..], &huge] {
@@ -69,7 +70,7 @@ fn forge(file: &[u8], record: Block, seal: impl Fn(&mut Vec<u8>, Block) -> Block
             let forged = zstandard::compress(&[&plain[..place], other, &plain[place + 1..]].concat(), 1).unwrap();
             let forged = append(&mut file, &forged);
             let footer = seal(&mut file, forged);
-            file.extend(trailer(footer));
+            file.extend(trailer(footer, RequiredFeatures::NONE));
             opened += usize::from(read(&file).is_ok());
         }
     }
@@ -79,9 +80,9 @@ fn forge(file: &[u8], record: Block, seal: impl Fn(&mut Vec<u8>, Block) -> Block
 #[test]
 fn forged_records_cause_no_panic() {
     let file = sample();
-    let footer_block = parse_trailer(&file, file.len() as u64).unwrap().unwrap();
-    let footer: Footer = from_record(&plain(&file, footer_block)).unwrap();
-    let tile: Vec<ChunkEntry> = from_record(&plain(&file, footer.tiles[0])).unwrap();
+    let (footer_block, _) = parse_trailer(&file, file.len() as u64, RequiredFeatures::KNOWN).unwrap().unwrap();
+    let footer: Footer = record::decode(&plain(&file, footer_block)).unwrap();
+    let tile: Vec<ChunkEntry> = record::decode(&plain(&file, footer.tiles[0])).unwrap();
     let with_footer = |file: &mut Vec<u8>, footer: Footer| append(file, &to_record(&footer).unwrap());
     let with_tile = |file: &mut Vec<u8>, tile| with_footer(file, Footer { tiles: vec![tile], ..footer.clone() });
     let with_entry = |file: &mut Vec<u8>, column: usize, entry| {

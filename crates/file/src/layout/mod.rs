@@ -5,21 +5,23 @@
 
 mod directory;
 mod ends;
+mod features;
 mod footer;
 #[cfg(test)]
 mod forgery;
-mod record;
+pub mod record;
 mod summary;
 mod table;
 
 pub(crate) use directory::{ChunkEntry, Tiling};
 pub use ends::has_magic;
 pub(crate) use ends::{HEADER_BYTES, TRAILER_BYTES, diagnose, header, is_header, parse_trailer, trailer};
+pub use features::RequiredFeatures;
 pub(crate) use footer::{Footer, Section};
-pub use footer::{SectionKind, schema_from_bytes, schema_to_bytes};
-pub(crate) use record::{deflate_record, from_record, inflate_record, to_record};
-pub(crate) use summary::{ChunkNotes, ColumnSummary, GroupSummary, Summary};
-pub(crate) use table::{BlobRun, BlobTable, PageTable, Part, Table, blocks_from};
+pub use footer::{SectionId, schema_from_bytes, schema_to_bytes};
+pub(crate) use record::to_record;
+pub(crate) use summary::{ChunkNotes, ColumnSummary, FileSummary, GroupSummary};
+pub(crate) use table::{BlobRun, BlobTable, ChunkTable, NextBlock, PageTable, blocks_from};
 
 /// The most rows that a file holds.
 pub const MAX_ROWS: u64 = u32::MAX as u64;

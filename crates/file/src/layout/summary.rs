@@ -8,7 +8,7 @@ use tatami_storage::Block;
 use super::ChunkEntry;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Summary {
+pub(crate) struct FileSummary {
     pub columns: Vec<ColumnSummary>,
     pub groups: Vec<GroupSummary>,
 }

@@ -3,21 +3,21 @@
 use serde::{Deserialize, Serialize};
 use tatami_storage::{Block, checksum};
 
-/// A block that starts where the one before it ends.
+/// A block whose offset is not stored, since it starts where the one before it ends.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct NextBlock {
     pub length: u64,
     pub checksum: [u8; 4],
 }
 
-impl Part {
+impl NextBlock {
     pub fn of(bytes: &[u8]) -> Self {
         Self { length: bytes.len() as u64, checksum: checksum(bytes).to_le_bytes() }
     }
 }
 
 /// The blocks of `parts`, the first of which is at `offset`.
-pub(crate) fn blocks_from(offset: u64, parts: impl IntoIterator<Item = Part>) -> impl Iterator<Item = Block> {
+pub(crate) fn blocks_from(offset: u64, parts: impl IntoIterator<Item = NextBlock>) -> impl Iterator<Item = Block> {
     parts.into_iter().scan(offset, |next, part| {
         let block = Block { offset: *next, length: part.length, checksum: u32::from_le_bytes(part.checksum) };
         *next = block.range().end;
@@ -26,7 +26,7 @@ pub(crate) fn blocks_from(offset: u64, parts: impl IntoIterator<Item = Part>) ->
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Table {
+pub(crate) enum ChunkTable {
     Pages(PageTable),
     Blobs(BlobTable),
 }
@@ -35,9 +35,9 @@ pub(crate) enum Table {
 pub(crate) struct PageTable {
     pub offset: u64,
     /// Each page's rows and bytes.
-    pub pages: Vec<(u32, Part)>,
+    pub pages: Vec<(u32, NextBlock)>,
     /// The chunk's annex, which follows its pages, in parts that are read apart.
-    pub annex: Vec<Part>,
+    pub annex: Vec<NextBlock>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -53,6 +53,6 @@ pub(crate) struct BlobTable {
 pub(crate) struct BlobRun {
     pub offset: u64,
     /// Empty if the frames need none.
-    pub dictionary: Part,
-    pub frames: Vec<Part>,
+    pub dictionary: NextBlock,
+    pub frames: Vec<NextBlock>,
 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tatami_runtime::{Error, Result};
 use tatami_storage::Block;
 
-use super::fetch::File;
+use super::fetch::BlockSource;
 use crate::layout::index;
 
 pub(crate) struct Annex {
@@ -18,7 +18,7 @@ pub(crate) struct Annex {
 }
 
 impl Annex {
-    pub(super) fn read(&self, file: &File, bytes: Range<usize>) -> Result<Vec<u8>> {
+    pub(super) fn read(&self, file: &BlockSource, bytes: Range<usize>) -> Result<Vec<u8>> {
         let first = self.parts.first().map_or(0, |part| part.offset);
         let wanted = first.saturating_add(bytes.start as u64)..first.saturating_add(bytes.end as u64);
         if self.parts.last().is_none_or(|last| last.range().end < wanted.end) {

@@ -12,12 +12,14 @@ use crate::layout::index;
 const DEFAULT_LIMIT: u64 = 256 << 20;
 /// An item must fit in one shard's part of the limit.
 const SHARDS: usize = 4;
+/// An estimate of the cache's own bytes for each item.
 const ITEM_OVERHEAD: usize = 128;
+/// See [`admits_dictionary`]. The number is a judgement, not a measurement.
 const MISSES_TO_ADMIT: usize = 4;
 
 /// Something of a file, by group and column or by number.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Item {
+pub(crate) enum CacheItem {
     Tail,
     Summary,
     Tile(usize),
@@ -29,26 +31,26 @@ pub(crate) enum Item {
     Misses(u64),
 }
 
-type Key = (u64, Item);
+type CacheKey = (u64, CacheItem);
 type Weighed = (Arc<dyn Any + Send + Sync>, usize);
 
 #[derive(Clone)]
 struct ByMemory;
 
-impl Weighter<Key, Weighed> for ByMemory {
-    fn weight(&self, _: &Key, (_, memory): &Weighed) -> u64 {
+impl Weighter<CacheKey, Weighed> for ByMemory {
+    fn weight(&self, _: &CacheKey, (_, memory): &Weighed) -> u64 {
         (memory + ITEM_OVERHEAD) as u64
     }
 }
 
-static CACHE: LazyLock<Cache<Key, Weighed, ByMemory>> = LazyLock::new(|| {
+static CACHE: LazyLock<Cache<CacheKey, Weighed, ByMemory>> = LazyLock::new(|| {
     match OptionsBuilder::new().shards(SHARDS).estimated_items_capacity(4096).weight_capacity(DEFAULT_LIMIT).build() {
         Ok(options) => Cache::with_options(options, ByMemory, Default::default(), DefaultLifecycle::default()),
         Err(_) => Cache::with_weighter(4096, DEFAULT_LIMIT, ByMemory),
     }
 });
 
-fn with_cache<T>(work: impl FnOnce(&Cache<Key, Weighed, ByMemory>) -> T) -> T {
+fn with_cache<T>(work: impl FnOnce(&Cache<CacheKey, Weighed, ByMemory>) -> T) -> T {
     let _delay = fork::delay();
     work(&CACHE)
 }
@@ -68,19 +70,19 @@ pub(crate) fn limit() -> usize {
 /// Fresh memory can cost several times what decompressing does, so where most would not be needed again, a dictionary
 /// has to be missed a few times.
 pub(crate) fn admits_dictionary(file: u64, offset: u64, total: usize) -> bool {
-    let misses = get::<usize>(file, Item::Misses(offset)).map_or(1, |misses| *misses + 1);
+    let misses = get::<usize>(file, CacheItem::Misses(offset)).map_or(1, |misses| *misses + 1);
     let is_admitted = misses >= MISSES_TO_ADMIT || total.max(index(with_cache(Cache::weight))) < limit() / 4;
     if !is_admitted {
-        put(file, Item::Misses(offset), 0, misses);
+        put(file, CacheItem::Misses(offset), 0, misses);
     }
     is_admitted
 }
 
-pub(crate) fn get<T: Any + Send + Sync>(file: u64, item: Item) -> Option<Arc<T>> {
+pub(crate) fn get<T: Any + Send + Sync>(file: u64, item: CacheItem) -> Option<Arc<T>> {
     with_cache(|cache| cache.get(&(file, item)))?.0.downcast().ok()
 }
 
-pub(crate) fn put<T: Any + Send + Sync>(file: u64, item: Item, memory: usize, value: T) -> Arc<T> {
+pub(crate) fn put<T: Any + Send + Sync>(file: u64, item: CacheItem, memory: usize, value: T) -> Arc<T> {
     let value = Arc::new(value);
     with_cache(|cache| cache.insert((file, item), (value.clone(), memory)));
     value

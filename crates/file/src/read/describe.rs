@@ -6,8 +6,8 @@ use tatami_expr::Bounds;
 use tatami_runtime::{Error, Result};
 
 use super::Reader;
-use crate::layout::{ChunkNotes, ColumnSummary, HEADER_BYTES, TRAILER_BYTES, from_record, inflate_record};
-use crate::{SectionKind, WriteOptions};
+use crate::layout::{ChunkNotes, ColumnSummary, HEADER_BYTES, TRAILER_BYTES, record};
+use crate::{SectionId, WriteOptions};
 
 /// A whole file.
 #[derive(Clone, Debug, Serialize)]
@@ -16,7 +16,7 @@ pub struct Description {
     pub rows: u64,
     /// Its size.
     pub bytes: u64,
-    /// The size of its search section.
+    /// The size of its [`RegionKind::Index`] regions.
     pub index_bytes: u64,
     /// How many rows each group has.
     pub group_rows: Vec<u32>,
@@ -53,9 +53,9 @@ pub enum RegionKind {
     Blobs,
     /// A group's bloom filters, zone maps, page tables and dictionaries.
     Tables,
-    /// The search index.
+    /// A section that the caller knows as an index.
     Index,
-    /// A section of a kind that this version does not know.
+    /// Any other section.
     Section,
     /// The summary, and the entry of every chunk.
     Directory,
@@ -85,9 +85,10 @@ pub struct ColumnDescription {
 }
 
 impl Reader {
-    /// Describes the file, with at most one read whatever its size.
-    pub fn describe(&self) -> Result<Description> {
-        let (summary, footer) = (self.placed(self.summary())?, self.footer());
+    /// Describes the file, with at most one read whatever its size. `is_index` tells its sections apart.
+    pub fn describe(&self, is_index: impl Fn(SectionId) -> bool) -> Result<Description> {
+        let summary = self.placed(self.summary())?;
+        let footer = self.footer();
         let mut parts = vec![(RegionKind::Header, None, HEADER_BYTES)];
         for (number, group) in summary.groups.iter().enumerate() {
             let kinds = [RegionKind::Pages, RegionKind::Blobs, RegionKind::Tables];
@@ -95,25 +96,25 @@ impl Reader {
             parts.extend(kinds.into_iter().zip(lengths).map(|(kind, length)| (kind, Some(number), length)));
         }
         for section in &footer.sections {
-            let is_index = section.kind == SectionKind::Search.code();
-            parts.push((
-                if is_index { RegionKind::Index } else { RegionKind::Section },
-                None,
-                section.body.stored_length(),
-            ));
+            let kind = if is_index(section.id) { RegionKind::Index } else { RegionKind::Section };
+            parts.push((kind, None, section.body.stored_length()));
         }
         parts.push((RegionKind::Directory, None, self.0.footer_block.offset.saturating_sub(footer.summary.offset)));
         parts.push((RegionKind::Footer, None, self.0.footer_block.length + TRAILER_BYTES as u64));
-        let regions = parts.into_iter().filter(|part| part.2 > 0).scan(0u64, |next, (kind, group, length)| {
-            Some(Region { kind, group, offset: std::mem::replace(next, next.saturating_add(length)), length })
-        });
+        let mut regions = Vec::new();
+        let mut offset = 0u64;
+        for (kind, group, length) in parts.into_iter().filter(|&(_, _, length)| length > 0) {
+            regions.push(Region { kind, group, offset, length });
+            offset = offset.saturating_add(length);
+        }
+        let indexes = regions.iter().filter(|region| region.kind == RegionKind::Index);
         Ok(Description {
             rows: self.rows(),
             bytes: self.object().size()?,
-            index_bytes: footer.section(SectionKind::Search).map_or(0, |section| section.body.stored_length()),
+            index_bytes: indexes.map(|region| region.length).fold(0, u64::saturating_add),
             group_rows: footer.group_rows.clone(),
             options: self.options(),
-            regions: regions.collect(),
+            regions,
             columns: self.named(summary.columns.iter().cloned()),
         })
     }
@@ -129,7 +130,7 @@ impl Reader {
     /// Adds each chunk of a group to its column's summary.
     pub(super) fn add_group(&self, group: usize, columns: &mut [ColumnSummary]) -> Result<()> {
         let stored = self.0.file.block(self.summary()?.groups[group].notes)?;
-        let notes: Vec<ChunkNotes> = from_record(&inflate_record(&stored)?)?;
+        let notes: Vec<ChunkNotes> = record::decode(&record::decompress(&stored)?)?;
         if notes.len() != columns.len() {
             return Err(Error::corrupt(format_args!("the notes on row group {group} are damaged")));
         }

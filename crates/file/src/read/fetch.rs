@@ -7,17 +7,17 @@ use bytes::Bytes;
 use tatami_runtime::Result;
 use tatami_storage::{Block, Object, checksum};
 
-use super::cache::{self, Item};
+use super::cache::{self, CacheItem};
 use crate::layout::index;
 
-pub(super) struct File {
+pub(super) struct BlockSource {
     /// Names it in the cache.
     pub id: u64,
     pub object: Object,
     tail_start: u64,
 }
 
-impl File {
+impl BlockSource {
     pub fn new(object: Object, tail_start: u64) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         Self { id: NEXT_ID.fetch_add(1, Relaxed), object, tail_start }
@@ -28,7 +28,7 @@ impl File {
             return Some(Bytes::new());
         }
         let within = index(range.start.checked_sub(self.tail_start)?)..index(range.end - self.tail_start);
-        let tail = cache::get::<Bytes>(self.id, Item::Tail)?;
+        let tail = cache::get::<Bytes>(self.id, CacheItem::Tail)?;
         tail.get(within).map(|bytes| tail.slice_ref(bytes))
     }
 

@@ -7,17 +7,17 @@ use arrow::datatypes::DataType;
 use tatami_codec::zstandard::{content_size, decompress, with_content};
 use tatami_runtime::{Error, Resources, Result};
 
-use super::cache::{self, Item};
-use super::claims::{Claim, Claimant, Decoded, Kept};
-use super::{Reader, Rows};
-use crate::blob::{BlobMap, FrameEntry, Lengths, Span, TextReader, assemble};
+use super::cache::{self, CacheItem};
+use super::claims::{Claim, ClaimBatch, KeptText, SharedOutput};
+use super::{GroupRows, Reader};
+use crate::blob::{BlobMap, FrameEntry, FrameLengths, FrameSpan, TextReader, assemble};
 
-enum Dictionary {
+enum RunDictionary {
     Held(Arc<Vec<u8>>),
-    Unread(Claim, Arc<Decoded>),
+    Unread(Claim, Arc<SharedOutput>),
 }
 
-struct Frame<'a> {
+struct FrameRead<'a> {
     entry: &'a FrameEntry,
     claim: Claim,
     dictionary: usize,
@@ -26,39 +26,40 @@ struct Frame<'a> {
 /// The frames that some rows need.
 pub(super) struct BlobRead<'a> {
     /// Their frames are places in `frames`.
-    spans: Vec<Span>,
-    frames: Vec<Frame<'a>>,
-    dictionaries: Vec<Dictionary>,
+    spans: Vec<FrameSpan>,
+    frames: Vec<FrameRead<'a>>,
+    dictionaries: Vec<RunDictionary>,
     map: &'a BlobMap,
     /// Scans would only flush the cache.
     caches_dictionaries: bool,
 }
 
 impl<'a> BlobRead<'a> {
-    pub fn new(reader: &Reader, map: &'a BlobMap, rows: &Rows, claimant: &mut Claimant) -> Self {
-        let mut spans: Vec<Span> = rows.stretches().flat_map(|rows| map.spans(rows)).collect();
+    pub fn new(reader: &Reader, map: &'a BlobMap, rows: &GroupRows, claiming: &mut ClaimBatch) -> Self {
+        let mut spans: Vec<FrameSpan> = rows.stretches().flat_map(|rows| map.spans(rows)).collect();
         let mut numbers: Vec<usize> = spans.iter().map(|span| span.frame).collect();
         numbers.sort_unstable();
         numbers.dedup();
         spans.iter_mut().for_each(|span| span.frame = numbers.partition_point(|&number| number < span.frame));
 
-        let (mut frames, mut dictionaries) = (Vec::<Frame>::new(), Vec::new());
+        let mut frames = Vec::<FrameRead>::new();
+        let mut dictionaries = Vec::new();
         for entry in numbers.into_iter().map(|number| &map.frames[number]) {
             let block = entry.dictionary;
             if frames.last().is_none_or(|last| last.entry.dictionary != block) {
                 let held = match block.length {
                     0 => Some(Arc::default()),
-                    _ => cache::get(reader.0.file.id, Item::Dictionary(block.offset)),
+                    _ => cache::get(reader.0.file.id, CacheItem::Dictionary(block.offset)),
                 };
                 let unread = || {
-                    let claim = claimant.claim(block, 0..usize::MAX);
+                    let claim = claiming.claim(block, 0..usize::MAX);
                     let decoded = claim.decoded.clone().unwrap_or_default();
-                    Dictionary::Unread(claim, decoded)
+                    RunDictionary::Unread(claim, decoded)
                 };
-                dictionaries.push(held.map_or_else(unread, Dictionary::Held));
+                dictionaries.push(held.map_or_else(unread, RunDictionary::Held));
             }
-            let claim = claimant.claim(entry.block, entry.reach.clone());
-            frames.push(Frame { entry, claim, dictionary: dictionaries.len() - 1 });
+            let claim = claiming.claim(entry.block, entry.reach.clone());
+            frames.push(FrameRead { entry, claim, dictionary: dictionaries.len() - 1 });
         }
         reader.count_pages(frames.iter().map(|frame| &frame.claim));
         Self {
@@ -66,7 +67,7 @@ impl<'a> BlobRead<'a> {
             frames,
             dictionaries,
             map,
-            caches_dictionaries: !claimant.is_for_scan() && matches!(rows, Rows::Listed(_)),
+            caches_dictionaries: !claiming.is_for_scan() && matches!(rows, GroupRows::Listed(_)),
         }
     }
 
@@ -75,14 +76,16 @@ impl<'a> BlobRead<'a> {
         let mut order: Vec<usize> = (0..self.frames.len()).collect();
         order.sort_by_key(|&place| !self.frames[place].claim.is_own);
         order.first().map(|&own| self.frames[own].claim.stored(reader)).transpose()?;
-        let lengths = self.frames.iter().map(|frame| Lengths::parse(frame.claim.stored(reader)?, frame.entry.rows));
+        let lengths =
+            self.frames.iter().map(|frame| FrameLengths::parse(frame.claim.stored(reader)?, frame.entry.rows));
         let lengths = lengths.collect::<Result<Vec<_>>>()?;
         self.check_size(lengths.iter().map(|frame| frame.compressed))?;
         let text = |place: usize, read: TextReader| {
-            let (frame, stored) = (&self.frames[place], lengths[place].compressed);
-            match frame.claim.decoded.as_ref().filter(|decoded| decoded.text.get().is_some() || Kept::has_room()) {
+            let frame = &self.frames[place];
+            let stored = lengths[place].compressed;
+            match frame.claim.decoded.as_ref().filter(|decoded| decoded.text.get().is_some() || KeptText::has_room()) {
                 Some(decoded) => {
-                    let keep = || with_content(stored, &self.dictionary(reader, frame)?, Kept::new);
+                    let keep = || with_content(stored, &self.dictionary(reader, frame)?, KeptText::new);
                     read(decoded.text.get_or_init(keep).as_ref().map_err(Clone::clone)?)
                 }
                 None => with_content(stored, &self.dictionary(reader, frame)?, read)?,
@@ -100,20 +103,21 @@ impl<'a> BlobRead<'a> {
         }
     }
 
-    fn dictionary(&self, reader: &Reader, frame: &Frame) -> Result<Arc<Vec<u8>>> {
+    fn dictionary(&self, reader: &Reader, frame: &FrameRead) -> Result<Arc<Vec<u8>>> {
         let (claim, decoded) = match &self.dictionaries[frame.dictionary] {
-            Dictionary::Held(dictionary) => return Ok(dictionary.clone()),
-            Dictionary::Unread(claim, decoded) => (claim, decoded),
+            RunDictionary::Held(dictionary) => return Ok(dictionary.clone()),
+            RunDictionary::Unread(claim, decoded) => (claim, decoded),
         };
         let decode = || {
             self.check_size([&claim.stored(reader)?[..]])?;
             let plain = decompress(claim.stored(reader)?, &[])?;
-            let (file, offset) = (reader.0.file.id, frame.entry.dictionary.offset);
+            let file = reader.0.file.id;
+            let offset = frame.entry.dictionary.offset;
             let total = plain.len().saturating_mul(self.map.runs).saturating_mul(reader.groups());
             if !self.caches_dictionaries || !cache::admits_dictionary(file, offset, total) {
                 return Ok(plain.into());
             }
-            Ok(cache::put(file, Item::Dictionary(offset), plain.len(), plain))
+            Ok(cache::put(file, CacheItem::Dictionary(offset), plain.len(), plain))
         };
         decoded.dictionary.get_or_init(decode).clone()
     }

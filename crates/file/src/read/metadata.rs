@@ -10,11 +10,11 @@ use tatami_storage::Block;
 
 use super::Reader;
 use super::annex::Annex;
-use super::cache::{self, Item};
+use super::cache::{self, CacheItem};
 use super::fetch::held_or_loaded;
 use crate::MAX_GROUP_BYTES;
 use crate::blob::{BlobMap, can_be_blob};
-use crate::layout::{ChunkEntry, Summary, Table, blocks_from, from_record, index, inflate_record};
+use crate::layout::{ChunkEntry, ChunkTable, FileSummary, blocks_from, index, record};
 use crate::zones::Zones;
 
 /// How much more a record takes in memory than in postcard, at worst.
@@ -22,9 +22,9 @@ const PARSED_GROWTH: usize = 8;
 
 /// A directory entry, within its tile.
 #[derive(Clone)]
-pub(crate) struct Entry(Arc<Vec<ChunkEntry>>, usize);
+pub(crate) struct TileEntry(Arc<Vec<ChunkEntry>>, usize);
 
-impl Deref for Entry {
+impl Deref for TileEntry {
     type Target = ChunkEntry;
 
     fn deref(&self) -> &ChunkEntry {
@@ -33,12 +33,12 @@ impl Deref for Entry {
 }
 
 /// A chunk's table, checked and ready for use.
-pub(crate) enum Chunk {
-    Pages(Pages),
+pub(crate) enum ChunkMap {
+    Pages(PageMap),
     Blobs(BlobMap),
 }
 
-pub(crate) struct Pages {
+pub(crate) struct PageMap {
     /// The row after each page's last.
     pub ends: Vec<usize>,
     pub blocks: Vec<Block>,
@@ -46,7 +46,7 @@ pub(crate) struct Pages {
     pub decoder: ChunkDecoder,
 }
 
-impl Pages {
+impl PageMap {
     pub fn of_row(&self, row: usize) -> usize {
         self.ends.partition_point(|&end| end <= row)
     }
@@ -57,17 +57,17 @@ impl Pages {
 }
 
 impl Reader {
-    pub(crate) fn summary(&self) -> Result<Arc<Summary>> {
+    pub(crate) fn summary(&self) -> Result<Arc<FileSummary>> {
         let file = &self.0.file;
-        if let Some(summary) = cache::get(file.id, Item::Summary) {
+        if let Some(summary) = cache::get(file.id, CacheItem::Summary) {
             return Ok(summary);
         }
-        let plain = inflate_record(&file.block(self.footer().summary)?)?;
-        let summary: Summary = from_record(&plain)?;
+        let plain = record::decompress(&file.block(self.footer().summary)?)?;
+        let summary: FileSummary = record::decode(&plain)?;
         if summary.columns.len() != self.field_ids().len() || summary.groups.len() != self.groups() {
             return Err(Error::corrupt("the summary is damaged"));
         }
-        Ok(cache::put(file.id, Item::Summary, plain.len() * PARSED_GROWTH, summary))
+        Ok(cache::put(file.id, CacheItem::Summary, plain.len() * PARSED_GROWTH, summary))
     }
 
     pub(crate) fn ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
@@ -75,8 +75,9 @@ impl Reader {
     }
 
     /// The entries of chunks, each named by its group and column.
-    pub(crate) fn entries(&self, chunks: &[(usize, usize)]) -> Result<Vec<Entry>> {
-        let (file, footer) = (&self.0.file, self.footer());
+    pub(crate) fn entries(&self, chunks: &[(usize, usize)]) -> Result<Vec<TileEntry>> {
+        let file = &self.0.file;
+        let footer = self.footer();
         let locate = |&(group, column): &(usize, usize)| footer.tiling.locate(group, column, footer.field_ids.len());
         let mut numbers: Vec<usize> = chunks.iter().map(|chunk| locate(chunk).0).collect();
         numbers.sort_unstable();
@@ -84,49 +85,52 @@ impl Reader {
         let load = |missing: &[usize]| {
             let stored = file.blocks(&missing.iter().map(|&tile| footer.tiles[tile]).collect::<Vec<_>>())?;
             let parse = |(&tile, stored): (&usize, Bytes)| {
-                let plain = inflate_record(&stored)?;
-                Ok(cache::put(file.id, Item::Tile(tile), plain.len() * PARSED_GROWTH, from_record(&plain)?))
+                let plain = record::decompress(&stored)?;
+                Ok(cache::put(file.id, CacheItem::Tile(tile), plain.len() * PARSED_GROWTH, record::decode(&plain)?))
             };
             missing.iter().zip(stored).map(parse).collect()
         };
         let tiles: Vec<Arc<Vec<ChunkEntry>>> =
-            held_or_loaded(&numbers, |&tile| cache::get(file.id, Item::Tile(tile)), load)?;
+            held_or_loaded(&numbers, |&tile| cache::get(file.id, CacheItem::Tile(tile)), load)?;
         let entry = |(tile, place): (usize, usize)| {
             let tile = &tiles[numbers.partition_point(|&number| number < tile)];
-            let entry = (place < tile.len()).then(|| Entry(tile.clone(), place));
+            let entry = (place < tile.len()).then(|| TileEntry(tile.clone(), place));
             entry.ok_or_else(|| Error::corrupt("the directory is damaged"))
         };
         chunks.iter().map(locate).map(entry).collect()
     }
 
-    pub(crate) fn chunks(&self, chunks: &[(usize, usize)]) -> Result<Vec<Arc<Chunk>>> {
+    pub(crate) fn chunks(&self, chunks: &[(usize, usize)]) -> Result<Vec<Arc<ChunkMap>>> {
         let file = &self.0.file;
         let load = |missing: &[(usize, usize)]| {
             let entries = self.entries(missing)?;
             let stored =
                 file.blocks(&entries.iter().flat_map(|entry| [entry.table, entry.shared]).collect::<Vec<_>>())?;
             let parse =
-                |((&at, entry), [table, shared]): ((_, &Entry), &[Bytes; 2])| self.chunk(at, entry, table, shared);
+                |((&at, entry), [table, shared]): ((_, &TileEntry), &[Bytes; 2])| self.chunk(at, entry, table, shared);
             missing.iter().zip(&entries).zip(stored.as_chunks().0).map(parse).collect()
         };
-        held_or_loaded(chunks, |&(group, column)| cache::get(file.id, Item::Chunk(group, column)), load)
+        held_or_loaded(chunks, |&(group, column)| cache::get(file.id, CacheItem::Chunk(group, column)), load)
     }
 
     /// The chunks with the bounds of their pages, of which there are none where the entry's bounds must do.
-    pub(crate) fn zoned_chunks(&self, chunks: &[(usize, usize)]) -> Result<Vec<(Arc<Chunk>, Arc<Zones>)>> {
+    pub(crate) fn zoned_chunks(&self, chunks: &[(usize, usize)]) -> Result<Vec<(Arc<ChunkMap>, Arc<Zones>)>> {
         let file = &self.0.file;
         let held = |&(group, column): &(usize, usize)| {
-            cache::get(file.id, Item::Chunk(group, column)).zip(cache::get(file.id, Item::Zones(group, column)))
+            cache::get(file.id, CacheItem::Chunk(group, column))
+                .zip(cache::get(file.id, CacheItem::Zones(group, column)))
         };
-        let parse = |((&(group, column), entry), [zones, table, shared]): ((&(usize, usize), &Entry), &[Bytes; 3])| {
-            let chunk = self.chunk((group, column), entry, table, shared)?;
-            let plain = if zones.is_empty() { vec![0] } else { self.in_chunk(group, column, inflate_record(zones))? };
-            let zones: Zones = self.in_chunk(group, column, from_record(&plain))?;
-            if !zones.is_empty() && !matches!(&*chunk, Chunk::Pages(pages) if pages.ends.len() == zones.len()) {
-                return self.in_chunk(group, column, Err(Error::corrupt("a zone map is damaged")));
-            }
-            Ok((chunk, cache::put(file.id, Item::Zones(group, column), plain.len() * PARSED_GROWTH, zones)))
-        };
+        let parse =
+            |((&(group, column), entry), [zones, table, shared]): ((&(usize, usize), &TileEntry), &[Bytes; 3])| {
+                let chunk = self.chunk((group, column), entry, table, shared)?;
+                let plain =
+                    if zones.is_empty() { vec![0] } else { self.in_chunk(group, column, record::decompress(zones))? };
+                let zones: Zones = self.in_chunk(group, column, record::decode(&plain))?;
+                if !zones.is_empty() && !matches!(&*chunk, ChunkMap::Pages(pages) if pages.ends.len() == zones.len()) {
+                    return self.in_chunk(group, column, Err(Error::corrupt("a zone map is damaged")));
+                }
+                Ok((chunk, cache::put(file.id, CacheItem::Zones(group, column), plain.len() * PARSED_GROWTH, zones)))
+            };
         held_or_loaded(chunks, held, |missing| {
             let entries = self.entries(missing)?;
             let mut blocks: Vec<_> =
@@ -147,7 +151,7 @@ impl Reader {
     fn beside_key<'a>(
         &self,
         (group, key): (usize, usize),
-        Entry(tile, place): &'a Entry,
+        TileEntry(tile, place): &'a TileEntry,
     ) -> impl Iterator<Item = ((usize, usize), &'a ChunkEntry)> + use<'a> {
         let tiling = self.footer().tiling;
         let band = tiling.band(key / tiling.columns, self.field_ids().len());
@@ -161,14 +165,15 @@ impl Reader {
         entry: &ChunkEntry,
         table: &[u8],
         shared: &[u8],
-    ) -> Result<Arc<Chunk>> {
-        let (rows, data_type) = (self.rows_in(group), self.schema().field(column).data_type());
+    ) -> Result<Arc<ChunkMap>> {
+        let rows = self.rows_in(group);
+        let data_type = self.schema().field(column).data_type();
         let raw_bytes = index(entry.raw_bytes);
-        let parse = || match from_record(&inflate_record(table)?)? {
+        let parse = || match record::decode(&record::decompress(table)?)? {
             _ if raw_bytes > if rows == 1 { MAX_PAGE_BYTES } else { MAX_GROUP_BYTES } => {
                 Err(Error::corrupt("the directory is damaged: a chunk is larger than any can be"))
             }
-            Table::Pages(table) => {
+            ChunkTable::Pages(table) => {
                 let sizes = || table.pages.iter().map(|&(rows, _)| rows as usize);
                 if sizes().sum::<usize>() != rows || !sizes().all(|rows| (1..=MAX_PAGE_ROWS).contains(&rows)) {
                     return Err(Error::corrupt("a page table is damaged"));
@@ -182,14 +187,14 @@ impl Reader {
                 let annex = Annex { parts: blocks.split_off(table.pages.len()), held: OnceLock::new() };
                 let decoder = ChunkDecoder::new(data_type, shared, raw_bytes)?;
                 let memory = decoder.memory() + blocks.len() * size_of::<(Block, usize)>();
-                Ok((memory, Chunk::Pages(Pages { ends: ends.collect(), blocks, annex, decoder })))
+                Ok((memory, ChunkMap::Pages(PageMap { ends: ends.collect(), blocks, annex, decoder })))
             }
-            Table::Blobs(table) if can_be_blob(data_type) => {
-                BlobMap::new(table, rows, raw_bytes).map(|map| (map.memory(), Chunk::Blobs(map)))
+            ChunkTable::Blobs(table) if can_be_blob(data_type) => {
+                BlobMap::new(table, rows, raw_bytes).map(|map| (map.memory(), ChunkMap::Blobs(map)))
             }
-            Table::Blobs(_) => Err(Error::corrupt("a page table is damaged")),
+            ChunkTable::Blobs(_) => Err(Error::corrupt("a page table is damaged")),
         };
         let (memory, chunk) = self.in_chunk(group, column, parse())?;
-        Ok(cache::put(self.0.file.id, Item::Chunk(group, column), memory, chunk))
+        Ok(cache::put(self.0.file.id, CacheItem::Chunk(group, column), memory, chunk))
     }
 }

@@ -19,31 +19,32 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
-use cache::Item;
+use cache::CacheItem;
 pub use cache::set_cache_limit;
 pub(crate) use claims::SharedClaims;
 pub use describe::{ColumnDescription, Description, Region, RegionKind};
-pub(crate) use metadata::{Chunk, Entry};
-pub(crate) use rows::{ChunkRead, Rows};
+pub(crate) use metadata::{ChunkMap, TileEntry};
+pub(crate) use rows::{ChunkRead, GroupRows};
 pub(crate) use take::batch_of;
 use tatami_expr::Bounds;
 use tatami_runtime::{Error, Result};
 use tatami_storage::{Block, Object, Paged};
 
-use crate::layout::{Footer, diagnose, from_record, inflate_record, parse_trailer, schema_from_bytes};
-use crate::{SectionKind, WriteOptions};
+use crate::layout::{Footer, diagnose, parse_trailer, record, schema_from_bytes};
+use crate::{RequiredFeatures, SectionId, WriteOptions};
 
 /// How much of a file's end is read to open it. That holds the footer, and for most files the directory too.
 const TAIL_BYTES: u64 = 48 << 10;
 
 /// An open file. Clones share it, and any number of threads may read at once.
 #[derive(Clone)]
-pub struct Reader(Arc<Opened>);
+pub struct Reader(Arc<ReaderState>);
 
-struct Opened {
-    file: fetch::File,
+struct ReaderState {
+    file: fetch::BlockSource,
     footer: Footer,
     footer_block: Block,
+    features: RequiredFeatures,
     schema: SchemaRef,
     /// Each group's first row, and then the number of rows.
     group_starts: Vec<u64>,
@@ -55,16 +56,16 @@ impl Reader {
     /// Opens a file with one read of its end, or two if its footer is long.
     pub fn open(object: Object) -> Result<Self> {
         let location = object.location().clone();
-        Self::open_unplaced(object).map_err(|error| error.at(location))
+        Self::open_knowing(object, RequiredFeatures::KNOWN).map_err(|error| error.at(location))
     }
 
-    fn open_unplaced(object: Object) -> Result<Self> {
+    pub(crate) fn open_knowing(object: Object, known: RequiredFeatures) -> Result<Self> {
         let tail = object.read_tail(TAIL_BYTES)?;
         let size = object.size()?;
-        let footer_block = parse_trailer(&tail, size)?.ok_or_else(|| diagnose(&object))?;
-        let file = fetch::File::new(object, size - tail.len() as u64);
-        cache::put(file.id, Item::Tail, tail.len(), tail);
-        let footer: Footer = from_record(&inflate_record(&file.block(footer_block)?)?)?;
+        let (footer_block, features) = parse_trailer(&tail, size, known)?.ok_or_else(|| diagnose(&object))?;
+        let file = fetch::BlockSource::new(object, size - tail.len() as u64);
+        cache::put(file.id, CacheItem::Tail, tail.len(), tail);
+        let footer: Footer = record::decode(&record::decompress(&file.block(footer_block)?)?)?;
         let schema = schema_from_bytes(&footer.schema)?;
         footer.check(schema.fields().len())?;
         let ends = footer.group_rows.iter().scan(0, |end, &rows| {
@@ -74,7 +75,16 @@ impl Reader {
         let group_starts = std::iter::once(0).chain(ends).collect();
         let sort_key = footer.field_ids.iter().position(|&id| Some(id) == footer.sort_key);
         let pages_read = AtomicU64::new(0);
-        Ok(Self(Arc::new(Opened { file, footer, footer_block, schema, group_starts, sort_key, pages_read })))
+        Ok(Self(Arc::new(ReaderState {
+            file,
+            footer,
+            footer_block,
+            features,
+            schema,
+            group_starts,
+            sort_key,
+            pages_read,
+        })))
     }
 
     /// The columns.
@@ -134,9 +144,19 @@ impl Reader {
         Ok(self.placed(self.summary())?.columns[column].bounds.clone())
     }
 
+    /// What a reader must understand to read the file.
+    pub fn features(&self) -> RequiredFeatures {
+        self.0.features
+    }
+
+    /// Its sections, in order.
+    pub fn sections(&self) -> impl Iterator<Item = SectionId> {
+        self.0.footer.sections.iter().map(|section| section.id)
+    }
+
     /// A section's body and head. Nothing is read.
-    pub fn section(&self, kind: SectionKind) -> Result<Option<(Paged, Bytes)>> {
-        let Some(section) = self.0.footer.section(kind) else { return Ok(None) };
+    pub fn section(&self, id: SectionId) -> Result<Option<(Paged, Bytes)>> {
+        let Some(section) = self.0.footer.section(id) else { return Ok(None) };
         Ok(Some((Paged::new(self.object().clone(), section.body)?, Bytes::copy_from_slice(&section.head))))
     }
 
@@ -165,7 +185,8 @@ impl Reader {
     /// Names the file and the chunk in an error.
     pub(crate) fn in_chunk<T>(&self, group: usize, column: usize, result: Result<T>) -> Result<T> {
         result.map_err(|error| {
-            let (file, name) = (self.object().location().to_string(), self.schema().field(column).name());
+            let file = self.object().location().to_string();
+            let name = self.schema().field(column).name();
             let cause = error.message().strip_prefix(&file).and_then(|rest| rest.strip_prefix(": "));
             let cause = cause.unwrap_or(error.message());
             let placed = Error::new(error.kind(), format_args!("{file}, row group {group}, column {name:?}: {cause}"));

@@ -8,10 +8,10 @@ use bytes::Bytes;
 use tatami_codec::StoredPage;
 use tatami_runtime::{Resources, Result};
 
-use super::claims::{Claim, Claimant, SharedClaims};
+use super::claims::{Claim, ClaimBatch, SharedClaims};
 use super::frames::BlobRead;
-use super::metadata::Pages;
-use super::{Chunk, Reader};
+use super::metadata::PageMap;
+use super::{ChunkMap, Reader};
 use crate::layout::{index, narrow};
 
 /// Below this many stored bytes, starting a thread costs more than it saves.
@@ -19,13 +19,13 @@ const STORED_BYTES_PER_THREAD: usize = 512 << 10;
 
 /// Some rows of a group.
 #[derive(Clone)]
-pub(crate) enum Rows {
+pub(crate) enum GroupRows {
     Range(Range<usize>),
     /// In ascending order.
     Listed(Vec<u32>),
 }
 
-impl Rows {
+impl GroupRows {
     pub fn len(&self) -> usize {
         match self {
             Self::Range(range) => range.len(),
@@ -48,7 +48,7 @@ impl Rows {
 pub(crate) struct ChunkRead<'a> {
     pub group: usize,
     pub column: usize,
-    pub rows: &'a Rows,
+    pub rows: &'a GroupRows,
     /// Whether dictionary codes may stand for the values.
     pub coded: bool,
 }
@@ -56,24 +56,24 @@ pub(crate) struct ChunkRead<'a> {
 /// A page, and which of its rows are wanted unless all are.
 type PageRead = (usize, Option<Vec<u32>>);
 
-fn plan_pages(pages: &Pages, rows: &Rows) -> Vec<PageRead> {
+fn plan_pages(pages: &PageMap, rows: &GroupRows) -> Vec<PageRead> {
     let mut reads = Vec::new();
     match rows {
-        Rows::Range(rows) if rows.is_empty() => {}
-        Rows::Range(rows) => {
+        GroupRows::Range(rows) if rows.is_empty() => {}
+        GroupRows::Range(rows) => {
             for page in pages.of_row(rows.start)..=pages.of_row(rows.end - 1) {
                 let all = pages.rows(page);
                 let wanted = rows.start.saturating_sub(all.start)..rows.end.min(all.end) - all.start;
                 reads.push((page, (wanted.len() < all.len()).then(|| wanted.map(narrow).collect())));
             }
         }
-        Rows::Listed(rows) => {
+        GroupRows::Listed(rows) => {
             let mut rest = &rows[..];
             while let Some(&first) = rest.first() {
                 let page = pages.of_row(first as usize);
-                let (all, wanted);
-                all = pages.rows(page);
-                (wanted, rest) = rest.split_at(rest.partition_point(|&row| (row as usize) < all.end));
+                let all = pages.rows(page);
+                let (wanted, later) = rest.split_at(rest.partition_point(|&row| (row as usize) < all.end));
+                rest = later;
                 let within = wanted.iter().map(|row| row - narrow(all.start));
                 reads.push((page, (wanted.len() < all.len()).then(|| within.collect())));
             }
@@ -91,36 +91,38 @@ impl Reader {
         resources: &Resources,
     ) -> Result<Vec<ArrayRef>> {
         let chunks = self.chunks(&reads.iter().map(|read| (read.group, read.column)).collect::<Vec<_>>())?;
-        let (mut paged, mut blobs, mut stored_bytes) = (Vec::new(), Vec::new(), 0usize);
+        let mut paged = Vec::new();
+        let mut blobs = Vec::new();
+        let mut stored_bytes = 0usize;
         // One entry of an annex is worth a round trip of its own. For more, whole annexes come with the pages.
-        let lacks_annex = |chunk: &Chunk| matches!(chunk, Chunk::Pages(pages) if !pages.annex.parts.is_empty() && pages.annex.held.get().is_none());
+        let lacks_annex = |chunk: &ChunkMap| matches!(chunk, ChunkMap::Pages(pages) if !pages.annex.parts.is_empty() && pages.annex.held.get().is_none());
         let entries =
             reads.iter().zip(&chunks).filter(|(_, chunk)| lacks_annex(chunk)).map(|(read, _)| read.rows.len());
         let brings_annexes = self.object().is_remote() && entries.sum::<usize>() > 1;
-        let mut claimant = Claimant::new(shared);
+        let mut claiming = ClaimBatch::new(shared);
         for (place, (read, chunk)) in reads.iter().zip(&chunks).enumerate() {
             match &**chunk {
-                Chunk::Pages(pages) => {
+                ChunkMap::Pages(pages) => {
                     let wanted = plan_pages(pages, read.rows);
                     let claim = |&(page, _): &PageRead| {
                         stored_bytes = stored_bytes.saturating_add(index(pages.blocks[page].length));
-                        claimant.claim(pages.blocks[page], pages.rows(page))
+                        claiming.claim(pages.blocks[page], pages.rows(page))
                     };
                     let mut claims: Vec<_> = wanted.iter().map(claim).collect();
                     self.count_pages(claims.iter());
                     if brings_annexes && lacks_annex(chunk) {
-                        claims.extend(pages.annex.parts.iter().map(|&part| claimant.claim(part, 0..usize::MAX)));
+                        claims.extend(pages.annex.parts.iter().map(|&part| claiming.claim(part, 0..usize::MAX)));
                     }
                     paged.push((place, pages, wanted, claims));
                 }
-                Chunk::Blobs(map) => blobs.push((place, BlobRead::new(self, map, read.rows, &mut claimant))),
+                ChunkMap::Blobs(map) => blobs.push((place, BlobRead::new(self, map, read.rows, &mut claiming))),
             }
             // A local file is read chunk by chunk, so that few bytes are held and they are still in the CPU's cache.
             if !self.object().is_remote() {
-                claimant.end_batch();
+                claiming.end_fetch();
             }
         }
-        drop(claimant);
+        drop(claiming);
 
         let placed = |place: usize, array| Ok((place, self.in_chunk(reads[place].group, reads[place].column, array)?));
         let threads = resources.threads.min(stored_bytes / STORED_BYTES_PER_THREAD);
@@ -136,7 +138,7 @@ impl Reader {
     }
 
     /// `claims` are those of the pages, and then perhaps of the annex's parts.
-    fn decode(&self, pages: &Pages, wanted: &[PageRead], claims: &[Claim], coded: bool) -> Result<ArrayRef> {
+    fn decode(&self, pages: &PageMap, wanted: &[PageRead], claims: &[Claim], coded: bool) -> Result<ArrayRef> {
         if claims.len() > wanted.len() {
             // Copies, since a slice would keep the whole response alive.
             let parts = claims[wanted.len()..].iter().map(|claim| Ok(Bytes::copy_from_slice(claim.stored(self)?)));

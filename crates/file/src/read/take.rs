@@ -7,7 +7,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use tatami_codec::{concat, interleave};
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 
-use super::{ChunkRead, Reader, Rows};
+use super::{ChunkRead, GroupRows, Reader};
 use crate::blob::too_large_for_an_array;
 use crate::layout::{index, narrow};
 
@@ -16,7 +16,7 @@ impl Reader {
     pub fn read_column(&self, group: usize, column: usize) -> Result<ArrayRef> {
         self.check_columns(&[column])?;
         self.check_number("row group", std::iter::once(group as u64), self.groups() as u64)?;
-        let read = ChunkRead { group, column, rows: &Rows::Range(0..self.rows_in(group)), coded: false };
+        let read = ChunkRead { group, column, rows: &GroupRows::Range(0..self.rows_in(group)), coded: false };
         let resources = Resources { threads: 1, ..Resources::default() };
         Ok(self.placed(self.read_chunks(&[read], None, &resources))?.swap_remove(0))
     }
@@ -33,13 +33,13 @@ impl Reader {
         distinct.sort_unstable();
         distinct.dedup();
         // Each group, its rows, and how many distinct rows come before them.
-        let mut groups: Vec<(usize, Rows, usize)> = Vec::new();
+        let mut groups: Vec<(usize, GroupRows, usize)> = Vec::new();
         let mut done = 0;
         while let Some(&first) = distinct.get(done) {
             let group = self.group_of(first);
             let all = self.group_rows(group);
             let within = distinct[done..].iter().take_while(|&&row| row < all.end);
-            let within = Rows::Listed(within.map(|row| narrow(index(row - all.start))).collect());
+            let within = GroupRows::Listed(within.map(|row| narrow(index(row - all.start))).collect());
             let before = done;
             done += within.len();
             groups.push((group, within, before));

@@ -7,8 +7,7 @@ use tatami_expr::Bounds;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Paged;
 
-use super::{Chunk, Reader};
-use crate::SectionKind;
+use super::{ChunkMap, Reader};
 use crate::layout::{ColumnSummary, HEADER_BYTES, index, is_header};
 use crate::zones::{self, Ascent};
 
@@ -20,7 +19,7 @@ fn agree(holds: bool, what: &str) -> Result<()> {
 }
 
 /// What a sound chunk covers of the file, and the first and last of its values if they are the sort key's.
-struct Checked {
+struct VerifiedChunk {
     ranges: Vec<Range<u64>>,
     key_ends: Vec<ArrayRef>,
 }
@@ -33,14 +32,16 @@ impl Reader {
     }
 
     fn verify_fresh(&self, resources: &Resources) -> Result<()> {
-        let (object, footer, summary) = (self.object(), self.footer(), self.summary()?);
-        let has_index = footer.section(SectionKind::Search).is_some();
-        agree(is_header(&object.read_range(0..HEADER_BYTES)?, has_index), "the header is damaged")?;
+        let object = self.object();
+        let footer = self.footer();
+        let summary = self.summary()?;
+        agree(is_header(&object.read_range(0..HEADER_BYTES)?, &footer.section_ids()), "the header is damaged")?;
         let mut ranges = vec![0..HEADER_BYTES, footer.summary.range(), self.0.footer_block.offset..object.size()?];
         ranges.extend(footer.tiles.iter().chain(summary.groups.iter().map(|group| &group.notes)).map(|at| at.range()));
 
         let width = self.field_ids().len();
-        let (mut ascent, mut key_bounds) = (Ascent::default(), vec![Bounds::default(); footer.key_bounds.len()]);
+        let mut ascent = Ascent::default();
+        let mut key_bounds = vec![Bounds::default(); footer.key_bounds.len()];
         for first in (0..self.groups() * width).step_by(WINDOW) {
             let numbers = first..(self.groups() * width).min(first + WINDOW);
             let chunks: Vec<_> = numbers.map(|number| (number / width, number % width)).collect();
@@ -76,19 +77,20 @@ impl Reader {
         }
     }
 
-    fn verify_chunk(&self, group: usize, column: usize, resources: &Resources) -> Result<Checked> {
+    fn verify_chunk(&self, group: usize, column: usize, resources: &Resources) -> Result<VerifiedChunk> {
         let entry = self.entries(&[(group, column)])?.swap_remove(0);
         let (chunk, stored_zones) = self.zoned_chunks(&[(group, column)])?.swap_remove(0);
-        let (values, rows) = ([self.read_column(group, column)?], self.rows_in(group));
+        let values = [self.read_column(group, column)?];
+        let rows = self.rows_in(group);
         let check = || {
             let mut blocks = vec![entry.zones, entry.table, entry.shared];
             let mut zones = match &*chunk {
-                Chunk::Pages(pages) => {
+                ChunkMap::Pages(pages) => {
                     blocks.extend(pages.blocks.iter().chain(&pages.annex.parts));
                     self.0.file.blocks(&pages.annex.parts)?;
                     zones::measure(&values, (0..pages.ends.len()).map(|page| pages.rows(page).len()))?
                 }
-                Chunk::Blobs(map) => {
+                ChunkMap::Blobs(map) => {
                     agree(map.frames.iter().all(|frame| frame.rows > 0), "a blob frame holds no row")?;
                     for run in map.frames.chunk_by(|a, b| a.dictionary == b.dictionary) {
                         blocks.push(run[0].dictionary);
@@ -120,8 +122,15 @@ impl Reader {
             }
             resources.advance(ranges.iter().map(|range| range.end - range.start).sum());
             ranges.sort_unstable_by_key(|range| (range.start, range.end));
-            ranges.dedup_by(|next, last| (last.end == next.start).then(|| last.end = next.end).is_some());
-            Ok(Checked { ranges, key_ends })
+            // Joins ranges that touch, since a large file has millions of them.
+            ranges.dedup_by(|next, last| {
+                let touches = last.end == next.start;
+                if touches {
+                    last.end = next.end;
+                }
+                touches
+            });
+            Ok(VerifiedChunk { ranges, key_ends })
         };
         self.in_chunk(group, column, check())
     }

@@ -7,7 +7,7 @@ use tatami_codec::EncodeOptions;
 use tatami_runtime::Result;
 
 use super::prune::Survivor;
-use super::task::{Scan, ScanTask, WIDE_COLUMNS};
+use super::task::{FileScan, ScanTask, WIDE_COLUMNS};
 use crate::layout::index;
 use crate::read::SharedClaims;
 
@@ -18,9 +18,10 @@ const REMOTE_TASK_BYTES: usize = 32 << 20;
 /// A small scan is still cut into this many tasks, so that it runs in parallel, unless they would be smaller than this.
 const MIN_TASKS: usize = 8;
 const MIN_TASK_BYTES: usize = 512 << 10;
+/// The default rows of a group. It bounds the tasks of narrow columns, or of none.
 const MAX_TASK_ROWS: usize = 256 << 10;
 
-pub(super) fn cut(scan: &Arc<Scan>, survivors: &[Survivor]) -> Result<Vec<ScanTask>> {
+pub(super) fn cut(scan: &Arc<FileScan>, survivors: &[Survivor]) -> Result<Vec<ScanTask>> {
     let reader = &scan.reader;
     let mut touched = [&scan.request.columns[..], &scan.filtered].concat();
     touched.sort_unstable();
@@ -72,14 +73,14 @@ pub(super) fn cut(scan: &Arc<Scan>, survivors: &[Survivor]) -> Result<Vec<ScanTa
 }
 
 /// The part of a zone that lies within the request's rows.
-fn asked(scan: &Scan, group: usize, zone: &Range<usize>) -> Range<usize> {
+fn asked(scan: &FileScan, group: usize, zone: &Range<usize>) -> Range<usize> {
     let Some(rows) = &scan.request.rows else { return zone.clone() };
     let within = |row: u64| index(row.saturating_sub(scan.reader.group_rows(group).start));
     zone.start.max(within(rows.start))..zone.end.min(within(rows.end))
 }
 
 /// The usual size of a task, and the size at which it has whole pages of every column.
-fn task_bytes(scan: &Scan, total: usize, columns: usize) -> (usize, usize) {
+fn task_bytes(scan: &FileScan, total: usize, columns: usize) -> (usize, usize) {
     let options = scan.reader.options();
     let page_bytes = options.page_bytes.unwrap_or(EncodeOptions::new(options.compression).page_bytes);
     let usual = match scan.reader.object().is_remote() {

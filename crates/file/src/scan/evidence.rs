@@ -8,10 +8,10 @@ use hashbrown::HashMap;
 use tatami_expr::{Bounds, ColumnPath, Evidence, Verdict};
 
 use super::Skip;
-use super::task::Scan;
+use super::task::FileScan;
 use crate::bloom::FILTER_ROWS;
 use crate::layout::index;
-use crate::read::{Chunk, Entry};
+use crate::read::{ChunkMap, TileEntry};
 use crate::zones::Zones;
 
 /// With more values than this, some would pass nearly every filter by chance.
@@ -19,27 +19,28 @@ const MAX_PROBES: usize = 1000;
 
 /// Grows as pruning goes on. Its lists follow the scan's filtered columns.
 #[derive(Default)]
-pub(super) struct Known {
+pub(super) struct GroupEvidence {
     pub group: usize,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<TileEntry>,
     /// For a filtered column's place and a hash, which of the bloom filters may hold it.
     pub probes: HashMap<(usize, u64), Vec<bool>>,
     /// The probes that were wanted and not at hand.
     pub wanted: RefCell<Vec<(usize, u64)>>,
-    pub zones: Vec<(Arc<Chunk>, Arc<Zones>)>,
+    pub zones: Vec<(Arc<ChunkMap>, Arc<Zones>)>,
 }
 
-impl Known {
+impl GroupEvidence {
     /// Whether the sort key's bounds, as far as they are known, rule the whole group out.
-    pub fn is_outside_key_bounds(&self, scan: &Scan) -> bool {
-        let view = View { scan, known: self, rows: &(0..scan.reader.rows_in(self.group)), using: Skip::KeyIndex };
+    pub fn is_outside_key_bounds(&self, scan: &FileScan) -> bool {
+        let view =
+            EvidenceView { scan, known: self, rows: &(0..scan.reader.rows_in(self.group)), using: Skip::KeyIndex };
         scan.filters_key() && scan.conjuncts.iter().any(|conjunct| conjunct.test(&view) == Verdict::Never)
     }
 
     /// The verdict on each conjunct for `rows`, or the cheapest reason why none of them passes.
-    pub fn judge(&self, scan: &Scan, rows: &Range<usize>) -> Result<Vec<Verdict>, Skip> {
+    pub fn judge(&self, scan: &FileScan, rows: &Range<usize>) -> Result<Vec<Verdict>, Skip> {
         let verdicts = |using| {
-            let view = View { scan, known: self, rows, using };
+            let view = EvidenceView { scan, known: self, rows, using };
             let verdicts = scan.conjuncts.iter().map(|conjunct| conjunct.test(&view));
             verdicts.map(|verdict| (verdict != Verdict::Never).then_some(verdict)).collect::<Option<Vec<_>>>()
         };
@@ -60,23 +61,24 @@ impl Known {
 }
 
 /// The evidence of the kind `using`, and of the kinds before it.
-struct View<'a> {
-    scan: &'a Scan,
-    known: &'a Known,
+struct EvidenceView<'a> {
+    scan: &'a FileScan,
+    known: &'a GroupEvidence,
     rows: &'a Range<usize>,
     using: Skip,
 }
 
-impl Evidence for View<'_> {
+impl Evidence for EvidenceView<'_> {
     fn bounds(&self, path: &ColumnPath) -> Option<Bounds> {
-        let (reader, known) = (&self.scan.reader, self.known);
+        let reader = &self.scan.reader;
+        let known = self.known;
         let is_key = reader.sort_key() == Some(path.column);
         if self.using == Skip::KeyIndex && !is_key {
             return None;
         }
         let (place, number) = self.scan.place_of(path)?;
         if let Some((chunk, zones)) = known.zones.get(place)
-            && let Chunk::Pages(pages) = &**chunk
+            && let ChunkMap::Pages(pages) = &**chunk
             && let page = pages.of_row(self.rows.start)
             && self.rows.end <= pages.ends[page]
             && let Some(zone) = zones.get(page)
@@ -103,6 +105,7 @@ impl Evidence for View<'_> {
                 true
             }
         };
+        // Not `any`, which would stop before every missing probe is noted as wanted.
         hashes.iter().filter(|hash| may_hold(hash)).count() > 0
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
 use serde::Serialize;
-use task::Scan;
+use task::FileScan;
 pub use task::ScanTask;
 use tatami_expr::Predicate;
 use tatami_runtime::{Error, Result};
@@ -91,8 +91,8 @@ pub struct ZonePruning {
 /// What a [`ScanTask`] found.
 #[derive(Clone, Debug)]
 pub struct Scanned {
-    /// The rows that passed; no batch is empty. With no columns asked for, a batch only carries its number of rows.
-    pub batches: Vec<RecordBatch>,
+    /// The rows that passed, unless none did. With no columns asked for, it only carries its number of rows.
+    pub batch: Option<RecordBatch>,
     /// Which of the task's rows passed; `None` if all did.
     pub passed: Option<BooleanBuffer>,
 }
@@ -108,8 +108,10 @@ impl Reader {
         if request.sets.len() < slots || bitmaps.any(|bitmap| bitmap.len() as u64 != self.rows()) {
             return Err(Error::usage("a scan needs a set for each match(), and bitmaps with a bit for each row"));
         }
-        let scan = Arc::new(Scan::new(self, request, filtered));
-        let (mut tasks, mut pruning, mut groups_scanned) = (Vec::new(), Vec::new(), 0);
+        let scan = Arc::new(FileScan::new(self, request, filtered));
+        let mut tasks = Vec::new();
+        let mut pruning = Vec::new();
+        let mut groups_scanned = 0;
         let step = CHUNKS_AT_ONCE
             .div_ceil(scan.filtered.len().max(1))
             .min(ENTRIES_AT_ONCE.div_ceil(request.columns.len().max(1)));

@@ -5,11 +5,11 @@ use std::ops::Range;
 use tatami_expr::Verdict;
 use tatami_runtime::Result;
 
-use super::evidence::Known;
-use super::task::Scan;
+use super::evidence::GroupEvidence;
+use super::task::FileScan;
 use super::{GroupPruning, Skip, ZonePruning};
 use crate::bloom::FILTER_ROWS;
-use crate::read::Chunk;
+use crate::read::ChunkMap;
 
 /// A group with rows that may pass.
 pub(super) struct Survivor {
@@ -18,27 +18,31 @@ pub(super) struct Survivor {
     pub zones: Vec<(Range<usize>, Vec<Verdict>)>,
 }
 
-pub(super) fn prune(scan: &Scan, groups: Range<usize>) -> Result<(Vec<GroupPruning>, Vec<Survivor>)> {
+pub(super) fn prune(scan: &FileScan, groups: Range<usize>) -> Result<(Vec<GroupPruning>, Vec<Survivor>)> {
     let reader = &scan.reader;
     // The top of the key index speaks for a whole row of tiles, so most groups of a large file are never looked at.
-    let (mut all, mut reports) = (Vec::new(), Vec::new());
+    let mut all = Vec::new();
+    let mut reports = Vec::new();
     let mut is_ruled_out = false;
     for group in groups.clone() {
-        let known = Known { group, ..Known::default() };
+        let known = GroupEvidence { group, ..GroupEvidence::default() };
         if group == groups.start || group % reader.footer().tiling.groups == 0 {
             is_ruled_out = known.is_outside_key_bounds(scan);
         }
         reports.push(GroupPruning { rows: reader.group_rows(group), skipped: Some(Skip::KeyIndex), zones: Vec::new() });
-        all.extend((!is_ruled_out).then_some(known));
+        if !is_ruled_out {
+            all.push(known);
+        }
     }
-    let mut open: Vec<&mut Known> = all.iter_mut().collect();
-    let is_open = |known: &&mut Known| {
+    let mut open: Vec<&mut GroupEvidence> = all.iter_mut().collect();
+    let is_open = |known: &&mut GroupEvidence| {
         known.judge(scan, &(0..reader.rows_in(known.group))).is_ok_and(|verdicts| verdicts.contains(&Verdict::Maybe))
     };
-    let chunks_of = |open: &[&mut Known]| -> Vec<(usize, usize)> {
+    let chunks_of = |open: &[&mut GroupEvidence]| -> Vec<(usize, usize)> {
         open.iter().flat_map(|known| scan.filtered.iter().map(|&column| (known.group, column))).collect()
     };
 
+    // Chunk bounds, then bloom filters, then page bounds: each is dearer to load than the last.
     open.retain(is_open);
     let mut entries = reader.entries(&chunks_of(&open))?.into_iter();
     open.iter_mut().for_each(|known| known.entries.extend(entries.by_ref().take(scan.filtered.len())));
@@ -52,15 +56,18 @@ pub(super) fn prune(scan: &Scan, groups: Range<usize>) -> Result<(Vec<GroupPruni
 
     let mut survivors = Vec::new();
     for known in &all {
-        let survivor;
-        (reports[known.group - groups.start], survivor) = conclude(scan, known);
-        survivors.extend((!survivor.zones.is_empty()).then_some(survivor));
+        let (report, survivor) = conclude(scan, known);
+        reports[known.group - groups.start] = report;
+        if !survivor.zones.is_empty() {
+            survivors.push(survivor);
+        }
     }
     Ok((reports, survivors))
 }
 
-fn probe_blooms(scan: &Scan, open: &mut [&mut Known]) -> Result<()> {
-    let (mut probes, mut stripes) = (Vec::new(), Vec::new());
+fn probe_blooms(scan: &FileScan, open: &mut [&mut GroupEvidence]) -> Result<()> {
+    let mut probes = Vec::new();
+    let mut stripes = Vec::new();
     for (number, known) in open.iter().enumerate() {
         for (place, hash) in known.wanted.take() {
             if let Some(bloom) = known.entries[place].bloom {
@@ -77,11 +84,12 @@ fn probe_blooms(scan: &Scan, open: &mut [&mut Known]) -> Result<()> {
     Ok(())
 }
 
-fn conclude(scan: &Scan, known: &Known) -> (GroupPruning, Survivor) {
-    let (group, rows) = (known.group, scan.reader.rows_in(known.group));
+fn conclude(scan: &FileScan, known: &GroupEvidence) -> (GroupPruning, Survivor) {
+    let group = known.group;
+    let rows = scan.reader.rows_in(known.group);
     let mut cuts = vec![0, rows];
     for (chunk, _) in &known.zones {
-        if let Chunk::Pages(pages) = &**chunk {
+        if let ChunkMap::Pages(pages) = &**chunk {
             cuts.extend(&pages.ends);
         }
     }
@@ -90,11 +98,14 @@ fn conclude(scan: &Scan, known: &Known) -> (GroupPruning, Survivor) {
     }
     cuts.sort_unstable();
     cuts.dedup();
-    let (mut zones, mut survivor) = (Vec::new(), Survivor { group, zones: Vec::new() });
+    let mut zones = Vec::new();
+    let mut survivor = Survivor { group, zones: Vec::new() };
     for rows in cuts.windows(2).map(|ends| ends[0]..ends[1]) {
         let judged = known.judge(scan, &rows);
         zones.push(ZonePruning { rows: scan.in_file(group, &rows), skipped: judged.as_ref().err().copied() });
-        survivor.zones.extend(judged.ok().map(|verdicts| (rows, verdicts)));
+        if let Ok(verdicts) = judged {
+            survivor.zones.push((rows, verdicts));
+        }
     }
     let skipped = zones[0].skipped.filter(|_| survivor.zones.is_empty());
     if known.zones.is_empty() {

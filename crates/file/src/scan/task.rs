@@ -13,13 +13,13 @@ use tatami_runtime::{Resources, Result};
 use super::{ScanRequest, Scanned};
 use crate::Reader;
 use crate::layout::{index, narrow};
-use crate::read::{ChunkRead, Rows, SharedClaims, batch_of};
+use crate::read::{ChunkRead, GroupRows, SharedClaims, batch_of};
 
 /// A task can always hold a page of this many columns. Where memory is short, it reads no more at once.
 pub(super) const WIDE_COLUMNS: usize = 256;
 
 /// What a scan's tasks have in common.
-pub(super) struct Scan {
+pub(super) struct FileScan {
     pub reader: Reader,
     pub request: ScanRequest,
     pub conjuncts: Vec<Predicate>,
@@ -32,7 +32,7 @@ pub(super) struct Scan {
     resources: Resources,
 }
 
-impl Scan {
+impl FileScan {
     pub fn new(reader: &Reader, request: &ScanRequest, filtered: Vec<usize>) -> Self {
         let paths = filtered.iter().map(|&column| ColumnPath::all(column, reader.schema().field(column).data_type()));
         Self {
@@ -74,9 +74,9 @@ impl Scan {
 
 /// Some rows of one group, which any thread may scan.
 pub struct ScanTask {
-    scan: Arc<Scan>,
+    scan: Arc<FileScan>,
     pub(super) group: usize,
-    /// From the first of `stretches` to the last.
+    /// Covers all of `stretches`.
     pub(super) rows: Range<usize>,
     /// What pruning left.
     stretches: Vec<Range<usize>>,
@@ -89,7 +89,7 @@ pub struct ScanTask {
 
 impl ScanTask {
     /// A task with no rows yet, which starts at `row`.
-    pub(super) fn new(scan: &Arc<Scan>, group: usize, row: usize, claims: Option<Arc<SharedClaims>>) -> Self {
+    pub(super) fn new(scan: &Arc<FileScan>, group: usize, row: usize, claims: Option<Arc<SharedClaims>>) -> Self {
         let scan = scan.clone();
         Self { scan, group, rows: row..row, stretches: Vec::new(), conjuncts: Vec::new(), memory: 0, claims }
     }
@@ -113,18 +113,54 @@ impl ScanTask {
         self.memory
     }
 
+    /// The same work as tasks that end at each of `cuts`, which are ascending rows of the file.
+    pub fn split(self, cuts: &[u64]) -> Vec<Self> {
+        let Range { start, end } = self.rows();
+        let inside = cuts[cuts.partition_point(|&cut| cut <= start)..].iter().take_while(|&&cut| cut < end);
+        let ends = inside.map(|cut| self.rows.start + index(cut - start)).chain([self.rows.end]);
+        let mut pieces = Vec::<Self>::new();
+        for end in ends {
+            let rows = pieces.last().map_or(self.rows.start, |last| last.rows.end)..end;
+            let stretches = self.stretches.iter().map(|stretch| stretch.start.max(rows.start)..stretch.end.min(end));
+            pieces.push(Self {
+                scan: self.scan.clone(),
+                group: self.group,
+                stretches: stretches.filter(|stretch| !stretch.is_empty()).collect(),
+                conjuncts: self.conjuncts.clone(),
+                memory: self.memory.div_ceil(self.rows.len()).saturating_mul(rows.len()),
+                claims: self.claims.clone(),
+                rows,
+            });
+        }
+        if let Some(claims) = &self.claims {
+            claims.split(&self.rows, pieces.iter().map(|piece| piece.rows.clone()));
+        }
+        pieces
+    }
+
     /// Reads the rows that pass.
     pub fn run(&self) -> Result<Scanned> {
-        let scanned = self.scan_rows();
-        if let Some(claims) = &self.claims {
-            claims.release(&self.rows);
-        }
+        self.run_within(None)
+    }
+
+    /// Reads the rows that pass, of those that are `allowed`: it has a bit for each of the task's rows.
+    pub fn run_within(&self, allowed: Option<&BooleanBuffer>) -> Result<Scanned> {
+        let scanned = self.scan_rows(allowed);
+        self.skip();
         self.scan.reader.placed(scanned)
     }
 
-    fn scan_rows(&self) -> Result<Scanned> {
-        let (scan, first) = (&*self.scan, index(self.rows().start));
-        let mut rows = self.candidates();
+    /// Tells the other tasks of its group to keep nothing more for it.
+    pub fn skip(&self) {
+        if let Some(claims) = &self.claims {
+            claims.release(&self.rows);
+        }
+    }
+
+    fn scan_rows(&self, allowed: Option<&BooleanBuffer>) -> Result<Scanned> {
+        let scan = &*self.scan;
+        let first = index(self.rows().start);
+        let mut rows = self.candidates(allowed);
         // Columns that a conjunct has read, cut down to `rows`.
         let mut held: Vec<(usize, ArrayRef)> = Vec::new();
         for (turn, &conjunct) in self.conjuncts.iter().enumerate() {
@@ -134,8 +170,8 @@ impl ScanTask {
             let conjunct = &scan.conjuncts[conjunct];
             self.read_missing(&conjunct.columns(), &rows, true, &mut held)?;
             let sets = scan.request.sets.iter().map(|set| match &rows {
-                Rows::Range(_) => set.slice(first, rows.len()),
-                Rows::Listed(rows) => {
+                GroupRows::Range(_) => set.slice(first, rows.len()),
+                GroupRows::Listed(rows) => {
                     rows.iter().map(|&row| set.value(first + row as usize - self.rows.start)).collect()
                 }
             });
@@ -151,7 +187,7 @@ impl ScanTask {
                 held.iter_mut().try_for_each(|(_, array)| filter(array, &mask).map(|kept| *array = kept))?;
             }
         }
-        let mut batches = Vec::new();
+        let mut batch = None;
         if rows.len() > 0 {
             self.read_missing(&scan.request.columns, &rows, false, &mut held)?;
             let arrays = scan.request.columns.iter().zip(scan.schema.fields()).map(|(&column, field)| {
@@ -163,10 +199,10 @@ impl ScanTask {
                 }
             });
             let arrays = arrays.collect::<Result<Vec<_>, _>>()?;
-            batches.push(batch_of(scan.schema_of(&arrays), arrays, rows.len())?);
+            batch = Some(batch_of(scan.schema_of(&arrays), arrays, rows.len())?);
         }
         let passed = match &rows {
-            Rows::Listed(rows) if rows.len() < self.rows.len() => {
+            GroupRows::Listed(rows) if rows.len() < self.rows.len() => {
                 let mut words = vec![0u64; self.rows.len().div_ceil(64)];
                 for place in rows.iter().map(|&row| row as usize - self.rows.start) {
                     words[place / 64] |= 1 << (place % 64);
@@ -175,14 +211,15 @@ impl ScanTask {
             }
             _ => None,
         };
-        Ok(Scanned { batches, passed })
+        Ok(Scanned { batch, passed })
     }
 
-    /// The rows that neither pruning nor the request's selection rules out.
-    fn candidates(&self) -> Rows {
-        let all = Rows::Range(self.rows.clone());
+    /// The rows that neither pruning, nor the request's selection, nor `allowed` rules out.
+    fn candidates(&self, allowed: Option<&BooleanBuffer>) -> GroupRows {
+        let all = GroupRows::Range(self.rows.clone());
         let selection = self.scan.request.selection.as_ref();
-        if selection.is_none() && self.stretches.iter().map(Range::len).sum::<usize>() == all.len() {
+        if selection.is_none() && allowed.is_none() && self.stretches.iter().map(Range::len).sum::<usize>() == all.len()
+        {
             return all;
         }
         let mut mask = BooleanBufferBuilder::new(all.len());
@@ -190,7 +227,11 @@ impl ScanTask {
             mask.advance(stretch.start - self.rows.start - mask.len());
             mask.append_n(stretch.len(), true);
         }
+        mask.resize(all.len());
         let mut mask = mask.finish();
+        if let Some(allowed) = allowed {
+            mask = &mask & allowed;
+        }
         if let Some(selection) = selection {
             mask = &mask & &selection.slice(index(self.rows().start), all.len());
         }
@@ -201,7 +242,7 @@ impl ScanTask {
     fn read_missing(
         &self,
         columns: &[usize],
-        rows: &Rows,
+        rows: &GroupRows,
         coded: bool,
         held: &mut Vec<(usize, ArrayRef)>,
     ) -> Result<()> {
@@ -231,11 +272,11 @@ fn find(held: &[(usize, ArrayRef)], column: usize) -> ArrayRef {
     place.map_or_else(|_| new_empty_array(&DataType::Null), |place| held[place].1.clone())
 }
 
-fn narrowed(rows: &Rows, passed: &BooleanBuffer) -> Rows {
+fn narrowed(rows: &GroupRows, passed: &BooleanBuffer) -> GroupRows {
     let mut kept = Vec::with_capacity(passed.count_set_bits());
     match rows {
-        Rows::Range(range) => kept.extend(passed.set_indices_u32().map(|place| narrow(range.start) + place)),
-        Rows::Listed(rows) => kept.extend(passed.set_indices().map(|place| rows[place])),
+        GroupRows::Range(range) => kept.extend(passed.set_indices_u32().map(|place| narrow(range.start) + place)),
+        GroupRows::Listed(rows) => kept.extend(passed.set_indices().map(|place| rows[place])),
     }
-    Rows::Listed(kept)
+    GroupRows::Listed(kept)
 }

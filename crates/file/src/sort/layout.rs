@@ -11,12 +11,12 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use tatami_runtime::Result;
 
-pub(super) struct Layout {
+pub(super) struct WorkingTypes {
     given: SchemaRef,
     working: SchemaRef,
 }
 
-impl Layout {
+impl WorkingTypes {
     pub fn new(given: SchemaRef) -> Self {
         let working = Arc::new(Schema::new(given.fields().iter().map(working_field).collect::<Vec<_>>()));
         Self { given, working }
@@ -31,7 +31,8 @@ impl Layout {
     /// The rows in the given types: in several batches, if one dictionary cannot hold them.
     pub fn restore(&self, batch: &RecordBatch) -> Result<Vec<RecordBatch>> {
         retype_batch(batch, &self.given).map(|batch| vec![batch]).or_else(|error| {
-            let (half, rows) = (batch.num_rows() as u64 / 2, batch.num_rows() as u64);
+            let half = batch.num_rows() as u64 / 2;
+            let rows = batch.num_rows() as u64;
             if half == 0 {
                 return Err(error);
             }
@@ -90,7 +91,8 @@ fn retype(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 fn dictionary(array: &ArrayRef, key: &DataType, values: &DataType) -> Result<ArrayRef> {
     let converter = RowConverter::new(vec![SortField::new(array.data_type().clone())])?;
     let rows = converter.convert_columns(std::slice::from_ref(array))?;
-    let (mut known, mut firsts) = (foldhash::HashMap::default(), Vec::new());
+    let mut known = foldhash::HashMap::default();
+    let mut firsts = Vec::new();
     let mut code_of = |row: usize| {
         *known.entry(rows.row(row)).or_insert_with(|| {
             firsts.push(row as u64);

@@ -13,14 +13,18 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::compute::{concat_batches, interleave_record_batch};
 use arrow::datatypes::SchemaRef;
-use layout::Layout;
-use merge::Merge;
-use run::Run;
+use layout::WorkingTypes;
+use merge::RunMerge;
+use run::SortedRun;
 use tatami_expr::{Keys, is_ordered};
 use tatami_runtime::{Error, Resources, Result};
 
 /// The most runs that are merged at once.
 const MAX_FAN_IN: usize = 64;
+
+/// The percentages of the memory budget for rows that wait to be sorted, and for batches on their way out.
+const HELD_SHARE: usize = 75;
+const OUTPUT_SHARE: usize = 100 - HELD_SHARE;
 
 /// Each column of a batch has a fixed cost, so those of a wide table are made larger.
 const BATCH_BYTES_PER_COLUMN: usize = 8 << 10;
@@ -30,22 +34,22 @@ const BYTES_PER_ROW: usize = 48;
 
 /// Takes batches in any order and gives their rows back ordered by one column: nulls last, and ties as they came.
 pub struct Sorter {
-    layout: Arc<Layout>,
+    layout: Arc<WorkingTypes>,
     key: usize,
     resources: Resources,
     /// About how large the batches that it makes are.
     batch_bytes: usize,
-    held: Vec<Piece>,
+    held: Vec<KeyedBatch>,
     /// The latest rows, while they are too few for a piece: gathering a batch takes time for every piece.
     loose: Vec<RecordBatch>,
     loose_bytes: usize,
     held_bytes: usize,
     /// In the order of their rows' arrival.
-    runs: Vec<Run>,
+    runs: Vec<SortedRun>,
 }
 
 /// A batch in the working layout, with what ordering its rows needs.
-struct Piece {
+struct KeyedBatch {
     batch: RecordBatch,
     keys: Keys,
     row_bytes: Vec<usize>,
@@ -59,7 +63,7 @@ struct Picks {
 
 type PickStream = Box<dyn Iterator<Item = Result<Picks>> + Send>;
 
-impl Piece {
+impl KeyedBatch {
     fn new(batch: RecordBatch, key: usize) -> Result<Self> {
         Ok(Self { keys: Keys::of(batch.column(key))?, row_bytes: sizes::row_bytes(&batch), batch })
     }
@@ -76,15 +80,16 @@ impl Sorter {
     pub fn new(schema: SchemaRef, key: usize, resources: &Resources) -> Result<Self> {
         let field = schema.fields().get(key).ok_or_else(|| Error::internal("the sort key is no column"))?;
         if !is_ordered(field.data_type()) {
-            let (name, data_type) = (field.name(), field.data_type());
+            let name = field.name();
+            let data_type = field.data_type();
             return Err(Error::usage(format_args!("column {name:?} has type {data_type}, which cannot be sorted")));
         }
         let for_columns = (schema.flattened_fields().len() * BATCH_BYTES_PER_COLUMN).min(resources.memory / 32);
         let batch_bytes = (resources.memory / (4 * MAX_FAN_IN)).clamp(16 << 10, 4 << 20).max(for_columns);
         // Each thread has two batches on their way, in both their layouts.
-        let threads = resources.share(25).at_bytes_per_thread(4 * batch_bytes).threads;
+        let threads = resources.share(OUTPUT_SHARE).at_bytes_per_thread(4 * batch_bytes).threads;
         let resources = Resources { threads, ..resources.clone() };
-        let layout = Arc::new(Layout::new(schema));
+        let layout = Arc::new(WorkingTypes::new(schema));
         Ok(Self {
             layout,
             key,
@@ -116,7 +121,7 @@ impl Sorter {
             if self.loose_bytes >= self.batch_bytes / 2 {
                 self.end_piece()?;
             }
-            if self.held_bytes > self.resources.share(75).memory {
+            if self.held_bytes > self.resources.share(HELD_SHARE).memory {
                 self.spill()?;
             }
             start += rows;
@@ -133,13 +138,12 @@ impl Sorter {
             while self.runs.len() > self.fan_in() {
                 self.merge_last(self.fan_in().min(self.runs.len() - self.fan_in() + 1))?;
             }
-            Box::new(Merge::new(self.runs, self.key, self.batch_bytes)?)
+            Box::new(RunMerge::new(self.runs, self.key, self.batch_bytes)?)
         };
         let restored = self.resources.stream(picks, move |picks| self.layout.restore(&picks.gather()?));
-        Ok(restored.flat_map(|batches| {
-            let (batches, error) =
-                batches.map_or_else(|error| (Vec::new(), Some(Err(error))), |batches| (batches, None));
-            batches.into_iter().map(Ok).chain(error)
+        Ok(restored.flat_map(|restored| match restored {
+            Ok(batches) => batches.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
         }))
     }
 
@@ -150,7 +154,8 @@ impl Sorter {
             [only] => only.clone(),
             loose => concat_batches(loose[0].schema_ref(), loose)?,
         };
-        Piece::new(batch, self.key).map(|piece| self.held.push(piece))
+        self.held.push(KeyedBatch::new(batch, self.key)?);
+        Ok(())
     }
 
     fn sort_held(&mut self) -> Result<PickStream> {
@@ -163,7 +168,7 @@ impl Sorter {
     fn spill(&mut self) -> Result<()> {
         if self.held_bytes > 0 {
             let picks = self.sort_held()?;
-            self.runs.push(Run::write(picks, 0, &self.resources)?);
+            self.runs.push(SortedRun::write(picks, 0, &self.resources)?);
         }
         while let Some(first) = self.runs.len().checked_sub(self.fan_in())
             && self.runs[first..].iter().all(|run| run.tier == self.runs[first].tier)
@@ -176,8 +181,8 @@ impl Sorter {
     fn merge_last(&mut self, count: usize) -> Result<()> {
         let runs = self.runs.split_off(self.runs.len() - count);
         let tier = runs.iter().map(|run| run.tier + 1).max().unwrap_or(0);
-        let merged = Merge::new(runs, self.key, self.batch_bytes)?;
-        self.runs.push(Run::write(Box::new(merged), tier, &self.resources)?);
+        let merged = RunMerge::new(runs, self.key, self.batch_bytes)?;
+        self.runs.push(SortedRun::write(Box::new(merged), tier, &self.resources)?);
         Ok(())
     }
 

@@ -1,11 +1,12 @@
-//! Sorts the rows that are in memory, seven bytes of their keys at a time.
+//! Sorts the rows that are in memory. Like a most-significant-digit radix sort, it orders them by the first seven bytes
+//! of their keys, then orders each set of ties by the next seven.
 
 use std::sync::Arc;
 
 use tatami_runtime::{Cancel, Resources, Result};
 
 use super::sizes::rows_within;
-use super::{PickStream, Picks, Piece};
+use super::{KeyedBatch, PickStream, Picks};
 
 /// How many bytes of a key a digit holds.
 const STEP: usize = 7;
@@ -13,16 +14,16 @@ const STEP: usize = 7;
 /// With fewer rows, a thread costs more than it saves.
 const MIN_ROWS_PER_THREAD: usize = 1 << 12;
 
-/// Its own order breaks ties by arrival, so an unstable sort is stable.
+/// A row, with the current digit of its key. The derived order breaks ties by arrival, which makes an unstable sort stable.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Entry {
+struct SortEntry {
     digit: u64,
     piece: u32,
     row: u32,
 }
 
-impl Entry {
-    fn key(self, pieces: &[Piece]) -> Option<&[u8]> {
+impl SortEntry {
+    fn key(self, pieces: &[KeyedBatch]) -> Option<&[u8]> {
         pieces[self.piece as usize].keys.get(self.row as usize)
     }
 
@@ -38,14 +39,15 @@ fn digit(key: Option<&[u8]>, depth: usize) -> u64 {
     bytes | rest.len().min(STEP + 1) as u64
 }
 
-pub(super) fn sort(pieces: Vec<Piece>, batch_bytes: usize, resources: &Resources) -> Result<PickStream> {
+pub(super) fn sort(pieces: Vec<KeyedBatch>, batch_bytes: usize, resources: &Resources) -> Result<PickStream> {
     let all = || {
         let rows =
             (0..).zip(&pieces).flat_map(|(piece, held)| (0..).take(held.keys.len()).map(move |row| (piece, row)));
-        rows.map(|(piece, row)| Entry { digit: 0, piece, row }).map(|entry| (entry, entry.key(&pieces)))
+        rows.map(|(piece, row)| SortEntry { digit: 0, piece, row }).map(|entry| (entry, entry.key(&pieces)))
     };
     let mut entries = Vec::with_capacity(pieces.iter().map(|piece| piece.keys.len()).sum());
-    entries.extend(all().filter(|(_, key)| key.is_some()).map(|(entry, key)| Entry { digit: digit(key, 0), ..entry }));
+    entries
+        .extend(all().filter(|(_, key)| key.is_some()).map(|(entry, key)| SortEntry { digit: digit(key, 0), ..entry }));
     let mut shares = Vec::new();
     let threads = resources.threads.min(entries.len() / MIN_ROWS_PER_THREAD);
     divide(&mut entries, threads, &pieces, &mut shares);
@@ -63,7 +65,12 @@ pub(super) fn sort(pieces: Vec<Piece>, batch_bytes: usize, resources: &Resources
 }
 
 /// Cuts the entries into equal shares, each of which sorts wholly before the next.
-fn divide<'a>(entries: &'a mut [Entry], count: usize, pieces: &[Piece], shares: &mut Vec<&'a mut [Entry]>) {
+fn divide<'a>(
+    entries: &'a mut [SortEntry],
+    count: usize,
+    pieces: &[KeyedBatch],
+    shares: &mut Vec<&'a mut [SortEntry]>,
+) {
     if count <= 1 {
         return shares.push(entries);
     }
@@ -77,7 +84,7 @@ fn divide<'a>(entries: &'a mut [Entry], count: usize, pieces: &[Piece], shares: 
     divide(high, count - count / 2, pieces, shares);
 }
 
-fn sort_share(entries: &mut [Entry], pieces: &[Piece], cancel: &Cancel) -> Result<()> {
+fn sort_share(entries: &mut [SortEntry], pieces: &[KeyedBatch], cancel: &Cancel) -> Result<()> {
     let mut unsorted = vec![(entries, 0)];
     while let Some((entries, depth)) = unsorted.pop() {
         cancel.check()?;

@@ -15,7 +15,7 @@ use super::PickStream;
 /// About as quick as a disk.
 const LEVEL: i32 = -5;
 
-pub(super) struct Run {
+pub(super) struct SortedRun {
     file: File,
     /// Of the streams that have not been read.
     lengths: std::vec::IntoIter<usize>,
@@ -25,9 +25,11 @@ pub(super) struct Run {
     pub largest_batch: usize,
 }
 
-impl Run {
+impl SortedRun {
     pub fn write(picks: PickStream, tier: usize, resources: &Resources) -> Result<Self> {
-        let (mut file, mut lengths, mut largest_batch) = (resources.spill_file()?, Vec::new(), 0);
+        let mut file = resources.spill_file()?;
+        let mut lengths = Vec::new();
+        let mut largest_batch = 0;
         for encoded in resources.stream(picks, |picks| encode(&picks.gather()?)) {
             let (bytes, in_memory) = encoded?;
             file.write_all(&bytes).map_err(scratch_error)?;

@@ -39,7 +39,8 @@ impl Room {
     /// Whether one more row of this size goes in. The first always does.
     pub fn take(&mut self, bytes: usize) -> bool {
         let fits = self.rows == MAX_BATCH_ROWS || (self.rows > 0 && bytes <= self.bytes);
-        (self.bytes, self.rows) = (self.bytes.saturating_sub(bytes), self.rows.saturating_sub(1));
+        self.bytes = self.bytes.saturating_sub(bytes);
+        self.rows = self.rows.saturating_sub(1);
         fits
     }
 }

@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 use tatami_expr::{Bounds, Keys};
 use tatami_runtime::Result;
 
-use crate::blob::{Values, can_be_blob, is_text};
+use crate::blob::{BlobValues, can_be_blob, is_text};
 use crate::zones::{Zones, slices};
 
 /// Values this long on average are prose or files. Titles, URLs and paths are shorter.
@@ -15,6 +15,7 @@ const BLOB_MEAN_BYTES: usize = 200;
 const BLOB_ROW_BYTES: usize = 100;
 /// A chunk with fewer rows is read as quickly as its filter.
 const BLOOM_MIN_ROWS: usize = 256;
+/// How many of a chunk's first rows are looked at to tell what it holds.
 const SAMPLE_ROWS: usize = 256;
 /// The last words of identifiers' names.
 const ID_WORDS: [&str; 12] =
@@ -25,8 +26,9 @@ pub(super) fn is_large(field: &Field, parts: &[ArrayRef], rows: usize, raw_bytes
         return false;
     }
     // The raw size counts whatever lies under a null.
-    let (mut values, mut bytes) = (0, 0);
-    Values::new(parts.to_vec()).visit(0..rows, |value| {
+    let mut values = 0;
+    let mut bytes = 0;
+    BlobValues::new(parts.to_vec()).visit(0..rows, |value| {
         values += usize::from(value.is_some());
         bytes += value.map_or(0, <[u8]>::len);
     });
@@ -35,9 +37,10 @@ pub(super) fn is_large(field: &Field, parts: &[ArrayRef], rows: usize, raw_bytes
 
 /// Whether most values look like URLs or paths.
 pub(super) fn is_address(field: &Field, parts: &[ArrayRef]) -> bool {
-    let (mut values, mut addresses) = (0, 0);
+    let mut values = 0;
+    let mut addresses = 0;
     if is_text(field.data_type()) {
-        Values::new(slices(parts, 0..SAMPLE_ROWS).collect()).visit(0..SAMPLE_ROWS, |value| {
+        BlobValues::new(slices(parts, 0..SAMPLE_ROWS).collect()).visit(0..SAMPLE_ROWS, |value| {
             values += usize::from(value.is_some());
             let steps = |value: &[u8]| value.iter().filter(|&&byte| byte == b'/' || byte == b'.').count();
             addresses += usize::from(

@@ -7,8 +7,8 @@ use tatami_expr::Bounds;
 use tatami_runtime::Result;
 
 use super::choices::is_identifier;
-use super::options::Layout;
-use crate::layout::{ChunkNotes, PageTable, Part, narrow, to_record};
+use super::options::ResolvedOptions;
+use crate::layout::{ChunkNotes, NextBlock, PageTable, narrow, to_record};
 use crate::{bloom, zones};
 
 /// What reading one entry of an annexed dictionary fetches, once or twice.
@@ -41,7 +41,7 @@ pub(super) struct ChunkJob {
 }
 
 impl ChunkJob {
-    pub fn run(self, field: &Field, layout: &Layout) -> Result<EncodedChunk> {
+    pub fn run(self, field: &Field, layout: &ResolvedOptions) -> Result<EncodedChunk> {
         let Self { column, parts, rows, raw_bytes, row_bytes, is_blob } = self;
         let mut chunk = EncodedChunk { raw_bytes, ..EncodedChunk::default() };
         let mut has_bloom = layout.bloom.contains(&column);
@@ -63,10 +63,11 @@ impl ChunkJob {
             chunk.notes.trials = encoded.trials;
             chunk.table = Some(PageTable {
                 offset: 0,
-                pages: encoded.pages.iter().map(|page| (narrow(page.rows), Part::of(&page.bytes))).collect(),
-                annex: encoded.annex.chunks(ANNEX_PART_BYTES).map(Part::of).collect(),
+                pages: encoded.pages.iter().map(|page| (narrow(page.rows), NextBlock::of(&page.bytes))).collect(),
+                annex: encoded.annex.chunks(ANNEX_PART_BYTES).map(NextBlock::of).collect(),
             });
-            (chunk.shared, chunk.annex) = (encoded.shared, encoded.annex);
+            chunk.shared = encoded.shared;
+            chunk.annex = encoded.annex;
             chunk.pages = encoded.pages.into_iter().map(|page| page.bytes).collect();
         }
         if has_bloom {

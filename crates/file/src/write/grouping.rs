@@ -16,7 +16,7 @@ const MIN_ITEMS: usize = 1 << 18;
 
 /// A row group, with each column in the parts that it came in.
 #[derive(Default)]
-pub(super) struct Group {
+pub(super) struct PendingGroup {
     pub columns: Vec<Vec<ArrayRef>>,
     pub rows: usize,
     pub bytes: usize,
@@ -26,7 +26,7 @@ pub(super) struct Group {
     small_batches: usize,
 }
 
-impl Group {
+impl PendingGroup {
     /// Takes as many of the batch's first rows as the limits allow, and at least one if it has none yet.
     pub fn take_from(&mut self, batch: &RecordBatch, max_rows: usize, max_bytes: usize) -> Result<usize> {
         let columns = batch.columns();
@@ -40,10 +40,15 @@ impl Group {
         };
         let mut rows = batch.num_rows().min(max_rows - self.rows);
         let bytes = bytes_if_they_fit(rows).unwrap_or_else(|| {
+            // A binary search for the most rows that fit.
             let mut too_many = std::mem::take(&mut rows);
             while rows + 1 < too_many {
                 let middle = rows.midpoint(too_many);
-                *(if bytes_if_they_fit(middle).is_some() { &mut rows } else { &mut too_many }) = middle;
+                if bytes_if_they_fit(middle).is_some() {
+                    rows = middle;
+                } else {
+                    too_many = middle;
+                }
             }
             rows = rows.max(usize::from(self.rows == 0));
             bytes_of(rows)
@@ -58,7 +63,8 @@ impl Group {
         self.items.iter_mut().zip(columns).for_each(|(items, column)| *items += list_items(column, 0..rows));
         self.columns.resize(batch.num_columns(), Vec::new());
         self.columns.iter_mut().zip(taken.columns()).for_each(|(parts, column)| parts.push(without_waste(column)));
-        (self.rows, self.bytes) = (self.rows + rows, self.bytes + bytes);
+        self.rows += rows;
+        self.bytes += bytes;
         self.small_batches = if bytes < SMALL_BYTES * self.columns.len() { self.small_batches + 1 } else { 0 };
         if self.small_batches == SMALL_BATCHES_JOINED {
             self.small_batches = 0;

@@ -14,24 +14,24 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 pub use closing::Closing;
-use grouping::Group;
-use options::Layout;
+use grouping::PendingGroup;
+use options::ResolvedOptions;
 pub use options::{MAX_GROUP_BYTES, WriteOptions};
 use schedule::Schedule;
-use sink::Sink;
+use sink::ChunkSink;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Output;
 pub(crate) use tiles::Tiles;
 
-use crate::layout::MAX_ROWS;
+use crate::layout::{MAX_ROWS, SectionId};
 use crate::zones::Ascent;
 
 /// Streams record batches into a file, encoding on all threads. The bytes depend neither on the number of threads nor
 /// on how the rows are cut into batches. Dropping it leaves nothing behind.
 pub struct Writer {
     schema: SchemaRef,
-    layout: Arc<Layout>,
-    group: Group,
+    layout: Arc<ResolvedOptions>,
+    group: PendingGroup,
     rows: u64,
     ascent: Ascent,
     schedule: Schedule,
@@ -42,13 +42,13 @@ pub struct Writer {
 impl Writer {
     /// Starts a file.
     pub fn new(output: Output, schema: SchemaRef, options: &WriteOptions, resources: &Resources) -> Result<Self> {
-        let layout = Arc::new(Layout::new(&schema, options, resources)?);
-        let sink = Sink::new(output, &schema, options, &layout, resources)?;
+        let layout = Arc::new(ResolvedOptions::new(&schema, options, resources)?);
+        let sink = ChunkSink::new(output, &schema, options, &layout, resources)?;
         let schedule = Schedule::new(sink, schema.clone(), layout.clone(), resources);
         Ok(Self {
             schema,
             layout,
-            group: Group::default(),
+            group: PendingGroup::default(),
             rows: 0,
             ascent: Ascent::default(),
             schedule,
@@ -56,31 +56,39 @@ impl Writer {
         })
     }
 
-    /// Says, before any row is written, whether a search section will follow the rows.
+    /// Says, before any row is written, which sections will follow the rows.
     #[must_use]
-    pub fn with_index(mut self, has_index: bool) -> Self {
-        self.schedule.sink.has_index = has_index;
+    pub fn with_sections(mut self, sections: Vec<SectionId>) -> Self {
+        self.schedule.sink.sections = sections;
         self
     }
 
     /// Appends rows. A batch that does not fit the schema, or breaks the sort key's order, is refused whole.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.failure.clone().map_or(Ok(()), Err)?;
+        self.check_not_failed()?;
         self.check(batch)?;
         self.append(batch.clone()).inspect_err(|error| self.failure = Some(error.clone()))
     }
 
     /// Writes the last rows. Sections may follow.
     pub fn end_rows(mut self) -> Result<Closing> {
-        self.failure.map_or(Ok(()), Err)?;
+        self.check_not_failed()?;
         if self.group.rows > 0 {
             self.schedule.submit(self.group)?;
         }
         self.schedule.finish()?.close()
     }
 
+    fn check_not_failed(&self) -> Result<()> {
+        match &self.failure {
+            Some(failure) => Err(failure.clone()),
+            None => Ok(()),
+        }
+    }
+
     fn check(&mut self, batch: &RecordBatch) -> Result<()> {
-        let (found, expected) = (batch.num_columns(), self.schema.fields().len());
+        let found = batch.num_columns();
+        let expected = self.schema.fields().len();
         if found != expected {
             return Err(Error::input(format_args!("a batch has {found} columns, and the file {expected}")));
         }
@@ -102,7 +110,8 @@ impl Writer {
         if let Some(key) = self.layout.sort_key
             && let Some(row) = self.ascent.first_descent(batch.column(key))?
         {
-            let (row, name) = (self.rows + row as u64, self.schema.field(key).name());
+            let row = self.rows + row as u64;
+            let name = self.schema.field(key).name();
             return Err(Error::input(format_args!("row {row} is out of order for the sort key {name:?}"))
                 .with_hint("sort the rows first: ascending, with nulls last"));
         }

@@ -11,6 +11,7 @@ use crate::layout::MAX_GROUP_ROWS;
 
 /// The most bytes of values in a row group, unless one row has more. It keeps a chunk within one Arrow array.
 pub const MAX_GROUP_BYTES: usize = 1 << 30;
+/// The default limits of a row group. Larger groups compress better, and take more memory to write.
 const GROUP_ROWS: usize = 256 << 10;
 const GROUP_BYTES: usize = 128 << 20;
 const MIN_GROUP_BYTES: usize = 1 << 20;
@@ -40,17 +41,17 @@ pub struct WriteOptions {
 }
 
 /// The options, resolved.
-pub(super) struct Layout {
+pub(super) struct ResolvedOptions {
     pub sort_key: Option<usize>,
     pub bloom: Vec<usize>,
     pub blob: Vec<usize>,
     pub group_rows: usize,
     pub group_bytes: usize,
     pub pages: EncodeOptions,
-    pub blobs: blob::Settings,
+    pub blobs: blob::BlobSettings,
 }
 
-impl Layout {
+impl ResolvedOptions {
     pub fn new(schema: &Schema, options: &WriteOptions, resources: &Resources) -> Result<Self> {
         for field in schema.fields() {
             check_type(field.data_type()).map_err(|error| error.at(format_args!("column {:?}", field.name())))?;
@@ -86,7 +87,7 @@ impl Layout {
                     .unwrap_or(pages.page_bytes),
                 ..pages
             },
-            blobs: blob::Settings::new(
+            blobs: blob::BlobSettings::new(
                 options.compression,
                 size(options.blob_run_bytes, "the bytes of a blob run", MAX_GROUP_BYTES)?,
             ),

@@ -9,20 +9,24 @@ use tatami_runtime::{Pipeline, Resources, Result};
 
 use super::choices::{is_address, is_large};
 use super::chunk::{ChunkJob, EncodedChunk};
-use super::grouping::Group;
-use super::options::Layout;
-use super::sink::Sink;
-use crate::blob::{Arrangement, EncodedRun, Values, arrange, encode_run};
+use super::grouping::PendingGroup;
+use super::options::ResolvedOptions;
+use super::sink::ChunkSink;
+use crate::blob::{Arrangement, BlobValues, EncodedRun, arrange, encode_run};
 
 /// What a thread holds while it encodes.
 const BYTES_PER_THREAD: usize = 32 << 20;
 /// A queued task takes over a kilobyte, which adds up in a table of many thousands of columns.
 const MAX_QUEUED_TASKS: usize = 1024;
 
+/// How many runs are kept for each thread that would be idle while one thread arranges the next group. The number
+/// is a judgement, not a measurement, and changes no byte of the file.
+const HELD_BACK_PER_THREAD: usize = 3;
+
 /// A blob chunk whose runs can be encoded.
 pub(super) struct Arranged {
     pub column: usize,
-    pub values: Values,
+    pub values: BlobValues,
     pub plan: Arrangement,
 }
 
@@ -33,17 +37,17 @@ enum Done {
     Group { rows: usize, bytes: usize },
 }
 
-type Task = Box<dyn FnOnce() -> Result<Done> + Send>;
+type EncodeTask = Box<dyn FnOnce() -> Result<Done> + Send>;
 
 pub(super) struct Schedule {
-    pub sink: Sink,
+    pub sink: ChunkSink,
     schema: SchemaRef,
-    layout: Arc<Layout>,
+    layout: Arc<ResolvedOptions>,
     resources: Resources,
     pipeline: Pipeline<Done>,
     /// The end of the last group's work. It is queued behind the arranging of the next, which takes one thread only,
     /// to give the others something to do meanwhile.
-    held_back: VecDeque<Task>,
+    held_back: VecDeque<EncodeTask>,
     arranged: Vec<Arc<Arranged>>,
     /// Of the groups that are not yet in the file.
     groups: usize,
@@ -51,16 +55,18 @@ pub(super) struct Schedule {
 }
 
 impl Schedule {
-    pub fn new(sink: Sink, schema: SchemaRef, layout: Arc<Layout>, resources: &Resources) -> Self {
+    pub fn new(sink: ChunkSink, schema: SchemaRef, layout: Arc<ResolvedOptions>, resources: &Resources) -> Self {
         let resources = resources.at_bytes_per_thread(BYTES_PER_THREAD);
-        let (pipeline, held_back) = (Pipeline::new(&resources), VecDeque::new());
+        let pipeline = Pipeline::new(&resources);
+        let held_back = VecDeque::new();
         Self { sink, schema, layout, resources, pipeline, held_back, arranged: Vec::new(), groups: 0, bytes: 0 }
     }
 
     /// Returns once there is memory for the caller to fill another group.
-    pub fn submit(&mut self, group: Group) -> Result<()> {
-        let Group { columns, rows, bytes, .. } = group;
-        (self.groups, self.bytes) = (self.groups + 1, self.bytes + bytes);
+    pub fn submit(&mut self, group: PendingGroup) -> Result<()> {
+        let PendingGroup { columns, rows, bytes, .. } = group;
+        self.groups += 1;
+        self.bytes += bytes;
         let jobs = columns.into_iter().enumerate().map(|(column, parts)| {
             let raw_bytes = parts.iter().map(|part| raw_bytes(part, 0..part.len())).sum();
             let is_blob = self.layout.blob.contains(&column)
@@ -69,12 +75,14 @@ impl Schedule {
             ChunkJob { column, parts, rows, raw_bytes, row_bytes: bytes / rows, is_blob }
         });
         let jobs: Vec<_> = jobs.collect();
-        let (settings, blobs) = (self.layout.blobs, jobs.iter().filter(|job| job.is_blob).count());
+        let settings = self.layout.blobs;
+        let blobs = jobs.iter().filter(|job| job.is_blob).count();
         let is_address = |job: &&ChunkJob| !job.is_blob && is_address(self.schema.field(job.column), &job.parts);
         let addresses = jobs.iter().filter(|_| blobs > 0).find(is_address);
         for job in jobs.iter().filter(|job| job.is_blob) {
-            let addresses = addresses.map(|job| Values::new(job.parts.clone()));
-            let (column, values) = (job.column, Values::new(job.parts.clone()));
+            let addresses = addresses.map(|job| BlobValues::new(job.parts.clone()));
+            let column = job.column;
+            let values = BlobValues::new(job.parts.clone());
             self.pipeline.push(move || {
                 Ok(Done::Arranged(Arc::new(Arranged {
                     column,
@@ -85,14 +93,16 @@ impl Schedule {
         }
         self.release(0);
         for job in jobs {
-            let (field, layout) = (self.schema.fields()[job.column].clone(), self.layout.clone());
+            let field = self.schema.fields()[job.column].clone();
+            let layout = self.layout.clone();
             self.pipeline.push(move || in_column(&field, job.run(&field, &layout)).map(Done::Chunk));
             while self.pipeline.len() > MAX_QUEUED_TASKS && self.pop()? {}
         }
         while self.arranged.len() < blobs && self.pop()? {}
         for blob in self.arranged.drain(..) {
             for run in 0..blob.plan.runs.len() {
-                let (blob, field) = (blob.clone(), self.schema.fields()[blob.column].clone());
+                let blob = blob.clone();
+                let field = self.schema.fields()[blob.column].clone();
                 self.held_back.push_back(Box::new(move || {
                     in_column(&field, encode_run(&blob.values, &blob.plan, run, &settings))
                         .map(|run| Done::Run(blob, run))
@@ -100,12 +110,12 @@ impl Schedule {
             }
         }
         self.held_back.push_back(Box::new(move || Ok(Done::Group { rows, bytes })));
-        self.release(if blobs == 0 { 0 } else { 3 * (self.resources.threads - 1) });
+        self.release(if blobs == 0 { 0 } else { HELD_BACK_PER_THREAD * (self.resources.threads - 1) });
         while self.is_over_budget() && self.pop()? {}
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Sink> {
+    pub fn finish(mut self) -> Result<ChunkSink> {
         self.release(0);
         while self.pop()? {}
         Ok(self.sink)
@@ -130,7 +140,8 @@ impl Schedule {
             Done::Chunk(chunk) => self.sink.add_chunk(chunk)?,
             Done::Run(blob, run) => self.sink.add_run(&blob, run)?,
             Done::Group { rows, bytes } => {
-                (self.groups, self.bytes) = (self.groups - 1, self.bytes - bytes);
+                self.groups -= 1;
+                self.bytes -= bytes;
                 self.sink.end_group(rows)?;
             }
         }

@@ -7,46 +7,47 @@ use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::{Block, Output};
 
 use super::chunk::EncodedChunk;
-use super::options::Layout;
+use super::options::ResolvedOptions;
 use super::schedule::Arranged;
 use super::tiles::TileBuilder;
 use super::{Closing, WriteOptions};
 use crate::blob::EncodedRun;
 use crate::bloom::BloomEntry;
 use crate::layout::{
-    BlobRun, BlobTable, ChunkEntry, ChunkNotes, ColumnSummary, Footer, GroupSummary, PageTable, Summary, Table, Tiling,
-    header, narrow, schema_to_bytes, to_record,
+    BlobRun, BlobTable, ChunkEntry, ChunkNotes, ChunkTable, ColumnSummary, FileSummary, Footer, GroupSummary,
+    PageTable, SectionId, Tiling, header, narrow, schema_to_bytes, to_record,
 };
 
 /// The most bytes of other columns' tables that are read along with the sort key's.
 const BESIDE_KEY_BYTES: usize = 16 << 10;
 
 /// A chunk whose pages or runs are in the file, and whose tables wait for the end of the group.
-struct Placed {
+struct PlacedChunk {
     chunk: EncodedChunk,
-    table: Table,
+    table: ChunkTable,
     data_bytes: u64,
 }
 
-pub(super) struct Sink {
-    pub has_index: bool,
+pub(super) struct ChunkSink {
+    /// Those that will follow the rows. The header has a flag that depends on them.
+    pub sections: Vec<SectionId>,
     output: Output,
     footer: Footer,
-    summary: Summary,
+    summary: FileSummary,
     /// The columns that were asked to be in the blob region.
     blob: Vec<usize>,
-    group: Vec<Placed>,
+    group: Vec<PlacedChunk>,
     tiles: TileBuilder,
     /// Of the sort key, in the row of tiles that is being filled.
     key_bounds: Bounds,
 }
 
-impl Sink {
+impl ChunkSink {
     pub fn new(
         output: Output,
         schema: &Schema,
         options: &WriteOptions,
-        layout: &Layout,
+        layout: &ResolvedOptions,
         resources: &Resources,
     ) -> Result<Self> {
         let columns = schema.fields().len();
@@ -64,11 +65,11 @@ impl Sink {
             sections: Vec::new(),
             options: serde_json::to_string(options).map_err(Error::internal)?,
         };
-        let summary = Summary { columns: vec![ColumnSummary::default(); columns], groups: Vec::new() };
+        let summary = FileSummary { columns: vec![ColumnSummary::default(); columns], groups: Vec::new() };
         let tiles = TileBuilder::new(footer.tiling, columns, resources);
         let blob = layout.blob.clone();
         Ok(Self {
-            has_index: false,
+            sections: Vec::new(),
             output,
             footer,
             summary,
@@ -82,7 +83,7 @@ impl Sink {
     /// The output, with the header in it.
     fn output(&mut self) -> Result<&mut Output> {
         if self.output.position() == 0 {
-            self.output.append(&header(self.has_index))?;
+            self.output.append(&header(&self.sections))?;
         }
         Ok(&mut self.output)
     }
@@ -90,18 +91,18 @@ impl Sink {
     pub fn add_chunk(&mut self, mut chunk: EncodedChunk) -> Result<()> {
         let offset = self.output()?.position();
         let table = match chunk.table.take() {
-            Some(table) => Table::Pages(PageTable { offset, ..table }),
-            None => Table::Blobs(BlobTable::default()),
+            Some(table) => ChunkTable::Pages(PageTable { offset, ..table }),
+            None => ChunkTable::Blobs(BlobTable::default()),
         };
         std::mem::take(&mut chunk.pages).iter().try_for_each(|page| self.output.append(page))?;
         self.output.append(&std::mem::take(&mut chunk.annex))?;
-        self.group.push(Placed { chunk, table, data_bytes: self.output.position() - offset });
+        self.group.push(PlacedChunk { chunk, table, data_bytes: self.output.position() - offset });
         Ok(())
     }
 
     pub fn add_run(&mut self, blob: &Arranged, run: EncodedRun) -> Result<()> {
         let placed = &mut self.group[blob.column];
-        if let Table::Blobs(table) = &mut placed.table {
+        if let ChunkTable::Blobs(table) = &mut placed.table {
             if table.runs.is_empty() {
                 (table.piece_rows, table.piece_frames) = blob.plan.pieces_as_stored();
             }
@@ -113,13 +114,19 @@ impl Sink {
 
     pub fn end_group(&mut self, rows: usize) -> Result<()> {
         let tables_start = self.output()?.position();
-        let (entries, mut notes, mut totals) = (self.write_tables()?, Vec::new(), GroupSummary::default());
+        let entries = self.write_tables()?;
+        let mut notes = Vec::new();
+        let mut totals = GroupSummary::default();
         let columns = self.group.drain(..).zip(&entries).zip(&mut self.summary.columns);
-        for ((Placed { mut chunk, table, data_bytes }, entry), summary) in columns {
-            if let Table::Blobs(table) = &table {
+        for ((PlacedChunk { mut chunk, table, data_bytes }, entry), summary) in columns {
+            if let ChunkTable::Blobs(table) = &table {
                 chunk.notes = blob_notes(entry, table, rows);
             }
-            *(if entry.is_blob { &mut totals.blob_bytes } else { &mut totals.page_bytes }) += data_bytes;
+            if entry.is_blob {
+                totals.blob_bytes += data_bytes;
+            } else {
+                totals.page_bytes += data_bytes;
+            }
             summary.add(entry, rows, &chunk.notes);
             notes.push(chunk.notes);
         }
@@ -138,17 +145,21 @@ impl Sink {
     /// key's tables brings them too.
     fn write_tables(&mut self) -> Result<Vec<ChunkEntry>> {
         let key = self.footer.sort_key.map(|key| key as usize);
-        let (mut entries, mut late, mut room) = (Vec::new(), Vec::new(), key.map_or(0, |_| BESIDE_KEY_BYTES));
-        for (column, Placed { chunk, table, data_bytes }) in self.group.iter().enumerate() {
-            let (offset, record) = (self.output.position(), to_record(table)?);
+        let mut entries = Vec::new();
+        let mut late = Vec::new();
+        let mut room = key.map_or(0, |_| BESIDE_KEY_BYTES);
+        for (column, PlacedChunk { chunk, table, data_bytes }) in self.group.iter().enumerate() {
+            let offset = self.output.position();
+            let record = to_record(table)?;
             chunk.bloom.iter().try_for_each(|(bytes, _)| self.output.append(bytes))?;
-            let (is_key, bytes) = (key == Some(column), record.len() + chunk.shared.len());
-            let has_annex = matches!(table, Table::Pages(table) if !table.annex.is_empty());
+            let is_key = key == Some(column);
+            let bytes = record.len() + chunk.shared.len();
+            let has_annex = matches!(table, ChunkTable::Pages(table) if !table.annex.is_empty());
             let mut entry = ChunkEntry {
                 bounds: chunk.bounds.clone(),
                 raw_bytes: chunk.raw_bytes as u64,
                 data_bytes: *data_bytes,
-                is_blob: matches!(table, Table::Blobs(_)),
+                is_blob: matches!(table, ChunkTable::Blobs(_)),
                 is_beside_key: has_annex && !is_key && bytes <= room,
                 bloom: chunk.bloom.as_ref().map(|&(_, stripes)| BloomEntry { offset, stripes }),
                 ..ChunkEntry::default()
@@ -160,18 +171,20 @@ impl Sink {
                 room -= if is_key { 0 } else { bytes };
                 late.push((is_key, column, record));
             } else {
-                (entry.table, entry.shared) =
-                    (self.output.write_block(&record)?, self.output.write_block(&chunk.shared)?);
+                entry.table = self.output.write_block(&record)?;
+                entry.shared = self.output.write_block(&chunk.shared)?;
             }
             entries.push(entry);
         }
         late.sort_by_key(|&(is_key, ..)| is_key);
         for (is_key, column, record) in late {
-            let (entry, chunk) = (&mut entries[column], &self.group[column].chunk);
+            let entry = &mut entries[column];
+            let chunk = &self.group[column].chunk;
             if is_key {
                 entry.zones = self.output.write_block(&chunk.zones)?;
             }
-            (entry.table, entry.shared) = (self.output.write_block(&record)?, self.output.write_block(&chunk.shared)?);
+            entry.table = self.output.write_block(&record)?;
+            entry.shared = self.output.write_block(&chunk.shared)?;
         }
         Ok(entries)
     }
@@ -191,7 +204,7 @@ impl Sink {
         let columns = self.summary.columns.iter().enumerate();
         let blobs = columns.filter(|(at, column)| self.blob.contains(at) || column.blob_bytes * 2 > column.bytes);
         self.footer.blob_fields = blobs.map(|(column, _)| narrow(column)).collect();
-        Ok(Closing::new(self.output, self.footer, to_record(&self.summary)?, self.tiles.finished, self.has_index))
+        Ok(Closing::new(self.output, self.footer, to_record(&self.summary)?, self.tiles.finished, self.sections))
     }
 }
 

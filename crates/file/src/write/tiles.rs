@@ -6,7 +6,7 @@ use std::io::{Read, Seek, Write};
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::{Block, Output};
 
-use crate::layout::{ChunkEntry, Tiling, deflate_record};
+use crate::layout::{ChunkEntry, Tiling, record};
 
 /// Finished tiles beyond this share of the memory wait in a scratch file. Only very wide tables have that many.
 const HELD_SHARE: usize = 2;
@@ -44,7 +44,7 @@ impl TileBuilder {
             let count = self.open_groups * self.tiling.band(band, self.columns).len();
             let mut plain = postcard::to_stdvec(&count).map_err(Error::internal)?;
             plain.append(entries);
-            self.finished.push(&deflate_record(&plain)?)?;
+            self.finished.push(&record::compress(&plain, record::RecordOwner::File)?)?;
         }
         self.open_groups = 0;
         Ok(())

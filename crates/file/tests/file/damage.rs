@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::*;
 use fastrand::Rng;
 use tatami_expr::Filter;
-use tatami_file::{Reader, ScanRequest, SectionKind, WriteOptions, Writer};
+use tatami_file::{Reader, ScanRequest, WriteOptions, Writer};
 use tatami_runtime::Result;
 use tatami_storage::Location;
 
@@ -20,10 +20,10 @@ fn sample() -> Vec<u8> {
     let (sort_key, bloom, blob) = (Some("k".into()), vec!["name".into()], vec!["body".into()]);
     let options = WriteOptions { sort_key, bloom, blob, blob_run_bytes: Some(150), ..small_units(8, 4) };
     let output = Location::in_memory("t").create(false).unwrap();
-    let mut writer = Writer::new(output, batch.schema(), &options, &threads(1)).unwrap().with_index(true);
+    let mut writer = Writer::new(output, batch.schema(), &options, &threads(1)).unwrap().with_sections(vec![SECTION]);
     writer.write(&batch).unwrap();
     let mut closing = writer.end_rows().unwrap();
-    closing.add_section(SectionKind::Search, |body| Ok(body.write_all(b"postings").map(|()| vec![1])?)).unwrap();
+    closing.add_section(SECTION, |body| Ok(body.write_all(b"postings").map(|()| vec![1])?)).unwrap();
     closing.commit().unwrap().location.read().unwrap().to_vec()
 }
 
@@ -31,8 +31,8 @@ fn answers(reader: &Reader) -> [Result<RecordBatch>; 3] {
     let filtered = || {
         let predicate = Some(Filter::parse("name = 'oak' AND k > 2")?.bind(reader.schema())?);
         let plan = reader.plan(&ScanRequest { columns: all_columns(reader), predicate, ..ScanRequest::default() })?;
-        let batches = plan.tasks.iter().map(|task| Ok(task.run()?.batches)).collect::<Result<Vec<_>>>()?;
-        Ok(arrow::compute::concat_batches(reader.schema(), &batches.concat())?)
+        let batches = plan.tasks.iter().map(|task| Ok(task.run()?.batch)).collect::<Result<Vec<_>>>()?;
+        Ok(arrow::compute::concat_batches(reader.schema(), batches.iter().flatten())?)
     };
     let take = |rows: &[u64]| reader.take(rows, &all_columns(reader), &threads(1));
     [filtered(), take(&Vec::from_iter(0..12)), take(&[9, 2])]
@@ -71,7 +71,7 @@ fn damage_that_no_checksum_sees_causes_no_panic() {
         let pattern = (POLYNOMIAL << (place % 8)).to_le_bytes();
         bytes[place..place + 5].iter_mut().zip(pattern).for_each(|(byte, change)| *byte ^= change);
         let Ok(reader) = open_bytes(&bytes) else { continue };
-        let _ = (answers(&reader), reader.describe(), reader.describe_group(0));
+        let _ = (answers(&reader), reader.describe(|_| true), reader.describe_group(0));
         past_checksums +=
             usize::from(reader.verify(&threads(1)).is_err_and(|error| !error.message().contains("checksum")));
     }

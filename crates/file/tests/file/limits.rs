@@ -36,7 +36,7 @@ fn values_of_200_mb_and_over_2_gib_in_a_column_come_back() {
         let tasks = reader.plan(&ScanRequest { columns: vec![0], ..ScanRequest::default() }).unwrap().tasks;
         assert_eq!(tasks.len(), 2 * copies);
         for (number, task) in tasks.iter().enumerate() {
-            assert!(task.run().unwrap().batches == [batch.slice(number % 2, 1)]);
+            assert!(task.run().unwrap().batch == Some(batch.slice(number % 2, 1)));
         }
         assert_eq!(reader.take(&[1; 11], &[0], &threads(1)).unwrap_err().kind(), ErrorKind::Limit);
     }
@@ -60,6 +60,6 @@ fn a_group_ends_before_its_lists_hold_more_items_than_can_be_encoded_in_its_byte
     let options = WriteOptions { row_group_bytes: Some(1 << 20), ..WriteOptions::default() };
     for batch_rows in [100, 600] {
         let reader = open(&write_in_batches(&batch, &options, batch_rows, &threads(1)));
-        assert_eq!(reader.describe().unwrap().group_rows, [256, 256, 88]);
+        assert_eq!(reader.describe(|_| true).unwrap().group_rows, [256, 256, 88]);
     }
 }

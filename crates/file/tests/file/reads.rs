@@ -43,7 +43,7 @@ fn a_scan_of_the_other_columns_reads_no_blob() {
     let reader = open(&write(&crawl(2000, 300), &small_units(500, 100)));
     let opening = reader.object().io().bytes_read;
     scan(&reader, &ScanRequest { columns: vec![0, 1], ..ScanRequest::default() }).unwrap();
-    let columns = reader.describe().unwrap().columns;
+    let columns = reader.describe(|_| true).unwrap().columns;
     assert!(reader.object().io().bytes_read - opening <= columns[0].bytes + columns[1].bytes);
 }
 

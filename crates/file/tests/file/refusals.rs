@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{BinaryArray, Int32Array, RecordBatch, StringArray, record_batch};
-use tatami_file::{SectionKind, WriteOptions, Writer, has_magic};
+use tatami_file::{WriteOptions, Writer, has_magic};
 use tatami_runtime::{Error, Result};
 use tatami_storage::{Location, checksum};
 
@@ -70,10 +70,11 @@ fn wrong_options_batches_and_rows_are_refused() {
 #[test]
 fn a_file_whose_index_is_missing_or_failed_is_never_committed() {
     let location = Location::in_memory("t");
-    let closing = || start(&location, &WriteOptions::default()).unwrap().with_index(true).end_rows().unwrap();
-    assert_refused(closing().commit(), "with_index");
+    let closing =
+        || start(&location, &WriteOptions::default()).unwrap().with_sections(vec![SECTION]).end_rows().unwrap();
+    assert_refused(closing().commit(), "with_sections");
     let mut failed = closing();
-    assert_refused(failed.add_section(SectionKind::Search, |_| Err(Error::input("no terms"))), "no terms");
+    assert_refused(failed.add_section(SECTION, |_| Err(Error::input("no terms"))), "no terms");
     assert_refused(failed.commit(), "no terms");
     assert!(location.stat().unwrap().is_none());
 }

@@ -7,7 +7,7 @@ use arrow::array::*;
 use arrow::compute::{cast, take_record_batch};
 use arrow::datatypes::{DataType, Int8Type, Schema};
 use fastrand::Rng;
-use tatami_file::{Compression, RegionKind, SectionKind, WriteOptions, Writer};
+use tatami_file::{Compression, RegionKind, WriteOptions, Writer};
 use tatami_storage::Location;
 
 use crate::tables::*;
@@ -104,18 +104,18 @@ fn dictionaries_that_together_outnumber_their_keys_go_in_groups_of_their_own() {
 fn a_copy_keeps_the_rows_and_takes_another_index() {
     let batch = every_type(&mut Rng::with_seed(5), 60);
     let mut reader = open(&write(&batch, &small_units(25, 8)));
-    assert!(reader.section(SectionKind::Search).unwrap().is_none());
+    assert!(reader.section(SECTION).unwrap().is_none());
     for body in [vec![1; 10_000], vec![2; 5]] {
         let mut closing =
-            reader.copy_columns(Location::in_memory("c").create(false).unwrap(), true, &threads(1)).unwrap();
-        closing.add_section(SectionKind::Search, |section| Ok(section.write_all(&body).map(|()| vec![7])?)).unwrap();
+            reader.copy_without(&[SECTION], Location::in_memory("c").create(false).unwrap(), &threads(1)).unwrap();
+        closing.add_section(SECTION, |section| Ok(section.write_all(&body).map(|()| vec![7])?)).unwrap();
         reader = open(&closing.commit().unwrap().location);
-        let (paged, head) = reader.section(SectionKind::Search).unwrap().unwrap();
+        let (paged, head) = reader.section(SECTION).unwrap().unwrap();
         assert_eq!((paged.view().get(0..paged.len()).unwrap(), &head[..]), (&body[..], &[7][..]));
         assert_eq!(read_all(&reader).unwrap(), batch);
         reader.verify(&threads(1)).unwrap();
 
-        let description = reader.describe().unwrap();
+        let description = reader.describe(|_| true).unwrap();
         let index = description.regions.iter().find(|region| region.kind == RegionKind::Index).unwrap();
         assert_eq!(index.length, description.index_bytes);
         assert_eq!(description.regions.iter().map(|region| region.length).sum::<u64>(), description.bytes);

@@ -7,7 +7,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, concat_batches};
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use fastrand::Rng;
-use tatami_file::{Reader, ScanRequest, WriteOptions, Writer};
+use tatami_file::{Reader, ScanRequest, SectionId, WriteOptions, Writer};
 use tatami_runtime::{Resources, Result};
 use tatami_storage::Location;
 
@@ -58,7 +58,7 @@ pub fn scan(reader: &Reader, request: &ScanRequest) -> Result<(RecordBatch, Vec<
     for (rows, scanned) in threads(2).map(reader.plan(request)?.tasks, |task| Ok((task.rows(), task.run()?)))? {
         let passed = |row: &u64| scanned.passed.as_ref().is_none_or(|bits| bits.value((row - rows.start) as usize));
         numbers.extend(rows.clone().filter(passed));
-        batches.extend(scanned.batches);
+        batches.extend(scanned.batch);
     }
     Ok((concat_batches(&Arc::new(reader.schema().project(&request.columns)?), &batches)?, numbers))
 }
@@ -144,3 +144,5 @@ pub fn every_type(rng: &mut Rng, rows: usize) -> RecordBatch {
     columns.push(("body", documents(rng, rows, 60)));
     table(columns)
 }
+
+pub const SECTION: SectionId = SectionId { kind: 1, field: None };

@@ -131,7 +131,7 @@ impl<'a> Answer<'a> {
 /// How many of `rows` to fetch at once: never more than may fit an answer, if they are like those of the first file.
 fn rows_at_once(dataset: &Dataset, rows: usize) -> Result<usize> {
     let Some(first) = dataset.fragments().first() else { return Ok(1) };
-    let row_bytes = EXPANSION * first.reader()?.object().size()? / first.stored_rows().max(1);
+    let row_bytes = EXPANSION * first.bytes()? / first.stored_rows().max(1);
     Ok((MAX_RESPONSE_BYTES / usize::try_from(row_bytes + 1).unwrap_or(usize::MAX))
         .clamp(1, FETCH_ROWS.max(rows / MOST_FETCHES)))
 }

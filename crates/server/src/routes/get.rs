@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use axum::response::Response;
 use tatami::arrow::array::StringArray;
-use tatami::{Dataset, Found};
+use tatami::{Dataset, FindOptions, Found};
 
 use super::answer::Answer;
 use crate::MAX_GET_ROWS;
@@ -41,7 +41,8 @@ fn find_keys(parameters: &Parameters<'_>, dataset: &Dataset, keys: &[&str]) -> R
         return Err(Failure::bad_request("these rows have no key").with_hint("by names the column to look in"));
     };
     parameters.check_column(by)?;
-    Ok(dataset.find_at_most(&StringArray::from_iter_values(keys), Some(by), MAX_GET_ROWS)?)
+    Ok(dataset
+        .find(&StringArray::from_iter_values(keys), FindOptions { by: Some(by), max_rows: Some(MAX_GET_ROWS) })?)
 }
 
 fn find_ids(dataset: &Dataset, ids: &[&str]) -> Result<Found, Failure> {

@@ -28,7 +28,7 @@ impl Served {
     pub fn new(dataset: Dataset) -> Result<Arc<Self>> {
         let index = dataset.has_index()?.then(|| dataset.index_spec().cloned()).transpose()?;
         let blobs = dataset.blob_columns()?;
-        let bytes = dataset.fragments().iter().map(|file| file.reader()?.object().size()).sum::<Result<_>>()?;
+        let bytes = dataset.fragments().iter().map(|file| file.bytes()).sum::<Result<_>>()?;
         let fingerprint = format!("{:016x}", dataset.fingerprint()?);
         Ok(Arc::new(Self { dataset, index, blobs, bytes, fingerprint }))
     }
@@ -41,12 +41,15 @@ impl Served {
     /// Compares each open file with what now has its name.
     pub fn files(&self) -> Files {
         let look = |file: &Fragment| -> Result<Files> {
-            let opened = file.reader()?.object().entry()?;
-            Ok(match file.location().stat()? {
-                Some(now) if now.etag == opened.etag => Files::Unchanged,
-                Some(_) => Files::InDoubt,
-                None => Files::Missing,
-            })
+            let mut worst = Files::Unchanged;
+            for opened in file.entries()? {
+                worst = worst.max(match opened.location.stat()? {
+                    Some(now) if now.etag == opened.etag => Files::Unchanged,
+                    Some(_) => Files::InDoubt,
+                    None => Files::Missing,
+                });
+            }
+            Ok(worst)
         };
         match self.dataset.io_resources().map(self.dataset.fragments(), look) {
             Ok(all) => all.into_iter().max().unwrap_or(Files::Unchanged),

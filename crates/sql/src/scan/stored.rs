@@ -93,16 +93,8 @@ fn estimate_rows(dataset: &Dataset, request: &Request) -> Result<u64> {
 
 /// The bounds of a stored column over all files, deleted rows included.
 pub(super) fn bounds(dataset: &Dataset, field: &Field) -> Result<Option<Bounds>> {
-    if dataset.schema().index_of(field.name()).is_err() {
-        return Ok(None);
-    }
-    let of_files = dataset.resources().map(dataset.fragments(), |fragment| {
-        let reader = fragment.reader()?;
-        reader
-            .schema()
-            .index_of(field.name())
-            .map_or(Ok(fragment.bounds_of_unstored(field.name())), |column| reader.bounds(column))
-    })?;
+    let Ok(column) = dataset.schema().index_of(field.name()) else { return Ok(None) };
+    let of_files = dataset.resources().map(dataset.fragments(), |fragment| fragment.bounds(column))?;
     let mut all = Bounds::default();
     of_files.iter().for_each(|bounds| all.merge(bounds));
     Ok(Some(all))

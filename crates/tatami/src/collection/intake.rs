@@ -2,7 +2,6 @@
 
 use std::sync::OnceLock;
 
-use tatami_file::Reader;
 use tatami_formats::{Input, InputFile, InputFormat, ReadOptions};
 
 use super::news::News;
@@ -102,7 +101,7 @@ impl<'a> Intake<'a> {
         // For a file that can be copied, what that holds in memory.
         let copy_bytes = |file: &InputFile| match settings.as_ref().zip(self.as_stored(file)?) {
             Some((settings, stored))
-                if settings.fits(&stored)? && base.keeps_statistics_of(stored.reader()?.schema()) =>
+                if settings.fits(&stored)? && base.keeps_statistics_of(stored.written_schema()?) =>
             {
                 let keys = settings.lookup_column().map_or(0, |_| stored.stored_rows());
                 Ok(Some((4 * file.entry.size).min(STREAM_BYTES).max(KEY_BYTES * keys)))
@@ -129,7 +128,7 @@ impl<'a> Intake<'a> {
         if !is_own || !file.partition.is_empty() || !self.options.keeps_everything() || file.is_table() {
             return Ok(None);
         }
-        Ok(Some(Fragment::from_reader(Reader::open(file.entry.open()?)?)))
+        Ok(Some(Fragment::open(file.entry.open()?)?))
     }
 
     fn copy(
@@ -146,7 +145,7 @@ impl<'a> Intake<'a> {
         let inputs = self.describe(files, news, resources)?;
         let copy = |(file, input): (&InputFile, NewInput)| {
             let mut stager = base.stager(settings.clone())?;
-            stager.copy(&Fragment::from_reader(Reader::open(file.entry.open()?)?), input)?;
+            stager.copy(&Fragment::open(file.entry.open()?)?, input)?;
             resources.advance(file.entry.size);
             stager.finish()
         };

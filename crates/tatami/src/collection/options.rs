@@ -53,8 +53,8 @@ impl AddOptions {
 
     /// The settings of a new collection whose first input is `file`. `index` is what was asked for, if anything.
     pub(super) fn like(&self, file: &Fragment, index: Option<IndexSpec>) -> Result<Settings> {
-        let index = index.or(file.index()?.map(|index| index.spec().clone()));
-        let layout = Layout { index, columns: file.reader()?.options() };
+        let index = index.or(file.text_index()?.map(|index| index.spec().clone()));
+        let layout = Layout { index, columns: file.write_options()? };
         self.over(Settings { key: self.key.clone(), layout, ..Settings::default() })
     }
 

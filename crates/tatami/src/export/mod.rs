@@ -165,7 +165,7 @@ fn ordered_categories(dataset: &Dataset, selection: &Selection) -> Result<Option
 fn layout_for(dataset: &Dataset, kept: &Schema) -> Result<Layout> {
     let Some(first) = dataset.fragments().first() else { return Ok(Layout::default()) };
     let is_kept = |name: &String| kept.index_of(name).is_ok();
-    let mut columns = first.reader()?.options();
+    let mut columns = first.write_options()?;
     // Several files are each sorted, but not their sequence, and the rows must keep their order.
     columns.sort_key.take_if(|key| !is_kept(key) || dataset.fragments().len() > 1);
     columns.bloom.retain(is_kept);

@@ -91,9 +91,7 @@ impl Table {
     /// The size of its files.
     pub fn bytes(&self) -> Result<u64> {
         match self {
-            Self::Stored(dataset) => {
-                dataset.fragments().iter().map(|fragment| fragment.reader()?.object().size()).sum()
-            }
+            Self::Stored(dataset) => dataset.fragments().iter().map(|fragment| fragment.bytes()).sum(),
             Self::Foreign(foreign) => Ok(foreign.input.size()),
         }
     }

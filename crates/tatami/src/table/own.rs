@@ -44,12 +44,14 @@ impl ExternalTable for OwnTable {
         let mut whole = Entry { location, size: 0, modified: SystemTime::UNIX_EPOCH, etag: String::new() };
         let mut tags = xxhash_rust::xxh3::Xxh3::new();
         for fragment in self.0.fragments() {
-            let file = fragment.reader()?.object().entry()?;
-            if file.location == whole.location {
-                return Ok(file);
+            for file in fragment.entries()? {
+                if file.location == whole.location {
+                    return Ok(file);
+                }
+                whole.size += file.size;
+                whole.modified = whole.modified.max(file.modified);
+                tags.update(format!("{} {} {}\n", file.location.name(), file.etag, fragment.live_rows()).as_bytes());
             }
-            (whole.size, whole.modified) = (whole.size + file.size, whole.modified.max(file.modified));
-            tags.update(format!("{} {} {}\n", file.location.name(), file.etag, fragment.live_rows()).as_bytes());
         }
         Ok(Entry { etag: format!("{:032x}", tags.digest128()), ..whole })
     }

@@ -5,7 +5,7 @@ use tatami::arrow::array::{
 };
 use tatami::arrow::compute::{concat_batches, take_record_batch};
 use tatami::arrow::datatypes::{DataType, Field, Int64Type};
-use tatami::{ErrorKind, Filter, RowRef, WriterOptions, col};
+use tatami::{ErrorKind, Filter, FindOptions, RowRef, WriterOptions, col};
 
 use crate::corpus::{Page, batch, pages, row_numbers, split};
 
@@ -54,8 +54,9 @@ fn many_files_read_as_one_table() {
 fn keys_are_found_by_value_and_never_rounded() {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(2));
     let dataset = split(&pages(500, &mut random), 3, folder.path(), &mut random);
-    let found =
-        dataset.find(&Float64Array::from(vec![Some(900.0), Some(3.4), None, Some(3.0), Some(4.0)]), None).unwrap();
+    let found = dataset
+        .find(&Float64Array::from(vec![Some(900.0), Some(3.4), None, Some(3.0), Some(4.0)]), FindOptions::default())
+        .unwrap();
     assert_eq!((found.rows, found.missing), (vec![300, 1], vec![1, 2, 4]));
 }
 
@@ -114,7 +115,9 @@ fn fields_of_structs_can_be_selected_and_looked_up_by_base64() {
     let read = dataset.scan().columns(["meta.id"]).collect().unwrap();
     let expected = BinaryArray::from(vec![Some(&b"abc"[..]), None, Some(b"YWJj"), Some(b"\xff\0")]);
     assert_eq!(read[0]["meta.id"].as_binary(), &expected);
-    let found = dataset.find_text(&["/wA=", "YWJj", "hidden", "X'616263'"], Some("meta.id")).unwrap();
+    let found = dataset
+        .find(&StringArray::from_iter_values(["/wA=", "YWJj", "hidden", "X'616263'"]), FindOptions::by("meta.id"))
+        .unwrap();
     assert_eq!((found.rows, found.missing), (vec![3, 2, 0], vec![2]));
     let misspelt = dataset.projection(Some(&["meta.di"])).unwrap_err();
     assert_eq!(misspelt.hint(), Some("the nearest name is \"meta.id\""));

@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
+use tatami::arrow::array::StringArray;
 use tatami::collection::{Collection, Operation, SigningKey, Staged};
-use tatami::{Dataset, ErrorKind, Location, Resources, col};
+use tatami::{Dataset, ErrorKind, FindOptions, Location, Resources, col};
 use tatami_storage::{Call, Fault};
 
 use super::at;
@@ -94,7 +95,7 @@ fn an_open_version_ends_with_a_purge_even_if_its_rows_are_cached() {
         pinned.take(&[0]).err(),
         pinned.scan().count().err(),
         pinned.search("fir").count().err(),
-        pinned.find_text(&["1"], None).err(),
+        pinned.find(&StringArray::from_iter_values(["1"]), FindOptions::default()).err(),
         scan.next().unwrap().err(),
     ];
     assert!(failures.iter().all(|error| error.as_ref().is_some_and(|error| error.kind() == ErrorKind::NotFound)));

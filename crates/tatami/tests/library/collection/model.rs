@@ -7,7 +7,7 @@ use std::time::Duration;
 use tatami::arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
 use tatami::arrow::datatypes::Int64Type;
 use tatami::collection::{Changed, Collection, InputRecord, Missing, NewInput, Settings, Staged, Target};
-use tatami::{Compression, Dataset, IndexSpec, Layout, Location, Resources, Result, WriteOptions, col};
+use tatami::{Compression, Dataset, FindOptions, IndexSpec, Layout, Location, Resources, Result, WriteOptions, col};
 
 use super::at;
 use crate::corpus::WORDS;
@@ -219,7 +219,7 @@ impl Model {
     /// Checks scans, lookups and searches.
     pub fn check(&self, dataset: &Dataset) {
         assert!(self.describes(dataset), "{:?} is not {:?}", rows_of(&dataset.scan().collect().unwrap()), self.rows);
-        let found = dataset.find(&Int64Array::from_iter_values(0..40), Some("id")).unwrap().rows;
+        let found = dataset.find(&Int64Array::from_iter_values(0..40), FindOptions::by("id")).unwrap().rows;
         let mut by_key = rows_of(&dataset.scan().collect().unwrap());
         by_key.sort_by_key(|row| row.0);
         assert_eq!(rows_of(&[dataset.take(&found).unwrap()]), by_key);

@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use tatami::arrow::array::Int64Array;
+use tatami::arrow::array::StringArray;
 use tatami::collection::Settings;
-use tatami::{Filter, Location};
+use tatami::{Filter, FindOptions, Location};
 use tatami_storage::Call;
 
 use super::at;
@@ -98,7 +99,10 @@ fn a_manifest_does_not_grow_with_the_inputs() {
         let add = |inputs| Change::Add(inputs).apply(&folder, &unindexed()).unwrap();
         add((0..inputs).map(|input| (input, 0, vec![(input.into(), 0)])).collect());
         add(vec![(7, 1, vec![(-1, 1)])]);
-        assert_eq!(open(&folder).find_text(&["7", "-1"], None).unwrap().missing, [0]);
+        assert_eq!(
+            open(&folder).find(&StringArray::from_iter_values(["7", "-1"]), FindOptions::default()).unwrap().missing,
+            [0]
+        );
         folder.join("versions").list().unwrap()[0].size
     };
     assert!(size(1000) < size(10) + 100);

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use tatami::arrow::array::{
-    ArrayRef, AsArray, DictionaryArray, Int32Array, ListArray, RecordBatch, StringViewArray, record_batch,
+    ArrayRef, AsArray, DictionaryArray, Int32Array, ListArray, RecordBatch, StringArray, StringViewArray, record_batch,
 };
 use tatami::arrow::buffer::OffsetBuffer;
 use tatami::arrow::compute::concat_batches;
 use tatami::arrow::datatypes::{Field, Int8Type, Int32Type};
 use tatami::collection::{Added, Missing, Settings};
-use tatami::{Filter, Location, Result};
+use tatami::{Filter, FindOptions, Location, Result};
 
 use super::at;
 use super::model::open;
@@ -71,7 +71,10 @@ fn a_key_is_the_same_key_in_every_kind_of_string() {
     ];
     let counts = kinds.map(|keys| add(&folder, "keys", &RecordBatch::try_from_iter([("id", keys)]).unwrap()).unwrap());
     assert_eq!(counts.map(|added| (added.rows, added.replaced_rows)), [(2, 0), (2, 1), (3, 2)]);
-    assert_eq!(open(&folder).find_text(&["d", "b", "x"], None).unwrap().rows, [3, 0]);
+    assert_eq!(
+        open(&folder).find(&StringArray::from_iter_values(["d", "b", "x"]), FindOptions::default()).unwrap().rows,
+        [3, 0]
+    );
 }
 
 #[test]

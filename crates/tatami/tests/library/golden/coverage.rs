@@ -15,7 +15,7 @@ use super::{Case, cases, collection, in_project, released};
 fn files() -> impl Iterator<Item = (Reader, Description)> {
     cases().into_iter().filter(Case::is_file).map(|case| {
         let reader = Reader::open(case.location().open().unwrap()).unwrap();
-        (reader.clone(), reader.describe().unwrap())
+        (reader.clone(), reader.describe(tatami_dataset::is_index).unwrap())
     })
 }
 
@@ -94,7 +94,7 @@ fn every_type_but_the_union_is_held() {
 #[test]
 fn the_indexes_hold_pairs_positions_and_stems() {
     let datasets: Vec<_> = cases().iter().filter(|case| case.is_file()).map(Case::open).collect();
-    let indexes = datasets.iter().filter_map(|dataset| dataset.fragments()[0].index().unwrap());
+    let indexes = datasets.iter().filter_map(|dataset| dataset.fragments()[0].text_index().unwrap());
     let held: Vec<_> = indexes.map(|index| index.describe()).collect();
     assert!(held.iter().any(|index| index.pairs > 0 && index.position_bytes > 0 && index.fields.len() > 1));
     assert!(held.iter().any(|index| index.stem.is_some()));

@@ -1,7 +1,7 @@
 //! Released files, changed as a later tatami might write them: what must be understood is refused, and the rest skipped.
 
 use tatami::{Dataset, Error, ErrorKind, Location, Resources, Result};
-use tatami_file::{Reader, RegionKind, SectionKind};
+use tatami_file::{Reader, RegionKind};
 use tatami_storage::{Extent, checksum};
 
 use super::reading::{check_searches, check_values};
@@ -39,8 +39,8 @@ impl Parts {
         let (start, footer) = file.split_at(usize::from_le_bytes(*trailer.first_chunk().unwrap()));
         let footer = zstd::decode_all(footer).unwrap();
 
-        let (body, head) = reader.section(SectionKind::Search).unwrap().unwrap();
-        let regions = reader.describe().unwrap().regions;
+        let (body, head) = reader.section(tatami_dataset::TEXT_SECTION).unwrap().unwrap();
+        let regions = reader.describe(tatami_dataset::is_index).unwrap().regions;
         let offset = regions.iter().find(|region| region.kind == RegionKind::Index).unwrap().offset;
         let sections =
             vec![Section { kind: 1, field: None, body: Extent { offset, length: body.len() }, head: head.into() }];

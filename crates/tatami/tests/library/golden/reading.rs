@@ -6,7 +6,7 @@ use tatami::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_comparato
 use tatami::arrow::compute::cast;
 use tatami::arrow::datatypes::{DataType, Float64Type};
 use tatami::sdb::Database;
-use tatami::{Dataset, Filter, Resources};
+use tatami::{Dataset, Filter, FindOptions, Resources};
 
 use super::{Case, cases, released};
 use crate::corpus::row_numbers;
@@ -88,7 +88,7 @@ fn values_are_found_by_every_kind_of_key() {
             let compare = make_comparator(&keys, &keys, Default::default()).unwrap();
             let is_valid = |&&row: &&usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
             for &wanted in rows.iter().skip(3).filter(is_valid).step_by(rows.len() / 2 + 1) {
-                let found = dataset.find(&column.slice(wanted, 1), Some(field.name())).unwrap().rows;
+                let found = dataset.find(&column.slice(wanted, 1), FindOptions::by(field.name())).unwrap().rows;
                 let equal = (0..).zip(&rows).filter(|&(_, &row)| compare(row, wanted).is_eq()).map(|(place, _)| place);
                 assert_eq!(found, equal.collect::<Vec<u64>>(), "{}, {}, row {wanted}", case.source, field.name());
             }
