@@ -46,8 +46,8 @@ pub use row_id::RowId;
 pub use row_number::{DatasetPosition, FilePosition, RowNumber};
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
 pub use search::{
-    DistributedSearch, EXPLAIN_COLUMN, HitRows, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest, SearchResponse, Searcher,
-    with_wide_keys,
+    DistributedSearch, EXPLAIN_COLUMN, Hit, HitRows, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest, SearchResponse,
+    Searcher, with_wide_keys,
 };
 pub use selection::Selection;
 pub use stats::Stats;

@@ -22,8 +22,8 @@ mod tests;
 
 pub use build::{IndexBuilder, TextRows, merge, verify};
 pub use execute::{
-    Collector, Hit, HitSink, MAX_PREFIX_TERMS, MatchCount, Needs, Ranking, Search, Segment, SegmentMatches, Statistics,
-    TopK, WordScore,
+    Collector, HitSink, MAX_PREFIX_TERMS, MatchCount, Needs, Ranking, ScoredRow, Search, Segment, SegmentMatches,
+    Statistics, TopK, WordScore,
 };
 pub use index::{FieldDescription, Index, IndexDescription};
 pub use query::{MatchMode, Query};

@@ -59,8 +59,8 @@ pub use query_run::{QueryRun, RunAnswer, RunFormat, RunQuery};
 pub use sql::Context;
 pub use table::{Rows, Table};
 pub use tatami_dataset::{
-    Batches, Dataset, FILE_COLUMN, FileWriter as Writer, FindOptions, Found, Fragment, Layout, Projection, ROW_COLUMN,
-    RowId, RowRef, SCORE_COLUMN, SNIPPET_COLUMN, Scan, Searcher, Selection, Stats,
+    Batches, Dataset, FILE_COLUMN, FileWriter as Writer, FindOptions, Found, Fragment, Hit, Layout, Projection,
+    ROW_COLUMN, RowId, RowRef, SCORE_COLUMN, SNIPPET_COLUMN, Scan, Searcher, Selection, Stats,
 };
 pub use tatami_dataset::{DistributedSearch, EXPLAIN_COLUMN, HitRows, SearchRequest, SearchResponse};
 pub use tatami_expr::{Filter, col, matches, parse_keys};
@@ -71,7 +71,7 @@ pub use tatami_runtime::{
     Cancel, DEFAULT_MEMORY, Error, ErrorKind, MemoryGate, Progress, Resources, Result, Unit, redact,
 };
 pub use tatami_runtime::{NamedOptions, OptionValue};
-pub use tatami_search::{Field, Hit, IndexSpec, Language, MatchMode, Query, Snippet, WordScore};
+pub use tatami_search::{Field, IndexSpec, Language, MatchMode, Query, Snippet, WordScore};
 pub use tatami_storage::{Location, discard_unfinished, set_remote_resources};
 pub use typed::{parse_size, read_lines, split_names};
 pub use writer::WriterOptions;

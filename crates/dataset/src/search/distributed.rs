@@ -8,9 +8,9 @@
 use arrow::array::RecordBatch;
 use serde::de::DeserializeOwned;
 use tatami_runtime::{Error, Result};
-use tatami_search::{Hit, Statistics};
+use tatami_search::Statistics;
 
-use super::{SearchRequest, Searcher};
+use super::{Hit, SearchRequest, Searcher};
 use crate::Dataset;
 use crate::wire::{MessageKind, unreadable};
 

@@ -6,9 +6,9 @@ use arrow::array::{ArrayRef, Float32Array, ListArray, StringArray, StructArray, 
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{Field, FieldRef};
 use tatami_runtime::Result;
-use tatami_search::{Hit, Search, WordScore};
+use tatami_search::{Search, WordScore};
 
-use super::Searcher;
+use super::{Hit, Searcher};
 use crate::RowNumber;
 
 /// A hit's score explained: a struct of `query`, as it was understood, and `words`, a list of [`WordScore`]s.

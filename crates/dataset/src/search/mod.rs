@@ -4,6 +4,7 @@ mod batch;
 mod cache;
 mod distributed;
 mod explain;
+mod hit;
 mod joined;
 mod markup;
 mod request;
@@ -13,18 +14,19 @@ mod wide;
 use arrow::array::RecordBatch;
 use tatami_expr::Filter;
 use tatami_runtime::Result;
-use tatami_search::{Hit, MatchMode, Query, Ranking, Search, Segment, Statistics};
+use tatami_search::{MatchMode, Query, Ranking, Search, Segment, Statistics};
 
 pub(crate) use cache::SearchCache;
 pub use distributed::DistributedSearch;
 pub use explain::EXPLAIN_COLUMN;
+pub use hit::Hit;
 pub use markup::SNIPPET_COLUMN;
 pub use request::{SearchRequest, SearchResponse};
 pub use rows::{HitRows, SCORE_COLUMN};
 pub use wide::with_wide_keys;
 
+use crate::Dataset;
 use crate::live::RowSet;
-use crate::{Dataset, DatasetPosition};
 use cache::Indexes;
 use joined::Joined;
 
@@ -132,20 +134,14 @@ impl Searcher<'_> {
     /// The `_row` and score of the best `k` rows, best first.
     pub fn hits(&self, k: usize) -> Result<Vec<Hit>> {
         let ranking = Ranking { k, ..self.request.ranking() };
-        self.numbered(self.execute(|search| search.top(&ranking))?)
+        self.dataset.hits_of(self.execute(|search| search.top(&ranking))?)
     }
 
     /// Both [`Searcher::hits`] and [`Searcher::count`], for one look-up of the query's words.
     pub fn hits_and_count(&self, k: usize) -> Result<(Vec<Hit>, u64)> {
         let (hits, count) =
             self.execute(|search| Ok((search.top(&Ranking { k, ..self.request.ranking() })?, search.count()?)))?;
-        Ok((self.numbered(hits)?, count))
-    }
-
-    /// The index counts deleted rows, and `_row` does not.
-    fn numbered(&self, found: Vec<Hit>) -> Result<Vec<Hit>> {
-        let numbered = |found: Hit| Ok(Hit { row: self.dataset.row_at(DatasetPosition(found.row))?.0, ..found });
-        found.into_iter().map(numbered).collect()
+        Ok((self.dataset.hits_of(hits)?, count))
     }
 
     /// The exact number of matching rows.

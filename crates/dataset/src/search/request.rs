@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use tatami_expr::Filter;
 use tatami_runtime::{NamedOptions, OptionValue, Result, unknown_option};
-use tatami_search::{Hit, MatchMode, Ranking};
+use tatami_search::{MatchMode, Ranking};
+
+use super::Hit;
 
 /// A search, as data. [`Dataset::searcher`](crate::Dataset::searcher) runs it.
 ///

@@ -6,11 +6,11 @@ use arrow::array::{ArrayRef, Float32Array, RecordBatch};
 use arrow::datatypes::Schema;
 use tatami_file::concat;
 use tatami_runtime::Result;
-use tatami_search::{Highlighter, Hit, Snippet};
+use tatami_search::{Highlighter, Snippet};
 
 use super::explain::field_for;
 use super::markup::html_column;
-use super::{EXPLAIN_COLUMN, SNIPPET_COLUMN, Searcher};
+use super::{EXPLAIN_COLUMN, Hit, SNIPPET_COLUMN, Searcher};
 use crate::fragment::once;
 use crate::projection::ColumnRef;
 use crate::take::combine;

@@ -32,7 +32,7 @@ pub use collector::{Collector, MatchCount, Needs};
 pub use expansion::MAX_PREFIX_TERMS;
 pub use pruning::HitSink;
 pub use scoring::Ranking;
-pub use search::{Hit, Search, Segment, WordScore};
+pub use search::{ScoredRow, Search, Segment, WordScore};
 pub use segment_matches::SegmentMatches;
 pub use statistics::Statistics;
 pub use top_k::TopK;

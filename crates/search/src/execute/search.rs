@@ -35,15 +35,15 @@ pub struct Segment<'a> {
 }
 
 /// A row that matches.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Hit {
-    /// Its number in the source.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ScoredRow {
+    /// Its number in its segment, plus that segment's `first_row`. Rows that are not allowed count too.
     pub row: u64,
     /// Its BM25F score.
     pub score: f32,
 }
 
-impl Hit {
+impl ScoredRow {
     /// The order of a ranking: the higher score first, and on a tie the lower row.
     #[inline]
     pub fn best_first(&self, other: &Self) -> Ordering {
@@ -143,7 +143,7 @@ impl<'a> Search<'a> {
     }
 
     /// The best rows, best first: the same as scoring every row, with ties to the lower row.
-    pub fn top(&self, ranking: &Ranking) -> Result<Vec<Hit>> {
+    pub fn top(&self, ranking: &Ranking) -> Result<Vec<ScoredRow>> {
         ranking.validate()?;
         if ranking.k == 0 {
             return Ok(Vec::new());

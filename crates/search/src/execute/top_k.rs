@@ -7,7 +7,7 @@
 use tatami_runtime::Result;
 
 use super::matcher::MAX_BATCH_ROWS;
-use super::{Collector, Hit, HitSink, Needs, Ranking, Segment, SegmentMatches};
+use super::{Collector, HitSink, Needs, Ranking, ScoredRow, Segment, SegmentMatches};
 
 /// The size of the first batch; each next one is twice as large. The threshold rises fastest at the start, so it pays
 /// to update it often then. The number is a rule of thumb: less prunes sooner, and more has less overhead for a row.
@@ -29,7 +29,7 @@ impl TopK {
 }
 
 impl Collector for TopK {
-    type Output = Vec<Hit>;
+    type Output = Vec<ScoredRow>;
 
     fn needs(&self) -> Needs {
         Needs::Scores
@@ -43,7 +43,7 @@ impl Collector for TopK {
         matches.for_each_competitive(&self.ranking, &mut self.best)
     }
 
-    fn finish(mut self) -> Vec<Hit> {
+    fn finish(mut self) -> Vec<ScoredRow> {
         self.best.flush_keys();
         let mut hits = self.best.flushed;
         hits.drain(..self.ranking.offset.min(hits.len()));
@@ -55,14 +55,14 @@ struct BestRows {
     /// How many are wanted: `k` plus the offset.
     wanted: usize,
     /// The best rows and some more. A key has the bits of the score in its high half and those of the row, inverted,
-    /// in its low half. Scores are positive, so the greater key is the better hit, as in [`Hit::best_first`].
+    /// in its low half. Scores are positive, so the greater key is the better hit, as in [`ScoredRow::best_first`].
     keys: Vec<u64>,
     /// A key has only 32 bits for its row, which therefore counts from this row of the source.
     base_row: u64,
     /// Where the current segment starts, counted from `base_row`.
     segment_start: u32,
     /// The best hits from before `base_row` last had to move, best first.
-    flushed: Vec<Hit>,
+    flushed: Vec<ScoredRow>,
     /// At least `wanted` rows score this much.
     threshold: f32,
     /// When there are this many keys, they are cut back and the threshold is raised.
@@ -111,12 +111,12 @@ impl BestRows {
         self.keys.sort_unstable_by(|a, b| b.cmp(a));
         self.keys.truncate(self.wanted);
         let must_merge = !self.flushed.is_empty();
-        self.flushed.extend(self.keys.drain(..).map(|key| Hit {
+        self.flushed.extend(self.keys.drain(..).map(|key| ScoredRow {
             row: self.base_row.saturating_add(u64::from(!(key as u32))),
             score: f32::from_bits((key >> 32) as u32),
         }));
         if must_merge {
-            self.flushed.sort_by(Hit::best_first);
+            self.flushed.sort_by(ScoredRow::best_first);
             self.flushed.truncate(self.wanted);
         }
     }

@@ -8,7 +8,7 @@ use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use super::corpus::{Text, parse, query, segments};
 use super::oracle::Oracle;
 use crate::simd::levels;
-use crate::{Collector, Hit, HitSink, IndexSpec, MatchCount, Needs, Ranking, Search, SegmentMatches, TopK};
+use crate::{Collector, HitSink, IndexSpec, MatchCount, Needs, Ranking, ScoredRow, Search, SegmentMatches, TopK};
 
 const ROWS: usize = 2000;
 
@@ -44,14 +44,14 @@ fn site_of(row: u64) -> u64 {
 struct OnePerSite {
     k: usize,
     first_row: u64,
-    best: BTreeMap<u64, Hit>,
+    best: BTreeMap<u64, ScoredRow>,
     rows_seen: usize,
 }
 
 impl OnePerSite {
-    fn ranked(&self) -> Vec<Hit> {
-        let mut hits: Vec<Hit> = self.best.values().copied().collect();
-        hits.sort_by(Hit::best_first);
+    fn ranked(&self) -> Vec<ScoredRow> {
+        let mut hits: Vec<ScoredRow> = self.best.values().copied().collect();
+        hits.sort_by(ScoredRow::best_first);
         hits.truncate(self.k);
         hits
     }
@@ -60,9 +60,9 @@ impl OnePerSite {
 impl HitSink for OnePerSite {
     fn accept(&mut self, rows: &[u32], scores: &[f32]) -> Result<()> {
         for (&row, &score) in rows.iter().zip(scores) {
-            let hit = Hit { row: self.first_row + u64::from(row), score };
+            let hit = ScoredRow { row: self.first_row + u64::from(row), score };
             let best = self.best.entry(site_of(hit.row)).or_insert(hit);
-            *best = std::cmp::min_by(*best, hit, Hit::best_first);
+            *best = std::cmp::min_by(*best, hit, ScoredRow::best_first);
         }
         self.rows_seen += rows.len();
         Ok(())
@@ -79,7 +79,7 @@ impl HitSink for OnePerSite {
 
 impl Collector for OnePerSite {
     /// The hits, and how many rows it was given.
-    type Output = (Vec<Hit>, usize);
+    type Output = (Vec<ScoredRow>, usize);
 
     fn needs(&self) -> Needs {
         Needs::Scores

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use tatami_runtime::Resources;
 use tatami_storage::Paged;
 
-use crate::{Hit, Index, IndexBuilder, IndexSpec, MatchMode, Query, Ranking, Search, Segment, TextRows};
+use crate::{Index, IndexBuilder, IndexSpec, MatchMode, Query, Ranking, ScoredRow, Search, Segment, TextRows};
 
 /// By row and field, the elements.
 #[derive(Clone)]
@@ -83,7 +83,7 @@ pub fn parse(text: &str, spec: &IndexSpec) -> Query {
     Query::parse(text, spec, MatchMode::Syntax).unwrap()
 }
 
-pub fn top(text: &str, segments: &[Segment], k: usize) -> Vec<Hit> {
+pub fn top(text: &str, segments: &[Segment], k: usize) -> Vec<ScoredRow> {
     let query = parse(text, segments[0].index.spec());
     Search::new(&query, segments, &Resources::default()).unwrap().top(&Ranking { k, ..Ranking::default() }).unwrap()
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::query::{Leaf, LeafPattern, Occur, QueryNode};
-use crate::{Hit, IndexSpec, Ranking, TextRows, analyser};
+use crate::{IndexSpec, Ranking, ScoredRow, TextRows, analyser};
 
 /// Stands between the elements of a list.
 const GAP: u32 = u32::MAX;
@@ -123,7 +123,7 @@ impl Oracle {
 }
 
 /// Checks that `hits` are exactly the rows of `scores`, with their scores, best first and ties to the lower row.
-pub fn assert_ranks_all(hits: &[Hit], scores: &Scores, about: &str) {
+pub fn assert_ranks_all(hits: &[ScoredRow], scores: &Scores, about: &str) {
     assert_eq!(hits.len(), scores.len(), "{about}");
     for hit in hits {
         let expected = scores.get(&(hit.row as usize)).unwrap_or_else(|| panic!("{about}: {hit:?} does not match"));
