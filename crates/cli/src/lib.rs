@@ -4,6 +4,7 @@ mod commands;
 mod interrupt;
 mod options;
 mod terminal;
+mod wording;
 
 use std::ffi::OsString;
 
@@ -53,6 +54,7 @@ pub fn run_sdb(args: impl IntoIterator<Item = OsString>) -> u8 {
 }
 
 fn execute<Args: Parser>(args: impl IntoIterator<Item = OsString>, job: impl FnOnce(Args) -> Result<()>) -> u8 {
+    tatami::formats::silence_caught_panics();
     let error = match Args::try_parse_from(args).map(job) {
         Ok(Ok(())) => return 0,
         Ok(Err(error)) => error,

@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use tatami::{Error, Progress, Unit};
+use tatami::{Error, Progress, Unit, Wording};
+
+use crate::wording::CommandWording;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -40,10 +42,11 @@ pub fn print(lines: &[u8]) -> io::Result<()> {
 
 pub fn report(error: &Error) {
     let mut stderr = anstream::stderr();
-    let mut lines = error.message().lines().map(escaped);
+    let text = error.spell(&CommandWording);
+    let mut lines = text.message.lines().map(escaped);
     let _ = writeln!(stderr, "{ERROR}error{ERROR:#}: {}", lines.next().unwrap_or_default());
     lines.for_each(|line| drop(writeln!(stderr, "{line}")));
-    if let Some(hint) = error.hint() {
+    if let Some(hint) = &text.hint {
         let _ = writeln!(stderr, "{BOLD}hint{BOLD:#}: {}", escaped(hint));
     }
 }
@@ -102,6 +105,10 @@ impl Progress for Reporter {
             }
             bar.inc(amount);
         }
+    }
+
+    fn wording(&self) -> &dyn Wording {
+        &CommandWording
     }
 
     fn note(&self, message: &str) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, LargeStringArray, RecordBatch};
 use tatami_expr::Filter;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Action, Error, Result, action, message, option};
 
 use crate::blocklist::{KeyHash, hash_keys};
 use crate::delete::{Matches, is_positional};
@@ -73,7 +73,9 @@ impl Snapshot {
     /// The hashes of keys as the user gave them. One that the key's column cannot hold has none.
     pub(crate) fn hash_typed_keys(&self, keys: &ArrayRef) -> Result<Vec<KeyHash>> {
         let key = self.key().ok_or_else(|| {
-            Error::usage("it has no key").at(&self.collection().root).with_hint("--where blocks rows by any column")
+            Error::usage("it has no key")
+                .at(&self.collection().root)
+                .with_hint(message![option("where"), " blocks rows by any column"])
         })?;
         Ok(hash_keys(&self.as_values_of(key, keys)?)?.into_iter().flatten().collect())
     }
@@ -103,10 +105,12 @@ impl Edit<'_> {
         let blocklist = &mut self.state.extensions.blocklist;
         let mut rules = blocklist.rule_texts(collection)?;
         let place = rules.iter().position(|text| *text == rule.to_string()).ok_or_else(|| {
-            Error::input(format_args!("it has no rule {rule}")).at(&collection.root).with_hint(format_args!(
-                "`tatami collection blocked {}` lists the rules, and --keys lets purged keys in again",
-                collection.root
-            ))
+            Error::input(format_args!("it has no rule {rule}")).at(&collection.root).with_hint(message![
+                action(Action::CollectionBlocked).on(&collection.root),
+                " lists the rules, and ",
+                option("keys"),
+                " lets purged keys in again"
+            ])
         })?;
         rules.remove(place);
         blocklist.set_rules(&rules, &self.draft)

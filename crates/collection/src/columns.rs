@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
-use tatami_expr::schema::{RowChange, common_type, needs_check, restate, type_name, types_argument, unify};
-use tatami_runtime::{Error, ErrorKind, Result};
+use tatami_expr::schema::{RowChange, common_type, needs_check, restate, type_name, types_option, unify};
+use tatami_runtime::{Error, ErrorKind, Message, Place, Result, message, option};
 
 use crate::Snapshot;
 use crate::data_file::DataFile;
@@ -29,7 +29,7 @@ pub(crate) struct Promotion {
     /// Whether they are in the earlier files, and not just the new ones.
     pub is_of_earlier_files: bool,
     /// The two inputs that disagree.
-    inputs: String,
+    inputs: Place,
     /// The type that the column had in the collection.
     earlier_type: DataType,
 }
@@ -102,10 +102,10 @@ impl Columns {
     }
 
     /// Names the input that gave `column` its type, and `input`.
-    fn both(&self, column: Option<&FieldRef>, input: &str) -> String {
+    fn both(&self, column: Option<&FieldRef>, input: &str) -> Place {
         let place = column.and_then(|column| self.schema.index_of(column.name()).ok());
         let source = self.sources.iter().rfind(|(_, places)| place.is_some_and(|place| places.contains(&place)));
-        format!("{} and {input}", source.map_or("the collection", |(source, _)| source))
+        Place::two_files(source.map_or("the collection", |(source, _)| source), input)
     }
 }
 
@@ -117,7 +117,7 @@ impl Promotion {
             table.dataset_of(&whole, &table.collection().resources).scan().columns([&self.column]).batches()?;
         batches.try_for_each(|batch| batch.map(drop)).map_err(|error| match error.kind() {
             ErrorKind::Input => {
-                let error = error.at(format_args!("column {:?}", self.column)).at(&self.inputs);
+                let error = error.at(Place::column(&self.column)).at(self.inputs.clone());
                 error.with_hint(conversion_hint(&self.column, &self.earlier_type))
             }
             _ => error,
@@ -125,17 +125,17 @@ impl Promotion {
     }
 }
 
-fn conversion_hint(column: &str, earlier_type: &DataType) -> String {
+fn conversion_hint(column: &str, earlier_type: &DataType) -> Message {
     if earlier_type.is_nested() {
-        return "--columns can leave the column out".to_owned();
+        return message![option("columns"), " can leave the column out"];
     }
-    let as_earlier = types_argument(column, earlier_type);
-    let hint = format!("--types {as_earlier} converts the new values to the collection's type, where they fit it");
+    let as_earlier = types_option(column, earlier_type);
+    let hint = message![as_earlier, " converts the new values to the collection's type, where they fit it"];
     if !can_become_text(earlier_type) {
         return hint;
     }
-    let as_text = types_argument(column, &DataType::Utf8);
-    format!("{hint}; --types {as_text} turns the column into text, in the earlier rows too")
+    let as_text = types_option(column, &DataType::Utf8);
+    hint.and(message![as_text, " turns the column into text, in the earlier rows too"])
 }
 
 fn can_become_text(data_type: &DataType) -> bool {

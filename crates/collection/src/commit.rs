@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use tatami_dataset::side_by_side;
-use tatami_runtime::{Error, ErrorKind, Result};
+use tatami_runtime::{Action, Error, ErrorKind, Result, action, message};
 
 use crate::body::Body;
 use crate::draft::Draft;
@@ -143,9 +143,10 @@ impl Snapshot {
                 // A disk, unlike a network, has no request still on its way.
                 Err(absent) if absent.kind() == ErrorKind::NotFound && !location.is_remote() => return Err(error),
                 _ => {
-                    let message = format!("version {version} may or may not have been committed: {}", error.message());
-                    return Err(Error::new(ErrorKind::CommitUnknown, message)
-                        .with_hint(format_args!("`tatami collection log {}` shows whether it was", collection.root)));
+                    let cause =
+                        message![format!("version {version} may or may not have been committed: "), error.summary()];
+                    let hint = message![action(Action::CollectionLog).on(&collection.root), " shows whether it was"];
+                    return Err(Error::new(ErrorKind::CommitUnknown, cause).with_hint(hint));
                 }
             }
         }

@@ -7,7 +7,7 @@ use arrow::array::ArrayRef;
 use roaring::RoaringBitmap;
 use tatami_dataset::keys_as_type;
 use tatami_expr::{Filter, col};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Argument, Error, Result, message, option};
 
 use crate::data_file::DataFile;
 use crate::edit::Edit;
@@ -36,9 +36,10 @@ impl Target {
             Self::Keys(keys) => keys,
         };
         let column = snapshot.settings().and_then(|settings| settings.lookup_column()).ok_or_else(|| {
-            Error::usage("it has no key")
-                .at(snapshot.collection().location())
-                .with_hint("--where \"COL IN (...)\" chooses rows by any column")
+            Error::usage("it has no key").at(snapshot.collection().location()).with_hint(message![
+                option("where").set(Argument::escaped("COL IN (...)")),
+                " chooses rows by any column"
+            ])
         })?;
         col(column).is_in_array(&snapshot.as_values_of(column, keys)?)
     }

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use roaring::RoaringBitmap;
 use tatami_dataset::{Dataset, Projection};
 use tatami_file::interleave;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, message, option};
 
 use crate::objects::Id;
 use crate::{Missing, Settings};
@@ -139,9 +139,15 @@ fn would_lose(columns: &[String], settings: &Settings) -> Error {
     let message =
         format!("the input lacks the {noun} {}, in which the rows that it replaces have values", names.join(", "));
     Error::input(message).with_hint(if settings.chunked {
-        "--missing null lets those values go; --missing keep cannot merge them in, since a new text has other chunks"
+        message![option("missing").choose("null"), " lets those values go"]
+            .and(message![option("missing").choose("keep"), " cannot merge them in, since a new text has other chunks"])
     } else {
-        "--missing keep will merge those values into the new rows, and --missing null lets them go"
+        message![
+            option("missing").choose("keep"),
+            " will merge those values into the new rows, and ",
+            option("missing").choose("null"),
+            " lets them go"
+        ]
     })
 }
 

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tatami_runtime::{Error, ErrorKind, Result};
+use tatami_runtime::{Action, Error, ErrorKind, Result, action, message};
 use tatami_storage::Entry;
 
 use crate::{Collection, Snapshot, objects, versions};
@@ -57,7 +57,10 @@ impl Collection {
         {
             return Err(Error::input(format_args!("this folder is no collection, and holds {}", other.location))
                 .at(&self.root)
-                .with_hint("a collection needs a folder of its own: `tatami collection add NEW_FOLDER INPUT...`"));
+                .with_hint(message![
+                    "a collection needs a folder of its own: ",
+                    action(Action::CollectionAdd).on("NEW_FOLDER").on("INPUT...")
+                ]));
         }
         self.root.create_folder()?;
         self.write_marker()

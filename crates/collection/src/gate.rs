@@ -11,7 +11,7 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::Schema;
 use roaring::{MultiOps, RoaringBitmap};
 use tatami_expr::Filter;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 use crate::blocklist::BlockedKeys;
 use crate::data_file::DataFile;
@@ -94,5 +94,5 @@ impl Gate {
 }
 
 fn at_rule(error: Error, rule: &Filter) -> Error {
-    error.at(format_args!("the blocked rule {:.80}", rule.to_string()))
+    error.at(Place::other(format_args!("the blocked rule {:.80}", rule.to_string())))
 }

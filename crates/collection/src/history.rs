@@ -6,7 +6,7 @@ use std::fs::File;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Action, Error, Result, action, message};
 
 use crate::objects::Id;
 use crate::state::State;
@@ -82,7 +82,7 @@ impl Collection {
             if edit.base.is_purging() {
                 return Err(Error::input("a purge has not finished, and a restore could bring its rows back")
                     .at(&self.root)
-                    .with_hint("`tatami collection vacuum` finishes it"));
+                    .with_hint(message![action(Action::CollectionVacuum), " finishes it"]));
             }
             let earlier = edit.base.at(version)?;
             let held: HashSet<Id> = edit.base.objects().collect();

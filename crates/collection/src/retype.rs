@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use tatami_dataset::FileWriter;
-use tatami_expr::schema::{conform, needs_rewrite, type_name, types_argument};
-use tatami_runtime::{Error, ErrorKind, Result, Unit};
+use tatami_expr::schema::{conform, needs_rewrite, type_name, types_option};
+use tatami_runtime::{Action, Error, ErrorKind, Message, Result, Unit, action, message, option};
 
 use crate::columns::changed_fields;
 use crate::data_file::DataFile;
@@ -111,12 +111,12 @@ fn check_staged(part: &Staged, base: &Snapshot, table: &Schema) -> Result<()> {
                 .at(&named.input)
                 .with_hint("nothing was changed: run the command again"));
         }
-        let as_wider = types_argument(name, wider.data_type());
+        let as_wider = types_option(name, wider.data_type());
         return Err(Error::input(format_args!(
             "column {name:?} is {own_type} here, and {wider_type} in another input"
         ))
         .at(&named.input)
-        .with_hint(format_args!("--types {as_wider} reads all inputs as one type")));
+        .with_hint(message![as_wider, " reads all inputs as one type"]));
     }
     Ok(())
 }
@@ -124,16 +124,19 @@ fn check_staged(part: &Staged, base: &Snapshot, table: &Schema) -> Result<()> {
 /// Fails if the collection relies on the hashes or the order of the column's values.
 fn check_role(field: &Field, settings: &Settings) -> Result<()> {
     let roles = [
-        (settings.key.as_deref(), "the key"),
-        (settings.layout.columns.sort_key.as_deref(), "the sort key"),
-        (settings.newest.as_deref().filter(|_| field.data_type().is_string()), "the column of --newest"),
-        (settings.chunked.then_some(CHUNK_COLUMN), "the number of a chunk"),
+        (settings.key.as_deref(), Message::from("the key")),
+        (settings.layout.columns.sort_key.as_deref(), "the sort key".into()),
+        (
+            settings.newest.as_deref().filter(|_| field.data_type().is_string()),
+            message!["the column of ", option("newest")],
+        ),
+        (settings.chunked.then_some(CHUNK_COLUMN), "the number of a chunk".into()),
     ];
     let name = field.name();
     let Some((_, role)) = roles.into_iter().find(|(column, _)| *column == Some(name.as_str())) else { return Ok(()) };
     let data_type = field.data_type();
-    Err(Error::input(format_args!("{name:?} is {role}, so it cannot become {}", type_name(data_type))).with_hint(format_args!(
-        "`tatami collection add NEW OLD --types {}`, with the flags of the first add, copies the collection with that type",
-        types_argument(name, data_type)
-    )))
+    let cause = message![format!("{name:?} is "), role, ", so it cannot become ", type_name(data_type)];
+    let copy = action(Action::CollectionAdd).on("NEW").on("OLD").with(types_option(name, data_type));
+    Err(Error::input(cause)
+        .with_hint(message![copy, ", with the flags of the first add, copies the collection with that type"]))
 }

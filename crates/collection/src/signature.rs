@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Action, Error, Resources, Result, action, message, option};
 use tatami_storage::Location;
 
 use crate::{Collection, Snapshot};
@@ -88,10 +88,13 @@ impl Collection {
         match &self.signing_key {
             None if signed => Err(Error::input("the table is signed, and cannot be changed without its key")
                 .at(&self.root)
-                .with_hint(format_args!(
-                    "set {KEY_VARIABLE}; if `sdb -unsafe` made the table with no key, to {}",
+                .with_hint(format_args!("set {KEY_VARIABLE}"))
+                .and_hint(message![
+                    "if ",
+                    action(Action::Sdb).with(option("unsafe").on()),
+                    " made the table with no key, to ",
                     BASE64_STANDARD.encode(SigningKey::PUBLIC.0)
-                ))),
+                ])),
             key => Ok(key.as_ref().filter(|_| signed)),
         }
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tatami_dataset::{Fragment, check_indexable};
 use tatami_expr::is_ordered;
 use tatami_expr::schema::conform;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Argument, Error, Result, message, option};
 
 use crate::blocklist::Blocklist;
 use crate::columns::{Columns, as_ipc};
@@ -327,8 +327,10 @@ fn holds_chunks(schema: &Schema) -> bool {
 }
 
 fn null_key(key: &str) -> Error {
-    Error::input(format_args!("a row has no value for the key {key:?}"))
-        .with_hint(format_args!("--where '\"{key}\" IS NOT NULL' leaves such rows out"))
+    Error::input(format_args!("a row has no value for the key {key:?}")).with_hint(message![
+        option("where").set(Argument::text(format_args!("\"{key}\" IS NOT NULL"))),
+        " leaves such rows out"
+    ])
 }
 
 fn check_columns(settings: &Settings, schema: &Schema) -> Result<()> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tatami_dataset::side_by_side;
-use tatami_runtime::{Error, ErrorKind, Result};
+use tatami_runtime::{Action, Error, ErrorKind, Result, action, message};
 use tatami_storage::{Depth, Location};
 
 use crate::body::Checkpoint;
@@ -57,7 +57,7 @@ impl Collection {
         let latest = self.latest()?.ok_or_else(|| {
             Error::new(ErrorKind::NotFound, "no collection has been committed here")
                 .at(&self.root)
-                .with_hint(format_args!("`tatami collection add {} INPUT...` makes one", self.root))
+                .with_hint(message![action(Action::CollectionAdd).on(&self.root).on("INPUT..."), " makes one"])
         })?;
         version.map_or_else(|| Ok(latest.clone()), |version| latest.at(version))
     }

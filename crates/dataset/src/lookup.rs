@@ -10,7 +10,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, UInt64Type};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tatami_expr::{Filter, Literal, parse_keys};
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Place, Resources, Result, message, option};
 
 use crate::key_set::KeySet;
 use crate::projection::ColumnRef;
@@ -67,8 +67,11 @@ impl Dataset {
     }
 
     pub(crate) fn key_or<'a>(&'a self, by: Option<&'a str>) -> Result<&'a str> {
-        let keyless =
-            || Error::usage("it has no key").at(self.location()).with_hint("--by names the column to look in");
+        let keyless = || {
+            Error::usage("it has no key")
+                .at(self.location())
+                .with_hint(message![option("by"), " names the column to look in"])
+        };
         by.or(self.key()).ok_or_else(keyless)
     }
 
@@ -113,7 +116,7 @@ impl Dataset {
         };
         let key_column = self.projection(Some(&[name]))?;
         let keys = keys_as_type(keys, key_column.schema().field(0).data_type())
-            .map_err(|error| error.at(format_args!("column {name:?}")))?;
+            .map_err(|error| error.at(Place::column(name)))?;
         let mut found =
             Found { stats: Stats { files_scanned: 0, groups_scanned: 0, ..self.stats() }, ..Found::default() };
         if key_column.columns == [ColumnRef::Row] {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use tatami_expr::Clutter;
-use tatami_expr::schema::{RowChange, needs_rewrite, restate, types_argument, unify};
+use tatami_expr::schema::{RowChange, needs_rewrite, restate, types_option, unify};
 use tatami_file::has_magic;
-use tatami_runtime::{Error, ErrorKind, Resources, Result};
+use tatami_runtime::{Action, Error, ErrorKind, Place, Resources, Result, action, message};
 use tatami_storage::{Entry, Location};
 
 use crate::{Dataset, Fragment, folders};
@@ -32,7 +32,7 @@ impl Dataset {
         location.open_dataset(version, resources)?.ok_or_else(|| {
             Error::input("this is not a tatami file, a glob of them or a collection")
                 .at(location)
-                .with_hint(format_args!("`tatami convert {location} OUT.tatami` makes one"))
+                .with_hint(message![action(Action::Convert).on(location).on("OUT.tatami"), " makes one"])
         })
     }
 
@@ -128,11 +128,7 @@ fn common_schema(fragments: &[Fragment]) -> Result<SchemaRef> {
         if next != schemas[file - 1] {
             schema = unify_stored(&schema, next).map_err(|error| {
                 let earlier = schemas[..file].iter().position(|earlier| unify_stored(earlier, next).is_err());
-                error.at(format_args!(
-                    "{} and {}",
-                    fragments[earlier.unwrap_or(0)].location(),
-                    fragments[file].location()
-                ))
+                error.at(Place::two_files(fragments[earlier.unwrap_or(0)].location(), fragments[file].location()))
             })?;
         }
     }
@@ -154,7 +150,12 @@ fn unify_stored(first: &Schema, second: &Schema) -> Result<Schema> {
                 "column {name:?} has type {} in one file and {wider} in another",
                 field.data_type()
             ))
-            .with_hint(format_args!("`tatami convert` with --types {} joins them", types_argument(name, wider))));
+            .with_hint(message![
+                action(Action::Convert),
+                " with ",
+                types_option(name, wider),
+                " joins them"
+            ]));
         }
     }
     Ok(both)

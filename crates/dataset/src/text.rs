@@ -8,7 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, LargeListArray, RecordBatch, Struct
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use tatami_expr::ColumnPath;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Message, Result, message, option};
 use tatami_search::{IndexSpec, TextRows};
 
 /// Whether values of this type can be indexed: strings, lists of them, or nothing but nulls.
@@ -71,8 +71,9 @@ pub fn check_indexable(spec: &IndexSpec, schema: &Schema) -> Result<()> {
         };
         if !is_text(data_type) {
             let hint = match text_fields(&vec![Field::new(name, data_type.clone(), true)].into()).first() {
-                Some(path) => format!("name the text within it, such as {path}"),
-                None => "strings and lists of strings can; --where filters by the other columns".to_owned(),
+                Some(path) => format!("name the text within it, such as {path}").into(),
+                None => Message::from("strings and lists of strings can")
+                    .and(message![option("where"), " filters by the other columns"]),
             };
             return Err(Error::usage(format_args!("column {name:?} holds {data_type}, so it cannot be indexed"))
                 .with_hint(hint));

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::compute::nullif;
 use arrow::datatypes::{DataType, Fields};
 use serde::{Deserialize, Serialize};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 use crate::filter::{Column, Name};
 use crate::value::{plain, value_type};
@@ -91,7 +91,8 @@ impl ColumnPath {
                 let (parent, data_type) = (field.name(), field.data_type());
                 return Err(Error::usage(format_args!("{parent:?} has type {data_type}, so it has no field {name}")));
             };
-            let place = find(name, fields).map_err(|error| error.at(format_args!("in {:?}", field.name())))?;
+            let place =
+                find(name, fields).map_err(|error| error.at(Place::other(format_args!("in {:?}", field.name()))))?;
             path.fields.push(place);
             field = &fields[place];
         }
@@ -114,10 +115,10 @@ fn find(name: &Name, fields: &Fields) -> Result<usize> {
         }
         _ => {
             let error = Error::unknown_column(&name.text, names());
-            Err(match error.hint().filter(|_| name.quoted).map(str::to_owned) {
-                Some(nearest) => error.with_hint(format_args!("{nearest}; text values go in single quotes")),
-                None => error,
-            })
+            if name.quoted && error.advice().is_some() {
+                return Err(error.and_hint("text values go in single quotes"));
+            }
+            Err(error)
         }
     }
 }

@@ -13,10 +13,13 @@ thread_local! {
     static GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Runs a library that trusts its input too far. What `work` holds must not be used after an error.
-pub(crate) fn without_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    static SILENCE: Once = Once::new();
-    SILENCE.call_once(|| {
+/// Keeps the panics of other formats' libraries, which become errors anyway, from also being printed.
+///
+/// This wraps the panic hook, which the whole process shares, so it is for the program to call and never a library.
+/// Every other panic still reaches the earlier hook.
+pub fn silence_caught_panics() {
+    static WRAPPED: Once = Once::new();
+    WRAPPED.call_once(|| {
         let report = panic::take_hook();
         panic::set_hook(Box::new(move |panic| {
             if !GUARDED.get() {
@@ -24,6 +27,10 @@ pub(crate) fn without_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
             }
         }));
     });
+}
+
+/// Runs a library that trusts its input too far. What `work` holds must not be used after an error.
+pub(crate) fn without_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     let outer = GUARDED.replace(true);
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     GUARDED.set(outer);

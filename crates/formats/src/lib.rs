@@ -29,6 +29,7 @@ mod word;
 
 pub use cell::{DateOrder, DecimalMark};
 pub use chunking::Chunking;
+pub use guard::silence_caught_panics;
 pub use input::{
     Batches, CsvOptions, ExternalReader, ExternalTable, Input, InputBatch, InputFile, InputFormat, ReadOptions,
     Rejects, TableBatches, is_pipe, parse_type, parse_types,

@@ -9,7 +9,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Place, Resources, Result};
 
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
 
@@ -69,5 +69,5 @@ impl Read for Spilled {
 
 /// Says that a failure is the scratch file's, not the input's or the output's.
 pub(crate) fn in_scratch(error: impl Into<Error>) -> Error {
-    error.into().at("a scratch file").with_hint("--temp-dir names another scratch folder")
+    error.into().at(Place::other("a scratch file")).with_hint(tatami_runtime::scratch_hint())
 }

@@ -110,7 +110,7 @@ impl Report {
             let (description, refusal, fragment) = file?;
             sums.add(&description.columns, &fragment)?;
             if let Some(refusal) = refusal {
-                dataset.resources().note(refusal);
+                dataset.resources().note(refusal.summary().and(refusal.advice().cloned().unwrap_or_default()));
             } else {
                 for open in fragment.indexes()? {
                     match open.kind().describe(open)? {

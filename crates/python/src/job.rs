@@ -86,6 +86,10 @@ impl Progress for Board {
         self.0.lock().stage.iter_mut().for_each(|(_, done, ..)| *done += amount);
     }
 
+    fn wording(&self) -> &dyn tatami::Wording {
+        &crate::wording::PythonWording
+    }
+
     fn note(&self, message: &str) {
         self.0.lock().notes.push(message.to_owned());
     }

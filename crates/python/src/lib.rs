@@ -9,6 +9,7 @@ mod scan;
 mod source;
 mod sql;
 mod tables;
+mod wording;
 mod writing;
 
 use pyo3::prelude::*;
@@ -38,6 +39,13 @@ mod _native {
     #[pymodule_export]
     #[expect(non_upper_case_globals, reason = "Python's name for it")]
     const __version__: &str = env!("CARGO_PKG_VERSION");
+
+    /// The extension has a panic hook of its own, which no other module of the process sees.
+    #[pymodule_init]
+    fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+        tatami::formats::silence_caught_panics();
+        Ok(())
+    }
 
     #[pyfunction]
     fn run_sdb(py: Python<'_>, args: Vec<OsString>) -> u8 {

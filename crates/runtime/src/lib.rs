@@ -9,8 +9,11 @@ mod resources;
 mod secrets;
 pub mod varint;
 
-pub use error::{Error, ErrorKind, Result};
+pub use error::{
+    Action, ActionMention, Argument, Error, ErrorKind, ErrorText, Message, OptionMention, Place, Result, RustWording,
+    Wording, action, option,
+};
 pub use named_options::{NamedOptions, OptionValue, unknown_option};
 pub use parallel::{Ordered, Pipeline};
-pub use resources::{Cancel, DEFAULT_MEMORY, MemoryGate, Progress, Resources, Unit};
+pub use resources::{Cancel, DEFAULT_MEMORY, MemoryGate, Progress, Resources, Unit, scratch_hint};
 pub use secrets::{redact, redact_url};

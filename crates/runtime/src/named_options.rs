@@ -6,7 +6,7 @@
 use std::num::NonZero;
 use std::str::FromStr;
 
-use crate::{Error, Result, names};
+use crate::{Error, Place, Result, names};
 
 /// A struct whose fields can be set by name.
 pub trait NamedOptions {
@@ -26,7 +26,7 @@ pub trait NamedOptions {
         if !Self::takes(name) {
             return Err(unknown_option(name, Self::NAMES));
         }
-        self.store(name, value.into()).map_err(|error| error.at(name))
+        self.store(name, value.into()).map_err(|error| error.at(Place::other(name)))
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Message, Result, RustWording, Wording, message, option};
 
 /// The memory budget when none is given: 1 GiB.
 pub const DEFAULT_MEMORY: usize = 1 << 30;
@@ -77,9 +77,8 @@ impl Resources {
     /// A scratch file with no name, so that even a killed process leaves nothing behind.
     pub fn spill_file(&self) -> Result<File> {
         let folder = self.temp_dir.clone().unwrap_or_else(std::env::temp_dir);
-        tempfile::tempfile_in(&folder).map_err(|error| {
-            Error::from(error).at(folder.display()).with_hint("--temp-dir names another scratch folder")
-        })
+        tempfile::tempfile_in(&folder)
+            .map_err(|error| Error::from(error).at(folder.display()).with_hint(scratch_hint()))
     }
 
     /// Announces a stage of the job.
@@ -97,11 +96,24 @@ impl Resources {
     }
 
     /// Tells the user something that is not an error.
-    pub fn note(&self, message: impl fmt::Display) {
+    pub fn note(&self, message: impl Into<Message>) {
         if let Some(progress) = &self.progress {
-            progress.note(&crate::redact(&message.to_string()));
+            progress.note(&message.into().spell(progress.wording()));
         }
     }
+
+    /// The wording of the front end that watches the job.
+    pub fn wording(&self) -> &dyn Wording {
+        match &self.progress {
+            Some(progress) => progress.wording(),
+            None => &RustWording,
+        }
+    }
+}
+
+/// The hint for a scratch file that cannot be made or written.
+pub fn scratch_hint() -> Message {
+    message![option("temp_dir"), " names another scratch folder"]
 }
 
 /// What a stage counts.
@@ -121,6 +133,10 @@ pub trait Progress: Send + Sync {
     fn advance(&self, amount: u64);
     /// Something that the user should know.
     fn note(&self, message: &str);
+    /// How notes spell options and actions.
+    fn wording(&self) -> &dyn Wording {
+        &RustWording
+    }
 }
 
 /// Lets jobs that run side by side, such as a server's requests, share one budget.

@@ -31,4 +31,7 @@ pub use snippet::{Highlighter, Snippet};
 pub use spec::{Field, IndexSpec, Language, MAX_FIELDS};
 
 /// The hint for an index that needs something unknown.
-const NEWER: &str = "a newer tatami wrote it: upgrade, or build it again with `tatami index`";
+fn newer_index_hint() -> tatami_runtime::Message {
+    use tatami_runtime::{Action, action, message};
+    message!["a newer tatami wrote it: upgrade, or build it again with ", action(Action::Index)]
+}

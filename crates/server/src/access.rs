@@ -6,7 +6,7 @@ use axum::http::header::{AUTHORIZATION, HOST};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use subtle::ConstantTimeEq;
-use tatami::{Error, Result};
+use tatami::{Error, Result, Wording, message, option};
 
 use crate::Options;
 use crate::failure::Failure;
@@ -16,13 +16,17 @@ pub struct Access {
     /// `None` if the server may be called by any name.
     hosts: Option<Vec<String>>,
     is_public: bool,
+    /// How to allow another host, in the words of the front end that started the server.
+    host_hint: String,
 }
 
 impl Access {
-    pub fn new(options: &Options) -> Result<Self> {
+    pub fn new(options: &Options, wording: &dyn Wording) -> Result<Self> {
         let is_loopback = options.address.ip().to_canonical().is_loopback();
         match &options.token {
-            Some(_) if options.public => return Err(Error::usage("a server is either --public or has a token")),
+            Some(_) if options.public => {
+                return Err(Error::usage(message!["a server is either ", option("public").on(), " or has a token"]));
+            }
             Some(token) if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
                 return Err(Error::usage("a token is one or more ASCII characters, with no space"));
             }
@@ -31,7 +35,8 @@ impl Access {
                     "other machines can reach {}, so it needs a token",
                     options.address
                 ))
-                .with_hint("set TATAMI_TOKEN or give --token-file; --public lets anyone read every row"));
+                .with_hint(message!["set TATAMI_TOKEN or give ", option("token_file")])
+                .and_hint(message![option("public").on(), " lets anyone read every row"]));
             }
             _ => {}
         }
@@ -40,6 +45,7 @@ impl Access {
             token: options.token.clone(),
             hosts: checks_host.then(|| options.hosts.clone()),
             is_public: options.public,
+            host_hint: message![option("allow_host"), " adds a name"].spell(wording),
         })
     }
 
@@ -54,7 +60,7 @@ impl Access {
         let authority = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
         if !authority.is_some_and(|authority| is_known(authority.host())) {
             return Err(Failure::new(StatusCode::FORBIDDEN, "the Host header does not name this server")
-                .with_hint("--allow-host adds a name"));
+                .with_hint(&self.host_hint));
         }
         // Such a page cannot read an answer, but could learn what matches from how long it takes. Another port of
         // this machine counts as the same site.
@@ -90,10 +96,12 @@ mod tests {
             [("0.0.0.0:0", false), ("[::]:0", false), ("127.0.0.2:0", true), ("[::1]:0", true)]
         {
             let options = Options { address: address.parse().unwrap(), ..Options::default() };
-            assert_eq!(Access::new(&options).is_ok(), is_loopback, "{address}");
-            assert!(Access::new(&Options { public: true, ..options.clone() }).is_ok());
-            assert!(Access::new(&Options { token: Some("secret".into()), ..options.clone() }).is_ok());
-            assert!(Access::new(&Options { token: Some(String::new()), ..options }).is_err());
+            assert_eq!(Access::new(&options, &tatami::RustWording).is_ok(), is_loopback, "{address}");
+            assert!(Access::new(&Options { public: true, ..options.clone() }, &tatami::RustWording).is_ok());
+            assert!(
+                Access::new(&Options { token: Some("secret".into()), ..options.clone() }, &tatami::RustWording).is_ok()
+            );
+            assert!(Access::new(&Options { token: Some(String::new()), ..options }, &tatami::RustWording).is_err());
         }
     }
 }

@@ -6,10 +6,13 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use tatami::{Dataset, Error, ErrorKind};
+use tatami::{ActionMention, Argument, Dataset, Error, ErrorKind, OptionMention, Wording, message};
 
 use crate::routes::json;
 use crate::source::Outage;
+
+/// The library's options that a request can set, under the same names.
+const PARAMETERS: [&str; 7] = ["where", "columns", "match", "k", "k1", "b", "offset"];
 
 #[derive(Debug, Serialize)]
 pub struct Failure {
@@ -18,11 +21,36 @@ pub struct Failure {
     error: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     hint: Option<String>,
+    /// What the operator is told and the client is not.
+    #[serde(skip)]
+    withheld: Option<Error>,
+}
+
+/// Clients have only the parameters of a request. Where the files are is the operator's business.
+struct ClientWording;
+
+impl Wording for ClientWording {
+    fn option(&self, option: &OptionMention) -> Option<String> {
+        let value = match &option.value {
+            None => String::new(),
+            Some(Argument::Word(text) | Argument::Text(text) | Argument::Escaped(text)) => text.clone(),
+            Some(other) => other.literal(),
+        };
+        PARAMETERS.contains(&option.name).then(|| format!("{}={value}", option.name))
+    }
+
+    fn action(&self, _: &ActionMention) -> Option<String> {
+        None
+    }
+
+    fn shows_files(&self) -> bool {
+        false
+    }
 }
 
 impl Failure {
     pub fn new(status: StatusCode, message: impl Display) -> Self {
-        Self { status, error: message.to_string(), hint: None }
+        Self { status, error: message.to_string(), hint: None, withheld: None }
     }
 
     pub fn bad_request(message: impl Display) -> Self {
@@ -45,31 +73,24 @@ impl Failure {
         Self { hint: Some(hint.to_string()), ..self }
     }
 
-    /// Where the files are is the operator's business, so it goes to the log and not to the client.
-    pub fn concealed(mut self, dataset: &Dataset) -> Self {
-        if self.is_internal() {
-            dataset.resources().note(format_args!("error: {}", self.error));
-            return Self::internal();
+    /// Writes the cause of an internal failure to the log.
+    pub fn log(&self, dataset: &Dataset) {
+        if let Some(error) = &self.withheld {
+            dataset.resources().note(message!["error: ", error.summary()]);
         }
-        let files = dataset.fragments().iter().map(|fragment| fragment.location());
-        let places: Vec<String> = std::iter::once(dataset.location()).chain(files).map(ToString::to_string).collect();
-        // The place may follow another, such as a query's number.
-        let parts = self.error.split(": ").filter(|part| !places.iter().any(|place| place == part));
-        self.error = parts.collect::<Vec<_>>().join(": ");
-        // Such a hint is a command for the operator.
-        self.hint.take_if(|hint| hint.contains("`tatami "));
-        self
     }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        let status = match error.kind() {
-            ErrorKind::Usage | ErrorKind::Limit | ErrorKind::Input => StatusCode::BAD_REQUEST,
-            ErrorKind::Cancelled => return Self::timed_out(),
-            _ => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Self { status, error: error.message().to_owned(), hint: error.hint().map(str::to_owned) }
+        match error.kind() {
+            ErrorKind::Usage | ErrorKind::Limit | ErrorKind::Input => {
+                let text = error.spell(&ClientWording);
+                Self { hint: text.hint, ..Self::bad_request(text.message) }
+            }
+            ErrorKind::Cancelled => Self::timed_out(),
+            _ => Self { withheld: Some(error), ..Self::internal() },
+        }
     }
 }
 

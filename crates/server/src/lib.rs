@@ -27,7 +27,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tatami::{Dataset, Error, Resources, Result};
+use tatami::{Dataset, Error, Place, Resources, Result, message, option};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Notify;
@@ -87,7 +87,7 @@ impl Server {
     pub fn bind(dataset: Dataset, options: Options) -> Result<Self> {
         let (resources, is_remote) = (dataset.resources().clone(), dataset.location().is_remote());
         options.check()?;
-        let access = Access::new(&options)?;
+        let access = Access::new(&options, dataset.resources().wording())?;
         let clients = Clients::new(&resources)?;
         let source = Source::new(dataset, &options)?;
         let workers = (resources.threads * WORKERS_PER_THREAD).max(if is_remote { REMOTE_WORKERS } else { 1 });
@@ -97,7 +97,10 @@ impl Server {
             .enable_all()
             .build()?;
         let listener = runtime.block_on(async { listener::bind(options.address) }).map_err(|error| {
-            Error::from(error).at(options.address).with_hint("--addr names another address; port 0 picks a free one")
+            Error::from(error)
+                .at(Place::other(options.address))
+                .with_hint(message![option("addr"), " names another address"])
+                .and_hint("port 0 picks a free one")
         })?;
         let address = listener.local_addr()?;
         let (admission, metrics) = (Admission::new(&options, resources.threads), Metrics::new());

@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use tatami::{Error, Result};
+use tatami::{Error, Result, message, option};
 
 /// The longest `q`.
 pub const MAX_QUERY_BYTES: usize = 4096;
@@ -74,13 +74,24 @@ impl Default for Options {
 impl Options {
     pub(crate) fn check(&self) -> Result<()> {
         if self.max_in_flight == 0 || self.max_k == 0 || self.default_k == 0 {
-            return Err(Error::usage("--max-in-flight, --max-k and --default-k must be at least 1"));
+            return Err(Error::usage(message![
+                option("max_in_flight"),
+                ", ",
+                option("max_k"),
+                " and ",
+                option("default_k"),
+                " must be at least 1"
+            ]));
         }
         if [self.timeout, self.client_timeout, self.max_stale]
             .iter()
             .any(|timeout| timeout.is_zero() || *timeout > MAX_TIMEOUT)
         {
-            return Err(Error::usage("a timeout or --max-stale must be more than zero and at most 24h"));
+            return Err(Error::usage(message![
+                "a timeout or ",
+                option("max_stale"),
+                " must be more than zero and at most 24h"
+            ]));
         }
         Ok(())
     }

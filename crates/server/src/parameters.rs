@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use tatami::{FILE_COLUMN, Filter, OptionValue};
+use tatami::{FILE_COLUMN, Filter, OptionValue, Place};
 
 use crate::failure::Failure;
 use crate::source::Served;
@@ -63,7 +63,7 @@ impl<'a> Parameters<'a> {
 
     pub fn flag(&self, name: &str) -> Result<bool, Failure> {
         let Some(value) = self.optional(name)? else { return Ok(false) };
-        Ok(OptionValue::from(value).flag().map_err(|error| error.at(name))?)
+        Ok(OptionValue::from(value).flag().map_err(|error| error.at(Place::other(name)))?)
     }
 
     pub fn filter(&self) -> Result<Option<Filter>, Failure> {

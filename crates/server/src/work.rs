@@ -136,6 +136,6 @@ impl<J: Job> Work<J> {
             served = now;
             answer = read(&served);
         }
-        answer.map_err(|failure| failure.concealed(&served.dataset))
+        answer.inspect_err(|failure| failure.log(&served.dataset))
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
-use tatami_runtime::{Error, ErrorKind, Resources, Result};
+use tatami_runtime::{Error, ErrorKind, Resources, Result, message, option};
 
 use crate::local::{Disk, UNFINISHED_PREFIX, UNFINISHED_SUFFIX};
 use crate::memory::Memory;
@@ -263,7 +263,9 @@ impl Location {
     }
 
     pub(crate) fn already_exists(&self) -> Error {
-        Error::new(ErrorKind::AlreadyExists, "the file already exists").at(self).with_hint("--force replaces it")
+        Error::new(ErrorKind::AlreadyExists, "the file already exists")
+            .at(self)
+            .with_hint(message![option("force").on(), " replaces it"])
     }
 }
 

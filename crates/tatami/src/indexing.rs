@@ -7,6 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use tatami_dataset::{column_of_field, strings_of, text_fields};
 use tatami_formats::ReadOptions;
+use tatami_runtime::{Action, Message, action, message, option};
 use tatami_search::{Field, MAX_FIELDS};
 
 use crate::convert::spilling_beside;
@@ -123,7 +124,7 @@ fn prose_fields(rows: &mut Rows) -> Result<Vec<Field>> {
     }
     if prose.len() > MAX_FIELDS {
         return Err(Error::limit(format_args!("{} fields hold text, and an index covers {MAX_FIELDS}", prose.len()))
-            .with_hint("--index names the ones to search"));
+            .with_hint(message![option("index"), " names the ones to search"]));
     }
     if prose.is_empty() {
         return Err(Error::input("no column holds text, so there is nothing to index"));
@@ -192,21 +193,22 @@ pub fn open_for_search(source: &str, version: Option<u64>, resources: &Resources
         Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources).map_err(for_convert)?;
     let command = match &table {
         Table::Stored(dataset) if dataset.has_index()? => return Ok(dataset.clone()),
-        Table::Stored(_) => format!("tatami index '{source}' --index auto"),
-        Table::Foreign(_) => format!("tatami convert '{source}' OUT.tatami --index auto"),
+        Table::Stored(_) => action(Action::Index).on_quoted(source),
+        Table::Foreign(_) => action(Action::Convert).on_quoted(source).on("OUT.tatami"),
     };
+    let command = command.with(option("index").choose("auto"));
     if Location::parse(source)?.is_remote() || table.bytes()? > ON_THE_FLY_BYTES {
         return Err(Error::input(
             "it has no search index, and only a local source of up to 256 MB is indexed on the fly",
         )
         .at(source)
-        .with_hint(format_args!("run `{command}` first")));
+        .with_hint(message!["run ", command, " first"]));
     }
     let dataset = match &mut table {
         Table::Stored(dataset) => dataset.with_temporary_index(&IndexRequest::default().resolve_on(dataset)?)?,
         Table::Foreign(foreign) => convert_in_memory(source, foreign, resources).map_err(for_convert)?,
     };
-    resources.note(format_args!("hint: this index is not kept; `{command}` keeps one"));
+    resources.note(Message::from("hint: this index is not kept").and(message![command, " keeps one"]));
     Ok(dataset)
 }
 
@@ -230,8 +232,8 @@ fn convert_in_memory(source: &str, foreign: &mut Foreign, resources: &Resources)
 
 /// A reader's hint names options, which a search does not have.
 fn for_convert(error: Error) -> Error {
-    match error.hint().filter(|hint| hint.contains("--") && !hint.contains("`tatami")) {
-        Some(hint) => error.clone().with_hint(format_args!("run `tatami convert` first, where {hint}")),
+    match error.advice().filter(|hint| hint.mentions_option() && !hint.mentions_action()).cloned() {
+        Some(hint) => error.with_hint(message!["run ", action(Action::Convert), " first, where ", hint]),
         None => error,
     }
 }

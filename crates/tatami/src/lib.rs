@@ -68,7 +68,8 @@ pub use tatami_file::{Compression, WriteOptions};
 pub use tatami_formats as formats;
 pub use tatami_inspect as inspect;
 pub use tatami_runtime::{
-    Cancel, DEFAULT_MEMORY, Error, ErrorKind, MemoryGate, Progress, Resources, Result, Unit, redact,
+    Action, ActionMention, Argument, Cancel, DEFAULT_MEMORY, Error, ErrorKind, ErrorText, MemoryGate, Message,
+    OptionMention, Place, Progress, Resources, Result, RustWording, Unit, Wording, action, message, option, redact,
 };
 pub use tatami_runtime::{NamedOptions, OptionValue};
 pub use tatami_search::{Field, IndexSpec, Language, MatchMode, Query, Snippet, WordScore};

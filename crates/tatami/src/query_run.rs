@@ -6,6 +6,7 @@ use std::time::Instant;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use serde_json::json;
 use tatami_formats::JsonRows;
+use tatami_runtime::Place;
 
 use crate::{Dataset, Error, Hit, Resources, Result, SearchRequest, Searcher, read_lines};
 
@@ -84,7 +85,7 @@ impl QueryRun {
         let run = self.clone();
         let name = file.to_owned();
         let answer = move |dataset: &Dataset, (line_number, query): (u64, RunQuery)| {
-            run.answer(dataset, &query).map_err(|error| error.at(format_args!("{name}, line {line_number}")))
+            run.answer(dataset, &query).map_err(|error| error.at_all([Place::file(&name), Place::Line(line_number)]))
         };
         let mut rows = 0;
         if file == "-" {

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use tatami_formats::is_pipe;
-use tatami_runtime::names;
+use tatami_runtime::{Place, names};
 
 use crate::{Error, Location, Result};
 
@@ -43,7 +43,7 @@ pub fn read_lines(name: &str) -> Result<impl Iterator<Item = Result<(u64, String
         })
     });
     let lines = (1..).zip(pieces.flatten()).map(move |(number, line)| {
-        line.map(|line| (number, line)).map_err(|error| error.at(format_args!("{name}, line {number}")))
+        line.map(|line| (number, line)).map_err(|error| error.at_all([Place::file(&name), Place::Line(number)]))
     });
     Ok(lines.filter(|line| !line.as_ref().is_ok_and(|(_, text)| text.trim().is_empty())))
 }

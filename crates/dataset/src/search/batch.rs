@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, UInt64Array};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 use tatami_file::concat;
-use tatami_runtime::{Resources, Result};
+use tatami_runtime::{Place, Resources, Result};
 
 use super::{SearchRequest, Searcher};
 use crate::Dataset;
@@ -55,7 +55,7 @@ impl Searcher<'_> {
         let request = self.request.clone();
         let answer = move |dataset: &Dataset, (index, query): (usize, String)| {
             let searcher = dataset.searcher(SearchRequest { query, ..request.clone() });
-            job(index, searcher).map_err(|error| error.at(format_args!("query {index}")))
+            job(index, searcher).map_err(|error| error.at(Place::Query(index)))
         };
         let numbered = queries.iter().map(|query| query.as_ref().to_owned()).enumerate().map(Ok);
         let mut answers = Vec::with_capacity(queries.len());

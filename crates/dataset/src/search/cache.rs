@@ -7,7 +7,7 @@ use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use tatami_expr::Filter;
 use tatami_runtime::fork::PerProcess;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Action, Argument, Error, Message, OptionMention, Resources, Result, action, message, option};
 use tatami_search::{Index, IndexSpec};
 
 use super::joined::Joining;
@@ -115,23 +115,38 @@ impl Dataset {
     }
 
     fn unindexed(&self) -> Error {
-        Error::input("it has no search index")
-            .with_hint(format_args!("`tatami index '{}' --index auto` adds one", self.location()))
+        let index = action(Action::Index).on_quoted(self.location()).with(option("index").choose("auto"));
+        Error::input("it has no search index").with_hint(message![index, " adds one"])
     }
 
     fn mixed_indexes(&self, spec: &IndexSpec, other: usize, other_spec: &IndexSpec) -> Error {
         let searched = &self.fragments()[self.shared.search.files.clone()];
         let (first, other) = (searched[0].location(), searched[other].location());
-        let (ours, theirs) = (flags(spec), flags(other_spec));
-        Error::input(format_args!(
-            "{first} is indexed with {ours} but {other} with {theirs}, so their scores do not compare"
-        ))
-        .with_hint(format_args!("`tatami index '{}' {ours}` indexes them alike", self.location()))
+        let cause = message![
+            Message::file(first),
+            " is indexed with ",
+            listed(spec),
+            " but ",
+            Message::file(other),
+            " with ",
+            listed(other_spec),
+            ", so their scores do not compare"
+        ];
+        let mut index = action(Action::Index).on_quoted(self.location());
+        index.options = options_for(spec);
+        Error::input(cause).with_hint(message![index, " indexes them alike"])
     }
 }
 
-fn flags(spec: &IndexSpec) -> String {
+/// The options that build an index like `spec`.
+fn options_for(spec: &IndexSpec) -> Vec<OptionMention> {
     let fields = IndexSpec { stem: None, ..spec.clone() };
-    let stem = spec.stem.map(|language| format!(" --stem {language}"));
-    format!("--index '{fields}'{}", stem.unwrap_or_default())
+    let mut options = vec![option("index").set(Argument::text(fields))];
+    options.extend(spec.stem.map(|language| option("stem").choose(language)));
+    options
+}
+
+fn listed(spec: &IndexSpec) -> Message {
+    let options = options_for(spec).into_iter().map(Message::from);
+    options.reduce(|earlier, next| message![earlier, " ", next]).unwrap_or_default()
 }

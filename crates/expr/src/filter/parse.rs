@@ -9,13 +9,15 @@ use std::str::FromStr;
 use sqlparser::dialect::Dialect;
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Action, Error, Message, Place, Result, action, message, option};
 
 use super::{Column, Comparison, Filter, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Name, Node, Operand};
 use crate::value::decode_hex;
 
-const GRAMMAR_HINT: &str = "a filter has comparisons, BETWEEN, IN, LIKE, IS NULL and match('...'), joined by AND, OR \
-                            and NOT; `tatami sql` has functions, arithmetic and the rest of SQL";
+fn grammar_hint() -> Message {
+    Message::from("a filter has comparisons, BETWEEN, IN, LIKE, IS NULL and match('...'), joined by AND, OR and NOT")
+        .and(message![action(Action::Sql), " has functions, arithmetic and the rest of SQL"])
+}
 
 #[derive(Debug)]
 struct FilterDialect;
@@ -31,14 +33,14 @@ impl Dialect for FilterDialect {
 }
 
 impl Filter {
-    /// Parses a SQL boolean expression, as `--where` takes it.
+    /// Parses a SQL boolean expression.
     pub fn parse(text: &str) -> Result<Self> {
         if text.len() > MAX_FILTER_BYTES {
             return Err(Error::limit(format_args!("the filter is longer than {MAX_FILTER_BYTES} bytes"))
-                .with_hint("--keys takes a long list of keys from a file"));
+                .with_hint(message![option("keys"), " takes a long list of keys from a file"]));
         }
         let tokens = Tokenizer::new(&FilterDialect, text).tokenize_with_location();
-        let mut tokens = tokens.map_err(|error| Error::usage(error).at("the filter"))?;
+        let mut tokens = tokens.map_err(|error| Error::usage(error).at(Place::other("the filter")))?;
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
         tokens.reverse();
         let mut parser = Parser { tokens, depth: 0 };
@@ -314,7 +316,7 @@ impl Parser {
             Some(start) if start.line == 1 => format!("character {}", start.column),
             Some(start) => format!("line {}, character {}", start.line, start.column),
         };
-        Error::usage(format_args!("the filter, {place}: {cause}")).with_hint(GRAMMAR_HINT)
+        Error::usage(cause).at_all([Place::other("the filter"), Place::Other(place)]).with_hint(grammar_hint())
     }
 }
 

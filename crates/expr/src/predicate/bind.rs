@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::datatypes::{Fields, Schema};
-use tatami_runtime::{Cancel, Error, Result};
+use tatami_runtime::{Action, Cancel, Error, Place, Result, action, message};
 
 use super::{Condition, Predicate, Target, Test};
 use crate::filter::Node;
@@ -111,7 +111,7 @@ impl Binder<'_> {
         if of.kind == Kind::Null {
             return Ok(Condition::Constant(false));
         }
-        let test = make(&of).map_err(|error| error.at(format_args!("column {column}")))?;
+        let test = make(&of).map_err(|error| error.at(Place::ColumnPath(column.to_string())))?;
         Ok(Condition::Column(target, test))
     }
 
@@ -123,9 +123,10 @@ impl Binder<'_> {
 
 fn ordered<'a>(column: &Column, target: &'a Target) -> Result<Type<'a>> {
     Type::ordered(&target.data_type).map_err(|error| {
-        error.at(format_args!("column {column}")).with_hint(
-            "a filter can test it with IS NULL, or compare a struct's fields; `tatami sql` has functions for lists and maps",
-        )
+        error
+            .at(Place::ColumnPath(column.to_string()))
+            .with_hint("a filter can test it with IS NULL, or compare a struct's fields")
+            .and_hint(message![action(Action::Sql), " has functions for lists and maps"])
     })
 }
 

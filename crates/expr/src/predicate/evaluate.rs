@@ -6,7 +6,7 @@ use arrow::array::{
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
 use arrow::compute::kernels::comparison::{ilike, like};
-use tatami_runtime::{Cancel, Error, Result};
+use tatami_runtime::{Action, Cancel, Error, Result, action, message, option};
 
 use super::columns::compare_columns;
 use super::kernels::{by_code, bytes_in_range, bytes_in_set, numbers_in_range, numbers_in_set};
@@ -36,7 +36,8 @@ impl Predicate {
     /// The rows of `batch`, which has the bound schema, for which the filter is TRUE.
     pub fn evaluate_batch(&self, batch: &RecordBatch) -> Result<BooleanBuffer> {
         if !self.matches.is_empty() {
-            return Err(Error::usage("match() needs a search index").with_hint("`tatami convert --index` builds one"));
+            return Err(Error::usage("match() needs a search index")
+                .with_hint(message![action(Action::Convert).with(option("index")), " builds one"]));
         }
         self.evaluate(&|column| batch.column(column).clone(), batch.num_rows(), &[])
     }

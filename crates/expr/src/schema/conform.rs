@@ -8,7 +8,7 @@ use arrow::array::{
 };
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, FieldRef, Fields, Float64Type, Int64Type, SchemaRef};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 use super::{list_item, places_in, type_name};
 use crate::value::{Type, plain};
@@ -117,8 +117,9 @@ fn empty_objects(map: &MapArray, fields: &Fields) -> Result<ArrayRef> {
 
 fn conform_fields(given: &Fields, columns: &[ArrayRef], wanted: &Fields, rows: usize) -> Result<Vec<ArrayRef>> {
     let column = |(field, place): (&FieldRef, Option<usize>)| match place {
-        Some(place) => conform_array(&columns[place], field.data_type())
-            .map_err(|error| error.at(format_args!("column {:?}", field.name()))),
+        Some(place) => {
+            conform_array(&columns[place], field.data_type()).map_err(|error| error.at(Place::column(field.name())))
+        }
         None => Ok(new_null_array(field.data_type(), rows)),
     };
     wanted.iter().zip(places_in(given, wanted)).map(column).collect()

@@ -8,7 +8,7 @@
 use arrow::datatypes::{DataType, Fields, Schema};
 use foldhash::HashMap;
 use serde_json::{Map, Value};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 /// Whether a table has the rows of its source: all of them, no others, and in their order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,7 +158,7 @@ fn merge_hugging_face(ours: &mut Value, theirs: &Value) -> Result<()> {
     let (Some(ours), Some(theirs)) = (features(ours), theirs["info"]["features"].as_object()) else { return Ok(()) };
     for (column, theirs) in theirs {
         let ours = ours.entry(column).or_insert_with(|| theirs.clone());
-        merge_labels(ours, theirs).map_err(|error| error.at(format_args!("column {column:?}")))?;
+        merge_labels(ours, theirs).map_err(|error| error.at(Place::column(column)))?;
     }
     Ok(())
 }

@@ -1,15 +1,16 @@
 //! The names by which users know types.
 
 use arrow::datatypes::{DataType, TimeUnit};
+use tatami_runtime::{Argument, OptionMention, option};
 
-/// The type as `--types` takes it: its short name if it has one, or else Arrow's.
+/// The type as the `types` option takes it: its short name if it has one, or else Arrow's.
 pub fn type_name(data_type: &DataType) -> String {
     short_name(data_type).unwrap_or_else(|| data_type.to_string())
 }
 
-/// `COLUMN:TYPE`, quoted for a shell.
-pub fn types_argument(column: &str, data_type: &DataType) -> String {
-    format!("'{}'", format!("{column}:{}", type_name(data_type)).replace('\'', r"'\''"))
+/// Mentions the option that gives `column` that type.
+pub fn types_option(column: &str, data_type: &DataType) -> OptionMention {
+    option("types").set(Argument::text(type_name(data_type))).for_column(column)
 }
 
 fn short_name(data_type: &DataType) -> Option<String> {

@@ -1,7 +1,7 @@
 //! The fixed bytes at either end of a file, and what to say when they are wrong.
 
 use bytes::{Buf, BufMut};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Action, Error, Result, action, message};
 use tatami_storage::{Block, Object, checksum};
 
 use super::{RequiredFeatures, SectionId};
@@ -106,9 +106,11 @@ pub(crate) fn diagnose(object: &Object) -> Error {
                 .with_hint("copy or convert it again")
         }
         Ok(start) if start.starts_with(GO_MAGIC) => {
-            Error::input("this is a file of the Go program named tatami (TAT1), whose format is another")
-                .with_hint("export its rows with that program, then run `tatami convert` on them")
+            Error::input("this is a file of the Go program named tatami (TAT1), whose format is another").with_hint(
+                message!["export its rows with that program, then run ", action(Action::Convert), " on them"],
+            )
         }
-        Ok(_) => Error::input("this is not a tatami file").with_hint("`tatami convert` makes one from other formats"),
+        Ok(_) => Error::input("this is not a tatami file")
+            .with_hint(message![action(Action::Convert), " makes one from other formats"]),
     }
 }

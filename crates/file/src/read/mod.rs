@@ -27,7 +27,7 @@ pub(crate) use metadata::{ChunkMap, TileEntry};
 pub(crate) use rows::{ChunkRead, GroupRows};
 pub(crate) use take::batch_of;
 use tatami_expr::Bounds;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 use tatami_storage::{Block, Object, Paged};
 
 use crate::layout::{Footer, diagnose, parse_trailer, record, schema_from_bytes};
@@ -185,12 +185,8 @@ impl Reader {
     /// Names the file and the chunk in an error.
     pub(crate) fn in_chunk<T>(&self, group: usize, column: usize, result: Result<T>) -> Result<T> {
         result.map_err(|error| {
-            let file = self.object().location().to_string();
             let name = self.schema().field(column).name();
-            let cause = error.message().strip_prefix(&file).and_then(|rest| rest.strip_prefix(": "));
-            let cause = cause.unwrap_or(error.message());
-            let placed = Error::new(error.kind(), format_args!("{file}, row group {group}, column {name:?}: {cause}"));
-            error.hint().into_iter().fold(placed, Error::with_hint)
+            error.at_all([Place::file(self.object().location()), Place::RowGroup(group), Place::column(name)])
         })
     }
 }

@@ -8,7 +8,7 @@ use arrow::buffer::Buffer;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use tatami_codec::zstandard;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Place, Resources, Result};
 
 use super::PickStream;
 
@@ -55,5 +55,5 @@ fn encode(batch: &RecordBatch) -> Result<(Vec<u8>, usize)> {
 }
 
 fn scratch_error(error: std::io::Error) -> Error {
-    Error::from(error).at("the sort's scratch file").with_hint("--temp-dir names another scratch folder")
+    Error::from(error).at(Place::other("the sort's scratch file")).with_hint(tatami_runtime::scratch_hint())
 }

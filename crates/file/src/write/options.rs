@@ -4,7 +4,7 @@ use arrow::datatypes::{DataType, Schema};
 use serde::{Deserialize, Serialize};
 use tatami_codec::{Compression, EncodeOptions, MAX_PAGE_BYTES, MAX_PAGE_ROWS, check_type};
 use tatami_expr::is_ordered;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Place, Resources, Result};
 
 use crate::blob::{self, can_be_blob};
 use crate::layout::MAX_GROUP_ROWS;
@@ -54,7 +54,7 @@ pub(super) struct ResolvedOptions {
 impl ResolvedOptions {
     pub fn new(schema: &Schema, options: &WriteOptions, resources: &Resources) -> Result<Self> {
         for field in schema.fields() {
-            check_type(field.data_type()).map_err(|error| error.at(format_args!("column {:?}", field.name())))?;
+            check_type(field.data_type()).map_err(|error| error.at(Place::column(field.name())))?;
         }
         let find = |names: &[String], suits: fn(&DataType) -> bool, role: &str| -> Result<Vec<usize>> {
             let known = || schema.fields().iter().map(|field| field.name().as_str());

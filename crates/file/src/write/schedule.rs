@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, SchemaRef};
 use tatami_codec::raw_bytes;
-use tatami_runtime::{Pipeline, Resources, Result};
+use tatami_runtime::{Pipeline, Place, Resources, Result};
 
 use super::choices::{is_address, is_large};
 use super::chunk::{ChunkJob, EncodedChunk};
@@ -150,5 +150,5 @@ impl Schedule {
 }
 
 fn in_column<T>(field: &Field, result: Result<T>) -> Result<T> {
-    result.map_err(|error| error.at(format_args!("column {:?}", field.name())))
+    result.map_err(|error| error.at(Place::column(field.name())))
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Place, Resources, Result};
 use tatami_storage::{Block, Output};
 
 use crate::layout::{ChunkEntry, Tiling, record};
@@ -96,5 +96,5 @@ impl Tiles {
 }
 
 fn scratch_error(error: std::io::Error) -> Error {
-    Error::from(error).at("the directory's scratch file").with_hint("--temp-dir names another scratch folder")
+    Error::from(error).at(Place::other("the directory's scratch file")).with_hint(tatami_runtime::scratch_hint())
 }

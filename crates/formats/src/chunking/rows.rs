@@ -8,7 +8,7 @@ use arrow::array::{
 };
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, message, option};
 
 use super::Chunking;
 use super::spans::{Span, Spans};
@@ -86,7 +86,7 @@ fn text_column(chunking: &Chunking, table: &Schema) -> Result<usize> {
     match (0..table.fields().len()).filter(holds_text).collect::<Vec<_>>()[..] {
         [place] => Ok(place),
         _ => Err(Error::usage("there is no column \"text\" to split into chunks")
-            .with_hint("--chunk-column COL names the column that holds the text")),
+            .with_hint(message![option("chunk_column").choose("COL"), " names the column that holds the text"])),
     }
 }
 

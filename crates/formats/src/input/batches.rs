@@ -8,7 +8,7 @@ use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use foldhash::HashSet;
 use tatami_expr::schema::conform;
-use tatami_runtime::Result;
+use tatami_runtime::{Place, Result};
 
 use super::schedule::Placed;
 use super::schema::with_types_hint;
@@ -137,7 +137,7 @@ impl Projection {
         let mut fields = schema.fields().to_vec();
         for wanted in self.named.fields() {
             let (name, data_type) = (wanted.name(), wanted.data_type());
-            let at_column = |error: tatami_runtime::Error| error.at(format_args!("column {name:?}"));
+            let at_column = |error: tatami_runtime::Error| error.at(Place::column(name));
             if self.declared.contains(name)
                 && let Some((place, own)) = schema.column_with_name(name)
             {

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 use tatami_expr::Clutter;
-use tatami_runtime::{Error, ErrorKind, Resources, Result};
+use tatami_runtime::{Error, ErrorKind, Message, Resources, Result, message, option};
 use tatami_storage::{Entry, Location};
 
 use super::bundle::BundleKind;
@@ -161,7 +161,12 @@ pub(super) fn choose_files(
     if kept.is_empty() {
         return Err(Error::input("the folder holds no files to read").at(folder));
     }
-    note_skipped(folder, &skipped, "a folder is read as one format (see --input-format)", resources);
+    note_skipped(
+        folder,
+        &skipped,
+        message!["a folder is read as one format (see ", option("input_format"), ")"],
+        resources,
+    );
     let file = |Candidate { entry, .. }| {
         let format = InputFormat::from_name(entry.location.name());
         descriptions.with_split(InputFile { format, ..InputFile::beneath(entry, root) })
@@ -203,28 +208,31 @@ fn refuse_two_formats(candidates: &[Candidate], format: InputFormat, folder: &Lo
     let Some(first) = tables().find(|file| file.content == Content::Data(format)) else { return Ok(()) };
     let Some(other) = tables().find(|file| file.content != first.content) else { return Ok(()) };
     let (first_file, other_file) = (&first.entry.location, &other.entry.location);
+    let as_format = option("input_format").choose(format);
     let error = match other.content {
         Content::Data(second) => {
             Error::input(format_args!("it holds tables in two formats, such as {first_file} and {other_file}"))
-                .with_hint(format_args!(
-                    "--input-format {format} or --input-format {second} reads the files of one, and a glob all that \
-                     it matches"
-                ))
+                .with_hint(message![
+                    as_format,
+                    " or ",
+                    option("input_format").choose(second),
+                    " reads the files of one, and a glob all that it matches"
+                ])
         }
         _ => {
             let fate =
                 if other.lacks_extension() { "that file as one more part" } else { "the table without that file" };
             Error::input(format_args!("{other_file} may hold more rows of the table that {first_file} is part of"))
-                .with_hint(format_args!("--input-format {format} reads {fate}, and a glob all that it matches"))
+                .with_hint(message![as_format, format!(" reads {fate}, and a glob all that it matches")])
         }
     };
     Err(error.at(folder))
 }
 
-fn note_skipped(folder: &Location, skipped: &[Candidate], reason: &str, resources: &Resources) {
+fn note_skipped(folder: &Location, skipped: &[Candidate], reason: impl Into<Message>, resources: &Resources) {
     if let Some(example) = skipped.iter().max_by_key(|file| file.entry.size) {
         let (count, example) = (skipped.len(), &example.entry.location);
         let which = if count == 1 { example.to_string() } else { format!("{count} files, such as {example}") };
-        resources.note(format_args!("{folder}: skipped {which}: {reason}"));
+        resources.note(message![format!("{folder}: skipped {which}: "), reason]);
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, message, option};
 
 /// A format that can be read. Each may also be compressed with gzip, zstd, bzip2, xz or lz4.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,8 +89,11 @@ impl InputFormat {
             _ if !text.contains('\0') && text.lines().take(10).any(|line| line.contains([',', ';', '\t', '|'])) => {
                 Ok(Self::Csv)
             }
-            _ => Err(Error::input("the format is not one that tatami knows")
-                .with_hint(format_args!("--input-format names it: {}", listed()))),
+            _ => Err(Error::input("the format is not one that tatami knows").with_hint(message![
+                option("input_format"),
+                " names it: ",
+                listed()
+            ])),
         }
     }
 

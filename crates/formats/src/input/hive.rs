@@ -4,7 +4,7 @@ use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 use arrow::datatypes::{DataType, Field};
 use tatami_expr::Partition;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 use super::InputFile;
 use crate::cell::{Column, Fit, Spelling, number};
@@ -33,7 +33,7 @@ pub(super) fn field(inferred: Field, files: &[InputFile], context: &Context) -> 
     let mut column = Column::new(&data_type, spelling)?;
     if let Some((file, value)) = values().find(|(_, value)| column.push(unpadded(value).as_bytes()).is_none()) {
         let hint = misfit::hint(expected, is_key, misfit::fits_if_declared(&column, value.as_bytes()));
-        let error = Error::input(format_args!("column {name:?}: {}", does_not_fit(value.as_bytes(), &data_type)));
+        let error = Error::input(does_not_fit(value.as_bytes(), &data_type)).at(Place::column(name));
         return Err(error.at(&file.entry.location).with_hint(hint));
     }
     let is_nullable = expected.is_nullable() || values().count() < files.len();

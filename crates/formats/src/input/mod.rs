@@ -26,7 +26,7 @@ use std::sync::atomic::Ordering;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use tatami_runtime::{Error, ErrorKind, Resources, Result, Unit};
+use tatami_runtime::{Action, Error, ErrorKind, Resources, Result, Unit, action, message, option};
 use tatami_storage::IoStats;
 
 use self::batches::Projection;
@@ -183,7 +183,9 @@ fn identify(file: InputFile, context: &Context) -> Result<InputFile> {
         }
     }
     if options.refuse_ion && file.format == Some(InputFormat::Ion) {
-        return Err(Error::input("Ion input is not allowed here").at(location).with_hint("`sdb -unsafe` allows it"));
+        return Err(Error::input("Ion input is not allowed here")
+            .at(location)
+            .with_hint(message![action(Action::Sdb).with(option("unsafe").on()), " allows it"]));
     }
     Ok(file)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use tatami_expr::Partition;
 use tatami_expr::schema::{RowChange, restate, unify};
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Resources, Result, message, option};
 
 use super::{InputFile, InputFormat, hive, schedule, shards};
 use crate::chunking::Chunker;
@@ -170,8 +170,11 @@ fn combine(files: &[InputFile], schemas: Vec<SchemaRef>, context: &Context) -> R
 
 /// For files that disagree on a column's type.
 pub(super) fn with_types_hint(error: Error) -> Error {
-    match error.hint() {
+    match error.advice() {
         Some(_) => error,
-        None => error.with_hint("--types COLUMN:TYPE gives the column one type in all files"),
+        None => error.with_hint(message![
+            option("types").choose("TYPE").for_column("COLUMN"),
+            " gives the column one type in all files"
+        ]),
     }
 }

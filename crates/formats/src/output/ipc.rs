@@ -5,7 +5,7 @@ use std::io::BufWriter;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Resources, Result, message, option};
 
 use super::{BatchWriter, Categories, Sink};
 use crate::spill::{Spill, SpillWriter};
@@ -69,7 +69,7 @@ impl BatchWriter for DictionaryFileWriter<'_> {
         self.categories.add(&batch.project(self.categories.columns())?)?;
         if self.categories.bytes() > self.resources.share(DICTIONARIES_SHARE).memory {
             return Err(Error::limit("an Arrow file has one dictionary for a column, and these do not fit in memory")
-                .with_hint("raise --memory, or write .arrows, where each batch has its own"));
+                .with_hint(message!["raise ", option("memory"), ", or write .arrows, where each batch has its own"]));
         }
         self.rows.write(batch)
     }

@@ -12,7 +12,7 @@ use arrow::datatypes::*;
 use base64::Engine;
 use chrono::{DateTime, Offset, TimeZone};
 use parquet_variant_compute::{VariantArray, unshred_variant, variant_to_json};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 use super::json::write_string;
 use crate::calendar::{self, NANOS_PER_SECOND, SECONDS_PER_DAY};
@@ -66,7 +66,7 @@ pub(super) fn field_encoder<'a>(field: &Field, array: &'a dyn Array, style: Styl
     let present = if style == Style::Json && json_text::is_json(field) {
         embedded_json(encoder_of_present(array, Style::Plain)?)
     } else if logical::is_variant(field) && array.as_struct_opt().is_some() {
-        let json = variants_as_json(array).map_err(|error| error.at(format_args!("column {:?}", field.name())))?;
+        let json = variants_as_json(array).map_err(|error| error.at(Place::column(field.name())))?;
         embedded_json(Box::new(move |row, out| out.extend_from_slice(json.value(row).as_bytes())))
     } else if logical::is_utc_time(field) {
         let time = temporal(array, style)?;

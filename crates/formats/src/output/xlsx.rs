@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, TimeUnit};
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Place, Resources, Result, message, option};
 use unicode_width::UnicodeWidthStr;
 
 use super::value::ticks;
@@ -72,7 +72,7 @@ impl BatchWriter for XlsxWriter<'_> {
             for ((place, (kind, values, nulls)), field) in (0..).zip(&columns).zip(batch.schema_ref().fields()) {
                 if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
                     kind.write(row, values.get(row), sheet, (self.rows, place))
-                        .map_err(|error| error.at(format_args!("row {}, column {:?}", self.rows, field.name())))?;
+                        .map_err(|error| error.at_all([Place::Row(self.rows.into()), Place::column(field.name())]))?;
                 }
             }
             self.rows += 1;
@@ -165,8 +165,15 @@ fn exact_millis(ticks: i64, per_day: i64, first_day: i64) -> Option<i64> {
 }
 
 fn too_large(message: impl std::fmt::Display) -> Error {
-    Error::limit(format_args!("too large for Excel: {message}"))
-        .with_hint("select less with --columns, --where or --limit, or write CSV or Parquet")
+    Error::limit(format_args!("too large for Excel: {message}")).with_hint(message![
+        "select less with ",
+        option("columns"),
+        ", ",
+        option("where"),
+        " or ",
+        option("limit"),
+        ", or write CSV or Parquet"
+    ])
 }
 
 fn from_xlsx(error: XlsxError) -> Error {

@@ -4,10 +4,10 @@ use std::cell::Cell;
 use std::io::Read;
 use std::{iter, mem};
 
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, message, option};
 
 use super::source::Stream;
-use super::{Context, Place};
+use super::{Context, RecordStart};
 
 /// The longest record that is read: a line of JSON, a row of CSV, an Ion value, a WARC record or a document.
 pub const MAX_RECORD_BYTES: usize = 512 << 20;
@@ -56,14 +56,14 @@ pub(crate) trait Framer: Send + 'static {
     fn cut(&mut self, bytes: &[u8], at_end: bool) -> Result<(usize, Self::Frames)>;
 
     /// Names the record that comes next, which starts on `line`.
-    fn place(&self, line: u64) -> Place {
-        Place::Line(line)
+    fn place(&self, line: u64) -> RecordStart {
+        RecordStart::Line(line)
     }
 }
 
 pub(crate) fn too_long() -> Error {
     Error::limit(format_args!("the record is longer than the limit of {} MiB", MAX_RECORD_BYTES >> 20))
-        .with_hint("a quote or bracket may be left open, or --input-format may be needed")
+        .with_hint(message!["a quote or bracket may be left open, or ", option("input_format"), " may be needed"])
 }
 
 /// The chunks of a stream that starts on `line`.

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, FieldRef, Schema};
 use encoding_rs::Encoding;
 use foldhash::{HashMap, HashSet};
 use parking_lot::Mutex;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Message, Place, Resources, Result, message, option};
 use tatami_storage::Location;
 
 use super::tally::Tally;
@@ -31,18 +31,18 @@ pub(crate) struct Context {
     expected: Arc<HashMap<String, FieldRef>>,
     wanted: Arc<HashSet<String>>,
     is_settled: bool,
-    noted: Arc<Mutex<Vec<String>>>,
+    noted: Arc<Mutex<Vec<Message>>>,
     tally: Arc<Tally>,
 }
 
 /// Where in its file a record starts, counted from 1.
 #[derive(Clone, Copy)]
-pub(crate) enum Place {
+pub(crate) enum RecordStart {
     Line(u64),
     Record(u64),
 }
 
-impl Place {
+impl RecordStart {
     pub fn unit(self) -> &'static str {
         if matches!(self, Self::Line(_)) { "line" } else { "number" }
     }
@@ -55,7 +55,7 @@ impl Place {
 
 /// A record that was set aside.
 pub(crate) struct BadRecord {
-    pub place: Place,
+    pub place: RecordStart,
     /// Grows from each record of a file to the next, even on one line.
     pub offset: u64,
     pub cause: String,
@@ -64,25 +64,40 @@ pub(crate) struct BadRecord {
 
 /// Why a record cannot be read.
 pub(crate) struct Fault {
-    pub cause: String,
-    pub hint: Option<&'static str>,
+    cause: String,
+    hint: Option<Message>,
     /// A wider type than the inferred one would hold it.
     pub is_misfit: bool,
     /// The value would be read if the user chose the very type that it does not fit.
     fits_if_declared: bool,
-    /// The outermost column that it is about.
-    column: Option<String>,
+    /// The field that it is about, and then each one that holds the one before.
+    columns: Vec<String>,
 }
 
 impl Fault {
     #[cold]
     pub fn new(cause: impl Display, hint: Option<&'static str>) -> Box<Self> {
-        Box::new(Self { cause: cause.to_string(), hint, is_misfit: false, fits_if_declared: false, column: None })
+        let hint = hint.map(Message::from);
+        Box::new(Self {
+            cause: cause.to_string(),
+            hint,
+            is_misfit: false,
+            fits_if_declared: false,
+            columns: Vec::new(),
+        })
+    }
+
+    #[cold]
+    pub fn with_hint(cause: impl Display, hint: Message) -> Box<Self> {
+        Box::new(Self { hint: Some(hint), ..*Self::new(cause, None) })
     }
 
     #[cold]
     pub fn not_utf8() -> Box<Self> {
-        Self::new("the text is not UTF-8", Some("--encoding names another encoding, such as windows-1252"))
+        Self::with_hint(
+            "the text is not UTF-8",
+            message![option("encoding"), " names another encoding, such as windows-1252"],
+        )
     }
 
     #[cold]
@@ -102,13 +117,19 @@ impl Fault {
 
     /// For what cannot be set aside.
     pub fn into_error(self) -> Error {
-        self.hint.into_iter().fold(Error::input(self.cause), Error::with_hint)
+        let mut error = Error::input(self.cause);
+        for name in self.columns {
+            error = error.at_all([Place::Column(name)]);
+        }
+        match self.hint {
+            Some(hint) => error.with_hint(hint),
+            None => error,
+        }
     }
 
     #[cold]
     pub fn in_column(mut self: Box<Self>, name: &str) -> Box<Self> {
-        self.cause = format!("column {name:?}: {}", self.cause);
-        self.column = Some(name.to_owned());
+        self.columns.push(name.to_owned());
         self
     }
 }
@@ -192,36 +213,36 @@ impl Context {
     }
 
     /// Names the file and the place in it.
-    pub fn locate(&self, error: Error, place: Place) -> Error {
-        match place {
-            Place::Line(line) => error.at(format_args!("{}, line {line}", self.file)),
-            Place::Record(record) => error.at(format_args!("{}, record {record}", self.file)),
-        }
+    pub fn locate(&self, error: Error, place: RecordStart) -> Error {
+        let start = match place {
+            RecordStart::Line(line) => Place::Line(line),
+            RecordStart::Record(record) => Place::Record(record),
+        };
+        error.at_all([Place::file(&self.file), start])
     }
 
     /// Sets a record aside if the user allows that, and fails otherwise.
     #[cold]
-    pub fn reject(&self, fault: Fault, place: Place, offset: u64, record: &[u8]) -> Result<BadRecord> {
-        const REJECTS: &str = "--rejects bad.jsonl sets such records aside";
-        let Fault { mut cause, hint, is_misfit, fits_if_declared, column } = fault;
-        if is_misfit && !self.is_settled {
-            return Err(self.locate(self.widen(cause), place));
+    pub fn reject(&self, mut fault: Fault, place: RecordStart, offset: u64, record: &[u8]) -> Result<BadRecord> {
+        if fault.is_misfit && !self.is_settled {
+            return Err(self.locate(self.widen(fault.into_error()), place));
         } else if self.keeps_rejects() {
-            return Ok(BadRecord { place, offset, cause, bytes: record.to_vec() });
+            return Ok(BadRecord { place, offset, cause: fault.into_error().message(), bytes: record.to_vec() });
         }
-        let mut hint = hint.map(str::to_owned);
-        if let Some(field) = column.filter(|_| is_misfit).and_then(|column| self.expected(&column)) {
-            cause.push_str(", which is the type of the earlier rows");
-            hint = Some(misfit::hint(field, self.is_key(field.name()), fits_if_declared));
+        if fault.is_misfit
+            && let Some(field) = fault.columns.last().and_then(|column| self.expected(column))
+        {
+            fault.cause.push_str(", which is the type of the earlier rows");
+            fault.hint = Some(misfit::hint(field, self.is_key(field.name()), fault.fits_if_declared));
         }
-        let hint = hint.map_or_else(|| REJECTS.to_owned(), |hint| format!("{hint}; {REJECTS}"));
-        Err(self.locate(Error::input(cause), place).with_hint(hint))
+        let set_aside = message![option("rejects").choose("bad.jsonl"), " sets such records aside"];
+        Err(self.locate(fault.into_error(), place).and_hint(set_aside))
     }
 
-    /// The error that has the job started again with a settled schema.
-    pub fn widen(&self, cause: impl Display) -> Error {
+    /// Makes `error` one that has the job started again with a settled schema.
+    pub fn widen(&self, error: Error) -> Error {
         self.widened.store(true, Ordering::Relaxed);
-        Error::input(cause).with_hint("the schema was a guess; read within Input::attempt, or call Input::settle first")
+        error.with_hint("the schema was a guess; read within Input::attempt, or call Input::settle first")
     }
 
     /// An error that the guessed schema may be to blame for, such as a null in a column that had none.
@@ -239,16 +260,17 @@ impl Context {
 
     pub fn note_counts(&self) {
         for line in self.tally.take_lines() {
-            self.resources.note(&line);
+            self.resources.note(line);
         }
     }
 
     /// Tells the user something, once, however often the input is read.
-    pub fn note(&self, message: String) {
+    pub fn note(&self, message: impl Into<Message>) {
+        let message = message.into();
         let mut noted = self.noted.lock();
         // The pass that guesses types has no listener, and must not use the note up.
         if self.resources.progress.is_some() && noted.len() < MAX_NOTES && !noted.contains(&message) {
-            self.resources.note(&message);
+            self.resources.note(message.clone());
             noted.push(message);
             if noted.len() == MAX_NOTES {
                 self.resources.note("further notes on the input are left out");

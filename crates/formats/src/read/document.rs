@@ -14,7 +14,7 @@ use super::chunks::{MAX_RECORD_BYTES, too_long};
 use super::context::Fault;
 use super::front_matter::{self, Fields, FrontMatter};
 use super::page::{RawPage, read_page};
-use super::{Context, Extract, Piece, Place, Runs, Source, json, run_of};
+use super::{Context, Extract, Piece, RecordStart, Runs, Source, json, run_of};
 use crate::InputFormat;
 
 /// What a file counts for, at least, when types are guessed from the start of the input.
@@ -64,7 +64,7 @@ fn read(source: &Source, format: InputFormat, layout: &json::Layout, context: &C
         Ok(text) => Ok(Piece::of_batch(row(None, text, context)?, Vec::new())),
         Err(error) => {
             let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() as u64;
-            let rejected = context.reject(*Fault::not_utf8(), Place::Line(line), 0, &bytes)?;
+            let rejected = context.reject(*Fault::not_utf8(), RecordStart::Line(line), 0, &bytes)?;
             Ok(Piece::of_batch(RecordBatch::new_empty(schema(&Schema::empty())), vec![rejected]))
         }
     }

@@ -7,7 +7,7 @@ use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use arrow::ipc::reader::{FileReader, StreamReader};
-use tatami_runtime::{Error, ErrorKind, Resources, Result};
+use tatami_runtime::{Error, ErrorKind, Resources, Result, message};
 
 use super::source::split_head;
 use super::{Context, Runs, Source, runs_of_batches};
@@ -50,7 +50,7 @@ fn unreadable(error: ArrowError) -> Error {
     match Error::from(error) {
         _ if is_cut => Error::input("the Arrow data is cut short"),
         error if error.kind() == ErrorKind::Input => {
-            Error::input(format_args!("this is not readable Arrow data ({})", error.message()))
+            Error::input(message!["this is not readable Arrow data (", error.summary(), ")"])
         }
         error => error,
     }

@@ -1,7 +1,8 @@
 //! What to tell a user whose value does not fit the type that its column has in the table that the rows will join.
 
 use arrow::datatypes::{DataType, Field};
-use tatami_expr::schema::{type_name, types_argument};
+use tatami_expr::schema::{type_name, types_option};
+use tatami_runtime::{Action, Argument, Message, action, message, option};
 
 use crate::cell::{Column, Spelling};
 use crate::parse_type;
@@ -15,22 +16,21 @@ pub(crate) fn fits_if_declared(column: &Column, text: &[u8]) -> bool {
 }
 
 /// The ways to get the value into the table's column `field`.
-pub(crate) fn hint(field: &Field, is_key: bool, fits_if_declared: bool) -> String {
-    let (name, data_type) = (field.name(), field.data_type());
-    let as_text = types_argument(name, &DataType::Utf8);
-    let mut ways = Vec::new();
-    if is_key {
-        ways.push(format!(
-            "a key keeps its type, but `tatami collection add NEW OLD --key '{name}' --types {as_text}` copies a \
-             collection to one whose keys are text"
-        ));
+pub(crate) fn hint(field: &Field, is_key: bool, fits_if_declared: bool) -> Message {
+    let name = field.name();
+    let data_type = field.data_type();
+    let as_text = types_option(name, &DataType::Utf8);
+    let mut ways = if is_key {
+        let key = option("key").set(Argument::text(name));
+        let copy = action(Action::CollectionAdd).on("NEW").on("OLD").with(key).with(as_text);
+        message!["a key keeps its type, but ", copy, " copies a collection to one whose keys are text"]
     } else if data_type.is_nested() || data_type.is_binary() {
-        ways.push("--columns can leave the column out".to_owned());
+        message![option("columns"), " can leave the column out"]
     } else {
-        ways.push(format!("--types {as_text} turns the column into text, in the earlier rows too"));
-    }
+        message![as_text, " turns the column into text, in the earlier rows too"]
+    };
     if fits_if_declared && parse_type(&type_name(data_type)).is_ok() {
-        ways.push(format!("--types {} converts such values to the column's type", types_argument(name, data_type)));
+        ways = ways.and(message![types_option(name, data_type), " converts such values to the column's type"]);
     }
-    ways.join("; ")
+    ways
 }

@@ -26,7 +26,7 @@ use tatami_runtime::Result;
 pub use self::chunks::MAX_RECORD_BYTES;
 pub(crate) use self::content_hash::RunningHash;
 pub use self::content_hash::hash_contents;
-pub(crate) use self::context::{BadRecord, Context, Place, does_not_fit};
+pub(crate) use self::context::{BadRecord, Context, RecordStart, does_not_fit};
 pub use self::page::Extract;
 pub(crate) use self::source::{Content, Source, Zipped, unpacked_limit, unpacks_too_far};
 pub(crate) use self::spool::Spool;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use arrow::array::{Array, ArrayRef, StringArray, StringBuilder, UInt64Array};
 use arrow::compute::take;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Action, Error, Result, action, message};
 
 pub(super) const FILE_NAME: &str = "sym";
 
@@ -33,7 +33,7 @@ impl Symbols {
         let found = places.find(|place| is_symbol_file(place)).ok_or_else(|| {
             Error::input("no symbol file was found beside this table, in it or two levels up")
                 .at(table.display())
-                .with_hint("in `tatami sql`, read_splayed('TABLE', 'SYMBOL FILE') names it")
+                .with_hint(message!["in ", action(Action::Sql), ", read_splayed('TABLE', 'SYMBOL FILE') names it"])
         });
         Self::read(&found?)
     }

@@ -176,7 +176,7 @@ fn damage_to_a_bundle_is_an_error_that_names_it() {
         for bytes in damaged(&zip_with(method, files)) {
             match sandbox.put("a.zip", bytes).batches("a.zip") {
                 Ok(_) => assert_eq!(values(&sandbox, "a.zip", &["n"]), json!([1, 2])),
-                Err(error) => assert_has(error.message(), &["a.zip"]),
+                Err(error) => assert_has(&error.message(), &["a.zip"]),
             }
         }
     }
@@ -187,7 +187,7 @@ fn damage_to_a_bundle_is_an_error_that_names_it() {
 fn a_tar_that_is_cut_between_two_files_is_read_only_on_request() {
     let sandbox = Sandbox::new();
     sandbox.put("a.tar", &tar(&[("a.csv", b"n\n1\n"), ("b.csv", b"n\n2\n")])[..1024]);
-    assert_has(&sandbox.error("a.tar"), &["a.tar", "no end mark", "--rejects"]);
+    assert_has(&sandbox.error("a.tar"), &["a.tar", "no end mark", "`rejects"]);
     let sandbox = sandbox.with_rejects();
     assert_eq!(values(&sandbox, "a.tar", &["n"]), json!([1]));
     assert_has(&sandbox.notes(), &["no end mark"]);

@@ -134,7 +134,7 @@ fn damage_gives_rows_or_an_error() {
         [OutputFormat::Parquet, OutputFormat::ArrowStream].map(|to| written(to, Codec::None, &[table()]).unwrap());
     for (name, bytes) in [("a.parquet", parquet), ("a.arrows", stream), ("a.arrow", arrow_file(&table()))] {
         for bytes in damaged(&bytes) {
-            sandbox.put(name, bytes).batches(name).err().inspect(|error| assert_has(error.message(), &[name]));
+            sandbox.put(name, bytes).batches(name).err().inspect(|error| assert_has(&error.message(), &[name]));
         }
     }
 }

@@ -44,9 +44,9 @@ fn what_is_ambiguous_is_named_with_its_fix() {
         .put("date.csv", "n,day\n1,03/03/2024\n2,01/02/2024")
         .put("number.csv", "n;size\n1;1.234")
         .put("bare.csv", "1,a\n2,b");
-    assert_has(&sandbox.error("date.csv"), &["date.csv, line 3", "\"01/02/2024\"", "--date-order"]);
-    assert_has(&sandbox.error("number.csv"), &["number.csv, line 2", "\"1.234\"", "--decimal"]);
-    assert_has(&sandbox.error("bare.csv"), &["bare.csv, line 1", "--no-header"]);
+    assert_has(&sandbox.error("date.csv"), &["date.csv, line 3", "\"01/02/2024\"", "`date_order"]);
+    assert_has(&sandbox.error("number.csv"), &["number.csv, line 2", "\"1.234\"", "`decimal"]);
+    assert_has(&sandbox.error("bare.csv"), &["bare.csv, line 1", "header: false"]);
     assert_has(&sandbox.put("list.csv", "n,ids\n1,\"1,2\"").error("list.csv"), &["ids:text"]);
 
     (sandbox.options.csv.date_order, sandbox.options.csv.decimal) = (Some(DateOrder::Dmy), Some(DecimalMark::Comma));
@@ -89,7 +89,7 @@ fn the_last_row_can_decide_the_order_of_dates() {
     sandbox.put("a.csv", format!("day,pad\n{}02/13/2024,", rows("01/02/2024")));
     assert_has(&sandbox.rows("a.csv")[..30], &["2024-01-02"]);
     sandbox.put("a.csv", format!("day,pad\n{}01/02/2024,", rows("2024-01-01")));
-    assert_has(&sandbox.error("a.csv"), &["line 452", "--date-order"]);
+    assert_has(&sandbox.error("a.csv"), &["line 452", "`date_order"]);
 }
 
 #[test]
@@ -172,7 +172,7 @@ fn a_spreadsheets_day_numbers_are_pointed_out() {
 fn a_header_of_two_rows_is_named_with_its_fix() {
     let mut sandbox = Sandbox::new();
     sandbox.put("a.csv", "Size,,Weight,\nwidth,height,net,gross\n1,2,3,4\n");
-    assert_has(&sandbox.error("a.csv"), &["a.csv, line 1: the header seems to have two rows", "--skip-lines"]);
+    assert_has(&sandbox.error("a.csv"), &["a.csv, line 1: the header seems to have two rows", "`skip_lines"]);
     sandbox.options.csv.skip_lines = Some(1);
     assert_eq!(sandbox.rows("a.csv"), "{\"width\":1,\"height\":2,\"net\":3,\"gross\":4}\n");
 }
@@ -206,7 +206,7 @@ fn bad_rows_stop_the_read_or_are_set_aside() {
     let content = b"n,s\n1,a\n2,b,extra\n3,\"c\"d\nx,e\n4,\xe9\n5,f\n6,\"cut";
     assert_has(
         &Sandbox::new().put("a.csv", content).error("a.csv"),
-        &["a.csv, line 3: the row has 3 cells", "--rejects"],
+        &["a.csv, line 3: the row has 3 cells", "`rejects"],
     );
     let sandbox = Sandbox::new().with_types("n:int16").with_rejects();
     assert_eq!(sandbox.put("a.csv", content).rows("a.csv"), "{\"n\":1,\"s\":\"a\"}\n{\"n\":5,\"s\":\"f\"}\n");
@@ -218,7 +218,7 @@ fn bad_rows_stop_the_read_or_are_set_aside() {
 #[test]
 fn an_encoding_is_named_not_guessed() {
     let mut sandbox = Sandbox::new();
-    assert_has(&sandbox.put("a.csv", b"n,s\n1,cr\xe8me").error("a.csv"), &["line 2", "--encoding"]);
+    assert_has(&sandbox.put("a.csv", b"n,s\n1,cr\xe8me").error("a.csv"), &["line 2", "`encoding"]);
     sandbox.options.encoding = Some("latin1".into());
     assert_has(&sandbox.rows("a.csv"), &["crème"]);
 }

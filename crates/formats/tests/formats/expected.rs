@@ -175,9 +175,12 @@ fn a_late_null_or_category_makes_room_for_itself() {
 fn a_value_that_no_type_holds_is_named_and_can_be_set_aside() {
     let sandbox = expecting("zip:int64,seen:timestamptz");
     sandbox.put("a.csv", "zip,name\n10115,a\n01067,b\n");
-    assert_has(&sandbox.error("a.csv"), &["a.csv, line 3", "\"01067\"", "--types 'zip:text'", "--types 'zip:int64'"]);
+    assert_has(
+        &sandbox.error("a.csv"),
+        &["a.csv, line 3", "\"01067\"", r#"types: [("zip", "text")]"#, r#"types: [("zip", "int64")]"#],
+    );
     let error = sandbox.put("b.jsonl", r#"{"seen":"2024-01-02 10:00:00"}"#).error("b.jsonl");
-    assert_has(&error, &["b.jsonl, line 1", "--types 'seen:timestamp[us, UTC]'"]);
+    assert_has(&error, &["b.jsonl, line 1", r#"types: [("seen", "timestamp[us, UTC]")]"#]);
     assert!(!sandbox.put("c.jsonl", r#"{"zip":"none"}"#).error("c.jsonl").contains("zip:int64"));
     let sandbox = sandbox.with_rejects();
     assert_eq!(sandbox.rows("a.csv"), "{\"zip\":10115,\"name\":\"a\"}\n");
@@ -228,6 +231,6 @@ fn folders_values_follow_the_table() {
     assert_eq!(sandbox.types("t"), "n:Int64 month:Int8 shard:Utf8");
     assert_has(
         &sandbox.put("u/zip=01067/a.jsonl", "{\"n\":1}").error("u"),
-        &["zip=01067/a.jsonl", "--types 'zip:text'"],
+        &["zip=01067/a.jsonl", r#"types: [("zip", "text")]"#],
     );
 }

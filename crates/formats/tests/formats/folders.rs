@@ -78,7 +78,7 @@ fn unfinished_files_and_descriptions_are_no_rows() {
 fn a_folder_of_two_table_formats_is_refused() {
     let mut sandbox = Sandbox::new();
     sandbox.put("t/a.csv", "n\n1").put("t/b.jsonl", "{\"n\":2}");
-    assert_has(&sandbox.error("t"), &["two formats", "t/a.csv", "t/b.jsonl", "--input-format csv"]);
+    assert_has(&sandbox.error("t"), &["two formats", "t/a.csv", "t/b.jsonl", "input_format: \"csv\""]);
     assert_eq!(sandbox.rows("t/*"), "{\"n\":1}\n{\"n\":2}\n");
     sandbox.options.format = Some(InputFormat::Json);
     assert_eq!(sandbox.rows("t"), "{\"n\":2}\n");
@@ -92,7 +92,7 @@ fn a_possible_part_of_the_table_is_never_skipped_unasked() {
         assert_eq!(sandbox.rows("t"), "{\"n\":1}\n");
         std::fs::remove_file(sandbox.path("t/SHA256SUMS")).unwrap();
         sandbox.put(&format!("t/{name}"), "{\"n\":2}");
-        assert_has(&sandbox.error("t"), &[name, "may hold more rows", "--input-format json"]);
+        assert_has(&sandbox.error("t"), &[name, "may hold more rows", "input_format: \"json"]);
         sandbox.options.format = Some(InputFormat::Json);
         assert_eq!(sandbox.rows("t").lines().count(), rows_with_format, "{name}");
     }
@@ -156,7 +156,7 @@ fn what_cannot_be_read_says_why() {
     let sandbox = Sandbox::new();
     assert_has(&sandbox.error("gone.csv"), &["gone.csv: there is no such file"]);
     assert_has(&sandbox.error("*.csv"), &["no file matches"]);
-    assert_has(&sandbox.put("a.bin", [0, 1, 2]).error("a.bin"), &["a.bin", "--input-format"]);
+    assert_has(&sandbox.put("a.bin", [0, 1, 2]).error("a.bin"), &["a.bin", "`input_format"]);
     assert_has(&sandbox.put("a.csv", b"PK\x03\x04\xff").error("a.csv"), &["a.csv"]);
     assert_has(&sandbox.put("t/_delta_log/0.json", "{}").error("t"), &["Delta"]);
     assert_has(&sandbox.put("i/metadata/v1.metadata.json", "{}").error("i"), &["Iceberg"]);

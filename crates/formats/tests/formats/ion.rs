@@ -55,6 +55,6 @@ fn damage_gives_rows_or_an_error() {
     let sandbox = Sandbox::new();
     assert_has(&sandbox.put("a.ion", "{a: 1} {a: ").error("a.ion"), &["a.ion, record 2: not valid Ion"]);
     for bytes in damaged(&binary(TEXT)).chain(damaged(TEXT.as_bytes())) {
-        sandbox.put("a.ion", bytes).batches("a.ion").err().inspect(|error| assert_has(error.message(), &["a.ion"]));
+        sandbox.put("a.ion", bytes).batches("a.ion").err().inspect(|error| assert_has(&error.message(), &["a.ion"]));
     }
 }

@@ -156,7 +156,7 @@ fn an_error_names_file_line_and_cause() {
     assert_has(&error(b"[{\"a\":1},"), &["never closed"]);
     assert_has(&error(b"{\"a\":1}\n7"), &["line 2: the record is not an object"]);
     assert_has(&error(b"{\"a\":1,\"a\":2}"), &["line 1", "twice"]);
-    assert_has(&error(b"{\"a\":1}\n{\"a\":\"\xe9\"}"), &["line 2", "not UTF-8", "--encoding"]);
+    assert_has(&error(b"{\"a\":1}\n{\"a\":\"\xe9\"}"), &["line 2", "not UTF-8", "`encoding"]);
     assert_has(&error(&gzip(late(""))[..500]), &["a.json: the compressed data is cut short"]);
     assert_has(&error(b""), &["a.json", "empty"]);
 }

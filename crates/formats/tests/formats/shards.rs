@@ -26,7 +26,7 @@ fn integers_join_floats_unless_one_would_be_rounded() {
     let floats = Float64Array::from(vec![Some(2010.0), None]);
     assert_eq!(values(&shards(&[&Int64Array::from(vec![1999]), &floats])), "1999.0 2010.0 null ");
     let large = shards(&[&Int64Array::from(vec![(1 << 53) + 1]), &floats]);
-    assert_has(&large.error("t"), &["t/0.parquet", "column \"v\"", "would round", "--types"]);
+    assert_has(&large.error("t"), &["t/0.parquet", "column \"v\"", "would round", "`types"]);
     assert_eq!(values(&large.with_types("v:int64")), "9007199254740993 2010 null ");
 }
 

@@ -89,7 +89,7 @@ fn a_repeated_header_is_one_key_with_every_value() {
 fn bodies_are_kept_as_served_if_asked_for() {
     let mut sandbox = Sandbox::new();
     sandbox.put("a.warc", archive().concat()).rows("a.warc");
-    assert_has(&sandbox.notes(), &["--bodies"]);
+    assert_has(&sandbox.notes(), &["`bodies"]);
     sandbox.options.bodies = true;
     let batch = sandbox.batches("a.warc").unwrap().remove(0);
     let bodies = [&b"<meta charset=latin1><title>Caf\xe9</title>Menu"[..], b"\x89PNG\r\n\r\nWARC/1.0", b"Title\nText"];
@@ -113,6 +113,6 @@ fn damage_is_an_error_that_names_the_record() {
             .put("a.warc", bytes)
             .batches("a.warc")
             .err()
-            .inspect(|error| assert_has(error.message(), &["a.warc, record"]));
+            .inspect(|error| assert_has(&error.message(), &["a.warc, record"]));
     }
 }

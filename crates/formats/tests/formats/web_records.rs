@@ -60,7 +60,7 @@ fn what_is_no_record_is_an_error_or_is_set_aside() {
     for damage in [gzip("junk\r\n"), gzip(half_a_head), bad_checksum, bad_block, b"no gzip at all".to_vec()] {
         let sandbox = Sandbox::new();
         sandbox.put("a.warc.gz", [gzip(note("a")), damage, gzip(note("b"))].concat());
-        assert_has(&sandbox.error("a.warc.gz"), &["a.warc.gz, record 2", "--rejects"]);
+        assert_has(&sandbox.error("a.warc.gz"), &["a.warc.gz, record 2", "`rejects"]);
         let sandbox = sandbox.with_rejects();
         assert_eq!(values(&sandbox, "a.warc.gz", &["url", "text"]), json!([[null, "a"], [null, "b"]]));
         assert!(sandbox.rejects().iter().map(|reject| &reject["number"]).eq([2].iter()));

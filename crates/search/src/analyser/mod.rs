@@ -19,7 +19,7 @@ pub(crate) use stemmer::Stemmer;
 pub use word::{MAX_PREFIX_BYTES, MAX_TERM_BYTES};
 pub(crate) use word::{ShortWord, Word};
 
-use crate::{Language, NEWER};
+use crate::{Language, newer_index_hint};
 
 /// Recorded in every index. Version 1 is these rules over Unicode 18.0 and the stemmers of one `frostem` release. The
 /// crates that hold those tables are pinned, and a test pins what every character and every stemmer gives. Other rules
@@ -34,7 +34,7 @@ pub fn check_version(version: u32) -> Result<()> {
     Err(Error::input(format_args!(
         "the index was built with analyser version {version}, and this is version {VERSION}"
     ))
-    .with_hint(NEWER))
+    .with_hint(newer_index_hint()))
 }
 
 /// The terms of `text` in order, as an index with this stemmer holds them.

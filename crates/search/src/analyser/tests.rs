@@ -123,5 +123,5 @@ fn every_stemmer_gives_the_terms_of_version_1() {
 #[test]
 fn another_analyser_is_refused_with_the_fix() {
     assert!(check_version(VERSION).is_ok());
-    assert!(check_version(VERSION + 1).unwrap_err().hint().unwrap().contains("tatami index"));
+    assert!(check_version(VERSION + 1).unwrap_err().hint().unwrap().contains("tatami::index"));
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use tatami_runtime::{Cancel, Error, Resources, Result};
+use tatami_runtime::{Action, Cancel, Error, Resources, Result, action, message};
 
 use super::budget::WRITER_PERCENT;
 use super::combine::TermRange;
@@ -33,7 +33,7 @@ pub fn merge(inputs: &[(&Index, Option<&[u64]>)], output: &mut dyn Write, resour
         analyser::check_version(index.analyser_version())?;
         if index.spec() != spec {
             return Err(Error::input("indexes with different columns, weights or stemmers cannot be merged")
-                .with_hint("`tatami index` gives all files the same"));
+                .with_hint(message![action(Action::Index), " gives all files the same"]));
         }
         let input = MergeInput::new(index, keep, u32::try_from(norms.rows()).map_err(|_| too_many_rows())?);
         let own = index.norms()?;

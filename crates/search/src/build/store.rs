@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Place, Resources, Result};
 
 /// Bytes that were given to a [`RunStore`].
 pub(super) enum StoredBytes {
@@ -61,7 +61,7 @@ impl RunStore {
             none => none.insert(self.resources.spill_file()?),
         };
         work(file).map_err(|error| {
-            Error::from(error).at("the index's scratch file").with_hint("--temp-dir names another scratch folder")
+            Error::from(error).at(Place::other("the index's scratch file")).with_hint(tatami_runtime::scratch_hint())
         })
     }
 }

@@ -142,7 +142,7 @@ fn merging_gives_the_index_of_the_kept_rows() {
 fn unlike_indexes_are_not_merged() {
     let [plain, stemmed] = [None, Some("en")].map(|stem| open(&build(&spec(stem), &corpus(4, 3))));
     let error = merge(&[(&plain, None), (&stemmed, None)], &mut Vec::new(), &Resources::default()).unwrap_err();
-    assert!(error.hint().unwrap().contains("tatami index"));
+    assert!(error.hint().unwrap().contains("tatami::index"));
 }
 
 #[test]
@@ -176,7 +176,7 @@ fn a_spill_that_fails_is_reported() {
     let mut builder = IndexBuilder::with_budget(spec(None), &resources, cramped(2)).unwrap();
     let pushed = batches(&corpus(6, 200), 50).try_for_each(|batch| builder.push(batch?));
     let error = pushed.and_then(|()| builder.finish(&mut Vec::new())).unwrap_err();
-    assert!(error.hint().unwrap().contains("--temp-dir"));
+    assert!(error.hint().unwrap().contains("`temp_dir`"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Action, Error, Resources, Result, action, message};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{IndexBuilder, TextRows, merge};
@@ -42,7 +42,8 @@ pub fn verify(
     if (built_head, built.0.digest128()) == (stored_head, stored.0.digest128()) {
         return Ok(());
     }
-    Err(Error::corrupt("the search index does not match the text").with_hint("`tatami index` builds it again"))
+    Err(Error::corrupt("the search index does not match the text")
+        .with_hint(message![action(Action::Index), " builds it again"]))
 }
 
 struct HashingWriter(Xxh3);

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Action, Error, Resources, Result, action, message};
 
 use super::matcher::MatchContext;
 use super::plan::{PlanNode, QueryPlan, QueryTerm, query_terms};
@@ -226,7 +226,7 @@ fn check_compatible(segments: &[Segment]) -> Result<()> {
     if let Some(pair) = segments.windows(2).find(|pair| pair[0].index.spec() != pair[1].index.spec()) {
         let [a, b] = [0, 1].map(|at| pair[at].index.spec());
         return Err(Error::input(format_args!("the files' indexes differ in fields ({a} and {b}) or in stemming"))
-            .with_hint("`tatami index` gives them all the same index"));
+            .with_hint(message![action(Action::Index), " gives them all the same index"]));
     }
     Ok(())
 }

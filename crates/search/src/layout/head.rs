@@ -9,7 +9,7 @@ use super::bytes::{ByteReader, put_bytes};
 use super::dictionary::TableEntry;
 use super::pairs::CommonTerms;
 use super::{B, IndexShape, Normaliser, damaged};
-use crate::{Field, IndexSpec, MAX_FIELDS, NEWER};
+use crate::{Field, IndexSpec, MAX_FIELDS, newer_index_hint};
 
 /// Raised with any change that a reader must know of.
 const VERSION: u32 = 1;
@@ -126,7 +126,7 @@ impl IndexHead {
             return Err(Error::input(format_args!(
                 "the search index has layout {version}, and this tatami reads layout {VERSION}"
             ))
-            .with_hint(NEWER));
+            .with_hint(newer_index_hint()));
         }
         let analyser = reader.varint()?;
         let writer = reader.varint()?;
@@ -148,7 +148,7 @@ impl IndexHead {
         let stem = text(reader)?;
         spec.stem = (!stem.is_empty()).then(|| stem.parse()).transpose().map_err(|_| {
             Error::input(format_args!("the search index needs a stemmer for {stem:?}, which this tatami lacks"))
-                .with_hint(NEWER)
+                .with_hint(newer_index_hint())
         })?;
         let mut numbers = [0; 9];
         for number in &mut numbers {

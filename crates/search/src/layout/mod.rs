@@ -27,7 +27,7 @@ mod spill;
 mod terms;
 mod writer;
 
-use tatami_runtime::Error;
+use tatami_runtime::{Action, Error, action, message};
 
 pub(crate) use dense::DenseRows;
 pub(crate) use dictionary::{TermDictionary, TermInfo};
@@ -63,5 +63,5 @@ pub(crate) struct Postings<'a> {
 #[cold]
 pub(crate) fn damaged(what: &str) -> Error {
     Error::corrupt(format_args!("the search index is damaged: {what} cannot be right"))
-        .with_hint("`tatami index` builds it again")
+        .with_hint(message![action(Action::Index), " builds it again"])
 }

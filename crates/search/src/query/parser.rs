@@ -8,7 +8,7 @@
 
 use std::iter::Peekable;
 
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, message, option};
 
 use super::clauses::GroupBuilder;
 use super::lexer::{Lexeme, LexemeKind, Lexer};
@@ -62,7 +62,7 @@ impl QueryParser<'_> {
     fn group(&mut self, field: Option<usize>, depth: usize) -> Result<GroupBuilder> {
         if depth > MAX_QUERY_DEPTH {
             return Err(Error::limit(format_args!("the query's brackets nest more than {MAX_QUERY_DEPTH} deep"))
-                .with_hint("--match any reads brackets as text"));
+                .with_hint(message![option("match").choose("any"), " reads brackets as text"]));
         }
         let mut group = GroupBuilder::default();
         while self.lexemes.peek().is_some() && !self.skip(LexemeKind::Close) {

@@ -115,7 +115,7 @@ fn unlike_indexes_wrong_parameters_and_cancelled_searches_are_errors() {
     let query = parse("a", &body());
     let segments = segments(&indexes);
     let resources = Resources::default();
-    assert!(Search::new(&query, &segments, &resources).err().unwrap().hint().unwrap().contains("tatami index"));
+    assert!(Search::new(&query, &segments, &resources).err().unwrap().hint().unwrap().contains("tatami::index"));
 
     let search = Search::new(&query, &segments[..1], &resources).unwrap();
     for (k1, b) in [(-1.0, 0.5), (f32::NAN, 0.5), (f32::INFINITY, 0.5), (1.0, 1.1), (1.0, f32::NAN)] {

@@ -11,7 +11,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
-use tatami::{Dataset, Error, ErrorKind, Location, Resources, Result};
+use tatami::{Dataset, Error, ErrorKind, Location, Resources, Result, message};
 
 use served::Files;
 pub use served::Served;
@@ -141,10 +141,10 @@ impl Source {
             Err(error) => {
                 let new = self.after_failure(&old, &error);
                 if old.served.is_ok() && new.served.is_err() {
-                    self.resources.note(format_args!("error: no rows are served: {}", error.message()));
+                    self.resources.note(message!["error: no rows are served: ", error.summary()]);
                 } else if !old.last_look_failed {
-                    let cause = error.message();
-                    self.resources.note(format_args!("warning: the version that is open is served for now: {cause}"));
+                    self.resources
+                        .note(message!["warning: the version that is open is served for now: ", error.summary()]);
                 }
                 new
             }

@@ -3,7 +3,7 @@
 mod wording;
 
 use datafusion::common::{DataFusionError, SchemaError};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Action, Error, Result, action, message, option};
 use wording::plain;
 
 use crate::scan::query_of_column;
@@ -49,8 +49,9 @@ fn translate(error: &DataFusionError) -> Error {
     match root {
         E::SchemaError(cause, _) if let SchemaError::FieldNotFound { field, valid_fields } = &**cause => {
             if query_of_column(&field.name).is_some() {
-                Error::usage("match() needs a table with a search index in the FROM of its own SELECT")
-                    .with_hint("`tatami index SOURCE --index auto` adds an index")
+                Error::usage("match() needs a table with a search index in the FROM of its own SELECT").with_hint(
+                    message![action(Action::Index).on("SOURCE").with(option("index").choose("auto")), " adds an index"],
+                )
             } else if valid_fields.iter().any(|known| known.name == field.name) {
                 Error::usage(plain(&message))
             } else {
@@ -63,9 +64,8 @@ fn translate(error: &DataFusionError) -> Error {
         }
         E::Plan(_) | E::SchemaError(..) | E::Configuration(_) => Error::usage(plain(&message)),
         E::NotImplemented(cause) => Error::usage(format_args!("not supported: {}", plain(cause))),
-        E::ResourcesExhausted(cause) => {
-            Error::limit(format_args!("the query needs more memory: {cause}")).with_hint("--memory allows more")
-        }
+        E::ResourcesExhausted(cause) => Error::limit(format_args!("the query needs more memory: {cause}"))
+            .with_hint(message![option("memory"), " allows more"]),
         E::Internal(cause) => Error::internal(plain(cause)),
         E::IoError(cause) => std::io::Error::new(cause.kind(), cause.to_string()).into(),
         _ => Error::input(plain(&message)),

@@ -14,7 +14,7 @@ use datafusion::logical_expr::{DdlStatement, LogicalPlan, Statement};
 use futures::channel::oneshot;
 use futures::{StreamExt, future};
 use tatami_expr::schema::{RowChange, restate};
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Resources, Result, message, option};
 use tatami_storage::Location;
 
 use super::answer::{Joined, receive};
@@ -107,8 +107,12 @@ impl Job {
                 Ok((LogicalPlan::clone(&create.input), Purpose::Create(create.name.clone())))
             }
             LogicalPlan::Statement(Statement::SetVariable(set)) if set.variable.starts_with("datafusion.runtime.") => {
-                Err(Error::usage(format_args!("{} cannot be set", set.variable))
-                    .with_hint("see --memory and --temp-dir"))
+                Err(Error::usage(format_args!("{} cannot be set", set.variable)).with_hint(message![
+                    "see ",
+                    option("memory"),
+                    " and ",
+                    option("temp_dir")
+                ]))
             }
             _ => {
                 let plan = context.execute_logical_plan(plan).await.ours()?.into_unoptimized_plan();

@@ -19,7 +19,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use tatami_dataset::Dataset;
 use tatami_formats::splayed;
-use tatami_runtime::{Error, Resources, Result, redact};
+use tatami_runtime::{Action, Error, Resources, Result, action, message, redact};
 
 use super::names::Mentioned;
 use super::{flow, functions, using, visit};
@@ -223,9 +223,11 @@ impl VisitorMut for OpenTables<'_> {
             && !self.opened.contains_key(&file.value)
         {
             let error = Error::usage("a file can only be read, in the FROM of a SELECT").at(&file.value);
-            return ControlFlow::Break(
-                error.with_hint("COPY writes a new one, and `tatami collection` changes a collection"),
-            );
+            return ControlFlow::Break(error.with_hint(message![
+                "COPY writes a new one, and ",
+                action(Action::Collection),
+                " changes a collection"
+            ]));
         }
         self.registered.extend(self.registered(name));
         ControlFlow::Continue(())

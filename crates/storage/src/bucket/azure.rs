@@ -12,7 +12,7 @@ use object_store::client::{HttpClient, HttpRequest, HttpResponse};
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::path::Path;
 use percent_encoding::utf8_percent_encode;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 use super::client::{Client, KEY_ESCAPES, Objects, Part, Target, few_retries, no_retries};
 use super::replies::Inspected;
@@ -152,7 +152,7 @@ impl Azure {
         }
         let finder =
             finder.with_http_connector(Connector(HttpClient::new(transport.clone()))).with_retry(few_retries());
-        let found = finder.build().map_err(|error| Error::input(error).at("Azure's credentials"))?;
+        let found = finder.build().map_err(|error| Error::input(error).at(Place::other("Azure's credentials")))?;
         let store = builder
             .with_credentials(found.credentials().clone())
             .with_skip_signature(settings.credential_type.is_none())

@@ -15,7 +15,7 @@ use object_store::multipart::PartId;
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, StaticCredentialProvider};
 use percent_encoding::utf8_percent_encode;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 use super::client::{Client, KEY_ESCAPES, Objects, Part, Target, few_retries, no_retries};
 use super::replies::Inspected;
@@ -99,7 +99,7 @@ impl Google {
             let store = builder.with_http_connector(connector).with_retry(few_retries()).build();
             store
                 .map(|store| store.credentials().clone())
-                .map_err(|error| Error::input(error).at("Google's credentials"))
+                .map_err(|error| Error::input(error).at(Place::other("Google's credentials")))
         };
         let mut endpoint = settings.endpoint.clone();
         let mut with_key = |key: &str| {

@@ -16,7 +16,7 @@ use object_store::client::{
 };
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 use super::variables::is_true;
 use super::{Attempt, Refusal};
@@ -117,7 +117,8 @@ impl TransportOptions {
     fn certificates(&self) -> Result<Vec<Certificate>> {
         let mut certificates = Vec::new();
         if let Some(path) = self.get("ca_bundle") {
-            let pem = std::fs::read(path).map_err(|error| Error::input(error).at(path).at("the CA bundle"))?;
+            let pem =
+                std::fs::read(path).map_err(|error| Error::input(error).at(path).at(Place::other("the CA bundle")))?;
             certificates = Certificate::from_pem_bundle(&pem).map_err(|error| Error::input(error).at(path))?;
         }
         if let Some(pem) = self.get("proxy_ca_certificate") {
@@ -135,7 +136,10 @@ impl TransportOptions {
     }
 
     fn duration(&self, name: &str) -> Result<Option<Duration>> {
-        self.get(name).map(humantime::parse_duration).transpose().map_err(|error| Error::usage(error).at(name))
+        self.get(name)
+            .map(humantime::parse_duration)
+            .transpose()
+            .map_err(|error| Error::usage(error).at(Place::other(name)))
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 use super::version::Version;
 use crate::object::{changed, index};
@@ -35,7 +35,7 @@ impl Download {
     }
 
     pub(super) fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        let cannot_keep = |error| Error::from(error).at("the scratch file for its download");
+        let cannot_keep = |error| Error::from(error).at(Place::other("the scratch file for its download"));
         let end = self.size + bytes.len() as u64;
         if self.file.is_none() && end > IN_MEMORY_BYTES {
             let file = Session::current()?.resources().spill_file()?;

@@ -201,8 +201,8 @@ fn a_write_needs_no_right_to_list_and_a_refusal_names_the_right() {
     assert!(file.stat().unwrap_err().hint().unwrap().contains("s3:ListBucket"));
     file.create(false).unwrap().commit().unwrap();
     assert_eq!(file.create(false).err().unwrap().kind(), ErrorKind::AlreadyExists);
-    assert_eq!(file.list().unwrap_err().hint(), Some("this needs s3:ListBucket"));
-    assert_eq!(file.delete().unwrap_err().hint(), Some("this needs s3:DeleteObject"));
+    assert_eq!(file.list().unwrap_err().hint().as_deref(), Some("this needs s3:ListBucket"));
+    assert_eq!(file.delete().unwrap_err().hint().as_deref(), Some("this needs s3:DeleteObject"));
 }
 
 #[test]
@@ -239,7 +239,7 @@ fn a_refusal_says_what_to_do() {
         (Reply::new(501, ""), None),
     ] {
         let error = Server::start(move |_| reply.clone()).s3("s3://bucket/a", &[]).read().unwrap_err();
-        assert!(error.hint() == hint && !error.message().contains("secret"), "{error}");
+        assert!(error.hint().as_deref() == hint && !error.message().contains("secret"), "{error}");
     }
 }
 

@@ -69,7 +69,7 @@ fn of_two_outputs_to_one_name_the_first_commit_wins() {
             assert_eq!(file.stat().unwrap(), None);
             let entry = first.commit().unwrap();
             assert_eq!(second.commit().unwrap_err().kind(), ErrorKind::AlreadyExists);
-            assert_eq!(file.create(false).err().unwrap().hint(), Some("--force replaces it"));
+            assert_eq!(file.create(false).err().unwrap().hint().as_deref(), Some("`replace: true` replaces it"));
             assert!(entry.open().unwrap().read_range(0..entry.size).unwrap() == content);
         }
         assert_eq!(names(folder, &folder.list().unwrap()), ["100", "9437184"]);

@@ -87,7 +87,7 @@ fn a_refusal_says_what_to_do() {
     let home = tempfile::tempdir().unwrap();
     let variables = [("HF_ENDPOINT", hub.api.url.as_str()), ("HF_HOME", home.path().to_str().unwrap())];
     let stat = || parse("hf://datasets/owner/name/a", &variables).unwrap().stat();
-    assert_eq!(stat().unwrap_err().hint(), Some("check its name, or set HF_TOKEN"));
+    assert_eq!(stat().unwrap_err().hint().as_deref(), Some("check its name, or set HF_TOKEN"));
     std::fs::write(home.path().join("token"), format!("{TOKEN}\n")).unwrap();
     assert!(stat().unwrap().is_some());
 

@@ -149,7 +149,7 @@ fn a_throttling_server_is_left_alone_for_as_long_as_it_asks() {
     assert_eq!(server.requests().len(), 2);
 
     let closed = Server::start(|_| Reply::new(503, "").with("retry-after", 86400));
-    assert_eq!(at(&closed, "/a").read().unwrap_err().hint(), Some("it asks to wait 86400 seconds"));
+    assert_eq!(at(&closed, "/a").read().unwrap_err().hint().as_deref(), Some("it asks to wait 86400 seconds"));
 }
 
 #[test]

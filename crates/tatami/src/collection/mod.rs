@@ -15,6 +15,8 @@ pub use tatami_collection::*;
 
 pub(crate) use intake::{Intake, canonical_folder};
 
+use tatami_runtime::message;
+
 use crate::{ErrorKind, IndexRequest, IndexSpec, Location, Result, Rows, Table};
 
 /// Adds `inputs` (files, folders, globs, URLs or `-`) as one commit, making the collection if there is none.
@@ -121,7 +123,7 @@ fn commit_after(base: &Snapshot, parts: &[Staged], options: &AddOptions) -> Resu
         && !options.no_merge
         && let Err(error) = latest.merge_due()
     {
-        let warning = format!("warning: the rows were added, but merging failed: {}", error.message());
+        let warning = message!["warning: the rows were added, but merging failed: ", error.summary()];
         base.collection().resources().note(warning);
     }
     Ok((latest, added))

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use tatami_formats::{InputFile, ReadOptions, hash_contents};
+use tatami_runtime::{message, option};
 
 use super::{Changed, InputRecord, Intake, NewInput, Snapshot};
 use crate::{Error, Resources, Result};
@@ -60,9 +61,12 @@ impl Intake<'_> {
                 }
                 Standing::Changed(_) if self.options.changed.is_some() => news.files.push(file.clone()),
                 Standing::Changed(how) => {
-                    return Err(Error::input(format_args!("it was added before, {how}")).at(name).with_hint(
-                        "--changed add keeps the rows that it gave then, and --changed replace removes them",
-                    ));
+                    return Err(Error::input(format_args!("it was added before, {how}")).at(name).with_hint(message![
+                        option("changed").choose("add"),
+                        " keeps the rows that it gave then, and ",
+                        option("changed").choose("replace"),
+                        " removes them"
+                    ]));
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! What an add is asked for, and how that meets what the collection remembers.
 
 use tatami_formats::{CsvOptions, Extract, ReadOptions};
+use tatami_runtime::{Action, action, message, option};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Changed, Missing, Settings};
@@ -73,9 +74,15 @@ impl AddOptions {
         }
         if self.asks_for_another_index(settings) {
             let fixed = index.as_ref().map_or("has no index".to_owned(), |index| format!("is indexed by {index}"));
-            return Err(Error::input(format_args!("it {fixed}, and an add cannot change that"))
-                .at(place)
-                .with_hint(format_args!("leave --index out, or run `tatami index {place} --index ...` first")));
+            return Err(Error::input(format_args!("it {fixed}, and an add cannot change that")).at(place).with_hint(
+                message![
+                    "leave ",
+                    option("index"),
+                    " out, or run ",
+                    action(Action::Index).on(place).with(option("index").choose("...")),
+                    " first"
+                ],
+            ));
         }
         self.over(settings.clone())
     }
@@ -84,8 +91,13 @@ impl AddOptions {
     fn over(&self, usual: Settings) -> Result<Settings> {
         let Settings { key, layout, missing, newest, chunked } = usual;
         if key.is_none() && (self.missing.is_some() || self.newest.is_some()) {
-            return Err(Error::usage("--missing and --newest are rules for keys, and the collection has no key")
-                .with_hint("--key gives a new collection one"));
+            return Err(Error::usage(message![
+                option("missing"),
+                " and ",
+                option("newest"),
+                " are rules for keys, and the collection has no key"
+            ])
+            .with_hint(message![option("key"), " gives a new collection one"]));
         }
         Ok(Settings {
             missing: self.missing.or(missing),

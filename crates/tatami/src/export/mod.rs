@@ -8,6 +8,7 @@ use std::str::FromStr;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use tatami_formats::{Categories, Codec, OutputFormat, Recoder, WriterOptions, writer};
+use tatami_runtime::{message, option};
 
 use crate::{Dataset, Error, Layout, Location, Resources, Result, Rows, Selection, Stats, Table, Writer, convert};
 
@@ -82,9 +83,12 @@ impl Export {
             }
             (Some(format), _) | (None, Some(format)) => Ok(format),
             (None, None) if self.shard_bytes.is_some() => Ok(Format::Other(OutputFormat::Jsonl, Codec::None)),
-            (None, None) => Err(Error::usage("its name does not say which format to write")
-                .at(&self.output)
-                .with_hint("end it in .jsonl, .json, .csv, .parquet, .arrow, .xlsx or .tatami, or give --format")),
+            (None, None) => {
+                Err(Error::usage("its name does not say which format to write").at(&self.output).with_hint(message![
+                    "end it in .jsonl, .json, .csv, .parquet, .arrow, .xlsx or .tatami, or give ",
+                    option("format")
+                ]))
+            }
         }
     }
 
@@ -183,7 +187,9 @@ impl Rows {
         resources: &Resources,
     ) -> Result<()> {
         let Format::Other(format, codec) = format else {
-            return Err(Error::usage("a tatami file needs a name").with_hint("give one with -o"));
+            return Err(
+                Error::usage("a tatami file needs a name").with_hint(message!["give one with ", option("output")])
+            );
         };
         let format = if format == OutputFormat::Arrow { OutputFormat::ArrowStream } else { format };
         let mut stream = writer(format, codec, Box::new(out), self.schema().clone(), options, resources)?;

@@ -7,6 +7,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tatami_expr::schema::{RowChange, restate};
 use tatami_file::raw_bytes;
+use tatami_runtime::{Message, message, option};
 
 use super::{Export, Format};
 use crate::{Error, ErrorKind, Location, Resources, Result, Rows};
@@ -39,13 +40,15 @@ pub(super) fn write(export: &Export, shard_bytes: u64, rows: &mut Rows, resource
     File::open(&parent).and_then(|parent| parent.sync_all()).map_err(at_folder)
 }
 
-/// `--force` replaces an earlier set of shards, never a folder of other things.
+/// An export may replace an earlier set of shards, never a folder of other things.
 fn check_replaceable(export: &Export) -> Result<()> {
     let folder = &export.output;
     let refusal =
-        |hint: &str| Err(Error::new(ErrorKind::AlreadyExists, "it already exists").at(folder).with_hint(hint));
+        |hint: Message| Err(Error::new(ErrorKind::AlreadyExists, "it already exists").at(folder).with_hint(hint));
     let names: Vec<String> = match folder.as_path() {
-        Some(path) if path.is_file() => return refusal("with --shard-size, -o names a folder"),
+        Some(path) if path.is_file() => {
+            return refusal(message!["with ", option("shard_size"), ", ", option("output"), " names a folder"]);
+        }
         Some(path) => fs::read_dir(path)
             .into_iter()
             .flatten()
@@ -55,9 +58,9 @@ fn check_replaceable(export: &Export) -> Result<()> {
         None => folder.list()?.iter().map(|entry| entry.location.name().to_owned()).collect(),
     };
     if folder.is_remote() && !names.is_empty() || names.iter().any(|name| !name.starts_with(PREFIX)) {
-        refusal("shards need a folder of their own")
+        refusal("shards need a folder of their own".into())
     } else if !names.is_empty() && !export.replace {
-        refusal("--force replaces it")
+        refusal(message![option("force").on(), " replaces it"])
     } else {
         Ok(())
     }

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use tatami_formats::{Chunking, InputFormat, ReadOptions, parse_type};
+use tatami_runtime::{Action, action, message};
 
 use crate::collection::{AddOptions, Changed};
 use crate::{Error, Filter, IndexRequest, Location, Result, Selection, WriteOptions, split_names};
@@ -104,7 +105,7 @@ impl Definition {
         {
             return Err(Error::input("a definition is stored with its table, so its URLs must hold no secrets")
                 .at(&input.pattern)
-                .with_hint("`tatami collection add` takes a signed URL"));
+                .with_hint(message![action(Action::CollectionAdd), " takes a signed URL"]));
         }
         for input in definition.input.iter_mut().filter(|input| !input.pattern.contains("://")) {
             input.pattern = std::path::absolute(&input.pattern)?.display().to_string();

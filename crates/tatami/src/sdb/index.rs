@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Map, Value, json};
+use tatami_runtime::{Action, action, message};
 
 use super::Database;
 use crate::collection::{KEY_VARIABLE, Snapshot};
@@ -36,9 +37,11 @@ impl Database {
             .and_then(Value::as_str)
             .is_some_and(|found| self.key.has_signed(index.to_string().as_bytes(), found));
         if !is_right || index["database"] != self.name || index["name"] != snapshot.collection().location().name() {
-            return Err(Error::corrupt("its signature is wrong or missing").at(location).with_hint(format_args!(
-                "the table's manifest does match {KEY_VARIABLE}, so `sdb sync` can write the index anew"
-            )));
+            return Err(Error::corrupt("its signature is wrong or missing").at(location).with_hint(message![
+                format!("the table's manifest does match {KEY_VARIABLE}, so "),
+                action(Action::SdbSync),
+                " can write the index anew"
+            ]));
         }
         Ok((index["version"] == snapshot.version()).then(|| self.signed(index)))
     }

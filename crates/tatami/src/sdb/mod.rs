@@ -13,6 +13,7 @@ pub use sync::Synced;
 use crate::collection::{Collection, KEY_VARIABLE, SigningKey};
 use crate::{Error, ErrorKind, Location, Resources, Result};
 use definition::Definition;
+use tatami_runtime::{Action, Place, action, message, option};
 
 /// The least memory that a table gets while several are synced at once.
 const TABLE_MEMORY: usize = 256 << 20;
@@ -32,7 +33,8 @@ impl Database {
     pub fn open(root: &Location, name: &str, allow_unsafe: bool, resources: &Resources) -> Result<Self> {
         let key = SigningKey::from_environment()?.or(allow_unsafe.then_some(SigningKey::PUBLIC)).ok_or_else(|| {
             Error::input(format_args!("tables are signed, and {KEY_VARIABLE} is not set"))
-                .with_hint(format_args!("{}; or -unsafe signs with a key that everyone knows", SigningKey::hint()))
+                .with_hint(SigningKey::hint())
+                .and_hint(message!["or ", option("unsafe").on(), " signs with a key that everyone knows"])
         })?;
         Ok(Self {
             root: root.clone(),
@@ -65,14 +67,17 @@ impl Database {
             ..self.resources.clone()
         };
         let sync = |name: &str| {
-            Ok(self.sync_table(name, &each).map_err(|error| error.at(format_args!("table {name}"))).transpose())
+            Ok(self
+                .sync_table(name, &each)
+                .map_err(|error| error.at(Place::other(format_args!("table {name}"))))
+                .transpose())
         };
         let outcomes: Vec<_> =
             Resources { threads: at_once, ..each.clone() }.map(names, sync)?.into_iter().flatten().collect();
         if outcomes.is_empty() {
-            return Err(Error::new(ErrorKind::NotFound, "the database has no tables")
-                .at(self.folder())
-                .with_hint(format_args!("`sdb create {} {} DEFINITION.json` makes one", self.root, self.name)));
+            return Err(Error::new(ErrorKind::NotFound, "the database has no tables").at(self.folder()).with_hint(
+                message![action(Action::SdbCreate).on(&self.root).on(&self.name).on("DEFINITION.json"), " makes one"],
+            ));
         }
         Ok(outcomes)
     }

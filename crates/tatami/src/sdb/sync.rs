@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use tatami_formats::{Input, InputFile, InputFormat};
+use tatami_runtime::{message, option};
 
 use super::Database;
 use super::definition::Definition;
@@ -119,7 +120,7 @@ impl Database {
 
     fn check_format(&self, format: Option<InputFormat>, input: &Location) -> Result<()> {
         if format == Some(InputFormat::Ion) && !self.allow_unsafe {
-            return Err(Error::input("Ion input is read only with -unsafe").at(input));
+            return Err(Error::input(message!["Ion input is read only with ", option("unsafe").on()]).at(input));
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 
+use tatami_runtime::Place;
 use tatami_sql::{Answer, CopyTarget};
 
 use super::into_rows;
@@ -16,7 +17,7 @@ pub(super) fn run(answer: Answer, target: &CopyTarget, replace: bool, resources:
     let (mut export, mut index) = (Export { format, replace, ..Export::to(Location::parse(&target.name)?) }, None);
     for (key, value) in &target.options {
         set_option(&mut export, &mut index, key, value)
-            .map_err(|error| error.at(format_args!("the option {key} of COPY")))?;
+            .map_err(|error| error.at(Place::other(format_args!("the option {key} of COPY"))))?;
     }
     let rows = write(answer, export, index, resources)?;
     resources.note(format_args!("wrote {rows} {} to {}", if rows == 1 { "row" } else { "rows" }, target.name));

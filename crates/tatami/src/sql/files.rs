@@ -2,6 +2,7 @@
 
 use arrow::datatypes::{DataType, SchemaRef};
 use tatami_formats::{CsvOptions, InputFormat, ReadOptions};
+use tatami_runtime::{Action, action, message};
 use tatami_sql::{BatchStream, CsvLayout, Files, Input, Opened};
 
 use crate::table::Foreign;
@@ -65,12 +66,15 @@ fn settled(mut foreign: Foreign) -> Result<Box<dyn Input>> {
     Ok(Box::new(foreign))
 }
 
-/// The readers' hints name flags, which a statement has no place for.
+/// The readers' hints name options, which a statement has no place for.
 fn with_sql_hint(error: Error) -> Error {
-    match error.hint().filter(|hint| hint.contains("--")).map(str::to_owned) {
-        Some(hint) => error.with_hint(format_args!(
-            "{hint} (in `tatami convert`; in SQL, read_csv('FILE', ',', 'false') sets the delimiter and the header)"
-        )),
+    match error.advice().filter(|hint| hint.mentions_option()).cloned() {
+        Some(hint) => error.with_hint(message![
+            hint,
+            " (in ",
+            action(Action::Convert),
+            "; in SQL, read_csv('FILE', ',', 'false') sets the delimiter and the header)"
+        ]),
         None => error,
     }
 }

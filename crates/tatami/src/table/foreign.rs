@@ -8,6 +8,7 @@ use arrow::datatypes::SchemaRef;
 use tatami_dataset::{evaluate, sample_ranks};
 use tatami_expr::Predicate;
 use tatami_formats::{Input, InputBatch, ReadOptions};
+use tatami_runtime::{Action, action, message, option};
 
 use super::glance::GLANCE_ROWS;
 use super::own::OwnFormat;
@@ -75,8 +76,10 @@ pub(crate) fn select_batches(
     let scope = Projection::everything(&table);
     let predicate = selection.filter.as_ref().map(|filter| filter.bind(scope.schema())).transpose()?;
     if predicate.as_ref().is_some_and(|predicate| !predicate.matches().is_empty()) {
-        return Err(Error::input("match() needs a search index, and only tatami files have one")
-            .with_hint("`tatami convert INPUT OUT.tatami --index auto` makes one"));
+        return Err(Error::input("match() needs a search index, and only tatami files have one").with_hint(message![
+            action(Action::Convert).on("INPUT").on("OUT.tatami").with(option("index").choose("auto")),
+            " makes one"
+        ]));
     }
     let filter = predicate.map(|predicate| (scope.subset(&predicate.columns()), predicate));
     let schema = projection.schema().clone();

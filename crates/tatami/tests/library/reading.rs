@@ -120,7 +120,7 @@ fn fields_of_structs_can_be_selected_and_looked_up_by_base64() {
         .unwrap();
     assert_eq!((found.rows, found.missing), (vec![3, 2, 0], vec![2]));
     let misspelt = dataset.projection(Some(&["meta.di"])).unwrap_err();
-    assert_eq!(misspelt.hint(), Some("the nearest name is \"meta.id\""));
+    assert_eq!(misspelt.hint().as_deref(), Some("the nearest name is \"meta.id\""));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::io::{self, IsTerminal};
 
 use clap::Args;
 use tatami::sql::statements;
-use tatami::{Context, Error, Location, Resources, Result};
+use tatami::{Context, Error, Location, Place, Resources, Result};
 
 use crate::options::OutputArgs;
 
@@ -53,7 +53,9 @@ impl Sql {
     fn script(&self) -> Result<String> {
         match (&self.statements, self.file.as_deref().unwrap_or("-")) {
             (Some(text), _) => Ok(text.clone()),
-            (None, "-") => io::read_to_string(io::stdin()).map_err(|error| Error::from(error).at("standard input")),
+            (None, "-") => {
+                io::read_to_string(io::stdin()).map_err(|error| Error::from(error).at(Place::other("standard input")))
+            }
             (None, name) => io::read_to_string(Location::parse(name)?.open()?.stream()?)
                 .map_err(|error| Error::from(error).at(name)),
         }

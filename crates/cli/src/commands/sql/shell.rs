@@ -14,7 +14,7 @@ use rustyline::{Behavior, Config, Editor, Helper};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use tatami::sql::{is_complete, statements};
-use tatami::{Cancel, Context, Error, ErrorKind, Resources, Result};
+use tatami::{Cancel, Context, Error, ErrorKind, Place, Resources, Result};
 
 use crate::options::OutputArgs;
 use crate::terminal;
@@ -86,7 +86,7 @@ fn is_quit(script: &str) -> bool {
 }
 
 fn terminal_error(error: ReadlineError) -> Error {
-    Error::new(ErrorKind::Io, error).at("the terminal")
+    Error::new(ErrorKind::Io, error).at(Place::other("the terminal"))
 }
 
 /// Makes Enter start a new line until the statement has ended.

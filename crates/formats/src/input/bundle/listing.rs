@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 
 use tar::EntryType;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Resources, Result, message, option};
 use tatami_storage::Location;
 use zip::ZipArchive;
 use zip::result::ZipError;
@@ -101,8 +101,11 @@ pub(super) fn list(source: &Source, kind: BundleKind, location: &Location, conte
     if listing.lacks_end {
         // A tar that was cut between two files has nothing else to show for it.
         if !context.keeps_rejects() {
-            return Err(Error::input("the tar archive has no end mark, so it may be cut short")
-                .with_hint("with --rejects bad.jsonl, the files that it has are read"));
+            return Err(Error::input("the tar archive has no end mark, so it may be cut short").with_hint(message![
+                "with ",
+                option("rejects"),
+                " bad.jsonl, the files that it has are read"
+            ]));
         }
         resources.note(format_args!("{location}: the tar archive has no end mark, so it may be cut short"));
     }

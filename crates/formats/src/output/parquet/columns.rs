@@ -14,7 +14,7 @@ use arrow::compute::take;
 use arrow::datatypes::{ArrowNativeType, DataType, Field, FieldRef};
 use arrow::row::{RowConverter, SortField};
 use tatami_expr::{Keys, is_ordered};
-use tatami_runtime::Result;
+use tatami_runtime::{Place, Result};
 
 use super::schema::{Maps, decoded_type, stored_type};
 use crate::cell::cast_exactly;
@@ -35,7 +35,7 @@ impl Columns {
     pub fn of(batch: &RecordBatch) -> Result<Self> {
         let mut columns = Self::default();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            let arrays = columns.split(array).map_err(|error| error.at(format_args!("column {:?}", field.name())))?;
+            let arrays = columns.split(array).map_err(|error| error.at(Place::column(field.name())))?;
             columns.arrays.extend(arrays);
         }
         Ok(columns)

@@ -19,7 +19,7 @@ use parquet::basic::{Compression, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr};
 use parquet::file::writer::SerializedFileWriter;
 use tatami_codec::ChunkFit;
-use tatami_runtime::{Error, Pipeline, Resources, Result};
+use tatami_runtime::{Error, Pipeline, Place, Resources, Result};
 
 use self::chunk::{Chunk, Column};
 use self::columns::Columns;
@@ -80,7 +80,7 @@ impl Encoder {
         let encode = |(place, column): (usize, &Column)| {
             let parts: Vec<_> = batches.iter().map(|arrays| arrays[place].clone()).collect();
             without_panics(|| column.encode(&parts, &self.properties))
-                .map_err(|error| error.at(format_args!("column {:?}", column.name())))
+                .map_err(|error| error.at(Place::column(column.name())))
         };
         self.columns[first..first + count].iter().enumerate().map(encode).collect()
     }

@@ -1,6 +1,7 @@
 //! Notes on columns whose type may not be the one that the user expects.
 
 use arrow::datatypes::DataType;
+use tatami_runtime::{Argument, Message, message, option};
 
 use super::evidence::{ColumnEvidence, Example};
 use crate::read::context::excerpt;
@@ -21,25 +22,40 @@ fn names_a_date(name: &str) -> bool {
 
 impl ColumnEvidence {
     /// What the user should know of a column that is read as `data_type`.
-    pub(super) fn advice(&self, data_type: &DataType) -> Option<String> {
+    pub(super) fn advice(&self, data_type: &DataType) -> Option<Message> {
         let name = &self.name;
         if data_type.is_numeric() && self.all_may_be_serials && names_a_date(name) {
-            return Some(format!(
-                "column {name:?} is read as numbers, which may be a spreadsheet's dates (45292 is 2024-01-01); \
+            return Some(
+                format!(
+                    "column {name:?} is read as numbers, which may be a spreadsheet's dates (45292 is 2024-01-01); \
                  if so, format its cells as dates and save it again"
-            ));
+                )
+                .into(),
+            );
         }
-        let (Example { text, place }, fix) = match (&self.odd, &self.amount) {
+        let (Example { text, file, line }, fix) = match (&self.odd, &self.amount) {
             (Some(odd), _) if self.is_stray(&odd.text) => {
-                let shown = excerpt(&odd.text);
-                (odd, format!("--null {shown} reads that as null, and --types with --rejects sets such rows aside"))
+                let null = option("null").set(Argument::escaped(String::from_utf8_lossy(&odd.text)));
+                (
+                    odd,
+                    message![
+                        null,
+                        " reads that as null, and ",
+                        option("types"),
+                        " with ",
+                        option("rejects"),
+                        " sets such rows aside"
+                    ],
+                )
             }
             (None, Some(amount)) if *data_type == DataType::Utf8 => {
-                (amount, format!("--types {:?} reads the amounts, without any currency", format!("{name}:float64")))
+                let as_number = option("types").set(Argument::escaped("float64")).for_column(name);
+                (amount, message![as_number, " reads the amounts, without any currency"])
             }
             _ => return None,
         };
-        Some(format!("{place}: column {name:?} is read as text because of {}; {fix}", excerpt(text)))
+        let finding = format!(", line {line}: column {name:?} is read as text because of {}", excerpt(text));
+        Some(message![Message::file(file), finding].and(fix))
     }
 
     /// Whether `text` is unlike the column's other values, most of which look like numbers or dates.

@@ -3,13 +3,13 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Argument, Error, Result, message, option};
 
 use super::reading::Readings;
 use super::rows::check_text;
 use super::split::{Cell, Flaw, Row, Syntax};
 use crate::read::context::excerpt;
-use crate::read::{Context, Place};
+use crate::read::{Context, RecordStart};
 use crate::{CsvOptions, InputFormat};
 
 /// Where two fit equally well, the first wins: commas are the most likely to occur within cells.
@@ -160,9 +160,16 @@ impl<'a> Sample<'a> {
         let is_years = typed.len() > 1 && typed.iter().all(|(name, _)| is_year(name));
         if options.header.is_none() && !typed.is_empty() && typed.iter().all(fits) && !is_years {
             let shown = excerpt(&self.head[header.range.clone()]);
-            let above = if place > 0 { "; --skip-lines 0 takes the names from the first line" } else { "" };
+            let mut hint =
+                message![option("header").off(), " reads it as data, and ", option("header").on(), " as names"];
+            if place > 0 {
+                hint = hint.and(message![
+                    option("skip_lines").set(Argument::Number(0)),
+                    " takes the names from the first line"
+                ]);
+            }
             return Err(Error::input(format_args!("the row {shown} looks like data, not like the names of columns"))
-                .with_hint(format_args!("--no-header reads it as data, and --header as names{above}")));
+                .with_hint(hint));
         }
         let blank_names = header.cells.len() - self.content(header);
         if options.skip_lines.is_none()
@@ -172,15 +179,16 @@ impl<'a> Sample<'a> {
             && self.content(second) > self.content(header)
             && self.readings(data, width).iter().flatten().filter(|readings| !readings.is_empty()).count() > 1
         {
-            return Err(Error::input("the header seems to have two rows").with_hint(
-                "--skip-lines says how many lines stand above the row that names the columns: 0 if it is the first",
-            ));
+            return Err(Error::input("the header seems to have two rows").with_hint(message![
+                option("skip_lines"),
+                " says how many lines stand above the row that names the columns: 0 if it is the first"
+            ]));
         }
         let is_lone_title = place == 1 && self.rows[0].cells.len() == 1 && !self.head.starts_with(b"#");
         if is_lone_title && typed.is_empty() && width <= 2 {
-            return Err(Error::input("the line above may be a title, or the name of the only column").with_hint(
-                "--skip-lines 1 passes over a title; for one column, give a --delimiter that is not in the file",
-            ));
+            return Err(Error::input("the line above may be a title, or the name of the only column")
+                .with_hint(message![option("skip_lines").set(Argument::Number(1)), " passes over a title"])
+                .and_hint(message!["for one column, give a ", option("delimiter"), " that is not in the file"]));
         }
         Ok(())
     }
@@ -202,7 +210,7 @@ impl<'a> Sample<'a> {
             title_lines: 0,
         };
         let Some(first) = self.rows.get(place) else { return Ok(dialect) };
-        let at_first = |error| context.locate(error, Place::Line(line_of(first.range.start)));
+        let at_first = |error| context.locate(error, RecordStart::Line(line_of(first.range.start)));
         if first.flaw == Some(Flaw::TooManyCells) {
             return Err(at_first(Flaw::TooManyCells.fault().into_error()));
         }

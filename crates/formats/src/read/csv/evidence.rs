@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use foldhash::HashMap;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Argument, Error, Message, Place, Result, message, option};
 
 use super::advice::may_be_serial;
 use super::dialect::{Dialect, Heading};
@@ -22,7 +22,7 @@ pub(crate) struct Layout {
     /// By name: the place in the schema, and how the values are written.
     pub(super) columns: HashMap<String, (usize, Spelling)>,
     /// By column name, what the user should know when it is read.
-    pub(super) notes: Vec<(String, String)>,
+    pub(super) notes: Vec<(String, Message)>,
     /// Those of the files that were looked at.
     pub(super) delimiters: Vec<u8>,
 }
@@ -63,7 +63,8 @@ pub(super) struct ColumnEvidence {
 /// A value, and its file and line.
 pub(super) struct Example {
     pub text: Vec<u8>,
-    pub place: String,
+    pub file: Arc<str>,
+    pub line: u64,
 }
 
 impl Evidence {
@@ -173,7 +174,7 @@ fn sole<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
 
 impl ColumnEvidence {
     /// Takes a cell that is not null. `place` names its file and line.
-    pub fn observe(&mut self, text: &[u8], place: impl Fn() -> String) {
+    pub fn observe(&mut self, text: &[u8], place: impl Fn() -> (Arc<str>, u64)) {
         if let Some(guide) = &mut self.guide {
             guide.observe(text);
         }
@@ -188,7 +189,10 @@ impl ColumnEvidence {
             return;
         }
         self.all_may_be_serials = self.all_may_be_serials && may_be_serial(text);
-        let example = || Some(Example { text: text[..text.len().min(100)].to_vec(), place: place() });
+        let example = || {
+            let (file, line) = place();
+            Some(Example { text: text[..text.len().min(100)].to_vec(), file, line })
+        };
         let before = self.readings;
         self.readings = before.of(text);
         if self.readings.is_empty()
@@ -261,15 +265,20 @@ impl ColumnEvidence {
             return Ok(self.readings.first());
         };
         let options = &context.options.csv;
+        let either_mark = || message![option("decimal").choose("point"), " or ", option("decimal").choose("comma")];
         let (found, doubt, fix) = if first.order().is_some() {
             let order = options.date_order.or(self.sole(Reading::order)).or(order);
             let found = order.and_then(|order| self.readings.iter().find(|reading| reading.order() == Some(order)));
-            let doubt =
-                if order.is_some() { "does not fit --date-order" } else { "may start with the day or the month" };
-            (found, doubt, "--date-order dmy or --date-order mdy says which")
+            let doubt = if order.is_some() {
+                message!["does not fit ", option("date_order")]
+            } else {
+                "may start with the day or the month".into()
+            };
+            let either_order = message![option("date_order").choose("dmy"), " or ", option("date_order").choose("mdy")];
+            (found, doubt, message![either_order, " says which"])
         } else if first.mark().is_some() && self.has_two_locales && self.has_comma && options.decimal.is_none() {
             let doubt = "may have another decimal mark than the numbers of a file with another delimiter";
-            (None, doubt, "--decimal point or --decimal comma names the mark of all files, or convert each by itself")
+            (None, doubt.into(), message![either_mark(), " names the mark of all files, or convert each by itself"])
         } else if first.mark().is_some() {
             // Between commas, "1,2" is as likely a list as a number.
             let found =
@@ -282,14 +291,18 @@ impl ColumnEvidence {
                 Some(_) => "may be a number with a decimal comma, or text",
                 None => "may have a fraction, or grouped thousands",
             };
-            (None, doubt, "--decimal point or --decimal comma names the decimal mark")
+            (None, doubt.into(), message![either_mark(), " names the decimal mark"])
         } else {
             return Ok(Some(first));
         };
         let name = &self.name;
         found.map(Some).ok_or_else(|| {
-            Error::input(format_args!("{}: column {name:?}: {} {doubt}", example.place, excerpt(&example.text)))
-                .with_hint(format_args!("{fix}; --types {:?} keeps it as text", format!("{name}:text")))
+            let as_text = option("types").set(Argument::escaped("text")).for_column(name);
+            Error::input(message![excerpt(&example.text), " ", doubt])
+                .at(Place::column(name))
+                .at_all([Place::file(&example.file), Place::Line(example.line)])
+                .with_hint(fix)
+                .and_hint(message![as_text, " keeps it as text"])
         })
     }
 

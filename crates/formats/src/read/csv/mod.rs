@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{FieldRef, Schema};
-use tatami_runtime::Result;
+use tatami_runtime::{Error, Message, Result, message, option};
 
 use self::dialect::Dialect;
 pub(crate) use self::evidence::{Evidence, Layout};
@@ -51,22 +51,20 @@ pub(crate) fn batches(
     let Dialect { columns, title_lines, syntax, .. } = &file.dialect;
     if let Some(new) = columns.iter().find(|heading| !heading.is_unnamed && !layout.columns.contains_key(&heading.name))
     {
-        return Err(context.widen(format_args!("the column {:?} is not expected", new.name)));
+        return Err(context.widen(Error::input(format_args!("the column {:?} is not expected", new.name))));
     }
     let has_guessed_mark = || {
         context.options.csv.decimal.is_none()
             && layout.schema.fields().iter().any(|field| field.data_type().is_numeric())
     };
     if !layout.delimiters.contains(&syntax.delimiter) && has_guessed_mark() {
-        return Err(
-            context.widen("the file has another delimiter than those before it, and perhaps another decimal mark")
-        );
+        return Err(context.widen(Error::input(
+            "the file has another delimiter than those before it, and perhaps another decimal mark",
+        )));
     }
     if *title_lines > 0 {
-        let (name, header) = (&context.file, title_lines + 1);
-        context.note(format!(
-            "{name}: the header is taken from line {header}; --skip-lines says how many lines stand above it"
-        ));
+        let finding = format!("{}: the header is taken from line {}", context.file, title_lines + 1);
+        context.note(Message::from(finding).and(message![option("skip_lines"), " says how many lines stand above it"]));
     }
     layout.notes.iter().filter(|(column, _)| context.wants(column)).for_each(|(_, note)| context.note(note.clone()));
     let layout = layout.clone();
@@ -92,7 +90,7 @@ impl File {
             evidence.rows += 1;
             for (cell, column) in row.cells.iter().zip(&mut evidence.columns) {
                 if let Some(text) = self.value(cell, &chunk.bytes, &mut scratch) {
-                    column.observe(text, || format!("{}, line {}", self.context.file, chunk.line_at(row.range.start)));
+                    column.observe(text, || (self.context.file.clone(), chunk.line_at(row.range.start)));
                 }
             }
             Ok(())

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Message, Result, message, option};
 
 use super::dialect::Dialect;
 use super::split::{Cell, Row};
@@ -11,7 +11,7 @@ use crate::InputFormat;
 use crate::read::chunks::{Chunk, MAX_RECORD_BYTES, chunks, too_long};
 use crate::read::context::{Fault, excerpt};
 use crate::read::source::split_head;
-use crate::read::{BadRecord, Context, Place, Source};
+use crate::read::{BadRecord, Context, RecordStart, Source};
 
 const HEAD_BYTES: usize = 256 << 10;
 
@@ -33,11 +33,14 @@ enum Doubt {
 }
 
 impl Doubt {
-    fn outcome(self) -> &'static str {
+    fn outcome(self) -> Message {
         match self {
-            Self::RepeatsHeader => "rows that repeat the header are skipped; --no-header reads every row as data",
-            Self::Empty => "rows with no values are kept, as nulls; --empty-rows skip leaves them out",
-            Self::Padding => "rows with no values at the end are skipped; --empty-rows keep reads them as nulls",
+            Self::RepeatsHeader => Message::from("rows that repeat the header are skipped")
+                .and(message![option("header").off(), " reads every row as data"]),
+            Self::Empty => Message::from("rows with no values are kept, as nulls")
+                .and(message![option("empty_rows").choose("skip"), " leaves them out"]),
+            Self::Padding => Message::from("rows with no values at the end are skipped")
+                .and(message![option("empty_rows").choose("keep"), " reads them as nulls"]),
         }
     }
 }
@@ -51,8 +54,9 @@ fn refuse_web_page(head: &[u8], context: &Context) -> Result<()> {
     let is_guessed = context.options.format.is_none() && context.options.csv.header.is_none();
     if is_guessed && matches!(InputFormat::from_content(head), Ok(InputFormat::Html)) {
         let error = Error::input("this is a web page, not a table")
-            .with_hint("use the link to the raw file, which may need a login; --input-format csv reads this anyway");
-        return Err(context.locate(error, Place::Line(1)));
+            .with_hint("use the link to the raw file, which may need a login")
+            .and_hint(message![option("input_format"), " csv reads this anyway"]);
+        return Err(context.locate(error, RecordStart::Line(1)));
     }
     Ok(())
 }
@@ -70,7 +74,7 @@ impl File {
             refuse_web_page(&head, context)?;
             match Dialect::find(&head, head.len() < length, format, context)? {
                 Some(dialect) => break dialect,
-                None if length > MAX_RECORD_BYTES / 32 => return Err(context.locate(too_long(), Place::Line(1))),
+                None if length > MAX_RECORD_BYTES / 32 => return Err(context.locate(too_long(), RecordStart::Line(1))),
                 None => length *= 4,
             }
         };
@@ -105,7 +109,7 @@ impl File {
         while self.dialect.syntax.advance(bytes, &mut row) {
             let (is_data, doubt) = self.judge(&row, bytes, padding);
             if let Some(doubt) = doubt.filter(|doubt| !doubts.contains(doubt)) {
-                self.context.note(format!("{}: {}", self.context.file, doubt.outcome()));
+                self.context.note(message![Message::file(&self.context.file), ": ", doubt.outcome()]);
                 doubts.push(doubt);
             }
             if !is_data {
@@ -115,7 +119,7 @@ impl File {
             let checked = if row.range.end > valid_utf8 { check_text(text) } else { Ok(()) };
             if let Err(fault) = checked.and_then(|()| self.check_cells(&row, bytes)).and_then(|()| take(&row)) {
                 let (line, offset) = (chunk.line_at(row.range.start), chunk.offset + row.range.start as u64);
-                rejected.push(self.context.reject(*fault, Place::Line(line), offset, text)?);
+                rejected.push(self.context.reject(*fault, RecordStart::Line(line), offset, text)?);
             }
         }
         Ok(rejected)

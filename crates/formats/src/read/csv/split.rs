@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
+use tatami_runtime::{Message, message, option};
 
 use super::marks::Marks;
 use crate::read::context::Fault;
@@ -87,9 +88,12 @@ pub(super) enum Flaw {
 
 impl Flaw {
     pub fn fault(self) -> Box<Fault> {
-        let hint = "a quote within a quoted cell is written twice; --no-quotes reads quotes as text";
         match self {
-            Self::TextAfterQuote => Fault::new("a cell goes on after its closing quote", Some(hint)),
+            Self::TextAfterQuote => Fault::with_hint(
+                "a cell goes on after its closing quote",
+                Message::from("a quote within a quoted cell is written twice")
+                    .and(message![option("no_quotes").on(), " reads quotes as text"]),
+            ),
             Self::OpenQuote => Fault::new("a quote is never closed", Some("the file may be cut short")),
             Self::TooManyCells => {
                 Fault::new(format_args!("the row has more than the limit of {MAX_COLUMNS} cells"), None)

@@ -6,7 +6,7 @@
 use memchr::memmem;
 use tatami_runtime::{Error, Result};
 
-use crate::read::Place;
+use crate::read::RecordStart;
 use crate::read::chunks::Framer;
 
 pub(super) const VERSION_MARKER: [u8; 4] = [0xe0, 1, 0, 0xea];
@@ -83,8 +83,8 @@ impl Framer for Framing {
         Ok((if at_end { bytes.len() } else { position }, before))
     }
 
-    fn place(&self, _: u64) -> Place {
-        Place::Record(self.prelude.values_before + 1)
+    fn place(&self, _: u64) -> RecordStart {
+        RecordStart::Record(self.prelude.values_before + 1)
     }
 }
 

@@ -14,7 +14,7 @@ use self::framing::{Framing, Prelude, VERSION_MARKER};
 use super::chunks::{Chunk, chunks};
 use super::json::{Frame, Frames, Kind, Records};
 use super::source::{decode, split_head};
-use super::{Context, Place, Source};
+use super::{Context, RecordStart, Source};
 use crate::guard::without_panics;
 use crate::output::write_json_string;
 
@@ -47,7 +47,7 @@ fn respell(
         };
         written.map_err(unreadable)
     });
-    let place = Place::Record(values_before + records.ranges.len() as u64 + 1);
+    let place = RecordStart::Record(values_before + records.ranges.len() as u64 + 1);
     respelled.map(|()| records).map_err(|error| context.locate(error, place))
 }
 

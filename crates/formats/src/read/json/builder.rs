@@ -8,7 +8,7 @@ use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{ArrowNativeType, DataType, Field, FieldRef, Fields, Schema};
 use foldhash::HashMap;
 use tatami_expr::schema::list_item;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, message, option};
 
 use super::Layout;
 use super::cursor::{Cursor, Kind, KnownKey, Step};
@@ -359,7 +359,8 @@ fn count_nulls(nulls: usize, cursor: &mut Cursor<'_>) -> Step<()> {
         return Ok(());
     }
     let cause = format_args!("the record's objects lack more than the limit of {MAX_RECORD_NULLS} values");
-    Err(Fault::new(cause, Some("--types COLUMN:text keeps a column as JSON text")))
+    let as_text = option("types").choose("text").for_column("COLUMN");
+    Err(Fault::with_hint(cause, message![as_text, " keeps a column as JSON text"]))
 }
 
 #[inline]

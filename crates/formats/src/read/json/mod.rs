@@ -25,7 +25,7 @@ pub(crate) use self::guide::{Guide, gives_type};
 pub(crate) use self::shape::{Layout, Shape};
 use super::chunks::Chunk;
 use super::context::Fault;
-use super::{BadRecord, Context, Piece, Place, Run, Runs, lazy, run_of};
+use super::{BadRecord, Context, Piece, RecordStart, Run, Runs, lazy, run_of};
 use crate::batch::BATCH_ROWS;
 
 /// A batch ends once it has this many nulls: short records with rare fields stand for many.
@@ -162,8 +162,8 @@ impl Parser {
             }
         };
         let (place, offset) = match numbered_after.map(|before| before + self.next as u64) {
-            Some(number) => (Place::Record(number), chunk.offset + self.next as u64),
-            None => (Place::Line(chunk.line_at(range.start)), chunk.offset + range.start as u64),
+            Some(number) => (RecordStart::Record(number), chunk.offset + self.next as u64),
+            None => (RecordStart::Line(chunk.line_at(range.start)), chunk.offset + range.start as u64),
         };
         self.context.reject(*fault, place, offset, text).map(Some)
     }

@@ -13,7 +13,7 @@ use parquet::file::metadata::{
 };
 use parquet::file::reader::ChunkReader;
 use parquet::file::serialized_reader::SerializedPageReader;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, message, option};
 
 use super::pages::{LOCAL_STEP_BYTES, Pages, range_of};
 use super::thrift::RawFooter;
@@ -88,8 +88,11 @@ fn footer_bytes(source: &Source) -> Result<Vec<u8>> {
         _ => None,
     };
     footer.map(Vec::from).ok_or_else(|| {
-        Error::input("this is not a whole Parquet file")
-            .with_hint("it may be cut short, or in another format, which --input-format names")
+        Error::input("this is not a whole Parquet file").with_hint(message![
+            "it may be cut short, or in another format, which ",
+            option("input_format"),
+            " names"
+        ])
     })
 }
 

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Place, Resources, Result};
 
 use self::decoder::Group;
 use self::footer::Footer;
@@ -55,7 +55,7 @@ pub(crate) fn batches(source: Source, context: &Context) -> Result<Runs<RecordBa
     Ok(Box::new((0..file.footer.raw.groups()).map(move |group| {
         let file = file.clone();
         let pieces = lazy(move || without_panics(|| file.read_group(group)));
-        let in_group = move |error: Error| error.at(format_args!("row group {group}"));
+        let in_group = move |error: Error| error.at(Place::RowGroup(group));
         Ok(Box::new(pieces.map(move |piece| piece.map_err(in_group))) as Run<RecordBatch>)
     })))
 }

@@ -14,7 +14,7 @@ use super::http::Response;
 use super::window::{Interrupted, Window};
 use crate::read::chunks::MAX_RECORD_BYTES;
 use crate::read::context::Fault;
-use crate::read::{Context, Place, Source};
+use crate::read::{Context, RecordStart, Source};
 
 const MAGIC: &[u8] = b"WARC/";
 /// What follows the content of each WARC record.
@@ -123,7 +123,7 @@ impl Framer {
                 }
                 Err(Interrupted::Changed) => {}
                 Err(Interrupted::Failed(error)) => {
-                    return Err(self.context.locate(error, Place::Record(self.seen + 1)));
+                    return Err(self.context.locate(error, RecordStart::Record(self.seen + 1)));
                 }
             }
         }

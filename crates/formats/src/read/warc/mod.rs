@@ -23,13 +23,13 @@ use std::iter;
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use foldhash::HashMap;
-use tatami_runtime::Result;
+use tatami_runtime::{Message, Result, message, option};
 
 use self::capture::Capture;
 use self::framing::{Record, State};
 use self::groups::{Groups, LaterFiles};
 use self::rows::{Rows, Wanted};
-use super::{Context, Piece, Place, Run, Runs, Source};
+use super::{Context, Piece, RecordStart, Run, Runs, Source};
 use crate::batch::BATCH_BYTES;
 
 pub(crate) fn schema(context: &Context) -> Result<SchemaRef> {
@@ -66,15 +66,22 @@ fn batch(
         && let Some(record) = records.next()
     {
         if let State::Damaged(fault) = record.state {
-            rejected.push(context.reject(*fault, Place::Record(record.number), record.number, &record.content)?);
+            rejected.push(context.reject(
+                *fault,
+                RecordStart::Record(record.number),
+                record.number,
+                &record.content,
+            )?);
         } else if let Some(capture) = Capture::parse(&record, languages, wanted, context) {
             has_response |= capture.response.is_some();
             rows.push(capture)?;
         }
     }
     if has_response && wanted.text && !context.options.bodies {
-        context
-            .note("pages are read as their text; --bodies also keeps their markup, and images and other files".into());
+        context.note(
+            Message::from("pages are read as their text")
+                .and(message![option("bodies").on(), " also keeps their markup, and images and other files"]),
+        );
     }
     Ok(Piece::of_batch(rows.finish()?, rejected))
 }

@@ -13,7 +13,7 @@ use object_store::client::HttpClient;
 use object_store::{CredentialProvider, StaticCredentialProvider};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 use tokio::sync::Mutex;
 
 use super::Settings;
@@ -182,7 +182,7 @@ impl CredentialProvider for Renewed {
         let issued = Retry::new(self.patience, &name, &self.has_answered).run(|| self.issue()).await;
         let issued = issued.map_err(|failure| object_store::Error::Generic {
             store: "S3",
-            source: Box::new(Error::from(failure).at(&name)),
+            source: Box::new(Error::from(failure).at(Place::other(&name))),
         })?;
         let renew_at = issued.expiration.map(|end| end - MARGIN.min((end - Utc::now()) / 2));
         let keys = AwsCredential {

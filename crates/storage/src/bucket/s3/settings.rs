@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 
 use object_store::aws::AmazonS3ConfigKey;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 use super::credentials::Credentials;
 use super::profile::Profiles;
@@ -46,7 +46,9 @@ impl Settings {
             None => format!("https://sts.{region}.amazonaws.com"),
         };
         let max_attempts = match (variables.count("AWS_MAX_ATTEMPTS")?, profile.get("max_attempts")) {
-            (None, Some(count)) => Some(count.parse().map_err(|error| Error::input(error).at("max_attempts"))?),
+            (None, Some(count)) => {
+                Some(count.parse().map_err(|error| Error::input(error).at(Place::other("max_attempts")))?)
+            }
             (count, _) => count,
         };
         let options = variables.beneath("AWS_").filter(|(name, _)| !name.starts_with("endpoint"));

@@ -25,7 +25,7 @@ fn a_newer_version_or_reader_feature_is_refused() {
         let folder = fixture(&settings(None, None)).0;
         patch(&folder, offset, 2);
         let error = at(&folder).latest().err().unwrap();
-        assert!(error.message().contains(cause) && error.hint() == Some("upgrade tatami"), "{error}");
+        assert!(error.message().contains(cause) && error.hint().as_deref() == Some("upgrade tatami"), "{error}");
     }
 }
 

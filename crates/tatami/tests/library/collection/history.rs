@@ -178,7 +178,7 @@ fn a_table_under_db_is_signed_and_bound_to_its_name() {
     let other: SigningKey = "AAECAwQFBgcICQoLDA0ODxAREhMUFRYXGBkaGxwdHh8=".parse().unwrap();
     let with =
         |name: &str, key: &SigningKey| Collection::with_key(&root.join(name), Some(key.clone()), &Resources::default());
-    let refusal = |collection: Collection| collection.latest().err().unwrap().message().to_owned();
+    let refusal = |collection: Collection| collection.latest().err().unwrap().message();
     let table = with("db/a/signed", &other);
     table.add(&[stage(&table, &settings, &[(1, 0, vec![(1, 1)])]).unwrap()]).unwrap();
 

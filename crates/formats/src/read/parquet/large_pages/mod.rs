@@ -18,7 +18,7 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Resources, Result, message, option};
 
 use self::body::Body;
 use self::dictionary::Dictionary;
@@ -149,7 +149,8 @@ impl LargePages {
             (DICTIONARY_PAGE, _) => Ok(is_large && self.column.physical_type() == Type::BYTE_ARRAY),
             (DATA_PAGE | DATA_PAGE_V2, PLAIN_DICTIONARY | RLE_DICTIONARY) if self.dictionary.is_some() => {
                 if has_old_levels {
-                    return Err(Error::limit("a dictionary page is too large to hold").with_hint("raise --memory"));
+                    return Err(Error::limit("a dictionary page is too large to hold")
+                        .with_hint(message!["raise ", option("memory")]));
                 }
                 Ok(true)
             }
