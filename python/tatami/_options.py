@@ -28,6 +28,10 @@ class LayoutOptions(TypedDict, total=False):
     compression: Literal["fast", "default", "small"] | None
     row_group_rows: int | None
     page_rows: int | None
+    #: These three are bytes, or text such as "64KiB".
+    row_group_bytes: int | str | None
+    page_bytes: int | str | None
+    blob_run_bytes: int | str | None
 
 
 class InputOptions(TypedDict, total=False):
@@ -62,6 +66,7 @@ class AddOptions(LayoutOptions, InputOptions, total=False):
     changed: Literal["add", "replace"] | None
     missing: Literal["keep", "null"] | None
     newest: str | None
+    no_merge: bool | None
 
 
 class SearchOptions(TypedDict, total=False):

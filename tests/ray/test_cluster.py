@@ -113,6 +113,13 @@ def test_write_keeps_the_order_of_rows_when_a_block_is_late(tmp_path):
     assert tatami.ray.write(blocks.filter(expr=col("id") > 9), tmp_path / "crawl").rows == 0
 
 
+def test_no_merge_reaches_the_driver_s_commit(tmp_path):
+    blocks = ray.data.from_arrow([pa.table({"id": [n]}) for n in range(12)])
+    tatami.ray.write(blocks, tmp_path / "merged")
+    tatami.ray.write(blocks, tmp_path / "apart", no_merge=True)
+    assert len(tatami.open(tmp_path / "merged").files) < len(tatami.open(tmp_path / "apart").files) == 12
+
+
 def test_convert_resumes_after_a_failure(target, tmp_path):
     write_inputs(tmp_path / "in", 4)
     last = tmp_path / "in/part=3/rows.jsonl"

@@ -7,7 +7,7 @@ use arrow_pyarrow::PyArrowType;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyList};
-use tatami::collection::{self, AddOptions, Added, DeleteOptions, Pending, Staged, Target};
+use tatami::collection::{self, Added, DeleteOptions, Pending, Staged, Target};
 use tatami::{Error, Location, Result};
 
 use crate::error::raise;
@@ -49,10 +49,12 @@ impl Collection {
     /// `data` is a list of names, or an Arrow stream.
     fn add(&self, data: &Bound<'_, PyAny>, options: Bound<'_, PyDict>) -> PyResult<Outcome> {
         let added = if data.is_instance_of::<PyList>() {
-            let (inputs, options): (Vec<String>, _) = (data.extract()?, Options(options).read(Options::adding_files)?);
+            let inputs: Vec<String> = data.extract()?;
+            let options = Options(options).read(Options::for_adding_files)?;
             self.run(data.py(), |target| collection::add(target, &inputs, &options))
         } else {
-            let (rows, options) = (tables::rows(data)?, Options(options).read(Options::adding_rows)?);
+            let options = Options(options).read(Options::for_adding_rows)?;
+            let rows = tables::rows(data)?;
             self.run(data.py(), |target| {
                 collection::add_rows(target, rows.reporting("adding", None, target.resources()), &options)
             })
@@ -106,7 +108,7 @@ impl Collection {
 
     /// What `index="auto"` means for this collection, or else for a pending input.
     fn choose_index(&self, py: Python<'_>, sample: &[u8], options: Bound<'_, PyDict>) -> PyResult<String> {
-        let options = Options(options).read(Options::adding_files)?;
+        let options = Options(options).read(Options::for_adding_files)?;
         self.run(
             py,
             |target| Ok(collection::choose_index(target, &Pending::from_bytes(sample)?, &options)?.to_string()),
@@ -122,7 +124,8 @@ impl Collection {
     /// The inputs that are not in yet, each with its size, and the names of those that are.
     #[expect(clippy::type_complexity, reason = "it crosses to Python as tuples")]
     fn pending(&self, inputs: Vec<String>, options: Bound<'_, PyDict>) -> PyResult<(Vec<(Vec<u8>, u64)>, Vec<String>)> {
-        let (py, options) = (options.py(), Options(options).read(Options::adding_files)?);
+        let py = options.py();
+        let options = Options(options).read(Options::for_adding_files)?;
         let (files, skipped) = self.run(py, |target| collection::pending(target, &inputs, &options))?;
         let files = files.iter().map(|file| Ok((file.to_bytes()?, file.bytes))).collect::<Result<_>>();
         Ok((files.map_err(raise)?, skipped))
@@ -131,18 +134,21 @@ impl Collection {
     fn stage_files(&self, files: Vec<PyBackedBytes>, options: Bound<'_, PyDict>) -> PyResult<Vec<Vec<u8>>> {
         let py = options.py();
         let files = files.iter().map(|file| Pending::from_bytes(file)).collect::<Result<Vec<_>>>().map_err(raise)?;
-        let options = Options(options).read(Options::adding_files)?;
+        let options = Options(options).read(Options::for_adding_files)?;
         self.run(py, |target| collection::stage(target, &files, &options)?.iter().map(Staged::to_bytes).collect())
     }
 
     fn stage_rows(&self, data: &Bound<'_, PyAny>, options: Bound<'_, PyDict>) -> PyResult<Vec<u8>> {
-        let (rows, options) = (tables::rows(data)?, Options(options).read(Options::adding_rows)?);
+        let options = Options(options).read(Options::for_adding_rows)?;
+        let rows = tables::rows(data)?;
         self.run(data.py(), |target| collection::stage_rows(target, rows, &options)?.to_bytes())
     }
 
-    fn commit(&self, py: Python<'_>, parts: Vec<PyBackedBytes>) -> PyResult<Outcome> {
+    fn commit(&self, parts: Vec<PyBackedBytes>, options: Bound<'_, PyDict>) -> PyResult<Outcome> {
+        let py = options.py();
+        let options = Options(options).read(Options::for_adding_files)?;
         let parts = parts.iter().map(|part| Staged::from_bytes(part)).collect::<Result<Vec<_>>>().map_err(raise)?;
-        self.run(py, |target| collection::commit(target, &parts, &AddOptions::default())).map(outcome)
+        self.run(py, |target| collection::commit(target, &parts, &options)).map(outcome)
     }
 }
 

@@ -2,18 +2,13 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use pyo3::conversion::FromPyObjectOwned;
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyString};
 use tatami::collection::AddOptions;
-use tatami::formats::{Chunking, CsvOptions, ReadOptions, Rejects, parse_type};
-use tatami::{
-    ConvertOptions, Error, Field, Fields, Filter, IndexRequest, Location, NamedOptions, OptionValue, Resources,
-    SearchRequest, Selection, Stemming, WriteOptions,
-};
+use tatami::{ConvertOptions, Filter, NamedOptions, OptionValue, ReadRequest, Resources, SearchRequest, WriteRequest};
 
 use crate::error::raise;
 
@@ -30,15 +25,13 @@ impl<'py> Options<'py> {
         value.extract::<T>().map(Some).map_err(|error| wrong_type(name, error.into(), value.py()))
     }
 
-    pub fn parsed<T: FromStr<Err = Error>>(&self, name: &str) -> PyResult<Option<T>> {
-        self.take::<String>(name)?.map(|text| text.parse().map_err(raise)).transpose()
-    }
-
     /// Applies `reader`, and refuses any option that it left.
     pub fn read<T>(self, reader: impl FnOnce(&Self) -> PyResult<T>) -> PyResult<T> {
         let value = reader(&self)?;
-        let left = self.0.iter().next();
-        left.map_or(Ok(value), |(name, _)| Err(PyTypeError::new_err(format!("unexpected keyword argument {name:?}"))))
+        match self.0.iter().next() {
+            Some((name, _)) => Err(PyTypeError::new_err(format!("unexpected keyword argument {name:?}"))),
+            None => Ok(value),
+        }
     }
 
     /// Takes out the options that `target` has. `None` leaves one as it is.
@@ -69,125 +62,28 @@ impl<'py> Options<'py> {
         })
     }
 
-    pub fn index(&self) -> PyResult<Option<IndexRequest>> {
-        let stem: Option<Stemming> = self.parsed("stem")?;
-        let Some(index) = self.take::<Bound<'py, PyAny>>("index")? else {
-            return if stem.is_some() { Err(PyValueError::new_err("stem needs an index")) } else { Ok(None) };
-        };
-        let fields = if index.is_instance_of::<PyString>() {
-            index.extract::<String>()?.parse().map_err(raise)?
-        } else {
-            let has_weights = index.hasattr("keys")?;
-            let field = |name: PyResult<Bound<'py, PyAny>>| {
-                let name = name?;
-                Ok(Field {
-                    weight: if has_weights { index.get_item(&name)?.extract()? } else { 1.0 },
-                    name: name.extract()?,
-                })
-            };
-            Fields::Named(index.try_iter()?.map(field).collect::<PyResult<_>>()?)
-        };
-        Ok(Some(IndexRequest { fields, stem: stem.and_then(Stemming::language) }))
+    /// A request that has only the options given here.
+    pub fn request<T: NamedOptions + Default>(&self) -> PyResult<T> {
+        let mut request = T::default();
+        self.fill(&mut request)?;
+        Ok(request)
     }
 
-    /// The options of a written file.
-    pub fn writing(&self, replace: bool) -> PyResult<ConvertOptions> {
-        let columns = WriteOptions {
-            compression: self.parsed("compression")?.unwrap_or_default(),
-            sort_key: self.take("sort_key")?,
-            bloom: self.take("bloom")?.unwrap_or_default(),
-            blob: self.take("blob")?.unwrap_or_default(),
-            row_group_rows: self.take("row_group_rows")?.map(NonZero::get),
-            page_rows: self.take("page_rows")?.map(NonZero::get),
-            ..WriteOptions::default()
-        };
-        Ok(ConvertOptions { index: self.index()?, columns, replace, ..ConvertOptions::default() })
+    pub fn for_write(&self, replace: bool) -> PyResult<ConvertOptions> {
+        self.request::<WriteRequest>()?.for_write(replace).map_err(raise)
     }
 
-    /// Those, and the options of its inputs.
-    pub fn converting(&self, replace: bool) -> PyResult<ConvertOptions> {
-        let types = self.take::<std::collections::BTreeMap<String, String>>("types")?.unwrap_or_default();
-        let types =
-            types.into_iter().map(|(column, name)| Ok((column, parse_type(&name)?))).collect::<tatami::Result<_>>();
-        let rejects = |path: PathBuf| Rejects::create(&Location::parse(&path.to_string_lossy())?, replace);
-        let ascii = |c: char| {
-            u8::try_from(c)
-                .ok()
-                .filter(u8::is_ascii)
-                .ok_or_else(|| PyValueError::new_err("a delimiter is one ASCII character"))
-        };
-        let keeps = |choice: String| match &*choice {
-            "keep" | "skip" => Ok(choice == "keep"),
-            _ => Err(PyValueError::new_err("empty_rows is \"keep\" or \"skip\"")),
-        };
-        let csv = CsvOptions {
-            delimiter: self.take("delimiter")?.map(ascii).transpose()?,
-            quotes: self.take("no_quotes")?.and_then(|is_off: bool| is_off.then_some(false)),
-            keep_empty_rows: self.take::<String>("empty_rows")?.map(keeps).transpose()?,
-            header: self.take("header")?,
-            skip_lines: self.take("skip_lines")?,
-            nulls: self.take("null")?.unwrap_or_default(),
-            decimal: self.parsed("decimal")?,
-            date_order: self.parsed("date_order")?,
-        };
-        let read = ReadOptions {
-            format: self.parsed("input_format")?,
-            types: types.map_err(raise)?,
-            rejects: self.take("rejects")?.map(rejects).transpose().map_err(raise)?,
-            encoding: self.take("encoding")?,
-            bodies: self.take("bodies")?.unwrap_or_default(),
-            extract: self.parsed("extract")?.unwrap_or_default(),
-            chunk: self.chunking()?,
-            csv,
-            ..ReadOptions::default()
-        };
-        let selection = Selection {
-            columns: self.take("columns")?,
-            filter: filter(self.take::<String>("where")?.as_deref())?,
-            ..Selection::default()
-        };
-        Ok(ConvertOptions { read, selection, ..self.writing(replace)? })
+    pub fn for_convert(&self, replace: bool) -> PyResult<ConvertOptions> {
+        self.request::<WriteRequest>()?.for_convert(self.request()?, replace).map_err(raise)
     }
 
-    /// `chunk` is a number of words, a pair of the words and the overlap, or text as on the command line.
-    fn chunking(&self) -> PyResult<Option<Chunking>> {
-        #[derive(FromPyObject)]
-        enum Size {
-            #[pyo3(annotation = "int")]
-            Words(usize),
-            #[pyo3(annotation = "tuple[int, int]")]
-            WithOverlap(usize, usize),
-            #[pyo3(annotation = "str")]
-            Text(String),
-        }
-        let column = self.take("chunk_column")?;
-        let chunking = match self.take("chunk")? {
-            Some(Size::Words(words)) => Chunking::new(words, 0),
-            Some(Size::WithOverlap(words, overlap)) => Chunking::new(words, overlap),
-            Some(Size::Text(text)) => text.parse(),
-            None if column.is_some() => return Err(PyValueError::new_err("chunk_column needs chunk")),
-            None => return Ok(None),
-        };
-        Ok(Some(chunking.map_err(raise)?.of_column(column)))
+    pub fn for_adding_files(&self) -> PyResult<AddOptions> {
+        self.request::<WriteRequest>()?.for_add(self.request()?, self.request()?, false).map_err(raise)
     }
 
-    pub fn adding_files(&self) -> PyResult<AddOptions> {
-        let changed = self.parsed("changed")?;
-        Ok(AddOptions { changed, ..self.adding(|| self.converting(false))? })
-    }
-
-    pub fn adding_rows(&self) -> PyResult<AddOptions> {
-        self.adding(|| self.writing(false))
-    }
-
-    fn adding(&self, shared: impl FnOnce() -> PyResult<ConvertOptions>) -> PyResult<AddOptions> {
-        Ok(AddOptions {
-            key: self.take("key")?,
-            missing: self.parsed("missing")?,
-            newest: self.take("newest")?,
-            compression: self.parsed("compression")?,
-            ..shared()?.into()
-        })
+    /// Rows are not read from a file, so the options of a read are left, and refused.
+    pub fn for_adding_rows(&self) -> PyResult<AddOptions> {
+        self.request::<WriteRequest>()?.for_add(ReadRequest::default(), self.request()?, false).map_err(raise)
     }
 }
 

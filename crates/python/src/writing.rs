@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tatami::{Dataset, Location};
+use tatami::{Dataset, IndexChoice, Location};
 
 use crate::options::Options;
 use crate::{job, tables};
@@ -15,7 +15,8 @@ pub fn write(
     force: bool,
     options: Bound<'_, PyDict>,
 ) -> PyResult<(u64, u64)> {
-    let (resources, writing) = Options(options).read(|options| Ok((options.resources()?, options.writing(force)?)))?;
+    let (resources, writing) =
+        Options(options).read(|options| Ok((options.resources()?, options.for_write(force)?)))?;
     let rows = tables::rows(data)?;
     let file = job::watched(py, &resources, |resources| {
         tatami::write(rows.reporting("writing", None, resources), &Location::parse(path)?, &writing, resources)
@@ -32,7 +33,7 @@ pub fn convert(
     options: Bound<'_, PyDict>,
 ) -> PyResult<(u64, u64)> {
     let (resources, converting) =
-        Options(options).read(|options| Ok((options.resources()?, options.converting(force)?)))?;
+        Options(options).read(|options| Ok((options.resources()?, options.for_convert(force)?)))?;
     let file = job::watched(py, &resources, |resources| {
         tatami::convert(&inputs, &Location::parse(path)?, &converting, resources)
     })?;
@@ -41,11 +42,9 @@ pub fn convert(
 
 #[pyfunction]
 pub fn index(py: Python<'_>, source: &str, options: Bound<'_, PyDict>) -> PyResult<()> {
-    let names_stem = options.get_item("stem")?.is_some_and(|stem| !stem.is_none());
-    let index = if names_stem { tatami::index_afresh } else { tatami::index };
-    let (resources, request) =
-        Options(options).read(|options| Ok((options.resources()?, options.index()?.unwrap_or_default())))?;
+    let (resources, index) =
+        Options(options).read(|options| Ok((options.resources()?, options.request::<IndexChoice>()?)))?;
     job::watched(py, &resources, |resources| {
-        index(&Dataset::open(&Location::parse(source)?, None, resources)?, &request).map(drop)
+        index.reindex(&Dataset::open(&Location::parse(source)?, None, resources)?).map(drop)
     })
 }

@@ -13,7 +13,7 @@ pub use error::{
     Action, ActionMention, Argument, Error, ErrorKind, ErrorText, Message, OptionMention, Place, Result, RustWording,
     Wording, action, option,
 };
-pub use named_options::{NamedOptions, OptionValue, unknown_option};
+pub use named_options::{NamedOptions, OptionValue, unknown_option, with_bare_names, wrong_value};
 pub use parallel::{Ordered, Pipeline};
 pub use resources::{Cancel, DEFAULT_MEMORY, MemoryGate, Progress, Resources, Unit, scratch_hint};
 pub use secrets::{redact, redact_url};

@@ -6,7 +6,7 @@
 use std::num::NonZero;
 use std::str::FromStr;
 
-use crate::{Error, Place, Result, names};
+use crate::{Error, Result, message, names, option};
 
 /// A struct whose fields can be set by name.
 pub trait NamedOptions {
@@ -23,10 +23,10 @@ pub trait NamedOptions {
 
     /// Sets one option. An error names it.
     fn set(&mut self, name: &str, value: impl Into<OptionValue>) -> Result<()> {
-        if !Self::takes(name) {
+        let Some(name) = Self::NAMES.iter().find(|known| **known == name) else {
             return Err(unknown_option(name, Self::NAMES));
-        }
-        self.store(name, value.into()).map_err(|error| error.at(Place::other(name)))
+        };
+        self.store(name, value.into()).map_err(|error| wrong_value(name, &error))
     }
 }
 
@@ -34,6 +34,20 @@ pub trait NamedOptions {
 pub fn unknown_option(name: &str, known: &[&str]) -> Error {
     Error::usage(format_args!("there is no option {name:?}"))
         .with_hint(format_args!("the options are {}", known.join(", ")))
+}
+
+/// Says which option's value was refused with `error`.
+pub fn wrong_value(name: &'static str, error: &Error) -> Error {
+    let named = Error::new(error.kind(), message![option(name), " has a wrong value: ", error.summary()]);
+    match error.advice() {
+        Some(hint) => named.with_hint(hint.clone()),
+        None => named,
+    }
+}
+
+/// Spells the options in `error` by their names alone, as SQL and JSON have them whichever front end shows the error.
+pub fn with_bare_names(error: Error) -> Error {
+    error.spell_options(|option| Some(option.name.to_owned()))
 }
 
 /// An option's value before it is understood. Numbers and booleans are text, as they are on a command line.

@@ -8,11 +8,8 @@ use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use tatami::{ActionMention, Argument, Dataset, Error, ErrorKind, OptionMention, Wording, message};
 
-use crate::routes::json;
+use crate::routes::{SEARCH_PARAMETERS, json};
 use crate::source::Outage;
-
-/// The library's options that a request can set, under the same names.
-const PARAMETERS: [&str; 7] = ["where", "columns", "match", "k", "k1", "b", "offset"];
 
 #[derive(Debug, Serialize)]
 pub struct Failure {
@@ -36,7 +33,7 @@ impl Wording for ClientWording {
             Some(Argument::Word(text) | Argument::Text(text) | Argument::Escaped(text)) => text.clone(),
             Some(other) => other.literal(),
         };
-        PARAMETERS.contains(&option.name).then(|| format!("{}={value}", option.name))
+        SEARCH_PARAMETERS.contains(&option.name).then(|| format!("{}={value}", option.name))
     }
 
     fn action(&self, _: &ActionMention) -> Option<String> {

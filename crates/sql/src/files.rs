@@ -14,8 +14,8 @@ pub trait Files: Send + Sync {
     /// Opens a source or an input of any format.
     fn open(&self, name: &str, resources: &Resources) -> Result<Opened>;
 
-    /// Opens an input as CSV, whatever its name.
-    fn open_csv(&self, name: &str, layout: &CsvLayout, resources: &Resources) -> Result<Box<dyn Input>>;
+    /// Opens an input as CSV, whatever its name. `options` are the names and values of those that a read takes.
+    fn open_csv(&self, name: &str, options: &[(String, String)], resources: &Resources) -> Result<Box<dyn Input>>;
 
     /// Opens a source for `search()`, indexing it first if need be.
     fn open_for_search(&self, name: &str, resources: &Resources) -> Result<Dataset>;
@@ -42,13 +42,4 @@ pub trait Input: Send + Sync {
 
     /// Streams the named columns, which may be none, and may include `_row` and `_file`.
     fn read(&self, columns: &[String]) -> Result<BatchStream>;
-}
-
-/// How to read a CSV file. What is left out is found from the data.
-#[derive(Clone, Debug, Default)]
-pub struct CsvLayout {
-    /// The character between fields.
-    pub delimiter: Option<char>,
-    /// Whether the first row names the columns.
-    pub header: Option<bool>,
 }

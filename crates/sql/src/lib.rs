@@ -18,7 +18,7 @@ mod session;
 mod syntax;
 
 pub use datafusion;
-pub use files::{BatchStream, CsvLayout, Files, Input, Opened};
+pub use files::{BatchStream, Files, Input, Opened};
 pub use scan::Table;
 pub use session::{Answer, CopyTarget, Outcome, Session};
 pub use syntax::{MAX_EXPRESSION_DEPTH, MAX_STATEMENT_BYTES, is_complete, statements};

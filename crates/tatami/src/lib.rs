@@ -41,6 +41,7 @@ mod convert;
 mod export;
 mod indexing;
 mod query_run;
+mod request;
 pub mod sdb;
 #[cfg(feature = "sql")]
 pub mod sql;
@@ -55,6 +56,7 @@ pub use convert::{ConvertOptions, Converted, convert, write};
 pub use export::{Export, Format};
 pub use indexing::{Fields, IndexRequest, ON_THE_FLY_BYTES, Stemming, index, index_afresh, open_for_search};
 pub use query_run::{QueryRun, RunAnswer, RunFormat, RunQuery};
+pub use request::{IndexChoice, ReadRequest, WriteRequest, option_from_json};
 #[cfg(feature = "sql")]
 pub use sql::Context;
 pub use table::{Rows, Table};

@@ -71,7 +71,7 @@ class TatamiDatasink(ray.data.Datasink[tuple[int, _Staged]]):
 
     def on_write_complete(self, write_result: WriteResult[tuple[int, _Staged]]) -> None:
         in_order = [part for _, parts in sorted(write_result.write_returns) for part in parts]
-        self.added = Added(*self._collection._native.commit(in_order))
+        self.added = Added(*self._collection._native.commit(in_order, dict(self._options)))
 
 
 def convert(inputs: Inputs, collection: PathLike, **options: Unpack[ClusterOptions]) -> Added:
@@ -89,7 +89,7 @@ def convert(inputs: Inputs, collection: PathLike, **options: Unpack[ClusterOptio
     def commit() -> None:
         parts = finished.copy()
         finished.clear()  # first, so that a commit that fails is not tried again below
-        commits.append(Added(*target._native.commit(parts)))
+        commits.append(Added(*target._native.commit(parts, dict(adding))))
 
     try:
         for staged in _in_order(tasks, at_once=2 * workers):

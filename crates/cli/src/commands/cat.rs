@@ -35,10 +35,9 @@ pub struct Cat {
 
 impl Cat {
     pub fn run(&self, resources: &Resources) -> Result<()> {
-        let selection =
-            Selection { limit: self.limit, sample: self.sample, seed: self.seed, ..self.selection.selection() };
         let export = self.output.export()?;
-        let options = self.input.options(self.output.replaces())?;
+        let (options, selection) = self.input.request(&self.selection)?.finish(self.output.replaces())?;
+        let selection = Selection { limit: self.limit, sample: self.sample, seed: self.seed, ..selection };
         let reading =
             self.output.reading(&resources.share(if export.is_some() { 2 * Table::MEMORY_SHARE } else { 80 }));
         let mut table = Table::open(&self.inputs, &options, self.at, &reading)?;

@@ -33,7 +33,7 @@ impl Convert {
                 .at(&self.output)
                 .with_hint("`tatami cat INPUT -o OUT` writes other formats"));
         }
-        let options = self.convert.options(self.force)?;
+        let options = self.convert.write_request()?.for_convert(self.convert.read_request()?, self.force)?;
         let file = tatami::convert(&self.inputs, &Location::parse(&self.output)?, &options, resources)?;
         terminal::end_bar(resources);
         let (rows, size, seconds) = (HumanCount(file.rows), DecimalBytes(file.bytes), started.elapsed().as_secs_f32());

@@ -1,9 +1,9 @@
 //! `tatami index`.
 
 use clap::Args;
-use tatami::{Dataset, Location, Resources, Result};
+use tatami::{Dataset, IndexChoice, Location, Resources, Result};
 
-use crate::options::IndexArgs;
+use crate::options::{IndexArgs, fill};
 use crate::terminal;
 
 #[derive(Args)]
@@ -17,9 +17,10 @@ pub struct Index {
 
 impl Index {
     pub fn run(&self, resources: &Resources) -> Result<()> {
+        let mut index = IndexChoice::default();
+        fill(&mut index, &self.options)?;
         let dataset = Dataset::open(&Location::parse(&self.source)?, None, resources)?;
-        let index = if self.options.stem.is_some() { tatami::index_afresh } else { tatami::index };
-        let spec = index(&dataset, &self.options.request().unwrap_or_default())?;
+        let spec = index.reindex(&dataset)?;
         terminal::end_bar(resources);
         resources.note(format_args!("indexed {}: {spec}", self.source));
         Ok(())

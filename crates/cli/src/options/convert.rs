@@ -1,30 +1,29 @@
 //! The flags of every command that turns inputs into tatami files.
 
 use clap::Args;
-use tatami::{ConvertOptions, Result};
+use tatami::{ReadRequest, Result, WriteRequest};
 
 use super::layout::LayoutArgs;
-use super::{InputArgs, SelectionArgs};
+use super::{InputArgs, SelectionArgs, fill};
 
 #[derive(Args)]
 pub struct ConvertArgs {
     #[command(flatten)]
     selection: SelectionArgs,
     #[command(flatten)]
-    pub layout: LayoutArgs,
+    layout: LayoutArgs,
     #[command(flatten)]
     input: InputArgs,
 }
 
 impl ConvertArgs {
-    /// `replace` allows the output and the file for rejects to exist.
-    pub fn options(&self, replace: bool) -> Result<ConvertOptions> {
-        Ok(ConvertOptions {
-            read: self.input.options(replace)?,
-            selection: self.selection.selection(),
-            index: self.layout.index.request(),
-            columns: self.layout.columns(),
-            replace,
-        })
+    pub fn read_request(&self) -> Result<ReadRequest> {
+        self.input.request(&self.selection)
+    }
+
+    pub fn write_request(&self) -> Result<WriteRequest> {
+        let mut request = WriteRequest::default();
+        fill(&mut request, &self.layout)?;
+        Ok(request)
     }
 }

@@ -1,64 +1,49 @@
 //! How a written file is laid out and indexed.
 
-use std::num::NonZero;
-
 use clap::Args;
-use tatami::{Compression, Fields, IndexRequest, Stemming, WriteOptions};
+use serde::Serialize;
 
-use super::Names;
-
-#[derive(Args)]
+#[derive(Args, Serialize)]
 pub struct IndexArgs {
     /// Columns to make searchable, such as title^3,body; auto picks those that hold prose
     #[arg(long, value_name = "COL[^WEIGHT],...|auto")]
-    index: Option<Fields>,
+    index: Option<String>,
     /// Reduce words to their stems, in a Snowball language such as english, or none [default: as before, or none]
-    #[arg(long, value_name = "LANG", requires = "index")]
-    pub stem: Option<Stemming>,
+    #[arg(long, value_name = "LANG")]
+    stem: Option<String>,
 }
 
-impl IndexArgs {
-    pub fn request(&self) -> Option<IndexRequest> {
-        self.index.clone().map(|fields| IndexRequest { fields, stem: self.stem.and_then(Stemming::language) })
-    }
-}
-
-#[derive(Args)]
+#[derive(Args, Serialize)]
 #[command(next_help_heading = "Layout")]
 pub struct LayoutArgs {
     #[command(flatten)]
-    pub index: IndexArgs,
+    #[serde(flatten)]
+    index: IndexArgs,
     /// Sort the rows by this column, and index it for `get`
     #[arg(long, value_name = "COL")]
     sort_key: Option<String>,
     /// Columns to give bloom filters, besides those that look like ids
     #[arg(long, value_name = "COL,...")]
-    bloom: Option<Names>,
+    bloom: Option<String>,
     /// Columns to keep in the blob region, besides those with large values
     #[arg(long, value_name = "COL,...")]
-    blob: Option<Names>,
+    blob: Option<String>,
     /// fast writes quickest; small gives up quick access to single rows [default: default]
     #[arg(long, value_name = "fast|default|small")]
-    pub compression: Option<Compression>,
+    compression: Option<String>,
     /// Rows in a row group [default: chosen from the data]
     #[arg(long, value_name = "N")]
-    row_group_rows: Option<NonZero<usize>>,
+    row_group_rows: Option<String>,
+    /// The most that a row group holds, before compression [default: chosen from --memory]
+    #[arg(long, value_name = "SIZE")]
+    row_group_bytes: Option<String>,
     /// Rows in a page [default: chosen from the data]
     #[arg(long, value_name = "N")]
-    page_rows: Option<NonZero<usize>>,
-}
-
-impl LayoutArgs {
-    pub fn columns(&self) -> WriteOptions {
-        let names = |list: &Option<Names>| list.clone().map_or_else(Vec::new, |names| names.0);
-        WriteOptions {
-            compression: self.compression.unwrap_or_default(),
-            sort_key: self.sort_key.clone(),
-            bloom: names(&self.bloom),
-            blob: names(&self.blob),
-            row_group_rows: self.row_group_rows.map(NonZero::get),
-            page_rows: self.page_rows.map(NonZero::get),
-            ..WriteOptions::default()
-        }
-    }
+    page_rows: Option<String>,
+    /// The most that a page holds, before compression [default: chosen from --compression]
+    #[arg(long, value_name = "SIZE")]
+    page_bytes: Option<String>,
+    /// The text of the blob region that shares one dictionary [default: chosen from --compression]
+    #[arg(long, value_name = "SIZE")]
+    blob_run_bytes: Option<String>,
 }

@@ -6,6 +6,7 @@ mod collection;
 mod convert;
 mod get;
 mod inspect;
+mod options;
 mod sandbox;
 mod search;
 mod serve;

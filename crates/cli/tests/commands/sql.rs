@@ -282,7 +282,7 @@ fn mistakes_are_explained() {
         ("SELECT * FROM 'absent.tatami'", 1, "absent.tatami"),
         ("SELECT * FROM pages", 2, "single quotes"),
         ("SELECT * FROM 'pages.tatami' WHERE id = 'x'", 2, "not a value of type Int64"),
-        ("SELECT * FROM search('pages.tatami')", 2, "search('SOURCE', 'query')"),
+        ("SELECT * FROM search('pages.tatami')", 2, "search('SOURCE', 'query'"),
         ("DELETE FROM 'pages.tatami'", 2, "can only be read"),
         ("SELECT * FROM 'pages.tatami' TABLESAMPLE (1 PERCENT)", 2, "random()"),
         ("SELECT 2 * 1_000", 2, "1_000 is not a number"),

@@ -40,6 +40,24 @@ pub struct WriteOptions {
     pub blob_run_bytes: Option<usize>,
 }
 
+impl WriteOptions {
+    /// These options, with those of `usual` wherever they have their defaults.
+    #[must_use]
+    pub fn or(self, usual: Self) -> Self {
+        Self {
+            compression: if self.compression == Compression::default() { usual.compression } else { self.compression },
+            sort_key: self.sort_key.or(usual.sort_key),
+            bloom: if self.bloom.is_empty() { usual.bloom } else { self.bloom },
+            blob: if self.blob.is_empty() { usual.blob } else { self.blob },
+            row_group_rows: self.row_group_rows.or(usual.row_group_rows),
+            row_group_bytes: self.row_group_bytes.or(usual.row_group_bytes),
+            page_rows: self.page_rows.or(usual.page_rows),
+            page_bytes: self.page_bytes.or(usual.page_bytes),
+            blob_run_bytes: self.blob_run_bytes.or(usual.blob_run_bytes),
+        }
+    }
+}
+
 /// The options, resolved.
 pub(super) struct ResolvedOptions {
     pub sort_key: Option<usize>,

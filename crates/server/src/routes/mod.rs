@@ -19,6 +19,8 @@ use axum::response::Response;
 use axum::routing::{MethodRouter, get};
 use tatami::Dataset;
 
+pub use search::PARAMETERS as SEARCH_PARAMETERS;
+
 use crate::failure::Failure;
 use crate::parameters::Parameters;
 use crate::source::Served;

@@ -1,19 +1,20 @@
 //! The table functions.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, Value};
 use tatami_dataset::{Dataset, SearchRequest};
 use tatami_formats::splayed;
-use tatami_runtime::{Error, NamedOptions, Resources, Result};
+use tatami_runtime::{Error, NamedOptions, Resources, Result, with_bare_names};
 
+use crate::Files;
 use crate::scan::{Ranked, Source};
-use crate::{CsvLayout, Files};
 
 const SIGNATURES: [(&str, &str); 4] = [
     ("search", "search('SOURCE', 'query' [, option => value ...])"),
-    ("read_csv", "read_csv('FILE' [, 'delimiter' [, 'true' or 'false' for a header]])"),
+    ("read_csv", "read_csv('FILE' [, 'delimiter' [, 'true' or 'false' for a header]] [, option => value ...])"),
     ("read_splayed", "read_splayed('FOLDER' [, 'SYMBOL FILE'])"),
     ("read_parted", "read_parted('ROOT', 'table')"),
 ];
@@ -34,20 +35,28 @@ pub(super) fn call(
     let is_named = |arg: &FunctionArg| !matches!(arg, FunctionArg::Unnamed(_));
     let (args, named) = args.split_at(args.iter().position(is_named).unwrap_or(args.len()));
     let named: Vec<(String, String)> = named.iter().map(named_literal).collect::<Option<_>>().ok_or_else(misuse)?;
-    if name != "search" && !named.is_empty() {
+    if !matches!(name, "search" | "read_csv") && !named.is_empty() {
         return Err(misuse());
     }
     let args: Vec<String> = args.iter().map(literal_text).collect::<Option<_>>().ok_or_else(misuse)?;
     Ok(Some(match (name, &args[..]) {
         ("search", [source, query]) => {
-            let request = search_request(query, &named)?;
+            let request = search_request(query, &named).map_err(with_bare_names)?;
             let dataset = registered(source).map_or_else(|| files.open_for_search(source, resources), Ok)?;
             Arc::new(Ranked::new(dataset, request)?)
         }
-        ("read_csv", [file, options @ ..]) if options.len() <= 2 => {
-            let delimiter = options.first().map(|text| delimiter(text).ok_or_else(misuse)).transpose()?;
-            let header = options.get(1).map(|text| flag(text).ok_or_else(misuse)).transpose()?;
-            Arc::new(files.open_csv(file, &CsvLayout { delimiter, header }, resources)?)
+        ("read_csv", [file, positional @ ..]) if positional.len() <= 2 => {
+            let mut options = Vec::new();
+            if let Some(delimiter) = positional.first() {
+                let delimiter = if delimiter.is_empty() { "," } else { delimiter };
+                options.push(("delimiter".to_owned(), delimiter.to_owned()));
+            }
+            if let Some(header) = positional.get(1) {
+                options.push(("header".to_owned(), flag(header).ok_or_else(misuse)?.to_string()));
+            }
+            options.extend(named);
+            refuse_repeats(name, &options)?;
+            Arc::new(files.open_csv(file, &options, resources)?)
         }
         ("read_splayed", [folder, symbols @ ..]) if symbols.len() <= 1 => {
             Arc::new(splayed::Table::splayed(Path::new(folder), symbols.first().map(Path::new))?)
@@ -59,18 +68,24 @@ pub(super) fn call(
 
 fn search_request(query: &str, options: &[(String, String)]) -> Result<SearchRequest> {
     let mut request = SearchRequest::new(query);
-    for (index, (name, value)) in options.iter().enumerate() {
+    refuse_repeats("search", options)?;
+    for (name, value) in options {
         // The hits that it skipped would depend on which conditions the planner had pushed down.
         if name == "offset" {
             return Err(Error::usage("search() has no offset").with_hint("write OFFSET after LIMIT"));
-        }
-        if options[..index].iter().any(|(earlier, _)| earlier == name) {
-            return Err(Error::usage(format_args!("search() was given {name} twice")));
         }
         request.set(name, value.as_str())?;
     }
     request.validate()?;
     Ok(request)
+}
+
+fn refuse_repeats(function: &str, options: &[(String, String)]) -> Result<()> {
+    let mut seen = HashSet::new();
+    match options.iter().find(|(name, _)| !seen.insert(name)) {
+        Some((name, _)) => Err(Error::usage(format_args!("{function}() was given {name} twice"))),
+        None => Ok(()),
+    }
 }
 
 /// The two sides of `name => literal`.
@@ -96,14 +111,6 @@ pub(super) fn literal_text(arg: &FunctionArg) -> Option<String> {
     match &value.value {
         Value::Boolean(flag) => Some(flag.to_string()),
         other => other.clone().into_string(),
-    }
-}
-
-fn delimiter(text: &str) -> Option<char> {
-    match text {
-        "" => Some(','),
-        "\\t" => Some('\t'),
-        _ => text.parse().ok(),
     }
 }
 

@@ -157,19 +157,7 @@ impl AddOptions {
     }
 
     fn columns_over(&self, usual: WriteOptions) -> WriteOptions {
-        let asked = self.columns.clone();
-        let either = |asked: Vec<String>, usual| if asked.is_empty() { usual } else { asked };
-        let compression = Some(asked.compression).filter(|&asked| asked != Compression::default());
-        WriteOptions {
-            compression: self.compression.or(compression).unwrap_or(usual.compression),
-            sort_key: asked.sort_key.or(usual.sort_key),
-            bloom: either(asked.bloom, usual.bloom),
-            blob: either(asked.blob, usual.blob),
-            row_group_rows: asked.row_group_rows.or(usual.row_group_rows),
-            row_group_bytes: asked.row_group_bytes.or(usual.row_group_bytes),
-            page_rows: asked.page_rows.or(usual.page_rows),
-            page_bytes: asked.page_bytes.or(usual.page_bytes),
-            blob_run_bytes: asked.blob_run_bytes.or(usual.blob_run_bytes),
-        }
+        let columns = self.columns.clone().or(usual);
+        WriteOptions { compression: self.compression.unwrap_or(columns.compression), ..columns }
     }
 }

@@ -1,59 +1,32 @@
 //! A table's definition: where its objects are, and `convert`'s options for them.
 
-use std::collections::BTreeMap;
+use std::fmt;
 use std::io::Read;
-use std::num::NonZero;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-use tatami_formats::{Chunking, InputFormat, ReadOptions, parse_type};
-use tatami_runtime::{Action, action, message};
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+use tatami_formats::InputFormat;
+use tatami_runtime::{Action, Place, action, message, with_bare_names};
 
 use crate::collection::{AddOptions, Changed};
-use crate::{Error, Filter, IndexRequest, Location, Result, Selection, WriteOptions, split_names};
+use crate::{Error, Location, NamedOptions, OptionValue, ReadRequest, Result, WriteRequest, option_from_json};
 
 /// The largest definition: 1 MiB.
 pub const MAX_DEFINITION_BYTES: u64 = 1 << 20;
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+/// The options of an add that a table cannot have. It follows its objects, so a changed one always replaces its rows; each
+/// pattern has a format of its own; and one file could not hold the rejects of every sync.
+const NOT_FOR_TABLES: [&str; 3] = ["changed", "input_format", "rejects"];
+
+#[derive(Serialize)]
 pub(super) struct Definition {
     pub name: String,
     pub input: Vec<Pattern>,
-    key: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    missing: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    newest: Option<String>,
-    index: Option<List>,
-    stem: Option<String>,
-    #[serde(alias = "sort-key")]
-    sort_key: Option<String>,
-    bloom: Option<List>,
-    blob: Option<List>,
-    compression: Option<String>,
-    #[serde(alias = "row-group-rows")]
-    row_group_rows: Option<NonZero<usize>>,
-    #[serde(alias = "page-rows")]
-    page_rows: Option<NonZero<usize>>,
-    columns: Option<List>,
-    #[serde(rename = "where")]
-    filter: Option<String>,
-    #[serde(default)]
-    types: BTreeMap<String, String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    extract: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    chunk: Option<ChunkSize>,
-    #[serde(alias = "chunk-column", skip_serializing_if = "Option::is_none")]
-    chunk_column: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected a number of words, or \"WORDS:OVERLAP\"")]
-enum ChunkSize {
-    Words(usize),
-    Text(String),
+    /// Every other key, with `_` between its words.
+    #[serde(flatten)]
+    options: Map<String, Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,26 +37,54 @@ pub(super) struct Pattern {
     pub format: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected names separated by commas, or a list of names")]
-enum List {
-    Text(String),
-    Items(Vec<String>),
+fn option_names() -> impl Iterator<Item = &'static str> {
+    let names = [AddOptions::NAMES, WriteRequest::NAMES, ReadRequest::NAMES].into_iter().flatten();
+    names.copied().filter(|name| !NOT_FOR_TABLES.contains(name))
 }
 
-impl List {
-    fn names(&self) -> Vec<String> {
-        match self {
-            Self::Text(text) => split_names(text),
-            Self::Items(names) => names.clone(),
-        }
+/// Written by hand, since with `flatten` Serde would neither refuse an unknown key nor notice one that is given twice.
+impl<'de> Deserialize<'de> for Definition {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(DefinitionVisitor)
+    }
+}
+
+struct DefinitionVisitor;
+
+impl<'de> Visitor<'de> for DefinitionVisitor {
+    type Value = Definition;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object with a name and an input")
     }
 
-    fn text(&self) -> String {
-        match self {
-            Self::Text(text) => text.clone(),
-            Self::Items(items) => items.join(","),
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Definition, A::Error> {
+        let mut name = None;
+        let mut input = None;
+        let mut options = Map::new();
+        while let Some(key) = entries.next_key::<String>()? {
+            let is_repeated = match key.replace('-', "_").as_str() {
+                "name" => name.replace(entries.next_value()?).is_some(),
+                "input" => input.replace(entries.next_value()?).is_some(),
+                option if option_names().any(|known| known == option) => {
+                    options.insert(option.to_owned(), entries.next_value()?).is_some()
+                }
+                _ => {
+                    let known = option_names().collect::<Vec<_>>().join(", ");
+                    return Err(de::Error::custom(format_args!(
+                        "unknown field `{key}`, expected name, input, {known}"
+                    )));
+                }
+            };
+            if is_repeated {
+                return Err(de::Error::custom(format_args!("the field `{key}` is given twice")));
+            }
         }
+        Ok(Definition {
+            name: name.ok_or_else(|| de::Error::missing_field("name"))?,
+            input: input.ok_or_else(|| de::Error::missing_field("input"))?,
+            options,
+        })
     }
 }
 
@@ -122,46 +123,24 @@ impl Definition {
     }
 
     pub fn options(&self) -> Result<AddOptions> {
-        let names = |list: &Option<List>| list.as_ref().map(List::names);
-        let stem = self.stem.as_deref().map(str::parse).transpose()?;
-        let fields = self.index.as_ref().map(|index| index.text().parse()).transpose()?;
-        if stem.is_some() && fields.is_none() {
-            return Err(Error::input("\"stem\" needs an \"index\""));
+        self.parse_options().map_err(with_bare_names)
+    }
+
+    fn parse_options(&self) -> Result<AddOptions> {
+        let mut read = ReadRequest::default();
+        let mut write = WriteRequest::default();
+        let mut add = AddOptions { changed: Some(Changed::Replace), ..AddOptions::default() };
+        for (name, value) in &self.options {
+            let Some(value) = option_from_json(value).map_err(|error| error.at(Place::other(name)))? else { continue };
+            match value {
+                // Here each item of the list may have a weight: `["title^3", "body"]`.
+                OptionValue::List(fields) if name == "index" => write.set(name, fields.join(","))?,
+                value if WriteRequest::takes(name) => write.set(name, value)?,
+                value if ReadRequest::takes(name) => read.set(name, value)?,
+                value => add.set(name, value)?,
+            }
         }
-        let types =
-            self.types.iter().map(|(column, name)| Ok((column.clone(), parse_type(name)?))).collect::<Result<_>>()?;
-        let extract = self.extract.as_deref().map(str::parse).transpose()?.unwrap_or_default();
-        let chunk = match &self.chunk {
-            Some(ChunkSize::Words(words)) => Some(Chunking::new(*words, 0)?),
-            Some(ChunkSize::Text(text)) => Some(text.parse()?),
-            None if self.chunk_column.is_some() => return Err(Error::input("\"chunk_column\" needs \"chunk\"")),
-            None => None,
-        };
-        let chunk = chunk.map(|chunking| chunking.of_column(self.chunk_column.clone()));
-        Ok(AddOptions {
-            read: ReadOptions { types, extract, chunk, ..ReadOptions::default() },
-            selection: Selection {
-                columns: names(&self.columns),
-                filter: self.filter.as_deref().map(Filter::parse).transpose()?,
-                ..Selection::default()
-            },
-            key: self.key.clone(),
-            // A table follows its bucket.
-            changed: Some(Changed::Replace),
-            missing: self.missing.as_deref().map(str::parse).transpose()?,
-            newest: self.newest.clone(),
-            compression: self.compression.as_deref().map(str::parse).transpose()?,
-            index: fields.map(|fields| IndexRequest { fields, stem }),
-            columns: WriteOptions {
-                sort_key: self.sort_key.clone(),
-                bloom: names(&self.bloom).unwrap_or_default(),
-                blob: names(&self.blob).unwrap_or_default(),
-                row_group_rows: self.row_group_rows.map(NonZero::get),
-                page_rows: self.page_rows.map(NonZero::get),
-                ..WriteOptions::default()
-            },
-            no_merge: false,
-        })
+        write.for_add(read, add, false)
     }
 }
 

@@ -1,12 +1,18 @@
 //! Opens what statements name, as every command does.
 
 use arrow::datatypes::{DataType, SchemaRef};
-use tatami_formats::{CsvOptions, InputFormat, ReadOptions};
-use tatami_runtime::{Action, action, message};
-use tatami_sql::{BatchStream, CsvLayout, Files, Input, Opened};
+use tatami_formats::{InputFormat, ReadOptions};
+use tatami_runtime::{Action, action, message, unknown_option, with_bare_names};
+use tatami_sql::{BatchStream, Files, Input, Opened};
 
 use crate::table::Foreign;
-use crate::{Dataset, Error, Location, Resources, Result, Selection, Table, open_for_search};
+use crate::{
+    Dataset, Error, Location, NamedOptions, ReadRequest, Resources, Result, Selection, Table, open_for_search,
+};
+
+/// The options of a read that `read_csv` cannot have. The statement chooses columns and rows, the format is CSV, and a
+/// query writes no file.
+const NOT_FOR_READ_CSV: [&str; 6] = ["columns", "where", "input_format", "bodies", "extract", "rejects"];
 
 pub(super) struct AnyFile;
 
@@ -18,8 +24,8 @@ impl Files for AnyFile {
         }
     }
 
-    fn open_csv(&self, name: &str, layout: &CsvLayout, resources: &Resources) -> Result<Box<dyn Input>> {
-        open_csv(name, layout, None, resources)
+    fn open_csv(&self, name: &str, options: &[(String, String)], resources: &Resources) -> Result<Box<dyn Input>> {
+        open_csv(name, options, None, resources)
     }
 
     fn open_for_search(&self, name: &str, resources: &Resources) -> Result<Dataset> {
@@ -29,22 +35,20 @@ impl Files for AnyFile {
 
 pub(super) fn open_csv(
     name: &str,
-    layout: &CsvLayout,
+    options: &[(String, String)],
     types: Option<&[DataType]>,
     resources: &Resources,
 ) -> Result<Box<dyn Input>> {
-    let byte = |c: char| {
-        u8::try_from(c)
-            .ok()
-            .filter(u8::is_ascii)
-            .ok_or_else(|| Error::usage(format_args!("the delimiter {c:?} is not ASCII")))
-    };
-    let csv = CsvOptions {
-        delimiter: layout.delimiter.map(byte).transpose()?,
-        header: layout.header,
-        ..CsvOptions::default()
-    };
-    let mut options = ReadOptions { format: Some(InputFormat::Csv), csv, ..ReadOptions::default() };
+    let known: Vec<&str> = ReadRequest::NAMES.iter().copied().filter(|name| !NOT_FOR_READ_CSV.contains(name)).collect();
+    let mut request = ReadRequest::default();
+    for (option, value) in options {
+        if !known.contains(&option.as_str()) {
+            return Err(unknown_option(option, &known));
+        }
+        request.set(option, value.as_str()).map_err(with_bare_names)?;
+    }
+    let (mut options, _) = request.finish(false).map_err(with_bare_names)?;
+    options.format = Some(InputFormat::Csv);
     let inputs = [name.to_owned()];
     if let Some(types) = types {
         let columns = Foreign::open(&inputs, &options, resources)?.input.schema().fields().clone();
@@ -66,14 +70,14 @@ fn settled(mut foreign: Foreign) -> Result<Box<dyn Input>> {
     Ok(Box::new(foreign))
 }
 
-/// The readers' hints name options, which a statement has no place for.
+/// The readers' hints name options, which a file in `FROM` has no place for.
 fn with_sql_hint(error: Error) -> Error {
     match error.advice().filter(|hint| hint.mentions_option()).cloned() {
         Some(hint) => error.with_hint(message![
             hint,
             " (in ",
             action(Action::Convert),
-            "; in SQL, read_csv('FILE', ',', 'false') sets the delimiter and the header)"
+            "; in SQL, read_csv('FILE', option => value) takes the options for CSV)"
         ]),
         None => error,
     }

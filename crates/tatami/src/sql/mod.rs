@@ -26,7 +26,7 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use files::AnyFile;
 use tatami_formats::splayed;
 use tatami_sql::datafusion::catalog::TableProvider as _;
-use tatami_sql::{Answer, CsvLayout, Outcome, Session};
+use tatami_sql::{Answer, Outcome, Session};
 pub use tatami_sql::{
     MAX_EXPRESSION_DEPTH, MAX_STATEMENT_BYTES, Table as TableProvider, datafusion, is_complete, statements,
 };
@@ -105,9 +105,9 @@ impl Context {
         header: bool,
         types: Option<&[DataType]>,
     ) -> Result<Relation> {
-        let (name, layout) =
-            (locate(path.as_ref())?.to_string(), CsvLayout { delimiter: Some(delimiter), header: Some(header) });
-        let input = files::open_csv(&name, &layout, types, &self.resources)?;
+        let name = locate(path.as_ref())?.to_string();
+        let options = [("delimiter".to_owned(), delimiter.to_string()), ("header".to_owned(), header.to_string())];
+        let input = files::open_csv(&name, &options, types, &self.resources)?;
         Ok(Relation { context: self.clone(), table: TableProvider::of_input(input, name) })
     }
 

@@ -2,11 +2,12 @@
 
 use clap::Args;
 use indicatif::HumanCount;
-use tatami::collection::{self, AddOptions, Added, Changed, Missing};
+use serde::Serialize;
+use tatami::collection::{self, AddOptions, Added};
 use tatami::{Resources, Result};
 
 use super::{Folder, report};
-use crate::options::ConvertArgs;
+use crate::options::{ConvertArgs, fill};
 
 #[derive(Args)]
 pub struct Add {
@@ -15,21 +16,8 @@ pub struct Add {
     /// Files, folders, globs, URLs, or - for stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
-    /// Make a row replace any earlier one with the same value in this column
-    #[arg(long, value_name = "COL")]
-    key: Option<String>,
-    /// Take an input that has changed since it was added, beside its earlier rows or in their place [default: refuse]
-    #[arg(long, value_name = "add|replace")]
-    changed: Option<Changed>,
-    /// In columns that the input lacks, keep a replaced row's values or let them go; remembered [default: refuse]
-    #[arg(long, value_name = "keep|null")]
-    missing: Option<Missing>,
-    /// Of two rows with one key, keep the one with the greater value in this column; remembered
-    #[arg(long, value_name = "COL")]
-    newest: Option<String>,
-    /// Leave small files as they are, until a later add or compact
-    #[arg(long)]
-    no_merge: bool,
+    #[command(flatten)]
+    options: AddArgs,
     /// Replace the --rejects file if it exists
     #[arg(long)]
     force: bool,
@@ -37,17 +25,30 @@ pub struct Add {
     convert: ConvertArgs,
 }
 
+#[derive(Args, Serialize)]
+struct AddArgs {
+    /// Make a row replace any earlier one with the same value in this column
+    #[arg(long, value_name = "COL")]
+    key: Option<String>,
+    /// Take an input that has changed since it was added, beside its earlier rows or in their place [default: refuse]
+    #[arg(long, value_name = "add|replace")]
+    changed: Option<String>,
+    /// In columns that the input lacks, keep a replaced row's values or let them go; remembered [default: refuse]
+    #[arg(long, value_name = "keep|null")]
+    missing: Option<String>,
+    /// Of two rows with one key, keep the one with the greater value in this column; remembered
+    #[arg(long, value_name = "COL")]
+    newest: Option<String>,
+    /// Leave small files as they are, until a later add or compact
+    #[arg(long)]
+    no_merge: bool,
+}
+
 impl Add {
     pub fn run(&self, resources: &Resources) -> Result<()> {
-        let options = AddOptions {
-            key: self.key.clone(),
-            changed: self.changed,
-            missing: self.missing,
-            newest: self.newest.clone(),
-            compression: self.convert.layout.compression,
-            no_merge: self.no_merge,
-            ..self.convert.options(self.force)?.into()
-        };
+        let mut options = AddOptions::default();
+        fill(&mut options, &self.options)?;
+        let options = self.convert.write_request()?.for_add(self.convert.read_request()?, options, self.force)?;
         let added = collection::add(&self.folder.open(resources)?, &self.inputs, &options)?;
         added.skipped.iter().for_each(|path| resources.note(format_args!("skipped {path}: it was added before")));
         match added.committed {
