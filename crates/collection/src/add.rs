@@ -97,14 +97,15 @@ impl Snapshot {
             added = Added::default();
             let earlier_files = edit.files.len();
             let outgoing = edit.append(parts, &mut retype, &mut added)?;
+            // Counted even if every row is blocked, and so nothing is committed.
+            added.blocked_rows = parts.iter().map(|part| part.blocked_rows).sum();
+            added.received_rows = added.blocked_rows;
             let is_new = edit.files.len() > earlier_files || !added.taken.is_empty() || edit.base.settings().is_none();
             if parts.is_empty() || !is_new {
                 return Ok(None);
             }
             edit.state.keys.extend(keys);
             edit.parts.clone_from(&firsts);
-            added.blocked_rows = parts.iter().map(|part| part.blocked_rows).sum();
-            added.received_rows = added.blocked_rows;
             upsert.apply(edit, &outgoing, &mut added)?;
             added.rows = added.received_rows - added.repeated_rows - added.outdated_rows - added.blocked_rows;
             edit.added_rows = added.rows;
