@@ -28,7 +28,7 @@ _REPR_COLUMNS = 40
 
 def open(source: PathLike, *, at: int | None = None, **resources: Unpack[ResourceOptions]) -> Dataset:
     """Opens a file, a glob of files, or a collection (at version `at`), on disk or at a URL."""
-    return Dataset(_native.Source(absolute(source), at, dict(resources)), resources)
+    return Dataset(_native.Dataset(absolute(source), at, dict(resources)), resources)
 
 
 def absolute(path: PathLike) -> str:
@@ -40,7 +40,7 @@ def absolute(path: PathLike) -> str:
 class Dataset(Scannable):
     """Rows to read, look up and search. It keeps the version that it was opened at, also when pickled."""
 
-    def __init__(self, native: _native.Source, resources: ResourceOptions) -> None:
+    def __init__(self, native: _native.Dataset, resources: ResourceOptions) -> None:
         super().__init__(native)
         self._resources = resources
 

@@ -27,7 +27,7 @@ def sql(
     return _native.sql(statements, named, force, dict(resources))
 
 
-def _source_of(name: str, table: object) -> _native.Source:
+def _source_of(name: str, table: object) -> _native.Dataset:
     from ._dataset import Dataset  # slow to import, and most calls name no table
 
     if not isinstance(table, Dataset):

@@ -13,7 +13,7 @@ pub use mimalloc::MiMalloc as Allocator;
 use tatami::{ErrorKind, Result};
 
 use commands::Command;
-use commands::sdb::{Sdb, respell};
+use commands::sdb::{SdbCommand, respell};
 use options::ResourceArgs;
 
 /// Compressed columns and a BM25F index in one file: scan it, filter it, look rows up, search it.
@@ -31,7 +31,7 @@ struct Cli {
 #[command(name = "sdb", version, max_term_width = 120)]
 struct SdbCli {
     #[command(flatten)]
-    command: Sdb,
+    command: SdbCommand,
     #[command(flatten)]
     resources: ResourceArgs,
 }

@@ -54,17 +54,17 @@ pub fn report(error: &Error) {
 /// Shows notes always, and bars on a terminal.
 pub struct Reporter {
     started: Instant,
-    state: Mutex<State>,
+    state: Mutex<BarState>,
 }
 
-struct State {
+struct BarState {
     bar: ProgressBar,
     may_draw: bool,
 }
 
 impl Reporter {
     pub fn new() -> Self {
-        let state = State { bar: ProgressBar::hidden(), may_draw: io::stderr().is_terminal() };
+        let state = BarState { bar: ProgressBar::hidden(), may_draw: io::stderr().is_terminal() };
         Self { started: Instant::now(), state: state.into() }
     }
 
@@ -73,7 +73,7 @@ impl Reporter {
         self.state().bar.finish_and_clear();
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, BarState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -98,7 +98,7 @@ impl Progress for Reporter {
     }
 
     fn advance(&self, amount: u64) {
-        let State { bar, may_draw } = &*self.state();
+        let BarState { bar, may_draw } = &*self.state();
         if *may_draw && !bar.is_finished() {
             if bar.is_hidden() && self.started.elapsed() > BAR_DELAY {
                 bar.set_draw_target(ProgressDrawTarget::stderr());

@@ -35,7 +35,7 @@ pub use input::{
     Rejects, TableBatches, is_pipe, parse_type, parse_types,
 };
 pub use output::{
-    BatchWriter, Categories, Codec, JsonRows, JsonValues, OutputFormat, Recoder, TextValues, WriterOptions,
+    BatchWriter, Categories, Codec, JsonRows, JsonValues, OutputFormat, PrintOptions, Recoder, TextValues,
     escape_controls, escape_lines, writer,
 };
 pub use read::{Extract, MAX_RECORD_BYTES, hash_contents};

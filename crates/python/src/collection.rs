@@ -11,16 +11,16 @@ use tatami::collection::{self, Added, DeleteOptions, Pending, Staged, Target};
 use tatami::{Error, Location, Result};
 
 use crate::error::raise;
-use crate::options::{self, Options};
+use crate::options::{self, Keywords};
 use crate::{job, tables};
 
 /// The fields of the package's `Added`, in order.
-type Outcome = (u64, u64, u64, Vec<String>, u64, u64, u64, u64, u64);
+type AddedFields = (u64, u64, u64, Vec<String>, u64, u64, u64, u64, u64);
 
-#[pyclass(frozen, module = "tatami._native")]
-pub struct Collection(collection::Collection);
+#[pyclass(frozen, name = "Collection", module = "tatami._native")]
+pub struct PyCollection(collection::Collection);
 
-impl Collection {
+impl PyCollection {
     fn run<T: Send>(
         &self,
         py: Python<'_>,
@@ -33,10 +33,10 @@ impl Collection {
 }
 
 #[pymethods]
-impl Collection {
+impl PyCollection {
     #[new]
     fn new(path: &str, options: Bound<'_, PyDict>) -> PyResult<Self> {
-        let resources = Options(options).read(Options::resources)?;
+        let resources = Keywords(options).read(Keywords::resources)?;
         Location::parse(path).and_then(|root| collection::Collection::at(&root, &resources)).map(Self).map_err(raise)
     }
 
@@ -47,13 +47,13 @@ impl Collection {
     }
 
     /// `data` is a list of names, or an Arrow stream.
-    fn add(&self, data: &Bound<'_, PyAny>, options: Bound<'_, PyDict>) -> PyResult<Outcome> {
+    fn add(&self, data: &Bound<'_, PyAny>, options: Bound<'_, PyDict>) -> PyResult<AddedFields> {
         let added = if data.is_instance_of::<PyList>() {
             let inputs: Vec<String> = data.extract()?;
-            let options = Options(options).read(Options::for_adding_files)?;
+            let options = Keywords(options).read(Keywords::for_adding_files)?;
             self.run(data.py(), |target| collection::add(target, &inputs, &options))
         } else {
-            let options = Options(options).read(Options::for_adding_rows)?;
+            let options = Keywords(options).read(Keywords::for_adding_rows)?;
             let rows = tables::rows(data)?;
             self.run(data.py(), |target| {
                 collection::add_rows(target, rows.reporting("adding", None, target.resources()), &options)
@@ -108,7 +108,7 @@ impl Collection {
 
     /// What `index="auto"` means for this collection, or else for a pending input.
     fn choose_index(&self, py: Python<'_>, sample: &[u8], options: Bound<'_, PyDict>) -> PyResult<String> {
-        let options = Options(options).read(Options::for_adding_files)?;
+        let options = Keywords(options).read(Keywords::for_adding_files)?;
         self.run(
             py,
             |target| Ok(collection::choose_index(target, &Pending::from_bytes(sample)?, &options)?.to_string()),
@@ -125,7 +125,7 @@ impl Collection {
     #[expect(clippy::type_complexity, reason = "it crosses to Python as tuples")]
     fn pending(&self, inputs: Vec<String>, options: Bound<'_, PyDict>) -> PyResult<(Vec<(Vec<u8>, u64)>, Vec<String>)> {
         let py = options.py();
-        let options = Options(options).read(Options::for_adding_files)?;
+        let options = Keywords(options).read(Keywords::for_adding_files)?;
         let (files, skipped) = self.run(py, |target| collection::pending(target, &inputs, &options))?;
         let files = files.iter().map(|file| Ok((file.to_bytes()?, file.bytes))).collect::<Result<_>>();
         Ok((files.map_err(raise)?, skipped))
@@ -134,25 +134,25 @@ impl Collection {
     fn stage_files(&self, files: Vec<PyBackedBytes>, options: Bound<'_, PyDict>) -> PyResult<Vec<Vec<u8>>> {
         let py = options.py();
         let files = files.iter().map(|file| Pending::from_bytes(file)).collect::<Result<Vec<_>>>().map_err(raise)?;
-        let options = Options(options).read(Options::for_adding_files)?;
+        let options = Keywords(options).read(Keywords::for_adding_files)?;
         self.run(py, |target| collection::stage(target, &files, &options)?.iter().map(Staged::to_bytes).collect())
     }
 
     fn stage_rows(&self, data: &Bound<'_, PyAny>, options: Bound<'_, PyDict>) -> PyResult<Vec<u8>> {
-        let options = Options(options).read(Options::for_adding_rows)?;
+        let options = Keywords(options).read(Keywords::for_adding_rows)?;
         let rows = tables::rows(data)?;
         self.run(data.py(), |target| collection::stage_rows(target, rows, &options)?.to_bytes())
     }
 
-    fn commit(&self, parts: Vec<PyBackedBytes>, options: Bound<'_, PyDict>) -> PyResult<Outcome> {
+    fn commit(&self, parts: Vec<PyBackedBytes>, options: Bound<'_, PyDict>) -> PyResult<AddedFields> {
         let py = options.py();
-        let options = Options(options).read(Options::for_adding_files)?;
+        let options = Keywords(options).read(Keywords::for_adding_files)?;
         let parts = parts.iter().map(|part| Staged::from_bytes(part)).collect::<Result<Vec<_>>>().map_err(raise)?;
         self.run(py, |target| collection::commit(target, &parts, &options)).map(outcome)
     }
 }
 
-fn outcome(added: Added) -> Outcome {
+fn outcome(added: Added) -> AddedFields {
     let Added { received_rows, repeated_rows, outdated_rows, blocked_rows, removed_rows, .. } = added;
     let Added { version, rows, replaced_rows, skipped, .. } = added;
     (version, rows, replaced_rows, skipped, received_rows, repeated_rows, outdated_rows, blocked_rows, removed_rows)

@@ -5,9 +5,9 @@ use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 use tatami::DistributedSearch;
 
+use crate::dataset::PyDataset;
 use crate::error::raise;
 use crate::options::search_request;
-use crate::source::Source;
 use crate::tables;
 
 /// The first file of a worker's part, and the one after its last.
@@ -39,7 +39,7 @@ impl PyDistributedSearch {
         DistributedSearch::from_bytes(message).map(Self).map_err(raise)
     }
 
-    fn statistics(&self, py: Python<'_>, source: &Source, files: FileRange) -> PyResult<Vec<u8>> {
+    fn statistics(&self, py: Python<'_>, source: &PyDataset, files: FileRange) -> PyResult<Vec<u8>> {
         source.run(py, false, |dataset| self.0.statistics(&dataset.searching_files(files.0..files.1)))
     }
 
@@ -47,14 +47,14 @@ impl PyDistributedSearch {
         self.0.merge_statistics(&parts).map_err(raise)
     }
 
-    fn hits(&self, py: Python<'_>, source: &Source, files: FileRange, statistics: &[u8]) -> PyResult<Vec<u8>> {
+    fn hits(&self, py: Python<'_>, source: &PyDataset, files: FileRange, statistics: &[u8]) -> PyResult<Vec<u8>> {
         source.run(py, false, |dataset| self.0.hits(&dataset.searching_files(files.0..files.1), statistics))
     }
 
     fn merge_hits<'py>(
         &self,
         py: Python<'py>,
-        source: &Source,
+        source: &PyDataset,
         parts: Vec<PyBackedBytes>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let batches = source.run(py, false, |dataset| self.0.merge_hits(dataset, &parts))?;

@@ -10,6 +10,7 @@ use tatami::{Cancel, Error, Progress, Resources, Result, Unit};
 
 use crate::error::raise;
 
+/// How often Ctrl-C is looked for and the bar is drawn: sooner than a person notices.
 const TICK: Duration = Duration::from_millis(50);
 /// As much as a main thread has: SQL plans and nested types recurse.
 const STACK_BYTES: usize = 8 << 20;
@@ -25,20 +26,20 @@ pub fn watched<T: Send>(
     resources: &Resources,
     work: impl FnOnce(&Resources) -> Result<T> + Send,
 ) -> PyResult<T> {
-    let board = Arc::new(Board::default());
+    let board = Arc::new(ProgressBoard::default());
     let resources = Resources { cancel: Cancel::default(), progress: Some(board.clone()), ..resources.clone() };
     watch(py, &resources.cancel, &board, || work(&resources))
 }
 
 /// The same, for a step of work that was given `cancel` earlier, and reports no progress.
 pub fn interruptible<T: Send>(py: Python<'_>, cancel: &Cancel, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-    watch(py, cancel, &Board::default(), work)
+    watch(py, cancel, &ProgressBoard::default(), work)
 }
 
 fn watch<T: Send>(
     py: Python<'_>,
     cancel: &Cancel,
-    board: &Board,
+    board: &ProgressBoard,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> PyResult<T> {
     let mut watcher = Watcher { py, python: None };
@@ -68,7 +69,7 @@ fn watch<T: Send>(
 
 /// What the job last reported. Its threads never wait for the GIL.
 #[derive(Default)]
-struct Board(Mutex<Reported>);
+struct ProgressBoard(Mutex<Reported>);
 
 #[derive(Default)]
 struct Reported {
@@ -77,13 +78,15 @@ struct Reported {
     notes: Vec<String>,
 }
 
-impl Progress for Board {
+impl Progress for ProgressBoard {
     fn begin(&self, stage: &str, total: Option<u64>, unit: Unit) {
         self.0.lock().stage = Some((stage.to_owned(), 0, total, unit == Unit::Bytes));
     }
 
     fn advance(&self, amount: u64) {
-        self.0.lock().stage.iter_mut().for_each(|(_, done, ..)| *done += amount);
+        if let Some((_, done, ..)) = &mut self.0.lock().stage {
+            *done += amount;
+        }
     }
 
     fn wording(&self) -> &dyn tatami::Wording {
@@ -101,7 +104,7 @@ struct Watcher<'py> {
 }
 
 impl Watcher<'_> {
-    fn show(&mut self, board: &Board) -> PyResult<()> {
+    fn show(&mut self, board: &ProgressBoard) -> PyResult<()> {
         let (stage, notes) = {
             let mut reported = board.0.lock();
             (reported.stage.clone(), std::mem::take(&mut reported.notes))
@@ -110,7 +113,12 @@ impl Watcher<'_> {
             self.python = Some(self.py.import("tatami._progress")?.call_method0("Watcher")?);
         }
         let Some(python) = &self.python else { return Ok(()) };
-        notes.into_iter().try_for_each(|note| python.call_method1("note", (note,)).map(drop))?;
-        stage.map_or(Ok(()), |stage| python.call_method1("show", stage).map(drop))
+        for note in notes {
+            python.call_method1("note", (note,))?;
+        }
+        if let Some(stage) = stage {
+            python.call_method1("show", stage)?;
+        }
+        Ok(())
     }
 }

@@ -1,12 +1,12 @@
 //! The Python extension, `tatami._native`. The package in `python/` gives it names, defaults and documentation.
 
 mod collection;
+mod dataset;
 mod distributed;
 mod error;
 mod job;
 mod options;
 mod scan;
-mod source;
 mod sql;
 mod tables;
 mod wording;
@@ -25,12 +25,12 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        collection::Collection,
+        collection::PyCollection,
+        dataset::PyDataset,
         distributed::PyDistributedSearch,
         error::{CommitUnknownError, CorruptError, InputError, LimitError},
         options::is_filter,
-        scan::{Batches, Scan},
-        source::Source,
+        scan::{PyBatches, PyScan},
         sql::sql,
         tables::metadata_pairs,
         writing::{convert, index, write},

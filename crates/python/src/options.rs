@@ -13,9 +13,9 @@ use tatami::{ConvertOptions, Filter, NamedOptions, OptionValue, ReadRequest, Res
 use crate::error::raise;
 
 /// A call's `**options`. Each reader takes its own out.
-pub struct Options<'py>(pub Bound<'py, PyDict>);
+pub struct Keywords<'py>(pub Bound<'py, PyDict>);
 
-impl<'py> Options<'py> {
+impl<'py> Keywords<'py> {
     pub fn take<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Option<T>> {
         let Some(value) = self.0.get_item(name)? else { return Ok(None) };
         self.0.del_item(name)?;
@@ -53,7 +53,7 @@ impl<'py> Options<'py> {
 
     pub fn resources(&self) -> PyResult<Resources> {
         let defaults = Resources::default();
-        let memory = self.take::<Size>("memory")?.map(Size::bytes).transpose()?;
+        let memory = self.take::<ByteSize>("memory")?.map(ByteSize::bytes).transpose()?;
         Ok(Resources {
             threads: self.take("threads")?.map_or(defaults.threads, NonZero::get),
             memory: memory.map_or(defaults.memory, |bytes| usize::try_from(bytes).unwrap_or(usize::MAX)),
@@ -137,12 +137,12 @@ fn scalar_text(value: &Bound<'_, PyAny>) -> PyResult<String> {
 
 /// A number of bytes, or text such as `4GiB`.
 #[derive(FromPyObject)]
-pub enum Size {
+pub enum ByteSize {
     Bytes(NonZero<u64>),
     Text(String),
 }
 
-impl Size {
+impl ByteSize {
     pub fn bytes(self) -> PyResult<u64> {
         match self {
             Self::Bytes(bytes) => Ok(bytes.get()),
@@ -169,6 +169,6 @@ pub fn search_request(
     options: Bound<'_, PyDict>,
 ) -> PyResult<SearchRequest> {
     let mut request = SearchRequest { query, k, filter: filter(filter_text)?, columns, ..SearchRequest::default() };
-    Options(options).read(|options| options.fill(&mut request))?;
+    Keywords(options).read(|options| options.fill(&mut request))?;
     Ok(request)
 }

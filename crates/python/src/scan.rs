@@ -10,14 +10,14 @@ use tatami::{Cancel, Dataset, Resources, Result, Rows, Selection};
 
 use crate::{job, tables};
 
-#[pyclass(frozen, module = "tatami._native")]
-pub struct Scan {
+#[pyclass(frozen, name = "Scan", module = "tatami._native")]
+pub struct PyScan {
     pub dataset: Dataset,
     pub selection: Selection,
     pub shard: Option<(u64, u64)>,
 }
 
-impl Scan {
+impl PyScan {
     fn under(&self, resources: &Resources) -> Result<tatami::Scan> {
         let scan = self.selection.scan(&self.dataset.with_resources(resources.clone()));
         if let Some((rank, world)) = self.shard { scan.shard(rank, world) } else { Ok(scan) }
@@ -34,11 +34,12 @@ impl Scan {
 }
 
 #[pymethods]
-impl Scan {
+impl PyScan {
     fn read<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let (schema, batches) = job::watched(py, self.dataset.resources(), |resources| {
             let batches = self.under(resources)?.batches()?;
-            let (schema, total) = (batches.schema().clone(), batches.known_rows());
+            let schema = batches.schema().clone();
+            let total = batches.known_rows();
             Ok((schema, Rows::from(batches).reporting("reading", total, resources).collect::<Result<_>>()?))
         })?;
         tables::table(py, &schema, batches)
@@ -48,13 +49,17 @@ impl Scan {
         job::watched(py, self.dataset.resources(), |resources| self.under(resources)?.count())
     }
 
-    fn batches(&self, py: Python<'_>) -> PyResult<Batches> {
+    fn batches(&self, py: Python<'_>) -> PyResult<PyBatches> {
         let (batches, cancel) = self.start(py)?;
         let is_filtered = self.selection.filter.is_some();
-        Ok(Batches { schema: batches.schema().clone(), batches: batches.into(), cancel: is_filtered.then_some(cancel) })
+        Ok(PyBatches {
+            schema: batches.schema().clone(),
+            batches: batches.into(),
+            cancel: is_filtered.then_some(cancel),
+        })
     }
 
-    /// Unlike [`Batches`], this never needs the GIL, so a query engine's threads can read it at any time.
+    /// Unlike [`PyBatches`], this never needs the GIL, so a query engine's threads can read it at any time.
     #[pyo3(signature = (requested_schema = None))]
     fn __arrow_c_stream__<'py>(
         &self,
@@ -69,8 +74,8 @@ impl Scan {
     }
 }
 
-#[pyclass(frozen, module = "tatami._native")]
-pub struct Batches {
+#[pyclass(frozen, name = "Batches", module = "tatami._native")]
+pub struct PyBatches {
     schema: SchemaRef,
     batches: Mutex<tatami::Batches>,
     /// Under a filter, the next batch may be any way off.
@@ -78,7 +83,7 @@ pub struct Batches {
 }
 
 #[pymethods]
-impl Batches {
+impl PyBatches {
     #[getter]
     fn schema<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         tables::schema(py, &self.schema)

@@ -6,18 +6,19 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tatami::{Context, Result};
 
-use crate::options::Options;
-use crate::source::Source;
+use crate::dataset::PyDataset;
+use crate::options::Keywords;
 use crate::{job, tables};
 
 #[pyfunction]
 pub fn sql<'py>(
     statements: &str,
-    named: BTreeMap<String, Py<Source>>,
+    named: BTreeMap<String, Py<PyDataset>>,
     force: bool,
     options: Bound<'py, PyDict>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (py, resources) = (options.py(), Options(options).read(Options::resources)?);
+    let py = options.py();
+    let resources = Keywords(options).read(Keywords::resources)?;
     let (schema, batches) = job::watched(py, &resources, |resources| {
         let context = Context::new()?.with_resources(resources.clone()).replacing(force);
         named.iter().try_for_each(|(name, source)| context.register(name, source.get().0.clone()))?;

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tatami::{Dataset, IndexChoice, Location};
 
-use crate::options::Options;
+use crate::options::Keywords;
 use crate::{job, tables};
 
 #[pyfunction]
@@ -16,7 +16,7 @@ pub fn write(
     options: Bound<'_, PyDict>,
 ) -> PyResult<(u64, u64)> {
     let (resources, writing) =
-        Options(options).read(|options| Ok((options.resources()?, options.for_write(force)?)))?;
+        Keywords(options).read(|options| Ok((options.resources()?, options.for_write(force)?)))?;
     let rows = tables::rows(data)?;
     let file = job::watched(py, &resources, |resources| {
         tatami::write(rows.reporting("writing", None, resources), &Location::parse(path)?, &writing, resources)
@@ -33,7 +33,7 @@ pub fn convert(
     options: Bound<'_, PyDict>,
 ) -> PyResult<(u64, u64)> {
     let (resources, converting) =
-        Options(options).read(|options| Ok((options.resources()?, options.for_convert(force)?)))?;
+        Keywords(options).read(|options| Ok((options.resources()?, options.for_convert(force)?)))?;
     let file = job::watched(py, &resources, |resources| {
         tatami::convert(&inputs, &Location::parse(path)?, &converting, resources)
     })?;
@@ -43,7 +43,7 @@ pub fn convert(
 #[pyfunction]
 pub fn index(py: Python<'_>, source: &str, options: Bound<'_, PyDict>) -> PyResult<()> {
     let (resources, index) =
-        Options(options).read(|options| Ok((options.resources()?, options.request::<IndexChoice>()?)))?;
+        Keywords(options).read(|options| Ok((options.resources()?, options.request::<IndexChoice>()?)))?;
     job::watched(py, &resources, |resources| {
         index.reindex(&Dataset::open(&Location::parse(source)?, None, resources)?).map(drop)
     })

@@ -9,7 +9,7 @@ use subtle::ConstantTimeEq;
 use tatami::{Error, Result, Wording, message, option};
 
 use crate::Options;
-use crate::failure::Failure;
+use crate::failure::HttpError;
 
 pub struct Access {
     token: Option<String>,
@@ -50,7 +50,7 @@ impl Access {
     }
 
     /// Keeps out the pages of other sites, which a browser lets call loopback, also under a name that they control.
-    pub fn check_caller(&self, headers: &HeaderMap) -> Result<(), Failure> {
+    pub fn check_caller(&self, headers: &HeaderMap) -> Result<(), HttpError> {
         let Some(hosts) = &self.hosts else { return Ok(()) };
         let is_known = |name: &str| {
             name.eq_ignore_ascii_case("localhost")
@@ -59,7 +59,7 @@ impl Access {
         };
         let authority = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
         if !authority.is_some_and(|authority| is_known(authority.host())) {
-            return Err(Failure::new(StatusCode::FORBIDDEN, "the Host header does not name this server")
+            return Err(HttpError::new(StatusCode::FORBIDDEN, "the Host header does not name this server")
                 .with_hint(&self.host_hint));
         }
         // Such a page cannot read an answer, but could learn what matches from how long it takes. Another port of
@@ -67,12 +67,12 @@ impl Access {
         let is = |name, value| headers.get(name).is_some_and(|given| given == value);
         let is_foreign = is("sec-fetch-site", "cross-site") || is("sec-fetch-site", "same-site") && hosts.is_empty();
         if is_foreign && !is("sec-fetch-dest", "document") && self.token.is_none() && !self.is_public {
-            return Err(Failure::new(StatusCode::FORBIDDEN, "a page of another site may not call this server"));
+            return Err(HttpError::new(StatusCode::FORBIDDEN, "a page of another site may not call this server"));
         }
         Ok(())
     }
 
-    pub fn check_token(&self, headers: &HeaderMap) -> Result<(), Failure> {
+    pub fn check_token(&self, headers: &HeaderMap) -> Result<(), HttpError> {
         let Some(token) = &self.token else { return Ok(()) };
         match headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' ')) {
             Some((scheme, given))
@@ -80,7 +80,7 @@ impl Access {
             {
                 Ok(())
             }
-            _ => Err(Failure::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong")
+            _ => Err(HttpError::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong")
                 .with_hint("send the header `Authorization: Bearer TOKEN`")),
         }
     }

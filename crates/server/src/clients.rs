@@ -29,7 +29,7 @@ const UNSENT_SHARE: usize = 15;
 /// Later than any time.
 const BEING_SERVED: u64 = u64::MAX;
 
-pub struct Clients {
+pub struct ClientRegistry {
     max_connections: usize,
     max_long: usize,
     max_unsent: usize,
@@ -50,16 +50,16 @@ struct Activity {
 }
 
 /// One connection's place among the others, which it gives up when dropped.
-pub struct Client {
+pub struct ConnectedClient {
     id: u64,
-    clients: Arc<Clients>,
+    clients: Arc<ClientRegistry>,
     activity: Arc<Activity>,
 }
 
 /// A large answer, counted until the last of it is written.
 struct Unsent(Bytes, Arc<Activity>);
 
-impl Clients {
+impl ClientRegistry {
     pub fn new(resources: &Resources) -> Result<Arc<Self>> {
         // Half of the descriptors stay free for data files.
         let descriptors = rlimit::increase_nofile_limit(2 * MAX_CONNECTIONS as u64)?;
@@ -80,7 +80,7 @@ impl Clients {
     }
 
     /// Runs a new connection, unless there is no room and every other one is being served.
-    pub fn admit<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, serve: impl FnOnce(Client) -> F) {
+    pub fn admit<F: Future<Output = ()> + Send + 'static>(self: &Arc<Self>, serve: impl FnOnce(ConnectedClient) -> F) {
         let mut open = self.open.lock();
         if open.len() >= self.max_connections {
             let waits = open.iter().map(|(&id, (activity, _))| (activity.waiting_since.load(Relaxed), id));
@@ -90,7 +90,7 @@ impl Clients {
         }
         let activity = Arc::new(Activity { waiting_since: self.now().into(), ..Activity::default() });
         let id = self.next_id.fetch_add(1, Relaxed);
-        let task = tokio::spawn(serve(Client { id, clients: self.clone(), activity: activity.clone() }));
+        let task = tokio::spawn(serve(ConnectedClient { id, clients: self.clone(), activity: activity.clone() }));
         open.insert(id, (activity, task.abort_handle()));
     }
 
@@ -142,7 +142,7 @@ fn micros(duration: Duration) -> u64 {
     duration.as_micros().try_into().unwrap_or(u64::MAX)
 }
 
-impl Client {
+impl ConnectedClient {
     pub fn count_read(&self, bytes: usize) {
         self.activity.received.fetch_add(bytes, Relaxed);
     }
@@ -175,7 +175,7 @@ impl Client {
     }
 }
 
-impl Drop for Client {
+impl Drop for ConnectedClient {
     fn drop(&mut self) {
         self.clients.open.lock().remove(&self.id);
     }
@@ -198,8 +198,12 @@ mod tests {
     use super::*;
 
     /// Admits connections in turn, each after `act`, and says which are still open.
-    async fn survivors(max_connections: usize, count: u64, act: impl Fn(&Client) -> Option<Bytes>) -> Vec<u64> {
-        let mut clients = Clients::new(&Resources::default()).unwrap();
+    async fn survivors(
+        max_connections: usize,
+        count: u64,
+        act: impl Fn(&ConnectedClient) -> Option<Bytes>,
+    ) -> Vec<u64> {
+        let mut clients = ClientRegistry::new(&Resources::default()).unwrap();
         let limits = Arc::get_mut(&mut clients).unwrap();
         limits.max_connections = max_connections;
         limits.max_long = 2;
@@ -219,7 +223,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_new_connection_displaces_the_one_that_has_waited_longest() {
-        let serve_the_first = |client: &Client| {
+        let serve_the_first = |client: &ConnectedClient| {
             if client.id == 0 {
                 client.begin_request();
             }
@@ -230,7 +234,7 @@ mod tests {
 
     #[tokio::test]
     async fn long_requests_displace_only_each_other() {
-        let send = |client: &Client| {
+        let send = |client: &ConnectedClient| {
             client.count_read(if client.id.is_multiple_of(2) { SHORT_REQUEST_BYTES } else { 100 });
             client.make_room_to_read();
             None
@@ -240,7 +244,8 @@ mod tests {
 
     #[tokio::test]
     async fn the_oldest_unread_answers_give_way_to_new_ones() {
-        let hold_even = |client: &Client| client.id.is_multiple_of(2).then(|| client.hold(vec![0; 100].into()));
+        let hold_even =
+            |client: &ConnectedClient| client.id.is_multiple_of(2).then(|| client.hold(vec![0; 100].into()));
         assert_eq!(survivors(100, 7, hold_even).await, [1, 3, 4, 5, 6]);
     }
 }

@@ -12,7 +12,7 @@ use crate::routes::{SEARCH_PARAMETERS, json};
 use crate::source::Outage;
 
 #[derive(Debug, Serialize)]
-pub struct Failure {
+pub struct HttpError {
     #[serde(skip)]
     status: StatusCode,
     error: String,
@@ -45,7 +45,7 @@ impl Wording for ClientWording {
     }
 }
 
-impl Failure {
+impl HttpError {
     pub fn new(status: StatusCode, message: impl Display) -> Self {
         Self { status, error: message.to_string(), hint: None, withheld: None }
     }
@@ -78,7 +78,7 @@ impl Failure {
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for HttpError {
     fn from(error: Error) -> Self {
         match error.kind() {
             ErrorKind::Usage | ErrorKind::Limit | ErrorKind::Input => {
@@ -91,19 +91,19 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<Outage> for Failure {
+impl From<Outage> for HttpError {
     fn from(outage: Outage) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, outage.message()).with_hint("the server's log says more")
     }
 }
 
-impl From<std::io::Error> for Failure {
+impl From<std::io::Error> for HttpError {
     fn from(error: std::io::Error) -> Self {
         Error::from(error).into()
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let mut response = json(self.status, serde_json::to_vec(&self).unwrap_or_default());
         let (name, value) = match self.status {

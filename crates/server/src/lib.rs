@@ -38,10 +38,10 @@ pub use options::{
 };
 
 use access::Access;
-use clients::Clients;
+use clients::ClientRegistry;
 use memory::Pool;
 use metrics::Metrics;
-use source::Source;
+use source::WatchedSource;
 use work::Admission;
 
 /// Spare workers let quick requests pass slow ones.
@@ -74,22 +74,23 @@ struct App {
     options: Options,
     /// Those of one request.
     resources: Resources,
-    source: Arc<Source>,
+    source: Arc<WatchedSource>,
     access: Access,
     admission: Admission,
     pool: Arc<Pool>,
-    clients: Arc<Clients>,
+    clients: Arc<ClientRegistry>,
     metrics: Metrics,
 }
 
 impl Server {
     /// Opens the indexes of `dataset`, and takes the port. It works within the dataset's threads and memory.
     pub fn bind(dataset: Dataset, options: Options) -> Result<Self> {
-        let (resources, is_remote) = (dataset.resources().clone(), dataset.location().is_remote());
+        let resources = dataset.resources().clone();
+        let is_remote = dataset.location().is_remote();
         options.check()?;
         let access = Access::new(&options, dataset.resources().wording())?;
-        let clients = Clients::new(&resources)?;
-        let source = Source::new(dataset, &options)?;
+        let clients = ClientRegistry::new(&resources)?;
+        let source = WatchedSource::new(dataset, &options)?;
         let workers = (resources.threads * WORKERS_PER_THREAD).max(if is_remote { REMOTE_WORKERS } else { 1 });
         let runtime = Builder::new_multi_thread()
             .worker_threads(resources.threads.div_ceil(THREADS_PER_NETWORK_THREAD).max(1))
@@ -103,7 +104,8 @@ impl Server {
                 .and_hint("port 0 picks a free one")
         })?;
         let address = listener.local_addr()?;
-        let (admission, metrics) = (Admission::new(&options, resources.threads), Metrics::new());
+        let admission = Admission::new(&options, resources.threads);
+        let metrics = Metrics::new();
         let worker_bytes = resources.share(WORKERS_SHARE).memory / workers;
         let pool = Pool::new(&resources, worker_bytes);
         let resources = Resources { threads: 1, memory: worker_bytes.max(MIN_WORKER_BYTES), ..resources };

@@ -19,7 +19,7 @@ use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tower_service::Service;
 
-use crate::clients::Client;
+use crate::clients::ConnectedClient;
 use crate::metrics::Route;
 use crate::socket::Socket;
 use crate::{App, MAX_REQUEST_BYTES, Stopper, routes};
@@ -40,7 +40,8 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 pub async fn serve(listener: TcpListener, app: Arc<App>, stopper: Stopper) {
-    let (router, graceful) = (routes::router(app.clone()), GracefulShutdown::new());
+    let router = routes::router(app.clone());
+    let graceful = GracefulShutdown::new();
     let mut sweeps = tokio::time::interval((app.options.client_timeout / 8).max(Duration::from_millis(1)));
     loop {
         tokio::select! {
@@ -65,7 +66,7 @@ pub async fn serve(listener: TcpListener, app: Arc<App>, stopper: Stopper) {
 struct Connection {
     app: Arc<App>,
     router: Router,
-    client: Arc<Client>,
+    client: Arc<ConnectedClient>,
 }
 
 impl Connection {
@@ -80,9 +81,11 @@ impl Connection {
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
-        let (started, route) = (Instant::now(), Route::of(request.uri().path()));
+        let started = Instant::now();
+        let route = Route::of(request.uri().path());
         self.client.begin_request();
-        let (access, headers) = (&self.app.access, request.headers());
+        let access = &self.app.access;
+        let headers = request.headers();
         let may_ask = || if routes::needs_token(request.uri().path()) { access.check_token(headers) } else { Ok(()) };
         let response = match access.check_caller(headers).and_then(|()| may_ask()) {
             Ok(()) => self.router.clone().call(request).await?,

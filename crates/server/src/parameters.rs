@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use tatami::{FILE_COLUMN, Filter, OptionValue, Place};
 
-use crate::failure::Failure;
+use crate::failure::HttpError;
 use crate::source::Served;
 use crate::{MAX_FILTER_BYTES, MAX_OFFSET, MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES, Options};
 
@@ -17,10 +17,10 @@ pub struct Parameters<'a> {
 impl<'a> Parameters<'a> {
     /// An unknown name is refused, since a misspelt `where` would give rows that were not asked for. One that starts
     /// with `_` is a way round a cache, and passes.
-    pub fn new(query: &'a str, known: &[&str], options: &'a Options, served: &'a Served) -> Result<Self, Failure> {
+    pub fn new(query: &'a str, known: &[&str], options: &'a Options, served: &'a Served) -> Result<Self, HttpError> {
         let pairs: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
         if let Some((name, _)) = pairs.iter().find(|(name, _)| !known.contains(&&**name) && !name.starts_with('_')) {
-            return Err(Failure::bad_request(format_args!("there is no parameter {name:?}"))
+            return Err(HttpError::bad_request(format_args!("there is no parameter {name:?}"))
                 .with_hint(format_args!("this route takes {}", known.join(", "))));
         }
         Ok(Self { pairs, options, served })
@@ -30,82 +30,82 @@ impl<'a> Parameters<'a> {
         self.pairs.iter().filter(move |(given, _)| given == name).map(|(_, value)| &**value)
     }
 
-    pub fn text(&self, name: &str, max_bytes: usize) -> Result<Option<&str>, Failure> {
+    pub fn text(&self, name: &str, max_bytes: usize) -> Result<Option<&str>, HttpError> {
         let mut values = self.all(name);
         match (values.next(), values.next()) {
-            (_, Some(_)) => Err(Failure::bad_request(format_args!("{name} is given twice"))),
+            (_, Some(_)) => Err(HttpError::bad_request(format_args!("{name} is given twice"))),
             (Some(value), _) if value.len() > max_bytes => {
-                Err(Failure::bad_request(format_args!("{name} is longer than {max_bytes} bytes")))
+                Err(HttpError::bad_request(format_args!("{name} is longer than {max_bytes} bytes")))
             }
             (value, _) => Ok(value),
         }
     }
 
     /// A form sends its empty fields too, so an empty value counts as none.
-    pub fn optional(&self, name: &str) -> Result<Option<&str>, Failure> {
+    pub fn optional(&self, name: &str) -> Result<Option<&str>, HttpError> {
         Ok(self.text(name, MAX_FILTER_BYTES)?.filter(|value| !value.trim().is_empty()))
     }
 
-    pub fn number<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>, Failure> {
-        let wrong = |_| Failure::bad_request(format_args!("{name} must be a whole number, 0 or more"));
+    pub fn number<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>, HttpError> {
+        let wrong = |_| HttpError::bad_request(format_args!("{name} must be a whole number, 0 or more"));
         self.optional(name)?.map(|value| value.parse().map_err(wrong)).transpose()
     }
 
-    pub fn k(&self) -> Result<usize, Failure> {
+    pub fn k(&self) -> Result<usize, HttpError> {
         Ok(self.number("k")?.unwrap_or(self.options.default_k).min(self.options.max_k))
     }
 
-    pub fn offset(&self) -> Result<usize, Failure> {
+    pub fn offset(&self) -> Result<usize, HttpError> {
         let offset = self.number("offset")?.unwrap_or(0);
         check_offset(offset)?;
         Ok(offset)
     }
 
-    pub fn flag(&self, name: &str) -> Result<bool, Failure> {
+    pub fn flag(&self, name: &str) -> Result<bool, HttpError> {
         let Some(value) = self.optional(name)? else { return Ok(false) };
         Ok(OptionValue::from(value).flag().map_err(|error| error.at(Place::other(name)))?)
     }
 
-    pub fn filter(&self) -> Result<Option<Filter>, Failure> {
+    pub fn filter(&self) -> Result<Option<Filter>, HttpError> {
         let filter = self.optional("where")?.map(Filter::parse).transpose()?;
         filter.iter().flat_map(Filter::columns).try_for_each(|name| self.check_column(name))?;
         let texts = filter.as_ref().map(Filter::text_searches).unwrap_or_default();
         if texts.len() > MAX_TEXT_SEARCHES || texts.iter().any(|text| text.len() > MAX_TEXT_SEARCH_BYTES) {
-            return Err(Failure::bad_request(format_args!(
+            return Err(HttpError::bad_request(format_args!(
                 "where may use LIKE and match() {MAX_TEXT_SEARCHES} times, each with {MAX_TEXT_SEARCH_BYTES} bytes"
             )));
         }
         Ok(filter)
     }
 
-    pub fn columns(&self) -> Result<Option<Vec<String>>, Failure> {
+    pub fn columns(&self) -> Result<Option<Vec<String>>, HttpError> {
         let Some(names) = self.optional("columns")?.map(tatami::split_names) else { return Ok(None) };
         let mut seen = std::collections::HashSet::new();
         for name in &names {
             self.check_column(name)?;
             // A large column named thousands of times would be read as often.
             if !seen.insert(name) {
-                return Err(Failure::bad_request(format_args!("columns names {name:?} twice")));
+                return Err(HttpError::bad_request(format_args!("columns names {name:?} twice")));
             }
         }
         Ok(Some(names))
     }
 
-    pub fn check_column(&self, name: &str) -> Result<(), Failure> {
+    pub fn check_column(&self, name: &str) -> Result<(), HttpError> {
         // A filter finds a column in any case.
         if self.options.public
             && name.to_lowercase() == FILE_COLUMN
             && self.served.dataset.schema().fields().find(name).is_none()
         {
-            return Err(Failure::bad_request("a public server does not say where its files are"));
+            return Err(HttpError::bad_request("a public server does not say where its files are"));
         }
         Ok(())
     }
 }
 
-pub fn check_offset(offset: usize) -> Result<(), Failure> {
+pub fn check_offset(offset: usize) -> Result<(), HttpError> {
     if offset > MAX_OFFSET {
-        let failure = Failure::bad_request(format_args!("offset is more than {MAX_OFFSET}"));
+        let failure = HttpError::bad_request(format_args!("offset is more than {MAX_OFFSET}"));
         return Err(failure.with_hint("narrow the rows with where"));
     }
     Ok(())

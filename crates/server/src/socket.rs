@@ -12,18 +12,18 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
 use crate::MAX_REQUEST_BYTES;
-use crate::clients::Client;
-use crate::failure::Failure;
+use crate::clients::ConnectedClient;
+use crate::failure::HttpError;
 
 pub struct Socket {
     stream: TcpStream,
-    client: Arc<Client>,
+    client: Arc<ConnectedClient>,
     /// What is left to write of the answer that stands in for hyper's.
     refusal: Option<Bytes>,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, client: Arc<Client>) -> Self {
+    pub fn new(stream: TcpStream, client: Arc<ConnectedClient>) -> Self {
         Self { stream, client, refusal: None }
     }
 }
@@ -36,10 +36,10 @@ fn explained(head: &[u8]) -> Option<Bytes> {
     let (before, after) = str::from_utf8(head).ok()?.split_once("\r\ncontent-length: 0\r\n")?;
     let status = StatusCode::from_bytes(head.get(9..12)?).ok()?;
     let failure = match status {
-        StatusCode::BAD_REQUEST => Failure::new(status, "the request is not valid HTTP").with_hint(
+        StatusCode::BAD_REQUEST => HttpError::new(status, "the request is not valid HTTP").with_hint(
             "an address cannot hold a space, \", < or >: write %20, %22, %3C or %3E, as curl -G --data-urlencode does",
         ),
-        _ => Failure::new(
+        _ => HttpError::new(
             status,
             format_args!("the request has too many headers, or is longer than {} KiB", MAX_REQUEST_BYTES >> 10),
         ),

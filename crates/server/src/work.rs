@@ -9,7 +9,7 @@ use axum::response::Response;
 use tatami::{Cancel, Dataset, Resources};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::failure::Failure;
+use crate::failure::HttpError;
 use crate::memory::Reservation;
 use crate::source::Served;
 use crate::{App, Options};
@@ -70,9 +70,9 @@ impl Drop for CancelOnDrop {
 }
 
 /// What a route does with one version of the source. The dataset is that version's, under the request's resources.
-pub trait Job: Fn(&App, &Served, &Dataset) -> Result<Response, Failure> + Send + 'static {}
+pub trait RouteHandler: Fn(&App, &Served, &Dataset) -> Result<Response, HttpError> + Send + 'static {}
 
-impl<F: Fn(&App, &Served, &Dataset) -> Result<Response, Failure> + Send + 'static> Job for F {}
+impl<F: Fn(&App, &Served, &Dataset) -> Result<Response, HttpError> + Send + 'static> RouteHandler for F {}
 
 /// A request that was admitted. It keeps its place until its job has really stopped.
 struct Work<J> {
@@ -84,21 +84,21 @@ struct Work<J> {
 }
 
 /// Runs `job` on one version of the source.
-pub async fn run(app: Arc<App>, job: impl Job) -> Result<Response, Failure> {
+pub async fn run(app: Arc<App>, job: impl RouteHandler) -> Result<Response, HttpError> {
     let Ok(place) = app.admission.places.clone().try_acquire_owned() else {
         app.admission.shed.fetch_add(1, Relaxed);
-        return Err(Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the server is busy"));
+        return Err(HttpError::new(StatusCode::SERVICE_UNAVAILABLE, "the server is busy"));
     };
     let deadline = Instant::now() + app.options.timeout;
     let cancel = Cancel::default().with_deadline(deadline);
     let _guard = CancelOnDrop(cancel.clone());
     let work = Work { app, job, cancel, deadline, _place: place };
-    tokio::time::timeout_at(deadline.into(), work.finish()).await.unwrap_or_else(|_| Err(Failure::timed_out()))
+    tokio::time::timeout_at(deadline.into(), work.finish()).await.unwrap_or_else(|_| Err(HttpError::timed_out()))
 }
 
-impl<J: Job> Work<J> {
+impl<J: RouteHandler> Work<J> {
     /// Runs the job, and again each time that it stopped for want of memory.
-    async fn finish(mut self) -> Result<Response, Failure> {
+    async fn finish(mut self) -> Result<Response, HttpError> {
         let mut permits = 0;
         loop {
             let reservation = self.app.pool.reservation(permits).await;
@@ -109,12 +109,12 @@ impl<J: Job> Work<J> {
             match running.await {
                 Ok((work, Err(_), Some(shortfall))) => (self, permits) = (work, shortfall),
                 Ok((_, answer, _)) => return answer,
-                Err(_panic) => return Err(Failure::internal()),
+                Err(_panic) => return Err(HttpError::internal()),
             }
         }
     }
 
-    fn attempt(&self, reservation: &Arc<Reservation>) -> Result<Response, Failure> {
+    fn attempt(&self, reservation: &Arc<Reservation>) -> Result<Response, HttpError> {
         let app = &*self.app;
         let _turn = app.admission.take_turn();
         self.cancel.check()?;
@@ -126,7 +126,7 @@ impl<J: Job> Work<J> {
         let mut served = app.source.served()?;
         let mut answer = read(&served);
         // A purge or a replacement takes files away at once, before the next look at the source.
-        while answer.as_ref().is_err_and(Failure::is_internal) {
+        while answer.as_ref().is_err_and(HttpError::is_internal) {
             app.source.look_by(self.deadline);
             let now = app.source.served()?;
             if Arc::ptr_eq(&now, &served) {

@@ -1,7 +1,7 @@
 //! Writes a file, then scans it, looks a row up and searches it: `cargo run --example write_and_read`.
 
 use tatami::arrow::array::record_batch;
-use tatami::formats::WriterOptions as PrintOptions;
+use tatami::formats::PrintOptions;
 use tatami::{Resources, Result, Rows, WriterOptions, col};
 
 fn main() -> Result<()> {

@@ -3,7 +3,7 @@
 use std::io;
 
 use arrow::array::RecordBatch;
-use tatami_formats::{Codec, Input, InputFile, OutputFormat, ReadOptions, Rejects, WriterOptions, parse_types, writer};
+use tatami_formats::{Codec, Input, InputFile, OutputFormat, PrintOptions, ReadOptions, Rejects, parse_types, writer};
 use tatami_runtime::Result;
 use tatami_storage::Location;
 
@@ -58,7 +58,7 @@ fn run(name: &str, input: &[u8]) -> Result<()> {
 
 fn write(batch: &RecordBatch, format: OutputFormat, out: &mut (impl io::Write + Send)) -> Result<()> {
     let mut writer =
-        writer(format, Codec::None, Box::new(out), batch.schema(), &WriterOptions::default(), &one_thread())?;
+        writer(format, Codec::None, Box::new(out), batch.schema(), &PrintOptions::default(), &one_thread())?;
     writer.write(batch)?;
     writer.finish()
 }

@@ -17,7 +17,7 @@ _UNSUPPORTED = ["get_fragments", "join", "join_asof", "partition_expression", "r
 
 
 class Scannable(ds.Dataset):
-    def __init__(self, native: _native.Source, kept: ds.Expression | None = None) -> None:
+    def __init__(self, native: _native.Dataset, kept: ds.Expression | None = None) -> None:
         self._native, self._kept = native, kept
 
     @property

@@ -15,7 +15,7 @@ from . import sql
 _COMPARISONS = {"Eq": "=", "NotEq": "!=", "Lt": "<", "LtEq": "<=", "Gt": ">", "GtEq": ">="}
 
 
-def lazy_frame(source: _native.Source) -> pl.LazyFrame:
+def lazy_frame(source: _native.Dataset) -> pl.LazyFrame:
     def frames(
         columns: list[str] | None, predicate: pl.Expr | None, limit: int | None, _batch_size: int | None
     ) -> Iterator[pl.DataFrame]:

@@ -5,8 +5,11 @@ use tatami::{Resources, Result, Selection, Table};
 
 use crate::options::{InputArgs, OutputArgs, SelectionArgs, print_stats};
 
+/// The reader's percentage of the memory budget when the rows go to stdout, whose writers hold little.
+const PRINTING_READ_SHARE: usize = 80;
+
 #[derive(Args)]
-pub struct Cat {
+pub struct CatCommand {
     /// Files, folders, globs, collections or URLs, in any format, read as one table; - is stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
@@ -33,13 +36,16 @@ pub struct Cat {
     input: InputArgs,
 }
 
-impl Cat {
+impl CatCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let export = self.output.export()?;
         let (options, selection) = self.input.request(&self.selection)?.finish(self.output.replaces())?;
         let selection = Selection { limit: self.limit, sample: self.sample, seed: self.seed, ..selection };
-        let reading =
-            self.output.reading(&resources.share(if export.is_some() { 2 * Table::MEMORY_SHARE } else { 80 }));
+        let reading = self.output.reading(&resources.share(if export.is_some() {
+            2 * Table::MEMORY_SHARE
+        } else {
+            PRINTING_READ_SHARE
+        }));
         let mut table = Table::open(&self.inputs, &options, self.at, &reading)?;
         let mut stats = match export {
             Some(export) => table.export(&selection, export, resources)?,

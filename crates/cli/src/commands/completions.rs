@@ -7,7 +7,7 @@ use clap_complete::Shell;
 use tatami::Result;
 
 #[derive(Args)]
-pub struct Completions {
+pub struct CompletionsCommand {
     /// The shell to complete in
     shell: Shell,
     /// Complete the `sdb` command, not `tatami`
@@ -15,10 +15,11 @@ pub struct Completions {
     sdb: bool,
 }
 
-impl Completions {
+impl CompletionsCommand {
     pub fn run(&self) -> Result<()> {
         let mut command = if self.sdb { crate::SdbCli::command() } else { crate::Cli::command() };
-        let (name, mut script) = (command.get_name().to_owned(), Vec::new());
+        let name = command.get_name().to_owned();
+        let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut command, name, &mut script);
         Ok(io::stdout().write_all(&script)?)
     }

@@ -10,7 +10,7 @@ use crate::options::ConvertArgs;
 use crate::terminal;
 
 #[derive(Args)]
-pub struct Convert {
+pub struct ConvertCommand {
     /// Files, folders, globs, URLs (s3, gs, az, hf or https), or - for stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
@@ -24,7 +24,7 @@ pub struct Convert {
     convert: ConvertArgs,
 }
 
-impl Convert {
+impl ConvertCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let started = Instant::now();
         // With the output left off, `convert *.parquet --force` would otherwise overwrite the last input.
@@ -36,7 +36,9 @@ impl Convert {
         let options = self.convert.write_request()?.for_convert(self.convert.read_request()?, self.force)?;
         let file = tatami::convert(&self.inputs, &Location::parse(&self.output)?, &options, resources)?;
         terminal::end_bar(resources);
-        let (rows, size, seconds) = (HumanCount(file.rows), DecimalBytes(file.bytes), started.elapsed().as_secs_f32());
+        let rows = HumanCount(file.rows);
+        let size = DecimalBytes(file.bytes);
+        let seconds = started.elapsed().as_secs_f32();
         resources.note(format_args!("wrote {}: {rows} rows, {size}, in {seconds:.1} s", self.output));
         Ok(())
     }

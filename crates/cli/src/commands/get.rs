@@ -9,7 +9,7 @@ use tatami::{Found, Resources, Result, Rows, Stats, Table};
 use crate::options::{Names, OutputArgs, SourceArgs, print_stats};
 
 #[derive(Args)]
-pub struct Get {
+pub struct GetCommand {
     #[command(flatten)]
     source: SourceArgs,
     /// The keys to look up
@@ -31,7 +31,7 @@ pub struct Get {
     output: OutputArgs,
 }
 
-impl Get {
+impl GetCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let dataset = self.source.open(&self.output.reading(resources))?;
         let projection = dataset.projection(self.columns.as_ref().map(|names| names.0.as_slice()))?;
@@ -40,7 +40,7 @@ impl Get {
         let mut lookups = dataset.find_in_batches(keys, self.by.clone());
         // A wrong column or key fails before anything is printed.
         let first = lookups.next().transpose()?.map(Ok);
-        let tally = Arc::new(Mutex::new(Tally::default()));
+        let tally = Arc::new(Mutex::new(LookupSummary::default()));
         let schema = projection.schema().clone();
         let batches = first.into_iter().chain(lookups).flat_map({
             let dataset = dataset.clone();
@@ -73,14 +73,14 @@ impl Get {
 
 /// What there is to say about the batches of keys so far.
 #[derive(Default)]
-struct Tally {
+struct LookupSummary {
     /// Those of the batch that scanned the most.
     stats: Stats,
     /// The last batch's keys that no row has. They are named after its rows.
     missing: LargeStringBuilder,
 }
 
-impl Tally {
+impl LookupSummary {
     fn add(&mut self, keys: &LargeStringArray, found: &Found, resources: &Resources) {
         self.name_missing(resources);
         self.missing.extend(found.missing.iter().map(|&place| Some(keys.value(place))));

@@ -8,14 +8,14 @@ use crate::terminal;
 
 #[derive(Args)]
 #[command(mut_arg("index", |index| index.required(true)))]
-pub struct Index {
+pub struct IndexCommand {
     /// A .tatami file, a glob of them, or a collection
     source: String,
     #[command(flatten)]
     options: IndexArgs,
 }
 
-impl Index {
+impl IndexCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let mut index = IndexChoice::default();
         fill(&mut index, &self.options)?;

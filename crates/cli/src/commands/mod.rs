@@ -20,31 +20,31 @@ use tatami::{Resources, Result};
 #[derive(Subcommand)]
 pub enum Command {
     /// Write Parquet, JSON, CSV, WARC or a folder of text to one file, with a search index if asked
-    Convert(convert::Convert),
+    Convert(convert::ConvertCommand),
     /// Rank rows by BM25F
-    Search(search::Search),
+    Search(search::SearchCommand),
     /// Print rows, or write them in another format
-    Cat(cat::Cat),
+    Cat(cat::CatCommand),
     /// Look rows up by key
-    Get(get::Get),
+    Get(get::GetCommand),
     /// Explain a file: its layout, its columns' encodings, its index, and what a filter skips
-    Inspect(inspect::Inspect),
+    Inspect(inspect::InspectCommand),
     /// Answer searches and look-ups over HTTP, with a search page
-    Serve(serve::Serve),
+    Serve(serve::ServeCommand),
     /// Run SQL over files, collections and search results
     #[cfg(feature = "sql")]
-    Sql(sql::Sql),
+    Sql(sql::SqlCommand),
     /// Add or replace the search index of existing files
-    Index(index::Index),
+    Index(index::IndexCommand),
     /// Check every checksum, statistic and index entry against the data
-    Verify(verify::Verify),
+    Verify(verify::VerifyCommand),
     /// Keep many files as one table that grows and changes by commits
     #[command(subcommand)]
-    Collection(collection::Collection),
+    Collection(collection::CollectionCommand),
     /// Keep signed tables in step with the objects in a bucket
-    Sdb(sdb::Sdb),
+    Sdb(sdb::SdbCommand),
     /// Print a shell's completion script
-    Completions(completions::Completions),
+    Completions(completions::CompletionsCommand),
 }
 
 impl Command {

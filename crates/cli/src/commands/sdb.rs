@@ -15,7 +15,7 @@ use crate::terminal;
 const VANISHED_NAMES: usize = 10;
 
 #[derive(Args)]
-pub struct Sdb {
+pub struct SdbCommand {
     /// Name each object that is taken, and each table that has nothing new, on stderr
     #[arg(short, long, global = true)]
     verbose: bool,
@@ -23,11 +23,11 @@ pub struct Sdb {
     #[arg(long = "unsafe", global = true)]
     allow_unsafe: bool,
     #[command(subcommand)]
-    action: Action,
+    action: SdbAction,
 }
 
 #[derive(Subcommand)]
-enum Action {
+enum SdbAction {
     /// Store a table's definition, replacing any earlier one, and sync the table
     Create {
         #[command(flatten)]
@@ -60,16 +60,16 @@ pub fn respell(arg: OsString) -> OsString {
     if arg == "-unsafe" { "--unsafe".into() } else { arg }
 }
 
-impl Sdb {
+impl SdbCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let open =
             |args: &DatabaseArgs| Database::open(&Location::parse(&args.root)?, &args.db, self.allow_unsafe, resources);
         match &self.action {
-            Action::Create { database, definition } => {
+            SdbAction::Create { database, definition } => {
                 open(database)?.create(&Location::parse(definition)?).map(|synced| self.report(&synced, resources))
             }
-            Action::Sync(database) => self.report_all(&open(database)?.sync()?, resources),
-            Action::Describe { database, table } => {
+            SdbAction::Sync(database) => self.report_all(&open(database)?.sync()?, resources),
+            SdbAction::Describe { database, table } => {
                 Ok(writeln!(io::stdout(), "{:#}", open(database)?.describe(table)?)?)
             }
         }

@@ -18,7 +18,7 @@ use crate::terminal;
 const TOKEN_VARIABLE: &str = "TATAMI_TOKEN";
 
 #[derive(Args)]
-pub struct Serve {
+pub struct ServeCommand {
     #[command(flatten)]
     source: SourceArgs,
     /// Where to listen; port 0 picks a free one. Beyond loopback it needs a token, or --public
@@ -57,7 +57,7 @@ fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     text.to_socket_addrs().ok().and_then(|mut found| found.next()).ok_or("an address looks like 127.0.0.1:8080")
 }
 
-impl Serve {
+impl ServeCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let options = Options {
             address: self.addr,
@@ -73,14 +73,16 @@ impl Serve {
             default_k: self.default_k,
         };
         let dataset = self.source.open(&terminal::without_bars(resources))?;
-        let (name, has_index) = (dataset.location().clone(), dataset.has_index()?);
+        let name = dataset.location().clone();
+        let has_index = dataset.has_index()?;
         let server = Server::bind(dataset, options)?;
         if !has_index {
             resources.note(format_args!(
                 "hint: rows can be filtered but not searched; `tatami index '{name}' --index auto` changes that"
             ));
         }
-        let (mut signals, stopper) = (Signals::new([SIGINT, SIGTERM])?, server.stopper());
+        let mut signals = Signals::new([SIGINT, SIGTERM])?;
+        let stopper = server.stopper();
         thread::Builder::new().spawn(move || {
             signals.forever().next();
             stopper.stop();

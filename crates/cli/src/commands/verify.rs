@@ -10,17 +10,18 @@ use crate::options::SourceArgs;
 use crate::terminal;
 
 #[derive(Args)]
-pub struct Verify {
+pub struct VerifyCommand {
     #[command(flatten)]
     source: SourceArgs,
 }
 
-impl Verify {
+impl VerifyCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let dataset = self.source.open(resources)?;
         dataset.verify()?;
         terminal::end_bar(resources);
-        let (rows, files) = (HumanCount(dataset.rows()), dataset.fragments().len());
+        let rows = HumanCount(dataset.rows());
+        let files = dataset.fragments().len();
         Ok(writeln!(io::stdout(), "ok: {rows} rows in {files} file{}", if files == 1 { "" } else { "s" })?)
     }
 }

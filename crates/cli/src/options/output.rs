@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
-use tatami::formats::{Codec, OutputFormat, WriterOptions};
+use tatami::formats::{Codec, OutputFormat, PrintOptions};
 use tatami::{Error, Export, Format, Layout, Location, Resources, Result, Rows, Stats};
 
 use crate::terminal;
@@ -29,9 +29,14 @@ impl OutputArgs {
     /// `None` if the rows go to stdout.
     pub fn export(&self) -> Result<Option<Export>> {
         let Some(name) = self.output.as_deref().filter(|&name| name != "-") else {
-            return self.shard_size.map_or(Ok(None), |_| Err(Error::usage("with --shard-size, -o names a folder")));
+            if self.shard_size.is_some() {
+                return Err(Error::usage("with --shard-size, -o names a folder"));
+            }
+            return Ok(None);
         };
-        let (format, shard_bytes, replace) = (self.format, self.shard_size, self.force);
+        let format = self.format;
+        let shard_bytes = self.shard_size;
+        let replace = self.force;
         Ok(Some(Export { output: Location::parse(name)?, format, shard_bytes, replace, layout: Layout::default() }))
     }
 
@@ -62,7 +67,7 @@ pub fn print_rows(rows: &mut Rows, format: Option<Format>, resources: &Resources
     if on_terminal && matches!(format, Format::Other(format, codec) if format.is_binary() || codec != Codec::None) {
         return Err(Error::usage("this format is not for a terminal").with_hint("give -o, or pipe it to a program"));
     }
-    let options = WriterOptions {
+    let options = PrintOptions {
         width: on_terminal.then(terminal::width),
         colour: terminal::has_colour(),
         terminal: on_terminal,

@@ -35,7 +35,8 @@ impl ResourceArgs {
         if self.memory.is_some_and(|bytes| bytes < MIN_MEMORY) {
             return Err(Error::usage("--memory must be at least 16MB"));
         }
-        let (reporter, defaults) = (Arc::new(Reporter::new()), Resources::default());
+        let reporter = Arc::new(Reporter::new());
+        let defaults = Resources::default();
         let resources = Resources {
             threads: self.threads.map_or(defaults.threads, |threads| threads.get().min(MAX_THREADS)),
             memory: self.memory.map_or(defaults.memory, |bytes| for_jobs(usize::try_from(bytes).unwrap_or(usize::MAX))),

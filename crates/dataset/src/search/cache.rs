@@ -10,25 +10,27 @@ use tatami_runtime::fork::PerProcess;
 use tatami_runtime::{Action, Argument, Error, Message, OptionMention, Resources, Result, action, message, option};
 use tatami_search::{Index, IndexSpec};
 
-use super::joined::Joining;
+use super::joined::JoinState;
 use crate::Dataset;
 use crate::fragment::once;
 use crate::live::RowSet;
 
 /// The share of the memory budget for the rows of filters, in percent.
 const FILTER_SHARE: usize = 10;
+/// Sizes the cache's table at the start. It is no limit.
 const EXPECTED_FILTERS: usize = 32;
 
-type Passing = Arc<[RowSet]>;
+/// For each file, the rows that pass one filter.
+type FilterRows = Arc<[RowSet]>;
 
 pub(crate) struct SearchCache {
     /// The fragments that searches cover.
     pub files: Range<usize>,
     pub blobs: OnceLock<Vec<String>>,
-    pub(super) joining: Joining,
+    pub(super) joining: JoinState,
     indexes: OnceLock<Indexes>,
     /// Searches wait for the one that scans for a filter, so a forked child needs a cache of its own.
-    filters: PerProcess<Cache<Filter, Passing, ByBytes>>,
+    filters: PerProcess<Cache<Filter, FilterRows, ByBytes>>,
     filter_bytes: u64,
 }
 
@@ -41,8 +43,8 @@ pub(crate) struct Indexes {
 #[derive(Clone)]
 struct ByBytes;
 
-impl Weighter<Filter, Passing> for ByBytes {
-    fn weight(&self, filter: &Filter, sets: &Passing) -> u64 {
+impl Weighter<Filter, FilterRows> for ByBytes {
+    fn weight(&self, filter: &Filter, sets: &FilterRows) -> u64 {
         // A parsed filter takes several times the room of its text.
         (16 * filter.to_string().len() + sets.iter().map(|set| size_of_val(set.words()) + 128).sum::<usize>()) as u64
     }
@@ -53,7 +55,7 @@ impl SearchCache {
         Self {
             files,
             blobs: OnceLock::new(),
-            joining: Joining::new(resources),
+            joining: JoinState::new(resources),
             indexes: OnceLock::new(),
             filters: PerProcess::new(),
             filter_bytes: resources.share(FILTER_SHARE).memory as u64,
@@ -100,7 +102,7 @@ impl Dataset {
     }
 
     /// For each file, its live rows that pass `filter`.
-    pub(crate) fn passing(&self, filter: &Filter) -> Result<Passing> {
+    pub(crate) fn passing(&self, filter: &Filter) -> Result<FilterRows> {
         let Range { start, end } = self.shared.search.files;
         let scan = || {
             Ok(self
@@ -121,7 +123,8 @@ impl Dataset {
 
     fn mixed_indexes(&self, spec: &IndexSpec, other: usize, other_spec: &IndexSpec) -> Error {
         let searched = &self.fragments()[self.shared.search.files.clone()];
-        let (first, other) = (searched[0].location(), searched[other].location());
+        let first = searched[0].location();
+        let other = searched[other].location();
         let cause = message![
             Message::file(first),
             " is indexed with ",

@@ -14,6 +14,7 @@ use tatami_storage::Paged;
 use crate::Dataset;
 use crate::live::RowSet;
 
+/// With fewer files, a search spends too little on them to be worth a merge. The number is not tuned.
 const FEWEST_FILES: usize = 16;
 /// The most that is merged, so that no search waits long for it; and no more than this share of memory, in percent.
 const MOST_BYTES: u64 = 32 << 20;
@@ -21,20 +22,20 @@ const MEMORY_SHARE: usize = 5;
 /// About this many bytes are merged in the time that a search spends on a file.
 const BYTES_PER_VISIT: u64 = 32;
 
-pub(super) struct Joining {
+pub(super) struct JoinState {
     most_bytes: u64,
     searches: AtomicU64,
-    joined: OnceLock<Joined>,
+    joined: OnceLock<JoinedIndex>,
 }
 
-impl Joining {
+impl JoinState {
     pub fn new(resources: &Resources) -> Self {
         let most_bytes = MOST_BYTES.min(resources.share(MEMORY_SHARE).memory as u64);
         Self { most_bytes, searches: 0.into(), joined: OnceLock::new() }
     }
 }
 
-pub(super) struct Joined {
+pub(super) struct JoinedIndex {
     pub index: Index,
     /// `None` if no row is deleted.
     pub live: Option<RowSet>,
@@ -42,11 +43,12 @@ pub(super) struct Joined {
 
 impl Dataset {
     /// Counts a search of files whose indexes have `bytes` in all, and gives the joined index once there is one.
-    pub(super) fn joined(&self, bytes: u64) -> Option<&Joined> {
-        let (Joining { most_bytes, searches, joined }, files) =
-            (&self.shared.search.joining, self.shared.search.files.len());
+    pub(super) fn joined(&self, bytes: u64) -> Option<&JoinedIndex> {
+        let JoinState { most_bytes, searches, joined } = &self.shared.search.joining;
+        let files = self.shared.search.files.len();
         let is_worth_it = files >= FEWEST_FILES && bytes <= *most_bytes && !self.location().is_remote();
-        // Only one search tries, while others go on file by file. If it fails, they all do, and meet the cause there.
+        // Only the search that reaches the count merges, while others go on file by file. If the merge fails, it is not
+        // tried again: every search goes file by file, and reports the fault if it meets it.
         if is_worth_it
             && joined.get().is_none()
             && searches.fetch_add(1, Relaxed) == bytes.div_ceil(files as u64 * BYTES_PER_VISIT)
@@ -58,16 +60,17 @@ impl Dataset {
         joined.get()
     }
 
-    fn join(&self) -> Result<Joined> {
+    fn join(&self) -> Result<JoinedIndex> {
         let files = self.shared.search.files.clone();
         let parts = files.clone().map(|file| Ok((self.index_of(file)?, None))).collect::<Result<Vec<_>>>()?;
-        // The work is short, and is not only for the search whose time may run out.
-        let (mut body, resources) = (Vec::new(), Resources { cancel: Cancel::default(), ..self.resources.clone() });
+        // The merge cannot be cancelled: it is short, and serves every later search even if this one's time runs out.
+        let mut body = Vec::new();
+        let resources = Resources { cancel: Cancel::default(), ..self.resources.clone() };
         let head = merge(&parts, &mut body, &resources)?;
         let live = self.fragments()[files].iter().map(|file| Ok(file.live()?.map(|live| &live.set)));
         let live = live.collect::<Result<Vec<_>>>()?;
         let live = live.iter().any(Option::is_some).then(|| self.joined_rows(live.into_iter()));
-        Ok(Joined { index: Index::open(Paged::from_bytes(&body)?, &head)?, live })
+        Ok(JoinedIndex { index: Index::open(Paged::from_bytes(&body)?, &head)?, live })
     }
 
     /// The rows of each searched file, or with `None` all of its rows, as rows of the joined index.

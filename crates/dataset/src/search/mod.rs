@@ -28,7 +28,7 @@ pub use wide::with_wide_keys;
 use crate::Dataset;
 use crate::live::RowSet;
 use cache::Indexes;
-use joined::Joined;
+use joined::JoinedIndex;
 
 /// A [`SearchRequest`] on a dataset. Its first methods fill the request in, and read nothing. The others run it.
 #[derive(Clone)]
@@ -163,7 +163,7 @@ impl Searcher<'_> {
             Some(statistics) => job(&search.with_statistics(statistics)?),
             None => job(&search),
         };
-        if let Some(Joined { index, live }) = dataset.joined(*bytes) {
+        if let Some(JoinedIndex { index, live }) = dataset.joined(*bytes) {
             let passing = passing.as_ref().map(|passing| dataset.joined_rows(passing[files.clone()].iter().map(Some)));
             let allowed = passing.as_ref().or(live.as_ref()).map(RowSet::words);
             // A prefix may stand for too many words in the joined index, though in no single file. Then the search

@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use tatami_runtime::{Pipeline, Resources, Result};
 
 use super::table::is_unsafe_to_show;
-use super::{BatchWriter, Sink, WriterOptions};
+use super::{BatchWriter, PrintOptions, Sink};
 use crate::batch;
 
 /// A format with one line a row.
@@ -64,7 +64,7 @@ impl<'a> LinesWriter<'a> {
     pub fn new(
         sink: Sink<'a>,
         lines: impl Lines + 'static,
-        options: &WriterOptions,
+        options: &PrintOptions,
         resources: &Resources,
     ) -> Result<Self> {
         let rendered = Pipeline::new(&resources.at_bytes_per_thread(16 * batch::BATCH_BYTES));

@@ -141,7 +141,7 @@ impl fmt::Display for OutputFormat {
 
 /// What is known of the place that the output goes to.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct WriterOptions {
+pub struct PrintOptions {
     /// The width that a table is fitted to. With `None`, nothing is cut.
     pub width: Option<usize>,
     /// Whether a table may use colour.
@@ -164,7 +164,7 @@ pub fn writer<'a>(
     codec: Codec,
     out: Box<dyn Write + Send + 'a>,
     schema: SchemaRef,
-    options: &WriterOptions,
+    options: &PrintOptions,
     resources: &Resources,
 ) -> Result<Box<dyn BatchWriter + 'a>> {
     let sink = Sink::new(codec, out, resources)?;

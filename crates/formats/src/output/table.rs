@@ -9,7 +9,7 @@ use arrow::datatypes::Schema;
 use tatami_runtime::Result;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{BatchWriter, Sink, TextValues, WriterOptions};
+use super::{BatchWriter, PrintOptions, Sink, TextValues};
 use crate::batch;
 
 /// Column widths are chosen from this many rows; the rest are streamed.
@@ -66,14 +66,14 @@ enum Layout {
 
 pub(super) struct TableWriter<'a> {
     sink: Sink<'a>,
-    options: WriterOptions,
+    options: PrintOptions,
     columns: Vec<Column>,
     layout: Layout,
     text: String,
 }
 
 impl<'a> TableWriter<'a> {
-    pub fn new(sink: Sink<'a>, schema: &Schema, options: &WriterOptions) -> Self {
+    pub fn new(sink: Sink<'a>, schema: &Schema, options: &PrintOptions) -> Self {
         let columns = schema.fields().iter().map(|field| {
             let name = escape_controls(field.name()).into_owned();
             let (is_number, may_be_cut) = (field.data_type().is_numeric(), !field.data_type().is_primitive());

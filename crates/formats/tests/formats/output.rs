@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::*;
 use arrow::datatypes::Int8Type;
-use tatami_formats::{Codec, OutputFormat, WriterOptions, writer};
+use tatami_formats::{Codec, OutputFormat, PrintOptions, writer};
 use tatami_runtime::Resources;
 
 use crate::sandbox::{Sandbox, assert_has, written};
@@ -17,7 +17,7 @@ macro_rules! batch {
 }
 
 fn text(format: OutputFormat, batch: &RecordBatch, width: Option<usize>) -> String {
-    let (mut bytes, options) = (Vec::new(), WriterOptions { width, colour: false, terminal: width.is_some() });
+    let (mut bytes, options) = (Vec::new(), PrintOptions { width, colour: false, terminal: width.is_some() });
     let mut out =
         writer(format, Codec::None, Box::new(&mut bytes), batch.schema(), &options, &Resources::default()).unwrap();
     out.write(batch).unwrap();

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
-use tatami_formats::{Codec, Input, OutputFormat, ReadOptions, Rejects, WriterOptions, parse_types, writer};
+use tatami_formats::{Codec, Input, OutputFormat, PrintOptions, ReadOptions, Rejects, parse_types, writer};
 use tatami_runtime::{Progress, Resources, Result, Unit};
 use tatami_storage::Location;
 use tempfile::TempDir;
@@ -105,7 +105,7 @@ impl Sandbox {
 pub fn written(format: OutputFormat, codec: Codec, batches: &[RecordBatch]) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if let Some(first) = batches.first() {
-        let (options, resources) = (WriterOptions::default(), Resources { threads: 3, ..Resources::default() });
+        let (options, resources) = (PrintOptions::default(), Resources { threads: 3, ..Resources::default() });
         let mut out = writer(format, codec, Box::new(&mut bytes), first.schema(), &options, &resources)?;
         batches.iter().try_for_each(|batch| out.write(batch))?;
         out.finish()?;

@@ -13,7 +13,7 @@ use tatami::{Dataset, EXPLAIN_COLUMN, Result, SNIPPET_COLUMN};
 use super::json;
 use super::shortened::{self, ShortenedColumn};
 use crate::MAX_RESPONSE_BYTES;
-use crate::failure::Failure;
+use crate::failure::HttpError;
 use crate::parameters::Parameters;
 use crate::source::Served;
 
@@ -25,7 +25,7 @@ const MOST_FETCHES: usize = 16;
 const EXPANSION: u64 = 8;
 const USUAL_BYTES: usize = 4096;
 
-pub struct Answer<'a> {
+pub struct ResponseBody<'a> {
     served: &'a Served,
     dataset: &'a Dataset,
     has_ids: bool,
@@ -34,8 +34,8 @@ pub struct Answer<'a> {
     body: Vec<u8>,
 }
 
-impl<'a> Answer<'a> {
-    pub fn begin(parameters: &Parameters<'a>, dataset: &'a Dataset) -> Result<Self, Failure> {
+impl<'a> ResponseBody<'a> {
+    pub fn begin(parameters: &Parameters<'a>, dataset: &'a Dataset) -> Result<Self, HttpError> {
         let mut body = Vec::with_capacity(USUAL_BYTES);
         body.push(b'{');
         Ok(Self {
@@ -56,7 +56,7 @@ impl<'a> Answer<'a> {
     }
 
     /// Writes the rows of `items`. `fetch` runs even for none, so that a misspelt column is always an error.
-    pub fn results<T>(&mut self, items: &[T], fetch: impl Fn(&[T]) -> Result<RecordBatch>) -> Result<(), Failure> {
+    pub fn results<T>(&mut self, items: &[T], fetch: impl Fn(&[T]) -> Result<RecordBatch>) -> Result<(), HttpError> {
         self.body.extend(b"\"results\":[");
         for chunk in items.chunks(rows_at_once(self.dataset, items.len())?).chain(items.is_empty().then_some(items)) {
             self.dataset.resources().cancel.check()?;
@@ -74,7 +74,7 @@ impl<'a> Answer<'a> {
         Ok(())
     }
 
-    fn write_whole(&mut self, batch: &RecordBatch) -> Result<(), Failure> {
+    fn write_whole(&mut self, batch: &RecordBatch) -> Result<(), HttpError> {
         let rows = JsonRows::new(batch)?;
         for row in 0..batch.num_rows() {
             rows.write_row(row, &mut self.body);
@@ -83,7 +83,7 @@ impl<'a> Answer<'a> {
         Ok(())
     }
 
-    fn write_shortened(&mut self, batch: &RecordBatch, max_chars: usize) -> Result<(), Failure> {
+    fn write_shortened(&mut self, batch: &RecordBatch, max_chars: usize) -> Result<(), HttpError> {
         // A cut snippet would be broken HTML, a cut explanation no object, and a cut key would name another row.
         let keeps_whole =
             |name: &str| [SNIPPET_COLUMN, EXPLAIN_COLUMN].contains(&name) || Some(name) == self.served.unique_key();
@@ -97,17 +97,17 @@ impl<'a> Answer<'a> {
         Ok(())
     }
 
-    fn end_row(&mut self) -> Result<(), Failure> {
+    fn end_row(&mut self) -> Result<(), HttpError> {
         self.body.push(b',');
         if self.body.len() > MAX_RESPONSE_BYTES {
             let message = format_args!("the answer would be larger than {} MiB", MAX_RESPONSE_BYTES >> 20);
-            return Err(Failure::bad_request(message).with_hint("ask for fewer rows or columns"));
+            return Err(HttpError::bad_request(message).with_hint("ask for fewer rows or columns"));
         }
         Ok(())
     }
 
     /// Writes the ids of `rows`, if they were asked for. They stand beside the rows, which may have a column of any name.
-    pub fn ids(&mut self, rows: impl IntoIterator<Item = u64>) -> Result<(), Failure> {
+    pub fn ids(&mut self, rows: impl IntoIterator<Item = u64>) -> Result<(), HttpError> {
         if self.has_ids {
             let ids = rows.into_iter().map(|row| Ok(self.dataset.row_id(row)?.to_string()));
             self.field("ids", ids.collect::<Result<Vec<_>>>()?)?;
@@ -116,7 +116,7 @@ impl<'a> Answer<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self, status: StatusCode) -> Result<Response, Failure> {
+    pub fn finish(mut self, status: StatusCode) -> Result<Response, HttpError> {
         self.dataset.resources().cancel.check()?;
         if let Some(version) = self.dataset.version() {
             self.field("version", version)?;

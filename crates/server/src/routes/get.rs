@@ -5,23 +5,23 @@ use axum::response::Response;
 use tatami::arrow::array::StringArray;
 use tatami::{Dataset, FindOptions, Found};
 
-use super::answer::Answer;
+use super::answer::ResponseBody;
 use crate::MAX_GET_ROWS;
-use crate::failure::Failure;
+use crate::failure::HttpError;
 use crate::parameters::Parameters;
 
 pub const PARAMETERS: &[&str] = &["key", "by", "id", "columns", "version"];
 
-pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response, Failure> {
-    let mut answer = Answer::begin(parameters, dataset)?;
+pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response, HttpError> {
+    let mut answer = ResponseBody::begin(parameters, dataset)?;
     let keys: Vec<&str> = parameters.all("key").collect();
     let ids: Vec<&str> = parameters.all("id").filter(|id| !id.is_empty()).collect();
     let (asked, noun) = if ids.is_empty() { (&keys, "key") } else { (&ids, "id") };
     if asked.is_empty() || asked.len() > MAX_GET_ROWS || !keys.is_empty() && !ids.is_empty() {
-        return Err(Failure::bad_request(format_args!("give either key or id, from 1 to {MAX_GET_ROWS} times")));
+        return Err(HttpError::bad_request(format_args!("give either key or id, from 1 to {MAX_GET_ROWS} times")));
     }
     if parameters.number("version")?.is_some_and(|version| dataset.version() != Some(version)) {
-        return Err(Failure::new(StatusCode::CONFLICT, "the collection has changed since that version")
+        return Err(HttpError::new(StatusCode::CONFLICT, "the collection has changed since that version")
             .with_hint("row numbers move between versions: search again"));
     }
     let projection = dataset.projection(parameters.columns()?.as_deref())?;
@@ -36,16 +36,16 @@ pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response
     answer.finish(StatusCode::OK)
 }
 
-fn find_keys(parameters: &Parameters<'_>, dataset: &Dataset, keys: &[&str]) -> Result<Found, Failure> {
+fn find_keys(parameters: &Parameters<'_>, dataset: &Dataset, keys: &[&str]) -> Result<Found, HttpError> {
     let Some(by) = parameters.optional("by")?.or(dataset.key()) else {
-        return Err(Failure::bad_request("these rows have no key").with_hint("by names the column to look in"));
+        return Err(HttpError::bad_request("these rows have no key").with_hint("by names the column to look in"));
     };
     parameters.check_column(by)?;
     Ok(dataset
         .find(&StringArray::from_iter_values(keys), FindOptions { by: Some(by), max_rows: Some(MAX_GET_ROWS) })?)
 }
 
-fn find_ids(dataset: &Dataset, ids: &[&str]) -> Result<Found, Failure> {
+fn find_ids(dataset: &Dataset, ids: &[&str]) -> Result<Found, HttpError> {
     let mut found = Found::default();
     for (place, id) in ids.iter().enumerate() {
         dataset.resources().cancel.check()?;

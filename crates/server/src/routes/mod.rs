@@ -21,7 +21,7 @@ use tatami::Dataset;
 
 pub use search::PARAMETERS as SEARCH_PARAMETERS;
 
-use crate::failure::Failure;
+use crate::failure::HttpError;
 use crate::parameters::Parameters;
 use crate::source::Served;
 use crate::{App, work};
@@ -37,8 +37,10 @@ pub fn router(app: Arc<App>) -> Router {
         .route(HEALTH, get(status::health))
         .route("/stats", get(status::stats))
         .route("/metrics", get(status::metrics))
-        .fallback(async || Failure::new(StatusCode::NOT_FOUND, "there is no such route").with_hint("see /openapi.json"))
-        .method_not_allowed_fallback(async || Failure::new(StatusCode::METHOD_NOT_ALLOWED, "every route takes GET"))
+        .fallback(async || {
+            HttpError::new(StatusCode::NOT_FOUND, "there is no such route").with_hint("see /openapi.json")
+        })
+        .method_not_allowed_fallback(async || HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "every route takes GET"))
         .with_state(app)
 }
 
@@ -50,7 +52,7 @@ pub fn needs_token(path: &str) -> bool {
 /// A route that reads rows, and so runs on a worker.
 fn reading(
     known: &'static [&'static str],
-    answer: fn(&Parameters<'_>, &Dataset) -> Result<Response, Failure>,
+    answer: fn(&Parameters<'_>, &Dataset) -> Result<Response, HttpError>,
 ) -> MethodRouter<Arc<App>> {
     get(move |State(app), uri: Uri| {
         work::run(app, move |app: &App, served: &Served, dataset: &Dataset| {

@@ -4,15 +4,17 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use tatami::Dataset;
 
-use super::answer::Answer;
-use crate::failure::Failure;
+use super::answer::ResponseBody;
+use crate::failure::HttpError;
 use crate::parameters::Parameters;
 
 pub const PARAMETERS: &[&str] = &["k", "offset", "where", "columns", "count", "ids", "max_chars"];
 
-pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response, Failure> {
-    let mut answer = Answer::begin(parameters, dataset)?;
-    let (k, offset, count) = (parameters.k()?, parameters.offset()?, parameters.flag("count")?);
+pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response, HttpError> {
+    let mut answer = ResponseBody::begin(parameters, dataset)?;
+    let k = parameters.k()?;
+    let offset = parameters.offset()?;
+    let count = parameters.flag("count")?;
     let projection = dataset.projection(parameters.columns()?.as_deref())?;
     let (rows, total) = dataset.page(parameters.filter()?.as_ref(), offset, k)?;
 

@@ -6,19 +6,19 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use tatami::{Dataset, NamedOptions, SearchRequest};
 
-use super::answer::Answer;
+use super::answer::ResponseBody;
 use crate::MAX_QUERY_BYTES;
-use crate::failure::Failure;
+use crate::failure::HttpError;
 use crate::parameters::{Parameters, check_offset};
 
 pub static PARAMETERS: LazyLock<Vec<&str>> =
     LazyLock::new(|| [&["q", "k", "where", "columns", "count"], SearchRequest::NAMES, &["ids", "max_chars"]].concat());
 
-pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response, Failure> {
-    let mut answer = Answer::begin(parameters, dataset)?;
+pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response, HttpError> {
+    let mut answer = ResponseBody::begin(parameters, dataset)?;
     let request = request(parameters)?;
     if dataset.index_spec().is_err() {
-        return Err(Failure::bad_request("these rows have no search index").with_hint("/rows and /get read them"));
+        return Err(HttpError::bad_request("these rows have no search index").with_hint("/rows and /get read them"));
     }
     answer.field("query", &request.query)?;
     answer.field("k", request.k)?;
@@ -34,8 +34,8 @@ pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response
     answer.finish(StatusCode::OK)
 }
 
-fn request(parameters: &Parameters<'_>) -> Result<SearchRequest, Failure> {
-    let query = parameters.text("q", MAX_QUERY_BYTES)?.ok_or_else(|| Failure::bad_request("q is missing"))?;
+fn request(parameters: &Parameters<'_>) -> Result<SearchRequest, HttpError> {
+    let query = parameters.text("q", MAX_QUERY_BYTES)?.ok_or_else(|| HttpError::bad_request("q is missing"))?;
     let mut request = SearchRequest {
         k: parameters.k()?,
         filter: parameters.filter()?,

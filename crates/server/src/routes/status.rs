@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tatami::Dataset;
 
 use super::{json, respond};
-use crate::failure::Failure;
+use crate::failure::HttpError;
 use crate::source::{Outage, Served};
 use crate::{App, MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_OFFSET, MAX_QUERY_BYTES, MAX_RESPONSE_BYTES};
 
@@ -44,7 +44,8 @@ fn columns_of(served: &Served) -> Vec<Value> {
 
 /// While no rows are served, it describes an empty table.
 pub async fn stats(State(app): State<Arc<App>>) -> Response {
-    let (metrics, options) = (&app.metrics, &app.options);
+    let metrics = &app.metrics;
+    let options = &app.options;
     let outcome = app.source.served();
     let served = outcome.as_deref().ok();
     let dataset = served.map(|served| &served.dataset);
@@ -84,7 +85,7 @@ pub async fn stats(State(app): State<Arc<App>>) -> Response {
     json(StatusCode::OK, format!("{stats}\n").into())
 }
 
-pub async fn metrics(State(app): State<Arc<App>>) -> Result<Response, Failure> {
+pub async fn metrics(State(app): State<Arc<App>>) -> Result<Response, HttpError> {
     let served = app.source.served().ok();
     let dataset = served.as_ref().map(|served| &served.dataset);
     let text = app.metrics.exposition(&[
@@ -96,5 +97,5 @@ pub async fn metrics(State(app): State<Arc<App>>) -> Result<Response, Failure> {
         ("stale", "1 while the source cannot be checked for changes.", app.source.is_stale().into()),
         ("serving", "0 while the source is gone or unreadable, and no rows are served.", served.is_some().into()),
     ]);
-    Ok(respond("text/plain; version=0.0.4; charset=utf-8", text.map_err(|_| Failure::internal())?))
+    Ok(respond("text/plain; version=0.0.4; charset=utf-8", text.map_err(|_| HttpError::internal())?))
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, RwLock};
 use tatami::{Dataset, Error, ErrorKind, Location, Resources, Result, message};
 
-use served::Files;
+use served::FileStatus;
 pub use served::Served;
 
 use crate::Options;
@@ -24,14 +24,14 @@ const REMOTE_PAUSE: Duration = Duration::from_secs(1);
 /// A writer can remove a file between the listing and the opening of it. That does not make the source gone.
 const RETRIES: usize = 3;
 
-pub struct Source {
+pub struct WatchedSource {
     location: Location,
     resources: Resources,
     /// The only version that may be served, if the server does not follow changes.
     pin: Option<Pin>,
     pause: Duration,
     max_stale: Duration,
-    state: RwLock<State>,
+    state: RwLock<SourceState>,
     looking: Mutex<()>,
 }
 
@@ -41,7 +41,7 @@ struct Pin {
 }
 
 #[derive(Clone)]
-struct State {
+struct SourceState {
     served: Result<Arc<Served>, Outage>,
     /// When a look last showed that those rows are still the source's.
     confirmed: Instant,
@@ -66,7 +66,7 @@ impl Outage {
     }
 }
 
-impl Source {
+impl WatchedSource {
     pub fn new(dataset: Dataset, options: &Options) -> Result<Arc<Self>> {
         let location = dataset.location().clone();
         let resources = dataset.resources().clone();
@@ -76,7 +76,7 @@ impl Source {
             pin: (!options.follow).then_some(pin),
             pause: if location.is_remote() { REMOTE_PAUSE } else { LOCAL_PAUSE },
             max_stale: options.max_stale,
-            state: State { served: Ok(served), confirmed: Instant::now(), last_look_failed: false }.into(),
+            state: SourceState { served: Ok(served), confirmed: Instant::now(), last_look_failed: false }.into(),
             looking: Mutex::default(),
             location,
             resources,
@@ -99,7 +99,7 @@ impl Source {
         state.last_look_failed || self.is_overdue(&state)
     }
 
-    fn is_overdue(&self, state: &State) -> bool {
+    fn is_overdue(&self, state: &SourceState) -> bool {
         state.confirmed.elapsed() > self.pause + self.max_stale
     }
 
@@ -134,7 +134,7 @@ impl Source {
                 if old.served.is_err() {
                     self.resources.note(format_args!("{} is served again", self.location));
                 }
-                State { served: Ok(served), confirmed: Instant::now(), last_look_failed: false }
+                SourceState { served: Ok(served), confirmed: Instant::now(), last_look_failed: false }
             }
             // The request that looked ran out of time, which says nothing about the source.
             Err(error) if error.kind() == ErrorKind::Cancelled => return,
@@ -153,7 +153,7 @@ impl Source {
     }
 
     /// The version to serve from now on.
-    fn newest(&self, old: &State) -> Result<Arc<Served>> {
+    fn newest(&self, old: &SourceState) -> Result<Arc<Served>> {
         let Ok(served) = &old.served else { return self.reopen() };
         if self.pin.is_some() {
             return self.confirm(served).map(|()| served.clone());
@@ -185,7 +185,7 @@ impl Source {
                 let now = Dataset::open(&self.location, Some(version), &self.resources)?;
                 now.fingerprint()? == served.dataset.fingerprint()?
             }
-            None => served.files() == Files::Unchanged,
+            None => served.files() == FileStatus::Unchanged,
         };
         if is_there { Ok(()) } else { Err(self.replaced()) }
     }
@@ -195,19 +195,19 @@ impl Source {
     }
 
     /// Giving up a version closes its files, which frees their space. A later look opens the source afresh.
-    fn after_failure(&self, old: &State, error: &Error) -> State {
+    fn after_failure(&self, old: &SourceState, error: &Error) -> SourceState {
         let files = match &old.served {
             // A file that is still being copied into a glob takes nothing from the others.
             Ok(served) if served.dataset.version().is_none() => served.files(),
-            _ if error.kind() == ErrorKind::NotFound => Files::Missing,
-            _ => Files::InDoubt,
+            _ if error.kind() == ErrorKind::NotFound => FileStatus::Missing,
+            _ => FileStatus::InDoubt,
         };
-        let mut new = State { last_look_failed: true, ..old.clone() };
+        let mut new = SourceState { last_look_failed: true, ..old.clone() };
         match files {
-            Files::Unchanged => new.confirmed = Instant::now(),
-            Files::InDoubt if old.served.is_ok() && !self.is_overdue(old) => {}
-            Files::InDoubt => new.served = Err(Outage::Unreadable),
-            Files::Missing => new.served = Err(Outage::Gone),
+            FileStatus::Unchanged => new.confirmed = Instant::now(),
+            FileStatus::InDoubt if old.served.is_ok() && !self.is_overdue(old) => {}
+            FileStatus::InDoubt => new.served = Err(Outage::Unreadable),
+            FileStatus::Missing => new.served = Err(Outage::Gone),
         }
         new
     }

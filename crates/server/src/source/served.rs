@@ -17,7 +17,7 @@ pub struct Served {
 
 /// What has become of a version's files, from best to worst.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Files {
+pub enum FileStatus {
     Unchanged,
     /// One was replaced, or could not be looked at.
     InDoubt,
@@ -39,21 +39,21 @@ impl Served {
     }
 
     /// Compares each open file with what now has its name.
-    pub fn files(&self) -> Files {
-        let look = |file: &Fragment| -> Result<Files> {
-            let mut worst = Files::Unchanged;
+    pub fn files(&self) -> FileStatus {
+        let look = |file: &Fragment| -> Result<FileStatus> {
+            let mut worst = FileStatus::Unchanged;
             for opened in file.entries()? {
                 worst = worst.max(match opened.location.stat()? {
-                    Some(now) if now.etag == opened.etag => Files::Unchanged,
-                    Some(_) => Files::InDoubt,
-                    None => Files::Missing,
+                    Some(now) if now.etag == opened.etag => FileStatus::Unchanged,
+                    Some(_) => FileStatus::InDoubt,
+                    None => FileStatus::Missing,
                 });
             }
             Ok(worst)
         };
         match self.dataset.io_resources().map(self.dataset.fragments(), look) {
-            Ok(all) => all.into_iter().max().unwrap_or(Files::Unchanged),
-            Err(_) => Files::InDoubt,
+            Ok(all) => all.into_iter().max().unwrap_or(FileStatus::Unchanged),
+            Err(_) => FileStatus::InDoubt,
         }
     }
 }

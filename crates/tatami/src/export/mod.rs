@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
-use tatami_formats::{Categories, Codec, OutputFormat, Recoder, WriterOptions, writer};
+use tatami_formats::{Categories, Codec, OutputFormat, PrintOptions, Recoder, writer};
 use tatami_runtime::{message, option};
 
 use crate::{Dataset, Error, Layout, Location, Resources, Result, Rows, Selection, Stats, Table, Writer, convert};
@@ -110,7 +110,7 @@ impl Export {
                 file.commit()?
             }
             Format::Other(format, codec) => {
-                let options = WriterOptions::default();
+                let options = PrintOptions::default();
                 let mut file = writer(format, codec, Box::new(&mut output), schema.clone(), &options, resources)?;
                 for batch in batches {
                     file.write(&batch?)?;
@@ -183,7 +183,7 @@ impl Rows {
         &mut self,
         out: impl Write + Send,
         format: Format,
-        options: &WriterOptions,
+        options: &PrintOptions,
         resources: &Resources,
     ) -> Result<()> {
         let Format::Other(format, codec) = format else {

@@ -6,13 +6,13 @@ use serde::Serialize;
 use tatami::collection::{self, AddOptions, Added};
 use tatami::{Resources, Result};
 
-use super::{Folder, report};
+use super::{CollectionArg, report};
 use crate::options::{ConvertArgs, fill};
 
 #[derive(Args)]
-pub struct Add {
+pub struct AddCommand {
     #[command(flatten)]
-    folder: Folder,
+    folder: CollectionArg,
     /// Files, folders, globs, URLs, or - for stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
@@ -44,7 +44,7 @@ struct AddArgs {
     no_merge: bool,
 }
 
-impl Add {
+impl AddCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let mut options = AddOptions::default();
         fill(&mut options, &self.options)?;

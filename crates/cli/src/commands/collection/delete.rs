@@ -10,15 +10,15 @@ use tatami::arrow::array::StringArray;
 use tatami::collection::{self, DeleteOptions, Deleted, Target, Unblocked};
 use tatami::{Error, Filter, Resources, Result, Rows};
 
-use super::{Folder, report};
+use super::{CollectionArg, report};
 use crate::options::print_rows;
 
 /// Some rows of a collection.
 #[derive(Args)]
 #[command(group(ArgGroup::new("rows").required(true)))]
-pub struct Choice {
+pub struct TargetArgs {
     #[command(flatten)]
-    folder: Folder,
+    folder: CollectionArg,
     /// The rows for which this SQL expression is true
     #[arg(long = "where", value_name = "EXPR", group = "rows", value_parser = Filter::parse, allow_hyphen_values = true)]
     filter: Option<Filter>,
@@ -27,7 +27,7 @@ pub struct Choice {
     keys: Option<String>,
 }
 
-impl Choice {
+impl TargetArgs {
     fn target(&self) -> Result<Target> {
         match (&self.filter, &self.keys) {
             (Some(filter), _) => Ok(filter.into()),
@@ -58,9 +58,9 @@ impl Choice {
 }
 
 #[derive(Args)]
-pub struct Delete {
+pub struct DeleteCommand {
     #[command(flatten)]
-    choice: Choice,
+    choice: TargetArgs,
     /// Count the rows, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -69,7 +69,7 @@ pub struct Delete {
     purge: bool,
 }
 
-impl Delete {
+impl DeleteCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let collection = self.choice.folder.open(resources)?;
         let target = self.choice.target()?;
@@ -101,7 +101,7 @@ impl Delete {
     }
 }
 
-pub fn blocked(folder: &Folder, resources: &Resources) -> Result<()> {
+pub fn blocked(folder: &CollectionArg, resources: &Resources) -> Result<()> {
     print_rows(&mut Rows::from(folder.open(resources)?.snapshot(None)?.blocked()?), None, resources)
 }
 

@@ -13,39 +13,39 @@ use tatami::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, Tim
 use tatami::collection::{self, Commit, FileInfo, Merged};
 use tatami::{Location, Resources, Result, Rows};
 
-use self::add::Add;
+use self::add::AddCommand;
 pub use self::add::describe_rows;
-use self::delete::{Choice, Delete};
+use self::delete::{DeleteCommand, TargetArgs};
 use crate::options::print_rows;
 use crate::terminal;
 
 const LOG_BATCH: usize = 256;
 
 #[derive(Subcommand)]
-pub enum Collection {
+pub enum CollectionCommand {
     /// Add inputs as one commit, making the collection if there is none
-    Add(Box<Add>),
+    Add(Box<AddCommand>),
     /// Show the data files
-    List(List),
+    List(ListCommand),
     /// Delete rows by filter or by key
-    Delete(Delete),
+    Delete(DeleteCommand),
     /// Delete rows, and keep them out of every later add
-    Block(Choice),
+    Block(TargetArgs),
     /// Let blocked or purged rows be added again
-    Unblock(Choice),
+    Unblock(TargetArgs),
     /// Show the rules and keys that are blocked
-    Blocked(Folder),
+    Blocked(CollectionArg),
     /// Merge into as few files as can be, and drop deleted rows
-    Compact(Folder),
+    Compact(CollectionArg),
     /// Show the versions, newest first
-    Log(Folder),
+    Log(CollectionArg),
     /// Commit a new version with the rows of an earlier one
-    Restore(Restore),
+    Restore(RestoreCommand),
     /// Remove old versions, and files that no version needs
-    Vacuum(Vacuum),
+    Vacuum(VacuumCommand),
 }
 
-impl Collection {
+impl CollectionCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         match self {
             Self::Add(command) => command.run(resources),
@@ -63,21 +63,21 @@ impl Collection {
 }
 
 #[derive(Args)]
-pub struct Folder {
+pub struct CollectionArg {
     /// The collection's folder, or its URL
     dir: String,
 }
 
-impl Folder {
+impl CollectionArg {
     fn open(&self, resources: &Resources) -> Result<collection::Collection> {
         collection::Collection::at(&Location::parse(&self.dir)?, resources)
     }
 }
 
 #[derive(Args)]
-pub struct List {
+pub struct ListCommand {
     #[command(flatten)]
-    folder: Folder,
+    folder: CollectionArg,
     /// Print one JSON object, with the settings too
     #[arg(long)]
     json: bool,
@@ -86,10 +86,12 @@ pub struct List {
     at: Option<u64>,
 }
 
-impl List {
+impl ListCommand {
     fn run(&self, resources: &Resources) -> Result<()> {
         let snapshot = self.folder.open(resources)?.snapshot(self.at)?;
-        let (files, version, rows) = (snapshot.files(), snapshot.version(), snapshot.commit().rows);
+        let files = snapshot.files();
+        let version = snapshot.version();
+        let rows = snapshot.commit().rows;
         let bytes: u64 = files.iter().map(|file| file.bytes).sum();
         if self.json {
             let settings = snapshot.settings().cloned().unwrap_or_default();
@@ -131,7 +133,7 @@ impl List {
     }
 }
 
-fn compact(folder: &Folder, resources: &Resources) -> Result<()> {
+fn compact(folder: &CollectionArg, resources: &Resources) -> Result<()> {
     match folder.open(resources)?.compact()? {
         Merged { merges: 0, .. } => report("nothing to merge", resources),
         Merged { version, files_before, files_after, .. } => report(
@@ -141,9 +143,10 @@ fn compact(folder: &Folder, resources: &Resources) -> Result<()> {
     }
 }
 
-fn log(folder: &Folder, resources: &Resources) -> Result<()> {
+fn log(folder: &CollectionArg, resources: &Resources) -> Result<()> {
     let snapshot = folder.open(resources)?.snapshot(None)?;
-    let (mut commits, oldest) = (snapshot.log().peekable(), snapshot.oldest_version());
+    let mut commits = snapshot.log().peekable();
+    let oldest = snapshot.oldest_version();
     // In batches, so that the newest of a long history show at once.
     let batches = std::iter::from_fn(move || {
         commits.peek()?;
@@ -175,34 +178,37 @@ fn log_rows(commits: &[Commit], oldest: u64) -> Result<RecordBatch> {
 }
 
 #[derive(Args)]
-pub struct Restore {
+pub struct RestoreCommand {
     #[command(flatten)]
-    folder: Folder,
+    folder: CollectionArg,
     /// The version to go back to, as `tatami collection log` shows it
     version: u64,
 }
 
-impl Restore {
+impl RestoreCommand {
     fn run(&self, resources: &Resources) -> Result<()> {
         let restored = self.folder.open(resources)?.restore(self.version)?;
-        let (version, rows) = (restored.version(), HumanCount(restored.commit().rows));
+        let version = restored.version();
+        let rows = HumanCount(restored.commit().rows);
         report(format_args!("version {version} has the {rows} rows of version {}", self.version), resources)
     }
 }
 
 #[derive(Args)]
-pub struct Vacuum {
+pub struct VacuumCommand {
     #[command(flatten)]
-    folder: Folder,
+    folder: CollectionArg,
     /// Keep the versions that were current within this time, and uncommitted files this young
     #[arg(long, value_name = "AGE", default_value = "7d", value_parser = humantime::parse_duration)]
     older_than: Duration,
 }
 
-impl Vacuum {
+impl VacuumCommand {
     fn run(&self, resources: &Resources) -> Result<()> {
         let removed = self.folder.open(resources)?.vacuum(self.older_than)?;
-        let (files, bytes, oldest) = (HumanCount(removed.files), DecimalBytes(removed.bytes), removed.oldest_version);
+        let files = HumanCount(removed.files);
+        let bytes = DecimalBytes(removed.bytes);
+        let oldest = removed.oldest_version;
         report(format_args!("removed {files} files, {bytes}; versions from {oldest} on are kept"), resources)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anstyle::Style;
 use tatami::arrow::array::{ArrayRef, RecordBatch, StringArray};
-use tatami::formats::{Codec, OutputFormat, WriterOptions};
+use tatami::formats::{Codec, OutputFormat, PrintOptions};
 use tatami::{Error, Resources, Result};
 
 /// Lays `rows` out as `tatami cat` would, which also makes their text harmless. A heading starts with `<` or
@@ -21,8 +21,10 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>, wid
         (format!("{name:>pad$}"), Arc::new(cells) as ArrayRef)
     };
     let batch = RecordBatch::try_from_iter(headings.iter().enumerate().map(column))?;
-    let (mut text, options) = (Vec::new(), WriterOptions { width: Some(width), colour: true, terminal: true });
-    let (sink, resources) = (Box::new(&mut text), Resources { threads: 1, ..Resources::default() });
+    let mut text = Vec::new();
+    let options = PrintOptions { width: Some(width), colour: true, terminal: true };
+    let sink = Box::new(&mut text);
+    let resources = Resources { threads: 1, ..Resources::default() };
     let mut writer =
         tatami::formats::writer(OutputFormat::Table, Codec::None, sink, batch.schema(), &options, &resources)?;
     writer.write(&batch)?;
@@ -43,7 +45,8 @@ impl Ink {
 /// `pieces` to scale in `width` cells. Each cell shows the piece under its middle.
 pub fn strip(pieces: impl Iterator<Item = (Ink, u64)> + Clone, width: usize) -> Vec<Ink> {
     let total: u128 = pieces.clone().map(|(_, size)| u128::from(size)).sum();
-    let (mut cells, mut end) = (Vec::with_capacity(width), 0);
+    let mut cells = Vec::with_capacity(width);
+    let mut end = 0;
     for (ink, size) in pieces {
         end += u128::from(size);
         while cells.len() < width && (2 * cells.len() as u128 + 1) * total < 2 * end * width as u128 {

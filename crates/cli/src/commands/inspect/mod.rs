@@ -13,7 +13,7 @@ use crate::options::{Names, SourceArgs};
 use crate::terminal;
 
 #[derive(Args)]
-pub struct Inspect {
+pub struct InspectCommand {
     #[command(flatten)]
     source: SourceArgs,
     /// Print the report as JSON
@@ -42,7 +42,7 @@ pub struct Inspect {
     force: bool,
 }
 
-impl Inspect {
+impl InspectCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         if self.json && self.html.as_deref() == Some("-") {
             return Err(Error::usage("--json and --html - would both write to stdout"));
@@ -72,7 +72,7 @@ impl Inspect {
             terminal::print((json + "\n").as_bytes())?;
         } else if self.html.is_none() {
             let mut text = Vec::new();
-            view::View { report: &report, width: terminal::width(), all_trials: self.trials, out: &mut text }
+            view::TerminalReport { report: &report, width: terminal::width(), all_trials: self.trials, out: &mut text }
                 .write()?;
             anstream::stdout().write_all(&text)?;
         }

@@ -13,14 +13,14 @@ use crate::terminal::{BOLD, DIM, escaped};
 const MAX_STRIP_WIDTH: usize = 100;
 const MAX_FILES: usize = 20;
 
-pub struct View<'a> {
+pub struct TerminalReport<'a> {
     pub report: &'a Report,
     pub width: usize,
     pub all_trials: bool,
     pub out: &'a mut dyn Write,
 }
 
-impl View<'_> {
+impl TerminalReport<'_> {
     pub fn write(&mut self) -> Result<()> {
         let report = self.report;
         self.summary()?;
@@ -60,7 +60,9 @@ impl View<'_> {
         let report = self.report;
         let mut facts =
             vec![counted(report.rows, "row"), counted(report.columns.len() as u64, "column"), size(report.bytes)];
-        facts.extend((report.files.len() != 1).then(|| counted(report.files.len() as u64, "file")));
+        if report.files.len() != 1 {
+            facts.push(counted(report.files.len() as u64, "file"));
+        }
         facts.push(counted(report.row_groups as u64, "row group"));
         facts.extend(report.key.iter().map(|key| format!("key {key}")));
         facts.extend(report.collection.as_ref().and_then(CollectionReport::age));
@@ -68,7 +70,8 @@ impl View<'_> {
     }
 
     fn layout(&mut self) -> Result<()> {
-        let (report, width) = (self.report, self.width.min(MAX_STRIP_WIDTH));
+        let report = self.report;
+        let width = self.width.min(MAX_STRIP_WIDTH);
         let cells = match &report.files[..] {
             [] => return Ok(()),
             [file] => strip(file.regions.iter().map(|region| (region_ink(region.kind), region.length)), width),
@@ -77,8 +80,9 @@ impl View<'_> {
         self.heading("Layout", "to scale")?;
         writeln!(self.out, "{}", painted(&cells))?;
         for part in &report.layout {
-            let (swatch, bytes, share) =
-                (region_ink(part.kind).cells(1), size(part.bytes), percent(part.bytes, report.bytes));
+            let swatch = region_ink(part.kind).cells(1);
+            let bytes = size(part.bytes);
+            let share = percent(part.bytes, report.bytes);
             writeln!(self.out, "{swatch} {:<10}{bytes:>9}{share:>8}  {DIM}{}{DIM:#}", part.name, part.meaning)?;
         }
         Ok(())
@@ -89,7 +93,8 @@ impl View<'_> {
         let columns = ColumnReport::in_shown_order(columns);
         let bound = |value: &Value| if value.is_null() { String::new() } else { value.to_string() };
         let line = |column: &ColumnReport| {
-            let (name, figures) = (column.name.clone(), [size(column.bytes), times(column.ratio), count(column.nulls)]);
+            let name = column.name.clone();
+            let figures = [size(column.bytes), times(column.ratio), count(column.nulls)];
             [[name, column.data_type.clone()].as_slice(), &figures, &[bound(&column.min), bound(&column.max)]].concat()
         };
         self.table(
@@ -159,7 +164,8 @@ impl View<'_> {
     }
 
     fn first_rows(&mut self) -> Result<()> {
-        let (columns, rows) = (&self.report.columns, &self.report.first_rows);
+        let columns = &self.report.columns;
+        let rows = &self.report.first_rows;
         if rows.is_empty() || columns.is_empty() {
             return Ok(());
         }
@@ -178,7 +184,8 @@ impl View<'_> {
     }
 
     fn scan(&mut self, scan: &ScanReport) -> Result<()> {
-        let (width, stats) = (self.width.min(MAX_STRIP_WIDTH), scan.stats);
+        let width = self.width.min(MAX_STRIP_WIDTH);
+        let stats = scan.stats;
         self.heading("Scan", &format!("where {}", shortened(&scan.filter, 300)))?;
         let cells: Vec<Ink> = scan.map(width).into_iter().map(outcome_ink).collect();
         writeln!(self.out, "{}", painted(&cells))?;
@@ -194,14 +201,17 @@ impl View<'_> {
                 counts.join(", ")
             )?;
         }
-        let (read, unread) = (outcome_ink(Outcome::Read), outcome_ink(Outcome::File));
+        let read = outcome_ink(Outcome::Read);
+        let unread = outcome_ink(Outcome::File);
         let mut bar = strip(
             [(read, stats.bytes_read), (unread, scan.full_scan_bytes.saturating_sub(stats.bytes_read))].into_iter(),
             width,
         );
         bar.iter_mut().take(1).for_each(|cell| *cell = read);
         writeln!(self.out, "\n{}", painted(&bar))?;
-        let (bytes, full, passed) = (size(stats.bytes_read), size(scan.full_scan_bytes), counted(stats.rows, "row"));
+        let bytes = size(stats.bytes_read);
+        let full = size(scan.full_scan_bytes);
+        let passed = counted(stats.rows, "row");
         Ok(writeln!(
             self.out,
             "read {BOLD}{bytes}{BOLD:#} of a full scan's {full}, and found {passed} in {:.1} ms",

@@ -30,7 +30,7 @@ pub fn print(dataset: &Dataset, request: &SearchRequest, hits: &[Hit]) -> Result
         let mut out = Vec::new();
         for (row, hit) in hits.iter().enumerate() {
             rank += 1;
-            write_hit(&mut out, rank, hit, Cells::of(&rows.columns, row)?, rows.snippets.get(row))?;
+            write_hit(&mut out, rank, hit, HitCells::of(&rows.columns, row)?, rows.snippets.get(row))?;
             if request.explain {
                 write_word_scores(&mut out, &searcher.explain(hit.row)?)?;
             }
@@ -42,9 +42,9 @@ pub fn print(dataset: &Dataset, request: &SearchRequest, hits: &[Hit]) -> Result
 }
 
 /// The names and texts of a row's columns that are not empty, and have not been shown yet.
-struct Cells<'a>(Vec<(&'a str, String)>);
+struct HitCells<'a>(Vec<(&'a str, String)>);
 
-impl<'a> Cells<'a> {
+impl<'a> HitCells<'a> {
     fn of(batch: &'a RecordBatch, row: usize) -> Result<Self> {
         let mut cells = Vec::new();
         for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
@@ -64,7 +64,13 @@ impl<'a> Cells<'a> {
     }
 }
 
-fn write_hit(out: &mut Vec<u8>, rank: usize, hit: &Hit, mut cells: Cells<'_>, snippet: Option<&Snippet>) -> Result<()> {
+fn write_hit(
+    out: &mut Vec<u8>,
+    rank: usize,
+    hit: &Hit,
+    mut cells: HitCells<'_>,
+    snippet: Option<&Snippet>,
+) -> Result<()> {
     let width = terminal::width().clamp(MIN_WIDTH, MAX_WIDTH) - INDENT.len();
     let heading =
         cells.take(&["title", "name", "subject", "url", "path"]).unwrap_or_else(|| format!("row {}", hit.row));

@@ -18,7 +18,7 @@ use crate::terminal;
 const FETCH_ROWS: usize = 2048;
 
 #[derive(Args)]
-pub struct Search {
+pub struct SearchCommand {
     #[command(flatten)]
     source: SourceArgs,
     /// Words, "phrases", +required, -excluded, field:word, prefix*, AND, OR, NOT and (groups)
@@ -72,7 +72,7 @@ enum HitFormat {
     Trec,
 }
 
-impl Search {
+impl SearchCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         self.refuse_mistyped_flag()?;
         let request = self.request();

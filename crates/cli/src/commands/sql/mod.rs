@@ -11,7 +11,7 @@ use tatami::{Context, Error, Location, Place, Resources, Result};
 use crate::options::OutputArgs;
 
 #[derive(Args)]
-pub struct Sql {
+pub struct SqlCommand {
     /// Statements, separated by semicolons [default: from stdin; on a terminal, a shell]
     #[arg(conflicts_with = "file")]
     statements: Option<String>,
@@ -22,7 +22,7 @@ pub struct Sql {
     output: OutputArgs,
 }
 
-impl Sql {
+impl SqlCommand {
     pub fn is_shell(&self) -> bool {
         self.statements.is_none() && self.file.is_none() && io::stdin().is_terminal()
     }
@@ -41,13 +41,17 @@ impl Sql {
         }
         let script = self.script()?;
         let mut statements = statements(script.trim_start_matches('\u{feff}'));
-        let exported = export.map(|export| {
-            statements.pop().map(|last| (last, export)).ok_or_else(|| Error::usage("there is no statement"))
-        });
+        let exported = match export {
+            Some(export) => Some((statements.pop().ok_or_else(|| Error::usage("there is no statement"))?, export)),
+            None => None,
+        };
         for statement in statements {
             print(&context, statement, &self.output, resources)?;
         }
-        exported.transpose()?.map_or(Ok(()), |(query, export)| context.export(query, &export))
+        if let Some((last, export)) = exported {
+            context.export(last, &export)?;
+        }
+        Ok(())
     }
 
     fn script(&self) -> Result<String> {
@@ -63,5 +67,8 @@ impl Sql {
 }
 
 fn print(context: &Context, statement: &str, output: &OutputArgs, resources: &Resources) -> Result<()> {
-    context.execute(statement)?.map_or(Ok(()), |mut rows| output.print(&mut rows, resources))
+    match context.execute(statement)? {
+        Some(mut rows) => output.print(&mut rows, resources),
+        None => Ok(()),
+    }
 }

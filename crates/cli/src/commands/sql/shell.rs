@@ -60,8 +60,8 @@ pub fn run(context: &Context, output: &OutputArgs, resources: &Resources) -> Res
 
 /// Ctrl-C trips whichever switch is in the returned slot.
 fn watch_signals() -> Result<Arc<Mutex<Cancel>>> {
-    let (running, mut signals) =
-        (Arc::new(Mutex::new(Cancel::default())), Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ])?);
+    let running = Arc::new(Mutex::new(Cancel::default()));
+    let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP, SIGXFSZ])?;
     let watched = running.clone();
     thread::Builder::new().spawn(move || {
         for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {

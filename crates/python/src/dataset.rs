@@ -9,8 +9,8 @@ use tatami::inspect::{InspectOptions, Report};
 use tatami::{Dataset, Error, Export, Location, Result, SearchRequest, Selection, Table};
 
 use crate::error::raise;
-use crate::options::{self, Options, Size, search_request};
-use crate::scan::Scan;
+use crate::options::{self, ByteSize, Keywords, search_request};
+use crate::scan::PyScan;
 use crate::{job, tables};
 
 /// Up to this many rows or hits come from a local disk too soon for Ctrl-C to matter.
@@ -18,12 +18,12 @@ const QUICK_ROWS: usize = 1000;
 /// The same, for the rows that a filter or a lookup may have to go through.
 const QUICK_SCAN_ROWS: u64 = 10_000_000;
 
-type Columns = Option<Vec<String>>;
+type ColumnNames = Option<Vec<String>>;
 
-#[pyclass(frozen, module = "tatami._native")]
-pub struct Source(pub Dataset);
+#[pyclass(frozen, name = "Dataset", module = "tatami._native")]
+pub struct PyDataset(pub Dataset);
 
-impl Source {
+impl PyDataset {
     /// Does `work` without the GIL. Unless it `is_small` and the files are local, Ctrl-C can stop it.
     pub fn run<T: Send>(
         &self,
@@ -42,7 +42,7 @@ impl Source {
         request.k <= QUICK_ROWS && (request.filter.is_none() || self.0.rows() <= QUICK_SCAN_ROWS)
     }
 
-    fn rows_as_table<'py>(&self, py: Python<'py>, rows: Vec<u64>, columns: Columns) -> PyResult<Bound<'py, PyAny>> {
+    fn rows_as_table<'py>(&self, py: Python<'py>, rows: Vec<u64>, columns: ColumnNames) -> PyResult<Bound<'py, PyAny>> {
         let (schema, batches) = self.run(py, rows.len() <= QUICK_ROWS, |dataset| {
             let projection = dataset.projection(columns.as_deref())?;
             Ok((projection.schema().clone(), dataset.take_batches(rows, projection).collect::<Result<_>>()?))
@@ -52,10 +52,10 @@ impl Source {
 }
 
 #[pymethods]
-impl Source {
+impl PyDataset {
     #[new]
     fn new(py: Python<'_>, name: &str, version: Option<u64>, options: Bound<'_, PyDict>) -> PyResult<Self> {
-        let resources = Options(options).read(Options::resources)?;
+        let resources = Keywords(options).read(Keywords::resources)?;
         let location = Location::parse(name).map_err(raise)?;
         let open = || Dataset::open(&location, version, &resources);
         if location.is_remote() { job::interruptible(py, &resources.cancel, open) } else { job::quick(py, open) }
@@ -101,18 +101,18 @@ impl Source {
     #[pyo3(signature = (columns, filter, limit = None, sample = None, seed = 0, shard = None))]
     fn scan(
         &self,
-        columns: Columns,
+        columns: ColumnNames,
         filter: Option<&str>,
         limit: Option<u64>,
         sample: Option<u64>,
         seed: u64,
         shard: Option<(u64, u64)>,
-    ) -> PyResult<Scan> {
+    ) -> PyResult<PyScan> {
         let selection = Selection { columns, filter: options::filter(filter)?, limit, sample, seed };
-        Ok(Scan { dataset: self.0.clone(), selection, shard })
+        Ok(PyScan { dataset: self.0.clone(), selection, shard })
     }
 
-    fn take<'py>(&self, rows: &Bound<'py, PyAny>, columns: Columns) -> PyResult<Bound<'py, PyAny>> {
+    fn take<'py>(&self, rows: &Bound<'py, PyAny>, columns: ColumnNames) -> PyResult<Bound<'py, PyAny>> {
         let number = |row: PyResult<Bound<'py, PyAny>>| {
             let row: i64 = row?.extract()?;
             let found = u64::try_from(row).ok().filter(|&row| row < self.0.rows());
@@ -123,8 +123,14 @@ impl Source {
         self.rows_as_table(rows.py(), rows.try_iter()?.map(number).collect::<PyResult<_>>()?, columns)
     }
 
-    fn get<'py>(&self, keys: &Bound<'py, PyAny>, by: Option<&str>, columns: Columns) -> PyResult<Bound<'py, PyAny>> {
-        let (py, keys) = (keys.py(), make_array(ArrayData::from_pyarrow_bound(keys)?));
+    fn get<'py>(
+        &self,
+        keys: &Bound<'py, PyAny>,
+        by: Option<&str>,
+        columns: ColumnNames,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = keys.py();
+        let keys = make_array(ArrayData::from_pyarrow_bound(keys)?);
         let is_small = keys.len() <= QUICK_ROWS && self.0.rows() <= QUICK_SCAN_ROWS;
         self.rows_as_table(
             py,
@@ -138,7 +144,7 @@ impl Source {
         query: String,
         k: usize,
         filter: Option<&str>,
-        columns: Columns,
+        columns: ColumnNames,
         options: Bound<'py, PyDict>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = options.py();
@@ -152,7 +158,7 @@ impl Source {
         queries: Vec<String>,
         k: usize,
         filter: Option<&str>,
-        columns: Columns,
+        columns: ColumnNames,
         options: Bound<'py, PyDict>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = options.py();
@@ -172,14 +178,14 @@ impl Source {
         &self,
         py: Python<'_>,
         path: &str,
-        columns: Columns,
+        columns: ColumnNames,
         filter: Option<&str>,
         format: Option<&str>,
-        shard_size: Option<Size>,
+        shard_size: Option<ByteSize>,
         force: bool,
     ) -> PyResult<()> {
         let selection = Selection { columns, filter: options::filter(filter)?, ..Selection::default() };
-        let shard_bytes = shard_size.map(Size::bytes).transpose()?;
+        let shard_bytes = shard_size.map(ByteSize::bytes).transpose()?;
         self.run(py, false, |dataset| {
             let format = format.map(str::parse).transpose()?;
             let export = Export { format, shard_bytes, replace: force, ..Export::to(Location::parse(path)?) };
