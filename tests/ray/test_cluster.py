@@ -93,7 +93,7 @@ def test_a_worker_killed_in_mid_write_loses_and_duplicates_no_row(target, tmp_pa
 
     monkeypatch.setattr(tatami.ray._write, "TatamiDatasink", Dying)
     blocks = ray.data.from_arrow([pa.Table.from_pylist(pages(range(n, n + 100))) for n in (0, 100, 200)])
-    assert tatami.ray.write(blocks, target, index="auto") == (1, 300, 0, [])
+    assert tatami.ray.write(blocks, target, index="auto")[:4] == (1, 300, 0, [])
     assert (tmp_path / "died").exists()
     assert sorted(ids_of(target)) == list(range(300))
     assert tatami.ray.search(target, "oak") == tatami.open(target).search_many(["oak"])
