@@ -1,6 +1,6 @@
 import datetime
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, SupportsIndex, TypeAlias, final
+from typing import Any, SupportsIndex, TypeAlias, final, type_check_only
 
 import pyarrow as pa
 
@@ -17,10 +17,19 @@ __all__ = [
 
 __version__: str
 
-class InputError(ValueError): ...
-class LimitError(ValueError): ...
-class CorruptError(OSError): ...
-class CommitUnknownError(OSError): ...
+@type_check_only
+class _ErrorParts:
+    file: str | None
+    line: int | None
+    record: int | None
+    column: str | None
+    cause: str
+    hint: str | None
+
+class InputError(ValueError, _ErrorParts): ...
+class LimitError(ValueError, _ErrorParts): ...
+class CorruptError(OSError, _ErrorParts): ...
+class CommitUnknownError(OSError, _ErrorParts): ...
 
 @final
 class Batches(Iterator[pa.RecordBatch]):

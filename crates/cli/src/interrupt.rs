@@ -20,7 +20,7 @@ pub fn watch(cancel: Cancel) -> Result<()> {
             cancel.cancel();
             thread::sleep(GRACE);
             tatami::discard_unfinished();
-            terminal::report(&Error::new(ErrorKind::Cancelled, "interrupted"));
+            terminal::report(&Error::new(ErrorKind::Cancelled, "interrupted"), &crate::wording::CommandWording);
             std::process::exit(1);
         }
     })?;

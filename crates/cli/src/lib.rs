@@ -12,6 +12,7 @@ use clap::Parser;
 pub use mimalloc::MiMalloc as Allocator;
 use tatami::{ErrorKind, Result};
 
+use crate::wording::{SdbWording, SharedWording};
 use commands::Command;
 use commands::sdb::{SdbCommand, respell};
 use options::ResourceArgs;
@@ -43,21 +44,25 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         is_sdb |= place > 0 && arg == "sdb";
         if is_sdb { respell(arg) } else { arg }
     });
-    execute(args, |cli: Cli| cli.resources.run(cli.command.handles_signals(), |resources| cli.command.run(resources)))
+    execute(args, |cli: Cli| {
+        let wording = cli.command.wording();
+        let outcome = cli.resources.run(cli.command.handles_signals(), wording, |resources| cli.command.run(resources));
+        exit_status(outcome, wording)
+    })
 }
 
 /// Runs an `sdb` command line, and returns its exit status.
 pub fn run_sdb(args: impl IntoIterator<Item = OsString>) -> u8 {
     execute(args.into_iter().map(respell), |cli: SdbCli| {
-        cli.resources.run(false, |resources| cli.command.run(resources))
+        let outcome = cli.resources.run(false, &SdbWording, |resources| cli.command.run(resources));
+        exit_status(outcome, &SdbWording)
     })
 }
 
-fn execute<Args: Parser>(args: impl IntoIterator<Item = OsString>, job: impl FnOnce(Args) -> Result<()>) -> u8 {
+fn execute<Args: Parser>(args: impl IntoIterator<Item = OsString>, job: impl FnOnce(Args) -> u8) -> u8 {
     tatami::formats::silence_caught_panics();
-    let error = match Args::try_parse_from(args).map(job) {
-        Ok(Ok(())) => return 0,
-        Ok(Err(error)) => error,
+    match Args::try_parse_from(args) {
+        Ok(args) => job(args),
         Err(usage) => {
             // The message may repeat an argument, and so a signed URL.
             let message = usage.render().to_string();
@@ -65,13 +70,18 @@ fn execute<Args: Parser>(args: impl IntoIterator<Item = OsString>, job: impl FnO
                 redacted if redacted == message => usage.print(),
                 redacted => std::io::Write::write_all(&mut std::io::stderr(), redacted.as_bytes()),
             };
-            return if usage.use_stderr() { 2 } else { 0 };
+            if usage.use_stderr() { 2 } else { 0 }
         }
-    };
+    }
+}
+
+/// Reports a failure, if there was one.
+fn exit_status(outcome: Result<()>, wording: SharedWording) -> u8 {
+    let Err(error) = outcome else { return 0 };
     if error.kind() == ErrorKind::BrokenPipe {
         return 0;
     }
-    terminal::report(&error);
+    terminal::report(&error, wording);
     match error.kind() {
         ErrorKind::Usage => 2,
         ErrorKind::CommitUnknown => 3,

@@ -9,7 +9,7 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tatami::{Error, Progress, Unit, Wording};
 
-use crate::wording::CommandWording;
+use crate::wording::{CommandWording, SharedWording};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -40,9 +40,9 @@ pub fn print(lines: &[u8]) -> io::Result<()> {
     if stdout.is_terminal() { stdout.write_all(&tatami::formats::escape_lines(lines)) } else { stdout.write_all(lines) }
 }
 
-pub fn report(error: &Error) {
+pub fn report(error: &Error, wording: &dyn Wording) {
     let mut stderr = anstream::stderr();
-    let text = error.spell(&CommandWording);
+    let text = error.spell(wording);
     let mut lines = text.message.lines().map(escaped);
     let _ = writeln!(stderr, "{ERROR}error{ERROR:#}: {}", lines.next().unwrap_or_default());
     lines.for_each(|line| drop(writeln!(stderr, "{line}")));
@@ -54,6 +54,7 @@ pub fn report(error: &Error) {
 /// Shows notes always, and bars on a terminal.
 pub struct Reporter {
     started: Instant,
+    wording: SharedWording,
     state: Mutex<BarState>,
 }
 
@@ -63,9 +64,9 @@ struct BarState {
 }
 
 impl Reporter {
-    pub fn new() -> Self {
+    pub fn new(wording: SharedWording) -> Self {
         let state = BarState { bar: ProgressBar::hidden(), may_draw: io::stderr().is_terminal() };
-        Self { started: Instant::now(), state: state.into() }
+        Self { started: Instant::now(), wording, state: state.into() }
     }
 
     /// Removes the bar until the next stage begins.
@@ -108,7 +109,7 @@ impl Progress for Reporter {
     }
 
     fn wording(&self) -> &dyn Wording {
-        &CommandWording
+        self.wording
     }
 
     fn note(&self, message: &str) {
@@ -124,7 +125,7 @@ pub fn end_bar(resources: &tatami::Resources) {
 
 /// The same resources, whose notes are shown but whose stages are not.
 pub fn without_bars(resources: &tatami::Resources) -> tatami::Resources {
-    let reporter = Reporter::new();
+    let reporter = Reporter::new(&CommandWording);
     reporter.state().may_draw = false;
     tatami::Resources { progress: Some(std::sync::Arc::new(reporter)), ..resources.clone() }
 }

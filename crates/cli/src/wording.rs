@@ -2,6 +2,9 @@
 
 use tatami::{Action, ActionMention, Argument, OptionMention, Wording};
 
+/// A wording that a job's threads can share.
+pub type SharedWording = &'static (dyn Wording + Sync);
+
 /// Flags and command lines, quoted so that they can be pasted into a shell.
 pub struct CommandWording;
 
@@ -15,6 +18,31 @@ impl Wording for CommandWording {
         words.extend(mention.operands.iter().map(|operand| shell_word("", operand)));
         words.extend(mention.options.iter().map(flag_with_value));
         Some(format!("`{}`", words.join(" ")))
+    }
+}
+
+/// `sdb` has few flags. It takes a table's options from the keys of its definition.
+pub struct SdbWording;
+
+impl Wording for SdbWording {
+    fn option(&self, option: &OptionMention) -> Option<String> {
+        if matches!(option.name, "unsafe" | "threads" | "memory" | "temp_dir") {
+            return CommandWording.option(option);
+        }
+        // Each of a definition's patterns has a format of its own.
+        let key = if option.name == "input_format" { "format" } else { option.name };
+        if option.name != "input_format" && !tatami::sdb::is_definition_key(key) {
+            return None;
+        }
+        Some(match (&option.column, &option.value) {
+            (_, None) => format!("{key:?}"),
+            (None, Some(value)) => format!("{key:?}: {}", value.literal()),
+            (Some(column), Some(value)) => format!("{key:?}: {{{column:?}: {}}}", value.literal()),
+        })
+    }
+
+    fn action(&self, mention: &ActionMention) -> Option<String> {
+        CommandWording.action(mention)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use roaring::RoaringBitmap;
-use tatami_dataset::{Catalog, CatalogEntry, Dataset, side_by_side};
+use tatami_dataset::{Catalog, CatalogEntry, Dataset};
 use tatami_expr::{Predicate, bloom};
 use tatami_file::Reader;
 use tatami_runtime::fork::Mutex;
@@ -119,7 +119,7 @@ impl CatalogEntry for FileEntry {
             return open();
         }
         // Nearly every reader wants both, and this saves it a round trip.
-        let (deleted, reader) = side_by_side(location, || self.deleted(), open);
+        let (deleted, reader) = location.side_by_side(|| self.deleted(), open);
         *self.early.lock() = deleted.ok();
         reader
     }

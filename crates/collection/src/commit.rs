@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use tatami_dataset::side_by_side;
 use tatami_runtime::{Action, Error, ErrorKind, Result, action, message};
 
 use crate::body::Body;
@@ -39,7 +38,7 @@ impl Snapshot {
                 let done = change(&mut edit)?;
                 done.map(|done| Ok((edit.prepare(operation)?, done))).transpose()
             };
-            match side_by_side(&collection.root, || collection.probe(), attempt) {
+            match collection.root.side_by_side(|| collection.probe(), attempt) {
                 (_, Ok(None)) => return Ok((base, None)),
                 (probed, Ok(Some(((manifest, next, draft), done)))) => {
                     match probed.and_then(|()| next.publish(&manifest)) {

@@ -24,6 +24,9 @@ use crate::objects::{Id, Kind, Stored};
 use crate::versions::gallop;
 use crate::{Collection, Snapshot};
 
+/// The percentage of the memory budget for reading one column of keys. The add or merge that asks holds the rest.
+const KEY_SCAN_SHARE: usize = 10;
+
 const SLOT_MASK: u64 = (1 << 22) - 1;
 const WORD: u64 = 8;
 /// A new file with up to this many keys gets no segment of its own.
@@ -196,7 +199,7 @@ impl Snapshot {
         column: &str,
     ) -> Result<impl Iterator<Item = Result<(ArrayRef, Vec<usize>)>>> {
         let files = &self.data_files()[first..];
-        let dataset = self.dataset_of(files, &self.collection().resources.share(10));
+        let dataset = self.dataset_of(files, &self.collection().resources.share(KEY_SCAN_SHARE));
         let mut batches = dataset.scan().columns([column]).batches()?;
         let mut places = (first..).zip(files).flat_map(|(place, file)| (0..file.live_rows()).map(move |_| place));
         let most_bytes = (dataset.resources().memory / 4).min(256 << 20);
@@ -227,7 +230,7 @@ impl Snapshot {
         positions: &RoaringBitmap,
         column: &str,
     ) -> Result<impl Iterator<Item = Result<ArrayRef>> + use<>> {
-        let dataset = self.dataset_of(&[file.whole()], &self.collection().resources.share(10));
+        let dataset = self.dataset_of(&[file.whole()], &self.collection().resources.share(KEY_SCAN_SHARE));
         let batches =
             dataset.take_batches(positions.iter().map(u64::from).collect(), dataset.projection(Some(&[column]))?);
         Ok(batches.map(|batch| plain(batch?.column(0))))

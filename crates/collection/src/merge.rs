@@ -22,6 +22,9 @@ use crate::origins::{Origins, RowsByInput, span};
 use crate::tiers::{self, Size};
 use crate::{Collection, Operation, Settings, Snapshot};
 
+/// The percentage of the memory budget for reading the files of a merge. Its writer needs most of the rest.
+const READER_SHARE: usize = 15;
+
 /// Merged files may be due again, and races may spoil a plan. This ends the work while others keep adding.
 const MAX_ROUNDS: usize = 8;
 
@@ -167,7 +170,7 @@ impl<'a> Merge<'a> {
     /// A `fill` is for a single file.
     fn write(from: &'a Snapshot, files: &'a [Arc<DataFile>], fill: Option<&Fill<'_>>, draft: &Draft) -> Result<Self> {
         let (collection, settings) = (from.collection(), from.settings().cloned().unwrap_or_default());
-        let dataset = from.dataset_of(files, &collection.resources.share(15));
+        let dataset = from.dataset_of(files, &collection.resources.share(READER_SHARE));
         collection.io_resources().map(dataset.fragments(), Fragment::prefetch)?;
         let is_purging = files.iter().any(|file| file.tainted);
         let categories = if is_purging { Categories::of(&dataset)? } else { Categories::default() };

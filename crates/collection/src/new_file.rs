@@ -19,6 +19,10 @@ use crate::objects::{Kind, Stored};
 use crate::origins::RowsByInput;
 use crate::{Collection, Settings};
 
+/// The percentage of the memory budget for reading back a file just written, while its change holds the rest.
+const READ_BACK_SHARE: usize = 10;
+
+/// The sorter's percentage of the memory budget. The writer, which works while the runs are merged, has the rest.
 const SORT_SHARE: usize = 30;
 
 /// Writes a file, and remembers where sorting moved each row.
@@ -130,7 +134,13 @@ impl Written {
         let (key, fragments) = (key.map(str::to_owned), vec![Fragment::from_reader(reader)]);
         Ok(Self {
             file,
-            dataset: Dataset::from_fragments(location, schema, key, fragments, &collection.resources.share(10)),
+            dataset: Dataset::from_fragments(
+                location,
+                schema,
+                key,
+                fragments,
+                &collection.resources.share(READ_BACK_SHARE),
+            ),
         })
     }
 

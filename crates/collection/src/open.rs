@@ -1,6 +1,6 @@
 //! From a name to a dataset, whether it is a collection or plain files.
 
-use tatami_dataset::{Dataset, Opens, note_unfinished, side_by_side, table_files};
+use tatami_dataset::{Dataset, Opens, note_unfinished, table_files};
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::{Entry, Location};
 
@@ -44,7 +44,7 @@ fn look_at(location: &Location, resources: &Resources) -> Result<Contents> {
     // is not, since it may answer for any name beneath a file's.
     let is_likely = location.is_remote() && location.can_list() && !location.name().contains('.');
     let (file, early) =
-        if is_likely { side_by_side(location, || location.stat(), || Some(latest())) } else { (location.stat(), None) };
+        if is_likely { location.side_by_side(|| location.stat(), || Some(latest())) } else { (location.stat(), None) };
     if let Some(file) = file? {
         return Ok(Contents::Files(vec![file]));
     }

@@ -19,6 +19,11 @@ use crate::new_file::Written;
 use crate::objects::{Id, Kind};
 use crate::{CHUNK_COLUMN, Settings, Snapshot, Staged, tiers};
 
+/// The percentage of the memory budget for the new file, whose writer holds a row group and the index.
+const WRITER_SHARE: usize = 80;
+/// The same for the old file, which is only streamed.
+const READER_SHARE: usize = 15;
+
 /// The columns of `before` whose files must be written anew for `after`, each with what it becomes.
 fn retyped<'a>(before: &'a Schema, after: &'a Schema) -> impl Iterator<Item = (&'a Field, &'a Field)> {
     changed_fields(before, after).filter(|(old, new)| needs_rewrite(old.data_type(), new.data_type()))
@@ -88,8 +93,9 @@ impl<'a> Retype<'a> {
         let collection = base.collection();
         let resources = &collection.resources;
         let (output, receipt) = self.draft.create(Kind::Rows)?;
-        let mut writer = FileWriter::new(output, self.schema.clone(), &settings.file_layout(), &resources.share(80))?;
-        for batch in base.dataset_of(&[file.whole()], &resources.share(15)).scan().batches()? {
+        let mut writer =
+            FileWriter::new(output, self.schema.clone(), &settings.file_layout(), &resources.share(WRITER_SHARE))?;
+        for batch in base.dataset_of(&[file.whole()], &resources.share(READER_SHARE)).scan().batches()? {
             let batch = conform(&batch?, &self.schema)?;
             writer.write(&batch)?;
             resources.advance(batch.num_rows() as u64);

@@ -7,7 +7,7 @@ use std::time::Instant;
 use arrow::datatypes::SchemaRef;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use tatami_dataset::{Dataset, Fragment, TableSchema, side_by_side};
+use tatami_dataset::{Dataset, Fragment, TableSchema};
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 use tatami_storage::{IoStats, Location};
 
@@ -224,7 +224,7 @@ impl Snapshot {
     /// Like [`Snapshot::newer`], but it also notices that the collection was removed, or made anew under its name.
     pub(crate) fn successor(&self) -> Result<Option<Self>> {
         let collection = self.collection();
-        let (own, newer) = side_by_side(&collection.root, || collection.manifest(self.version()), || self.newer());
+        let (own, newer) = collection.root.side_by_side(|| collection.manifest(self.version()), || self.newer());
         match own {
             Ok(manifest) if Some(manifest.entry.nonce) == self.head().nonce => newer,
             Err(error) if error.kind() != ErrorKind::NotFound => Err(error),

@@ -8,7 +8,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tatami_dataset::side_by_side;
 use tatami_runtime::Result;
 use tatami_storage::{Entry, Extent, Location, Object, OpenFile, Paged, PagedWriter};
 
@@ -116,7 +115,7 @@ impl OpenFile for Tagged {
         let read = || self.object.read_many(&pieces);
         let (loaded, replies) = match tags.is_loaded(&places) {
             true => (Ok(()), read()),
-            false => side_by_side(self.object.location(), || tags.prefetch(&places), read),
+            false => self.object.location().side_by_side(|| tags.prefetch(&places), read),
         };
         let check = |((range, place), reply): ((&Range<u64>, Range<u64>), Bytes)| {
             let found = (range.start / PIECE_BYTES..).zip(reply.chunks(PIECE_BYTES as usize));

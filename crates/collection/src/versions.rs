@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use tatami_dataset::side_by_side;
 use tatami_runtime::{Action, Error, ErrorKind, Result, action, message};
 use tatami_storage::{Depth, Location};
 
@@ -80,7 +79,7 @@ impl Collection {
     /// Loads the latest version, given that version `known` exists.
     pub(crate) fn load_from(&self, known: u64, earlier: &Snapshot) -> Result<Snapshot> {
         // It is nearly always the latest, so there is no waiting to be sure.
-        let (version, guessed) = side_by_side(&self.root, || self.last_from(known), || self.load(known, earlier));
+        let (version, guessed) = self.root.side_by_side(|| self.last_from(known), || self.load(known, earlier));
         let mut version = version?;
         let mut loaded = if version == known { guessed } else { self.load(version, earlier) };
         // A vacuum may remove a version while we read it, but only after it has committed another.

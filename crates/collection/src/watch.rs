@@ -5,7 +5,6 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use tatami_dataset::side_by_side;
 use tatami_runtime::{ErrorKind, Result};
 
 use crate::{Collection, Snapshot};
@@ -96,7 +95,7 @@ impl Watch {
         let collection = &self.collection;
         let known = self.latest.load(Relaxed);
         let (own, latest) =
-            side_by_side(&collection.root, || collection.manifest(self.version), || collection.last_from(known));
+            collection.root.side_by_side(|| collection.manifest(self.version), || collection.last_from(known));
         let (own, latest) = (own?, latest?);
         if own.entry.nonce != self.nonce {
             return Err(collection.gone());

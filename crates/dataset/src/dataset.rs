@@ -263,20 +263,6 @@ impl Dataset {
     }
 }
 
-/// Runs both, at the same time if they wait on the network to reach `location`.
-pub fn side_by_side<A: Send, B>(
-    location: &Location,
-    first: impl Fn() -> A + Sync,
-    second: impl FnOnce() -> B,
-) -> (A, B) {
-    std::thread::scope(|scope| {
-        let thread =
-            location.is_remote().then(|| std::thread::Builder::new().spawn_scoped(scope, &first).ok()).flatten();
-        let second = second();
-        (thread.and_then(|thread| thread.join().ok()).unwrap_or_else(&first), second)
-    })
-}
-
 /// Zero, and the sum after each item.
 fn running_totals(counts: impl Iterator<Item = u64>) -> impl Iterator<Item = u64> {
     let mut total = 0;

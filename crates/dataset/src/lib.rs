@@ -33,7 +33,7 @@ mod wire;
 mod writer;
 
 pub use catalog::{Catalog, CatalogEntry};
-pub use dataset::{Dataset, side_by_side};
+pub use dataset::Dataset;
 pub use fragment::{
     Fragment, FragmentDescription, FragmentPlan, FragmentRows, FragmentTask, PartFile, PlanRequest, once,
 };

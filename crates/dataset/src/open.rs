@@ -7,12 +7,10 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use tatami_expr::Clutter;
 use tatami_expr::schema::{RowChange, needs_rewrite, restate, types_option, unify};
 use tatami_file::has_magic;
-use tatami_runtime::{Action, Error, ErrorKind, Place, Resources, Result, action, message};
+use tatami_runtime::{Action, Error, ErrorKind, FILE_SUFFIX, Place, Resources, Result, action, message};
 use tatami_storage::{Entry, Location};
 
 use crate::{Dataset, Fragment, folders};
-
-const SUFFIX: &str = ".tatami";
 
 /// How a name is told to be a collection's or that of plain files.
 ///
@@ -45,7 +43,7 @@ impl Dataset {
     /// Opens a remote file with tatami's suffix, without the round trip that asks whether it exists. `None` if there is
     /// no such file.
     pub fn of_remote_file(location: &Location, resources: &Resources) -> Result<Option<Self>> {
-        if !location.is_remote() || !location.name().ends_with(SUFFIX) {
+        if !location.is_remote() || !location.name().ends_with(FILE_SUFFIX) {
             return Ok(None);
         }
         match Self::of_file(location, resources) {
@@ -59,7 +57,7 @@ impl Dataset {
         let Some(first) = entries.first() else {
             return Err(Error::new(ErrorKind::NotFound, "no file was found").at(location));
         };
-        if !entries.iter().all(|entry| entry.location.name().ends_with(SUFFIX)) && !is_lone_file(first, entries)? {
+        if !entries.iter().all(|entry| entry.location.name().ends_with(FILE_SUFFIX)) && !is_lone_file(first, entries)? {
             return Ok(None);
         }
         let open = |entry: &Entry| Fragment::open(entry.open()?);
@@ -79,7 +77,7 @@ impl Dataset {
 /// A user may have chosen such a name for a finished file, and must learn that its rows are missing.
 pub fn note_unfinished(folder: &Location, entries: &[Entry], resources: &Resources) {
     let mut unfinished = entries.iter().map(|entry| &entry.location).filter(|file| {
-        file.name().ends_with(SUFFIX) && Clutter::of(file.names_beneath(folder)) == Some(Clutter::Unfinished)
+        file.name().ends_with(FILE_SUFFIX) && Clutter::of(file.names_beneath(folder)) == Some(Clutter::Unfinished)
     });
     if let Some(example) = unfinished.next() {
         let which = match unfinished.count() {
@@ -93,7 +91,7 @@ pub fn note_unfinished(folder: &Location, entries: &[Entry], resources: &Resourc
 /// A folder's files, less hidden ones, such as a writer's unfinished output, and less the companions of tatami files.
 pub fn table_files(folder: &Location, mut entries: Vec<Entry>) -> Vec<Entry> {
     let clutter = |entry: &Entry| Clutter::of(entry.location.names_beneath(folder));
-    let is_own = |entry: &Entry| entry.location.name().ends_with(SUFFIX);
+    let is_own = |entry: &Entry| entry.location.name().ends_with(FILE_SUFFIX);
     let has_own = entries.iter().any(is_own);
     entries.retain(|entry| match clutter(entry) {
         None => true,

@@ -10,7 +10,7 @@ use tatami_runtime::Result;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::bounds::valid_runs;
-use crate::value::{Domain, Native, Type, Values, each_native, float_of_ordinal, in_use};
+use crate::value::{Domain, Native, Type, ValueSlots, each_native, float_of_ordinal, in_use};
 
 /// A filter is a whole number of blocks of this size.
 pub const BLOCK_BYTES: usize = 32;
@@ -29,9 +29,9 @@ pub fn hashes(array: &dyn Array) -> Result<Vec<u64>> {
     let nulls = array.logical_nulls();
     let rows = valid_runs(nulls.as_ref(), array.len()).flat_map(|(start, end)| start..end);
     let mut hashes = Vec::with_capacity(array.len());
-    match Values::of(&array)? {
-        Values::Bytes(values) => rows.for_each(|row| hashes.push(hash_bytes(values.get(row)))),
-        Values::Numbers(numbers) => each_native!(numbers.data_type, T => {
+    match ValueSlots::of(&array)? {
+        ValueSlots::Bytes(values) => rows.for_each(|row| hashes.push(hash_bytes(values.get(row)))),
+        ValueSlots::Numbers(numbers) => each_native!(numbers.data_type, T => {
             let values = numbers.buffer.typed_data::<T>();
             rows.for_each(|row| hashes.push(hash_ordinal(values[row].ordinal(), domain)));
         }),

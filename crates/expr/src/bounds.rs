@@ -8,7 +8,7 @@ use tatami_runtime::Result;
 
 use crate::keys_to_array;
 use crate::value::{
-    ByteValues, Domain, Kind, Native, Type, Values, decode_ordinal, each_native, encode_ordinal, in_use,
+    ByteValues, Domain, Native, Type, TypeClass, ValueSlots, decode_ordinal, each_native, encode_ordinal, in_use,
 };
 
 /// Keys are cut to this length in [`Bounds::of`]. A bound this long or longer stands for every key that starts with it.
@@ -108,7 +108,7 @@ impl Bounds {
     fn end_as_array(&self, data_type: &DataType, end: fn(KeyRange) -> Vec<u8>) -> Result<ArrayRef> {
         let Some(of) = Type::of(data_type) else { return Ok(arrow::array::new_null_array(data_type, 1)) };
         let mut key = self.range.as_ref().and_then(|range| range.widened(of.domain)).map(end);
-        if let (Some(key), Kind::Text) = (&mut key, of.kind) {
+        if let (Some(key), TypeClass::Text) = (&mut key, of.kind) {
             key.truncate(key.utf8_chunks().next().map_or(0, |chunk| chunk.valid().len()));
         }
         keys_to_array([key], data_type)
@@ -144,9 +144,9 @@ impl KeyRange {
         let array = in_use(array).ok()?;
         let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
         let valid = valid_runs(nulls.as_ref(), array.len());
-        match Values::of(&array).ok()? {
-            Values::Bytes(values) => byte_extremes(&values, valid).map(|(min, max)| Self::new(domain, min, max)),
-            Values::Numbers(numbers) => {
+        match ValueSlots::of(&array).ok()? {
+            ValueSlots::Bytes(values) => byte_extremes(&values, valid).map(|(min, max)| Self::new(domain, min, max)),
+            ValueSlots::Numbers(numbers) => {
                 let ends = each_native!(numbers.data_type, T => extremes::<T>(numbers.buffer.typed_data(), valid));
                 ends.map(|ends| Self::from_ordinals(domain, ends))
             }
@@ -192,7 +192,8 @@ fn byte_extremes(values: &ByteValues, runs: impl Iterator<Item = (usize, usize)>
         (word & !u64::MAX.unbounded_shr(u32::try_from(8 * length).unwrap_or(u32::MAX)), length)
     }
     fn between_offsets<O: OffsetSizeTrait>(array: &GenericBinaryArray<O>, row: usize) -> Option<(u64, usize)> {
-        let (start, end) = (array.value_offsets()[row].as_usize(), array.value_offsets()[row + 1].as_usize());
+        let start = array.value_offsets()[row].as_usize();
+        let end = array.value_offsets()[row + 1].as_usize();
         let word = u64::from_be_bytes(*array.value_data()[start..].first_chunk()?);
         Some(head(word, end - start))
     }

@@ -85,10 +85,12 @@ impl ColumnPath {
             }
             Err(error) => return Err(error),
         };
-        let (mut path, mut field) = (Self { column: place, fields: Vec::new() }, &columns[place]);
+        let mut path = Self { column: place, fields: Vec::new() };
+        let mut field = &columns[place];
         for name in &column.fields {
             let DataType::Struct(fields) = value_type(field.data_type()) else {
-                let (parent, data_type) = (field.name(), field.data_type());
+                let parent = field.name();
+                let data_type = field.data_type();
                 return Err(Error::usage(format_args!("{parent:?} has type {data_type}, so it has no field {name}")));
             };
             let place =

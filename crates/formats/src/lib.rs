@@ -25,6 +25,7 @@ mod output;
 mod read;
 mod spill;
 pub mod splayed;
+mod text;
 mod word;
 
 pub use cell::{DateOrder, DecimalMark};
@@ -40,3 +41,4 @@ pub use output::{
 };
 pub use read::{Extract, MAX_RECORD_BYTES, hash_contents};
 pub use tatami_expr::schema::{conform, unify};
+pub use text::text_reader;

@@ -18,7 +18,7 @@ use tatami_collection::Snapshot;
 use tatami_dataset::{Dataset, IndexOverview, column_of_field};
 use tatami_expr::Filter;
 use tatami_file::Compression;
-use tatami_runtime::{ErrorKind, Result};
+use tatami_runtime::{ErrorKind, Result, message, option};
 
 pub use columns::{ColumnReport, GroupReport};
 pub use files::{FileReport, Part};
@@ -90,6 +90,9 @@ pub struct Report {
     pub scan: Option<ScanReport>,
     /// The first rows, as values in the order of `columns`. A long value is cut, and ends in `…`.
     pub first_rows: Vec<Vec<Value>>,
+    /// The option that gives a filter, as the front end spells it.
+    #[serde(skip)]
+    filter_option: String,
 }
 
 impl Report {
@@ -144,6 +147,7 @@ impl Report {
             compression: compression.filter(|&first| files.iter().all(|file| file.compression == first)),
             layout: Part::totals(files.iter().flat_map(|file| &file.regions)),
             first_rows: value::first_rows(dataset, options.first_rows)?,
+            filter_option: message![option("where")].spell(dataset.resources().wording()),
             collection: Snapshot::of(dataset).map(CollectionReport::new).transpose()?,
             scan: None,
             columns,

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tatami_collection::{Commit, Snapshot};
-use tatami_runtime::Result;
+use tatami_runtime::{Result, message, option};
 
 use crate::figures::count;
 
@@ -19,6 +19,9 @@ pub struct CollectionReport {
     pub latest_version: u64,
     /// The latest commits, newest first; and then the described one, if it is not among them.
     pub versions: Vec<Commit>,
+    /// The option that picks a version, as the front end spells it.
+    #[serde(skip)]
+    version_option: String,
 }
 
 impl CollectionReport {
@@ -38,6 +41,7 @@ impl CollectionReport {
             oldest_version: latest.oldest_version(),
             latest_version: latest.version(),
             versions,
+            version_option: message![option("at")].spell(snapshot.collection().resources().wording()),
         })
     }
 
@@ -46,7 +50,7 @@ impl CollectionReport {
         if self.oldest_version == self.latest_version {
             return format!("only version {} is kept", self.latest_version);
         }
-        format!("--at reads versions {} to {}", self.oldest_version, self.latest_version)
+        format!("{} reads versions {} to {}", self.version_option, self.oldest_version, self.latest_version)
     }
 
     /// If the described version is not the latest, words that say so.

@@ -6,6 +6,7 @@ use arrow::ffi_stream::FFI_ArrowArrayStream;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
+use tatami::arrow::error::ArrowError;
 use tatami::{Cancel, Dataset, Resources, Result, Rows, Selection};
 
 use crate::{job, tables};
@@ -69,7 +70,11 @@ impl PyScan {
         drop(requested_schema);
         let (batches, _) = self.start(py)?;
         let schema = batches.schema().clone();
-        let reader = RecordBatchIterator::new(batches.map(|batch| Ok(batch?)), schema);
+        // Only an error's text passes through a stream.
+        let as_text = |error: tatami::Error| {
+            ArrowError::ExternalError(error.spell(&crate::wording::PythonWording).to_string().into())
+        };
+        let reader = RecordBatchIterator::new(batches.map(move |batch| batch.map_err(as_text)), schema);
         PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(reader)), c"arrow_array_stream")
     }
 }

@@ -19,12 +19,13 @@ const COUNTERS: usize = 64;
 
 /// How long a fork holds new delays back before it lets them through once: a thread may be waiting for one of them.
 const PATIENCE: Duration = Duration::from_millis(100);
+/// How long a thread sleeps between looks at the counters. It cannot wait on a lock, which the fork might leave held.
 const PAUSE: Duration = Duration::from_micros(100);
 
 #[repr(align(128))]
-struct Counter(AtomicUsize);
+struct DelayCounter(AtomicUsize);
 
-static DELAYS: [Counter; COUNTERS] = [const { Counter(AtomicUsize::new(0)) }; COUNTERS];
+static DELAYS: [DelayCounter; COUNTERS] = [const { DelayCounter(AtomicUsize::new(0)) }; COUNTERS];
 /// How many threads are about to fork.
 static FORKING: AtomicUsize = AtomicUsize::new(0);
 static GENERATION: AtomicU64 = AtomicU64::new(0);

@@ -1,6 +1,7 @@
 //! Errors, lists of names, and the threads, memory and cancellation that a job runs under.
 
 mod error;
+mod file_type;
 pub mod fork;
 mod named_options;
 pub mod names;
@@ -13,7 +14,8 @@ pub use error::{
     Action, ActionMention, Argument, Error, ErrorKind, ErrorText, Message, OptionMention, Place, Result, RustWording,
     Wording, action, option,
 };
+pub use file_type::{FILE_MAGIC, FILE_SUFFIX};
 pub use named_options::{NamedOptions, OptionValue, unknown_option, with_bare_names, wrong_value};
-pub use parallel::{Ordered, Pipeline};
+pub use parallel::{OrderedResults, Pipeline, join};
 pub use resources::{Cancel, DEFAULT_MEMORY, MemoryGate, Progress, Resources, Unit, scratch_hint};
 pub use secrets::{redact, redact_url};

@@ -7,7 +7,8 @@ pub fn split(list: &str) -> impl Iterator<Item = &str> {
     let mut rest = Some(list);
     std::iter::from_fn(move || {
         let text = rest?.trim_start();
-        let (starts_quoted, mut is_within) = (text.starts_with('"'), false);
+        let starts_quoted = text.starts_with('"');
+        let mut is_within = false;
         let parts = text.split_once(|c| {
             is_within ^= starts_quoted && c == '"';
             c == ',' && !is_within

@@ -12,14 +12,14 @@ use crossbeam_channel::{Receiver, Sender};
 use crate::fork::{self, Mutex};
 use crate::{Cancel, Error, Resources, Result};
 
-type Task = Box<dyn FnOnce() + Send>;
+type QueuedTask = Box<dyn FnOnce() + Send>;
 
 /// Runs tasks on worker threads, and hands their results back in the order given.
 pub struct Pipeline<T> {
     threads: usize,
     cancel: Cancel,
-    sender: Option<Sender<Task>>,
-    receiver: Receiver<Task>,
+    sender: Option<Sender<QueuedTask>>,
+    receiver: Receiver<QueuedTask>,
     workers: Vec<JoinHandle<()>>,
     /// The [`fork::generation`] in which the workers were started.
     generation: u64,
@@ -30,10 +30,9 @@ impl<T: Send + 'static> Pipeline<T> {
     /// A pipeline with no threads yet: they start once tasks queue up.
     pub fn new(resources: &Resources) -> Self {
         let (sender, receiver) = crossbeam_channel::unbounded();
-        let (threads, cancel) = (resources.threads, resources.cancel.clone());
         Self {
-            threads,
-            cancel,
+            threads: resources.threads,
+            cancel: resources.cancel.clone(),
             sender: Some(sender),
             receiver,
             workers: Vec::new(),
@@ -51,7 +50,12 @@ impl<T: Send + 'static> Pipeline<T> {
             return;
         }
         if let Some(sender) = &self.sender {
-            let _ = sender.send(Box::new(move || drop(done.send(cancel.check().and_then(|()| cancel.scope(task))))));
+            let run = move || {
+                let result = cancel.check().and_then(|()| cancel.scope(task));
+                // Nobody waits for the result if the pipeline was dropped.
+                let _ = done.send(result);
+            };
+            let _ = sender.send(Box::new(run));
         }
         if self.threads > 1 && self.results.len() > 1 && self.workers.len() < self.threads {
             let tasks = self.receiver.clone();
@@ -117,14 +121,30 @@ impl<T> Drop for Pipeline<T> {
     }
 }
 
+/// Runs `first` on a thread of its own while `second` runs on this one.
+///
+/// This is for two waits on a network, so it does not count against [`Resources::threads`]. `first` sees this thread's
+/// [cancel switch](Cancel::scope), and runs here if the system has no thread to give.
+pub fn join<A: Send, B>(first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
+    let cancel = Cancel::current().unwrap_or_default();
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().spawn_scoped(scope, || cancel.scope(&first));
+        let second = second();
+        match thread {
+            Ok(thread) => (thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second),
+            Err(_) => (first(), second),
+        }
+    })
+}
+
 /// The results of [`Resources::stream`]. It ends after the first error.
-pub struct Ordered<I, T, U> {
+pub struct OrderedResults<I, T, U> {
     inputs: Option<I>,
     work: Arc<dyn Fn(T) -> Result<U> + Send + Sync>,
     pipeline: Pipeline<U>,
 }
 
-impl<I: Iterator<Item = Result<T>>, T: Send + 'static, U: Send + 'static> Iterator for Ordered<I, T, U> {
+impl<I: Iterator<Item = Result<T>>, T: Send + 'static, U: Send + 'static> Iterator for OrderedResults<I, T, U> {
     type Item = Result<U>;
 
     fn next(&mut self) -> Option<Result<U>> {
@@ -151,12 +171,16 @@ impl<I: Iterator<Item = Result<T>>, T: Send + 'static, U: Send + 'static> Iterat
 
 impl Resources {
     /// Applies `work` to a stream in parallel, a few items ahead of the consumer, in order.
-    pub fn stream<I, T, U>(&self, inputs: I, work: impl Fn(T) -> Result<U> + Send + Sync + 'static) -> Ordered<I, T, U>
+    pub fn stream<I, T, U>(
+        &self,
+        inputs: I,
+        work: impl Fn(T) -> Result<U> + Send + Sync + 'static,
+    ) -> OrderedResults<I, T, U>
     where
         I: Iterator<Item = Result<T>>,
         U: Send + 'static,
     {
-        Ordered { inputs: Some(inputs), work: Arc::new(work), pipeline: Pipeline::new(self) }
+        OrderedResults { inputs: Some(inputs), work: Arc::new(work), pipeline: Pipeline::new(self) }
     }
 
     /// Applies `work`, which may borrow, to every item in parallel. The error is the earliest item's.
@@ -183,7 +207,10 @@ impl Resources {
             }
         };
         thread::scope(|scope| {
-            (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, drain)));
+            for _ in 1..threads {
+                // If the system has no thread to give, the others do its part.
+                let _ = thread::Builder::new().spawn_scoped(scope, drain);
+            }
             drain();
         });
         let mut results = results.into_inner();

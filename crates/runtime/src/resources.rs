@@ -58,6 +58,8 @@ impl fmt::Debug for Resources {
 
 impl Resources {
     /// The same resources with `percent` of the memory.
+    ///
+    /// Each percentage is a constant named `..._SHARE`, beside the code that divides the budget.
     #[must_use]
     pub fn share(&self, percent: usize) -> Self {
         Self { memory: self.memory / 100 * percent, ..self.clone() }
@@ -167,6 +169,11 @@ impl Cancel {
         }
         let _outer = Restore(CURRENT.replace(Some(self.clone())));
         work()
+    }
+
+    /// The switch of the innermost [`Cancel::scope`], if there is one.
+    pub(crate) fn current() -> Option<Self> {
+        CURRENT.with_borrow(Clone::clone)
     }
 
     /// Checks the switch of the innermost [`Cancel::scope`], if there is one.

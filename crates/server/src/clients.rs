@@ -68,7 +68,7 @@ impl ClientRegistry {
         Ok(Arc::new(Self {
             max_connections: MAX_CONNECTIONS.min(by_descriptors).min(by_memory),
             max_long: (resources.share(LONG_REQUESTS_SHARE).memory / LONG_REQUEST_BYTES).max(1),
-            max_unsent: (resources.memory / 100 * UNSENT_SHARE).max(MAX_RESPONSE_BYTES),
+            max_unsent: resources.share(UNSENT_SHARE).memory.max(MAX_RESPONSE_BYTES),
             started: Instant::now(),
             next_id: AtomicU64::new(0),
             open: Mutex::default(),

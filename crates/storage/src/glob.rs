@@ -29,7 +29,8 @@ impl Location {
         {
             return Ok(vec![file]);
         }
-        let (mut patterns, mut folder) = (Vec::new(), self.clone());
+        let mut patterns = Vec::new();
+        let mut folder = self.clone();
         while folder.is_glob()
             && let Some(parent) = folder.parent()
         {
@@ -44,7 +45,8 @@ impl Location {
 
 /// Goes down level by level, asking for all the folders of a level at once.
 fn walk(top: Location, patterns: &[String]) -> Result<Vec<Entry>> {
-    let (resources, mut places) = (top.io_resources(&Resources { threads: 1, ..Resources::default() }), vec![top]);
+    let resources = top.io_resources(&Resources { threads: 1, ..Resources::default() });
+    let mut places = vec![top];
     for (level, pattern) in patterns.iter().enumerate() {
         let Some(wildcard) = pattern.find(WILDCARDS) else {
             places = places.iter().map(|place| place.join(pattern)).collect();
@@ -54,7 +56,8 @@ fn walk(top: Location, patterns: &[String]) -> Result<Vec<Entry>> {
             let matcher = compile(&patterns[level..].join("/"))?;
             let wants_hidden = patterns[level..].iter().any(|pattern| pattern.starts_with('.'));
             let beneath = |place: &Location| {
-                let (mut files, skipped) = (place.list()?, place.join("-").as_str().len() - 1);
+                let mut files = place.list()?;
+                let skipped = place.join("-").as_str().len() - 1;
                 files.retain(|file| {
                     let name = &file.location.as_str()[skipped..];
                     matcher.is_match(name) && (wants_hidden || !name.split('/').any(|part| part.starts_with('.')))

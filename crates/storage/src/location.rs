@@ -72,6 +72,15 @@ impl Location {
         self.store.can_list()
     }
 
+    /// Runs both, at the same time if they wait on a network to reach this place.
+    pub fn side_by_side<A: Send, B>(&self, first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
+        if self.is_remote() {
+            return tatami_runtime::join(first, second);
+        }
+        let second = second();
+        (first(), second)
+    }
+
     /// `resources`, with the threads for work that mostly waits for this store.
     pub fn io_resources(&self, resources: &Resources) -> Resources {
         let threads = if self.is_remote() { resources.threads.max(REMOTE_CONCURRENCY) } else { resources.threads };

@@ -13,16 +13,16 @@ use crate::object::{changed, index};
 use crate::{Depth, Entry, Listing, Location, OpenFile, Store, Upload};
 
 #[derive(Clone, Default)]
-pub(crate) struct Memory(Arc<Mutex<BTreeMap<String, Stored>>>);
+pub(crate) struct Memory(Arc<Mutex<BTreeMap<String, FileContent>>>);
 
 #[derive(Clone)]
-struct Stored {
+struct FileContent {
     bytes: Bytes,
     modified: SystemTime,
     etag: u64,
 }
 
-impl Stored {
+impl FileContent {
     fn describe(&self, location: Location) -> Entry {
         Entry { location, size: self.bytes.len() as u64, modified: self.modified, etag: self.etag.to_string() }
     }
@@ -117,7 +117,7 @@ impl Upload for MemoryUpload {
         if !replace && files.contains_key(location.as_str()) {
             return Err(location.already_exists());
         }
-        let stored = Stored { bytes: bytes.into(), modified: SystemTime::now(), etag: fastrand::u64(..) };
+        let stored = FileContent { bytes: bytes.into(), modified: SystemTime::now(), etag: fastrand::u64(..) };
         files.insert(location.to_string(), stored.clone());
         Ok(stored.describe(location))
     }

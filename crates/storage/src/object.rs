@@ -1,16 +1,16 @@
 //! An open file: planned range reads, checked and counted.
 
 use std::fmt;
-use std::io::{self, Read};
+use std::io::Read;
 use std::iter::Sum;
 use std::ops::{Add, Range, Sub};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use bytes::{Buf, Bytes};
+use bytes::Bytes;
 use tatami_runtime::{Error, Result};
 
-use crate::{Block, Entry, Location, OpenFile, cache, checksum};
+use crate::{Block, Entry, Location, OpenFile, ReadAhead, cache, checksum};
 
 /// Remote ranges this close are fetched as one: the gap costs less than a request.
 const REMOTE_GAP: u64 = 32 << 10;
@@ -66,9 +66,9 @@ impl Sum for IoStats {
 
 /// One version of a file, open for reading. Clones share it.
 #[derive(Clone)]
-pub struct Object(Arc<Shared>);
+pub struct Object(Arc<ObjectState>);
 
-struct Shared {
+struct ObjectState {
     id: u64,
     location: Location,
     file: Arc<dyn OpenFile>,
@@ -93,7 +93,7 @@ impl Object {
         let remote = location.is_remote();
         let size = size.filter(|_| remote);
         let is_small = size.is_some_and(|size| (1..=SMALL_FILE).contains(&size));
-        Self(Arc::new(Shared {
+        Self(Arc::new(ObjectState {
             id: NEXT_ID.fetch_add(1, Relaxed),
             location: location.clone(),
             file,
@@ -134,7 +134,7 @@ impl Object {
 
     /// What has been read through this object and its clones.
     pub fn io(&self) -> IoStats {
-        let Shared { reads, bytes_read, round_trips, .. } = &*self.0;
+        let ObjectState { reads, bytes_read, round_trips, .. } = &*self.0;
         IoStats {
             reads: reads.load(Relaxed),
             bytes_read: bytes_read.load(Relaxed),
@@ -187,7 +187,8 @@ impl Object {
 
     /// Reads the file from start to end.
     pub fn stream(&self) -> Result<Box<dyn Read + Send>> {
-        Ok(Box::new(Stream { unread: 0..self.size()?, object: self.clone(), buffer: Bytes::new() }))
+        let object = self.clone();
+        Ok(Box::new(ReadAhead::new(self.size()?, self.is_remote(), move |range| object.read_range(range))))
     }
 
     /// Fails if the file's name no longer leads to the version that is open.
@@ -301,26 +302,4 @@ fn coalesce(ranges: &[Range<u64>], gap: u64) -> (Vec<Range<u64>>, Vec<Option<usi
         request_of[at] = Some(requests.len() - 1);
     }
     (requests, request_of)
-}
-
-struct Stream {
-    object: Object,
-    unread: Range<u64>,
-    buffer: Bytes,
-}
-
-impl Read for Stream {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        if self.buffer.is_empty() && !self.unread.is_empty() {
-            // Steps grow, so that a look at the start is cheap and a long read takes few round trips.
-            let (first, longest) = if self.object.is_remote() { (1 << 20, 16 << 20) } else { (64 << 10, 256 << 10) };
-            let step = self.unread.start.saturating_mul(4).clamp(first, longest);
-            let end = self.unread.end.min(self.unread.start + step);
-            self.buffer = self.object.read_range(self.unread.start..end)?;
-            self.unread.start = end;
-        }
-        let length = into.len().min(self.buffer.len());
-        self.buffer.copy_to_slice(&mut into[..length]);
-        Ok(length)
-    }
 }

@@ -9,6 +9,7 @@ use tatami_runtime::{Error, ErrorKind, Result};
 
 use crate::{Block, Entry, Location, Upload, checksum};
 
+/// Small writes are gathered up to this size, so that few reach the store.
 const BUFFER_BYTES: usize = 256 << 10;
 
 /// A file being written. Nobody sees it before [`Output::commit`], and dropping it leaves nothing.
@@ -129,9 +130,9 @@ fn discard_if_ours((process, discard): (u32, Discard)) {
 }
 
 /// Cleans up after an upload when dropped, or at [`discard_unfinished`].
-pub(crate) struct Unfinished(u64);
+pub(crate) struct UploadCleanup(u64);
 
-impl Unfinished {
+impl UploadCleanup {
     pub(crate) fn new(discard: impl FnOnce() + Send + 'static) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
@@ -145,7 +146,7 @@ impl Unfinished {
     }
 }
 
-impl Drop for Unfinished {
+impl Drop for UploadCleanup {
     fn drop(&mut self) {
         let unfinished = UNFINISHED.lock().remove(&self.0);
         unfinished.into_iter().for_each(discard_if_ours);

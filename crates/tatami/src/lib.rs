@@ -86,7 +86,8 @@ pub fn open(source: impl AsRef<Path>) -> Result<Dataset> {
     Dataset::open(&locate(source.as_ref())?, None, &Resources::default())
 }
 
-/// Bounds what all the open files of the process keep in memory: index pages, page tables and dictionaries.
+/// Bounds what all the open files of the process keep in memory: index pages, page tables, dictionaries and
+/// what was read of remote files.
 pub fn set_cache_limit(bytes: usize) {
     tatami_storage::set_cache_limit(bytes / 4 * 3);
     tatami_file::set_cache_limit(bytes / 4);

@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use tatami_formats::is_pipe;
+use tatami_formats::text_reader;
 use tatami_runtime::{Place, names};
 
 use crate::{Error, Location, Result};
@@ -30,7 +30,7 @@ pub fn read_lines(name: &str) -> Result<impl Iterator<Item = Result<(u64, String
         _ if is_pipe(name) => Box::new(File::open(name).map_err(|error| Error::from(error).at(name))?),
         _ => Location::parse(name)?.open()?.stream()?,
     };
-    let mut text = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
+    let mut text = BufReader::new(text_reader(bytes));
     let name = name.to_owned();
     let pieces = std::iter::from_fn(move || {
         let mut piece = String::new();

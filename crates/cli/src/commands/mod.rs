@@ -17,6 +17,8 @@ mod verify;
 use clap::Subcommand;
 use tatami::{Resources, Result};
 
+use crate::wording::{CommandWording, SdbWording, SharedWording};
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Write Parquet, JSON, CSV, WARC or a folder of text to one file, with a search index if asked
@@ -64,6 +66,11 @@ impl Command {
             Self::Sdb(command) => command.run(resources),
             Self::Completions(command) => command.run(),
         }
+    }
+
+    /// How its messages spell options.
+    pub fn wording(&self) -> SharedWording {
+        if matches!(self, Self::Sdb(_)) { &SdbWording } else { &CommandWording }
     }
 
     /// Whether Ctrl-C means something other than "stop and exit" to it.

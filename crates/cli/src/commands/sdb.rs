@@ -82,7 +82,9 @@ impl SdbCommand {
             return Ok(());
         }
         terminal::end_bar(resources);
-        failures.iter().copied().for_each(terminal::report);
+        for failure in &failures {
+            terminal::report(failure, resources.wording());
+        }
         let kind = failures.iter().map(|error| error.kind()).find(|&kind| kind == ErrorKind::CommitUnknown);
         Err(Error::new(
             kind.unwrap_or(ErrorKind::Input),

@@ -9,6 +9,7 @@ use tatami::{DEFAULT_MEMORY, Error, Resources, Result};
 
 use crate::interrupt;
 use crate::terminal::Reporter;
+use crate::wording::SharedWording;
 
 const MIN_MEMORY: u64 = 16_000_000;
 /// The program's code, its stacks, and what the allocator has not given back yet.
@@ -31,11 +32,16 @@ pub struct ResourceArgs {
 
 impl ResourceArgs {
     /// Runs `job` with a progress bar and, unless it `handles_signals` itself, stops it at Ctrl-C.
-    pub fn run(&self, handles_signals: bool, job: impl FnOnce(&Resources) -> Result<()>) -> Result<()> {
+    pub fn run(
+        &self,
+        handles_signals: bool,
+        wording: SharedWording,
+        job: impl FnOnce(&Resources) -> Result<()>,
+    ) -> Result<()> {
         if self.memory.is_some_and(|bytes| bytes < MIN_MEMORY) {
             return Err(Error::usage("--memory must be at least 16MB"));
         }
-        let reporter = Arc::new(Reporter::new());
+        let reporter = Arc::new(Reporter::new(wording));
         let defaults = Resources::default();
         let resources = Resources {
             threads: self.threads.map_or(defaults.threads, |threads| threads.get().min(MAX_THREADS)),

@@ -34,7 +34,7 @@ const MIN_TEXT_FOR_DICTIONARY: usize = 512 << 10;
 /// It is chosen from about this much text.
 const SURVEYED_BYTES: usize = 4 << 20;
 /// A dictionary seldom leaves less than this share of the size, so it is not tried where that would still lose.
-const BEST_SHARE: f64 = 0.8;
+const BEST_FRACTION: f64 = 0.8;
 
 pub fn offer<'a>(trial: TrialInput<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
     // At a few bits a value a dictionary has won, and zstd has had its turn on the codes.
@@ -43,7 +43,7 @@ pub fn offer<'a>(trial: TrialInput<'a, &[u8]>) -> Result<Option<Offer<'a>>> {
     }
     let Some(whole_pages) = in_frames(trial, MAX_PAGE_BYTES, Vec::new())? else { return Ok(None) };
     let wants_whole_pages = trial.context.compression != Compression::Default || trial.context.read_once;
-    let could_win = whole_pages.price() * BEST_SHARE < trial.to_beat && !trial.is_mostly_prefixes();
+    let could_win = whole_pages.price() * BEST_FRACTION < trial.to_beat && !trial.is_mostly_prefixes();
     if wants_whole_pages || trial.bytes < MIN_TEXT_FOR_DICTIONARY || !could_win {
         return Ok(Some(whole_pages));
     }

@@ -18,7 +18,7 @@ const MARGIN: usize = 8;
 /// Counted on top of a passage's length, so that a scrap with one mark does not win.
 const PASSAGE_COST: usize = 64;
 /// A dictionary is at most one in this many bytes of its text, since it must be stored too.
-const MAX_SHARE: usize = 8;
+const TEXT_PER_DICTIONARY_BYTE: usize = 8;
 /// zstd would take a dictionary that starts so for one of its own making.
 const ZSTD_DICTIONARY_MAGIC: [u8; 4] = 0xEC30_A437_u32.to_le_bytes();
 
@@ -97,7 +97,7 @@ impl MarkSurvey {
 /// At most `capacity` bytes to compress each of `frames` against; none if that would not pay.
 pub fn choose_dictionary(frames: &[&[u8]], capacity: usize) -> Vec<u8> {
     let bytes = frames.iter().map(|frame| frame.len()).sum();
-    let capacity = capacity.min(bytes / MAX_SHARE);
+    let capacity = capacity.min(bytes / TEXT_PER_DICTIONARY_BYTE);
     if capacity == 0 || frames.len() < 3 {
         return Vec::new();
     }

@@ -75,7 +75,7 @@ impl Batches {
     }
 
     fn start_tasks(&mut self) {
-        let budget = self.plan.dataset.resources.memory / 100 * READ_AHEAD_SHARE;
+        let budget = self.plan.dataset.resources.share(READ_AHEAD_SHARE).memory;
         while !self.running.is_full() && self.held.len() < self.ahead {
             let memory = |task: &Result<Task>| task.as_ref().map_or(0, Task::memory);
             let room = if self.held.is_empty() { usize::MAX } else { budget.saturating_sub(self.held.iter().sum()) };

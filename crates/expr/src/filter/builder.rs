@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::Array;
 use tatami_runtime::Result;
 
-use super::{Column, Comparison, Filter, Literal, Name, Node, Operand};
+use super::{Column, Comparison, Filter, FilterNode, Literal, Name, Operand};
 
 /// The column of exactly this name.
 pub fn col(name: impl Into<String>) -> Column {
@@ -14,7 +14,7 @@ pub fn col(name: impl Into<String>) -> Column {
 
 /// True for the rows that a search for `query` finds.
 pub fn matches(query: impl Into<String>) -> Filter {
-    Node::Match(query.into()).into()
+    FilterNode::Match(query.into()).into()
 }
 
 impl From<Column> for Operand {
@@ -39,7 +39,7 @@ impl Column {
 
     /// Compares with a value or another column.
     pub fn compare(self, comparison: Comparison, other: impl Into<Operand>) -> Filter {
-        Node::Compare(self.into(), comparison, other.into()).into()
+        FilterNode::Compare(self.into(), comparison, other.into()).into()
     }
 
     /// `self = other`
@@ -80,17 +80,17 @@ impl Column {
     /// `self IN (values)`. With no values it is false.
     pub fn is_in(self, values: impl IntoIterator<Item = impl Into<Literal>>) -> Filter {
         let values: Vec<Literal> = values.into_iter().map(Into::into).collect();
-        Node::In(self, values).into()
+        FilterNode::In(self, values).into()
     }
 
     /// `self IN (values)`, for an array of any type that has an order.
     pub fn is_in_array(self, values: &dyn Array) -> Result<Filter> {
-        Ok(Node::In(self, Literal::from_array(values)?).into())
+        Ok(FilterNode::In(self, Literal::from_array(values)?).into())
     }
 
     /// `self IS NULL`
     pub fn is_null(self) -> Filter {
-        Node::IsNull(self).into()
+        FilterNode::IsNull(self).into()
     }
 
     /// `self IS NOT NULL`
@@ -100,39 +100,39 @@ impl Column {
 
     /// `self LIKE pattern`: `%` is any text, `_` one character, and `\` takes the next character as it is.
     pub fn like(self, pattern: impl Into<String>) -> Filter {
-        Node::Like { column: self, pattern: pattern.into(), ignore_case: false }.into()
+        FilterNode::Like { column: self, pattern: pattern.into(), ignore_case: false }.into()
     }
 
     /// [`Column::like`], whatever the case.
     pub fn ilike(self, pattern: impl Into<String>) -> Filter {
-        Node::Like { column: self, pattern: pattern.into(), ignore_case: true }.into()
+        FilterNode::Like { column: self, pattern: pattern.into(), ignore_case: true }.into()
     }
 }
 
 impl Filter {
     /// `TRUE`, `FALSE`, or for `None`, `NULL`.
     pub fn constant(value: Option<bool>) -> Self {
-        Node::Constant(value).into()
+        FilterNode::Constant(value).into()
     }
 
     /// `self AND other`
     #[must_use]
     pub fn and(self, other: Self) -> Self {
         let parts = |filter: Self| match Arc::unwrap_or_clone(filter.0) {
-            Node::And(parts) => parts,
+            FilterNode::And(parts) => parts,
             node => vec![node.into()],
         };
-        Node::And(joined(parts(self), parts(other))).into()
+        FilterNode::And(joined(parts(self), parts(other))).into()
     }
 
     /// `self OR other`
     #[must_use]
     pub fn or(self, other: Self) -> Self {
         let parts = |filter: Self| match Arc::unwrap_or_clone(filter.0) {
-            Node::Or(parts) => parts,
+            FilterNode::Or(parts) => parts,
             node => vec![node.into()],
         };
-        Node::Or(joined(parts(self), parts(other))).into()
+        FilterNode::Or(joined(parts(self), parts(other))).into()
     }
 
     /// `NOT self`, which is NULL where `self` is.
@@ -140,15 +140,15 @@ impl Filter {
     #[expect(clippy::should_implement_trait, reason = "it chains like `and` and `or`, with no trait to import")]
     pub fn not(self) -> Self {
         match &*self.0 {
-            Node::Not(inner) => inner.clone(),
-            _ => Node::Not(self).into(),
+            FilterNode::Not(inner) => inner.clone(),
+            _ => FilterNode::Not(self).into(),
         }
     }
 
     /// `self IS TRUE`, which is never NULL.
     #[must_use]
     pub fn is_true(self) -> Self {
-        Node::IsTrue(self).into()
+        FilterNode::IsTrue(self).into()
     }
 }
 

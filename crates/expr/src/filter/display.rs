@@ -2,28 +2,28 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use super::{Column, Comparison, Filter, Literal, Name, Node, Operand};
+use super::{Column, Comparison, Filter, FilterNode, Literal, Name, Operand};
 
 impl Display for Filter {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         match &*self.0 {
-            Node::Constant(value) => Literal::from(*value).fmt(f),
-            Node::Compare(left, comparison, right) => write!(f, "{left} {comparison} {right}"),
-            Node::In(column, values) => {
+            FilterNode::Constant(value) => Literal::from(*value).fmt(f),
+            FilterNode::Compare(left, comparison, right) => write!(f, "{left} {comparison} {right}"),
+            FilterNode::In(column, values) => {
                 write!(f, "{column} IN (")?;
                 separated(f, values, ", ")?;
                 f.write_str(")")
             }
-            Node::IsNull(column) => write!(f, "{column} IS NULL"),
-            Node::Like { column, pattern, ignore_case } => {
+            FilterNode::IsNull(column) => write!(f, "{column} IS NULL"),
+            FilterNode::Like { column, pattern, ignore_case } => {
                 write!(f, "{column} {} {}", if *ignore_case { "ILIKE" } else { "LIKE" }, Quoted(pattern))
             }
-            Node::Match(query) => write!(f, "match({})", Quoted(query)),
-            Node::Screen(..) => f.write_str("TRUE"),
-            Node::IsTrue(inner) => write!(f, "({inner}) IS TRUE"),
-            Node::Not(inner) => write!(f, "NOT {}", Grouped(inner)),
-            Node::And(parts) => separated(f, parts.iter().map(Grouped), " AND "),
-            Node::Or(parts) => separated(f, parts, " OR "),
+            FilterNode::Match(query) => write!(f, "match({})", Quoted(query)),
+            FilterNode::Screen(..) => f.write_str("TRUE"),
+            FilterNode::IsTrue(inner) => write!(f, "({inner}) IS TRUE"),
+            FilterNode::Not(inner) => write!(f, "NOT {}", Grouped(inner)),
+            FilterNode::And(parts) => separated(f, parts.iter().map(Grouped), " AND "),
+            FilterNode::Or(parts) => separated(f, parts, " OR "),
         }
     }
 }
@@ -36,7 +36,11 @@ struct Grouped<'a>(&'a Filter);
 
 impl Display for Grouped<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        if matches!(*self.0.0, Node::And(_) | Node::Or(_)) { write!(f, "({})", self.0) } else { self.0.fmt(f) }
+        if matches!(*self.0.0, FilterNode::And(_) | FilterNode::Or(_)) {
+            write!(f, "({})", self.0)
+        } else {
+            self.0.fmt(f)
+        }
     }
 }
 

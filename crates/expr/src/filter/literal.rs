@@ -6,7 +6,7 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, SecondsFormat, TimeZ
 use tatami_runtime::{Error, Result};
 
 use crate::Keys;
-use crate::value::{Domain, Kind, NANOS_PER_SECOND, Type, decode_ordinal, float_of_ordinal};
+use crate::value::{Domain, NANOS_PER_SECOND, Type, TypeClass, decode_ordinal, float_of_ordinal};
 
 /// A constant. It takes its type from the column that it is compared with.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,7 +33,8 @@ impl Literal {
 
     /// Literals that equal the values of `array`.
     pub fn from_array(array: &dyn Array) -> Result<Vec<Self>> {
-        let (keys, of) = (Keys::of(array)?, Type::ordered(array.data_type())?);
+        let keys = Keys::of(array)?;
+        let of = Type::ordered(array.data_type())?;
         (0..keys.len()).map(|row| keys.get(row).map_or(Ok(Self::Null), |key| Self::from_key(key, &of))).collect()
     }
 
@@ -42,17 +43,18 @@ impl Literal {
         let ordinal = || decode_ordinal(key).ok_or_else(beyond);
         let nanos = || Ok::<_, Error>(ordinal()?.as_i128() * i128::from(of.nanos_per_unit()));
         let instant = |nanos: i128| {
-            let (seconds, rest) = (nanos.div_euclid(NANOS_PER_SECOND), nanos.rem_euclid(NANOS_PER_SECOND));
+            let seconds = nanos.div_euclid(NANOS_PER_SECOND);
+            let rest = nanos.rem_euclid(NANOS_PER_SECOND);
             DateTime::from_timestamp(seconds.try_into().ok()?, rest.try_into().ok()?)
         };
         Ok(match (of.kind, of.domain) {
-            (Kind::Text, _) => String::from_utf8_lossy(key).into_owned().into(),
-            (Kind::Binary | Kind::Null, _) => key.into(),
-            (Kind::Boolean, _) => Self::Boolean(ordinal()? != i256::ZERO),
-            (Kind::Number, Domain::Scaled(0)) if let Some(whole) = ordinal()?.to_i128() => Self::Integer(whole),
-            (Kind::Number, Domain::Scaled(scale)) => Self::Number(format!("{}e{}", ordinal()?, -i32::from(scale))),
-            (Kind::Number, _) => float_of_ordinal(ordinal()?).into(),
-            (Kind::Instant, _) => {
+            (TypeClass::Text, _) => String::from_utf8_lossy(key).into_owned().into(),
+            (TypeClass::Binary | TypeClass::Null, _) => key.into(),
+            (TypeClass::Boolean, _) => Self::Boolean(ordinal()? != i256::ZERO),
+            (TypeClass::Number, Domain::Scaled(0)) if let Some(whole) = ordinal()?.to_i128() => Self::Integer(whole),
+            (TypeClass::Number, Domain::Scaled(scale)) => Self::Number(format!("{}e{}", ordinal()?, -i32::from(scale))),
+            (TypeClass::Number, _) => float_of_ordinal(ordinal()?).into(),
+            (TypeClass::Instant, _) => {
                 let instant = instant(nanos()?).ok_or_else(beyond)?;
                 match of.data_type {
                     DataType::Timestamp(_, Some(_)) => instant.into(),
@@ -60,12 +62,13 @@ impl Literal {
                     _ => instant.naive_utc().into(),
                 }
             }
-            (Kind::Time, _) => {
+            (TypeClass::Time, _) => {
                 let same_day = instant(nanos()?).filter(|instant| instant.date_naive() == NaiveDate::default());
                 same_day.ok_or_else(beyond)?.time().into()
             }
-            (Kind::Duration, _) => {
-                let (sign, size) = (if nanos()? < 0 { "-" } else { "" }, nanos()?.abs());
+            (TypeClass::Duration, _) => {
+                let sign = if nanos()? < 0 { "-" } else { "" };
+                let size = nanos()?.abs();
                 format!("{sign}PT{}.{:09}S", size / NANOS_PER_SECOND, size % NANOS_PER_SECOND).into()
             }
         })

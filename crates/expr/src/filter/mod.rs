@@ -21,10 +21,10 @@ pub const MAX_FILTER_DEPTH: usize = 64;
 
 /// A SQL boolean expression over one row. It prints as text that parses back to it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Filter(pub(crate) Arc<Node>);
+pub struct Filter(pub(crate) Arc<FilterNode>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Node {
+pub(crate) enum FilterNode {
     /// `None` is NULL.
     Constant(Option<bool>),
     Compare(Operand, Comparison, Operand),
@@ -119,8 +119,8 @@ impl Comparison {
     }
 }
 
-impl From<Node> for Filter {
-    fn from(node: Node) -> Self {
+impl From<FilterNode> for Filter {
+    fn from(node: FilterNode) -> Self {
         Self(Arc::new(node))
     }
 }
@@ -130,12 +130,16 @@ impl Filter {
     pub fn columns(&self) -> Vec<&str> {
         let mut columns = Vec::new();
         self.visit(&mut |node| match node {
-            Node::In(column, _) | Node::IsNull(column) | Node::Like { column, .. } => columns.push(column),
-            Node::Screen(tested, _) => columns.extend(tested),
-            Node::Compare(left, _, right) => columns.extend([left, right].into_iter().filter_map(|side| match side {
-                Operand::Column(column) => Some(column),
-                Operand::Literal(_) => None,
-            })),
+            FilterNode::In(column, _) | FilterNode::IsNull(column) | FilterNode::Like { column, .. } => {
+                columns.push(column)
+            }
+            FilterNode::Screen(tested, _) => columns.extend(tested),
+            FilterNode::Compare(left, _, right) => {
+                columns.extend([left, right].into_iter().filter_map(|side| match side {
+                    Operand::Column(column) => Some(column),
+                    Operand::Literal(_) => None,
+                }))
+            }
             _ => {}
         });
         let mut seen = foldhash::HashSet::default();
@@ -145,7 +149,7 @@ impl Filter {
     /// The filters that this one is the `AND` of.
     pub fn conjuncts(&self) -> Vec<Self> {
         match &*self.0 {
-            Node::And(parts) => parts.clone(),
+            FilterNode::And(parts) => parts.clone(),
             _ => vec![self.clone()],
         }
     }
@@ -153,7 +157,7 @@ impl Filter {
     /// Whether it calls `match()`.
     pub fn has_match(&self) -> bool {
         let mut found = false;
-        self.visit(&mut |node| found |= matches!(node, Node::Match(_)));
+        self.visit(&mut |node| found |= matches!(node, FilterNode::Match(_)));
         found
     }
 
@@ -161,18 +165,18 @@ impl Filter {
     pub fn text_searches(&self) -> Vec<&str> {
         let mut texts = Vec::new();
         self.visit(&mut |node| {
-            if let Node::Like { pattern: text, .. } | Node::Match(text) = node {
+            if let FilterNode::Like { pattern: text, .. } | FilterNode::Match(text) = node {
                 texts.push(text.as_str());
             }
         });
         texts
     }
 
-    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(&'a Node)) {
+    fn visit<'a>(&'a self, visitor: &mut dyn FnMut(&'a FilterNode)) {
         visitor(&self.0);
         match &*self.0 {
-            Node::IsTrue(inner) | Node::Not(inner) => inner.visit(visitor),
-            Node::And(parts) | Node::Or(parts) => parts.iter().for_each(|part| part.visit(visitor)),
+            FilterNode::IsTrue(inner) | FilterNode::Not(inner) => inner.visit(visitor),
+            FilterNode::And(parts) | FilterNode::Or(parts) => parts.iter().for_each(|part| part.visit(visitor)),
             _ => {}
         }
     }

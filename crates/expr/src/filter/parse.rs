@@ -11,7 +11,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 use tatami_runtime::{Action, Error, Message, Place, Result, action, message, option};
 
-use super::{Column, Comparison, Filter, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Name, Node, Operand};
+use super::{Column, Comparison, Filter, FilterNode, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Name, Operand};
 use crate::value::decode_hex;
 
 fn grammar_hint() -> Message {
@@ -43,7 +43,7 @@ impl Filter {
         let mut tokens = tokens.map_err(|error| Error::usage(error).at(Place::other("the filter")))?;
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
         tokens.reverse();
-        let mut parser = Parser { tokens, depth: 0 };
+        let mut parser = FilterParser { tokens, depth: 0 };
         let filter = parser.disjunction()?;
         if parser.tokens.is_empty() { Ok(filter) } else { Err(parser.expected("AND, OR or the end")) }
     }
@@ -57,7 +57,7 @@ impl FromStr for Filter {
     }
 }
 
-struct Parser {
+struct FilterParser {
     /// What is left, the next token last.
     tokens: Vec<TokenWithSpan>,
     depth: usize,
@@ -80,7 +80,7 @@ impl Term {
     }
 }
 
-impl Parser {
+impl FilterParser {
     fn disjunction(&mut self) -> Result<Filter> {
         let first = self.negation()?;
         self.disjunction_from(first)
@@ -134,7 +134,7 @@ impl Parser {
             self.require(&Token::LParen)?;
             let query = self.text()?;
             self.require(&Token::RParen)?;
-            return Ok(Term::Condition(Node::Match(query).into()));
+            return Ok(Term::Condition(FilterNode::Match(query).into()));
         }
         self.operand().map(Term::Value)
     }
@@ -187,7 +187,8 @@ impl Parser {
 
     fn list(&mut self, left: &Operand) -> Result<Filter> {
         self.require(&Token::LParen)?;
-        let (mut literals, mut others) = (Vec::new(), Vec::new());
+        let mut literals = Vec::new();
+        let mut others = Vec::new();
         while !self.symbol(&Token::RParen) {
             if literals.len() + others.len() > 0 && !self.symbol(&Token::Comma) {
                 return Err(self.expected("a comma or )"));
@@ -211,7 +212,7 @@ impl Parser {
             let escape = self.text()?.parse().map_err(|_| self.error("ESCAPE takes one character"))?;
             pattern = escaped_by_backslash(&pattern, escape);
         }
-        Ok(Node::Like { column: column.clone(), pattern, ignore_case }.into())
+        Ok(FilterNode::Like { column: column.clone(), pattern, ignore_case }.into())
     }
 
     fn comparison(&mut self) -> Option<Comparison> {
@@ -325,7 +326,7 @@ fn too_deep() -> Error {
 }
 
 fn compare(left: Operand, comparison: Comparison, right: Operand) -> Filter {
-    Node::Compare(left, comparison, right).into()
+    FilterNode::Compare(left, comparison, right).into()
 }
 
 fn is_null(value: Operand) -> Filter {
@@ -337,7 +338,8 @@ fn is_null(value: Operand) -> Filter {
 
 /// A `LIKE` pattern that was written with `ESCAPE escape`, as it is written without.
 pub fn escaped_by_backslash(pattern: &str, escape: char) -> String {
-    let (mut rewritten, mut chars) = (String::new(), pattern.chars());
+    let mut rewritten = String::new();
+    let mut chars = pattern.chars();
     while let Some(c) = chars.next() {
         match c {
             _ if c == escape => rewritten.extend(['\\', chars.next().unwrap_or(c)]),

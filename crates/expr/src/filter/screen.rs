@@ -7,13 +7,13 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 
-use super::{Filter, Node, col};
+use super::{Filter, FilterNode, col};
 
-type Test = dyn Fn(&[ArrayRef]) -> Option<BooleanBuffer> + Send + Sync;
+type ScreenTest = dyn Fn(&[ArrayRef]) -> Option<BooleanBuffer> + Send + Sync;
 
 /// It equals only its own clones.
 #[derive(Clone)]
-pub(crate) struct Screen(pub Arc<Test>);
+pub(crate) struct Screen(pub Arc<ScreenTest>);
 
 impl Filter {
     /// Drops the rows that `test` clears, given their `columns` in any encoding. Where it gives `None` it drops none,
@@ -22,7 +22,7 @@ impl Filter {
         columns: impl IntoIterator<Item = impl Into<String>>,
         test: impl Fn(&[ArrayRef]) -> Option<BooleanBuffer> + Send + Sync + 'static,
     ) -> Self {
-        Node::Screen(columns.into_iter().map(col).collect(), Screen(Arc::new(test))).into()
+        FilterNode::Screen(columns.into_iter().map(col).collect(), Screen(Arc::new(test))).into()
     }
 }
 

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use arrow::datatypes::{Fields, Schema};
 use tatami_runtime::{Action, Cancel, Error, Place, Result, action, message};
 
-use super::{Condition, Predicate, Target, Test};
-use crate::filter::Node;
-use crate::value::{Kind, Type, compare_numbers};
+use super::{BoundColumn, Condition, Predicate, ValueTest};
+use crate::filter::FilterNode;
+use crate::value::{Type, TypeClass, compare_numbers};
 use crate::{Column, ColumnPath, Comparison, Filter, Literal, MAX_FILTER_DEPTH, Operand};
 
 /// A level of parentheses holds an `OR`, an `AND`, and a negated `IS FALSE` of a `NOT BETWEEN` at most.
@@ -35,47 +35,53 @@ impl Binder<'_> {
             return Err(Error::limit("the filter nests too deeply"));
         }
         match &*filter.0 {
-            Node::Not(inner) => self.bind(inner, !negated, depth + 1),
-            Node::IsTrue(inner) => Ok(complement_if(negated, self.bind(inner, false, depth + 1)?)),
-            Node::And(parts) | Node::Or(parts) => {
+            FilterNode::Not(inner) => self.bind(inner, !negated, depth + 1),
+            FilterNode::IsTrue(inner) => Ok(complement_if(negated, self.bind(inner, false, depth + 1)?)),
+            FilterNode::And(parts) | FilterNode::Or(parts) => {
                 let mut bound = Vec::with_capacity(parts.len());
                 for part in parts {
                     bound.push(self.bind(part, negated, depth + 1)?);
                 }
-                Ok(if matches!(*filter.0, Node::And(_)) != negated { all(bound) } else { any(bound) })
+                Ok(if matches!(*filter.0, FilterNode::And(_)) != negated { all(bound) } else { any(bound) })
             }
             leaf => self.bind_leaf(leaf, negated),
         }
     }
 
-    fn bind_leaf(&mut self, leaf: &Node, negated: bool) -> Result<Condition> {
+    fn bind_leaf(&mut self, leaf: &FilterNode, negated: bool) -> Result<Condition> {
         match leaf {
-            Node::Constant(value) => Ok(Condition::Constant(*value == Some(!negated))),
-            Node::Compare(left, comparison, right) => {
+            FilterNode::Constant(value) => Ok(Condition::Constant(*value == Some(!negated))),
+            FilterNode::Compare(left, comparison, right) => {
                 self.compare(left, if negated { comparison.negated() } else { *comparison }, right)
             }
-            Node::In(column, values) if values.is_empty() => self.target(column).map(|_| Condition::Constant(negated)),
-            Node::In(column, values) => {
+            FilterNode::In(column, values) if values.is_empty() => {
+                self.target(column).map(|_| Condition::Constant(negated))
+            }
+            FilterNode::In(column, values) => {
                 let known = values.iter().filter(|&value| *value != Literal::Null);
-                let condition = self.test(column, |of| Test::one_of(of, known, negated))?;
+                let condition = self.test(column, |of| ValueTest::one_of(of, known, negated))?;
                 Ok(if negated && values.contains(&Literal::Null) { Condition::Constant(false) } else { condition })
             }
-            Node::IsNull(column) => Ok(complement_if(!negated, Condition::Column(self.target(column)?, Test::Present))),
-            Node::Like { column, pattern, ignore_case } => {
-                self.test(column, |of| Test::like(of, pattern, *ignore_case, negated))
+            FilterNode::IsNull(column) => {
+                Ok(complement_if(!negated, Condition::Column(self.target(column)?, ValueTest::Present)))
             }
-            Node::Match(query) => {
+            FilterNode::Like { column, pattern, ignore_case } => {
+                self.test(column, |of| ValueTest::like(of, pattern, *ignore_case, negated))
+            }
+            FilterNode::Match(query) => {
                 let slot = self.matches.iter().position(|known| known == query).unwrap_or_else(|| {
                     self.matches.push(query.clone());
                     self.matches.len() - 1
                 });
                 Ok(complement_if(negated, Condition::Match(slot)))
             }
-            Node::Screen(columns, screen) => {
+            FilterNode::Screen(columns, screen) => {
                 let targets = columns.iter().map(|column| self.target(column)).collect::<Result<_>>()?;
                 Ok(complement_if(negated, Condition::Screen(targets, screen.clone())))
             }
-            Node::Not(_) | Node::IsTrue(_) | Node::And(_) | Node::Or(_) => Err(Error::internal("not a leaf")),
+            FilterNode::Not(_) | FilterNode::IsTrue(_) | FilterNode::And(_) | FilterNode::Or(_) => {
+                Err(Error::internal("not a leaf"))
+            }
         }
     }
 
@@ -85,16 +91,17 @@ impl Binder<'_> {
                 self.target(column).map(|_| Condition::Constant(false))
             }
             (Operand::Column(column), Operand::Literal(literal)) => {
-                self.test(column, |of| Test::compare(of, comparison, literal))
+                self.test(column, |of| ValueTest::compare(of, comparison, literal))
             }
             (Operand::Literal(_), Operand::Column(_)) => self.compare(right, comparison.swapped(), left),
             (Operand::Literal(left), Operand::Literal(right)) => {
                 Ok(Condition::Constant(order_of(left, right)?.is_some_and(|order| comparison.accepts(order))))
             }
             (Operand::Column(left_name), Operand::Column(right_name)) => {
-                let (left, right) = (self.target(left_name)?, self.target(right_name)?);
+                let left = self.target(left_name)?;
+                let right = self.target(right_name)?;
                 match (ordered(left_name, &left)?.kind, ordered(right_name, &right)?.kind) {
-                    (Kind::Null, _) | (_, Kind::Null) => Ok(Condition::Constant(false)),
+                    (TypeClass::Null, _) | (_, TypeClass::Null) => Ok(Condition::Constant(false)),
                     (a, b) if a == b => Ok(Condition::Columns(left, comparison, right)),
                     _ => Err(Error::usage(format_args!(
                         "{left_name} has type {} and {right_name} has type {}, so they cannot be compared",
@@ -105,23 +112,23 @@ impl Binder<'_> {
         }
     }
 
-    fn test(&self, column: &Column, make: impl FnOnce(&Type) -> Result<Test>) -> Result<Condition> {
+    fn test(&self, column: &Column, make: impl FnOnce(&Type) -> Result<ValueTest>) -> Result<Condition> {
         let target = self.target(column)?;
         let of = ordered(column, &target)?;
-        if of.kind == Kind::Null {
+        if of.kind == TypeClass::Null {
             return Ok(Condition::Constant(false));
         }
         let test = make(&of).map_err(|error| error.at(Place::ColumnPath(column.to_string())))?;
         Ok(Condition::Column(target, test))
     }
 
-    fn target(&self, column: &Column) -> Result<Target> {
+    fn target(&self, column: &Column) -> Result<BoundColumn> {
         let (path, data_type) = ColumnPath::resolve(column, self.columns)?;
-        Ok(Target { path, data_type: data_type.clone() })
+        Ok(BoundColumn { path, data_type: data_type.clone() })
     }
 }
 
-fn ordered<'a>(column: &Column, target: &'a Target) -> Result<Type<'a>> {
+fn ordered<'a>(column: &Column, target: &'a BoundColumn) -> Result<Type<'a>> {
     Type::ordered(&target.data_type).map_err(|error| {
         error
             .at(Place::ColumnPath(column.to_string()))

@@ -11,8 +11,8 @@ use tatami_runtime::{Action, Cancel, Error, Result, action, message, option};
 use super::columns::compare_columns;
 use super::kernels::{by_code, bytes_in_range, bytes_in_set, numbers_in_range, numbers_in_set};
 use super::test::Set;
-use super::{Condition, Predicate, Target, Test};
-use crate::value::{Values, each_native, plain, value_type};
+use super::{BoundColumn, Condition, Predicate, ValueTest};
+use crate::value::{ValueSlots, each_native, plain, value_type};
 
 /// At worst `LIKE` takes a step for each pair of a byte of text and one of its pattern. It can be cancelled this often.
 const LIKE_STEPS: usize = 1 << 25;
@@ -30,7 +30,7 @@ impl Predicate {
         rows: usize,
         sets: &[BooleanBuffer],
     ) -> Result<BooleanBuffer> {
-        Rows { columns, rows, sets, cancel: &self.cancel }.evaluate(&self.root)
+        Evaluation { columns, rows, sets, cancel: &self.cancel }.evaluate(&self.root)
     }
 
     /// The rows of `batch`, which has the bound schema, for which the filter is TRUE.
@@ -43,14 +43,14 @@ impl Predicate {
     }
 }
 
-struct Rows<'a> {
+struct Evaluation<'a> {
     columns: &'a dyn Fn(usize) -> ArrayRef,
     rows: usize,
     sets: &'a [BooleanBuffer],
     cancel: &'a Cancel,
 }
 
-impl Rows<'_> {
+impl Evaluation<'_> {
     fn evaluate(&self, condition: &Condition) -> Result<BooleanBuffer> {
         self.cancel.check()?;
         match condition {
@@ -86,9 +86,10 @@ impl Rows<'_> {
         }
     }
 
-    fn values(&self, target: &Target) -> Result<ArrayRef> {
+    fn values(&self, target: &BoundColumn) -> Result<ArrayRef> {
         let values = target.path.select(&(self.columns)(target.path.column))?;
-        let (given, bound) = (value_type(values.data_type()), value_type(&target.data_type));
+        let given = value_type(values.data_type());
+        let bound = value_type(&target.data_type);
         if values.len() != self.rows || (bound.is_primitive() && given != bound) {
             return Err(Error::internal(format_args!(
                 "a filter on {} rows of {bound} got {} of {given}",
@@ -109,7 +110,7 @@ pub(super) fn unless_null(passed: BooleanBuffer, array: &dyn Array) -> BooleanBu
     array.nulls().map_or(passed.clone(), |nulls| &passed & nulls.inner())
 }
 
-impl Test {
+impl ValueTest {
     fn evaluate(&self, array: &dyn Array, cancel: &Cancel) -> Result<BooleanBuffer> {
         if matches!(self, Self::Present) {
             return Ok(array.logical_nulls().map_or_else(|| constant(true, array.len()), |nulls| nulls.into_inner()));
@@ -128,15 +129,15 @@ impl Test {
 
     /// What it says of null rows means nothing.
     fn evaluate_slots(&self, array: &ArrayRef, cancel: &Cancel) -> Result<BooleanBuffer> {
-        let passed = match (self, Values::of(array)?) {
-            (Self::Ordinals { low, high, .. }, Values::Numbers(numbers)) => {
+        let passed = match (self, ValueSlots::of(array)?) {
+            (Self::Ordinals { low, high, .. }, ValueSlots::Numbers(numbers)) => {
                 each_native!(numbers.data_type, T => numbers_in_range::<T>(numbers.buffer.typed_data(), *low, *high))
             }
-            (Self::OneOf { set: Set::Ordinals(_, members), .. }, Values::Numbers(numbers)) => {
+            (Self::OneOf { set: Set::Ordinals(_, members), .. }, ValueSlots::Numbers(numbers)) => {
                 each_native!(numbers.data_type, T => numbers_in_set::<T>(numbers.buffer.typed_data(), members))
             }
-            (Self::Bytes(range), Values::Bytes(values)) => bytes_in_range(&values, range),
-            (Self::OneOf { set: Set::Bytes(members), .. }, Values::Bytes(values)) => bytes_in_set(&values, members),
+            (Self::Bytes(range), ValueSlots::Bytes(values)) => bytes_in_range(&values, range),
+            (Self::OneOf { set: Set::Bytes(members), .. }, ValueSlots::Bytes(values)) => bytes_in_set(&values, members),
             (Self::Like { pattern, ignore_case, .. }, _) => rows_like(array, pattern, *ignore_case, cancel)?,
             _ => return Err(Error::internal(format_args!("a filter was not bound to {}", array.data_type()))),
         };

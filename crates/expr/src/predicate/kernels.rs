@@ -6,7 +6,7 @@ use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::datatypes::{ArrowNativeType, i256};
 use fearless_simd::{Level, dispatch};
 
-use super::test::{ByteRange, Members};
+use super::test::{ByteRange, SortedSet};
 use crate::value::{ByteValues, Native};
 
 /// Up to this many members, a pass for each is quicker than hashing every row.
@@ -41,14 +41,15 @@ fn test_each<T: Copy>(values: &[T], passes: impl Fn(T) -> bool) -> BooleanBuffer
 }
 
 pub(super) fn numbers_in_range<T: Native>(values: &[T], low: i256, high: i256) -> BooleanBuffer {
-    let (low, high) = (low.max(T::ordinal_of_rank(T::LEAST)), high.min(T::ordinal_of_rank(T::GREATEST)));
+    let low = low.max(T::ordinal_of_rank(T::LEAST));
+    let high = high.min(T::ordinal_of_rank(T::GREATEST));
     match T::rank_of_ordinal(low).zip(T::rank_of_ordinal(high)) {
         Some((low, high)) if low <= high => test_each(values, |value| (low <= value.rank()) & (value.rank() <= high)),
         _ => BooleanBuffer::new_unset(values.len()),
     }
 }
 
-pub(super) fn numbers_in_set<T: Native>(values: &[T], members: &Members<i256>) -> BooleanBuffer {
+pub(super) fn numbers_in_set<T: Native>(values: &[T], members: &SortedSet<i256>) -> BooleanBuffer {
     if members.sorted.len() > FEW_MEMBERS {
         if let (Some(words), Some(least), ..=8) = (members.bitmap(), members.sorted[0].to_i128(), size_of::<T>()) {
             return test_each(values, |value| {
@@ -72,7 +73,7 @@ pub(super) fn bytes_in_range(values: &ByteValues, range: &ByteRange) -> BooleanB
     values.test(|value| !is_below(value, &range.low) && range.high.as_ref().is_none_or(|high| is_below(value, high)))
 }
 
-pub(super) fn bytes_in_set(values: &ByteValues, members: &Members<Arc<[u8]>>) -> BooleanBuffer {
+pub(super) fn bytes_in_set(values: &ByteValues, members: &SortedSet<Arc<[u8]>>) -> BooleanBuffer {
     // Keys tend to share their start, as URLs do, and to differ at their end.
     let equal =
         |value: &[u8], member: &[u8]| value.len() == member.len() && value.last() == member.last() && value == member;

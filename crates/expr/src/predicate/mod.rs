@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use tatami_runtime::Cancel;
-use test::Test;
+use test::ValueTest;
 pub use verdict::{Evidence, Verdict};
 
 use crate::filter::Screen;
@@ -31,11 +31,11 @@ pub struct Predicate {
 #[derive(Debug)]
 enum Condition {
     Constant(bool),
-    Column(Target, Test),
-    Columns(Target, Comparison, Target),
+    Column(BoundColumn, ValueTest),
+    Columns(BoundColumn, Comparison, BoundColumn),
     /// The slot of a `match()`.
     Match(usize),
-    Screen(Vec<Target>, Screen),
+    Screen(Vec<BoundColumn>, Screen),
     /// Wherever the inner condition does not hold, nulls included.
     Complement(Arc<Condition>),
     All(Vec<Arc<Condition>>),
@@ -43,7 +43,7 @@ enum Condition {
 }
 
 #[derive(Clone, Debug)]
-struct Target {
+struct BoundColumn {
     path: ColumnPath,
     data_type: DataType,
 }
@@ -80,7 +80,7 @@ impl Predicate {
     pub fn probes(&self) -> Vec<(&ColumnPath, &[u64])> {
         let mut probes = Vec::new();
         self.root.visit(&mut |condition| {
-            if let Condition::Column(target, Test::OneOf { set, negated: false }) = condition {
+            if let Condition::Column(target, ValueTest::OneOf { set, negated: false }) = condition {
                 probes.push((&target.path, set.hashes()));
             }
         });
@@ -128,7 +128,7 @@ impl Predicate {
 
 impl Condition {
     fn with_columns_at(&self, index: &dyn Fn(usize) -> usize) -> Arc<Self> {
-        let moved = |target: &Target| {
+        let moved = |target: &BoundColumn| {
             let mut target = target.clone();
             target.path.column = index(target.path.column);
             target

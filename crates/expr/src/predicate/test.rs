@@ -7,7 +7,7 @@ use arrow::datatypes::i256;
 use tatami_runtime::{Error, Result};
 
 use crate::bloom::{hash_bytes, hash_ordinal};
-use crate::value::{Domain, Kind, Position, Type, read_bytes, read_ordinal};
+use crate::value::{Domain, OrdinalPosition, Type, TypeClass, read_bytes, read_ordinal};
 use crate::{Comparison, Literal};
 
 // The sparsest and the largest bitmap that stands in for a hash table.
@@ -16,7 +16,7 @@ const MAX_BITMAP_BITS: usize = 1 << 26;
 
 /// Every test fails on a null.
 #[derive(Clone, Debug)]
-pub(super) enum Test {
+pub(super) enum ValueTest {
     Present,
     /// Both ends are included.
     Ordinals {
@@ -47,12 +47,12 @@ pub(super) struct ByteRange {
 
 #[derive(Clone, Debug)]
 pub(super) enum Set {
-    Ordinals(Domain, Arc<Members<i256>>),
-    Bytes(Arc<Members<Arc<[u8]>>>),
+    Ordinals(Domain, Arc<SortedSet<i256>>),
+    Bytes(Arc<SortedSet<Arc<[u8]>>>),
 }
 
 #[derive(Debug)]
-pub(super) struct Members<T> {
+pub(super) struct SortedSet<T> {
     pub sorted: Vec<T>,
     /// For bloom filters, in the same order.
     pub hashes: Vec<u64>,
@@ -60,7 +60,7 @@ pub(super) struct Members<T> {
     bitmap: OnceLock<Option<Vec<u64>>>,
 }
 
-impl<T: Clone + Ord + Hash> Members<T> {
+impl<T: Clone + Ord + Hash> SortedSet<T> {
     fn new(mut sorted: Vec<T>, hash: impl Fn(&T) -> u64) -> Arc<Self> {
         sorted.sort_unstable();
         sorted.dedup();
@@ -74,7 +74,7 @@ impl<T: Clone + Ord + Hash> Members<T> {
     }
 }
 
-impl Members<i256> {
+impl SortedSet<i256> {
     /// A bit for each ordinal from the least member on, and a last word of zeros; `None` if they lie too far apart.
     pub fn bitmap(&self) -> Option<&[u64]> {
         let build = || {
@@ -99,11 +99,11 @@ impl Set {
     }
 
     fn of_ordinals(domain: Domain, ordinals: Vec<i256>) -> Self {
-        Self::Ordinals(domain, Members::new(ordinals, |&ordinal| hash_ordinal(ordinal, domain)))
+        Self::Ordinals(domain, SortedSet::new(ordinals, |&ordinal| hash_ordinal(ordinal, domain)))
     }
 }
 
-impl Test {
+impl ValueTest {
     /// `literal` is not NULL.
     pub fn compare(of: &Type, comparison: Comparison, literal: &Literal) -> Result<Self> {
         use Comparison::{Eq, Ge, Gt, Le, Lt, Ne};
@@ -121,7 +121,7 @@ impl Test {
                 _ => ByteRange { low: edge, high: None },
             }));
         }
-        let Position { floor, exact } = read_ordinal(literal, of)?;
+        let OrdinalPosition { floor, exact } = read_ordinal(literal, of)?;
         let (low, high) = match comparison {
             Lt if exact => (i256::MIN, floor - i256::ONE),
             Lt | Le => (i256::MIN, floor),
@@ -136,7 +136,7 @@ impl Test {
         let literals = literals.into_iter();
         let set = if of.domain == Domain::Bytes {
             let values = literals.map(|literal| read_bytes(literal, of).map(Arc::from));
-            Set::Bytes(Members::new(values.collect::<Result<_>>()?, |value| hash_bytes(value)))
+            Set::Bytes(SortedSet::new(values.collect::<Result<_>>()?, |value| hash_bytes(value)))
         } else {
             let ordinal = |literal| read_ordinal(literal, of).map(|at| at.exact.then_some(at.floor)).transpose();
             Set::of_ordinals(of.domain, literals.filter_map(ordinal).collect::<Result<_>>()?)
@@ -145,7 +145,7 @@ impl Test {
     }
 
     pub fn like(of: &Type, pattern: &str, ignore_case: bool, negated: bool) -> Result<Self> {
-        if of.kind != Kind::Text {
+        if of.kind != TypeClass::Text {
             return Err(Error::usage(format_args!("LIKE needs text, and the type is {}", of.data_type)));
         }
         let (prefix, rest) = if ignore_case { (String::new(), pattern) } else { literal_prefix(pattern) };
@@ -178,7 +178,8 @@ impl ByteRange {
 
 /// The text before the pattern's first wildcard, and the pattern from there on.
 fn literal_prefix(pattern: &str) -> (String, &str) {
-    let (mut prefix, mut chars) = (String::new(), pattern.char_indices());
+    let mut prefix = String::new();
+    let mut chars = pattern.char_indices();
     while let Some((place, c)) = chars.next() {
         match c {
             '%' | '_' => return (prefix, &pattern[place..]),

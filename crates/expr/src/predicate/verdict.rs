@@ -1,7 +1,7 @@
 //! What statistics say of a predicate, with no row read.
 
 use super::test::{ByteRange, Set};
-use super::{Condition, Predicate, Test};
+use super::{Condition, Predicate, ValueTest};
 use crate::bounds::is_above;
 use crate::{BOUND_BYTES, Bounds, ColumnPath};
 
@@ -81,7 +81,7 @@ impl Condition {
     }
 }
 
-impl Test {
+impl ValueTest {
     fn verdict(&self, path: &ColumnPath, evidence: &dyn Evidence) -> Verdict {
         let bounds = evidence.bounds(path);
         let bounds = bounds.as_ref();
@@ -109,7 +109,8 @@ impl Test {
 impl ByteRange {
     fn verdict(&self, bounds: Option<&Bounds>) -> Verdict {
         let Some((min, max)) = bounds.and_then(Bounds::bytes) else { return Verdict::Maybe };
-        let (low, high) = (&*self.low, self.high.as_deref());
+        let low = &*self.low;
+        let high = self.high.as_deref();
         let never = is_above(low, max) || high.is_some_and(|high| high <= min);
         Verdict::from_claims(never, low <= min && high.is_none_or(|high| is_above(high, max)))
     }

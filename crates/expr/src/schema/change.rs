@@ -31,7 +31,8 @@ pub fn needs_rewrite(from: &DataType, to: &DataType) -> bool {
 /// Whether `test` holds for any of the innermost types that differ.
 fn any_change(from: &DataType, to: &DataType, test: fn(&DataType, &DataType) -> bool) -> bool {
     use DataType as D;
-    let (from, to) = (value_type(from), value_type(to));
+    let from = value_type(from);
+    let to = value_type(to);
     match (from, to) {
         _ if from == to => false,
         (D::Struct(before), D::Struct(after)) => (before.iter().zip(places_in(after, before))).any(|(field, place)| {

@@ -94,8 +94,10 @@ fn exact_floats(integers: &ArrayRef) -> Result<ArrayRef> {
 
 /// Arrow's casts between units cut off fractions, and some wrap around.
 fn exact_ticks(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
-    let (old, new) = (Type::ordered(array.data_type())?.nanos_per_unit(), Type::ordered(to)?.nanos_per_unit());
-    let (factor, divisor) = ((old / new).max(1), (new / old).max(1));
+    let old = Type::ordered(array.data_type())?.nanos_per_unit();
+    let new = Type::ordered(to)?.nanos_per_unit();
+    let factor = (old / new).max(1);
+    let divisor = (new / old).max(1);
     let rescale = |ticks: i64| match divisor {
         1 => ticks.checked_mul(factor).ok_or("is too far from 1970"),
         _ if ticks % divisor == 0 => Ok(ticks / divisor),

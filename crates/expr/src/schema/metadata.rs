@@ -23,7 +23,7 @@ pub enum RowChange {
 struct Convention {
     key: &'static str,
     /// Removes what is no longer true. `None` if nothing of use is left.
-    restate: fn(&mut Value, &Change) -> Option<()>,
+    restate: fn(&mut Value, &SchemaChange) -> Option<()>,
     /// Adds what the description of another file says. Fails if the two give the same values different meanings.
     merge: fn(&mut Value, &Value) -> Result<()>,
 }
@@ -39,13 +39,13 @@ const SCHEMA_COPIES: [&str; 4] =
     ["org.apache.spark.sql.parquet.row.metadata", "parquet.avro.schema", "avro.schema", "iceberg.schema"];
 
 /// How a table differs from the one that was described.
-struct Change<'a> {
+struct SchemaChange<'a> {
     before: HashMap<&'a str, &'a DataType>,
     after: HashMap<&'a str, &'a DataType>,
     rows: RowChange,
 }
 
-impl Change<'_> {
+impl SchemaChange<'_> {
     fn keeps(&self, column: &str) -> bool {
         self.after.get(column).is_some_and(|data_type| self.before.get(column) == Some(data_type))
     }
@@ -72,7 +72,7 @@ pub fn restate(source: &Schema, fields: impl Into<Fields>, rows: RowChange) -> S
     if !has_same_columns {
         metadata.retain(|key, _| !SCHEMA_COPIES.contains(&key.as_str()));
     }
-    let change = Change { before: types_by_name(source.fields()), after: types_by_name(&fields), rows };
+    let change = SchemaChange { before: types_by_name(source.fields()), after: types_by_name(&fields), rows };
     for convention in &CONVENTIONS {
         let Some(text) = source.metadata().get(convention.key) else { continue };
         // What cannot be read cannot be shown to hold.
@@ -122,7 +122,7 @@ fn pandas_field(entry: &Value) -> Option<&str> {
     entry.get("field_name").or_else(|| entry.get("name"))?.as_str()
 }
 
-fn restate_pandas(description: &mut Value, change: &Change) -> Option<()> {
+fn restate_pandas(description: &mut Value, change: &SchemaChange) -> Option<()> {
     let columns = description.get_mut("columns")?.as_array_mut()?;
     columns.retain(|entry| pandas_field(entry).is_some_and(|name| change.keeps(name)));
     // An index is the name of a column, or a range that numbers the rows in their order.
@@ -145,7 +145,7 @@ fn features(description: &mut Value) -> Option<&mut Map<String, Value>> {
     description.pointer_mut("/info/features")?.as_object_mut()
 }
 
-fn restate_hugging_face(description: &mut Value, change: &Change) -> Option<()> {
+fn restate_hugging_face(description: &mut Value, change: &SchemaChange) -> Option<()> {
     // The fingerprint names the exact table, and results are cached under it.
     description.as_object_mut()?.shift_remove("fingerprint");
     if let Some(features) = features(description) {
@@ -193,7 +193,7 @@ fn merge_labels(ours: &mut Value, theirs: &Value) -> Result<()> {
     Ok(())
 }
 
-fn restate_geo(description: &mut Value, change: &Change) -> Option<()> {
+fn restate_geo(description: &mut Value, change: &SchemaChange) -> Option<()> {
     let primary = description["primary_column"].as_str().unwrap_or_default().to_owned();
     let columns = description.get_mut("columns")?.as_object_mut()?;
     columns.retain(|name, _| change.keeps_bytes(name));

@@ -83,7 +83,8 @@ fn unify_field(first: &FieldRef, second: &FieldRef) -> Result<FieldRef, Conflict
     // Metadata may name an extension type, which a column of nulls knows nothing of.
     let described = if first.data_type().is_null() { second } else { first };
     let mut metadata = described.metadata().clone();
-    let (from, to) = (described.data_type(), &data_type);
+    let from = described.data_type();
+    let to = &data_type;
     // An extension type is defined on one layout: a UUID has 16 bytes, and a tensor a fixed size.
     if matches!(from, DataType::FixedSizeBinary(_) | DataType::FixedSizeList(..)) && from != to {
         metadata.retain(|key, _| !key.starts_with("ARROW:extension:"));

@@ -12,8 +12,8 @@ use arrow::datatypes::{DataType, i256};
 use tatami_runtime::Result;
 
 use super::{
-    ByteValues, Domain, Kind, Native, Type, Values, decode_hex, decode_ordinal, each_native, encode_ordinal, plain,
-    read_bytes, read_ordinal,
+    ByteValues, Domain, Native, Type, TypeClass, ValueSlots, decode_hex, decode_ordinal, each_native, encode_ordinal,
+    plain, read_bytes, read_ordinal,
 };
 use crate::Literal;
 
@@ -38,9 +38,11 @@ impl Keys {
             }
             _ => (plain(array)?, None),
         };
-        let keys = match Values::of(&values)? {
-            Values::Bytes(bytes) => bytes,
-            Values::Numbers(numbers) => each_native!(numbers.data_type, T => encode::<T>(numbers.buffer.typed_data())),
+        let keys = match ValueSlots::of(&values)? {
+            ValueSlots::Bytes(bytes) => bytes,
+            ValueSlots::Numbers(numbers) => {
+                each_native!(numbers.data_type, T => encode::<T>(numbers.buffer.typed_data()))
+            }
         };
         Ok(Self { keys, codes, nulls: array.logical_nulls(), len: array.len() })
     }
@@ -88,21 +90,22 @@ pub fn keys_to_array<K: AsRef<[u8]>>(
     keys: impl IntoIterator<Item = Option<K>>,
     data_type: &DataType,
 ) -> Result<ArrayRef> {
-    let (of, keys) = (Type::ordered(data_type)?, keys.into_iter());
+    let of = Type::ordered(data_type)?;
+    let keys = keys.into_iter();
     match (of.data_type, of.kind) {
         (DataType::Null, _) => Ok(new_null_array(of.data_type, keys.count())),
         (&DataType::FixedSizeBinary(size), _) => {
             let fitting = keys.map(|key| key.filter(|key| Ok(key.as_ref().len()) == size.try_into()));
             Ok(Arc::new(FixedSizeBinaryArray::try_from_sparse_iter_with_size(fitting, size)?))
         }
-        (_, Kind::Binary | Kind::Text) => {
-            let is_valid = |key: &K| of.kind == Kind::Binary || str::from_utf8(key.as_ref()).is_ok();
+        (_, TypeClass::Binary | TypeClass::Text) => {
+            let is_valid = |key: &K| of.kind == TypeClass::Binary || str::from_utf8(key.as_ref()).is_ok();
             let bytes: LargeBinaryArray = keys.map(|key| key.filter(is_valid)).collect();
             Ok(cast_with_options(&bytes, of.data_type, &CastOptions { safe: false, ..CastOptions::default() })?)
         }
         _ => {
             let ordinals: Vec<_> = keys.map(|key| decode_ordinal(key?.as_ref())).collect();
-            let stored = if of.kind == Kind::Boolean { &DataType::UInt8 } else { of.data_type };
+            let stored = if of.kind == TypeClass::Boolean { &DataType::UInt8 } else { of.data_type };
             Ok(cast(&each_native!(stored, T => from_ordinals::<T>(&ordinals, stored))?, of.data_type)?)
         }
     }
@@ -125,10 +128,11 @@ pub fn parse_keys(texts: &[&str], data_type: &DataType) -> Result<ArrayRef> {
     let key = |&text: &&str| {
         if of.domain == Domain::Bytes {
             let hex = text.strip_prefix("X'").and_then(|rest| rest.strip_suffix('\''));
-            let bytes = hex.filter(|_| of.kind == Kind::Binary).and_then(decode_hex);
+            let bytes = hex.filter(|_| of.kind == TypeClass::Binary).and_then(decode_hex);
             return bytes.map_or_else(|| read_bytes(&Literal::from(text), &of), Ok).map(Some);
         }
-        let (position, mut key) = (read_ordinal(&text.into(), &of)?, Vec::new());
+        let position = read_ordinal(&text.into(), &of)?;
+        let mut key = Vec::new();
         encode_ordinal(position.floor, &mut key);
         Ok(position.exact.then_some(key))
     };
@@ -143,7 +147,8 @@ impl Literal {
         if of.domain == Domain::Bytes {
             return Ok((keys_to_array([Some(read_bytes(self, &of)?)], data_type)?, Ordering::Equal));
         }
-        let (position, mut key) = (read_ordinal(self, &of)?, Vec::new());
+        let position = read_ordinal(self, &of)?;
+        let mut key = Vec::new();
         let within_precision = match *of.data_type {
             DataType::Decimal32(digits, _)
             | DataType::Decimal64(digits, _)

@@ -9,12 +9,12 @@ const MAX_DIGITS: i64 = 76;
 
 /// Where a value lies among ordinals: at `floor`, or between it and the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Position {
+pub(crate) struct OrdinalPosition {
     pub floor: i256,
     pub exact: bool,
 }
 
-impl Position {
+impl OrdinalPosition {
     // Just inside the ends of the type, so that a step either way does not overflow.
     pub const BELOW_ALL: Self = Self { floor: i256::MIN, exact: false };
     pub const ABOVE_ALL: Self = Self { floor: i256::MAX.wrapping_sub(i256::ONE), exact: false };
@@ -40,7 +40,8 @@ impl Position {
 
 /// Orders two numbers given as text.
 pub(crate) fn compare_numbers(left: &str, right: &str) -> Option<Ordering> {
-    let (left, right) = (Decimal::parse(left)?, Decimal::parse(right)?);
+    let left = Decimal::parse(left)?;
+    let right = Decimal::parse(right)?;
     let sign = |number: &Decimal| i8::from(!number.digits.is_empty()) * if number.negative { -1 } else { 1 };
     let by_size = (left.point, &left.digits).cmp(&(right.point, &right.digits));
     Some(sign(&left).cmp(&sign(&right)).then(match sign(&left) {

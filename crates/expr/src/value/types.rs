@@ -10,7 +10,7 @@ pub(crate) const NANOS_PER_SECOND: i128 = 1_000_000_000;
 
 /// Values of one kind can be compared with each other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum TypeClass {
     Null,
     Boolean,
     Number,
@@ -56,7 +56,7 @@ impl Domain {
 pub(crate) struct Type<'a> {
     /// With any dictionary or run-end encoding taken off.
     pub data_type: &'a DataType,
-    pub kind: Kind,
+    pub kind: TypeClass,
     pub domain: Domain,
 }
 
@@ -71,20 +71,20 @@ impl<'a> Type<'a> {
         };
         let data_type = value_type(data_type);
         let (kind, domain) = match data_type {
-            D::Null => (Kind::Null, Domain::Bytes),
-            D::Boolean => (Kind::Boolean, Domain::Scaled(0)),
-            _ if data_type.is_integer() => (Kind::Number, Domain::Scaled(0)),
-            _ if data_type.is_floating() => (Kind::Number, Domain::Float),
+            D::Null => (TypeClass::Null, Domain::Bytes),
+            D::Boolean => (TypeClass::Boolean, Domain::Scaled(0)),
+            _ if data_type.is_integer() => (TypeClass::Number, Domain::Scaled(0)),
+            _ if data_type.is_floating() => (TypeClass::Number, Domain::Float),
             D::Decimal32(_, scale) | D::Decimal64(_, scale) | D::Decimal128(_, scale) | D::Decimal256(_, scale) => {
-                (Kind::Number, Domain::Scaled(*scale))
+                (TypeClass::Number, Domain::Scaled(*scale))
             }
-            D::Date32 => (Kind::Instant, Domain::Scaled(0)),
-            D::Date64 => (Kind::Instant, Domain::Scaled(3)),
-            D::Timestamp(unit, _) => (Kind::Instant, in_seconds(unit)),
-            D::Time32(unit) | D::Time64(unit) => (Kind::Time, in_seconds(unit)),
-            D::Duration(unit) => (Kind::Duration, in_seconds(unit)),
-            D::Utf8 | D::LargeUtf8 | D::Utf8View => (Kind::Text, Domain::Bytes),
-            D::Binary | D::LargeBinary | D::BinaryView | D::FixedSizeBinary(_) => (Kind::Binary, Domain::Bytes),
+            D::Date32 => (TypeClass::Instant, Domain::Scaled(0)),
+            D::Date64 => (TypeClass::Instant, Domain::Scaled(3)),
+            D::Timestamp(unit, _) => (TypeClass::Instant, in_seconds(unit)),
+            D::Time32(unit) | D::Time64(unit) => (TypeClass::Time, in_seconds(unit)),
+            D::Duration(unit) => (TypeClass::Duration, in_seconds(unit)),
+            D::Utf8 | D::LargeUtf8 | D::Utf8View => (TypeClass::Text, Domain::Bytes),
+            D::Binary | D::LargeBinary | D::BinaryView | D::FixedSizeBinary(_) => (TypeClass::Binary, Domain::Bytes),
             _ => return None,
         };
         Some(Self { data_type, kind, domain })

@@ -12,12 +12,12 @@ use tatami_runtime::{Error, Result};
 use super::value_type;
 
 /// The value slots of an array of an ordered type. Those of null rows hold anything.
-pub(crate) enum Values {
-    Numbers(Numbers),
+pub(crate) enum ValueSlots {
+    Numbers(NumberSlots),
     Bytes(ByteValues),
 }
 
-pub(crate) struct Numbers {
+pub(crate) struct NumberSlots {
     pub data_type: DataType,
     pub buffer: Buffer,
 }
@@ -58,11 +58,11 @@ macro_rules! each_native {
 }
 pub(crate) use each_native;
 
-impl Values {
+impl ValueSlots {
     /// `array` is neither dictionary nor run-end encoded.
     pub fn of(array: &dyn Array) -> Result<Self> {
         let data_type = array.data_type();
-        let numbers = |buffer| Ok(Self::Numbers(Numbers { data_type: data_type.clone(), buffer }));
+        let numbers = |buffer| Ok(Self::Numbers(NumberSlots { data_type: data_type.clone(), buffer }));
         let unordered = || Err(Error::usage(format_args!("values of type {data_type} cannot be compared")));
         Ok(Self::Bytes(match data_type {
             DataType::Null => ByteValues::Short(BinaryArray::new_null(array.len())),

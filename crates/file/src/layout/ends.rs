@@ -1,7 +1,7 @@
 //! The fixed bytes at either end of a file, and what to say when they are wrong.
 
 use bytes::{Buf, BufMut};
-use tatami_runtime::{Action, Error, Result, action, message};
+use tatami_runtime::{Action, Error, FILE_MAGIC, Result, action, message};
 use tatami_storage::{Block, Object, checksum};
 
 use super::{RequiredFeatures, SectionId};
@@ -9,8 +9,6 @@ use super::{RequiredFeatures, SectionId};
 pub(crate) const HEADER_BYTES: u64 = 16;
 pub(crate) const TRAILER_BYTES: usize = 32;
 
-/// The first byte is not ASCII and the last a line feed, so a transfer in text mode spoils it.
-const MAGIC: &[u8; 8] = b"\x89TATAMI\n";
 const GO_MAGIC: &[u8] = b"TAT1";
 const VERSION: u16 = 1;
 /// The header's one flag, which says that the file has a section of [`FLAGGED_KIND`].
@@ -21,7 +19,7 @@ const FEATURE_BYTES: usize = 6;
 /// Whether a file starts as a tatami file does, or as one of the Go program of the same name.
 pub fn has_magic(object: &Object) -> Result<bool> {
     let start = start_of(object)?;
-    Ok(start.starts_with(MAGIC) || start.starts_with(GO_MAGIC))
+    Ok(start.starts_with(FILE_MAGIC) || start.starts_with(GO_MAGIC))
 }
 
 fn start_of(object: &Object) -> Result<bytes::Bytes> {
@@ -34,7 +32,7 @@ fn flags(sections: &[SectionId]) -> u16 {
 
 /// The header of a file that will have these sections.
 pub(crate) fn header(sections: &[SectionId]) -> Vec<u8> {
-    let mut bytes = MAGIC.to_vec();
+    let mut bytes = FILE_MAGIC.to_vec();
     bytes.put_u16_le(VERSION);
     bytes.put_u16_le(flags(sections));
     bytes.put_u32_le(checksum(&bytes));
@@ -45,7 +43,7 @@ pub(crate) fn header(sections: &[SectionId]) -> Vec<u8> {
 pub(crate) fn is_header(bytes: &[u8], sections: &[SectionId]) -> bool {
     let Some((mut fields, seal)) = bytes.split_last_chunk() else { return false };
     *seal == checksum(fields).to_le_bytes()
-        && fields.split_off(..MAGIC.len()) == Some(MAGIC)
+        && fields.split_off(..FILE_MAGIC.len()) == Some(FILE_MAGIC)
         && fields.try_get_u16_le() == Ok(VERSION)
         && fields.try_get_u16_le().is_ok_and(|stored| stored & SECTION_FLAG == flags(sections))
 }
@@ -57,7 +55,7 @@ pub(crate) fn trailer(footer: Block, used: RequiredFeatures) -> Vec<u8> {
     bytes.put_u16_le(VERSION);
     bytes.put_uint_le(used.bits(), FEATURE_BYTES);
     bytes.put_u32_le(checksum(&bytes));
-    bytes.put_slice(MAGIC);
+    bytes.put_slice(FILE_MAGIC);
     bytes
 }
 
@@ -68,7 +66,7 @@ pub(crate) fn parse_trailer(
     size: u64,
     known: RequiredFeatures,
 ) -> Result<Option<(Block, RequiredFeatures)>> {
-    let Some(trailer) = tail.last_chunk::<TRAILER_BYTES>().filter(|trailer| trailer.ends_with(MAGIC)) else {
+    let Some(trailer) = tail.last_chunk::<TRAILER_BYTES>().filter(|trailer| trailer.ends_with(FILE_MAGIC)) else {
         return Ok(None);
     };
     let (mut fields, mut rest) = trailer.split_at(20);
@@ -101,7 +99,7 @@ pub(crate) fn diagnose(object: &Object) -> Error {
     match start_of(object) {
         Err(error) => error,
         Ok(start) if start.is_empty() => Error::input("the file is empty"),
-        Ok(start) if start.starts_with(MAGIC) || MAGIC.starts_with(&start) => {
+        Ok(start) if start.starts_with(FILE_MAGIC) || FILE_MAGIC.starts_with(&start) => {
             Error::corrupt("the file has no trailer: it is cut short, or its end is damaged")
                 .with_hint("copy or convert it again")
         }

@@ -5,14 +5,11 @@ use std::io::{self, IsTerminal};
 use std::iter;
 
 use tatami_expr::{Clutter, Partition};
-use tatami_runtime::{Error, ErrorKind, Resources, Result};
+use tatami_runtime::{Error, ErrorKind, FILE_MAGIC, FILE_SUFFIX, Resources, Result};
 use tatami_storage::{Entry, Location};
 
 use super::{InputFile, InputFormat, ReadOptions, folder};
 use crate::splayed;
-
-pub(super) const OWN_SUFFIX: &str = ".tatami";
-const OWN_MAGIC: &[u8] = b"\x89TATAMI\n";
 
 /// Whether an input can be read only once, from start to end: `-`, or a path such as `/dev/stdin`.
 pub fn is_pipe(spec: &str) -> bool {
@@ -103,15 +100,17 @@ fn table(location: &Location, options: &ReadOptions) -> Result<Option<InputFile>
 
 /// Has the external reader open the file, if it is named as one of tatami's own, or came through a pipe as one.
 pub(super) fn open_if_own(file: InputFile, options: &ReadOptions) -> Result<InputFile> {
-    if file.member.is_some() && file.entry.location.name().ends_with(OWN_SUFFIX) {
+    if file.member.is_some() && file.entry.location.name().ends_with(FILE_SUFFIX) {
         let error = Error::input("a tatami file is not read from within an archive").at(&file.entry.location);
         return Err(error.with_hint("unpack the archive first"));
     }
     let location = match &file.spool {
-        Some(spool) if file.source()?.read(0..spool.size().min(OWN_MAGIC.len() as u64))? == OWN_MAGIC => {
+        Some(spool) if file.source()?.read(0..spool.size().min(FILE_MAGIC.len() as u64))? == FILE_MAGIC[..] => {
             spool.location().shown_as(&file.entry.location)
         }
-        None if file.table.is_none() && file.entry.location.name().ends_with(OWN_SUFFIX) => file.entry.location.clone(),
+        None if file.table.is_none() && file.entry.location.name().ends_with(FILE_SUFFIX) => {
+            file.entry.location.clone()
+        }
         _ => return Ok(file),
     };
     Ok(InputFile { table: table(&location, options)?.and_then(|opened| opened.table), ..file })

@@ -2,11 +2,11 @@
 
 use bytes::Bytes;
 use tatami_expr::Clutter;
-use tatami_runtime::{Error, ErrorKind, Message, Resources, Result, message, option};
+use tatami_runtime::{Error, ErrorKind, FILE_SUFFIX, Message, Resources, Result, message, option};
 use tatami_storage::{Entry, Location};
 
 use super::bundle::BundleKind;
-use super::discover::{OWN_SUFFIX, is_rejects};
+use super::discover::is_rejects;
 use super::hugging_face::Descriptions;
 use super::{InputFile, InputFormat, ReadOptions};
 
@@ -60,7 +60,7 @@ impl Candidate {
     fn new(entry: Entry, folder: &Location) -> Self {
         let name = entry.location.name();
         let content = match InputFormat::from_name(name) {
-            None if name.ends_with(OWN_SUFFIX) => Content::Own,
+            None if name.ends_with(FILE_SUFFIX) => Content::Own,
             None if BundleKind::from_name(name).is_some() => Content::Bundles,
             format => Content::of(format),
         };

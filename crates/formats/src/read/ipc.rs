@@ -13,7 +13,7 @@ use super::source::split_head;
 use super::{Context, Runs, Source, runs_of_batches};
 use crate::guard::without_panics;
 
-const FILE_MAGIC: &[u8] = b"ARROW1";
+const ARROW_FILE_MAGIC: &[u8] = b"ARROW1";
 
 pub(crate) fn schema(source: Source, context: &Context) -> Result<SchemaRef> {
     Ok(open(source, &context.resources)?.schema())
@@ -35,9 +35,9 @@ pub(crate) fn batches(source: Source, context: &Context) -> Result<Runs<RecordBa
 
 fn open(source: Source, resources: &Resources) -> Result<Box<dyn RecordBatchReader + Send>> {
     let quiet = Resources { progress: None, ..resources.clone() };
-    let (head, stream) = split_head(source.content(&quiet)?, FILE_MAGIC.len())?;
+    let (head, stream) = split_head(source.content(&quiet)?, ARROW_FILE_MAGIC.len())?;
     without_panics(|| -> Result<Box<dyn RecordBatchReader + Send>> {
-        if head == FILE_MAGIC {
+        if head == ARROW_FILE_MAGIC {
             Ok(Box::new(FileReader::try_new(source.unpacked(resources)?.reader()?, None).map_err(unreadable)?))
         } else {
             Ok(Box::new(StreamReader::try_new(BufReader::new(stream), None).map_err(unreadable)?))

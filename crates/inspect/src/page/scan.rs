@@ -15,7 +15,7 @@ const MAX_FILTER_CHARACTERS: usize = 600;
 pub(super) fn section(report: &Report, scan: &ScanReport) -> Markup {
     let (read, full) = (scan.stats.bytes_read, scan.full_scan_bytes);
     let note = html! {
-        @if scan.demonstration { "An example; " code { "--where" } " runs yours. " }
+        @if scan.demonstration { "An example; " code { (report.filter_option) } " runs yours. " }
         "Opened and read in " (format!("{:.1}", scan.took_ms)) " ms"
     };
     let content = html! {

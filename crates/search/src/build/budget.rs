@@ -6,13 +6,13 @@
 use tatami_runtime::Resources;
 
 /// The share of the index writer, which starts when the inverters are gone.
-pub(super) const WRITER_PERCENT: usize = 35;
+pub(super) const WRITER_SHARE: usize = 35;
 /// The share of the inverters. With the runs it leaves room for what the allocator keeps of freed batches.
-const INVERTING_PERCENT: usize = 60;
+const INVERTING_SHARE: usize = 60;
 /// The share of finished runs. More would save little, since a spill is written and read once.
-const RUNS_PERCENT: usize = 20;
+const RUNS_SHARE: usize = 20;
 /// The share of the threads that combine runs.
-const COMBINING_PERCENT: usize = 25;
+const COMBINING_SHARE: usize = 25;
 
 /// With less than this each, fewer threads are faster.
 const MIN_BYTES_PER_THREAD: usize = 16 << 20;
@@ -42,15 +42,15 @@ pub(super) struct Budget {
 impl Budget {
     pub fn new(resources: &Resources) -> Self {
         let threads = resources.at_bytes_per_thread(MIN_BYTES_PER_THREAD).threads;
-        let inverting = resources.share(INVERTING_PERCENT).memory / threads;
-        let combining = resources.share(COMBINING_PERCENT).memory / threads;
+        let inverting = resources.share(INVERTING_SHARE).memory / threads;
+        let combining = resources.share(COMBINING_SHARE).memory / threads;
         let run_tokens = (inverting / BYTES_PER_TOKEN).clamp(16 << 10, MAX_RUN_TOKENS);
         Self {
             threads,
             run_tokens,
             // A quarter of `BYTES_PER_TOKEN`.
             vocabulary_bytes: run_tokens * 12,
-            held_run_bytes: resources.share(RUNS_PERCENT).memory,
+            held_run_bytes: resources.share(RUNS_SHARE).memory,
             // Half of a combining thread's share goes to its open runs, and half to its output, at 16 bytes a token.
             fan_in: (combining / 2 / BYTES_PER_OPEN_RUN).clamp(16, 512),
             range_tokens: (combining / 2 / 16).clamp(64 << 10, 4 << 20),

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use tatami_runtime::{Action, Cancel, Error, Resources, Result, action, message};
 
-use super::budget::WRITER_PERCENT;
+use super::budget::WRITER_SHARE;
 use super::combine::TermRange;
 use super::order::{TermSource, Tournament};
 use super::too_many_rows;
@@ -44,7 +44,7 @@ pub fn merge(inputs: &[(&Index, Option<&[u64]>)], output: &mut dyn Write, resour
         numbered.push(input);
     }
 
-    let mut writer = IndexWriter::new(spec.clone(), norms, output, &resources.share(WRITER_PERCENT))?;
+    let mut writer = IndexWriter::new(spec.clone(), norms, output, &resources.share(WRITER_SHARE))?;
     let at_once = resources.threads.max(1) * RANGES_PER_THREAD;
     // Encoded terms take more room than they do in a file.
     let range_bytes = (resources.memory / 8 / at_once).clamp(MIN_RANGE_BYTES, MAX_RANGE_BYTES);

@@ -128,7 +128,7 @@ impl IndexBuilder {
         let Self { spec, resources, budget, store, inverters, runs, norms, .. } = self;
         drop(inverters);
         let fields = spec.fields.len();
-        let mut writer = IndexWriter::new(spec, norms, output, &resources.share(budget::WRITER_PERCENT))?;
+        let mut writer = IndexWriter::new(spec, norms, output, &resources.share(budget::WRITER_SHARE))?;
         combine::write_index(runs, fields, &mut writer, &store, &budget, &resources)?;
         writer.finish()
     }

@@ -16,6 +16,11 @@ use super::spill::SpillBuffer;
 use super::{BodyRegion, IndexHead, PADDING, damaged};
 use crate::simd::prefetch;
 
+/// The percentage of the dictionary's memory for its blocks, which hold every term.
+const BLOCKS_SHARE: usize = 85;
+/// The same for its table, which has one entry for each block.
+const TABLE_SHARE: usize = 15;
+
 /// A look-up reads half a block on average, and a block costs a table entry of 16 bytes: one byte a term. It is 16 in
 /// the format.
 const TERMS_PER_BLOCK: u64 = 16;
@@ -74,8 +79,8 @@ pub(super) struct DictionaryWriter {
 
 impl DictionaryWriter {
     pub(super) fn new(resources: &Resources) -> Self {
-        let blocks = SpillBuffer::new(resources.share(85));
-        let table = SpillBuffer::new(resources.share(15));
+        let blocks = SpillBuffer::new(resources.share(BLOCKS_SHARE));
+        let table = SpillBuffer::new(resources.share(TABLE_SHARE));
         Self {
             blocks,
             table,

@@ -19,6 +19,9 @@ use super::spill::SpillBuffer;
 use super::{EncodedTerms, IndexShape, Norms, PADDING, PostingList, Postings, TermEncoder, TermInfo, damaged};
 use crate::simd::{CandidateBatch, ScratchBuffer, low_bits, set_bits};
 
+/// The percentage of the pair finder's memory for the occurrences of pairs. More of them go to a scratch file.
+const OCCURRENCES_SHARE: usize = 50;
+
 /// The most terms that have pairs. A term's number plus 1 must fit a byte.
 const MAX_COMMON_TERMS: usize = 255;
 /// A common term is at least one token in this many. A rule of thumb: more terms speed up more phrases, and make a
@@ -132,7 +135,7 @@ impl PairFinder {
         let norms = &*encoder.list.norms;
         let row_ranges = if self.terms.is_empty() { Vec::new() } else { row_ranges(shape, norms) };
 
-        let mut occurrences = SpillBuffer::new(resources.share(50));
+        let mut occurrences = SpillBuffer::new(resources.share(OCCURRENCES_SHARE));
         let mut starts = Vec::new();
         // A range is taken to need 16 MiB while it is worked on.
         for wave in row_ranges.chunks((resources.memory >> 24).max(resources.threads).max(1)) {

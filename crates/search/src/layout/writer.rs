@@ -13,6 +13,13 @@ use super::pairs::{CommonTerms, PairFinder};
 use super::{BodyRegion, IndexHead, IndexShape, Norms, PADDING, Postings, TermInfo, WRITER_REVISION};
 use crate::{IndexSpec, analyser};
 
+/// The percentage of the writer's memory for the term dictionary, which is written last and so must wait.
+const DICTIONARY_SHARE: usize = 15;
+/// The same for the lists of common terms, which are kept until their pairs are found.
+const COMMON_LISTS_SHARE: usize = 25;
+/// The same for finding those pairs.
+const PAIRS_SHARE: usize = 60;
+
 /// A term in at least one row of this many is stored as a bitmap. A rule of thumb that buys speed with size: at this
 /// density a bitmap with its ranks and impacts takes 24 bits a posting, several times what gaps take, but a row is
 /// found in it without decoding.
@@ -149,9 +156,9 @@ impl<'a> IndexWriter<'a> {
         Ok(Self {
             head,
             encoder: TermEncoder { list, tokens: 0, encoded },
-            body: BodyWriter { out, written: 0, dictionary: DictionaryWriter::new(&resources.share(15)) },
-            pairs: PairFinder::new(tokens.iter().sum(), resources.share(25)),
-            resources: resources.share(60),
+            body: BodyWriter { out, written: 0, dictionary: DictionaryWriter::new(&resources.share(DICTIONARY_SHARE)) },
+            pairs: PairFinder::new(tokens.iter().sum(), resources.share(COMMON_LISTS_SHARE)),
+            resources: resources.share(PAIRS_SHARE),
         })
     }
 

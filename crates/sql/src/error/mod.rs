@@ -2,9 +2,11 @@
 
 mod wording;
 
+use arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, SchemaError};
 use tatami_runtime::{Action, Error, Result, action, message, option};
 use wording::plain;
+pub(crate) use wording::unsupported;
 
 use crate::scan::query_of_column;
 
@@ -42,10 +44,10 @@ fn translate(error: &DataFusionError) -> Error {
         return ours.clone();
     }
     let root = error.find_root();
-    let message = root.message();
-    if let Some(error) = wording::with_rewrite(&message) {
+    if let Some(error) = wording::with_rewrite(root) {
         return error;
     }
+    let message = root.message();
     match root {
         E::SchemaError(cause, _) if let SchemaError::FieldNotFound { field, valid_fields } = &**cause => {
             if query_of_column(&field.name).is_some() {
@@ -59,6 +61,7 @@ fn translate(error: &DataFusionError) -> Error {
             }
         }
         E::SQL(cause, _) => Error::usage(plain(&cause.to_string())),
+        // A missing table has no variant of its own.
         E::Plan(cause) if cause.starts_with("table '") => {
             Error::usage(cause).with_hint("a file's name goes in single quotes")
         }
@@ -68,6 +71,10 @@ fn translate(error: &DataFusionError) -> Error {
             .with_hint(message![option("memory"), " allows more"]),
         E::Internal(cause) => Error::internal(plain(cause)),
         E::IoError(cause) => std::io::Error::new(cause.kind(), cause.to_string()).into(),
+        // These quote a value, which must be shown as it is.
+        E::ArrowError(cause, _) if matches!(**cause, ArrowError::CastError(_) | ArrowError::ParseError(_)) => {
+            Error::input(message)
+        }
         _ => Error::input(plain(&message)),
     }
 }

@@ -1,24 +1,28 @@
 //! DataFusion's messages in plain words. Some of them print its own data structures.
 
+use arrow::error::ArrowError;
+use datafusion::common::DataFusionError;
 use tatami_runtime::Error;
 
 const CANNOT_RUN: &str = "Physical plan does not support logical expression ";
 
-/// A part of a message, what to say in its place, and how to write the query instead.
-const KNOWN: [(&str, &str, &str); 11] = [
+/// How a message starts, what to say in its place, and how to write the query instead.
+///
+/// DataFusion gives these only as text. The start of that is its own, and never the user's.
+const KNOWN: [(&str, &str, &str); 8] = [
     (
-        "expression InSubquery",
+        "InSubquery(",
         "this IN subquery, which uses a column of the outer query",
         "move its LIMIT, OFFSET or UNION into a subquery that does not; for the first n rows of each key, use QUALIFY \
          row_number() OVER (PARTITION BY key ORDER BY ...) <= n",
     ),
     (
-        "expression Exists",
+        "Exists(",
         "this EXISTS subquery, which uses a column of the outer query",
         "keep the outer column in the WHERE of a plain SELECT, or join the two tables",
     ),
     (
-        "expression ScalarSubquery",
+        "ScalarSubquery(",
         "this subquery as a value, since it uses a column of the outer query",
         "LEFT JOIN the two tables on its condition, and GROUP BY the outer table's key",
     ),
@@ -33,26 +37,47 @@ const KNOWN: [(&str, &str, &str); 11] = [
         "write SELECT unnest(tags), unnest(generate_series(1, cardinality(tags)::BIGINT))",
     ),
     (
-        "expression OuterReferenceColumn",
+        "OuterReferenceColumn(",
         "a column of the outer query in this subquery",
         "join the two tables; array_has(list, value) looks in a list, and QUALIFY row_number() OVER (PARTITION BY key \
          ORDER BY ...) <= n keeps n rows of each key",
     ),
     ("Unsupported interval argument", "INTERVAL with a computed length", "write CAST(n || ' days' AS INTERVAL)"),
-    (
-        "Invalid interval arithmetic operation",
-        "multiplying or dividing an interval",
-        "write CAST(n || ' days' AS INTERVAL), or divide extract(epoch FROM interval)",
-    ),
     ("Unnest should be rewritten", "unnest() in this clause", "put it in FROM: FROM t, unnest(t.tags) AS u(tag)"),
-    ("Unsupported ast node Pivot", "PIVOT", "write one aggregate for each value: sum(x) FILTER (WHERE key = 'a')"),
-    ("Unsupported ast node Unpivot", "UNPIVOT", "write one SELECT for each column, with UNION ALL between them"),
 ];
 
 /// The error for something that DataFusion cannot do, if there is another way to write it.
-pub(super) fn with_rewrite(message: &str) -> Option<Error> {
-    let (_, what, rewrite) = KNOWN.iter().find(|(part, ..)| message.contains(part))?;
-    Some(Error::usage(format_args!("not supported: {what}")).with_hint(rewrite))
+pub(super) fn with_rewrite(error: &DataFusionError) -> Option<Error> {
+    match error {
+        _ if is_interval_arithmetic(error) => Some(unsupported(
+            "multiplying or dividing an interval",
+            "write CAST(n || ' days' AS INTERVAL), or divide extract(epoch FROM interval)",
+        )),
+        DataFusionError::NotImplemented(message) | DataFusionError::Plan(message) => {
+            let subject = message.strip_prefix(CANNOT_RUN).unwrap_or(message);
+            let (_, what, rewrite) = KNOWN.iter().find(|(start, ..)| subject.starts_with(start))?;
+            Some(unsupported(what, rewrite))
+        }
+        _ => None,
+    }
+}
+
+pub(crate) fn unsupported(what: &str, rewrite: &str) -> Error {
+    Error::usage(format_args!("not supported: {what}")).with_hint(rewrite)
+}
+
+fn is_interval_arithmetic(error: &DataFusionError) -> bool {
+    const REFUSAL: &str = "Invalid interval arithmetic operation";
+    match error {
+        DataFusionError::ArrowError(cause, _) => {
+            matches!(&**cause, ArrowError::InvalidArgumentError(message) if message.starts_with(REFUSAL))
+        }
+        // The planner prints the types, and then Arrow's error.
+        DataFusionError::Plan(message) => {
+            message.starts_with("Cannot get result type for temporal operation") && message.contains(REFUSAL)
+        }
+        _ => false,
+    }
 }
 
 /// The message with each data structure cut down to its name, and with its place in the statement if it has one.

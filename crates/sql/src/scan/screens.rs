@@ -15,7 +15,7 @@ use tatami_expr::schema::conform_array;
 use super::query_of_column;
 
 /// A condition is applied again to the rows that pass, so its screen gives up if more than one in so many do.
-const WORTHWHILE_SHARE: usize = 3;
+const WORTHWHILE_ONE_IN: usize = 3;
 
 /// How many rows a screen sees before it may give up.
 const TRIAL_ROWS: usize = 4096;
@@ -39,7 +39,7 @@ pub(super) fn screen(condition: &Arc<dyn PhysicalExpr>, schema: &Schema) -> Opti
     let condition = reassign_expr_columns(condition.clone(), &tested).ok()?;
     let (seen, passed) = (AtomicUsize::new(0), AtomicUsize::new(0));
     Some(Filter::screen(names, move |columns| {
-        if seen.load(Relaxed) >= TRIAL_ROWS && passed.load(Relaxed) * WORTHWHILE_SHARE > seen.load(Relaxed) {
+        if seen.load(Relaxed) >= TRIAL_ROWS && passed.load(Relaxed) * WORTHWHILE_ONE_IN > seen.load(Relaxed) {
             return None;
         }
         let kept = evaluate(&condition, &tested, columns)?;

@@ -31,7 +31,7 @@ use crate::plan::ORDERED;
 const MAX_PICKED_ROWS: usize = 10_000;
 
 /// Fetching more than one row in so many takes longer than scanning them all.
-const SPARSE_SHARE: u64 = 16;
+const SPARSE_ONE_IN: u64 = 16;
 
 /// How many rows at each end of a table are ranked first, to bound the keys that the others need.
 const SAMPLE_ROWS: u64 = 4096;
@@ -67,7 +67,7 @@ fn under_sort(sort: &SortExec) -> EngineResult<Option<Arc<dyn ExecutionPlan>>> {
     let Some((scan, keys)) = scan_under(sort.input(), sort.expr().to_vec())? else { return Ok(None) };
     let top = Top { keys, rows };
     if scan.is_limited()
-        || scan.table_rows() < Some(SPARSE_SHARE * rows as u64)
+        || scan.table_rows() < Some(SPARSE_ONE_IN * rows as u64)
         || top.converter(&scan.schema()).is_err()
     {
         return Ok(None);
@@ -154,7 +154,7 @@ impl Top {
         let name = column.downcast_ref::<Column>().map(Column::name).filter(|name| query_of_column(name).is_none());
         let sample = SAMPLE_ROWS.max(self.rows as u64);
         let is_repeatable = !scan.conditions().iter().any(is_volatile);
-        let Some(name) = name.filter(|_| is_repeatable && rows > SPARSE_SHARE * sample) else { return Ok(None) };
+        let Some(name) = name.filter(|_| is_repeatable && rows > SPARSE_ONE_IN * sample) else { return Ok(None) };
         let mut best = Best::new();
         for end in [0..sample, rows - sample..rows] {
             best.extend(self.rank(scan, Rows::Stretch(end), None, converter)?.0);

@@ -10,6 +10,7 @@ use datafusion::sql::sqlparser::ast::{
 use tatami_runtime::{Error, Result};
 
 use super::{flow, using, visit};
+use crate::error::unsupported;
 
 pub(super) fn mend_clauses(tree: &mut Statement) -> Result<()> {
     visit(tree, &mut Clauses(using::Marker::default()))
@@ -41,8 +42,15 @@ impl VisitorMut for Clauses {
     fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
         match factor {
             TableFactor::Table { sample: Some(_), .. } | TableFactor::Derived { sample: Some(_), .. } => {
-                let error = Error::usage("not supported: TABLESAMPLE");
-                return ControlFlow::Break(error.with_hint("ORDER BY random() LIMIT 100 draws a sample"));
+                return ControlFlow::Break(unsupported("TABLESAMPLE", "ORDER BY random() LIMIT 100 draws a sample"));
+            }
+            TableFactor::Pivot { .. } => {
+                let rewrite = "write one aggregate for each value: sum(x) FILTER (WHERE key = 'a')";
+                return ControlFlow::Break(unsupported("PIVOT", rewrite));
+            }
+            TableFactor::Unpivot { .. } => {
+                let rewrite = "write one SELECT for each column, with UNION ALL between them";
+                return ControlFlow::Break(unsupported("UNPIVOT", rewrite));
             }
             TableFactor::NestedJoin { table_with_joins, .. } => drop(self.0.mark(table_with_joins)),
             _ => {}

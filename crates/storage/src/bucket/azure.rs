@@ -14,10 +14,10 @@ use object_store::path::Path;
 use percent_encoding::utf8_percent_encode;
 use tatami_runtime::{Error, Place, Result};
 
-use super::client::{Client, KEY_ESCAPES, Objects, Part, Target, few_retries, no_retries};
+use super::client::{BucketClient, KEY_ESCAPES, Objects, UploadPart, UploadTarget, few_retries, no_retries};
 use super::replies::Inspected;
 use crate::remote::{
-    Attempt, Connector, Failure, INSTANCE_METADATA, Session, Transport, TransportOptions, Variables,
+    Attempt, Connector, INSTANCE_METADATA, RemoteSession, RequestFailure, Transport, TransportOptions, Variables,
     check_header_value, endpoint_url, request, send,
 };
 
@@ -49,7 +49,7 @@ const EMULATOR_KEY: &str = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2U
 const EMULATOR_URL: &str = "http://127.0.0.1:10000";
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Settings {
+pub(super) struct AzureSettings {
     account: String,
     container: String,
     endpoint: String,
@@ -59,7 +59,7 @@ pub(super) struct Settings {
     transport: TransportOptions,
 }
 
-impl Settings {
+impl AzureSettings {
     pub(super) fn resolve(container: &str, variables: &Variables) -> Result<Self> {
         let connection = variables.get("AZURE_STORAGE_CONNECTION_STRING").unwrap_or_default();
         let mut found = connection_settings(connection);
@@ -132,12 +132,12 @@ fn connection_settings(connection: &str) -> BTreeMap<&'static str, String> {
 pub(super) struct Azure {
     store: MicrosoftAzure,
     transport: Transport,
-    settings: Settings,
+    settings: AzureSettings,
 }
 
 impl Azure {
-    pub(super) fn connect(settings: &Settings) -> Result<Self> {
-        let transport = Session::current()?.transport(&settings.transport);
+    pub(super) fn connect(settings: &AzureSettings) -> Result<Self> {
+        let transport = RemoteSession::current()?.transport(&settings.transport);
         let builder = MicrosoftAzureBuilder::new()
             .with_account(&settings.account)
             .with_container_name(&settings.container)
@@ -159,12 +159,12 @@ impl Azure {
             .with_http_connector(Inspected { transport: transport.clone(), accepts_gzip: false }.connector())
             .with_retry(no_retries())
             .build()
-            .map_err(Failure::from)?;
+            .map_err(RequestFailure::from)?;
         Ok(Self { store, transport, settings: settings.clone() })
     }
 
     fn url(&self, key: &Path) -> String {
-        let Settings { endpoint, container, .. } = &self.settings;
+        let AzureSettings { endpoint, container, .. } = &self.settings;
         format!("{endpoint}/{container}/{}", utf8_percent_encode(key.as_ref(), KEY_ESCAPES))
     }
 
@@ -178,22 +178,28 @@ impl Azure {
 }
 
 #[async_trait]
-impl Client for Azure {
+impl BucketClient for Azure {
     fn objects(&self) -> &dyn Objects {
         &self.store
     }
 
     /// Blocks belong to the blob's name, and need no beginning.
-    async fn begin(&self, _: &Target) -> Attempt<String> {
+    async fn begin(&self, _: &UploadTarget) -> Attempt<String> {
         Ok(String::new())
     }
 
-    async fn put_part(&self, target: &Target, _: &str, part: &Part) -> Attempt<PartId> {
+    async fn put_part(&self, target: &UploadTarget, _: &str, part: &UploadPart) -> Attempt<PartId> {
         Ok(self.store.put_part(&target.key, &String::new(), part.number, part.bytes.clone().into()).await?)
     }
 
     /// `object_store` can send a list of blocks, but with neither a condition nor metadata.
-    async fn complete(&self, target: &Target, _: &str, parts: &[PartId], _: Option<&Part>) -> Attempt<Option<String>> {
+    async fn complete(
+        &self,
+        target: &UploadTarget,
+        _: &str,
+        parts: &[PartId],
+        _: Option<&UploadPart>,
+    ) -> Attempt<Option<String>> {
         let block = |part: &PartId| format!("<Latest>{}</Latest>", BASE64_STANDARD.encode(&part.content_id));
         let blocks: String = parts.iter().map(block).collect();
         let body = format!(r#"<?xml version="1.0" encoding="utf-8"?><BlockList>{blocks}</BlockList>"#);
@@ -208,7 +214,7 @@ impl Client for Azure {
     }
 
     /// Azure has no request for it, and drops unused blocks after a week.
-    async fn abort(&self, _: &Target, _: &str) -> Attempt<()> {
+    async fn abort(&self, _: &UploadTarget, _: &str) -> Attempt<()> {
         Ok(())
     }
 

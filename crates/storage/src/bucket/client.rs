@@ -21,14 +21,14 @@ pub(super) const KEY_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(
 /// Where a bucket is, and how to sign for it.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Service {
-    S3(s3::Settings),
-    Google(google::Settings),
-    Azure(azure::Settings),
+    S3(s3::S3Settings),
+    Google(google::GoogleSettings),
+    Azure(azure::AzureSettings),
 }
 
 /// What a request needs the right to do.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Action {
+pub(super) enum BucketRight {
     Read,
     List,
     Write,
@@ -36,7 +36,7 @@ pub(super) enum Action {
 }
 
 impl Service {
-    pub(super) fn connect(&self) -> Result<Arc<dyn Client>> {
+    pub(super) fn connect(&self) -> Result<Arc<dyn BucketClient>> {
         Ok(match self {
             Self::S3(settings) => Arc::new(s3::S3::connect(settings)?),
             Self::Google(settings) => Arc::new(google::Google::connect(settings)?),
@@ -52,20 +52,24 @@ impl Service {
         }
     }
 
-    pub(super) fn permission(&self, action: Action) -> &'static str {
+    pub(super) fn permission(&self, action: BucketRight) -> &'static str {
         match (self, action) {
-            (Self::S3(_), Action::Read) => "s3:GetObject; without s3:ListBucket, a missing object is refused so too",
-            (Self::S3(_), Action::List) => "s3:ListBucket",
-            (Self::S3(_), Action::Write) => "s3:PutObject",
-            (Self::S3(_), Action::Delete) => "s3:DeleteObject",
-            (Self::Google(_), Action::Read) => "storage.objects.get",
-            (Self::Google(_), Action::List) => "storage.objects.list",
-            (Self::Google(_), Action::Write) => "storage.objects.create, and to replace one, storage.objects.delete",
-            (Self::Google(_), Action::Delete) => "storage.objects.delete",
-            (Self::Azure(_), Action::Read) => "the role Storage Blob Data Reader, or r in a SAS",
-            (Self::Azure(_), Action::List) => "the role Storage Blob Data Reader, or l in a SAS",
-            (Self::Azure(_), Action::Write) => "the role Storage Blob Data Contributor, or w in a SAS",
-            (Self::Azure(_), Action::Delete) => "the role Storage Blob Data Contributor, or d in a SAS",
+            (Self::S3(_), BucketRight::Read) => {
+                "s3:GetObject; without s3:ListBucket, a missing object is refused so too"
+            }
+            (Self::S3(_), BucketRight::List) => "s3:ListBucket",
+            (Self::S3(_), BucketRight::Write) => "s3:PutObject",
+            (Self::S3(_), BucketRight::Delete) => "s3:DeleteObject",
+            (Self::Google(_), BucketRight::Read) => "storage.objects.get",
+            (Self::Google(_), BucketRight::List) => "storage.objects.list",
+            (Self::Google(_), BucketRight::Write) => {
+                "storage.objects.create, and to replace one, storage.objects.delete"
+            }
+            (Self::Google(_), BucketRight::Delete) => "storage.objects.delete",
+            (Self::Azure(_), BucketRight::Read) => "the role Storage Blob Data Reader, or r in a SAS",
+            (Self::Azure(_), BucketRight::List) => "the role Storage Blob Data Reader, or l in a SAS",
+            (Self::Azure(_), BucketRight::Write) => "the role Storage Blob Data Contributor, or w in a SAS",
+            (Self::Azure(_), BucketRight::Delete) => "the role Storage Blob Data Contributor, or d in a SAS",
         }
     }
 
@@ -76,7 +80,7 @@ impl Service {
 }
 
 /// The object that an upload is to become.
-pub(super) struct Target {
+pub(super) struct UploadTarget {
     pub key: Path,
     pub replace: bool,
     pub token_name: &'static str,
@@ -84,7 +88,7 @@ pub(super) struct Target {
     pub token: String,
 }
 
-impl Target {
+impl UploadTarget {
     pub(super) fn token_attribute(&self) -> Attribute {
         Attribute::Metadata(Cow::Borrowed(self.token_name))
     }
@@ -95,7 +99,7 @@ impl Target {
 }
 
 /// A piece of a large upload.
-pub(super) struct Part {
+pub(super) struct UploadPart {
     /// From 0.
     pub number: usize,
     pub offset: u64,
@@ -109,27 +113,27 @@ impl<T: ObjectStore + PaginatedListStore> Objects for T {}
 
 /// A connection to one bucket. Each call is one try, and may be repeated.
 #[async_trait]
-pub(super) trait Client: Send + Sync {
+pub(super) trait BucketClient: Send + Sync {
     fn objects(&self) -> &dyn Objects;
 
     /// Starts an upload in parts, and gives its name.
-    async fn begin(&self, target: &Target) -> Attempt<String>;
+    async fn begin(&self, target: &UploadTarget) -> Attempt<String>;
 
-    async fn put_part(&self, target: &Target, upload: &str, part: &Part) -> Attempt<PartId>;
+    async fn put_part(&self, target: &UploadTarget, upload: &str, part: &UploadPart) -> Attempt<PartId>;
 
     /// Makes the object appear, and gives its ETag. Unless it may replace one, the service itself must refuse if there
     /// is one. The `last` part has not been sent, if the service takes it with this request.
     async fn complete(
         &self,
-        target: &Target,
+        target: &UploadTarget,
         upload: &str,
         parts: &[PartId],
-        last: Option<&Part>,
+        last: Option<&UploadPart>,
     ) -> Attempt<Option<String>>;
 
-    async fn abort(&self, target: &Target, upload: &str) -> Attempt<()>;
+    async fn abort(&self, target: &UploadTarget, upload: &str) -> Attempt<()>;
 
-    /// Removes up to [`Client::keys_per_delete`] objects.
+    /// Removes up to [`BucketClient::keys_per_delete`] objects.
     async fn delete(&self, keys: &[Path]) -> Attempt<()>;
 
     fn keys_per_delete(&self) -> usize {
@@ -137,7 +141,7 @@ pub(super) trait Client: Send + Sync {
     }
 
     /// The client to go on with, if the refusal says that the bucket is somewhere else.
-    fn redirected(&self, _refusal: &Refusal) -> Result<Option<Arc<dyn Client>>> {
+    fn redirected(&self, _refusal: &Refusal) -> Result<Option<Arc<dyn BucketClient>>> {
         Ok(None)
     }
 }

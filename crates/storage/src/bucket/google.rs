@@ -17,18 +17,18 @@ use object_store::{ObjectStoreExt, StaticCredentialProvider};
 use percent_encoding::utf8_percent_encode;
 use tatami_runtime::{Error, Place, Result};
 
-use super::client::{Client, KEY_ESCAPES, Objects, Part, Target, few_retries, no_retries};
+use super::client::{BucketClient, KEY_ESCAPES, Objects, UploadPart, UploadTarget, few_retries, no_retries};
 use super::replies::Inspected;
 use crate::object::index;
 use crate::remote::{
-    Attempt, Connector, Failure, INSTANCE_METADATA, Refusal, Session, Transport, TransportOptions, Variables,
-    check_header_value, endpoint_url, request, send,
+    Attempt, Connector, INSTANCE_METADATA, Refusal, RemoteSession, RequestFailure, Transport, TransportOptions,
+    Variables, check_header_value, endpoint_url, request, send,
 };
 
 const ENDPOINT: &str = "https://storage.googleapis.com";
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Credentials {
+enum GoogleCredentials {
     Anonymous,
     Token(String),
     /// The JSON of a service account's key.
@@ -39,14 +39,14 @@ enum Credentials {
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Settings {
+pub(super) struct GoogleSettings {
     bucket: String,
     endpoint: String,
-    credentials: Credentials,
+    credentials: GoogleCredentials,
     transport: TransportOptions,
 }
 
-impl Settings {
+impl GoogleSettings {
     pub(super) fn resolve(bucket: &str, variables: &Variables) -> Result<Self> {
         let emulator = variables.get("STORAGE_EMULATOR_HOST");
         let endpoint = match (variables.get("GOOGLE_BASE_URL"), emulator) {
@@ -59,18 +59,18 @@ impl Settings {
         let key_files = ["GOOGLE_SERVICE_ACCOUNT", "GOOGLE_SERVICE_ACCOUNT_PATH", "GOOGLE_APPLICATION_CREDENTIALS"];
         // As in Google's own libraries, an emulator is sent no credentials.
         let credentials = if variables.is_on("GOOGLE_SKIP_SIGNATURE") || emulator.is_some() {
-            Credentials::Anonymous
+            GoogleCredentials::Anonymous
         } else if let Some(token) = variables.first(&["GOOGLE_OAUTH_ACCESS_TOKEN", "GOOGLE_BEARER_TOKEN"]) {
             check_header_value("the access token", token)?;
-            Credentials::Token(token.to_owned())
+            GoogleCredentials::Token(token.to_owned())
         } else if let Some(key) = variables.get("GOOGLE_SERVICE_ACCOUNT_KEY") {
-            Credentials::Key(key.to_owned())
+            GoogleCredentials::Key(key.to_owned())
         } else if let Some(path) =
             variables.first(&key_files).map(PathBuf::from).or(login.filter(|path| path.is_file()))
         {
-            Credentials::File(path)
+            GoogleCredentials::File(path)
         } else if variables.is_on(INSTANCE_METADATA) {
-            Credentials::Instance
+            GoogleCredentials::Instance
         } else {
             return Err(Error::input("no Google credentials were found").with_hint(format_args!(
                 "set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth application-default login`; \
@@ -89,8 +89,8 @@ pub(super) struct Google {
 }
 
 impl Google {
-    pub(super) fn connect(settings: &Settings) -> Result<Self> {
-        let transport = Session::current()?.transport(&settings.transport);
+    pub(super) fn connect(settings: &GoogleSettings) -> Result<Self> {
+        let transport = RemoteSession::current()?.transport(&settings.transport);
         let builder = GoogleCloudStorageBuilder::new().with_bucket_name(&settings.bucket);
         let fixed = |token: &str| Arc::new(StaticCredentialProvider::new(GcpCredential { bearer: token.to_owned() }));
         // `object_store` finds credentials only while it builds a store, so one is built for them alone.
@@ -109,18 +109,18 @@ impl Google {
             find(builder.clone().with_service_account_key(key))
         };
         let credentials = match &settings.credentials {
-            Credentials::Anonymous => fixed(""),
-            Credentials::Token(token) => fixed(token),
-            Credentials::Key(key) => with_key(key)?,
-            Credentials::File(path) => {
+            GoogleCredentials::Anonymous => fixed(""),
+            GoogleCredentials::Token(token) => fixed(token),
+            GoogleCredentials::Key(key) => with_key(key)?,
+            GoogleCredentials::File(path) => {
                 match std::fs::read_to_string(path).map_err(|error| Error::input(error).at(path.display()))? {
                     key if key.contains("\"private_key\"") => with_key(&key)?,
                     _ => find(builder.clone().with_application_credentials(path.to_string_lossy()))?,
                 }
             }
-            Credentials::Instance => find(builder.clone())?,
+            GoogleCredentials::Instance => find(builder.clone())?,
         };
-        let is_anonymous = settings.credentials == Credentials::Anonymous;
+        let is_anonymous = settings.credentials == GoogleCredentials::Anonymous;
         let store = builder
             .with_base_url(&endpoint)
             .with_credentials(credentials)
@@ -129,12 +129,12 @@ impl Google {
             .with_http_connector(Inspected { transport: transport.clone(), accepts_gzip: true }.connector())
             .with_retry(no_retries())
             .build()
-            .map_err(Failure::from)?;
+            .map_err(RequestFailure::from)?;
         Ok(Self { store, transport, bucket_url: format!("{endpoint}/{}", settings.bucket), is_anonymous })
     }
 
     /// Sends bytes from `offset` on, and what Google did not keep of them again. With a `size`, they end the object.
-    async fn put_bytes(&self, upload: &str, part: &Part, size: Option<u64>) -> Attempt<HttpResponse> {
+    async fn put_bytes(&self, upload: &str, part: &UploadPart, size: Option<u64>) -> Attempt<HttpResponse> {
         let end = part.offset + part.bytes.len() as u64;
         let size_text = size.map_or("*".to_owned(), |size| size.to_string());
         let mut start = part.offset;
@@ -154,7 +154,7 @@ impl Google {
             match last_kept.and_then(|(_, last)| last.parse::<u64>().ok()?.checked_add(1)) {
                 Some(kept) if kept >= end && size.is_none() => return Ok(response),
                 Some(kept) if kept > start && kept < end => start = kept,
-                _ => return Err(Failure::Broken("the server kept none of the part".to_owned())),
+                _ => return Err(RequestFailure::Broken("the server kept none of the part".to_owned())),
             }
         }
     }
@@ -166,12 +166,12 @@ fn endpoint_in_key(key: &str) -> Option<String> {
 }
 
 #[async_trait]
-impl Client for Google {
+impl BucketClient for Google {
     fn objects(&self) -> &dyn Objects {
         &self.store
     }
 
-    async fn begin(&self, target: &Target) -> Attempt<String> {
+    async fn begin(&self, target: &UploadTarget) -> Attempt<String> {
         let url = format!("{}/{}", self.bucket_url, utf8_percent_encode(target.key.as_ref(), KEY_ESCAPES));
         let token_header = format!("x-goog-meta-{}", target.token_name);
         let authorization = format!("Bearer {}", self.store.credentials().get_credential().await?.bearer);
@@ -187,18 +187,24 @@ impl Client for Google {
         session.map(str::to_owned).ok_or_else(|| Error::input("the server takes no resumable uploads").into())
     }
 
-    async fn put_part(&self, _: &Target, upload: &str, part: &Part) -> Attempt<PartId> {
+    async fn put_part(&self, _: &UploadTarget, upload: &str, part: &UploadPart) -> Attempt<PartId> {
         self.put_bytes(upload, part, None).await?;
         Ok(PartId { content_id: String::new() })
     }
 
-    async fn complete(&self, _: &Target, upload: &str, _: &[PartId], last: Option<&Part>) -> Attempt<Option<String>> {
+    async fn complete(
+        &self,
+        _: &UploadTarget,
+        upload: &str,
+        _: &[PartId],
+        last: Option<&UploadPart>,
+    ) -> Attempt<Option<String>> {
         let last = last.ok_or_else(|| Error::internal("an upload with no last part"))?;
         let response = self.put_bytes(upload, last, Some(last.offset + last.bytes.len() as u64)).await?;
         Ok(response.headers().get("etag").and_then(|etag| etag.to_str().ok()).map(str::to_owned))
     }
 
-    async fn abort(&self, _: &Target, upload: &str) -> Attempt<()> {
+    async fn abort(&self, _: &UploadTarget, upload: &str) -> Attempt<()> {
         // Success has a status of its own, 499.
         self.transport.call(request(Method::DELETE, upload, &[("content-length", "0")], Bytes::new())?).await?;
         Ok(())

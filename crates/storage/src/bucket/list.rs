@@ -7,18 +7,19 @@ use object_store::list::PaginatedListOptions;
 use object_store::path::Path;
 use tatami_runtime::Result;
 
-use super::client::{Action, Service};
+use super::client::{BucketRight, Service};
 use super::replies::FolderMarkers;
 use super::{Bucket, describe, key_of};
 use crate::remote::Attempt;
 use crate::{Depth, Listing, Location};
 
+/// How many keys a listing at [`Depth::FirstFew`] asks for.
 const FIRST_FEW: usize = 4;
 /// Ends the empty object by which Hadoop marks a folder.
 const HADOOP_MARKER: &str = "_$folder$";
 
 #[derive(Default)]
-struct Keys {
+struct ListedKeys {
     objects: Vec<ObjectMeta>,
     folders: Vec<Path>,
 }
@@ -38,7 +39,7 @@ pub(super) async fn list(bucket: Bucket, folder: Location, prefix: String, depth
         Err(failure) if asked != root && failure.has_status(&[400, 501]) => keys(&bucket, &root, &wanted, depth).await,
         found => found,
     };
-    let Keys { objects, folders } = found.map_err(|failure| bucket.explain(Action::List, failure))?;
+    let ListedKeys { objects, folders } = found.map_err(|failure| bucket.explain(BucketRight::List, failure))?;
 
     // Some tools mark a folder by an empty object under the folder's own name.
     let names = objects.iter().map(|object| object.location.as_ref());
@@ -53,8 +54,8 @@ pub(super) async fn list(bucket: Bucket, folder: Location, prefix: String, depth
 }
 
 /// Lists what starts with `asked`, and keeps what starts with `wanted`.
-async fn keys(bucket: &Bucket, asked: &str, wanted: &str, depth: Depth) -> Attempt<Keys> {
-    let mut found = Keys::default();
+async fn keys(bucket: &Bucket, asked: &str, wanted: &str, depth: Depth) -> Attempt<ListedKeys> {
+    let mut found = ListedKeys::default();
     let mut options = PaginatedListOptions {
         delimiter: (depth != Depth::All).then(|| "/".into()),
         max_keys: (depth == Depth::FirstFew).then_some(FIRST_FEW),

@@ -20,16 +20,17 @@ use parking_lot::Mutex;
 use tatami_runtime::{Error, ErrorKind, Result};
 
 use crate::object::changed;
-use crate::remote::{Attempt, Failure, Patience, Retry, Session, Variables};
+use crate::remote::{Attempt, Patience, RemoteSession, RequestFailure, Retry, Variables};
 use crate::{Depth, Entry, Listing, Location, OpenFile, Store, Upload};
-use client::{Action, Client, Service};
+use client::{BucketClient, BucketRight, Service};
 use write::PartSizes;
 
+/// How many requests to delete are under way at once. The number was chosen, not measured.
 const DELETES_IN_FLIGHT: usize = 20;
 
 /// The process's clients, so that credentials and regions are found once.
 #[derive(Default)]
-struct Clients(Mutex<BTreeMap<Arc<Service>, Arc<dyn Client>>>);
+struct BucketClients(Mutex<BTreeMap<Arc<Service>, Arc<dyn BucketClient>>>);
 
 #[derive(Clone)]
 pub(crate) struct Bucket {
@@ -50,10 +51,10 @@ impl Bucket {
         }
         let mut patience = Patience::from_variables(variables)?;
         let service = match scheme {
-            "gs" => Service::Google(google::Settings::resolve(name, variables)?),
-            "az" => Service::Azure(azure::Settings::resolve(name, variables)?),
+            "gs" => Service::Google(google::GoogleSettings::resolve(name, variables)?),
+            "az" => Service::Azure(azure::AzureSettings::resolve(name, variables)?),
             _ => {
-                let settings = s3::Settings::resolve(name, variables)?;
+                let settings = s3::S3Settings::resolve(name, variables)?;
                 patience = Patience(settings.max_attempts.or(patience.0));
                 Service::S3(settings)
             }
@@ -62,8 +63,8 @@ impl Bucket {
         Ok(Self { service: Arc::new(service), patience, parts, has_answered: Arc::default() })
     }
 
-    fn client(&self) -> Result<Arc<dyn Client>> {
-        let clients = Session::current()?.state::<Clients>();
+    fn client(&self) -> Result<Arc<dyn BucketClient>> {
+        let clients = RemoteSession::current()?.state::<BucketClients>();
         let mut clients = clients.0.lock();
         if let Some(client) = clients.get(&self.service) {
             return Ok(client.clone());
@@ -73,7 +74,7 @@ impl Bucket {
     }
 
     /// Tries a request until it works or fails for good, and follows the bucket to its region.
-    async fn try_hard<T, F>(&self, attempt: impl Fn(Arc<dyn Client>) -> F) -> Attempt<T>
+    async fn try_hard<T, F>(&self, attempt: impl Fn(Arc<dyn BucketClient>) -> F) -> Attempt<T>
     where
         F: Future<Output = Attempt<T>>,
     {
@@ -85,7 +86,7 @@ impl Bucket {
             };
             let Some(refusal) = failure.refusal() else { return Err(failure) };
             let Some(moved) = client.redirected(refusal)? else { return Err(failure) };
-            Session::current()?.state::<Clients>().0.lock().insert(self.service.clone(), moved.clone());
+            RemoteSession::current()?.state::<BucketClients>().0.lock().insert(self.service.clone(), moved.clone());
             attempt(moved).await
         };
         Retry::new(self.patience, self.service.name(), &self.has_answered).run(in_its_region).await
@@ -109,19 +110,19 @@ impl Bucket {
     }
 
     /// What went wrong, and what to do about it.
-    fn explain(&self, action: Action, failure: Failure) -> Error {
-        let Failure::Refused(refusal) = failure else { return failure.into() };
+    fn explain(&self, action: BucketRight, failure: RequestFailure) -> Error {
+        let RequestFailure::Refused(refusal) = failure else { return failure.into() };
         let failed = Error::new(ErrorKind::Io, format_args!("{} answered {}", self.service.name(), refusal.reason()));
         match (refusal.status.as_u16(), refusal.code()) {
             (_, Some("NoSuchBucket" | "ContainerNotFound")) => Error::new(ErrorKind::Io, "there is no such bucket"),
             (_, Some("NoSuchUpload")) => failed.with_hint("a lifecycle rule may have aborted the upload"),
             (_, Some("ExpiredToken" | "TokenRefreshRequired")) => failed.with_hint("renew the credentials"),
             // Only these prove that the service keeps writers apart.
-            (412, _) | (409, Some("BlobAlreadyExists")) if action == Action::Write => {
+            (412, _) | (409, Some("BlobAlreadyExists")) if action == BucketRight::Write => {
                 Error::new(ErrorKind::AlreadyExists, "the object already exists")
             }
             (412, _) => changed(),
-            (404, _) if action != Action::Write => Error::new(ErrorKind::NotFound, "there is no such object"),
+            (404, _) if action != BucketRight::Write => Error::new(ErrorKind::NotFound, "there is no such object"),
             _ if is_denied(&refusal) => {
                 failed.with_hint(format_args!("this needs {}", self.service.permission(action)))
             }
@@ -152,8 +153,8 @@ impl Store for Bucket {
             return Ok(None);
         }
         let bucket = self.clone();
-        let found = Session::ask(async move { Ok(bucket.head(&key).await.map(|reply| reply.meta)) })?;
-        match found.map_err(|failure| self.explain(Action::Read, failure)) {
+        let found = RemoteSession::ask(async move { Ok(bucket.head(&key).await.map(|reply| reply.meta)) })?;
+        match found.map_err(|failure| self.explain(BucketRight::Read, failure)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             found => Ok(Some(describe(file.clone(), &found?))),
         }
@@ -165,16 +166,16 @@ impl Store for Bucket {
             return Ok(false);
         }
         let bucket = self.clone();
-        match Session::ask(async move { Ok(bucket.head(&key).await.map(drop)) })? {
+        match RemoteSession::ask(async move { Ok(bucket.head(&key).await.map(drop)) })? {
             Ok(()) => Ok(true),
             // Who may not list is not told that an object is missing. The commit will find out.
             Err(failure) if failure.has_status(&[404]) || failure.refusal().is_some_and(is_denied) => Ok(false),
-            Err(failure) => Err(self.explain(Action::Read, failure)),
+            Err(failure) => Err(self.explain(BucketRight::Read, failure)),
         }
     }
 
     fn list(&self, folder: &Location, prefix: &str, depth: Depth) -> Result<Listing> {
-        Session::ask(list::list(self.clone(), folder.clone(), prefix.to_owned(), depth))
+        RemoteSession::ask(list::list(self.clone(), folder.clone(), prefix.to_owned(), depth))
     }
 
     fn open(&self, file: &Location, pin: Option<&Entry>) -> Result<Arc<dyn OpenFile>> {
@@ -196,14 +197,14 @@ impl Store for Bucket {
         let bucket = self.clone();
         let deletions = stream::iter(batches).map(move |keys| delete_batch(bucket.clone(), keys));
         let all = deletions.buffer_unordered(DELETES_IN_FLIGHT).try_collect::<()>();
-        Session::start(all)?.wait().map_err(|error| error.at(first))
+        RemoteSession::start(all)?.wait().map_err(|error| error.at(first))
     }
 }
 
 async fn delete_batch(bucket: Bucket, keys: Vec<Path>) -> Result<()> {
     let keys = keys.as_slice();
     let deleted = bucket.try_hard(|client| async move { client.delete(keys).await }).await;
-    match deleted.map_err(|failure| bucket.explain(Action::Delete, failure)) {
+    match deleted.map_err(|failure| bucket.explain(BucketRight::Delete, failure)) {
         Err(error) if error.kind() == ErrorKind::NotFound && keys.len() == 1 => Ok(()),
         outcome => outcome,
     }
@@ -211,7 +212,7 @@ async fn delete_batch(bucket: Bucket, keys: Vec<Path>) -> Result<()> {
 
 fn key_of(location: &Location) -> Result<Path> {
     let key = Path::parse(location.as_str().splitn(4, '/').nth(3).unwrap_or_default());
-    key.map_err(|error| Failure::from(object_store::Error::from(error)).into())
+    key.map_err(|error| RequestFailure::from(object_store::Error::from(error)).into())
 }
 
 fn describe(location: Location, object: &ObjectMeta) -> Entry {

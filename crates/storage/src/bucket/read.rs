@@ -6,20 +6,21 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use object_store::path::Path;
 use object_store::{GetOptions, GetRange, ObjectMeta};
-use tatami_runtime::Result;
+use tatami_runtime::{ErrorKind, Result};
 
-use super::client::{Action, Service};
+use super::client::{BucketRight, Service};
 use super::{Bucket, bare, describe, key_of};
 use crate::object::changed;
-use crate::remote::{Session, read_in_pieces};
+use crate::remote::{Attempt, RemoteSession, RequestFailure, read_in_pieces};
 use crate::{Entry, Location, OpenFile};
 
+/// How many ranges of one read are under way at once, so that their round trips overlap. Chosen, not measured.
 const IN_FLIGHT: usize = 64;
 
 #[derive(Clone)]
-pub(super) struct BucketFile(Arc<Shared>);
+pub(super) struct BucketFile(Arc<PinnedObject>);
 
-struct Shared {
+struct PinnedObject {
     bucket: Bucket,
     location: Location,
     key: Path,
@@ -29,25 +30,44 @@ struct Shared {
 impl BucketFile {
     pub(super) fn new(bucket: &Bucket, location: &Location, pin: Option<&Entry>) -> Result<Self> {
         let pin = pin.cloned().map_or_else(OnceLock::new, OnceLock::from);
-        Ok(Self(Arc::new(Shared { bucket: bucket.clone(), location: location.clone(), key: key_of(location)?, pin })))
+        Ok(Self(Arc::new(PinnedObject {
+            bucket: bucket.clone(),
+            location: location.clone(),
+            key: key_of(location)?,
+            pin,
+        })))
     }
 
     async fn get(self, range: Option<GetRange>) -> Result<Bytes> {
-        let Shared { bucket, key, pin, .. } = &*self.0;
+        self.try_get(range).await.map_err(|failure| self.0.bucket.explain(BucketRight::Read, failure))
+    }
+
+    async fn try_get(&self, range: Option<GetRange>) -> Attempt<Bytes> {
+        let PinnedObject { bucket, key, pin, .. } = &*self.0;
         let if_match = pin.get().map(|entry| format!("\"{}\"", entry.etag));
         let options = &GetOptions { range, if_match, ..GetOptions::default() };
         let fetched = bucket.try_hard(|client| async move {
-            let _connection = Session::current()?.connection().await;
+            let _connection = RemoteSession::current()?.connection().await;
             let reply = client.objects().get_opts(key, options.clone()).await?;
             Ok((reply.meta.clone(), reply.bytes().await?))
         });
-        let (object, bytes) = fetched.await.map_err(|failure| bucket.explain(Action::Read, failure))?;
-        self.pin_to(&object).map(|_| bytes)
+        let (object, bytes) = fetched.await?;
+        self.pin_to(&object)?;
+        Ok(bytes)
     }
 
     fn pin_to(&self, object: &ObjectMeta) -> Result<&Entry> {
         let pinned = self.0.pin.get_or_init(|| describe(self.0.location.clone(), object));
         if pinned.etag == bare(object.e_tag.as_deref()) { Ok(pinned) } else { Err(changed()) }
+    }
+}
+
+/// An empty object has no range to give. Some servers refuse the request, and others send a reply that fits no range.
+fn may_be_about_the_range(failure: &RequestFailure) -> bool {
+    match failure {
+        RequestFailure::Refused(refusal) => refusal.status.as_u16() == 416 || refusal.code() == Some("InvalidRange"),
+        RequestFailure::Final(error) => error.kind() == ErrorKind::Io,
+        RequestFailure::Unreachable(_) | RequestFailure::Broken(_) => false,
     }
 }
 
@@ -57,9 +77,9 @@ impl OpenFile for BucketFile {
             return Ok(entry.clone());
         }
         let file = self.clone();
-        Session::ask(async move {
-            let Shared { bucket, key, .. } = &*file.0;
-            let reply = bucket.head(key).await.map_err(|failure| bucket.explain(Action::Read, failure))?;
+        RemoteSession::ask(async move {
+            let PinnedObject { bucket, key, .. } = &*file.0;
+            let reply = bucket.head(key).await.map_err(|failure| bucket.explain(BucketRight::Read, failure))?;
             file.pin_to(&reply.meta).cloned()
         })
     }
@@ -77,16 +97,19 @@ impl OpenFile for BucketFile {
             },
             _ => Some(GetRange::Suffix(length)),
         };
-        Session::ask(self.clone().get(range)).or_else(|error| {
-            // An empty object has no range to give, which servers say in several ways.
-            let about_the_range = error.message().to_lowercase().contains("range");
-            if about_the_range && self.entry()?.size == 0 { Ok(Bytes::new()) } else { Err(error) }
-        })
+        let file = self.clone();
+        match RemoteSession::ask(async move { Ok(file.try_get(range).await) })? {
+            Ok(bytes) => Ok(bytes),
+            Err(failure) if may_be_about_the_range(&failure) && self.entry()?.size == 0 => Ok(Bytes::new()),
+            Err(failure) => Err(self.0.bucket.explain(BucketRight::Read, failure)),
+        }
     }
 
     fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
         let file = self.clone();
-        Session::ask(read_in_pieces(ranges.to_vec(), IN_FLIGHT, move |range| file.clone().get(Some(range.into()))))
+        RemoteSession::ask(read_in_pieces(ranges.to_vec(), IN_FLIGHT, move |range| {
+            file.clone().get(Some(range.into()))
+        }))
     }
 
     fn check_reads(&self) -> Result<()> {

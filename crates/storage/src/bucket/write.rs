@@ -9,13 +9,14 @@ use object_store::multipart::PartId;
 use object_store::{PutMode, PutOptions};
 use tatami_runtime::{Error, ErrorKind, Result};
 
-use super::client::{Action, Client, Part, Service, Target};
+use super::client::{BucketClient, BucketRight, Service, UploadPart, UploadTarget};
 use super::{Bucket, bare, key_of};
-use crate::output::Unfinished;
-use crate::remote::{Attempt, Patience, Pending, Session, Variables};
+use crate::output::UploadCleanup;
+use crate::remote::{Attempt, Patience, PendingRequest, RemoteSession, Variables};
 use crate::{Entry, Location, Upload};
 
 const MIB: usize = 1 << 20;
+/// The size of an upload's first parts. S3 takes none under 5 MiB but the last.
 const FIRST_PART_BYTES: usize = 8 * MIB;
 /// S3's limits.
 const MAX_PARTS: usize = 10_000;
@@ -59,24 +60,29 @@ impl PartSizes {
 pub(super) struct BucketUpload {
     bucket: Bucket,
     location: Location,
-    target: Arc<Target>,
+    target: Arc<UploadTarget>,
     buffer: Vec<u8>,
     /// How many bytes came before those in `buffer`.
     offset: u64,
     /// Declared before `multipart`, so that a drop stops the parts before it aborts the upload.
-    sending: VecDeque<Pending<PartId>>,
+    sending: VecDeque<PendingRequest<PartId>>,
     sent: Vec<PartId>,
-    multipart: Option<(Arc<str>, Unfinished)>,
+    multipart: Option<(Arc<str>, UploadCleanup)>,
 }
 
 /// Starts one step of an upload, with its retries.
-fn start<T, F>(bucket: &Bucket, step: impl Fn(Arc<dyn Client>) -> F + Send + Sync + 'static) -> Result<Pending<T>>
+fn start<T, F>(
+    bucket: &Bucket,
+    step: impl Fn(Arc<dyn BucketClient>) -> F + Send + Sync + 'static,
+) -> Result<PendingRequest<T>>
 where
     T: Send + 'static,
     F: Future<Output = Attempt<T>> + Send,
 {
     let bucket = bucket.clone();
-    Session::start(async move { bucket.try_hard(step).await.map_err(|failure| bucket.explain(Action::Write, failure)) })
+    RemoteSession::start(async move {
+        bucket.try_hard(step).await.map_err(|failure| bucket.explain(BucketRight::Write, failure))
+    })
 }
 
 impl BucketUpload {
@@ -90,7 +96,7 @@ impl BucketUpload {
         Ok(Self {
             bucket: bucket.clone(),
             location: location.clone(),
-            target: Arc::new(Target { key, replace, token_name: bucket.service.token_name(), token }),
+            target: Arc::new(UploadTarget { key, replace, token_name: bucket.service.token_name(), token }),
             buffer: Vec::new(),
             offset: 0,
             sending: VecDeque::new(),
@@ -114,7 +120,7 @@ impl BucketUpload {
             return Ok(name.clone());
         }
         let target = self.target.clone();
-        let begin = move |client: Arc<dyn Client>| {
+        let begin = move |client: Arc<dyn BucketClient>| {
             let target = target.clone();
             async move { client.begin(&target).await }
         };
@@ -122,11 +128,11 @@ impl BucketUpload {
 
         let hasty = Bucket { patience: Patience::BRIEF, ..self.bucket.clone() };
         let upload = (self.target.clone(), name.clone());
-        let abort = move |client: Arc<dyn Client>| {
+        let abort = move |client: Arc<dyn BucketClient>| {
             let (target, name) = upload.clone();
             async move { client.abort(&target, &name).await }
         };
-        let unfinished = Unfinished::new(move || drop(start(&hasty, abort).and_then(Pending::wait)));
+        let unfinished = UploadCleanup::new(move || drop(start(&hasty, abort).and_then(PendingRequest::wait)));
         self.multipart = Some((name.clone(), unfinished));
         Ok(name)
     }
@@ -139,9 +145,9 @@ impl BucketUpload {
         }
         let name = self.upload_name()?;
         self.wait_until(self.bucket.parts.in_flight - 1)?;
-        let part = Part { number, offset: self.offset, bytes: self.take_buffer() };
+        let part = UploadPart { number, offset: self.offset, bytes: self.take_buffer() };
         let step = (self.target.clone(), name, Arc::new(part));
-        let send = move |client: Arc<dyn Client>| {
+        let send = move |client: Arc<dyn BucketClient>| {
             let (target, name, part) = step.clone();
             async move { client.put_part(&target, &name, &part).await }
         };
@@ -158,7 +164,7 @@ impl BucketUpload {
 
     fn put_whole(&mut self) -> Result<Option<String>> {
         let step = (self.target.clone(), self.take_buffer());
-        let put = move |client: Arc<dyn Client>| {
+        let put = move |client: Arc<dyn BucketClient>| {
             let (target, bytes) = step.clone();
             let mode = if target.replace { PutMode::Overwrite } else { PutMode::Create };
             let options = PutOptions { mode, attributes: target.attributes(), ..PutOptions::default() };
@@ -172,13 +178,13 @@ impl BucketUpload {
         let mut last = None;
         if is_google {
             // Google ends an upload with its last part.
-            last = Some(Part { number: self.parts(), offset: self.offset, bytes: self.take_buffer() });
+            last = Some(UploadPart { number: self.parts(), offset: self.offset, bytes: self.take_buffer() });
         } else {
             self.send_part()?;
         }
         self.wait_until(0)?;
         let step = Arc::new((self.target.clone(), self.upload_name()?, std::mem::take(&mut self.sent), last));
-        let complete = move |client: Arc<dyn Client>| {
+        let complete = move |client: Arc<dyn BucketClient>| {
             let step = step.clone();
             async move {
                 let (target, name, parts, last) = &*step;
@@ -193,12 +199,12 @@ impl BucketUpload {
         let patience = if error.kind() == ErrorKind::AlreadyExists { self.bucket.patience } else { Patience::BRIEF };
         let bucket = Bucket { patience, ..self.bucket.clone() };
         let target = self.target.clone();
-        let found = Session::start(async move {
+        let found = RemoteSession::start(async move {
             let found = bucket.head(&target.key).await?;
             let is_ours = found.attributes.get(&target.token_attribute()).is_some_and(|token| **token == target.token);
             Ok((is_ours, found.meta.e_tag))
         });
-        match found.and_then(Pending::wait_unless_cancelled) {
+        match found.and_then(PendingRequest::wait_unless_cancelled) {
             Ok((true, etag)) => Ok(etag),
             // The winner of a race can take the loser's parts with it. A plain PUT must be refused in so many words,
             // since a collection learns from that whether the server keeps writers apart.

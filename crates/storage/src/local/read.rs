@@ -17,15 +17,15 @@ use crate::{Entry, Location, OpenFile};
 
 /// Half of the process's descriptors: the rest are for sockets, spills and the program around us.
 static POOL_SIZE: LazyLock<usize> = LazyLock::new(|| index((system::descriptor_limit() / 2).clamp(1, 1 << 16)));
-static POOL: Mutex<VecDeque<Weak<Slot>>> = Mutex::new(VecDeque::new());
+static POOL: Mutex<VecDeque<Weak<DescriptorSlot>>> = Mutex::new(VecDeque::new());
 
 #[derive(Default)]
-struct Slot {
+struct DescriptorSlot {
     file: Mutex<Option<Arc<File>>>,
     used: AtomicBool,
 }
 
-impl Slot {
+impl DescriptorSlot {
     /// Keeps the descriptor, and closes one that has not been used lately if the pool is full.
     fn fill(self: &Arc<Self>, file: File) -> Arc<File> {
         let file = Arc::new(file);
@@ -50,7 +50,7 @@ impl Slot {
 pub(super) struct DiskFile {
     entry: Entry,
     inode: u64,
-    slot: Arc<Slot>,
+    slot: Arc<DescriptorSlot>,
 }
 
 impl DiskFile {
@@ -60,7 +60,7 @@ impl DiskFile {
         if pin.is_some_and(|pin| pin.etag != entry.etag) {
             return Err(changed());
         }
-        let slot = Arc::<Slot>::default();
+        let slot = Arc::<DescriptorSlot>::default();
         slot.fill(file);
         Ok(Self { entry, inode: metadata.ino(), slot })
     }

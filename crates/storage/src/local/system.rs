@@ -13,7 +13,8 @@ pub(super) fn read_range(file: &File, range: &Range<u64>) -> io::Result<Vec<u8>>
     let mut bytes = Vec::<u8>::new();
     bytes.try_reserve_exact(length)?;
     while bytes.len() < length {
-        let (done, offset) = (bytes.len(), range.start + bytes.len() as u64);
+        let done = bytes.len();
+        let offset = range.start + bytes.len() as u64;
         let spare = bytes.spare_capacity_mut().as_mut_ptr().cast();
         // SAFETY: the vector has room for `length - done` more bytes, and pread writes no more than that.
         let count = unsafe { libc::pread(file.as_raw_fd(), spare, (length - done).min(1 << 30), offset.cast_signed()) };
@@ -39,7 +40,8 @@ pub(super) fn descriptor_limit() -> u64 {
 /// Starts writing a range to the disk without waiting, so that the final sync has little left to do.
 #[cfg(target_os = "linux")]
 pub(super) fn start_writeback(file: &File, range: Range<u64>) {
-    let (offset, length) = (range.start.cast_signed(), (range.end - range.start).cast_signed());
+    let offset = range.start.cast_signed();
+    let length = (range.end - range.start).cast_signed();
     // SAFETY: the call touches no memory of ours. It is only a hint: the final sync reports any failure.
     unsafe { libc::sync_file_range(file.as_raw_fd(), offset, length, libc::SYNC_FILE_RANGE_WRITE) };
 }

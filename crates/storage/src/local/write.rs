@@ -9,9 +9,10 @@ use tatami_runtime::{Error, ErrorKind, Result};
 use tempfile::NamedTempFile;
 
 use super::{UNFINISHED_PREFIX, UNFINISHED_SUFFIX, describe, is_missing, path_of, sync_folder, system};
-use crate::output::Unfinished;
+use crate::output::UploadCleanup;
 use crate::{Entry, Location, Upload};
 
+/// The disk is told to start writing after each so many bytes, so that the last sync has little left to wait for.
 const WRITEBACK_BYTES: u64 = 4 << 20;
 
 pub(super) struct DiskUpload {
@@ -19,7 +20,7 @@ pub(super) struct DiskUpload {
     target: PathBuf,
     replace: bool,
     file: NamedTempFile,
-    unfinished: Unfinished,
+    unfinished: UploadCleanup,
     written: u64,
     written_back: u64,
 }
@@ -45,7 +46,7 @@ impl DiskUpload {
                 false => Error::new(ErrorKind::Io, format_args!("cannot write in its folder: {}", error.kind())),
             })?;
         let hidden = file.path().to_owned();
-        let unfinished = Unfinished::new(move || drop(fs::remove_file(hidden)));
+        let unfinished = UploadCleanup::new(move || drop(fs::remove_file(hidden)));
         if let Some(permissions) = permissions {
             // The umask may have narrowed them, and some file systems have none to set.
             let _ = file.as_file().set_permissions(permissions);

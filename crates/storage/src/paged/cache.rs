@@ -11,42 +11,42 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use parking_lot::RwLock;
+use tatami_runtime::Result;
 use tatami_runtime::fork::{self, Mutex};
-use tatami_runtime::{DEFAULT_MEMORY, Result};
 
-use super::image::{HUGE_PAGE, Pages};
-use super::{Source, View};
+use super::image::{HUGE_PAGE, PageSize};
+use super::{ChunkSource, View};
+use crate::cache::{DEFAULT_LIMIT, held_bytes};
 
 /// This many loads show that a section is in steady use.
 const STEADY_LOADS: u64 = 256;
 
-static CACHE: Mutex<Cache> = Mutex::new(Cache { limit: DEFAULT_MEMORY as u64 / 2, held: 0, images: BTreeMap::new() });
+static CACHE: Mutex<ImageCache> = Mutex::new(ImageCache { limit: DEFAULT_LIMIT, held: 0, images: BTreeMap::new() });
 
-struct Cache {
+struct ImageCache {
     limit: u64,
     held: u64,
     /// The current image of each section, oldest first.
-    images: BTreeMap<u64, Line>,
+    images: BTreeMap<u64, ImageUsage>,
 }
 
-struct Line {
-    slot: Weak<Slot>,
+struct ImageUsage {
+    slot: Weak<ImageSlot>,
     /// What is loaded; on huge pages, the whole image.
     bytes: u64,
     loads: u64,
 }
 
-/// Sets how many bytes of paged sections (search indexes) the process keeps loaded: at first, half the default budget.
-pub fn set_cache_limit(bytes: usize) {
-    CACHE.lock().limit = bytes as u64;
+pub(crate) fn set_limit(bytes: u64) {
+    CACHE.lock().limit = bytes;
 }
 
 /// Holds a section's current image.
-pub(super) struct Slot(RwLock<View>);
+pub(super) struct ImageSlot(RwLock<View>);
 
-impl Slot {
-    pub(super) fn new(source: Source) -> Result<Arc<Self>> {
-        let view = View::new(source, Pages::Small)?;
+impl ImageSlot {
+    pub(super) fn new(source: ChunkSource) -> Result<Arc<Self>> {
+        let view = View::new(source, PageSize::Small)?;
         let slot = Arc::new(Self(RwLock::new(view.clone())));
         view.0.account.open(&slot, 0);
         Ok(slot)
@@ -58,17 +58,17 @@ impl Slot {
         self.0.read().clone()
     }
 
-    fn start_afresh(self: &Arc<Self>, pages: Pages) {
+    fn replace_image(self: &Arc<Self>, pages: PageSize) {
         // If the system has no mapping to give, the old image still serves.
         if let Ok(view) = View::new(self.view().0.source.clone(), pages) {
-            view.0.account.open(self, if pages == Pages::Huge { view.len().next_multiple_of(HUGE_PAGE) } else { 0 });
+            view.0.account.open(self, if pages == PageSize::Huge { view.len().next_multiple_of(HUGE_PAGE) } else { 0 });
             let _delay = fork::delay();
             *self.0.write() = view;
         }
     }
 }
 
-/// An image's line in the cache's books.
+/// An image's key in the cache, which takes it out when the image is dropped.
 pub(super) struct Account(u64);
 
 impl Account {
@@ -77,36 +77,41 @@ impl Account {
         Self(NEXT.fetch_add(1, Relaxed))
     }
 
-    fn open(&self, slot: &Arc<Slot>, bytes: u64) {
+    fn open(&self, slot: &Arc<ImageSlot>, bytes: u64) {
         let mut cache = CACHE.lock();
         cache.held += bytes;
-        cache.images.insert(self.0, Line { slot: Arc::downgrade(slot), bytes, loads: 0 });
+        cache.images.insert(self.0, ImageUsage { slot: Arc::downgrade(slot), bytes, loads: 0 });
     }
 
     /// Records a load of `source` into small pages, and retires the oldest images while too much is held.
-    pub(super) fn charge(&self, bytes: u64, source: &Source) {
+    pub(super) fn charge(&self, bytes: u64, source: &ChunkSource) {
+        let held_of_remote_files = held_bytes();
         let mut cache = CACHE.lock();
-        let Cache { limit, held, images } = &mut *cache;
+        let ImageCache { limit, held, images } = &mut *cache;
+        let room = limit.saturating_sub(held_of_remote_files);
         let Some(line) = images.get_mut(&self.0) else { return };
-        (line.bytes, line.loads, *held) = (line.bytes + bytes, line.loads + 1, *held + bytes);
+        line.bytes += bytes;
+        line.loads += 1;
+        *held += bytes;
         let is_worth_moving = !source.is_remote() && source.len() >= 2 * HUGE_PAGE && line.bytes < source.len() / 2;
         let mut retired = Vec::new();
-        if line.loads == STEADY_LOADS && is_worth_moving && *held + source.len() + HUGE_PAGE <= *limit {
+        if line.loads == STEADY_LOADS && is_worth_moving && *held + source.len() + HUGE_PAGE <= room {
             *held -= line.bytes;
-            retired.extend(images.remove(&self.0).map(|line| (line.slot, Pages::Huge)));
+            retired.extend(images.remove(&self.0).map(|line| (line.slot, PageSize::Huge)));
         }
         let mut oldest = images.extract_if(.., |_, line| line.bytes > 0);
-        while *held > *limit
+        while *held > room
             && let Some((_, line)) = oldest.next()
         {
             *held -= line.bytes;
-            retired.push((line.slot, Pages::Small));
+            retired.push((line.slot, PageSize::Small));
         }
         drop(cache);
-        retired
-            .into_iter()
-            .filter_map(|(slot, pages)| Some((slot.upgrade()?, pages)))
-            .for_each(|(slot, pages)| slot.start_afresh(pages));
+        for (slot, pages) in retired {
+            if let Some(slot) = slot.upgrade() {
+                slot.replace_image(pages);
+            }
+        }
     }
 }
 

@@ -14,16 +14,17 @@ use tatami_runtime::Result;
 use tatami_runtime::fork::Mutex;
 
 use super::cache::Account;
-use super::{CHUNK, Source, chunks_of, steps};
+use super::{CHUNK, ChunkSource, chunks_of, steps};
 use crate::object::index;
 
 /// Remote chunks are fetched in aligned groups of this many, since a request costs far more than its bytes.
 const REMOTE_GROUP: u64 = 4;
 
+/// The size of a transparent huge page on x86-64, and on ARM with pages of 4 KiB.
 pub(super) const HUGE_PAGE: u64 = 2 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pages {
+pub(super) enum PageSize {
     Small,
     Huge,
 }
@@ -34,25 +35,28 @@ pub struct View(pub(super) Arc<Image>);
 
 pub(super) struct Image {
     memory: MmapRaw,
-    pages: Pages,
+    pages: PageSize,
     length: u64,
     /// One bit for each chunk.
     loaded: Box<[AtomicU64]>,
     filling: Mutex<()>,
-    pub(super) source: Source,
+    pub(super) source: ChunkSource,
     pub(super) account: Account,
 }
 
 impl View {
-    pub(super) fn new(source: Source, pages: Pages) -> Result<Self> {
+    pub(super) fn new(source: ChunkSource, pages: PageSize) -> Result<Self> {
         let length = source.len();
         // The kernel aligns a mapping that is a whole number of huge pages.
-        let mapped = if pages == Pages::Huge { length.next_multiple_of(HUGE_PAGE) } else { length };
+        let mapped = if pages == PageSize::Huge { length.next_multiple_of(HUGE_PAGE) } else { length };
         let memory: MmapRaw = MmapOptions::new().len(index(mapped)).no_reserve_swap().map_anon()?.into();
         // Only advice. Where huge pages are the default, they would hold far more than is counted.
         #[cfg(target_os = "linux")]
-        let _ =
-            memory.advise(if pages == Pages::Huge { memmap2::Advice::HugePage } else { memmap2::Advice::NoHugePage });
+        let _ = memory.advise(if pages == PageSize::Huge {
+            memmap2::Advice::HugePage
+        } else {
+            memmap2::Advice::NoHugePage
+        });
         let loaded = (0..=length / CHUNK / 64).map(|_| AtomicU64::new(0)).collect();
         Ok(Self(Arc::new(Image {
             memory,
@@ -104,7 +108,8 @@ impl Image {
     /// Whether the range is valid, loaded, and under one word of bits.
     #[inline]
     fn holds_short(&self, range: &Range<u64>) -> bool {
-        let (first, last) = (range.start / CHUNK, range.end.wrapping_sub(1) / CHUNK);
+        let first = range.start / CHUNK;
+        let last = range.end.wrapping_sub(1) / CHUNK;
         range.start < range.end && range.end <= self.length && first / 64 == last / 64 && self.missing(first, last) == 0
     }
 
@@ -158,7 +163,8 @@ impl Image {
     fn fill(&self, runs: &[Range<u64>]) -> Result<()> {
         let mut added = 0;
         self.source.fetch(runs, || {
-            let (guard, added) = (self.filling.lock(), &mut added);
+            let guard = self.filling.lock();
+            let added = &mut added;
             move |number: u64, chunk: &[u8]| {
                 let _held = &guard;
                 if self.missing(number, number) != 0 {
@@ -175,7 +181,7 @@ impl Image {
                 }
             }
         })?;
-        if self.pages == Pages::Small {
+        if self.pages == PageSize::Small {
             self.account.charge(added, &self.source);
         }
         Ok(())

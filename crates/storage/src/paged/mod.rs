@@ -15,14 +15,16 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Resources, Result};
 
-pub use cache::set_cache_limit;
+pub(crate) use cache::set_limit;
 pub use image::View;
 pub use writer::PagedWriter;
 
 use crate::object::index;
 use crate::{IoStats, Object, checksum};
 
+/// The bytes of content that are read and checked together: one page of memory. It is part of the format.
 const CHUNK: u64 = 4096;
+/// The bytes of checksum that follow each chunk.
 const SEAL: u64 = 4;
 const STORED_CHUNK: u64 = CHUNK + SEAL;
 /// How many chunks a long read takes at a time.
@@ -56,12 +58,12 @@ fn chunks_of(range: &Range<u64>) -> Range<u64> {
 
 /// Where the chunks come from.
 #[derive(Clone)]
-enum Source {
+enum ChunkSource {
     Stored(Object, Extent),
     Memory(Bytes),
 }
 
-impl Source {
+impl ChunkSource {
     fn len(&self) -> u64 {
         match self {
             Self::Stored(_, extent) => extent.length,
@@ -115,8 +117,8 @@ impl Source {
 /// A paged section, open for reading. Clones share what has been loaded.
 #[derive(Clone)]
 pub struct Paged {
-    source: Source,
-    slot: Arc<cache::Slot>,
+    source: ChunkSource,
+    slot: Arc<cache::ImageSlot>,
 }
 
 impl Paged {
@@ -127,16 +129,16 @@ impl Paged {
                 Error::corrupt("a section lies outside the file: it is damaged or cut short").at(object.location())
             );
         }
-        Self::over(Source::Stored(object, extent))
+        Self::over(ChunkSource::Stored(object, extent))
     }
 
     /// A section with this content, which is in no file.
     pub fn from_bytes(content: &[u8]) -> Result<Self> {
-        Self::over(Source::Memory(Bytes::copy_from_slice(content)))
+        Self::over(ChunkSource::Memory(Bytes::copy_from_slice(content)))
     }
 
-    fn over(source: Source) -> Result<Self> {
-        Ok(Self { slot: cache::Slot::new(source.clone())?, source })
+    fn over(source: ChunkSource) -> Result<Self> {
+        Ok(Self { slot: cache::ImageSlot::new(source.clone())?, source })
     }
 
     /// The length of the content.
@@ -157,14 +159,14 @@ impl Paged {
     /// The resources to load several such sections with: see [`Location::io_resources`](crate::Location::io_resources).
     pub fn io_resources(&self, resources: &Resources) -> Resources {
         match &self.source {
-            Source::Stored(object, _) => object.location().io_resources(resources),
+            ChunkSource::Stored(object, _) => object.location().io_resources(resources),
             _ => resources.clone(),
         }
     }
 
     /// What has been read of its file.
     pub fn io(&self) -> IoStats {
-        if let Source::Stored(object, _) = &self.source { object.io() } else { IoStats::default() }
+        if let ChunkSource::Stored(object, _) = &self.source { object.io() } else { IoStats::default() }
     }
 
     /// Access to the content. What a view has shown stays in memory while it lives, so take one for each query.

@@ -12,10 +12,10 @@ use tatami_runtime::{Error, ErrorKind};
 const BODY_BYTES: usize = 16 << 10;
 
 /// The outcome of one try.
-pub(crate) type Attempt<T> = Result<T, Failure>;
+pub(crate) type Attempt<T> = Result<T, RequestFailure>;
 
 #[derive(Debug)]
-pub(crate) enum Failure {
+pub(crate) enum RequestFailure {
     /// The server answered with an error.
     Refused(Box<Refusal>),
     /// No connection was made.
@@ -85,7 +85,7 @@ impl fmt::Debug for Refusal {
 
 impl StdError for Refusal {}
 
-impl Failure {
+impl RequestFailure {
     pub(crate) fn refusal(&self) -> Option<&Refusal> {
         match self {
             Self::Refused(refusal) => Some(refusal),
@@ -118,25 +118,25 @@ impl Failure {
     }
 }
 
-impl From<Refusal> for Failure {
+impl From<Refusal> for RequestFailure {
     fn from(refusal: Refusal) -> Self {
         Self::Refused(Box::new(refusal))
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for RequestFailure {
     fn from(error: Error) -> Self {
         Self::Final(error)
     }
 }
 
-impl From<HttpError> for Failure {
+impl From<HttpError> for RequestFailure {
     fn from(error: HttpError) -> Self {
         Self::of(&error)
     }
 }
 
-impl From<object_store::Error> for Failure {
+impl From<object_store::Error> for RequestFailure {
     fn from(error: object_store::Error) -> Self {
         match error {
             object_store::Error::InvalidPath { source } => Self::Final(Error::input(source).with_hint(
@@ -147,14 +147,14 @@ impl From<object_store::Error> for Failure {
     }
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+impl From<RequestFailure> for Error {
+    fn from(failure: RequestFailure) -> Self {
         let failed = |message: String| Error::new(ErrorKind::Io, message);
         match failure {
-            Failure::Refused(refusal) => failed(refusal.to_string()),
-            Failure::Unreachable(cause) => failed(format!("cannot connect to the server: {cause}")),
-            Failure::Broken(cause) => failed(format!("the server's reply was cut short: {cause}")),
-            Failure::Final(error) => error,
+            RequestFailure::Refused(refusal) => failed(refusal.to_string()),
+            RequestFailure::Unreachable(cause) => failed(format!("cannot connect to the server: {cause}")),
+            RequestFailure::Broken(cause) => failed(format!("the server's reply was cut short: {cause}")),
+            RequestFailure::Final(error) => error,
         }
     }
 }

@@ -7,10 +7,10 @@ mod session;
 mod transport;
 mod variables;
 
-pub(crate) use failure::{Attempt, Failure, Refusal};
+pub(crate) use failure::{Attempt, Refusal, RequestFailure};
 pub(crate) use pieces::read_in_pieces;
 pub(crate) use retry::{Patience, Retry, requested_wait};
 pub use session::set_remote_resources;
-pub(crate) use session::{Pending, Session};
+pub(crate) use session::{PendingRequest, RemoteSession};
 pub(crate) use transport::{Connector, Transport, TransportOptions, request, send};
 pub(crate) use variables::{INSTANCE_METADATA, Variables, check_header_value, endpoint_url};

@@ -8,6 +8,7 @@ use tatami_runtime::Result;
 
 use crate::object::{changed, index};
 
+/// A longer range is fetched in pieces, since several connections are quicker than one and a retry repeats less.
 const PIECE_BYTES: u64 = 4 << 20;
 
 /// Reads `ranges` through `fetch`, with up to `in_flight` requests at once.

@@ -11,8 +11,8 @@ use chrono::{DateTime, Utc};
 use http::HeaderMap;
 use tatami_runtime::Result;
 
-use super::session::{Session, is_abandoned};
-use super::{Attempt, Failure, Variables};
+use super::session::{RemoteSession, is_abandoned};
+use super::{Attempt, RequestFailure, Variables};
 
 /// Public buckets throttle for minutes, and the Hub counts requests over five.
 const THROTTLE_LIMIT: Duration = Duration::from_secs(15 * 60);
@@ -85,7 +85,7 @@ impl<'a> Retry<'a> {
     }
 
     /// Waits until the next try is due. If there is to be none, it gives the failure back.
-    pub(crate) async fn pause_after(&mut self, failure: Failure) -> Attempt<()> {
+    pub(crate) async fn pause_after(&mut self, failure: RequestFailure) -> Attempt<()> {
         let Some(trouble) = trouble_of(&failure) else { return Err(failure) };
         self.attempts += 1;
         self.faults += usize::from(trouble != Trouble::Throttle);
@@ -106,7 +106,7 @@ impl<'a> Retry<'a> {
         }
         if self.start.elapsed() + pause > QUIET_WAIT {
             let cause = failure.refusal().map_or("the connection failed".to_owned(), ToString::to_string);
-            Session::current()?.announce_wait(format_args!("{}: {cause}; waiting to try again", self.server));
+            RemoteSession::current()?.announce_wait(format_args!("{}: {cause}; waiting to try again", self.server));
         }
         let end = Instant::now() + pause;
         while !is_abandoned() {
@@ -125,12 +125,12 @@ impl<'a> Retry<'a> {
     }
 }
 
-fn trouble_of(failure: &Failure) -> Option<Trouble> {
+fn trouble_of(failure: &RequestFailure) -> Option<Trouble> {
     let refusal = match failure {
-        Failure::Refused(refusal) => refusal,
-        Failure::Unreachable(_) => return Some(Trouble::Unreachable),
-        Failure::Broken(_) => return Some(Trouble::Fault),
-        Failure::Final(_) => return None,
+        RequestFailure::Refused(refusal) => refusal,
+        RequestFailure::Unreachable(_) => return Some(Trouble::Unreachable),
+        RequestFailure::Broken(_) => return Some(Trouble::Fault),
+        RequestFailure::Final(_) => return None,
     };
     match (refusal.status.as_u16(), refusal.code()) {
         (429 | 503, _) | (_, Some("SlowDown" | "ServiceUnavailable" | "Throttling")) => Some(Trouble::Throttle),

@@ -44,7 +44,7 @@ pub(super) fn is_abandoned() -> bool {
     ABANDONED.try_with(|abandoned| abandoned.load(Relaxed)).unwrap_or(false)
 }
 
-pub(crate) struct Session {
+pub(crate) struct RemoteSession {
     process: u32,
     runtime: Runtime,
     connections: Semaphore,
@@ -53,9 +53,9 @@ pub(crate) struct Session {
     last_note: Mutex<Option<Instant>>,
 }
 
-impl Session {
+impl RemoteSession {
     pub(crate) fn current() -> Result<&'static Self> {
-        static CURRENT: Mutex<Option<&'static Session>> = Mutex::new(None);
+        static CURRENT: Mutex<Option<&'static RemoteSession>> = Mutex::new(None);
         let process = std::process::id();
         let mut current = CURRENT.lock();
         if let Some(session) = current.filter(|session| session.process == process) {
@@ -111,12 +111,12 @@ impl Session {
 
     pub(crate) fn start<T: Send + 'static>(
         request: impl Future<Output = Result<T>> + Send + 'static,
-    ) -> Result<Pending<T>> {
+    ) -> Result<PendingRequest<T>> {
         let (sender, reply) = mpsc::sync_channel(1);
         let abandoned = Arc::<AtomicBool>::default();
         let request = ABANDONED.scope(abandoned.clone(), request);
         let task = Self::current()?.runtime.spawn(async move { drop(sender.send(request.await)) });
-        Ok(Pending { reply, task: task.abort_handle(), abandoned })
+        Ok(PendingRequest { reply, task: task.abort_handle(), abandoned })
     }
 
     /// Runs a request that changes nothing, and so can be given up at any moment.
@@ -126,13 +126,13 @@ impl Session {
 }
 
 /// A request under way, which stops if this is dropped.
-pub(crate) struct Pending<T> {
+pub(crate) struct PendingRequest<T> {
     reply: mpsc::Receiver<Result<T>>,
     task: AbortHandle,
     abandoned: Arc<AtomicBool>,
 }
 
-impl<T> Pending<T> {
+impl<T> PendingRequest<T> {
     /// Waits for the outcome of the current try, even if the job of this thread is cancelled.
     pub(crate) fn wait(self) -> Result<T> {
         loop {
@@ -158,7 +158,7 @@ fn panicked() -> Error {
     Error::internal("a request to a remote store panicked")
 }
 
-impl<T> Drop for Pending<T> {
+impl<T> Drop for PendingRequest<T> {
     fn drop(&mut self) {
         self.task.abort();
     }

@@ -10,9 +10,9 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use tatami_runtime::{Error, Place, Result};
 
-use super::version::Version;
+use super::version::ServedVersion;
 use crate::object::{changed, index};
-use crate::remote::Session;
+use crate::remote::RemoteSession;
 
 /// A larger copy is kept in a scratch file.
 pub(super) const IN_MEMORY_BYTES: u64 = 256 << 10;
@@ -22,7 +22,7 @@ const KEPT_BYTES: u64 = 4 << 30;
 
 #[derive(Default)]
 pub(super) struct Download {
-    pub version: Version,
+    pub version: ServedVersion,
     pub size: u64,
     hasher: blake3::Hasher,
     memory: Vec<u8>,
@@ -30,7 +30,7 @@ pub(super) struct Download {
 }
 
 impl Download {
-    pub(super) fn new(version: Version) -> Self {
+    pub(super) fn new(version: ServedVersion) -> Self {
         Self { version, ..Self::default() }
     }
 
@@ -38,7 +38,7 @@ impl Download {
         let cannot_keep = |error| Error::from(error).at(Place::other("the scratch file for its download"));
         let end = self.size + bytes.len() as u64;
         if self.file.is_none() && end > IN_MEMORY_BYTES {
-            let file = Session::current()?.resources().spill_file()?;
+            let file = RemoteSession::current()?.resources().spill_file()?;
             file.write_all_at(&std::mem::take(&mut self.memory), 0).map_err(cannot_keep)?;
             self.file = Some(file);
         }

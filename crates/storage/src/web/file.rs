@@ -6,12 +6,12 @@ use std::time::UNIX_EPOCH;
 
 use bytes::Bytes;
 use reqwest::Url;
-use tatami_runtime::Result;
+use tatami_runtime::{FILE_SUFFIX, Result};
 
 use super::download::IN_MEMORY_BYTES;
 use super::resource::{Expected, Resource};
 use super::site::{Site, explain};
-use crate::remote::{Attempt, Session, read_in_pieces};
+use crate::remote::{Attempt, RemoteSession, read_in_pieces};
 use crate::{Entry, Location, OpenFile};
 
 /// Fewer than for a bucket, since a web server may be a small one.
@@ -19,8 +19,7 @@ const IN_FLIGHT: usize = 16;
 /// These start an ETag that is a hash: of the whole file, or of its end. A server's own has no space.
 const CONTENT: &str = "content ";
 const TAIL: &str = "tail ";
-/// The end of a file with this suffix holds the checksums of the rest.
-const CHECKSUMMED_SUFFIX: &str = ".tatami";
+/// How much of a tatami file's end is hashed to tell its versions apart, when the server gives no ETag.
 const TAIL_BYTES: u64 = 16 << 10;
 
 #[derive(Clone)]
@@ -62,7 +61,8 @@ impl WebFile {
             // Servers differ in what they say of a file that has no range to give.
             _ if size == 0 => format!("{CONTENT}{}", blake3::hash(&[])),
             Some(etag) if version.etag.is_some() => etag,
-            _ if self.location.name().ends_with(CHECKSUMMED_SUFFIX) => {
+            // The end of such a file holds the checksums of the rest.
+            _ if self.location.name().ends_with(FILE_SUFFIX) => {
                 format!("{TAIL}{}", blake3::hash(&self.resource.read_tail(TAIL_BYTES).await?))
             }
             // A time in whole seconds can miss a change, so a small file is not left to it.
@@ -81,7 +81,7 @@ impl OpenFile for WebFile {
             return Ok(entry.clone());
         }
         let file = self.clone();
-        Session::ask(async move { file.describe().await.map_err(explain) })
+        RemoteSession::ask(async move { file.describe().await.map_err(explain) })
     }
 
     fn read_tail(&self, length: u64) -> Result<Bytes> {
@@ -89,7 +89,7 @@ impl OpenFile for WebFile {
             return Ok(Bytes::new());
         }
         let resource = self.resource.clone();
-        Session::ask(async move { resource.read_tail(length).await.map_err(explain) })
+        RemoteSession::ask(async move { resource.read_tail(length).await.map_err(explain) })
     }
 
     fn read(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
@@ -98,7 +98,7 @@ impl OpenFile for WebFile {
             let resource = resource.clone();
             async move { resource.read(range).await.map_err(explain) }
         };
-        Session::ask(read_in_pieces(ranges.to_vec(), IN_FLIGHT, fetch))
+        RemoteSession::ask(read_in_pieces(ranges.to_vec(), IN_FLIGHT, fetch))
     }
 
     fn check_reads(&self) -> Result<()> {

@@ -19,7 +19,7 @@ use super::file::WebFile;
 use super::read_only;
 use super::site::{Site, explain};
 use crate::object::changed;
-use crate::remote::{Attempt, Failure, Session, Variables, check_header_value, endpoint_url};
+use crate::remote::{Attempt, RemoteSession, RequestFailure, Variables, check_header_value, endpoint_url};
 use crate::{Depth, Entry, Listing, Location, OpenFile, Store, Upload};
 
 const ENDPOINT: &str = "https://huggingface.co";
@@ -29,11 +29,12 @@ const NAME_ESCAPES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remo
 const PATH_ESCAPES: &AsciiSet = &NAME_ESCAPES.remove(b'/');
 /// How long a commit is kept to by those who look for changes, as a server does. The Hub counts each look.
 const COMMIT_AGE: Duration = Duration::from_secs(5);
+/// How many listings of folders the process keeps.
 const KEPT_FOLDERS: usize = 64;
 
 /// A file or folder, as the Hub lists it.
 #[derive(Deserialize)]
-struct Item {
+struct HubItem {
     #[serde(rename = "type")]
     kind: String,
     path: String,
@@ -55,7 +56,7 @@ struct Revision {
 }
 
 /// Listings by their URLs, in name order. Those of a commit never change.
-struct Trees(Cache<String, Arc<[Item]>>);
+struct Trees(Cache<String, Arc<[HubItem]>>);
 
 impl Default for Trees {
     fn default() -> Self {
@@ -64,7 +65,7 @@ impl Default for Trees {
 }
 
 #[derive(Default)]
-struct State {
+struct RepositoryState {
     commit: Option<(Arc<str>, Instant)>,
     /// What has been asked at that commit.
     asked: HashSet<String>,
@@ -79,7 +80,7 @@ pub(crate) struct Hub {
     revision: String,
     /// The name of the repository's top folder.
     root: String,
-    state: Mutex<State>,
+    state: Mutex<RepositoryState>,
 }
 
 impl Hub {
@@ -138,24 +139,26 @@ impl Hub {
         }
         let url = self.url(&format!("api/datasets/{}/revision/{revision}?expand=sha", self.repository))?;
         let site = self.site.clone();
-        match Session::ask(async move { Ok(get_json::<Revision>(&site, &url).await) })? {
+        match RemoteSession::ask(async move { Ok(get_json::<Revision>(&site, &url).await) })? {
             Ok((found, _)) => Ok(utf8_percent_encode(&found.sha, NAME_ESCAPES).to_string().into()),
             // A mirror may serve only listings and files. The Hub's own refusals have a code.
-            Err(Failure::Refused(refusal)) if refusal.status == 404 && refusal.code().is_none() => Ok(revision.into()),
+            Err(RequestFailure::Refused(refusal)) if refusal.status == 404 && refusal.code().is_none() => {
+                Ok(revision.into())
+            }
             Err(failure) => Err(self.explain(failure)),
         }
     }
 
-    fn tree(&self, commit: &str, folder: &str, is_recursive: bool) -> Result<Arc<[Item]>> {
+    fn tree(&self, commit: &str, folder: &str, is_recursive: bool) -> Result<Arc<[HubItem]>> {
         let path = format!("{commit}/{}", utf8_percent_encode(folder, PATH_ESCAPES));
         let query = if is_recursive { "?recursive=true" } else { "" };
         let url = self.url(&format!("api/datasets/{}/tree/{}{query}", self.repository, path.trim_end_matches('/')))?;
         let key = format!("{url} {}", self.site.authorization.as_deref().unwrap_or_default());
         let fetch = || {
             let site = self.site.clone();
-            match Session::ask(async move { Ok(get_pages(&site, url).await) })? {
+            match RemoteSession::ask(async move { Ok(get_pages(&site, url).await) })? {
                 Ok(items) => Ok(items.into()),
-                Err(Failure::Refused(refusal))
+                Err(RequestFailure::Refused(refusal))
                     if refusal.status == 404 && matches!(refusal.code(), None | Some("EntryNotFound")) =>
                 {
                     Ok(Arc::default())
@@ -163,7 +166,11 @@ impl Hub {
                 Err(failure) => Err(self.explain(failure)),
             }
         };
-        if is_commit(commit) { Session::current()?.state::<Trees>().0.get_or_insert_with(&key, fetch) } else { fetch() }
+        if is_commit(commit) {
+            RemoteSession::current()?.state::<Trees>().0.get_or_insert_with(&key, fetch)
+        } else {
+            fetch()
+        }
     }
 
     fn find(&self, file: &Location, commit: &Arc<str>) -> Result<Option<Entry>> {
@@ -176,7 +183,7 @@ impl Hub {
         Ok(item.filter(|item| item.kind == "file").map(|item| self.describe(file.clone(), item, commit)))
     }
 
-    fn describe(&self, location: Location, item: &Item, commit: &Arc<str>) -> Entry {
+    fn describe(&self, location: Location, item: &HubItem, commit: &Arc<str>) -> Entry {
         // A gated data set hides a large file's hash from those who have no access.
         let large = item.lfs.as_ref().map(|large| &large.oid).filter(|oid| !oid.contains('*'));
         let etag = large.unwrap_or(&item.oid).clone();
@@ -184,7 +191,7 @@ impl Hub {
         Entry { location, size: item.size, modified: UNIX_EPOCH, etag }
     }
 
-    fn explain(&self, failure: Failure) -> Error {
+    fn explain(&self, failure: RequestFailure) -> Error {
         let Some(refusal) = failure.refusal() else { return failure.into() };
         // These are not `NotFound`, which a caller would take for one missing file.
         match (refusal.status.as_u16(), refusal.code()) {
@@ -255,19 +262,19 @@ async fn get_json<T: DeserializeOwned>(site: &Site, url: &Url) -> Attempt<(T, Op
         let next = next.filter(|(_, relation)| relation.contains("next")).find_map(|(next, _)| url.join(next).ok());
         match serde_json::from_slice(&response.into_body().bytes().await?) {
             Ok(value) => Ok((value, next)),
-            Err(error) if error.is_eof() => Err(Failure::Broken(error.to_string())),
+            Err(error) if error.is_eof() => Err(RequestFailure::Broken(error.to_string())),
             Err(error) => Err(Error::new(ErrorKind::Io, format_args!("the reply is not the Hub's: {error}")).into()),
         }
     };
     site.retry().run(ask).await
 }
 
-async fn get_pages(site: &Site, first: Url) -> Attempt<Vec<Item>> {
+async fn get_pages(site: &Site, first: Url) -> Attempt<Vec<HubItem>> {
     let mut items = Vec::new();
     let mut queries = HashSet::new();
     let mut url = first.clone();
     loop {
-        let (page, next) = match get_json::<Vec<Item>>(site, &url).await {
+        let (page, next) = match get_json::<Vec<HubItem>>(site, &url).await {
             // Only the first page can say that the folder is missing.
             Err(failure) if url != first => return Err(Error::from(failure).into()),
             outcome => outcome?,

@@ -18,7 +18,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use tatami_runtime::{Error, ErrorKind, Result, redact_url};
 
-use crate::remote::{Session, Variables};
+use crate::remote::{RemoteSession, Variables};
 use crate::{Depth, Entry, Listing, Location, OpenFile, Store, Upload};
 use file::WebFile;
 pub(crate) use hub::Hub;
@@ -110,7 +110,7 @@ impl Store for Web {
     }
 
     fn stat(&self, file: &Location) -> Result<Option<Entry>> {
-        Session::ask(self.clone().look(file.clone()))
+        RemoteSession::ask(self.clone().look(file.clone()))
     }
 
     fn is_taken(&self, _: &Location) -> Result<bool> {

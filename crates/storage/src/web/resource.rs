@@ -13,9 +13,9 @@ use tokio::sync::Mutex;
 
 use super::download::{Download, Downloads};
 use super::site::Site;
-use super::version::Version;
+use super::version::ServedVersion;
 use crate::object::{changed, index};
-use crate::remote::{Attempt, Failure, Session};
+use crate::remote::{Attempt, RemoteSession, RequestFailure};
 
 /// How many URLs the process remembers.
 const REMEMBERED: usize = 4096;
@@ -24,13 +24,13 @@ const EXPIRED: [u16; 5] = [400, 401, 403, 404, 410];
 
 /// What all readers of a URL share.
 #[derive(Default)]
-struct Shared {
+struct UrlState {
     /// Where its redirects end, so that they are followed once and not for each range.
     target: Mutex<Option<Url>>,
     downloading: Mutex<()>,
 }
 
-struct Urls(Cache<String, Arc<Shared>>);
+struct Urls(Cache<String, Arc<UrlState>>);
 
 impl Default for Urls {
     fn default() -> Self {
@@ -52,12 +52,12 @@ pub(super) struct Resource {
     url: Url,
     expected: Expected,
     /// From the first reply. All others must agree.
-    seen: OnceLock<Version>,
+    seen: OnceLock<ServedVersion>,
     copy: OnceLock<Arc<Download>>,
 }
 
 struct Reply {
-    version: Version,
+    version: ServedVersion,
     /// Where the body starts in the file; `None` if it is the whole file.
     start: Option<u64>,
     body: HttpResponseBody,
@@ -69,12 +69,12 @@ impl Resource {
     }
 
     /// Asks for one byte, and not for a HEAD, since a URL is signed for one method.
-    pub(super) async fn version(&self) -> Attempt<&Version> {
+    pub(super) async fn version(&self) -> Attempt<&ServedVersion> {
         if let Some(version) = self.seen.get() {
             return Ok(version);
         }
         let ask = || async {
-            let _connection = Session::current()?.connection().await;
+            let _connection = RemoteSession::current()?.connection().await;
             let reply = self.request(Some("bytes=0-0")).await?;
             if reply.start.is_some() {
                 // The connection is used again only if the body is read.
@@ -84,7 +84,7 @@ impl Resource {
         };
         let version = match self.site.retry().run(ask).await {
             // An empty file has no first byte.
-            Err(failure) if failure.has_status(&[416]) => Version { size: Some(0), ..Version::default() },
+            Err(failure) if failure.has_status(&[416]) => ServedVersion { size: Some(0), ..ServedVersion::default() },
             version => version?,
         };
         Ok(self.seen.get_or_init(|| version))
@@ -120,7 +120,7 @@ impl Resource {
 
     /// The last `length` bytes, if the server sends just those.
     async fn try_suffix(&self, length: u64) -> Attempt<Option<Bytes>> {
-        let _connection = Session::current()?.connection().await;
+        let _connection = RemoteSession::current()?.connection().await;
         let Reply { version, start, body } = self.request(Some(&format!("bytes=-{length}"))).await?;
         let Some(size) = version.size.filter(|size| start.unwrap_or(0) == size.saturating_sub(length)) else {
             return Ok(None);
@@ -148,7 +148,7 @@ impl Resource {
             match outcome {
                 Ok(false) => return Ok(self.copy().await?.read(range)?),
                 Ok(true) if bytes.len() > before => {}
-                Ok(true) => retry.pause_after(Failure::Broken("it holds no bytes".to_owned())).await?,
+                Ok(true) => retry.pause_after(RequestFailure::Broken("it holds no bytes".to_owned())).await?,
                 Err(failure) if failure.has_status(&[416]) => return Err(changed().into()),
                 Err(failure) => retry.pause_after(failure).await?,
             }
@@ -158,7 +158,7 @@ impl Resource {
 
     /// Appends as much of `range` as comes. It gives `false` if the server sends no ranges.
     async fn try_range(&self, range: Range<u64>, bytes: &mut Vec<u8>) -> Attempt<bool> {
-        let _connection = Session::current()?.connection().await;
+        let _connection = RemoteSession::current()?.connection().await;
         let reply = self.request(Some(&format!("bytes={}-{}", range.start, range.end - 1))).await?;
         if reply.start != Some(range.start) {
             return Ok(false);
@@ -171,12 +171,12 @@ impl Resource {
     async fn copy(&self) -> Attempt<&Arc<Download>> {
         let shared = self.shared()?;
         let _alone = shared.downloading.lock().await;
-        let validator = self.seen.get().and_then(Version::validator);
+        let validator = self.seen.get().and_then(ServedVersion::validator);
         let is_this_version = |copy: &Arc<Download>| match self.expected.hash {
             Some(hash) => copy.hash() == hash,
             None => validator.is_some() && copy.version.validator() == validator,
         };
-        match Session::current()?.state::<Downloads>().find(&self.key()).filter(is_this_version) {
+        match RemoteSession::current()?.state::<Downloads>().find(&self.key()).filter(is_this_version) {
             Some(copy) => Ok(self.copy.get_or_init(|| copy)),
             None => self.fresh_copy().await,
         }
@@ -201,13 +201,13 @@ impl Resource {
             return Err(changed().into());
         }
         let download = Arc::new(download);
-        Session::current()?.state::<Downloads>().keep(&self.key(), download.clone());
+        RemoteSession::current()?.state::<Downloads>().keep(&self.key(), download.clone());
         Ok(self.copy.get_or_init(|| download))
     }
 
     /// Goes on from where `download` ends, or starts it again if the server cannot.
     async fn try_download(&self, download: &mut Download) -> Attempt<()> {
-        let _connection = Session::current()?.connection().await;
+        let _connection = RemoteSession::current()?.connection().await;
         let range = (download.size > 0).then(|| format!("bytes={}-", download.size));
         let reply = self.request(range.as_deref()).await?;
         match reply.start {
@@ -221,7 +221,7 @@ impl Resource {
         }
         match download.version.size.or(self.expected.size) {
             Some(size) if download.size < size => {
-                Err(Failure::Broken(format!("{} of {size} bytes came", download.size)))
+                Err(RequestFailure::Broken(format!("{} of {size} bytes came", download.size)))
             }
             _ => Ok(()),
         }
@@ -230,7 +230,7 @@ impl Resource {
     /// One try, whose reply must be of the version that is being read.
     async fn request(&self, range: Option<&str>) -> Attempt<Reply> {
         let response = self.get(range).await?;
-        let (version, start) = Version::of(&response)?;
+        let (version, start) = ServedVersion::of(&response)?;
         let Expected { size, validator, .. } = &self.expected;
         let is_expected = size.zip(version.size).is_none_or(|(expected, found)| expected == found)
             && validator.clone().zip(version.validator()).is_none_or(|(expected, found)| expected == found);
@@ -263,8 +263,8 @@ impl Resource {
         self.expected.size.is_none() && self.seen.get().is_none()
     }
 
-    fn shared(&self) -> Result<Arc<Shared>> {
-        Session::current()?.state::<Urls>().0.get_or_insert_with(&self.key(), || Ok(Arc::default()))
+    fn shared(&self) -> Result<Arc<UrlState>> {
+        RemoteSession::current()?.state::<Urls>().0.get_or_insert_with(&self.key(), || Ok(Arc::default()))
     }
 
     /// Another user may get another file, or none.

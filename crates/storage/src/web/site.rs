@@ -14,9 +14,11 @@ use reqwest::Url;
 use tatami_runtime::{Error, ErrorKind, Result, redact_url};
 
 use crate::remote::{
-    Attempt, Failure, Patience, Refusal, Retry, Session, TransportOptions, Variables, request, requested_wait,
+    Attempt, Patience, Refusal, RemoteSession, RequestFailure, Retry, TransportOptions, Variables, request,
+    requested_wait,
 };
 
+/// As many as a browser follows, by the Fetch standard.
 const MAX_REDIRECTS: usize = 20;
 /// A longer pause is not waited out ahead of time: the next request fails, and says why.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15 * 60);
@@ -77,7 +79,7 @@ impl Site {
     }
 
     async fn get_once(&self, url: &Url, range: Option<&str>) -> Attempt<HttpResponse> {
-        let session = Session::current()?;
+        let session = RemoteSession::current()?;
         let origin = origin_of(url);
         // Ranges count the stored bytes, so the server must not pack them anew.
         let mut headers = vec![("accept-encoding", "identity")];
@@ -129,7 +131,7 @@ fn is_metadata_service(url: &Url) -> bool {
 }
 
 /// What went wrong, and what to do about it.
-pub(super) fn explain(failure: Failure) -> Error {
+pub(super) fn explain(failure: RequestFailure) -> Error {
     let Some(refusal) = failure.refusal() else { return failure.into() };
     match refusal.status.as_u16() {
         404 | 410 => Error::new(ErrorKind::NotFound, format_args!("there is no such file: {refusal}")),

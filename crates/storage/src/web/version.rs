@@ -8,7 +8,7 @@ use object_store::client::HttpResponse;
 use tatami_runtime::{Error, ErrorKind, Result};
 
 #[derive(Clone, Default)]
-pub(super) struct Version {
+pub(super) struct ServedVersion {
     pub size: Option<u64>,
     /// Without its quotes, or the mark of a weak one.
     pub etag: Option<String>,
@@ -16,7 +16,7 @@ pub(super) struct Version {
     pub is_html: bool,
 }
 
-impl Version {
+impl ServedVersion {
     /// Also gives the offset at which the body starts, if the server has sent a range.
     pub(super) fn of(response: &HttpResponse) -> Result<(Self, Option<u64>)> {
         let header = |name: &str| response.headers().get(name)?.to_str().ok();

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 
 use tatami_formats::{Input, InputFile, InputFormat, ReadOptions};
+use tatami_runtime::FILE_SUFFIX;
 
 use super::news::News;
 use super::own_columns::OwnColumns;
@@ -122,7 +123,7 @@ impl<'a> Intake<'a> {
 
     /// The file, open, if it is one of tatami's own and could be copied as it is.
     fn as_stored(&self, file: &InputFile) -> Result<Option<Fragment>> {
-        let is_own = file.entry.location.name().ends_with(".tatami")
+        let is_own = file.entry.location.name().ends_with(FILE_SUFFIX)
             && !file.is_pipe()
             && file.format.or(self.options.read.format).is_none();
         if !is_own || !file.partition.is_empty() || !self.options.keeps_everything() || file.is_table() {

@@ -8,7 +8,7 @@ use std::str::FromStr;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use tatami_formats::{Categories, Codec, OutputFormat, PrintOptions, Recoder, writer};
-use tatami_runtime::{message, option};
+use tatami_runtime::{FILE_SUFFIX, message, option};
 
 use crate::{Dataset, Error, Layout, Location, Resources, Result, Rows, Selection, Stats, Table, Writer, convert};
 
@@ -24,7 +24,7 @@ pub enum Format {
 impl Format {
     /// The format that a name such as `pages.jsonl.zst` ends in.
     pub fn from_name(name: &str) -> Option<Self> {
-        if name.to_ascii_lowercase().ends_with(".tatami") {
+        if name.to_ascii_lowercase().ends_with(FILE_SUFFIX) {
             return Some(Self::Tatami);
         }
         OutputFormat::from_name(name).map(|(format, codec)| Self::Other(format, codec))

@@ -42,6 +42,11 @@ fn option_names() -> impl Iterator<Item = &'static str> {
     names.copied().filter(|name| !NOT_FOR_TABLES.contains(name))
 }
 
+/// Whether a table's definition can set the option of this name.
+pub fn is_definition_key(name: &str) -> bool {
+    option_names().any(|known| known == name)
+}
+
 /// Written by hand, since with `flatten` Serde would neither refuse an unknown key nor notice one that is given twice.
 impl<'de> Deserialize<'de> for Definition {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -66,7 +71,7 @@ impl<'de> Visitor<'de> for DefinitionVisitor {
             let is_repeated = match key.replace('-', "_").as_str() {
                 "name" => name.replace(entries.next_value()?).is_some(),
                 "input" => input.replace(entries.next_value()?).is_some(),
-                option if option_names().any(|known| known == option) => {
+                option if is_definition_key(option) => {
                     options.insert(option.to_owned(), entries.next_value()?).is_some()
                 }
                 _ => {
@@ -96,8 +101,8 @@ impl Definition {
             return Err(Error::limit("a definition has at most 1 MiB"));
         }
         let mut text = String::new();
-        object.stream()?.read_to_string(&mut text)?;
-        let mut definition = Self::from_json(text.trim_start_matches('\u{feff}'))?;
+        tatami_formats::text_reader(object.stream()?).read_to_string(&mut text)?;
+        let mut definition = Self::from_json(&text)?;
         if definition.input.is_empty() {
             return Err(Error::input("the definition has no input"));
         }

@@ -7,7 +7,7 @@ mod sync;
 use serde_json::Value;
 use tatami_storage::Depth;
 
-pub use definition::MAX_DEFINITION_BYTES;
+pub use definition::{MAX_DEFINITION_BYTES, is_definition_key};
 pub use sync::Synced;
 
 use crate::collection::{Collection, KEY_VARIABLE, SigningKey};

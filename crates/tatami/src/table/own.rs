@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use arrow::datatypes::SchemaRef;
 use tatami_dataset::Opens;
 use tatami_formats::{ExternalReader, ExternalTable, ReadOptions, TableBatches};
+use tatami_runtime::FILE_SUFFIX;
 use tatami_storage::Entry;
 
 use crate::collection::Collection;
@@ -29,7 +30,7 @@ struct OwnFiles(OwnFormat);
 impl ExternalReader for OwnFiles {
     fn open(&self, location: &Location) -> Result<Option<Arc<dyn ExternalTable>>> {
         let is_table = match location.stat()? {
-            Some(_) => !location.name().ends_with(".tatami"),
+            Some(_) => !location.name().ends_with(FILE_SUFFIX),
             None => Collection::at(location, &self.0.0)?.latest()?.is_some(),
         };
         if is_table { self.0.open(location) } else { Ok(None) }

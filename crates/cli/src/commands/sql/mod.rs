@@ -5,6 +5,7 @@ mod shell;
 use std::io::{self, IsTerminal};
 
 use clap::Args;
+use tatami::formats::text_reader;
 use tatami::sql::statements;
 use tatami::{Context, Error, Location, Place, Resources, Result};
 
@@ -40,7 +41,7 @@ impl SqlCommand {
             };
         }
         let script = self.script()?;
-        let mut statements = statements(script.trim_start_matches('\u{feff}'));
+        let mut statements = statements(&script);
         let exported = match export {
             Some(export) => Some((statements.pop().ok_or_else(|| Error::usage("there is no statement"))?, export)),
             None => None,
@@ -57,10 +58,9 @@ impl SqlCommand {
     fn script(&self) -> Result<String> {
         match (&self.statements, self.file.as_deref().unwrap_or("-")) {
             (Some(text), _) => Ok(text.clone()),
-            (None, "-") => {
-                io::read_to_string(io::stdin()).map_err(|error| Error::from(error).at(Place::other("standard input")))
-            }
-            (None, name) => io::read_to_string(Location::parse(name)?.open()?.stream()?)
+            (None, "-") => io::read_to_string(text_reader(io::stdin()))
+                .map_err(|error| Error::from(error).at(Place::other("standard input"))),
+            (None, name) => io::read_to_string(text_reader(Location::parse(name)?.open()?.stream()?))
                 .map_err(|error| Error::from(error).at(name)),
         }
     }

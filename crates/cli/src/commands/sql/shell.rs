@@ -52,7 +52,7 @@ pub fn run(context: &Context, output: &OutputArgs, resources: &Resources) -> Res
             .try_for_each(|statement| super::print(&context, statement, output, &resources))
         {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => return Err(error),
-            Err(error) => terminal::report(&error),
+            Err(error) => terminal::report(&error, resources.wording()),
             Ok(()) => {}
         }
     }

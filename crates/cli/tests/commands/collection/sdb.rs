@@ -106,6 +106,22 @@ fn bad_definitions_are_refused_and_one_failing_table_stops_no_other() {
 }
 
 #[test]
+fn hints_name_the_keys_of_a_definition_and_no_flag_that_sdb_lacks() {
+    let sandbox = Sandbox::new();
+    sandbox.write("days.csv", "day\n01/02/2024\n");
+    sandbox.write("cut.json", "{\"n\": 1}\n{\"n\": ");
+    let refusal = |pattern: &str| {
+        sandbox.write_rows("def.json", &[json!({"name": "t", "input": [{"pattern": pattern}]})]);
+        let output = with_key(sdb(&sandbox, "create root d def.json")).output().unwrap();
+        String::from_utf8(output.stderr).unwrap()
+    };
+    let days = refusal("days.csv");
+    assert!(days.contains(r#""date_order": "dmy""#) && days.contains(r#""types": {"day": "text"}"#), "{days}");
+    let cut = refusal("cut.json");
+    assert!(cut.contains("cut.json, line 2") && !cut.contains("rejects"), "{cut}");
+}
+
+#[test]
 fn a_signed_table_is_neither_changed_nor_forged_without_its_key() {
     let sandbox = Sandbox::new();
     sandbox.write("in/1.json", r#"{"n": 1}"#);

@@ -19,6 +19,7 @@ pub(super) const WIDE_COLUMNS: usize = 256;
 const BAND_COLUMNS: usize = 32;
 /// What a group aims for, on average over its columns.
 const CHUNK_BYTES: usize = 128 << 10;
+/// Rows beyond this percentage of the memory budget wait in a scratch file.
 const HELD_SHARE: usize = 20;
 
 pub(super) struct WideGroup {

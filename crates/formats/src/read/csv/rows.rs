@@ -140,7 +140,7 @@ impl File {
     fn judge(&self, row: &Row, bytes: &[u8], padding: usize) -> (bool, Option<Doubt>) {
         let Dialect { header, syntax, columns, .. } = &self.dialect;
         let text = &bytes[row.range.clone()];
-        if row.cells.len() > 1 && text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text) == header {
+        if row.cells.len() > 1 && crate::text::without_bom(text) == header {
             return (false, Some(Doubt::RepeatsHeader));
         }
         let is_empty = |cell: &Cell| cell.is_blank(bytes) && (syntax.quotes_all || !cell.is_quoted);

@@ -54,9 +54,8 @@ fn lines(bytes: &[u8]) -> Vec<Range<usize>> {
     let mut start = 0;
     let lines = memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]).map(|end| {
         let start = std::mem::replace(&mut start, end + 1);
-        // Files that were joined keep their byte-order marks.
-        let mark = if bytes[start..end].starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
-        start + mark..start + bytes[start..end].trim_ascii_end().len()
+        let unmarked = crate::text::without_bom(&bytes[start..end]);
+        end - unmarked.len()..start + bytes[start..end].trim_ascii_end().len()
     });
     lines.filter(|line| !line.is_empty()).collect()
 }

@@ -3,15 +3,14 @@
 mod decompress;
 mod zipped;
 
-use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::io::{Cursor, Read};
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use bytes::Bytes;
 use parking_lot::Mutex;
 use tatami_runtime::{Error, Resources, Result};
-use tatami_storage::{IoStats, Object};
+use tatami_storage::{IoStats, Object, ReadAhead};
 
 use self::decompress::{Compression, MAGIC_BYTES};
 pub(crate) use self::decompress::{Damage, Decompressed};
@@ -22,7 +21,6 @@ pub(crate) type Stream = Box<dyn Read + Send>;
 
 /// How much of a file tells its format and its layout.
 pub(crate) const HEAD_BYTES: usize = 64 << 10;
-const BUFFER_BYTES: usize = 256 << 10;
 /// How many times its size a file may unpack to. Text reaches about 10, and deflate can give at most 1,032.
 const MAX_UNPACKED_RATIO: u64 = 1000;
 /// What a file may unpack to, however small it is.
@@ -112,8 +110,21 @@ impl Source {
     }
 
     /// The stored bytes, for a library that seeks.
-    pub fn reader(&self) -> Result<SourceReader> {
-        Ok(SourceReader { source: self.clone(), size: self.size()?, position: 0, ahead: Bytes::new(), progress: None })
+    pub fn reader(&self) -> Result<ReadAhead> {
+        self.reporting_reader(None)
+    }
+
+    fn reporting_reader(&self, progress: Option<Resources>) -> Result<ReadAhead> {
+        let source = self.clone();
+        let fetch = move |range| {
+            let bytes = source.read(range)?;
+            if let Some(resources) = &progress {
+                resources.cancel.check()?;
+                resources.advance(bytes.len() as u64);
+            }
+            Ok(bytes)
+        };
+        Ok(ReadAhead::new(self.size()?, self.is_remote(), fetch))
     }
 
     /// The first bytes of the content.
@@ -147,7 +158,7 @@ impl Source {
     fn own_bytes(&self, progress: Option<&Resources>) -> Result<(Vec<u8>, Stream)> {
         let bytes = match self.zipped {
             Some(zipped) => zipped.open(Box::new(self.reader()?), progress)?,
-            None => Box::new(SourceReader { progress: progress.cloned(), ..self.reader()? }),
+            None => Box::new(self.reporting_reader(progress.cloned())?),
         };
         split_head(bytes, MAGIC_BYTES)
     }
@@ -196,8 +207,7 @@ pub(crate) fn unpacks_too_far(limit: u64) -> Error {
 
 /// UTF-8, from the encoding that a byte-order mark or the user names. With neither, the bytes pass unchecked.
 pub(crate) fn decode(bytes: Stream, context: &Context) -> Stream {
-    let mut builder = DecodeReaderBytesBuilder::new();
-    Box::new(builder.encoding(context.encoding).bom_override(true).utf8_passthru(true).strip_bom(true).build(bytes))
+    Box::new(crate::text::decoder(bytes, context.encoding))
 }
 
 /// A copy of the first `length` bytes, and the whole stream.
@@ -205,46 +215,4 @@ pub(crate) fn split_head(mut stream: Stream, length: usize) -> Result<(Vec<u8>, 
     let mut head = Vec::new();
     stream.by_ref().take(length as u64).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(Read::chain(Cursor::new(head), stream))))
-}
-
-/// Reads a [`Source`] in steps that grow, so that a look at the start stays cheap and a long read takes few trips.
-pub(crate) struct SourceReader {
-    source: Source,
-    size: u64,
-    position: u64,
-    ahead: Bytes,
-    progress: Option<Resources>,
-}
-
-impl Read for SourceReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.ahead.is_empty() && self.position < self.size {
-            let (least, most) = if self.source.is_remote() { (4 << 20, 32 << 20) } else { (HEAD_BYTES, BUFFER_BYTES) };
-            let step = self.position.clamp(least as u64, most as u64);
-            self.ahead = self.source.read(self.position..self.size.min(self.position + step))?;
-            if let Some(resources) = &self.progress {
-                resources.cancel.check()?;
-                resources.advance(self.ahead.len() as u64);
-            }
-        }
-        let length = buffer.len().min(self.ahead.len());
-        self.ahead.copy_to_slice(&mut buffer[..length]);
-        self.position += length as u64;
-        Ok(length)
-    }
-}
-
-impl Seek for SourceReader {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let position = match to {
-            SeekFrom::Start(position) => Some(position),
-            SeekFrom::End(offset) => self.size.checked_add_signed(offset),
-            SeekFrom::Current(offset) => self.position.checked_add_signed(offset),
-        };
-        let position = position.ok_or_else(|| Error::input("the file is cut short or damaged"))?;
-        let skipped = position.checked_sub(self.position).and_then(|skipped| usize::try_from(skipped).ok());
-        self.ahead.advance(skipped.unwrap_or(usize::MAX).min(self.ahead.len()));
-        self.position = position;
-        Ok(position)
-    }
 }

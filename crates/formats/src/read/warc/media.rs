@@ -88,7 +88,7 @@ impl Media {
 /// The sniffed bytes, less a byte-order mark and white space.
 fn content_start(body: &[u8]) -> &[u8] {
     let start = &body[..body.len().min(SNIFFED_BYTES)];
-    start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start()
+    crate::text::without_bom(start).trim_ascii_start()
 }
 
 /// Whether a body would be noise as text, whatever its label says.

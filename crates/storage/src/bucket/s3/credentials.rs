@@ -15,7 +15,7 @@ const CONTAINER_AGENTS: [&str; 4] = [ECS_AGENT, "169.254.170.23", "[fd00:ec2::23
 const MAX_CHAIN: usize = 16;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Credentials {
+pub(super) enum S3Credentials {
     Anonymous,
     Keys {
         id: String,
@@ -24,11 +24,11 @@ pub(super) enum Credentials {
     },
     /// A role, assumed by whoever `source` signs as.
     Role {
-        role: Role,
-        source: Box<Credentials>,
+        role: IamRole,
+        source: Box<S3Credentials>,
     },
     WebIdentity {
-        role: Role,
+        role: IamRole,
         token_file: String,
     },
     Container {
@@ -40,14 +40,14 @@ pub(super) enum Credentials {
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Role {
+pub(super) struct IamRole {
     pub arn: String,
     pub session_name: Option<String>,
     pub external_id: Option<String>,
     pub seconds: Option<String>,
 }
 
-impl Credentials {
+impl S3Credentials {
     pub(super) fn choose(variables: &Variables, profiles: &Profiles, profile: &Profile) -> Result<Self> {
         if variables.is_on("AWS_SKIP_SIGNATURE") || variables.is_on("AWS_NO_SIGN_REQUEST") {
             return Ok(Self::Anonymous);
@@ -92,7 +92,7 @@ impl Credentials {
     }
 
     fn web_identity(variables: &Variables) -> Option<Self> {
-        let role = Role {
+        let role = IamRole {
             arn: variables.get("AWS_ROLE_ARN")?.to_owned(),
             session_name: variables.get("AWS_ROLE_SESSION_NAME").map(str::to_owned),
             external_id: None,
@@ -120,7 +120,7 @@ impl Credentials {
                 .with_hint("run `eval \"$(aws configure export-credentials --format env)\"` first"));
         }
         let Some(arn) = owned("role_arn") else { return Ok(keys) };
-        let role = Role {
+        let role = IamRole {
             arn,
             session_name: owned("role_session_name"),
             external_id: owned("external_id"),

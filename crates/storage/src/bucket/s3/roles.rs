@@ -16,27 +16,27 @@ use serde::Deserialize;
 use tatami_runtime::{Error, Place, Result};
 use tokio::sync::Mutex;
 
-use super::Settings;
-use super::credentials::{Credentials, Role};
+use super::S3Settings;
+use super::credentials::{IamRole, S3Credentials};
 use crate::bucket::client::few_retries;
-use crate::remote::{Attempt, Connector, Failure, Patience, Retry, Session, Transport, request, send};
+use crate::remote::{Attempt, Connector, Patience, RemoteSession, RequestFailure, Retry, Transport, request, send};
 
 /// Keys are renewed this long before they expire, or halfway there.
 const MARGIN: TimeDelta = TimeDelta::minutes(5);
 
-pub(super) fn provider(credentials: &Credentials, settings: &Settings) -> Result<AwsCredentialProvider> {
+pub(super) fn provider(credentials: &S3Credentials, settings: &S3Settings) -> Result<AwsCredentialProvider> {
     let fixed = |id: &str, secret: &str, token: Option<String>| {
         let keys = AwsCredential { key_id: id.to_owned(), secret_key: secret.to_owned(), token };
         Ok(Arc::new(StaticCredentialProvider::new(keys)) as AwsCredentialProvider)
     };
-    let transport = Session::current()?.transport(&settings.transport);
+    let transport = RemoteSession::current()?.transport(&settings.transport);
     let issuer = match credentials.clone() {
-        Credentials::Anonymous => return fixed("anonymous", "anonymous", None),
-        Credentials::Keys { id, secret, token } => return fixed(&id, &secret, token),
-        Credentials::Instance => return instance_provider(settings, transport),
-        Credentials::Role { role, source } => Issuer::Role { role, source: provider(&source, settings)? },
-        Credentials::WebIdentity { role, token_file } => Issuer::WebIdentity { role, token_file },
-        Credentials::Container { url, token, token_file } => Issuer::Container { url, token, token_file },
+        S3Credentials::Anonymous => return fixed("anonymous", "anonymous", None),
+        S3Credentials::Keys { id, secret, token } => return fixed(&id, &secret, token),
+        S3Credentials::Instance => return instance_provider(settings, transport),
+        S3Credentials::Role { role, source } => Issuer::Role { role, source: provider(&source, settings)? },
+        S3Credentials::WebIdentity { role, token_file } => Issuer::WebIdentity { role, token_file },
+        S3Credentials::Container { url, token, token_file } => Issuer::Container { url, token, token_file },
     };
     Ok(Arc::new(Renewed {
         issuer,
@@ -50,20 +50,21 @@ pub(super) fn provider(credentials: &Credentials, settings: &Settings) -> Result
 }
 
 /// `object_store` asks the metadata service when it builds a store with no credentials.
-fn instance_provider(settings: &Settings, transport: Transport) -> Result<AwsCredentialProvider> {
+fn instance_provider(settings: &S3Settings, transport: Transport) -> Result<AwsCredentialProvider> {
     let mut builder = AmazonS3Builder::new().with_bucket_name(&settings.bucket).with_retry(few_retries());
     for key in [AmazonS3ConfigKey::MetadataEndpoint, AmazonS3ConfigKey::ImdsV1Fallback] {
         if let Some(value) = settings.options.get(key.as_ref()) {
             builder = builder.with_config(key, value);
         }
     }
-    let store = builder.with_http_connector(Connector(HttpClient::new(transport))).build().map_err(Failure::from)?;
+    let store =
+        builder.with_http_connector(Connector(HttpClient::new(transport))).build().map_err(RequestFailure::from)?;
     Ok(store.credentials().clone())
 }
 
 enum Issuer {
-    Role { role: Role, source: AwsCredentialProvider },
-    WebIdentity { role: Role, token_file: String },
+    Role { role: IamRole, source: AwsCredentialProvider },
+    WebIdentity { role: IamRole, token_file: String },
     Container { url: String, token: Option<String>, token_file: Option<String> },
 }
 
@@ -134,7 +135,12 @@ impl Renewed {
         }
     }
 
-    fn sts_request(&self, action: &str, role: &Role, token: Option<&str>) -> Result<object_store::client::HttpRequest> {
+    fn sts_request(
+        &self,
+        action: &str,
+        role: &IamRole,
+        token: Option<&str>,
+    ) -> Result<object_store::client::HttpRequest> {
         let fields = [
             ("Action", Some(action)),
             ("Version", Some("2011-06-15")),
@@ -160,7 +166,7 @@ impl Renewed {
 }
 
 /// Says nothing of what the reply does hold, which may be secret.
-fn no_keys() -> Failure {
+fn no_keys() -> RequestFailure {
     Error::input("the reply holds no keys").into()
 }
 

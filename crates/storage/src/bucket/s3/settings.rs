@@ -6,27 +6,27 @@ use std::num::NonZero;
 use object_store::aws::AmazonS3ConfigKey;
 use tatami_runtime::{Error, Place, Result};
 
-use super::credentials::Credentials;
+use super::credentials::S3Credentials;
 use super::profile::Profiles;
 use crate::remote::{TransportOptions, Variables, check_header_value, endpoint_url};
 
 const DEFAULT_REGION: &str = "us-east-1";
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::bucket) struct Settings {
+pub(in crate::bucket) struct S3Settings {
     pub(super) bucket: String,
     /// Where to ask first. A bucket that is elsewhere says so.
     pub(super) region: String,
     pub(super) endpoint: Option<String>,
     pub(super) sts_endpoint: String,
-    pub(super) credentials: Credentials,
+    pub(super) credentials: S3Credentials,
     pub(in crate::bucket) max_attempts: Option<NonZero<usize>>,
     /// Any other options of `object_store`, by its names for them.
     pub(super) options: BTreeMap<String, String>,
     pub(super) transport: TransportOptions,
 }
 
-impl Settings {
+impl S3Settings {
     pub(in crate::bucket) fn resolve(bucket: &str, variables: &Variables) -> Result<Self> {
         let profiles = Profiles::load(variables)?;
         let profile = profiles.chosen(variables)?;
@@ -59,7 +59,7 @@ impl Settings {
             region: region.to_owned(),
             endpoint: endpoint.map(endpoint_url).transpose()?,
             sts_endpoint,
-            credentials: Credentials::choose(variables, &profiles, &profile)?,
+            credentials: S3Credentials::choose(variables, &profiles, &profile)?,
             max_attempts,
             options: options.filter(|(name, _)| name.parse::<AmazonS3ConfigKey>().is_ok()).collect(),
             transport: bundle.into_iter().chain(variables.beneath("AWS_")).collect(),
@@ -89,9 +89,9 @@ mod tests {
     use super::*;
     use crate::remote::INSTANCE_METADATA;
 
-    fn resolve(variables: &[(&str, &str)]) -> Result<Settings> {
+    fn resolve(variables: &[(&str, &str)]) -> Result<S3Settings> {
         let variables = Variables::new(variables.iter().map(|&(name, value)| (name.to_owned(), value.to_owned())));
-        Settings::resolve("bucket", &variables)
+        S3Settings::resolve("bucket", &variables)
     }
 
     #[test]
@@ -105,8 +105,8 @@ mod tests {
         for variables in incomplete {
             assert_eq!(resolve(variables).err().unwrap().message(), "no S3 credentials were found");
         }
-        assert!(resolve(&[(INSTANCE_METADATA, "true")]).unwrap().credentials == Credentials::Instance);
-        assert!(resolve(&[("AWS_NO_SIGN_REQUEST", "YES")]).unwrap().credentials == Credentials::Anonymous);
+        assert!(resolve(&[(INSTANCE_METADATA, "true")]).unwrap().credentials == S3Credentials::Instance);
+        assert!(resolve(&[("AWS_NO_SIGN_REQUEST", "YES")]).unwrap().credentials == S3Credentials::Anonymous);
     }
 
     #[test]
@@ -137,11 +137,13 @@ mod tests {
 
         let found = resolve(&variables).unwrap();
         assert_eq!((found.region.as_str(), found.endpoint.as_deref()), ("eu-west-1", Some("http://127.0.0.1:9")));
-        assert!(found.credentials == Credentials::Keys { id: "id".into(), secret: "a\\b/+=".into(), token: None });
+        assert!(found.credentials == S3Credentials::Keys { id: "id".into(), secret: "a\\b/+=".into(), token: None });
 
         variables.extend([("AWS_ACCESS_KEY_ID", "x"), ("AWS_SECRET_ACCESS_KEY", "y"), ("AWS_DEFAULT_REGION", "z")]);
         let found = resolve(&variables).unwrap();
         assert_eq!(found.region, "z");
-        assert!(found.credentials == Credentials::Keys { id: "x".into(), secret: "y".into(), token: Some("t".into()) });
+        assert!(
+            found.credentials == S3Credentials::Keys { id: "x".into(), secret: "y".into(), token: Some("t".into()) }
+        );
     }
 }

@@ -149,6 +149,27 @@ fn a_semi_join_needs_a_side() {
 }
 
 #[test]
+fn what_cannot_be_run_is_named_with_another_way_to_write_it() {
+    for (query, words) in [
+        ("SELECT * FROM t PIVOT (sum(id) FOR id IN (1))", "not supported: PIVOT"),
+        ("SELECT * FROM t UNPIVOT (v FOR k IN (id))", "not supported: UNPIVOT"),
+        ("SELECT INTERVAL (id) DAY FROM t", "INTERVAL with a computed length"),
+        ("SELECT INTERVAL '1 day' * INTERVAL '1 day' FROM t", "multiplying or dividing an interval"),
+    ] {
+        let message = answers(query).0.unwrap_err();
+        assert!(message.contains(words), "{query}: {message}");
+    }
+}
+
+#[test]
+fn a_value_is_not_taken_for_the_words_of_an_error() {
+    for value in ["Unsupported interval argument", "Invalid interval arithmetic operation", "f(Some(1), None)"] {
+        let message = answers(&format!("SELECT CAST('{value}' AS INT)")).0.unwrap_err();
+        assert!(message.contains(value) && !message.contains("not supported"), "{message}");
+    }
+}
+
+#[test]
 fn messages_need_their_data_structures_taken_out() {
     for (query, words) in [
         ("SELECT id FROM t a WHERE id IN (SELECT id FROM t b WHERE b.l = a.l LIMIT 1)", "QUALIFY row_number()"),

@@ -11,6 +11,7 @@ use crate::spill::in_scratch;
 
 /// Values this short stay in memory while there is room, since a read from the file costs far more than their copy.
 const SHORT_BYTES: usize = 256;
+/// That room, as a percentage of the memory budget, which the threads divide.
 const SHORT_SHARE: usize = 50;
 
 pub(super) struct Dictionary {

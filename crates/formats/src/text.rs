@@ -1,0 +1,23 @@
+//! Bytes into text. A byte-order mark is dealt with here and nowhere else.
+
+use std::io::Read;
+
+use encoding_rs::Encoding;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// A text file as UTF-8, from the encoding that its byte-order mark names. With no mark, the bytes pass unchecked.
+pub fn text_reader<R: Read>(bytes: R) -> impl Read + use<R> {
+    decoder(bytes, None)
+}
+
+/// The same, from `encoding` if there is no mark.
+pub(crate) fn decoder<R: Read>(bytes: R, encoding: Option<&'static Encoding>) -> impl Read + use<R> {
+    let mut builder = DecodeReaderBytesBuilder::new();
+    builder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// UTF-8 less its byte-order mark, for a piece of a stream: files that were joined keep their marks.
+#[inline]
+pub(crate) fn without_bom(bytes: &[u8]) -> &[u8] {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
