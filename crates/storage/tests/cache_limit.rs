@@ -10,7 +10,7 @@ const BLOCKS: u64 = 200;
 fn remote_blocks_are_kept_only_within_the_limit() {
     let file = Location::in_memory("blocks").seemingly_remote();
     let mut output = file.create(false).unwrap();
-    let blocks: Vec<_> = (0..BLOCKS).map(|_| output.append(&[7; 4096]).unwrap()).collect();
+    let blocks: Vec<_> = (0..BLOCKS).map(|_| output.write_block(&[7; 4096]).unwrap()).collect();
     output.commit().unwrap();
     let object = file.open().unwrap();
     let reads_of_a_pass = || {
