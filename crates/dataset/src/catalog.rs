@@ -14,7 +14,7 @@ use crate::Dataset;
 
 /// One version of a list of files, and what is known of them without opening any.
 ///
-/// Files are given by their place among the dataset's fragments.
+/// Files are given by their index among the dataset's fragments.
 pub trait Catalog: Any + Send + Sync {
     /// The number of the version.
     fn version(&self) -> u64;

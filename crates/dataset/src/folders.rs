@@ -45,9 +45,9 @@ pub(crate) fn add_columns(location: &Location, stored: SchemaRef, fragments: &mu
 }
 
 impl Dataset {
-    /// So many rows of the table's column `place`, if a fragment's folder gives it.
-    pub(crate) fn folder_column(&self, fragment: usize, place: usize, rows: usize) -> Option<Result<ArrayRef>> {
-        let value = self.fragments()[fragment].folder_value(place)?;
+    /// So many rows of one of the table's columns, if a fragment's folder gives it.
+    pub(crate) fn folder_column(&self, fragment: usize, column: usize, rows: usize) -> Option<Result<ArrayRef>> {
+        let value = self.fragments()[fragment].folder_value(column)?;
         Some(take(value, &UInt32Array::from_value(0, rows), None).map_err(Into::into))
     }
 }

@@ -17,7 +17,7 @@ use crate::{Dataset, Fragment, RowNumber};
 pub struct RowRef {
     /// Its row group.
     pub group: usize,
-    /// Its place in the group, from 0.
+    /// Its index in the group, from 0.
     pub row: usize,
 }
 
@@ -30,10 +30,10 @@ impl Dataset {
     /// The `_row` of each row of a group.
     pub fn group_rows(&self, group: usize) -> Result<Range<u64>> {
         let mut rest = group;
-        for (place, fragment) in self.fragments().iter().enumerate() {
+        for (index, fragment) in self.fragments().iter().enumerate() {
             if rest < fragment.groups() {
                 let positions = fragment.group_positions(rest)?;
-                return Ok(self.row_number(place, positions.start)?.0..self.row_number(place, positions.end)?.0);
+                return Ok(self.row_number(index, positions.start)?.0..self.row_number(index, positions.end)?.0);
             }
             rest -= fragment.groups();
         }

@@ -9,16 +9,16 @@ use hashbrown::HashTable;
 use tatami_expr::Keys;
 use tatami_runtime::{Error, Result};
 
-/// Keys that may repeat or be null. Each distinct one is known by the first place that it has among them.
+/// Keys that may repeat or be null. Each distinct one is known by the first index that it has among them.
 pub(crate) struct KeySet {
     keys: Keys,
     hasher: RandomState,
     table: HashTable<u32>,
-    /// For each key, the first place of its value.
+    /// For each key, the first index of its value.
     firsts: Vec<u32>,
 }
 
-/// A row that has one of the keys: that key's first place among them, and the row's `_row`.
+/// A row that has one of the keys: that key's first index among them, and the row's `_row`.
 pub(crate) type KeyMatch = (u32, u64);
 
 impl KeySet {
@@ -27,38 +27,42 @@ impl KeySet {
         let count = u32::try_from(keys.len()).map_err(|_| Error::limit("there are too many keys for one lookup"))?;
         let hasher = RandomState::default();
         let mut table = HashTable::with_capacity(keys.len());
-        let key_at = |&place: &u32| keys.get(place as usize);
-        let hash_at = |place: &u32| hasher.hash_one(key_at(place));
-        let first_of = |place: u32| {
-            *table.entry(hash_at(&place), |other| key_at(other) == key_at(&place), hash_at).or_insert(place).get()
+        let key_at = |&index: &u32| keys.get(index as usize);
+        let hash_at = |index: &u32| hasher.hash_one(key_at(index));
+        let first_of = |index: u32| {
+            *table.entry(hash_at(&index), |other| key_at(other) == key_at(&index), hash_at).or_insert(index).get()
         };
         let firsts = (0..count).map(first_of).collect();
         Ok(Self { keys, hasher, table, firsts })
     }
 
-    /// The places of the least key and of the greatest, unless all are null.
+    /// The indices of the least key and of the greatest, unless all are null.
     pub fn extremes(&self) -> Option<[usize; 2]> {
-        let present = || (0..self.keys.len()).filter_map(|place| Some((self.keys.get(place)?, place)));
+        let present = || (0..self.keys.len()).filter_map(|index| Some((self.keys.get(index)?, index)));
         Some([present().min()?.1, present().max()?.1])
     }
 
     /// The rows that have one of the keys, of a batch of a key column and `_row`.
-    pub fn hits(&self, batch: &RecordBatch) -> Result<Vec<KeyMatch>> {
+    pub fn matches(&self, batch: &RecordBatch) -> Result<Vec<KeyMatch>> {
         let stored = Keys::of(batch.column(0))?;
         let rows = batch.column(1).as_primitive::<UInt64Type>().values();
-        let hit = |(place, &row): (usize, &u64)| {
-            let key = Some(stored.get(place)?);
+        let matched = |(index, &row): (usize, &u64)| {
+            let key = Some(stored.get(index)?);
             let first = self.table.find(self.hasher.hash_one(key), |&first| self.keys.get(first as usize) == key)?;
             Some((*first, row))
         };
-        Ok(rows.iter().enumerate().filter_map(hit).collect())
+        Ok(rows.iter().enumerate().filter_map(matched).collect())
     }
 
-    /// Shows `visit` the place of each key in turn, with its rows. `hits` are in row order.
-    pub fn for_each_key(&self, hits: Vec<KeyMatch>, mut visit: impl FnMut(usize, &[u64]) -> Result<()>) -> Result<()> {
+    /// Shows `visit` the index of each key in turn, with its rows. `matches` are in row order.
+    pub fn for_each_key(
+        &self,
+        matches: Vec<KeyMatch>,
+        mut visit: impl FnMut(usize, &[u64]) -> Result<()>,
+    ) -> Result<()> {
         // A counting sort. The rows of a key end up from its own bound to the next.
         let mut bounds = vec![0; self.firsts.len() + 1];
-        for &(first, _) in &hits {
+        for &(first, _) in &matches {
             bounds[first as usize] += 1;
         }
         let mut total = 0;
@@ -66,13 +70,13 @@ impl KeySet {
             total += *bound;
             *bound = total;
         }
-        let mut rows = vec![0; hits.len()];
-        for (first, row) in hits.into_iter().rev() {
+        let mut rows = vec![0; matches.len()];
+        for (first, row) in matches.into_iter().rev() {
             bounds[first as usize] -= 1;
             rows[bounds[first as usize]] = row;
         }
-        for (place, &first) in self.firsts.iter().enumerate() {
-            visit(place, &rows[bounds[first as usize]..bounds[first as usize + 1]])?;
+        for (index, &first) in self.firsts.iter().enumerate() {
+            visit(index, &rows[bounds[first as usize]..bounds[first as usize + 1]])?;
         }
         Ok(())
     }

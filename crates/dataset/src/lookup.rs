@@ -54,7 +54,7 @@ impl<'a> FindOptions<'a> {
 pub struct Found {
     /// The `_row` of every row with one of the keys, in the order of the keys.
     pub rows: Vec<u64>,
-    /// The places, among the keys, of those that no row has.
+    /// The indices, among the keys, of those that no row has.
     pub missing: Vec<usize>,
     /// What the search for them read.
     pub stats: Stats,
@@ -120,10 +120,10 @@ impl Dataset {
         let mut found =
             Found { stats: Stats { files_scanned: 0, groups_scanned: 0, ..self.stats() }, ..Found::default() };
         if key_column.columns == [ColumnRef::Row] {
-            for (place, row) in keys.as_primitive::<UInt64Type>().iter().enumerate() {
+            for (index, row) in keys.as_primitive::<UInt64Type>().iter().enumerate() {
                 match row.filter(|&row| row < self.rows()) {
                     Some(row) => found.rows.push(row),
-                    None => found.missing.push(place),
+                    None => found.missing.push(index),
                 }
             }
             return Ok(found);
@@ -141,14 +141,14 @@ impl Dataset {
         let threads = if keys.len() <= ALWAYS_LISTED { 1 } else { self.resources.threads };
         let resources = Resources { threads, ..self.resources.clone() };
         let matcher = wanted.clone();
-        let mut hits = Vec::new();
-        for in_batch in resources.stream(batches.by_ref(), move |batch| matcher.hits(&batch)) {
-            hits.append(&mut in_batch?);
-            check(hits.len())?;
+        let mut matches = Vec::new();
+        for in_batch in resources.stream(batches.by_ref(), move |batch| matcher.matches(&batch)) {
+            matches.append(&mut in_batch?);
+            check(matches.len())?;
         }
-        wanted.for_each_key(hits, |place, rows| {
+        wanted.for_each_key(matches, |index, rows| {
             if rows.is_empty() {
-                found.missing.push(place);
+                found.missing.push(index);
             }
             found.rows.extend(rows);
             check(found.rows.len())
@@ -168,7 +168,7 @@ impl Dataset {
             return column.is_in_array(keys);
         }
         let Some(extremes) = set.extremes() else { return Ok(Filter::constant(Some(false))) };
-        let [least, greatest] = extremes.map(|place| Literal::from_array(&keys.slice(place, 1)));
+        let [least, greatest] = extremes.map(|index| Literal::from_array(&keys.slice(index, 1)));
         Ok(column.between(least?.swap_remove(0), greatest?.swap_remove(0)))
     }
 }
@@ -188,15 +188,15 @@ fn next_keys(keys: &mut impl Iterator<Item = Result<String>>, memory: usize) -> 
     Ok((batch.finish(), false))
 }
 
-/// Text `keys` for a binary column, with those at `places` that are base64 respelt as `X'..'`. `None` if none is.
-fn with_base64_read(keys: &dyn Array, places: &[usize], column: &DataType) -> Result<Option<LargeStringArray>> {
-    if places.is_empty() || !keys.data_type().is_string() || !values_of(column).is_binary() {
+/// Text `keys` for a binary column, with those at `indices` that are base64 respelt as `X'..'`. `None` if none is.
+fn with_base64_read(keys: &dyn Array, indices: &[usize], column: &DataType) -> Result<Option<LargeStringArray>> {
+    if indices.is_empty() || !keys.data_type().is_string() || !values_of(column).is_binary() {
         return Ok(None);
     }
     let keys = cast(keys, &DataType::LargeUtf8)?;
     let keys = keys.as_string::<i64>();
-    let respelt = keys.iter().enumerate().map(|(place, key)| {
-        let bytes = places.binary_search(&place).ok().and_then(|_| BASE64_STANDARD.decode(key?).ok());
+    let respelt = keys.iter().enumerate().map(|(index, key)| {
+        let bytes = indices.binary_search(&index).ok().and_then(|_| BASE64_STANDARD.decode(key?).ok());
         bytes.map(|bytes| Literal::Bytes(bytes).to_string()).or(key.map(str::to_owned))
     });
     Ok(Some(respelt.collect()).filter(|respelt| respelt != keys))
@@ -217,7 +217,7 @@ pub fn keys_as_type(keys: &dyn Array, column: &DataType) -> Result<ArrayRef> {
     let text = cast(keys, &DataType::LargeUtf8)?;
     let present: Vec<&str> = text.as_string::<i64>().iter().flatten().collect();
     let mut next = 0..;
-    let places: arrow::array::UInt64Array =
+    let indices: arrow::array::UInt64Array =
         text.as_string::<i64>().iter().map(|key| key.and_then(|_| next.next())).collect();
-    Ok(arrow::compute::take(&parse_keys(&present, column)?, &places, None)?)
+    Ok(arrow::compute::take(&parse_keys(&present, column)?, &indices, None)?)
 }

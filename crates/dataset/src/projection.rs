@@ -1,7 +1,7 @@
 //! The columns that a request asks for, `_row`, `_file` and the fields of structs among them.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, UInt64Array, new_null_array};
@@ -21,9 +21,9 @@ pub const FILE_COLUMN: &str = "_file";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ColumnRef {
-    /// By its place in the table's schema.
+    /// By its index in the table's schema.
     Stored(usize),
-    /// A field within such a column, by its place among the column's [paths](ColumnPath::all).
+    /// A field within such a column, by its index among the column's [paths](ColumnPath::all).
     Field(usize, usize),
     Row,
     File,
@@ -32,7 +32,7 @@ pub(crate) enum ColumnRef {
 impl ColumnRef {
     pub fn named(table: &Schema, name: &str) -> Result<Self> {
         match (table.fields().find(name), name) {
-            (Some((place, _)), _) => Ok(Self::Stored(place)),
+            (Some((index, _)), _) => Ok(Self::Stored(index)),
             (None, ROW_COLUMN) => Ok(Self::Row),
             (None, FILE_COLUMN) => Ok(Self::File),
             _ => Self::field_named(table, name),
@@ -54,9 +54,9 @@ impl ColumnRef {
     /// What a filter calls it.
     pub fn in_filter(self, table: &Schema) -> tatami_expr::Column {
         match self {
-            Self::Stored(place) => col(table.field(place).name()),
-            Self::Field(place, number) => {
-                let names = names_along(table, &path_of(table, place, number));
+            Self::Stored(index) => col(table.field(index).name()),
+            Self::Field(index, number) => {
+                let names = names_along(table, &path_of(table, index, number));
                 names[1..].iter().fold(col(names[0]), |column, &name| column.field(name))
             }
             Self::Row => col(ROW_COLUMN),
@@ -65,16 +65,16 @@ impl ColumnRef {
     }
 }
 
-fn path_of(table: &Schema, place: usize, number: usize) -> ColumnPath {
-    ColumnPath::all(place, table.field(place).data_type()).swap_remove(number)
+fn path_of(table: &Schema, index: usize, number: usize) -> ColumnPath {
+    ColumnPath::all(index, table.field(index).data_type()).swap_remove(number)
 }
 
 /// The column, and each field on the way down.
 fn fields_along<'a>(table: &'a Schema, path: &ColumnPath) -> Vec<&'a FieldRef> {
     let mut along = vec![&table.fields()[path.column]];
-    for &place in &path.fields {
+    for &index in &path.fields {
         if let DataType::Struct(fields) = along[along.len() - 1].data_type() {
-            along.push(&fields[place]);
+            along.push(&fields[index]);
         }
     }
     along
@@ -107,9 +107,9 @@ impl Projection {
     pub(crate) fn of(table: &SchemaRef, columns: Vec<ColumnRef>) -> Self {
         let field = |column: &ColumnRef| -> FieldRef {
             match *column {
-                ColumnRef::Stored(place) => table.fields()[place].clone(),
-                ColumnRef::Field(place, number) => {
-                    let path = path_of(table, place, number);
+                ColumnRef::Stored(index) => table.fields()[index].clone(),
+                ColumnRef::Field(index, number) => {
+                    let path = path_of(table, index, number);
                     let field = fields_along(table, &path)[path.fields.len()].as_ref().clone();
                     field.with_name(names_along(table, &path).join(".")).with_nullable(true).into()
                 }
@@ -161,10 +161,10 @@ impl Projection {
         Arc::ptr_eq(&self.schema, &self.table)
     }
 
-    /// The columns at `places` in this projection.
+    /// The columns at `indices` in this projection.
     #[must_use]
-    pub fn subset(&self, places: &[usize]) -> Self {
-        Self::of(&self.table, places.iter().map(|&place| self.columns[place]).collect())
+    pub fn subset(&self, indices: &[usize]) -> Self {
+        Self::of(&self.table, indices.iter().map(|&index| self.columns[index]).collect())
     }
 
     /// The same columns, of which the named ones become dictionary arrays.
@@ -177,10 +177,10 @@ impl Projection {
         Self { schema: Schema::new_with_metadata(fields, self.schema.metadata().clone()).into(), ..self }
     }
 
-    /// The places in the table's schema of the columns that [`Projection::coding`] named.
+    /// The indices in the table's schema of the columns that [`Projection::coding`] named.
     pub(crate) fn coded(&self) -> impl Iterator<Item = usize> {
         self.columns.iter().zip(self.schema.fields()).filter_map(|(column, field)| match *column {
-            ColumnRef::Stored(place) if field.data_type() != self.table.field(place).data_type() => Some(place),
+            ColumnRef::Stored(index) if field.data_type() != self.table.field(index).data_type() => Some(index),
             _ => None,
         })
     }
@@ -190,10 +190,10 @@ impl Projection {
         &self.schema
     }
 
-    /// The places in the table's schema of the stored columns that it needs.
+    /// The indices in the table's schema of the stored columns that it needs.
     pub fn stored(&self) -> impl Iterator<Item = usize> {
         self.columns.iter().filter_map(|column| match *column {
-            ColumnRef::Stored(place) | ColumnRef::Field(place, _) => Some(place),
+            ColumnRef::Stored(index) | ColumnRef::Field(index, _) => Some(index),
             ColumnRef::Row | ColumnRef::File => None,
         })
     }
@@ -206,14 +206,17 @@ impl Projection {
         stored: impl Fn(usize) -> Option<ArrayRef>,
         row_numbers: impl Fn() -> Result<UInt64Array>,
     ) -> Result<RecordBatch> {
-        let of_folder = |place| Some(dataset.folder_column(fragment, place, rows)?.map(|array| (place, array)));
-        let of_folders: Vec<_> = self.stored().filter_map(of_folder).collect::<Result<_>>()?;
-        let of_folder = |place| Some(of_folders.iter().find(|(other, _)| *other == place)?.1.clone());
-        let column = |place| stored(place).or_else(|| of_folder(place));
+        let mut of_folders = BTreeMap::new();
+        for column in self.stored() {
+            if let Some(array) = dataset.folder_column(fragment, column, rows) {
+                of_folders.insert(column, array?);
+            }
+        }
+        let column = |index| stored(index).or_else(|| of_folders.get(&index).cloned());
         self.assemble(rows, column, row_numbers, dataset.fragments()[fragment].location())
     }
 
-    /// Builds the result from `rows` rows of `file`. `stored` gives a column by its place in the table, if the file has it.
+    /// Builds the result from `rows` rows of `file`. `stored` gives a column by its index in the table, if the file has it.
     pub fn assemble(
         &self,
         rows: usize,
@@ -228,10 +231,10 @@ impl Projection {
         };
         let array = |(column, field): (&ColumnRef, &FieldRef)| -> Result<ArrayRef> {
             Ok(match *column {
-                ColumnRef::Stored(place) => conformed(stored(place), field.data_type())?,
-                ColumnRef::Field(place, number) => {
-                    let whole = conformed(stored(place), self.table.field(place).data_type())?;
-                    let selected = path_of(&self.table, place, number).select(&whole)?;
+                ColumnRef::Stored(index) => conformed(stored(index), field.data_type())?,
+                ColumnRef::Field(index, number) => {
+                    let whole = conformed(stored(index), self.table.field(index).data_type())?;
+                    let selected = path_of(&self.table, index, number).select(&whole)?;
                     // A run-end field comes out flat if a struct above it has nulls.
                     cast(&selected, field.data_type())?
                 }
@@ -252,7 +255,7 @@ pub fn coded_type(values: &DataType) -> DataType {
 
 /// Evaluates `predicate` on a batch that holds just its columns, in the order that it lists them.
 pub fn evaluate(predicate: &Predicate, batch: &RecordBatch, sets: &[BooleanBuffer]) -> Result<BooleanBuffer> {
-    let places = predicate.columns();
-    let column = |place| batch.column(places.iter().position(|&held| held == place).unwrap_or_default()).clone();
+    let indices = predicate.columns();
+    let column = |index| batch.column(indices.iter().position(|&held| held == index).unwrap_or_default()).clone();
     predicate.evaluate(&column, batch.num_rows(), sets)
 }

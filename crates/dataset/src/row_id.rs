@@ -42,12 +42,12 @@ impl Dataset {
 
     /// The `_row` of the row with this id, if the dataset has it.
     pub fn find_row_id(&self, id: RowId) -> Result<Option<u64>> {
-        for (place, fragment) in self.fragments().iter().enumerate() {
+        for (index, fragment) in self.fragments().iter().enumerate() {
             if id.position.0 >= fragment.stored_rows() || self.file_id(fragment)? != id.file {
                 continue;
             }
             let is_deleted = fragment.live()?.is_some_and(|live| !live.set.bits().value(id.position.bit()));
-            return if is_deleted { Ok(None) } else { self.row_number(place, id.position).map(|row| Some(row.0)) };
+            return if is_deleted { Ok(None) } else { self.row_number(index, id.position).map(|row| Some(row.0)) };
         }
         Ok(None)
     }

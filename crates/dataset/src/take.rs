@@ -35,10 +35,10 @@ impl Dataset {
             return Ok(RecordBatch::new_empty(projection.schema().clone()));
         }
         let mut takes: BTreeMap<usize, FragmentTake> = BTreeMap::new();
-        for (place, &row) in rows.iter().enumerate() {
+        for (index, &row) in rows.iter().enumerate() {
             let (fragment, position) = self.locate(RowNumber(row))?;
             let take = takes.entry(fragment).or_default();
-            take.places.push(place);
+            take.indices.push(index);
             take.positions.push(position);
         }
         let mut resources = self.io_resources();
@@ -56,7 +56,7 @@ impl Dataset {
         }
         let mut order = vec![(0, 0); rows.len()];
         for (batch, take) in takes.values().enumerate() {
-            take.places.iter().enumerate().for_each(|(row, &place)| order[place] = (batch, row));
+            take.indices.iter().enumerate().for_each(|(row, &index)| order[index] = (batch, row));
         }
         combine(&batches, |arrays| interleave(arrays, &order))
     }
@@ -105,21 +105,21 @@ impl Dataset {
     ) -> Result<RecordBatch> {
         let columns: Vec<usize> = projection.stored().collect();
         let taken = self.fragments()[fragment].take(&take.positions, &columns, resources)?;
-        let numbers = || Ok(UInt64Array::from_iter_values(take.places.iter().map(|&place| rows[place])));
-        projection.assemble_in((self, fragment), take.places.len(), |column| taken.column(column), numbers)
+        let numbers = || Ok(UInt64Array::from_iter_values(take.indices.iter().map(|&index| rows[index])));
+        projection.assemble_in((self, fragment), take.indices.len(), |column| taken.column(column), numbers)
     }
 }
 
 /// One batch out of several, which are not none, by joining each column's arrays.
 pub(crate) fn combine(batches: &[RecordBatch], join: impl Fn(&[ArrayRef]) -> Result<ArrayRef>) -> Result<RecordBatch> {
-    let column = |place| join(&batches.iter().map(|batch| batch.column(place).clone()).collect::<Vec<_>>());
+    let column = |index| join(&batches.iter().map(|batch| batch.column(index).clone()).collect::<Vec<_>>());
     Ok(RecordBatch::try_new(batches[0].schema(), (0..batches[0].num_columns()).map(column).collect::<Result<_>>()?)?)
 }
 
 /// The rows that one file gives to a take.
 #[derive(Default)]
 struct FragmentTake {
-    /// Their places in the request.
-    places: Vec<usize>,
+    /// Their indices in the request.
+    indices: Vec<usize>,
     positions: Vec<FilePosition>,
 }

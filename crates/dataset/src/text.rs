@@ -37,17 +37,17 @@ fn resolve<'a>(fields: &'a Fields, name: &str) -> Option<(ColumnPath, &'a DataTy
     ColumnPath::named(fields, name, within_lists)
 }
 
-/// The place of the column that holds the indexed field `name`.
+/// Which column holds the indexed field `name`.
 pub fn column_of_field(schema: &Schema, name: &str) -> Option<usize> {
     resolve(schema.fields(), name).map(|(path, _)| path.column)
 }
 
-/// The places of the columns that hold the fields of `spec`, each once.
+/// The columns that hold the fields of `spec`, each once.
 pub(crate) fn indexed_columns(schema: &Schema, spec: &IndexSpec) -> Vec<usize> {
-    let mut places: Vec<usize> = spec.fields.iter().filter_map(|field| column_of_field(schema, &field.name)).collect();
-    places.sort_unstable();
-    places.dedup();
-    places
+    let mut columns: Vec<usize> = spec.fields.iter().filter_map(|field| column_of_field(schema, &field.name)).collect();
+    columns.sort_unstable();
+    columns.dedup();
+    columns
 }
 
 /// Every column and path that can be indexed.

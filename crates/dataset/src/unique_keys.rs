@@ -15,6 +15,7 @@ impl Dataset {
         let present: Vec<usize> =
             (0..keys.len()).filter(|&key| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(key))).collect();
         let candidates = catalog.files_with_keys(keys)?;
+        // For each key that is still to be found, the files that may hold it. Each round tries the newest of them.
         let mut untried: Vec<&[(usize, usize)]> = candidates.chunk_by(|a, b| a.0 == b.0).collect();
         let mut rows = vec![None; keys.len()];
         let mut scanned = BTreeMap::<usize, u64>::new();
@@ -25,14 +26,17 @@ impl Dataset {
             }
             let within =
                 Resources { threads: (self.resources.threads / by_file.len()).max(1), ..self.resources.clone() };
-            let found = self.io_resources().map(&by_file, |(&file, places)| {
+            let found = self.io_resources().map(&by_file, |(&file, indices)| {
                 let wanted =
-                    take(keys, &UInt64Array::from_iter_values(places.iter().map(|&place| place as u64)), None)?;
+                    take(keys, &UInt64Array::from_iter_values(indices.iter().map(|&index| index as u64)), None)?;
                 self.with_fragments(vec![self.fragments()[file].clone()], &within).find(&wanted, FindOptions::default())
             })?;
-            for ((&file, places), found) in by_file.iter().zip(found) {
-                let hits = places.iter().enumerate().filter(|(place, _)| found.missing.binary_search(place).is_err());
-                hits.zip(&found.rows).for_each(|((_, &place), row)| rows[place] = Some(self.first_row(file).0 + row));
+            for ((&file, indices), found) in by_file.iter().zip(found) {
+                // A unique key has at most one row, so the rows line up with the keys that are not missing.
+                let with_row = (0..indices.len()).filter(|key| found.missing.binary_search(key).is_err());
+                for (key, row) in with_row.zip(&found.rows) {
+                    rows[indices[key]] = Some(self.first_row(file).0 + row);
+                }
                 *scanned.entry(file).or_default() += found.stats.groups_scanned;
             }
             untried.retain(|files| files.first().is_some_and(|&(key, _)| rows[present[key]].is_none()));

@@ -83,9 +83,9 @@ impl FileWriter {
     pub fn sorting(output: Output, schema: SchemaRef, layout: &Layout, resources: &Resources) -> Result<Self> {
         let Some(key) = &layout.columns.sort_key else { return Self::new(output, schema, layout, resources) };
         let names = schema.fields().iter().map(|field| field.name().as_str());
-        let place = schema.index_of(key).map_err(|_| Error::unknown_column(key, names))?;
+        let column = schema.index_of(key).map_err(|_| Error::unknown_column(key, names))?;
         let schema = Arc::new(restate(&schema, schema.fields().clone(), RowChange::Changed));
-        let sorter = Sorter::new(schema.clone(), place, &resources.share(SORT_SHARE))?;
+        let sorter = Sorter::new(schema.clone(), column, &resources.share(SORT_SHARE))?;
         Ok(Self { sorter: Some(sorter), ..Self::new(output, schema, layout, &resources.share(100 - SORT_SHARE))? })
     }
 

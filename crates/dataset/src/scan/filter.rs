@@ -31,8 +31,8 @@ impl TableFilter {
             |column| dataset.fragments().first().is_some_and(|file| file.folder_value(column).is_some());
         for conjunct in filter.conjuncts() {
             let bound = conjunct.bind(scope.schema()).map_err(|error| error.at(dataset.location()))?;
-            let columns: Vec<ColumnRef> = bound.columns().into_iter().map(|place| scope.columns[place]).collect();
-            let is_stored = |column: &ColumnRef| matches!(*column, ColumnRef::Stored(place) if !is_of_folders(place));
+            let columns: Vec<ColumnRef> = bound.columns().into_iter().map(|index| scope.columns[index]).collect();
+            let is_stored = |column: &ColumnRef| matches!(*column, ColumnRef::Stored(index) if !is_of_folders(index));
             if columns.iter().all(is_stored) {
                 stored.push(conjunct.clone());
                 by_value.push(conjunct);

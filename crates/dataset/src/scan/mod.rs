@@ -72,9 +72,9 @@ impl Scan {
         self
     }
 
-    /// Like [`Scan::columns`], by their places in [`Projection::everything`]: the schema's, then `_row` and `_file`.
-    pub fn columns_at(mut self, places: &[usize]) -> Self {
-        self.projection = Ok(Projection::everything(self.dataset.schema()).subset(places));
+    /// Like [`Scan::columns`], by their indices in [`Projection::everything`]: the schema's, then `_row` and `_file`.
+    pub fn columns_at(mut self, indices: &[usize]) -> Self {
+        self.projection = Ok(Projection::everything(self.dataset.schema()).subset(indices));
         self
     }
 
