@@ -7,10 +7,11 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{ArrowNativeType, DataType, SchemaRef};
 use tatami_runtime::Result;
 
-/// The size that batches aim for: large enough to hide the cost of handing one over, small enough for the cache.
+/// The size that batches aim for: large enough to hide the cost of handing one over, small enough for the cache. A rule
+/// of thumb.
 pub(crate) const BATCH_BYTES: usize = 2 << 20;
 
-/// The most rows in a batch.
+/// The most rows in a batch. A rule of thumb.
 pub(crate) const BATCH_ROWS: usize = 1 << 16;
 
 /// A batch that keeps its row count even with no columns.
@@ -25,6 +26,7 @@ pub(crate) fn size(batch: &RecordBatch) -> usize {
 
 /// About how much memory the batch takes. In a very wide one, the arrays themselves weigh as much as their values.
 pub(crate) fn memory(batch: &RecordBatch) -> usize {
+    /// An estimate of what an array and its buffers take when they hold no values.
     const ARRAY_BYTES: usize = 256;
     size(batch) + batch.num_columns() * ARRAY_BYTES
 }

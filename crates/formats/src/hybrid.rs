@@ -5,6 +5,7 @@
 
 use tatami_runtime::{Error, Result, varint};
 
+/// The format packs values in groups of this many.
 const GROUP: usize = 8;
 
 /// Appends `values` of `width` bits each.
@@ -31,29 +32,29 @@ pub(crate) fn write_packed(values: &[u32], width: u32, out: &mut Vec<u8>) {
 }
 
 /// Reads values one at a time.
-pub(crate) struct Decoder {
+pub(crate) struct HybridDecoder {
     bytes: Vec<u8>,
     width: usize,
     /// Where the next run starts.
     position: usize,
     /// How many values the current run still has.
     left: usize,
-    run: Run,
+    run: HybridRun,
 }
 
-enum Run {
+enum HybridRun {
     Repeated(u32),
     /// The place of the next value, in bits.
     Packed(usize),
 }
 
-impl Decoder {
+impl HybridDecoder {
     /// For values of `width` bits.
     pub fn new(bytes: Vec<u8>, width: u32) -> Result<Self> {
         if width > u32::BITS {
             return Err(damaged());
         }
-        Ok(Self { bytes, width: width as usize, position: 0, left: 0, run: Run::Repeated(0) })
+        Ok(Self { bytes, width: width as usize, position: 0, left: 0, run: HybridRun::Repeated(0) })
     }
 
     pub fn next(&mut self) -> Result<u32> {
@@ -62,9 +63,9 @@ impl Decoder {
         }
         self.left -= 1;
         match self.run {
-            Run::Repeated(value) => Ok(value),
-            Run::Packed(bit) => {
-                self.run = Run::Packed(bit + self.width);
+            HybridRun::Repeated(value) => Ok(value),
+            HybridRun::Packed(bit) => {
+                self.run = HybridRun::Packed(bit + self.width);
                 self.value_at(bit).ok_or_else(damaged)
             }
         }
@@ -76,11 +77,11 @@ impl Decoder {
         self.position = self.bytes.len() - rest.len();
         let count = header >> 1;
         if header & 1 == 1 {
-            self.run = Run::Packed(self.position * 8);
+            self.run = HybridRun::Packed(self.position * 8);
             self.left = count * GROUP;
             self.position += count * self.width;
         } else {
-            self.run = Run::Repeated(self.value_at(self.position * 8)?);
+            self.run = HybridRun::Repeated(self.value_at(self.position * 8)?);
             self.left = count;
             self.position += self.width.div_ceil(8);
         }
@@ -118,7 +119,7 @@ mod tests {
             bytes.extend(&values[0].to_le_bytes()[..width.div_ceil(8) as usize]);
             write_packed(&values, width, &mut bytes);
             values.splice(0..0, [values[0]; 3]);
-            let mut decoder = Decoder::new(bytes, width).unwrap();
+            let mut decoder = HybridDecoder::new(bytes, width).unwrap();
             assert!(values.iter().all(|&value| decoder.next().unwrap() == value), "{width}");
             assert!((0..GROUP).any(|_| decoder.next().is_err()));
         }

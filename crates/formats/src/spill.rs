@@ -11,12 +11,13 @@ use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use tatami_runtime::{Error, Place, Resources, Result};
 
+/// A rule of thumb.
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
 
 /// A scratch file of Arrow streams, one after another.
-pub(crate) struct Spill(Arc<File>);
+pub(crate) struct BatchSpill(Arc<File>);
 
-impl Spill {
+impl BatchSpill {
     pub fn new(resources: &Resources) -> Result<Self> {
         Ok(Self(Arc::new(resources.spill_file()?)))
     }

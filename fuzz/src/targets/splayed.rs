@@ -1,6 +1,6 @@
 //! A splayed table. An input is the symbol file, the list of names, and two columns.
 
-use tatami_formats::splayed::Table;
+use tatami_formats::splayed::SplayedTable;
 use tatami_runtime::Result;
 
 use super::Target;
@@ -58,5 +58,7 @@ fn files(input: &[u8]) -> Files {
 fn run(input: &[u8]) -> Result<()> {
     let folder = tempfile::tempdir().unwrap();
     files(input).save(folder.path());
-    Table::splayed(&folder.path().join("t"), None)?.read(None).try_for_each(|batch| batch.map(|batch| check(&batch)))
+    SplayedTable::splayed(&folder.path().join("t"), None)?
+        .read(None)
+        .try_for_each(|batch| batch.map(|batch| check(&batch)))
 }

@@ -17,7 +17,7 @@ use chrono::{DateTime, Offset, TimeZone};
 use tatami_runtime::{Error, Result};
 
 use super::number::{self, DecimalMark, FloatWidth};
-use super::time::{self, DateOrder, Moment};
+use super::time::{self, DateOrder, ParsedDateTime};
 
 /// How a column's values are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -31,7 +31,7 @@ pub(crate) struct Spelling {
     pub amounts: bool,
     /// The type is that of the table which the rows will join, so any spelling that loses nothing will do: `3.0` is 3.
     pub expected: bool,
-    /// The spelling is the value's identity, so only the one that it is printed in will do.
+    /// The column is a key, so `7` and `007` must stay different: a value is taken only if it prints back as it is written.
     pub is_key: bool,
     /// Nothing has shown yet whether a point starts a fraction or groups thousands, so no number may have one.
     pub is_mark_unknown: bool,
@@ -44,20 +44,22 @@ impl Spelling {
     }
 }
 
-/// A column with no children.
-pub(crate) struct Column {
+/// Builds an Arrow array of a type that is not nested.
+pub(crate) struct ColumnBuilder {
     data_type: DataType,
     spelling: Spelling,
     nulls: NullBufferBuilder,
-    values: Values,
+    values: TypedValues,
     /// Whether its values are 64-bit floats as programs write them.
     has_usual_floats: bool,
     respelled: Vec<u8>,
 }
 
-/// The tag is a byte of its own, which is quicker to match on than one hidden in a vector's capacity.
+/// The values so far, in a vector of their type.
+///
+/// The enum's tag is a byte of its own, which is quicker to match on than one hidden in a vector's capacity.
 #[repr(u8)]
-pub(crate) enum Values {
+pub(crate) enum TypedValues {
     Null,
     Boolean(Vec<bool>),
     Integer(Vec<i64>, RangeInclusive<i64>),
@@ -88,27 +90,31 @@ pub(crate) enum Values {
 macro_rules! with_vector {
     ($column:expr, $values:ident => $body:expr, $buffer:ident => $of_buffer:expr) => {
         match $column {
-            Values::Null => {}
-            Values::Boolean($values) => $body,
-            Values::Integer($values, _) | Values::Time($values, _) | Values::Timestamp($values, ..) => $body,
-            Values::Duration($values, _) => $body,
-            Values::Interval($values) => $body,
-            Values::WideDecimal { values: $values, .. } => $body,
-            Values::Unsigned($values) => $body,
-            Values::Float($values, _) => $body,
-            Values::Decimal { values: $values, .. } => $body,
-            Values::Date($values) => $body,
-            Values::Text($buffer) | Values::Binary($buffer) | Values::FixedBinary($buffer, _) => $of_buffer,
+            TypedValues::Null => {}
+            TypedValues::Boolean($values) => $body,
+            TypedValues::Integer($values, _) | TypedValues::Time($values, _) | TypedValues::Timestamp($values, ..) => {
+                $body
+            }
+            TypedValues::Duration($values, _) => $body,
+            TypedValues::Interval($values) => $body,
+            TypedValues::WideDecimal { values: $values, .. } => $body,
+            TypedValues::Unsigned($values) => $body,
+            TypedValues::Float($values, _) => $body,
+            TypedValues::Decimal { values: $values, .. } => $body,
+            TypedValues::Date($values) => $body,
+            TypedValues::Text($buffer) | TypedValues::Binary($buffer) | TypedValues::FixedBinary($buffer, _) => {
+                $of_buffer
+            }
         }
     };
 }
 
-impl Column {
+impl ColumnBuilder {
     pub fn new(data_type: &DataType, spelling: Spelling) -> Result<Self> {
-        let (nulls, values) = (NullBufferBuilder::new(0), Values::new(data_type)?);
+        let (nulls, values) = (NullBufferBuilder::new(0), TypedValues::new(data_type)?);
         let is_usual =
             spelling.decimal.is_none() && !spelling.declared && !spelling.is_key && !spelling.is_mark_unknown;
-        let has_usual_floats = is_usual && matches!(values, Values::Float(_, FloatWidth::Double));
+        let has_usual_floats = is_usual && matches!(values, TypedValues::Float(_, FloatWidth::Double));
         Ok(Self { data_type: data_type.clone(), spelling, nulls, values, has_usual_floats, respelled: Vec::new() })
     }
 
@@ -124,17 +130,19 @@ impl Column {
         &self.data_type
     }
 
-    pub fn values(&self) -> &Values {
+    pub fn values(&self) -> &TypedValues {
         &self.values
     }
 
     pub fn is_text(&self) -> bool {
-        matches!(self.values, Values::Text(_))
+        matches!(self.values, TypedValues::Text(_))
     }
 
     /// Whether white space around a value, and a value that is empty, mean something.
     pub fn is_verbatim(&self) -> bool {
-        self.is_text() || self.spelling.is_key || (self.spelling.expected && matches!(self.values, Values::Binary(_)))
+        self.is_text()
+            || self.spelling.is_key
+            || (self.spelling.expected && matches!(self.values, TypedValues::Binary(_)))
     }
 
     pub fn is_declared(&self) -> bool {
@@ -153,20 +161,21 @@ impl Column {
         if self.push_usual(text) { Some(()) } else { self.push_any(text) }
     }
 
-    /// Appends the value if it is spelled as most are, for which a call would cost more than the work.
+    /// The inlined fast path of [`Self::push`], for text, short integers, plain floats and ISO dates. `false` leaves the
+    /// value to the slow path.
     #[inline(always)]
     pub fn push_usual(&mut self, text: &[u8]) -> bool {
         match &mut self.values {
-            Values::Text(buffer) => buffer.push(text),
-            Values::Integer(values, range) => match number::short_integer(text).map(i64::from) {
+            TypedValues::Text(buffer) => buffer.push(text),
+            TypedValues::Integer(values, range) => match number::short_integer(text).map(i64::from) {
                 Some(value) if value <= *range.end() => values.push(value),
                 _ => return false,
             },
-            Values::Float(values, _) if self.has_usual_floats => {
+            TypedValues::Float(values, _) if self.has_usual_floats => {
                 let Some(value) = number::float(text) else { return false };
                 values.push(value);
             }
-            Values::Date(values) if let Some(days) = time::iso_date(text) => values.push(days),
+            TypedValues::Date(values) if let Some(days) = time::iso_date(text) => values.push(days),
             _ => return false,
         }
         self.nulls.append_non_null();
@@ -190,46 +199,48 @@ impl Column {
         let any_spelling = || declared || (expected && !number::is_spelled_as_code(text));
         let integer = || number::integer(text).or_else(|| any_spelling().then(|| number::scaled(text, 0))?);
         match &mut self.values {
-            Values::Null => return None,
-            Values::Text(buffer) => buffer.push(text),
-            Values::Binary(buffer) => buffer.push(&base64::prelude::BASE64_STANDARD.decode(text).ok()?),
-            Values::Integer(values, range) => values.push(integer()?.try_into().ok().filter(|n| range.contains(n))?),
-            Values::Unsigned(values) => values.push(integer()?.try_into().ok()?),
-            Values::FixedBinary(buffer, size) => {
+            TypedValues::Null => return None,
+            TypedValues::Text(buffer) => buffer.push(text),
+            TypedValues::Binary(buffer) => buffer.push(&base64::prelude::BASE64_STANDARD.decode(text).ok()?),
+            TypedValues::Integer(values, range) => {
+                values.push(integer()?.try_into().ok().filter(|n| range.contains(n))?)
+            }
+            TypedValues::Unsigned(values) => values.push(integer()?.try_into().ok()?),
+            TypedValues::FixedBinary(buffer, size) => {
                 let bytes = uuid(text).or_else(|| base64::prelude::BASE64_STANDARD.decode(text).ok());
                 buffer.push(&bytes.filter(|bytes| bytes.len() == *size)?);
             }
-            Values::Float(values, width) if declared => {
+            TypedValues::Float(values, width) if declared => {
                 values.push(
                     number::rounded_float(text).filter(|value| value.abs() <= width.max() || !value.is_finite())?,
                 );
             }
-            Values::Float(values, width) => values.push(width.read(text)?),
-            Values::Decimal { .. } | Values::WideDecimal { .. } if !any_spelling() => return None,
-            Values::Decimal { values, precision, scale } => {
+            TypedValues::Float(values, width) => values.push(width.read(text)?),
+            TypedValues::Decimal { .. } | TypedValues::WideDecimal { .. } if !any_spelling() => return None,
+            TypedValues::Decimal { values, precision, scale } => {
                 values.push(number::scaled(text, *scale).filter(|n| n.abs() < 10i128.pow((*precision).into()))?);
             }
-            Values::WideDecimal { values, precision, scale } => {
+            TypedValues::WideDecimal { values, precision, scale } => {
                 let limit = i256::from(10).checked_pow((*precision).into())?;
                 values.push(number::wide_scaled(text, *scale).filter(|n| n.wrapping_abs() < limit)?);
             }
-            Values::Duration(values, unit) => {
+            TypedValues::Duration(values, unit) => {
                 let ticks = || number::integer(text).filter(|_| declared)?.try_into().ok();
                 values.push(time::duration(text, *unit).or_else(ticks)?);
             }
-            Values::Interval(values) => {
+            TypedValues::Interval(values) => {
                 values.push(time::interval(text).filter(|it| holds_interval(&self.data_type, it))?)
             }
-            Values::Boolean(values) => {
+            TypedValues::Boolean(values) => {
                 values.push(number::boolean(text).or_else(|| declared.then(|| yes_or_no(text))?)?)
             }
-            Values::Date(values) => {
-                let is_date = |moment: &Moment| moment.time.is_none() || (is_given && moment.time == Some(0));
-                let is_local = |moment: &Moment| declared || moment.offset.is_none();
+            TypedValues::Date(values) => {
+                let is_date = |moment: &ParsedDateTime| moment.time.is_none() || (is_given && moment.time == Some(0));
+                let is_local = |moment: &ParsedDateTime| declared || moment.offset.is_none();
                 values.push(moment(text, self.spelling).filter(is_local).filter(is_date)?.days);
             }
-            Values::Time(values, unit) => values.push(time::nanos_as(time::time_of_day(text, is_given)?, *unit)?),
-            Values::Timestamp(values, unit, zone) => values.push(timestamp(text, *unit, *zone, self.spelling)?),
+            TypedValues::Time(values, unit) => values.push(time::nanos_as(time::time_of_day(text, is_given)?, *unit)?),
+            TypedValues::Timestamp(values, unit, zone) => values.push(timestamp(text, *unit, *zone, self.spelling)?),
         }
         self.nulls.append_non_null();
         Some(())
@@ -252,35 +263,37 @@ impl Column {
     pub fn finish(mut self) -> Result<ArrayRef> {
         let (rows, nulls) = (self.nulls.len(), self.nulls.finish());
         let array: ArrayRef = match self.values {
-            Values::Null => Arc::new(NullArray::new(rows)),
-            Values::Boolean(values) => Arc::new(BooleanArray::new(values.into(), nulls)),
-            Values::Time(values, TimeUnit::Second | TimeUnit::Millisecond) => {
+            TypedValues::Null => Arc::new(NullArray::new(rows)),
+            TypedValues::Boolean(values) => Arc::new(BooleanArray::new(values.into(), nulls)),
+            TypedValues::Time(values, TimeUnit::Second | TimeUnit::Millisecond) => {
                 cast_exactly(&Int64Array::new(values.into(), nulls), &DataType::Int32)?
             }
-            Values::Integer(values, _)
-            | Values::Time(values, _)
-            | Values::Timestamp(values, ..)
-            | Values::Duration(values, _) => Arc::new(Int64Array::new(values.into(), nulls)),
-            Values::Interval(values) => {
+            TypedValues::Integer(values, _)
+            | TypedValues::Time(values, _)
+            | TypedValues::Timestamp(values, ..)
+            | TypedValues::Duration(values, _) => Arc::new(Int64Array::new(values.into(), nulls)),
+            TypedValues::Interval(values) => {
                 intervals(IntervalMonthDayNanoArray::new(values.into(), nulls), &self.data_type)
             }
-            Values::WideDecimal { values, precision, scale } => {
+            TypedValues::WideDecimal { values, precision, scale } => {
                 Arc::new(Decimal256Array::new(values.into(), nulls).with_precision_and_scale(precision, scale)?)
             }
-            Values::Unsigned(values) => Arc::new(UInt64Array::new(values.into(), nulls)),
-            Values::Float(values, _) => Arc::new(Float64Array::new(values.into(), nulls)),
-            Values::Decimal { values, precision, scale } => {
+            TypedValues::Unsigned(values) => Arc::new(UInt64Array::new(values.into(), nulls)),
+            TypedValues::Float(values, _) => Arc::new(Float64Array::new(values.into(), nulls)),
+            TypedValues::Decimal { values, precision, scale } => {
                 Arc::new(Decimal128Array::new(values.into(), nulls).with_precision_and_scale(precision, scale)?)
             }
-            Values::Date(values) => Arc::new(Date32Array::new(values.into(), nulls)),
-            Values::Text(mut buffer) => Arc::new(buffer.take_text(nulls)?),
-            Values::Binary(mut buffer) | Values::FixedBinary(mut buffer, _) => Arc::new(buffer.take_binary(nulls)?),
+            TypedValues::Date(values) => Arc::new(Date32Array::new(values.into(), nulls)),
+            TypedValues::Text(mut buffer) => Arc::new(buffer.take_text(nulls)?),
+            TypedValues::Binary(mut buffer) | TypedValues::FixedBinary(mut buffer, _) => {
+                Arc::new(buffer.take_binary(nulls)?)
+            }
         };
         if *array.data_type() == self.data_type { Ok(array) } else { cast_exactly(&array, &self.data_type) }
     }
 }
 
-impl Values {
+impl TypedValues {
     fn new(data_type: &DataType) -> Result<Self> {
         let integer = |min: i64, max: i64| Self::Integer(Vec::new(), min..=max);
         Ok(match *data_type {
@@ -369,8 +382,9 @@ fn intervals(array: IntervalMonthDayNanoArray, data_type: &DataType) -> ArrayRef
     }
 }
 
-pub(super) fn moment(text: &[u8], spelling: Spelling) -> Option<Moment> {
-    Moment::parse(text, spelling.order).or_else(|| spelling.is_given().then(|| Moment::parse_far(text))?)
+pub(super) fn moment(text: &[u8], spelling: Spelling) -> Option<ParsedDateTime> {
+    ParsedDateTime::parse(text, spelling.order)
+        .or_else(|| spelling.is_given().then(|| ParsedDateTime::parse_far(text))?)
 }
 
 fn yes_or_no(text: &[u8]) -> Option<bool> {

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::column::moment;
 use super::number::{self, Digits, FloatWidth};
-use super::{Column, Spelling, time};
+use super::{ColumnBuilder, Spelling, time};
 
 const UNITS: [TimeUnit; 4] = [TimeUnit::Second, TimeUnit::Millisecond, TimeUnit::Microsecond, TimeUnit::Nanosecond];
 /// The most digits that a decimal type holds.
@@ -20,7 +20,7 @@ const MAX_COUNTED_VALUES: usize = 1 << 16;
 pub(crate) struct Fit {
     expected: DataType,
     /// A column of the type that holds the values so far. It is only asked whether it would take one.
-    probe: Column,
+    probe: ColumnBuilder,
     can_widen: bool,
     /// The hashes of the values, if the column is a dictionary whose keys may be too few for them.
     distinct: Option<HashSet<u64>>,
@@ -36,14 +36,14 @@ impl Fit {
         };
         Some(Self {
             expected: expected.clone(),
-            probe: Column::new(values, spelling).ok().filter(|_| !values.is_null())?,
+            probe: ColumnBuilder::new(values, spelling).ok().filter(|_| !values.is_null())?,
             can_widen: (values.is_numeric() && *values != DataType::Float64) || values.is_temporal(),
             distinct: has_narrow_keys.then(HashSet::default),
         })
     }
 
     /// An empty column of the values' type.
-    pub fn column(&self) -> &Column {
+    pub fn column(&self) -> &ColumnBuilder {
         &self.probe
     }
 
@@ -91,8 +91,8 @@ impl Fit {
         }
     }
 
-    fn widened_by(&self, other: &DataType) -> Option<Column> {
-        Column::new(&common_type(self.probe.data_type(), other)?, self.spelling()).ok()
+    fn widened_by(&self, other: &DataType) -> Option<ColumnBuilder> {
+        ColumnBuilder::new(&common_type(self.probe.data_type(), other)?, self.spelling()).ok()
     }
 
     /// The narrowest type of the column's kind that holds `text`.

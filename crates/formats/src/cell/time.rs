@@ -33,7 +33,7 @@ impl FromStr for DateOrder {
 
 /// A date, perhaps with a time of day and an offset from UTC.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Moment {
+pub(crate) struct ParsedDateTime {
     pub days: i32,
     /// Nanoseconds since midnight.
     pub time: Option<i64>,
@@ -41,7 +41,7 @@ pub(crate) struct Moment {
     pub offset: Option<i32>,
 }
 
-impl Moment {
+impl ParsedDateTime {
     /// With no `order`, only dates that start with the year or name their month are read.
     #[inline]
     pub fn parse(text: &[u8], order: Option<DateOrder>) -> Option<Self> {
@@ -239,7 +239,7 @@ mod tests {
     use super::*;
 
     fn seconds(text: &str, order: Option<DateOrder>) -> Option<i64> {
-        Moment::parse(text.as_bytes(), order)?.ticks(TimeUnit::Second)
+        ParsedDateTime::parse(text.as_bytes(), order)?.ticks(TimeUnit::Second)
     }
 
     #[test]
@@ -262,7 +262,7 @@ mod tests {
     fn the_short_cut_agrees_with_the_calendar() {
         for days in (-719_000..2_900_000).step_by(97) {
             let text = NaiveDate::from_epoch_days(days).unwrap().to_string();
-            assert_eq!(Moment::parse(text.as_bytes(), None).unwrap().days, days, "{text}");
+            assert_eq!(ParsedDateTime::parse(text.as_bytes(), None).unwrap().days, days, "{text}");
         }
     }
 

@@ -11,9 +11,9 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use tatami_runtime::{Error, Result, message, option};
 
 use super::Chunking;
-use super::spans::{Span, Spans};
+use super::spans::{SpanFinder, TextSpan};
 use crate::batch::{self, BATCH_BYTES, BATCH_ROWS};
-use crate::read::{Piece, Run};
+use crate::read::{ReadPiece, WorkUnit};
 
 /// What corpora call their text, in order of preference.
 const TEXT_NAMES: [&str; 4] = ["text", "content", "body", "markdown"];
@@ -53,12 +53,12 @@ impl Chunker {
         let mut origins = Vec::new();
         for &column in columns {
             origins.push(if column == self.text {
-                Origin::Text
+                ColumnOrigin::Text
             } else if column >= first_added {
-                Origin::Added(column - first_added)
+                ColumnOrigin::Added(column - first_added)
             } else {
                 source_columns.push(column);
-                Origin::Copied(source_columns.len() - 1)
+                ColumnOrigin::Copied(source_columns.len() - 1)
             });
         }
         let schema = Arc::new(self.schema.project(columns)?);
@@ -91,7 +91,7 @@ fn text_column(chunking: &Chunking, table: &Schema) -> Result<usize> {
 }
 
 /// Where a column of the chunks comes from.
-enum Origin {
+enum ColumnOrigin {
     Text,
     /// This column of the source batch.
     Copied(usize),
@@ -104,35 +104,35 @@ pub(crate) struct ChunkedRead {
     chunking: Chunking,
     /// The columns to read of the table. The text is first.
     pub source_columns: Vec<usize>,
-    origins: Vec<Origin>,
+    origins: Vec<ColumnOrigin>,
     pub schema: SchemaRef,
 }
 
 impl ChunkedRead {
-    /// The chunks of a run of [`ChunkedRead::source_columns`].
-    pub fn split(self: Arc<Self>, mut run: Run<RecordBatch>) -> Run<RecordBatch> {
-        let mut pending: Option<Pending> = None;
-        let mut next = move || -> Result<Option<Piece<RecordBatch>>> {
+    /// The chunks of a work unit that reads [`ChunkedRead::source_columns`].
+    pub fn split(self: Arc<Self>, mut unit: WorkUnit<RecordBatch>) -> WorkUnit<RecordBatch> {
+        let mut pending: Option<PendingBatch> = None;
+        let mut next = move || -> Result<Option<ReadPiece<RecordBatch>>> {
             let mut rejected = Vec::new();
             let mut source = match pending.take() {
                 Some(source) => source,
                 None => {
-                    let Some(piece) = run.next().transpose()? else { return Ok(None) };
+                    let Some(piece) = unit.next().transpose()? else { return Ok(None) };
                     rejected = piece.rejected;
-                    Pending::new(piece.value, &self.chunking)?
+                    PendingBatch::new(piece.value, &self.chunking)?
                 }
             };
             let chunks = self.next_batch(&mut source)?;
             if source.row < source.batch.num_rows() {
                 pending = Some(source);
             }
-            Ok(Some(Piece { bytes: batch::size(&chunks), value: chunks, rejected }))
+            Ok(Some(ReadPiece { bytes: batch::size(&chunks), value: chunks, rejected }))
         };
         Box::new(iter::from_fn(move || next().transpose()))
     }
 
     /// Takes chunks until the batch is full. Each repeats its row's other values, so one row can fill many batches.
-    fn next_batch(&self, source: &mut Pending) -> Result<RecordBatch> {
+    fn next_batch(&self, source: &mut PendingBatch) -> Result<RecordBatch> {
         let mut rows = Vec::new();
         let mut texts = LargeStringBuilder::new();
         let mut added = ADDED.map(|_| Int64Builder::new());
@@ -154,19 +154,19 @@ impl ChunkedRead {
         let texts = texts.finish();
         let added = added.map(|mut column| Arc::new(column.finish()) as ArrayRef);
         let columns = self.origins.iter().zip(self.schema.fields()).map(|(origin, field)| match *origin {
-            Origin::Text => cast(&texts, field.data_type()),
-            Origin::Copied(column) => take(source.batch.column(column), &rows, None),
-            Origin::Added(column) => Ok(added[column].clone()),
+            ColumnOrigin::Text => cast(&texts, field.data_type()),
+            ColumnOrigin::Copied(column) => take(source.batch.column(column), &rows, None),
+            ColumnOrigin::Added(column) => Ok(added[column].clone()),
         });
         batch::assemble(self.schema.clone(), columns.collect::<Result<_, _>>()?, rows.len())
     }
 }
 
 /// A source batch, and how far it has been split.
-struct Pending {
+struct PendingBatch {
     batch: RecordBatch,
     texts: LargeStringArray,
-    spans: Spans,
+    spans: SpanFinder,
     row: usize,
     /// How many chunks the row has given.
     chunks: i64,
@@ -174,23 +174,24 @@ struct Pending {
     copied_bytes: usize,
 }
 
-impl Pending {
+impl PendingBatch {
     fn new(batch: RecordBatch, chunking: &Chunking) -> Result<Self> {
         let texts = cast(batch.column(0), &DataType::LargeUtf8)?.as_string().clone();
-        let spans = Spans::new(chunking.words, chunking.overlap);
+        let spans = SpanFinder::new(chunking.words, chunking.overlap);
         Ok(Self { batch, texts, spans, row: 0, chunks: 0, copied_bytes: 0 })
     }
 
     /// The number and the span of a chunk of `self.row`. A text with no words is one chunk, and a null has no span.
-    fn next_chunk(&mut self) -> Option<(i64, Option<Span>)> {
+    fn next_chunk(&mut self) -> Option<(i64, Option<TextSpan>)> {
         while self.row < self.batch.num_rows() {
             let text = self.texts.is_valid(self.row).then(|| self.texts.value(self.row));
             let mut span = text.and_then(|text| self.spans.next(text));
             if self.chunks == 0 {
                 let others = self.batch.columns()[1..].iter();
                 self.copied_bytes = others.map(|column| batch::rows_size(column, self.row..self.row + 1)).sum();
-                span = span
-                    .or_else(|| text.map(|text| Span { bytes: 0..text.len(), characters: 0..text.chars().count() }));
+                span = span.or_else(|| {
+                    text.map(|text| TextSpan { bytes: 0..text.len(), characters: 0..text.chars().count() })
+                });
             } else if span.is_none() {
                 self.row += 1;
                 self.chunks = 0;

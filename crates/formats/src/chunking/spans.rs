@@ -10,13 +10,13 @@ const ABBREVIATIONS: &[&str] = &["Mr", "Mrs", "Ms", "Dr", "Prof", "St", "Mt", "F
 
 /// A part of a text.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Span {
+pub(super) struct TextSpan {
     pub bytes: Range<usize>,
     pub characters: Range<usize>,
 }
 
 /// Finds the chunks of a text, one by one. It holds only the words of one chunk, however long the text is.
-pub(super) struct Spans {
+pub(super) struct SpanFinder {
     max_words: usize,
     overlap: usize,
     /// The words from the start of the next chunk on.
@@ -29,13 +29,13 @@ pub(super) struct Spans {
     last_start: (usize, usize),
 }
 
-impl Spans {
+impl SpanFinder {
     pub fn new(max_words: usize, overlap: usize) -> Self {
         Self { max_words, overlap, window: VecDeque::new(), repeated: 0, scanned: 0, last_start: (0, 0) }
     }
 
     /// The next chunk of `text`, which is the same in each call until one gives `None`. Then another text can follow.
-    pub fn next(&mut self, text: &str) -> Option<Span> {
+    pub fn next(&mut self, text: &str) -> Option<TextSpan> {
         while self.window.len() <= self.max_words
             && let Some(word) = next_word(text, self.scanned)
         {
@@ -56,7 +56,7 @@ impl Spans {
         let start = self.last_start.1 + text[self.last_start.0..bytes.start].chars().count();
         self.last_start = (bytes.start, start);
         let characters = start..start + text[bytes.clone()].chars().count();
-        Some(Span { bytes, characters })
+        Some(TextSpan { bytes, characters })
     }
 
     /// A chunk ends with a paragraph if that fills half of it, or else with a sentence, or else when it is full.
@@ -165,8 +165,8 @@ fn is_opening(c: char) -> bool {
 mod tests {
     use super::*;
 
-    fn spans(text: &str, words: usize, overlap: usize) -> Vec<Span> {
-        let mut spans = Spans::new(words, overlap);
+    fn spans(text: &str, words: usize, overlap: usize) -> Vec<TextSpan> {
+        let mut spans = SpanFinder::new(words, overlap);
         std::iter::from_fn(|| spans.next(text)).collect()
     }
 
@@ -223,7 +223,7 @@ mod tests {
             let overlap = random.usize(..words);
             let mut seen: Vec<&str> = Vec::new();
             let mut end = 0;
-            for Span { bytes, characters } in spans(&text, words, overlap) {
+            for TextSpan { bytes, characters } in spans(&text, words, overlap) {
                 let by_characters: String = text.chars().take(characters.end).skip(characters.start).collect();
                 assert_eq!(by_characters, text[bytes.clone()]);
                 assert!(bytes.end > end && by_characters.split_whitespace().count() <= words);

@@ -10,7 +10,7 @@ use foldhash::HashSet;
 use tatami_expr::schema::conform;
 use tatami_runtime::{Place, Result};
 
-use super::schedule::Placed;
+use super::schedule::FilePieces;
 use super::schema::with_types_hint;
 use super::types::retype;
 use super::{InputFile, Rejects, hive};
@@ -26,8 +26,8 @@ pub struct InputBatch {
 }
 
 /// An input's rows, in order. It ends after the first error.
-pub struct Batches {
-    pub(super) pieces: Placed<RecordBatch>,
+pub struct InputBatches {
+    pub(super) pieces: FilePieces<RecordBatch>,
     pub(super) files: Arc<[InputFile]>,
     /// For each of `files`, the place of the input that it is, or lies in.
     pub(super) owners: Arc<[usize]>,
@@ -37,7 +37,7 @@ pub struct Batches {
     pub(super) schema: SchemaRef,
 }
 
-impl Batches {
+impl InputBatches {
     /// The schema of every batch.
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
@@ -88,7 +88,7 @@ impl Batches {
     }
 }
 
-impl Iterator for Batches {
+impl Iterator for InputBatches {
     type Item = Result<InputBatch>;
 
     fn next(&mut self) -> Option<Result<InputBatch>> {
@@ -97,7 +97,7 @@ impl Iterator for Batches {
 }
 
 /// Turns a file's own columns into the ones that were asked for.
-pub(super) struct Projection {
+pub(super) struct InputProjection {
     /// Every column that bears a wanted name, since files are matched by name and a name may repeat.
     pub named: SchemaRef,
     /// Places in `named`.
@@ -105,7 +105,7 @@ pub(super) struct Projection {
     declared: HashSet<String>,
 }
 
-impl Projection {
+impl InputProjection {
     pub fn new(schema: &Schema, columns: Option<&[usize]>, declared: &[(String, DataType)]) -> Result<Self> {
         let columns = columns.map_or_else(|| (0..schema.fields().len()).collect(), <[usize]>::to_vec);
         let wanted = schema.project(&columns)?;

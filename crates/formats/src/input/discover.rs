@@ -91,7 +91,7 @@ fn files_of(
 
 /// Opens a table that reads itself, which may be a whole folder.
 fn table(location: &Location, options: &ReadOptions) -> Result<Option<InputFile>> {
-    if let Some(table) = location.as_path().map(splayed::Table::detect).transpose()?.flatten() {
+    if let Some(table) = location.as_path().map(splayed::SplayedTable::detect).transpose()?.flatten() {
         return InputFile::of_table(table.into_input(location)).map(Some);
     }
     let Some(external) = &options.external else { return Ok(None) };

@@ -10,9 +10,9 @@ use tatami_expr::Partition;
 use tatami_runtime::{Resources, Result};
 use tatami_storage::{Entry, IoStats, Location};
 
-use super::bundle::{BundleKind, Member};
+use super::bundle::{BundleKind, BundleMember};
 use super::{ExternalTable, InputFormat};
-use crate::read::{Content, RunningHash, Source, Spool};
+use crate::read::{BackingFile, InputSource, RunningHash, Spool};
 
 /// One file among the inputs, or one table that is a folder.
 #[derive(Clone)]
@@ -28,7 +28,7 @@ pub struct InputFile {
     /// Set if it is a zip or tar, once it is opened.
     pub(super) bundle: Option<BundleKind>,
     /// Set if it lies in one.
-    pub(super) member: Option<Arc<Member>>,
+    pub(super) member: Option<Arc<BundleMember>>,
     pub(super) io: Arc<Mutex<IoStats>>,
     /// How many of its first rows are left out.
     pub(super) skipped_rows: u64,
@@ -81,13 +81,13 @@ impl InputFile {
         Ok(Self { spool: Some(spool), ..Self::new(entry) })
     }
 
-    pub(super) fn source(&self) -> Result<Source> {
+    pub(super) fn source(&self) -> Result<InputSource> {
         if let Some(member) = &self.member {
             return member.source();
         }
-        let spooled = self.spool.clone().map(Content::Spooled);
-        let content = spooled.map_or_else(|| self.entry.open().map(Content::Stored), Ok)?;
-        let source = Source::new(content, self.io.clone()).hashed_by(self.running_hash.clone());
+        let spooled = self.spool.clone().map(BackingFile::Spooled);
+        let content = spooled.map_or_else(|| self.entry.open().map(BackingFile::Stored), Ok)?;
+        let source = InputSource::new(content, self.io.clone()).hashed_by(self.running_hash.clone());
         match self.only_first_bytes {
             Some(size) => source.part(0, size, None),
             None => Ok(source),

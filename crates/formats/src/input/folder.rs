@@ -28,7 +28,7 @@ const UNREAD_TABLES: [&str; 2] = ["avro", "orc"];
 
 /// What a folder is read as. One table comes of it, so a data set's README is no row, nor a manual's `package.json`.
 #[derive(Clone, Copy, PartialEq)]
-enum Content {
+enum FolderContent {
     Documents,
     Data(InputFormat),
     Own,
@@ -37,7 +37,7 @@ enum Content {
     Unknown,
 }
 
-impl Content {
+impl FolderContent {
     fn of(format: Option<InputFormat>) -> Self {
         match format {
             Some(format) if format.is_document() => Self::Documents,
@@ -49,25 +49,25 @@ impl Content {
 }
 
 /// A file of the folder.
-struct Candidate {
+struct FolderFile {
     entry: Entry,
-    content: Content,
+    content: FolderContent,
     clutter: Option<Clutter>,
     is_sidecar: bool,
 }
 
-impl Candidate {
+impl FolderFile {
     fn new(entry: Entry, folder: &Location) -> Self {
         let name = entry.location.name();
         let content = match InputFormat::from_name(name) {
-            None if name.ends_with(FILE_SUFFIX) => Content::Own,
-            None if BundleKind::from_name(name).is_some() => Content::Bundles,
-            format => Content::of(format),
+            None if name.ends_with(FILE_SUFFIX) => FolderContent::Own,
+            None if BundleKind::from_name(name).is_some() => FolderContent::Bundles,
+            format => FolderContent::of(format),
         };
         let clutter = match Clutter::of(entry.location.names_beneath(folder)) {
             // Site generators keep documents in `_posts/` and `_index.md`.
-            Some(Clutter::Unfinished) if content == Content::Documents => None,
-            Some(Clutter::Companion) if matches!(content, Content::Data(_) | Content::Own) => None,
+            Some(Clutter::Unfinished) if content == FolderContent::Documents => None,
+            Some(Clutter::Companion) if matches!(content, FolderContent::Data(_) | FolderContent::Own) => None,
             other => other,
         };
         Self { is_sidecar: SIDECARS.contains(&name), entry, content, clutter }
@@ -83,7 +83,7 @@ impl Candidate {
         let is_extension = |end: &str| {
             end.len() <= 8 && end.starts_with(char::is_alphabetic) && end.chars().all(char::is_alphanumeric)
         };
-        self.content == Content::Unknown
+        self.content == FolderContent::Unknown
             && !InputFormat::extension(self.entry.location.name()).is_some_and(|end| is_extension(&end))
     }
 
@@ -92,11 +92,13 @@ impl Candidate {
         let name = self.entry.location.name();
         let is_number = |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit());
         match self.content {
-            Content::Data(_) | Content::Bundles => true,
-            Content::Documents | Content::Own => false,
-            Content::Unknown if self.entry.size == 0 => false,
-            Content::Unknown if self.lacks_extension() => name.split(['.', '-', '_']).any(is_number),
-            Content::Unknown => InputFormat::extension(name).is_some_and(|end| UNREAD_TABLES.contains(&end.as_str())),
+            FolderContent::Data(_) | FolderContent::Bundles => true,
+            FolderContent::Documents | FolderContent::Own => false,
+            FolderContent::Unknown if self.entry.size == 0 => false,
+            FolderContent::Unknown if self.lacks_extension() => name.split(['.', '-', '_']).any(is_number),
+            FolderContent::Unknown => {
+                InputFormat::extension(name).is_some_and(|end| UNREAD_TABLES.contains(&end.as_str()))
+            }
         }
     }
 }
@@ -135,8 +137,8 @@ pub(super) fn choose_files(
     let descriptions = Descriptions::read(&entries, read)?;
     entries.retain(|entry| descriptions.is_data(entry));
 
-    let mut candidates: Vec<_> = entries.into_iter().map(|entry| Candidate::new(entry, folder)).collect();
-    let is_plain_json = |file: &Candidate| file.entry.location.name().ends_with(".json");
+    let mut candidates: Vec<_> = entries.into_iter().map(|entry| FolderFile::new(entry, folder)).collect();
+    let is_plain_json = |file: &FolderFile| file.entry.location.name().ends_with(".json");
     if candidates.iter().filter(|file| file.is_content()).any(is_plain_json) {
         candidates.iter_mut().for_each(|file| file.is_sidecar = false);
     }
@@ -145,17 +147,17 @@ pub(super) fn choose_files(
     note_skipped(folder, &unfinished, "a name that starts with _ marks unfinished work", resources);
 
     let content = choose(&candidates, options.format);
-    if let (None, Content::Data(format)) = (options.format, content) {
+    if let (None, FolderContent::Data(format)) = (options.format, content) {
         refuse_two_formats(&candidates, format, folder)?;
     }
-    let is_of_content = |file: &Candidate| {
+    let is_of_content = |file: &FolderFile| {
         file.content == content
             || (options.format.is_some() && file.lacks_extension())
-            || (content == Content::Unknown && file.content == Content::Bundles)
+            || (content == FolderContent::Unknown && file.content == FolderContent::Bundles)
     };
     // A README is a row among documents, and a sidecar is the table if there is no other.
     let keeps_all =
-        content == Content::Documents || !candidates.iter().any(|file| is_of_content(file) && file.is_content());
+        content == FolderContent::Documents || !candidates.iter().any(|file| is_of_content(file) && file.is_content());
     let (kept, skipped): (Vec<_>, Vec<_>) =
         candidates.into_iter().partition(|file| is_of_content(file) && (keeps_all || file.is_content()));
     if kept.is_empty() {
@@ -167,7 +169,7 @@ pub(super) fn choose_files(
         message!["a folder is read as one format (see ", option("input_format"), ")"],
         resources,
     );
-    let file = |Candidate { entry, .. }| {
+    let file = |FolderFile { entry, .. }| {
         let format = InputFormat::from_name(entry.location.name());
         descriptions.with_split(InputFile { format, ..InputFile::beneath(entry, root) })
     };
@@ -185,11 +187,11 @@ fn versioned_table(entry: &Entry, root: &Location) -> Option<&'static str> {
 }
 
 /// The `wanted` format, or else the one with the most bytes. Files with other extensions are the last resort.
-fn choose(candidates: &[Candidate], wanted: Option<InputFormat>) -> Content {
+fn choose(candidates: &[FolderFile], wanted: Option<InputFormat>) -> FolderContent {
     // For each content, its bytes, and whether it has a file that is neither a companion nor a sidecar.
-    let mut found: Vec<(Content, u64, bool)> = Vec::new();
-    for file in candidates.iter().filter(|file| wanted.is_none() || file.content == Content::of(wanted)) {
-        let counts = file.is_content() && (file.content != Content::Unknown || file.lacks_extension());
+    let mut found: Vec<(FolderContent, u64, bool)> = Vec::new();
+    for file in candidates.iter().filter(|file| wanted.is_none() || file.content == FolderContent::of(wanted)) {
+        let counts = file.is_content() && (file.content != FolderContent::Unknown || file.lacks_extension());
         match found.iter_mut().find(|(known, ..)| *known == file.content) {
             Some((_, size, has_content)) => (*size, *has_content) = (*size + file.entry.size, *has_content || counts),
             None => found.push((file.content, file.entry.size, counts)),
@@ -197,20 +199,25 @@ fn choose(candidates: &[Candidate], wanted: Option<InputFormat>) -> Content {
     }
     // An index kept in the folder that it was made from is not that folder's content.
     let rank = |&(content, size, has_content): &_| {
-        (has_content, !matches!(content, Content::Unknown | Content::Bundles), content != Content::Own, size)
+        (
+            has_content,
+            !matches!(content, FolderContent::Unknown | FolderContent::Bundles),
+            content != FolderContent::Own,
+            size,
+        )
     };
-    found.into_iter().max_by_key(rank).map_or(Content::Unknown, |(content, ..)| content)
+    found.into_iter().max_by_key(rank).map_or(FolderContent::Unknown, |(content, ..)| content)
 }
 
 /// Two formats may be parts of one table, or copies of it. To take one would lose rows, and to take both repeat them.
-fn refuse_two_formats(candidates: &[Candidate], format: InputFormat, folder: &Location) -> Result<()> {
+fn refuse_two_formats(candidates: &[FolderFile], format: InputFormat, folder: &Location) -> Result<()> {
     let tables = || candidates.iter().filter(|file| file.is_content() && file.may_hold_rows());
-    let Some(first) = tables().find(|file| file.content == Content::Data(format)) else { return Ok(()) };
+    let Some(first) = tables().find(|file| file.content == FolderContent::Data(format)) else { return Ok(()) };
     let Some(other) = tables().find(|file| file.content != first.content) else { return Ok(()) };
     let (first_file, other_file) = (&first.entry.location, &other.entry.location);
     let as_format = option("input_format").choose(format);
     let error = match other.content {
-        Content::Data(second) => {
+        FolderContent::Data(second) => {
             Error::input(format_args!("it holds tables in two formats, such as {first_file} and {other_file}"))
                 .with_hint(message![
                     as_format,
@@ -229,7 +236,7 @@ fn refuse_two_formats(candidates: &[Candidate], format: InputFormat, folder: &Lo
     Err(error.at(folder))
 }
 
-fn note_skipped(folder: &Location, skipped: &[Candidate], reason: impl Into<Message>, resources: &Resources) {
+fn note_skipped(folder: &Location, skipped: &[FolderFile], reason: impl Into<Message>, resources: &Resources) {
     if let Some(example) = skipped.iter().max_by_key(|file| file.entry.size) {
         let (count, example) = (skipped.len(), &example.entry.location);
         let which = if count == 1 { example.to_string() } else { format!("{count} files, such as {example}") };

@@ -6,7 +6,7 @@ use tatami_runtime::{ErrorKind, Resources, Result};
 use tatami_storage::Location;
 
 use super::{Input, InputFile, InputFormat, ReadOptions, Rejects};
-use crate::read::Context;
+use crate::read::ReadContext;
 
 impl InputFile {
     /// The same file, less its first `rows` rows.
@@ -65,7 +65,7 @@ impl InputFile {
     }
 
     /// Whether the last line of `earlier`, which is the start of this file, has not been written on.
-    fn keeps_last_line_of(&self, earlier: &Self, context: &Context) -> Result<bool> {
+    fn keeps_last_line_of(&self, earlier: &Self, context: &ReadContext) -> Result<bool> {
         let length = io::copy(&mut earlier.source()?.text(context)?, &mut io::sink())?;
         let mut text = self.source()?.text(context)?;
         io::copy(&mut text.by_ref().take(length.saturating_sub(1)), &mut io::sink())?;

@@ -7,12 +7,12 @@ use tatami_expr::Partition;
 use tatami_runtime::{Error, Place, Result};
 
 use super::InputFile;
-use crate::cell::{Column, Fit, Spelling, number};
+use crate::cell::{ColumnBuilder, Fit, Spelling, number};
 use crate::json_text;
-use crate::read::{Context, does_not_fit, misfit};
+use crate::read::{ReadContext, does_not_fit, misfit};
 
 /// The column for the folders of `files` whose values alone would make it `inferred`.
-pub(super) fn field(inferred: Field, files: &[InputFile], context: &Context) -> Result<Field> {
+pub(super) fn field(inferred: Field, files: &[InputFile], context: &ReadContext) -> Result<Field> {
     let name = inferred.name().clone();
     let is_key = context.is_key(&name);
     let values = || files.iter().filter_map(|file| Some((file, file.partition.value(&name)?)));
@@ -30,7 +30,7 @@ pub(super) fn field(inferred: Field, files: &[InputFile], context: &Context) -> 
     };
     values().for_each(|(_, value)| fit.observe(unpadded(value).as_bytes()));
     let data_type = fit.data_type();
-    let mut column = Column::new(&data_type, spelling)?;
+    let mut column = ColumnBuilder::new(&data_type, spelling)?;
     if let Some((file, value)) = values().find(|(_, value)| column.push(unpadded(value).as_bytes()).is_none()) {
         let hint = misfit::hint(expected, is_key, misfit::fits_if_declared(&column, value.as_bytes()));
         let error = Error::input(does_not_fit(value.as_bytes(), &data_type)).at(Place::column(name));
@@ -42,7 +42,7 @@ pub(super) fn field(inferred: Field, files: &[InputFile], context: &Context) -> 
 
 /// `value`, `rows` times.
 pub(super) fn column(value: &str, data_type: &DataType, rows: usize) -> Result<ArrayRef> {
-    let mut one = Column::new(data_type, Spelling { declared: true, ..Spelling::default() })?;
+    let mut one = ColumnBuilder::new(data_type, Spelling { declared: true, ..Spelling::default() })?;
     one.push(value.as_bytes()).ok_or_else(|| Error::input(does_not_fit(value.as_bytes(), data_type)))?;
     Ok(take(&one.finish()?, &UInt32Array::from_value(0, rows), None)?)
 }

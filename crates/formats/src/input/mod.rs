@@ -29,17 +29,17 @@ use arrow::datatypes::SchemaRef;
 use tatami_runtime::{Action, Error, ErrorKind, Resources, Result, Unit, action, message, option};
 use tatami_storage::IoStats;
 
-use self::batches::Projection;
-pub use self::batches::{Batches, InputBatch};
+use self::batches::InputProjection;
+pub use self::batches::{InputBatch, InputBatches};
 use self::bundle::{BundleKind, Unbundled};
 pub use self::discover::is_pipe;
 pub use self::file::InputFile;
 pub use self::format::InputFormat;
 pub use self::options::{CsvOptions, ExternalReader, ExternalTable, ReadOptions, TableBatches};
 pub use self::rejects::Rejects;
-use self::schema::{Extent, Layout};
+use self::schema::{InputLayout, SurveyExtent};
 pub use self::types::{parse_type, parse_types};
-use crate::read::{self, Context, Run, Runs};
+use crate::read::{self, ReadContext, WorkUnit, WorkUnits};
 
 /// One or more inputs as one table with one schema.
 #[derive(Clone)]
@@ -49,8 +49,8 @@ pub struct Input {
     /// The same, with the members of each zip or tar in its place.
     files: Arc<[InputFile]>,
     owners: Arc<[usize]>,
-    context: Context,
-    layout: Arc<Layout>,
+    context: ReadContext,
+    layout: Arc<InputLayout>,
 }
 
 impl Input {
@@ -69,11 +69,11 @@ impl Input {
         if files.is_empty() {
             return Err(Error::usage("there is no input"));
         }
-        let context = Context::new(options, resources)?;
+        let context = ReadContext::new(options, resources)?;
         let opening = schedule::for_opening(&files, resources);
         let files: Arc<[InputFile]> = opening.map(files, |file| identify(file, &context))?.into();
         let Unbundled { inputs, files, owners } = bundle::unbundle(files, &context)?;
-        let layout = Layout::find(&files, &context, Extent::Start)?;
+        let layout = InputLayout::find(&files, &context, SurveyExtent::Start)?;
         Ok(Self { inputs, files, owners, context, layout: Arc::new(layout) })
     }
 
@@ -107,7 +107,7 @@ impl Input {
     pub fn settle(&mut self) -> Result<()> {
         if !self.is_settled() {
             self.context.resources.begin("finding types", Some(self.size()), Unit::Bytes);
-            self.layout = Arc::new(Layout::find(&self.files, &self.context, Extent::Whole)?);
+            self.layout = Arc::new(InputLayout::find(&self.files, &self.context, SurveyExtent::Whole)?);
         }
         Ok(())
     }
@@ -127,26 +127,26 @@ impl Input {
     }
 
     /// Reads these columns, or all. Reports the files' bytes to [`Resources::advance`].
-    pub fn read(&self, columns: Option<&[usize]>) -> Result<Batches> {
+    pub fn read(&self, columns: Option<&[usize]>) -> Result<InputBatches> {
         let chunks = self.layout.chunker.as_ref().map(|chunker| chunker.select(columns)).transpose()?;
         let columns = chunks.as_ref().map_or(columns, |chunks| Some(&chunks.source_columns));
-        let projection = Projection::new(&self.layout.schema, columns, &self.context.options.types)?;
+        let projection = InputProjection::new(&self.layout.schema, columns, &self.context.options.types)?;
         let (schema, projection) = (projection.schema()?, Arc::new(projection));
         let schema = chunks.as_ref().map_or(schema, |chunks| chunks.schema.clone());
         let context = self.context.for_reading(&projection.named, self.is_settled());
         let counted = context.clone();
         let (files, layout) = (self.files.clone(), self.layout.clone());
-        let open = move |place: usize| -> Result<Runs<RecordBatch>> {
-            let runs = open(&files, place, &layout, &context)?;
+        let open = move |place: usize| -> Result<WorkUnits<RecordBatch>> {
+            let units = open(&files, place, &layout, &context)?;
             let (files, projection, chunks) = (files.clone(), projection.clone(), chunks.clone());
             let context = context.clone();
-            Ok(Box::new(runs.map(move |run| {
+            Ok(Box::new(units.map(move |unit| {
                 let (files, projection) = (files.clone(), projection.clone());
                 let context = context.clone();
                 let apply = move |batch| projection.apply(batch, &files[place]).map_err(|error| context.doubt(error));
-                let pieces = run?.map(move |piece| piece?.try_map(&apply));
-                let run: Run<RecordBatch> = Box::new(pieces);
-                Ok(if let Some(chunks) = chunks.clone() { chunks.split(run) } else { run })
+                let pieces = unit?.map(move |piece| piece?.try_map(&apply));
+                let unit: WorkUnit<RecordBatch> = Box::new(pieces);
+                Ok(if let Some(chunks) = chunks.clone() { chunks.split(unit) } else { unit })
             })))
         };
         let pieces = schedule::in_order(&self.files, (0..self.files.len()).collect(), &self.context.resources, open);
@@ -154,7 +154,7 @@ impl Input {
             counted.note_counts();
             None
         })));
-        Ok(Batches {
+        Ok(InputBatches {
             pieces,
             files: self.files.clone(),
             owners: self.owners.clone(),
@@ -166,7 +166,7 @@ impl Input {
 }
 
 /// Fills in the file's format, unless it is a table that reads itself.
-fn identify(file: InputFile, context: &Context) -> Result<InputFile> {
+fn identify(file: InputFile, context: &ReadContext) -> Result<InputFile> {
     let (options, location) = (&context.options, &file.entry.location.clone());
     if options.rejects.as_ref().is_some_and(|rejects| rejects.location().same_file(location)) {
         return Err(Error::usage("the file for rejects is one of the inputs").at(location));
@@ -190,7 +190,12 @@ fn identify(file: InputFile, context: &Context) -> Result<InputFile> {
     Ok(file)
 }
 
-fn open(files: &Arc<[InputFile]>, place: usize, layout: &Arc<Layout>, context: &Context) -> Result<Runs<RecordBatch>> {
+fn open(
+    files: &Arc<[InputFile]>,
+    place: usize,
+    layout: &Arc<InputLayout>,
+    context: &ReadContext,
+) -> Result<WorkUnits<RecordBatch>> {
     let file = &files[place];
     let context = context.for_file(&file.entry.location);
     if let Some(table) = &file.table {

@@ -17,10 +17,10 @@ use crate::read::BadRecord;
 #[derive(Clone)]
 pub struct Rejects {
     location: Location,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<RejectsFile>>,
 }
 
-struct State {
+struct RejectsFile {
     output: Option<Output>,
     count: u64,
     /// For each input, the offset of its last record here.
@@ -30,7 +30,7 @@ struct State {
 impl Rejects {
     /// Starts the file. Unless told to `replace` one, it fails if one exists.
     pub fn create(location: &Location, replace: bool) -> Result<Self> {
-        let state = State { output: Some(location.create(replace)?), count: 0, written: HashMap::default() };
+        let state = RejectsFile { output: Some(location.create(replace)?), count: 0, written: HashMap::default() };
         Ok(Self { location: location.clone(), state: Arc::new(Mutex::new(state)) })
     }
 

@@ -1,7 +1,7 @@
 //! Reading files on all threads, in order and within the memory budget.
 //!
-//! A file is a sequence of [`Run`]s, which can be worked on side by side. A worker takes one, and collects its pieces
-//! up to a share of the memory. If the run is longer, the consumer streams the rest when it gets there.
+//! A file is a sequence of [`WorkUnit`]s, which can be worked on side by side. A worker takes one, and collects its
+//! pieces up to a share of the memory. If the unit is longer, the consumer streams the rest when it gets there.
 
 use std::iter;
 use std::sync::Arc;
@@ -12,24 +12,26 @@ use tatami_runtime::{Error, Resources, Result};
 
 use super::InputFile;
 use crate::batch::BATCH_BYTES;
-use crate::read::{Piece, Run, Runs, lazy};
+use crate::read::{ReadPiece, WorkUnit, WorkUnits, lazy};
 
-/// Smaller files are opened and decompressed by the workers, several to a task.
+/// Smaller files are opened and decompressed by the workers, several to a task. A rule of thumb.
 const SMALL_FILE_BYTES: u64 = 4 << 20;
+/// Small local files share a task until it has this many bytes or [`TASK_FILES`] files. Both are rules of thumb.
 const TASK_BYTES: u64 = 512 << 10;
 const TASK_FILES: usize = 256;
+/// The most that a worker reads ahead of the consumer, however large the budget. A rule of thumb.
 const MAX_PREFETCH_BYTES: usize = 256 << 20;
 
-/// Pieces, each with the place of its file.
-pub(super) type Placed<T> = Box<dyn Iterator<Item = Result<(usize, Piece<T>)>> + Send>;
+/// Pieces, each with the index of its file.
+pub(super) type FilePieces<T> = Box<dyn Iterator<Item = Result<(usize, ReadPiece<T>)>> + Send>;
 
 /// Reads the files at `places`, each through `open`.
 pub(super) fn in_order<T: Send + 'static>(
     files: &Arc<[InputFile]>,
     places: Vec<usize>,
     resources: &Resources,
-    open: impl Fn(usize) -> Result<Runs<T>> + Send + Sync + 'static,
-) -> Placed<T> {
+    open: impl Fn(usize) -> Result<WorkUnits<T>> + Send + Sync + 'static,
+) -> FilePieces<T> {
     let groups = group_small(files, places);
     let resources = if resources.threads > 1 && wait_for_network(files) {
         for_opening(files, resources)
@@ -43,13 +45,14 @@ pub(super) fn in_order<T: Send + 'static>(
         if is_threaded { (resources.memory / (2 * resources.threads + 1)).min(MAX_PREFETCH_BYTES) } else { 0 };
 
     let (files, open) = (files.clone(), Arc::new(open));
-    let tasks = groups.into_iter().flat_map(move |group| -> Box<dyn Iterator<Item = Placed<T>> + Send> {
+    let tasks = groups.into_iter().flat_map(move |group| -> Box<dyn Iterator<Item = FilePieces<T>> + Send> {
         let is_one_task = is_small(&files[group[0]]);
         let (files, open) = (files.clone(), open.clone());
-        let runs = group.into_iter().flat_map(move |place| placed_runs(&files[place], place, open(place)));
-        if is_one_task { Box::new(iter::once(Box::new(runs.flatten()) as Placed<T>)) } else { Box::new(runs) }
+        let units = group.into_iter().flat_map(move |place| file_units(&files[place], place, open(place)));
+        if is_one_task { Box::new(iter::once(Box::new(units.flatten()) as FilePieces<T>)) } else { Box::new(units) }
     });
-    let started = resources.stream(ahead(tasks.map(Ok), is_threaded && is_large), move |run| Ok(start(run, prefetch)));
+    let started =
+        resources.stream(ahead(tasks.map(Ok), is_threaded && is_large), move |unit| Ok(start(unit, prefetch)));
     let cancel = resources.cancel.clone();
     let pieces = started.flat_map(move |started| {
         lazy(move || {
@@ -92,16 +95,16 @@ fn group_small(files: &[InputFile], places: Vec<usize>) -> Vec<Vec<usize>> {
     groups
 }
 
-/// The file's runs. Every error names the file, and is the last item of a run of its own or another.
-fn placed_runs<T: Send + 'static>(
+/// The file's work units. An error in opening it becomes a unit too. Every error names the file, and ends its unit.
+fn file_units<T: Send + 'static>(
     file: &InputFile,
     place: usize,
-    runs: Result<Runs<T>>,
-) -> impl Iterator<Item = Placed<T>> + Send + use<T> {
+    units: Result<WorkUnits<T>>,
+) -> impl Iterator<Item = FilePieces<T>> + Send + use<T> {
     let location = file.entry.location.clone();
-    until_error(lazy(move || runs)).map(move |run: Result<Run<T>>| -> Placed<T> {
+    until_error(lazy(move || units)).map(move |unit: Result<WorkUnit<T>>| -> FilePieces<T> {
         let location = location.clone();
-        let pieces = until_error(lazy(move || run));
+        let pieces = until_error(lazy(move || unit));
         Box::new(pieces.map(move |piece| piece.map(|piece| (place, piece)).map_err(|error| error.at(&location))))
     })
 }
@@ -111,13 +114,14 @@ fn until_error<T>(mut items: impl Iterator<Item = Result<T>>) -> impl Iterator<I
     iter::from_fn(move || if failed { None } else { items.next().inspect(|item| failed = item.is_err()) })
 }
 
-type Started<T> = (Vec<Result<(usize, Piece<T>)>>, Option<Placed<T>>);
+/// The pieces that a worker has read of a work unit, and the rest of the unit if there is any.
+type Prefetched<T> = (Vec<Result<(usize, ReadPiece<T>)>>, Option<FilePieces<T>>);
 
-/// Collects about `budget` bytes of a run, and hands back what is left of it.
-fn start<T>(mut run: Placed<T>, budget: usize) -> Started<T> {
+/// Collects about `budget` bytes of a work unit, and hands back what is left of it.
+fn start<T>(mut unit: FilePieces<T>, budget: usize) -> Prefetched<T> {
     let (mut pieces, mut bytes) = (Vec::new(), 0);
     while bytes < budget {
-        match run.next() {
+        match unit.next() {
             Some(Ok(piece)) => {
                 bytes += piece.1.bytes;
                 pieces.push(Ok(piece));
@@ -128,7 +132,7 @@ fn start<T>(mut run: Placed<T>, budget: usize) -> Started<T> {
             }
         }
     }
-    (pieces, Some(run))
+    (pieces, Some(unit))
 }
 
 /// Runs an iterator on a thread of its own, one item ahead of its consumer.
@@ -142,17 +146,17 @@ fn ahead<T: Send + 'static>(
     let (sender, receiver) = mpsc::sync_channel(1);
     let produce = move || drop(until_error(items).try_for_each(|item| sender.send(item)));
     match thread::Builder::new().spawn(produce) {
-        Ok(thread) => Box::new(Ahead { receiver: Some(receiver), thread: Some(thread) }),
+        Ok(thread) => Box::new(BackgroundIterator { receiver: Some(receiver), thread: Some(thread) }),
         Err(error) => Box::new(iter::once(Err(error.into()))),
     }
 }
 
-struct Ahead<T> {
+struct BackgroundIterator<T> {
     receiver: Option<Receiver<Result<T>>>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl<T> Iterator for Ahead<T> {
+impl<T> Iterator for BackgroundIterator<T> {
     type Item = Result<T>;
 
     fn next(&mut self) -> Option<Result<T>> {
@@ -162,7 +166,7 @@ impl<T> Iterator for Ahead<T> {
     }
 }
 
-impl<T> Drop for Ahead<T> {
+impl<T> Drop for BackgroundIterator<T> {
     fn drop(&mut self) {
         self.receiver = None;
         drop(self.thread.take().map(JoinHandle::join));

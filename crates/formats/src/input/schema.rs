@@ -9,40 +9,42 @@ use tatami_runtime::{Error, Resources, Result, message, option};
 
 use super::{InputFile, InputFormat, hive, schedule, shards};
 use crate::chunking::Chunker;
-use crate::read::{self, Context, Runs, csv, json};
+use crate::read::{self, ReadContext, WorkUnits, csv, json};
 
-/// Types are guessed from about this much text.
+/// Types are guessed from about this much text. A rule of thumb: a wrong guess costs a second pass, and never a wrong
+/// result.
 const GUESS_BYTES: usize = 2 << 20;
 
 /// How much of the text inputs to look at.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Extent {
+pub(super) enum SurveyExtent {
     Start,
     Whole,
 }
 
 /// The schema, and what the text formats need in order to produce it.
-pub(super) struct Layout {
+pub(super) struct InputLayout {
     pub schema: SchemaRef,
-    pub json: Arc<json::Layout>,
-    pub front_matter: Arc<json::Layout>,
-    pub csv: Arc<csv::Layout>,
+    pub json: Arc<json::JsonLayout>,
+    pub front_matter: Arc<json::JsonLayout>,
+    pub csv: Arc<csv::CsvLayout>,
     pub chunker: Option<Chunker>,
     pub is_settled: bool,
 }
 
-impl Layout {
-    pub fn find(files: &Arc<[InputFile]>, context: &Context, extent: Extent) -> Result<Self> {
+impl InputLayout {
+    pub fn find(files: &Arc<[InputFile]>, context: &ReadContext, extent: SurveyExtent) -> Result<Self> {
         let mut survey = Survey { files, context, extent, is_complete: true };
-        let shape = survey.run(is_json, json::Shape::merge, |file, context| {
+        let shape = survey.run(is_json, json::RecordShape::merge, |file, context| {
             let frames = if file.format == Some(InputFormat::Ion) { read::ion::frames } else { json::frames };
             Ok(json::shapes(frames(file.source()?, context)?, context))
         })?;
-        let evidence = survey.run(is_csv, csv::Evidence::merge, |file, context| {
+        let evidence = survey.run(is_csv, csv::CsvEvidence::merge, |file, context| {
             csv::evidence(file.source()?, file.format.unwrap_or(InputFormat::Csv), context)
         })?;
-        let front_matter = survey
-            .run(is_markdown, json::Shape::merge, |file, context| Ok(read::document::shape(file.source()?, context)))?;
+        let front_matter = survey.run(is_markdown, json::RecordShape::merge, |file, context| {
+            Ok(read::document::shape(file.source()?, context))
+        })?;
         let is_settled = survey.is_complete;
         let own = schedule::for_opening(files, &context.resources).map(files.iter(), |file| {
             own_schema(file, &context.for_file(&file.entry.location)).map_err(|error| error.at(&file.entry.location))
@@ -65,7 +67,7 @@ impl Layout {
             Ok(Self { schema, json: Arc::new(json), front_matter, csv: Arc::new(csv), chunker, is_settled })
         });
         // The rest of the input may hold the missing column, or the date that tells days from months.
-        if found.is_err() && !is_settled { Self::find(files, context, Extent::Whole) } else { found }
+        if found.is_err() && !is_settled { Self::find(files, context, SurveyExtent::Whole) } else { found }
     }
 }
 
@@ -84,8 +86,8 @@ fn is_markdown(file: &InputFile) -> bool {
 /// A pass over the files of one family, which gathers what their values say about types.
 struct Survey<'a> {
     files: &'a Arc<[InputFile]>,
-    context: &'a Context,
-    extent: Extent,
+    context: &'a ReadContext,
+    extent: SurveyExtent,
     is_complete: bool,
 }
 
@@ -94,10 +96,10 @@ impl Survey<'_> {
         &mut self,
         is_member: fn(&InputFile) -> bool,
         merge: fn(&mut T, T),
-        open: fn(&InputFile, &Context) -> Result<Runs<T>>,
+        open: fn(&InputFile, &ReadContext) -> Result<WorkUnits<T>>,
     ) -> Result<T> {
         let (files, mut context) = (self.files.clone(), self.context.clone());
-        if self.extent == Extent::Start {
+        if self.extent == SurveyExtent::Start {
             let threads = if schedule::wait_for_network(&files) { context.resources.threads } else { 1 };
             context.resources = Resources { threads, progress: None, ..context.resources };
         }
@@ -110,7 +112,7 @@ impl Survey<'_> {
             merge(&mut found, piece.value);
             // A remote file costs a round trip, however small.
             bytes += piece.bytes.max(if self.files[place].entry.location.is_remote() { GUESS_BYTES / 32 } else { 0 });
-            if self.extent == Extent::Start && bytes >= GUESS_BYTES {
+            if self.extent == SurveyExtent::Start && bytes >= GUESS_BYTES {
                 self.is_complete = false;
                 break;
             }
@@ -120,7 +122,7 @@ impl Survey<'_> {
 }
 
 /// The schema of a file that has one of its own.
-fn own_schema(file: &InputFile, context: &Context) -> Result<Option<SchemaRef>> {
+fn own_schema(file: &InputFile, context: &ReadContext) -> Result<Option<SchemaRef>> {
     Ok(match (&file.table, file.format) {
         (Some(table), _) => Some(table.schema()),
         (_, Some(InputFormat::Parquet)) => Some(read::parquet::schema(file.source()?, context)?),
@@ -132,7 +134,7 @@ fn own_schema(file: &InputFile, context: &Context) -> Result<Option<SchemaRef>> 
 }
 
 /// Joins the files' schemas, adds the partition columns, and applies the types that the user chose.
-fn combine(files: &[InputFile], schemas: Vec<SchemaRef>, context: &Context) -> Result<SchemaRef> {
+fn combine(files: &[InputFile], schemas: Vec<SchemaRef>, context: &ReadContext) -> Result<SchemaRef> {
     let declared = &context.options.types;
     let declare = |field: &Field| match declared.iter().rfind(|(name, _)| name == field.name()) {
         Some((name, data_type)) if data_type != field.data_type() => Field::new(name, data_type.clone(), true),
@@ -152,7 +154,10 @@ fn combine(files: &[InputFile], schemas: Vec<SchemaRef>, context: &Context) -> R
     let joined = joined.filter(|joined| !joined.fields().is_empty()).unwrap_or_else(if_empty);
     if joined.fields().is_empty() {
         let error = Error::input("there is nothing to read: it is empty, or holds no good record with a field");
-        return Err(files.first().into_iter().fold(error, |error, file| error.at(&file.entry.location)));
+        return Err(match files.first() {
+            Some(file) => error.at(&file.entry.location),
+            None => error,
+        });
     }
     let mut fields = joined.fields().to_vec();
     for key in Partition::fields(files.iter().map(|file| &file.partition)) {

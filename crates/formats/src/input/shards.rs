@@ -11,25 +11,25 @@ use foldhash::HashMap;
 use tatami_expr::schema::{RowChange, common_type, conform_array, restate};
 use tatami_runtime::{Resources, Result};
 
-use super::schema::Extent;
+use super::schema::SurveyExtent;
 use super::{InputFile, InputFormat, schedule};
-use crate::read::{self, Context};
+use crate::read::{self, ReadContext};
 
-/// Changes the types in the files' `schemas` to those that their values need. Returns whether that is final, or else
-/// takes a look at the [`Extent::Whole`] of the files.
+/// Changes the types in the files' `schemas` to those that their values need. Returns `false` if the types stay a guess
+/// until a survey of [`SurveyExtent::Whole`].
 pub(super) fn reconcile(
     files: &[InputFile],
     schemas: &mut [SchemaRef],
-    context: &Context,
-    extent: Extent,
+    context: &ReadContext,
+    extent: SurveyExtent,
 ) -> Result<bool> {
     let mut is_final = true;
     for (name, types) in disputed(schemas, context) {
         let common = types.iter().try_fold(DataType::Null, |common, next| common_type(&common, next));
         let has_floats_and_others = types.iter().any(DataType::is_floating) && !types.iter().all(DataType::is_floating);
-        let mut column = Disputed { name: &name, files, schemas, context };
+        let mut column = DisputedColumn { name: &name, files, schemas, context };
         match common {
-            Some(DataType::Timestamp(TimeUnit::Nanosecond, _)) if extent == Extent::Start => is_final = false,
+            Some(DataType::Timestamp(TimeUnit::Nanosecond, _)) if extent == SurveyExtent::Start => is_final = false,
             Some(nanoseconds @ DataType::Timestamp(TimeUnit::Nanosecond, _)) => column.keep_far_dates(&nanoseconds)?,
             Some(_) if !has_floats_and_others => {}
             _ => column.untype_where_empty()?,
@@ -39,7 +39,7 @@ pub(super) fn reconcile(
 }
 
 /// The columns that have several types, among the files and the table that they will join.
-fn disputed(schemas: &[SchemaRef], context: &Context) -> Vec<(String, Vec<DataType>)> {
+fn disputed(schemas: &[SchemaRef], context: &ReadContext) -> Vec<(String, Vec<DataType>)> {
     let mut types: HashMap<&String, Vec<&DataType>> = HashMap::default();
     for same in schemas.chunk_by(|a, b| a.fields() == b.fields()) {
         for field in same[0].fields().iter().filter(|field| !field.data_type().is_null()) {
@@ -54,14 +54,15 @@ fn disputed(schemas: &[SchemaRef], context: &Context) -> Vec<(String, Vec<DataTy
     disputed.map(|(name, types)| (name.clone(), types.into_iter().cloned().collect())).collect()
 }
 
-struct Disputed<'a> {
+/// A column whose type differs from file to file.
+struct DisputedColumn<'a> {
     name: &'a str,
     files: &'a [InputFile],
     schemas: &'a mut [SchemaRef],
-    context: &'a Context,
+    context: &'a ReadContext,
 }
 
-impl Disputed<'_> {
+impl DisputedColumn<'_> {
     fn untype_where_empty(&mut self) -> Result<()> {
         let has_values = self.test(|_| true, |array| array.logical_null_count() < array.len())?;
         for (place, _) in has_values.into_iter().filter(|(_, has_values)| !has_values) {
@@ -112,14 +113,14 @@ impl Disputed<'_> {
             (0..self.files.len()).filter(|&place| self.type_in(place).is_some_and(&is_candidate)).collect();
         let test = |file: &InputFile| -> Result<Option<bool>> {
             let context = context.for_file(&file.entry.location);
-            let runs = match (&file.table, file.format) {
+            let units = match (&file.table, file.format) {
                 (Some(table), _) => read::table::batches(table.as_ref(), file.entry.size, &context)?,
                 (_, Some(InputFormat::Parquet)) => read::parquet::batches(file.source()?, &context)?,
                 (_, Some(InputFormat::Arrow)) => read::ipc::batches(file.source()?, &context)?,
                 _ => return Ok(None),
             };
-            for run in runs {
-                for piece in run? {
+            for unit in units {
+                for piece in unit? {
                     context.resources.cancel.check()?;
                     if piece?.value.column_by_name(self.name).is_some_and(&passes) {
                         return Ok(Some(true));

@@ -8,8 +8,9 @@ use arrow::datatypes::{DataType, TimeUnit};
 use tatami_runtime::{Error, Result};
 
 use crate::TextValues;
-use crate::cell::{Column, Spelling, cast_exactly};
+use crate::cell::{ColumnBuilder, Spelling, cast_exactly};
 
+/// Bounds how deep a type's name can nest, since it is parsed by recursion.
 const MAX_TYPE_LENGTH: usize = 1000;
 
 /// Reads `COL:TYPE,COL:TYPE`. Commas within brackets, as in `decimal(10,2)`, do not separate.
@@ -104,7 +105,7 @@ pub(super) fn retype(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     }
     // By way of text, so that a value is read as it would be from CSV, and refused where Arrow would cut it.
     let (values, nulls) = (TextValues::new(array)?, array.logical_nulls());
-    let mut column = Column::new(to, Spelling { declared: true, ..Spelling::default() })?;
+    let mut column = ColumnBuilder::new(to, Spelling { declared: true, ..Spelling::default() })?;
     let mut text = Vec::new();
     for row in 0..array.len() {
         text.clear();

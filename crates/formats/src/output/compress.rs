@@ -9,17 +9,17 @@ use tatami_runtime::{Pipeline, Resources, Result};
 
 use super::Codec;
 
-type Out<'a> = Box<dyn Write + Send + 'a>;
+type BoxedWrite<'a> = Box<dyn Write + Send + 'a>;
 
 /// Where a writer's bytes go.
-pub(super) enum Sink<'a> {
-    Plain(Out<'a>),
+pub(super) enum OutputSink<'a> {
+    Plain(BoxedWrite<'a>),
     Gzip(Gzip<'a>),
-    Zstd(zstd::Encoder<'static, Out<'a>>),
+    Zstd(zstd::Encoder<'static, BoxedWrite<'a>>),
 }
 
-impl<'a> Sink<'a> {
-    pub fn new(codec: Codec, out: Out<'a>, resources: &Resources) -> Result<Self> {
+impl<'a> OutputSink<'a> {
+    pub fn new(codec: Codec, out: BoxedWrite<'a>, resources: &Resources) -> Result<Self> {
         Ok(match codec {
             Codec::None => Self::Plain(out),
             Codec::Gzip => Self::Gzip(Gzip::new(out, resources)?),
@@ -41,7 +41,7 @@ impl<'a> Sink<'a> {
     }
 }
 
-impl Write for Sink<'_> {
+impl Write for OutputSink<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::Plain(out) => out.write(bytes),
@@ -61,20 +61,21 @@ impl Write for Sink<'_> {
 
 /// Deflates blocks on all threads. They make one gzip member, since some readers stop after the first.
 pub(super) struct Gzip<'a> {
-    out: Out<'a>,
+    out: BoxedWrite<'a>,
     block: Vec<u8>,
     deflated: Pipeline<(Vec<u8>, Crc)>,
     crc: Crc,
 }
 
 impl<'a> Gzip<'a> {
+    /// How much one thread compresses at a time. A rule of thumb.
     const BLOCK_BYTES: usize = 1 << 20;
     /// Deflate, with no name, no time and an unknown system.
     const HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
     /// An empty block that is marked as the last.
     const LAST_BLOCK: [u8; 2] = [3, 0];
 
-    fn new(mut out: Out<'a>, resources: &Resources) -> Result<Self> {
+    fn new(mut out: BoxedWrite<'a>, resources: &Resources) -> Result<Self> {
         out.write_all(&Self::HEADER)?;
         Ok(Self { out, block: Vec::new(), deflated: Pipeline::new(resources), crc: Crc::new() })
     }
@@ -109,7 +110,7 @@ impl<'a> Gzip<'a> {
         Ok(true)
     }
 
-    fn finish(mut self) -> Result<Out<'a>> {
+    fn finish(mut self) -> Result<BoxedWrite<'a>> {
         self.end_block();
         while self.write_next()? {}
         let trailer = [&Self::LAST_BLOCK[..], &self.crc.sum().to_le_bytes(), &self.crc.amount().to_le_bytes()];

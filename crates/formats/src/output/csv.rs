@@ -1,4 +1,7 @@
 //! Rows as CSV or TSV, exactly: cells are quoted where needed, and never changed.
+//!
+//! `arrow-csv` refuses lists, structs and maps, and writes null and empty text alike. Here nested values are JSON, and
+//! empty text is `""`, so that a table reads back as it was.
 
 use arrow::array::{Array, AsArray, RecordBatch, StringArray};
 use arrow::buffer::NullBuffer;
@@ -7,7 +10,7 @@ use parking_lot::Mutex;
 use tatami_runtime::{Resources, Result};
 
 use super::TextValues;
-use super::lines::Lines;
+use super::lines::LineFormat;
 use crate::cell::number::rounded_float;
 use crate::word;
 
@@ -20,7 +23,7 @@ pub(super) struct Csv {
     to_warn: Mutex<Option<Resources>>,
 }
 
-struct Column<'a> {
+struct CsvColumn<'a> {
     values: TextValues<'a>,
     nulls: Option<NullBuffer>,
     /// The values, if they are text as they stand.
@@ -48,8 +51,8 @@ impl Csv {
     }
 
     #[inline]
-    fn write_row(&self, columns: &[Column], row: usize, quotes_all: bool, scratch: &mut Vec<u8>, out: &mut Vec<u8>) {
-        for Column { values, nulls, text, is_never_quoted } in columns {
+    fn write_row(&self, columns: &[CsvColumn], row: usize, quotes_all: bool, scratch: &mut Vec<u8>, out: &mut Vec<u8>) {
+        for CsvColumn { values, nulls, text, is_never_quoted } in columns {
             if *is_never_quoted {
                 values.write(row, out);
             } else if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
@@ -98,7 +101,7 @@ impl Csv {
     }
 }
 
-impl Lines for Csv {
+impl LineFormat for Csv {
     fn header(&self) -> &[u8] {
         &self.header
     }
@@ -106,7 +109,7 @@ impl Lines for Csv {
     fn render(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
         let columns = TextValues::of_batch(batch)?.into_iter().zip(batch.columns()).map(|((values, nulls), array)| {
             let is_never_quoted = array.data_type().is_primitive() || *array.data_type() == DataType::Boolean;
-            Column { values, nulls, text: array.as_string_opt(), is_never_quoted }
+            CsvColumn { values, nulls, text: array.as_string_opt(), is_never_quoted }
         });
         let (columns, mut scratch): (Vec<_>, _) = (columns.collect(), Vec::new());
         // Some readers skip a blank line. Text has no other way to be null, but a number has.

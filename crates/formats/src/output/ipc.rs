@@ -7,18 +7,18 @@ use arrow::datatypes::{Schema, SchemaRef};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use tatami_runtime::{Error, Resources, Result, message, option};
 
-use super::{BatchWriter, Categories, Sink};
-use crate::spill::{Spill, SpillWriter};
+use super::{BatchWriter, Categories, OutputSink};
+use crate::spill::{BatchSpill, SpillWriter};
 
 /// Merging dictionaries takes several times their size.
 const DICTIONARIES_SHARE: usize = 15;
 
-pub(super) fn stream_writer<'a>(sink: Sink<'a>, schema: &Schema) -> Result<Box<dyn BatchWriter + 'a>> {
+pub(super) fn stream_writer<'a>(sink: OutputSink<'a>, schema: &Schema) -> Result<Box<dyn BatchWriter + 'a>> {
     Ok(Box::new(StreamWriter::try_new_buffered(sink, schema)?))
 }
 
 pub(super) fn file_writer<'a>(
-    sink: Sink<'a>,
+    sink: OutputSink<'a>,
     schema: &SchemaRef,
     resources: &Resources,
 ) -> Result<Box<dyn BatchWriter + 'a>> {
@@ -26,11 +26,11 @@ pub(super) fn file_writer<'a>(
     if categories.columns().is_empty() {
         return Ok(Box::new(FileWriter::try_new_buffered(sink, schema)?));
     }
-    let rows = Spill::new(resources)?.start(schema)?;
+    let rows = BatchSpill::new(resources)?.start(schema)?;
     Ok(Box::new(DictionaryFileWriter { sink, rows, categories, resources: resources.clone() }))
 }
 
-impl BatchWriter for StreamWriter<BufWriter<Sink<'_>>> {
+impl BatchWriter for StreamWriter<BufWriter<OutputSink<'_>>> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         Ok(StreamWriter::write(self, batch)?)
     }
@@ -40,7 +40,7 @@ impl BatchWriter for StreamWriter<BufWriter<Sink<'_>>> {
     }
 }
 
-impl BatchWriter for FileWriter<BufWriter<Sink<'_>>> {
+impl BatchWriter for FileWriter<BufWriter<OutputSink<'_>>> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         Ok(FileWriter::write(self, batch)?)
     }
@@ -50,7 +50,7 @@ impl BatchWriter for FileWriter<BufWriter<Sink<'_>>> {
     }
 }
 
-fn finish_sink(buffered: BufWriter<Sink<'_>>) -> Result<()> {
+fn finish_sink(buffered: BufWriter<OutputSink<'_>>) -> Result<()> {
     buffered.into_inner().map_err(|error| error.into_error())?.finish()
 }
 
@@ -58,7 +58,7 @@ fn finish_sink(buffered: BufWriter<Sink<'_>>) -> Result<()> {
 ///
 /// The format also lets a dictionary grow at its end, but that cannot keep an order, and Polars refuses it.
 struct DictionaryFileWriter<'a> {
-    sink: Sink<'a>,
+    sink: OutputSink<'a>,
     rows: SpillWriter,
     categories: Categories,
     resources: Resources,

@@ -1,10 +1,13 @@
 //! Rows and values as JSON.
+//!
+//! `arrow-json` writes NaN and the infinities as null and binary as hex, and takes only text as the keys of a map.
+//! Here every value survives, and is spelled by `value` as in the other text formats, so that tatami reads it back.
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, Fields};
 use tatami_runtime::Result;
 
-use super::lines::Lines;
+use super::lines::LineFormat;
 use super::value::{Encode, Style, encoder, field_encoder, hex};
 use crate::word;
 
@@ -72,7 +75,7 @@ impl<'a> JsonValues<'a> {
 
 pub(super) struct JsonLines;
 
-impl Lines for JsonLines {
+impl LineFormat for JsonLines {
     fn render(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
         let rows = JsonRows::new(batch)?;
         for row in 0..batch.num_rows() {
@@ -86,7 +89,7 @@ impl Lines for JsonLines {
 /// One array, with a row on each line.
 pub(super) struct JsonArray;
 
-impl Lines for JsonArray {
+impl LineFormat for JsonArray {
     fn header(&self) -> &[u8] {
         b"["
     }

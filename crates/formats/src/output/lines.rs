@@ -7,11 +7,11 @@ use arrow::array::RecordBatch;
 use tatami_runtime::{Pipeline, Resources, Result};
 
 use super::table::is_unsafe_to_show;
-use super::{BatchWriter, PrintOptions, Sink};
+use super::{BatchWriter, OutputSink, PrintOptions};
 use crate::batch;
 
 /// A format with one line a row.
-pub(super) trait Lines: Send + Sync {
+pub(super) trait LineFormat: Send + Sync {
     /// What comes before the first row.
     fn header(&self) -> &[u8] {
         &[]
@@ -52,8 +52,8 @@ pub fn escape_lines(text: &[u8]) -> Vec<u8> {
 }
 
 pub(super) struct LinesWriter<'a> {
-    sink: Sink<'a>,
-    lines: Arc<dyn Lines>,
+    sink: OutputSink<'a>,
+    lines: Arc<dyn LineFormat>,
     on_terminal: bool,
     owes_line_end: bool,
     has_rows: bool,
@@ -62,8 +62,8 @@ pub(super) struct LinesWriter<'a> {
 
 impl<'a> LinesWriter<'a> {
     pub fn new(
-        sink: Sink<'a>,
-        lines: impl Lines + 'static,
+        sink: OutputSink<'a>,
+        lines: impl LineFormat + 'static,
         options: &PrintOptions,
         resources: &Resources,
     ) -> Result<Self> {

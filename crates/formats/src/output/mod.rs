@@ -20,7 +20,7 @@ use arrow::datatypes::SchemaRef;
 use tatami_runtime::{Error, Resources, Result};
 
 pub use self::categories::{Categories, Recoder};
-use self::compress::Sink;
+use self::compress::OutputSink;
 pub(crate) use self::json::write_string as write_json_string;
 pub use self::json::{JsonRows, JsonValues};
 use self::lines::LinesWriter;
@@ -167,7 +167,7 @@ pub fn writer<'a>(
     options: &PrintOptions,
     resources: &Resources,
 ) -> Result<Box<dyn BatchWriter + 'a>> {
-    let sink = Sink::new(codec, out, resources)?;
+    let sink = OutputSink::new(codec, out, resources)?;
     let separated = |delimiter| csv::Csv::new(&schema, delimiter, (!options.terminal).then(|| resources.clone()));
     Ok(match format {
         OutputFormat::Jsonl => Box::new(LinesWriter::new(sink, json::JsonLines, options, resources)?),

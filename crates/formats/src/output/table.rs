@@ -9,7 +9,7 @@ use arrow::datatypes::Schema;
 use tatami_runtime::Result;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{BatchWriter, PrintOptions, Sink, TextValues};
+use super::{BatchWriter, OutputSink, PrintOptions, TextValues};
 use crate::batch;
 
 /// Column widths are chosen from this many rows; the rest are streamed.
@@ -44,7 +44,7 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
     shown.into()
 }
 
-struct Column {
+struct DisplayColumn {
     name: String,
     is_number: bool,
     /// Part of a number or a date would be read as another one.
@@ -53,10 +53,10 @@ struct Column {
 }
 
 /// `None` is null.
-type Row = Vec<Option<String>>;
+type DisplayRow = Vec<Option<String>>;
 
-enum Layout {
-    Measuring(Vec<Row>),
+enum DisplayMode {
+    Measuring(Vec<DisplayRow>),
     Grid,
     /// One line a value, for rows too wide to show side by side.
     Records {
@@ -65,34 +65,34 @@ enum Layout {
 }
 
 pub(super) struct TableWriter<'a> {
-    sink: Sink<'a>,
+    sink: OutputSink<'a>,
     options: PrintOptions,
-    columns: Vec<Column>,
-    layout: Layout,
+    columns: Vec<DisplayColumn>,
+    layout: DisplayMode,
     text: String,
 }
 
 impl<'a> TableWriter<'a> {
-    pub fn new(sink: Sink<'a>, schema: &Schema, options: &PrintOptions) -> Self {
+    pub fn new(sink: OutputSink<'a>, schema: &Schema, options: &PrintOptions) -> Self {
         let columns = schema.fields().iter().map(|field| {
             let name = escape_controls(field.name()).into_owned();
             let (is_number, may_be_cut) = (field.data_type().is_numeric(), !field.data_type().is_primitive());
-            Column { width: name.width(), name, is_number, may_be_cut }
+            DisplayColumn { width: name.width(), name, is_number, may_be_cut }
         });
-        let layout = Layout::Measuring(Vec::new());
+        let layout = DisplayMode::Measuring(Vec::new());
         Self { sink, options: *options, columns: columns.collect(), layout, text: String::new() }
     }
 
-    fn push(&mut self, row: Row) {
+    fn push(&mut self, row: DisplayRow) {
         match &mut self.layout {
-            Layout::Measuring(rows) => {
+            DisplayMode::Measuring(rows) => {
                 rows.push(row);
                 if rows.len() == MEASURED_ROWS {
                     self.end_measuring();
                 }
             }
-            Layout::Grid => self.push_line(&row, ""),
-            Layout::Records { written } => {
+            DisplayMode::Grid => self.push_line(&row, ""),
+            DisplayMode::Records { written } => {
                 self.text.extend((mem::replace(written, *written + 1) > 0).then_some('\n'));
                 self.push_record(&row);
             }
@@ -100,7 +100,7 @@ impl<'a> TableWriter<'a> {
     }
 
     fn end_measuring(&mut self) {
-        let Layout::Measuring(rows) = &mut self.layout else { return };
+        let DisplayMode::Measuring(rows) = &mut self.layout else { return };
         let rows = mem::take(rows);
         for (place, column) in self.columns.iter_mut().enumerate() {
             let widths = rows.iter().map(|row| row[place].as_deref().unwrap_or("null").width());
@@ -112,11 +112,14 @@ impl<'a> TableWriter<'a> {
         };
         if let Some(cap) = cap.or(rows.is_empty().then_some(MIN_WIDTH)) {
             self.columns.iter_mut().for_each(|column| column.width = column.capped(cap));
-            self.layout = Layout::Grid;
-            self.push_line(&self.columns.iter().map(|column| Some(column.name.clone())).collect::<Row>(), BOLD);
-            self.push_line(&self.columns.iter().map(|column| Some("─".repeat(column.width))).collect::<Row>(), DIM);
+            self.layout = DisplayMode::Grid;
+            self.push_line(&self.columns.iter().map(|column| Some(column.name.clone())).collect::<DisplayRow>(), BOLD);
+            self.push_line(
+                &self.columns.iter().map(|column| Some("─".repeat(column.width))).collect::<DisplayRow>(),
+                DIM,
+            );
         } else {
-            self.layout = Layout::Records { written: 0 };
+            self.layout = DisplayMode::Records { written: 0 };
         }
         rows.into_iter().for_each(|row| self.push(row));
     }
@@ -129,7 +132,7 @@ impl<'a> TableWriter<'a> {
 
     fn push_line(&mut self, row: &[Option<String>], style: &str) {
         for (place, cell) in row.iter().enumerate() {
-            let Column { is_number, may_be_cut, width, .. } = self.columns[place];
+            let DisplayColumn { is_number, may_be_cut, width, .. } = self.columns[place];
             let shown = self.fit(cell.as_deref().unwrap_or("null"), may_be_cut.then_some(width));
             let padding = width.saturating_sub(shown.width());
             self.push_spaces(usize::from(place > 0) * GAP.len() + if is_number { padding } else { 0 });
@@ -183,7 +186,7 @@ impl<'a> TableWriter<'a> {
     }
 }
 
-impl Column {
+impl DisplayColumn {
     fn capped(&self, cap: usize) -> usize {
         if self.may_be_cut { self.width.min(cap) } else { self.width }
     }

@@ -8,10 +8,11 @@ use tatami_runtime::{Error, Place, Resources, Result, message, option};
 use unicode_width::UnicodeWidthStr;
 
 use super::value::ticks;
-use super::{BatchWriter, Sink, TextValues};
+use super::{BatchWriter, OutputSink, TextValues};
 use crate::calendar::ticks_per_second;
 use crate::logical;
 
+/// Excel's limits on a sheet.
 const MAX_ROWS: u32 = 1 << 20;
 const MAX_COLUMNS: usize = 1 << 14;
 /// In UTF-16 units.
@@ -25,13 +26,13 @@ const EPOCH_DAY: i64 = 25_569;
 const DAYS: std::ops::Range<i64> = 61..2_958_466;
 
 pub(super) struct XlsxWriter<'a> {
-    sink: Sink<'a>,
+    sink: OutputSink<'a>,
     workbook: Workbook,
     rows: u32,
 }
 
 impl<'a> XlsxWriter<'a> {
-    pub fn new(sink: Sink<'a>, schema: &Schema, resources: &Resources) -> Result<Self> {
+    pub fn new(sink: OutputSink<'a>, schema: &Schema, resources: &Resources) -> Result<Self> {
         if schema.fields().len() > MAX_COLUMNS {
             return Err(too_large(format_args!("a sheet holds at most {MAX_COLUMNS} columns")));
         }
@@ -64,7 +65,7 @@ impl BatchWriter for XlsxWriter<'_> {
         });
         let arrays = arrays.collect::<Result<Vec<ArrayRef>>>()?;
         let columns = arrays.iter().zip(batch.schema_ref().fields()).map(|(array, field)| {
-            Ok((Kind::of(field, array)?, TextValues::of_field(field, array)?, array.logical_nulls()))
+            Ok((SheetCellType::of(field, array)?, TextValues::of_field(field, array)?, array.logical_nulls()))
         });
         let columns = columns.collect::<Result<Vec<_>>>()?;
         let sheet = self.workbook.worksheet_from_index(0).map_err(from_xlsx)?;
@@ -89,7 +90,7 @@ impl BatchWriter for XlsxWriter<'_> {
 }
 
 /// What a column's cells are, where Excel can hold them exactly.
-enum Kind {
+enum SheetCellType {
     Text,
     Boolean,
     Float,
@@ -104,7 +105,7 @@ enum Kind {
     },
 }
 
-impl Kind {
+impl SheetCellType {
     fn of(field: &Field, array: &dyn Array) -> Result<Self> {
         let format = |pattern: &str| Format::new().set_num_format(pattern);
         let moment = |per_day, first_day, pattern: &str| -> Result<Self> {

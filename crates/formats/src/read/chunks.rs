@@ -6,28 +6,28 @@ use std::{iter, mem};
 
 use tatami_runtime::{Error, Result, message, option};
 
-use super::source::Stream;
-use super::{Context, RecordStart};
+use super::source::ByteStream;
+use super::{ReadContext, RecordStart};
 
 /// The longest record that is read: a line of JSON, a row of CSV, an Ion value, a WARC record or a document.
 pub const MAX_RECORD_BYTES: usize = 512 << 20;
 
-/// With the columns made from it, a chunk stays in the processor's cache.
+/// Small enough that a chunk and the columns made from it stay in the processor's cache. A rule of thumb.
 const CHUNK_BYTES: usize = 1 << 20;
 
-/// Whole records.
+/// The bytes of some whole records.
 #[derive(Default)]
-pub(crate) struct Chunk {
+pub(crate) struct RecordChunk {
     pub bytes: Vec<u8>,
     /// Where in the stream it starts.
     pub offset: u64,
     pub is_last: bool,
-    /// A position, and the line that it is on.
+    /// The last position that [`Self::line_at`] was asked for, and its line.
     counted: Cell<(usize, u64)>,
     line_end: u8,
 }
 
-impl Chunk {
+impl RecordChunk {
     /// The line of a byte. Each call counts on from the one before, which must not have asked for a later byte.
     pub fn line_at(&self, position: usize) -> u64 {
         let (counted, line) = self.counted.get();
@@ -46,9 +46,9 @@ fn count(byte: u8, bytes: &[u8]) -> u64 {
     memchr::memchr_iter(byte, bytes).count() as u64
 }
 
-/// Finds the end of the last whole record.
+/// Finds where records end in a stream, so that it can be cut between them.
 pub(crate) trait Framer: Send + 'static {
-    /// What it learnt on the way, for the chunk's parser.
+    /// What it found out that the chunk's parser needs, such as the ranges of the records.
     type Frames: Send;
 
     /// How many of the first `bytes` are whole records. After 0, it is asked again with more bytes, so it must not
@@ -68,11 +68,11 @@ pub(crate) fn too_long() -> Error {
 
 /// The chunks of a stream that starts on `line`.
 pub(crate) fn chunks<F: Framer>(
-    mut stream: Stream,
+    mut stream: ByteStream,
     mut line: u64,
     mut framer: F,
-    context: &Context,
-) -> impl Iterator<Item = Result<(Chunk, F::Frames)>> + Send + use<F> {
+    context: &ReadContext,
+) -> impl Iterator<Item = Result<(RecordChunk, F::Frames)>> + Send + use<F> {
     let (context, mut carried, mut offset, mut at_end) = (context.clone(), Vec::new(), 0, false);
     let mut next = move || {
         let mut bytes = mem::take(&mut carried);
@@ -90,7 +90,7 @@ pub(crate) fn chunks<F: Framer>(
                 carried = bytes.split_off(length);
                 // Old Macs end lines with a carriage return alone.
                 let line_end = if memchr::memchr(b'\n', &bytes).is_some() { b'\n' } else { b'\r' };
-                let chunk = Chunk { bytes, offset, is_last: at_end, counted: Cell::new((0, line)), line_end };
+                let chunk = RecordChunk { bytes, offset, is_last: at_end, counted: Cell::new((0, line)), line_end };
                 (offset, line) = (offset + length as u64, line + count(line_end, &chunk.bytes));
                 return Ok(Some((chunk, frames)));
             }

@@ -1,9 +1,12 @@
-//! The hash by which a collection knows a file's bytes: that of the hashes of its pieces, so that threads can share it.
+//! The hash by which a collection knows a file's bytes.
+//!
+//! The file is hashed in pieces of a fixed size, and then their hashes are hashed, so that threads can share the work.
 
 use tatami_runtime::{Resources, Result};
 use tatami_storage::Entry;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
+/// Collections store these hashes, so a change of this size would make every input look changed.
 const PIECE_BYTES: u64 = 4 << 20;
 
 /// For each file, the hash of that many of its first bytes.

@@ -11,16 +11,17 @@ use parking_lot::Mutex;
 use tatami_runtime::{Error, Message, Place, Resources, Result, message, option};
 use tatami_storage::Location;
 
-use super::tally::Tally;
+use super::tally::NoteCounts;
 use super::{json, misfit};
-use crate::cell::Column;
+use crate::cell::ColumnBuilder;
 use crate::{ReadOptions, json_text};
 
+/// Further notes on one input are left out, so that they do not flood the terminal.
 const MAX_NOTES: usize = 10;
 
-/// The settings of one pass over one file.
+/// What a reader needs for one pass over one file: the options, the resources, the wanted columns, and where to report.
 #[derive(Clone)]
-pub(crate) struct Context {
+pub(crate) struct ReadContext {
     pub options: Arc<ReadOptions>,
     pub resources: Resources,
     pub encoding: Option<&'static Encoding>,
@@ -32,7 +33,7 @@ pub(crate) struct Context {
     wanted: Arc<HashSet<String>>,
     is_settled: bool,
     noted: Arc<Mutex<Vec<Message>>>,
-    tally: Arc<Tally>,
+    tally: Arc<NoteCounts>,
 }
 
 /// Where in its file a record starts, counted from 1.
@@ -63,18 +64,18 @@ pub(crate) struct BadRecord {
 }
 
 /// Why a record cannot be read.
-pub(crate) struct Fault {
+pub(crate) struct RecordError {
     cause: String,
     hint: Option<Message>,
-    /// A wider type than the inferred one would hold it.
+    /// The value does not fit its column's inferred type, but a wider one would hold it.
     pub is_misfit: bool,
-    /// The value would be read if the user chose the very type that it does not fit.
+    /// The column's type would take the value if the user had declared it, since more spellings are then allowed.
     fits_if_declared: bool,
-    /// The field that it is about, and then each one that holds the one before.
+    /// The path to the field that it is about, innermost first.
     columns: Vec<String>,
 }
 
-impl Fault {
+impl RecordError {
     #[cold]
     pub fn new(cause: impl Display, hint: Option<&'static str>) -> Box<Self> {
         let hint = hint.map(Message::from);
@@ -107,7 +108,7 @@ impl Fault {
 
     /// For a value that `column` did not take.
     #[cold]
-    pub fn refused(text: &[u8], column: &Column) -> Box<Self> {
+    pub fn refused(text: &[u8], column: &ColumnBuilder) -> Box<Self> {
         let fits_if_declared = column.spelling().expected && misfit::fits_if_declared(column, text);
         Box::new(Self {
             fits_if_declared,
@@ -145,7 +146,7 @@ pub(crate) fn does_not_fit(text: &[u8], data_type: &DataType) -> String {
     format!("{} cannot be read as {data_type}", excerpt(text))
 }
 
-impl Context {
+impl ReadContext {
     pub fn new(options: &ReadOptions, resources: &Resources) -> Result<Self> {
         options.check()?;
         let mut options = options.clone();
@@ -203,7 +204,7 @@ impl Context {
         self.expected.get(column)
     }
 
-    /// Whether the column's spelling is its identity. A type that the user chose comes first.
+    /// Whether the column is a key, in which `7` and `007` must stay different. A type that the user chose overrides that.
     pub fn is_key(&self, column: &str) -> bool {
         self.options.keys.iter().any(|key| key == column) && self.declared(column).is_none()
     }
@@ -223,7 +224,7 @@ impl Context {
 
     /// Sets a record aside if the user allows that, and fails otherwise.
     #[cold]
-    pub fn reject(&self, mut fault: Fault, place: RecordStart, offset: u64, record: &[u8]) -> Result<BadRecord> {
+    pub fn reject(&self, mut fault: RecordError, place: RecordStart, offset: u64, record: &[u8]) -> Result<BadRecord> {
         if fault.is_misfit && !self.is_settled {
             return Err(self.locate(self.widen(fault.into_error()), place));
         } else if self.keeps_rejects() {
@@ -239,13 +240,15 @@ impl Context {
         Err(self.locate(fault.into_error(), place).and_hint(set_aside))
     }
 
-    /// Makes `error` one that has the job started again with a settled schema.
+    /// Marks the guessed schema as too narrow, so that [`Input::attempt`](crate::Input::attempt) settles it and runs
+    /// the job again.
     pub fn widen(&self, error: Error) -> Error {
         self.widened.store(true, Ordering::Relaxed);
         error.with_hint("the schema was a guess; read within Input::attempt, or call Input::settle first")
     }
 
-    /// An error that the guessed schema may be to blame for, such as a null in a column that had none.
+    /// For an error that a guessed schema may be to blame for, such as a null in a column that had none. Unless the
+    /// schema is settled, it has the job run again, as [`Self::widen`] does.
     pub fn doubt(&self, error: Error) -> Error {
         if !self.is_settled {
             self.widened.store(true, Ordering::Relaxed);

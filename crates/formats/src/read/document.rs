@@ -11,13 +11,13 @@ use serde_json::{Map, Value};
 use tatami_runtime::Result;
 
 use super::chunks::{MAX_RECORD_BYTES, too_long};
-use super::context::Fault;
+use super::context::RecordError;
 use super::front_matter::{self, Fields, FrontMatter};
 use super::page::{RawPage, read_page};
-use super::{Context, Extract, Piece, RecordStart, Runs, Source, json, run_of};
+use super::{Extract, InputSource, ReadContext, ReadPiece, RecordStart, WorkUnits, json, unit_of};
 use crate::InputFormat;
 
-/// What a file counts for, at least, when types are guessed from the start of the input.
+/// What a file counts for, at least, when types are guessed from the start of the input. A rule of thumb.
 const MIN_SURVEYED_BYTES: usize = 4 << 10;
 
 /// The columns of every document, and then those of the front matter.
@@ -27,30 +27,35 @@ pub(crate) fn schema(front_matter: &Schema) -> SchemaRef {
 }
 
 /// The shape of a Markdown file's front matter.
-pub(crate) fn shape(source: Source, context: &Context) -> Runs<json::Shape> {
+pub(crate) fn shape(source: InputSource, context: &ReadContext) -> WorkUnits<json::RecordShape> {
     let context = context.clone();
-    Box::new(iter::once(Ok(run_of(move || {
+    Box::new(iter::once(Ok(unit_of(move || {
         let mut start = Vec::new();
         source.text(&context)?.take(front_matter::MAX_BYTES as u64 + 1).read_to_end(&mut start)?;
         let text = start.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let fields = FrontMatter::of(text).and_then(|block| block.fields()).unwrap_or_default();
         let shape = json::shape_of(as_record(fields.others), &context)?;
-        Ok(Piece { bytes: start.len().max(MIN_SURVEYED_BYTES), ..shape })
+        Ok(ReadPiece { bytes: start.len().max(MIN_SURVEYED_BYTES), ..shape })
     }))))
 }
 
 pub(crate) fn batches(
-    source: Source,
+    source: InputSource,
     format: InputFormat,
-    front_matter: &Arc<json::Layout>,
-    context: &Context,
-) -> Result<Runs<RecordBatch>> {
+    front_matter: &Arc<json::JsonLayout>,
+    context: &ReadContext,
+) -> Result<WorkUnits<RecordBatch>> {
     let front_matter = front_matter.clone();
     let context = context.clone();
-    Ok(Box::new(iter::once(Ok(run_of(move || read(&source, format, &front_matter, &context))))))
+    Ok(Box::new(iter::once(Ok(unit_of(move || read(&source, format, &front_matter, &context))))))
 }
 
-fn read(source: &Source, format: InputFormat, layout: &json::Layout, context: &Context) -> Result<Piece<RecordBatch>> {
+fn read(
+    source: &InputSource,
+    format: InputFormat,
+    layout: &json::JsonLayout,
+    context: &ReadContext,
+) -> Result<ReadPiece<RecordBatch>> {
     let stream = if format == InputFormat::Html { source.content(&context.resources) } else { source.text(context) };
     let mut bytes = Vec::new();
     if stream?.take(MAX_RECORD_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_RECORD_BYTES {
@@ -61,16 +66,16 @@ fn read(source: &Source, format: InputFormat, layout: &json::Layout, context: &C
     }
     match simdutf8::compat::from_utf8(&bytes) {
         Ok(text) if format == InputFormat::Markdown => read_markdown(text, layout, context),
-        Ok(text) => Ok(Piece::of_batch(row(None, text, context)?, Vec::new())),
+        Ok(text) => Ok(ReadPiece::of_batch(row(None, text, context)?, Vec::new())),
         Err(error) => {
             let line = 1 + memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() as u64;
-            let rejected = context.reject(*Fault::not_utf8(), RecordStart::Line(line), 0, &bytes)?;
-            Ok(Piece::of_batch(RecordBatch::new_empty(schema(&Schema::empty())), vec![rejected]))
+            let rejected = context.reject(*RecordError::not_utf8(), RecordStart::Line(line), 0, &bytes)?;
+            Ok(ReadPiece::of_batch(RecordBatch::new_empty(schema(&Schema::empty())), vec![rejected]))
         }
     }
 }
 
-fn read_html(body: &[u8], context: &Context) -> Result<Piece<RecordBatch>> {
+fn read_html(body: &[u8], context: &ReadContext) -> Result<ReadPiece<RecordBatch>> {
     // A file has no header, so its name and `--encoding` say what a server would.
     let media =
         if context.file.to_ascii_lowercase().contains(".xhtml") { "application/xhtml+xml" } else { "text/html" };
@@ -80,10 +85,10 @@ fn read_html(body: &[u8], context: &Context) -> Result<Piece<RecordBatch>> {
     };
     let raw = RawPage { body, is_html: true, content_type: Some(&content_type), url: None, needs_language: false };
     let page = read_page(&raw, context);
-    Ok(Piece::of_batch(row(page.title.as_deref(), &page.text, context)?, Vec::new()))
+    Ok(ReadPiece::of_batch(row(page.title.as_deref(), &page.text, context)?, Vec::new()))
 }
 
-fn read_markdown(whole: &str, layout: &json::Layout, context: &Context) -> Result<Piece<RecordBatch>> {
+fn read_markdown(whole: &str, layout: &json::JsonLayout, context: &ReadContext) -> Result<ReadPiece<RecordBatch>> {
     let mut text = whole;
     let mut body = whole;
     let mut fields = Fields::default();
@@ -100,22 +105,22 @@ fn read_markdown(whole: &str, layout: &json::Layout, context: &Context) -> Resul
         }
     }
     let own = row(fields.title.as_deref().or_else(|| first_heading(body)), text, context)?;
-    let Piece { value: others, rejected, .. } = json::batch_of(as_record(fields.others), layout, context)?;
+    let ReadPiece { value: others, rejected, .. } = json::batch_of(as_record(fields.others), layout, context)?;
     // The row is left out if its front matter was set aside.
     let columns = [own.slice(0, others.num_rows()).columns(), others.columns()].concat();
-    Ok(Piece::of_batch(RecordBatch::try_new(schema(others.schema_ref()), columns)?, rejected))
+    Ok(ReadPiece::of_batch(RecordBatch::try_new(schema(others.schema_ref()), columns)?, rejected))
 }
 
 /// The columns of every document. With no title, it has its file's name.
-fn row(title: Option<&str>, text: &str, context: &Context) -> Result<RecordBatch> {
+fn row(title: Option<&str>, text: &str, context: &ReadContext) -> Result<RecordBatch> {
     let path = &*context.file;
     let title = title.or_else(|| Path::new(path).file_stem()?.to_str()).unwrap_or(path);
     let columns = [path, title, text].map(|value| Arc::new(StringArray::from_iter_values([value])) as ArrayRef);
     Ok(RecordBatch::try_new(schema(&Schema::empty()), columns.to_vec())?)
 }
 
-fn as_record(fields: Map<String, Value>) -> json::Records {
-    let mut records = json::Records { numbered_after: Some(0), ..json::Records::default() };
+fn as_record(fields: Map<String, Value>) -> json::JsonRecords {
+    let mut records = json::JsonRecords { numbered_after: Some(0), ..json::JsonRecords::default() };
     records.chunk.bytes = Value::Object(fields).to_string().into_bytes();
     records.ranges.push(0..records.chunk.bytes.len());
     records

@@ -10,16 +10,16 @@ use arrow::ipc::reader::{FileReader, StreamReader};
 use tatami_runtime::{Error, ErrorKind, Resources, Result, message};
 
 use super::source::split_head;
-use super::{Context, Runs, Source, runs_of_batches};
+use super::{InputSource, ReadContext, WorkUnits, units_of_batches};
 use crate::guard::without_panics;
 
 const ARROW_FILE_MAGIC: &[u8] = b"ARROW1";
 
-pub(crate) fn schema(source: Source, context: &Context) -> Result<SchemaRef> {
+pub(crate) fn schema(source: InputSource, context: &ReadContext) -> Result<SchemaRef> {
     Ok(open(source, &context.resources)?.schema())
 }
 
-pub(crate) fn batches(source: Source, context: &Context) -> Result<Runs<RecordBatch>> {
+pub(crate) fn batches(source: InputSource, context: &ReadContext) -> Result<WorkUnits<RecordBatch>> {
     let (resources, mut unreported) = (context.resources.clone(), source.size()?);
     let mut reader = open(source, &resources)?;
     let wanted = context.wanted_in(&reader.schema());
@@ -30,10 +30,10 @@ pub(crate) fn batches(source: Source, context: &Context) -> Result<Runs<RecordBa
         resources.advance(done);
         Ok(batch.map(|batch| batch.project(&wanted)).transpose()?)
     };
-    Ok(runs_of_batches(iter::from_fn(move || next().transpose())))
+    Ok(units_of_batches(iter::from_fn(move || next().transpose())))
 }
 
-fn open(source: Source, resources: &Resources) -> Result<Box<dyn RecordBatchReader + Send>> {
+fn open(source: InputSource, resources: &Resources) -> Result<Box<dyn RecordBatchReader + Send>> {
     let quiet = Resources { progress: None, ..resources.clone() };
     let (head, stream) = split_head(source.content(&quiet)?, ARROW_FILE_MAGIC.len())?;
     without_panics(|| -> Result<Box<dyn RecordBatchReader + Send>> {

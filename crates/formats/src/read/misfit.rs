@@ -4,15 +4,15 @@ use arrow::datatypes::{DataType, Field};
 use tatami_expr::schema::{type_name, types_option};
 use tatami_runtime::{Action, Argument, Message, action, message, option};
 
-use crate::cell::{Column, Spelling};
+use crate::cell::{ColumnBuilder, Spelling};
 use crate::parse_type;
 
 /// Whether `--types` would read `text` as the type of `column`, which refused it.
-pub(crate) fn fits_if_declared(column: &Column, text: &[u8]) -> bool {
+pub(crate) fn fits_if_declared(column: &ColumnBuilder, text: &[u8]) -> bool {
     let Spelling { decimal, order, .. } = column.spelling();
     let amounts = column.data_type().is_numeric();
     let spelling = Spelling { decimal, order, amounts, declared: true, ..Spelling::default() };
-    Column::new(column.data_type(), spelling).is_ok_and(|mut declared| declared.push(text).is_some())
+    ColumnBuilder::new(column.data_type(), spelling).is_ok_and(|mut declared| declared.push(text).is_some())
 }
 
 /// The ways to get the value into the table's column `field`.

@@ -26,57 +26,62 @@ use tatami_runtime::Result;
 pub use self::chunks::MAX_RECORD_BYTES;
 pub(crate) use self::content_hash::RunningHash;
 pub use self::content_hash::hash_contents;
-pub(crate) use self::context::{BadRecord, Context, RecordStart, does_not_fit};
+pub(crate) use self::context::{BadRecord, ReadContext, RecordStart, does_not_fit};
 pub use self::page::Extract;
-pub(crate) use self::source::{Content, Source, Zipped, unpacked_limit, unpacks_too_far};
+pub(crate) use self::source::{BackingFile, InputSource, Zipped, unpacked_limit, unpacks_too_far};
 pub(crate) use self::spool::Spool;
 
-/// What a stretch of a file gave.
-pub(crate) struct Piece<T> {
+/// What reading one stretch of a file gave: a batch, or what its values say about types.
+pub(crate) struct ReadPiece<T> {
     pub value: T,
     /// About how much memory it stands for.
     pub bytes: usize,
     pub rejected: Vec<BadRecord>,
 }
 
-impl Piece<RecordBatch> {
+impl ReadPiece<RecordBatch> {
     fn of_batch(batch: RecordBatch, rejected: Vec<BadRecord>) -> Self {
         let set_aside: usize = rejected.iter().map(|record| record.bytes.len() + record.cause.len()).sum();
         Self { bytes: crate::batch::size(&batch) + set_aside, value: batch, rejected }
     }
 }
 
-impl<T> Piece<T> {
+impl<T> ReadPiece<T> {
     pub fn try_map(self, change: impl FnOnce(T) -> Result<T>) -> Result<Self> {
         Ok(Self { value: change(self.value)?, ..self })
     }
 }
 
-/// Pieces that one thread makes, one after another. The work is done as they are asked for.
-pub(crate) type Run<T> = Box<dyn Iterator<Item = Result<Piece<T>>> + Send>;
+/// A part of a file that one thread can read by itself, such as a row group or a chunk of lines. The reading is done as
+/// its pieces are asked for.
+pub(crate) type WorkUnit<T> = Box<dyn Iterator<Item = Result<ReadPiece<T>>> + Send>;
 
-/// A file's runs, in order. Making the next should cost little: only what cannot be done in parallel.
-pub(crate) type Runs<T> = Box<dyn Iterator<Item = Result<Run<T>>> + Send>;
+/// A file's work units, in order. One thread makes them all, so making one should do only what cannot be done in
+/// parallel.
+pub(crate) type WorkUnits<T> = Box<dyn Iterator<Item = Result<WorkUnit<T>>> + Send>;
 
 /// The items of the iterator that `start` makes when the first is asked for, or else its error.
 pub(crate) fn lazy<T, I: Iterator<Item = Result<T>>>(
     start: impl FnOnce() -> Result<I>,
 ) -> impl Iterator<Item = Result<T>> {
     iter::once_with(start).flat_map(|started| {
-        let (items, error) = started.map_or_else(|error| (None, Some(Err(error))), |items| (Some(items), None));
+        let (items, error) = match started {
+            Ok(items) => (Some(items), None),
+            Err(error) => (None, Some(Err(error))),
+        };
         items.into_iter().flatten().chain(error)
     })
 }
 
-/// A run of one piece.
-fn run_of<T: 'static>(work: impl FnOnce() -> Result<Piece<T>> + Send + 'static) -> Run<T> {
+/// A work unit of one piece.
+fn unit_of<T: 'static>(work: impl FnOnce() -> Result<ReadPiece<T>> + Send + 'static) -> WorkUnit<T> {
     Box::new(iter::once_with(work))
 }
 
-/// A run for each of some batches that are already decoded, cut to size.
-fn runs_of_batches(batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Runs<RecordBatch> {
+/// A work unit for each of some batches that are already decoded, cut to size.
+fn units_of_batches(batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> WorkUnits<RecordBatch> {
     Box::new(batches.map(|batch| {
         let parts = crate::batch::split(&batch?);
-        Ok(Box::new(parts.map(|part| Ok(Piece::of_batch(part, Vec::new())))) as Run<RecordBatch>)
+        Ok(Box::new(parts.map(|part| Ok(ReadPiece::of_batch(part, Vec::new())))) as WorkUnit<RecordBatch>)
     }))
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use tatami_html::{Origin, decode_text, detect_language};
 use tatami_runtime::{Error, Result};
 
-use super::Context;
+use super::ReadContext;
 
 /// Which of a web page's text is read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -50,7 +50,7 @@ pub(crate) struct Page {
 }
 
 /// Reads a page as a browser does. It applies `--encoding` and `--extract`, and counts replaced bytes and empty pages.
-pub(crate) fn read_page(raw: &RawPage<'_>, context: &Context) -> Page {
+pub(crate) fn read_page(raw: &RawPage<'_>, context: &ReadContext) -> Page {
     // The context has no encoding if the user named UTF-8.
     let fallback = context.options.encoding.as_ref().map(|_| context.encoding.unwrap_or(encoding_rs::UTF_8));
     let origin = Origin { content_type: raw.content_type, url: raw.url, fallback };

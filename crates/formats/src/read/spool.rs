@@ -13,6 +13,7 @@ use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Location;
 use xxhash_rust::xxh3::Xxh3;
 
+/// A rule of thumb.
 const BUFFER_BYTES: usize = 256 << 10;
 
 /// A stream's bytes, kept in a scratch file.

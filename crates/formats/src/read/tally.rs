@@ -2,11 +2,11 @@
 
 use parking_lot::Mutex;
 
-/// Counts, each under the words that introduce it.
+/// Counts of things that the user is told of when a read ends, each under the words that introduce it.
 #[derive(Default)]
-pub(crate) struct Tally(Mutex<Vec<(&'static str, u64)>>);
+pub(crate) struct NoteCounts(Mutex<Vec<(&'static str, u64)>>);
 
-impl Tally {
+impl NoteCounts {
     pub fn add(&self, what: &'static str, count: u64) {
         if count == 0 {
             return;

@@ -19,6 +19,7 @@ use tatami_storage::{Location, Object};
 use super::symbols::{LIST_MAGIC, Symbols, has_more, parse_entries, split_count};
 use super::texts::{self, Texts};
 
+/// The size of the header that Teide's column files start with.
 const HEADER_BYTES: usize = 32;
 /// The header's own bitmap covers this many rows.
 const INLINE_NULL_ROWS: usize = 128;
@@ -29,7 +30,7 @@ const EPOCH_DAYS: i32 = 10_957;
 const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * 86_400_000_000;
 
 #[derive(Clone, Debug, PartialEq)]
-enum Kind {
+enum SplayedType {
     /// Stored as Arrow stores it.
     Plain(DataType),
     Boolean,
@@ -49,7 +50,7 @@ enum Nulls {
 
 #[derive(Clone, Debug, PartialEq)]
 struct Header {
-    kind: Kind,
+    kind: SplayedType,
     width: usize,
     rows: usize,
     nulls: Nulls,
@@ -59,14 +60,14 @@ struct Header {
 
 /// A column whose header has been checked against its file's length.
 #[derive(Clone)]
-pub(super) struct Column {
+pub(super) struct ColumnFile {
     path: PathBuf,
     header: Header,
 }
 
 /// An open column. It is read and not mapped, since a mapped file that another program cuts short kills the process.
-pub(super) struct Values {
-    column: Column,
+pub(super) struct OpenColumnFile {
+    column: ColumnFile,
     file: Object,
     /// The bytes of its header.
     start: Bytes,
@@ -81,7 +82,7 @@ impl Header {
                     return Err(has_more(rows));
                 }
                 let rows = rows.try_into().map_err(Error::limit)?;
-                Ok(Self { kind: Kind::Strings, width: 0, rows, nulls: Nulls::None, symbols: 0 })
+                Ok(Self { kind: SplayedType::Strings, width: 0, rows, nulls: Nulls::None, symbols: 0 })
             }
             _ if start.starts_with(b"LSTG") || start.starts_with(b"TTBL") => {
                 Err(Error::input("columns of lists or tables are not supported"))
@@ -97,18 +98,18 @@ impl Header {
             return Err(Error::input("it is cut short in its header"));
         };
         let (kind, width) = match code {
-            1 => (Kind::Boolean, 1),
-            2 => (Kind::Plain(DataType::UInt8), 1),
-            3 => (Kind::Char, 1),
-            4 => (Kind::Plain(DataType::Int16), 2),
-            5 => (Kind::Plain(DataType::Int32), 4),
-            6 => (Kind::Plain(DataType::Int64), 8),
-            7 => (Kind::Plain(DataType::Float64), 8),
-            9 => (Kind::Date, 4),
-            10 => (Kind::Plain(DataType::Time32(TimeUnit::Millisecond)), 4),
-            11 => (Kind::Timestamp, 8),
-            12 => (Kind::Plain(DataType::FixedSizeBinary(16)), 16),
-            20 => (Kind::Symbol, 1 << (flags & 3)),
+            1 => (SplayedType::Boolean, 1),
+            2 => (SplayedType::Plain(DataType::UInt8), 1),
+            3 => (SplayedType::Char, 1),
+            4 => (SplayedType::Plain(DataType::Int16), 2),
+            5 => (SplayedType::Plain(DataType::Int32), 4),
+            6 => (SplayedType::Plain(DataType::Int64), 8),
+            7 => (SplayedType::Plain(DataType::Float64), 8),
+            9 => (SplayedType::Date, 4),
+            10 => (SplayedType::Plain(DataType::Time32(TimeUnit::Millisecond)), 4),
+            11 => (SplayedType::Timestamp, 8),
+            12 => (SplayedType::Plain(DataType::FixedSizeBinary(16)), 16),
+            20 => (SplayedType::Symbol, 1 << (flags & 3)),
             _ => return Err(Error::input(format_args!("its type code, {code}, is not that of a column"))),
         };
         let nulls = match (flags & HAS_NULLS, flags & NULLS_TRAIL) {
@@ -122,12 +123,12 @@ impl Header {
         if expected != file_bytes.into() {
             return Err(Error::input(format_args!("its {rows} rows need {expected} bytes, but it has {file_bytes}")));
         }
-        let symbols = if kind == Kind::Symbol { u32::from_le_bytes([s0, s1, s2, s3]) as usize } else { 0 };
+        let symbols = if kind == SplayedType::Symbol { u32::from_le_bytes([s0, s1, s2, s3]) as usize } else { 0 };
         Ok(Self { kind, width, rows: rows.try_into().map_err(Error::limit)?, nulls, symbols })
     }
 }
 
-impl Column {
+impl ColumnFile {
     pub fn open(path: &Path, symbols: &Symbols) -> Result<Self> {
         let read = || {
             let (file, mut start) = (File::open(path)?, Vec::new());
@@ -149,44 +150,44 @@ impl Column {
     pub fn field(&self, name: &str) -> Field {
         let field = |data_type| Field::new(name, data_type, true);
         match &self.header.kind {
-            Kind::Plain(guid @ DataType::FixedSizeBinary(_)) => {
+            SplayedType::Plain(guid @ DataType::FixedSizeBinary(_)) => {
                 let metadata =
                     std::collections::HashMap::from([("ARROW:extension:name".to_owned(), "arrow.uuid".to_owned())]);
                 field(guid.clone()).with_metadata(metadata)
             }
-            Kind::Plain(data_type) => field(data_type.clone()),
-            Kind::Boolean => field(DataType::Boolean),
-            Kind::Date => field(DataType::Date32),
-            Kind::Timestamp => field(DataType::Timestamp(TimeUnit::Microsecond, None)),
-            Kind::Char | Kind::Symbol | Kind::Strings => field(DataType::Utf8),
+            SplayedType::Plain(data_type) => field(data_type.clone()),
+            SplayedType::Boolean => field(DataType::Boolean),
+            SplayedType::Date => field(DataType::Date32),
+            SplayedType::Timestamp => field(DataType::Timestamp(TimeUnit::Microsecond, None)),
+            SplayedType::Char | SplayedType::Symbol | SplayedType::Strings => field(DataType::Utf8),
         }
     }
 
-    pub fn open_values(&self) -> Result<Values> {
+    pub fn open_values(&self) -> Result<OpenColumnFile> {
         let open = || {
             let file = Location::from(self.path.as_path()).open()?;
             let start = file.read_range(0..file.size()?.min(HEADER_BYTES as u64))?;
             if Header::parse(&start, file.size()?)? != self.header {
                 return Err(Error::input("it changed while its table was being read"));
             }
-            Ok(Values { column: self.clone(), file, start })
+            Ok(OpenColumnFile { column: self.clone(), file, start })
         };
         open().map_err(|error| error.at(self.path.display()))
     }
 }
 
-impl Values {
+impl OpenColumnFile {
     /// About how much memory a row takes. Text that is stored whole is measured as it is read.
     pub fn row_bytes(&self, symbols: &Symbols) -> usize {
         match self.column.header.kind {
-            Kind::Symbol => size_of::<u64>() + symbols.mean_length(),
+            SplayedType::Symbol => size_of::<u64>() + symbols.mean_length(),
             _ => self.column.header.width,
         }
     }
 
     /// Its entries, if it is text that is stored whole.
     pub fn texts(&self) -> Option<Texts> {
-        (self.column.header.kind == Kind::Strings).then(|| Texts::new(self.file.clone(), self.column.rows()))
+        (self.column.header.kind == SplayedType::Strings).then(|| Texts::new(self.file.clone(), self.column.rows()))
     }
 
     /// The array of some of its [`texts`](Self::texts).
@@ -215,23 +216,23 @@ impl Values {
         let nulls = self.nulls(&rows)?;
         let too_late = || arrow::error::ArrowError::from(Error::input("it holds a date that is out of range"));
         Ok(match kind {
-            Kind::Plain(data_type) => make_array(
+            SplayedType::Plain(data_type) => make_array(
                 ArrayData::builder(data_type.clone()).len(rows.len()).nulls(nulls).add_buffer(slots).build()?,
             ),
-            Kind::Boolean => {
+            SplayedType::Boolean => {
                 Arc::new(BooleanArray::new(BooleanBuffer::collect_bool(rows.len(), |row| slots[row] != 0), nulls))
             }
-            Kind::Date => {
+            SplayedType::Date => {
                 let days = Date32Array::new(slots.into(), nulls);
                 Arc::<Date32Array>::new(days.try_unary(|days| days.checked_add(EPOCH_DAYS).ok_or_else(too_late))?)
             }
-            Kind::Timestamp => {
+            SplayedType::Timestamp => {
                 let micros = TimestampMicrosecondArray::new(slots.into(), nulls);
                 Arc::<TimestampMicrosecondArray>::new(
                     micros.try_unary(|micros| micros.checked_add(EPOCH_MICROS).ok_or_else(too_late))?,
                 )
             }
-            Kind::Symbol => {
+            SplayedType::Symbol => {
                 let ids: Vec<u64> = match width {
                     1 => slots.iter().map(|&id| id.into()).collect(),
                     2 => slots.typed_data::<u16>().iter().map(|&id| id.into()).collect(),
@@ -240,8 +241,8 @@ impl Values {
                 };
                 symbols.look_up(&UInt64Array::new(ids.into(), nulls))?
             }
-            Kind::Strings => return Err(Error::input("it holds text, where numbers belong")),
-            Kind::Char => {
+            SplayedType::Strings => return Err(Error::input("it holds text, where numbers belong")),
+            SplayedType::Char => {
                 let is_valid = |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row));
                 let text = |(row, &byte): (usize, &u8)| is_valid(row).then(|| char::from(byte).to_string());
                 Arc::new(slots.iter().enumerate().map(text).collect::<StringArray>())

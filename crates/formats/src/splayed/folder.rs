@@ -8,14 +8,14 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef};
 use tatami_runtime::{Error, Result};
 
-use super::column::Column;
+use super::column::ColumnFile;
 use super::symbols::Symbols;
 
 pub(super) const NAMES_FILE: &str = ".d";
 
-pub(super) struct Folder {
+pub(super) struct SplayedFolder {
     path: PathBuf,
-    columns: Vec<(Field, Column)>,
+    columns: Vec<(Field, ColumnFile)>,
 }
 
 pub(super) fn is_table(folder: &Path) -> bool {
@@ -27,11 +27,11 @@ pub(super) fn is_file_name(name: &str) -> bool {
     !name.is_empty() && !name.starts_with('.') && !name.contains(['/', '\\', '\0'])
 }
 
-impl Folder {
+impl SplayedFolder {
     pub fn open(path: &Path, symbols: &Symbols) -> Result<Self> {
-        let mut columns: Vec<(Field, Column)> = Vec::new();
+        let mut columns: Vec<(Field, ColumnFile)> = Vec::new();
         for name in column_names(&path.join(NAMES_FILE), symbols)? {
-            let column = Column::open(&path.join(&name), symbols)?;
+            let column = ColumnFile::open(&path.join(&name), symbols)?;
             if let Some((first, rows)) = columns.first().map(|(field, first)| (field.name(), first.rows()))
                 && rows != column.rows()
             {
@@ -51,7 +51,7 @@ impl Folder {
         self.columns.first().map_or(0, |(_, column)| column.rows())
     }
 
-    pub fn column(&self, place: usize) -> &Column {
+    pub fn column(&self, place: usize) -> &ColumnFile {
         &self.columns[place].1
     }
 
@@ -73,7 +73,7 @@ fn listed<'a>(fields: impl Iterator<Item = &'a Field>) -> String {
 
 fn column_names(path: &Path, symbols: &Symbols) -> Result<Vec<String>> {
     let read = || {
-        let list = Column::open(path, symbols)?;
+        let list = ColumnFile::open(path, symbols)?;
         let ids = list.open_values()?.array(0..list.rows(), symbols)?;
         let ids = (*ids.data_type() == DataType::Int64).then(|| cast(&ids, &DataType::UInt64)).transpose()?;
         let ids =

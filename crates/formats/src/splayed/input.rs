@@ -7,21 +7,21 @@ use arrow::datatypes::SchemaRef;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::{Entry, Location, checksum};
 
-use super::Table;
+use super::SplayedTable;
 use crate::{ExternalTable, TableBatches};
 
-struct Named {
-    table: Table,
+struct SplayedInput {
+    table: SplayedTable,
     location: Location,
 }
 
-impl Table {
+impl SplayedTable {
     pub(crate) fn into_input(self, location: &Location) -> Arc<dyn ExternalTable> {
-        Arc::new(Named { table: self, location: location.clone() })
+        Arc::new(SplayedInput { table: self, location: location.clone() })
     }
 }
 
-impl ExternalTable for Named {
+impl ExternalTable for SplayedInput {
     fn entry(&self) -> Result<Entry> {
         let (mut size, mut modified, mut listing) = (0, SystemTime::UNIX_EPOCH, Vec::new());
         for file in self.table.files() {

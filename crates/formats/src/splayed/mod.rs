@@ -17,16 +17,16 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Field, Schema, SchemaRef};
-use batches::Batches;
-use folder::Folder;
+use batches::BatchJobs;
+use folder::SplayedFolder;
 use symbols::Symbols;
 use tatami_runtime::{Error, Resources, Result};
 
 /// A splayed table, or one table of a partitioned database. Clones are cheap.
 #[derive(Clone)]
-pub struct Table(Arc<Shared>);
+pub struct SplayedTable(Arc<SplayedFiles>);
 
-struct Shared {
+struct SplayedFiles {
     schema: SchemaRef,
     symbols: Symbols,
     /// One for each partition, in row order.
@@ -35,7 +35,7 @@ struct Shared {
     keys: Option<ArrayRef>,
 }
 
-impl Table {
+impl SplayedTable {
     /// Opens the table in `folder`. Unless it is given, the symbol file is `sym` beside the folder, in it, or two
     /// levels up.
     pub fn splayed(folder: &Path, symbols: Option<&Path>) -> Result<Self> {
@@ -43,8 +43,8 @@ impl Table {
             return Err(Error::input("this is no splayed table: it has no .d file").at(folder.display()));
         }
         let symbols = symbols.map_or_else(|| Symbols::near(folder), Symbols::read)?;
-        let schema = Schema::new(Folder::open(folder, &symbols)?.fields()).into();
-        Ok(Self(Arc::new(Shared { schema, symbols, folders: vec![folder.into()], keys: None })))
+        let schema = Schema::new(SplayedFolder::open(folder, &symbols)?.fields()).into();
+        Ok(Self(Arc::new(SplayedFiles { schema, symbols, folders: vec![folder.into()], keys: None })))
     }
 
     /// Opens the table `name` in every partition of `root`. Its first column, `date` or `part`, is the partition.
@@ -53,15 +53,15 @@ impl Table {
         let symbols = Symbols::read(&root.join(symbols::FILE_NAME))?;
         let folders: Vec<_> = names.iter().map(|partition| root.join(partition).join(name)).collect();
         // A damaged partition should fail only the queries that read it.
-        let sound = folders.iter().find_map(|folder| Folder::open(folder, &symbols).ok());
-        let mut fields = sound.map_or_else(|| Folder::open(&folders[0], &symbols), Ok)?.fields();
+        let sound = folders.iter().find_map(|folder| SplayedFolder::open(folder, &symbols).ok());
+        let mut fields = sound.map_or_else(|| SplayedFolder::open(&folders[0], &symbols), Ok)?.fields();
         let (key_name, keys) = partitions::keys(&names);
         if fields.iter().any(|field| field.name() == key_name) {
             let clash = format_args!("table {name:?} stores a column {key_name:?}, which is also its partitions' name");
             return Err(Error::input(clash).at(root.display()));
         }
         fields.insert(0, Field::new(key_name, keys.data_type().clone(), false));
-        Ok(Self(Arc::new(Shared { schema: Schema::new(fields).into(), symbols, folders, keys: Some(keys) })))
+        Ok(Self(Arc::new(SplayedFiles { schema: Schema::new(fields).into(), symbols, folders, keys: Some(keys) })))
     }
 
     /// Opens `path` if it is a splayed table, `ROOT/TABLE` of a partitioned database, or the root of one that has a
@@ -135,7 +135,7 @@ impl Table {
         let table = self.clone();
         let resources = resources.clone();
         let jobs = partitions.into_iter().flat_map(move |partition| {
-            let (batches, failure) = match Batches::new(&table, partition, &columns, &resources) {
+            let (batches, failure) = match BatchJobs::new(&table, partition, &columns, &resources) {
                 Ok(batches) => (Some(batches), None),
                 Err(error) => (None, Some(Err(error))),
             };
@@ -148,8 +148,8 @@ impl Table {
         &self.schema().fields()[usize::from(self.0.keys.is_some())..]
     }
 
-    fn open_partition(&self, partition: usize) -> Result<Folder> {
-        let folder = Folder::open(&self.folders()[partition], &self.0.symbols)?;
+    fn open_partition(&self, partition: usize) -> Result<SplayedFolder> {
+        let folder = SplayedFolder::open(&self.folders()[partition], &self.0.symbols)?;
         folder.arranged_as(self.stored_fields())
     }
 }

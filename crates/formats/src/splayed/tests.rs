@@ -60,7 +60,7 @@ fn rows(batches: impl Iterator<Item = Result<RecordBatch>>) -> Result<Vec<String
 }
 
 fn read(path: &Path) -> Result<Vec<String>> {
-    rows(Table::detect(path)?.ok_or_else(|| Error::input("no table"))?.read(None))
+    rows(SplayedTable::detect(path)?.ok_or_else(|| Error::input("no table"))?.read(None))
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn the_partition_column_takes_its_type_from_the_names() {
         let root = database(false);
         write(&root, &format!("{}/trades", names[0]), &[column(20, 1, &[0], &[])]);
         write(&root, &format!("{}/trades", names[1]), &[column(20, 4, &[1], &[])]);
-        let first = Table::parted(root.path(), "trades").unwrap().schema().field(0).clone();
+        let first = SplayedTable::parted(root.path(), "trades").unwrap().schema().field(0).clone();
         assert_eq!(format!("{} {}", first.name(), first.data_type()), key);
         assert_eq!(read(root.path()).unwrap(), expected);
         assert_eq!(read(&root.path().join("trades")).unwrap(), expected);
@@ -122,7 +122,7 @@ fn only_the_partitions_and_columns_asked_for_are_read() {
     write(&root, "1/t", &[vec![0; 5]]);
     write(&root, "2/t", &[column(6, 8, &[7], &[]), column(20, 1, &[99], &[])]);
     write(&root, "3/t", &[column(5, 4, &[7], &[]), column(20, 1, &[0], &[])]);
-    let table = Table::parted(root.path(), "t").unwrap();
+    let table = SplayedTable::parted(root.path(), "t").unwrap();
     let read = |partition, columns: &[usize]| {
         rows(table.pieces(vec![partition], columns.to_vec(), &Resources::default()).map(|piece| piece?()))
     };
@@ -183,7 +183,7 @@ fn text_is_read_in_batches_that_fit_the_memory() {
     let numbers: Vec<i128> = (0..301).collect();
     let root = database(false);
     let folder = write(&root, "t", &[column(6, 8, &numbers, &[151, 299]), strings(&texts, false)]);
-    let table = Table::splayed(&folder, None).unwrap();
+    let table = SplayedTable::splayed(&folder, None).unwrap();
     let batches: Vec<_> = table.read_within(vec![0, 1], &with_little_memory()).map(Result::unwrap).collect();
     assert!(batches.iter().all(|batch| batch.num_rows() == 1 || batch.get_array_memory_size() < 2 << 20));
 
@@ -199,7 +199,7 @@ fn a_file_that_is_cut_during_a_read_is_an_error_and_spares_the_rows_read_so_far(
         let root = database(false);
         let folder = write(&root, "t", &[bytes]);
         let whole = read(&folder).unwrap();
-        let mut batches = Table::splayed(&folder, None).unwrap().read_within(vec![0], &with_little_memory());
+        let mut batches = SplayedTable::splayed(&folder, None).unwrap().read_within(vec![0], &with_little_memory());
         let first = batches.next().unwrap();
         fs::write(folder.join("a"), b"").unwrap();
         assert!(whole.starts_with(&rows([first].into_iter()).unwrap()));

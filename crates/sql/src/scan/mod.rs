@@ -144,8 +144,8 @@ impl From<Dataset> for Table {
     }
 }
 
-impl From<tatami_formats::splayed::Table> for Table {
-    fn from(table: tatami_formats::splayed::Table) -> Self {
+impl From<tatami_formats::splayed::SplayedTable> for Table {
+    fn from(table: tatami_formats::splayed::SplayedTable) -> Self {
         Self::new(Arc::new(table.clone()), table.folders()[0].display().to_string())
     }
 }

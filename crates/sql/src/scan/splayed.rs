@@ -4,7 +4,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
 use tatami_expr::{Bounds, ColumnPath, Evidence, Verdict};
-use tatami_formats::splayed::Table;
+use tatami_formats::splayed::SplayedTable;
 use tatami_runtime::Result;
 use tatami_storage::Location;
 
@@ -21,7 +21,7 @@ impl Evidence for PartitionKey {
 }
 
 /// The partitions that the filter does not rule out.
-fn partitions(table: &Table, request: &Request) -> Result<Vec<usize>> {
+fn partitions(table: &SplayedTable, request: &Request) -> Result<Vec<usize>> {
     let all = 0..table.folders().len();
     let (Some(keys), Some(filter)) = (table.partition_keys(), &request.filter) else { return Ok(all.collect()) };
     let predicate = filter.bind(table.schema())?;
@@ -30,7 +30,7 @@ fn partitions(table: &Table, request: &Request) -> Result<Vec<usize>> {
         .collect())
 }
 
-impl Source for Table {
+impl Source for SplayedTable {
     fn schema(&self) -> SchemaRef {
         self.schema().clone()
     }

@@ -59,9 +59,9 @@ pub(super) fn call(
             Arc::new(files.open_csv(file, &options, resources)?)
         }
         ("read_splayed", [folder, symbols @ ..]) if symbols.len() <= 1 => {
-            Arc::new(splayed::Table::splayed(Path::new(folder), symbols.first().map(Path::new))?)
+            Arc::new(splayed::SplayedTable::splayed(Path::new(folder), symbols.first().map(Path::new))?)
         }
-        ("read_parted", [root, table]) => Arc::new(splayed::Table::parted(Path::new(root), table)?),
+        ("read_parted", [root, table]) => Arc::new(splayed::SplayedTable::parted(Path::new(root), table)?),
         _ => return Err(misuse()),
     }))
 }

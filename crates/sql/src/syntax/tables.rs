@@ -169,7 +169,7 @@ impl<'a> OpenTables<'a> {
     }
 
     fn open_path(&self, name: &str) -> Result<Arc<dyn Source>> {
-        match splayed::Table::detect(Path::new(name))? {
+        match splayed::SplayedTable::detect(Path::new(name))? {
             Some(table) => Ok(Arc::new(table)),
             None => Ok(match self.files.open(name, self.resources)? {
                 Opened::Stored(dataset) => Arc::new(dataset),

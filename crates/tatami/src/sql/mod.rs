@@ -113,12 +113,12 @@ impl Context {
 
     /// Opens a splayed table. Unless it is given, its symbol file is looked for beside it.
     pub fn read_splayed(&self, folder: impl AsRef<Path>, symbols: Option<&Path>) -> Result<Relation> {
-        Ok(Relation { context: self.clone(), table: splayed::Table::splayed(folder.as_ref(), symbols)?.into() })
+        Ok(Relation { context: self.clone(), table: splayed::SplayedTable::splayed(folder.as_ref(), symbols)?.into() })
     }
 
     /// Opens one table of a partitioned database.
     pub fn read_parted(&self, root: impl AsRef<Path>, table: &str) -> Result<Relation> {
-        Ok(Relation { context: self.clone(), table: splayed::Table::parted(root.as_ref(), table)?.into() })
+        Ok(Relation { context: self.clone(), table: splayed::SplayedTable::parted(root.as_ref(), table)?.into() })
     }
 
     fn run(&self, statement: &str) -> Result<Option<Answer>> {

@@ -136,5 +136,5 @@ pub(crate) fn commit_rejects(rejects: Option<&Rejects>, resources: &Resources) -
 
 /// A partitioned table is named `ROOT/TABLE`, which is no path that exists.
 fn is_splayed(name: &str) -> bool {
-    !matches!(splayed::Table::detect(name.as_ref()), Ok(None))
+    !matches!(splayed::SplayedTable::detect(name.as_ref()), Ok(None))
 }

@@ -11,29 +11,30 @@ use parking_lot::Mutex;
 use tatami_runtime::{Resources, Result};
 
 use crate::InputFile;
-use crate::read::Source;
+use crate::read::InputSource;
 
-/// Copies are dropped, oldest first, while there are more than this many or they hold more than [`KEPT_BYTES`].
+/// Copies are dropped, oldest first, while there are more than this many or they hold more than [`KEPT_BYTES`]. Both
+/// are rules of thumb.
 const MAX_KEPT: usize = 64;
 const KEPT_BYTES: u64 = 4 << 30;
 /// Kept whatever their size, since threads work on neighbouring bundles at once.
 const MIN_KEPT: usize = 3;
 
-struct Kept {
+struct ScratchCopy {
     bundle: u64,
     size: u64,
-    source: Source,
+    source: InputSource,
 }
 
 /// The scratch copies of one input's bundles, from the least recently used.
 #[derive(Default)]
-pub(super) struct Copies {
+pub(super) struct ScratchCopies {
     next_id: AtomicU64,
-    kept: Mutex<VecDeque<Kept>>,
+    kept: Mutex<VecDeque<ScratchCopy>>,
 }
 
-impl Copies {
-    fn get(&self, bundle: u64) -> Option<Source> {
+impl ScratchCopies {
+    fn get(&self, bundle: u64) -> Option<InputSource> {
         let mut kept = self.kept.lock();
         let place = kept.iter().rposition(|copy| copy.bundle == bundle)?;
         let copy = kept.remove(place)?;
@@ -42,10 +43,10 @@ impl Copies {
         Some(source)
     }
 
-    fn keep(&self, copy: Kept) {
+    fn keep(&self, copy: ScratchCopy) {
         let mut kept = self.kept.lock();
         kept.push_back(copy);
-        let is_too_large = |kept: &VecDeque<Kept>| kept.iter().map(|copy| copy.size).sum::<u64>() > KEPT_BYTES;
+        let is_too_large = |kept: &VecDeque<ScratchCopy>| kept.iter().map(|copy| copy.size).sum::<u64>() > KEPT_BYTES;
         while kept.len() > MAX_KEPT || (kept.len() > MIN_KEPT && is_too_large(&kept)) {
             kept.pop_front();
         }
@@ -58,12 +59,12 @@ pub(super) struct Bundle {
     needs_copy: bool,
     /// Held while the copy is made, so that one thread makes it.
     copying: Mutex<()>,
-    copies: Arc<Copies>,
+    copies: Arc<ScratchCopies>,
     resources: Resources,
 }
 
 impl Bundle {
-    pub fn new(file: &InputFile, copies: &Arc<Copies>, resources: &Resources) -> Result<Self> {
+    pub fn new(file: &InputFile, copies: &Arc<ScratchCopies>, resources: &Resources) -> Result<Self> {
         Ok(Self {
             file: file.clone(),
             id: copies.next_id.fetch_add(1, Ordering::Relaxed),
@@ -78,7 +79,7 @@ impl Bundle {
         self.needs_copy = true;
     }
 
-    pub fn source(&self) -> Result<Source> {
+    pub fn source(&self) -> Result<InputSource> {
         if !self.needs_copy {
             return self.file.source();
         }
@@ -87,7 +88,7 @@ impl Bundle {
             return Ok(source);
         }
         let source = self.file.source()?.to_scratch(&self.resources)?;
-        self.copies.keep(Kept { bundle: self.id, size: source.size()?, source: source.clone() });
+        self.copies.keep(ScratchCopy { bundle: self.id, size: source.size()?, source: source.clone() });
         Ok(source)
     }
 }

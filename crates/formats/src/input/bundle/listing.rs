@@ -10,9 +10,11 @@ use zip::ZipArchive;
 use zip::result::ZipError;
 
 use super::BundleKind;
-use crate::read::{Context, Source, Zipped};
+use crate::read::{InputSource, ReadContext, Zipped};
 
+/// Bounds the memory that the list of members takes.
 const MAX_MEMBERS: usize = 10_000_000;
+/// Linux's limit on the length of a path.
 const MAX_NAME_BYTES: usize = 4096;
 /// The most that a tar may spend on a long name or on attributes. The library reads them into memory.
 const MAX_TAR_EXTENSION_BYTES: u64 = 16 << 20;
@@ -26,11 +28,11 @@ pub(super) struct Listed {
     pub name: String,
     /// Once unpacked.
     pub size: u64,
-    pub position: Position,
+    pub position: MemberLocation,
 }
 
 #[derive(Clone)]
-pub(super) enum Position {
+pub(super) enum MemberLocation {
     Tar {
         start: u64,
         size: u64,
@@ -44,8 +46,8 @@ pub(super) enum Position {
     Unreadable(&'static str),
 }
 
-impl Position {
-    pub fn open(&self, bundle: &Source) -> Result<Source> {
+impl MemberLocation {
+    pub fn open(&self, bundle: &InputSource) -> Result<InputSource> {
         match *self {
             Self::Tar { start, size } => bundle.part(start, size, None),
             Self::Zip { header, stored_size, zipped } => {
@@ -64,15 +66,15 @@ impl Position {
 }
 
 #[derive(Default)]
-struct Listing {
-    members: BTreeMap<String, (u64, Position)>,
+struct MemberList {
+    members: BTreeMap<String, (u64, MemberLocation)>,
     links: u64,
     has_repeats: bool,
     lacks_end: bool,
 }
 
-impl Listing {
-    fn add(&mut self, name: &str, size: u64, position: Position) -> Result<()> {
+impl MemberList {
+    fn add(&mut self, name: &str, size: u64, position: MemberLocation) -> Result<()> {
         if name.len() > MAX_NAME_BYTES {
             return Err(Error::limit(format_args!("a name is longer than the limit of {MAX_NAME_BYTES} bytes")));
         }
@@ -89,7 +91,12 @@ fn relative(name: &str) -> String {
 }
 
 /// The files, in name order as in a folder.
-pub(super) fn list(source: &Source, kind: BundleKind, location: &Location, context: &Context) -> Result<Vec<Listed>> {
+pub(super) fn list(
+    source: &InputSource,
+    kind: BundleKind,
+    location: &Location,
+    context: &ReadContext,
+) -> Result<Vec<Listed>> {
     let resources = &context.resources;
     let listing = match kind {
         BundleKind::Zip => list_zip(source)?,
@@ -115,7 +122,7 @@ pub(super) fn list(source: &Source, kind: BundleKind, location: &Location, conte
     Ok(listing.members.into_iter().map(|(name, (size, position))| Listed { name, size, position }).collect())
 }
 
-fn list_zip(source: &Source) -> Result<Listing> {
+fn list_zip(source: &InputSource) -> Result<MemberList> {
     let damaged = |error: ZipError| match error {
         ZipError::Io(error) => damaged("zip", error),
         other => damaged("zip", io::Error::other(other)),
@@ -126,7 +133,7 @@ fn list_zip(source: &Source) -> Result<Listing> {
         return Err(Error::input("this is a workbook or another office document, which is not read")
             .with_hint("save the sheet as CSV, or the document as text or HTML"));
     }
-    let mut listing = Listing { has_repeats: archive.has_duplicate_names(), ..Listing::default() };
+    let mut listing = MemberList { has_repeats: archive.has_duplicate_names(), ..MemberList::default() };
     for index in 0..archive.len() {
         let entry = archive.by_index_data(index).map_err(damaged)?;
         listing.links += u64::from(entry.is_symlink());
@@ -134,10 +141,10 @@ fn list_zip(source: &Source) -> Result<Listing> {
             continue;
         }
         let position = if entry.encrypted() {
-            Position::Unreadable("the file is encrypted")
+            MemberLocation::Unreadable("the file is encrypted")
         } else {
             let zipped = Zipped { method: entry.compression(), size: entry.size(), crc32: entry.crc32() };
-            Position::Zip { header: entry.header_start(), stored_size: entry.compressed_size(), zipped }
+            MemberLocation::Zip { header: entry.header_start(), stored_size: entry.compressed_size(), zipped }
         };
         // Most programs write UTF-8 without saying so, and some on Windows write backslashes.
         let name = match str::from_utf8(entry.name_raw()) {
@@ -149,13 +156,13 @@ fn list_zip(source: &Source) -> Result<Listing> {
     Ok(listing)
 }
 
-fn list_tar(source: &Source, resources: &Resources) -> Result<Listing> {
+fn list_tar(source: &InputSource, resources: &Resources) -> Result<MemberList> {
     let damaged = |error| damaged("tar", error);
     let size = source.size()?;
     let mut archive = tar::Archive::new(ShortReads { reader: source.reader()?, since_seek: 0 });
     // Joined tars have zeros between them.
     archive.set_ignore_zeros(true);
-    let mut listing = Listing::default();
+    let mut listing = MemberList::default();
     for entry in archive.entries_with_seek().map_err(damaged)? {
         resources.cancel.check()?;
         let entry = entry.map_err(damaged)?;
@@ -167,9 +174,11 @@ fn list_tar(source: &Source, resources: &Resources) -> Result<Listing> {
                 if entry.size() > size.saturating_sub(start) {
                     return Err(Error::input(format_args!("the tar archive is cut short, in {name:?}")));
                 }
-                listing.add(&name, entry.size(), Position::Tar { start, size: entry.size() })?;
+                listing.add(&name, entry.size(), MemberLocation::Tar { start, size: entry.size() })?;
             }
-            EntryType::GNUSparse => listing.add(&name, entry.size(), Position::Unreadable("the file is sparse"))?,
+            EntryType::GNUSparse => {
+                listing.add(&name, entry.size(), MemberLocation::Unreadable("the file is sparse"))?
+            }
             // A hard link is one more name for an earlier file.
             EntryType::Link => {
                 let target = relative(&name_text(&entry.link_name_bytes().unwrap_or_default()));

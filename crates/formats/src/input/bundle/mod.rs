@@ -12,14 +12,15 @@ use tatami_expr::Partition;
 use tatami_runtime::{Error, Result};
 use tatami_storage::Entry;
 
-use self::copies::{Bundle, Copies};
-use self::listing::{Listed, Position};
+use self::copies::{Bundle, ScratchCopies};
+use self::listing::{Listed, MemberLocation};
 use super::{InputFile, InputFormat, folder, identify, schedule};
-use crate::read::{Context, MAX_RECORD_BYTES, Source, unpacked_limit, unpacks_too_far};
+use crate::read::{InputSource, MAX_RECORD_BYTES, ReadContext, unpacked_limit, unpacks_too_far};
 
 /// How deep bundles may lie in one another. A zip file can hold itself.
 const MAX_DEPTH: usize = 3;
-/// A remote bundle whose members are smaller than this, on average, is downloaded whole to spare round trips.
+/// A remote bundle whose members are smaller than this, on average, is downloaded whole to spare round trips. A rule of
+/// thumb.
 const SMALL_MEMBER_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,13 +50,13 @@ impl BundleKind {
 }
 
 /// Where a member's bytes are.
-pub(super) struct Member {
+pub(super) struct BundleMember {
     bundle: Arc<Bundle>,
-    position: Position,
+    position: MemberLocation,
 }
 
-impl Member {
-    pub fn source(&self) -> Result<Source> {
+impl BundleMember {
+    pub fn source(&self) -> Result<InputSource> {
         self.position.open(&self.bundle.source()?)
     }
 }
@@ -69,11 +70,11 @@ pub(super) struct Unbundled {
     pub owners: Arc<[usize]>,
 }
 
-pub(super) fn unbundle(inputs: Arc<[InputFile]>, context: &Context) -> Result<Unbundled> {
+pub(super) fn unbundle(inputs: Arc<[InputFile]>, context: &ReadContext) -> Result<Unbundled> {
     if inputs.iter().all(|file| file.bundle.is_none()) {
         return Ok(Unbundled { files: inputs.clone(), owners: (0..inputs.len()).collect(), inputs });
     }
-    let copies = Arc::new(Copies::default());
+    let copies = Arc::new(ScratchCopies::default());
     let groups = schedule::for_opening(&inputs, &context.resources).map(inputs.iter(), |file| {
         let limit = unpacked_limit(file.entry.size);
         Unpacker { context, copies: &copies, limit, bytes_left: limit }.files(file.clone(), 0)
@@ -91,8 +92,8 @@ pub(super) fn unbundle(inputs: Arc<[InputFile]>, context: &Context) -> Result<Un
 
 /// Lists one input, and the bundles within it.
 struct Unpacker<'a> {
-    context: &'a Context,
-    copies: &'a Arc<Copies>,
+    context: &'a ReadContext,
+    copies: &'a Arc<ScratchCopies>,
     limit: u64,
     /// How much more the members may hold. It is shared by all depths, or nesting would multiply the limit.
     bytes_left: u64,
@@ -111,7 +112,7 @@ impl Unpacker<'_> {
     }
 
     fn members(&mut self, file: &InputFile, kind: BundleKind, depth: usize) -> Result<Vec<InputFile>> {
-        let Context { resources, options, .. } = self.context;
+        let ReadContext { resources, options, .. } = self.context;
         if depth == MAX_DEPTH {
             return Err(Error::limit(format_args!("archives lie in one another more than {MAX_DEPTH} deep")));
         }
@@ -153,7 +154,7 @@ impl Unpacker<'_> {
         let bundle = Arc::new(bundle);
         for member in &mut members {
             let position = positions.remove(&member.entry.location).ok_or_else(|| Error::internal("no such member"))?;
-            member.member = Some(Arc::new(Member { bundle: bundle.clone(), position }));
+            member.member = Some(Arc::new(BundleMember { bundle: bundle.clone(), position }));
             member.partition = nested(&file.partition, member.partition.clone());
         }
         Ok(members)

@@ -18,11 +18,12 @@ use super::columns::leaf_of;
 use crate::guard::from_parquet;
 use crate::output::categories::Dictionaries;
 
-/// Every row group repeats its categories. Past this size, those with no order to keep are written as plain values.
+/// Every row group repeats its categories. Past this size, those with no order to keep are written as plain values. A
+/// rule of thumb.
 const UNORDERED_CATEGORIES_BYTES: usize = 1 << 20;
 
 /// One of the file's columns.
-pub(super) struct Column {
+pub(super) struct LeafColumn {
     /// A schema with only this column.
     pub schema: TypePtr,
     /// Whether the field at the top of its path may be null.
@@ -31,12 +32,12 @@ pub(super) struct Column {
     pub is_ordered: bool,
 }
 
-pub(super) enum Chunk {
+pub(super) enum EncodedLeaf {
     Values(ArrowColumnChunk),
     Categories(Bytes, ColumnCloseResult),
 }
 
-impl Chunk {
+impl EncodedLeaf {
     pub fn append_to<W: io::Write + Send>(self, group: &mut SerializedRowGroupWriter<'_, W>) -> Result<()> {
         match self {
             Self::Values(chunk) => chunk.append_to_row_group(group).map_err(from_parquet),
@@ -45,13 +46,13 @@ impl Chunk {
     }
 }
 
-impl Column {
+impl LeafColumn {
     pub fn name(&self) -> &str {
         self.schema.get_fields()[0].name()
     }
 
     /// Encodes `parts`, of which there is at least one.
-    pub fn encode(&self, parts: &[ArrayRef], properties: &WriterPropertiesPtr) -> Result<Chunk> {
+    pub fn encode(&self, parts: &[ArrayRef], properties: &WriterPropertiesPtr) -> Result<EncodedLeaf> {
         let field = Field::new(self.name(), parts[0].data_type().clone(), self.is_nullable);
         if let DataType::Dictionary(_, value_type) = leaf_of(&parts[0]).data_type() {
             let mut dictionaries = Dictionaries::default();
@@ -62,10 +63,10 @@ impl Column {
                 let column = SchemaDescriptor::new(self.schema.clone()).column(0);
                 let categories = dictionaries.finish(value_type)?;
                 let (pages, close) = categorical::encode(column, &field, parts, categories, properties)?;
-                return Ok(Chunk::Categories(pages, close));
+                return Ok(EncodedLeaf::Categories(pages, close));
             }
         }
-        self.encode_values(&field, parts, properties).map(Chunk::Values).map_err(from_parquet)
+        self.encode_values(&field, parts, properties).map(EncodedLeaf::Values).map_err(from_parquet)
     }
 
     fn encode_values(

@@ -16,22 +16,22 @@ use arrow::row::{RowConverter, SortField};
 use tatami_expr::{Keys, is_ordered};
 use tatami_runtime::{Place, Result};
 
-use super::schema::{Maps, decoded_type, stored_type};
+use super::schema::{MapIndexes, decoded_type, stored_type};
 use crate::cell::cast_exactly;
 use crate::logical::intervals_to_bytes;
 use crate::nested::retyped;
 
 /// A batch as Parquet's columns.
 #[derive(Default)]
-pub(super) struct Columns {
+pub(super) struct LeafArrays {
     pub arrays: Vec<ArrayRef>,
     /// The maps in which a row has one key twice.
-    pub repeating: Maps,
+    pub repeating: MapIndexes,
     /// How many maps have been passed.
     maps: usize,
 }
 
-impl Columns {
+impl LeafArrays {
     pub fn of(batch: &RecordBatch) -> Result<Self> {
         let mut columns = Self::default();
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {

@@ -8,19 +8,19 @@ use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataWrit
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::{SchemaDescriptor, TypePtr};
 
-use crate::output::Sink;
+use crate::output::OutputSink;
 
 /// The footer's length and `PAR1`.
 const TRAILER_BYTES: usize = 8;
 
 /// A sink that can hold back the end of a file.
-pub(super) struct Out<'a> {
-    pub sink: Option<Sink<'a>>,
+pub(super) struct HoldingSink<'a> {
+    pub sink: Option<OutputSink<'a>>,
     held: Option<Vec<u8>>,
 }
 
-impl<'a> Out<'a> {
-    pub fn new(sink: Sink<'a>) -> Self {
+impl<'a> HoldingSink<'a> {
+    pub fn new(sink: OutputSink<'a>) -> Self {
         Self { sink: Some(sink), held: None }
     }
 
@@ -33,7 +33,7 @@ impl<'a> Out<'a> {
     }
 }
 
-impl Write for Out<'_> {
+impl Write for HoldingSink<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.target()?.write(bytes)
     }
@@ -44,7 +44,7 @@ impl Write for Out<'_> {
 }
 
 /// Writes the page indexes, and a footer with `schema`, which has the same columns and levels as the file's own.
-pub(super) fn finish_as(file: &mut SerializedFileWriter<Out<'_>>, schema: TypePtr) -> Result<()> {
+pub(super) fn finish_as(file: &mut SerializedFileWriter<HoldingSink<'_>>, schema: TypePtr) -> Result<()> {
     file.flush()?;
     file.inner_mut().held = Some(Vec::new());
     let written = file.finish()?;

@@ -14,7 +14,7 @@ use crate::logical::logical_type;
 use crate::nested::{children, map_leaf_fields, retyped, with_children};
 
 /// Some of a schema's maps, by their places among all its maps, depth first.
-pub(super) type Maps = BTreeSet<usize>;
+pub(super) type MapIndexes = BTreeSet<usize>;
 
 /// Whether values of this type are Parquet's byte arrays, the only ones that other readers give back as categories.
 pub(super) fn is_byte_array(data_type: &DataType) -> bool {
@@ -50,7 +50,7 @@ pub(super) fn stored_field(field: &FieldRef) -> FieldRef {
 }
 
 /// The Parquet schema of stored fields. The maps in `as_lists` are declared as lists of their entries.
-pub(super) fn parquet_schema(stored: &[FieldRef], as_lists: &Maps) -> Result<TypePtr> {
+pub(super) fn parquet_schema(stored: &[FieldRef], as_lists: &MapIndexes) -> Result<TypePtr> {
     let converted = ArrowSchemaConverter::new().convert(&Schema::new(stored.to_vec()))?;
     let mut annotator = Annotator { as_lists, maps: 0 };
     let fields = annotator.fields(stored, converted.root_schema().get_fields())?;
@@ -59,7 +59,7 @@ pub(super) fn parquet_schema(stored: &[FieldRef], as_lists: &Maps) -> Result<Typ
 
 /// Adds the logical types that the library's conversion does not know.
 struct Annotator<'a> {
-    as_lists: &'a Maps,
+    as_lists: &'a MapIndexes,
     /// How many maps have been passed.
     maps: usize,
 }
@@ -122,7 +122,7 @@ pub(super) fn single_column_schemas(schema: &TypePtr) -> Result<Vec<TypePtr>> {
 }
 
 /// The file's metadata: the Arrow schema, and the table's own pairs for readers that know nothing of Arrow.
-pub(super) fn key_values(schema: &Schema, as_lists: &Maps) -> Vec<KeyValue> {
+pub(super) fn key_values(schema: &Schema, as_lists: &MapIndexes) -> Vec<KeyValue> {
     let mut maps = 0;
     let fields: Vec<_> = schema.fields().iter().map(|field| declared_field(field, as_lists, &mut maps)).collect();
     let declared = Schema::new_with_metadata(fields, schema.metadata().clone());
@@ -133,7 +133,7 @@ pub(super) fn key_values(schema: &Schema, as_lists: &Maps) -> Vec<KeyValue> {
 }
 
 /// The field as the stored Arrow schema has it. Its shape must be that of the Parquet schema.
-fn declared_field(field: &FieldRef, as_lists: &Maps, maps: &mut usize) -> FieldRef {
+fn declared_field(field: &FieldRef, as_lists: &MapIndexes, maps: &mut usize) -> FieldRef {
     let data_type = field.data_type();
     if let Some(values) = decoded_type(data_type) {
         return declared_field(&retyped(field, values.clone()), as_lists, maps);

@@ -12,19 +12,20 @@ use arrow::datatypes::{Field, Schema};
 use tatami_runtime::{Resources, Result};
 
 use crate::batch;
-use crate::spill::{Spill, Spilled};
+use crate::spill::{BatchSpill, Spilled};
 
-/// Tables with more columns than this are wide.
+/// Tables with more columns than this are wide. A rule of thumb.
 pub(super) const WIDE_COLUMNS: usize = 256;
+/// How many columns make a band. A rule of thumb.
 const BAND_COLUMNS: usize = 32;
-/// What a group aims for, on average over its columns.
+/// The size that a row group aims to give its average column chunk. A rule of thumb.
 const CHUNK_BYTES: usize = 128 << 10;
 /// Rows beyond this percentage of the memory budget wait in a scratch file.
 const HELD_SHARE: usize = 20;
 
 pub(super) struct WideGroup {
-    bands: Vec<Band>,
-    spill: Option<Spill>,
+    bands: Vec<FillingBand>,
+    spill: Option<BatchSpill>,
     /// What the bands have in memory.
     held_bytes: usize,
     resources: Resources,
@@ -32,7 +33,7 @@ pub(super) struct WideGroup {
 
 /// Some neighbouring columns of a group.
 #[derive(Default)]
-pub(super) struct Band {
+pub(super) struct FillingBand {
     pub first_column: usize,
     spilled: Vec<Spilled>,
     held: Vec<RecordBatch>,
@@ -41,7 +42,9 @@ pub(super) struct Band {
 
 impl WideGroup {
     pub fn new(columns: usize, resources: &Resources) -> Self {
-        let bands = (0..columns).step_by(BAND_COLUMNS).map(|first_column| Band { first_column, ..Band::default() });
+        let bands = (0..columns)
+            .step_by(BAND_COLUMNS)
+            .map(|first_column| FillingBand { first_column, ..FillingBand::default() });
         Self { bands: bands.collect(), spill: None, held_bytes: 0, resources: resources.clone() }
     }
 
@@ -62,7 +65,7 @@ impl WideGroup {
     fn spill(&mut self) -> Result<()> {
         let spill = match self.spill.take() {
             Some(spill) => spill,
-            None => Spill::new(&self.resources)?,
+            None => BatchSpill::new(&self.resources)?,
         };
         for band in &mut self.bands {
             let mut stream = spill.start(band.held[0].schema_ref())?;
@@ -83,15 +86,17 @@ impl WideGroup {
     }
 
     /// Gives the bands away, and starts the next group.
-    pub fn take(&mut self) -> Vec<Band> {
+    pub fn take(&mut self) -> Vec<FillingBand> {
         self.spill = None;
         self.held_bytes = 0;
-        let emptied = |band: &mut Band| mem::replace(band, Band { first_column: band.first_column, ..Band::default() });
+        let emptied = |band: &mut FillingBand| {
+            mem::replace(band, FillingBand { first_column: band.first_column, ..FillingBand::default() })
+        };
         self.bands.iter_mut().map(emptied).collect()
     }
 }
 
-impl Band {
+impl FillingBand {
     /// For each batch, the band's columns.
     pub fn load(self) -> Result<Vec<Vec<ArrayRef>>> {
         let mut batches = Vec::new();

@@ -5,15 +5,16 @@ use std::cmp::Reverse;
 use foldhash::HashMap;
 use tatami_runtime::{Argument, Error, Result, message, option};
 
-use super::reading::Readings;
+use super::reading::CellReadings;
 use super::rows::check_text;
-use super::split::{Cell, Flaw, Row, Syntax};
+use super::split::{Cell, CsvRow, Flaw, Syntax};
 use crate::read::context::excerpt;
-use crate::read::{Context, RecordStart};
+use crate::read::{ReadContext, RecordStart};
 use crate::{CsvOptions, InputFormat};
 
 /// Where two fit equally well, the first wins: commas are the most likely to occur within cells.
 const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
+/// How many rows that are not empty are looked at to find the dialect. A rule of thumb.
 const SAMPLE_ROWS: usize = 200;
 
 pub(super) struct Dialect {
@@ -38,12 +39,12 @@ pub(super) struct Heading {
 struct Sample<'a> {
     head: &'a [u8],
     syntax: Syntax,
-    rows: Vec<Row>,
+    rows: Vec<CsvRow>,
 }
 
 impl Dialect {
     /// `None` if `head` is not the whole file and holds too little to tell.
-    pub fn find(head: &[u8], is_whole: bool, format: InputFormat, context: &Context) -> Result<Option<Self>> {
+    pub fn find(head: &[u8], is_whole: bool, format: InputFormat, context: &ReadContext) -> Result<Option<Self>> {
         let options = &context.options.csv;
         let mut start = after_lines(head, options.skip_lines.unwrap_or(0));
         let mut delimiter = options.delimiter;
@@ -65,7 +66,7 @@ impl Dialect {
 }
 
 fn after_lines(text: &[u8], count: usize) -> usize {
-    let (syntax, mut row) = (Syntax::default(), Row::default());
+    let (syntax, mut row) = (Syntax::default(), CsvRow::default());
     (0..count).take_while(|_| syntax.advance(text, &mut row)).for_each(drop);
     row.next
 }
@@ -73,12 +74,12 @@ fn after_lines(text: &[u8], count: usize) -> usize {
 impl<'a> Sample<'a> {
     fn take(head: &'a [u8], start: usize, is_whole: bool, delimiter: u8, options: &CsvOptions) -> Self {
         let read = |syntax: Syntax| {
-            let (mut rows, mut row) = (Vec::new(), Row { next: start, ..Row::default() });
+            let (mut rows, mut row) = (Vec::new(), CsvRow { next: start, ..CsvRow::default() });
             let mut filled = 0;
             while filled < SAMPLE_ROWS && syntax.advance(head, &mut row) && (is_whole || row.next < head.len()) {
                 let is_blank = row.is_blank(head);
                 filled += usize::from(!is_blank);
-                if !is_blank || rows.last().is_some_and(|last: &Row| !last.is_blank(head)) {
+                if !is_blank || rows.last().is_some_and(|last: &CsvRow| !last.is_blank(head)) {
                     rows.push(row.clone());
                 }
             }
@@ -89,7 +90,7 @@ impl<'a> Sample<'a> {
         if delimiter == b'\t' && options.quotes.is_none() && sample.rows.iter().any(|row| row.flaw.is_some()) {
             sample = read(Syntax { has_quotes: false, ..sample.syntax });
         }
-        let is_spaced = |row: &Row| {
+        let is_spaced = |row: &CsvRow| {
             let mut later = row.cells.iter().skip(1).filter(|cell| !cell.range.is_empty()).peekable();
             later.peek().is_some() && later.all(|cell| !cell.is_quoted && head[cell.range.start] == b' ')
         };
@@ -99,18 +100,18 @@ impl<'a> Sample<'a> {
         sample
     }
 
-    fn filled(&self) -> impl Iterator<Item = &Row> {
+    fn filled(&self) -> impl Iterator<Item = &CsvRow> {
         self.rows.iter().filter(|row| !row.is_blank(self.head))
     }
 
     /// How many of the row's cells hold something.
-    fn content(&self, row: &Row) -> usize {
+    fn content(&self, row: &CsvRow) -> usize {
         row.cells.iter().filter(|cell| !cell.is_blank(self.head)).count()
     }
 
     /// The commonest width above one, and how many rows have it; `None` if this delimiter makes no table.
     fn agreement(&self) -> Option<(usize, usize)> {
-        let table: Vec<&Row> = self.filled().skip_while(|row| row.cells.len() < 2).collect();
+        let table: Vec<&CsvRow> = self.filled().skip_while(|row| row.cells.len() < 2).collect();
         let widths = || table.iter().filter(|row| row.flaw.is_none()).map(|row| row.cells.len());
         let counted =
             widths().filter(|&width| width > 1).map(|width| (width, widths().filter(|&w| w == width).count()));
@@ -123,7 +124,7 @@ impl<'a> Sample<'a> {
     fn below_titles(&self) -> usize {
         let Some((width, _)) = self.agreement() else { return 0 };
         let first_full = self.rows.iter().position(|row| self.content(row) > 2).unwrap_or(0);
-        let is_title = |place: usize, row: &Row| match self.content(row) {
+        let is_title = |place: usize, row: &CsvRow| match self.content(row) {
             0 => true,
             _ if row.cells[0].is_blank(self.head) => false,
             1 => true,
@@ -137,11 +138,11 @@ impl<'a> Sample<'a> {
     }
 
     /// What each column's cells in `rows` can be read as; `None` where there are no values.
-    fn readings(&self, rows: &[Row], width: usize) -> Vec<Option<Readings>> {
+    fn readings(&self, rows: &[CsvRow], width: usize) -> Vec<Option<CellReadings>> {
         let column = |place: usize| {
             let cells = rows.iter().filter_map(|row| row.cells.get(place)).filter(|cell| !cell.is_blank(self.head));
             let texts = cells.map(|cell| self.head[cell.range.clone()].trim_ascii());
-            texts.fold(None, |so_far: Option<Readings>, text| Some(so_far.unwrap_or(Readings::ALL).of(text)))
+            texts.fold(None, |so_far: Option<CellReadings>, text| Some(so_far.unwrap_or(CellReadings::ALL).of(text)))
         };
         (0..width).map(column).collect()
     }
@@ -156,7 +157,7 @@ impl<'a> Sample<'a> {
             })
             .collect();
         let is_year = |name: &[u8]| matches!(name, [b'1', b'8' | b'9', _, _] | [b'2', b'0', _, _]);
-        let fits = |(name, below): &(&[u8], Readings)| !below.of(name).is_empty();
+        let fits = |(name, below): &(&[u8], CellReadings)| !below.of(name).is_empty();
         let is_years = typed.len() > 1 && typed.iter().all(|(name, _)| is_year(name));
         if options.header.is_none() && !typed.is_empty() && typed.iter().all(fits) && !is_years {
             let shown = excerpt(&self.head[header.range.clone()]);
@@ -193,7 +194,7 @@ impl<'a> Sample<'a> {
         Ok(())
     }
 
-    fn into_dialect(self, start: usize, context: &Context) -> Result<Dialect> {
+    fn into_dialect(self, start: usize, context: &ReadContext) -> Result<Dialect> {
         let (options, head) = (&context.options.csv, self.head);
         let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
         let line_of = |position: usize| 1 + memchr::memchr_iter(line_end, &head[..position]).count() as u64;

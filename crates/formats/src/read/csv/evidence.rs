@@ -8,16 +8,16 @@ use tatami_runtime::{Argument, Error, Message, Place, Result, message, option};
 
 use super::advice::may_be_serial;
 use super::dialect::{Dialect, Heading};
-use super::guide::Guide;
-use super::reading::{Reading, Readings};
-use crate::cell::time::Moment;
+use super::guide::CsvGuide;
+use super::reading::{CellReading, CellReadings};
+use crate::cell::time::ParsedDateTime;
 use crate::cell::{DateOrder, DecimalMark, Spelling, number};
-use crate::read::Context;
+use crate::read::ReadContext;
 use crate::read::context::excerpt;
 use crate::word;
 
 /// The columns of CSV inputs.
-pub(crate) struct Layout {
+pub(crate) struct CsvLayout {
     pub schema: SchemaRef,
     /// By name: the place in the schema, and how the values are written.
     pub(super) columns: HashMap<String, (usize, Spelling)>,
@@ -27,9 +27,9 @@ pub(crate) struct Layout {
     pub(super) delimiters: Vec<u8>,
 }
 
-/// Columns in order of first appearance.
+/// What the cells seen so far say about the type of each column, in order of first appearance.
 #[derive(Default)]
-pub(crate) struct Evidence {
+pub(crate) struct CsvEvidence {
     pub(super) columns: Vec<ColumnEvidence>,
     pub(super) rows: u64,
     delimiters: Vec<u8>,
@@ -39,9 +39,9 @@ pub(super) struct ColumnEvidence {
     pub name: String,
     is_unnamed: bool,
     delimiter: u8,
-    readings: Readings,
+    readings: CellReadings,
     /// If the table that the rows will join has a type for the column. The readings then only say how it is written.
-    guide: Option<Guide>,
+    guide: Option<CsvGuide>,
     is_key: bool,
     pub values: u64,
     /// How many values start and end as numbers and dates do.
@@ -67,15 +67,15 @@ pub(super) struct Example {
     pub line: u64,
 }
 
-impl Evidence {
-    pub(super) fn new(dialect: &Dialect, context: &Context) -> Self {
+impl CsvEvidence {
+    pub(super) fn new(dialect: &Dialect, context: &ReadContext) -> Self {
         let column = |heading: &Heading| {
             let is_key = context.is_key(&heading.name);
-            let guide = context.expected(&heading.name).map(|field| Guide::new(field, is_key));
+            let guide = context.expected(&heading.name).map(|field| CsvGuide::new(field, is_key));
             let readings = match &guide {
-                Some(guide) if !guide.has_conventions() => Readings::NONE,
-                None if is_key => Readings::PLAIN_INTEGERS,
-                _ => Readings::ALL,
+                Some(guide) if !guide.has_conventions() => CellReadings::NONE,
+                None if is_key => CellReadings::PLAIN_INTEGERS,
+                _ => CellReadings::ALL,
             };
             ColumnEvidence {
                 name: heading.name.clone(),
@@ -120,7 +120,7 @@ impl Evidence {
     }
 
     /// Fails where a column can be read in two ways and nothing says which.
-    pub fn layout(mut self, context: &Context) -> Result<Layout> {
+    pub fn layout(mut self, context: &ReadContext) -> Result<CsvLayout> {
         self.columns.retain(|column| !column.is_unnamed || column.values > 0);
         let options = &context.options.csv;
         if options.decimal.is_none() {
@@ -128,9 +128,10 @@ impl Evidence {
         }
         // One file has one convention, so a column that leaves no doubt speaks for the others.
         let mark =
-            options.decimal.or_else(|| sole(self.columns.iter().filter_map(|column| column.sole(Reading::mark))));
-        let order =
-            options.date_order.or_else(|| sole(self.columns.iter().filter_map(|column| column.sole(Reading::order))));
+            options.decimal.or_else(|| sole(self.columns.iter().filter_map(|column| column.sole(CellReading::mark))));
+        let order = options
+            .date_order
+            .or_else(|| sole(self.columns.iter().filter_map(|column| column.sole(CellReading::order))));
 
         let (mut fields, mut columns, mut notes) = (Vec::new(), HashMap::default(), Vec::new());
         for mut column in self.columns {
@@ -143,7 +144,7 @@ impl Evidence {
             }
             let (data_type, spelling) = match context.declared(&column.name) {
                 Some(declared) if declared.is_numeric() || declared.is_temporal() => {
-                    let found = reading?.filter(|_| column.values > 0).map(Reading::spelling).unwrap_or_default();
+                    let found = reading?.filter(|_| column.values > 0).map(CellReading::spelling).unwrap_or_default();
                     let decimal = found.decimal.or(options.decimal).filter(|_| declared.is_numeric());
                     let order = found.order.filter(|_| column.doubtful.is_some()).or(order);
                     let amounts = declared.is_numeric();
@@ -163,7 +164,7 @@ impl Evidence {
             columns.insert(column.name.clone(), (fields.len(), spelling));
             fields.push(Field::new(column.name, data_type, true));
         }
-        Ok(Layout { schema: Arc::new(Schema::new(fields)), columns, notes, delimiters: self.delimiters })
+        Ok(CsvLayout { schema: Arc::new(Schema::new(fields)), columns, notes, delimiters: self.delimiters })
     }
 }
 
@@ -179,7 +180,7 @@ impl ColumnEvidence {
             guide.observe(text);
         }
         if self.is_key && !self.readings.is_empty() && !number::is_printed_integer(text) {
-            self.readings = Readings::NONE;
+            self.readings = CellReadings::NONE;
         }
         let text = text.trim_ascii();
         let (Some(first), Some(last)) = (text.first(), text.last()) else { return self.has_empty_text = true };
@@ -203,9 +204,9 @@ impl ColumnEvidence {
         }
         match self.readings.first() {
             None => self.odd = example(),
-            Some(Reading::Integer(None)) => {}
+            Some(CellReading::Integer(None)) => {}
             Some(first) if first.order().is_some() => {
-                let read = |order| Moment::parse(text, Some(order));
+                let read = |order| ParsedDateTime::parse(text, Some(order));
                 let is_doubtful = || number::leading_digits(text) <= 2 && read(DateOrder::Dmy) != read(DateOrder::Mdy);
                 if self.doubtful.is_none() && is_doubtful() {
                     self.doubtful = example();
@@ -250,24 +251,24 @@ impl ColumnEvidence {
     }
 
     /// The mark or the order, if this column's values allow only one.
-    fn sole<T: PartialEq>(&self, of: fn(Reading) -> Option<T>) -> Option<T> {
+    fn sole<T: PartialEq>(&self, of: fn(CellReading) -> Option<T>) -> Option<T> {
         sole(self.readings.iter().filter_map(of))
     }
 
-    /// `None` is text.
+    /// The reading of the column's cells, or `None` for text. `mark` and `order` are those that the other columns show.
     fn choose(
         &self,
         mark: Option<DecimalMark>,
         order: Option<DateOrder>,
-        context: &Context,
-    ) -> Result<Option<Reading>> {
+        context: &ReadContext,
+    ) -> Result<Option<CellReading>> {
         let (Some(first), Some(example)) = (self.readings.first(), &self.doubtful) else {
             return Ok(self.readings.first());
         };
         let options = &context.options.csv;
         let either_mark = || message![option("decimal").choose("point"), " or ", option("decimal").choose("comma")];
         let (found, doubt, fix) = if first.order().is_some() {
-            let order = options.date_order.or(self.sole(Reading::order)).or(order);
+            let order = options.date_order.or(self.sole(CellReading::order)).or(order);
             let found = order.and_then(|order| self.readings.iter().find(|reading| reading.order() == Some(order)));
             let doubt = if order.is_some() {
                 message!["does not fit ", option("date_order")]
@@ -281,13 +282,15 @@ impl ColumnEvidence {
             (None, doubt.into(), message![either_mark(), " names the mark of all files, or convert each by itself"])
         } else if first.mark().is_some() {
             // Between commas, "1,2" is as likely a list as a number.
-            let found =
-                self.sole(Reading::mark).or(mark).filter(|&mark| mark == DecimalMark::Point || self.delimiter != b',');
+            let found = self
+                .sole(CellReading::mark)
+                .or(mark)
+                .filter(|&mark| mark == DecimalMark::Point || self.delimiter != b',');
             let with = |mark| self.readings.iter().find(|reading| reading.mark() == Some(mark));
             if let Some(mark) = options.decimal.or(found) {
                 return Ok(with(mark));
             }
-            let doubt = match self.sole(Reading::mark) {
+            let doubt = match self.sole(CellReading::mark) {
                 Some(_) => "may be a number with a decimal comma, or text",
                 None => "may have a fraction, or grouped thousands",
             };
@@ -306,7 +309,7 @@ impl ColumnEvidence {
         })
     }
 
-    fn spelling(&self, reading: Reading, order: Option<DateOrder>) -> Spelling {
+    fn spelling(&self, reading: CellReading, order: Option<DateOrder>) -> Spelling {
         // Dates that have all been clear so far fix no order: a later `01/02/2024` must not be read by a guess.
         let order = reading.order().filter(|_| self.doubtful.is_some()).or(order);
         Spelling { order, is_key: self.is_key, ..reading.spelling() }
@@ -315,13 +318,13 @@ impl ColumnEvidence {
     /// How the cells are written, of a column that `guide` has the type of. `usual` is how the other columns are.
     fn expected_spelling(
         &self,
-        guide: &Guide,
-        reading: Option<Reading>,
+        guide: &CsvGuide,
+        reading: Option<CellReading>,
         (usual_mark, usual_order): (Option<DecimalMark>, Option<DateOrder>),
-        context: &Context,
+        context: &ReadContext,
     ) -> Spelling {
         let plain = Spelling { expected: true, is_key: self.is_key, ..Spelling::default() };
-        let found = reading.filter(|_| self.values > 0).map(Reading::spelling).unwrap_or_default();
+        let found = reading.filter(|_| self.values > 0).map(CellReading::spelling).unwrap_or_default();
         if !guide.has_conventions() {
             return plain;
         } else if !guide.is_numeric() {

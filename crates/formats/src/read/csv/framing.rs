@@ -13,7 +13,7 @@ const MAX_PADDING_BYTES: usize = 64 << 20;
 impl Framer for Syntax {
     type Frames = ();
 
-    /// Leaves something of substance after the cut, so that the empty rows that end a file all lie in its last chunk.
+    /// Cuts before the last row that has a value, so that the empty rows that end a file all lie in its last chunk.
     fn cut(&mut self, bytes: &[u8], at_end: bool) -> Result<(usize, ())> {
         if at_end {
             return Ok((bytes.len(), ()));
@@ -34,7 +34,7 @@ impl Framer for Syntax {
 }
 
 impl Syntax {
-    /// Where the last byte that no row of empty cells could hold ends.
+    /// The position after the last byte that shows a row to have a value.
     pub fn content_end(self, bytes: &[u8]) -> usize {
         let is_filler =
             |byte: u8| byte == self.delimiter || byte.is_ascii_whitespace() || (byte == b'"' && self.quotes_all);

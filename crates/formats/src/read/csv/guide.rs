@@ -5,8 +5,8 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 use crate::cell::{DateOrder, DecimalMark, Fit, Spelling};
 use crate::read::json;
 
-/// What the cells seen so far need of one of the table's columns.
-pub(super) enum Guide {
+/// Follows one column of the table that the rows will join, and widens its type as far as the cells seen so far need.
+pub(super) enum CsvGuide {
     Flat {
         field: FieldRef,
         /// How many cells were not null.
@@ -15,10 +15,10 @@ pub(super) enum Guide {
         fits: Vec<Fit>,
     },
     /// Lists, structs and maps are written as JSON.
-    Json(json::Guide),
+    Json(json::JsonGuide),
 }
 
-impl Guide {
+impl CsvGuide {
     pub fn new(field: &FieldRef, is_key: bool) -> Self {
         let usual = Spelling { expected: true, is_key, ..Spelling::default() };
         let spellings = match value_type(field.data_type()) {
@@ -34,7 +34,7 @@ impl Guide {
         let fits = spellings.into_iter().map(|spelling| Fit::new(field.data_type(), spelling)).collect();
         match fits {
             Some(fits) if !json::is_written_as_json(field) => Self::Flat { field: field.clone(), present: 0, fits },
-            _ => Self::Json(json::Guide::new(field, false)),
+            _ => Self::Json(json::JsonGuide::new(field, false)),
         }
     }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::{prelude::*, u8x64};
 
+/// A byte for each bit of a mask.
 const BLOCK: usize = 64;
 
 /// Searches that move forward through some text. One look at a block serves all the cells in it.

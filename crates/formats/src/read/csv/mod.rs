@@ -18,36 +18,40 @@ use arrow::datatypes::{FieldRef, Schema};
 use tatami_runtime::{Error, Message, Result, message, option};
 
 use self::dialect::Dialect;
-pub(crate) use self::evidence::{Evidence, Layout};
-use self::rows::File;
-use self::split::Row;
-use super::chunks::Chunk;
-use super::context::Fault;
-use super::{Context, Piece, Runs, Source, json, run_of};
-use crate::cell::Column;
+pub(crate) use self::evidence::{CsvEvidence, CsvLayout};
+use self::rows::CsvFile;
+use self::split::CsvRow;
+use super::chunks::RecordChunk;
+use super::context::RecordError;
+use super::{InputSource, ReadContext, ReadPiece, WorkUnits, json, unit_of};
+use crate::cell::ColumnBuilder;
 use crate::{InputFormat, batch};
 
-/// After this many rows, the columns are given room for the whole chunk.
+/// After this many rows, the columns are given room for the whole chunk. A rule of thumb.
 const ROWS_TO_ESTIMATE: usize = 64;
 
 /// What each chunk says about the columns' types.
-pub(crate) fn evidence(source: Source, format: InputFormat, context: &Context) -> Result<Runs<Evidence>> {
-    let (file, chunks) = File::open(source, format, context)?;
-    let header = Piece { value: Evidence::new(&file.dialect, context), bytes: 0, rejected: Vec::new() };
+pub(crate) fn evidence(
+    source: InputSource,
+    format: InputFormat,
+    context: &ReadContext,
+) -> Result<WorkUnits<CsvEvidence>> {
+    let (file, chunks) = CsvFile::open(source, format, context)?;
+    let header = ReadPiece { value: CsvEvidence::new(&file.dialect, context), bytes: 0, rejected: Vec::new() };
     let rows = chunks.map(move |chunk| {
         let (chunk, file) = (chunk?, file.clone());
-        Ok(run_of(move || file.observe(&chunk)))
+        Ok(unit_of(move || file.observe(&chunk)))
     });
-    Ok(Box::new(iter::once(Ok(run_of(|| Ok(header)))).chain(rows)))
+    Ok(Box::new(iter::once(Ok(unit_of(|| Ok(header)))).chain(rows)))
 }
 
 pub(crate) fn batches(
-    source: Source,
+    source: InputSource,
     format: InputFormat,
-    layout: &Arc<Layout>,
-    context: &Context,
-) -> Result<Runs<RecordBatch>> {
-    let (file, chunks) = File::open(source, format, context)?;
+    layout: &Arc<CsvLayout>,
+    context: &ReadContext,
+) -> Result<WorkUnits<RecordBatch>> {
+    let (file, chunks) = CsvFile::open(source, format, context)?;
     let Dialect { columns, title_lines, syntax, .. } = &file.dialect;
     if let Some(new) = columns.iter().find(|heading| !heading.is_unnamed && !layout.columns.contains_key(&heading.name))
     {
@@ -70,22 +74,22 @@ pub(crate) fn batches(
     let layout = layout.clone();
     Ok(Box::new(chunks.map(move |chunk| {
         let (chunk, file, layout) = (chunk?, file.clone(), layout.clone());
-        Ok(run_of(move || file.parse(&chunk, &layout)))
+        Ok(unit_of(move || file.parse(&chunk, &layout)))
     })))
 }
 
 /// Where the cells of a column go.
-enum Target<'a> {
-    Column(&'a FieldRef, Column),
-    Json(&'a FieldRef, Box<json::Cells<'a>>),
+enum CellTarget<'a> {
+    Column(&'a FieldRef, ColumnBuilder),
+    Json(&'a FieldRef, Box<json::JsonCellsBuilder<'a>>),
     Unwanted,
     /// It has no name, and has been empty so far.
     Unused,
 }
 
-impl File {
-    fn observe(&self, chunk: &Chunk) -> Result<Piece<Evidence>> {
-        let (mut evidence, mut scratch) = (Evidence::new(&self.dialect, &self.context), Vec::new());
+impl CsvFile {
+    fn observe(&self, chunk: &RecordChunk) -> Result<ReadPiece<CsvEvidence>> {
+        let (mut evidence, mut scratch) = (CsvEvidence::new(&self.dialect, &self.context), Vec::new());
         self.each_row(chunk, |row| {
             evidence.rows += 1;
             for (cell, column) in row.cells.iter().zip(&mut evidence.columns) {
@@ -95,20 +99,20 @@ impl File {
             }
             Ok(())
         })?;
-        Ok(Piece { value: evidence, bytes: chunk.bytes.len(), rejected: Vec::new() })
+        Ok(ReadPiece { value: evidence, bytes: chunk.bytes.len(), rejected: Vec::new() })
     }
 
-    fn parse(&self, chunk: &Chunk, layout: &Layout) -> Result<Piece<RecordBatch>> {
+    fn parse(&self, chunk: &RecordChunk, layout: &CsvLayout) -> Result<ReadPiece<RecordBatch>> {
         let targets = self.dialect.columns.iter().map(|heading| match layout.columns.get(&heading.name) {
             Some(&(place, spelling)) if self.context.wants(&heading.name) => {
                 let field = &layout.schema.fields()[place];
                 Ok(match json::is_written_as_json(field) {
-                    true => Target::Json(field, json::Cells::new(field, &self.context)?.into()),
-                    false => Target::Column(field, Column::new(field.data_type(), spelling)?),
+                    true => CellTarget::Json(field, json::JsonCellsBuilder::new(field, &self.context)?.into()),
+                    false => CellTarget::Column(field, ColumnBuilder::new(field.data_type(), spelling)?),
                 })
             }
-            Some(_) => Ok(Target::Unwanted),
-            None => Ok(Target::Unused),
+            Some(_) => Ok(CellTarget::Unwanted),
+            None => Ok(CellTarget::Unused),
         });
         let (mut targets, mut scratch, mut rows) = (targets.collect::<Result<Vec<_>>>()?, Vec::new(), 0);
         let rejected = self.each_row(chunk, |row| {
@@ -123,27 +127,33 @@ impl File {
             appended
         })?;
         let built = targets.into_iter().filter_map(|target| match target {
-            Target::Column(field, column) => Some(column.finish().map(|array| (field.clone(), array))),
-            Target::Json(field, cells) => Some(cells.finish().map(|array| (field.clone(), array))),
-            Target::Unwanted | Target::Unused => None,
+            CellTarget::Column(field, column) => Some(column.finish().map(|array| (field.clone(), array))),
+            CellTarget::Json(field, cells) => Some(cells.finish().map(|array| (field.clone(), array))),
+            CellTarget::Unwanted | CellTarget::Unused => None,
         });
         let batch = built
             .collect::<Result<(Vec<_>, Vec<_>)>>()
             .and_then(|(fields, columns)| batch::assemble(Arc::new(Schema::new(fields)), columns, rows));
-        Ok(Piece::of_batch(batch.map_err(|error| self.context.doubt(error))?, rejected))
+        Ok(ReadPiece::of_batch(batch.map_err(|error| self.context.doubt(error))?, rejected))
     }
 
     #[inline(never)]
-    fn append(&self, row: &Row, bytes: &[u8], targets: &mut [Target], scratch: &mut Vec<u8>) -> Result<(), Box<Fault>> {
+    fn append(
+        &self,
+        row: &CsvRow,
+        bytes: &[u8],
+        targets: &mut [CellTarget],
+        scratch: &mut Vec<u8>,
+    ) -> Result<(), Box<RecordError>> {
         let has_null_markers = !self.context.options.csv.nulls.is_empty();
         for (target, cell) in targets.iter_mut().zip(&row.cells) {
             let is_done = match target {
-                Target::Column(_, column) => {
+                CellTarget::Column(_, column) => {
                     let text = cell.verbatim(bytes).filter(|text| !has_null_markers || !self.is_null_marker(text));
                     text.is_some_and(|text| column.push_usual(text))
                 }
-                Target::Unwanted => true,
-                Target::Json(..) | Target::Unused => false,
+                CellTarget::Unwanted => true,
+                CellTarget::Json(..) | CellTarget::Unused => false,
             };
             if !is_done {
                 target.append(self.value(cell, bytes, scratch))?;
@@ -153,11 +163,11 @@ impl File {
     }
 }
 
-fn columns<'a>(targets: &'a mut [Target<'_>]) -> impl Iterator<Item = &'a mut Column> {
-    targets.iter_mut().filter_map(|target| if let Target::Column(_, column) = target { Some(column) } else { None })
+fn columns<'a>(targets: &'a mut [CellTarget<'_>]) -> impl Iterator<Item = &'a mut ColumnBuilder> {
+    targets.iter_mut().filter_map(|target| if let CellTarget::Column(_, column) = target { Some(column) } else { None })
 }
 
-impl Target<'_> {
+impl CellTarget<'_> {
     fn truncate(&mut self, rows: usize) {
         match self {
             Self::Column(_, column) => column.truncate(rows),
@@ -167,7 +177,7 @@ impl Target<'_> {
     }
 
     #[inline(never)]
-    fn append(&mut self, text: Option<&[u8]>) -> Result<(), Box<Fault>> {
+    fn append(&mut self, text: Option<&[u8]>) -> Result<(), Box<RecordError>> {
         match self {
             Self::Column(field, column) => {
                 let text = if column.is_verbatim() {
@@ -179,11 +189,11 @@ impl Target<'_> {
                     column.push_null();
                     return Ok(());
                 };
-                column.push(text).ok_or_else(|| Fault::refused(text, column).in_column(field.name()))
+                column.push(text).ok_or_else(|| RecordError::refused(text, column).in_column(field.name()))
             }
             Self::Json(field, cells) => cells.push(text).map_err(|fault| fault.in_column(field.name())),
             Self::Unused if text.is_some_and(|text| !text.trim_ascii().is_empty()) => {
-                Err(Fault::misfit("a column with no name has a value", false))
+                Err(RecordError::misfit("a column with no name has a value", false))
             }
             Self::Unused | Self::Unwanted => Ok(()),
         }

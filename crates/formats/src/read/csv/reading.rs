@@ -4,11 +4,11 @@ use arrow::datatypes::{DataType, TimeUnit};
 
 use crate::cell::Spelling;
 use crate::cell::number::{self, DecimalMark};
-use crate::cell::time::{self, DateOrder, Moment};
+use crate::cell::time::{self, DateOrder, ParsedDateTime};
 
-/// A type and a spelling.
+/// One way to read a cell: a type, and the decimal mark or order of dates that it is written with.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Reading {
+pub(super) enum CellReading {
     Boolean,
     Integer(Option<DecimalMark>),
     Unsigned,
@@ -18,28 +18,28 @@ pub(super) enum Reading {
     Timestamp { order: DateOrder, unit: TimeUnit, is_zoned: bool },
 }
 
-const fn timestamp(order: DateOrder, unit: TimeUnit, is_zoned: bool) -> Reading {
-    Reading::Timestamp { order, unit, is_zoned }
+const fn timestamp(order: DateOrder, unit: TimeUnit, is_zoned: bool) -> CellReading {
+    CellReading::Timestamp { order, unit, is_zoned }
 }
 
-/// A column gets the first that fits all its cells.
-const READINGS: [Reading; 20] = {
+/// Every reading, in order of preference. A column gets the first that fits all its cells.
+const READINGS: [CellReading; 20] = {
     use DateOrder::{Dmy, Mdy};
     use DecimalMark::{Comma, Point};
     use TimeUnit::{Microsecond, Nanosecond};
     [
-        Reading::Integer(None),
-        Reading::Unsigned,
-        Reading::Float(None),
-        Reading::Integer(Some(Point)),
-        Reading::Integer(Some(Comma)),
-        Reading::Float(Some(Point)),
-        Reading::Float(Some(Comma)),
-        Reading::Boolean,
-        Reading::Time(Microsecond),
-        Reading::Time(Nanosecond),
-        Reading::Date(Dmy),
-        Reading::Date(Mdy),
+        CellReading::Integer(None),
+        CellReading::Unsigned,
+        CellReading::Float(None),
+        CellReading::Integer(Some(Point)),
+        CellReading::Integer(Some(Comma)),
+        CellReading::Float(Some(Point)),
+        CellReading::Float(Some(Comma)),
+        CellReading::Boolean,
+        CellReading::Time(Microsecond),
+        CellReading::Time(Nanosecond),
+        CellReading::Date(Dmy),
+        CellReading::Date(Mdy),
         timestamp(Dmy, Microsecond, false),
         timestamp(Mdy, Microsecond, false),
         timestamp(Dmy, Microsecond, true),
@@ -51,19 +51,35 @@ const READINGS: [Reading; 20] = {
     ]
 };
 
-/// The first seven.
-const NUMBERS: u32 = 0b111_1111;
-const UNSIGNED: u32 = 0b10;
+/// The mask with a bit for each of [`READINGS`] that matches the pattern, worked out at compile time.
+macro_rules! mask {
+    ($pattern:pat) => {{
+        let mut mask = 0;
+        let mut bit = 0;
+        while bit < READINGS.len() {
+            if matches!(READINGS[bit], $pattern) {
+                mask |= 1 << bit;
+            }
+            bit += 1;
+        }
+        mask
+    }};
+}
+
+const NUMBERS: u32 = mask!(CellReading::Integer(_) | CellReading::Unsigned | CellReading::Float(_));
+const UNSIGNED: u32 = mask!(CellReading::Unsigned);
 /// Floats as programs write them, and with grouped thousands.
-const POINT_FLOATS: u32 = 0b10_0100;
-const DATES: u32 = 0b11 << 10;
-/// The timestamps with no zone. Those with one are each two bits further on.
-const MICROSECONDS: u32 = 0b11 << 12;
-const NANOSECONDS: u32 = 0b11 << 16;
-/// How far from 1970 nanoseconds reach.
+const POINT_FLOATS: u32 = mask!(CellReading::Float(None | Some(DecimalMark::Point)));
+const DATES: u32 = mask!(CellReading::Date(_));
+const MICROSECONDS: u32 = mask!(CellReading::Timestamp { unit: TimeUnit::Microsecond, .. });
+const NANOSECONDS: u32 = mask!(CellReading::Timestamp { unit: TimeUnit::Nanosecond, .. });
+const ZONED_TIMESTAMPS: u32 = mask!(CellReading::Timestamp { is_zoned: true, .. });
+const LOCAL_TIMESTAMPS: u32 = mask!(CellReading::Timestamp { is_zoned: false, .. });
+
+/// How many whole days from 1970 a 64-bit count of nanoseconds reaches.
 const NANOSECOND_DAYS: i32 = 106_751;
 
-impl Reading {
+impl CellReading {
     pub fn data_type(self) -> DataType {
         match self {
             Self::Boolean => DataType::Boolean,
@@ -81,7 +97,7 @@ impl Reading {
         Spelling { decimal, order: self.order(), ..Spelling::default() }
     }
 
-    /// The decimal mark that it takes a stand on.
+    /// The decimal mark that this reading assumes. A plain integer assumes none.
     pub fn mark(self) -> Option<DecimalMark> {
         if self == Self::Float(None) { Some(DecimalMark::Point) } else { self.spelling().decimal }
     }
@@ -91,15 +107,15 @@ impl Reading {
     }
 }
 
-/// Some of the readings, a bit each.
+/// A set of readings. Bit `i` stands for `READINGS[i]`.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Readings(u32);
+pub(super) struct CellReadings(u32);
 
-impl Readings {
+impl CellReadings {
     pub const ALL: Self = Self((1 << READINGS.len()) - 1);
     pub const NONE: Self = Self(0);
     /// Integers as programs write them.
-    pub const PLAIN_INTEGERS: Self = Self(0b11);
+    pub const PLAIN_INTEGERS: Self = Self(mask!(CellReading::Integer(None) | CellReading::Unsigned));
 
     pub fn is_empty(self) -> bool {
         self.0 == 0
@@ -113,15 +129,15 @@ impl Readings {
         Self(self.0 & NUMBERS)
     }
 
-    pub fn first(self) -> Option<Reading> {
+    pub fn first(self) -> Option<CellReading> {
         READINGS.get(self.0.trailing_zeros() as usize).copied()
     }
 
-    pub fn iter(self) -> impl Iterator<Item = Reading> {
+    pub fn iter(self) -> impl Iterator<Item = CellReading> {
         READINGS.into_iter().enumerate().filter(move |(bit, _)| self.0 >> bit & 1 == 1).map(|(_, reading)| reading)
     }
 
-    pub fn filter(self, mut keep: impl FnMut(Reading) -> bool) -> Self {
+    pub fn filter(self, mut keep: impl FnMut(CellReading) -> bool) -> Self {
         let (mut kept, mut untried) = (0, self.0);
         while untried != 0 {
             let bit = untried.trailing_zeros();
@@ -131,7 +147,7 @@ impl Readings {
         Self(kept)
     }
 
-    /// Those that fit `text`. What programs write is told at once.
+    /// The readings in this set that fit `text`. Plain numbers and ISO dates take a short cut.
     #[inline]
     pub fn of(self, text: &[u8]) -> Self {
         if self.0 & NUMBERS != 0 {
@@ -141,44 +157,49 @@ impl Readings {
                 return self;
             }
         } else if time::iso_date(text).is_some_and(|days| days.abs() < NANOSECOND_DAYS) {
-            return Self(self.0 & (DATES | MICROSECONDS | NANOSECONDS));
-        } else if let Some(moment) = Moment::parse(text, None) {
+            return Self(self.0 & (DATES | LOCAL_TIMESTAMPS));
+        } else if let Some(moment) = ParsedDateTime::parse(text, None) {
             let held = |unit, readings| if moment.ticks(unit).is_some() { readings } else { 0 };
-            let timestamps = held(TimeUnit::Microsecond, MICROSECONDS) | held(TimeUnit::Nanosecond, NANOSECONDS);
-            let timestamps = if moment.offset.is_some() { timestamps << 2 } else { timestamps };
-            return Self(self.0 & if moment.time.is_none() { timestamps | DATES } else { timestamps });
+            let units = held(TimeUnit::Microsecond, MICROSECONDS) | held(TimeUnit::Nanosecond, NANOSECONDS);
+            let timestamps = if moment.offset.is_some() { ZONED_TIMESTAMPS } else { LOCAL_TIMESTAMPS };
+            let dates = if moment.time.is_none() { DATES } else { 0 };
+            return Self(self.0 & ((timestamps & units) | dates));
         }
         self.tried_on(text)
     }
 
+    /// The same as [`Self::of`], by trying each reading in turn.
     fn tried_on(self, text: &[u8]) -> Self {
         let mut respelled = Vec::new();
         let mut moments = [None, None];
         let mut moment = |order| {
-            *moments[usize::from(order == DateOrder::Mdy)].get_or_insert_with(|| Moment::parse(text, Some(order)))
+            *moments[usize::from(order == DateOrder::Mdy)]
+                .get_or_insert_with(|| ParsedDateTime::parse(text, Some(order)))
         };
         // What is a float as it stands is one with its thousands grouped, too.
         let is_float = self.0 & NUMBERS != 0 && number::float(text).is_some();
         self.filter(|reading| match reading {
-            Reading::Float(None) => is_float,
-            Reading::Float(Some(DecimalMark::Point)) if is_float => true,
-            Reading::Integer(mark) | Reading::Float(mark) => {
+            CellReading::Float(None) => is_float,
+            CellReading::Float(Some(DecimalMark::Point)) if is_float => true,
+            CellReading::Integer(mark) | CellReading::Float(mark) => {
                 let plain = match mark {
                     Some(mark) => number::ungroup(text, mark, &mut respelled).map(|()| &respelled[..]),
                     None => Some(text),
                 };
                 plain.is_some_and(|plain| match reading {
-                    Reading::Integer(_) => number::integer(plain).is_some_and(|integer| i64::try_from(integer).is_ok()),
+                    CellReading::Integer(_) => {
+                        number::integer(plain).is_some_and(|integer| i64::try_from(integer).is_ok())
+                    }
                     _ => number::float(plain).is_some(),
                 })
             }
-            Reading::Unsigned => number::integer(text).is_some_and(|integer| integer >= 0),
-            Reading::Boolean => number::boolean(text).is_some(),
-            Reading::Time(unit) => {
+            CellReading::Unsigned => number::integer(text).is_some_and(|integer| integer >= 0),
+            CellReading::Boolean => number::boolean(text).is_some(),
+            CellReading::Time(unit) => {
                 time::time_of_day(text, false).and_then(|nanos| time::nanos_as(nanos, unit)).is_some()
             }
-            Reading::Date(order) => moment(order).is_some_and(|moment| moment.time.is_none()),
-            Reading::Timestamp { order, unit, is_zoned } => {
+            CellReading::Date(order) => moment(order).is_some_and(|moment| moment.time.is_none()),
+            CellReading::Timestamp { order, unit, is_zoned } => {
                 moment(order).is_some_and(|moment| moment.offset.is_some() == is_zoned && moment.ticks(unit).is_some())
             }
         })
@@ -194,7 +215,7 @@ mod tests {
         let numbers = ["7", "-7", "1.5", "1.234", "1,5", "1e3", "007", "9007199254740993", "true", "10:30:00"];
         let moments = ["2024-01-31", "9999-12-31", "01/02/2024", "1 Feb 2024 10:30", "2024-01-31T10:30:00.123456789Z"];
         for first in numbers.iter().chain(&moments) {
-            let readings = Readings::ALL.tried_on(first.as_bytes());
+            let readings = CellReadings::ALL.tried_on(first.as_bytes());
             for next in numbers.iter().chain(&moments) {
                 assert!(readings.of(next.as_bytes()) == readings.tried_on(next.as_bytes()), "{first}, {next}");
             }

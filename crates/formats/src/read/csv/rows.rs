@@ -6,33 +6,34 @@ use std::sync::Arc;
 use tatami_runtime::{Error, Message, Result, message, option};
 
 use super::dialect::Dialect;
-use super::split::{Cell, Row};
+use super::split::{Cell, CsvRow};
 use crate::InputFormat;
-use crate::read::chunks::{Chunk, MAX_RECORD_BYTES, chunks, too_long};
-use crate::read::context::{Fault, excerpt};
+use crate::read::chunks::{MAX_RECORD_BYTES, RecordChunk, chunks, too_long};
+use crate::read::context::{RecordError, excerpt};
 use crate::read::source::split_head;
-use crate::read::{BadRecord, Context, RecordStart, Source};
+use crate::read::{BadRecord, InputSource, ReadContext, RecordStart};
 
+/// How much is read at first to find the dialect. More is read if that does not tell. A rule of thumb.
 const HEAD_BYTES: usize = 256 << 10;
 
-/// One file, once its layout is known.
-pub(super) struct File {
+/// One file, once its dialect is known.
+pub(super) struct CsvFile {
     pub dialect: Dialect,
-    pub context: Context,
+    pub context: ReadContext,
     /// A row may end once it has this many cells.
     named_columns: usize,
 }
 
 /// A row that may or may not be data. The user is told what became of it.
 #[derive(Clone, Copy, PartialEq)]
-enum Doubt {
+enum SuspectRow {
     RepeatsHeader,
     Empty,
     /// Empty, like all after it. Spreadsheets save the formatted cells below a table so.
     Padding,
 }
 
-impl Doubt {
+impl SuspectRow {
     fn outcome(self) -> Message {
         match self {
             Self::RepeatsHeader => Message::from("rows that repeat the header are skipped")
@@ -45,12 +46,12 @@ impl Doubt {
     }
 }
 
-pub(super) fn check_text(text: &[u8]) -> Result<(), Box<Fault>> {
-    simdutf8::basic::from_utf8(text).map(drop).map_err(|_| Fault::not_utf8())
+pub(super) fn check_text(text: &[u8]) -> Result<(), Box<RecordError>> {
+    simdutf8::basic::from_utf8(text).map(drop).map_err(|_| RecordError::not_utf8())
 }
 
 /// A link to a table often leads to a page about it, or to a login, and nearly any text parses as CSV.
-fn refuse_web_page(head: &[u8], context: &Context) -> Result<()> {
+fn refuse_web_page(head: &[u8], context: &ReadContext) -> Result<()> {
     let is_guessed = context.options.format.is_none() && context.options.csv.header.is_none();
     if is_guessed && matches!(InputFormat::from_content(head), Ok(InputFormat::Html)) {
         let error = Error::input("this is a web page, not a table")
@@ -61,12 +62,12 @@ fn refuse_web_page(head: &[u8], context: &Context) -> Result<()> {
     Ok(())
 }
 
-impl File {
+impl CsvFile {
     pub fn open(
-        source: Source,
+        source: InputSource,
         format: InputFormat,
-        context: &Context,
-    ) -> Result<(Arc<Self>, impl Iterator<Item = Result<Chunk>> + Send + use<>)> {
+        context: &ReadContext,
+    ) -> Result<(Arc<Self>, impl Iterator<Item = Result<RecordChunk>> + Send + use<>)> {
         let (mut text, mut length) = (source.text(context)?, HEAD_BYTES);
         let dialect = loop {
             let head;
@@ -100,12 +101,12 @@ impl File {
     /// Hands each row of data to `take`, and returns those that are flawed or that it refuses.
     pub fn each_row(
         &self,
-        chunk: &Chunk,
-        mut take: impl FnMut(&Row) -> Result<(), Box<Fault>>,
+        chunk: &RecordChunk,
+        mut take: impl FnMut(&CsvRow) -> Result<(), Box<RecordError>>,
     ) -> Result<Vec<BadRecord>> {
         let (bytes, valid_utf8) = (&chunk.bytes[..], chunk.valid_utf8());
         let (padding, mut doubts) = (self.padding_start(chunk), Vec::new());
-        let (mut row, mut rejected) = (Row::default(), Vec::new());
+        let (mut row, mut rejected) = (CsvRow::default(), Vec::new());
         while self.dialect.syntax.advance(bytes, &mut row) {
             let (is_data, doubt) = self.judge(&row, bytes, padding);
             if let Some(doubt) = doubt.filter(|doubt| !doubts.contains(doubt)) {
@@ -129,7 +130,7 @@ impl File {
     ///
     /// A single column has none, since a blank line is its only null. Nor has a file whose last line is not ended,
     /// which is how tatami writes a table that really ends in a row of nulls.
-    fn padding_start(&self, chunk: &Chunk) -> usize {
+    fn padding_start(&self, chunk: &RecordChunk) -> usize {
         let has_padding =
             chunk.is_last && self.dialect.columns.len() > 1 && matches!(chunk.bytes.last(), Some(b'\n' | b'\r'));
         if has_padding { self.dialect.syntax.content_end(&chunk.bytes) } else { usize::MAX }
@@ -137,11 +138,11 @@ impl File {
 
     /// Whether the row is data, and any doubt about that.
     #[inline]
-    fn judge(&self, row: &Row, bytes: &[u8], padding: usize) -> (bool, Option<Doubt>) {
+    fn judge(&self, row: &CsvRow, bytes: &[u8], padding: usize) -> (bool, Option<SuspectRow>) {
         let Dialect { header, syntax, columns, .. } = &self.dialect;
         let text = &bytes[row.range.clone()];
         if row.cells.len() > 1 && crate::text::without_bom(text) == header {
-            return (false, Some(Doubt::RepeatsHeader));
+            return (false, Some(SuspectRow::RepeatsHeader));
         }
         let is_empty = |cell: &Cell| cell.is_blank(bytes) && (syntax.quotes_all || !cell.is_quoted);
         if row.flaw.is_some() || !row.cells.iter().all(is_empty) {
@@ -152,13 +153,13 @@ impl File {
         }
         match self.context.options.csv.keep_empty_rows {
             Some(keep) => (keep, None),
-            None if row.range.start >= padding => (false, Some(Doubt::Padding)),
-            None => (true, Some(Doubt::Empty)),
+            None if row.range.start >= padding => (false, Some(SuspectRow::Padding)),
+            None => (true, Some(SuspectRow::Empty)),
         }
     }
 
     #[inline]
-    fn check_cells(&self, row: &Row, bytes: &[u8]) -> Result<(), Box<Fault>> {
+    fn check_cells(&self, row: &CsvRow, bytes: &[u8]) -> Result<(), Box<RecordError>> {
         if let Some(flaw) = row.flaw {
             return Err(flaw.fault());
         }
@@ -172,6 +173,6 @@ impl File {
         } else {
             format!("{found} cells")
         };
-        Err(Fault::new(format_args!("the row has {cells}, and the table has {width}"), hint))
+        Err(RecordError::new(format_args!("the row has {cells}, and the table has {width}"), hint))
     }
 }

@@ -9,7 +9,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use tatami_runtime::{Message, message, option};
 
 use super::marks::Marks;
-use crate::read::context::Fault;
+use crate::read::context::RecordError;
 use crate::word;
 
 /// The most cells in a row.
@@ -70,7 +70,7 @@ impl Cell {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Row {
+pub(super) struct CsvRow {
     pub cells: Vec<Cell>,
     /// Without the line end.
     pub range: Range<usize>,
@@ -87,22 +87,22 @@ pub(super) enum Flaw {
 }
 
 impl Flaw {
-    pub fn fault(self) -> Box<Fault> {
+    pub fn fault(self) -> Box<RecordError> {
         match self {
-            Self::TextAfterQuote => Fault::with_hint(
+            Self::TextAfterQuote => RecordError::with_hint(
                 "a cell goes on after its closing quote",
                 Message::from("a quote within a quoted cell is written twice")
                     .and(message![option("no_quotes").on(), " reads quotes as text"]),
             ),
-            Self::OpenQuote => Fault::new("a quote is never closed", Some("the file may be cut short")),
+            Self::OpenQuote => RecordError::new("a quote is never closed", Some("the file may be cut short")),
             Self::TooManyCells => {
-                Fault::new(format_args!("the row has more than the limit of {MAX_COLUMNS} cells"), None)
+                RecordError::new(format_args!("the row has more than the limit of {MAX_COLUMNS} cells"), None)
             }
         }
     }
 }
 
-impl Row {
+impl CsvRow {
     /// Whether there was room for the cell.
     #[inline(always)]
     fn push(&mut self, cell: Cell) -> bool {
@@ -122,7 +122,7 @@ impl Row {
 impl Syntax {
     /// Moves `row` on to the next row, if there is one.
     #[inline]
-    pub fn advance(self, bytes: &[u8], row: &mut Row) -> bool {
+    pub fn advance(self, bytes: &[u8], row: &mut CsvRow) -> bool {
         let has_more = row.next < bytes.len();
         if has_more {
             dispatch!(Level::new(), simd => self.split(simd, bytes, row));
@@ -131,7 +131,7 @@ impl Syntax {
     }
 
     #[inline(always)]
-    fn split<S: Simd>(self, simd: S, bytes: &[u8], row: &mut Row) {
+    fn split<S: Simd>(self, simd: S, bytes: &[u8], row: &mut CsvRow) {
         let (mut marks, mut position) = (Marks::new(simd, bytes, self.delimiter), row.next);
         row.cells.clear();
         row.flaw = None;
@@ -189,7 +189,7 @@ mod tests {
     use crate::read::chunks::Framer;
 
     fn rows(syntax: Syntax, bytes: &[u8]) -> Vec<Vec<Vec<u8>>> {
-        let (mut rows, mut row) = (Vec::new(), Row::default());
+        let (mut rows, mut row) = (Vec::new(), CsvRow::default());
         while syntax.advance(bytes, &mut row) {
             rows.push(row.cells.iter().map(|cell| cell.text(bytes, &mut Vec::new()).to_vec()).collect());
         }

@@ -10,24 +10,25 @@ use crate::read::RecordStart;
 use crate::read::chunks::Framer;
 
 pub(super) const VERSION_MARKER: [u8; 4] = [0xe0, 1, 0, 0xea];
+/// The library recurses on nested values, so deeper ones are refused before they can overflow the stack.
 const MAX_DEPTH: usize = 64;
 const SYMBOL_TABLE: &[u8] = b"$ion_symbol_table";
 
-/// What a chunk needs to know of the stream before it.
+/// What a chunk needs to know of the stream before it: the symbol tables in force, and how many values there were.
 #[derive(Clone, Default)]
 pub(super) struct Prelude {
     pub symbols: Vec<u8>,
     pub values_before: u64,
 }
 
-pub(super) struct Framing {
+pub(super) struct IonFramer {
     is_binary: bool,
     prelude: Prelude,
 }
 
 /// Something at the top level.
 #[derive(Clone, Copy, PartialEq)]
-enum Item {
+enum TopLevelItem {
     /// Starts the symbols afresh.
     VersionMarker,
     SymbolTable,
@@ -35,7 +36,7 @@ enum Item {
     Padding,
 }
 
-impl Framing {
+impl IonFramer {
     pub fn new(is_binary: bool) -> Self {
         Self { is_binary, prelude: Prelude::default() }
     }
@@ -58,7 +59,7 @@ impl Framing {
     }
 }
 
-impl Framer for Framing {
+impl Framer for IonFramer {
     type Frames = Prelude;
 
     fn cut(&mut self, bytes: &[u8], at_end: bool) -> Result<(usize, Prelude)> {
@@ -70,10 +71,10 @@ impl Framer for Framing {
         let next = if self.is_binary { binary_item } else { text_item };
         while let Some((item, length)) = next(&bytes[position..])? {
             match item {
-                Item::VersionMarker => self.reset_symbols(),
-                Item::SymbolTable => self.add_symbols(&bytes[position..position + length]),
-                Item::Value => self.prelude.values_before += 1,
-                Item::Padding => {}
+                TopLevelItem::VersionMarker => self.reset_symbols(),
+                TopLevelItem::SymbolTable => self.add_symbols(&bytes[position..position + length]),
+                TopLevelItem::Value => self.prelude.values_before += 1,
+                TopLevelItem::Padding => {}
             }
             position += length;
         }
@@ -132,11 +133,11 @@ fn is_deeper(kind: u8, mut content: &[u8], levels: usize) -> bool {
     }
 }
 
-fn binary_item(bytes: &[u8]) -> Result<Option<(Item, usize)>> {
+fn binary_item(bytes: &[u8]) -> Result<Option<(TopLevelItem, usize)>> {
     if bytes.first() == VERSION_MARKER.first() {
         return match bytes.first_chunk() {
             Some(marker) if *marker != VERSION_MARKER => Err(Error::input("this is not Ion 1.0")),
-            marker => Ok(marker.map(|marker| (Item::VersionMarker, marker.len()))),
+            marker => Ok(marker.map(|marker| (TopLevelItem::VersionMarker, marker.len()))),
         };
     }
     let Some((kind, content, rest)) = split_value(bytes) else { return Ok(None) };
@@ -145,16 +146,16 @@ fn binary_item(bytes: &[u8]) -> Result<Option<(Item, usize)>> {
     }
     let annotations = var_uint(content).filter(|_| kind == 14).and_then(|(length, rest)| rest.split_at_checked(length));
     let item = match annotations {
-        Some(([0x83, ..], [0xd0..=0xdf, ..])) => Item::SymbolTable,
-        _ if bytes[0] < 15 => Item::Padding,
-        _ => Item::Value,
+        Some(([0x83, ..], [0xd0..=0xdf, ..])) => TopLevelItem::SymbolTable,
+        _ if bytes[0] < 15 => TopLevelItem::Padding,
+        _ => TopLevelItem::Value,
     };
     Ok(Some((item, bytes.len() - rest.len())))
 }
 
 /// In text, an item runs to the end of a container. Scalars at the top are no records, and go with the next.
-fn text_item(bytes: &[u8]) -> Result<Option<(Item, usize)>> {
-    let (mut depth, mut position, mut item, mut is_first_token) = (0, 0, Item::Value, true);
+fn text_item(bytes: &[u8]) -> Result<Option<(TopLevelItem, usize)>> {
+    let (mut depth, mut position, mut item, mut is_first_token) = (0, 0, TopLevelItem::Value, true);
     while let Some(length) = token_length(&bytes[position..]) {
         let token = &bytes[position..position + length];
         position += length;
@@ -162,12 +163,12 @@ fn text_item(bytes: &[u8]) -> Result<Option<(Item, usize)>> {
             [b'{' | b'[' | b'('] if depth == MAX_DEPTH => return Err(too_deep()),
             [b'{' | b'[' | b'('] => depth += 1,
             [b'}' | b']' | b')'] if depth <= 1 => {
-                return Ok(Some((if token == b"}" { item } else { Item::Value }, position)));
+                return Ok(Some((if token == b"}" { item } else { TopLevelItem::Value }, position)));
             }
             [b'}' | b']' | b')'] => depth -= 1,
             [b' ' | b'\t' | b'\r' | b'\n'] | [b'/', _, ..] => continue,
-            b"$ion_1_0" if is_first_token => return Ok(Some((Item::VersionMarker, position))),
-            SYMBOL_TABLE | b"'$ion_symbol_table'" | b"$3" if is_first_token => item = Item::SymbolTable,
+            b"$ion_1_0" if is_first_token => return Ok(Some((TopLevelItem::VersionMarker, position))),
+            SYMBOL_TABLE | b"'$ion_symbol_table'" | b"$3" if is_first_token => item = TopLevelItem::SymbolTable,
             _ => {}
         }
         is_first_token = false;

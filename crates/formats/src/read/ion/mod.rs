@@ -10,34 +10,34 @@ use base64::Engine;
 use ion_rs::{Decoder, IonError, IonResult, LazyValue, Reader, SymbolRef, Timestamp, ValueRef, v1_0};
 use tatami_runtime::{Error, Result};
 
-use self::framing::{Framing, Prelude, VERSION_MARKER};
-use super::chunks::{Chunk, chunks};
-use super::json::{Frame, Frames, Kind, Records};
+use self::framing::{IonFramer, Prelude, VERSION_MARKER};
+use super::chunks::{RecordChunk, chunks};
+use super::json::{JsonKind, JsonRecords, LazyRecords, LazyRecordsIter};
 use super::source::{decode, split_head};
-use super::{Context, RecordStart, Source};
+use super::{InputSource, ReadContext, RecordStart};
 use crate::guard::without_panics;
 use crate::output::write_json_string;
 
-pub(crate) fn frames(source: Source, context: &Context) -> Result<Frames> {
+pub(crate) fn frames(source: InputSource, context: &ReadContext) -> Result<LazyRecordsIter> {
     let (head, content) = split_head(source.content(&context.resources)?, 1)?;
     let is_binary = head == VERSION_MARKER[..1];
     let content = if is_binary { content } else { decode(content, context) };
-    let chunks = chunks(content, 1, Framing::new(is_binary), context);
+    let chunks = chunks(content, 1, IonFramer::new(is_binary), context);
     let context = context.clone();
     Ok(Box::new(chunks.map(move |chunk| {
         let ((chunk, prelude), context) = (chunk?, context.clone());
-        Ok(Box::new(move || respell(&chunk, prelude, is_binary, &context)) as Frame)
+        Ok(Box::new(move || respell(&chunk, prelude, is_binary, &context)) as LazyRecords)
     })))
 }
 
 fn respell(
-    chunk: &Chunk,
+    chunk: &RecordChunk,
     Prelude { mut symbols, values_before }: Prelude,
     is_binary: bool,
-    context: &Context,
-) -> Result<Records> {
+    context: &ReadContext,
+) -> Result<JsonRecords> {
     symbols.extend_from_slice(&chunk.bytes);
-    let mut records = Records { numbered_after: Some(values_before), ..Records::default() };
+    let mut records = JsonRecords { numbered_after: Some(values_before), ..JsonRecords::default() };
     records.chunk.offset = chunk.offset;
     let respelled = without_panics(|| {
         let written = if is_binary {
@@ -58,7 +58,7 @@ fn unreadable(error: IonError) -> Error {
     Error::input(format_args!("not valid Ion: {}", crate::escape_controls(&cause)))
 }
 
-fn write_all<D: Decoder>(mut reader: Reader<D, &[u8]>, records: &mut Records) -> IonResult<()> {
+fn write_all<D: Decoder>(mut reader: Reader<D, &[u8]>, records: &mut JsonRecords) -> IonResult<()> {
     while let Some(value) = reader.next()? {
         let start = records.chunk.bytes.len();
         write_value(value, records)?;
@@ -73,7 +73,7 @@ fn write_symbol(symbol: &SymbolRef<'_>, out: &mut Vec<u8>) {
 
 fn write_list<'a, D: Decoder>(
     items: impl Iterator<Item = IonResult<LazyValue<'a, D>>>,
-    records: &mut Records,
+    records: &mut JsonRecords,
 ) -> IonResult<()> {
     records.chunk.bytes.push(b'[');
     for (place, item) in items.enumerate() {
@@ -84,8 +84,8 @@ fn write_list<'a, D: Decoder>(
     Ok(())
 }
 
-fn write_value<D: Decoder>(value: LazyValue<'_, D>, records: &mut Records) -> IonResult<()> {
-    let Records { chunk: Chunk { bytes: out, .. }, typed, .. } = records;
+fn write_value<D: Decoder>(value: LazyValue<'_, D>, records: &mut JsonRecords) -> IonResult<()> {
+    let JsonRecords { chunk: RecordChunk { bytes: out, .. }, typed, .. } = records;
     match &value.read()? {
         ValueRef::Null(_) => out.extend_from_slice(b"null"),
         ValueRef::Bool(value) => write!(out, "{value}")?,
@@ -107,11 +107,11 @@ fn write_value<D: Decoder>(value: LazyValue<'_, D>, records: &mut Records) -> Io
         ValueRef::String(text) => write_json_string(text.text().as_bytes(), out),
         ValueRef::Symbol(symbol) => write_symbol(symbol, out),
         ValueRef::Timestamp(time) => {
-            typed.push((out.len(), Kind::Timestamp));
+            typed.push((out.len(), JsonKind::Timestamp));
             write_timestamp(&time.to_utc(), out)?;
         }
         ValueRef::Blob(bytes) | ValueRef::Clob(bytes) => {
-            typed.push((out.len(), Kind::Binary));
+            typed.push((out.len(), JsonKind::Binary));
             write!(out, "\"{}\"", base64::prelude::BASE64_STANDARD.encode(bytes.data()))?;
         }
         ValueRef::List(items) => write_list(items.iter(), records)?,

@@ -1,4 +1,4 @@
-//! Building Arrow columns from JSON records. A column takes exactly the values that would not widen its shape.
+//! Building Arrow columns from JSON records. A column refuses any value that inference would give a wider type.
 
 use std::mem;
 use std::sync::Arc;
@@ -10,32 +10,33 @@ use foldhash::HashMap;
 use tatami_expr::schema::list_item;
 use tatami_runtime::{Error, Result, message, option};
 
-use super::Layout;
-use super::cursor::{Cursor, Kind, KnownKey, Step};
+use super::JsonLayout;
+use super::cursor::{JsonCursor, JsonKind, KnownKey, RecordResult};
 use super::guide::{admits, gives_type, map_parts};
-use crate::cell::{Column, Spelling, Values, cast_exactly};
+use crate::cell::{ColumnBuilder, Spelling, TypedValues, cast_exactly};
 use crate::output::write_json_string;
-use crate::read::context::{Fault, excerpt};
-use crate::read::{Context, does_not_fit};
+use crate::read::context::{RecordError, excerpt};
+use crate::read::{ReadContext, does_not_fit};
 use crate::{batch, json_text};
 
-/// The most nulls that one record may stand for. A long list of objects with rare keys can be thousands of times its text.
+/// The most nulls that one record may be padded with. A long list of objects with rare keys can take thousands of times
+/// as much memory as its text.
 const MAX_RECORD_NULLS: usize = 1 << 26;
 
-/// A batch in the making.
-pub(super) struct Rows<'a> {
-    members: Members<'a>,
+/// Builds one batch from JSON records.
+pub(super) struct JsonBatchBuilder<'a> {
+    members: MemberBuilders<'a>,
     rows: usize,
 }
 
-impl<'a> Rows<'a> {
-    pub fn new(layout: &'a Layout, context: &Context) -> Result<Self> {
+impl<'a> JsonBatchBuilder<'a> {
+    pub fn new(layout: &'a JsonLayout, context: &ReadContext) -> Result<Self> {
         let builder = |field: &'a FieldRef| {
-            let (origin, is_key) = (Origin::of(field, context), context.is_key(field.name()));
-            context.wants(field.name()).then(|| Builder::new(field, origin, is_key)).transpose()
+            let (origin, is_key) = (TypeOrigin::of(field, context), context.is_key(field.name()));
+            context.wants(field.name()).then(|| ValueBuilder::new(field, origin, is_key)).transpose()
         };
         let fields = layout.schema.fields();
-        let mut members = Members::new(fields, fields.iter().map(builder).collect::<Result<_>>()?, false);
+        let mut members = MemberBuilders::new(fields, fields.iter().map(builder).collect::<Result<_>>()?, false);
         if layout.has_rest {
             members.rest = fields.last().and_then(|rest| members.places.remove(rest.name().as_bytes()));
             members.keys.pop();
@@ -44,7 +45,7 @@ impl<'a> Rows<'a> {
     }
 
     /// Appends a whole record, or nothing.
-    pub fn append(&mut self, cursor: &mut Cursor<'_>) -> Step<()> {
+    pub fn append(&mut self, cursor: &mut JsonCursor<'_>) -> RecordResult<()> {
         let appended = cursor.begin().and_then(|()| self.members.append(cursor, self.rows)).and_then(|()| cursor.end());
         match appended {
             Ok(()) => self.rows += 1,
@@ -56,7 +57,7 @@ impl<'a> Rows<'a> {
     /// Makes room for `times` as many rows again.
     pub fn reserve_times(&mut self, times: usize) {
         for builder in self.members.builders.iter_mut().flatten() {
-            if let Builder::Flat(column) = builder {
+            if let ValueBuilder::Flat(column) = builder {
                 column.reserve_times(times);
             }
         }
@@ -73,31 +74,31 @@ pub(crate) fn is_written_as_json(field: &Field) -> bool {
     field.data_type().is_nested() || json_text::is_json(field)
 }
 
-/// A column in the making, whose values each come as JSON of their own.
-pub(crate) struct Cells<'a> {
-    builder: Builder<'a>,
+/// Builds one column from values that are each a JSON text of their own, as in CSV cells.
+pub(crate) struct JsonCellsBuilder<'a> {
+    builder: ValueBuilder<'a>,
     scratch: Vec<u8>,
 }
 
-impl<'a> Cells<'a> {
-    pub fn new(field: &'a Field, context: &Context) -> Result<Self> {
-        Ok(Self { builder: Builder::new(field, Origin::of(field, context), false)?, scratch: Vec::new() })
+impl<'a> JsonCellsBuilder<'a> {
+    pub fn new(field: &'a Field, context: &ReadContext) -> Result<Self> {
+        Ok(Self { builder: ValueBuilder::new(field, TypeOrigin::of(field, context), false)?, scratch: Vec::new() })
     }
 
-    /// After an error, part of the value may be left until [`Cells::truncate`].
-    pub fn push(&mut self, text: Option<&[u8]>) -> Step<()> {
+    /// After an error, part of the value may be left until [`JsonCellsBuilder::truncate`].
+    pub fn push(&mut self, text: Option<&[u8]>) -> RecordResult<()> {
         let text = text.filter(|text| !text.trim_ascii().is_empty()).unwrap_or(b"null");
-        let mut cursor = Cursor::new(text, 0, &[], &mut self.scratch);
+        let mut cursor = JsonCursor::new(text, 0, &[], &mut self.scratch);
         match (cursor.check_syntax(), &mut self.builder) {
             (Ok(()), builder) => cursor.value().and_then(|kind| builder.append(&mut cursor, kind)),
             // Among values of any kind, other text is a string.
-            (Err(_), Builder::Json(column)) => {
+            (Err(_), ValueBuilder::Json(column)) => {
                 self.scratch.clear();
                 write_json_string(text, &mut self.scratch);
                 column.push(&self.scratch);
                 Ok(())
             }
-            (Err(_), _) => Err(Fault::new(
+            (Err(_), _) => Err(RecordError::new(
                 format_args!("{} is not JSON, which lists and structs are written in", excerpt(text)),
                 None,
             )),
@@ -115,15 +116,15 @@ impl<'a> Cells<'a> {
 
 /// Where a field's type comes from, which decides what values it takes.
 #[derive(Clone, Copy)]
-enum Origin<'a> {
+enum TypeOrigin<'a> {
     Inferred,
     Declared,
     /// From this field of the table that the rows will join.
     Expected(&'a Field),
 }
 
-impl<'a> Origin<'a> {
-    fn of(column: &Field, context: &'a Context) -> Self {
+impl<'a> TypeOrigin<'a> {
+    fn of(column: &Field, context: &'a ReadContext) -> Self {
         match context.expected(column.name()) {
             Some(field) => Self::Expected(field),
             None if context.declared(column.name()).is_some() => Self::Declared,
@@ -131,7 +132,7 @@ impl<'a> Origin<'a> {
         }
     }
 
-    /// The origin of a field within, which `find` picks from the type of the table's.
+    /// The origin of a child field. `find` picks that child from the type that the table has.
     fn within(self, find: impl FnOnce(&'a DataType) -> Option<&'a FieldRef>) -> Self {
         let Self::Expected(field) = self else { return self };
         find(field.data_type()).filter(|inner| gives_type(inner)).map_or(Self::Inferred, |inner| Self::Expected(inner))
@@ -147,26 +148,26 @@ impl<'a> Origin<'a> {
 }
 
 /// The fields of the record, or of a struct.
-struct Members<'a> {
+struct MemberBuilders<'a> {
     fields: &'a Fields,
     places: HashMap<&'a [u8], usize>,
     keys: Vec<Option<KnownKey>>,
     /// `None` for a column that was not asked for.
-    builders: Vec<Option<Builder<'a>>>,
+    builders: Vec<Option<ValueBuilder<'a>>>,
     /// The map for keys that have no field.
     rest: Option<usize>,
     is_declared: bool,
 }
 
-impl<'a> Members<'a> {
-    fn new(fields: &'a Fields, builders: Vec<Option<Builder<'a>>>, is_declared: bool) -> Self {
+impl<'a> MemberBuilders<'a> {
+    fn new(fields: &'a Fields, builders: Vec<Option<ValueBuilder<'a>>>, is_declared: bool) -> Self {
         let places = fields.iter().enumerate().map(|(place, field)| (field.name().as_bytes(), place)).collect();
         let keys = fields.iter().map(|field| KnownKey::new(field.name())).collect();
         Self { fields, places, keys, builders, rest: None, is_declared }
     }
 
     /// Reads an object into fields that hold `rows` values so far.
-    fn append(&mut self, cursor: &mut Cursor<'_>, rows: usize) -> Step<()> {
+    fn append(&mut self, cursor: &mut JsonCursor<'_>, rows: usize) -> RecordResult<()> {
         // Records tend to repeat their order of keys, and while they do, none can be there twice.
         let (mut is_first, mut is_ordered, mut next, mut filled) = (true, true, 0, 0);
         while cursor.has_key(mem::take(&mut is_first))? {
@@ -179,7 +180,10 @@ impl<'a> Members<'a> {
             match &mut self.builders[place] {
                 None => cursor.skip()?,
                 Some(builder) if !is_ordered && builder.len() > rows => {
-                    return Err(Fault::new(format_args!("the key {:?} appears twice in one object", name()), None));
+                    return Err(RecordError::new(
+                        format_args!("the key {:?} appears twice in one object", name()),
+                        None,
+                    ));
                 }
                 Some(builder) => {
                     builder.append(cursor, kind).map_err(|fault| fault.in_column(name()))?;
@@ -187,32 +191,35 @@ impl<'a> Members<'a> {
                 }
             }
         }
-        if let Some(Some(Builder::Nested(map))) = self.rest.map(|rest| &mut self.builders[rest]) {
+        if let Some(Some(ValueBuilder::Nested(map))) = self.rest.map(|rest| &mut self.builders[rest]) {
             map.end_row(true);
         }
         if filled < self.builders.len() {
             let missing = self.builders.iter_mut().flatten().filter(|builder| builder.len() == rows);
-            count_nulls(missing.map(Builder::push_null).sum(), cursor)?;
+            count_nulls(missing.map(ValueBuilder::push_null).sum(), cursor)?;
         }
         Ok(())
     }
 
     /// Reads a key, and gives its field's place. If it has no field, its value is consumed too.
-    fn find(&mut self, cursor: &mut Cursor<'_>, likely: usize) -> Step<Option<usize>> {
+    fn find(&mut self, cursor: &mut JsonCursor<'_>, likely: usize) -> RecordResult<Option<usize>> {
         let key = cursor.any_key()?;
         let is_likely = likely < self.keys.len() && self.fields[likely].name().as_bytes() == key;
         if let Some(place) = if is_likely { Some(likely) } else { self.places.get(key).copied() } {
             return Ok(Some(place));
         }
         match self.rest.map(|rest| &mut self.builders[rest]) {
-            Some(Some(Builder::Nested(map))) => {
+            Some(Some(ValueBuilder::Nested(map))) => {
                 map.push_key(key)?;
                 let kind = cursor.value()?;
                 map.items.append(cursor, kind)?;
             }
             Some(_) => cursor.value().and_then(|_| cursor.skip())?,
             None => {
-                return Err(Fault::misfit(format_args!("the key {} is not expected", excerpt(key)), self.is_declared));
+                return Err(RecordError::misfit(
+                    format_args!("the key {} is not expected", excerpt(key)),
+                    self.is_declared,
+                ));
             }
         }
         Ok(None)
@@ -228,27 +235,28 @@ impl<'a> Members<'a> {
     }
 }
 
-enum Builder<'a> {
-    Flat(Column),
-    Json(Column),
-    Struct { members: Members<'a>, nulls: NullBufferBuilder },
-    Nested(Box<Nested<'a>>),
+/// Builds the array of one field, of any type.
+enum ValueBuilder<'a> {
+    Flat(ColumnBuilder),
+    Json(ColumnBuilder),
+    Struct { members: MemberBuilders<'a>, nulls: NullBufferBuilder },
+    Nested(Box<NestedBuilder<'a>>),
 }
 
 /// A list, or a map.
-struct Nested<'a> {
+struct NestedBuilder<'a> {
     data_type: &'a DataType,
     is_declared: bool,
     /// How many items the rows so far hold. There is always a first, 0.
     ends: Vec<usize>,
     nulls: NullBufferBuilder,
     /// A list has none.
-    keys: Column,
-    items: Builder<'a>,
+    keys: ColumnBuilder,
+    items: ValueBuilder<'a>,
 }
 
-impl<'a> Builder<'a> {
-    fn new(field: &'a Field, origin: Origin<'_>, is_key: bool) -> Result<Self> {
+impl<'a> ValueBuilder<'a> {
+    fn new(field: &'a Field, origin: TypeOrigin<'_>, is_key: bool) -> Result<Self> {
         let (data_type, nulls, spelling) = (field.data_type(), NullBufferBuilder::new(0), origin.spelling());
         let (key_type, items) = match data_type {
             DataType::Struct(fields) => {
@@ -260,7 +268,7 @@ impl<'a> Builder<'a> {
                     Self::new(field, origin, false).map(Some)
                 };
                 let builders = fields.iter().map(member).collect::<Result<_>>()?;
-                return Ok(Self::Struct { members: Members::new(fields, builders, spelling.declared), nulls });
+                return Ok(Self::Struct { members: MemberBuilders::new(fields, builders, spelling.declared), nulls });
             }
             _ if let Some(item) = list_item(data_type) => {
                 (&DataType::Null, Self::new(item, origin.within(list_item), false)?)
@@ -268,11 +276,13 @@ impl<'a> Builder<'a> {
             _ if let Some((key, value)) = map_parts(data_type) => {
                 (key.data_type(), Self::new(value, origin.within(|table| Some(map_parts(table)?.1)), false)?)
             }
-            _ if json_text::is_json(field) => return Column::new(data_type, Spelling::default()).map(Self::Json),
-            _ => return Column::new(data_type, Spelling { is_key, ..spelling }).map(Self::Flat),
+            _ if json_text::is_json(field) => {
+                return ColumnBuilder::new(data_type, Spelling::default()).map(Self::Json);
+            }
+            _ => return ColumnBuilder::new(data_type, Spelling { is_key, ..spelling }).map(Self::Flat),
         };
-        let (is_declared, keys) = (spelling.declared, Column::new(key_type, spelling)?);
-        Ok(Self::Nested(Box::new(Nested { data_type, is_declared, ends: vec![0], nulls, keys, items })))
+        let (is_declared, keys) = (spelling.declared, ColumnBuilder::new(key_type, spelling)?);
+        Ok(Self::Nested(Box::new(NestedBuilder { data_type, is_declared, ends: vec![0], nulls, keys, items })))
     }
 
     fn len(&self) -> usize {
@@ -284,9 +294,9 @@ impl<'a> Builder<'a> {
     }
 
     #[inline(always)]
-    fn append(&mut self, cursor: &mut Cursor<'_>, kind: Kind) -> Step<()> {
+    fn append(&mut self, cursor: &mut JsonCursor<'_>, kind: JsonKind) -> RecordResult<()> {
         match (self, kind) {
-            (builder, Kind::Null) => count_nulls(builder.push_null(), cursor).and_then(|()| cursor.null()),
+            (builder, JsonKind::Null) => count_nulls(builder.push_null(), cursor).and_then(|()| cursor.null()),
             (Self::Flat(column), _) => {
                 let text = cursor.text(kind)?;
                 let is_admitted = holds(column.values(), kind)
@@ -295,16 +305,16 @@ impl<'a> Builder<'a> {
                 if is_admitted && column.push(text).is_some() {
                     return Ok(());
                 }
-                Err(Fault::refused(text, column))
+                Err(RecordError::refused(text, column))
             }
             (Self::Json(column), _) => {
                 column.push(cursor.json()?);
                 Ok(())
             }
-            (Self::Struct { members, nulls }, Kind::Object) => {
+            (Self::Struct { members, nulls }, JsonKind::Object) => {
                 members.append(cursor, nulls.len()).map(|()| nulls.append_non_null())
             }
-            (Self::Struct { members, .. }, _) => Err(Fault::misfit(
+            (Self::Struct { members, .. }, _) => Err(RecordError::misfit(
                 format_args!("{} is not an object", excerpt(cursor.text(kind)?)),
                 members.is_declared,
             )),
@@ -353,60 +363,63 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn count_nulls(nulls: usize, cursor: &mut Cursor<'_>) -> Step<()> {
+fn count_nulls(nulls: usize, cursor: &mut JsonCursor<'_>) -> RecordResult<()> {
     cursor.nulls += nulls;
     if cursor.nulls <= MAX_RECORD_NULLS {
         return Ok(());
     }
     let cause = format_args!("the record's objects lack more than the limit of {MAX_RECORD_NULLS} values");
     let as_text = option("types").choose("text").for_column("COLUMN");
-    Err(Fault::with_hint(cause, message![as_text, " keeps a column as JSON text"]))
+    Err(RecordError::with_hint(cause, message![as_text, " keeps a column as JSON text"]))
 }
 
+/// Whether a column with an inferred type takes JSON values of this kind.
 #[inline]
-fn holds(values: &Values, kind: Kind) -> bool {
+fn holds(values: &TypedValues, kind: JsonKind) -> bool {
     matches!(
         (values, kind),
-        (Values::Text(_), Kind::Text | Kind::Number | Kind::Boolean | Kind::Timestamp | Kind::Binary)
-            | (Values::Integer(..) | Values::Unsigned(_) | Values::Float(..), Kind::Number)
-            | (Values::Boolean(_), Kind::Boolean)
-            | (Values::Timestamp(..), Kind::Timestamp)
-            | (Values::Binary(_), Kind::Binary)
+        (
+            TypedValues::Text(_),
+            JsonKind::Text | JsonKind::Number | JsonKind::Boolean | JsonKind::Timestamp | JsonKind::Binary
+        ) | (TypedValues::Integer(..) | TypedValues::Unsigned(_) | TypedValues::Float(..), JsonKind::Number)
+            | (TypedValues::Boolean(_), JsonKind::Boolean)
+            | (TypedValues::Timestamp(..), JsonKind::Timestamp)
+            | (TypedValues::Binary(_), JsonKind::Binary)
     )
 }
 
-impl Nested<'_> {
-    fn append(&mut self, cursor: &mut Cursor<'_>, kind: Kind) -> Step<()> {
+impl NestedBuilder<'_> {
+    fn append(&mut self, cursor: &mut JsonCursor<'_>, kind: JsonKind) -> RecordResult<()> {
         let mut is_first = true;
         match (kind, matches!(self.data_type, DataType::Map(..))) {
-            (Kind::List, false) => {
+            (JsonKind::List, false) => {
                 while let Some(kind) = cursor.item(mem::take(&mut is_first))? {
                     self.items.append(cursor, kind)?;
                 }
                 let length = self.items.len() - self.ends[self.nulls.len()];
                 if matches!(self.data_type, DataType::FixedSizeList(_, size) if size.as_usize() != length) {
                     let cause = format_args!("a list of {length} cannot be read as {}", self.data_type);
-                    return Err(Fault::misfit(cause, self.is_declared));
+                    return Err(RecordError::misfit(cause, self.is_declared));
                 }
             }
-            (Kind::Object, true) => {
+            (JsonKind::Object, true) => {
                 while let Some(key) = cursor.key(mem::take(&mut is_first))? {
-                    if matches!(&self.items, Builder::Flat(column) if column.data_type().is_null()) {
-                        return Err(Fault::misfit("the object is expected to be empty", self.is_declared));
+                    if matches!(&self.items, ValueBuilder::Flat(column) if column.data_type().is_null()) {
+                        return Err(RecordError::misfit("the object is expected to be empty", self.is_declared));
                     }
                     self.push_key(key)?;
                     let kind = cursor.value()?;
                     self.items.append(cursor, kind)?;
                 }
             }
-            _ => return Err(Fault::misfit(does_not_fit(cursor.text(kind)?, self.data_type), self.is_declared)),
+            _ => return Err(RecordError::misfit(does_not_fit(cursor.text(kind)?, self.data_type), self.is_declared)),
         }
         self.end_row(true);
         Ok(())
     }
 
-    fn push_key(&mut self, key: &[u8]) -> Step<()> {
-        self.keys.push(key).ok_or_else(|| Fault::refused(key, &self.keys))
+    fn push_key(&mut self, key: &[u8]) -> RecordResult<()> {
+        self.keys.push(key).ok_or_else(|| RecordError::refused(key, &self.keys))
     }
 
     fn end_row(&mut self, is_valid: bool) {

@@ -3,14 +3,14 @@
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
 
 use crate::cell::number::leading_digits;
-use crate::read::context::{Fault, excerpt};
+use crate::read::context::{RecordError, excerpt};
 use crate::word;
 
-pub(super) type Step<T> = Result<T, Box<Fault>>;
+pub(super) type RecordResult<T> = Result<T, Box<RecordError>>;
 
-/// What a value is.
+/// The kind of a JSON value. Ion's timestamps and binary values are strings with kinds of their own.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum JsonKind {
     Null,
     Boolean,
     Number,
@@ -23,22 +23,20 @@ pub(crate) enum Kind {
     Object,
 }
 
-/// Stands at a value, which one of its methods then consumes.
-///
-/// It reads keys, strings and numbers itself, since the text is already known to be UTF-8 and a call for each token
-/// costs as much as the token. The library skips values, and says what is wrong with a record.
-pub(super) struct Cursor<'a> {
+/// A position in one record. [`Self::value`] tells the kind of the value there, and another method then consumes it.
+pub(super) struct JsonCursor<'a> {
     text: &'a [u8],
     position: usize,
     /// Where `text` starts among the positions of `typed`.
     start: usize,
-    typed: &'a [(usize, Kind)],
+    typed: &'a [(usize, JsonKind)],
     unescaped: &'a mut Vec<u8>,
     /// How many values the record lacks, and has been given nulls for.
     pub nulls: usize,
 }
 
-/// A key as it is most likely written, with its quotes and colon, in a form that is compared without a call.
+/// A key as it is most likely written, with its quotes and colon. It is padded to 32 bytes, so that two masked
+/// comparisons of 128 bits test for it.
 pub(super) struct KnownKey {
     words: [u128; 2],
     masks: [u128; 2],
@@ -69,31 +67,31 @@ fn parser(text: &[u8]) -> Jiter<'_> {
 }
 
 #[cold]
-fn invalid() -> Box<Fault> {
-    Fault::new("not valid JSON", None)
+fn invalid() -> Box<RecordError> {
+    RecordError::new("not valid JSON", None)
 }
 
-impl<'a> Cursor<'a> {
-    pub fn new(text: &'a [u8], start: usize, typed: &'a [(usize, Kind)], unescaped: &'a mut Vec<u8>) -> Self {
+impl<'a> JsonCursor<'a> {
+    pub fn new(text: &'a [u8], start: usize, typed: &'a [(usize, JsonKind)], unescaped: &'a mut Vec<u8>) -> Self {
         Self { text, position: 0, start, typed, unescaped, nulls: 0 }
     }
 
     /// Checks the whole record, wherever the cursor stands.
-    pub fn check_syntax(&self) -> Step<()> {
+    pub fn check_syntax(&self) -> RecordResult<()> {
         let mut parser = parser(self.text);
         let checked = parser.next_skip().and_then(|()| parser.finish());
         checked.map_err(|error| describe(&error, self.text))
     }
 
     /// Moves to the record, which must be an object.
-    pub fn begin(&mut self) -> Step<()> {
+    pub fn begin(&mut self) -> RecordResult<()> {
         match self.value()? {
-            Kind::Object => Ok(()),
-            _ => Err(Fault::new("the record is not an object", None)),
+            JsonKind::Object => Ok(()),
+            _ => Err(RecordError::new("the record is not an object", None)),
         }
     }
 
-    pub fn end(&mut self) -> Step<()> {
+    pub fn end(&mut self) -> RecordResult<()> {
         self.peek().map_or(Ok(()), |_| Err(invalid()))
     }
 
@@ -117,34 +115,34 @@ impl<'a> Cursor<'a> {
 
     /// Moves to the value of the key that was just read.
     #[inline(always)]
-    pub fn value(&mut self) -> Step<Kind> {
+    pub fn value(&mut self) -> RecordResult<JsonKind> {
         Ok(match self.peek().ok_or_else(invalid)? {
-            b'"' if self.typed.is_empty() => Kind::Text,
+            b'"' if self.typed.is_empty() => JsonKind::Text,
             b'"' => {
                 let found = self.typed.binary_search_by_key(&(self.start + self.position), |typed| typed.0);
-                found.map_or(Kind::Text, |found| self.typed[found].1)
+                found.map_or(JsonKind::Text, |found| self.typed[found].1)
             }
-            b'n' => Kind::Null,
-            b't' | b'f' => Kind::Boolean,
-            b'[' => Kind::List,
-            b'{' => Kind::Object,
-            _ => Kind::Number,
+            b'n' => JsonKind::Null,
+            b't' | b'f' => JsonKind::Boolean,
+            b'[' => JsonKind::List,
+            b'{' => JsonKind::Object,
+            _ => JsonKind::Number,
         })
     }
 
     /// Consumes the value: a string gives its content, anything else its JSON.
     #[inline(always)]
-    pub fn text(&mut self, kind: Kind) -> Step<&[u8]> {
+    pub fn text(&mut self, kind: JsonKind) -> RecordResult<&[u8]> {
         match kind {
-            Kind::Text | Kind::Timestamp | Kind::Binary => {
+            JsonKind::Text | JsonKind::Timestamp | JsonKind::Binary => {
                 self.position += 1;
                 Ok(self.string()?.unwrap_or(self.unescaped))
             }
-            Kind::Number if let Some(length) = plain_number(&self.text[self.position..]) => {
+            JsonKind::Number if let Some(length) = plain_number(&self.text[self.position..]) => {
                 self.position += length;
                 Ok(&self.text[self.position - length..self.position])
             }
-            Kind::Boolean => {
+            JsonKind::Boolean => {
                 let word: &[u8] = if self.text[self.position] == b't' { b"true" } else { b"false" };
                 self.text[self.position..]
                     .starts_with(word)
@@ -157,18 +155,18 @@ impl<'a> Cursor<'a> {
     }
 
     /// Consumes the value, and gives it as it is written.
-    pub fn json(&mut self) -> Step<&[u8]> {
+    pub fn json(&mut self) -> RecordResult<&[u8]> {
         let start = self.position;
         self.skip().map(|()| &self.text[start..self.position])
     }
 
-    /// Consumes a value of [`Kind::Null`].
+    /// Consumes a value of [`JsonKind::Null`].
     #[inline(always)]
-    pub fn null(&mut self) -> Step<()> {
+    pub fn null(&mut self) -> RecordResult<()> {
         self.text[self.position..].starts_with(b"null").then(|| self.position += 4).ok_or_else(invalid)
     }
 
-    pub fn skip(&mut self) -> Step<()> {
+    pub fn skip(&mut self) -> RecordResult<()> {
         let mut parser = parser(&self.text[self.position..]);
         parser.next_skip().map_err(|error| describe(&error, self.text))?;
         self.position += parser.current_index();
@@ -177,7 +175,7 @@ impl<'a> Cursor<'a> {
 
     /// Whether another item follows in the list or object that `close` ends.
     #[inline(always)]
-    fn has_next(&mut self, is_first: bool, close: u8) -> Step<bool> {
+    fn has_next(&mut self, is_first: bool, close: u8) -> RecordResult<bool> {
         if is_first {
             self.position += 1;
             Ok(!self.take(close))
@@ -190,19 +188,19 @@ impl<'a> Cursor<'a> {
 
     /// Moves to the first or the next item of a list, or else past its end.
     #[inline(always)]
-    pub fn item(&mut self, is_first: bool) -> Step<Option<Kind>> {
+    pub fn item(&mut self, is_first: bool) -> RecordResult<Option<JsonKind>> {
         if self.has_next(is_first, b']')? { self.value().map(Some) } else { Ok(None) }
     }
 
     /// Reads the first or the next key of an object, or else moves past its end.
     #[inline(always)]
-    pub fn key(&mut self, is_first: bool) -> Step<Option<&[u8]>> {
+    pub fn key(&mut self, is_first: bool) -> RecordResult<Option<&[u8]>> {
         if self.has_key(is_first)? { self.any_key().map(Some) } else { Ok(None) }
     }
 
     /// Moves to the first or the next key of an object, or else past its end.
     #[inline(always)]
-    pub fn has_key(&mut self, is_first: bool) -> Step<bool> {
+    pub fn has_key(&mut self, is_first: bool) -> RecordResult<bool> {
         self.has_next(is_first, b'}')
     }
 
@@ -219,14 +217,14 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline(always)]
-    pub fn any_key(&mut self) -> Step<&[u8]> {
+    pub fn any_key(&mut self) -> RecordResult<&[u8]> {
         let key = if self.take(b'"') { self.string()? } else { return Err(invalid()) };
         if self.take(b':') { Ok(key.unwrap_or(self.unescaped)) } else { Err(invalid()) }
     }
 
     /// Reads a string after its opening quote. `None` if it has escapes: it is then in `unescaped`.
     #[inline(always)]
-    fn string(&mut self) -> Step<Option<&'a [u8]>> {
+    fn string(&mut self) -> RecordResult<Option<&'a [u8]>> {
         let rest = &self.text[self.position..];
         let length = word::find(rest, word::json_specials);
         if rest.get(length) == Some(&b'"') {
@@ -290,23 +288,23 @@ fn unescape<'a>(mut rest: &'a [u8], mut plain: usize, out: &mut Vec<u8>) -> Opti
 }
 
 #[cold]
-fn describe(error: &JiterError, record: &[u8]) -> Box<Fault> {
+fn describe(error: &JiterError, record: &[u8]) -> Box<RecordError> {
     use JsonErrorType::*;
     const CUT: Option<&str> = Some("the file may be cut short");
     let place = error.index + 1;
     match &error.error_type {
         JiterErrorType::JsonError(EofWhileParsingString) => {
-            Fault::new("the record ends in the middle of a string", CUT)
+            RecordError::new("the record ends in the middle of a string", CUT)
         }
         JiterErrorType::JsonError(EofWhileParsingList | EofWhileParsingObject | EofWhileParsingValue) => {
-            Fault::new("the record ends before its brackets close", CUT)
+            RecordError::new("the record ends before its brackets close", CUT)
         }
         JiterErrorType::JsonError(RecursionLimitExceeded) => {
-            Fault::new("the record is nested deeper than the limit of 200 levels", None)
+            RecordError::new("the record is nested deeper than the limit of 200 levels", None)
         }
         cause => {
             let found = excerpt(record.get(error.index..).unwrap_or_default());
-            Fault::new(format_args!("not valid JSON at byte {place} of the record, {found}: {cause}"), None)
+            RecordError::new(format_args!("not valid JSON at byte {place} of the record, {found}: {cause}"), None)
         }
     }
 }
@@ -317,23 +315,23 @@ mod tests {
 
     use super::*;
 
-    fn walk(cursor: &mut Cursor<'_>, kind: Kind) -> Option<Value> {
+    fn walk(cursor: &mut JsonCursor<'_>, kind: JsonKind) -> Option<Value> {
         let (mut items, mut members, mut is_first) = (Vec::new(), serde_json::Map::new(), true);
         match kind {
-            Kind::List => {
+            JsonKind::List => {
                 while let Some(kind) = cursor.item(std::mem::take(&mut is_first)).ok()? {
                     items.push(walk(cursor, kind)?);
                 }
                 Some(items.into())
             }
-            Kind::Object => {
+            JsonKind::Object => {
                 while let Some(key) = cursor.key(std::mem::take(&mut is_first)).ok()? {
                     let (key, kind) = (str::from_utf8(key).unwrap().to_owned(), cursor.value().ok()?);
                     members.insert(key, walk(cursor, kind)?);
                 }
                 Some(members.into())
             }
-            Kind::Text => Some(str::from_utf8(cursor.text(kind).ok()?).unwrap().into()),
+            JsonKind::Text => Some(str::from_utf8(cursor.text(kind).ok()?).unwrap().into()),
             _ => Some(serde_json::from_slice(cursor.text(kind).ok()?).unwrap()),
         }
     }
@@ -348,7 +346,7 @@ mod tests {
                 (0..random.usize(..2)).map(|_| *random.choice(b"{}[],:\"\\u0d9.-e \t").unwrap()).collect::<Vec<_>>();
             text.splice(place..place + random.usize(..2), noise);
             let mut unescaped = Vec::new();
-            let mut cursor = Cursor::new(&text, 0, &[], &mut unescaped);
+            let mut cursor = JsonCursor::new(&text, 0, &[], &mut unescaped);
             let read = cursor.value().ok().and_then(|kind| walk(&mut cursor, kind)).filter(|_| cursor.end().is_ok());
             assert_eq!(read, serde_json::from_slice(&text).ok(), "{:?}", str::from_utf8(&text));
         }

@@ -5,22 +5,23 @@ use std::ops::Range;
 use jiter::Jiter;
 use tatami_runtime::{Error, Result};
 
-use super::{Frame, Frames, Records};
+use super::{JsonRecords, LazyRecords, LazyRecordsIter};
 use crate::read::chunks::{Framer, chunks};
 use crate::read::source::{HEAD_BYTES, split_head};
-use crate::read::{Context, Source};
+use crate::read::{InputSource, ReadContext};
 
-pub(crate) fn frames(source: Source, context: &Context) -> Result<Frames> {
+pub(crate) fn frames(source: InputSource, context: &ReadContext) -> Result<LazyRecordsIter> {
     let (head, text) = split_head(source.text(context)?, HEAD_BYTES)?;
     if is_one_a_line(&head) {
-        return Ok(Box::new(chunks(text, 1, Lines, context).map(|chunk| {
+        return Ok(Box::new(chunks(text, 1, LineFramer, context).map(|chunk| {
             let (chunk, ()) = chunk?;
-            Ok(Box::new(move || Ok(Records { ranges: lines(&chunk.bytes), chunk, ..Records::default() })) as Frame)
+            Ok(Box::new(move || Ok(JsonRecords { ranges: lines(&chunk.bytes), chunk, ..JsonRecords::default() }))
+                as LazyRecords)
         })));
     }
-    Ok(Box::new(chunks(text, 1, Values { in_array: false }, context).map(|chunk| {
+    Ok(Box::new(chunks(text, 1, BracketFramer { in_array: false }, context).map(|chunk| {
         let (chunk, ranges) = chunk?;
-        Ok(Box::new(move || Ok(Records { ranges, chunk, ..Records::default() })) as Frame)
+        Ok(Box::new(move || Ok(JsonRecords { ranges, chunk, ..JsonRecords::default() })) as LazyRecords)
     })))
 }
 
@@ -39,9 +40,10 @@ fn is_one_a_line(head: &[u8]) -> bool {
     }
 }
 
-struct Lines;
+/// Cuts JSON Lines after the last line end.
+struct LineFramer;
 
-impl Framer for Lines {
+impl Framer for LineFramer {
     type Frames = ();
 
     fn cut(&mut self, bytes: &[u8], at_end: bool) -> Result<(usize, ())> {
@@ -61,11 +63,11 @@ fn lines(bytes: &[u8]) -> Vec<Range<usize>> {
 }
 
 /// Finds values by their brackets, at the top or in arrays at the top.
-struct Values {
+struct BracketFramer {
     in_array: bool,
 }
 
-impl Framer for Values {
+impl Framer for BracketFramer {
     type Frames = Vec<Range<usize>>;
 
     fn cut(&mut self, bytes: &[u8], at_end: bool) -> Result<(usize, Self::Frames)> {

@@ -7,43 +7,42 @@ use arrow::datatypes::{DataType, Field, FieldRef, Fields};
 use foldhash::HashMap;
 use tatami_expr::schema::{is_empty_object, list_item};
 
-use super::cursor::{Cursor, Kind, Step};
-use super::shape::{MAX_STRUCT_FIELDS, Object, Value};
-use crate::cell::{Column, Fit, Spelling, Values};
+use super::cursor::{JsonCursor, JsonKind, RecordResult};
+use super::shape::{MAX_STRUCT_FIELDS, ObjectShape, ValueShape};
+use crate::cell::{ColumnBuilder, Fit, Spelling, TypedValues};
 use crate::json_text;
 
-/// What the values seen so far need of one of the table's fields.
-///
-/// A value that no widening would hold changes nothing here. The builder refuses it, and can name its line.
-pub(crate) struct Guide {
+/// Follows one field of the table that the rows will join, and widens its type as far as the values seen so far need. A
+/// value that no wider type would hold changes nothing here: the builder refuses it later, and can name its line.
+pub(crate) struct JsonGuide {
     field: FieldRef,
     /// How many values were not null.
     present: u64,
-    node: Node,
+    node: GuideNode,
 }
 
-enum Node {
+enum GuideNode {
     /// The table has had no value to take a type from.
-    Unknown(Value),
+    Unknown(ValueShape),
     /// JSON text, which holds anything.
     Json,
     Flat(Box<Fit>),
     List {
-        items: Box<Guide>,
+        items: Box<JsonGuide>,
         count: u64,
         /// Whether a list's length is not the one that the type fixes.
         is_ragged: bool,
     },
     Map {
         keys: Box<Fit>,
-        values: Box<Guide>,
+        values: Box<JsonGuide>,
         count: u64,
     },
     Struct {
-        members: Vec<Guide>,
+        members: Vec<JsonGuide>,
         places: HashMap<Vec<u8>, usize>,
         /// The keys that the table lacks.
-        new: Object,
+        new: ObjectShape,
     },
 }
 
@@ -66,51 +65,57 @@ pub(crate) fn gives_type(field: &Field) -> bool {
 
 /// Whether a column of the table's type takes this kind of value. Each takes what its own values are exported as.
 #[inline]
-pub(super) fn admits(column: &Column, kind: Kind, text: &[u8]) -> bool {
+pub(super) fn admits(column: &ColumnBuilder, kind: JsonKind, text: &[u8]) -> bool {
     match column.values() {
-        Values::Null => false,
-        Values::Text(_) => true,
-        Values::Boolean(_) => kind == Kind::Boolean,
-        Values::Integer(..) | Values::Unsigned(_) => kind == Kind::Number,
-        Values::Float(..) => kind == Kind::Number || matches!(text, b"NaN" | b"Infinity" | b"-Infinity"),
+        TypedValues::Null => false,
+        TypedValues::Text(_) => true,
+        TypedValues::Boolean(_) => kind == JsonKind::Boolean,
+        TypedValues::Integer(..) | TypedValues::Unsigned(_) => kind == JsonKind::Number,
+        TypedValues::Float(..) => kind == JsonKind::Number || matches!(text, b"NaN" | b"Infinity" | b"-Infinity"),
         // Many programs quote decimals, so that no reader rounds them.
-        Values::Decimal { .. } | Values::WideDecimal { .. } => matches!(kind, Kind::Number | Kind::Text),
-        Values::Binary(_) | Values::FixedBinary(..) => matches!(kind, Kind::Text | Kind::Binary),
-        Values::Date(_) | Values::Time(..) | Values::Timestamp(..) | Values::Duration(..) | Values::Interval(_) => {
-            matches!(kind, Kind::Text | Kind::Timestamp)
+        TypedValues::Decimal { .. } | TypedValues::WideDecimal { .. } => {
+            matches!(kind, JsonKind::Number | JsonKind::Text)
+        }
+        TypedValues::Binary(_) | TypedValues::FixedBinary(..) => matches!(kind, JsonKind::Text | JsonKind::Binary),
+        TypedValues::Date(_)
+        | TypedValues::Time(..)
+        | TypedValues::Timestamp(..)
+        | TypedValues::Duration(..)
+        | TypedValues::Interval(_) => {
+            matches!(kind, JsonKind::Text | JsonKind::Timestamp)
         }
     }
 }
 
-impl Guide {
+impl JsonGuide {
     pub fn new(field: &FieldRef, is_key: bool) -> Self {
-        let node = gives_type(field).then(|| Node::new(field, is_key)).flatten();
-        Self { field: field.clone(), present: 0, node: node.unwrap_or(Node::Unknown(Value::Null)) }
+        let node = gives_type(field).then(|| GuideNode::new(field, is_key)).flatten();
+        Self { field: field.clone(), present: 0, node: node.unwrap_or(GuideNode::Unknown(ValueShape::Null)) }
     }
 
     /// Takes a value that stands by itself, as in a CSV cell. What is not JSON is left for the builder to refuse.
     pub fn observe_text(&mut self, text: &[u8]) {
         let mut unescaped = Vec::new();
-        let mut cursor = Cursor::new(text, 0, &[], &mut unescaped);
+        let mut cursor = JsonCursor::new(text, 0, &[], &mut unescaped);
         let is_observed =
             cursor.check_syntax().is_ok() && cursor.value().and_then(|kind| self.observe(&mut cursor, kind, 1)).is_ok();
         self.present += u64::from(!is_observed);
     }
 
-    pub(super) fn observe(&mut self, cursor: &mut Cursor<'_>, kind: Kind, depth: usize) -> Step<()> {
-        if kind == Kind::Null {
+    pub(super) fn observe(&mut self, cursor: &mut JsonCursor<'_>, kind: JsonKind, depth: usize) -> RecordResult<()> {
+        if kind == JsonKind::Null {
             return cursor.null();
         }
         let mut is_first = true;
         match (&mut self.node, kind) {
-            (Node::Unknown(value), _) => value.observe(cursor, kind, depth)?,
-            (Node::Flat(fit), _) => {
+            (GuideNode::Unknown(value), _) => value.observe(cursor, kind, depth)?,
+            (GuideNode::Flat(fit), _) => {
                 let text = cursor.text(kind)?;
                 if admits(fit.column(), kind, text) {
                     fit.observe(text);
                 }
             }
-            (Node::List { items, count, is_ragged }, Kind::List) => {
+            (GuideNode::List { items, count, is_ragged }, JsonKind::List) => {
                 let mut length = 0;
                 while let Some(kind) = cursor.item(mem::take(&mut is_first))? {
                     items.observe(cursor, kind, depth + 1)?;
@@ -121,7 +126,7 @@ impl Guide {
                     *is_ragged |= length != u64::from(size.unsigned_abs());
                 }
             }
-            (Node::Map { keys, values, count }, Kind::Object) => {
+            (GuideNode::Map { keys, values, count }, JsonKind::Object) => {
                 while let Some(key) = cursor.key(mem::take(&mut is_first))? {
                     keys.observe(key);
                     let kind = cursor.value()?;
@@ -129,7 +134,7 @@ impl Guide {
                     *count += 1;
                 }
             }
-            (Node::Struct { members, places, new }, Kind::Object) => {
+            (GuideNode::Struct { members, places, new }, JsonKind::Object) => {
                 let mut next = 0;
                 while let Some(key) = cursor.key(mem::take(&mut is_first))? {
                     let is_next = members.get(next).is_some_and(|member| member.field.name().as_bytes() == key);
@@ -155,19 +160,25 @@ impl Guide {
     pub fn merge(&mut self, other: Self) {
         self.present += other.present;
         match (&mut self.node, other.node) {
-            (Node::Unknown(ours), Node::Unknown(theirs)) => ours.merge(theirs),
-            (Node::Flat(ours), Node::Flat(theirs)) => ours.merge(*theirs),
-            (Node::List { items, count, is_ragged }, Node::List { items: other, count: more, is_ragged: theirs }) => {
+            (GuideNode::Unknown(ours), GuideNode::Unknown(theirs)) => ours.merge(theirs),
+            (GuideNode::Flat(ours), GuideNode::Flat(theirs)) => ours.merge(*theirs),
+            (
+                GuideNode::List { items, count, is_ragged },
+                GuideNode::List { items: other, count: more, is_ragged: theirs },
+            ) => {
                 items.merge(*other);
                 *count += more;
                 *is_ragged |= theirs;
             }
-            (Node::Map { keys, values, count }, Node::Map { keys: other_keys, values: other_values, count: more }) => {
+            (
+                GuideNode::Map { keys, values, count },
+                GuideNode::Map { keys: other_keys, values: other_values, count: more },
+            ) => {
                 keys.merge(*other_keys);
                 values.merge(*other_values);
                 *count += more;
             }
-            (Node::Struct { members, new, .. }, Node::Struct { members: others, new: other_new, .. }) => {
+            (GuideNode::Struct { members, new, .. }, GuideNode::Struct { members: others, new: other_new, .. }) => {
                 members.iter_mut().zip(others).for_each(|(ours, theirs)| ours.merge(theirs));
                 new.merge(other_new);
             }
@@ -175,14 +186,14 @@ impl Guide {
         }
     }
 
-    /// The field that holds the values, of which there could have been `slots`.
+    /// The widened field. It becomes nullable if it had fewer values than the `slots` that could have held one.
     pub fn into_field(self, slots: u64) -> Field {
         let Self { field, present, node } = self;
         let data_type = match node {
-            Node::Unknown(value) => return value.field(field.name()),
-            Node::Json => field.data_type().clone(),
-            Node::Flat(fit) => fit.data_type(),
-            Node::List { items, count, is_ragged } => {
+            GuideNode::Unknown(value) => return value.field(field.name()),
+            GuideNode::Json => field.data_type().clone(),
+            GuideNode::Flat(fit) => fit.data_type(),
+            GuideNode::List { items, count, is_ragged } => {
                 let item = Arc::new(items.into_field(count));
                 match field.data_type() {
                     DataType::FixedSizeList(_, size) if !is_ragged => DataType::FixedSizeList(item, *size),
@@ -192,14 +203,14 @@ impl Guide {
                     _ => DataType::List(item),
                 }
             }
-            Node::Map { keys, values, count } => match (field.data_type(), map_parts(field.data_type())) {
+            GuideNode::Map { keys, values, count } => match (field.data_type(), map_parts(field.data_type())) {
                 (DataType::Map(entries, _), Some((key, _))) => {
                     let parts = vec![Field::clone(key).with_data_type(keys.data_type()), values.into_field(count)];
                     DataType::Map(Field::clone(entries).with_data_type(DataType::Struct(parts.into())).into(), false)
                 }
                 (other, _) => other.clone(),
             },
-            Node::Struct { members, new, .. } => {
+            GuideNode::Struct { members, new, .. } => {
                 let known = members.into_iter().map(|member| member.into_field(present));
                 DataType::Struct(known.chain(new.into_fields()).collect::<Fields>())
             }
@@ -208,16 +219,16 @@ impl Guide {
     }
 }
 
-impl Node {
+impl GuideNode {
     fn new(field: &Field, is_key: bool) -> Option<Self> {
         let fit = |data_type| Fit::new(data_type, Spelling { expected: true, is_key, ..Spelling::default() });
-        let guide = |field| Guide::new(field, false);
+        let guide = |field| JsonGuide::new(field, false);
         Some(match field.data_type() {
             _ if json_text::is_json(field) => Self::Json,
             DataType::Struct(fields) => Self::Struct {
                 members: fields.iter().map(guide).collect(),
                 places: fields.iter().map(|field| field.name().clone().into_bytes()).zip(0..).collect(),
-                new: Object::default(),
+                new: ObjectShape::default(),
             },
             list if let Some(item) = list_item(list) => {
                 Self::List { items: guide(item).into(), count: 0, is_ragged: false }

@@ -16,50 +16,51 @@ use std::{iter, mem};
 use arrow::array::RecordBatch;
 use tatami_runtime::Result;
 
-use self::builder::Rows;
-pub(crate) use self::builder::{Cells, is_written_as_json};
-pub(crate) use self::cursor::Kind;
-use self::cursor::{Cursor, Step};
+use self::builder::JsonBatchBuilder;
+pub(crate) use self::builder::{JsonCellsBuilder, is_written_as_json};
+pub(crate) use self::cursor::JsonKind;
+use self::cursor::{JsonCursor, RecordResult};
 pub(crate) use self::framing::frames;
-pub(crate) use self::guide::{Guide, gives_type};
-pub(crate) use self::shape::{Layout, Shape};
-use super::chunks::Chunk;
-use super::context::Fault;
-use super::{BadRecord, Context, Piece, RecordStart, Run, Runs, lazy, run_of};
+pub(crate) use self::guide::{JsonGuide, gives_type};
+pub(crate) use self::shape::{JsonLayout, RecordShape};
+use super::chunks::RecordChunk;
+use super::context::RecordError;
+use super::{BadRecord, ReadContext, ReadPiece, RecordStart, WorkUnit, WorkUnits, lazy, unit_of};
 use crate::batch::BATCH_ROWS;
 
-/// A batch ends once it has this many nulls: short records with rare fields stand for many.
+/// A batch ends once it has this many nulls, since short records with many rare fields take far more memory than their
+/// text. A rule of thumb.
 const BATCH_NULLS: usize = 1 << 21;
-/// After this many rows, the columns are given room for the whole chunk.
+/// After this many rows, the columns are given room for the whole chunk. A rule of thumb.
 const ROWS_TO_ESTIMATE: usize = 64;
 
 /// Some records as JSON text.
 #[derive(Default)]
-pub(crate) struct Records {
-    pub chunk: Chunk,
+pub(crate) struct JsonRecords {
+    pub chunk: RecordChunk,
     pub ranges: Vec<Range<usize>>,
     /// The strings that stand for a timestamp or for binary, by position. Ion has such values.
-    pub typed: Vec<(usize, Kind)>,
+    pub typed: Vec<(usize, JsonKind)>,
     /// How many records came before, for a file that has no lines.
     pub numbered_after: Option<u64>,
 }
 
-/// The work of making some records, which is left to the thread that will parse them.
-pub(crate) type Frame = Box<dyn FnOnce() -> Result<Records> + Send>;
-pub(crate) type Frames = Box<dyn Iterator<Item = Result<Frame>> + Send>;
+/// Makes the records of one chunk when called, so that this work falls to the thread that will parse them.
+pub(crate) type LazyRecords = Box<dyn FnOnce() -> Result<JsonRecords> + Send>;
+pub(crate) type LazyRecordsIter = Box<dyn Iterator<Item = Result<LazyRecords>> + Send>;
 
 /// The shape of each chunk.
-pub(crate) fn shapes(frames: Frames, context: &Context) -> Runs<Shape> {
+pub(crate) fn shapes(frames: LazyRecordsIter, context: &ReadContext) -> WorkUnits<RecordShape> {
     let context = context.clone();
     Box::new(frames.map(move |frame| {
         let (frame, context) = (frame?, context.clone());
-        Ok(run_of(move || shape_of(frame()?, &context)))
+        Ok(unit_of(move || shape_of(frame()?, &context)))
     }))
 }
 
-pub(crate) fn shape_of(records: Records, context: &Context) -> Result<Piece<Shape>> {
-    let mut parser = Parser::new(records, context.clone());
-    let mut shape = Shape::default();
+pub(crate) fn shape_of(records: JsonRecords, context: &ReadContext) -> Result<ReadPiece<RecordShape>> {
+    let mut parser = RecordParser::new(records, context.clone());
+    let mut shape = RecordShape::default();
     let may_skip = context.keeps_rejects();
     while parser.has_more() {
         parser.next_record(|cursor| {
@@ -70,27 +71,36 @@ pub(crate) fn shape_of(records: Records, context: &Context) -> Result<Piece<Shap
             shape.observe(cursor, context)
         })?;
     }
-    Ok(Piece { value: shape, bytes: parser.records.chunk.bytes.len(), rejected: Vec::new() })
+    Ok(ReadPiece { value: shape, bytes: parser.records.chunk.bytes.len(), rejected: Vec::new() })
 }
 
 /// The rows of records that are few enough for one batch.
-pub(crate) fn batch_of(records: Records, layout: &Layout, context: &Context) -> Result<Piece<RecordBatch>> {
-    Parser::new(records, context.clone()).batch(layout)
+pub(crate) fn batch_of(
+    records: JsonRecords,
+    layout: &JsonLayout,
+    context: &ReadContext,
+) -> Result<ReadPiece<RecordBatch>> {
+    RecordParser::new(records, context.clone()).batch(layout)
 }
 
-pub(crate) fn batches(frames: Frames, layout: &Arc<Layout>, context: &Context) -> Result<Runs<RecordBatch>> {
+pub(crate) fn batches(
+    frames: LazyRecordsIter,
+    layout: &Arc<JsonLayout>,
+    context: &ReadContext,
+) -> Result<WorkUnits<RecordBatch>> {
     let (layout, context) = (layout.clone(), context.clone());
     Ok(Box::new(frames.map(move |frame| {
         let (frame, layout, context) = (frame?, layout.clone(), context.clone());
         Ok(Box::new(lazy(move || {
-            let mut parser = Parser::new(frame()?, context);
+            let mut parser = RecordParser::new(frame()?, context);
             Ok(iter::from_fn(move || parser.has_more().then(|| parser.batch(&layout))))
-        })) as Run<RecordBatch>)
+        })) as WorkUnit<RecordBatch>)
     })))
 }
 
-struct Parser {
-    records: Records,
+/// Goes through the records of one chunk, to infer their types or to build batches.
+struct RecordParser {
+    records: JsonRecords,
     next: usize,
     valid_utf8: usize,
     unescaped: Vec<u8>,
@@ -98,11 +108,11 @@ struct Parser {
     nulls: usize,
     /// How many halves of characters in them were replaced.
     replaced: u64,
-    context: Context,
+    context: ReadContext,
 }
 
-impl Parser {
-    fn new(records: Records, context: Context) -> Self {
+impl RecordParser {
+    fn new(records: JsonRecords, context: ReadContext) -> Self {
         Self {
             valid_utf8: records.chunk.valid_utf8(),
             records,
@@ -118,8 +128,8 @@ impl Parser {
         self.next < self.records.ranges.len()
     }
 
-    fn batch(&mut self, layout: &Layout) -> Result<Piece<RecordBatch>> {
-        let (mut rows, mut rejected) = (Rows::new(layout, &self.context)?, Vec::new());
+    fn batch(&mut self, layout: &JsonLayout) -> Result<ReadPiece<RecordBatch>> {
+        let (mut rows, mut rejected) = (JsonBatchBuilder::new(layout, &self.context)?, Vec::new());
         let (start, end) = (self.next, self.records.ranges.len().min(self.next + BATCH_ROWS));
         self.nulls = 0;
         while self.next < end && self.nulls < BATCH_NULLS {
@@ -131,24 +141,27 @@ impl Parser {
             }
         }
         self.context.count("halves of characters in \\u escapes, read as U+FFFD", mem::take(&mut self.replaced));
-        Ok(Piece::of_batch(rows.finish().map_err(|error| self.context.doubt(error))?, rejected))
+        Ok(ReadPiece::of_batch(rows.finish().map_err(|error| self.context.doubt(error))?, rejected))
     }
 
     /// Hands a record to `take`, and returns it if it could not.
     #[inline]
-    fn next_record(&mut self, mut take: impl FnMut(&mut Cursor<'_>) -> Step<()>) -> Result<Option<BadRecord>> {
-        let Records { chunk, ranges, typed, numbered_after } = &self.records;
+    fn next_record(
+        &mut self,
+        mut take: impl FnMut(&mut JsonCursor<'_>) -> RecordResult<()>,
+    ) -> Result<Option<BadRecord>> {
+        let JsonRecords { chunk, ranges, typed, numbered_after } = &self.records;
         let range = ranges[self.next].clone();
         let text = &chunk.bytes[range.clone()];
         self.next += 1;
         let fault = if range.end > self.valid_utf8 && simdutf8::basic::from_utf8(text).is_err() {
-            Fault::not_utf8()
+            RecordError::not_utf8()
         } else {
             // Half of a character is rare, so it is looked for only in a record that could not be read.
             let mut mended: Option<(Vec<u8>, u64)> = None;
             loop {
                 let (tried, replaced) = mended.as_ref().map_or((text, 0), |(mended, replaced)| (mended, *replaced));
-                let mut cursor = Cursor::new(tried, range.start, typed, &mut self.unescaped);
+                let mut cursor = JsonCursor::new(tried, range.start, typed, &mut self.unescaped);
                 let taken = take(&mut cursor);
                 self.nulls += cursor.nulls;
                 let Err(fault) = taken else {

@@ -6,23 +6,26 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef, TimeUnit};
 use foldhash::HashMap;
 
-use super::cursor::{Cursor, Kind, Step};
-use super::guide::Guide;
+use super::cursor::{JsonCursor, JsonKind, RecordResult};
+use super::guide::JsonGuide;
 use crate::cell::number;
-use crate::cell::time::Moment;
+use crate::cell::time::ParsedDateTime;
 use crate::json_text;
-use crate::read::Context;
-use crate::read::context::Fault;
+use crate::read::ReadContext;
+use crate::read::context::RecordError;
 
-/// A nested object with more different keys than this becomes a map.
+/// A nested object with more different keys than this becomes a map. A rule of thumb.
 pub(super) const MAX_STRUCT_FIELDS: usize = 256;
-/// So does one that would make more columns than this, with all that it holds.
+/// A nested object that would make more columns than this, with all that it holds, becomes a map too. A rule of thumb.
 const MAX_STRUCT_LEAVES: usize = 4096;
 /// Deeper values are kept as JSON text. Arrow's readers refuse much deeper schemas.
 const MAX_TYPED_DEPTH: usize = 24;
-/// Records' keys keep changing if there are over this many, and over `DRIFT_RATIO` times as many as in any one record.
+/// Keys *drift* when records keep bringing new ones, as when ids are used as keys. That is assumed once there are more
+/// keys than this, and more than [`DRIFT_RATIO`] times as many as in any one record. Both are rules of thumb.
 const DRIFT_KEYS: usize = 1000;
 const DRIFT_RATIO: usize = 8;
+/// Once keys drift, one keeps its column only if at least one record in this many has it. A rule of thumb.
+const RARE_KEY_RATIO: u64 = 100;
 /// The most keys in one record.
 const MAX_RECORD_KEYS: usize = 50_000;
 /// The map that holds the rare fields of records whose keys keep changing.
@@ -30,8 +33,8 @@ const REST: &str = "_rest";
 
 /// The shape of whole records.
 #[derive(Default)]
-pub(crate) struct Shape {
-    object: Object,
+pub(crate) struct RecordShape {
+    object: ObjectShape,
     records: u64,
     /// The most keys in one record.
     widest: usize,
@@ -40,56 +43,53 @@ pub(crate) struct Shape {
 }
 
 /// The columns of JSON and Ion inputs.
-pub(crate) struct Layout {
+pub(crate) struct JsonLayout {
     pub schema: SchemaRef,
     /// Whether the last column takes the keys that have no other.
     pub has_rest: bool,
 }
 
+/// The narrowest type that holds the values seen so far at one path in the records.
 #[derive(Default)]
-pub(super) enum Value {
+pub(super) enum ValueShape {
     #[default]
     Null,
     Boolean,
-    /// Which of `NUMBER_TYPES` hold every value, a bit each.
-    Number(u8),
-    /// Which of `TIMESTAMP_UNITS` do.
-    Timestamp(u8),
+    Number(NumberTypes),
+    Timestamp(TimestampUnits),
     Binary,
     /// Strings, and other single values that share a column with another kind, as they are written.
     Text,
     /// Anything, as JSON text. It is for lists and objects that share a column with another kind of value.
     Json,
-    List(Box<Value>),
-    Object(Box<Object>),
-    Map(Box<Value>),
+    List(Box<ValueShape>),
+    Object(Box<ObjectShape>),
+    Map(Box<ValueShape>),
 }
 
-const NUMBER_TYPES: [DataType; 3] = [DataType::Int64, DataType::UInt64, DataType::Float64];
-const TIMESTAMP_UNITS: [TimeUnit; 2] = [TimeUnit::Microsecond, TimeUnit::Nanosecond];
-
+/// The keys seen so far in the objects at one path, and the shapes of their values.
 #[derive(Default)]
-pub(super) struct Object {
+pub(super) struct ObjectShape {
     /// In order of first appearance.
-    members: Vec<Member>,
+    members: Vec<MemberShape>,
     places: HashMap<Vec<u8>, usize>,
 }
 
-struct Member {
+struct MemberShape {
     name: String,
-    value: Value,
+    value: ValueShape,
     count: u64,
     /// Stands in for `value`, for a column that the table which the rows will join has a type for.
-    guide: Option<Guide>,
+    guide: Option<JsonGuide>,
     is_key: bool,
 }
 
-impl Member {
-    fn observe_column(&mut self, cursor: &mut Cursor<'_>, kind: Kind) -> Step<()> {
+impl MemberShape {
+    fn observe_column(&mut self, cursor: &mut JsonCursor<'_>, kind: JsonKind) -> RecordResult<()> {
         match &mut self.guide {
             Some(guide) => guide.observe(cursor, kind, 1)?,
-            None if self.is_key && kind == Kind::Number => {
-                self.value.merge(Value::Number(key_types(cursor.text(kind)?)))
+            None if self.is_key && kind == JsonKind::Number => {
+                self.value.merge(ValueShape::Number(NumberTypes::of_key(cursor.text(kind)?)))
             }
             None => self.value.observe(cursor, kind, 1)?,
         }
@@ -98,14 +98,14 @@ impl Member {
     }
 }
 
-impl Shape {
-    pub(super) fn observe(&mut self, cursor: &mut Cursor<'_>, context: &Context) -> Step<()> {
+impl RecordShape {
+    pub(super) fn observe(&mut self, cursor: &mut JsonCursor<'_>, context: &ReadContext) -> RecordResult<()> {
         cursor.begin()?;
         let (mut keys, mut next) = (0, 0);
         while let Some(key) = cursor.key(keys == 0)? {
             keys += 1;
             if keys > MAX_RECORD_KEYS {
-                return Err(Fault::new(
+                return Err(RecordError::new(
                     format_args!("the record has more than the limit of {MAX_RECORD_KEYS} keys"),
                     None,
                 ));
@@ -126,14 +126,14 @@ impl Shape {
     }
 
     /// `None` if the key goes with the rest.
-    fn add_column(&mut self, key: &[u8], context: &Context) -> Option<usize> {
+    fn add_column(&mut self, key: &[u8], context: &ReadContext) -> Option<usize> {
         let name = String::from_utf8_lossy(key);
         let (expected, is_key) = (context.expected(&name), context.is_key(&name));
         if self.has_rest && expected.is_none() {
             return None;
         }
         let place = self.object.add(name.into());
-        self.object.members[place].guide = expected.map(|field| Guide::new(field, is_key));
+        self.object.members[place].guide = expected.map(|field| JsonGuide::new(field, is_key));
         self.object.members[place].is_key = is_key;
         Some(place)
     }
@@ -153,31 +153,32 @@ impl Shape {
         self.limit_drift();
     }
 
+    /// If keys drift, moves the rare ones to the [`REST`] column, where all new ones then go too.
     fn limit_drift(&mut self) {
         if self.object.members.len() > DRIFT_KEYS.max(self.widest * DRIFT_RATIO) {
             self.has_rest = true;
-            self.object.retain(|member| member.count * 100 >= self.records);
+            self.object.retain(|member| member.count * RARE_KEY_RATIO >= self.records);
         }
     }
 
-    pub fn layout(self, declared: &[(String, DataType)]) -> Layout {
+    pub fn layout(self, declared: &[(String, DataType)]) -> JsonLayout {
         let mut rest = REST.to_owned();
         while self.object.places.contains_key(rest.as_bytes()) {
             rest.push('_');
         }
-        let fields = self.object.members.into_iter().map(|Member { name, value, guide, .. }| {
+        let fields = self.object.members.into_iter().map(|MemberShape { name, value, guide, .. }| {
             match (declared.iter().rfind(|(declared, _)| *declared == name), guide) {
                 (Some((_, chosen)), _) => Field::new(&name, chosen.clone(), true),
                 (None, Some(guide)) => guide.into_field(self.records),
                 (None, None) => value.field(&name),
             }
         });
-        let rest = self.has_rest.then(|| Field::new(rest, Value::Json.map_type(), true));
-        Layout { schema: Arc::new(Schema::new(fields.chain(rest).collect::<Fields>())), has_rest: self.has_rest }
+        let rest = self.has_rest.then(|| Field::new(rest, ValueShape::Json.map_type(), true));
+        JsonLayout { schema: Arc::new(Schema::new(fields.chain(rest).collect::<Fields>())), has_rest: self.has_rest }
     }
 }
 
-impl Object {
+impl ObjectShape {
     /// Records tend to repeat their order of keys, so `likely` is tried first.
     fn find(&self, key: &[u8], likely: usize) -> Option<usize> {
         let is_likely = self.members.get(likely).is_some_and(|member| member.name.as_bytes() == key);
@@ -186,12 +187,12 @@ impl Object {
 
     fn add(&mut self, name: String) -> usize {
         self.places.insert(name.clone().into(), self.members.len());
-        self.members.push(Member { name, value: Value::Null, count: 0, guide: None, is_key: false });
+        self.members.push(MemberShape { name, value: ValueShape::Null, count: 0, guide: None, is_key: false });
         self.members.len() - 1
     }
 
     /// The shape of a key's values. `None` for a new key, if there are `limit` already.
-    pub(super) fn member(&mut self, key: &[u8], limit: usize) -> Option<&mut Value> {
+    pub(super) fn member(&mut self, key: &[u8], limit: usize) -> Option<&mut ValueShape> {
         let has_room = self.members.len() < limit;
         let place = self.find(key, 0).or_else(|| has_room.then(|| self.add(String::from_utf8_lossy(key).into())))?;
         Some(&mut self.members[place].value)
@@ -202,14 +203,14 @@ impl Object {
     }
 
     /// The columns that the table has already are always kept.
-    fn retain(&mut self, mut keep: impl FnMut(&Member) -> bool) {
+    fn retain(&mut self, mut keep: impl FnMut(&MemberShape) -> bool) {
         self.members.retain(|member| member.guide.is_some() || keep(member));
         self.places =
             self.members.iter().enumerate().map(|(place, member)| (member.name.clone().into(), place)).collect();
     }
 
     pub(super) fn merge(&mut self, other: Self) {
-        for (likely, Member { name, value, count, guide, .. }) in other.members.into_iter().enumerate() {
+        for (likely, MemberShape { name, value, count, guide, .. }) in other.members.into_iter().enumerate() {
             let place = self.find(name.as_bytes(), likely).unwrap_or_else(|| self.add(name));
             self.members[place].value.merge(value);
             self.members[place].count += count;
@@ -221,57 +222,59 @@ impl Object {
         }
     }
 
-    /// What the values would be, were this a map.
-    fn into_map_value(self) -> Value {
-        let mut all = Value::Null;
+    /// The one shape that holds the values of all keys, for when the object becomes a map.
+    fn into_map_value(self) -> ValueShape {
+        let mut all = ValueShape::Null;
         self.members.into_iter().for_each(|member| all.merge(member.value));
         all
     }
 }
 
-impl Value {
-    pub(super) fn observe(&mut self, cursor: &mut Cursor<'_>, kind: Kind, depth: usize) -> Step<()> {
+impl ValueShape {
+    pub(super) fn observe(&mut self, cursor: &mut JsonCursor<'_>, kind: JsonKind, depth: usize) -> RecordResult<()> {
         match (&mut *self, kind) {
-            (_, Kind::Null) => return cursor.null(),
+            (_, JsonKind::Null) => return cursor.null(),
             (Self::Json, _) => return cursor.skip(),
-            (Self::Text, Kind::Text) | (Self::Boolean, Kind::Boolean) | (Self::Binary, Kind::Binary) => {
+            (Self::Text, JsonKind::Text) | (Self::Boolean, JsonKind::Boolean) | (Self::Binary, JsonKind::Binary) => {
                 cursor.text(kind)?;
             }
-            (Self::Number(fits), Kind::Number) => *fits &= number_types(cursor.text(kind)?),
-            (Self::Timestamp(fits), Kind::Timestamp) => {
-                let moment = Moment::parse(cursor.text(kind)?, None);
-                *fits &= bits(TIMESTAMP_UNITS.map(|unit| moment.and_then(|moment| moment.ticks(unit)).is_some()));
+            (Self::Number(fits), JsonKind::Number) => *fits = fits.and(NumberTypes::of(cursor.text(kind)?)),
+            (Self::Timestamp(fits), JsonKind::Timestamp) => {
+                *fits = fits.and(TimestampUnits::of(cursor.text(kind)?));
             }
-            (Self::List(items), Kind::List) => {
+            (Self::List(items), JsonKind::List) => {
                 let mut is_first = true;
                 while let Some(kind) = cursor.item(mem::take(&mut is_first))? {
                     items.observe(cursor, kind, depth + 1)?;
                 }
             }
-            (Self::Object(_) | Self::Map(_), Kind::Object) => self.observe_object(cursor, depth)?,
+            (Self::Object(_) | Self::Map(_), JsonKind::Object) => self.observe_object(cursor, depth)?,
             (Self::Null, _) => {
                 *self = match kind {
-                    Kind::Boolean => Self::Boolean,
-                    Kind::Number => Self::Number(u8::MAX),
-                    Kind::Timestamp => Self::Timestamp(u8::MAX),
-                    Kind::Binary => Self::Binary,
-                    Kind::List if depth < MAX_TYPED_DEPTH => Self::List(Box::default()),
-                    Kind::Object if depth < MAX_TYPED_DEPTH => Self::Object(Box::default()),
-                    Kind::List | Kind::Object => Self::Json,
-                    Kind::Text | Kind::Null => Self::Text,
+                    JsonKind::Boolean => Self::Boolean,
+                    JsonKind::Number => Self::Number(NumberTypes::ALL),
+                    JsonKind::Timestamp => Self::Timestamp(TimestampUnits::ALL),
+                    JsonKind::Binary => Self::Binary,
+                    JsonKind::List if depth < MAX_TYPED_DEPTH => Self::List(Box::default()),
+                    JsonKind::Object if depth < MAX_TYPED_DEPTH => Self::Object(Box::default()),
+                    JsonKind::List | JsonKind::Object => Self::Json,
+                    JsonKind::Text | JsonKind::Null => Self::Text,
                 };
                 return self.observe(cursor, kind, depth);
             }
             _ => {
-                *self =
-                    if self.is_nested() || matches!(kind, Kind::List | Kind::Object) { Self::Json } else { Self::Text };
+                *self = if self.is_nested() || matches!(kind, JsonKind::List | JsonKind::Object) {
+                    Self::Json
+                } else {
+                    Self::Text
+                };
                 return cursor.skip();
             }
         }
         Ok(())
     }
 
-    fn observe_object(&mut self, cursor: &mut Cursor<'_>, depth: usize) -> Step<()> {
+    fn observe_object(&mut self, cursor: &mut JsonCursor<'_>, depth: usize) -> RecordResult<()> {
         let (mut is_first, mut next) = (true, 0);
         while let Some(key) = cursor.key(mem::take(&mut is_first))? {
             let value = match &mut *self {
@@ -303,8 +306,8 @@ impl Value {
             (Self::Null, one) | (one, Self::Null) => one,
             (Self::Boolean, Self::Boolean) => Self::Boolean,
             (Self::Binary, Self::Binary) => Self::Binary,
-            (Self::Number(a), Self::Number(b)) => Self::Number(a & b),
-            (Self::Timestamp(a), Self::Timestamp(b)) => Self::Timestamp(a & b),
+            (Self::Number(a), Self::Number(b)) => Self::Number(a.and(b)),
+            (Self::Timestamp(a), Self::Timestamp(b)) => Self::Timestamp(a.and(b)),
             (Self::List(a), Self::List(b)) => Self::List(a.merged(*b)),
             (Self::Map(a), Self::Map(b)) => Self::Map(a.merged(*b)),
             (Self::Map(values), Self::Object(object)) | (Self::Object(object), Self::Map(values)) => {
@@ -345,9 +348,8 @@ impl Value {
             Self::Binary => DataType::Binary,
             Self::Text => DataType::Utf8,
             Self::Json => return json_text::field(name),
-            Self::Number(fits) => NUMBER_TYPES.get(fits.trailing_zeros() as usize).cloned().unwrap_or(DataType::Utf8),
-            Self::Timestamp(fits) => (TIMESTAMP_UNITS.get(fits.trailing_zeros() as usize))
-                .map_or(DataType::Utf8, |unit| DataType::Timestamp(*unit, Some("UTC".into()))),
+            Self::Number(fits) => fits.data_type(),
+            Self::Timestamp(fits) => fits.data_type(),
             Self::List(items) => DataType::List(Arc::new(items.field(Field::LIST_FIELD_DEFAULT_NAME))),
             // Parquet has no struct without fields. No value fits this map, so a first key is seen to widen it.
             Self::Object(object) if object.members.is_empty() => Self::Null.map_type(),
@@ -368,18 +370,80 @@ impl Value {
     }
 }
 
-fn bits<const N: usize>(flags: [bool; N]) -> u8 {
-    flags.into_iter().rev().fold(0, |bits, flag| bits << 1 | u8::from(flag))
+/// Which types hold every number seen so far.
+#[derive(Clone, Copy)]
+pub(super) struct NumberTypes {
+    signed: bool,
+    unsigned: bool,
+    float: bool,
 }
 
-/// A key is a number only if it prints back as it is written, so that `1.1` and `1.10` stay two keys.
-fn key_types(text: &[u8]) -> u8 {
-    if number::is_printed_integer(text) { number_types(text) & bits([true, true, false]) } else { 0 }
+impl NumberTypes {
+    const ALL: Self = Self { signed: true, unsigned: true, float: true };
+    const NONE: Self = Self { signed: false, unsigned: false, float: false };
+
+    fn of(text: &[u8]) -> Self {
+        match number::integer(text) {
+            Some(integer) => Self {
+                signed: i64::try_from(integer).is_ok(),
+                unsigned: integer >= 0,
+                float: number::fits_float(integer),
+            },
+            None => Self { float: number::float(text).is_some(), ..Self::NONE },
+        }
+    }
+
+    /// A key is a number only if it prints back as it is written, so that `1.1` and `1.10` stay two keys.
+    fn of_key(text: &[u8]) -> Self {
+        if number::is_printed_integer(text) { Self { float: false, ..Self::of(text) } } else { Self::NONE }
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            signed: self.signed && other.signed,
+            unsigned: self.unsigned && other.unsigned,
+            float: self.float && other.float,
+        }
+    }
+
+    fn data_type(self) -> DataType {
+        match self {
+            Self { signed: true, .. } => DataType::Int64,
+            Self { unsigned: true, .. } => DataType::UInt64,
+            Self { float: true, .. } => DataType::Float64,
+            _ => DataType::Utf8,
+        }
+    }
 }
 
-fn number_types(text: &[u8]) -> u8 {
-    match number::integer(text) {
-        Some(integer) => bits([i64::try_from(integer).is_ok(), integer >= 0, number::fits_float(integer)]),
-        None => bits([false, false, number::float(text).is_some()]),
+/// Which units hold every timestamp seen so far exactly.
+#[derive(Clone, Copy)]
+pub(super) struct TimestampUnits {
+    microseconds: bool,
+    nanoseconds: bool,
+}
+
+impl TimestampUnits {
+    const ALL: Self = Self { microseconds: true, nanoseconds: true };
+
+    fn of(text: &[u8]) -> Self {
+        let parsed = ParsedDateTime::parse(text, None);
+        let holds = |unit| parsed.and_then(|parsed| parsed.ticks(unit)).is_some();
+        Self { microseconds: holds(TimeUnit::Microsecond), nanoseconds: holds(TimeUnit::Nanosecond) }
+    }
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            microseconds: self.microseconds && other.microseconds,
+            nanoseconds: self.nanoseconds && other.nanoseconds,
+        }
+    }
+
+    fn data_type(self) -> DataType {
+        match self {
+            Self { microseconds: true, .. } => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+            Self { nanoseconds: true, .. } => DataType::Timestamp(TimeUnit::Nanosecond, Some("UTC".into())),
+            _ => DataType::Utf8,
+        }
     }
 }

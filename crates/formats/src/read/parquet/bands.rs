@@ -10,16 +10,17 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{Metadata, SchemaRef};
 use tatami_runtime::{Error, Result};
 
-use super::Batches;
-use super::decoder::Group;
+use super::BoxedBatches;
+use super::decoder::OpenRowGroup;
 use crate::batch;
-use crate::spill::Spill;
+use crate::spill::BatchSpill;
 
-/// A page of this many columns is always held. The detour would cost an ordinary table more time than it saves memory.
+/// Up to this many columns are always read together. Spilling bands would cost an ordinary table more time than it
+/// saves memory. A rule of thumb.
 const WIDE_COLUMNS: usize = 256;
 
 /// The wanted columns of `group`.
-pub(super) fn read(group: Arc<Group>) -> Result<Batches> {
+pub(super) fn read(group: Arc<OpenRowGroup>) -> Result<BoxedBatches> {
     let file = group.file.clone();
     let batch_rows = group.batch_rows();
     let held: Vec<usize> = file.wanted.iter().map(|&column| group.held_bytes(column)).collect();
@@ -27,7 +28,7 @@ pub(super) fn read(group: Arc<Group>) -> Result<Batches> {
         return group.decode(&file.wanted, file.schema.clone(), batch_rows);
     }
 
-    let spill = Spill::new(&file.resources)?;
+    let spill = BatchSpill::new(&file.resources)?;
     let mut bands = Vec::new();
     let mut rest = &file.wanted[..];
     while !rest.is_empty() {
@@ -40,7 +41,7 @@ pub(super) fn read(group: Arc<Group>) -> Result<Batches> {
             file.resources.cancel.check()?;
             stream.write(&batch?)?;
         }
-        bands.push(Band { batches: Box::new(stream.finish()?.batches()?), rest: None });
+        bands.push(SpilledBand { batches: Box::new(stream.finish()?.batches()?), rest: None });
     }
     Ok(Box::new(iter::from_fn(move || next_rows(&mut bands, &file.schema).transpose())))
 }
@@ -55,13 +56,13 @@ fn band_length(held: &[usize], memory: usize) -> usize {
     fitting.count().max(1)
 }
 
-struct Band {
-    batches: Batches,
+struct SpilledBand {
+    batches: BoxedBatches,
     /// What is left of the latest batch. Bands cut theirs at different rows where one has large values.
     rest: Option<RecordBatch>,
 }
 
-fn next_rows(bands: &mut [Band], schema: &SchemaRef) -> Result<Option<RecordBatch>> {
+fn next_rows(bands: &mut [SpilledBand], schema: &SchemaRef) -> Result<Option<RecordBatch>> {
     let mut heads = Vec::new();
     for band in bands.iter_mut() {
         heads.extend(band.rest.take().map(Ok).or_else(|| band.batches.next()).transpose()?);

@@ -1,6 +1,6 @@
 //! Decodes columns of a row group into batches of a bounded size, however uneven the rows are.
 //!
-//! The library's batches have a fixed number of rows, which is chosen from the group's average row. A [`Meter`]
+//! The library's batches have a fixed number of rows, which is chosen from the group's average row. A [`PageMeter`]
 //! watches the pages that go into each batch. If they come to too much, the batch is given up, and a new reader with
 //! smaller batches goes on from the same row.
 
@@ -23,29 +23,30 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use tatami_runtime::{Error, Result};
 
 use super::large_pages::LargePages;
-use super::meter::{Meter, Metered};
-use super::pages::{Pages, range_of};
-use super::{Batches, File, types};
+use super::meter::{Metered, PageMeter};
+use super::pages::{WindowedChunks, range_of};
+use super::{BoxedBatches, ParquetFile, types};
 use crate::batch::{self, BATCH_BYTES, BATCH_ROWS};
 use crate::guard::from_parquet;
 use crate::nested::leaves;
 
 /// A text column that may decode to more than this in one group is read as views of its pages, which cannot overflow
-/// 32-bit offsets and do not copy repeated values, and is cut by bytes before it is copied out.
+/// 32-bit offsets and do not copy repeated values, and is cut by bytes before it is copied out. A rule of thumb.
 const VIEW_ABOVE_BYTES: usize = 64 << 20;
 /// What writers aim for, in a dictionary page and a data page together.
 const USUAL_PAGES_BYTES: usize = 2 << 20;
 /// What the library's reader of one column takes beside its pages, and what a zstd context adds to it.
 const READER_BYTES: usize = 12 << 10;
 const ZSTD_BYTES: usize = 100 << 10;
-/// After this many small batches, their size is chosen again.
+/// After this many small batches, their size is chosen again. A rule of thumb.
 const BATCHES_BEFORE_GROWING: usize = 2048;
-/// Each new reader has to find its row from the top of the group.
+/// How often batches may grow again in one row group. Each time takes a new reader, which has to find its row from the
+/// top of the group. A rule of thumb.
 const MAX_GROWTHS: usize = 4;
 
 /// One row group.
-pub(super) struct Group {
-    pub file: Arc<File>,
+pub(super) struct OpenRowGroup {
+    pub file: Arc<ParquetFile>,
     metadata: ParquetMetaData,
     rows: usize,
     /// All the file's columns, in the types that are decoded.
@@ -56,8 +57,8 @@ pub(super) struct Group {
     is_dictionary: Vec<bool>,
 }
 
-impl Group {
-    pub fn new(file: Arc<File>, group: usize) -> Result<Self> {
+impl OpenRowGroup {
+    pub fn new(file: Arc<ParquetFile>, group: usize) -> Result<Self> {
         let metadata = file.footer.group(group)?;
         let group = metadata.row_group(0);
         let rows = usize::try_from(group.num_rows()).map_err(|_| Error::input("a row count is negative"))?;
@@ -99,10 +100,10 @@ impl Group {
     }
 
     /// Reads `columns`, which have `schema`.
-    pub fn decode(self: Arc<Self>, columns: &[usize], schema: SchemaRef, batch_rows: usize) -> Result<Batches> {
+    pub fn decode(self: Arc<Self>, columns: &[usize], schema: SchemaRef, batch_rows: usize) -> Result<BoxedBatches> {
         let stored = &self.file.types.decoded_schema;
         let mask = ProjectionMask::leaves(stored, columns.iter().flat_map(|&column| self.leaves[column].clone()));
-        let mut decoder = Decoder {
+        let mut decoder = RowGroupDecoder {
             levels: parquet_to_arrow_field_levels(stored, mask, Some(&self.decoded)).map_err(from_parquet)?,
             ranges: columns.iter().flat_map(|&column| self.chunks(column)).map(range_of).collect(),
             group: self,
@@ -112,7 +113,7 @@ impl Group {
             usual_rows: batch_rows,
             batch_rows,
             done: 0,
-            recent: Recent::default(),
+            recent: RecentBatches::default(),
             growths: 0,
             parts: VecDeque::new(),
             is_cut: false,
@@ -144,19 +145,19 @@ fn most_decoded_bytes(chunk: &ColumnChunkMetaData) -> usize {
     size(chunk.unencoded_byte_array_data_bytes().unwrap_or(chunk.uncompressed_size().saturating_mul(copies)))
 }
 
-struct Decoder {
-    group: Arc<Group>,
+struct RowGroupDecoder {
+    group: Arc<OpenRowGroup>,
     levels: FieldLevels,
     /// Where the columns' chunks are.
     ranges: Vec<Range<u64>>,
     schema: SchemaRef,
     reader: Option<ParquetRecordBatchReader>,
-    meter: Arc<Mutex<Meter>>,
+    meter: Arc<Mutex<PageMeter>>,
     usual_rows: usize,
     batch_rows: usize,
     /// How many rows have been decoded.
     done: usize,
-    recent: Recent,
+    recent: RecentBatches,
     growths: usize,
     /// Rows that are decoded but not converted.
     parts: VecDeque<RecordBatch>,
@@ -166,13 +167,13 @@ struct Decoder {
 
 /// The small batches since their size was last looked at.
 #[derive(Default)]
-struct Recent {
+struct RecentBatches {
     batches: usize,
     rows: usize,
     bytes: usize,
 }
 
-impl Decoder {
+impl RowGroupDecoder {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         // Where batches had to shrink, those of small rows are joined again.
         let mut joined = Vec::new();
@@ -233,7 +234,7 @@ impl Decoder {
             let batch = reader.next().transpose();
             if let Some(fitting) = self.meter.lock().fitting_rows {
                 self.batch_rows = fitting.min(self.batch_rows / 4).max(1);
-                self.recent = Recent::default();
+                self.recent = RecentBatches::default();
                 continue;
             }
             self.reader = Some(reader);
@@ -263,7 +264,7 @@ impl Decoder {
         if self.recent.batches < BATCHES_BEFORE_GROWING {
             return;
         }
-        let Recent { rows, bytes, .. } = std::mem::take(&mut self.recent);
+        let RecentBatches { rows, bytes, .. } = std::mem::take(&mut self.recent);
         let fitting = (rows * BATCH_BYTES / bytes.max(1)).min(rows).min(self.usual_rows);
         if fitting >= 8 * self.batch_rows && self.growths < MAX_GROWTHS {
             self.growths += 1;
@@ -274,8 +275,8 @@ impl Decoder {
 
     /// A reader whose next batch starts at the first row that is not done.
     fn start_reader(&mut self) -> Result<ParquetRecordBatchReader> {
-        let pages = Pages::new(&self.group.file.source, self.ranges.clone())?;
-        let chunks = Chunks { group: &self.group, pages, meter: &self.meter };
+        let pages = WindowedChunks::new(&self.group.file.source, self.ranges.clone())?;
+        let chunks = RowGroupPages { group: &self.group, pages, meter: &self.meter };
         if self.done == 0 {
             return ParquetRecordBatchReader::try_new_with_row_groups(&self.levels, &chunks, self.batch_rows, None)
                 .map_err(from_parquet);
@@ -299,19 +300,19 @@ impl Decoder {
 }
 
 /// Gives the library the pages of a group's chunks.
-struct Chunks<'a> {
-    group: &'a Group,
-    pages: Pages,
-    meter: &'a Arc<Mutex<Meter>>,
+struct RowGroupPages<'a> {
+    group: &'a OpenRowGroup,
+    pages: WindowedChunks,
+    meter: &'a Arc<Mutex<PageMeter>>,
 }
 
-impl RowGroups for Chunks<'_> {
+impl RowGroups for RowGroupPages<'_> {
     fn num_rows(&self) -> usize {
         self.group.rows
     }
 
     fn column_chunks(&self, leaf: usize) -> Result<Box<dyn PageIterator>, ParquetError> {
-        let Group { file, metadata, rows, is_dictionary, .. } = self.group;
+        let OpenRowGroup { file, metadata, rows, is_dictionary, .. } = self.group;
         let chunk = metadata.row_group(0).column(leaf);
         let whole = SerializedPageReader::new(Arc::new(self.pages.clone()), chunk, *rows, None)?;
         // A dictionary that is cut up would lose the order of its categories.

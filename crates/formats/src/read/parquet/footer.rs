@@ -15,20 +15,20 @@ use parquet::file::reader::ChunkReader;
 use parquet::file::serialized_reader::SerializedPageReader;
 use tatami_runtime::{Error, Result, message, option};
 
-use super::pages::{LOCAL_STEP_BYTES, Pages, range_of};
+use super::pages::{LOCAL_STEP_BYTES, WindowedChunks, range_of};
 use super::thrift::RawFooter;
 use crate::batch::BATCH_ROWS;
 use crate::calendar::NANOS_PER_SECOND;
 use crate::guard::from_parquet;
-use crate::read::Source;
+use crate::read::InputSource;
 
-pub(super) struct Footer {
+pub(super) struct ParquetFooter {
     pub file: FileMetaData,
     pub raw: RawFooter,
 }
 
-impl Footer {
-    pub fn read(source: &Source) -> Result<Self> {
+impl ParquetFooter {
+    pub fn read(source: &InputSource) -> Result<Self> {
         let raw = RawFooter::new(footer_bytes(source)?)?;
         let head = ParquetMetaDataReader::decode_metadata(&raw.head()).map_err(damaged)?;
         Ok(Self { file: head.file_metadata().clone(), raw })
@@ -45,7 +45,7 @@ impl Footer {
     }
 
     /// The leaves in the old 96-bit form that may hold dates such as 9999-12-31, where nanoseconds wrap around.
-    pub fn leaves_beyond_nanoseconds(&self, source: &Source) -> Result<BTreeSet<usize>> {
+    pub fn leaves_beyond_nanoseconds(&self, source: &InputSource) -> Result<BTreeSet<usize>> {
         let columns = self.file.schema_descr().columns();
         let old: BTreeSet<_> =
             (0..columns.len()).filter(|&leaf| columns[leaf].physical_type() == Type::INT96).collect();
@@ -73,10 +73,10 @@ pub(super) fn damaged(error: ParquetError) -> Error {
     Error::input(format_args!("the Parquet footer cannot be read ({error})"))
 }
 
-fn footer_bytes(source: &Source) -> Result<Vec<u8>> {
+fn footer_bytes(source: &InputSource) -> Result<Vec<u8>> {
     let size = source.size()?;
     let tail = size.saturating_sub(LOCAL_STEP_BYTES)..size;
-    let pages = Pages::new(source, vec![tail])?;
+    let pages = WindowedChunks::new(source, vec![tail])?;
     let before_end = |skipped: u64, length: usize| {
         let start = size.checked_sub(skipped + length as u64);
         start.map(|start| pages.get_bytes(start, length).map_err(from_parquet)).transpose()
@@ -108,8 +108,9 @@ fn without_false_dictionaries(metadata: ParquetMetaData) -> Result<ParquetMetaDa
     Ok(builder.set_row_groups(groups).build())
 }
 
-fn is_beyond_nanoseconds(source: &Source, chunk: &ColumnChunkMetaData, rows: usize) -> Result<bool> {
-    let pages = SerializedPageReader::new(Arc::new(Pages::new(source, vec![range_of(chunk)])?), chunk, rows, None);
+fn is_beyond_nanoseconds(source: &InputSource, chunk: &ColumnChunkMetaData, rows: usize) -> Result<bool> {
+    let pages =
+        SerializedPageReader::new(Arc::new(WindowedChunks::new(source, vec![range_of(chunk)])?), chunk, rows, None);
     let mut reader =
         ColumnReaderImpl::<Int96Type>::new(chunk.column_descr_ptr(), Box::new(pages.map_err(from_parquet)?));
     loop {

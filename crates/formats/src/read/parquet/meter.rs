@@ -8,7 +8,7 @@ use parquet::errors::ParquetError;
 
 /// Adds up the pages that lie wholly within one batch, over all columns.
 #[derive(Default)]
-pub(super) struct Meter {
+pub(super) struct PageMeter {
     batch: usize,
     limit: usize,
     bytes: usize,
@@ -17,7 +17,7 @@ pub(super) struct Meter {
     pub fitting_rows: Option<usize>,
 }
 
-impl Meter {
+impl PageMeter {
     pub fn start_batch(&mut self, limit: usize) {
         *self = Self { batch: self.batch + 1, limit, ..Self::default() };
     }
@@ -47,12 +47,12 @@ struct PageSize {
 /// The pages of one chunk. Reading fails once the meter's limit is passed.
 pub(super) struct Metered {
     pages: Box<dyn PageReader>,
-    meter: Arc<Mutex<Meter>>,
+    meter: Arc<Mutex<PageMeter>>,
     latest: Option<PageSize>,
 }
 
 impl Metered {
-    pub fn new(pages: Box<dyn PageReader>, meter: Arc<Mutex<Meter>>) -> Self {
+    pub fn new(pages: Box<dyn PageReader>, meter: Arc<Mutex<PageMeter>>) -> Self {
         Self { pages, meter, latest: None }
     }
 }

@@ -1,4 +1,4 @@
-//! Parquet: one run for each row group.
+//! Parquet: one work unit for each row group.
 //!
 //! The library holds a page of every column at once, and reads a fixed number of rows into a batch. Three kinds of
 //! file would take any amount of memory that way, and each has its module: `bands` for very many columns, `decoder`
@@ -23,27 +23,27 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tatami_runtime::{Error, Place, Resources, Result};
 
-use self::decoder::Group;
-use self::footer::Footer;
-use self::types::Types;
-use super::{Context, Piece, Run, Runs, Source, lazy};
+use self::decoder::OpenRowGroup;
+use self::footer::ParquetFooter;
+use self::types::ParquetTypes;
+use super::{InputSource, ReadContext, ReadPiece, WorkUnit, WorkUnits, lazy};
 use crate::batch;
 use crate::guard::without_panics;
 
-type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+type BoxedBatches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
-pub(crate) fn schema(source: Source, context: &Context) -> Result<SchemaRef> {
+pub(crate) fn schema(source: InputSource, context: &ReadContext) -> Result<SchemaRef> {
     let source = source.unpacked(&context.resources)?;
-    without_panics(|| Ok(Types::new(&Footer::read(&source)?, &source)?.schema))
+    without_panics(|| Ok(ParquetTypes::new(&ParquetFooter::read(&source)?, &source)?.schema))
 }
 
-pub(crate) fn batches(source: Source, context: &Context) -> Result<Runs<RecordBatch>> {
+pub(crate) fn batches(source: InputSource, context: &ReadContext) -> Result<WorkUnits<RecordBatch>> {
     let stored_size = source.size()?;
     let source = source.unpacked(&context.resources)?;
-    let footer = without_panics(|| Footer::read(&source))?;
-    let types = without_panics(|| Types::new(&footer, &source))?;
+    let footer = without_panics(|| ParquetFooter::read(&source))?;
+    let types = without_panics(|| ParquetTypes::new(&footer, &source))?;
     let wanted = context.wanted_in(&types.schema);
-    let file = Arc::new(File {
+    let file = Arc::new(ParquetFile {
         source,
         schema: Arc::new(types.schema.project(&wanted)?),
         wanted,
@@ -56,14 +56,14 @@ pub(crate) fn batches(source: Source, context: &Context) -> Result<Runs<RecordBa
         let file = file.clone();
         let pieces = lazy(move || without_panics(|| file.read_group(group)));
         let in_group = move |error: Error| error.at(Place::RowGroup(group));
-        Ok(Box::new(pieces.map(move |piece| piece.map_err(in_group))) as Run<RecordBatch>)
+        Ok(Box::new(pieces.map(move |piece| piece.map_err(in_group))) as WorkUnit<RecordBatch>)
     })))
 }
 
-struct File {
-    source: Source,
-    footer: Footer,
-    types: Types,
+struct ParquetFile {
+    source: InputSource,
+    footer: ParquetFooter,
+    types: ParquetTypes,
     /// The places of the wanted columns, and their schema.
     wanted: Vec<usize>,
     schema: SchemaRef,
@@ -71,20 +71,23 @@ struct File {
     resources: Resources,
 }
 
-impl File {
+impl ParquetFile {
     /// What one row group may hold while it is read, since each thread may be reading another.
     fn group_memory(&self) -> usize {
         (self.resources.memory / self.resources.threads).max(4 * batch::BATCH_BYTES)
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "progress needs no fractions of a byte")]
-    fn read_group(self: Arc<Self>, group: usize) -> Result<impl Iterator<Item = Result<Piece<RecordBatch>>> + use<>> {
-        let mut batches = bands::read(Arc::new(Group::new(self.clone(), group)?))?;
+    fn read_group(
+        self: Arc<Self>,
+        group: usize,
+    ) -> Result<impl Iterator<Item = Result<ReadPiece<RecordBatch>>> + use<>> {
+        let mut batches = bands::read(Arc::new(OpenRowGroup::new(self.clone(), group)?))?;
         Ok(iter::from_fn(move || {
             let batch = without_panics(|| batches.next().transpose()).transpose()?;
             Some(batch.map(|batch| {
                 self.resources.advance((batch.num_rows() as f64 * self.stored_row_bytes) as u64);
-                Piece { bytes: batch::memory(&batch), value: batch, rejected: Vec::new() }
+                ReadPiece { bytes: batch::memory(&batch), value: batch, rejected: Vec::new() }
             }))
         }))
     }

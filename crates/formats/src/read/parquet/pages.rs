@@ -11,9 +11,11 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::{ChunkReader, Length};
 use tatami_runtime::{Error, Result};
 
-use crate::read::Source;
+use crate::read::InputSource;
 
+/// How much of a column chunk is read at a time from a disk. A rule of thumb.
 pub(super) const LOCAL_STEP_BYTES: u64 = 64 << 10;
+/// The same from a remote store, where each read costs a round trip. A rule of thumb.
 const REMOTE_STEP_BYTES: u64 = 8 << 20;
 
 pub(super) fn range_of(chunk: &ColumnChunkMetaData) -> Range<u64> {
@@ -23,32 +25,32 @@ pub(super) fn range_of(chunk: &ColumnChunkMetaData) -> Range<u64> {
 
 /// Serves the library's many small reads from a window that slides over each column chunk.
 #[derive(Clone)]
-pub(super) struct Pages(Arc<Windows>);
+pub(super) struct WindowedChunks(Arc<ChunkWindows>);
 
-struct Windows {
-    source: Source,
+struct ChunkWindows {
+    source: InputSource,
     size: u64,
     step: u64,
     /// In file order.
-    chunks: Vec<(Range<u64>, Window)>,
+    chunks: Vec<(Range<u64>, ChunkWindow)>,
 }
 
 /// What is held of a chunk, after its offset.
-type Window = Mutex<(u64, Bytes)>;
+type ChunkWindow = Mutex<(u64, Bytes)>;
 
-impl Pages {
-    pub fn new(source: &Source, mut chunks: Vec<Range<u64>>) -> Result<Self> {
+impl WindowedChunks {
+    pub fn new(source: &InputSource, mut chunks: Vec<Range<u64>>) -> Result<Self> {
         let (size, step) = (source.size()?, if source.is_remote() { REMOTE_STEP_BYTES } else { LOCAL_STEP_BYTES });
         chunks.sort_unstable_by_key(|chunk| chunk.start);
         let starts: Vec<_> = chunks.iter().map(|chunk| chunk.start..chunk.end.min(chunk.start + step)).collect();
         let held = chunks.into_iter().zip(source.read_many(&starts)?);
         let chunks = held.map(|(chunk, bytes)| (chunk.clone(), Mutex::new((chunk.start, bytes)))).collect();
-        Ok(Self(Arc::new(Windows { source: source.clone(), size, step, chunks })))
+        Ok(Self(Arc::new(ChunkWindows { source: source.clone(), size, step, chunks })))
     }
 
     /// At least `length` bytes from `start`.
     pub fn at_least(&self, start: u64, length: u64) -> Result<Bytes> {
-        let Windows { source, step, chunks, .. } = &*self.0;
+        let ChunkWindows { source, step, chunks, .. } = &*self.0;
         let end = start.saturating_add(length);
         let before = chunks.partition_point(|(chunk, _)| chunk.start <= start);
         let Some((chunk, window)) = chunks[..before].last() else { return source.read(start..end) };
@@ -60,13 +62,13 @@ impl Pages {
     }
 }
 
-impl Length for Pages {
+impl Length for WindowedChunks {
     fn len(&self) -> u64 {
         self.0.size
     }
 }
 
-impl ChunkReader for Pages {
+impl ChunkReader for WindowedChunks {
     type T = PageReader;
 
     fn get_read(&self, position: u64) -> Result<PageReader, ParquetError> {
@@ -80,7 +82,7 @@ impl ChunkReader for Pages {
 }
 
 pub(super) struct PageReader {
-    pages: Pages,
+    pages: WindowedChunks,
     position: u64,
     ahead: Bytes,
 }

@@ -21,6 +21,7 @@ const CLASHING_FIELD: [u64; 4] = [4, 1, 3, 15];
 const CHILDREN_FIELD: [u64; 2] = [2, 5];
 const ROW_GROUPS_FIELD: [u64; 1] = [4];
 const GROUP_ROWS_FIELD: [u64; 2] = [4, 3];
+/// Bounds the walk's recursion. The format's own structs are much less deep.
 const MAX_DEPTH: usize = 16;
 /// Parquet spends two levels on a list or a map, so this is more than a tatami file can hold.
 const MAX_SCHEMA_DEPTH: usize = 130;

@@ -13,23 +13,23 @@ use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{BasicTypeInfo, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
 use tatami_runtime::Result;
 
-use super::footer::{Footer, damaged};
+use super::footer::{ParquetFooter, damaged};
 use crate::cell::cast_exactly;
 use crate::logical::{self, INTERVAL_BYTES};
 use crate::nested::{children, is_leaf, leaves, map_leaf_arrays, map_leaf_fields, retyped, with_children};
-use crate::read::Source;
+use crate::read::InputSource;
 
 const FULL_INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
 
-pub(super) struct Types {
+pub(super) struct ParquetTypes {
     /// What batches are converted to.
     pub schema: SchemaRef,
     /// The file's schema, with bare bytes in place of the intervals that the library would cut short.
     pub decoded_schema: SchemaDescPtr,
 }
 
-impl Types {
-    pub fn new(footer: &Footer, source: &Source) -> Result<Self> {
+impl ParquetTypes {
+    pub fn new(footer: &ParquetFooter, source: &InputSource) -> Result<Self> {
         let file = &footer.file;
         let stored = file.schema_descr();
         let plain = parquet_to_arrow_schema(stored, file.key_value_metadata()).map_err(damaged)?;

@@ -9,9 +9,9 @@ use liblzma::bufread::XzDecoder;
 use lz4_flex::frame::FrameDecoder;
 use tatami_runtime::{Error, Result};
 
-use super::{HEAD_BYTES, Stream};
+use super::{ByteStream, HEAD_BYTES};
 
-/// How many bytes tell a compression.
+/// How many of a file's first bytes it takes to tell its compression.
 pub(super) const MAGIC_BYTES: usize = 10;
 /// Allows what `zstd --long=31` writes, as some published corpora are packed.
 const MAX_ZSTD_WINDOW_LOG: u32 = 31;
@@ -19,12 +19,13 @@ const MAX_ZSTD_WINDOW_LOG: u32 = 31;
 const MAX_XZ_MEMORY: u64 = 1 << MAX_ZSTD_WINDOW_LOG;
 /// The skippable frame in which a `.warc.zst` carries its dictionary.
 const DICTIONARY_FRAME: [u8; 4] = [0x5d, 0x2a, 0x4d, 0x18];
+/// Bounds the memory that the dictionary of a `.warc.zst` can claim.
 const MAX_DICTIONARY_BYTES: u64 = 64 << 20;
 
 type Buffered = Box<dyn BufRead + Send>;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Compression {
+pub(super) enum InputCompression {
     Gzip,
     Zstd,
     Bzip2,
@@ -32,7 +33,7 @@ pub(super) enum Compression {
     Lz4,
 }
 
-impl Compression {
+impl InputCompression {
     pub fn of(head: &[u8]) -> Option<Self> {
         match head {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),
@@ -52,11 +53,11 @@ impl Compression {
 }
 
 /// A file's content. It says what a decompressor's errors mean.
-pub(crate) struct Decompressed(Decoder);
+pub(crate) struct Decompressed(AnyDecompressor);
 
-enum Decoder {
+enum AnyDecompressor {
     Gzip(Box<GzipMembers>),
-    Other(Stream),
+    Other(ByteStream),
 }
 
 /// What a failed read means for the bytes around it.
@@ -69,12 +70,12 @@ pub(crate) struct Damage {
 
 impl Decompressed {
     /// `head` is a copy of the first [`MAGIC_BYTES`].
-    pub(super) fn new(head: &[u8], stored: Stream) -> Result<Self> {
-        let Some(compression) = Compression::of(head) else { return Ok(Self(Decoder::Other(stored))) };
+    pub(super) fn new(head: &[u8], stored: ByteStream) -> Result<Self> {
+        let Some(compression) = InputCompression::of(head) else { return Ok(Self(AnyDecompressor::Other(stored))) };
         let mut stored: Buffered = Box::new(BufReader::with_capacity(HEAD_BYTES, stored));
-        let decoder: Stream = match compression {
-            Compression::Gzip => return Ok(Self(Decoder::Gzip(Box::new(GzipMembers::new(stored))))),
-            Compression::Zstd => {
+        let decoder: ByteStream = match compression {
+            InputCompression::Gzip => return Ok(Self(AnyDecompressor::Gzip(Box::new(GzipMembers::new(stored))))),
+            InputCompression::Zstd => {
                 let has_dictionary = head.starts_with(&DICTIONARY_FRAME);
                 let dictionary =
                     if has_dictionary { read_dictionary(&mut stored).map_err(explain)? } else { Vec::new() };
@@ -82,18 +83,18 @@ impl Decompressed {
                 decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
                 Box::new(decoder)
             }
-            Compression::Bzip2 => Box::new(MultiBzDecoder::new(stored)),
-            Compression::Xz => xz_decoder(stored)?,
-            Compression::Lz4 => Box::new(Lz4Frames(Some(FrameDecoder::new(NoEnd(stored))))),
+            InputCompression::Bzip2 => Box::new(MultiBzDecoder::new(stored)),
+            InputCompression::Xz => xz_decoder(stored)?,
+            InputCompression::Lz4 => Box::new(Lz4Frames(Some(FrameDecoder::new(NoEnd(stored))))),
         };
-        Ok(Self(Decoder::Other(decoder)))
+        Ok(Self(AnyDecompressor::Other(decoder)))
     }
 
     /// Reads like [`Read::read`]. A failure comes with the extent of the damage, where that is known.
     pub fn read_or_damage(&mut self, buffer: &mut [u8]) -> Result<usize, (Error, Option<Damage>)> {
         let read = match &mut self.0 {
-            Decoder::Gzip(members) => members.read(buffer),
-            Decoder::Other(stream) => stream.read(buffer),
+            AnyDecompressor::Gzip(members) => members.read(buffer),
+            AnyDecompressor::Other(stream) => stream.read(buffer),
         };
         read.map_err(|error| {
             let is_from_storage = error.get_ref().is_some_and(|inner| inner.is::<Error>());
@@ -102,8 +103,10 @@ impl Decompressed {
                 _ if error.kind() == io::ErrorKind::UnexpectedEof => {
                     Some(Damage { suspect_bytes: 0, can_resume: false })
                 }
-                Decoder::Gzip(members) => Some(Damage { suspect_bytes: members.abandon_member(), can_resume: true }),
-                Decoder::Other(_) => None,
+                AnyDecompressor::Gzip(members) => {
+                    Some(Damage { suspect_bytes: members.abandon_member(), can_resume: true })
+                }
+                AnyDecompressor::Other(_) => None,
             };
             (explain(error), damage)
         })
@@ -122,7 +125,7 @@ pub(super) fn explain(error: io::Error) -> Error {
     error.downcast::<Error>().unwrap_or_else(damage)
 }
 
-pub(super) fn xz_decoder(stored: impl BufRead + Send + 'static) -> Result<Stream> {
+pub(super) fn xz_decoder(stored: impl BufRead + Send + 'static) -> Result<ByteStream> {
     let state = liblzma::stream::Stream::new_stream_decoder(MAX_XZ_MEMORY, liblzma::stream::CONCATENATED);
     Ok(Box::new(XzDecoder::new_stream(stored, state.map_err(Error::internal)?)))
 }
@@ -143,7 +146,7 @@ fn read_dictionary(stored: &mut Buffered) -> io::Result<Vec<u8>> {
     if (stored.take(length).read_to_end(&mut frame)? as u64) < length {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    if Compression::of(&frame) != Some(Compression::Zstd) {
+    if InputCompression::of(&frame) != Some(InputCompression::Zstd) {
         return Ok(frame);
     }
     let mut dictionary = Vec::new();

@@ -12,14 +12,14 @@ use parking_lot::Mutex;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::{IoStats, Object, ReadAhead};
 
-use self::decompress::{Compression, MAGIC_BYTES};
 pub(crate) use self::decompress::{Damage, Decompressed};
+use self::decompress::{InputCompression, MAGIC_BYTES};
 pub(crate) use self::zipped::Zipped;
-use super::{Context, RunningHash, Spool};
+use super::{ReadContext, RunningHash, Spool};
 
-pub(crate) type Stream = Box<dyn Read + Send>;
+pub(crate) type ByteStream = Box<dyn Read + Send>;
 
-/// How much of a file tells its format and its layout.
+/// How much of a file is looked at to tell its format and its layout. A rule of thumb.
 pub(crate) const HEAD_BYTES: usize = 64 << 10;
 /// How many times its size a file may unpack to. Text reaches about 10, and deflate can give at most 1,032.
 const MAX_UNPACKED_RATIO: u64 = 1000;
@@ -28,15 +28,15 @@ const MIN_UNPACKED_LIMIT: u64 = 1 << 30;
 
 /// Where an input file's bytes are.
 #[derive(Clone)]
-pub(crate) enum Content {
+pub(crate) enum BackingFile {
     Stored(Object),
     Spooled(Spool),
 }
 
 /// An open input file.
 #[derive(Clone)]
-pub(crate) struct Source {
-    content: Content,
+pub(crate) struct InputSource {
+    content: BackingFile,
     /// Which of the content's bytes are this file's, if it lies in a zip or tar.
     part: Option<Range<u64>>,
     zipped: Option<Zipped>,
@@ -45,8 +45,8 @@ pub(crate) struct Source {
     hash: Option<Arc<Mutex<RunningHash>>>,
 }
 
-impl Source {
-    pub fn new(content: Content, io: Arc<Mutex<IoStats>>) -> Self {
+impl InputSource {
+    pub fn new(content: BackingFile, io: Arc<Mutex<IoStats>>) -> Self {
         Self { content, part: None, zipped: None, io, hash: None }
     }
 
@@ -75,13 +75,13 @@ impl Source {
             return Ok(part.end - part.start);
         }
         match &self.content {
-            Content::Stored(object) => object.size(),
-            Content::Spooled(spool) => Ok(spool.size()),
+            BackingFile::Stored(object) => object.size(),
+            BackingFile::Spooled(spool) => Ok(spool.size()),
         }
     }
 
     pub fn is_remote(&self) -> bool {
-        matches!(&self.content, Content::Stored(object) if object.is_remote())
+        matches!(&self.content, BackingFile::Stored(object) if object.is_remote())
     }
 
     pub fn read_many(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
@@ -93,8 +93,8 @@ impl Source {
             ranges
         };
         let pieces = match &self.content {
-            Content::Stored(object) => object.read_many(ranges)?,
-            Content::Spooled(spool) => ranges.iter().map(|range| spool.read(range)).collect::<Result<_>>()?,
+            BackingFile::Stored(object) => object.read_many(ranges)?,
+            BackingFile::Spooled(spool) => ranges.iter().map(|range| spool.read(range)).collect::<Result<_>>()?,
         };
         if let Some(hash) = &self.hash {
             ranges.iter().zip(&pieces).for_each(|(range, piece)| hash.lock().see(range.start, piece));
@@ -133,7 +133,7 @@ impl Source {
     }
 
     /// The content, decompressed if need be. Reading it reports progress.
-    pub fn content(&self, resources: &Resources) -> Result<Stream> {
+    pub fn content(&self, resources: &Resources) -> Result<ByteStream> {
         Ok(Box::new(self.decompressed(Some(resources))?))
     }
 
@@ -149,13 +149,13 @@ impl Source {
     }
 
     /// The content, even if it is a zip archive.
-    fn any_content(&self) -> Result<Stream> {
+    fn any_content(&self) -> Result<ByteStream> {
         let (head, bytes) = self.own_bytes(None)?;
         Ok(Box::new(Decompressed::new(&head, bytes)?))
     }
 
     /// The file as it would be on disk, and a copy of its first bytes.
-    fn own_bytes(&self, progress: Option<&Resources>) -> Result<(Vec<u8>, Stream)> {
+    fn own_bytes(&self, progress: Option<&Resources>) -> Result<(Vec<u8>, ByteStream)> {
         let bytes = match self.zipped {
             Some(zipped) => zipped.open(Box::new(self.reader()?), progress)?,
             None => Box::new(self.reporting_reader(progress.cloned())?),
@@ -164,7 +164,7 @@ impl Source {
     }
 
     /// The content as text: see [`decode`].
-    pub fn text(&self, context: &Context) -> Result<Stream> {
+    pub fn text(&self, context: &ReadContext) -> Result<ByteStream> {
         Ok(decode(self.content(&context.resources)?, context))
     }
 
@@ -178,7 +178,7 @@ impl Source {
         if self.zipped.is_some_and(Zipped::is_compressed) {
             return Ok(true);
         }
-        Ok(Compression::of(&self.read(0..self.size()?.min(MAGIC_BYTES as u64))?).is_some())
+        Ok(InputCompression::of(&self.read(0..self.size()?.min(MAGIC_BYTES as u64))?).is_some())
     }
 
     /// A copy of the content in a scratch file.
@@ -188,7 +188,7 @@ impl Source {
         if spool.size() > limit {
             return Err(unpacks_too_far(limit));
         }
-        Ok(Self::new(Content::Spooled(spool), Arc::default()))
+        Ok(Self::new(BackingFile::Spooled(spool), Arc::default()))
     }
 }
 
@@ -206,12 +206,12 @@ pub(crate) fn unpacks_too_far(limit: u64) -> Error {
 }
 
 /// UTF-8, from the encoding that a byte-order mark or the user names. With neither, the bytes pass unchecked.
-pub(crate) fn decode(bytes: Stream, context: &Context) -> Stream {
+pub(crate) fn decode(bytes: ByteStream, context: &ReadContext) -> ByteStream {
     Box::new(crate::text::decoder(bytes, context.encoding))
 }
 
 /// A copy of the first `length` bytes, and the whole stream.
-pub(crate) fn split_head(mut stream: Stream, length: usize) -> Result<(Vec<u8>, Stream)> {
+pub(crate) fn split_head(mut stream: ByteStream, length: usize) -> Result<(Vec<u8>, ByteStream)> {
     let mut head = Vec::new();
     stream.by_ref().take(length as u64).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(Read::chain(Cursor::new(head), stream))))

@@ -12,7 +12,7 @@ use tatami_runtime::{Error, Resources, Result};
 use zip::CompressionMethod;
 
 use super::decompress::{explain, xz_decoder};
-use super::{HEAD_BYTES, Stream};
+use super::{ByteStream, HEAD_BYTES};
 
 /// How a file is stored, and what the archive's directory says that it holds.
 #[derive(Clone, Copy)]
@@ -27,9 +27,9 @@ impl Zipped {
         self.method != CompressionMethod::STORE
     }
 
-    pub(super) fn open(self, stored: Stream, progress: Option<&Resources>) -> Result<Stream> {
+    pub(super) fn open(self, stored: ByteStream, progress: Option<&Resources>) -> Result<ByteStream> {
         let buffered = |stored| BufReader::with_capacity(HEAD_BYTES, stored);
-        let bytes: Stream = match self.method {
+        let bytes: ByteStream = match self.method {
             CompressionMethod::STORE => stored,
             CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(buffered(stored))),
             CompressionMethod::DEFLATE64 => Box::new(Deflate64Decoder::with_buffer(buffered(stored))),
@@ -41,20 +41,21 @@ impl Zipped {
                     .with_hint("unpack the archive first"));
             }
         };
-        Ok(Box::new(Checked { bytes, listed: self, size: 0, crc: Crc::new(), progress: progress.cloned() }))
+        Ok(Box::new(CheckedMember { bytes, listed: self, size: 0, crc: Crc::new(), progress: progress.cloned() }))
     }
 }
 
-/// Holds a file to its listed size and checksum. The limits on what an archive unpacks to rest on that size.
-struct Checked {
-    bytes: Stream,
+/// Reads a zip's member, and fails unless it has its listed size and checksum. The limits on what an archive unpacks to
+/// rest on that size.
+struct CheckedMember {
+    bytes: ByteStream,
     listed: Zipped,
     size: u64,
     crc: Crc,
     progress: Option<Resources>,
 }
 
-impl Read for Checked {
+impl Read for CheckedMember {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.bytes.read(buffer).map_err(explain)?;
         self.size += length as u64;

@@ -4,7 +4,7 @@
 pub(super) const MAX_LINE_BYTES: usize = 64 << 10;
 
 /// `URL address date type length`. Version 2 has five more fields before the length.
-pub(super) struct Line<'a> {
+pub(super) struct ArcHeader<'a> {
     url: &'a [u8],
     address: &'a [u8],
     date: &'a [u8],
@@ -12,7 +12,7 @@ pub(super) struct Line<'a> {
     length: &'a [u8],
 }
 
-impl<'a> Line<'a> {
+impl<'a> ArcHeader<'a> {
     /// Parses the line that `bytes` starts with. Real URLs and types hold spaces, so the date is found first.
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let scheme = bytes.iter().take(16).take_while(|byte| byte.is_ascii_alphabetic()).count();

@@ -6,16 +6,16 @@ use arrow::datatypes::TimeUnit;
 use foldhash::HashMap;
 
 use super::crawler::{is_crawlers_own, wat_capture_date};
-use super::framing::{Record, State};
+use super::framing::{Record, RecordState};
 use super::headers::{Headers, field};
 use super::http::Response;
 use super::media::{Media, essence, is_not_text};
-use super::rows::Wanted;
-use crate::cell::time::Moment;
-use crate::read::Context;
+use super::rows::CostlyColumns;
+use crate::cell::time::ParsedDateTime;
+use crate::read::ReadContext;
 use crate::read::page::{Page, RawPage, read_page};
 
-/// A WET record starts with its page's title, if the page had one. A longer first line is surely text.
+/// A WET record starts with its page's title, if the page had one. A longer first line is surely text. A rule of thumb.
 const MAX_TITLE_BYTES: usize = 300;
 
 pub(super) struct Capture<'a> {
@@ -37,8 +37,8 @@ impl<'a> Capture<'a> {
     pub fn parse(
         record: &'a Record,
         languages: &HashMap<String, String>,
-        wanted: Wanted,
-        context: &Context,
+        wanted: CostlyColumns,
+        context: &ReadContext,
     ) -> Option<Self> {
         let kind = field(&record.head, "WARC-Type").map(|kind| String::from_utf8_lossy(kind).to_ascii_lowercase());
         if matches!(kind.as_deref(), Some("warcinfo" | "request")) {
@@ -81,7 +81,7 @@ impl<'a> Capture<'a> {
         Some(capture)
     }
 
-    fn read_content(&mut self, record: &'a Record, is_http: bool, wanted: Wanted, context: &Context) {
+    fn read_content(&mut self, record: &'a Record, is_http: bool, wanted: CostlyColumns, context: &ReadContext) {
         let declared = match &self.response {
             Some(response) => response.headers.get("Content-Type"),
             None if is_http => None,
@@ -96,7 +96,7 @@ impl<'a> Capture<'a> {
         if self.kind.as_deref() == Some("revisit") {
             return;
         }
-        if matches!(record.state, State::TooLong) {
+        if matches!(record.state, RecordState::TooLong) {
             context.count("captures over 512 MiB, whose rows have no text or body", 1);
             return;
         }
@@ -122,8 +122,8 @@ impl<'a> Capture<'a> {
         body: &[u8],
         media: Option<Media>,
         declared: Option<&str>,
-        wanted: Wanted,
-        context: &Context,
+        wanted: CostlyColumns,
+        context: &ReadContext,
     ) -> Option<Page> {
         // What a crawler has converted is labelled by the crawler, not by a server.
         let is_converted = self.kind.as_deref() == Some("conversion");
@@ -153,7 +153,7 @@ impl<'a> Capture<'a> {
 }
 
 /// UTF-16 with no byte-order mark looks like binary data.
-fn is_utf16(content_type: Option<&str>, context: &Context) -> bool {
+fn is_utf16(content_type: Option<&str>, context: &ReadContext) -> bool {
     content_type.is_some_and(|header| header.to_ascii_lowercase().contains("utf-16"))
         || context.encoding.is_some_and(|encoding| encoding.name().starts_with("UTF-16"))
 }
@@ -189,5 +189,5 @@ fn parse_date(text: &str) -> Option<i64> {
         }
         _ => text.into(),
     };
-    Some(Moment::parse(full.as_bytes(), None)?.ticks(TimeUnit::Nanosecond)?.div_euclid(1000))
+    Some(ParsedDateTime::parse(full.as_bytes(), None)?.ticks(TimeUnit::Nanosecond)?.div_euclid(1000))
 }

@@ -11,10 +11,10 @@ use tatami_runtime::{Error, Result};
 use super::arc;
 use super::headers::{field, head_length};
 use super::http::Response;
-use super::window::{Interrupted, Window};
+use super::window::{ArchiveWindow, Interrupted};
 use crate::read::chunks::MAX_RECORD_BYTES;
-use crate::read::context::Fault;
-use crate::read::{Context, RecordStart, Source};
+use crate::read::context::RecordError;
+use crate::read::{InputSource, ReadContext, RecordStart};
 
 const MAGIC: &[u8] = b"WARC/";
 /// What follows the content of each WARC record.
@@ -23,43 +23,43 @@ const TERMINATOR: &[u8] = b"\r\n\r\n";
 const START_BYTES: usize = 32;
 /// An address may be a whole `data:` URL.
 const MAX_HEAD_BYTES: usize = 16 << 20;
-/// What is kept of a record that is too long: enough for its HTTP headers.
+/// What is kept of a record that is too long: enough for its HTTP headers. A rule of thumb.
 pub(super) const KEPT_BYTES: usize = 256 << 10;
 
 pub(super) struct Record {
     pub number: u64,
     pub head: Bytes,
     pub content: Bytes,
-    pub state: State,
+    pub state: RecordState,
 }
 
-pub(super) enum State {
+pub(super) enum RecordState {
     Whole,
     /// Only the start of the content is there.
     TooLong,
     /// The content is bytes that are no record.
-    Damaged(Box<Fault>),
+    Damaged(Box<RecordError>),
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Dialect {
+enum ArchiveFormat {
     Warc,
     Arc,
 }
 
 /// The records of one file.
-pub(super) struct Framer {
-    window: Window,
-    context: Context,
+pub(super) struct WarcFramer {
+    window: ArchiveWindow,
+    context: ReadContext,
     /// Known from the first record.
-    dialect: Option<Dialect>,
+    dialect: Option<ArchiveFormat>,
     seen: u64,
 }
 
-type Step<T> = Result<T, Interrupted>;
+type FramingResult<T> = Result<T, Interrupted>;
 
 /// Where a record ends.
-enum End {
+enum RecordEnd {
     At(usize),
     /// There is no later record, and the file ends here.
     OfFile(usize),
@@ -85,14 +85,14 @@ fn find_warc_start(bytes: &[u8]) -> Option<usize> {
     })
 }
 
-impl Dialect {
+impl ArchiveFormat {
     /// How many bytes it takes to tell that a record starts.
     fn start_bytes(self) -> usize {
         if self == Self::Warc { START_BYTES } else { arc::MAX_LINE_BYTES }
     }
 
     fn starts(self, bytes: &[u8]) -> bool {
-        if self == Self::Warc { bytes.starts_with(MAGIC) } else { arc::Line::parse(bytes).is_some() }
+        if self == Self::Warc { bytes.starts_with(MAGIC) } else { arc::ArcHeader::parse(bytes).is_some() }
     }
 
     /// The first start of a record at or after `from`, which is not 0.
@@ -105,13 +105,13 @@ impl Dialect {
     }
 }
 
-impl Framer {
-    pub fn new(window: Window, context: &Context) -> Self {
+impl WarcFramer {
+    pub fn new(window: ArchiveWindow, context: &ReadContext) -> Self {
         Self { window, context: context.clone(), dialect: None, seen: 0 }
     }
 
-    pub fn open(source: Source, context: &Context) -> Result<Self> {
-        Ok(Self::new(Window::open(source, Some(&context.resources))?, context))
+    pub fn open(source: InputSource, context: &ReadContext) -> Result<Self> {
+        Ok(Self::new(ArchiveWindow::open(source, Some(&context.resources))?, context))
     }
 
     pub fn next(&mut self) -> Result<Option<Record>> {
@@ -129,14 +129,14 @@ impl Framer {
         }
     }
 
-    fn frame(&mut self) -> Step<Option<Record>> {
+    fn frame(&mut self) -> FramingResult<Option<Record>> {
         if !self.skip_padding()? {
             return Ok(self.window.take_damage().map(|(fault, bytes)| self.damaged(fault, bytes)));
         }
         let dialect = match self.dialect {
             Some(dialect) => dialect,
-            None if Dialect::Arc.starts(self.window.fill(arc::MAX_LINE_BYTES)?) => Dialect::Arc,
-            None => Dialect::Warc,
+            None if ArchiveFormat::Arc.starts(self.window.fill(arc::MAX_LINE_BYTES)?) => ArchiveFormat::Arc,
+            None => ArchiveFormat::Warc,
         };
         self.dialect = Some(dialect);
         let Some((head_bytes, translated)) = self.measure_head(dialect)? else {
@@ -155,9 +155,9 @@ impl Framer {
             Some((_, end)) if self.is_end(dialect, end)? => end,
             _ => {
                 let end = match self.find_end(dialect, head_bytes)? {
-                    End::At(end) => end,
-                    End::OfFile(end) if !self.is_cut_short(head_bytes, declared) => end,
-                    End::OfFile(_) | End::TooFar => return self.skip_junk(dialect).map(Some),
+                    RecordEnd::At(end) => end,
+                    RecordEnd::OfFile(end) if !self.is_cut_short(head_bytes, declared) => end,
+                    RecordEnd::OfFile(_) | RecordEnd::TooFar => return self.skip_junk(dialect).map(Some),
                 };
                 self.context.count("records with a wrong Content-Length, read up to the next record", 1);
                 let content = &self.window.bytes()[head_bytes..end];
@@ -168,11 +168,11 @@ impl Framer {
         let head = self.window.take(head_bytes);
         let content = self.window.take(end - head_bytes);
         let head = translated.map_or(head, Bytes::from);
-        Ok(Some(Record { number: self.seen + 1, head, content, state: State::Whole }))
+        Ok(Some(Record { number: self.seen + 1, head, content, state: RecordState::Whole }))
     }
 
     /// `false` if nothing follows the padding.
-    fn skip_padding(&mut self) -> Step<bool> {
+    fn skip_padding(&mut self) -> FramingResult<bool> {
         loop {
             let bytes = self.window.fill(1)?;
             let length = bytes.len();
@@ -185,10 +185,10 @@ impl Framer {
     }
 
     /// The length of the next record's head, and for ARC the WARC head that it stands for. `None` if it has none.
-    fn measure_head(&mut self, dialect: Dialect) -> Step<Option<(usize, Option<Vec<u8>>)>> {
+    fn measure_head(&mut self, dialect: ArchiveFormat) -> FramingResult<Option<(usize, Option<Vec<u8>>)>> {
         let bytes = self.window.fill(dialect.start_bytes())?;
-        if dialect == Dialect::Arc {
-            let line = arc::Line::parse(bytes);
+        if dialect == ArchiveFormat::Arc {
+            let line = arc::ArcHeader::parse(bytes);
             return Ok(line.and_then(|line| Some((memchr::memchr(b'\n', bytes)? + 1, Some(line.to_warc_head())))));
         }
         if !dialect.starts(bytes) {
@@ -212,12 +212,13 @@ impl Framer {
     }
 
     /// Whether a record may end after this many bytes. Looking past it also has gzip check the record's checksum.
-    fn is_end(&mut self, dialect: Dialect, end: usize) -> Step<bool> {
+    fn is_end(&mut self, dialect: ArchiveFormat, end: usize) -> FramingResult<bool> {
+        /// The most padding that is looked past. A rule of thumb.
         const PADDING_BYTES: usize = 64;
         let Some(after) = self.window.fill(end + PADDING_BYTES + dialect.start_bytes())?.get(end..) else {
             return Ok(false);
         };
-        if dialect == Dialect::Warc && after.starts_with(TERMINATOR) {
+        if dialect == ArchiveFormat::Warc && after.starts_with(TERMINATOR) {
             return Ok(true);
         }
         let next = after.iter().take(PADDING_BYTES).position(|&byte| !is_padding(byte));
@@ -232,7 +233,7 @@ impl Framer {
     }
 
     /// Looks for the next record, after the first `from` bytes.
-    fn find_end(&mut self, dialect: Dialect, from: usize) -> Step<End> {
+    fn find_end(&mut self, dialect: ArchiveFormat, from: usize) -> FramingResult<RecordEnd> {
         let mut searched = from;
         while searched - from <= MAX_RECORD_BYTES {
             // A start that the end of these bytes cuts in two is looked at again in the next round.
@@ -240,35 +241,35 @@ impl Framer {
             let wanted = next + dialect.start_bytes();
             let bytes = self.window.fill(wanted)?;
             if let Some(start) = dialect.find_start(&bytes[..bytes.len().min(wanted)], searched) {
-                return Ok(End::At(start));
+                return Ok(RecordEnd::At(start));
             }
             if bytes.len() < wanted {
-                return Ok(End::OfFile(bytes.len()));
+                return Ok(RecordEnd::OfFile(bytes.len()));
             }
             searched = next;
         }
-        Ok(End::TooFar)
+        Ok(RecordEnd::TooFar)
     }
 
     /// Takes the bytes up to the next record as a damaged one.
-    fn skip_junk(&mut self, dialect: Dialect) -> Step<Record> {
+    fn skip_junk(&mut self, dialect: ArchiveFormat) -> FramingResult<Record> {
         let bytes = self.window.bytes();
         let has_start = dialect.starts(bytes) || MAGIC.starts_with(bytes);
         let end = self.find_end(dialect, 1)?;
         let length = match end {
-            End::At(length) | End::OfFile(length) => length,
-            End::TooFar => MAX_RECORD_BYTES,
+            RecordEnd::At(length) | RecordEnd::OfFile(length) => length,
+            RecordEnd::TooFar => MAX_RECORD_BYTES,
         };
         let bytes = self.window.take(length);
-        if matches!(end, End::OfFile(_))
+        if matches!(end, RecordEnd::OfFile(_))
             && let Some((fault, suspect)) = self.window.take_damage()
         {
             return Ok(self.damaged(fault, [bytes, suspect].concat().into()));
         }
         let fault = match (has_start, dialect) {
-            (true, _) => Fault::new("the record is not complete", Some("the file may be cut short")),
-            (false, Dialect::Arc) => Fault::new("the record does not start with an ARC header line", None),
-            (false, Dialect::Warc) => Fault::new(
+            (true, _) => RecordError::new("the record is not complete", Some("the file may be cut short")),
+            (false, ArchiveFormat::Arc) => RecordError::new("the record does not start with an ARC header line", None),
+            (false, ArchiveFormat::Warc) => RecordError::new(
                 "the record does not start with \"WARC/\"",
                 Some("the file may be damaged, or in another format"),
             ),
@@ -279,18 +280,18 @@ impl Framer {
     /// Keeps the start of a record that is too long to hold, and passes over the rest.
     fn skip_too_long(
         &mut self,
-        dialect: Dialect,
+        dialect: ArchiveFormat,
         head_bytes: usize,
         translated: Option<Vec<u8>>,
         end: u64,
-    ) -> Step<Record> {
+    ) -> FramingResult<Record> {
         let bytes = self.window.fill(head_bytes + KEPT_BYTES)?;
         let head = translated.unwrap_or_else(|| bytes[..head_bytes].to_vec()).into();
         let content = Bytes::copy_from_slice(&bytes[head_bytes..bytes.len().min(head_bytes + KEPT_BYTES)]);
         self.window.discard(end)?;
         // The record's start is gone, so framing cannot begin again.
         match self.is_end(dialect, 0) {
-            Ok(true) => Ok(Record { number: self.seen + 1, head, content, state: State::TooLong }),
+            Ok(true) => Ok(Record { number: self.seen + 1, head, content, state: RecordState::TooLong }),
             Ok(false) | Err(Interrupted::Changed) => {
                 Err(Error::input("the record is damaged: it does not end where its Content-Length says").into())
             }
@@ -298,7 +299,7 @@ impl Framer {
         }
     }
 
-    fn damaged(&self, fault: Box<Fault>, content: Bytes) -> Record {
-        Record { number: self.seen + 1, head: Bytes::new(), content, state: State::Damaged(fault) }
+    fn damaged(&self, fault: Box<RecordError>, content: Bytes) -> Record {
+        Record { number: self.seen + 1, head: Bytes::new(), content, state: RecordState::Damaged(fault) }
     }
 }

@@ -4,26 +4,26 @@ use std::mem;
 
 use tatami_runtime::Result;
 
-use super::framing::{Framer, Record};
+use super::framing::{Record, WarcFramer};
 use super::headers::field;
 use super::segments::Segments;
-use super::window::{STEP_BYTES, Window};
-use crate::read::{Context, Source};
+use super::window::{ArchiveWindow, STEP_BYTES};
+use crate::read::{InputSource, ReadContext};
 
-/// A capture's `metadata` record comes within this many records after it.
+/// A capture's `metadata` record comes within this many records after it. A rule of thumb.
 const RELATED_RECORDS: usize = 2;
 
 /// The files that come after an archive among the inputs.
-pub(crate) type LaterFiles = Box<dyn Iterator<Item = Result<Source>> + Send>;
+pub(crate) type LaterFiles = Box<dyn Iterator<Item = Result<InputSource>> + Send>;
 
 pub(super) struct Groups {
     /// `None` once the file has ended.
-    framer: Option<Framer>,
+    framer: Option<WarcFramer>,
     later_files: LaterFiles,
     segments: Segments,
     /// The start of the next group.
     carried: Vec<Record>,
-    context: Context,
+    context: ReadContext,
 }
 
 fn is_kind(record: &Record, kind: &str) -> bool {
@@ -31,8 +31,8 @@ fn is_kind(record: &Record, kind: &str) -> bool {
 }
 
 impl Groups {
-    pub fn new(source: Source, later_files: LaterFiles, context: &Context) -> Result<Self> {
-        let framer = Some(Framer::open(source, context)?);
+    pub fn new(source: InputSource, later_files: LaterFiles, context: &ReadContext) -> Result<Self> {
+        let framer = Some(WarcFramer::open(source, context)?);
         Ok(Self { framer, later_files, segments: Segments::default(), carried: Vec::new(), context: context.clone() })
     }
 
@@ -75,8 +75,8 @@ impl Groups {
     }
 
     /// Takes the segments that a later file starts with. `false` if it has none.
-    fn take_segments(&mut self, source: Source, group: &mut Vec<Record>) -> Result<bool> {
-        let mut framer = Framer::new(Window::open(source, None)?, &self.context);
+    fn take_segments(&mut self, source: InputSource, group: &mut Vec<Record>) -> Result<bool> {
+        let mut framer = WarcFramer::new(ArchiveWindow::open(source, None)?, &self.context);
         let mut has_segments = false;
         while self.segments.is_waiting()
             && let Some(record) = framer.next()?

@@ -7,7 +7,7 @@ use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
 use super::headers::{Headers, head_length};
 use super::media::looks_binary;
-use crate::read::Context;
+use crate::read::ReadContext;
 
 /// The most that a compressed body may grow to.
 const MAX_BODY_BYTES: u64 = 128 << 20;
@@ -60,7 +60,7 @@ impl<'a> Response<'a> {
 
     /// The body without its encodings, or `None` if it grows past the limit. `is_cut` says that the crawler stopped
     /// before its end.
-    pub fn body(&self, is_cut: bool, context: &Context) -> Option<Cow<'a, [u8]>> {
+    pub fn body(&self, is_cut: bool, context: &ReadContext) -> Option<Cow<'a, [u8]>> {
         let listed = self.headers.all("Content-Encoding").chain(self.headers.all("Transfer-Encoding"));
         let names: Vec<&str> = listed.flat_map(|list| list.split(',')).map(str::trim).collect();
         let codings: Vec<Coding> = names.iter().filter_map(|name| Coding::named(name)).collect();
@@ -73,13 +73,13 @@ impl<'a> Response<'a> {
         }
         for coding in codings.into_iter().rev().take(MAX_CODINGS) {
             match coding.decode(&body) {
-                Decoded::Whole(decoded) => body = decoded.into(),
-                Decoded::Partly(decoded) => {
+                DecodedBody::Whole(decoded) => body = decoded.into(),
+                DecodedBody::Partly(decoded) => {
                     context.count("bodies whose compression breaks off, read up to there", 1);
                     body = decoded.into();
                 }
-                Decoded::NotEncoded => {}
-                Decoded::TooLarge => {
+                DecodedBody::NotEncoded => {}
+                DecodedBody::TooLarge => {
                     context.count("bodies that grow past 128 MiB when decompressed, left out of their rows", 1);
                     return None;
                 }
@@ -97,7 +97,7 @@ enum Coding {
     Zstd,
 }
 
-enum Decoded {
+enum DecodedBody {
     Whole(Vec<u8>),
     Partly(Vec<u8>),
     NotEncoded,
@@ -115,7 +115,7 @@ impl Coding {
         }
     }
 
-    fn decode(self, body: &[u8]) -> Decoded {
+    fn decode(self, body: &[u8]) -> DecodedBody {
         let mut rest = body;
         let mut decoded = Vec::new();
         let outcome =
@@ -123,13 +123,13 @@ impl Coding {
         // Raw deflate and brotli have no magic bytes, so the start of a plain text may happen to decode.
         let may_be_chance = matches!(self, Self::Deflate | Self::Brotli) && !looks_binary(body);
         if decoded.len() as u64 > MAX_BODY_BYTES {
-            Decoded::TooLarge
+            DecodedBody::TooLarge
         } else if outcome.is_ok() && (!may_be_chance || (rest.is_empty() && !decoded.is_empty())) {
-            Decoded::Whole(decoded)
+            DecodedBody::Whole(decoded)
         } else if may_be_chance || decoded.is_empty() {
-            Decoded::NotEncoded
+            DecodedBody::NotEncoded
         } else {
-            Decoded::Partly(decoded)
+            DecodedBody::Partly(decoded)
         }
     }
 

@@ -1,6 +1,6 @@
 //! Which bodies are text. The rules for a body with no type are those of the WHATWG's MIME Sniffing standard.
 
-/// How much of a body is looked at.
+/// How much of a body is looked at: the same as in the WHATWG standard for MIME sniffing.
 const SNIFFED_BYTES: usize = 1445;
 
 /// Formats that servers often label as pages, and that may start with no control bytes.

@@ -26,18 +26,22 @@ use foldhash::HashMap;
 use tatami_runtime::{Message, Result, message, option};
 
 use self::capture::Capture;
-use self::framing::{Record, State};
+use self::framing::{Record, RecordState};
 use self::groups::{Groups, LaterFiles};
-use self::rows::{Rows, Wanted};
-use super::{Context, Piece, RecordStart, Run, Runs, Source};
+use self::rows::{CaptureBatchBuilder, CostlyColumns};
+use super::{InputSource, ReadContext, ReadPiece, RecordStart, WorkUnit, WorkUnits};
 use crate::batch::BATCH_BYTES;
 
-pub(crate) fn schema(context: &Context) -> Result<SchemaRef> {
-    Ok(Rows::new(context).finish()?.schema())
+pub(crate) fn schema(context: &ReadContext) -> Result<SchemaRef> {
+    Ok(CaptureBatchBuilder::new(context).finish()?.schema())
 }
 
 /// `later_files` are read only if this one ends in the middle of a capture.
-pub(crate) fn batches(source: Source, later_files: LaterFiles, context: &Context) -> Result<Runs<RecordBatch>> {
+pub(crate) fn batches(
+    source: InputSource,
+    later_files: LaterFiles,
+    context: &ReadContext,
+) -> Result<WorkUnits<RecordBatch>> {
     let groups = Groups::new(source, later_files, context)?;
     let context = context.clone();
     Ok(Box::new(groups.map(move |group| {
@@ -48,7 +52,7 @@ pub(crate) fn batches(source: Source, later_files: LaterFiles, context: &Context
             let languages = languages.get_or_insert_with(|| crawler::languages(records.as_slice()));
             (records.len() > 0).then(|| batch(&mut records, languages, &context))
         });
-        Ok(Box::new(pieces) as Run<RecordBatch>)
+        Ok(Box::new(pieces) as WorkUnit<RecordBatch>)
     })))
 }
 
@@ -56,16 +60,16 @@ pub(crate) fn batches(source: Source, later_files: LaterFiles, context: &Context
 fn batch(
     records: &mut impl Iterator<Item = Record>,
     languages: &HashMap<String, String>,
-    context: &Context,
-) -> Result<Piece<RecordBatch>> {
-    let wanted = Wanted::of(context);
-    let mut rows = Rows::new(context);
+    context: &ReadContext,
+) -> Result<ReadPiece<RecordBatch>> {
+    let wanted = CostlyColumns::of(context);
+    let mut rows = CaptureBatchBuilder::new(context);
     let mut rejected = Vec::new();
     let mut has_response = false;
     while rows.content_bytes() < BATCH_BYTES
         && let Some(record) = records.next()
     {
-        if let State::Damaged(fault) = record.state {
+        if let RecordState::Damaged(fault) = record.state {
             rejected.push(context.reject(
                 *fault,
                 RecordStart::Record(record.number),
@@ -83,5 +87,5 @@ fn batch(
                 .and(message![option("bodies").on(), " also keeps their markup, and images and other files"]),
         );
     }
-    Ok(Piece::of_batch(rows.finish()?, rejected))
+    Ok(ReadPiece::of_batch(rows.finish()?, rejected))
 }

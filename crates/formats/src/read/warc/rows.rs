@@ -10,11 +10,11 @@ use url::Url;
 
 use super::capture::Capture;
 use super::headers::Headers;
-use crate::read::Context;
+use crate::read::ReadContext;
 
 /// Which of the columns that take work are asked for. The others are left null.
 #[derive(Clone, Copy)]
-pub(super) struct Wanted {
+pub(super) struct CostlyColumns {
     pub text: bool,
     pub language: bool,
     pub body: bool,
@@ -23,8 +23,8 @@ pub(super) struct Wanted {
     http_headers: bool,
 }
 
-impl Wanted {
-    pub fn of(context: &Context) -> Self {
+impl CostlyColumns {
+    pub fn of(context: &ReadContext) -> Self {
         Self {
             text: context.wants("title") || context.wants("text"),
             language: context.wants("language"),
@@ -38,8 +38,8 @@ impl Wanted {
 
 type HeaderMaps = MapBuilder<StringBuilder, StringBuilder>;
 
-pub(super) struct Rows {
-    wanted: Wanted,
+pub(super) struct CaptureBatchBuilder {
+    wanted: CostlyColumns,
     url: StringBuilder,
     date: TimestampMicrosecondBuilder,
     status: Int16Builder,
@@ -54,11 +54,11 @@ pub(super) struct Rows {
     body: Option<BinaryBuilder>,
 }
 
-impl Rows {
-    pub fn new(context: &Context) -> Self {
+impl CaptureBatchBuilder {
+    pub fn new(context: &ReadContext) -> Self {
         let text = StringBuilder::new;
         Self {
-            wanted: Wanted::of(context),
+            wanted: CostlyColumns::of(context),
             url: text(),
             date: TimestampMicrosecondBuilder::new().with_timezone("UTC"),
             status: Int16Builder::new(),

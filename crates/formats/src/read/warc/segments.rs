@@ -2,16 +2,16 @@
 
 use bytes::Bytes;
 
-use super::framing::{KEPT_BYTES, Record, State};
+use super::framing::{KEPT_BYTES, Record, RecordState};
 use super::headers::field;
-use crate::read::Context;
+use crate::read::ReadContext;
 use crate::read::chunks::MAX_RECORD_BYTES;
 
-/// How many captures may wait for segments at once. Past it, the oldest is taken as it is.
+/// How many captures may wait for segments at once. Past it, the oldest is taken as it is. A rule of thumb.
 const MAX_WAITING: usize = 256;
 
 /// A capture that lacks segments.
-struct Partial {
+struct PartialCapture {
     id: Vec<u8>,
     number: u64,
     head: Bytes,
@@ -20,16 +20,16 @@ struct Partial {
     is_too_long: bool,
 }
 
-impl Partial {
+impl PartialCapture {
     fn into_record(self) -> Record {
-        let state = if self.is_too_long { State::TooLong } else { State::Whole };
+        let state = if self.is_too_long { RecordState::TooLong } else { RecordState::Whole };
         Record { number: self.number, head: self.head, content: self.content.into(), state }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Segments {
-    waiting: Vec<Partial>,
+    waiting: Vec<PartialCapture>,
 }
 
 fn segment_number(record: &Record) -> Option<u64> {
@@ -42,7 +42,7 @@ impl Segments {
     }
 
     /// Takes a record, and gives one if it is whole.
-    pub fn push(&mut self, record: Record, context: &Context) -> Option<Record> {
+    pub fn push(&mut self, record: Record, context: &ReadContext) -> Option<Record> {
         let Some(number) = segment_number(&record) else { return Some(record) };
         if number > 1 {
             let Some(place) = self.continued_by(&record) else {
@@ -52,7 +52,7 @@ impl Segments {
             return self.append(place, &record);
         }
         let evicted = if self.waiting.len() == MAX_WAITING { self.give_up(context) } else { None };
-        self.waiting.push(Partial {
+        self.waiting.push(PartialCapture {
             id: field(&record.head, "WARC-Record-ID").unwrap_or_default().to_vec(),
             number: record.number,
             // A copy, so that the buffer around it is freed.
@@ -80,7 +80,7 @@ impl Segments {
     }
 
     /// The oldest capture that still waits, as far as it goes.
-    pub fn give_up(&mut self, context: &Context) -> Option<Record> {
+    pub fn give_up(&mut self, context: &ReadContext) -> Option<Record> {
         if !self.is_waiting() {
             return None;
         }
@@ -93,7 +93,7 @@ impl Segments {
         let partial = &mut self.waiting[place];
         partial.next_segment += 1;
         partial.is_too_long |=
-            matches!(segment.state, State::TooLong) || held + segment.content.len() > MAX_RECORD_BYTES;
+            matches!(segment.state, RecordState::TooLong) || held + segment.content.len() > MAX_RECORD_BYTES;
         if partial.is_too_long {
             partial.content.truncate(KEPT_BYTES);
             partial.content.extend(segment.content.iter().take(KEPT_BYTES - partial.content.len()));

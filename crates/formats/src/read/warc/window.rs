@@ -5,11 +5,11 @@ use std::io::{self, Read};
 use bytes::{Bytes, BytesMut};
 use tatami_runtime::{Error, Resources, Result};
 
-use crate::read::Source;
-use crate::read::context::Fault;
+use crate::read::InputSource;
+use crate::read::context::RecordError;
 use crate::read::source::{Damage, Decompressed, HEAD_BYTES};
 
-/// With the columns made from them, this many bytes stay in the processor's cache.
+/// Small enough that these bytes and the columns made from them stay in the processor's cache. A rule of thumb.
 pub(super) const STEP_BYTES: usize = 1 << 20;
 
 /// Why the next record could not be framed.
@@ -25,15 +25,15 @@ impl From<Error> for Interrupted {
     }
 }
 
-/// Damage to the compression. To the framer it is the end of the file, until it calls [`Window::take_damage`].
-struct Gap {
+/// Damage to the compression. To the framer it is the end of the file, until it calls [`ArchiveWindow::take_damage`].
+struct DamagedStretch {
     error: Error,
     suspect: Bytes,
     can_resume: bool,
 }
 
-pub(super) struct Window {
-    source: Source,
+pub(super) struct ArchiveWindow {
+    source: InputSource,
     stream: Decompressed,
     bytes: BytesMut,
     /// Where in the stream `bytes` start.
@@ -41,13 +41,13 @@ pub(super) struct Window {
     is_at_end: bool,
     /// The length of the stream, if a record was found to claim more.
     length: Option<u64>,
-    gap: Option<Gap>,
+    gap: Option<DamagedStretch>,
     /// The offset at which the stream last went on after damage.
     resumed_at: Option<u64>,
 }
 
-impl Window {
-    pub fn open(source: Source, progress: Option<&Resources>) -> Result<Self> {
+impl ArchiveWindow {
+    pub fn open(source: InputSource, progress: Option<&Resources>) -> Result<Self> {
         let stream = source.decompressed(progress)?;
         let bytes = BytesMut::new();
         Ok(Self { source, stream, bytes, offset: 0, is_at_end: false, length: None, gap: None, resumed_at: None })
@@ -104,11 +104,11 @@ impl Window {
     }
 
     /// The damage at which the bytes end, and what was decoded of it. Reading then goes on, if it can.
-    pub fn take_damage(&mut self) -> Option<(Box<Fault>, Bytes)> {
-        let Gap { error, suspect, can_resume } = self.gap.take()?;
+    pub fn take_damage(&mut self) -> Option<(Box<RecordError>, Bytes)> {
+        let DamagedStretch { error, suspect, can_resume } = self.gap.take()?;
         self.is_at_end = !can_resume;
         self.resumed_at = Some(self.offset);
-        Some((Fault::new(error.message(), None), suspect))
+        Some((RecordError::new(error.message(), None), suspect))
     }
 
     fn read_more(&mut self) -> Result<(), Interrupted> {
@@ -137,7 +137,7 @@ impl Window {
         // Records that were handed on cannot be called back.
         let sound = usize::try_from(suspect_bytes).ok().and_then(|suspect| filled.checked_sub(suspect));
         let Some(sound) = sound else { return Err(error.into()) };
-        self.gap = Some(Gap { error, suspect: self.bytes.split_off(sound).freeze(), can_resume });
+        self.gap = Some(DamagedStretch { error, suspect: self.bytes.split_off(sound).freeze(), can_resume });
         Err(Interrupted::Changed)
     }
 }

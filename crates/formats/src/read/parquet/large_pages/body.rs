@@ -9,12 +9,13 @@ use parquet::file::reader::ChunkReader;
 use parquet::schema::types::ColumnDescriptor;
 use tatami_runtime::{Error, Result};
 
-use super::lz::{Format, LzReader};
+use super::lz::{LzFormat, LzReader};
 use super::{DATA_PAGE, DATA_PAGE_V2};
 use crate::guard::from_parquet;
-use crate::read::parquet::pages::Pages;
+use crate::read::parquet::pages::WindowedChunks;
 use crate::read::parquet::thrift::PageHeader;
 
+/// A rule of thumb.
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// All but LZO, which nothing reads, and the first LZ4, whose framing differs from writer to writer.
@@ -22,7 +23,7 @@ pub(super) fn can_stream(compression: Compression) -> bool {
     !matches!(compression, Compression::LZO | Compression::LZ4)
 }
 
-pub(super) struct Body {
+pub(super) struct PageBody {
     /// The repetition and the definition levels, as they are encoded.
     pub levels: [Vec<u8>; 2],
     /// It ends where the header says that the page does.
@@ -31,10 +32,10 @@ pub(super) struct Body {
     width: Option<u64>,
 }
 
-impl Body {
+impl PageBody {
     /// Starts on the page whose bytes after the header are `stored`, and reads its levels.
     pub fn open(
-        pages: &Pages,
+        pages: &WindowedChunks,
         stored: Range<u64>,
         header: &PageHeader,
         compression: Compression,
@@ -65,8 +66,8 @@ impl Body {
         let read_values = move || read_from(stored.start + level_bytes);
         let decompressed: Box<dyn Read + Send> = match compression {
             _ if header.is_uncompressed || level_bytes == header.uncompressed_bytes => Box::new(read_values()?),
-            Compression::SNAPPY => Box::new(LzReader::new(Format::Snappy, read_values)?),
-            Compression::LZ4_RAW => Box::new(LzReader::new(Format::Lz4, read_values)?),
+            Compression::SNAPPY => Box::new(LzReader::new(LzFormat::Snappy, read_values)?),
+            Compression::LZ4_RAW => Box::new(LzReader::new(LzFormat::Lz4, read_values)?),
             Compression::ZSTD(_) => Box::new(zstd::Decoder::new(read_values()?)?),
             Compression::GZIP(_) => Box::new(flate2::read::MultiGzDecoder::new(read_values()?)),
             Compression::BROTLI(_) => Box::new(brotli_decompressor::Decompressor::new(read_values()?, BUFFER_BYTES)),

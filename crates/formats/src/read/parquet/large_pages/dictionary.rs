@@ -6,29 +6,30 @@ use std::os::unix::fs::FileExt;
 
 use tatami_runtime::{Error, Resources, Result};
 
-use super::body::Body;
+use super::body::PageBody;
 use crate::spill::in_scratch;
 
-/// Values this short stay in memory while there is room, since a read from the file costs far more than their copy.
+/// Values this short stay in memory while there is room, since a read from the file costs far more than their copy. A
+/// rule of thumb.
 const SHORT_BYTES: usize = 256;
 /// That room, as a percentage of the memory budget, which the threads divide.
 const SHORT_SHARE: usize = 50;
 
-pub(super) struct Dictionary {
+pub(super) struct SpilledDictionary {
     long: File,
     short: Vec<u8>,
-    entries: Vec<Entry>,
+    entries: Vec<SpilledEntry>,
 }
 
 /// Where a value is, with the length before it as a plain page has it. A page has less than 2 GiB.
-struct Entry {
+struct SpilledEntry {
     start: u32,
     length: u32,
     is_short: bool,
 }
 
-impl Dictionary {
-    pub fn spill(mut body: Body, count: u64, resources: &Resources) -> Result<Self> {
+impl SpilledDictionary {
+    pub fn spill(mut body: PageBody, count: u64, resources: &Resources) -> Result<Self> {
         let room = resources.share(SHORT_SHARE).memory / resources.threads;
         let mut long = BufWriter::new(resources.spill_file()?);
         let mut long_bytes = 0;
@@ -41,7 +42,7 @@ impl Dictionary {
             body.copy_value(&mut value)?;
             let is_short = value.len() <= SHORT_BYTES && short.len() < room;
             let start = u32::try_from(if is_short { short.len() } else { long_bytes }).map_err(Error::input)?;
-            entries.push(Entry { start, length: u32::try_from(value.len()).map_err(Error::input)?, is_short });
+            entries.push(SpilledEntry { start, length: u32::try_from(value.len()).map_err(Error::input)?, is_short });
             if is_short {
                 short.extend_from_slice(&value);
             } else {

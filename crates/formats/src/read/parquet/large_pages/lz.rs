@@ -8,18 +8,18 @@ use tatami_runtime::Result;
 
 /// How far back LZ4 can copy from, and how far Snappy's usual compressors do.
 const WINDOW_BYTES: usize = 64 << 10;
-/// How much is decompressed at a time.
+/// How much is decompressed at a time. A rule of thumb.
 const STEP_BYTES: usize = 256 << 10;
 const LZ4_MIN_COPY: usize = 4;
 
 #[derive(Clone, Copy)]
-pub(super) enum Format {
+pub(super) enum LzFormat {
     Snappy,
     Lz4,
 }
 
 pub(super) struct LzReader<R, F> {
-    format: Format,
+    format: LzFormat,
     /// Gives the block from its start.
     open: F,
     input: BufReader<R>,
@@ -38,7 +38,7 @@ pub(super) struct LzReader<R, F> {
 }
 
 impl<R: Read, F: Fn() -> Result<R>> LzReader<R, F> {
-    pub fn new(format: Format, open: F) -> Result<Self> {
+    pub fn new(format: LzFormat, open: F) -> Result<Self> {
         let mut reader = Self {
             format,
             input: BufReader::with_capacity(WINDOW_BYTES, open()?),
@@ -58,7 +58,7 @@ impl<R: Read, F: Fn() -> Result<R>> LzReader<R, F> {
 
     /// Snappy starts with the size of the output, as a varint.
     fn skip_preamble(&mut self) -> io::Result<()> {
-        if let Format::Snappy = self.format {
+        if let LzFormat::Snappy = self.format {
             while self.byte()? >= 0x80 {}
         }
         Ok(())
@@ -161,8 +161,8 @@ impl<R: Read, F: Fn() -> Result<R>> LzReader<R, F> {
                 break;
             } else {
                 match self.format {
-                    Format::Snappy => self.snappy_element()?,
-                    Format::Lz4 => self.lz4_element()?,
+                    LzFormat::Snappy => self.snappy_element()?,
+                    LzFormat::Lz4 => self.lz4_element()?,
                 }
             }
         }
@@ -199,7 +199,7 @@ impl<R: Read, F: Fn() -> Result<R>> Read for LzReader<R, F> {
 mod tests {
     use super::*;
 
-    fn decompressed(format: Format, block: &[u8]) -> io::Result<Vec<u8>> {
+    fn decompressed(format: LzFormat, block: &[u8]) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         LzReader::new(format, || Ok(block))?.read_to_end(&mut bytes).map(|_| bytes)
     }
@@ -212,13 +212,13 @@ mod tests {
         block.extend(&literal);
         block.push(9 << 2 | 3);
         block.extend(999_995u32.to_le_bytes());
-        assert!(decompressed(Format::Snappy, &block).unwrap() == [&literal, &literal[5..15]].concat());
+        assert!(decompressed(LzFormat::Snappy, &block).unwrap() == [&literal, &literal[5..15]].concat());
     }
 
     #[test]
     fn a_copy_from_before_the_start_and_a_cut_literal_are_errors() {
-        assert_eq!(decompressed(Format::Lz4, &[0x11, b'a', 1, 0, 0x10, b'b']).unwrap(), b"aaaaaab");
-        assert!(decompressed(Format::Lz4, &[0x11, b'a', 2, 0, 0x10, b'b']).is_err());
-        assert!(decompressed(Format::Lz4, &[0x20, b'a']).is_err());
+        assert_eq!(decompressed(LzFormat::Lz4, &[0x11, b'a', 1, 0, 0x10, b'b']).unwrap(), b"aaaaaab");
+        assert!(decompressed(LzFormat::Lz4, &[0x11, b'a', 2, 0, 0x10, b'b']).is_err());
+        assert!(decompressed(LzFormat::Lz4, &[0x20, b'a']).is_err());
     }
 }

@@ -20,10 +20,10 @@ use parquet::file::serialized_reader::SerializedPageReader;
 use parquet::schema::types::ColumnDescPtr;
 use tatami_runtime::{Error, Resources, Result, message, option};
 
-use self::body::Body;
-use self::dictionary::Dictionary;
+use self::body::PageBody;
+use self::dictionary::SpilledDictionary;
 use self::splitter::Splitter;
-use super::pages::{Pages, range_of};
+use super::pages::{WindowedChunks, range_of};
 use super::thrift::PageHeader;
 use crate::guard::from_parquet;
 
@@ -39,21 +39,21 @@ const RLE_DICTIONARY: i64 = 8;
 /// The pages of one chunk.
 pub(super) struct LargePages {
     /// Reads the pages that are small enough, and is kept at the same place as `unread`.
-    whole: SerializedPageReader<Pages>,
-    pages: Pages,
+    whole: SerializedPageReader<WindowedChunks>,
+    pages: WindowedChunks,
     unread: Range<u64>,
     column: ColumnDescPtr,
     compression: Compression,
     max_page_bytes: u64,
     resources: Resources,
-    dictionary: Option<Arc<Dictionary>>,
+    dictionary: Option<Arc<SpilledDictionary>>,
     splitter: Option<Splitter>,
     /// A piece of a large page that has been peeked at.
     piece: Option<Page>,
 }
 
 /// What comes next in the chunk.
-enum Next {
+enum NextInChunk {
     Piece(Page),
     /// A page for the library to read, of this many bytes with its header.
     Whole(u64),
@@ -69,8 +69,8 @@ impl LargePages {
     }
 
     pub fn new(
-        whole: SerializedPageReader<Pages>,
-        pages: Pages,
+        whole: SerializedPageReader<WindowedChunks>,
+        pages: WindowedChunks,
         chunk: &ColumnChunkMetaData,
         max_page_bytes: usize,
         resources: &Resources,
@@ -89,19 +89,19 @@ impl LargePages {
         }
     }
 
-    fn next_page(&mut self) -> Result<Next> {
+    fn next_page(&mut self) -> Result<NextInChunk> {
         loop {
             if let Some(piece) = self.piece.take() {
-                return Ok(Next::Piece(piece));
+                return Ok(NextInChunk::Piece(piece));
             }
             if let Some(splitter) = &mut self.splitter
                 && let Some(piece) = splitter.next_piece()?
             {
-                return Ok(Next::Piece(piece));
+                return Ok(NextInChunk::Piece(piece));
             }
             self.splitter = None;
             if self.unread.is_empty() {
-                return Ok(Next::End);
+                return Ok(NextInChunk::End);
             }
             let header = self.header()?;
             let length = header.header_bytes.saturating_add(header.compressed_bytes);
@@ -109,12 +109,12 @@ impl LargePages {
                 return Err(Error::input("a page reaches past the end of its column"));
             }
             if !self.must_cut(&header)? {
-                return Ok(Next::Whole(length));
+                return Ok(NextInChunk::Whole(length));
             }
             let stored = self.unread.start + header.header_bytes..self.unread.start + length;
-            let body = Body::open(&self.pages, stored, &header, self.compression, &self.column)?;
+            let body = PageBody::open(&self.pages, stored, &header, self.compression, &self.column)?;
             if header.kind == DICTIONARY_PAGE {
-                self.dictionary = Some(Arc::new(Dictionary::spill(body, header.values, &self.resources)?));
+                self.dictionary = Some(Arc::new(SpilledDictionary::spill(body, header.values, &self.resources)?));
             } else {
                 let dictionary = self.dictionary.clone().filter(|_| header.encoding != PLAIN);
                 self.splitter = Some(Splitter::new(body, &header, self.column.clone(), dictionary)?);
@@ -159,7 +159,7 @@ impl LargePages {
         }
     }
 
-    fn next_for_library(&mut self) -> Result<Next, ParquetError> {
+    fn next_for_library(&mut self) -> Result<NextInChunk, ParquetError> {
         self.next_page().map_err(|error| ParquetError::External(Box::new(error)))
     }
 }
@@ -167,29 +167,29 @@ impl LargePages {
 impl PageReader for LargePages {
     fn get_next_page(&mut self) -> Result<Option<Page>, ParquetError> {
         match self.next_for_library()? {
-            Next::Piece(piece) => Ok(Some(piece)),
-            Next::Whole(length) => {
+            NextInChunk::Piece(piece) => Ok(Some(piece)),
+            NextInChunk::Whole(length) => {
                 self.unread.start += length;
                 self.whole.get_next_page()
             }
-            Next::End => Ok(None),
+            NextInChunk::End => Ok(None),
         }
     }
 
     fn peek_next_page(&mut self) -> Result<Option<PageMetadata>, ParquetError> {
         match self.next_for_library()? {
-            Next::Piece(piece) => {
+            NextInChunk::Piece(piece) => {
                 let num_levels = Some(piece.num_values() as usize);
                 self.piece = Some(piece);
                 Ok(Some(PageMetadata { num_rows: None, num_levels, is_dict: false }))
             }
-            Next::Whole(_) => self.whole.peek_next_page(),
-            Next::End => Ok(None),
+            NextInChunk::Whole(_) => self.whole.peek_next_page(),
+            NextInChunk::End => Ok(None),
         }
     }
 
     fn skip_next_page(&mut self) -> Result<(), ParquetError> {
-        if let Next::Whole(length) = self.next_for_library()? {
+        if let NextInChunk::Whole(length) = self.next_for_library()? {
             self.unread.start += length;
             self.whole.skip_next_page()?;
         }

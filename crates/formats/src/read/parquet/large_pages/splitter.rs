@@ -8,30 +8,31 @@ use parquet::column::page::Page;
 use parquet::schema::types::ColumnDescPtr;
 use tatami_runtime::{Error, Result};
 
-use super::body::Body;
-use super::dictionary::Dictionary;
-use crate::hybrid::{Decoder, write_packed};
+use super::body::PageBody;
+use super::dictionary::SpilledDictionary;
+use crate::hybrid::{HybridDecoder, write_packed};
 use crate::read::parquet::thrift::PageHeader;
 
+/// A small page ends at this many bytes, or at [`PIECE_VALUES`] values. Both are rules of thumb.
 const PIECE_BYTES: u64 = 512 << 10;
 const PIECE_VALUES: u32 = 1 << 16;
 
 pub(super) struct Splitter {
-    body: Body,
+    body: PageBody,
     repetitions: Levels,
     definitions: Levels,
     /// If the page has keys in place of values, those and their dictionary.
-    keys: Option<(Decoder, Arc<Dictionary>)>,
+    keys: Option<(HybridDecoder, Arc<SpilledDictionary>)>,
     /// How many values are still to come, nulls included.
     left: u64,
 }
 
 impl Splitter {
     pub fn new(
-        mut body: Body,
+        mut body: PageBody,
         header: &PageHeader,
         column: ColumnDescPtr,
-        dictionary: Option<Arc<Dictionary>>,
+        dictionary: Option<Arc<SpilledDictionary>>,
     ) -> Result<Self> {
         let [repetitions, definitions] = mem::take(&mut body.levels);
         let mut keys = None;
@@ -39,7 +40,7 @@ impl Splitter {
             // The first byte is the keys' width. A page of nulls may lack even that.
             let mut bytes = body.rest()?;
             let width = if bytes.is_empty() { 0 } else { bytes.remove(0) };
-            keys = Some((Decoder::new(bytes, width.into())?, dictionary));
+            keys = Some((HybridDecoder::new(bytes, width.into())?, dictionary));
         }
         Ok(Self {
             body,
@@ -92,7 +93,7 @@ impl Splitter {
 struct Levels {
     max: u32,
     width: u32,
-    stored: Decoder,
+    stored: HybridDecoder,
     /// Those of the piece that is being made.
     taken: Vec<u32>,
 }
@@ -101,7 +102,7 @@ impl Levels {
     fn new(bytes: Vec<u8>, max: i16) -> Result<Self> {
         let max = u32::from(max.unsigned_abs());
         let width = u32::BITS - max.leading_zeros();
-        Ok(Self { max, width, stored: Decoder::new(bytes, width)?, taken: Vec::new() })
+        Ok(Self { max, width, stored: HybridDecoder::new(bytes, width)?, taken: Vec::new() })
     }
 
     fn advance(&mut self) -> Result<u32> {
