@@ -1,4 +1,9 @@
 //! DataFusion's messages in plain words. Some of them print its own data structures.
+//!
+//! Its tests, in `sql::mends::error`:
+//!
+//! - `messages_need_their_data_structures_taken_out`
+//! - `what_datafusion_cannot_do_needs_another_way_to_write_it`
 
 use arrow::error::ArrowError;
 use datafusion::common::DataFusionError;

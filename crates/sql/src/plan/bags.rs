@@ -1,6 +1,9 @@
-//! `INTERSECT ALL` and `EXCEPT ALL`, in which a row on the right answers for one copy on the left.
+//! `INTERSECT ALL` and `EXCEPT ALL`, in which each row on the right matches only one equal row on the left.
 //!
-//! DataFusion lets it answer for all of them. Here the copies of a row are numbered, and the number joins too.
+//! DataFusion lets it match all of them. Here equal rows are numbered on each side, and the number is one more join
+//! key.
+//!
+//! Its test, in `sql::mends::plan`, is `set_operations_with_all_need_their_copies_counted`.
 
 use std::sync::Arc;
 
@@ -16,7 +19,8 @@ use crate::error::EngineResult;
 const LEFT_COPY: &str = "copy on the left";
 const RIGHT_COPY: &str = "copy on the right";
 
-/// Before the plan is optimised, only those two give such a join. One that comes from a view is numbered already.
+/// Before the plan is optimised, a semi or anti join in which nulls are equal can only be a set operation, and one with
+/// no `Distinct` on its left has `ALL`. A join that comes from a view has been numbered already.
 pub(super) fn count_copies(node: LogicalPlan) -> EngineResult<LogicalPlan> {
     match node {
         LogicalPlan::Join(join)
@@ -37,7 +41,8 @@ pub(super) fn count_copies(node: LogicalPlan) -> EngineResult<LogicalPlan> {
     }
 }
 
-/// Rows are copies if their keys are equal. Two decimals can be one key where they meet a float.
+/// Adds a column that numbers the rows with equal keys. It goes by the keys and not by the columns, since two decimals
+/// can become one key when they are cast to floats.
 fn numbered(plan: Arc<LogicalPlan>, keys: Vec<Expr>, name: &str) -> EngineResult<Arc<LogicalPlan>> {
     let copy = row_number().partition_by(keys).build()?.alias(name);
     Ok(LogicalPlanBuilder::from(plan).window([copy])?.build()?.into())

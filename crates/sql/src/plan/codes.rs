@@ -12,7 +12,8 @@ use super::{in_former_types, scan_of};
 use crate::Table;
 use crate::error::{EngineResult, ForEngine};
 
-/// With fewer rows than this, looking at how a column is stored takes longer than it saves.
+/// Finding out how a column is stored has a fixed cost, which a table with fewer rows is not expected to repay. A rule
+/// of thumb.
 const MIN_ROWS: u64 = 20_000;
 
 /// Runs on an optimised plan.

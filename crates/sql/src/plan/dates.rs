@@ -1,4 +1,9 @@
 //! Arithmetic on dates and times that loses no hours, and the fields of a duration.
+//!
+//! Its tests, in `sql::mends::plan`:
+//!
+//! - `a_date_plus_hours_needs_a_finer_type`
+//! - `the_hour_of_a_duration_needs_its_days_taken_off`
 
 use arrow::compute::DatePart;
 use arrow::datatypes::{DataType, IntervalUnit, TimeUnit};

@@ -3,6 +3,12 @@
 //! DataFusion reads `1.5` as a float, so `price * 1.5` would be computed in floats. Its setting
 //! `parse_float_as_decimal` goes too far: `1 / 3.0` would be 0.3333, and `coalesce(ratio, 0.5)` would round a float to
 //! 15 places. Here such a literal stays a float unless it meets a decimal.
+//!
+//! Its tests, in `sql::mends::plan`:
+//!
+//! - `a_literal_beside_a_decimal_needs_to_become_one`
+//! - `a_literal_that_is_rounded_or_compared_needs_decimals`
+//! - `a_decimal_beside_a_float_needs_to_become_one`
 
 use std::sync::Arc;
 
@@ -20,10 +26,11 @@ use datafusion::sql::sqlparser::ast::BinaryOperator;
 use super::{columns_of, is_comparison};
 use crate::error::EngineResult;
 
-/// A longer literal, such as `1e30`, would leave a decimal no room, and stays a float.
+/// A longer literal, such as `1e30`, would leave a decimal no room, and stays a float. A rule of thumb.
 const MAX_LITERAL_DIGITS: usize = 20;
 
 /// Arithmetic whose type is a float is done in decimals only up to this scale, which leaves 26 digits before the point.
+/// A rule of thumb.
 const MAX_HIDDEN_SCALE: i8 = 12;
 
 /// The functions that bring all their arguments to one type.
@@ -272,8 +279,10 @@ pub(super) fn round_exactly(mut expr: Expr, schema: &DFSchema) -> Expr {
     expr
 }
 
+/// A float expression of integers and literals, computed in decimals instead. `None` if that gains nothing or cannot
+/// be.
 fn in_hidden_decimals(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
-    // A float holds halves and quarters exactly, and is quicker.
+    // A float holds a multiple of 1/1024, such as 0.5 or 0.25, exactly, and is quicker.
     let is_rounded = |part: &Expr| {
         Ok(matches!(part, Expr::Literal(ScalarValue::Float64(Some(value)), _) if (value * 1024.0).fract() != 0.0))
     };

@@ -3,6 +3,12 @@
 //! DataFusion orders values by their bits. So a NaN with its sign set, which is what `0.0 / 0.0` gives on x86, would be
 //! the least float, and any number of hours would be less than a day. Values that are compared, sorted or grouped pass
 //! through a function that leaves one form of each.
+//!
+//! Its tests, in `sql::mends::plan`:
+//!
+//! - `every_nan_needs_to_be_the_greatest_float`
+//! - `the_two_zeros_need_to_be_one_value`
+//! - `intervals_need_to_compare_by_their_length`
 
 use std::sync::{Arc, LazyLock};
 
@@ -25,6 +31,7 @@ use super::{is_comparison, rewrite_node};
 use crate::Table;
 use crate::error::EngineResult;
 
+/// The name of that function, as plans show it.
 pub(crate) const ORDERED: &str = "ordered";
 
 const INTERVAL: DataType = DataType::Interval(IntervalUnit::MonthDayNano);
@@ -59,12 +66,13 @@ const COMPARING: [&str; 26] = [
     "array_except",
 ];
 
-static FUNCTION: LazyLock<ScalarUDF> = LazyLock::new(|| Ordered(Signature::any(1, Volatility::Immutable)).into());
+static FUNCTION: LazyLock<ScalarUDF> =
+    LazyLock::new(|| OrderedFunction(Signature::any(1, Volatility::Immutable)).into());
 
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Ordered(Signature);
+struct OrderedFunction(Signature);
 
-impl ScalarUDFImpl for Ordered {
+impl ScalarUDFImpl for OrderedFunction {
     fn name(&self) -> &str {
         ORDERED
     }
@@ -86,6 +94,7 @@ impl ScalarUDFImpl for Ordered {
     }
 }
 
+/// The values with one bit pattern for every NaN, one for zero, and one for each length of interval, at any depth.
 pub(super) fn in_one_form(values: ArrayRef) -> EngineResult<ArrayRef> {
     if let Some(intervals) = values.as_primitive_opt::<IntervalMonthDayNanoType>() {
         return Ok(Arc::new(intervals.unary::<_, IntervalMonthDayNanoType>(justified)));
@@ -112,6 +121,7 @@ fn justified(interval: IntervalMonthDayNano) -> IntervalMonthDayNano {
     IntervalMonthDayNano::new(months, days.rem_euclid(30), interval.nanoseconds.rem_euclid(DAY_NANOS))
 }
 
+/// Whether two equal values of this type can differ in their bits.
 fn has_many_forms(data_type: &DataType) -> bool {
     use DataType as D;
     match data_type {
@@ -124,7 +134,7 @@ fn has_many_forms(data_type: &DataType) -> bool {
     }
 }
 
-/// The expression inside a call of the function.
+/// The argument, if `expr` is a call of `ordered()`, and else `expr` itself.
 pub(super) fn unwrapped(expr: &Expr) -> &Expr {
     match expr {
         Expr::ScalarFunction(call) if call.name() == ORDERED => &call.args[0],
@@ -223,7 +233,7 @@ fn operands<'a>(expr: &'a mut Expr, table: Option<&Table>) -> Vec<&'a mut Expr> 
         }
         Expr::ScalarFunction(call) if compares(call.name()) => call.args.iter_mut().collect(),
         Expr::AggregateFunction(call) => {
-            // A bare column's extremes come from statistics.
+            // Wrapping a column that has no NaN would only keep its `min` and `max` from being read from statistics.
             let is_safe = |arg: &Expr| matches!((arg, table), (Expr::Column(column), Some(table)) if !table.may_hold_nan(&column.name));
             let (is_extreme, params) = (matches!(call.func.name(), "min" | "max"), &mut call.params);
             let has_operands = params.distinct || compares(call.func.name());

@@ -1,5 +1,9 @@
-//! Makes room in dictionaries. Each batch of a table has its own, and together they may have more entries than narrow
-//! keys can number.
+//! Widens the keys of dictionary columns to 32 bits.
+//!
+//! Each batch of a table has a dictionary of its own. A sort, join or grouping merges them, and the merged one may have
+//! more entries than keys of 8 or 16 bits can number.
+//!
+//! Its test, in `sql::mends::plan`, is `dictionaries_that_meet_need_wider_keys`.
 
 use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::logical_expr::LogicalPlan;

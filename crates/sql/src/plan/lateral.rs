@@ -2,6 +2,8 @@
 //!
 //! DataFusion plans them as a join with a subquery over one empty row, and then cannot run that. Here the subquery's
 //! steps are applied to the rows of the left side, whose columns are carried through.
+//!
+//! Its test, in `sql::mends::plan`, is `unnest_beside_its_table_needs_to_be_applied_to_its_rows`.
 
 use std::sync::Arc;
 
@@ -21,7 +23,7 @@ pub(super) fn apply_to_each_row(node: LogicalPlan) -> EngineResult<LogicalPlan> 
     let renamed = columns_of(&join.left).into_iter().enumerate();
     let renamed = renamed.map(|(place, column)| column.alias(format!("(left {place})"))).collect();
     let left = LogicalPlan::Projection(Projection::try_new(renamed, join.left.clone())?);
-    let applied = Steps { left: left.into(), join }.apply(&join.right)?;
+    let applied = LateralSteps { left: left.into(), join }.apply(&join.right)?;
 
     let named = columns_of(&applied).into_iter().zip(join.schema.iter());
     let named = named.map(|(column, (table, field))| column.alias_qualified(table.cloned(), field.name())).collect();
@@ -68,12 +70,12 @@ fn is_column(expr: &Expr) -> bool {
     }
 }
 
-struct Steps<'a> {
+struct LateralSteps<'a> {
     left: Arc<LogicalPlan>,
     join: &'a Join,
 }
 
-impl Steps<'_> {
+impl LateralSteps<'_> {
     /// `step` and those under it, over the left side's rows. The left side's columns come first in each result.
     fn apply(&self, step: &LogicalPlan) -> EngineResult<Arc<LogicalPlan>> {
         Ok(Arc::new(match step {

@@ -2,6 +2,12 @@
 //!
 //! DataFusion would cast the column instead, which rounds large integers, and keeps the comparison from being pushed
 //! down.
+//!
+//! Its tests, in `sql::mends::plan`:
+//!
+//! - `a_literal_needs_the_type_that_it_is_compared_with`
+//! - `a_sum_of_literals_needs_to_be_exact`
+//! - `a_pattern_needs_a_backslash_as_its_escape`
 
 use std::cmp::Ordering;
 
@@ -81,7 +87,8 @@ fn never_equal(operand: &Expr, any_value: Expr, negated: bool) -> Expr {
     if negated { below.or(above) } else { below.and(above) }
 }
 
-/// The value of the operand's type that is nearest to `literal`, and which side of it that is on.
+/// The value of the operand's type that is nearest to `literal`, and whether it is less than, equal to or greater than
+/// it.
 fn nearest(operand: &Expr, literal: &Expr, schema: &DFSchema) -> EngineResult<Option<(Expr, Ordering)>> {
     let (None, Some(literal)) = (written(operand), written(literal)) else { return Ok(None) };
     let Some(data_type) = operand.get_type(schema).ok().filter(|of| is_ordered(of) && !of.is_null()) else {
@@ -127,7 +134,7 @@ fn decimal_places(text: &str) -> Option<i32> {
     text.split_once('.').map_or(0, |(_, fraction)| fraction.len()).try_into().ok().filter(|_| is_plain)
 }
 
-/// `0.06 + 0.01` is 0.07, which in floats it falls short of.
+/// Computes with two literals in decimal digits, so that `0.06 + 0.01` is 0.07. In floats it is 0.06999999999999999.
 fn exact_arithmetic(left: &Expr, op: Operator, right: &Expr) -> Option<Expr> {
     let decimal = |expr: &Expr| match expr {
         Expr::Literal(ScalarValue::Int64(Some(value)), _) => Some((i128::from(*value), 0, false)),

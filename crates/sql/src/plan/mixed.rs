@@ -1,6 +1,12 @@
 //! Compares values of two types as a filter does.
 //!
 //! DataFusion would round a float to a decimal, and an integer to a float, and has other rules for time zones.
+//!
+//! Its tests, in `sql::mends::plan`:
+//!
+//! - `an_integer_and_a_float_need_to_compare_by_value`
+//! - `a_computed_time_with_no_zone_needs_the_zone_that_it_meets`
+//! - `a_difference_of_instants_needs_one_zone`
 
 use arrow::datatypes::DataType;
 use datafusion::common::DFSchema;
@@ -21,6 +27,7 @@ pub(super) fn compare(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema
         .or_else(|| one_way((right, &right_type), swapped, (left, &left_type)))
 }
 
+/// The comparison, if the types call for a mend in this order. The caller tries both orders.
 fn one_way(
     (left, left_type): (&Expr, &DataType),
     op: Operator,
@@ -54,7 +61,8 @@ fn one_way(
         }
         _ if !right_type.is_floating() => None,
         (DataType::Int64 | DataType::UInt64, _) if is_column(left) && is_column(right) => {
-            // Floats order the two rightly unless they call them equal.
+            // Comparing as floats is right unless they come out equal, which rounding may have caused. Then decimals
+            // decide.
             let is_close = cast(left.clone(), DataType::Float64).eq(cast(right.clone(), DataType::Float64));
             match op {
                 // In this form it can still be the key of a join.
@@ -66,7 +74,7 @@ fn one_way(
     }
 }
 
-/// Subtracts an instant from one in another zone, which DataFusion refuses while it reads the statement.
+/// Subtracts an instant from one in another zone, which DataFusion refuses if their units differ too.
 #[derive(Debug)]
 pub(crate) struct SubtractInstants;
 

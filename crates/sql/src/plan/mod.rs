@@ -1,4 +1,6 @@
 //! Rewrites of the logical plan.
+//!
+//! `codes`, `counts` and `pushdown` make a query quicker. Every other module is a mend, and names its tests.
 
 mod bags;
 mod codes;
@@ -14,6 +16,7 @@ mod nested;
 mod order;
 mod overflow;
 mod pushdown;
+mod shifts;
 mod sliding;
 mod wide_sum;
 
@@ -34,7 +37,7 @@ pub(crate) use floats::{ORDERED, OrderFloats};
 pub(crate) use labels::{only_streams, widen_keys};
 pub(crate) use mixed::SubtractInstants;
 pub(crate) use nested::{OrderNested, has_nested_keys};
-pub(crate) use order::{Shape, fix_order};
+pub(crate) use order::{PlanShape, fix_order};
 pub(crate) use overflow::CheckOverflow;
 pub(crate) use pushdown::to_filter;
 use tatami_expr::Comparison;

@@ -1,7 +1,14 @@
 //! One order for lists, structs and maps: item by item, with a null inside as the greatest value.
 //!
 //! DataFusion has three. Its `<` takes a null inside as the least value, a sort puts it where it puts null rows, and
-//! `min` and `max` pass over it. Here such values are ordered by their sort keys, which are bytes in Arrow's row format.
+//! `min` and `max` pass over it. Here such values are ordered by their sort keys, which are bytes in Arrow's row
+//! format.
+//!
+//! Its tests, in `sql::mends::plan`:
+//!
+//! - `nested_values_need_sort_keys`
+//! - `the_bounds_of_nested_values_need_one_order`
+//! - `a_join_on_a_nested_key_needs_dynamic_filters_turned_off`
 
 use std::sync::Arc;
 
@@ -102,7 +109,8 @@ fn from_sort_key(key: Expr, data_type: &DataType) -> Expr {
     ScalarUDF::from(FromSortKey(Signature::any(1, Volatility::Immutable), data_type.clone())).call(vec![key])
 }
 
-/// A sort is right by itself if null rows are its greatest.
+/// DataFusion's sort puts a null inside a value where it puts null rows. So only keys that sort nulls as the least
+/// values need a sort key.
 fn mend_sort(keys: &mut [SortExpr], schema: &DFSchema) {
     for key in keys.iter_mut().filter(|key| key.asc == key.nulls_first) {
         use_sort_key(&mut key.expr, schema);
@@ -204,8 +212,8 @@ fn find_extremes_of_sort_keys(node: LogicalPlan) -> EngineResult<LogicalPlan> {
     in_former_types(keyed.data.recompute_schema()?, &former, from_sort_key)
 }
 
-/// Whether an optimised plan joins or ranks by a nested key. DataFusion's dynamic filters bound such a key in one of its
-/// orders and test it in another, which loses rows.
+/// Whether an optimised plan joins or ranks by a nested key. DataFusion's dynamic filters bound such a key in one of
+/// its orders and test it in another, which loses rows.
 pub(crate) fn has_nested_keys(plan: &LogicalPlan) -> EngineResult<bool> {
     let mut found = false;
     plan.apply_with_subqueries(|node| {

@@ -3,6 +3,11 @@
 //! DataFusion's partitions hand on their rows as they come. So a query is partitioned only if it aggregates, nothing in
 //! it depends on the order of rows, and its result can be sorted by all its columns. Any other runs as one partition,
 //! in row order, and only its scans and their filters use several threads.
+//!
+//! Its tests, in `sql::mends::plan`:
+//!
+//! - `groups_from_several_partitions_need_sorting`
+//! - `the_order_of_a_subquery_needs_to_be_kept`
 
 use std::sync::Arc;
 
@@ -16,15 +21,16 @@ use crate::error::EngineResult;
 /// A limit that no result reaches.
 const ALL_ROWS: usize = usize::MAX >> 8;
 
-/// What running a plan needs to know of it.
+/// Whether a plan may be partitioned, and whether it has the steps that need statistics of its tables.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Shape {
+pub(crate) struct PlanShape {
     pub is_parallel: bool,
     pub aggregates: bool,
     pub joins: bool,
 }
 
-pub(crate) fn fix_order(mut plan: LogicalPlan) -> EngineResult<(LogicalPlan, Shape)> {
+/// Decides whether the plan is partitioned, and if so sorts its result by every column.
+pub(crate) fn fix_order(mut plan: LogicalPlan) -> EngineResult<(LogicalPlan, PlanShape)> {
     let explained = match &mut plan {
         LogicalPlan::Explain(explain) => Some(&mut explain.plan),
         LogicalPlan::Analyze(analyze) => Some(&mut analyze.input),
@@ -35,7 +41,7 @@ pub(crate) fn fix_order(mut plan: LogicalPlan) -> EngineResult<(LogicalPlan, Sha
         *inner = fixed.into();
         return Ok((plan, shape));
     }
-    let (mut shape, mut needs_order) = (Shape::default(), false);
+    let (mut shape, mut needs_order) = (PlanShape::default(), false);
     let sorted = sorted_part(&plan);
     let body = if let LogicalPlan::Sort(sort) = sorted { &sort.input } else { sorted };
     body.apply_with_subqueries(|node| {

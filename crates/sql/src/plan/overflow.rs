@@ -1,4 +1,9 @@
 //! Makes arithmetic that overflows an error. DataFusion would wrap around, and give a wrong number.
+//!
+//! Its tests, in `sql::mends::plan`:
+//!
+//! - `integer_arithmetic_needs_checking`
+//! - `sums_need_a_wider_type`
 
 use std::sync::Arc;
 
@@ -14,6 +19,7 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::physical_expr_common::datum::apply;
 
+use super::shifts::checked_shift;
 use super::sliding::never_subtract;
 use super::wide_sum::wide_sum;
 use super::{in_former_types, rewrite_node};
@@ -22,14 +28,14 @@ use crate::error::EngineResult;
 /// Holds any 64-bit integer, and is summed in 128 bits.
 const WIDE: DataType = DataType::Decimal128(20, 0);
 
-/// With no more digits than this, ten billion decimals can be summed.
+/// A `Decimal128` has 38 digits, so ten billion values of up to this many can be summed in one.
 const SAFE_DIGITS: u8 = 28;
 
 /// `+`, `-` or `*` on two integers of one type.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Checked(Operator, Signature);
+struct CheckedArithmetic(Operator, Signature);
 
-impl ScalarUDFImpl for Checked {
+impl ScalarUDFImpl for CheckedArithmetic {
     fn name(&self) -> &str {
         match self.0 {
             Operator::Plus => "checked_add",
@@ -85,7 +91,7 @@ impl AnalyzerRule for CheckOverflow {
 
 fn check_operator(expr: Expr, schema: &DFSchema) -> EngineResult<Transformed<Expr>> {
     let is_integer = |operand: &Expr| operand.get_type(schema).is_ok_and(|data_type| data_type.is_integer());
-    let checked = |op| ScalarUDF::from(Checked(op, Signature::any(2, Volatility::Immutable)));
+    let checked = |op| ScalarUDF::from(CheckedArithmetic(op, Signature::any(2, Volatility::Immutable)));
     Ok(match expr {
         Expr::Negative(operand) if is_integer(&operand) => {
             let zero = lit(ScalarValue::new_zero(&operand.get_type(schema)?)?);
@@ -96,6 +102,11 @@ fn check_operator(expr: Expr, schema: &DFSchema) -> EngineResult<Transformed<Exp
             op: op @ (Operator::Plus | Operator::Minus | Operator::Multiply),
             right,
         }) if is_integer(&right) && is_integer(&left) => Transformed::yes(checked(op).call(vec![*left, *right])),
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: op @ (Operator::BitwiseShiftLeft | Operator::BitwiseShiftRight),
+            right,
+        }) if is_integer(&right) && is_integer(&left) => Transformed::yes(checked_shift(*left, op, *right)),
         other => Transformed::no(other),
     })
 }

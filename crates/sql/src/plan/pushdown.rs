@@ -1,4 +1,4 @@
-//! The conditions that a filter can say.
+//! Translates DataFusion's conditions into filters, where a filter can express them.
 
 use arrow::datatypes::Schema;
 use datafusion::common::ScalarValue;

@@ -2,6 +2,8 @@
 //!
 //! DataFusion subtracts each value that leaves the window. After a NaN or an infinity every later result is then NaN,
 //! and after a large value the small ones are lost. Here nothing is subtracted.
+//!
+//! Its test, in `sql::mends::plan`, is `a_sliding_window_of_floats_needs_no_subtraction`.
 
 use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::{DataType, Float64Type};
@@ -43,7 +45,7 @@ pub(super) fn never_subtract(mut expr: Expr, schema: &DFSchema) -> EngineResult<
     Ok(Transformed::no(expr))
 }
 
-/// The same function, but for windows that rows leave.
+/// DataFusion's aggregate function, with another accumulator for sliding frames.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Sliding(AggregateUDF);
 
@@ -70,11 +72,12 @@ impl AggregateUDFImpl for Sliding {
 
     fn create_sliding_accumulator(&self, _: AccumulatorArgs) -> EngineResult<Box<dyn Accumulator>> {
         let Some(statistic) = statistic(self.name()) else { return internal_err!("{} cannot slide", self.name()) };
-        Ok(Box::new(Window { statistic, older: Vec::new(), newer: Vec::new(), of_newer: Moments::default() }))
+        Ok(Box::new(SlidingFrame { statistic, older: Vec::new(), newer: Vec::new(), of_newer: Moments::default() }))
     }
 }
 
-/// Of some pairs. A function of one argument pairs each value with itself.
+/// The count, sum, means and co-moments of some pairs of values. A function of one argument pairs each value with
+/// itself.
 #[derive(Clone, Copy, Debug, Default)]
 struct Moments {
     count: f64,
@@ -113,17 +116,18 @@ impl Moments {
     }
 }
 
-/// A queue as two stacks, so that a row is merged twice in all.
+/// The rows of a frame, as a queue made of two stacks. Rows enter `newer`, and leave from `older`, which is refilled
+/// from `newer` when it is empty. So each row is merged twice, however long the frame.
 #[derive(Debug)]
-struct Window {
+struct SlidingFrame {
     statistic: Statistic,
-    /// For each row, the oldest last, the moments of it and of those before it here.
+    /// The oldest row is on top. Each entry has the moments of its row and of all the rows under it.
     older: Vec<Moments>,
     newer: Vec<Option<(f64, f64)>>,
     of_newer: Moments,
 }
 
-impl Accumulator for Window {
+impl Accumulator for SlidingFrame {
     fn update_batch(&mut self, args: &[ArrayRef]) -> EngineResult<()> {
         let [x, y] = [0, args.len() - 1].map(|place| args[place].as_primitive::<Float64Type>());
         for pair in x.iter().zip(y).map(|(x, y)| x.zip(y)) {

@@ -1,6 +1,8 @@
 //! A sum of 128-bit decimals that fails if its total has more than 38 digits, and only then.
 //!
 //! Casting each value to 256 bits would do the same, but takes one more pass and twice the memory.
+//!
+//! Its test, in `sql::mends::plan`, is `sums_need_a_wider_type`.
 
 use std::sync::Arc;
 
@@ -20,7 +22,7 @@ use datafusion::physical_expr::NullState;
 
 use crate::error::EngineResult;
 
-/// The sum of decimals of this scale. It knows no `DISTINCT`.
+/// The sum of decimals of this scale. It does not support `DISTINCT`.
 pub(super) fn wide_sum(scale: i8) -> Arc<AggregateUDF> {
     Arc::new(WideSum { signature: Signature::any(1, Volatility::Immutable), scale }.into())
 }

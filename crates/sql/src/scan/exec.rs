@@ -29,39 +29,39 @@ use tatami_runtime::{Resources, Result};
 
 use super::screens::screen;
 use super::top::Top;
-use super::{Figures, Piece, Reading, Request, Rows, Table, hints, matches};
+use super::{ReadCounters, ReadRequest, ReadTask, Table, TableRead, WantedRows, hints, matches};
 use crate::error::{EngineResult, ForEngine, FromEngine};
 
-/// What a thread's pieces in flight may hold.
+/// The memory that one thread's reading ahead is taken to need. A smaller budget means fewer threads. A rule of thumb.
 const BYTES_PER_THREAD: usize = 64 << 20;
 
-/// Pieces in flight while files are on S3: they wait on the network, not on a core.
+/// The least number of threads for remote files, since they wait on the network and not on a core. A rule of thumb.
 const REMOTE_THREADS: usize = 16;
 
-/// Its partitions take pieces from one queue, so that none is left with the slow ones.
+/// Its partitions take tasks from one queue, so that none is left with the slow ones.
 #[derive(Clone)]
 pub(super) struct ScanExec {
     table: Table,
-    request: Request,
-    /// Conditions that no filter can say. They are applied here to be applied on several threads.
+    request: ReadRequest,
+    /// Conditions that no filter can express. They are applied here to be applied on several threads.
     conditions: Vec<Arc<dyn PhysicalExpr>>,
     /// Conditions that are checked further up, some of which joins fill in while the query runs.
     hints: Vec<Arc<dyn PhysicalExpr>>,
     top: Option<Top>,
     statistics: Arc<Statistics>,
     properties: Arc<PlanProperties>,
-    started: Arc<OnceLock<Result<Started>>>,
+    started: Arc<OnceLock<Result<RunningScan>>>,
     metrics: ExecutionPlanMetricsSet,
 }
 
-struct Started {
+struct RunningScan {
     /// The standard mutex, since threads that wait for one of `parking_lot` are on a list that a forked child inherits.
-    queue: Mutex<Box<dyn Iterator<Item = Result<Piece>> + Send>>,
-    figures: Figures,
+    queue: Mutex<Box<dyn Iterator<Item = Result<ReadTask>> + Send>>,
+    counters: ReadCounters,
 }
 
 impl ScanExec {
-    pub fn new(table: Table, request: Request, schema: SchemaRef, partitions: usize) -> Result<Self> {
+    pub fn new(table: Table, request: ReadRequest, schema: SchemaRef, partitions: usize) -> Result<Self> {
         let mut equivalences = EquivalenceProperties::new(schema.clone());
         if table.source.is_ranked()
             && let Ok(score) = Column::new_with_schema(table.schema.field(0).name(), &schema)
@@ -98,7 +98,7 @@ impl ScanExec {
 
     /// How many rows the table has, if they can be picked by their `_row` and come in one stream.
     pub fn table_rows(&self) -> Option<u64> {
-        let is_plain = !self.is_partitioned() && self.top.is_none() && matches!(self.request.rows, Rows::All);
+        let is_plain = !self.is_partitioned() && self.top.is_none() && matches!(self.request.rows, WantedRows::All);
         let dataset = self.table.dataset().filter(|dataset| dataset.schema().index_of(ROW_COLUMN).is_err());
         dataset.filter(|_| is_plain).map(Dataset::rows)
     }
@@ -112,12 +112,13 @@ impl ScanExec {
         Self { top: Some(top), ..self.clone() }
     }
 
-    /// The same scan less its first rows, if it is known where they end.
+    /// The same scan without its first rows. `None` if a condition makes it unknown which rows those are.
     pub fn skipping(&self, rows: usize) -> Option<Self> {
         let is_whole = self.request.filter.is_none() && self.conditions.is_empty() && self.hints.is_empty();
         let end = self.table_rows().filter(|_| is_whole && rows > 0)?;
         let limit = self.request.limit.map(|limit| limit.saturating_sub(rows));
-        let request = Request { rows: Rows::Stretch(end.min(rows as u64)..end), limit, ..self.request.clone() };
+        let request =
+            ReadRequest { rows: WantedRows::Stretch(end.min(rows as u64)..end), limit, ..self.request.clone() };
         Some(Self { request, ..self.clone() })
     }
 
@@ -128,7 +129,7 @@ impl ScanExec {
         Ok(Self {
             conditions: conditions.collect::<EngineResult<_>>()?,
             hints: Vec::new(),
-            request: Request { columns, ..self.request.clone() },
+            request: ReadRequest { columns, ..self.request.clone() },
             properties: PlanProperties::clone(&self.properties)
                 .with_eq_properties(EquivalenceProperties::new(schema))
                 .into(),
@@ -137,21 +138,24 @@ impl ScanExec {
     }
 
     /// Those of `rows` that pass its own filter and conditions, and `bound`.
-    pub fn read(&self, rows: Rows, bound: Option<Filter>) -> Result<Reading> {
+    pub fn read(&self, rows: WantedRows, bound: Option<Filter>) -> Result<TableRead> {
         let schema = self.schema();
-        let conditions = if matches!(rows, Rows::Listed(_)) { Vec::new() } else { self.conditions.clone() };
+        let conditions = if matches!(rows, WantedRows::Listed(_)) { Vec::new() } else { self.conditions.clone() };
         let (hinted, unsaid) = hints::divide(&self.hints, &schema);
         let screened = conditions.iter().chain(&unsaid).filter(|_| self.table.dataset().is_some());
         let screens = screened.filter_map(|condition| screen(condition, &schema));
         let filter =
             self.request.filter.clone().into_iter().chain(bound).chain(hinted).chain(screens).reduce(Filter::and);
-        Ok(matches::read(&*self.table.source, &Request { filter, rows, ..self.request.clone() })?.then(move |batch| {
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            let columns = batch.columns().iter().zip(schema.fields());
-            let columns = columns.map(|(column, field)| conform_array(column, field.data_type()));
-            let batch = RecordBatch::try_new_with_options(schema.clone(), columns.collect::<Result<_>>()?, &options)?;
-            conditions.iter().try_fold(batch, |batch, condition| batch_filter(&batch, condition)).ours()
-        }))
+        Ok(matches::read(&*self.table.source, &ReadRequest { filter, rows, ..self.request.clone() })?.then(
+            move |batch| {
+                let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+                let columns = batch.columns().iter().zip(schema.fields());
+                let columns = columns.map(|(column, field)| conform_array(column, field.data_type()));
+                let batch =
+                    RecordBatch::try_new_with_options(schema.clone(), columns.collect::<Result<_>>()?, &options)?;
+                conditions.iter().try_fold(batch, |batch, condition| batch_filter(&batch, condition)).ours()
+            },
+        ))
     }
 
     /// What reading ahead of the operators may use.
@@ -165,28 +169,28 @@ impl ScanExec {
         self.table.dataset().is_some_and(|dataset| dataset.location().is_remote())
     }
 
-    fn start(&self) -> Result<Started> {
+    fn start(&self) -> Result<RunningScan> {
         if let Some(top) = &self.top {
-            let (rows, figures) = top.find(&Self { top: None, ..self.clone() })?;
-            return Ok(Started { queue: self.read(Rows::Listed(rows), None)?.pieces.into(), figures });
+            let (rows, counters) = top.find(&Self { top: None, ..self.clone() })?;
+            return Ok(RunningScan { queue: self.read(WantedRows::Listed(rows), None)?.tasks.into(), counters });
         }
         let reading = self.read(self.request.rows.clone(), None)?;
         if self.table.is_ranked() || (self.is_partitioned() && !self.is_remote()) {
-            return Ok(Started { queue: reading.pieces.into(), figures: reading.figures });
+            return Ok(RunningScan { queue: reading.tasks.into(), counters: reading.counters });
         }
-        let done = self.resources_ahead().stream(reading.pieces, |piece| piece());
-        let done = done.map(|batches| Ok(Box::new(|| batches) as Piece));
-        Ok(Started { queue: Mutex::new(Box::new(done)), figures: reading.figures })
+        let done = self.resources_ahead().stream(reading.tasks, |task| task());
+        let done = done.map(|batches| Ok(Box::new(|| batches) as ReadTask));
+        Ok(RunningScan { queue: Mutex::new(Box::new(done)), counters: reading.counters })
     }
 
-    fn next_piece(&self) -> Option<Result<Vec<RecordBatch>>> {
+    fn next_task(&self) -> Option<Result<Vec<RecordBatch>>> {
         let cancel = &self.request.settings.resources.cancel;
         cancel.scope(|| {
-            let piece = match self.started.get_or_init(|| self.start()) {
+            let task = match self.started.get_or_init(|| self.start()) {
                 Ok(started) => started.queue.lock().unwrap_or_else(PoisonError::into_inner).next()?,
                 Err(error) => Err(error.clone()),
             };
-            Some(cancel.check().and_then(|()| piece?()))
+            Some(cancel.check().and_then(|()| task?()))
         })
     }
 }
@@ -199,7 +203,7 @@ impl fmt::Debug for ScanExec {
 
 impl DisplayAs for ScanExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Request { columns, filter, limit, .. } = &self.request;
+        let ReadRequest { columns, filter, limit, .. } = &self.request;
         write!(f, "{}: {}, columns=[{}]", self.name(), self.table.name, columns.join(", "))?;
         filter.iter().try_for_each(|filter| write!(f, ", filter={filter}"))?;
         self.conditions.iter().try_for_each(|condition| write!(f, ", then={condition}"))?;
@@ -271,7 +275,7 @@ impl ExecutionPlan for ScanExec {
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> EngineResult<SendableRecordBatchStream> {
         let (scan, batch_rows) = (self.clone(), context.session_config().batch_size());
         let returned = MetricBuilder::new(&self.metrics).output_rows(partition);
-        let batches = std::iter::from_fn(move || scan.next_piece()).flat_map(move |piece| match piece.for_engine() {
+        let batches = std::iter::from_fn(move || scan.next_task()).flat_map(move |task| match task.for_engine() {
             Ok(batches) => {
                 returned.add(batches.iter().map(RecordBatch::num_rows).sum());
                 batches.iter().flat_map(|batch| slices(batch, batch_rows)).map(Ok).collect()
@@ -282,12 +286,12 @@ impl ExecutionPlan for ScanExec {
     }
 
     fn metrics(&self) -> Option<MetricsSet> {
-        let figures = ExecutionPlanMetricsSet::new();
-        for (name, value) in self.started.get().into_iter().flatten().flat_map(|started| (started.figures)()) {
-            MetricBuilder::new(&figures).global_counter(name).add(value.try_into().unwrap_or(usize::MAX));
+        let counters = ExecutionPlanMetricsSet::new();
+        for (name, value) in self.started.get().into_iter().flatten().flat_map(|started| (started.counters)()) {
+            MetricBuilder::new(&counters).global_counter(name).add(value.try_into().unwrap_or(usize::MAX));
         }
         let mut metrics = self.metrics.clone_inner();
-        figures.clone_inner().iter().for_each(|figure| metrics.push(figure.clone()));
+        counters.clone_inner().iter().for_each(|counter| metrics.push(counter.clone()));
         Some(metrics)
     }
 }

@@ -1,4 +1,5 @@
-//! What the operators above a scan know of the rows that they want, such as a join's keys once one side is read.
+//! Hints: conditions that an operator above the scan checks anyway, and that the scan may use to skip rows. Most are
+//! DataFusion's dynamic filters, such as a join's keys once one side is read.
 
 use std::sync::Arc;
 
@@ -11,7 +12,7 @@ use tatami_expr::{Column, Filter, Literal, col};
 use super::query_of_column;
 use crate::plan::comparison_of;
 
-/// Filters that every row which the hints want passes, and the parts of the hints that no filter can say.
+/// Splits the hints, as they stand now, into the parts that become filters and the parts that no filter can express.
 pub(super) fn divide(hints: &[Arc<dyn PhysicalExpr>], schema: &Schema) -> (Vec<Filter>, Vec<Arc<dyn PhysicalExpr>>) {
     let (mut said, mut unsaid) = (Vec::new(), Vec::new());
     let so_far = |hint: &Arc<dyn PhysicalExpr>| match hint.downcast_ref::<DynamicFilterPhysicalExpr>() {

@@ -10,7 +10,7 @@ use tatami_expr::{Filter, Predicate};
 use tatami_runtime::Result;
 use tatami_storage::Location;
 
-use super::{Reading, Request, Source, position_columns};
+use super::{ReadRequest, TableRead, TableSource, position_columns};
 use crate::Input;
 
 /// A guess that only has to tell the small side of a join from the large.
@@ -36,7 +36,7 @@ impl Filtered {
         })
     }
 
-    pub fn apply(self, reading: Reading) -> Reading {
+    pub fn apply(self, reading: TableRead) -> TableRead {
         let Some(predicate) = self.predicate else { return reading };
         reading.then(move |batch| {
             let passed = BooleanArray::new(predicate.evaluate_batch(&batch)?, None);
@@ -49,31 +49,31 @@ pub(super) fn places(names: &[String], schema: &Schema) -> Result<Vec<usize>> {
     names.iter().map(|name| Ok(schema.index_of(name)?)).collect()
 }
 
-impl Source for Box<dyn Input> {
+impl TableSource for Box<dyn Input> {
     fn schema(&self) -> SchemaRef {
         Input::schema(&**self)
     }
 
     fn hidden(&self) -> Vec<FieldRef> {
-        position_columns(&Source::schema(self))
+        position_columns(&TableSource::schema(self))
     }
 
     fn locations(&self) -> Vec<Location> {
         Input::locations(&**self)
     }
 
-    fn statistics(&self, _: &Request, schema: &Schema) -> Result<Statistics> {
+    fn statistics(&self, _: &ReadRequest, schema: &Schema) -> Result<Statistics> {
         let rows = (self.size() / BYTES_PER_ROW + 1).try_into().map_or(Precision::Absent, Precision::Inexact);
         Ok(Statistics::new_unknown(schema).with_num_rows(rows))
     }
 
-    fn read(&self, request: &Request) -> Result<Reading> {
+    fn read(&self, request: &ReadRequest) -> Result<TableRead> {
         let filtered = Filtered::new(
             &request.columns,
             request.filter.as_ref(),
-            Projection::everything(&Source::schema(self)).schema(),
+            Projection::everything(&TableSource::schema(self)).schema(),
         )?;
         let batches = Input::read(&**self, &filtered.columns)?;
-        Ok(filtered.apply(Reading::of_batches(batches)))
+        Ok(filtered.apply(TableRead::of_batches(batches)))
     }
 }

@@ -10,7 +10,7 @@ use arrow::datatypes::UInt64Type;
 use tatami_dataset::{Dataset, ROW_COLUMN};
 use tatami_runtime::{Error, Result};
 
-use super::{Reading, Request, Source};
+use super::{ReadRequest, TableRead, TableSource};
 
 pub(crate) fn column_of_query(query: &str) -> String {
     format!("match('{query}')")
@@ -21,7 +21,7 @@ pub(crate) fn query_of_column(name: &str) -> Option<&str> {
 }
 
 /// Reads a request, some of whose columns may be `match()` calls.
-pub(super) fn read(source: &dyn Source, request: &Request) -> Result<Reading> {
+pub(super) fn read(source: &dyn TableSource, request: &ReadRequest) -> Result<TableRead> {
     let query_of = |name| query_of_column(name).filter(|_| source.schema().index_of(name).is_err());
     let queries: Vec<Option<&str>> = request.columns.iter().map(|name| query_of(name)).collect();
     let Some(dataset) = source.dataset().filter(|_| queries.iter().any(Option::is_some)) else {
@@ -34,7 +34,7 @@ pub(super) fn read(source: &dyn Source, request: &Request) -> Result<Reading> {
         .collect::<Result<Vec<_>>>()?;
     let read_for = |(name, query): (&String, &Option<&str>)| query.map_or(name.as_str(), |_| ROW_COLUMN).to_owned();
     let columns = request.columns.iter().zip(&queries).map(read_for).collect();
-    Ok(source.read(&Request { columns, ..request.clone() })?.then(move |batch| {
+    Ok(source.read(&ReadRequest { columns, ..request.clone() })?.then(move |batch| {
         let column = |(read, set): (&ArrayRef, &Option<BooleanBuffer>)| match set {
             Some(set) => Arc::new(BooleanArray::new(row_numbers(read).map(|row| set.value(row)).collect(), None)),
             None => read.clone(),

@@ -34,10 +34,10 @@ pub(crate) use top::PickRows;
 
 use crate::Input;
 use crate::error::{EngineResult, ForEngine};
-use crate::plan::{Shape, to_filter};
+use crate::plan::{PlanShape, to_filter};
 
 /// Where a table's rows come from.
-pub(crate) trait Source: Send + Sync {
+pub(crate) trait TableSource: Send + Sync {
     /// The columns of `SELECT *`.
     fn schema(&self) -> SchemaRef;
 
@@ -59,28 +59,28 @@ pub(crate) trait Source: Send + Sync {
     fn locations(&self) -> Vec<Location>;
 
     /// Of the requested columns, in a result with this schema.
-    fn statistics(&self, request: &Request, schema: &Schema) -> Result<Statistics>;
+    fn statistics(&self, request: &ReadRequest, schema: &Schema) -> Result<Statistics>;
 
-    fn read(&self, request: &Request) -> Result<Reading>;
+    fn read(&self, request: &ReadRequest) -> Result<TableRead>;
 }
 
 /// What a query wants of a table.
 #[derive(Clone)]
-pub(crate) struct Request {
+pub(crate) struct ReadRequest {
     columns: Vec<String>,
     /// Those of them that are wanted as dictionary arrays, though the source's are not.
     coded: Vec<String>,
     filter: Option<Filter>,
     /// A source may give more rows than this.
     limit: Option<usize>,
-    /// Anything but all is asked only of a dataset.
-    rows: Rows,
-    settings: Settings,
+    /// Only a dataset is ever asked for less than all its rows.
+    rows: WantedRows,
+    settings: ScanSettings,
 }
 
 /// Rows by their `_row`.
 #[derive(Clone)]
-enum Rows {
+enum WantedRows {
     All,
     Stretch(Range<u64>),
     /// They have passed the filter already.
@@ -89,50 +89,51 @@ enum Rows {
 
 /// What tables need to know of the statement that reads them. It travels in DataFusion's configuration.
 #[derive(Clone)]
-pub(crate) struct Settings {
+pub(crate) struct ScanSettings {
     pub resources: Resources,
-    pub shape: Shape,
+    pub shape: PlanShape,
 }
 
-/// Some rows, which any thread can produce.
-type Piece = Box<dyn FnOnce() -> Result<Vec<RecordBatch>> + Send>;
+/// A unit of work that reads some rows. Any thread can run it.
+type ReadTask = Box<dyn FnOnce() -> Result<Vec<RecordBatch>> + Send>;
 
 /// What was read and skipped so far, by name.
-type Figures = Box<dyn Fn() -> Vec<(&'static str, u64)> + Send + Sync>;
+type ReadCounters = Box<dyn Fn() -> Vec<(&'static str, u64)> + Send + Sync>;
 
 /// `_row` and `_file`, unless a table has columns of its own by those names.
 fn position_columns(schema: &SchemaRef) -> Vec<FieldRef> {
     Projection::everything(schema).schema().fields()[schema.fields().len()..].to_vec()
 }
 
-pub(crate) struct Reading {
+/// A read that has been planned: its tasks, and counters of what they have done.
+pub(crate) struct TableRead {
     /// In row order.
-    pieces: Box<dyn Iterator<Item = Result<Piece>> + Send>,
-    figures: Figures,
+    tasks: Box<dyn Iterator<Item = Result<ReadTask>> + Send>,
+    counters: ReadCounters,
 }
 
-impl Reading {
+impl TableRead {
     /// Batches that are produced one after another.
     fn of_batches(batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static) -> Self {
-        let pieces = batches.map(|batch| Ok(Box::new(|| Ok(vec![batch?])) as Piece));
-        Self { pieces: Box::new(pieces), figures: Box::new(Vec::new) }
+        let tasks = batches.map(|batch| Ok(Box::new(|| Ok(vec![batch?])) as ReadTask));
+        Self { tasks: Box::new(tasks), counters: Box::new(Vec::new) }
     }
 
-    /// The same pieces, with `step` applied to each batch on the thread that produced it.
+    /// The same tasks, with `step` applied to each batch on the thread that produced it.
     fn then(self, step: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static) -> Self {
         let step = Arc::new(step);
-        let pieces = self.pieces.map(move |piece| {
-            let (piece, step) = (piece?, step.clone());
-            Ok(Box::new(move || piece()?.into_iter().map(&*step).collect()) as Piece)
+        let tasks = self.tasks.map(move |task| {
+            let (task, step) = (task?, step.clone());
+            Ok(Box::new(move || task()?.into_iter().map(&*step).collect()) as ReadTask)
         });
-        Self { pieces: Box::new(pieces), figures: self.figures }
+        Self { tasks: Box::new(tasks), counters: self.counters }
     }
 }
 
 /// A table provider, which can also be registered with a DataFusion session of your own.
 #[derive(Clone)]
 pub struct Table {
-    source: Arc<dyn Source>,
+    source: Arc<dyn TableSource>,
     name: String,
     /// The source's columns, then those that `SELECT *` leaves out.
     schema: SchemaRef,
@@ -156,12 +157,12 @@ impl Table {
         Self::new(Arc::new(input), name)
     }
 
-    pub(crate) fn new(source: Arc<dyn Source>, name: String) -> Self {
+    pub(crate) fn new(source: Arc<dyn TableSource>, name: String) -> Self {
         Self { schema: source.schema(), source, name }
     }
 
     /// With those of `_row`, `_file` and the `match()` columns that are `mentioned`.
-    pub(crate) fn exposing(source: Arc<dyn Source>, name: String, mentioned: &BTreeSet<String>) -> Result<Self> {
+    pub(crate) fn exposing(source: Arc<dyn TableSource>, name: String, mentioned: &BTreeSet<String>) -> Result<Self> {
         let mut fields = source.schema().fields().to_vec();
         fields.extend(source.hidden().into_iter().filter(|field| mentioned.contains(field.name())));
         for name in mentioned.iter().filter(|name| query_of_column(name).is_some()) {
@@ -257,10 +258,10 @@ impl TableProvider for Table {
     ) -> EngineResult<Arc<dyn ExecutionPlan>> {
         let schema =
             projection.map_or_else(|| Ok(self.schema.clone()), |places| self.schema.project(places).map(Arc::new))?;
-        let settings = state.config().get_extension::<Settings>().map_or_else(
-            || Settings {
+        let settings = state.config().get_extension::<ScanSettings>().map_or_else(
+            || ScanSettings {
                 resources: self.source.dataset().map(|dataset| dataset.resources().clone()).unwrap_or_default(),
-                shape: Shape { is_parallel: true, aggregates: true, joins: false },
+                shape: PlanShape { is_parallel: true, aggregates: true, joins: false },
             },
             Arc::unwrap_or_clone,
         );
@@ -270,12 +271,12 @@ impl TableProvider for Table {
             matches!(field.data_type(), DataType::Dictionary(..))
                 && stored.fields().find(field.name()).is_some_and(|(_, stored)| stored.data_type().is_string())
         };
-        let request = Request {
+        let request = ReadRequest {
             columns: schema.fields().iter().map(|field| field.name().clone()).collect(),
             coded: schema.fields().iter().filter(is_coded).map(|field| field.name().clone()).collect(),
             filter: filters.iter().filter_map(|expr| to_filter(expr, &self.schema)).reduce(Filter::and),
             limit,
-            rows: Rows::All,
+            rows: WantedRows::All,
             settings,
         };
         let partitions = if is_partitioned { state.config().target_partitions() } else { 1 };

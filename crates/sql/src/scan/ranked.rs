@@ -10,13 +10,14 @@ use tatami_runtime::Result;
 use tatami_storage::Location;
 
 use super::input::Filtered;
-use super::{Reading, Request, Source};
+use super::{ReadRequest, TableRead, TableSource};
 
-/// With no limit, ranking starts with this many hits, and goes this many times as deep whenever they run out.
+/// With no limit, ranking starts with this many hits, and goes this many times as deep whenever they run out. Both are
+/// rules of thumb.
 const FIRST_HITS: usize = 128;
 const GROWTH: usize = 32;
 
-/// How many hits have their columns fetched at once.
+/// How many hits have their columns fetched at once. A rule of thumb.
 const FETCHED_HITS: usize = 256;
 
 pub(crate) struct Ranked {
@@ -42,7 +43,7 @@ impl Ranked {
     }
 
     /// The part of a filter that applies before ranking, and the part that has to wait for it.
-    fn divide(&self, request: &Request) -> [Option<Filter>; 2] {
+    fn divide(&self, request: &ReadRequest) -> [Option<Filter>; 2] {
         let conjuncts = request.filter.iter().flat_map(Filter::conjuncts);
         let (after, before): (Vec<_>, Vec<_>) =
             conjuncts.partition(|part| part.columns().iter().any(|name| is_computed(name, &self.search)));
@@ -55,7 +56,7 @@ fn is_computed(name: &str, search: &SearchRequest) -> bool {
     name == SCORE_COLUMN || name == SNIPPET_COLUMN || search.explain && name == EXPLAIN_COLUMN
 }
 
-impl Source for Ranked {
+impl TableSource for Ranked {
     fn schema(&self) -> SchemaRef {
         self.schema.clone()
     }
@@ -76,7 +77,7 @@ impl Source for Ranked {
         self.dataset.locations()
     }
 
-    fn statistics(&self, request: &Request, schema: &Schema) -> Result<Statistics> {
+    fn statistics(&self, request: &ReadRequest, schema: &Schema) -> Result<Statistics> {
         let [before, after] = self.divide(request);
         let shape = request.settings.shape;
         let mut statistics = Statistics::new_unknown(schema);
@@ -87,7 +88,7 @@ impl Source for Ranked {
         Ok(if after.is_none() && request.limit.is_none() { statistics } else { statistics.to_inexact() })
     }
 
-    fn read(&self, request: &Request) -> Result<Reading> {
+    fn read(&self, request: &ReadRequest) -> Result<TableRead> {
         let [before, after] = self.divide(request);
         let all = Schema::new([self.schema.fields().to_vec(), self.hidden.clone()].concat());
         let filtered = Filtered::new(&request.columns, after.as_ref(), &all)?;
@@ -119,6 +120,6 @@ impl Source for Ranked {
             let places = names.iter().map(|name| batch.schema_ref().index_of(name)).collect::<Result<Vec<_>, _>>()?;
             Ok(Some(batch.project(&places)?))
         };
-        Ok(filtered.apply(Reading::of_batches(std::iter::from_fn(move || next().transpose()))))
+        Ok(filtered.apply(TableRead::of_batches(std::iter::from_fn(move || next().transpose()))))
     }
 }

@@ -1,4 +1,5 @@
-//! Lets a scan try a condition that no filter can say, before it decodes the columns that the condition does not need.
+//! Screens: conditions that no filter can express, which a scan evaluates early so as to decode its other columns only
+//! for the rows that pass.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -14,10 +15,12 @@ use tatami_expr::schema::conform_array;
 
 use super::query_of_column;
 
-/// A condition is applied again to the rows that pass, so its screen gives up if more than one in so many do.
+/// A condition is applied again to the rows that pass, so its screen gives up if more than one in so many do. A rule of
+/// thumb.
 const WORTHWHILE_ONE_IN: usize = 3;
 
-/// How many rows a screen sees before it may give up.
+/// How many rows a screen sees before it may give up. More would judge it better, and waste more on a useless one. A
+/// rule of thumb.
 const TRIAL_ROWS: usize = 4096;
 
 /// The columns of `schema` that the expressions read.

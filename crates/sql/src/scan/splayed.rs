@@ -9,7 +9,7 @@ use tatami_runtime::Result;
 use tatami_storage::Location;
 
 use super::input::{Filtered, places};
-use super::{Piece, Reading, Request, Source};
+use super::{ReadRequest, ReadTask, TableRead, TableSource};
 
 /// All that is known of a partition before it is opened: its value in the first column.
 struct PartitionKey(Bounds);
@@ -21,7 +21,7 @@ impl Evidence for PartitionKey {
 }
 
 /// The partitions that the filter does not rule out.
-fn partitions(table: &SplayedTable, request: &Request) -> Result<Vec<usize>> {
+fn partitions(table: &SplayedTable, request: &ReadRequest) -> Result<Vec<usize>> {
     let all = 0..table.folders().len();
     let (Some(keys), Some(filter)) = (table.partition_keys(), &request.filter) else { return Ok(all.collect()) };
     let predicate = filter.bind(table.schema())?;
@@ -30,7 +30,7 @@ fn partitions(table: &SplayedTable, request: &Request) -> Result<Vec<usize>> {
         .collect())
 }
 
-impl Source for SplayedTable {
+impl TableSource for SplayedTable {
     fn schema(&self) -> SchemaRef {
         self.schema().clone()
     }
@@ -39,7 +39,7 @@ impl Source for SplayedTable {
         self.files().iter().map(|path| path.as_path().into()).collect()
     }
 
-    fn statistics(&self, request: &Request, schema: &Schema) -> Result<Statistics> {
+    fn statistics(&self, request: &ReadRequest, schema: &Schema) -> Result<Statistics> {
         let (shape, statistics) = (request.settings.shape, Statistics::new_unknown(schema));
         let is_whole = request.filter.is_none() && request.limit.is_none();
         if !(shape.joins || (is_whole && request.columns.is_empty())) {
@@ -49,13 +49,13 @@ impl Source for SplayedTable {
         Ok(statistics.with_num_rows(if is_whole { Precision::Exact(rows) } else { Precision::Inexact(rows) }))
     }
 
-    fn read(&self, request: &Request) -> Result<Reading> {
+    fn read(&self, request: &ReadRequest) -> Result<TableRead> {
         let filtered = Filtered::new(&request.columns, request.filter.as_ref(), self.schema())?;
         let partitions = partitions(self, request)?;
-        let figures =
+        let counters =
             vec![("partitions_scanned", partitions.len() as u64), ("partitions_total", self.folders().len() as u64)];
-        let pieces = self.pieces(partitions, places(&filtered.columns, self.schema())?, &request.settings.resources);
-        let pieces = pieces.map(|piece| piece.map(|piece| Box::new(|| Ok(vec![piece()?])) as Piece));
-        Ok(filtered.apply(Reading { pieces: Box::new(pieces), figures: Box::new(move || figures.clone()) }))
+        let tasks = self.pieces(partitions, places(&filtered.columns, self.schema())?, &request.settings.resources);
+        let tasks = tasks.map(|task| task.map(|task| Box::new(|| Ok(vec![task()?])) as ReadTask));
+        Ok(filtered.apply(TableRead { tasks: Box::new(tasks), counters: Box::new(move || counters.clone()) }))
     }
 }

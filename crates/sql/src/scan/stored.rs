@@ -9,16 +9,16 @@ use tatami_expr::Bounds;
 use tatami_runtime::Result;
 use tatami_storage::Location;
 
-use super::{Piece, Reading, Request, Rows, Source, position_columns};
+use super::{ReadRequest, ReadTask, TableRead, TableSource, WantedRows, position_columns};
 
-/// A filter's share of the rows is estimated from this many stretches, of so many rows each.
+/// A filter's share of the rows is estimated from this many stretches, of so many rows each. Both are rules of thumb.
 const SAMPLES: u64 = 6;
 const SAMPLE_ROWS: u64 = 512;
 
-/// Under a filter, bounds are only estimates, and not worth opening more files than this for.
+/// Under a filter, bounds are only estimates, and not worth opening more files than this for. A rule of thumb.
 pub(super) const FILES_FOR_ESTIMATES: usize = 16;
 
-impl Source for Dataset {
+impl TableSource for Dataset {
     fn schema(&self) -> SchemaRef {
         self.schema().clone()
     }
@@ -35,7 +35,7 @@ impl Source for Dataset {
         self.fragments().iter().map(|fragment| fragment.location().clone()).collect()
     }
 
-    fn statistics(&self, request: &Request, schema: &Schema) -> Result<Statistics> {
+    fn statistics(&self, request: &ReadRequest, schema: &Schema) -> Result<Statistics> {
         let (shape, mut statistics) = (request.settings.shape, Statistics::new_unknown(schema));
         let is_whole = request.filter.is_none() && request.limit.is_none();
         if (is_whole && shape.aggregates) || (shape.joins && self.fragments().len() <= FILES_FOR_ESTIMATES) {
@@ -48,19 +48,23 @@ impl Source for Dataset {
         Ok(if is_whole { statistics } else { statistics.to_inexact() })
     }
 
-    fn read(&self, request: &Request) -> Result<Reading> {
+    fn read(&self, request: &ReadRequest) -> Result<TableRead> {
         let scan = filtered(self, request).columns(&request.columns).coded(&request.coded);
         let scan = match &request.rows {
-            Rows::All => scan,
-            Rows::Stretch(rows) => scan.rows(rows.clone()),
-            Rows::Listed(rows) => {
+            WantedRows::All => scan,
+            WantedRows::Stretch(rows) => scan.rows(rows.clone()),
+            WantedRows::Listed(rows) => {
                 let dataset = self.with_resources(request.settings.resources.clone());
                 let batches = dataset.take_batches(rows.clone(), self.projection(Some(&request.columns))?);
-                return Ok(Reading::of_batches(batches));
+                return Ok(TableRead::of_batches(batches));
             }
         };
-        let (tasks, meter) = request.limit.into_iter().fold(scan, |scan, rows| scan.limit(rows as u64)).tasks()?;
-        let figures = move || {
+        let scan = match request.limit {
+            Some(rows) => scan.limit(rows as u64),
+            None => scan,
+        };
+        let (tasks, meter) = scan.tasks()?;
+        let counters = move || {
             let stats = meter.stats();
             vec![
                 ("files_scanned", stats.files_scanned),
@@ -71,17 +75,21 @@ impl Source for Dataset {
                 ("bytes_read", stats.bytes_read),
             ]
         };
-        let pieces = tasks.map(|task| task.map(|task| Box::new(move || task.run()) as Piece));
-        Ok(Reading { pieces: Box::new(pieces), figures: Box::new(figures) })
+        let tasks = tasks.map(|task| task.map(|task| Box::new(move || task.run()) as ReadTask));
+        Ok(TableRead { tasks: Box::new(tasks), counters: Box::new(counters) })
     }
 }
 
-fn filtered(dataset: &Dataset, request: &Request) -> Scan {
-    request.filter.iter().cloned().fold(dataset.with_resources(request.settings.resources.clone()).scan(), Scan::filter)
+fn filtered(dataset: &Dataset, request: &ReadRequest) -> Scan {
+    let scan = dataset.with_resources(request.settings.resources.clone()).scan();
+    match &request.filter {
+        Some(filter) => scan.filter(filter.clone()),
+        None => scan,
+    }
 }
 
 /// Which side of a join is held in memory depends on this, and a fixed guess would often choose the larger.
-fn estimate_rows(dataset: &Dataset, request: &Request) -> Result<u64> {
+fn estimate_rows(dataset: &Dataset, request: &ReadRequest) -> Result<u64> {
     let (scan, rows) = (filtered(dataset, request), dataset.rows());
     if rows <= SAMPLES * SAMPLE_ROWS {
         return Ok(scan.count()?.max(1));

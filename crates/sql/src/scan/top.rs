@@ -23,17 +23,18 @@ use tatami_runtime::Result;
 
 use super::exec::ScanExec;
 use super::screens::columns_read;
-use super::{Figures, Rows, query_of_column};
+use super::{ReadCounters, WantedRows, query_of_column};
 use crate::error::{EngineResult, FromEngine};
 use crate::plan::ORDERED;
 
-/// The keys of this many rows are held, whatever their size.
+/// The largest `LIMIT` that picks its rows first. Their sort keys are held outside the memory budget. A rule of thumb.
 const MAX_PICKED_ROWS: usize = 10_000;
 
-/// Fetching more than one row in so many takes longer than scanning them all.
+/// Rows are picked first only if at most one in so many is wanted, since fetching a row costs more than scanning one. A
+/// rule of thumb.
 const SPARSE_ONE_IN: u64 = 16;
 
-/// How many rows at each end of a table are ranked first, to bound the keys that the others need.
+/// How many rows at each end of a table are ranked first, to bound the keys that the others need. A rule of thumb.
 const SAMPLE_ROWS: u64 = 4096;
 
 /// Runs after DataFusion's own rules.
@@ -124,7 +125,7 @@ type Best = Vec<(OwnedRow, u64)>;
 
 impl Top {
     /// The numbers of the rows, ascending, and what finding them took.
-    pub fn find(&self, scan: &ScanExec) -> Result<(Vec<u64>, Figures)> {
+    pub fn find(&self, scan: &ScanExec) -> Result<(Vec<u64>, ReadCounters)> {
         let needed = columns_read(self.keys.iter().map(|key| &key.expr).chain(scan.conditions()), &scan.schema());
         let mut fields: Vec<_> = needed.fields().iter().filter(|field| field.name() != ROW_COLUMN).cloned().collect();
         fields.push(Field::new(ROW_COLUMN, DataType::UInt64, false).into());
@@ -134,9 +135,9 @@ impl Top {
             key.expr = reassign_expr_columns(key.expr.clone(), &narrow.schema()).ours()?;
         }
         let converter = Arc::new(top.converter(&narrow.schema()).ours()?);
-        let (mut best, figures) = top.rank(&narrow, Rows::All, top.bound(&narrow, &converter)?, &converter)?;
+        let (mut best, counters) = top.rank(&narrow, WantedRows::All, top.bound(&narrow, &converter)?, &converter)?;
         best.sort_unstable_by_key(|&(_, row)| row);
-        Ok((best.into_iter().map(|(_, row)| row).collect(), figures))
+        Ok((best.into_iter().map(|(_, row)| row).collect(), counters))
     }
 
     fn converter(&self, schema: &Schema) -> EngineResult<RowConverter> {
@@ -144,7 +145,8 @@ impl Top {
         Ok(RowConverter::new(self.keys.iter().map(field).collect::<EngineResult<_>>()?)?)
     }
 
-    /// A filter that the first rows pass, from the table's two ends. If it is in order, that rules out all the rest.
+    /// A filter that every one of the best rows passes. It comes from ranking a sample at each end of the table, so if
+    /// the table is sorted by the key, either way round, it rules out nearly all the rest.
     fn bound(&self, scan: &ScanExec, converter: &Arc<RowConverter>) -> Result<Option<Filter>> {
         let (key, rows) = (&self.keys[0], scan.table_rows().unwrap_or(0));
         let column = match key.expr.downcast_ref::<ScalarFunctionExpr>() {
@@ -157,7 +159,7 @@ impl Top {
         let Some(name) = name.filter(|_| is_repeatable && rows > SPARSE_ONE_IN * sample) else { return Ok(None) };
         let mut best = Best::new();
         for end in [0..sample, rows - sample..rows] {
-            best.extend(self.rank(scan, Rows::Stretch(end), None, converter)?.0);
+            best.extend(self.rank(scan, WantedRows::Stretch(end), None, converter)?.0);
         }
         best.sort_unstable();
         let Some((last, _)) = best.get(self.rows - 1) else { return Ok(None) };
@@ -174,20 +176,20 @@ impl Top {
     fn rank(
         &self,
         scan: &ScanExec,
-        rows: Rows,
+        rows: WantedRows,
         bound: Option<Filter>,
         converter: &Arc<RowConverter>,
-    ) -> Result<(Best, Figures)> {
+    ) -> Result<(Best, ReadCounters)> {
         let (reading, top, converter) = (scan.read(rows, bound)?, self.clone(), converter.clone());
-        let of_pieces = scan.resources_ahead().stream(reading.pieces, move |piece| {
-            piece()?.iter().map(|batch| top.best_of(batch, &converter)).collect::<Result<Vec<_>>>()
+        let of_tasks = scan.resources_ahead().stream(reading.tasks, move |task| {
+            task()?.iter().map(|batch| top.best_of(batch, &converter)).collect::<Result<Vec<_>>>()
         });
         let mut best = Best::new();
-        for found in of_pieces {
+        for found in of_tasks {
             best.extend(found?.into_iter().flatten());
             keep_least(&mut best, self.rows);
         }
-        Ok((best, reading.figures))
+        Ok((best, reading.counters))
     }
 
     /// The batch's last column is `_row`.

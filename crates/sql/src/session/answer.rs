@@ -10,7 +10,7 @@ use futures::channel::oneshot;
 use tatami_runtime::{Cancel, Error, Result};
 use tatami_storage::Location;
 
-/// How soon a wait for the query notices that it was cancelled.
+/// How soon a wait for the query notices that it was cancelled. A rule of thumb.
 const POLL: Duration = Duration::from_millis(20);
 
 /// The result of a query, batch by batch. It ends after the first error.
@@ -23,13 +23,13 @@ pub struct Answer {
     /// Dropping it stops the query.
     pub(super) _interest: oneshot::Sender<()>,
     /// Last, so that the query has been told to stop before it is waited for.
-    pub(super) _thread: Joined,
+    pub(super) _thread: JoinOnDrop,
 }
 
 /// Waits for a query's thread when dropped. Until it ends it holds tables, whose scratch files an exit would leave.
-pub(super) struct Joined(pub Option<JoinHandle<()>>);
+pub(super) struct JoinOnDrop(pub Option<JoinHandle<()>>);
 
-impl Drop for Joined {
+impl Drop for JoinOnDrop {
     fn drop(&mut self) {
         drop(self.0.take().map(JoinHandle::join));
     }
@@ -52,7 +52,9 @@ impl Iterator for Answer {
 
     fn next(&mut self) -> Option<Self::Item> {
         let next = receive(self.batches.as_ref()?, &self.cancel).transpose();
-        self.batches.take_if(|_| !matches!(next, Some(Ok(_))));
+        if !matches!(next, Some(Ok(_))) {
+            self.batches = None;
+        }
         next
     }
 }

@@ -14,9 +14,9 @@ use tempfile::TempDir;
 use super::Answer;
 use crate::Table;
 use crate::error::FromEngine;
-use crate::scan::{Reading, Request, Source};
+use crate::scan::{ReadRequest, TableRead, TableSource};
 
-// Percentages of the memory budget.
+// Percentages of the memory budget, by rule of thumb.
 const TABLE_SHARE: usize = 10;
 const WRITER_SHARE: usize = 25;
 
@@ -50,7 +50,7 @@ struct Scratch {
     _folder: TempDir,
 }
 
-impl Source for Scratch {
+impl TableSource for Scratch {
     fn schema(&self) -> SchemaRef {
         self.dataset.schema().clone()
     }
@@ -59,11 +59,11 @@ impl Source for Scratch {
         self.dataset.locations()
     }
 
-    fn statistics(&self, request: &Request, schema: &Schema) -> Result<Statistics> {
+    fn statistics(&self, request: &ReadRequest, schema: &Schema) -> Result<Statistics> {
         self.dataset.statistics(request, schema)
     }
 
-    fn read(&self, request: &Request) -> Result<Reading> {
+    fn read(&self, request: &ReadRequest) -> Result<TableRead> {
         self.dataset.read(request)
     }
 }

@@ -23,31 +23,35 @@ use super::spill::Spills;
 use super::windows::ReplaceWindows;
 use crate::error::{EngineResult, is_out_of_memory};
 use crate::plan::{
-    AddIntervals, CheckOverflow, ExactArithmetic, OrderFloats, OrderNested, Shape, SubtractInstants, count_rows,
+    AddIntervals, CheckOverflow, ExactArithmetic, OrderFloats, OrderNested, PlanShape, SubtractInstants, count_rows,
     fix_order, group_by_codes, has_nested_keys,
 };
-use crate::scan::{PickRows, Settings};
+use crate::scan::{PickRows, ScanSettings};
 
 /// Where the session's tables are.
 pub(crate) const CATALOG: &str = "tatami";
 pub(crate) const SCHEMA: &str = "public";
 
-// Percentages of the memory budget. What is left is for the output, and for what DataFusion does not count.
+// Percentages of the memory budget, by rule of thumb. What is left is for the output, and for what DataFusion does not
+// count.
 pub(super) const INPUT_SHARE: usize = 15;
 const OPERATOR_SHARE: usize = 40;
 const SORT_SHARE: usize = 25;
 
-/// A partition with less memory than this spills more than it computes.
+/// The least memory for a partition. With less, there are fewer partitions, since small ones would mostly spill. A rule
+/// of thumb.
 const BYTES_PER_PARTITION: usize = 64 << 20;
 
 /// With up to this many rows, divided by the partitions, one hash table that all of them share is quicker than sending
-/// both sides of a join to their own partitions. It also lets the join's keys filter the scan of its other side.
+/// both sides of a join to their own partitions. It also lets the join's keys filter the scan of its other side. A rule
+/// of thumb.
 const SHARED_JOIN_ROWS: usize = 4 << 20;
 
-/// Up to this many keys of a join are looked for by the scan, which then decodes only the rows that have one.
+/// Up to this many keys of a join are looked for by the scan, which then decodes only the rows that have one. A rule of
+/// thumb.
 const LISTED_JOIN_KEYS: usize = 20_000;
 
-/// A merge of spilled groups holds a batch of every run.
+/// An eighth of DataFusion's usual batch, since a merge of spilled groups holds a batch of every run. A rule of thumb.
 const FRUGAL_BATCH_ROWS: usize = 1024;
 
 pub(super) fn session() -> EngineResult<SessionContext> {
@@ -83,7 +87,7 @@ fn environment(resources: &Resources, pool: Arc<dyn MemoryPool>) -> EngineResult
     Ok(environment)
 }
 
-/// How a query goes about its memory.
+/// How a query uses its memory. It tries `Quick` first, and starts again as `Frugal` if that runs out.
 #[derive(Clone, Copy, PartialEq)]
 enum Strategy {
     /// Joins hold one side in a hash table, and whoever asks first gets the memory.
@@ -92,25 +96,25 @@ enum Strategy {
     Frugal,
 }
 
-pub(super) struct Query {
+pub(super) struct PlannedQuery {
     session: SessionState,
     logical: LogicalPlan,
-    shape: Shape,
+    shape: PlanShape,
     resources: Resources,
-    planned: Planned,
+    planned: PhysicalPlan,
 }
 
-struct Planned {
+struct PhysicalPlan {
     state: SessionState,
     plan: Arc<dyn ExecutionPlan>,
 }
 
-pub(super) type Batches = BoxStream<'static, EngineResult<RecordBatch>>;
+pub(super) type EngineStream = BoxStream<'static, EngineResult<RecordBatch>>;
 
-impl Query {
+impl PlannedQuery {
     pub async fn plan(session: SessionState, logical: LogicalPlan, resources: &Resources) -> EngineResult<Self> {
         let (logical, shape) = fix_order(count_rows(logical)?)?;
-        let planned = Planned::new(&session, &logical, shape, resources, Strategy::Quick).await?;
+        let planned = PhysicalPlan::new(&session, &logical, shape, resources, Strategy::Quick).await?;
         Ok(Self { session, logical, shape, resources: resources.clone(), planned })
     }
 
@@ -119,10 +123,11 @@ impl Query {
     }
 
     /// A hash join cannot spill. It fills its table before any row comes out, so the query can start again.
-    pub async fn run(self) -> EngineResult<Batches> {
+    /// Tested by `a_join_that_does_not_fit_needs_a_second_attempt`.
+    pub async fn run(self) -> EngineResult<EngineStream> {
         match self.planned.start().await {
             Err(error) if is_out_of_memory(&error) && !matches!(self.logical, LogicalPlan::Dml(_)) => {
-                Planned::new(&self.session, &self.logical, self.shape, &self.resources, Strategy::Frugal)
+                PhysicalPlan::new(&self.session, &self.logical, self.shape, &self.resources, Strategy::Frugal)
                     .await?
                     .start()
                     .await
@@ -132,30 +137,35 @@ impl Query {
     }
 }
 
-impl Planned {
+impl PhysicalPlan {
     async fn new(
         session: &SessionState,
         logical: &LogicalPlan,
-        shape: Shape,
+        shape: PlanShape,
         resources: &Resources,
         strategy: Strategy,
     ) -> EngineResult<Self> {
         let for_operators = resources.share(OPERATOR_SHARE).at_bytes_per_thread(BYTES_PER_PARTITION);
-        let shape = Shape { is_parallel: shape.is_parallel && strategy == Strategy::Quick, ..shape };
+        let shape = PlanShape { is_parallel: shape.is_parallel && strategy == Strategy::Quick, ..shape };
         let partitions = if shape.is_parallel { for_operators.threads } else { 1 };
-        let settings = Settings { resources: resources.share(INPUT_SHARE), shape };
+        let settings = ScanSettings { resources: resources.share(INPUT_SHARE), shape };
         let mut config =
             session.config().clone().with_create_default_catalog_and_schema(false).with_extension(Arc::new(settings));
         let options = config.options_mut();
         options.execution.target_partitions = partitions;
+        // DataFusion's default of 10 MiB for each partition would use up a small budget.
         options.execution.sort_spill_reservation_bytes = (for_operators.memory / 16 / partitions).min(10 << 20);
+        // These bytes are those of the rows alone, so most of the budget is left for the hash table over them.
         options.optimizer.hash_join_single_partition_threshold = for_operators.memory / 6;
+        // Never below DataFusion's default.
         options.optimizer.hash_join_single_partition_threshold_rows = (SHARED_JOIN_ROWS / partitions).max(1 << 17);
         options.optimizer.hash_join_inlist_pushdown_max_distinct_values = LISTED_JOIN_KEYS;
+        // In bytes: room for that many keys of 128 bits.
         options.optimizer.hash_join_inlist_pushdown_max_size = 16 * LISTED_JOIN_KEYS;
         let mut builder = SessionStateBuilder::new_from_existing(session.clone());
         if strategy == Strategy::Frugal {
-            (options.optimizer.prefer_hash_join, options.execution.target_partitions) = (false, 2);
+            options.optimizer.prefer_hash_join = false;
+            options.execution.target_partitions = 2;
             options.execution.batch_size = ConfigNonZeroUsize::try_new(FRUGAL_BATCH_ROWS)?;
             let rules = session.physical_optimizers().iter().map(|rule| Arc::new(OnePartition(rule.clone())) as _);
             builder = builder.with_physical_optimizer_rules(rules.collect());
@@ -180,7 +190,7 @@ impl Planned {
     }
 
     /// Runs as far as the first batch.
-    async fn start(self) -> EngineResult<Batches> {
+    async fn start(self) -> EngineResult<EngineStream> {
         let mut batches = execute_stream(self.plan, self.state.task_ctx())?;
         Ok(match batches.next().await.transpose()? {
             Some(first) => stream::iter([Ok(first)]).chain(batches).boxed(),
@@ -189,7 +199,8 @@ impl Planned {
     }
 }
 
-/// DataFusion plans a join that sorts only when it is to use several partitions. This takes them away again.
+/// Runs one of DataFusion's rules as if there were one partition. DataFusion chooses a sort-merge join only when it has
+/// several, so the frugal strategy asks for two, and this keeps the rules from splitting the plan.
 #[derive(Debug)]
 struct OnePartition(Arc<dyn PhysicalOptimizerRule + Send + Sync>);
 

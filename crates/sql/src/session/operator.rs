@@ -10,7 +10,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
 
-use super::engine::Batches;
+use super::engine::EngineStream;
 use crate::error::EngineResult;
 
 /// Turns each partition of its one input into a partition of its result.
@@ -18,27 +18,31 @@ pub(super) trait Operator: Clone + fmt::Debug + fmt::Display + Send + Sync + 'st
     const NAME: &str;
 
     /// `schema` is that of the result.
-    fn run(self, input: SendableRecordBatchStream, schema: SchemaRef, context: &TaskContext) -> Batches;
+    fn run(self, input: SendableRecordBatchStream, schema: SchemaRef, context: &TaskContext) -> EngineStream;
 
     fn in_place_of(self, node: &dyn ExecutionPlan) -> Arc<dyn ExecutionPlan> {
-        Arc::new(Node { operator: self, input: node.children()[0].clone(), properties: node.properties().clone() })
+        Arc::new(OperatorExec {
+            operator: self,
+            input: node.children()[0].clone(),
+            properties: node.properties().clone(),
+        })
     }
 }
 
 #[derive(Clone, Debug)]
-struct Node<T> {
+struct OperatorExec<T> {
     operator: T,
     input: Arc<dyn ExecutionPlan>,
     properties: Arc<PlanProperties>,
 }
 
-impl<T: Operator> DisplayAs for Node<T> {
+impl<T: Operator> DisplayAs for OperatorExec<T> {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", T::NAME, self.operator)
     }
 }
 
-impl<T: Operator> ExecutionPlan for Node<T> {
+impl<T: Operator> ExecutionPlan for OperatorExec<T> {
     fn name(&self) -> &str {
         T::NAME
     }
@@ -58,7 +62,7 @@ impl<T: Operator> ExecutionPlan for Node<T> {
         Ok(Arc::new(Self { input: children[0].clone(), ..Arc::unwrap_or_clone(self) }))
     }
 
-    /// No rule is left to look at them.
+    /// The node is added after every rule that looks at expressions, so it need not show its own.
     fn apply_expressions(
         &self,
         _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> EngineResult<TreeNodeRecursion>,

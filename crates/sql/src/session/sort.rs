@@ -2,6 +2,11 @@
 //!
 //! DataFusion's is not stable, uses one thread for each partition, and sizes its batches by rows, so that wide rows
 //! can leave it unable to merge within a small budget.
+//!
+//! Its tests, in `sql::mends::session`:
+//!
+//! - `a_sort_needs_to_be_stable`
+//! - `a_sort_of_wide_rows_needs_batches_sized_by_bytes`
 
 use std::fmt;
 use std::sync::Arc;
@@ -20,14 +25,15 @@ use futures::{StreamExt, TryStreamExt, stream};
 use tatami_file::Sorter;
 use tatami_runtime::Resources;
 
-use super::engine::Batches;
+use super::engine::EngineStream;
 use super::operator::Operator;
 use crate::error::{EngineResult, ForEngine};
 
-/// Past this limit, a heap of the best rows is slower than a sort.
+/// Up to this `LIMIT`, DataFusion's heap of the best rows is kept. A heap costs more for each row as it grows, and a
+/// sort does not. A rule of thumb.
 const HEAP_ROWS: usize = 1 << 17;
 
-/// The last rule. The plan's sorts share `resources`.
+/// Replaces DataFusion's sorts. It runs after every other rule. The plan's sorts share `resources`.
 #[derive(Debug)]
 pub(super) struct ReplaceSorts {
     pub resources: Resources,
@@ -124,7 +130,7 @@ impl fmt::Display for StableSort {
 impl Operator for StableSort {
     const NAME: &str = "TatamiSort";
 
-    fn run(self, input: SendableRecordBatchStream, schema: SchemaRef, _: &TaskContext) -> Batches {
+    fn run(self, input: SendableRecordBatchStream, schema: SchemaRef, _: &TaskContext) -> EngineStream {
         stream::once(self.sort(input, schema)).map_ok(stream::iter).try_flatten().boxed()
     }
 }

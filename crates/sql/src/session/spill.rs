@@ -1,4 +1,6 @@
 //! DataFusion's spills, in files with no name, so that a killed process leaves nothing behind.
+//!
+//! Its test, in `sql::mends::session`, is `a_spill_needs_a_file_with_no_name`.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -13,19 +15,20 @@ use tatami_runtime::Resources;
 
 use crate::error::{EngineResult, ForEngine};
 
+/// Larger reads take fewer system calls, but a merge holds one for each run. A rule of thumb.
 const READ_BYTES: usize = 128 << 10;
 
 pub(super) struct Spills(pub Resources);
 
 impl TempFileFactory for Spills {
     fn create_temp_file(&self, _description: &str) -> EngineResult<Arc<dyn SpillFile>> {
-        Ok(Arc::new(Spill(self.0.spill_file().for_engine()?.into())))
+        Ok(Arc::new(NamelessFile(self.0.spill_file().for_engine()?.into())))
     }
 }
 
-struct Spill(Arc<File>);
+struct NamelessFile(Arc<File>);
 
-impl SpillFile for Spill {
+impl SpillFile for NamelessFile {
     fn size(&self) -> Option<u64> {
         self.0.metadata().ok().map(|metadata| metadata.len())
     }
@@ -44,13 +47,13 @@ impl SpillFile for Spill {
     }
 
     fn open_writer(&self) -> EngineResult<Box<dyn SpillWriter>> {
-        Ok(Box::new(Writer(BufWriter::new(self.0.clone()))))
+        Ok(Box::new(NamelessWriter(BufWriter::new(self.0.clone()))))
     }
 }
 
-struct Writer(BufWriter<Arc<File>>);
+struct NamelessWriter(BufWriter<Arc<File>>);
 
-impl Write for Writer {
+impl Write for NamelessWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write(bytes)
     }
@@ -60,7 +63,7 @@ impl Write for Writer {
     }
 }
 
-impl SpillWriter for Writer {
+impl SpillWriter for NamelessWriter {
     fn finish(&mut self) -> EngineResult<()> {
         Ok(self.flush()?)
     }

@@ -17,14 +17,15 @@ use tatami_expr::schema::{RowChange, restate};
 use tatami_runtime::{Error, Resources, Result, message, option};
 use tatami_storage::Location;
 
-use super::answer::{Joined, receive};
+use super::answer::{JoinOnDrop, receive};
 use super::{Answer, CopyTarget, Session, engine};
 use crate::Table;
 use crate::error::FromEngine;
 use crate::plan::{mend, only_streams, widen_keys};
 use crate::syntax::{OpenTables, prepare};
 
-/// Syntax trees and plans are walked and dropped by recursion. Stack that is not touched takes no memory.
+/// Syntax trees and plans are walked and dropped by recursion. Stack that is not touched takes no memory. Both are
+/// rules of thumb.
 const PLANNER_STACK_BYTES: usize = 256 << 20;
 const WORKER_STACK_BYTES: usize = 32 << 20;
 
@@ -33,29 +34,31 @@ pub(super) enum Purpose {
     Query,
     Copy(CopyTarget),
     Create(TableReference),
-    /// Nothing: producing them is what the statement does.
+    /// They are discarded. The statement, such as an `INSERT`, runs for its effect.
     Effect,
 }
 
-struct Started {
+/// What the caller is told once the statement is planned, before any row.
+struct Announcement {
     purpose: Purpose,
     schema: SchemaRef,
     inputs: Vec<Location>,
 }
 
-struct Job {
+struct StatementJob {
     session: Session,
     resources: Resources,
     /// Taken when the plan is announced. Later errors go with the batches.
-    started: Option<SyncSender<Result<Started>>>,
+    started: Option<SyncSender<Result<Announcement>>>,
     batches: SyncSender<Result<Option<RecordBatch>>>,
 }
 
 pub(super) fn start(session: Session, text: String, resources: Resources) -> Result<(Purpose, Answer)> {
-    let ((started, has_started), (batches, received), (interest, abandoned)) =
-        (sync_channel(1), sync_channel(1), oneshot::channel());
+    let (started, has_started) = sync_channel(1);
+    let (batches, received) = sync_channel(1);
+    let (interest, abandoned) = oneshot::channel();
     let cancel = resources.cancel.clone();
-    let mut job = Job { session, resources, started: Some(started), batches };
+    let mut job = StatementJob { session, resources, started: Some(started), batches };
     let thread = thread::Builder::new().stack_size(PLANNER_STACK_BYTES).spawn(move || {
         // A failed send means that nobody is left to tell.
         match (job.resources.cancel.clone().scope(|| job.run(&text, abandoned)), job.started) {
@@ -63,15 +66,17 @@ pub(super) fn start(session: Session, text: String, resources: Resources) -> Res
             (outcome, _) => drop(job.batches.send(outcome.map(|()| None))),
         }
     })?;
-    let mut thread = Joined(Some(thread));
-    let Started { purpose, schema, inputs } = receive(&has_started, &cancel).inspect_err(|_| {
-        // Cancelled while opening its files, the thread may be blocked on a pipe.
-        thread.0.take_if(|_| cancel.check().is_err());
+    let mut thread = JoinOnDrop(Some(thread));
+    let Announcement { purpose, schema, inputs } = receive(&has_started, &cancel).inspect_err(|_| {
+        // Cancelled while opening its files, the thread may be blocked on a pipe, so it is not waited for.
+        if cancel.check().is_err() {
+            thread.0 = None;
+        }
     })?;
     Ok((purpose, Answer { schema, inputs, batches: Some(received), cancel, _interest: interest, _thread: thread }))
 }
 
-impl Job {
+impl StatementJob {
     fn run(&mut self, text: &str, abandoned: oneshot::Receiver<()>) -> Result<()> {
         let Session { context, files } = self.session.clone();
         let for_inputs = self.resources.share(engine::INPUT_SHARE);
@@ -134,13 +139,13 @@ impl Job {
         plan.apply_with_subqueries(&mut note_inputs).ours()?;
         let keeps_types = only_streams(&plan) && !matches!(purpose, Purpose::Create(_));
         let plan = if keeps_types { plan } else { widen_keys(plan).ours()? };
-        let query = engine::Query::plan(self.session.context.state(), plan, &self.resources).await.ours()?;
+        let query = engine::PlannedQuery::plan(self.session.context.state(), plan, &self.resources).await.ours()?;
         let mut schema = with_distinct_names(&query.schema());
         if let Some(table) = described.filter(|_| !schema.metadata().is_empty()) {
             schema = restate(&table, schema.fields().clone(), RowChange::Changed).into();
         }
         if let Some(started) = self.started.take() {
-            let _ = started.send(Ok(Started { purpose, schema: schema.clone(), inputs }));
+            let _ = started.send(Ok(Announcement { purpose, schema: schema.clone(), inputs }));
         }
         let mut batches = query.run().await.ours()?;
         while let Some(batch) = batches.next().await {
@@ -159,14 +164,19 @@ impl Job {
 }
 
 /// A join may give two columns of one name, and a JSON object would keep only one. The second becomes `name_1`.
+/// Tested by `two_columns_of_one_name_need_renaming`.
 fn with_distinct_names(schema: &Schema) -> SchemaRef {
     let mut taken: HashSet<String> = schema.fields().iter().map(|field| field.name().clone()).collect();
     let mut seen = HashSet::new();
     let rename = |field: &FieldRef| {
-        let mut others = (1..).map(|copy| format!("{}_{copy}", field.name()));
-        let name =
-            (!seen.insert(field.name().clone())).then(|| others.find(|name| taken.insert(name.clone()))).flatten();
-        name.map_or(field.clone(), |name| Field::clone(field).with_name(name).into())
+        if seen.insert(field.name().clone()) {
+            return field.clone();
+        }
+        let mut copy = 1;
+        while !taken.insert(format!("{}_{copy}", field.name())) {
+            copy += 1;
+        }
+        Field::clone(field).with_name(format!("{}_{copy}", field.name())).into()
     };
     Schema::new_with_metadata(schema.fields().iter().map(rename).collect::<Vec<_>>(), schema.metadata().clone()).into()
 }

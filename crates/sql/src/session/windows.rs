@@ -1,6 +1,11 @@
 //! Window functions that need a whole partition, one partition at a time.
 //!
 //! DataFusion would first gather every partition in one batch, and count none of it against the budget.
+//!
+//! Its tests, in `sql::mends::session`:
+//!
+//! - `a_window_needs_one_partition_at_a_time`
+//! - `a_window_needs_its_memory_counted`
 
 use std::fmt;
 use std::ops::Range;
@@ -21,7 +26,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::windows::WindowAggExec;
 use futures::{StreamExt, TryStreamExt, future, stream};
 
-use super::engine::Batches;
+use super::engine::EngineStream;
 use super::operator::Operator;
 use crate::error::EngineResult;
 
@@ -33,7 +38,7 @@ impl PhysicalOptimizerRule for ReplaceWindows {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> EngineResult<Arc<dyn ExecutionPlan>> {
         plan.transform_up(|node| {
             let Some(window) = node.downcast_ref::<WindowAggExec>() else { return Ok(Transformed::no(node)) };
-            Ok(Transformed::yes(Window { functions: window.window_expr().into() }.in_place_of(window)))
+            Ok(Transformed::yes(WindowOperator { functions: window.window_expr().into() }.in_place_of(window)))
         })
         .data()
     }
@@ -49,14 +54,14 @@ impl PhysicalOptimizerRule for ReplaceWindows {
 
 /// Its input has the rows of each partition together.
 #[derive(Clone, Debug)]
-struct Window {
+struct WindowOperator {
     /// They share their `PARTITION BY`.
     functions: Vec<Arc<dyn WindowExpr>>,
 }
 
 /// The start of a partition that has not ended yet.
-struct Unfinished {
-    window: Window,
+struct OpenPartition {
+    window: WindowOperator,
     /// Of the results.
     schema: SchemaRef,
     batches: Vec<RecordBatch>,
@@ -64,7 +69,7 @@ struct Unfinished {
     memory: MemoryReservation,
 }
 
-impl Window {
+impl WindowOperator {
     /// The partitions in some batches, taken as one.
     fn partitions(&self, batches: &[&RecordBatch]) -> EngineResult<Vec<Range<usize>>> {
         let key = |key: &Arc<dyn PhysicalExpr>| {
@@ -88,13 +93,16 @@ fn joined(parts: impl Iterator<Item = EngineResult<ArrayRef>>) -> EngineResult<A
     Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
 }
 
-impl Unfinished {
-    /// The results for the partitions that end before this batch does.
+impl OpenPartition {
+    /// The results for the partitions that end before this batch does. The last row so far is put in front of the
+    /// batch, to see whether its partition goes on.
     fn push(&mut self, batch: RecordBatch) -> EngineResult<Option<RecordBatch>> {
         let before = self.batches.last().map_or(batch.slice(0, 0), |last| last.slice(last.num_rows() - 1, 1));
         let last_start = self.window.partitions(&[&before, &batch])?.last().map_or(0, |last| last.start);
         let ended = last_start.saturating_sub(before.num_rows());
-        self.batches.extend((ended > 0).then(|| batch.slice(0, ended)));
+        if ended > 0 {
+            self.batches.push(batch.slice(0, ended));
+        }
         let finished = if last_start > 0 { self.finish()? } else { None };
         let rest = batch.slice(ended, batch.num_rows() - ended);
         // Joining the batches copies them.
@@ -112,19 +120,19 @@ impl Unfinished {
     }
 }
 
-impl fmt::Display for Window {
+impl fmt::Display for WindowOperator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.functions.iter().map(|function| function.name()).collect::<Vec<_>>().join(", "))
     }
 }
 
-impl Operator for Window {
+impl Operator for WindowOperator {
     const NAME: &str = "TatamiWindow";
 
-    fn run(self, input: SendableRecordBatchStream, schema: SchemaRef, context: &TaskContext) -> Batches {
+    fn run(self, input: SendableRecordBatchStream, schema: SchemaRef, context: &TaskContext) -> EngineStream {
         let memory = MemoryConsumer::new("one partition of a window").register(context.memory_pool());
         let buffers = RecordBatchMemoryCounter::new();
-        let mut unfinished = Unfinished { window: self, schema, batches: Vec::new(), buffers, memory };
+        let mut unfinished = OpenPartition { window: self, schema, batches: Vec::new(), buffers, memory };
         let batches = input.try_filter(|batch| future::ready(batch.num_rows() > 0));
         let results = batches.map_ok(Some).chain(stream::iter([Ok(None)])).try_filter_map(move |batch| {
             future::ready(match batch {

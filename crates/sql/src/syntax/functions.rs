@@ -10,7 +10,7 @@ use tatami_formats::splayed;
 use tatami_runtime::{Error, NamedOptions, Resources, Result, with_bare_names};
 
 use crate::Files;
-use crate::scan::{Ranked, Source};
+use crate::scan::{Ranked, TableSource};
 
 const SIGNATURES: [(&str, &str); 4] = [
     ("search", "search('SOURCE', 'query' [, option => value ...])"),
@@ -26,7 +26,7 @@ pub(super) fn call(
     registered: &dyn Fn(&str) -> Option<Dataset>,
     files: &dyn Files,
     resources: &Resources,
-) -> Result<Option<Arc<dyn Source>>> {
+) -> Result<Option<Arc<dyn TableSource>>> {
     let Some((_, signature)) = SIGNATURES.iter().find(|(known, _)| *known == name) else { return Ok(None) };
     let misuse = || {
         Error::usage(format_args!("{name}() was given the wrong arguments"))

@@ -28,7 +28,7 @@ pub const MAX_EXPRESSION_DEPTH: usize = 1000;
 
 /// The statements of a script, without their semicolons.
 pub fn statements(script: &str) -> Vec<&str> {
-    let (mut statements, mut cursor) = (Vec::new(), Cursor { rest: script, place: Location::new(1, 1) });
+    let (mut statements, mut cursor) = (Vec::new(), ScriptCursor { rest: script, place: Location::new(1, 1) });
     let (tokens, is_whole) = tokens(script);
     for piece in tokens.split_inclusive(|token| token.token == Token::SemiColon) {
         match piece {
@@ -59,7 +59,7 @@ fn tokens(script: &str) -> (Vec<TokenWithSpan>, bool) {
     (tokens, is_whole)
 }
 
-/// The dialect would read `1_000` as 1 under the name `_000`.
+/// The dialect would read `1_000` as 1 under the name `_000`. Tested by `digit_groups_need_refusing`.
 fn refuse_digit_groups(text: &str) -> Result<()> {
     for pair in tokens(text).0.windows(2) {
         if let (Token::Number(number, _), Token::Word(word)) = (&pair[0].token, &pair[1].token)
@@ -73,12 +73,12 @@ fn refuse_digit_groups(text: &str) -> Result<()> {
 }
 
 /// Tokens know their line and character, not their byte.
-struct Cursor<'a> {
+struct ScriptCursor<'a> {
     rest: &'a str,
     place: Location,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> ScriptCursor<'a> {
     fn take_until(&mut self, end: Location) -> &'a str {
         let mut chars = self.rest.chars();
         while self.place < end

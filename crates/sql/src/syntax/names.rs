@@ -1,4 +1,10 @@
-//! Names and numbers that DataFusion would read otherwise than a filter does.
+//! Reads names and numbers as a filter does: a name in any case, and a number with all its digits.
+//!
+//! Its tests, in `sql::mends::syntax`:
+//!
+//! - `an_unquoted_name_needs_its_case_kept`
+//! - `a_long_number_needs_to_be_a_decimal`
+//! - `a_literal_that_is_cast_to_a_decimal_needs_to_be_text`
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
@@ -11,12 +17,13 @@ use tatami_runtime::{Error, Result};
 
 use super::functions::literal_text;
 use super::tables::table_alias;
-use super::{MAX_EXPRESSION_DEPTH, flow, visit};
+use super::{MAX_EXPRESSION_DEPTH, visit};
 use crate::scan::column_of_query;
 
 /// The quote of a name that was quoted here, to keep its case. The dialect has no such quote of its own.
 const KEPT_CASE: char = '[';
 
+/// The precision of Arrow's `Decimal256`.
 const MAX_DECIMAL_DIGITS: usize = 76;
 
 /// What a statement mentions.
@@ -61,7 +68,12 @@ impl VisitorMut for Mentioned {
             }
             _ => Ok(None),
         };
-        flow(rewritten.map(|rewritten| rewritten.into_iter().for_each(|rewritten| *expr = rewritten)))
+        match rewritten {
+            Ok(Some(rewritten)) => *expr = rewritten,
+            Ok(None) => {}
+            Err(error) => return ControlFlow::Break(error),
+        }
+        ControlFlow::Continue(())
     }
 
     fn post_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<Error> {

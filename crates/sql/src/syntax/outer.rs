@@ -3,6 +3,8 @@
 //! DataFusion takes `customer.id` for a field of the subquery's own column `customer`, even if that is no struct, and
 //! refuses a field of an outer struct, `customer.address.city`. Here the table gets its full name, which no column
 //! shadows, and the fields become subscripts.
+//!
+//! Its test, in `sql::mends::syntax`, is `an_outer_column_needs_its_full_name`.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;

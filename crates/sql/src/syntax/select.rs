@@ -1,4 +1,12 @@
 //! Clauses that DataFusion would refuse or ignore.
+//!
+//! Its tests, in `sql::mends::syntax`:
+//!
+//! - `a_semi_join_needs_a_side`
+//! - `fetch_needs_to_be_a_limit`
+//! - `a_sort_key_after_distinct_needs_to_be_a_position`
+//! - `a_repeated_result_needs_a_name`
+//! - `clauses_that_would_be_ignored_need_refusing`
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -9,7 +17,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 use tatami_runtime::{Error, Result};
 
-use super::{flow, using, visit};
+use super::{using, visit};
 use crate::error::unsupported;
 
 pub(super) fn mend_clauses(tree: &mut Statement) -> Result<()> {
@@ -31,12 +39,15 @@ impl VisitorMut for Clauses {
         name_repeats(&mut select.projection);
         select.from.iter_mut().flat_map(|from| &mut from.joins).for_each(name_the_kept_side);
         let keys: Vec<_> = select.from.iter_mut().flat_map(|from| self.0.mark(from)).collect();
-        select
-            .selection
-            .iter_mut()
-            .filter(|_| !keys.is_empty())
-            .for_each(|condition| using::qualify_keys(condition, &keys));
-        flow(select.prewhere.as_ref().map_or(Ok(()), |_| Err(Error::usage("not supported: PREWHERE"))))
+        if let Some(condition) = &mut select.selection
+            && !keys.is_empty()
+        {
+            using::qualify_keys(condition, &keys);
+        }
+        if select.prewhere.is_some() {
+            return ControlFlow::Break(Error::usage("not supported: PREWHERE"));
+        }
+        ControlFlow::Continue(())
     }
 
     fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Error> {
@@ -99,7 +110,8 @@ fn order_distinct_by_place(query: &mut Query) {
     }
 }
 
-/// DataFusion names a result by its expression less its casts, and refuses two of one name.
+/// Gives an alias to each repeat of a result. DataFusion names a result by its expression without the casts, and
+/// refuses two of one name.
 fn name_repeats(items: &mut [SelectItem]) {
     let has_every_column =
         items.iter().any(|item| matches!(item, SelectItem::Wildcard(options) if options.to_string().is_empty()));

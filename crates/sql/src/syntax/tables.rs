@@ -24,7 +24,7 @@ use tatami_runtime::{Action, Error, Resources, Result, action, message, redact};
 use super::names::Mentioned;
 use super::{flow, functions, using, visit};
 use crate::error::EngineResult;
-use crate::scan::Source;
+use crate::scan::TableSource;
 use crate::{Files, Opened, Table};
 
 /// The tables of one statement.
@@ -168,7 +168,7 @@ impl<'a> OpenTables<'a> {
         table.map_or(Ok(None), |table| table.exposing_more(&self.mentioned))
     }
 
-    fn open_path(&self, name: &str) -> Result<Arc<dyn Source>> {
+    fn open_path(&self, name: &str) -> Result<Arc<dyn TableSource>> {
         match splayed::SplayedTable::detect(Path::new(name))? {
             Some(table) => Ok(Arc::new(table)),
             None => Ok(match self.files.open(name, self.resources)? {

@@ -2,6 +2,14 @@
 //!
 //! DataFusion takes it from one side, whichever join it is, so an outer join may give nulls for it. Here the join has
 //! one more column for each key, which is null only where both sides are.
+//!
+//! That takes three steps. [`Marker::mark`] marks each such join in the syntax tree, [`merge_keys`] adds the columns
+//! when the planner reaches a mark, and [`settle_using`] tidies up once every name is resolved.
+//!
+//! Its tests, in `sql::mends::syntax`:
+//!
+//! - `the_key_of_an_outer_join_needs_both_sides`
+//! - `a_key_in_where_needs_its_table`
 
 use std::ops::ControlFlow;
 
@@ -18,7 +26,7 @@ use crate::error::EngineResult;
 /// The quote of an alias that marks such a join. The dialect has no such quote of its own.
 const MARK: char = '<';
 
-/// It sorts before any table that a user would name.
+/// Starts the name of the table that the new columns belong to. It sorts before any table that a user would name.
 const TABLE_PREFIX: &str = "(using";
 
 /// Marks the joins of one statement.
@@ -106,8 +114,11 @@ pub(super) fn unmark(relation: &mut TableFactor) -> Option<String> {
     alias.take_if(|alias| alias.name.quote_style == Some(MARK)).map(|alias| alias.name.value)
 }
 
-/// Of the columns that a join lists as one key, a bare name means the first, and `*` the one whose table's name sorts
-/// first. The new column is made both. Until [`settle_using`], each of them is listed as joined with itself.
+/// Adds a column for each key, and makes it the one that both a bare name and `*` mean.
+///
+/// Among the columns of one key, DataFusion resolves a bare name to the first, and `*` to the one whose table's name
+/// sorts first. So the new column goes first, under [`TABLE_PREFIX`]. DataFusion finds a key's columns in the join's
+/// conditions, so each is listed there as equal to itself until [`settle_using`].
 pub(super) fn merge_keys(plan: LogicalPlan, table: &str) -> EngineResult<LogicalPlan> {
     let LogicalPlan::Join(mut join) = plan else { return Ok(plan) };
     let mut columns: Vec<_> = join.schema.columns().into_iter().map(logical_expr::Expr::Column).collect();
