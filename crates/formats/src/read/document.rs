@@ -34,7 +34,7 @@ pub(crate) fn shape(source: InputSource, context: &ReadContext) -> WorkUnits<jso
         source.text(&context)?.take(front_matter::MAX_BYTES as u64 + 1).read_to_end(&mut start)?;
         let text = start.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let fields = FrontMatter::of(text).and_then(|block| block.fields()).unwrap_or_default();
-        let shape = json::shape_of(as_record(fields.others), &context)?;
+        let shape = json::shape_of(as_record(fields.others, &context), &context)?;
         Ok(ReadPiece { bytes: start.len().max(MIN_SURVEYED_BYTES), ..shape })
     }))))
 }
@@ -105,7 +105,7 @@ fn read_markdown(whole: &str, layout: &json::JsonLayout, context: &ReadContext) 
         }
     }
     let own = row(fields.title.as_deref().or_else(|| first_heading(body)), text, context)?;
-    let ReadPiece { value: others, rejected, .. } = json::batch_of(as_record(fields.others), layout, context)?;
+    let ReadPiece { value: others, rejected, .. } = json::batch_of(as_record(fields.others, context), layout, context)?;
     // The row is left out if its front matter was set aside.
     let columns = [own.slice(0, others.num_rows()).columns(), others.columns()].concat();
     Ok(ReadPiece::of_batch(RecordBatch::try_new(schema(others.schema_ref()), columns)?, rejected))
@@ -119,7 +119,14 @@ fn row(title: Option<&str>, text: &str, context: &ReadContext) -> Result<RecordB
     Ok(RecordBatch::try_new(schema(&Schema::empty()), columns.to_vec())?)
 }
 
-fn as_record(fields: Map<String, Value>) -> json::JsonRecords {
+fn as_record(mut fields: Map<String, Value>, context: &ReadContext) -> json::JsonRecords {
+    // Authors write `tags: rail` for a list of one, which must not keep a file out of a table that has lists.
+    for (name, value) in &mut fields {
+        let joins_lists = context.expected(name).is_some_and(|field| matches!(field.data_type(), DataType::List(_)));
+        if joins_lists && !value.is_array() && !value.is_null() {
+            *value = Value::Array(vec![value.take()]);
+        }
+    }
     let mut records = json::JsonRecords { numbered_after: Some(0), ..json::JsonRecords::default() };
     records.chunk.bytes = Value::Object(fields).to_string().into_bytes();
     records.ranges.push(0..records.chunk.bytes.len());

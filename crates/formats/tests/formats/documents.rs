@@ -116,3 +116,11 @@ fn a_field_that_does_not_fit_its_chosen_type_names_the_file() {
     assert_eq!(values(&sandbox, "d", &["weight"]), json!([2]));
     assert_eq!(sandbox.rejects().len(), 1);
 }
+
+#[test]
+fn a_single_value_joins_a_table_of_lists() {
+    let mut sandbox = Sandbox::new();
+    sandbox.put("a.md", "---\ntags: [x, y]\n---\n").put("b.md", "---\ntags: z\n---\n");
+    sandbox.options.expected = Some(sandbox.open("a.md").unwrap().schema());
+    assert_eq!(values(&sandbox, "b.md", &["tags"]), json!([["z"]]));
+}

@@ -5,6 +5,7 @@
 
 mod references;
 mod scan;
+mod shortcuts;
 mod sink;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ use html5ever::tokenizer::{self as builder, Doctype, Tag, TagKind, TokenSink, To
 use html5ever::tree_builder::{TreeBuilder, TreeBuilderOpts, TreeSink};
 use html5ever::{Attribute, LocalName, QualName, local_name, ns};
 
+use self::shortcuts::Insertion;
 use self::sink::{Handle, Sink};
 use self::tokenizer::{Token, Tokenizer};
 pub(crate) use self::tree::{AttributeName, Element, NodeData, NodeId, Tree, Vocabulary};
@@ -56,7 +58,11 @@ pub(crate) struct Parser<'a> {
     open_pre_tags: usize,
     /// Whether the last `<a>` has had no end tag.
     is_in_link: bool,
+    /// The formatting elements that have had no end tag in their turn.
+    open_formatting: Vec<LocalName>,
     marker_tags: usize,
+    /// Where the builder would put the next text, if that is known.
+    insertion: Option<Insertion>,
 }
 
 impl<'a> Parser<'a> {
@@ -73,7 +79,9 @@ impl<'a> Parser<'a> {
             is_xml,
             open_pre_tags: 0,
             is_in_link: false,
+            open_formatting: Vec::new(),
             marker_tags: 0,
+            insertion: None,
         }
     }
 
@@ -127,11 +135,23 @@ impl<'a> Parser<'a> {
         match &self.html[name] {
             // Most tags are among these, which are found sooner than by interning.
             "a" => local_name!("a"),
+            "br" => local_name!("br"),
+            "button" => local_name!("button"),
             "div" => local_name!("div"),
+            "h2" => local_name!("h2"),
+            "h3" => local_name!("h3"),
+            "i" => local_name!("i"),
             "img" => local_name!("img"),
             "li" => local_name!("li"),
+            "link" => local_name!("link"),
+            "meta" => local_name!("meta"),
             "p" => local_name!("p"),
+            "path" => local_name!("path"),
+            "script" => local_name!("script"),
             "span" => local_name!("span"),
+            "strong" => local_name!("strong"),
+            "svg" => local_name!("svg"),
+            "td" => local_name!("td"),
             "ul" => local_name!("ul"),
             name if name.bytes().any(|byte| byte.is_ascii_uppercase()) => intern(&name.to_ascii_lowercase()),
             name => intern(name),
@@ -151,11 +171,15 @@ impl<'a> Parser<'a> {
 
     /// Whether the current element is SVG or MathML.
     fn is_foreign(&self) -> bool {
-        self.builder.adjusted_current_node_present_but_not_in_html_namespace()
+        self.insertion.is_none() && self.builder.adjusted_current_node_present_but_not_in_html_namespace()
     }
 
-    fn text(&self, range: Range<usize>, has_references: bool) {
-        let _ = self.feed(builder::CharacterTokens(self.characters(range, has_references)));
+    fn text(&mut self, range: Range<usize>, has_references: bool) {
+        let text = self.characters(range, has_references);
+        match self.insertion {
+            Some(insertion) => self.builder.sink.append_text(insertion.parent, text),
+            None => drop(self.feed(builder::CharacterTokens(text))),
+        }
     }
 
     #[inline]
@@ -169,27 +193,10 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Many elements hold only text. Such a one is placed as the void element that the builder treats alike, which
-    /// takes one token in place of three. Says whether this was one.
-    #[inline]
-    fn leaf(&mut self, name: &LocalName, attributes: &Range<u32>) -> bool {
-        let stand_in = match *name {
-            named!["span" | "b" | "strong" | "i" | "em" | "code"] => local_name!("img"),
-            // A link ends one that was left open.
-            named!["a"] if !self.is_in_link && !self.is_foreign() => local_name!("img"),
-            named!["div" | "p"] => local_name!("hr"),
-            _ => return false,
-        };
-        let Some(text) = self.tokenizer.text_and_end_tag(name) else { return false };
-        let _ = self.feed(builder::TagToken(tag(TagKind::StartTag, stand_in)));
-        self.builder.sink.replace_newest(name.clone(), attributes.clone(), self.characters(text, true));
-        true
-    }
-
     /// Gives the label of a `<meta>` that names an encoding.
     fn start(&mut self, name: LocalName, attributes: Range<u32>, is_self_closing: bool) -> Option<StrTendril> {
         self.builder.sink.newest.set(None);
-        if !is_self_closing && self.leaf(&name, &attributes) {
+        if self.leaf(&name, &attributes, is_self_closing) {
             return None;
         }
         match name {
@@ -205,12 +212,17 @@ impl<'a> Parser<'a> {
                 return None;
             }
             named!["applet" | "marquee" | "object" | "link" | "source"] => return None,
+            // It would take the place of the body, and has no text of its own.
+            named!["frameset"] => return None,
             named!["pre" | "listing"] => self.open_pre_tags += 1,
             named!["a"] => self.is_in_link = true,
             _ if is_shape(&name) && self.is_foreign() => return None,
             _ => {}
         }
         let attrs = self.attributes_for_builder(&name, &attributes)?;
+        if is_formatting(&name) {
+            self.open_formatting.push(name.clone());
+        }
         let tag = Tag { self_closing: is_self_closing, attrs, ..tag(TagKind::StartTag, name.clone()) };
         let next = self.feed(builder::TagToken(tag));
         let created = self.builder.sink.complete(&name, attributes);
@@ -227,11 +239,13 @@ impl<'a> Parser<'a> {
                 self.text(text, false);
             }
             TokenSinkResult::Continue | TokenSinkResult::Script(_) => {
-                let (depth, vocabulary) = created?;
+                let (id, depth, vocabulary) = created?;
                 // The builder has closed `<svg/>` and the like, and it reads `</br>` as another `<br>`.
                 let is_closed = (is_self_closing && vocabulary != Vocabulary::Html) || name == local_name!("br");
                 if (depth > MAX_DEPTH || (self.is_xml && is_self_closing)) && !is_closed {
                     self.end(name);
+                } else if vocabulary == Vocabulary::Html {
+                    self.insertion = self.insertion_within(id, &name);
                 }
             }
         }
@@ -252,6 +266,7 @@ impl<'a> Parser<'a> {
             named!["a"] => self.is_in_link = false,
             _ => {}
         }
+        self.open_formatting.pop_if(|last| *last == name);
         let _ = self.feed(builder::TagToken(tag(TagKind::EndTag, name)));
     }
 
@@ -285,7 +300,8 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    fn feed(&self, token: builder::Token) -> TokenSinkResult<Handle> {
+    fn feed(&mut self, token: builder::Token) -> TokenSinkResult<Handle> {
+        self.insertion = None;
         self.builder.process_token(token, 1)
     }
 }
@@ -303,6 +319,28 @@ fn intern(name: &str) -> LocalName {
         let short: String = hash[..INLINE_BYTES].iter().map(|byte| char::from(b' ' + byte % 32)).collect();
         short.into()
     })
+}
+
+#[inline]
+fn is_formatting(name: &LocalName) -> bool {
+    matches!(
+        *name,
+        named![
+            "a" | "b"
+                | "big"
+                | "code"
+                | "em"
+                | "font"
+                | "i"
+                | "nobr"
+                | "s"
+                | "small"
+                | "strike"
+                | "strong"
+                | "tt"
+                | "u"
+        ]
+    )
 }
 
 /// The parts of a drawing that hold no text of their own.

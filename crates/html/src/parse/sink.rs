@@ -33,34 +33,46 @@ impl Sink {
         Self { tree: RefCell::new(Tree::new(html)), newest: Cell::new(None), has_space: Cell::new(false) }
     }
 
-    /// Gives the element that a start tag has just made its attributes, and gives its depth and vocabulary.
+    /// Gives the element that a start tag has just made its attributes, and gives it, its depth and its vocabulary.
     ///
     /// They bypass the builder, which would copy them for each formatting element that it opens again.
     #[inline]
-    pub fn complete(&self, name: &LocalName, attributes: Range<u32>) -> Option<(u16, Vocabulary)> {
+    pub fn complete(&self, name: &LocalName, attributes: Range<u32>) -> Option<(NodeId, u16, Vocabulary)> {
         let mut tree = self.tree.borrow_mut();
-        match &mut tree.node_mut(self.newest.take()?).data {
+        let id = self.newest.take()?;
+        match &mut tree.node_mut(id).data {
             NodeData::Element(element) if element.name == *name || element.name.eq_ignore_ascii_case(name) => {
                 element.attributes = attributes;
-                Some((element.depth, element.vocabulary))
+                Some((id, element.depth, element.vocabulary))
             }
             _ => None,
         }
     }
 
-    /// Turns the stand-in that was just made into the element that it stood for.
+    /// Turns the stand-in that was just made into the element that it stood for, and gives it.
     #[inline]
-    pub fn replace_newest(&self, name: LocalName, attributes: Range<u32>, text: StrTendril) {
-        let Some(id) = self.newest.take() else { return };
-        let mut tree = self.tree.borrow_mut();
-        if let NodeData::Element(element) = &mut tree.node_mut(id).data {
+    pub fn replace_newest(&self, name: LocalName, attributes: Range<u32>) -> Option<NodeId> {
+        let id = self.newest.take()?;
+        if let NodeData::Element(element) = &mut self.tree.borrow_mut().node_mut(id).data {
             element.name = name;
             element.attributes = attributes;
         }
-        if !text.is_empty() {
-            let text = tree.create(NodeData::Text(text), false);
-            tree.insert(text, id, None);
-        }
+        Some(id)
+    }
+
+    /// Appends an element that the builder will never open.
+    #[inline]
+    pub fn append_element(&self, parent: NodeId, name: LocalName, attributes: Range<u32>) -> NodeId {
+        let mut tree = self.tree.borrow_mut();
+        let element = Element { name, vocabulary: Vocabulary::Html, attributes, depth: 0 };
+        let id = tree.create(NodeData::Element(element), self.has_space.take());
+        tree.insert(id, parent, None);
+        id
+    }
+
+    #[inline]
+    pub fn append_text(&self, parent: NodeId, text: StrTendril) {
+        self.insert(NodeOrText::AppendText(text), parent, None);
     }
 
     #[inline]

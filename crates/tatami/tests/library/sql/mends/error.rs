@@ -36,3 +36,11 @@ fn what_datafusion_cannot_do_needs_another_way_to_write_it() {
         assert!(ours.as_ref().is_err_and(|message| message.contains(words)), "{query}: {ours:?}");
     }
 }
+
+#[test]
+fn a_value_is_not_taken_for_the_words_of_an_error() {
+    for value in ["Unsupported interval argument", "Invalid interval arithmetic operation", "f(Some(1), None)"] {
+        let message = answers(&format!("SELECT CAST('{value}' AS INT)")).0.unwrap_err();
+        assert!(message.contains(value) && !message.contains("not supported"), "{message}");
+    }
+}
