@@ -120,7 +120,7 @@ fn dictionaries_that_meet_need_wider_keys() {
         let batch = RecordBatch::try_from_iter([("label", Arc::new(column) as ArrayRef)]).unwrap();
         write(&folder.path().join(format!("{file}.tatami")), &batch);
     }
-    let table = tatami::open(&folder.path().join("*.tatami")).unwrap();
+    let table = tatami::open(folder.path().join("*.tatami")).unwrap();
     let (ours, theirs) = answers_over(table, "SELECT label FROM t GROUP BY label ORDER BY label LIMIT 1 OFFSET 150");
     assert_eq!(ours.as_deref(), Ok("b50"));
     assert_ne!(theirs, ours, "DataFusion now widens keys by itself");
