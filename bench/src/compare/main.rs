@@ -10,7 +10,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use tatami::formats::ReadOptions;
-use tatami::{Fields, IndexRequest, Resources, Rows, Selection, Table};
+use tatami::internal::{Table};
+use tatami::{Fields, IndexRequest, Resources, Rows, Selection};
 use tatami_bench::Result;
 
 /// Times tatami beside tantivy and Parquet. The rows are held in memory.

@@ -19,7 +19,7 @@ pub fn watch(cancel: Cancel) -> Result<()> {
         if signals.forever().any(|signal| signal != SIGXFSZ) {
             cancel.cancel();
             thread::sleep(GRACE);
-            tatami::discard_unfinished();
+            tatami::internal::discard_unfinished();
             terminal::report(&Error::new(ErrorKind::Cancelled, "interrupted"), &crate::wording::CommandWording);
             std::process::exit(1);
         }

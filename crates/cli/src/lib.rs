@@ -66,7 +66,7 @@ fn execute<Args: Parser>(args: impl IntoIterator<Item = OsString>, job: impl FnO
         Err(usage) => {
             // The message may repeat an argument, and so a signed URL.
             let message = usage.render().to_string();
-            let _ = match tatami::redact(&message) {
+            let _ = match tatami::internal::redact(&message) {
                 redacted if redacted == message => usage.print(),
                 redacted => std::io::Write::write_all(&mut std::io::stderr(), redacted.as_bytes()),
             };

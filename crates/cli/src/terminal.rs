@@ -31,13 +31,17 @@ pub fn has_colour() -> bool {
 
 /// Text from data or file names, made unable to drive the terminal.
 pub fn escaped(text: &str) -> Cow<'_, str> {
-    tatami::formats::escape_controls(text)
+    tatami::internal::escape_controls(text)
 }
 
 /// Writes lines of JSON or plain text to stdout: exactly, unless it is a terminal that the data could drive.
 pub fn print(lines: &[u8]) -> io::Result<()> {
     let mut stdout = io::stdout();
-    if stdout.is_terminal() { stdout.write_all(&tatami::formats::escape_lines(lines)) } else { stdout.write_all(lines) }
+    if stdout.is_terminal() {
+        stdout.write_all(&tatami::internal::escape_lines(lines))
+    } else {
+        stdout.write_all(lines)
+    }
 }
 
 pub fn report(error: &Error, wording: &dyn Wording) {

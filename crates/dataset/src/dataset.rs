@@ -38,6 +38,7 @@ pub(crate) struct DatasetState {
 
 impl Dataset {
     /// Joins `fragments` in order. Each holds some of the columns of `schema`, in types that widen to it.
+    #[doc(hidden)]
     pub fn from_fragments(
         location: Location,
         schema: SchemaRef,
@@ -49,7 +50,7 @@ impl Dataset {
     }
 
     /// The same, for a table whose columns have ids of their own.
-    pub fn from_table(
+    pub(crate) fn from_table(
         location: Location,
         table: TableSchema,
         key: Option<String>,
@@ -66,6 +67,7 @@ impl Dataset {
     }
 
     /// A version of a collection, with one fragment for each of the files that `catalog` lists.
+    #[doc(hidden)]
     pub fn from_catalog(
         location: Location,
         table: TableSchema,
@@ -95,6 +97,7 @@ impl Dataset {
     }
 
     /// What lists its files, if it is a version of a collection.
+    #[doc(hidden)]
     pub fn catalog(&self) -> Option<&dyn Catalog> {
         self.shared.catalog.as_deref()
     }
@@ -102,11 +105,11 @@ impl Dataset {
     /// Fails with [`ErrorKind::NotFound`](tatami_runtime::ErrorKind) if that version or its collection has been removed.
     /// Every read does this. The answer is up to a few seconds old.
     #[inline]
-    pub fn check_not_removed(&self) -> Result<()> {
+    pub(crate) fn check_not_removed(&self) -> Result<()> {
         self.catalog().map_or(Ok(()), Catalog::check_not_removed)
     }
 
-    /// That version's number.
+    /// Its version, if it is a collection.
     pub fn version(&self) -> Option<u64> {
         self.catalog().map(Catalog::version)
     }
@@ -118,6 +121,7 @@ impl Dataset {
 
     /// The same dataset, whose searches open and rank only these of its files. Rows keep their numbers.
     #[must_use]
+    #[doc(hidden)]
     pub fn searching_files(&self, files: Range<usize>) -> Self {
         let DatasetState { location, table, key, fragments, first_rows, first_positions, search, catalog } =
             &*self.shared;
@@ -170,11 +174,13 @@ impl Dataset {
     }
 
     /// The files, in row order.
+    #[doc(hidden)]
     pub fn fragments(&self) -> &[Fragment] {
         &self.shared.fragments
     }
 
     /// The names of the columns that some file keeps in its blob region. This opens every file.
+    #[doc(hidden)]
     pub fn blob_columns(&self) -> Result<Vec<String>> {
         let fields = self.schema().fields();
         let blobs_of = |fragment: &Fragment| {
@@ -201,6 +207,7 @@ impl Dataset {
     }
 
     /// The `_row` of a fragment's first live row.
+    #[doc(hidden)]
     pub fn first_row(&self, fragment: usize) -> RowNumber {
         self.shared.first_rows[fragment]
     }
@@ -258,6 +265,7 @@ impl Dataset {
     }
 
     /// The resources for work that mostly waits for reads.
+    #[doc(hidden)]
     pub fn io_resources(&self) -> Resources {
         self.location().io_resources(&self.resources)
     }

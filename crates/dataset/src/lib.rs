@@ -3,6 +3,8 @@
 //! A dataset is a schema and a list of [`Fragment`]s. This crate joins columns to their indexes, and
 //! makes many files read as one table: row numbers, statistics and rankings are those of the whole. Of a
 //! collection it knows only what the [`Catalog`] trait tells it.
+//!
+//! `tatami` re-exports [`Dataset`] and [`Scan`], so their methods that only other crates need are `#[doc(hidden)]`.
 #![expect(clippy::cast_possible_truncation, reason = "a file holds at most u32::MAX rows")]
 
 mod catalog;

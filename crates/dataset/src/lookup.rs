@@ -61,7 +61,8 @@ pub struct Found {
 }
 
 impl Dataset {
-    /// Every row whose [key](Dataset::key) is among `keys`, in their order.
+    /// Every row whose [key](Dataset::key) is among `keys`, in their order. Keys may be text, as people type them,
+    /// whatever the column's type.
     pub fn get(&self, keys: &dyn Array) -> Result<RecordBatch> {
         self.take(&self.find(keys, FindOptions::default())?.rows)
     }
@@ -77,6 +78,7 @@ impl Dataset {
 
     /// Like [`Dataset::find`] for any number of text keys, within the memory budget. It takes them a batch at a time,
     /// and gives each batch with what was found of it. There is at least one, and none after an error.
+    #[doc(hidden)]
     pub fn find_in_batches<K: Iterator<Item = Result<String>>>(
         &self,
         mut keys: K,
@@ -95,6 +97,7 @@ impl Dataset {
     }
 
     /// Where the rows with these keys are. Keys may be text, as people type them, whatever the column's type.
+    #[doc(hidden)]
     pub fn find(&self, keys: &dyn Array, options: FindOptions) -> Result<Found> {
         let FindOptions { by, max_rows } = options;
         let limit = max_rows.unwrap_or(usize::MAX);

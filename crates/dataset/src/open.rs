@@ -35,6 +35,7 @@ impl Dataset {
     }
 
     /// Opens one tatami file.
+    #[doc(hidden)]
     pub fn of_file(location: &Location, resources: &Resources) -> Result<Self> {
         let fragment = Fragment::open(location.open()?)?;
         Self::from_files(location, vec![fragment], resources)
@@ -42,6 +43,7 @@ impl Dataset {
 
     /// Opens a remote file with tatami's suffix, without the round trip that asks whether it exists. `None` if there is
     /// no such file.
+    #[doc(hidden)]
     pub fn of_remote_file(location: &Location, resources: &Resources) -> Result<Option<Self>> {
         if !location.is_remote() || !location.name().ends_with(FILE_SUFFIX) {
             return Ok(None);
@@ -53,6 +55,7 @@ impl Dataset {
     }
 
     /// Opens the files that were found at `location`. `None` if they are of some other format.
+    #[doc(hidden)]
     pub fn of_entries(location: &Location, entries: &[Entry], resources: &Resources) -> Result<Option<Self>> {
         let Some(first) = entries.first() else {
             return Err(Error::new(ErrorKind::NotFound, "no file was found").at(location));

@@ -9,6 +9,7 @@ impl Dataset {
     /// The `_row` of up to `count` rows that pass `filter`, after `offset` such rows; and how many pass in all.
     ///
     /// The filter is evaluated once, for every page and every search that uses it.
+    #[doc(hidden)]
     pub fn page(&self, filter: Option<&Filter>, offset: usize, count: usize) -> Result<(Vec<u64>, u64)> {
         self.check_not_removed()?;
         let Some(filter) = filter else {

@@ -35,12 +35,14 @@ impl FromStr for RowId {
 
 impl Dataset {
     /// The id of the row with this `_row`.
+    #[doc(hidden)]
     pub fn row_id(&self, row: u64) -> Result<RowId> {
         let (fragment, position) = self.locate(RowNumber(row))?;
         Ok(RowId { file: self.file_id(&self.fragments()[fragment])?, position })
     }
 
     /// The `_row` of the row with this id, if the dataset has it.
+    #[doc(hidden)]
     pub fn find_row_id(&self, id: RowId) -> Result<Option<u64>> {
         for (index, fragment) in self.fragments().iter().enumerate() {
             if id.position.0 >= fragment.stored_rows() || self.file_id(fragment)? != id.file {
@@ -53,6 +55,7 @@ impl Dataset {
     }
 
     /// A number that differs between two datasets unless they have the same files and version.
+    #[doc(hidden)]
     pub fn fingerprint(&self) -> Result<u64> {
         let mut parts = self.version().unwrap_or(0).to_le_bytes().to_vec();
         for fragment in self.fragments() {
@@ -63,6 +66,7 @@ impl Dataset {
 
     /// A number that differs between two openings of one name and version if their rows may differ. Unlike
     /// [`Dataset::fingerprint`], it is the same on every machine that mounts the files.
+    #[doc(hidden)]
     pub fn portable_fingerprint(&self) -> Result<u64> {
         let mut hasher = DefaultHasher::new();
         for fragment in self.fragments() {

@@ -19,6 +19,7 @@ const PARALLEL_ROWS: usize = 64;
 
 impl Dataset {
     /// The named columns, or with `None` all of them.
+    #[doc(hidden)]
     pub fn projection(&self, columns: Option<&[impl AsRef<str>]>) -> Result<Projection> {
         Projection::new(self.schema(), columns).map(Projection::of_part).map_err(|error| error.at(self.location()))
     }
@@ -29,6 +30,7 @@ impl Dataset {
     }
 
     /// Some columns of rows by `_row`, in the order given.
+    #[doc(hidden)]
     pub fn take_columns(&self, rows: &[u64], projection: &Projection) -> Result<RecordBatch> {
         self.check_not_removed()?;
         if rows.is_empty() {
@@ -62,6 +64,7 @@ impl Dataset {
     }
 
     /// Like [`Dataset::take_columns`] for any number of rows, in batches of a bounded size.
+    #[doc(hidden)]
     pub fn take_batches(
         &self,
         rows: Vec<u64>,

@@ -6,7 +6,8 @@ use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tatami::inspect::{InspectOptions, Report};
-use tatami::{Dataset, Error, Export, Location, Result, SearchRequest, Selection, Table};
+use tatami::internal::Table;
+use tatami::{Dataset, Error, Export, Location, Result, SearchRequest, Selection};
 
 use crate::error::raise;
 use crate::options::{self, ByteSize, Keywords, search_request};
@@ -134,7 +135,10 @@ impl PyDataset {
         let is_small = keys.len() <= QUICK_ROWS && self.0.rows() <= QUICK_SCAN_ROWS;
         self.rows_as_table(
             py,
-            self.run(py, is_small, |dataset| dataset.find(&keys, tatami::FindOptions { by, max_rows: None }))?.rows,
+            self.run(py, is_small, |dataset| {
+                dataset.find(&keys, tatami::internal::FindOptions { by, max_rows: None })
+            })?
+            .rows,
             columns,
         )
     }

@@ -146,7 +146,7 @@ impl ByteSize {
     pub fn bytes(self) -> PyResult<u64> {
         match self {
             Self::Bytes(bytes) => Ok(bytes.get()),
-            Self::Text(text) => tatami::parse_size(&text).map_err(raise),
+            Self::Text(text) => tatami::internal::parse_size(&text).map_err(raise),
         }
     }
 }

@@ -12,7 +12,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyType;
 use tatami::Rows;
-use tatami::formats::Categories;
+use tatami::internal::Categories;
 
 use crate::job;
 

@@ -2,7 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use tatami::{Dataset, IndexChoice, Location};
+use tatami::internal::IndexChoice;
+use tatami::{Dataset, Location};
 
 use crate::options::Keywords;
 use crate::{job, tables};

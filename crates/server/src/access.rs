@@ -6,7 +6,8 @@ use axum::http::header::{AUTHORIZATION, HOST};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use subtle::ConstantTimeEq;
-use tatami::{Error, Result, Wording, message, option};
+use tatami::internal::{message, option};
+use tatami::{Error, Result, Wording};
 
 use crate::Options;
 use crate::failure::HttpError;

@@ -6,7 +6,8 @@ use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use tatami::{ActionMention, Argument, Dataset, Error, ErrorKind, OptionMention, Wording, message};
+use tatami::internal::message;
+use tatami::{ActionMention, Argument, Dataset, Error, ErrorKind, OptionMention, Wording};
 
 use crate::routes::{SEARCH_PARAMETERS, json};
 use crate::source::Outage;

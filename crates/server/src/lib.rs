@@ -27,7 +27,8 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tatami::{Dataset, Error, Place, Resources, Result, message, option};
+use tatami::internal::{message, option};
+use tatami::{Dataset, Error, Place, Resources, Result};
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Notify;

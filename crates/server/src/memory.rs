@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use parking_lot::Mutex;
-use tatami::inspect::figures::size;
-use tatami::{Error, ErrorKind, MemoryGate, Resources, Result};
+use tatami::internal::MemoryGate;
+use tatami::internal::figures::size;
+use tatami::{Error, ErrorKind, Resources, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::MAX_RESPONSE_BYTES;

@@ -3,7 +3,8 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use tatami::{Error, Result, message, option};
+use tatami::internal::{message, option};
+use tatami::{Error, Result};
 
 /// The longest `q`.
 pub const MAX_QUERY_BYTES: usize = 4096;

@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use tatami::{FILE_COLUMN, Filter, OptionValue, Place};
+use tatami::internal::FILE_COLUMN;
+use tatami::{Filter, OptionValue, Place};
 
 use crate::failure::HttpError;
 use crate::source::Served;
@@ -79,7 +80,7 @@ impl<'a> Parameters<'a> {
     }
 
     pub fn columns(&self) -> Result<Option<Vec<String>>, HttpError> {
-        let Some(names) = self.optional("columns")?.map(tatami::split_names) else { return Ok(None) };
+        let Some(names) = self.optional("columns")?.map(tatami::internal::split_names) else { return Ok(None) };
         let mut seen = std::collections::HashSet::new();
         for name in &names {
             self.check_column(name)?;

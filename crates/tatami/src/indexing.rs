@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The largest input that [`open_for_search`] indexes in memory: 256 MB.
-pub const ON_THE_FLY_BYTES: u64 = 256_000_000;
+const ON_THE_FLY_BYTES: u64 = 256_000_000;
 
 /// Columns that are indexed for their name alone, with their weights.
 const KNOWN_COLUMNS: [(&str, f32); 7] =
@@ -49,11 +49,11 @@ impl FromStr for Fields {
 
 /// A language to stem in, as a user names it: `none` turns stemming off.
 #[derive(Clone, Copy, Debug)]
-pub struct Stemming(Option<Language>);
+pub(crate) struct Stemming(Option<Language>);
 
 impl Stemming {
     /// `None` if it is off.
-    pub fn language(self) -> Option<Language> {
+    pub(crate) fn language(self) -> Option<Language> {
         self.0
     }
 }
@@ -171,7 +171,7 @@ fn current_stem(dataset: &Dataset) -> Result<Option<Language>> {
 }
 
 /// Like [`index`], but nothing is kept of the index that it replaces.
-pub fn index_afresh(dataset: &Dataset, request: &IndexRequest) -> Result<IndexSpec> {
+pub(crate) fn index_afresh(dataset: &Dataset, request: &IndexRequest) -> Result<IndexSpec> {
     let beside = dataset.fragments().first().map_or(dataset.location(), |first| first.location());
     let dataset = dataset.with_resources(spilling_beside(beside, dataset.resources()));
     let spec = request.resolve_on(&dataset)?;

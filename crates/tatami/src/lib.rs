@@ -40,6 +40,8 @@ pub mod collection;
 mod convert;
 mod export;
 mod indexing;
+#[doc(hidden)]
+pub mod internal;
 mod query_run;
 mod request;
 pub mod sdb;
@@ -54,30 +56,45 @@ use std::path::Path;
 pub use arrow;
 pub use convert::{ConvertOptions, Converted, convert, write};
 pub use export::{Export, Format};
-pub use indexing::{Fields, IndexRequest, ON_THE_FLY_BYTES, Stemming, index, index_afresh, open_for_search};
+pub use indexing::{Fields, IndexRequest, index};
 pub use query_run::{QueryRun, RunAnswer, RunFormat, RunQuery};
-pub use request::{IndexChoice, ReadRequest, WriteRequest, option_from_json};
+pub use request::{ReadRequest, WriteRequest};
 #[cfg(feature = "sql")]
 pub use sql::Context;
-pub use table::{Rows, Table};
+pub use table::Rows;
 pub use tatami_dataset::{
-    Batches, Dataset, FILE_COLUMN, FileWriter as Writer, FindOptions, Found, Fragment, Hit, Layout, Projection,
-    ROW_COLUMN, RowId, RowRef, SCORE_COLUMN, SNIPPET_COLUMN, Scan, Searcher, Selection, Stats,
+    Batches, Dataset, DistributedSearch, FileWriter as Writer, Hit, HitRows, Layout, RowRef, Scan, SearchRequest,
+    SearchResponse, Searcher, Selection, Stats,
 };
-pub use tatami_dataset::{DistributedSearch, EXPLAIN_COLUMN, HitRows, SearchRequest, SearchResponse};
-pub use tatami_expr::{Filter, col, matches, parse_keys};
+pub use tatami_expr::{Column, Filter, Literal, col, matches};
 pub use tatami_file::{Compression, WriteOptions};
-pub use tatami_formats as formats;
-pub use tatami_inspect as inspect;
 pub use tatami_runtime::{
-    Action, ActionMention, Argument, Cancel, DEFAULT_MEMORY, Error, ErrorKind, ErrorText, MemoryGate, Message,
-    OptionMention, Place, Progress, Resources, Result, RustWording, Unit, Wording, action, message, option, redact,
+    Action, ActionMention, Argument, Cancel, Error, ErrorKind, ErrorText, Message, NamedOptions, OptionMention,
+    OptionValue, Place, Progress, Resources, Result, RustWording, Unit, Wording,
 };
-pub use tatami_runtime::{NamedOptions, OptionValue};
 pub use tatami_search::{Field, IndexSpec, Language, MatchMode, Query, Snippet, WordScore};
-pub use tatami_storage::{Location, discard_unfinished, set_remote_resources};
-pub use typed::{parse_size, read_lines, split_names};
+pub use tatami_storage::{Entry, Location};
 pub use writer::WriterOptions;
+
+// Not public, but the modules of this crate import them from here, as they do the rest.
+use internal::{FILE_COLUMN, Fragment, Projection, Table, option_from_json, read_lines};
+
+/// The options for reading and writing other formats.
+pub mod formats {
+    pub use tatami_formats::{
+        Chunking, Codec, CsvOptions, DateOrder, DecimalMark, Extract, InputFormat, OutputFormat, PrintOptions,
+        ReadOptions, Rejects, silence_caught_panics,
+    };
+}
+
+/// What a dataset is made of: a [`Report`](inspect::Report), and its parts.
+pub mod inspect {
+    pub use tatami_inspect::{
+        Candidate, CollectionReport, ColumnReport, FileReport, GroupReport, GroupScan, IndexField, IndexPart,
+        IndexReport, InspectOptions, Outcome, Part, Region, RegionKind, Report, ScanReport, Stretch, Tally, Trial,
+        Value,
+    };
+}
 
 /// Opens a `.tatami` file, a glob of them or a collection, on disk or at a URL.
 ///

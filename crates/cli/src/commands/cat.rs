@@ -1,7 +1,8 @@
 //! `tatami cat`.
 
 use clap::Args;
-use tatami::{Resources, Result, Selection, Table};
+use tatami::internal::Table;
+use tatami::{Resources, Result, Selection};
 
 use crate::options::{InputArgs, OutputArgs, SelectionArgs, print_stats};
 

@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use clap::Args;
 use tatami::arrow::array::{LargeStringArray, LargeStringBuilder, RecordBatch};
-use tatami::{Found, Resources, Result, Rows, Stats, Table};
+use tatami::internal::{Found, Table};
+use tatami::{Resources, Result, Rows, Stats};
 
 use crate::options::{Names, OutputArgs, SourceArgs, print_stats};
 
@@ -35,7 +36,7 @@ impl GetCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let dataset = self.source.open(&self.output.reading(resources))?;
         let projection = dataset.projection(self.columns.as_ref().map(|names| names.0.as_slice()))?;
-        let lines = self.keys_file.as_deref().map(tatami::read_lines).transpose()?.into_iter().flatten();
+        let lines = self.keys_file.as_deref().map(tatami::internal::read_lines).transpose()?.into_iter().flatten();
         let keys = self.keys.clone().into_iter().map(Ok).chain(lines.map(|line| Ok(line?.1)));
         let mut lookups = dataset.find_in_batches(keys, self.by.clone());
         // A wrong column or key fails before anything is printed.

@@ -1,7 +1,8 @@
 //! `tatami index`.
 
 use clap::Args;
-use tatami::{Dataset, IndexChoice, Location, Resources, Result};
+use tatami::internal::IndexChoice;
+use tatami::{Dataset, Location, Resources, Result};
 
 use crate::options::{IndexArgs, fill};
 use crate::terminal;

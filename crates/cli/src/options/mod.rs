@@ -8,7 +8,8 @@ mod resources;
 
 use serde::Serialize;
 use serde_json::Value;
-use tatami::{Error, NamedOptions, Result, option_from_json};
+use tatami::internal::option_from_json;
+use tatami::{Error, NamedOptions, Result};
 
 pub use convert::ConvertArgs;
 pub use input::{InputArgs, SelectionArgs, SourceArgs};
@@ -36,6 +37,6 @@ pub struct Names(pub Vec<String>);
 
 impl From<&str> for Names {
     fn from(text: &str) -> Self {
-        Self(tatami::split_names(text))
+        Self(tatami::internal::split_names(text))
     }
 }

@@ -18,7 +18,7 @@ pub struct OutputArgs {
     #[arg(short, long, value_name = "OUT")]
     output: Option<String>,
     /// Split the rows into files of about this size, in the folder that -o names
-    #[arg(long, value_name = "SIZE", requires = "output", value_parser = tatami::parse_size)]
+    #[arg(long, value_name = "SIZE", requires = "output", value_parser = tatami::internal::parse_size)]
     shard_size: Option<u64>,
     /// Replace the output if it exists
     #[arg(long)]

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use tatami::{DEFAULT_MEMORY, Error, Resources, Result};
+use tatami::internal::DEFAULT_MEMORY;
+use tatami::{Error, Resources, Result};
 
 use crate::interrupt;
 use crate::terminal::Reporter;
@@ -23,7 +24,7 @@ pub struct ResourceArgs {
     #[arg(long, global = true, value_name = "N")]
     threads: Option<NonZero<usize>>,
     /// Memory for the whole process; more work spills to disk [default: 1GiB]
-    #[arg(long, global = true, value_name = "SIZE", value_parser = tatami::parse_size)]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = tatami::internal::parse_size)]
     memory: Option<u64>,
     /// Where spills go [default: beside a local output]
     #[arg(long, global = true, value_name = "DIR")]
@@ -51,7 +52,7 @@ impl ResourceArgs {
             ..defaults
         };
         tatami::set_cache_limit(resources.memory / 4 * 3);
-        tatami::set_remote_resources(&resources);
+        tatami::internal::set_remote_resources(&resources);
         if !handles_signals {
             interrupt::watch(resources.cancel.clone())?;
         }

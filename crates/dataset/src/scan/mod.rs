@@ -47,6 +47,7 @@ impl Dataset {
     }
 
     /// Whether the column's first rows are stored as codes into a dictionary.
+    #[doc(hidden)]
     pub fn is_coded(&self, name: &str) -> Result<bool> {
         let Some(fragment) = self.fragments().first() else { return Ok(false) };
         let Ok(column) = self.schema().index_of(name) else { return Ok(false) };
@@ -73,12 +74,14 @@ impl Scan {
     }
 
     /// Like [`Scan::columns`], by their indices in [`Projection::everything`]: the schema's, then `_row` and `_file`.
+    #[doc(hidden)]
     pub fn columns_at(mut self, indices: &[usize]) -> Self {
         self.projection = Ok(Projection::everything(self.dataset.schema()).subset(indices));
         self
     }
 
     /// Gives these text columns, of those chosen so far, as dictionary arrays. That saves work if [`Dataset::is_coded`].
+    #[doc(hidden)]
     pub fn coded(mut self, names: &[String]) -> Self {
         self.projection = self.projection.map(|projection| projection.coding(names));
         self
@@ -153,6 +156,7 @@ impl Scan {
 
     /// The pieces of the scan in row order, for a caller with threads of its own, which also applies the limit.
     /// The meter follows them.
+    #[doc(hidden)]
     pub fn tasks(&self) -> Result<(impl Iterator<Item = Result<Task>> + Send + use<>, Meter)> {
         let before = self.dataset.stats();
         let plan = self.plan()?;
@@ -160,16 +164,19 @@ impl Scan {
     }
 
     /// For each file, which of its row groups and pages would be skipped; nothing for a file that is ruled out whole.
+    #[doc(hidden)]
     pub fn pruning(&self) -> Result<Vec<Vec<GroupPruning>>> {
         self.plan()?.pruning()
     }
 
     /// For each file, a bit for each stored row, which is set if it is live and passes. Missing bits are unset.
+    #[doc(hidden)]
     pub fn bitmaps(&self) -> Result<Vec<BooleanBuffer>> {
         Ok(self.passing()?.iter().map(RowSet::bits).collect())
     }
 
     /// For each file, its rows that are live and pass the filter.
+    #[doc(hidden)]
     pub fn passing_positions(&self) -> Result<Vec<RoaringBitmap>> {
         Ok(self.passing()?.iter().map(|rows| RoaringBitmap::from_lsb0_bytes(0, rows.bits().values())).collect())
     }

@@ -7,8 +7,8 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use serde::Serialize;
 use tatami::arrow::array::RecordBatch;
-use tatami::formats::JsonRows;
-use tatami::{Dataset, EXPLAIN_COLUMN, Result, SNIPPET_COLUMN};
+use tatami::internal::{EXPLAIN_COLUMN, JsonRows, SNIPPET_COLUMN};
+use tatami::{Dataset, Result};
 
 use super::json;
 use super::shortened::{self, ShortenedColumn};

@@ -25,7 +25,7 @@ macro_rules! script {
 
 const ASSETS: &[(&str, &str, &str)] = &[
     ("/", "text/html; charset=utf-8", include_str!("../../page/index.html")),
-    ("/page/palette.css", STYLE, tatami::inspect::PALETTE_CSS),
+    ("/page/palette.css", STYLE, tatami::internal::PALETTE_CSS),
     ("/page/style.css", STYLE, include_str!("../../page/style.css")),
     ("/page/icon.svg", "image/svg+xml", include_str!("../../page/icon.svg")),
     ("/openapi.json", JSON, include_str!("../../openapi.json")),

@@ -2,8 +2,9 @@
 
 use axum::http::StatusCode;
 use axum::response::Response;
+use tatami::Dataset;
 use tatami::arrow::array::StringArray;
-use tatami::{Dataset, FindOptions, Found};
+use tatami::internal::{FindOptions, Found};
 
 use super::answer::ResponseBody;
 use crate::MAX_GET_ROWS;

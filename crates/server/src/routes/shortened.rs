@@ -4,7 +4,7 @@ use std::io;
 
 use tatami::Result;
 use tatami::arrow::array::RecordBatch;
-use tatami::formats::{JsonRows, TextValues};
+use tatami::internal::{JsonRows, TextValues};
 
 /// One column of some rows.
 pub struct ShortenedColumn<'a> {

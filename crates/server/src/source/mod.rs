@@ -11,7 +11,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
-use tatami::{Dataset, Error, ErrorKind, Location, Resources, Result, message};
+use tatami::internal::message;
+use tatami::{Dataset, Error, ErrorKind, Location, Resources, Result};
 
 use served::FileStatus;
 pub use served::Served;

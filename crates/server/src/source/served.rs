@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use tatami::{Dataset, Fragment, IndexSpec, Result};
+use tatami::internal::Fragment;
+use tatami::{Dataset, IndexSpec, Result};
 
 /// One version, with its indexes open, so that no request waits for that.
 pub struct Served {

@@ -4,9 +4,11 @@ use tatami_runtime::{message, option, unknown_option};
 
 use super::ReadRequest;
 use crate::collection::AddOptions;
+use crate::indexing::{Stemming, index_afresh};
+use crate::typed::parse_size;
 use crate::{
     Compression, ConvertOptions, Dataset, Error, Field, Fields, IndexRequest, IndexSpec, NamedOptions, OptionValue,
-    Result, Stemming, WriteOptions, parse_size,
+    Result, WriteOptions,
 };
 
 /// How to lay out and index a file. It is filled in [by name](NamedOptions::set).
@@ -120,7 +122,7 @@ impl IndexChoice {
     /// Adds or replaces the index of `dataset`. Unless `stem` was given, it stems as the index that it replaces.
     pub fn reindex(&self, dataset: &Dataset) -> Result<IndexSpec> {
         let request = self.request()?.unwrap_or_default();
-        if self.stem.is_some() { crate::index_afresh(dataset, &request) } else { crate::index(dataset, &request) }
+        if self.stem.is_some() { index_afresh(dataset, &request) } else { crate::index(dataset, &request) }
     }
 
     fn request(&self) -> Result<Option<IndexRequest>> {

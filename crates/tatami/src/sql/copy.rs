@@ -5,9 +5,9 @@ use tatami_sql::{Answer, CopyTarget};
 
 use super::into_rows;
 use crate::table::output_is_input;
+use crate::typed::parse_size;
 use crate::{
     Error, Export, Format, IndexRequest, Location, NamedOptions, OptionValue, Resources, Result, WriteRequest,
-    parse_size,
 };
 
 /// The writer's percentage of the memory budget. The query has the rest.

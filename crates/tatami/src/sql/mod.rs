@@ -26,10 +26,8 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use files::AnyFile;
 use tatami_formats::splayed;
 use tatami_sql::datafusion::catalog::TableProvider as _;
-use tatami_sql::{Answer, Outcome, Session};
-pub use tatami_sql::{
-    MAX_EXPRESSION_DEPTH, MAX_STATEMENT_BYTES, Table as TableProvider, datafusion, is_complete, statements,
-};
+use tatami_sql::{Answer, Outcome, Session, statements};
+pub use tatami_sql::{Table as TableProvider, datafusion};
 
 use crate::convert::spilling_beside;
 use crate::{Dataset, Error, Export, Resources, Result, Rows, locate};

@@ -5,7 +5,8 @@ use tatami::arrow::array::{
 };
 use tatami::arrow::compute::{concat_batches, take_record_batch};
 use tatami::arrow::datatypes::{DataType, Field, Int64Type};
-use tatami::{ErrorKind, Filter, FindOptions, RowRef, WriterOptions, col};
+use tatami::internal::FindOptions;
+use tatami::{ErrorKind, Filter, RowRef, WriterOptions, col};
 
 use crate::corpus::{Page, batch, pages, row_numbers, split};
 

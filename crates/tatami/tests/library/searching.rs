@@ -132,7 +132,8 @@ fn fields_within_structs_and_lists_are_chosen_searched_and_shown() {
     for (name, line) in ["a.jsonl", "b.jsonl"].into_iter().zip(lines) {
         std::fs::write(folder.path().join(name), line).unwrap();
     }
-    let dataset = tatami::open_for_search(folder.path().to_str().unwrap(), None, &Default::default()).unwrap();
+    let dataset =
+        tatami::internal::open_for_search(folder.path().to_str().unwrap(), None, &Default::default()).unwrap();
     assert_eq!(dataset.index_spec().unwrap().to_string(), "meta.title,turns.says");
     let found = |query| row_numbers(&[dataset.search(query).top(9).unwrap()]);
     assert_eq!((found("meta.title:whale"), found("turns.says:\"blue whale\"")), (vec![0], vec![1]));
@@ -174,7 +175,7 @@ fn a_snippet_is_also_text_and_marks() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.jsonl");
     std::fs::write(&path, r#"{"text":"<mark> é fox &amp; hound"}"#).unwrap();
-    let dataset = tatami::open_for_search(path.to_str().unwrap(), None, &Default::default()).unwrap();
+    let dataset = tatami::internal::open_for_search(path.to_str().unwrap(), None, &Default::default()).unwrap();
     let search = dataset.search("fox hound");
     let rows = search.rows_and_snippets(&search.hits(1).unwrap()).unwrap();
     assert_eq!(rows.snippets[0].text, "<mark> é fox &amp; hound");

@@ -32,7 +32,7 @@ impl TargetArgs {
         match (&self.filter, &self.keys) {
             (Some(filter), _) => Ok(filter.into()),
             (None, Some(file)) => {
-                let keys = tatami::read_lines(file)?.map(|line| Ok(line?.1)).collect::<Result<Vec<_>>>()?;
+                let keys = tatami::internal::read_lines(file)?.map(|line| Ok(line?.1)).collect::<Result<Vec<_>>>()?;
                 Ok(Target::Keys(Arc::new(StringArray::from(keys))))
             }
             (None, None) => Err(Error::usage("give --where or --keys")),

@@ -26,7 +26,7 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>, wid
     let sink = Box::new(&mut text);
     let resources = Resources { threads: 1, ..Resources::default() };
     let mut writer =
-        tatami::formats::writer(OutputFormat::Table, Codec::None, sink, batch.schema(), &options, &resources)?;
+        tatami::internal::writer(OutputFormat::Table, Codec::None, sink, batch.schema(), &options, &resources)?;
     writer.write(&batch)?;
     writer.finish()?;
     String::from_utf8(text).map_err(Error::internal)

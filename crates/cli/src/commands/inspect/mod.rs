@@ -7,7 +7,8 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
 use tatami::inspect::{InspectOptions, Report};
-use tatami::{Error, Filter, Location, Resources, Result, Table};
+use tatami::internal::Table;
+use tatami::{Error, Filter, Location, Resources, Result};
 
 use crate::options::{Names, SourceArgs};
 use crate::terminal;

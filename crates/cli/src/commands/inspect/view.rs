@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anstyle::AnsiColor;
 use tatami::Result;
-use tatami::inspect::figures::{count, counted, percent, shortened, size, times};
 use tatami::inspect::{CollectionReport, ColumnReport, IndexReport, Outcome, RegionKind, Report, ScanReport, Value};
+use tatami::internal::figures::{count, counted, percent, shortened, size, times};
 
 use super::grid::{Ink, painted, strip, table};
 use crate::terminal::{BOLD, DIM, escaped};

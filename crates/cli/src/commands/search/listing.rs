@@ -6,7 +6,8 @@ use anstyle::{AnsiColor, Style};
 use console::truncate_str;
 use tatami::arrow::array::RecordBatch;
 use tatami::arrow::util::display::{ArrayFormatter, FormatOptions};
-use tatami::{Dataset, Hit, Result, SCORE_COLUMN, SearchRequest, Snippet, WordScore};
+use tatami::internal::SCORE_COLUMN;
+use tatami::{Dataset, Hit, Result, SearchRequest, Snippet, WordScore};
 
 use super::FETCH_ROWS;
 use crate::terminal::{self, BOLD, DIM, escaped};

@@ -5,7 +5,8 @@ mod listing;
 use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, ValueEnum};
-use tatami::formats::{Codec, JsonRows, OutputFormat};
+use tatami::formats::{Codec, OutputFormat};
+use tatami::internal::JsonRows;
 use tatami::{
     Dataset, Error, Filter, Format, Hit, MatchMode, QueryRun, Resources, Result, Rows, RunFormat, RunQuery,
     SearchRequest, Searcher, Stats,
@@ -55,7 +56,7 @@ pub struct SearchCommand {
     #[arg(long, value_name = "NAME")]
     format: Option<HitFormat>,
     /// The column that names rows in a TREC run
-    #[arg(long, value_name = "COL", default_value = tatami::ROW_COLUMN)]
+    #[arg(long, value_name = "COL", default_value = tatami::internal::ROW_COLUMN)]
     id_column: String,
     /// Show the parsed query, and each hit's score word by word
     #[arg(long)]
@@ -77,7 +78,7 @@ impl SearchCommand {
         self.refuse_mistyped_flag()?;
         let request = self.request();
         request.validate()?;
-        let dataset = tatami::open_for_search(&self.source.source, self.source.at, resources)?;
+        let dataset = tatami::internal::open_for_search(&self.source.source, self.source.at, resources)?;
         dataset.index_spec()?;
         terminal::end_bar(resources);
         let rows = if let Some(file) = &self.queries {

@@ -5,8 +5,7 @@ mod shell;
 use std::io::{self, IsTerminal};
 
 use clap::Args;
-use tatami::formats::text_reader;
-use tatami::sql::statements;
+use tatami::internal::{statements, text_reader};
 use tatami::{Context, Error, Location, Place, Resources, Result};
 
 use crate::options::OutputArgs;

@@ -13,7 +13,7 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{Behavior, Config, Editor, Helper};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
-use tatami::sql::{is_complete, statements};
+use tatami::internal::{is_complete, statements};
 use tatami::{Cancel, Context, Error, ErrorKind, Place, Resources, Result};
 
 use crate::options::OutputArgs;
@@ -42,7 +42,7 @@ pub fn run(context: &Context, output: &OutputArgs, resources: &Resources) -> Res
             Err(error) => return Err(terminal_error(error)),
         };
         // The history is kept in a file, which is no place for a signed URL.
-        let _ = editor.add_history_entry(tatami::redact(&script));
+        let _ = editor.add_history_entry(tatami::internal::redact(&script));
         history.iter().for_each(|file| drop(editor.append_history(file)));
         let resources = Resources { cancel: Cancel::default(), ..terminal::without_bars(resources) };
         *running.lock().unwrap_or_else(PoisonError::into_inner) = resources.cancel.clone();
@@ -67,7 +67,7 @@ fn watch_signals() -> Result<Arc<Mutex<Cancel>>> {
         for signal in signals.forever().filter(|&signal| signal != SIGXFSZ) {
             watched.lock().unwrap_or_else(PoisonError::into_inner).cancel();
             if signal != SIGINT {
-                tatami::discard_unfinished();
+                tatami::internal::discard_unfinished();
                 std::process::exit(1);
             }
         }

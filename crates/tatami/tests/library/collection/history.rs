@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tatami::arrow::array::StringArray;
 use tatami::collection::{Collection, Operation, SigningKey, Staged};
-use tatami::{Dataset, ErrorKind, FindOptions, Location, Resources, col};
+use tatami::internal::FindOptions;
+use tatami::{Dataset, ErrorKind, Location, Resources, col};
 use tatami_storage::{Call, Fault};
 
 use super::at;

@@ -7,7 +7,8 @@ use std::time::Duration;
 use tatami::arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, StringArray};
 use tatami::arrow::datatypes::Int64Type;
 use tatami::collection::{Changed, Collection, InputRecord, Missing, NewInput, Settings, Staged, Target};
-use tatami::{Compression, Dataset, FindOptions, IndexSpec, Layout, Location, Resources, Result, WriteOptions, col};
+use tatami::internal::FindOptions;
+use tatami::{Compression, Dataset, IndexSpec, Layout, Location, Resources, Result, WriteOptions, col};
 
 use super::at;
 use crate::corpus::WORDS;

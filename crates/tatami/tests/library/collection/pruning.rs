@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use tatami::arrow::array::Int64Array;
 use tatami::arrow::array::StringArray;
 use tatami::collection::Settings;
-use tatami::{Filter, FindOptions, Location};
+use tatami::internal::FindOptions;
+use tatami::{Filter, Location};
 use tatami_storage::Call;
 
 use super::at;

@@ -9,7 +9,8 @@ use tatami::arrow::buffer::OffsetBuffer;
 use tatami::arrow::compute::concat_batches;
 use tatami::arrow::datatypes::{Field, Int8Type, Int32Type};
 use tatami::collection::{Added, Missing, Settings};
-use tatami::{Filter, FindOptions, Location, Result};
+use tatami::internal::FindOptions;
+use tatami::{Filter, Location, Result};
 
 use super::at;
 use super::model::open;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use tatami::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, make_comparator};
 use tatami::arrow::compute::cast;
 use tatami::arrow::datatypes::{DataType, Float64Type};
+use tatami::internal::FindOptions;
 use tatami::sdb::Database;
-use tatami::{Dataset, Filter, FindOptions, Resources};
+use tatami::{Dataset, Filter, Resources};
 
 use super::{Case, cases, released};
 use crate::corpus::row_numbers;

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use tatami::arrow::array::{AsArray, RecordBatch, record_batch};
 use tatami::arrow::datatypes::{DataType, Int64Type};
+use tatami::internal::{is_complete, statements};
+use tatami::sql::TableProvider;
 use tatami::sql::datafusion::prelude::SessionContext;
-use tatami::sql::{TableProvider, is_complete, statements};
 use tatami::{Context, ErrorKind, Resources, Rows, WriterOptions};
 
 fn only_value(rows: Rows) -> i64 {
