@@ -179,14 +179,14 @@ class Dataset(Scannable):
         return f"<p>{html.escape(self._headline())}</p><table>{rows}</table>"
 
     def _headline(self) -> str:
-        facts = [f"{len(self):,} rows", f"{len(self.files):,} file{'s' * (len(self.files) != 1)}"]
+        facts = [_counted(len(self), "row"), _counted(len(self.files), "file")]
         facts += [f"version {self.version}"] * (self.version is not None)
         return f"tatami.Dataset({self.source!r}): {', '.join(facts)}"
 
     def _described_columns(self) -> list[tuple[str, str]]:
         described = [(field.name, str(field.type)) for field in self.schema]
         hidden = len(described) - _REPR_COLUMNS
-        return described[:_REPR_COLUMNS] + [("...", f"{hidden:,} more columns")] * (hidden > 0)
+        return described[:_REPR_COLUMNS] + [("...", _counted(hidden, "more column"))] * (hidden > 0)
 
 
 def key_array(keys: object) -> pa.Array[Any]:
@@ -207,3 +207,7 @@ def _reopen(source: str, version: int | None, resources: ResourceOptions, finger
             f"{dataset.source}: its files changed after it was opened, so row numbers have moved"
         )
     return dataset
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

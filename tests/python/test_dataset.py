@@ -202,7 +202,7 @@ def test_a_pickle_refuses_a_file_that_was_replaced(table, tmp_path):
 def test_the_repr_lists_columns_as_text(tmp_path):
     tatami.write(tmp_path / "a.tatami", pa.table({"<script>": [1]}))
     dataset = tatami.open(tmp_path / "a.tatami")
-    assert repr(dataset).endswith("1 rows, 1 file\n  <script>: int64")
+    assert repr(dataset).endswith("1 row, 1 file\n  <script>: int64")
     assert "<th>&lt;script&gt;</th>" in dataset._repr_html_()
 
 

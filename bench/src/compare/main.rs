@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use tatami::formats::ReadOptions;
-use tatami::internal::{Table};
+use tatami::internal::Table;
 use tatami::{Fields, IndexRequest, Resources, Rows, Selection};
 use tatami_bench::Result;
 

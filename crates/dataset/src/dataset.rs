@@ -283,6 +283,6 @@ fn running_totals(counts: impl Iterator<Item = u64>) -> impl Iterator<Item = u64
 
 impl fmt::Debug for Dataset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Dataset({}: {} rows in {} files)", self.location(), self.rows(), self.fragments().len())
+        write!(f, "Dataset({}, rows: {}, files: {})", self.location(), self.rows(), self.fragments().len())
     }
 }

@@ -48,7 +48,8 @@ fn candidates(dataset: &Dataset, report: &Report, row_bytes: u64) -> Result<Vec<
     let last = first + (report.rows / RANGE_PARTS).min(RANGE_BYTES / row_bytes);
     let ends = dataset.take_columns(&[first, last], &dataset.projection(Some(&names))?)?;
 
-    let (mut ranges, mut equalities) = (Vec::new(), Vec::new());
+    let mut ranges = Vec::new();
+    let mut equalities = Vec::new();
     for (name, values) in names.into_iter().zip(ends.columns()) {
         // A value that no literal can spell, such as a date past the year 262,000, makes no example.
         let Ok([low, high]) = <[Literal; 2]>::try_from(Literal::from_array(values).unwrap_or_default()) else {

@@ -48,7 +48,8 @@ pub struct IndexPart {
 impl IndexReport {
     /// Its counts and settings, in words.
     pub fn summary(&self, report: &Report) -> String {
-        let (files, terms) = (report.files.len(), counted(self.terms, "term"));
+        let files = report.files.len();
+        let terms = counted(self.terms, "term");
         let mut facts = vec![if files > 1 { format!("{terms} (counted in each file)") } else { terms }];
         facts.push(counted(self.postings, "posting"));
         facts.extend(self.stem.iter().map(|language| format!("stemmed as {language}")));
@@ -62,7 +63,10 @@ impl IndexReport {
         self.terms = self.terms.saturating_add(file.terms);
         self.postings = self.postings.saturating_add(file.postings);
         for field in file.fields {
-            let (name, weight, tokens, rows) = (field.name, field.weight, field.tokens, u64::from(field.rows));
+            let name = field.name;
+            let weight = field.weight;
+            let tokens = field.tokens;
+            let rows = u64::from(field.rows);
             match self.fields.iter_mut().find(|total| total.name == name && total.weight == weight) {
                 Some(total) => (total.tokens, total.rows) = (total.tokens.saturating_add(tokens), total.rows + rows),
                 None => self.fields.push(IndexField { name, weight, tokens, rows }),

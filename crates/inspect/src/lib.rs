@@ -98,7 +98,9 @@ pub struct Report {
 impl Report {
     /// Reads the footers and the first rows of `dataset`, and scans only if `options` says so.
     pub fn new(dataset: &Dataset, options: &InspectOptions) -> Result<Self> {
-        let (mut sums, mut files, mut groups) = (ColumnSums::new(dataset.schema()), Vec::new(), Vec::new());
+        let mut sums = ColumnSums::new(dataset.schema());
+        let mut files = Vec::new();
+        let mut groups = Vec::new();
         let mut index: Option<IndexReport> = None;
         let fragments = dataset.fragments().to_vec().into_iter().map(Ok);
         let described = dataset.io_resources().stream(fragments, |fragment| {

@@ -50,7 +50,8 @@ impl fmt::Display for Value {
 }
 
 pub(super) fn first_rows(dataset: &Dataset, count: usize) -> Result<Vec<Vec<Value>>> {
-    let (numbers, mut rows) = ((0..dataset.rows()).take(count).collect(), Vec::new());
+    let numbers = (0..dataset.rows()).take(count).collect();
+    let mut rows = Vec::new();
     for batch in dataset.take_batches(numbers, dataset.projection(None::<&[&str]>)?) {
         let batch = batch?;
         for row in 0..batch.num_rows() {

@@ -99,7 +99,8 @@ impl IndexRequest {
         if let Fields::Named(fields) = &self.fields {
             return Ok(IndexSpec { fields: fields.clone(), stem: self.stem });
         }
-        let (schema, paths) = (dataset.schema(), text_fields(dataset.schema().fields()));
+        let schema = dataset.schema();
+        let paths = text_fields(schema.fields());
         let places: BTreeSet<usize> = paths.iter().filter_map(|path| column_of_field(schema, path)).collect();
         let text = places.into_iter().map(|place| schema.field(place));
         let batches = dataset.scan().columns(text.map(|field| field.name())).limit(SAMPLE_ROWS as u64).batches()?;
@@ -110,7 +111,8 @@ impl IndexRequest {
 fn prose_fields(rows: &mut Rows) -> Result<Vec<Field>> {
     let schema = rows.schema().clone();
     let sample = rows.peek(SAMPLE_ROWS)?;
-    let (mut prose, mut labels) = (Vec::new(), Vec::new());
+    let mut prose = Vec::new();
+    let mut labels = Vec::new();
     for name in text_fields(schema.fields()).into_iter().filter(|name| name != FILE_COLUMN) {
         let known = KNOWN_COLUMNS.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name));
         let kind = if known.is_some() || is_prose(&sample, &name)? { &mut prose } else { &mut labels };
@@ -134,7 +136,9 @@ fn prose_fields(rows: &mut Rows) -> Result<Vec<Field>> {
 
 /// Whether the field's values run to several words, and are not a few labels over and over.
 fn is_prose(sample: &[RecordBatch], name: &str) -> Result<bool> {
-    let (mut values, mut words, mut distinct) = (0, 0, HashSet::new());
+    let mut values = 0;
+    let mut words = 0;
+    let mut distinct = HashSet::new();
     for batch in sample {
         strings_of(batch, name, &mut |text| {
             let start = &text[..text.floor_char_boundary(SAMPLE_CHARS)];

@@ -3,7 +3,8 @@
 use std::time::Instant;
 
 use clap::Args;
-use indicatif::{DecimalBytes, HumanCount};
+use indicatif::DecimalBytes;
+use tatami::internal::figures::counted;
 use tatami::{Error, Format, Location, Resources, Result};
 
 use crate::options::ConvertArgs;
@@ -36,10 +37,10 @@ impl ConvertCommand {
         let options = self.convert.write_request()?.for_convert(self.convert.read_request()?, self.force)?;
         let file = tatami::convert(&self.inputs, &Location::parse(&self.output)?, &options, resources)?;
         terminal::end_bar(resources);
-        let rows = HumanCount(file.rows);
+        let rows = counted(file.rows, "row");
         let size = DecimalBytes(file.bytes);
         let seconds = started.elapsed().as_secs_f32();
-        resources.note(format_args!("wrote {}: {rows} rows, {size}, in {seconds:.1} s", self.output));
+        resources.note(format_args!("wrote {}: {rows}, {size}, in {seconds:.1} s", self.output));
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use clap::{Args, Subcommand};
 use indicatif::HumanCount;
+use tatami::internal::figures::counted;
 use tatami::sdb::{Database, Synced};
 use tatami::{Error, ErrorKind, Location, Resources, Result};
 
@@ -88,7 +89,7 @@ impl SdbCommand {
         let kind = failures.iter().map(|error| error.kind()).find(|&kind| kind == ErrorKind::CommitUnknown);
         Err(Error::new(
             kind.unwrap_or(ErrorKind::Input),
-            format_args!("{} of {} tables failed", failures.len(), outcomes.len()),
+            format_args!("{} of {} failed", failures.len(), counted(outcomes.len() as u64, "table")),
         ))
     }
 
@@ -107,7 +108,7 @@ impl SdbCommand {
         }
         if self.verbose || added.committed {
             let change = if added.committed { describe_rows(added) } else { "nothing new".to_owned() };
-            resources.note(format_args!("{table}: {change}; version {version} has {} rows", HumanCount(*rows)));
+            resources.note(format_args!("{table}: {change}; version {version} has {}", counted(*rows, "row")));
         }
     }
 }

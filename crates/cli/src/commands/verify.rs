@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use clap::Args;
-use indicatif::HumanCount;
+use tatami::internal::figures::counted;
 use tatami::{Resources, Result};
 
 use crate::options::SourceArgs;
@@ -20,8 +20,8 @@ impl VerifyCommand {
         let dataset = self.source.open(resources)?;
         dataset.verify()?;
         terminal::end_bar(resources);
-        let rows = HumanCount(dataset.rows());
-        let files = dataset.fragments().len();
-        Ok(writeln!(io::stdout(), "ok: {rows} rows in {files} file{}", if files == 1 { "" } else { "s" })?)
+        let rows = counted(dataset.rows(), "row");
+        let files = counted(dataset.fragments().len() as u64, "file");
+        Ok(writeln!(io::stdout(), "ok: {rows} in {files}")?)
     }
 }

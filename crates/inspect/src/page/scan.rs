@@ -13,7 +13,8 @@ const MAX_GROUPS_APART: usize = 60;
 const MAX_FILTER_CHARACTERS: usize = 600;
 
 pub(super) fn section(report: &Report, scan: &ScanReport) -> Markup {
-    let (read, full) = (scan.stats.bytes_read, scan.full_scan_bytes);
+    let read = scan.stats.bytes_read;
+    let full = scan.full_scan_bytes;
     let note = html! {
         @if scan.demonstration { "An example; " code { (report.filter_option) } " runs yours. " }
         "Opened and read in " (format!("{:.1}", scan.took_ms)) " ms"
@@ -46,7 +47,7 @@ pub(super) fn section(report: &Report, scan: &ScanReport) -> Markup {
                     tr { td { "A full scan" } td.wide { (bar("lost", full, full.max(read))) } td.number { (size(full)) } }
                 }
                 p.soft {
-                    b { (count(scan.stats.rows)) " of " (count(report.rows)) } " rows pass. It read "
+                    b { (count(scan.stats.rows)) " of " (counted(report.rows, "row")) } " passed. It read "
                     @if read < full { b { (percent(read, full)) } " of the bytes, from " }
                     (count(scan.stats.groups_scanned)) " of " (counted(scan.stats.groups_total, "row group"))
                     ", in " (counted(scan.stats.reads, "read")) "."

@@ -235,7 +235,8 @@ fn operands<'a>(expr: &'a mut Expr, table: Option<&Table>) -> Vec<&'a mut Expr> 
         Expr::AggregateFunction(call) => {
             // Wrapping a column that has no NaN would only keep its `min` and `max` from being read from statistics.
             let is_safe = |arg: &Expr| matches!((arg, table), (Expr::Column(column), Some(table)) if !table.may_hold_nan(&column.name));
-            let (is_extreme, params) = (matches!(call.func.name(), "min" | "max"), &mut call.params);
+            let is_extreme = matches!(call.func.name(), "min" | "max");
+            let params = &mut call.params;
             let has_operands = params.distinct || compares(call.func.name());
             let is_operand =
                 |arg: &&mut Expr| has_operands && arg.as_literal().is_none() && !(is_extreme && is_safe(arg));

@@ -43,7 +43,8 @@ pub(super) fn typed(expr: &Expr, schema: &DFSchema) -> EngineResult<Option<Expr>
             Ok(Some(if *negated { !within } else { within }))
         }
         Expr::InList(InList { expr, list, negated }) => {
-            let (mut kept, mut dropped) = (Vec::new(), None);
+            let mut kept = Vec::new();
+            let mut dropped = None;
             for item in list {
                 match nearest(expr, item, schema)? {
                     Some((value, Ordering::Equal)) => kept.push(value),
@@ -83,7 +84,8 @@ fn compare(operand: &Expr, op: Operator, literal: &Expr, schema: &DFSchema) -> E
 
 /// False, or true if `negated`, but NULL where the operand is.
 fn never_equal(operand: &Expr, any_value: Expr, negated: bool) -> Expr {
-    let (below, above) = (operand.clone().lt(any_value.clone()), operand.clone().gt_eq(any_value));
+    let below = operand.clone().lt(any_value.clone());
+    let above = operand.clone().gt_eq(any_value);
     if negated { below.or(above) } else { below.and(above) }
 }
 
@@ -144,7 +146,8 @@ fn exact_arithmetic(left: &Expr, op: Operator, right: &Expr) -> Option<Expr> {
         }
         _ => None,
     };
-    let ((a, a_places, a_is_float), (b, b_places, b_is_float)) = (decimal(left)?, decimal(right)?);
+    let (a, a_places, a_is_float) = decimal(left)?;
+    let (b, b_places, b_is_float) = decimal(right)?;
     let places = a_places.max(b_places);
     let aligned = |digits: i128, own: i32| digits.checked_mul(10_i128.checked_pow(places.abs_diff(own))?);
     let (digits, places) = match op {

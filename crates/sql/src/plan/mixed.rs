@@ -22,7 +22,9 @@ const WHOLE: DataType = DataType::Decimal128(20, 0);
 
 /// `None` if DataFusion's own comparison is right.
 pub(super) fn compare(left: &Expr, op: Operator, right: &Expr, schema: &DFSchema) -> Option<Expr> {
-    let ((left_type, right_type), swapped) = ((left.get_type(schema).ok()?, right.get_type(schema).ok()?), op.swap()?);
+    let left_type = left.get_type(schema).ok()?;
+    let right_type = right.get_type(schema).ok()?;
+    let swapped = op.swap()?;
     one_way((left, &left_type), op, (right, &right_type))
         .or_else(|| one_way((right, &right_type), swapped, (left, &left_type)))
 }

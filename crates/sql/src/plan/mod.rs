@@ -22,7 +22,7 @@ mod wide_sum;
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Field, FieldRef};
 pub(crate) use codes::group_by_codes;
 pub(crate) use counts::count_rows;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
@@ -139,7 +139,8 @@ fn rewrite_node(
     plan: LogicalPlan,
     rewrite: impl Fn(Expr, &DFSchema) -> EngineResult<Transformed<Expr>>,
 ) -> EngineResult<Transformed<LogicalPlan>> {
-    let (schema, names) = (merge_schema(&plan.inputs()), NamePreserver::new(&plan));
+    let schema = merge_schema(&plan.inputs());
+    let names = NamePreserver::new(&plan);
     let under_its_name = |expr: Expr| {
         let name = names.save(&expr);
         Ok(expr.transform_up(|expr| rewrite(expr, &schema))?.update_data(|expr| name.restore(expr)))
@@ -149,4 +150,10 @@ fn rewrite_node(
         Expr::GroupingSet(_) => expr.map_children(under_its_name),
         _ => under_its_name(expr),
     })
+}
+
+/// The result of a function that stands in for an operator. It has the first operand's type, and is null if any is.
+fn operator_result(name: &str, operands: &[FieldRef]) -> FieldRef {
+    let is_nullable = operands.iter().any(|operand| operand.is_nullable());
+    Field::new(name, operands[0].data_type().clone(), is_nullable).into()
 }

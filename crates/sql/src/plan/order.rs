@@ -41,7 +41,8 @@ pub(crate) fn fix_order(mut plan: LogicalPlan) -> EngineResult<(LogicalPlan, Pla
         *inner = fixed.into();
         return Ok((plan, shape));
     }
-    let (mut shape, mut needs_order) = (PlanShape::default(), false);
+    let mut shape = PlanShape::default();
+    let mut needs_order = false;
     let sorted = sorted_part(&plan);
     let body = if let LogicalPlan::Sort(sort) = sorted { &sort.input } else { sorted };
     body.apply_with_subqueries(|node| {

@@ -8,7 +8,7 @@
 use std::sync::Arc;
 
 use arrow::compute::kernels::numeric;
-use arrow::datatypes::{DataType, Field, FieldRef};
+use arrow::datatypes::{DataType, FieldRef};
 use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::config::ConfigOptions;
@@ -22,7 +22,7 @@ use datafusion::physical_expr_common::datum::apply;
 use super::shifts::checked_shift;
 use super::sliding::never_subtract;
 use super::wide_sum::wide_sum;
-use super::{in_former_types, rewrite_node};
+use super::{in_former_types, operator_result, rewrite_node};
 use crate::error::EngineResult;
 
 /// Holds any 64-bit integer, and is summed in 128 bits.
@@ -53,8 +53,7 @@ impl ScalarUDFImpl for CheckedArithmetic {
     }
 
     fn return_field_from_args(&self, call: ReturnFieldArgs) -> EngineResult<FieldRef> {
-        let is_nullable = call.arg_fields.iter().any(|field| field.is_nullable());
-        Ok(Field::new(self.name(), call.arg_fields[0].data_type().clone(), is_nullable).into())
+        Ok(operator_result(self.name(), call.arg_fields))
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> EngineResult<ColumnarValue> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, ArrowPrimitiveType, AsArray};
 use arrow::compute::try_binary;
 use arrow::datatypes::{
-    DataType, Field, FieldRef, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
+    DataType, FieldRef, Int8Type, Int16Type, Int32Type, Int64Type, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
 };
 use arrow::error::ArrowError;
 use datafusion::common::internal_err;
@@ -17,6 +17,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, Operator, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 
+use super::operator_result;
 use crate::error::EngineResult;
 
 /// `value << count` or `value >> count`, on two integers of one type.
@@ -69,8 +70,7 @@ impl ScalarUDFImpl for CheckedShift {
     }
 
     fn return_field_from_args(&self, call: ReturnFieldArgs) -> EngineResult<FieldRef> {
-        let is_nullable = call.arg_fields.iter().any(|field| field.is_nullable());
-        Ok(Field::new(self.name(), call.arg_fields[0].data_type().clone(), is_nullable).into())
+        Ok(operator_result(self.name(), call.arg_fields))
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> EngineResult<ColumnarValue> {

@@ -99,7 +99,8 @@ impl Moments {
             return if self.count == 0.0 { other } else { self };
         }
         let count = self.count + other.count;
-        let (share, [x, y]) = (other.count / count, [0, 1].map(|side| other.means[side] - self.means[side]));
+        let share = other.count / count;
+        let [x, y] = [0, 1].map(|side| other.means[side] - self.means[side]);
         let weight = self.count * share;
         Self {
             count,

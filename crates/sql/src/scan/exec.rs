@@ -273,7 +273,8 @@ impl ExecutionPlan for ScanExec {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> EngineResult<SendableRecordBatchStream> {
-        let (scan, batch_rows) = (self.clone(), context.session_config().batch_size());
+        let scan = self.clone();
+        let batch_rows = context.session_config().batch_size();
         let returned = MetricBuilder::new(&self.metrics).output_rows(partition);
         let batches = std::iter::from_fn(move || scan.next_task()).flat_map(move |task| match task.for_engine() {
             Ok(batches) => {

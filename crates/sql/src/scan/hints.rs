@@ -14,7 +14,8 @@ use crate::plan::comparison_of;
 
 /// Splits the hints, as they stand now, into the parts that become filters and the parts that no filter can express.
 pub(super) fn divide(hints: &[Arc<dyn PhysicalExpr>], schema: &Schema) -> (Vec<Filter>, Vec<Arc<dyn PhysicalExpr>>) {
-    let (mut said, mut unsaid) = (Vec::new(), Vec::new());
+    let mut said = Vec::new();
+    let mut unsaid = Vec::new();
     let so_far = |hint: &Arc<dyn PhysicalExpr>| match hint.downcast_ref::<DynamicFilterPhysicalExpr>() {
         Some(changing) => changing.current().ok(),
         None => Some(hint.clone()),

@@ -123,7 +123,8 @@ impl TableRead {
     fn then(self, step: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static) -> Self {
         let step = Arc::new(step);
         let tasks = self.tasks.map(move |task| {
-            let (task, step) = (task?, step.clone());
+            let task = task?;
+            let step = step.clone();
             Ok(Box::new(move || task()?.into_iter().map(&*step).collect()) as ReadTask)
         });
         Self { tasks: Box::new(tasks), counters: self.counters }

@@ -40,7 +40,8 @@ pub(super) fn screen(condition: &Arc<dyn PhysicalExpr>, schema: &Schema) -> Opti
         return None;
     }
     let condition = reassign_expr_columns(condition.clone(), &tested).ok()?;
-    let (seen, passed) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let seen = AtomicUsize::new(0);
+    let passed = AtomicUsize::new(0);
     Some(Filter::screen(names, move |columns| {
         if seen.load(Relaxed) >= TRIAL_ROWS && passed.load(Relaxed) * WORTHWHILE_ONE_IN > seen.load(Relaxed) {
             return None;

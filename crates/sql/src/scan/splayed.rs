@@ -40,7 +40,8 @@ impl TableSource for SplayedTable {
     }
 
     fn statistics(&self, request: &ReadRequest, schema: &Schema) -> Result<Statistics> {
-        let (shape, statistics) = (request.settings.shape, Statistics::new_unknown(schema));
+        let shape = request.settings.shape;
+        let statistics = Statistics::new_unknown(schema);
         let is_whole = request.filter.is_none() && request.limit.is_none();
         if !(shape.joins || (is_whole && request.columns.is_empty())) {
             return Ok(statistics);

@@ -36,7 +36,8 @@ impl TableSource for Dataset {
     }
 
     fn statistics(&self, request: &ReadRequest, schema: &Schema) -> Result<Statistics> {
-        let (shape, mut statistics) = (request.settings.shape, Statistics::new_unknown(schema));
+        let shape = request.settings.shape;
+        let mut statistics = Statistics::new_unknown(schema);
         let is_whole = request.filter.is_none() && request.limit.is_none();
         if (is_whole && shape.aggregates) || (shape.joins && self.fragments().len() <= FILES_FOR_ESTIMATES) {
             let describe = |field: &FieldRef| column_statistics(self, field);
@@ -90,7 +91,8 @@ fn filtered(dataset: &Dataset, request: &ReadRequest) -> Scan {
 
 /// Which side of a join is held in memory depends on this, and a fixed guess would often choose the larger.
 fn estimate_rows(dataset: &Dataset, request: &ReadRequest) -> Result<u64> {
-    let (scan, rows) = (filtered(dataset, request), dataset.rows());
+    let scan = filtered(dataset, request);
+    let rows = dataset.rows();
     if rows <= SAMPLES * SAMPLE_ROWS {
         return Ok(scan.count()?.max(1));
     }

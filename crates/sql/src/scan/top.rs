@@ -148,7 +148,8 @@ impl Top {
     /// A filter that every one of the best rows passes. It comes from ranking a sample at each end of the table, so if
     /// the table is sorted by the key, either way round, it rules out nearly all the rest.
     fn bound(&self, scan: &ScanExec, converter: &Arc<RowConverter>) -> Result<Option<Filter>> {
-        let (key, rows) = (&self.keys[0], scan.table_rows().unwrap_or(0));
+        let key = &self.keys[0];
+        let rows = scan.table_rows().unwrap_or(0);
         let column = match key.expr.downcast_ref::<ScalarFunctionExpr>() {
             Some(call) if call.name() == ORDERED => &call.args()[0],
             _ => &key.expr,
@@ -180,7 +181,9 @@ impl Top {
         bound: Option<Filter>,
         converter: &Arc<RowConverter>,
     ) -> Result<(Best, ReadCounters)> {
-        let (reading, top, converter) = (scan.read(rows, bound)?, self.clone(), converter.clone());
+        let reading = scan.read(rows, bound)?;
+        let top = self.clone();
+        let converter = converter.clone();
         let of_tasks = scan.resources_ahead().stream(reading.tasks, move |task| {
             task()?.iter().map(|batch| top.best_of(batch, &converter)).collect::<Result<Vec<_>>>()
         });

@@ -21,7 +21,9 @@ const TABLE_SHARE: usize = 10;
 const WRITER_SHARE: usize = 25;
 
 pub(super) fn keep(mut rows: Answer, resources: &Resources) -> Result<Arc<dyn TableProvider>> {
-    let (schema, mut held, mut bytes) = (rows.schema().clone(), Vec::new(), 0);
+    let schema = rows.schema().clone();
+    let mut held = Vec::new();
+    let mut bytes = 0;
     while bytes <= resources.share(TABLE_SHARE).memory {
         let Some(batch) = rows.next().transpose()? else {
             return Ok(Arc::new(MemTable::try_new(schema, vec![held]).ours()?));

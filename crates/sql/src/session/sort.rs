@@ -54,15 +54,16 @@ impl ReplaceSorts {
 
 impl PhysicalOptimizerRule for ReplaceSorts {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> EngineResult<Arc<dyn ExecutionPlan>> {
-        let (mut sorters, partitions) = (0, |sort: &SortExec| sort.properties().partitioning.partition_count());
+        let mut sorters = 0;
+        let partitions = |sort: &SortExec| sort.properties().partitioning.partition_count();
         plan.apply(|node| {
             sorters += self.replaceable(node).map_or(0, partitions);
             Ok(TreeNodeRecursion::Continue)
         })?;
         plan.transform_up(|node| {
             let Some(sort) = self.replaceable(&node) else { return Ok(Transformed::no(node)) };
-            let (threads, memory) =
-                ((self.resources.threads / partitions(sort)).max(1), self.resources.memory / sorters);
+            let threads = (self.resources.threads / partitions(sort)).max(1);
+            let memory = self.resources.memory / sorters;
             let resources = Resources { threads, memory, ..self.resources.clone() };
             Ok(Transformed::yes(
                 StableSort { keys: sort.expr().clone(), limit: sort.fetch(), resources }.in_place_of(sort),
@@ -99,7 +100,8 @@ impl StableSort {
         schema: SchemaRef,
     ) -> EngineResult<impl Iterator<Item = EngineResult<RecordBatch>>> {
         let converter = RowConverter::new(key_fields(&self.keys, &schema)?)?;
-        let (width, key) = (schema.fields().len(), Field::new("key", DataType::Binary, false));
+        let width = schema.fields().len();
+        let key = Field::new("key", DataType::Binary, false);
         let keyed = Arc::new(Schema::new([&schema.fields()[..], &[key.into()]].concat()));
         let mut sorter = Sorter::new(keyed.clone(), width, &self.resources).for_engine()?;
         while let Some(batch) = input.try_next().await? {
@@ -108,7 +110,8 @@ impl StableSort {
                 Arc::new(converter.convert_columns(&keys.collect::<EngineResult<Vec<_>>>()?)?.try_into_binary()?);
             sorter.push(RecordBatch::try_new(keyed.clone(), [batch.columns(), &[key]].concat())?).for_engine()?;
         }
-        let (columns, mut room) = ((0..width).collect::<Vec<_>>(), self.limit.unwrap_or(usize::MAX));
+        let columns = (0..width).collect::<Vec<_>>();
+        let mut room = self.limit.unwrap_or(usize::MAX);
         Ok(sorter.finish().for_engine()?.map_while(move |batch| {
             (room > 0).then(|| {
                 let batch = batch.for_engine()?.project(&columns)?.with_schema(schema.clone())?;

@@ -35,7 +35,8 @@ impl SpillFile for NamelessFile {
 
     /// Reads are positioned, since the file may still be being written.
     fn read_stream(&self) -> EngineResult<Pin<Box<dyn Stream<Item = EngineResult<Bytes>> + Send>>> {
-        let (file, mut offset) = (self.0.clone(), 0);
+        let file = self.0.clone();
+        let mut offset = 0;
         let mut next = move || {
             let mut bytes = vec![0; READ_BYTES];
             let length = file.read_at(&mut bytes, offset)?;

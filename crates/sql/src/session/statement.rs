@@ -128,7 +128,8 @@ impl StatementJob {
     }
 
     async fn stream(&mut self, plan: LogicalPlan, purpose: Purpose) -> Result<()> {
-        let (mut inputs, mut described) = (Vec::new(), None);
+        let mut inputs = Vec::new();
+        let mut described = None;
         let mut note_inputs = |node: &LogicalPlan| {
             if let Some(table) = Table::scanned_by(node).filter(|_| node.inputs().is_empty()) {
                 inputs.extend(table.locations());

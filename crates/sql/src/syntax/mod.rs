@@ -28,7 +28,8 @@ pub const MAX_EXPRESSION_DEPTH: usize = 1000;
 
 /// The statements of a script, without their semicolons.
 pub fn statements(script: &str) -> Vec<&str> {
-    let (mut statements, mut cursor) = (Vec::new(), ScriptCursor { rest: script, place: Location::new(1, 1) });
+    let mut statements = Vec::new();
+    let mut cursor = ScriptCursor { rest: script, place: Location::new(1, 1) };
     let (tokens, is_whole) = tokens(script);
     for piece in tokens.split_inclusive(|token| token.token == Token::SemiColon) {
         match piece {

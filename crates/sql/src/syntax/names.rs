@@ -116,7 +116,8 @@ fn match_column(call: &Function) -> Result<Option<Expr>> {
 
 fn long_number(sign: &str, value: &Value) -> Option<Expr> {
     let Value::Number(digits, _) = value else { return None };
-    let (text, (whole, fraction)) = (format!("{sign}{digits}"), digits.split_once('.').unwrap_or((digits, "")));
+    let text = format!("{sign}{digits}");
+    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     let precision = whole.len() + fraction.len();
     let survives =
         text.parse::<i64>().is_ok() || text.parse::<u64>().is_ok() || text.parse::<f64>().ok()?.to_string() == text;

@@ -100,7 +100,8 @@ impl Export {
         batches: &mut dyn Iterator<Item = Result<RecordBatch>>,
         resources: &Resources,
     ) -> Result<u64> {
-        let (format, mut output) = (self.format()?, location.create(self.replace)?);
+        let format = self.format()?;
+        let mut output = location.create(self.replace)?;
         let entry = match format {
             Format::Tatami => {
                 let mut file = Writer::sorting(output, schema.clone(), &self.layout, resources)?;

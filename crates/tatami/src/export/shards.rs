@@ -138,7 +138,8 @@ impl Iterator for Cutter<'_> {
 
 /// The fewest first rows that make up `bytes`, or all of them.
 fn head(batch: &RecordBatch, bytes: u64) -> RecordBatch {
-    let (mut low, mut high) = (batch.num_rows().min(1), batch.num_rows());
+    let mut low = batch.num_rows().min(1);
+    let mut high = batch.num_rows();
     while low < high {
         let middle = low.midpoint(high);
         if memory_bytes(&batch.slice(0, middle)) < bytes { low = middle + 1 } else { high = middle }

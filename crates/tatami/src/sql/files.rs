@@ -2,6 +2,7 @@
 
 use arrow::datatypes::{DataType, SchemaRef};
 use tatami_formats::{InputFormat, ReadOptions};
+use tatami_inspect::figures::counted;
 use tatami_runtime::{Action, action, message, unknown_option, with_bare_names};
 use tatami_sql::{BatchStream, Files, Input, Opened};
 
@@ -54,9 +55,9 @@ pub(super) fn open_csv(
         let columns = Foreign::open(&inputs, &options, resources)?.input.schema().fields().clone();
         if columns.len() != types.len() {
             return Err(Error::usage(format_args!(
-                "it has {} columns, but {} types were given",
-                columns.len(),
-                types.len()
+                "it has {}, but the list has {}",
+                counted(columns.len() as u64, "column"),
+                counted(types.len() as u64, "type")
             ))
             .at(name));
         }

@@ -127,7 +127,8 @@ fn passing(
     } else {
         Box::new(read.merged().map(|batch| Ok(InputBatch { batch: batch?, file: 0 })))
     };
-    let (input, mut next_row) = (input.clone(), 0);
+    let input = input.clone();
+    let mut next_row = 0;
     Ok(Box::new(batches.map(move |batch| {
         let InputBatch { batch, file } = batch?;
         let rows = next_row..next_row + batch.num_rows() as u64;
@@ -149,9 +150,11 @@ fn drawn(
     batches: BatchStream,
     ranks: impl Iterator<Item = u64> + Send,
 ) -> impl Iterator<Item = Result<InputBatch>> + Send {
-    let (mut ranks, mut end) = (ranks.peekable(), 0);
+    let mut ranks = ranks.peekable();
+    let mut end = 0;
     batches.map(move |batch| {
-        let (InputBatch { batch, file }, start) = (batch?, end);
+        let InputBatch { batch, file } = batch?;
+        let start = end;
         end += batch.num_rows() as u64;
         let places = UInt64Array::from_iter_values(
             std::iter::from_fn(|| ranks.next_if(|&rank| rank < end)).map(|rank| rank - start),

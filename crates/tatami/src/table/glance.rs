@@ -36,7 +36,8 @@ impl Foreign {
 
     /// A CSV column that starts with `1.10` may turn out to hold codes, and `1.1` would then be another value.
     fn floats_print_as_written(&self, selection: &Selection) -> Result<bool> {
-        let (files, schema) = (self.input.files(), self.input.schema());
+        let files = self.input.files();
+        let schema = self.input.schema();
         let is_guessed = |name: &String| {
             selection.columns.as_ref().is_none_or(|columns| columns.contains(name))
                 && self.options.types.iter().all(|(declared, _)| declared != name)

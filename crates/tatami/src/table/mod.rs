@@ -128,7 +128,8 @@ pub(crate) fn output_is_input(output: &Location) -> Error {
 
 pub(crate) fn commit_rejects(rejects: Option<&Rejects>, resources: &Resources) -> Result<()> {
     if let Some(rejects) = rejects {
-        let (count, file) = (rejects.commit()?, rejects.location());
+        let count = rejects.commit()?;
+        let file = rejects.location();
         resources.note(format_args!("{count} bad record{} set aside in {file}", if count == 1 { "" } else { "s" }));
     }
     Ok(())

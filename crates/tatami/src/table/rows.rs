@@ -76,7 +76,9 @@ impl Rows {
     /// The next `rows` rows, or fewer if they are very large. They are still returned afterwards.
     pub fn peek(&mut self, rows: usize) -> Result<Vec<RecordBatch>> {
         const ENOUGH_BYTES: usize = 32 << 20;
-        let (mut wanted, mut bytes, mut sample) = (rows, 0, Vec::new());
+        let mut wanted = rows;
+        let mut bytes = 0;
+        let mut sample = Vec::new();
         while wanted > 0 && bytes < ENOUGH_BYTES {
             if sample.len() == self.peeked.len() {
                 let Some(batch) = self.source.next() else { break };

@@ -4,6 +4,7 @@ use clap::Args;
 use indicatif::HumanCount;
 use serde::Serialize;
 use tatami::collection::{self, AddOptions, Added};
+use tatami::internal::figures::counted;
 use tatami::{Resources, Result};
 
 use super::{CollectionArg, report};
@@ -61,8 +62,8 @@ impl AddCommand {
 /// What became of the rows of an add or a sync.
 pub fn describe_rows(added: &Added) -> String {
     let mut text = format!(
-        "added {} rows of {} that came; {} dropped as repeats",
-        HumanCount(added.rows),
+        "added {} of {} that came; {} dropped as repeats",
+        counted(added.rows, "row"),
         HumanCount(added.received_rows),
         HumanCount(added.repeated_rows)
     );
@@ -71,6 +72,6 @@ pub fn describe_rows(added: &Added) -> String {
             text += &format!(", {} {cause}", HumanCount(rows));
         }
     }
-    let replaced = HumanCount(added.replaced_rows);
-    format!("{text}; {replaced} earlier rows replaced, {} removed", HumanCount(added.removed_rows))
+    let replaced = counted(added.replaced_rows, "earlier row");
+    format!("{text}; {replaced} replaced, {} removed", HumanCount(added.removed_rows))
 }

@@ -4,10 +4,10 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 
 use clap::{ArgGroup, Args};
-use indicatif::HumanCount;
 use serde_json::{Value, json};
 use tatami::arrow::array::StringArray;
 use tatami::collection::{self, DeleteOptions, Deleted, Target, Unblocked};
+use tatami::internal::figures::counted;
 use tatami::{Error, Filter, Resources, Result, Rows};
 
 use super::{CollectionArg, report};
@@ -44,15 +44,15 @@ impl TargetArgs {
         print_for_programs(&json!({"deleted": rows, "version": version, "blocked_keys": blocked_keys}))?;
         let what = match self.filter {
             Some(_) => "the rule".to_owned(),
-            None => format!("{} more keys", HumanCount(blocked_keys)),
+            None => counted(blocked_keys, "more key"),
         };
-        report(format_args!("deleted {} rows and blocked {what}, as of version {version}", HumanCount(rows)), resources)
+        report(format_args!("deleted {} and blocked {what}, as of version {version}", counted(rows, "row")), resources)
     }
 
     pub fn unblock(&self, resources: &Resources) -> Result<()> {
         let Unblocked { version, lifted } = self.folder.open(resources)?.unblock(self.target()?)?;
         print_for_programs(&json!({"unblocked": lifted, "version": version}))?;
-        let what = if self.filter.is_some() { "the rule".to_owned() } else { format!("{} keys", HumanCount(lifted)) };
+        let what = if self.filter.is_some() { "the rule".to_owned() } else { counted(lifted, "key") };
         report(format_args!("unblocked {what}, as of version {version}"), resources)
     }
 }
@@ -82,18 +82,18 @@ impl DeleteCommand {
             "purged": purged,
             "blocked_keys": blocked_keys,
         }))?;
-        let rows = HumanCount(rows);
+        let rows = counted(rows, "row");
         let mut message = match (self.dry_run, self.purge, purged) {
-            (true, true, _) => format!("would delete {rows} rows, and remove all earlier versions"),
-            (true, false, _) => format!("would delete {rows} rows"),
+            (true, true, _) => format!("would delete {rows}, and remove all earlier versions"),
+            (true, false, _) => format!("would delete {rows}"),
             (false, _, true) => format!(
-                "deleted {rows} rows, erased every copy, and removed all earlier versions; the names of columns, \
+                "deleted {rows}, erased every copy, and removed all earlier versions; the names of columns, \
                  fields and inputs stay"
             ),
-            (false, ..) => format!("deleted {rows} rows; the collection is at version {version}"),
+            (false, ..) => format!("deleted {rows}; the collection is at version {version}"),
         };
         if blocked_keys > 0 {
-            message += &format!("; blocked {} keys, so that no add brings them back", HumanCount(blocked_keys));
+            message += &format!("; blocked {}, so that no add brings them back", counted(blocked_keys, "key"));
         } else if purged && collection.snapshot(None)?.key().is_none() {
             message += ". With no key, only `tatami collection block --where` keeps such rows out of later adds";
         }

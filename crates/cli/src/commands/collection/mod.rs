@@ -7,10 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use indicatif::{DecimalBytes, HumanCount};
+use indicatif::DecimalBytes;
 use serde_json::json;
 use tatami::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, TimestampMillisecondArray, UInt64Array};
 use tatami::collection::{self, Commit, FileInfo, Merged};
+use tatami::internal::figures::counted;
 use tatami::{Location, Resources, Result, Rows};
 
 use self::add::AddCommand;
@@ -123,9 +124,9 @@ impl ListCommand {
         print_rows(&mut Rows::new(batch.schema(), std::iter::once(Ok(batch))), None, resources)?;
         report(
             format_args!(
-                "version {version}: {} rows in {} files, {}",
-                HumanCount(rows),
-                files.len(),
+                "version {version}: {} in {}, {}",
+                counted(rows, "row"),
+                counted(files.len() as u64, "file"),
                 DecimalBytes(bytes)
             ),
             resources,
@@ -137,7 +138,10 @@ fn compact(folder: &CollectionArg, resources: &Resources) -> Result<()> {
     match folder.open(resources)?.compact()? {
         Merged { merges: 0, .. } => report("nothing to merge", resources),
         Merged { version, files_before, files_after, .. } => report(
-            format_args!("merged {files_before} files into {files_after}; the collection is at version {version}"),
+            format_args!(
+                "merged {} into {files_after}; the collection is at version {version}",
+                counted(files_before as u64, "file")
+            ),
             resources,
         ),
     }
@@ -189,8 +193,8 @@ impl RestoreCommand {
     fn run(&self, resources: &Resources) -> Result<()> {
         let restored = self.folder.open(resources)?.restore(self.version)?;
         let version = restored.version();
-        let rows = HumanCount(restored.commit().rows);
-        report(format_args!("version {version} has the {rows} rows of version {}", self.version), resources)
+        let rows = counted(restored.commit().rows, "row");
+        report(format_args!("version {version} has the {rows} of version {}", self.version), resources)
     }
 }
 
@@ -206,10 +210,10 @@ pub struct VacuumCommand {
 impl VacuumCommand {
     fn run(&self, resources: &Resources) -> Result<()> {
         let removed = self.folder.open(resources)?.vacuum(self.older_than)?;
-        let files = HumanCount(removed.files);
+        let files = counted(removed.files, "file");
         let bytes = DecimalBytes(removed.bytes);
         let oldest = removed.oldest_version;
-        report(format_args!("removed {files} files, {bytes}; versions from {oldest} on are kept"), resources)
+        report(format_args!("removed {files}, {bytes}; versions from {oldest} on are kept"), resources)
     }
 }
 

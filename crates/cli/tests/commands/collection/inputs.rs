@@ -66,7 +66,7 @@ fn an_input_that_grew_gives_its_new_records_and_undoes_nothing() {
             sandbox.ok(&format!("collection add {c} {log} fix.jsonl --key k"));
             sandbox.ok(&format!("collection delete {c} --where k=2"));
             append(&log, more);
-            assert!(sandbox.both(&format!("collection add {c} {log} fix.jsonl")).1.contains("added 1 rows of 1"));
+            assert!(sandbox.both(&format!("collection add {c} {log} fix.jsonl")).1.contains("added 1 row of 1"));
             assert!(sandbox.both(&format!("collection add {c} {log}")).1.contains("nothing to add"));
             assert_eq!(sandbox.column(&format!("cat {c}"), "t"), ["new", "more"], "{name}");
         }

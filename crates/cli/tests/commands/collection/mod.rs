@@ -41,7 +41,7 @@ fn a_crawl_is_added_recrawled_searched_and_rolled_back() {
         sandbox.ok(&format!("collection add {crawl} a.jsonl --key url --index title^3,body"));
         let (_, notes) = sandbox.both(&format!("collection add {crawl} a.jsonl b.jsonl --missing null"));
         assert!(notes.contains("skipped a.jsonl") && notes.contains("added 51 rows"), "{notes}");
-        assert!(notes.contains("1 earlier rows replaced"), "{notes}");
+        assert!(notes.contains("1 earlier row replaced"), "{notes}");
 
         assert_eq!(sandbox.column(&format!("get {crawl} https://a.example/007"), "title"), ["Recrawled"]);
         assert_eq!(sandbox.column(&format!("search {crawl} 'ahead log'"), "id"), [9]);

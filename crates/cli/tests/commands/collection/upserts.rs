@@ -60,7 +60,7 @@ fn every_add_says_what_became_of_its_rows() {
     let first = sandbox.both("collection add c a.jsonl --key k --newest at").1;
     assert!(first.contains("added 2 rows of 3 that came; 1 dropped as repeats; 0 earlier rows replaced"), "{first}");
     let second = sandbox.both("collection add c b.jsonl").1;
-    assert!(second.contains("1 dropped as older or as revisits; 1 earlier rows replaced, 0 removed"), "{second}");
+    assert!(second.contains("1 dropped as older or as revisits; 1 earlier row replaced, 0 removed"), "{second}");
     assert_eq!(sandbox.rows("cat c"), rows(&[(1, 5), (2, 6), (3, 0)]));
 }
 
