@@ -30,10 +30,13 @@ pub(crate) fn ticks_per_second(unit: TimeUnit) -> i64 {
 fn civil(days: i64) -> (i64, u64, u64) {
     // The calendar repeats every 400 years. They are counted from 0000-03-01, so that leap days come last.
     const DAYS_PER_ERA: i64 = 146_097;
-    let (era, day) = ((days + 719_468).div_euclid(DAYS_PER_ERA), (days + 719_468).rem_euclid(DAYS_PER_ERA));
+    let era = (days + 719_468).div_euclid(DAYS_PER_ERA);
+    let day = (days + 719_468).rem_euclid(DAYS_PER_ERA);
     let quarter_days = 4 * day.cast_unsigned() + 3;
-    let (century, quarter_days) = (quarter_days / 146_097, (quarter_days % 146_097) | 3);
-    let (year, day) = (100 * century + quarter_days / 1461, quarter_days % 1461 / 4);
+    let century = quarter_days / 146_097;
+    let quarter_days = (quarter_days % 146_097) | 3;
+    let year = 100 * century + quarter_days / 1461;
+    let day = quarter_days % 1461 / 4;
     let month = (5 * day + 2) / 153;
     let year = 400 * era + (year + u64::from(month >= 10)).cast_signed();
     (year, (month + 2) % 12 + 1, day - (153 * month + 2) / 5 + 1)
@@ -48,14 +51,16 @@ pub(crate) fn write_date(days: i64, out: &mut Vec<u8>) {
         _ => {}
     }
     write_padded(year.unsigned_abs(), 4, out);
-    let ([a, b], [c, d]) = (last_digits(month), last_digits(day));
+    let [a, b] = last_digits(month);
+    let [c, d] = last_digits(day);
     out.extend_from_slice(&[b'-', a, b, b'-', c, d]);
 }
 
 /// Writes `hh:mm:ss`.
 pub(crate) fn write_clock(seconds: u64, out: &mut Vec<u8>) {
     write_padded(seconds / 3600, 2, out);
-    let ([a, b], [c, d]) = (last_digits(seconds / 60 % 60), last_digits(seconds % 60));
+    let [a, b] = last_digits(seconds / 60 % 60);
+    let [c, d] = last_digits(seconds % 60);
     out.extend_from_slice(&[b':', a, b, b':', c, d]);
 }
 
@@ -75,7 +80,8 @@ pub(crate) fn write_offset(seconds: i32, out: &mut Vec<u8>) {
 fn last_digits<const N: usize>(mut number: u64) -> [u8; N] {
     let mut digits = [0; N];
     for digit in digits.iter_mut().rev() {
-        (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
+        *digit = b'0' + (number % 10) as u8;
+        number /= 10;
     }
     digits
 }

@@ -35,6 +35,7 @@ mod json_text;
 mod logical;
 mod nested;
 mod output;
+mod plural;
 mod read;
 mod spill;
 pub mod splayed;

@@ -9,6 +9,8 @@ use parquet::basic::{ConvertedType, LogicalType};
 use parquet::schema::types::BasicTypeInfo;
 use tatami_runtime::{Error, Result};
 
+use crate::plural::counted;
+
 const EXTENSION_NAME: &str = "ARROW:extension:name";
 const EXTENSION_METADATA: &str = "ARROW:extension:metadata";
 const UUID: &str = "arrow.uuid";
@@ -120,7 +122,12 @@ pub(crate) fn intervals_to_bytes(intervals: &ArrayRef) -> Result<FixedSizeBinary
         let IntervalMonthDayNano { months, days, nanoseconds } = interval.unwrap_or_default();
         for part in [months.into(), days.into(), nanoseconds / NANOS_PER_MILLI] {
             let Some(part) = u32::try_from(part).ok().filter(|_| nanoseconds % NANOS_PER_MILLI == 0) else {
-                let interval = format!("{months} months, {days} days and {nanoseconds} nanoseconds");
+                let interval = format!(
+                    "{}, {} and {}",
+                    counted(months, "month"),
+                    counted(days, "day"),
+                    counted(nanoseconds, "nanosecond")
+                );
                 return Err(Error::input(format_args!("Parquet cannot hold the interval of {interval}")).with_hint(
                     "its intervals have no negative part, and a time in whole milliseconds of under 49 days; \
                      write .arrow or .tatami, which hold any",

@@ -111,7 +111,8 @@ macro_rules! with_vector {
 
 impl ColumnBuilder {
     pub fn new(data_type: &DataType, spelling: Spelling) -> Result<Self> {
-        let (nulls, values) = (NullBufferBuilder::new(0), TypedValues::new(data_type)?);
+        let nulls = NullBufferBuilder::new(0);
+        let values = TypedValues::new(data_type)?;
         let is_usual =
             spelling.decimal.is_none() && !spelling.declared && !spelling.is_key && !spelling.is_mark_unknown;
         let has_usual_floats = is_usual && matches!(values, TypedValues::Float(_, FloatWidth::Double));
@@ -261,7 +262,8 @@ impl ColumnBuilder {
     }
 
     pub fn finish(mut self) -> Result<ArrayRef> {
-        let (rows, nulls) = (self.nulls.len(), self.nulls.finish());
+        let rows = self.nulls.len();
+        let nulls = self.nulls.finish();
         let array: ArrayRef = match self.values {
             TypedValues::Null => Arc::new(NullArray::new(rows)),
             TypedValues::Boolean(values) => Arc::new(BooleanArray::new(values.into(), nulls)),

@@ -123,7 +123,8 @@ impl Fit {
     }
 
     fn own_number_type(&self, text: &[u8]) -> Option<DataType> {
-        let (current, spelling) = (self.probe.data_type(), self.spelling());
+        let current = self.probe.data_type();
+        let spelling = self.spelling();
         let mut plain = text.to_vec();
         if let Some(mark) = spelling.decimal {
             number::ungroup(text, mark, &mut plain)?;

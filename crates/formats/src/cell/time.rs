@@ -88,12 +88,15 @@ pub(crate) fn iso_date(text: &[u8]) -> Option<i32> {
     const LENGTHS: [u32; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
     let [a, b, c, d, b'-', e, f, b'-', g, h] = *text else { return None };
     let number = word::digits(u64::from_le_bytes([a, b, c, d, e, f, g, h]), 8)?;
-    let (year, month, day) = (number / 10_000, number / 100 % 100, number % 100);
+    let year = number / 10_000;
+    let month = number / 100 % 100;
+    let day = number % 100;
     if year == 0 || !(1..=*LENGTHS.get(month as usize)?).contains(&day) {
         return None;
     }
     // In years that start in March, the leap day comes last.
-    let (year, month) = (year - u32::from(month < 3), (month + 9) % 12);
+    let year = year - u32::from(month < 3);
+    let month = (month + 9) % 12;
     Some((year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day).cast_signed() - 719_469)
 }
 
@@ -164,7 +167,8 @@ impl Scanner<'_> {
     fn date(&mut self, order: Option<DateOrder>) -> Option<NaiveDate> {
         let (year, month, day) = match leading_digits(self.0) {
             4 => {
-                let (year, separator) = (self.number(4, 4)?, self.skip(b"-/.")?);
+                let year = self.number(4, 4)?;
+                let separator = self.skip(b"-/.")?;
                 // `2024.1.5` is a version.
                 let least = if separator == b'.' { 2 } else { 1 };
                 let month = self.number(least, 2)?;
@@ -185,7 +189,8 @@ impl Scanner<'_> {
     }
 
     fn date_ending_in_year(&mut self, order: Option<DateOrder>) -> Option<(u32, u32, u32)> {
-        let (first, separator) = (self.number(1, 2)?, self.skip(b"-/. ")?);
+        let first = self.number(1, 2)?;
+        let separator = self.skip(b"-/. ")?;
         let (month, day) = match (self.month_name(), order) {
             (Some(month), _) => (month, first),
             _ if separator == b' ' => return None,
@@ -201,7 +206,8 @@ impl Scanner<'_> {
         let mut hour = self.number(1, 2)?;
         self.skip(b":")?;
         let minute = self.number(2, 2)?;
-        let (mut second, mut nanos) = (None, 0);
+        let mut second = None;
+        let mut nanos = 0;
         if self.skip(b":").is_some() {
             second = Some(self.number(2, 2)?);
             if self.skip(b".,").is_some() {
@@ -227,7 +233,8 @@ impl Scanner<'_> {
             self.0 = &[];
             return Some(0);
         }
-        let (sign, hours) = (self.skip(b"+-")?, self.number(2, 2)?);
+        let sign = self.skip(b"+-")?;
+        let hours = self.number(2, 2)?;
         let minutes = if self.skip(b":").is_none() && self.0.is_empty() { 0 } else { self.number(2, 2)? };
         let seconds = (hours < 24 && minutes < 60).then_some(hours * 3600 + minutes * 60)?.cast_signed();
         Some(if sign == b'-' { -seconds } else { seconds })

@@ -8,6 +8,8 @@ use std::str::FromStr;
 
 use tatami_runtime::{Error, Result};
 
+use crate::plural::counted;
+
 pub(crate) use self::rows::Chunker;
 
 /// How a text column is split into chunks. It parses from `WORDS` or `WORDS:OVERLAP`.
@@ -35,9 +37,8 @@ impl Chunking {
             return Err(Error::usage("a chunk has at least one word"));
         }
         if overlap >= words {
-            return Err(Error::usage(format_args!(
-                "the overlap of {overlap} words must be less than the chunk's {words}"
-            )));
+            let overlap = counted(overlap, "word");
+            return Err(Error::usage(format_args!("the overlap of {overlap} must be less than the chunk's {words}")));
         }
         Ok(Self { words, overlap, column: None })
     }

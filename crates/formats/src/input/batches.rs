@@ -55,12 +55,14 @@ impl InputBatches {
                 Ok(first) => first,
                 Err(error) => return Some(Err(error)),
             };
-            let (mut rows, mut parts) = (first.num_rows(), vec![first]);
+            let mut rows = first.num_rows();
+            let mut parts = vec![first];
             while is_small(rows, bytes)
                 && let Some(Ok((size, part))) =
                     batches.next_if(|next| next.as_ref().is_ok_and(|(size, part)| is_small(part.num_rows(), *size)))
             {
-                (rows, bytes) = (rows + part.num_rows(), bytes + size);
+                rows += part.num_rows();
+                bytes += size;
                 parts.push(part);
             }
             if parts.len() == 1 {
@@ -136,7 +138,8 @@ impl InputProjection {
         let (schema, mut columns, rows) = batch.into_parts();
         let mut fields = schema.fields().to_vec();
         for wanted in self.named.fields() {
-            let (name, data_type) = (wanted.name(), wanted.data_type());
+            let name = wanted.name();
+            let data_type = wanted.data_type();
             let at_column = |error: tatami_runtime::Error| error.at(Place::column(name));
             if self.declared.contains(name)
                 && let Some((place, own)) = schema.column_with_name(name)

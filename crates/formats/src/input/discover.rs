@@ -73,7 +73,8 @@ fn files_of(
         return matches(&location, &partition_root(location.glob_root(), shared), options);
     }
     let entry = location.stat()?;
-    let (is_file, has_format) = (entry.is_some(), InputFormat::from_name(location.name()).is_some());
+    let is_file = entry.is_some();
+    let has_format = InputFormat::from_name(location.name()).is_some();
     let table = if is_file && has_format { None } else { table(&location, options)? };
     match (entry, table) {
         (None, Some(table)) => Ok(vec![table]),

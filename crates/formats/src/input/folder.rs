@@ -214,7 +214,8 @@ fn refuse_two_formats(candidates: &[FolderFile], format: InputFormat, folder: &L
     let tables = || candidates.iter().filter(|file| file.is_content() && file.may_hold_rows());
     let Some(first) = tables().find(|file| file.content == FolderContent::Data(format)) else { return Ok(()) };
     let Some(other) = tables().find(|file| file.content != first.content) else { return Ok(()) };
-    let (first_file, other_file) = (&first.entry.location, &other.entry.location);
+    let first_file = &first.entry.location;
+    let other_file = &other.entry.location;
     let as_format = option("input_format").choose(format);
     let error = match other.content {
         FolderContent::Data(second) => {
@@ -238,7 +239,8 @@ fn refuse_two_formats(candidates: &[FolderFile], format: InputFormat, folder: &L
 
 fn note_skipped(folder: &Location, skipped: &[FolderFile], reason: impl Into<Message>, resources: &Resources) {
     if let Some(example) = skipped.iter().max_by_key(|file| file.entry.size) {
-        let (count, example) = (skipped.len(), &example.entry.location);
+        let count = skipped.len();
+        let example = &example.entry.location;
         let which = if count == 1 { example.to_string() } else { format!("{count} files, such as {example}") };
         resources.note(message![format!("{folder}: skipped {which}: "), reason]);
     }

@@ -119,7 +119,8 @@ impl Input {
             done => return done,
         };
         // A column that the job asks for may come later in the input, too.
-        let (has_widened, guess) = (self.context.widened.load(Ordering::Relaxed), self.schema());
+        let has_widened = self.context.widened.load(Ordering::Relaxed);
+        let guess = self.schema();
         if has_widened || error.kind() == ErrorKind::Usage {
             self.settle()?;
         }
@@ -131,17 +132,22 @@ impl Input {
         let chunks = self.layout.chunker.as_ref().map(|chunker| chunker.select(columns)).transpose()?;
         let columns = chunks.as_ref().map_or(columns, |chunks| Some(&chunks.source_columns));
         let projection = InputProjection::new(&self.layout.schema, columns, &self.context.options.types)?;
-        let (schema, projection) = (projection.schema()?, Arc::new(projection));
+        let schema = projection.schema()?;
+        let projection = Arc::new(projection);
         let schema = chunks.as_ref().map_or(schema, |chunks| chunks.schema.clone());
         let context = self.context.for_reading(&projection.named, self.is_settled());
         let counted = context.clone();
-        let (files, layout) = (self.files.clone(), self.layout.clone());
+        let files = self.files.clone();
+        let layout = self.layout.clone();
         let open = move |place: usize| -> Result<WorkUnits<RecordBatch>> {
             let units = open(&files, place, &layout, &context)?;
-            let (files, projection, chunks) = (files.clone(), projection.clone(), chunks.clone());
+            let files = files.clone();
+            let projection = projection.clone();
+            let chunks = chunks.clone();
             let context = context.clone();
             Ok(Box::new(units.map(move |unit| {
-                let (files, projection) = (files.clone(), projection.clone());
+                let files = files.clone();
+                let projection = projection.clone();
                 let context = context.clone();
                 let apply = move |batch| projection.apply(batch, &files[place]).map_err(|error| context.doubt(error));
                 let pieces = unit?.map(move |piece| piece?.try_map(&apply));
@@ -167,7 +173,8 @@ impl Input {
 
 /// Fills in the file's format, unless it is a table that reads itself.
 fn identify(file: InputFile, context: &ReadContext) -> Result<InputFile> {
-    let (options, location) = (&context.options, &file.entry.location.clone());
+    let options = &context.options;
+    let location = &file.entry.location.clone();
     if options.rejects.as_ref().is_some_and(|rejects| rejects.location().same_file(location)) {
         return Err(Error::usage("the file for rejects is one of the inputs").at(location));
     }

@@ -44,10 +44,12 @@ pub(super) fn in_order<T: Send + 'static>(
     let prefetch =
         if is_threaded { (resources.memory / (2 * resources.threads + 1)).min(MAX_PREFETCH_BYTES) } else { 0 };
 
-    let (files, open) = (files.clone(), Arc::new(open));
+    let files = files.clone();
+    let open = Arc::new(open);
     let tasks = groups.into_iter().flat_map(move |group| -> Box<dyn Iterator<Item = FilePieces<T>> + Send> {
         let is_one_task = is_small(&files[group[0]]);
-        let (files, open) = (files.clone(), open.clone());
+        let files = files.clone();
+        let open = open.clone();
         let units = group.into_iter().flat_map(move |place| file_units(&files[place], place, open(place)));
         if is_one_task { Box::new(iter::once(Box::new(units.flatten()) as FilePieces<T>)) } else { Box::new(units) }
     });
@@ -79,7 +81,8 @@ fn is_small(file: &InputFile) -> bool {
 }
 
 fn group_small(files: &[InputFile], places: Vec<usize>) -> Vec<Vec<usize>> {
-    let (mut groups, mut room) = (Vec::<Vec<usize>>::new(), 0);
+    let mut groups = Vec::<Vec<usize>>::new();
+    let mut room = 0;
     for place in places {
         let file = &files[place];
         let is_shared = is_small(file) && !file.entry.location.is_remote();
@@ -119,7 +122,8 @@ type Prefetched<T> = (Vec<Result<(usize, ReadPiece<T>)>>, Option<FilePieces<T>>)
 
 /// Collects about `budget` bytes of a work unit, and hands back what is left of it.
 fn start<T>(mut unit: FilePieces<T>, budget: usize) -> Prefetched<T> {
-    let (mut pieces, mut bytes) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut bytes = 0;
     while bytes < budget {
         match unit.next() {
             Some(Ok(piece)) => {

@@ -98,7 +98,8 @@ impl Survey<'_> {
         merge: fn(&mut T, T),
         open: fn(&InputFile, &ReadContext) -> Result<WorkUnits<T>>,
     ) -> Result<T> {
-        let (files, mut context) = (self.files.clone(), self.context.clone());
+        let files = self.files.clone();
+        let mut context = self.context.clone();
         if self.extent == SurveyExtent::Start {
             let threads = if schedule::wait_for_network(&files) { context.resources.threads } else { 1 };
             context.resources = Resources { threads, progress: None, ..context.resources };
@@ -106,7 +107,8 @@ impl Survey<'_> {
         let resources = context.resources.clone();
         let places = (0..files.len()).filter(|&place| is_member(&files[place])).collect();
         let open = move |place: usize| open(&files[place], &context.for_file(&files[place].entry.location));
-        let (mut found, mut bytes) = (T::default(), 0);
+        let mut found = T::default();
+        let mut bytes = 0;
         for piece in schedule::in_order(self.files, places, &resources, open) {
             let (place, piece) = piece?;
             merge(&mut found, piece.value);
@@ -140,7 +142,8 @@ fn combine(files: &[InputFile], schemas: Vec<SchemaRef>, context: &ReadContext) 
         Some((name, data_type)) if data_type != field.data_type() => Field::new(name, data_type.clone(), true),
         _ => field.clone(),
     };
-    let (mut joined, mut last): (Option<Schema>, Option<SchemaRef>) = (None, None);
+    let mut joined: Option<Schema> = None;
+    let mut last: Option<SchemaRef> = None;
     for (file, schema) in files.iter().zip(schemas) {
         if last.as_ref() != Some(&schema) {
             let fields: Vec<Field> = schema.fields().iter().map(|field| declare(field)).collect();

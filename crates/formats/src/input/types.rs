@@ -71,7 +71,8 @@ fn named(text: &str) -> Option<DataType> {
         ("date" | "date32", "") => DataType::Date32,
         ("binary" | "bytes" | "blob", "") => DataType::Binary,
         ("decimal" | "numeric", _) => {
-            let (precision, scale) = (first.parse::<u8>().ok()?, second.unwrap_or("0").parse::<i8>().ok()?);
+            let precision = first.parse::<u8>().ok()?;
+            let scale = second.unwrap_or("0").parse::<i8>().ok()?;
             let is_valid = (1..=38).contains(&precision) && (0..=precision.cast_signed()).contains(&scale);
             is_valid.then_some(DataType::Decimal128(precision, scale))?
         }
@@ -104,7 +105,8 @@ pub(super) fn retype(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         return cast_exactly(array, to);
     }
     // By way of text, so that a value is read as it would be from CSV, and refused where Arrow would cut it.
-    let (values, nulls) = (TextValues::new(array)?, array.logical_nulls());
+    let values = TextValues::new(array)?;
+    let nulls = array.logical_nulls();
     let mut column = ColumnBuilder::new(to, Spelling { declared: true, ..Spelling::default() })?;
     let mut text = Vec::new();
     for row in 0..array.len() {

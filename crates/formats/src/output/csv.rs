@@ -111,7 +111,8 @@ impl LineFormat for Csv {
             let is_never_quoted = array.data_type().is_primitive() || *array.data_type() == DataType::Boolean;
             CsvColumn { values, nulls, text: array.as_string_opt(), is_never_quoted }
         });
-        let (columns, mut scratch): (Vec<_>, _) = (columns.collect(), Vec::new());
+        let columns: Vec<_> = columns.collect();
+        let mut scratch = Vec::new();
         // Some readers skip a blank line. Text has no other way to be null, but a number has.
         let spells_null = columns.iter().all(|column| column.is_never_quoted);
         for row in 0..batch.num_rows() {

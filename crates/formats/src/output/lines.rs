@@ -105,7 +105,8 @@ impl<'a> LinesWriter<'a> {
 impl BatchWriter for LinesWriter<'_> {
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         for part in batch::split(batch) {
-            let (lines, size) = (self.lines.clone(), batch::size(&part));
+            let lines = self.lines.clone();
+            let size = batch::size(&part);
             let task = move || {
                 let mut text = Vec::with_capacity(2 * size);
                 lines.render(&part, &mut text).map(|()| text)

@@ -76,7 +76,8 @@ impl<'a> TableWriter<'a> {
     pub fn new(sink: OutputSink<'a>, schema: &Schema, options: &PrintOptions) -> Self {
         let columns = schema.fields().iter().map(|field| {
             let name = escape_controls(field.name()).into_owned();
-            let (is_number, may_be_cut) = (field.data_type().is_numeric(), !field.data_type().is_primitive());
+            let is_number = field.data_type().is_numeric();
+            let may_be_cut = !field.data_type().is_primitive();
             DisplayColumn { width: name.width(), name, is_number, may_be_cut }
         });
         let layout = DisplayMode::Measuring(Vec::new());

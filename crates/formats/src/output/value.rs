@@ -152,7 +152,8 @@ fn encoder_of_present(array: &dyn Array, style: Style) -> Result<Encode<'_>> {
         DataType::FixedSizeBinary(_) => quoted(binaries(array.as_fixed_size_binary()), style),
         DataType::Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
-            let (keys, value) = (dictionary.keys(), encoder(dictionary.values(), style)?);
+            let keys = dictionary.keys();
+            let value = encoder(dictionary.values(), style)?;
             downcast_integer_array!(
                 keys => Box::new(move |row, out| value(keys.value(row).as_usize(), out)),
                 other => return Err(unsupported(other)),
@@ -274,7 +275,8 @@ fn temporal(array: &dyn Array, style: Style) -> Result<Encode<'_>> {
         DataType::Date32 => Box::new(move |row, out| calendar::write_date(ticks[row], out)),
         DataType::Date64 => Box::new(move |row, out| calendar::write_date(ticks[row].div_euclid(86_400_000), out)),
         DataType::Time32(unit) | DataType::Time64(unit) => Box::new(move |row, out| {
-            let (size, per_second) = (ticks[row].unsigned_abs(), calendar::ticks_per_second(unit).unsigned_abs());
+            let size = ticks[row].unsigned_abs();
+            let per_second = calendar::ticks_per_second(unit).unsigned_abs();
             out.extend((ticks[row] < 0).then_some(b'-'));
             calendar::write_clock(size / per_second, out);
             write_fraction(size % per_second, unit, out);
@@ -311,7 +313,8 @@ fn offset_at(zone: Tz, utc: i64) -> Option<i32> {
 }
 
 fn write_seconds(nanos: i128, out: &mut Vec<u8>) {
-    let (whole, fraction) = (nanos.unsigned_abs() / 1_000_000_000, nanos.unsigned_abs() % 1_000_000_000);
+    let whole = nanos.unsigned_abs() / 1_000_000_000;
+    let fraction = nanos.unsigned_abs() % 1_000_000_000;
     let text = format!("{}{whole}.{fraction:09}", if nanos < 0 { "-" } else { "" });
     out.extend_from_slice(text.trim_end_matches('0').trim_end_matches('.').as_bytes());
     out.push(b'S');

@@ -73,7 +73,10 @@ pub(crate) fn chunks<F: Framer>(
     mut framer: F,
     context: &ReadContext,
 ) -> impl Iterator<Item = Result<(RecordChunk, F::Frames)>> + Send + use<F> {
-    let (context, mut carried, mut offset, mut at_end) = (context.clone(), Vec::new(), 0, false);
+    let context = context.clone();
+    let mut carried = Vec::new();
+    let mut offset = 0;
+    let mut at_end = false;
     let mut next = move || {
         let mut bytes = mem::take(&mut carried);
         while !at_end {
@@ -91,7 +94,8 @@ pub(crate) fn chunks<F: Framer>(
                 // Old Macs end lines with a carriage return alone.
                 let line_end = if memchr::memchr(b'\n', &bytes).is_some() { b'\n' } else { b'\r' };
                 let chunk = RecordChunk { bytes, offset, is_last: at_end, counted: Cell::new((0, line)), line_end };
-                (offset, line) = (offset + length as u64, line + count(line_end, &chunk.bytes));
+                offset += length as u64;
+                line += count(line_end, &chunk.bytes);
                 return Ok(Some((chunk, frames)));
             }
         }

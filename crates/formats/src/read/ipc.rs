@@ -20,7 +20,8 @@ pub(crate) fn schema(source: InputSource, context: &ReadContext) -> Result<Schem
 }
 
 pub(crate) fn batches(source: InputSource, context: &ReadContext) -> Result<WorkUnits<RecordBatch>> {
-    let (resources, mut unreported) = (context.resources.clone(), source.size()?);
+    let resources = context.resources.clone();
+    let mut unreported = source.size()?;
     let mut reader = open(source, &resources)?;
     let wanted = context.wanted_in(&reader.schema());
     let mut next = move || {

@@ -26,7 +26,9 @@ pub(crate) struct Spool {
 
 impl Spool {
     pub fn fill(mut stream: impl Read, resources: &Resources) -> Result<Self> {
-        let (mut file, mut size, mut hash) = (resources.spill_file()?, 0, Xxh3::new());
+        let mut file = resources.spill_file()?;
+        let mut size = 0;
+        let mut hash = Xxh3::new();
         let mut buffer = Vec::with_capacity(BUFFER_BYTES);
         while stream.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut buffer)? > 0 {
             resources.cancel.check()?;

@@ -18,6 +18,7 @@ use tatami_storage::{Location, Object};
 
 use super::symbols::{LIST_MAGIC, Symbols, has_more, parse_entries, split_count};
 use super::texts::{self, Texts};
+use crate::plural::counted;
 
 /// The size of the header that Teide's column files start with.
 const HEADER_BYTES: usize = 32;
@@ -121,7 +122,10 @@ impl Header {
         let bitmap = if nulls == Nulls::Trailing { rows.div_ceil(8) } else { 0 };
         let expected = HEADER_BYTES as u128 + u128::from(rows) * width as u128 + u128::from(bitmap);
         if expected != file_bytes.into() {
-            return Err(Error::input(format_args!("its {rows} rows need {expected} bytes, but it has {file_bytes}")));
+            let rows = counted(rows, "row");
+            return Err(Error::input(format_args!(
+                "it needs {expected} bytes for its {rows}, but it has {file_bytes}"
+            )));
         }
         let symbols = if kind == SplayedType::Symbol { u32::from_le_bytes([s0, s1, s2, s3]) as usize } else { 0 };
         Ok(Self { kind, width, rows: rows.try_into().map_err(Error::limit)?, nulls, symbols })
@@ -131,12 +135,15 @@ impl Header {
 impl ColumnFile {
     pub fn open(path: &Path, symbols: &Symbols) -> Result<Self> {
         let read = || {
-            let (file, mut start) = (File::open(path)?, Vec::new());
+            let file = File::open(path)?;
+            let mut start = Vec::new();
             (&file).take(HEADER_BYTES as u64).read_to_end(&mut start)?;
             let header = Header::parse(&start, file.metadata()?.len())?;
             if header.symbols > symbols.len() {
-                let (had, name, has) = (header.symbols, symbols.path().display(), symbols.len());
-                return Err(Error::input(format_args!("it was written with {had} symbols, but {name} has {has}")));
+                let had = counted(header.symbols, "symbol");
+                let name = symbols.path().display();
+                let has = symbols.len();
+                return Err(Error::input(format_args!("it was written with {had}, but {name} has {has}")));
             }
             Ok(Self { path: path.into(), header })
         };

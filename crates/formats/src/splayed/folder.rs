@@ -10,6 +10,7 @@ use tatami_runtime::{Error, Result};
 
 use super::column::ColumnFile;
 use super::symbols::Symbols;
+use crate::plural::counted;
 
 pub(super) const NAMES_FILE: &str = ".d";
 
@@ -35,7 +36,8 @@ impl SplayedFolder {
             if let Some((first, rows)) = columns.first().map(|(field, first)| (field.name(), first.rows()))
                 && rows != column.rows()
             {
-                let cause = format_args!("column {first:?} has {rows} rows, but {name:?} has {}", column.rows());
+                let rows = counted(rows, "row");
+                let cause = format_args!("column {first:?} has {rows}, but {name:?} has {}", column.rows());
                 return Err(Error::input(cause).at(path.display()));
             }
             columns.push((column.field(&name), column));
@@ -58,7 +60,8 @@ impl SplayedFolder {
     /// Puts the columns in the order of the table's, whose names and types they must have.
     pub fn arranged_as(mut self, fields: &[FieldRef]) -> Result<Self> {
         self.columns.sort_by_cached_key(|(field, _)| fields.iter().position(|wanted| wanted.name() == field.name()));
-        let (ours, theirs) = (self.columns.iter().map(|(field, _)| field), fields.iter().map(AsRef::as_ref));
+        let ours = self.columns.iter().map(|(field, _)| field);
+        let theirs = fields.iter().map(AsRef::as_ref);
         if ours.clone().eq(theirs.clone()) {
             return Ok(self);
         }
@@ -78,7 +81,8 @@ fn column_names(path: &Path, symbols: &Symbols) -> Result<Vec<String>> {
         let ids = (*ids.data_type() == DataType::Int64).then(|| cast(&ids, &DataType::UInt64)).transpose()?;
         let ids =
             ids.filter(|ids| ids.null_count() == 0).ok_or_else(|| Error::input("this is no list of column names"))?;
-        let (names, mut seen) = (symbols.look_up(ids.as_primitive())?, HashSet::new());
+        let names = symbols.look_up(ids.as_primitive())?;
+        let mut seen = HashSet::new();
         let checked = names.as_string::<i32>().iter().flatten().map(|name| match name {
             _ if !is_file_name(name) => Err(Error::input(format_args!("{name:?} cannot name a column"))),
             _ if !seen.insert(name) => Err(Error::input(format_args!("it lists the column {name:?} twice"))),

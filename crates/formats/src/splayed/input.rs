@@ -23,10 +23,13 @@ impl SplayedTable {
 
 impl ExternalTable for SplayedInput {
     fn entry(&self) -> Result<Entry> {
-        let (mut size, mut modified, mut listing) = (0, SystemTime::UNIX_EPOCH, Vec::new());
+        let mut size = 0;
+        let mut modified = SystemTime::UNIX_EPOCH;
+        let mut listing = Vec::new();
         for file in self.table.files() {
             let found = file.metadata().map_err(|error| Error::from(error).at(file.display()))?;
-            (size, modified) = (size + found.len(), modified.max(found.modified()?));
+            size += found.len();
+            modified = modified.max(found.modified()?);
             listing.extend(found.len().to_le_bytes());
             listing.extend(found.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos().to_le_bytes());
         }

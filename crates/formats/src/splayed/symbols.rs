@@ -112,5 +112,6 @@ pub(super) fn cut_short(entry: u64, count: u64) -> Error {
 }
 
 pub(super) fn has_more(count: u64) -> Error {
-    Error::input(format_args!("there is more in it than its {count} entries"))
+    let entries = if count == 1 { "entry" } else { "entries" };
+    Error::input(format_args!("there is more in it than its {count} {entries}"))
 }

@@ -91,7 +91,8 @@ fn every_type_is_read_with_its_nulls_under_both_symbol_files() {
 
 #[test]
 fn long_columns_have_inline_or_trailing_nulls() {
-    let (root, values) = (database(false), (0..40_000).collect::<Vec<_>>());
+    let root = database(false);
+    let values = (0..40_000).collect::<Vec<_>>();
     let rows = read(&write(&root, "t", &[column(5, 4, &values, &[127]), column(5, 4, &values, &[3, 39_999])])).unwrap();
     let with_nulls: Vec<_> = rows.iter().filter(|row| row.contains("null")).collect();
     assert_eq!((rows.len(), &*rows[33_000]), (40_000, "33000 33000"));
@@ -140,7 +141,7 @@ fn inconsistent_tables_are_refused() {
     let root = database(false);
     let one_row = column(6, 8, &[1], &[]);
     for (file, bytes, expected) in [
-        ("b", column(6, 8, &[1, 2], &[]), "column \"a\" has 1 rows, but \"b\" has 2"),
+        ("b", column(6, 8, &[1, 2], &[]), "column \"a\" has 1 row, but \"b\" has 2"),
         ("b", column(20, 1, &[4], &[]), "not UTF-8"),
         ("b", column(9, 4, &[i32::MAX.into()], &[]), "out of range"),
         ("b", [b"LSTG", &[0; 40][..]].concat(), "not supported"),

@@ -66,7 +66,8 @@ impl LeafArrays {
             }
             DataType::FixedSizeList(item, width) => {
                 let wrap = |items: ArrayRef| {
-                    let (item, nulls) = (field_of(item, &items), array.nulls().cloned());
+                    let item = field_of(item, &items);
+                    let nulls = array.nulls().cloned();
                     Ok(Arc::new(FixedSizeListArray::try_new_with_length(item, *width, items, nulls, array.len())?) as _)
                 };
                 self.split(array.as_fixed_size_list().values())?.into_iter().map(wrap).collect()

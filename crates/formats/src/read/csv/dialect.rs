@@ -50,7 +50,8 @@ impl Dialect {
         let mut delimiter = options.delimiter;
         // Excel's way of naming the delimiter.
         if let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named, b'\r' | b'\n', ..] = head[start..] {
-            (delimiter, start) = (delimiter.or(Some(named)), start + after_lines(&head[start..], 1));
+            delimiter = delimiter.or(Some(named));
+            start += after_lines(&head[start..], 1);
         }
         let take = |delimiter| Sample::take(head, start, is_whole, delimiter, options);
         let sample = delimiter.map(take).unwrap_or_else(|| {
@@ -66,7 +67,8 @@ impl Dialect {
 }
 
 fn after_lines(text: &[u8], count: usize) -> usize {
-    let (syntax, mut row) = (Syntax::default(), CsvRow::default());
+    let syntax = Syntax::default();
+    let mut row = CsvRow::default();
     (0..count).take_while(|_| syntax.advance(text, &mut row)).for_each(drop);
     row.next
 }
@@ -74,7 +76,8 @@ fn after_lines(text: &[u8], count: usize) -> usize {
 impl<'a> Sample<'a> {
     fn take(head: &'a [u8], start: usize, is_whole: bool, delimiter: u8, options: &CsvOptions) -> Self {
         let read = |syntax: Syntax| {
-            let (mut rows, mut row) = (Vec::new(), CsvRow { next: start, ..CsvRow::default() });
+            let mut rows = Vec::new();
+            let mut row = CsvRow { next: start, ..CsvRow::default() };
             let mut filled = 0;
             while filled < SAMPLE_ROWS && syntax.advance(head, &mut row) && (is_whole || row.next < head.len()) {
                 let is_blank = row.is_blank(head);
@@ -149,7 +152,8 @@ impl<'a> Sample<'a> {
 
     /// Fails where the file may have no header, or the title may be the header of a single column.
     fn check_header(&self, place: usize, options: &CsvOptions) -> Result<()> {
-        let (header, width) = (&self.rows[place], self.rows[place].cells.len());
+        let header = &self.rows[place];
+        let width = self.rows[place].cells.len();
         let below = self.readings(&self.rows[place + 1..], width);
         let typed: Vec<_> = (header.cells.iter().zip(below))
             .filter_map(|(cell, below)| {
@@ -195,7 +199,8 @@ impl<'a> Sample<'a> {
     }
 
     fn into_dialect(self, start: usize, context: &ReadContext) -> Result<Dialect> {
-        let (options, head) = (&context.options.csv, self.head);
+        let options = &context.options.csv;
+        let head = self.head;
         let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
         let line_of = |position: usize| 1 + memchr::memchr_iter(line_end, &head[..position]).count() as u64;
         let has_header = options.header.unwrap_or(true);
@@ -223,7 +228,8 @@ impl<'a> Sample<'a> {
                 return Err(at_first(fault.into_error()));
             }
             dialect.header = text.to_vec();
-            (dialect.start, dialect.first_line) = (first.next, line_of(first.next));
+            dialect.start = first.next;
+            dialect.first_line = line_of(first.next);
             dialect.title_lines = if place > 0 { line_of(first.range.start) - 1 } else { 0 };
         }
         let name = |cell: &Cell| String::from_utf8_lossy(cell.text(head, &mut Vec::new())).trim().to_owned();

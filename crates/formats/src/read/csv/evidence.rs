@@ -133,7 +133,9 @@ impl CsvEvidence {
             .date_order
             .or_else(|| sole(self.columns.iter().filter_map(|column| column.sole(CellReading::order))));
 
-        let (mut fields, mut columns, mut notes) = (Vec::new(), HashMap::default(), Vec::new());
+        let mut fields = Vec::new();
+        let mut columns = HashMap::default();
+        let mut notes = Vec::new();
         for mut column in self.columns {
             let reading = column.choose(mark, order, context);
             if let Some(guide) = column.guide.take() {
@@ -236,7 +238,8 @@ impl ColumnEvidence {
         self.has_two_locales |=
             other.has_two_locales || (is_other_locale && self.doubtful.is_some() && other.doubtful.is_some());
         if self.doubtful.is_none() && other.doubtful.is_some() {
-            (self.doubtful, self.delimiter) = (other.doubtful, other.delimiter);
+            self.doubtful = other.doubtful;
+            self.delimiter = other.delimiter;
         }
         self.all_may_be_serials &= other.all_may_be_serials;
         self.odd = self.odd.take().or(other.odd);

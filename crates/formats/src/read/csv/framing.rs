@@ -44,7 +44,8 @@ impl Syntax {
     /// A quote in the middle of a cell (`5" pipe`) opens nothing, so counting quotes would not do.
     #[inline(always)]
     fn last_unquoted_line_end<S: Simd>(self, simd: S, bytes: &[u8]) -> Option<usize> {
-        let (mut marks, mut last) = (Marks::new(simd, bytes, b'"'), None);
+        let mut marks = Marks::new(simd, bytes, b'"');
+        let mut last = None;
         let mut position = marks.stop(0);
         while let Some(&byte) = bytes.get(position) {
             if byte != b'"' {

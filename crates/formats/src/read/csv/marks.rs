@@ -51,7 +51,8 @@ impl<'a, S: Simd> Marks<'a, S> {
                 if !take(start..end) {
                     return start;
                 }
-                (start, ends) = (end + 1, ends & (ends - 1));
+                start = end + 1;
+                ends &= ends - 1;
             }
             if barriers != 0 {
                 break;
@@ -102,7 +103,8 @@ impl<'a, S: Simd> Marks<'a, S> {
         };
         self.stops = block.simd_eq(self.stop).to_bitmask();
         self.line_ends = (block.simd_eq(b'\n') | block.simd_eq(b'\r')).to_bitmask();
-        (self.quotes, self.end) = (block.simd_eq(b'"').to_bitmask(), start + BLOCK);
+        self.quotes = block.simd_eq(b'"').to_bitmask();
+        self.end = start + BLOCK;
     }
 }
 
@@ -114,7 +116,8 @@ mod tests {
 
     #[test]
     fn every_level_finds_what_a_plain_loop_finds() {
-        let (mut random, best) = (fastrand::Rng::with_seed(11), Level::new());
+        let mut random = fastrand::Rng::with_seed(11);
+        let best = Level::new();
         let mut levels = vec![best, Level::baseline()];
         #[cfg(target_arch = "x86_64")]
         levels.extend(best.as_avx2().map(Level::Avx2));
@@ -124,7 +127,8 @@ mod tests {
                 (0..random.usize(..300)).map(|_| *b";\"\r\n".get(random.usize(..rarity)).unwrap_or(&b'a')).collect();
             let plain = |from, set: &[u8]| (from..bytes.len()).find(|&at| set.contains(&bytes[at]));
             dispatch!(level, simd => {
-                let (mut marks, mut from) = (Marks::new(simd, &bytes, b';'), 0);
+                let mut marks = Marks::new(simd, &bytes, b';');
+                let mut from = 0;
                 while from <= bytes.len() {
                     let (found, set) =
                         if random.bool() { (marks.stop(from), &b";\r\n"[..]) } else { (marks.quote(from), &b"\""[..]) };

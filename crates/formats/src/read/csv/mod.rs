@@ -39,7 +39,8 @@ pub(crate) fn evidence(
     let (file, chunks) = CsvFile::open(source, format, context)?;
     let header = ReadPiece { value: CsvEvidence::new(&file.dialect, context), bytes: 0, rejected: Vec::new() };
     let rows = chunks.map(move |chunk| {
-        let (chunk, file) = (chunk?, file.clone());
+        let chunk = chunk?;
+        let file = file.clone();
         Ok(unit_of(move || file.observe(&chunk)))
     });
     Ok(Box::new(iter::once(Ok(unit_of(|| Ok(header)))).chain(rows)))
@@ -73,7 +74,9 @@ pub(crate) fn batches(
     layout.notes.iter().filter(|(column, _)| context.wants(column)).for_each(|(_, note)| context.note(note.clone()));
     let layout = layout.clone();
     Ok(Box::new(chunks.map(move |chunk| {
-        let (chunk, file, layout) = (chunk?, file.clone(), layout.clone());
+        let chunk = chunk?;
+        let file = file.clone();
+        let layout = layout.clone();
         Ok(unit_of(move || file.parse(&chunk, &layout)))
     })))
 }
@@ -89,7 +92,8 @@ enum CellTarget<'a> {
 
 impl CsvFile {
     fn observe(&self, chunk: &RecordChunk) -> Result<ReadPiece<CsvEvidence>> {
-        let (mut evidence, mut scratch) = (CsvEvidence::new(&self.dialect, &self.context), Vec::new());
+        let mut evidence = CsvEvidence::new(&self.dialect, &self.context);
+        let mut scratch = Vec::new();
         self.each_row(chunk, |row| {
             evidence.rows += 1;
             for (cell, column) in row.cells.iter().zip(&mut evidence.columns) {
@@ -114,7 +118,9 @@ impl CsvFile {
             Some(_) => Ok(CellTarget::Unwanted),
             None => Ok(CellTarget::Unused),
         });
-        let (mut targets, mut scratch, mut rows) = (targets.collect::<Result<Vec<_>>>()?, Vec::new(), 0);
+        let mut targets = targets.collect::<Result<Vec<_>>>()?;
+        let mut scratch = Vec::new();
+        let mut rows = 0;
         let rejected = self.each_row(chunk, |row| {
             let appended = self.append(row, &chunk.bytes, &mut targets, &mut scratch);
             match appended {

@@ -138,7 +138,8 @@ impl CellReadings {
     }
 
     pub fn filter(self, mut keep: impl FnMut(CellReading) -> bool) -> Self {
-        let (mut kept, mut untried) = (0, self.0);
+        let mut kept = 0;
+        let mut untried = self.0;
         while untried != 0 {
             let bit = untried.trailing_zeros();
             kept |= u32::from(keep(READINGS[bit as usize])) << bit;

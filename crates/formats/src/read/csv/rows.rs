@@ -68,7 +68,8 @@ impl CsvFile {
         format: InputFormat,
         context: &ReadContext,
     ) -> Result<(Arc<Self>, impl Iterator<Item = Result<RecordChunk>> + Send + use<>)> {
-        let (mut text, mut length) = (source.text(context)?, HEAD_BYTES);
+        let mut text = source.text(context)?;
+        let mut length = HEAD_BYTES;
         let dialect = loop {
             let head;
             (head, text) = split_head(text, length)?;
@@ -104,9 +105,12 @@ impl CsvFile {
         chunk: &RecordChunk,
         mut take: impl FnMut(&CsvRow) -> Result<(), Box<RecordError>>,
     ) -> Result<Vec<BadRecord>> {
-        let (bytes, valid_utf8) = (&chunk.bytes[..], chunk.valid_utf8());
-        let (padding, mut doubts) = (self.padding_start(chunk), Vec::new());
-        let (mut row, mut rejected) = (CsvRow::default(), Vec::new());
+        let bytes = &chunk.bytes[..];
+        let valid_utf8 = chunk.valid_utf8();
+        let padding = self.padding_start(chunk);
+        let mut doubts = Vec::new();
+        let mut row = CsvRow::default();
+        let mut rejected = Vec::new();
         while self.dialect.syntax.advance(bytes, &mut row) {
             let (is_data, doubt) = self.judge(&row, bytes, padding);
             if let Some(doubt) = doubt.filter(|doubt| !doubts.contains(doubt)) {
@@ -119,7 +123,8 @@ impl CsvFile {
             let text = &bytes[row.range.clone()];
             let checked = if row.range.end > valid_utf8 { check_text(text) } else { Ok(()) };
             if let Err(fault) = checked.and_then(|()| self.check_cells(&row, bytes)).and_then(|()| take(&row)) {
-                let (line, offset) = (chunk.line_at(row.range.start), chunk.offset + row.range.start as u64);
+                let line = chunk.line_at(row.range.start);
+                let offset = chunk.offset + row.range.start as u64;
                 rejected.push(self.context.reject(*fault, RecordStart::Line(line), offset, text)?);
             }
         }
@@ -163,7 +168,8 @@ impl CsvFile {
         if let Some(flaw) = row.flaw {
             return Err(flaw.fault());
         }
-        let (found, width) = (row.cells.len(), self.dialect.columns.len());
+        let found = row.cells.len();
+        let width = self.dialect.columns.len();
         if found >= self.named_columns && row.cells.iter().skip(width).all(|cell| cell.is_blank(bytes)) {
             return Ok(());
         }

@@ -132,7 +132,8 @@ impl Syntax {
 
     #[inline(always)]
     fn split<S: Simd>(self, simd: S, bytes: &[u8], row: &mut CsvRow) {
-        let (mut marks, mut position) = (Marks::new(simd, bytes, self.delimiter), row.next);
+        let mut marks = Marks::new(simd, bytes, self.delimiter);
+        let mut position = row.next;
         row.cells.clear();
         row.flaw = None;
         loop {
@@ -172,9 +173,11 @@ impl Syntax {
 /// Where the quoted cell whose content begins at `start` is closed, or else the length; and whether it holds a quote.
 #[inline(always)]
 pub(super) fn closing_quote<S: Simd>(marks: &mut Marks<'_, S>, bytes: &[u8], start: usize) -> (usize, bool) {
-    let (mut close, mut has_doubled_quotes) = (marks.quote(start), false);
+    let mut close = marks.quote(start);
+    let mut has_doubled_quotes = false;
     while bytes.get(close + 1) == Some(&b'"') {
-        (close, has_doubled_quotes) = (marks.quote(close + 2), true);
+        close = marks.quote(close + 2);
+        has_doubled_quotes = true;
     }
     (close, has_doubled_quotes)
 }
@@ -189,7 +192,8 @@ mod tests {
     use crate::read::chunks::Framer;
 
     fn rows(syntax: Syntax, bytes: &[u8]) -> Vec<Vec<Vec<u8>>> {
-        let (mut rows, mut row) = (Vec::new(), CsvRow::default());
+        let mut rows = Vec::new();
+        let mut row = CsvRow::default();
         while syntax.advance(bytes, &mut row) {
             rows.push(row.cells.iter().map(|cell| cell.text(bytes, &mut Vec::new()).to_vec()).collect());
         }

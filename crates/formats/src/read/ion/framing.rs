@@ -63,7 +63,8 @@ impl Framer for IonFramer {
     type Frames = Prelude;
 
     fn cut(&mut self, bytes: &[u8], at_end: bool) -> Result<(usize, Prelude)> {
-        let (before, mut position) = (self.prelude.clone(), 0);
+        let before = self.prelude.clone();
+        let mut position = 0;
         // Chunks at least as long as their symbols keep the work linear.
         if !at_end && bytes.len() < before.symbols.len() {
             return Ok((0, before));
@@ -155,7 +156,10 @@ fn binary_item(bytes: &[u8]) -> Result<Option<(TopLevelItem, usize)>> {
 
 /// In text, an item runs to the end of a container. Scalars at the top are no records, and go with the next.
 fn text_item(bytes: &[u8]) -> Result<Option<(TopLevelItem, usize)>> {
-    let (mut depth, mut position, mut item, mut is_first_token) = (0, 0, TopLevelItem::Value, true);
+    let mut depth = 0;
+    let mut position = 0;
+    let mut item = TopLevelItem::Value;
+    let mut is_first_token = true;
     while let Some(length) = token_length(&bytes[position..]) {
         let token = &bytes[position..position + length];
         position += length;

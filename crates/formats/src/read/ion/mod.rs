@@ -25,7 +25,8 @@ pub(crate) fn frames(source: InputSource, context: &ReadContext) -> Result<LazyR
     let chunks = chunks(content, 1, IonFramer::new(is_binary), context);
     let context = context.clone();
     Ok(Box::new(chunks.map(move |chunk| {
-        let ((chunk, prelude), context) = (chunk?, context.clone());
+        let (chunk, prelude) = chunk?;
+        let context = context.clone();
         Ok(Box::new(move || respell(&chunk, prelude, is_binary, &context)) as LazyRecords)
     })))
 }
@@ -119,7 +120,8 @@ fn write_value<D: Decoder>(value: LazyValue<'_, D>, records: &mut JsonRecords) -
         ValueRef::Struct(fields) => {
             out.push(b'{');
             for (place, field) in fields.iter().enumerate() {
-                let (field, out) = (field?, &mut records.chunk.bytes);
+                let field = field?;
+                let out = &mut records.chunk.bytes;
                 out.extend((place > 0).then_some(b','));
                 write_symbol(&field.name()?, out);
                 out.push(b':');

@@ -32,7 +32,8 @@ pub(super) struct JsonBatchBuilder<'a> {
 impl<'a> JsonBatchBuilder<'a> {
     pub fn new(layout: &'a JsonLayout, context: &ReadContext) -> Result<Self> {
         let builder = |field: &'a FieldRef| {
-            let (origin, is_key) = (TypeOrigin::of(field, context), context.is_key(field.name()));
+            let origin = TypeOrigin::of(field, context);
+            let is_key = context.is_key(field.name());
             context.wants(field.name()).then(|| ValueBuilder::new(field, origin, is_key)).transpose()
         };
         let fields = layout.schema.fields();
@@ -169,7 +170,10 @@ impl<'a> MemberBuilders<'a> {
     /// Reads an object into fields that hold `rows` values so far.
     fn append(&mut self, cursor: &mut JsonCursor<'_>, rows: usize) -> RecordResult<()> {
         // Records tend to repeat their order of keys, and while they do, none can be there twice.
-        let (mut is_first, mut is_ordered, mut next, mut filled) = (true, true, 0, 0);
+        let mut is_first = true;
+        let mut is_ordered = true;
+        let mut next = 0;
+        let mut filled = 0;
         while cursor.has_key(mem::take(&mut is_first))? {
             let is_next = self.keys.get(next).and_then(Option::as_ref).is_some_and(|key| cursor.take_key(key));
             let Some(place) = (if is_next { Some(next) } else { self.find(cursor, next)? }) else { continue };
@@ -257,7 +261,9 @@ struct NestedBuilder<'a> {
 
 impl<'a> ValueBuilder<'a> {
     fn new(field: &'a Field, origin: TypeOrigin<'_>, is_key: bool) -> Result<Self> {
-        let (data_type, nulls, spelling) = (field.data_type(), NullBufferBuilder::new(0), origin.spelling());
+        let data_type = field.data_type();
+        let nulls = NullBufferBuilder::new(0);
+        let spelling = origin.spelling();
         let (key_type, items) = match data_type {
             DataType::Struct(fields) => {
                 let member = |field: &'a FieldRef| {
@@ -281,7 +287,8 @@ impl<'a> ValueBuilder<'a> {
             }
             _ => return ColumnBuilder::new(data_type, Spelling { is_key, ..spelling }).map(Self::Flat),
         };
-        let (is_declared, keys) = (spelling.declared, ColumnBuilder::new(key_type, spelling)?);
+        let is_declared = spelling.declared;
+        let keys = ColumnBuilder::new(key_type, spelling)?;
         Ok(Self::Nested(Box::new(NestedBuilder { data_type, is_declared, ends: vec![0], nulls, keys, items })))
     }
 
@@ -355,7 +362,8 @@ impl<'a> ValueBuilder<'a> {
         match self {
             Self::Flat(column) | Self::Json(column) => column.finish(),
             Self::Struct { members, mut nulls } => {
-                let ((fields, columns), rows) = (members.finish()?, nulls.len());
+                let (fields, columns) = members.finish()?;
+                let rows = nulls.len();
                 Ok(Arc::new(StructArray::try_new_with_length(fields.into(), columns, nulls.finish(), rows)?))
             }
             Self::Nested(nested) => nested.finish(),
@@ -429,7 +437,9 @@ impl NestedBuilder<'_> {
 
     fn finish(mut self) -> Result<ArrayRef> {
         let ends = self.ends.into_iter().map(i32::try_from).collect::<Result<Vec<_>, _>>().map_err(Error::limit)?;
-        let (offsets, items, nulls) = (OffsetBuffer::new(ends.into()), self.items.finish()?, self.nulls.finish());
+        let offsets = OffsetBuffer::new(ends.into());
+        let items = self.items.finish()?;
+        let nulls = self.nulls.finish();
         if let DataType::Map(entries, is_sorted) = self.data_type
             && let DataType::Struct(entry) = entries.data_type()
         {

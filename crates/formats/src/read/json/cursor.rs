@@ -54,7 +54,9 @@ impl KnownKey {
         let mut written = Vec::new();
         crate::output::write_json_string(name.as_bytes(), &mut written);
         written.push(b':');
-        let (mut bytes, mut mask, length) = ([0; 32], [0; 32], written.len());
+        let mut bytes = [0; 32];
+        let mut mask = [0; 32];
+        let length = written.len();
         bytes.get_mut(..length)?.copy_from_slice(&written);
         mask[..length].fill(u8::MAX);
         Some(Self { words: halves(&bytes), masks: halves(&mask), length })
@@ -260,11 +262,13 @@ fn unescape<'a>(mut rest: &'a [u8], mut plain: usize, out: &mut Vec<u8>) -> Opti
         rest = match &rest[plain..] {
             [b'"', after @ ..] => return Some(after),
             [b'\\', b'u', after @ ..] => {
-                let (mut code, mut after) = (unit(after.get(..4)?)?, &after[4..]);
+                let mut code = unit(after.get(..4)?)?;
+                let mut after = &after[4..];
                 if (0xd800..0xdc00).contains(&code) {
                     let low =
                         unit(after.strip_prefix(b"\\u")?.get(..4)?).filter(|low| (0xdc00..0xe000).contains(low))?;
-                    (code, after) = (0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00), &after[6..]);
+                    code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
+                    after = &after[6..];
                 }
                 out.extend_from_slice(char::from_u32(code)?.encode_utf8(&mut [0; 4]).as_bytes());
                 after
@@ -316,7 +320,9 @@ mod tests {
     use super::*;
 
     fn walk(cursor: &mut JsonCursor<'_>, kind: JsonKind) -> Option<Value> {
-        let (mut items, mut members, mut is_first) = (Vec::new(), serde_json::Map::new(), true);
+        let mut items = Vec::new();
+        let mut members = serde_json::Map::new();
+        let mut is_first = true;
         match kind {
             JsonKind::List => {
                 while let Some(kind) = cursor.item(std::mem::take(&mut is_first)).ok()? {
@@ -326,7 +332,8 @@ mod tests {
             }
             JsonKind::Object => {
                 while let Some(key) = cursor.key(std::mem::take(&mut is_first)).ok()? {
-                    let (key, kind) = (str::from_utf8(key).unwrap().to_owned(), cursor.value().ok()?);
+                    let key = str::from_utf8(key).unwrap().to_owned();
+                    let kind = cursor.value().ok()?;
                     members.insert(key, walk(cursor, kind)?);
                 }
                 Some(members.into())
@@ -341,7 +348,8 @@ mod tests {
         let good = br#"{"a\/":[1,-0.5,2e1,true,null,{}], "b" : "\ud83c\udf32\u00e9\n\"\\\b\f\r\t","c":{"":[]}}"#;
         let mut random = fastrand::Rng::with_seed(10);
         for _ in 0..20_000 {
-            let (mut text, place) = (good.to_vec(), random.usize(..good.len()));
+            let mut text = good.to_vec();
+            let place = random.usize(..good.len());
             let noise =
                 (0..random.usize(..2)).map(|_| *random.choice(b"{}[],:\"\\u0d9.-e \t").unwrap()).collect::<Vec<_>>();
             text.splice(place..place + random.usize(..2), noise);

@@ -71,12 +71,14 @@ impl Framer for BracketFramer {
     type Frames = Vec<Range<usize>>;
 
     fn cut(&mut self, bytes: &[u8], at_end: bool) -> Result<(usize, Self::Frames)> {
-        let (mut ranges, mut position) = (Vec::new(), 0);
+        let mut ranges = Vec::new();
+        let mut position = 0;
         while let Some(&byte) = bytes.get(position) {
             match byte {
                 b' ' | b'\t' | b'\r' | b'\n' | b',' => position += 1,
                 b'[' | b']' if self.in_array == (byte == b']') => {
-                    (self.in_array, position) = (byte == b'[', position + 1)
+                    self.in_array = byte == b'[';
+                    position += 1;
                 }
                 _ => {
                     let length = value_length(&bytes[position..]);
@@ -100,7 +102,8 @@ impl Framer for BracketFramer {
 
 /// The length of the value that `bytes` start with, if it ends within them.
 fn value_length(bytes: &[u8]) -> Option<usize> {
-    let (mut depth, mut position) = (0usize, 0);
+    let mut depth = 0usize;
+    let mut position = 0;
     if !matches!(bytes.first()?, b'{' | b'[' | b'"') {
         return bytes.iter().skip(1).position(|byte| b",]{\n".contains(byte)).map(|length| length + 1);
     }

@@ -53,7 +53,8 @@ pub(crate) type LazyRecordsIter = Box<dyn Iterator<Item = Result<LazyRecords>> +
 pub(crate) fn shapes(frames: LazyRecordsIter, context: &ReadContext) -> WorkUnits<RecordShape> {
     let context = context.clone();
     Box::new(frames.map(move |frame| {
-        let (frame, context) = (frame?, context.clone());
+        let frame = frame?;
+        let context = context.clone();
         Ok(unit_of(move || shape_of(frame()?, &context)))
     }))
 }
@@ -88,9 +89,12 @@ pub(crate) fn batches(
     layout: &Arc<JsonLayout>,
     context: &ReadContext,
 ) -> Result<WorkUnits<RecordBatch>> {
-    let (layout, context) = (layout.clone(), context.clone());
+    let layout = layout.clone();
+    let context = context.clone();
     Ok(Box::new(frames.map(move |frame| {
-        let (frame, layout, context) = (frame?, layout.clone(), context.clone());
+        let frame = frame?;
+        let layout = layout.clone();
+        let context = context.clone();
         Ok(Box::new(lazy(move || {
             let mut parser = RecordParser::new(frame()?, context);
             Ok(iter::from_fn(move || parser.has_more().then(|| parser.batch(&layout))))
@@ -129,8 +133,10 @@ impl RecordParser {
     }
 
     fn batch(&mut self, layout: &JsonLayout) -> Result<ReadPiece<RecordBatch>> {
-        let (mut rows, mut rejected) = (JsonBatchBuilder::new(layout, &self.context)?, Vec::new());
-        let (start, end) = (self.next, self.records.ranges.len().min(self.next + BATCH_ROWS));
+        let mut rows = JsonBatchBuilder::new(layout, &self.context)?;
+        let mut rejected = Vec::new();
+        let start = self.next;
+        let end = self.records.ranges.len().min(self.next + BATCH_ROWS);
         self.nulls = 0;
         while self.next < end && self.nulls < BATCH_NULLS {
             rejected.extend(self.next_record(|cursor| rows.append(cursor))?);

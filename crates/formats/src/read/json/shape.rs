@@ -101,7 +101,8 @@ impl MemberShape {
 impl RecordShape {
     pub(super) fn observe(&mut self, cursor: &mut JsonCursor<'_>, context: &ReadContext) -> RecordResult<()> {
         cursor.begin()?;
-        let (mut keys, mut next) = (0, 0);
+        let mut keys = 0;
+        let mut next = 0;
         while let Some(key) = cursor.key(keys == 0)? {
             keys += 1;
             if keys > MAX_RECORD_KEYS {
@@ -120,7 +121,8 @@ impl RecordShape {
                 None => cursor.skip()?,
             }
         }
-        (self.records, self.widest) = (self.records + 1, self.widest.max(keys));
+        self.records += 1;
+        self.widest = self.widest.max(keys);
         self.limit_drift();
         cursor.end()
     }
@@ -128,7 +130,8 @@ impl RecordShape {
     /// `None` if the key goes with the rest.
     fn add_column(&mut self, key: &[u8], context: &ReadContext) -> Option<usize> {
         let name = String::from_utf8_lossy(key);
-        let (expected, is_key) = (context.expected(&name), context.is_key(&name));
+        let expected = context.expected(&name);
+        let is_key = context.is_key(&name);
         if self.has_rest && expected.is_none() {
             return None;
         }
@@ -275,7 +278,8 @@ impl ValueShape {
     }
 
     fn observe_object(&mut self, cursor: &mut JsonCursor<'_>, depth: usize) -> RecordResult<()> {
-        let (mut is_first, mut next) = (true, 0);
+        let mut is_first = true;
+        let mut next = 0;
         while let Some(key) = cursor.key(mem::take(&mut is_first))? {
             let value = match &mut *self {
                 Self::Object(object) => {

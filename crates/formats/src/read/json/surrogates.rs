@@ -14,7 +14,8 @@ pub(super) fn replace_lone(record: &[u8]) -> Option<(Vec<u8>, u64)> {
         let digits = record.get(position..position + REPLACEMENT.len())?.strip_prefix(br"\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
-    let (mut lone, mut position) = (Vec::new(), 0);
+    let mut lone = Vec::new();
+    let mut position = 0;
     while let Some(offset) = record.get(position..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         position += offset;
         match unit_at(position) {

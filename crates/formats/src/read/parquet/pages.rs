@@ -40,7 +40,8 @@ type ChunkWindow = Mutex<(u64, Bytes)>;
 
 impl WindowedChunks {
     pub fn new(source: &InputSource, mut chunks: Vec<Range<u64>>) -> Result<Self> {
-        let (size, step) = (source.size()?, if source.is_remote() { REMOTE_STEP_BYTES } else { LOCAL_STEP_BYTES });
+        let size = source.size()?;
+        let step = if source.is_remote() { REMOTE_STEP_BYTES } else { LOCAL_STEP_BYTES };
         chunks.sort_unstable_by_key(|chunk| chunk.start);
         let starts: Vec<_> = chunks.iter().map(|chunk| chunk.start..chunk.end.min(chunk.start + step)).collect();
         let held = chunks.into_iter().zip(source.read_many(&starts)?);

@@ -239,7 +239,8 @@ impl<V: Visitor> Walker<'_, V> {
         let start = self.position;
         let mut id = 0u64;
         while let header @ 1.. = self.byte()? {
-            let (step, kind) = (header >> 4, header & 15);
+            let step = header >> 4;
+            let kind = header & 15;
             id = if step == 0 { self.varint()? >> 1 } else { id.checked_add(step.into())? };
             self.path.push(id);
             let value_start = self.position;
