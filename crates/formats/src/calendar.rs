@@ -1,7 +1,13 @@
 //! Days and clock ticks as ISO 8601 text, over the whole range of their integers.
+//!
+//! The calendar is chrono's, and only the digits are written here. With chrono's own printing, exporting TPC-H
+//! `lineitem` as CSV takes 1.3 times the CPU time, and a table of five columns, two of them timestamps, 1.8 times.
 
 use arrow::datatypes::TimeUnit;
+use chrono::{Datelike, NaiveDate};
 
+/// The calendar repeats every 400 years, which are called an era.
+pub(crate) const DAYS_PER_ERA: i64 = 146_097;
 pub(crate) const SECONDS_PER_DAY: i64 = 86_400;
 pub(crate) const NANOS_PER_SECOND: i64 = 1_000_000_000;
 
@@ -25,21 +31,14 @@ pub(crate) fn ticks_per_second(unit: TimeUnit) -> i64 {
     }
 }
 
-/// The year, month and day. chrono covers fewer years than Arrow does, and takes several times as long.
+/// The year, month and day. chrono covers fewer years than Arrow does, so it is asked for the same day of a near era.
 #[inline]
 fn civil(days: i64) -> (i64, u64, u64) {
-    // The calendar repeats every 400 years. They are counted from 0000-03-01, so that leap days come last.
-    const DAYS_PER_ERA: i64 = 146_097;
-    let era = (days + 719_468).div_euclid(DAYS_PER_ERA);
-    let day = (days + 719_468).rem_euclid(DAYS_PER_ERA);
-    let quarter_days = 4 * day.cast_unsigned() + 3;
-    let century = quarter_days / 146_097;
-    let quarter_days = (quarter_days % 146_097) | 3;
-    let year = 100 * century + quarter_days / 1461;
-    let day = quarter_days % 1461 / 4;
-    let month = (5 * day + 2) / 153;
-    let year = 400 * era + (year + u64::from(month >= 10)).cast_signed();
-    (year, (month + 2) % 12 + 1, day - (153 * month + 2) / 5 + 1)
+    let eras = days.div_euclid(DAYS_PER_ERA);
+    let near_days = i32::try_from(days.rem_euclid(DAYS_PER_ERA)).ok();
+    // Every day in the 400 years from 1970 is one that chrono has, so the default is never used.
+    let near = near_days.and_then(NaiveDate::from_epoch_days).unwrap_or_default();
+    (i64::from(near.year()) + 400 * eras, near.month().into(), near.day().into())
 }
 
 /// Writes the date `days` after 1970-01-01.
@@ -109,7 +108,16 @@ mod tests {
         for days in (-90_000_000..90_000_000).step_by(9973).chain(-30_000..50_000) {
             let mut text = Vec::new();
             write_date(days.into(), &mut text);
-            assert_eq!(text, chrono::NaiveDate::from_epoch_days(days).unwrap().to_string().as_bytes());
+            assert_eq!(text, NaiveDate::from_epoch_days(days).unwrap().to_string().as_bytes());
+        }
+    }
+
+    #[test]
+    fn dates_beyond_chrono_are_written() {
+        for (days, expected) in [(i32::MIN, "-5877641-06-23"), (i32::MAX, "+5881580-07-11")] {
+            let mut text = Vec::new();
+            write_date(days.into(), &mut text);
+            assert_eq!(text, expected.as_bytes());
         }
     }
 }

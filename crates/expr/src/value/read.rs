@@ -112,16 +112,14 @@ fn in_units(nanos: i128, of: &Type) -> OrdinalPosition {
 }
 
 /// Nanoseconds since 1970. A time with no offset is in the column's zone.
+///
+/// Arrow's parser is the one that SQL casts with, so a literal means the same there.
 fn instant(text: &str, data_type: &DataType) -> Result<Option<i128>> {
     let zone: Tz = match data_type {
         DataType::Timestamp(_, Some(zone)) => zone.parse()?,
         _ => "+00:00".parse()?,
     };
-    let parsed =
-        string_to_datetime(&zone, text).or_else(|error| match text.split_at_checked("2026-03-01 12:30".len()) {
-            Some((to_minutes, offset)) => string_to_datetime(&zone, &format!("{to_minutes}:00{offset}")),
-            None => Err(error),
-        });
+    let parsed = string_to_datetime(&zone, text);
     Ok(parsed.ok().map(|at| i128::from(at.timestamp()) * NANOS_PER_SECOND + i128::from(at.timestamp_subsec_nanos())))
 }
 

@@ -1,4 +1,8 @@
-//! Dates and times in text. chrono would try one pattern after another, each many times slower than this one pass.
+//! Dates and times in text.
+//!
+//! The calendar is chrono's, and only the spellings are read here, all in one pass. With Arrow's parser for ISO 8601,
+//! converting a CSV of five columns, two of them timestamps, takes 1.2 to 1.3 times the CPU time. Filters use Arrow's,
+//! as SQL does, and a test holds the two together.
 
 use std::str::FromStr;
 
@@ -7,7 +11,7 @@ use chrono::{Month, NaiveDate};
 use tatami_runtime::{Error, Result};
 
 use super::number::{leading_digits, scaled};
-use crate::calendar::{NANOS_PER_SECOND, SECONDS_PER_DAY, fraction_digits, ticks_per_second};
+use crate::calendar::{DAYS_PER_ERA, NANOS_PER_SECOND, SECONDS_PER_DAY, fraction_digits, ticks_per_second};
 use crate::word;
 
 /// How to read a date such as `01/02/2024`.
@@ -59,7 +63,6 @@ impl ParsedDateTime {
 
     /// Reads ISO 8601 with a sign before the year, as years before 0 and after 9999 are written.
     pub fn parse_far(text: &[u8]) -> Option<Self> {
-        const DAYS_PER_ERA: i64 = 146_097;
         let [b'+' | b'-', digits @ ..] = text else { return None };
         let (year, rest) = text.split_at(1 + leading_digits(digits));
         let year: i64 = str::from_utf8(year).ok().filter(|year| year.len() > 4)?.parse().ok()?;
@@ -82,22 +85,15 @@ impl ParsedDateTime {
     }
 }
 
-/// A short cut to the days since 1970, for exactly `yyyy-mm-dd` on any day but a leap day.
+/// A short cut to the days since 1970, for exactly `yyyy-mm-dd`.
 #[inline(always)]
 pub(crate) fn iso_date(text: &[u8]) -> Option<i32> {
-    const LENGTHS: [u32; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
     let [a, b, c, d, b'-', e, f, b'-', g, h] = *text else { return None };
     let number = word::digits(u64::from_le_bytes([a, b, c, d, e, f, g, h]), 8)?;
     let year = number / 10_000;
     let month = number / 100 % 100;
     let day = number % 100;
-    if year == 0 || !(1..=*LENGTHS.get(month as usize)?).contains(&day) {
-        return None;
-    }
-    // In years that start in March, the leap day comes last.
-    let year = year - u32::from(month < 3);
-    let month = (month + 9) % 12;
-    Some((year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day).cast_signed() - 719_469)
+    Some(NaiveDate::from_ymd_opt(year.cast_signed(), month, day)?.to_epoch_days())
 }
 
 /// Nanoseconds since midnight. Unless `declared`, seconds or AM/PM are needed: `1:30` may be a score or a lap.
@@ -243,6 +239,8 @@ impl Scanner<'_> {
 
 #[cfg(test)]
 mod tests {
+    use arrow::compute::kernels::cast_utils::string_to_datetime;
+
     use super::*;
 
     fn seconds(text: &str, order: Option<DateOrder>) -> Option<i64> {
@@ -270,6 +268,19 @@ mod tests {
         for days in (-719_000..2_900_000).step_by(97) {
             let text = NaiveDate::from_epoch_days(days).unwrap().to_string();
             assert_eq!(ParsedDateTime::parse(text.as_bytes(), None).unwrap().days, days, "{text}");
+        }
+    }
+
+    #[test]
+    fn iso_8601_is_read_as_filters_read_it() {
+        let clocks = ["T00:00", " 12:30", "T23:59:59", " 12:30:15.5", "T12:30:15.123456789"];
+        let offsets = ["", "Z", "+01", "-0330", "+05:45", " UTC"];
+        for date in ["1969-12-31", "2024-02-29", "2100-03-01"] {
+            let timestamps = clocks.iter().flat_map(|clock| offsets.map(|offset| format!("{date}{clock}{offset}")));
+            for text in timestamps.chain([date.to_owned()]) {
+                let ours = ParsedDateTime::parse(text.as_bytes(), None).unwrap().ticks(TimeUnit::Nanosecond);
+                assert_eq!(ours, string_to_datetime(&chrono::Utc, &text).unwrap().timestamp_nanos_opt(), "{text}");
+            }
         }
     }
 

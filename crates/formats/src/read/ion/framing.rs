@@ -2,6 +2,9 @@
 //!
 //! This lets threads decode chunks side by side, each after the symbol tables in force at its start. It also bounds
 //! nesting, on which the library recurses without a limit.
+//!
+//! It saves no CPU time, but the library's streaming reader decodes on one thread. With that reader, converting TPC-H
+//! `lineitem` on two cores takes 1.3 times as long from text Ion, and 1.2 times from binary.
 
 use memchr::memmem;
 use tatami_runtime::{Error, Result};

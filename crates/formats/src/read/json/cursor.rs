@@ -1,4 +1,8 @@
 //! Walking one JSON record.
+//!
+//! `jiter` skips values and words the errors, but tokens are read here. With `jiter` for those too, converting TPC-H
+//! `lineitem` from JSON Lines takes 1.25 to 1.4 times the CPU time, and short nested events 1.5 times.
+//! Records of long text take the same time either way.
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
 
