@@ -47,7 +47,7 @@ fn what_is_ambiguous_is_named_with_its_fix() {
     assert_has(&sandbox.error("date.csv"), &["date.csv, line 3", "\"01/02/2024\"", "`date_order"]);
     assert_has(&sandbox.error("number.csv"), &["number.csv, line 2", "\"1.234\"", "`decimal"]);
     assert_has(&sandbox.error("bare.csv"), &["bare.csv, line 1", "header: false"]);
-    assert_has(&sandbox.put("list.csv", "n,ids\n1,\"1,2\"").error("list.csv"), &["ids:text"]);
+    assert_has(&sandbox.put("list.csv", "n,ids\n1,\"1,2\"").error("list.csv"), &[r#"("ids", "text")"#]);
 
     (sandbox.options.csv.date_order, sandbox.options.csv.decimal) = (Some(DateOrder::Dmy), Some(DecimalMark::Comma));
     assert_has(&sandbox.rows("date.csv"), &["2024-02-01"]);
@@ -65,7 +65,7 @@ fn a_decimal_mark_does_not_carry_over_to_a_file_of_another_locale() {
             let sandbox = Sandbox::new();
             let [header, row] = first;
             sandbox.put("t/a.csv", header.to_owned() + &format!("{row}{pad}\n").repeat(rows)).put("t/b.csv", second);
-            assert_has(&sandbox.error("t"), &["column \"n\"", "another decimal mark", "n:text"]);
+            assert_has(&sandbox.error("t"), &["column \"n\"", "another decimal mark", r#"("n", "text")"#]);
             assert!(
                 sandbox
                     .put("t/b.csv", second.replace(".234", "").replace(",234", ""))
@@ -153,7 +153,10 @@ fn amounts_are_text_until_a_type_is_chosen() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.put("a.csv", content).types("a.csv"), "price:Utf8 net:Utf8");
     assert_has(&sandbox.rows("a.csv"), &["$1,234.50"]);
-    assert_has(&sandbox.notes(), &["line 2: column \"price\" is read as text because of \"$1,234.50\"", "net:float64"]);
+    assert_has(
+        &sandbox.notes(),
+        &["line 2: column \"price\" is read as text because of \"$1,234.50\"", r#"("net", "float64")"#],
+    );
     assert_eq!(
         Sandbox::new().with_types("price:decimal(8,2),net:int8").put("a.csv", content).rows("a.csv"),
         "{\"price\":1234.50,\"net\":-5}\n{\"price\":-2.00,\"net\":-7}\n{\"price\":3.00,\"net\":8}\n"
