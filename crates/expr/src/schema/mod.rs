@@ -10,7 +10,7 @@ use arrow::datatypes::Fields;
 pub use change::{needs_check, needs_rewrite};
 pub use conform::{conform, conform_array};
 pub use metadata::{RowChange, restate};
-pub use names::{type_name, types_option};
+pub use names::{copy_with_type_hint, type_name, types_option};
 pub use unify::{common_type, is_empty_object, is_utc, list_item, unify, unify_types};
 
 /// For each of `wanted`, the place in `given` of the field of that name. Repeated names pair up in order.

@@ -1,7 +1,7 @@
 //! The names by which users know types.
 
 use arrow::datatypes::{DataType, TimeUnit};
-use tatami_runtime::{Argument, OptionMention, option};
+use tatami_runtime::{Action, Argument, Message, OptionMention, action, message, option};
 
 /// The type as the `types` option takes it: its short name if it has one, or else Arrow's.
 pub fn type_name(data_type: &DataType) -> String {
@@ -11,6 +11,12 @@ pub fn type_name(data_type: &DataType) -> String {
 /// Mentions the option that gives `column` that type.
 pub fn types_option(column: &str, data_type: &DataType) -> OptionMention {
     option("types").set(Argument::text(type_name(data_type))).for_column(column)
+}
+
+/// Says how to give another type to a column whose type its collection relies on, such as the sort key.
+pub fn copy_with_type_hint(column: &str, data_type: &DataType) -> Message {
+    let copy = action(Action::CollectionAdd).on("NEW").on("OLD").with(types_option(column, data_type));
+    message![copy, ", with the flags of the first add, copies the collection with that type"]
 }
 
 fn short_name(data_type: &DataType) -> Option<String> {

@@ -32,7 +32,7 @@ pub(super) fn field(inferred: Field, files: &[InputFile], context: &ReadContext)
     let data_type = fit.data_type();
     let mut column = ColumnBuilder::new(&data_type, spelling)?;
     if let Some((file, value)) = values().find(|(_, value)| column.push(unpadded(value).as_bytes()).is_none()) {
-        let hint = misfit::hint(expected, is_key, misfit::fits_if_declared(&column, value.as_bytes()));
+        let hint = misfit::hint(expected, context, misfit::fits_if_declared(&column, value.as_bytes()));
         let error = Error::input(does_not_fit(value.as_bytes(), &data_type)).at(Place::column(name));
         return Err(error.at(&file.entry.location).with_hint(hint));
     }

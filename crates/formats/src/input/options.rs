@@ -27,6 +27,8 @@ pub struct ReadOptions {
     /// The schema of the table that the rows are going to join. Text is read as its types, which widen only where a
     /// value needs it. It also gives the columns of an input that holds no record, which is otherwise an error.
     pub expected: Option<SchemaRef>,
+    /// The columns of that table whose type cannot change, such as its sort key. It only affects hints.
+    pub fixed_types: Vec<String>,
     /// Columns whose spelling is their identity. One is read as integers only if every value is written as an integer
     /// prints, and as text otherwise, so that `1.1` and `1.10` stay two values.
     pub keys: Vec<String>,

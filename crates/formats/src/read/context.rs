@@ -234,7 +234,7 @@ impl ReadContext {
             && let Some(field) = fault.columns.last().and_then(|column| self.expected(column))
         {
             fault.cause.push_str(", which is the type of the earlier rows");
-            fault.hint = Some(misfit::hint(field, self.is_key(field.name()), fault.fits_if_declared));
+            fault.hint = Some(misfit::hint(field, self, fault.fits_if_declared));
         }
         let set_aside = message![option("rejects").choose("bad.jsonl"), " sets such records aside"];
         Err(self.locate(fault.into_error(), place).and_hint(set_aside))

@@ -1,11 +1,12 @@
 //! What to tell a user whose value does not fit the type that its column has in the table that the rows will join.
 
 use arrow::datatypes::{DataType, Field};
-use tatami_expr::schema::{type_name, types_option};
+use tatami_expr::schema::{copy_with_type_hint, type_name, types_option};
 use tatami_runtime::{Action, Argument, Message, action, message, option};
 
 use crate::cell::{ColumnBuilder, Spelling};
 use crate::parse_type;
+use crate::read::ReadContext;
 
 /// Whether `--types` would read `text` as the type of `column`, which refused it.
 pub(crate) fn fits_if_declared(column: &ColumnBuilder, text: &[u8]) -> bool {
@@ -16,14 +17,16 @@ pub(crate) fn fits_if_declared(column: &ColumnBuilder, text: &[u8]) -> bool {
 }
 
 /// The ways to get the value into the table's column `field`.
-pub(crate) fn hint(field: &Field, is_key: bool, fits_if_declared: bool) -> Message {
+pub(crate) fn hint(field: &Field, context: &ReadContext, fits_if_declared: bool) -> Message {
     let name = field.name();
     let data_type = field.data_type();
     let as_text = types_option(name, &DataType::Utf8);
-    let mut ways = if is_key {
+    let mut ways = if context.is_key(name) {
         let key = option("key").set(Argument::text(name));
         let copy = action(Action::CollectionAdd).on("NEW").on("OLD").with(key).with(as_text);
         message!["a key keeps its type, but ", copy, " copies a collection to one whose keys are text"]
+    } else if context.options.fixed_types.contains(name) {
+        message!["this column keeps its type, but ", copy_with_type_hint(name, &DataType::Utf8)]
     } else if data_type.is_nested() || data_type.is_binary() {
         message![option("columns"), " can leave the column out"]
     } else {

@@ -3,8 +3,8 @@
 //! [`add`] takes inputs in one step. Across machines, workers each [`stage`] some and one process [`commit`]s them all.
 //! [`Collection`] deletes, blocks, compacts, restores and vacuums.
 
-mod intake;
-mod news;
+mod add_job;
+mod input_plan;
 mod options;
 mod own_columns;
 mod pending;
@@ -13,7 +13,7 @@ pub use options::AddOptions;
 pub use pending::Pending;
 pub use tatami_collection::*;
 
-pub(crate) use intake::{Intake, canonical_folder};
+pub(crate) use add_job::{AddJob, canonical_folder};
 
 use tatami_runtime::message;
 
@@ -22,7 +22,7 @@ use crate::{ErrorKind, IndexRequest, IndexSpec, Location, Result, Rows, Table};
 /// Adds `inputs` (files, folders, globs, URLs or `-`) as one commit, making the collection if there is none.
 /// Of an input that it has taken before, only what was appended since is taken: see [`AddOptions::changed`].
 pub fn add(collection: &Collection, inputs: &[String], options: &AddOptions) -> Result<Added> {
-    Ok(Intake::discover(collection, inputs, options)?.add(collection.current()?)?.1)
+    Ok(AddJob::discover(collection, inputs, options)?.add(collection.current()?)?.1)
 }
 
 /// Adds a stream of rows as one commit.
@@ -56,8 +56,8 @@ pub fn pending(
     inputs: &[String],
     options: &AddOptions,
 ) -> Result<(Vec<Pending>, Vec<String>)> {
-    let news = Intake::discover(collection, inputs, options)?.news(&collection.current()?)?;
-    Ok((news.files.iter().map(Pending::of).collect::<Result<_>>()?, news.skipped))
+    let plan = AddJob::discover(collection, inputs, options)?.plan_inputs(&collection.current()?)?;
+    Ok((plan.files.iter().map(Pending::of).collect::<Result<_>>()?, plan.skipped))
 }
 
 /// What an automatic index is for this collection: the one that it has, or else the one that suits `sample`. The driver
@@ -88,9 +88,9 @@ pub fn stage(collection: &Collection, inputs: &[Pending], options: &AddOptions) 
     let Some(first) = inputs.first() else { return Ok(Vec::new()) };
     let waiting = Location::parse(&first.name)?.io_resources(collection.resources());
     let files = waiting.map(inputs, |input| input.find(collection, options))?.concat();
-    let intake = Intake::new(collection, options, files);
+    let job = AddJob::new(collection, options, files);
     let base = collection.current()?;
-    intake.stage(&base, &intake.news(&base)?)
+    job.stage(&base, &job.plan_inputs(&base)?)
 }
 
 /// Writes and indexes the files for a stream of rows, and commits nothing.

@@ -59,8 +59,8 @@ impl AddOptions {
         self.over(Settings { key: self.key.clone(), layout, ..Settings::default() })
     }
 
-    /// The settings for a later add to the collection at `place`. It cannot change the keys or the index.
-    pub(crate) fn within(&self, settings: &Settings, place: &Location) -> Result<Settings> {
+    /// The settings for a later add to the collection at `location`. It cannot change the keys or the index.
+    pub(crate) fn within(&self, settings: &Settings, location: &Location) -> Result<Settings> {
         let Layout { index, columns } = &settings.layout;
         for (what, asked, fixed) in
             [("key", &self.key, &settings.key), ("sort key", &self.columns.sort_key, &columns.sort_key)]
@@ -68,21 +68,21 @@ impl AddOptions {
             if let Some(asked) = asked.as_ref().filter(|_| asked != fixed) {
                 let fixed = fixed.as_ref().map_or(format!("no {what}"), |fixed| format!("the {what} {fixed:?}"));
                 return Err(Error::input(format_args!("it has {fixed}, so {asked:?} cannot be its {what}"))
-                    .at(place)
+                    .at(location)
                     .with_hint("the first add fixes it: to change it, add this collection to a new one"));
             }
         }
         if self.asks_for_another_index(settings) {
             let fixed = index.as_ref().map_or("has no index".to_owned(), |index| format!("is indexed by {index}"));
-            return Err(Error::input(format_args!("it {fixed}, and an add cannot change that")).at(place).with_hint(
-                message![
+            return Err(Error::input(format_args!("it {fixed}, and an add cannot change that"))
+                .at(location)
+                .with_hint(message![
                     "leave ",
                     option("index"),
                     " out, or run ",
-                    action(Action::Index).on(place).with(option("index").choose("...")),
+                    action(Action::Index).on(location).with(option("index").choose("...")),
                     " first"
-                ],
-            ));
+                ]));
         }
         self.over(settings.clone())
     }

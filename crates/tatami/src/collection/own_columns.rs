@@ -25,13 +25,13 @@ impl<'a> OwnColumns<'a> {
 
     /// The batch, less the columns that only the other inputs have.
     pub fn of(&mut self, InputBatch { batch, file }: &InputBatch) -> Result<RecordBatch> {
-        let is_empty = |place: usize| batch.column(place).logical_null_count() == batch.num_rows();
+        let is_empty = |index: usize| batch.column(index).logical_null_count() == batch.num_rows();
         if self.input.files().len() == 1 || !(0..batch.num_columns()).any(is_empty) {
             return Ok(batch.clone());
         }
         let own = self.schema_of(*file)?;
-        let is_own = |place: usize| own.is_some_and(|own| own.index_of(batch.schema_ref().field(place).name()).is_ok());
-        let kept: Vec<usize> = (0..batch.num_columns()).filter(|&place| !is_empty(place) || is_own(place)).collect();
+        let is_own = |index: usize| own.is_some_and(|own| own.index_of(batch.schema_ref().field(index).name()).is_ok());
+        let kept: Vec<usize> = (0..batch.num_columns()).filter(|&index| !is_empty(index) || is_own(index)).collect();
         Ok(batch.project(&kept)?)
     }
 

@@ -8,7 +8,7 @@ use tatami_expr::Partition;
 use tatami_formats::InputFile;
 use tatami_runtime::redact;
 
-use super::{AddOptions, Collection, Intake};
+use super::{AddJob, AddOptions, Collection};
 use crate::{Error, Location, Result};
 
 /// An input that is not in a collection yet.
@@ -43,7 +43,7 @@ impl Pending {
     pub(super) fn find(&self, collection: &Collection, options: &AddOptions) -> Result<Vec<InputFile>> {
         let Some(entry) = Location::parse(&self.name)?.stat()? else {
             // A table that is a folder.
-            return Ok(Intake::discover(collection, std::slice::from_ref(&self.name), options)?.files);
+            return Ok(AddJob::discover(collection, std::slice::from_ref(&self.name), options)?.files);
         };
         let mut file = InputFile::new(entry);
         file.partition.clone_from(&self.partition);

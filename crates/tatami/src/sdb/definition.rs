@@ -23,7 +23,7 @@ const NOT_FOR_TABLES: [&str; 3] = ["changed", "input_format", "rejects"];
 #[derive(Serialize)]
 pub(super) struct Definition {
     pub name: String,
-    pub input: Vec<Pattern>,
+    pub input: Vec<InputPattern>,
     /// Every other key, with `_` between its words.
     #[serde(flatten)]
     options: Map<String, Value>,
@@ -31,7 +31,7 @@ pub(super) struct Definition {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Pattern {
+pub(super) struct InputPattern {
     pub pattern: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub format: Option<String>,
@@ -149,7 +149,7 @@ impl Definition {
     }
 }
 
-impl Pattern {
+impl InputPattern {
     /// A relative `file://` pattern starts at the root.
     pub fn location(&self, root: &Location) -> Result<Location> {
         match self.pattern.strip_prefix("file://").filter(|path| Path::new(path).is_relative()) {

@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind, Location, Resources, Result};
 use definition::Definition;
 use tatami_runtime::{Action, Place, action, message, option};
 
-/// The least memory that a table gets while several are synced at once.
+/// The least memory that a table gets while several are synced at once. A rule of thumb.
 const TABLE_MEMORY: usize = 256 << 20;
 
 /// The tables under `ROOT/db/DB`.
@@ -88,7 +88,10 @@ impl Database {
         let snapshot = table
             .latest()?
             .ok_or_else(|| Error::new(ErrorKind::NotFound, "there is no such table").at(table.location()))?;
-        self.current_index(&snapshot)?.map_or_else(|| self.derive_index(&snapshot), Ok)
+        match self.current_index(&snapshot)? {
+            Some(index) => Ok(index),
+            None => self.derive_index(&snapshot),
+        }
     }
 
     /// `None` if the folder holds no table: a `create` may be under way, or have been killed.

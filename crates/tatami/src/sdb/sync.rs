@@ -7,10 +7,10 @@ use tatami_runtime::{message, option};
 
 use super::Database;
 use super::definition::Definition;
-use crate::collection::{AddOptions, Added, Collection, Intake, Snapshot, canonical_folder};
+use crate::collection::{AddJob, AddOptions, Added, Collection, Snapshot, canonical_folder};
 use crate::{Error, ErrorKind, Location, Result};
 
-/// A sync commits after about this much input, so that a crash loses little work.
+/// A sync commits after about this much input, so that a crash loses little work. A rule of thumb.
 const ROUND_BYTES: u64 = 16 << 30;
 
 /// What a sync did to one table.
@@ -31,7 +31,7 @@ pub struct Synced {
 }
 
 /// What a definition selects now.
-pub(super) struct Plan {
+pub(super) struct SyncPlan {
     options: AddOptions,
     files: Vec<InputFile>,
     /// The pattern that selects each file, by the file's name in the ledger.
@@ -39,23 +39,31 @@ pub(super) struct Plan {
     unmatched: Vec<String>,
 }
 
-impl Plan {
+impl SyncPlan {
     /// Fails if the table's rows were written under another key or sort key.
     pub fn check_settings(&self, table: &Snapshot) -> Result<()> {
         let options = AddOptions { index: None, ..self.options.clone() };
-        table.settings().map_or(Ok(()), |settings| options.within(settings, table.collection().location()).map(drop))
+        if let Some(settings) = table.settings() {
+            options.within(settings, table.collection().location())?;
+        }
+        Ok(())
     }
 }
 
 impl Database {
-    pub(super) fn plan(&self, definition: &Definition, table: &Collection) -> Result<Plan> {
-        let mut plan =
-            Plan { options: definition.options()?, files: Vec::new(), selected: HashMap::new(), unmatched: Vec::new() };
+    pub(super) fn plan(&self, definition: &Definition, table: &Collection) -> Result<SyncPlan> {
+        let mut plan = SyncPlan {
+            options: definition.options()?,
+            files: Vec::new(),
+            selected: HashMap::new(),
+            unmatched: Vec::new(),
+        };
         plan.options.read.refuse_ion = !self.allow_unsafe;
         // Tables' own files are never input, though a pattern may well cover the root.
         let tables = canonical_folder(&self.root.join("db"));
         for input in &definition.input {
-            let (pattern, mut read) = (input.location(&self.root)?, plan.options.read.clone());
+            let pattern = input.location(&self.root)?;
+            let mut read = plan.options.read.clone();
             read.format = input.input_format()?;
             self.check_format(read.format, &pattern)?;
             let files = match Input::discover(&[pattern.to_string()], &read, table.resources()) {
@@ -79,13 +87,16 @@ impl Database {
                 }
                 plan.files.push(file);
             }
-            plan.unmatched.extend((plan.files.len() == before).then(|| input.pattern.clone()));
+            if plan.files.len() == before {
+                plan.unmatched.push(input.pattern.clone());
+            }
         }
         Ok(plan)
     }
 
-    pub(super) fn apply(&self, plan: Plan, snapshot: Snapshot) -> Result<Synced> {
-        let (table, Plan { options, files, selected, unmatched }) = (snapshot.collection(), plan);
+    pub(super) fn apply(&self, plan: SyncPlan, snapshot: Snapshot) -> Result<Synced> {
+        let table = snapshot.collection();
+        let SyncPlan { options, files, selected, unmatched } = plan;
         let mut synced = Synced { table: table.location().name().to_owned(), unmatched, ..Synced::default() };
         let mut latest = snapshot.clone();
         let take = || -> Result<()> {
@@ -96,19 +107,21 @@ impl Database {
                 latest = table.current()?;
             }
             // A new definition applies to the objects that are taken from then on.
-            let intake = |files| Intake { collection: table, options: &options, files, options_hash: None };
-            let news = intake(files).news(&latest)?;
-            latest = latest.note_touched(&news.touched)?;
-            for round in rounds(news.files) {
+            let job = |files| AddJob { collection: table, options: &options, files, options_hash: None };
+            let input_plan = job(files).plan_inputs(&latest)?;
+            latest = latest.note_touched(&input_plan.touched)?;
+            for round in rounds(input_plan.files) {
                 let added;
-                (latest, added) = intake(round).add(latest.clone())?;
+                (latest, added) = job(round).add(latest.clone())?;
                 synced.added.extend(added);
             }
             Ok(())
         };
         // Whatever was committed before a failure belongs in the index too.
-        let (taken, latest) = (take(), self.repair_index(latest));
-        let latest = taken.and(latest)?;
+        let taken = take();
+        let repaired = self.repair_index(latest);
+        taken?;
+        let latest = repaired?;
         synced.vanished = snapshot
             .inputs()?
             .into_iter()
@@ -127,7 +140,8 @@ impl Database {
 }
 
 fn rounds(files: Vec<InputFile>) -> Vec<Vec<InputFile>> {
-    let (mut rounds, mut bytes) = (Vec::<Vec<InputFile>>::new(), 0);
+    let mut rounds = Vec::<Vec<InputFile>>::new();
+    let mut bytes = 0;
     for file in files {
         match rounds.last_mut() {
             Some(round) if bytes < ROUND_BYTES => {

@@ -94,6 +94,44 @@ fn a_record_that_was_cut_when_it_was_first_read_is_taken_once_it_is_whole() {
     assert_eq!(sandbox.column("cat c", "k"), [1, 2]);
 }
 
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut member = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    member.write_all(bytes).unwrap();
+    member.finish().unwrap()
+}
+
+#[test]
+fn an_input_that_was_cut_and_then_grew_loses_and_doubles_no_row_even_without_rejects() {
+    let urls = ["http://a.example/", "http://b.example/", "http://c.example/"];
+    let lines = urls.map(|url| format!("{}\n", json!({"url": url}))).concat().into_bytes();
+    let (first_lines, last_lines) = lines.split_at(lines.len() / 2);
+    let capture = |url: &str| {
+        let block = "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n<p>tide</p>";
+        let head = format!("WARC/1.1\r\nWARC-Type: response\r\nWARC-Target-URI: {url}\r\n");
+        let content = format!("Content-Type: application/http\r\nContent-Length: {}\r\n\r\n{block}", block.len());
+        gzip(format!("{head}{content}\r\n\r\n").as_bytes())
+    };
+    let archive = urls.map(capture).concat();
+    let (first_captures, last_captures) = archive.split_at(archive.len() / 2);
+    let sandbox = Sandbox::new();
+    for (name, start, rest) in [
+        ("a.jsonl", first_lines, last_lines),
+        ("a.jsonl.gz", &gzip(first_lines), &gzip(last_lines)),
+        ("a.warc.gz", first_captures, last_captures),
+    ] {
+        for (number, flags) in ["", "--rejects bad.jsonl --force"].into_iter().enumerate() {
+            let c = format!("c{number}-{}", name.replace('.', "-"));
+            sandbox.write(name, start);
+            let (_, said) = sandbox.both(&format!("collection add {c} {name} --rejects bad.jsonl --force"));
+            assert!(said.contains("1 bad record"), "{said}");
+            assert_eq!(sandbox.column(&format!("cat {c}"), "url"), urls[..1], "{name}");
+            sandbox.write(name, [start, rest].concat());
+            sandbox.ok(&format!("collection add {c} {name} {flags}"));
+            assert_eq!(sandbox.column(&format!("cat {c}"), "url"), urls, "{name}");
+        }
+    }
+}
+
 #[test]
 fn what_is_asked_for_overrides_what_is_kept_and_the_rest_stays() {
     let sandbox = Sandbox::with_pages();

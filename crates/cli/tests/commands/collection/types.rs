@@ -72,6 +72,24 @@ fn a_key_keeps_its_kind_and_a_refused_add_retypes_nothing() {
 }
 
 #[test]
+fn the_hint_for_a_sort_key_of_another_type_can_be_followed() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "id,rank\n1,10\n2,9\n");
+    sandbox.write("b.csv", "id,rank\n3,first\n");
+    sandbox.write("b.jsonl", r#"{"id": 3, "rank": "first"}"#);
+    sandbox.ok("convert b.csv b.tatami");
+    sandbox.ok("collection add old a.csv --sort-key rank");
+    for input in ["b.csv", "b.jsonl", "b.tatami"] {
+        let said = String::from_utf8(sandbox.run(&format!("collection add old {input}")).stderr).unwrap();
+        assert!(said.contains("add NEW OLD --types 'rank:text'"), "{said}");
+        assert!(!said.contains("turns the column into text"), "{said}");
+    }
+    sandbox.ok("collection add new old --types 'rank:text' --sort-key rank");
+    sandbox.ok("collection add new b.csv");
+    assert_eq!(sandbox.column("cat new", "rank"), ["10", "9", "first"]);
+}
+
+#[test]
 fn a_widening_is_said_once() {
     let sandbox = Sandbox::new();
     sandbox.piped(br#"{"n": 1, "later": null}"#, "collection add c - --types n:int8");

@@ -140,6 +140,20 @@ fn a_vacuum_makes_its_own_room_on_a_full_disk() {
 }
 
 #[test]
+fn a_vacuum_that_cannot_make_enough_room_says_what_to_do() {
+    let (fixture, history) = fixture(&settings(Some("id"), None));
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = super::copy(&fixture, scratch.path().into());
+    at(&folder).compact().unwrap();
+    let full = folder.intercept(|call, _| (call == Call::Write).then_some(Fault::Refused));
+    let error = at(&full).vacuum(Duration::ZERO).unwrap_err();
+    assert!(error.hint().unwrap().contains("outside the collection"), "{error}");
+    history[&3].check(&open(&folder));
+    at(&folder).vacuum(Duration::ZERO).unwrap();
+    open(&folder).verify().unwrap();
+}
+
+#[test]
 fn a_version_that_has_lost_a_file_is_not_restored() {
     let (folder, history) = fixture(&settings(Some("id"), None));
     let earlier = folder.join("data/*.rows").glob().unwrap();

@@ -1,0 +1,143 @@
+//! Deletes the rows that pass a filter.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use roaring::RoaringBitmap;
+use tatami_dataset::keys_as_type;
+use tatami_expr::{Filter, col};
+use tatami_runtime::{Argument, Error, Result, message, option};
+
+use crate::commit::edit::Edit;
+use crate::format::data_file::DataFile;
+use crate::format::log::Operation;
+use crate::read::snapshot::Snapshot;
+use crate::store::collection::Collection;
+use crate::store::object::ObjectId;
+
+/// The rows to delete, purge or block.
+#[derive(Clone, Debug)]
+pub enum Target {
+    /// Those that pass a filter.
+    Where(Filter),
+    /// Those with these keys, which may be given as text.
+    Keys(ArrayRef),
+}
+
+impl From<&Filter> for Target {
+    fn from(filter: &Filter) -> Self {
+        Self::Where(filter.clone())
+    }
+}
+
+impl Target {
+    pub(crate) fn filter(&self, snapshot: &Snapshot) -> Result<Filter> {
+        let keys = match self {
+            Self::Where(filter) => return Ok(filter.clone()),
+            Self::Keys(keys) => keys,
+        };
+        let column = snapshot.settings().and_then(|settings| settings.lookup_column()).ok_or_else(|| {
+            Error::usage("it has no key").at(snapshot.collection().location()).with_hint(message![
+                option("where").set(Argument::escaped("COL IN (...)")),
+                " chooses rows by any column"
+            ])
+        })?;
+        col(column).is_in_array(&snapshot.as_values_of(column, keys)?)
+    }
+}
+
+impl Snapshot {
+    pub(crate) fn as_values_of(&self, column: &str, keys: &ArrayRef) -> Result<ArrayRef> {
+        keys_as_type(keys, self.schema().field_with_name(column)?.data_type())
+    }
+}
+
+/// What a delete, a purge or a block did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Deleted {
+    /// The first version without the rows.
+    pub version: u64,
+    /// How many live rows were deleted.
+    pub rows: u64,
+    /// Whether a purge found anything to erase, live or not, and so removed all earlier versions.
+    pub purged: bool,
+    /// How many keys are kept out from now on that were not before.
+    pub blocked_keys: u64,
+}
+
+impl Collection {
+    /// Deletes rows. Earlier versions keep them. If there are none, nothing is committed.
+    pub fn delete(&self, target: impl Into<Target>) -> Result<Deleted> {
+        let base = self.snapshot(None)?;
+        let mut matches = MatchingRows::new(target.into().filter(&base)?);
+        let (latest, rows) =
+            base.transact(Operation::Delete, |edit| matches.delete(edit).map(|rows| (rows > 0).then_some(rows)))?;
+        Ok(Deleted { version: latest.version(), rows: rows.unwrap_or(0), ..Deleted::default() })
+    }
+
+    /// What a delete would do now.
+    pub fn count(&self, target: impl Into<Target>) -> Result<Deleted> {
+        let snapshot = self.snapshot(None)?;
+        let rows = snapshot.dataset(&self.resources).scan().filter(target.into().filter(&snapshot)?).count()?;
+        Ok(Deleted { version: snapshot.version(), rows, ..Deleted::default() })
+    }
+}
+
+/// Whether the filter names `_row` or `_file`, which mean something else in each version.
+pub(crate) fn is_positional(filter: &Filter, snapshot: &Snapshot) -> bool {
+    filter.bind(snapshot.schema()).is_err()
+}
+
+/// The rows that pass a filter, deleted already or not. After a lost race, only new files are read.
+pub(crate) struct MatchingRows {
+    pub filter: Filter,
+    by_file: HashMap<ObjectId, RoaringBitmap>,
+    has_run: bool,
+}
+
+impl MatchingRows {
+    pub fn new(filter: Filter) -> Self {
+        Self { filter, by_file: HashMap::new(), has_run: false }
+    }
+
+    /// Their positions in a file, if it has any.
+    pub fn in_file(&self, file: &DataFile) -> Option<&RoaringBitmap> {
+        self.by_file.get(&file.id()).filter(|rows| !rows.is_empty())
+    }
+
+    /// Deletes them, and counts those that were live.
+    pub fn delete(&mut self, edit: &mut Edit<'_>) -> Result<u64> {
+        self.update(edit.base)?;
+        edit.delete_by_id(&self.by_file)
+    }
+
+    fn update(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let files: Vec<Arc<DataFile>> = match (is_positional(&self.filter, snapshot), self.has_run) {
+            (false, _) => snapshot
+                .data_files()
+                .iter()
+                .filter(|file| !self.by_file.contains_key(&file.id()))
+                .map(|file| file.whole())
+                .collect(),
+            (true, false) => snapshot.data_files().to_vec(),
+            (true, true) => return self.check_unmoved(snapshot),
+        };
+        let dataset =
+            snapshot.variant(snapshot.state().clone(), files.clone()).dataset(&snapshot.collection().resources);
+        let passing = dataset.scan().filter(self.filter.clone()).passing_positions()?;
+        self.by_file.extend(files.iter().map(|file| file.id()).zip(passing));
+        self.has_run = true;
+        Ok(())
+    }
+
+    fn check_unmoved(&self, snapshot: &Snapshot) -> Result<()> {
+        let present: HashSet<ObjectId> = snapshot.data_files().iter().map(|file| file.id()).collect();
+        if self.by_file.iter().all(|(id, rows)| rows.is_empty() || present.contains(id)) {
+            return Ok(());
+        }
+        Err(Error::input("another writer moved the rows that _row or _file named, and nothing was deleted")
+            .at(&snapshot.collection().root)
+            .with_hint("a key names a row in every version"))
+    }
+}

@@ -1,0 +1,117 @@
+//! A takedown: deletes rows, then removes every byte that they left.
+//!
+//! The first commit deletes the rows and marks their files. All that follows needs only those marks, not the filter, so
+//! any later writer can finish a purge that was interrupted.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tatami_runtime::Result;
+
+use crate::change::copies::Copies;
+use crate::change::delete::{Deleted, MatchingRows, Target};
+use crate::change::sweep::Vacuumed;
+use crate::commit::edit::Edit;
+use crate::format::log::Operation;
+use crate::read::snapshot::Snapshot;
+use crate::read::watch::note_purge;
+use crate::rewrite::categories::Categories;
+use crate::store::collection::Collection;
+use crate::store::object::ObjectId;
+
+impl Collection {
+    /// Deletes rows, and erases them from every file, live or not. In a collection with a key it takes every copy of
+    /// their keys, and blocks those. Unless no file holds such a row, every earlier version is removed.
+    pub fn purge(&self, target: impl Into<Target>) -> Result<Deleted> {
+        let target = target.into();
+        let base = self.snapshot(None)?;
+        let mut matches = MatchingRows::new(target.filter(&base)?);
+        let mut has_unused_categories = HashMap::new();
+        let (latest, deleted) = base.transact(Operation::Purge, |edit| {
+            let (rows, copies) = edit.delete_copies(&mut matches)?;
+            let is_in_files = edit.taint(&copies, &mut has_unused_categories)?;
+            let purged = is_in_files || copies.may_be_left_behind;
+            let mut hashes = copies.key_hashes;
+            // A key that is named is kept out even if no row has had it yet.
+            if let (Target::Keys(keys), Some(_)) = (&target, edit.base.key()) {
+                hashes.extend(edit.base.hash_typed_keys(keys)?);
+            }
+            let blocked_keys = edit.block_keys(&hashes)?;
+            if purged {
+                // Extensions of a later tatami might hold the purged values.
+                edit.state.extensions.unknown.clear();
+                edit.state.purging = Some(edit.version());
+                edit.state.oldest = edit.version();
+            }
+            Ok((purged || blocked_keys > 0).then_some(Deleted { rows, blocked_keys, ..Deleted::default() }))
+        })?;
+        note_purge();
+        latest.finish_purge()?;
+        Ok(Deleted { version: latest.version(), purged: latest.is_purging(), ..deleted.unwrap_or_default() })
+    }
+
+    /// How many live rows a purge would delete now.
+    pub fn count_purge(&self, target: impl Into<Target>) -> Result<Deleted> {
+        let base = self.snapshot(None)?;
+        let (rows, _) = Edit::new(&base).delete_copies(&mut MatchingRows::new(target.into().filter(&base)?))?;
+        Ok(Deleted { version: base.version(), rows, ..Deleted::default() })
+    }
+}
+
+impl Edit<'_> {
+    /// Deletes the matches and the other copies of their keys, and counts those that were live.
+    fn delete_copies(&mut self, matches: &mut MatchingRows) -> Result<(u64, Copies)> {
+        let matched = matches.delete(self)?;
+        let copies = Copies::find(self.base, matches)?;
+        let others = self.delete(copies.rows.iter().map(|(&index, rows)| (index, rows)))?;
+        Ok((matched + others, copies))
+    }
+
+    /// Marks the files that hold a copy, or a category that none of their rows has. It says whether there are any.
+    fn taint(&mut self, copies: &Copies, has_unused: &mut HashMap<ObjectId, bool>) -> Result<bool> {
+        let collection = self.base.collection();
+        let holds_copy = |index: usize| copies.rows.get(&index).is_some_and(|rows| !rows.is_empty());
+        let files = self.files.iter().enumerate();
+        let unread = files.filter(|(index, file)| !holds_copy(*index) && !has_unused.contains_key(&file.id()));
+        let read = collection.scanning().map(unread, |(_, file)| {
+            let dataset = collection.file_alone(collection.open_listed(&file.stored)?, None)?;
+            Ok((file.id(), Categories::of(&dataset)?.has_unused()))
+        })?;
+        has_unused.extend(read);
+        let mut is_any = false;
+        for (index, file) in self.files.iter_mut().enumerate() {
+            if holds_copy(index) || has_unused[&file.id()] {
+                Arc::make_mut(file).tainted = true;
+                is_any = true;
+            }
+        }
+        Ok(is_any)
+    }
+}
+
+impl Snapshot {
+    /// Finishes a purge, if one has begun, and gives the version after it.
+    pub(crate) fn finish_purge(&self) -> Result<(Self, Vacuumed)> {
+        let mut snapshot = self.clone();
+        let mut freed = Vacuumed::default();
+        while let Some(begun) = snapshot.state().purging {
+            let files = snapshot.data_files().iter().enumerate();
+            let tainted: Vec<_> = files.filter(|(_, file)| file.tainted).map(|(index, _)| index..index + 1).collect();
+            if !tainted.is_empty() {
+                snapshot = snapshot.merge(&tainted, Operation::Purge)?.0;
+                continue;
+            }
+            (snapshot, _) = snapshot.transact(Operation::Purge, |edit| {
+                let segments = std::mem::take(&mut edit.state.keys);
+                edit.add_merged_keys(&segments)?;
+                Ok((!segments.is_empty()).then_some(()))
+            })?;
+            freed = snapshot.sweep(Duration::ZERO)?;
+            // If another purge has begun since, its files may still be there.
+            let is_ours = |purging: &mut u64| *purging == begun;
+            (snapshot, _) = snapshot.transact(Operation::Purge, |edit| Ok(edit.state.purging.take_if(is_ours)))?;
+        }
+        Ok((snapshot, freed))
+    }
+}

@@ -1,0 +1,4 @@
+//! Turns a change into the next version, while other writers race to do the same.
+
+pub(crate) mod edit;
+pub(crate) mod protocol;

@@ -1,0 +1,4 @@
+//! Presents a version as a dataset.
+
+pub(crate) mod catalog;
+pub(crate) mod location;
