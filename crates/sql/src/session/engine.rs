@@ -9,7 +9,8 @@ use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::memory_pool::{FairSpillPool, GreedyMemoryPool, MemoryPool};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder, SessionStateDefaults};
+use datafusion::logical_expr::registry::MemoryExtensionTypeRegistry;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
@@ -63,10 +64,17 @@ pub(super) fn session() -> EngineResult<SessionContext> {
         .with_enable_subquery_sort_elimination(false);
     // With no zone, `now()` and `TIMESTAMPTZ` would lose theirs, and be taken for local times beside a column with one.
     config.options_mut().set("datafusion.execution.time_zone", "UTC")?;
-    let state = SessionStateBuilder::new_with_default_features()
+    // All of DataFusion's defaults but its file formats, which then stay out of the program.
+    let types = MemoryExtensionTypeRegistry::new_with_types(SessionStateDefaults::default_extension_types())?;
+    let state = SessionStateBuilder::new()
         .with_config(config)
-        .with_file_formats(Vec::new())
-        .with_table_factories(Default::default())
+        .with_expr_planners(SessionStateDefaults::default_expr_planners())
+        .with_scalar_functions(SessionStateDefaults::default_scalar_functions())
+        .with_higher_order_functions(SessionStateDefaults::default_higher_order_functions())
+        .with_aggregate_functions(SessionStateDefaults::default_aggregate_functions())
+        .with_window_functions(SessionStateDefaults::default_window_functions())
+        .with_table_function_list(SessionStateDefaults::default_table_functions())
+        .with_extension_type_registry(Arc::new(types))
         .with_runtime_env(environment(&Resources::default(), Arc::new(GreedyMemoryPool::new(usize::MAX)))?)
         .build();
     let mut context = SessionContext::new_with_state(state);
