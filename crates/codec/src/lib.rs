@@ -26,6 +26,7 @@
 //! - `chunk`: arrays of any type to streams of numbers and strings, and back.
 //! - `strings`, then `numbers`: the encodings of those streams, one to a file.
 //! - `cascade`: the trial that chooses among encodings, and what those of both kinds share.
+//! - `words`: large text as codes for its words. The `file` crate calls it, for values that it stores in frames.
 //! - `size`, `nesting`, `types`: what Arrow's arrays hold. `zstandard`, `wire`, `options`, `report`: the basics.
 
 mod cascade;
@@ -39,6 +40,7 @@ mod size;
 mod strings;
 mod types;
 mod wire;
+pub mod words;
 pub mod zstandard;
 
 pub use chunk::combine::{MergedDictionaries, concat, interleave};

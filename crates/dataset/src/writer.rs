@@ -48,21 +48,26 @@ pub struct FileWriter {
 
 impl FileWriter {
     /// A writer that refuses rows out of the order of the layout's sort key.
+    #[doc(hidden)]
     pub fn new(output: Output, schema: SchemaRef, layout: &Layout, resources: &Resources) -> Result<Self> {
         let kinds = layout.indexes();
         kinds.iter().try_for_each(|kind| kind.check(&schema))?;
-        let indexes = PendingIndexes::start(&kinds, &resources.share(INDEX_SHARE), |kind, share| kind.build(share))?;
+        let indexes = PendingIndexes::start(&kinds, &resources.share(INDEX_SHARE), |kind, share| {
+            kind.build(layout.columns.compression, share)
+        })?;
         let columns_share = if kinds.is_empty() { COLUMNS_SHARE } else { COLUMNS_SHARE_BESIDE_INDEX };
         Self::with_indexes(output, schema, layout, indexes, columns_share, resources)
     }
 
     /// A writer that must be given just the rows of `source`, in order. It merges the indexes that `source` has, which
     /// is quicker than building new ones.
+    #[doc(hidden)]
     pub fn merging(output: Output, source: &Dataset, layout: &Layout, resources: &Resources) -> Result<Self> {
         // Indexes are merged after the last row, so they can have the memory that the columns had.
         let share = resources.share(COLUMNS_SHARE);
-        let indexes =
-            PendingIndexes::start(&layout.indexes(), &share, |kind, share| kind.merge(source.fragments(), share))?;
+        let indexes = PendingIndexes::start(&layout.indexes(), &share, |kind, share| {
+            kind.merge(source.fragments(), layout.columns.compression, share)
+        })?;
         Self::with_indexes(output, source.schema().clone(), layout, indexes, COLUMNS_SHARE, resources)
     }
 
@@ -80,6 +85,7 @@ impl FileWriter {
     }
 
     /// A writer that sorts its rows by the layout's sort key, if there is one.
+    #[doc(hidden)]
     pub fn sorting(output: Output, schema: SchemaRef, layout: &Layout, resources: &Resources) -> Result<Self> {
         let Some(key) = &layout.columns.sort_key else { return Self::new(output, schema, layout, resources) };
         let names = schema.fields().iter().map(|field| field.name().as_str());

@@ -1,7 +1,7 @@
 //! The search index, added up over the files.
 
 use serde::Serialize;
-use tatami_search::IndexDescription;
+use tatami_search::{IndexDescription, PositionChoice};
 
 use crate::Report;
 use crate::figures::counted;
@@ -11,7 +11,7 @@ use crate::figures::counted;
 pub struct IndexReport {
     /// How many files have one.
     pub files: usize,
-    /// The indexed columns. One that files weigh differently is listed for each weight.
+    /// The indexed columns. One that files index differently is listed for each way.
     pub fields: Vec<IndexField>,
     /// The language that words are stemmed in.
     pub stem: Option<String>,
@@ -34,6 +34,8 @@ pub struct IndexField {
     pub tokens: u64,
     /// How many rows have a word in it.
     pub rows: u64,
+    /// Whether the index has its positions, and why.
+    pub positions: PositionChoice,
 }
 
 /// One structure of an index.
@@ -67,9 +69,15 @@ impl IndexReport {
             let weight = field.weight;
             let tokens = field.tokens;
             let rows = u64::from(field.rows);
-            match self.fields.iter_mut().find(|total| total.name == name && total.weight == weight) {
-                Some(total) => (total.tokens, total.rows) = (total.tokens.saturating_add(tokens), total.rows + rows),
-                None => self.fields.push(IndexField { name, weight, tokens, rows }),
+            let positions = field.positions;
+            let is_same =
+                |total: &&mut IndexField| total.name == name && total.weight == weight && total.positions == positions;
+            match self.fields.iter_mut().find(is_same) {
+                Some(total) => {
+                    total.tokens = total.tokens.saturating_add(tokens);
+                    total.rows += rows;
+                }
+                None => self.fields.push(IndexField { name, weight, tokens, rows, positions }),
             }
         }
         let parts = [

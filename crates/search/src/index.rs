@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use tatami_runtime::Result;
 use tatami_storage::{Paged, View};
 
-use crate::IndexSpec;
 use crate::layout::{BodyRegion, IndexHead, NormCodes, Norms, TermDictionary, TermStream};
+use crate::{IndexSpec, PositionChoice};
 
 /// The index of one file. Opening it reads nothing but its head.
 pub struct Index {
@@ -52,6 +52,8 @@ pub struct FieldDescription {
     pub tokens: u64,
     /// How many rows have a token in it.
     pub rows: u32,
+    /// Whether the index has its positions, and why.
+    pub positions: PositionChoice,
 }
 
 impl Index {
@@ -68,6 +70,11 @@ impl Index {
     /// How many rows it covers.
     pub fn rows(&self) -> u32 {
         self.layout.shape.rows
+    }
+
+    /// Whether phrases in some field are checked against the [stored text](crate::Segment::text).
+    pub fn needs_text(&self) -> bool {
+        self.layout.position_choices.contains(&PositionChoice::Dropped)
     }
 
     /// The size of its body.
@@ -88,13 +95,15 @@ impl Index {
 
     /// What it holds.
     pub fn describe(&self) -> IndexDescription {
-        let IndexHead { spec, fields, totals, sizes, .. } = &self.layout;
-        let fields = spec.fields.iter().zip(fields).map(|(field, head)| FieldDescription {
-            name: field.name.clone(),
-            weight: field.weight,
-            tokens: head.tokens,
-            rows: head.rows,
-        });
+        let IndexHead { spec, fields, totals, sizes, position_choices, .. } = &self.layout;
+        let fields =
+            spec.fields.iter().zip(fields).zip(position_choices).map(|((field, head), &positions)| FieldDescription {
+                name: field.name.clone(),
+                weight: field.weight,
+                tokens: head.tokens,
+                rows: head.rows,
+                positions,
+            });
         IndexDescription {
             fields: fields.collect(),
             stem: spec.stem.map(String::from),

@@ -19,16 +19,18 @@ mod snippet;
 mod spec;
 #[cfg(test)]
 mod tests;
+mod tradeoff;
 
-pub use build::{IndexBuilder, TextRows, merge, verify};
+pub use build::{IndexBuilder, TextRows, can_merge, merge, verify};
 pub use execute::{
     Collector, HitSink, MAX_PREFIX_TERMS, MatchCount, Needs, Ranking, ScoredRow, Search, Segment, SegmentMatches,
-    Statistics, TopK, WordScore,
+    Statistics, StoredText, TopK, WordScore,
 };
 pub use index::{FieldDescription, Index, IndexDescription};
 pub use query::{MatchMode, Query};
 pub use snippet::{Highlighter, Snippet};
 pub use spec::{Field, IndexSpec, Language, MAX_FIELDS};
+pub use tradeoff::{PositionChoice, Tradeoff};
 
 /// The hint for an index that needs something unknown.
 fn newer_index_hint() -> tatami_runtime::Message {

@@ -72,7 +72,7 @@ pub use tatami_runtime::{
     Action, ActionMention, Argument, Cancel, Error, ErrorKind, ErrorText, Message, NamedOptions, OptionMention,
     OptionValue, Place, Progress, Resources, Result, RustWording, Unit, Wording,
 };
-pub use tatami_search::{Field, IndexSpec, Language, MatchMode, Query, Snippet, WordScore};
+pub use tatami_search::{Field, IndexSpec, Language, MatchMode, PositionChoice, Query, Snippet, WordScore};
 pub use tatami_storage::{Entry, Location};
 pub use writer::WriterOptions;
 

@@ -12,6 +12,7 @@ mod page;
 mod query;
 mod splayed;
 mod values;
+mod words;
 
 use tatami_runtime::Result;
 
@@ -30,9 +31,10 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 17] = [
+pub const TARGETS: [Target; 18] = [
     codec::TARGET,
     values::TARGET,
+    words::TARGET,
     file::TARGET,
     index::TARGET,
     collection::TARGET,

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use tatami_runtime::{Resources, Result};
 use tatami_search::analyser::{MAX_TERM_BYTES, terms};
-use tatami_search::{Highlighter, Index, IndexSpec, MatchMode, Query, Ranking, Search, Segment};
+use tatami_search::{Highlighter, Index, IndexSpec, MatchMode, Query, Ranking, Search, Segment, Tradeoff};
 use tatami_storage::Paged;
 
 use super::Target;
@@ -19,7 +19,7 @@ const TEXT: &str =
 const STEMMERS: [&str; 8] = ["", "english", "german", "russian", "arabic", "turkish", "greek", "hindi"];
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
-    let (head, body) = build(IndexSpec::parse("body,title^3").unwrap(), ROWS);
+    let (head, body) = build(IndexSpec::parse("body,title^3").unwrap(), Tradeoff::Speed, ROWS as u32);
     Index::open(Paged::from_bytes(&body).unwrap(), &head).unwrap()
 });
 
@@ -53,7 +53,8 @@ fn run(input: &[u8]) -> Result<()> {
 
 /// Counting, matching, ranking with pruning and ranking without it are four programs that must agree.
 fn check_ranking(query: &Query) -> Result<()> {
-    let (segments, resources) = ([Segment { index: &INDEX, first_row: 0, allowed: None }], Resources::default());
+    let (segments, resources) =
+        ([Segment { index: &INDEX, first_row: 0, allowed: None, text: None }], Resources::default());
     let search = Search::new(query, &segments, &resources)?;
     let [few, all] = [3, ROWS].map(|k| search.top(&Ranking { k, ..Ranking::default() }).unwrap());
     assert_eq!(few, all[..all.len().min(3)]);

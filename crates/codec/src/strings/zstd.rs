@@ -14,7 +14,7 @@ use crate::cascade::{Offer, Pick, SharedPieceReader, TrialInput};
 use crate::numbers::{NumberDecoder, spans};
 use crate::options::{Compression, MAX_PAGE_BYTES};
 use crate::wire::{PageInput, Put, ensure};
-use crate::zstandard::{self, choose_dictionary, with_compressor};
+use crate::zstandard::{self, Content, choose_dictionary, with_compressor};
 
 // But for the limit of a dictionary, which is in the format, these are rules of thumb.
 
@@ -77,7 +77,7 @@ fn in_frames<'a>(trial: TrialInput<'a, &[u8]>, frame_bytes: usize, dictionary: V
         sink.shared.extend_from_slice(&stored_dictionary);
         write_lengths(stream, trial.context, sink)?;
         sink.read_cost += read_cost * stream.values.len() as f64;
-        with_compressor(&dictionary, level, frame_bytes, |compress| {
+        with_compressor(&dictionary, level, Content::Text, frame_bytes, |compress| {
             for (page, out) in stream.zip(sink) {
                 let mut write = |text: &[u8]| {
                     let mut frames = text.chunks(frame_bytes);

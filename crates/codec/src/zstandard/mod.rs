@@ -23,9 +23,10 @@ const MAX_RATIO: usize = 1 << 15;
 const MAX_WINDOW: usize = 2 << 20;
 /// Room after the content lets zstd copy in whole vectors to the end.
 const OVERSHOOT: usize = 64;
-/// With a dictionary to match against, shorter matches save nothing and crowd out the longer ones. This and the next
-/// two are rules of thumb.
-const MIN_MATCH: u32 = 6;
+/// With a dictionary to match against, shorter matches of text save nothing and crowd out the longer ones. This and the
+/// next three are rules of thumb.
+const MIN_TEXT_MATCH: u32 = 6;
+const MIN_CODES_MATCH: u32 = 4;
 /// A larger hash table finds more, but is copied for every frame, so only frames this long get one.
 const LARGE_TABLE_BYTES: usize = 48 << 10;
 const LARGE_HASH_LOG: u32 = 19;
@@ -52,6 +53,15 @@ pub fn compress(plain: &[u8], level: i32) -> Result<Vec<u8>> {
     Ok(stored)
 }
 
+/// What is being compressed.
+#[derive(Clone, Copy)]
+pub enum Content {
+    /// Text, or any other bytes.
+    Text,
+    /// [Word codes](crate::words) and their spelling.
+    WordCodes,
+}
+
 /// Compresses a text to a frame.
 pub type Compress<'a> = &'a mut dyn FnMut(&[u8]) -> Result<Vec<u8>>;
 
@@ -59,6 +69,7 @@ pub type Compress<'a> = &'a mut dyn FnMut(&[u8]) -> Result<Vec<u8>>;
 pub fn with_compressor<T>(
     dictionary: &[u8],
     level: i32,
+    content: Content,
     longest: usize,
     work: impl FnOnce(Compress) -> Result<T>,
 ) -> Result<T> {
@@ -70,10 +81,16 @@ pub fn with_compressor<T>(
     before.copy_from_slice(dictionary);
     let mut context = CCtx::create();
     context.set_parameter(CParameter::CompressionLevel(level)).map_err(failure)?;
-    context.set_parameter(CParameter::MinMatch(MIN_MATCH)).map_err(failure)?;
-    context.set_parameter(CParameter::ForceAttachDict(DictAttachPref::ForceCopy)).map_err(failure)?;
-    if longest >= LARGE_TABLE_BYTES {
-        context.set_parameter(CParameter::HashLog(LARGE_HASH_LOG)).map_err(failure)?;
+    match content {
+        Content::Text => {
+            context.set_parameter(CParameter::MinMatch(MIN_TEXT_MATCH)).map_err(failure)?;
+            context.set_parameter(CParameter::ForceAttachDict(DictAttachPref::ForceCopy)).map_err(failure)?;
+            if longest >= LARGE_TABLE_BYTES {
+                context.set_parameter(CParameter::HashLog(LARGE_HASH_LOG)).map_err(failure)?;
+            }
+        }
+        // These frames are so short that copying the dictionary's tables for each would take longer than compressing.
+        Content::WordCodes => _ = context.set_parameter(CParameter::MinMatch(MIN_CODES_MATCH)).map_err(failure)?,
     }
     context.ref_dictionary(before, DictContentType::RawContent).map_err(failure)?;
     work(&mut |plain| {

@@ -13,6 +13,7 @@ mod storage;
 mod task;
 #[cfg(test)]
 mod tests;
+mod text;
 
 use std::sync::{Arc, LazyLock, OnceLock};
 

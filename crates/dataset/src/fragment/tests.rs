@@ -56,7 +56,9 @@ fn write(batch: &RecordBatch, group_rows: usize, page_rows: usize, index: Option
 /// A file with an index of `batch`, and no columns.
 fn write_index(batch: &RecordBatch) -> PartFile {
     let resources = Resources::default();
-    let mut index = PendingIndexes::start(&[&text_index()], &resources, |kind, share| kind.build(share)).unwrap();
+    let mut index =
+        PendingIndexes::start(&[&text_index()], &resources, |kind, share| kind.build(Default::default(), share))
+            .unwrap();
     index.push(batch).unwrap();
     let output = Location::in_memory("index").create(false).unwrap();
     let writer = Writer::new(output, Schema::empty().into(), &WriteOptions::default(), &resources).unwrap();

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use tatami_file::SectionId;
+use tatami_file::{Compression, SectionId};
 use tatami_runtime::{Error, Resources, Result};
-use tatami_search::{Index, IndexBuilder, IndexSpec, TextRows};
+use tatami_search::{Index, IndexBuilder, IndexSpec, TextRows, Tradeoff, can_merge};
 
 use super::{IndexKind, IndexOverview, OpenIndex, PendingIndex};
 use crate::Fragment;
@@ -15,6 +15,9 @@ use crate::text::{BatchText, check_indexable, indexed_columns};
 
 /// The section that holds the full-text index.
 pub const TEXT_SECTION: SectionId = SectionId { kind: 1, field: None };
+
+/// A merge has the memory that the columns had. A build in its place runs beside them, and so gets this percentage.
+const REBUILD_SHARE: usize = 35;
 
 impl IndexKind for IndexSpec {
     fn section(&self) -> SectionId {
@@ -29,11 +32,23 @@ impl IndexKind for IndexSpec {
         indexed_columns(schema, self)
     }
 
-    fn build(&self, resources: &Resources) -> Result<Box<dyn PendingIndex>> {
-        Ok(Box::new(TextBuild { spec: self.clone(), builder: IndexBuilder::new(self.clone(), resources)? }))
+    fn build(&self, preset: Compression, resources: &Resources) -> Result<Box<dyn PendingIndex>> {
+        Ok(Box::new(TextBuild {
+            spec: self.clone(),
+            builder: IndexBuilder::new(self.clone(), tradeoff(preset), resources)?,
+        }))
     }
 
-    fn merge(&self, fragments: &[Fragment], resources: &Resources) -> Result<Box<dyn PendingIndex>> {
+    fn merge(
+        &self,
+        fragments: &[Fragment],
+        preset: Compression,
+        resources: &Resources,
+    ) -> Result<Box<dyn PendingIndex>> {
+        let indexes = fragments.iter().map(text_index_of).collect::<Result<Vec<_>>>()?;
+        if !can_merge(&indexes, tradeoff(preset)) {
+            return self.build(preset, &resources.share(REBUILD_SHARE));
+        }
         Ok(Box::new(TextMerge { fragments: fragments.to_vec(), resources: resources.clone() }))
     }
 
@@ -50,6 +65,17 @@ impl IndexKind for IndexSpec {
     fn describe(&self, index: &OpenIndex) -> Result<IndexOverview> {
         Ok(IndexOverview::Text(text_of(index)?.describe()))
     }
+}
+
+fn tradeoff(preset: Compression) -> Tradeoff {
+    match preset {
+        Compression::Fast | Compression::Default => Tradeoff::Speed,
+        Compression::Small => Tradeoff::Size,
+    }
+}
+
+fn text_index_of(fragment: &Fragment) -> Result<&Index> {
+    fragment.text_index()?.ok_or_else(|| Error::input("it has no search index").at(fragment.location()))
 }
 
 fn text_of(index: &OpenIndex) -> Result<&Index> {
@@ -85,9 +111,7 @@ impl PendingIndex for TextMerge {
     fn finish(self: Box<Self>, body: &mut dyn Write) -> Result<Vec<u8>> {
         let mut sources = Vec::new();
         for fragment in &self.fragments {
-            let unindexed = || Error::input("it has no search index").at(fragment.location());
-            let index = fragment.text_index()?.ok_or_else(unindexed)?;
-            sources.push((index, fragment.live()?.map(|live| live.set.words())));
+            sources.push((text_index_of(fragment)?, fragment.live()?.map(|live| live.set.words())));
         }
         tatami_search::merge(&sources, body, &self.resources)
     }

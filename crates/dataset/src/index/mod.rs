@@ -11,7 +11,7 @@ use std::io::Write;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
-use tatami_file::{Closing, SectionId};
+use tatami_file::{Closing, Compression, SectionId};
 use tatami_runtime::{Error, Resources, Result};
 use tatami_search::{Index, IndexDescription};
 use tatami_storage::Paged;
@@ -31,12 +31,17 @@ pub trait IndexKind: Send + Sync {
     /// The columns of `schema` that it reads, each once.
     fn columns(&self, schema: &Schema) -> Vec<usize>;
 
-    /// Starts an index of the rows that the writer will be given.
-    fn build(&self, resources: &Resources) -> Result<Box<dyn PendingIndex>>;
+    /// Starts an index of the rows that the writer will be given, for a file with this preset.
+    fn build(&self, preset: Compression, resources: &Resources) -> Result<Box<dyn PendingIndex>>;
 
     /// Starts an index of the live rows of `fragments`, in order, out of the indexes that they have. The writer is given
     /// those rows too, for a kind that cannot merge without them.
-    fn merge(&self, fragments: &[Fragment], resources: &Resources) -> Result<Box<dyn PendingIndex>>;
+    fn merge(
+        &self,
+        fragments: &[Fragment],
+        preset: Compression,
+        resources: &Resources,
+    ) -> Result<Box<dyn PendingIndex>>;
 
     /// Checks `index` against all the rows that it was built from.
     fn verify(

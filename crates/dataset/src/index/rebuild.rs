@@ -1,6 +1,7 @@
 //! Indexes rows that are stored already.
 
 use arrow::array::RecordBatch;
+use tatami_file::Compression;
 use tatami_runtime::{Result, Unit};
 use tatami_search::IndexSpec;
 use tatami_storage::{Entry, Output};
@@ -12,6 +13,7 @@ use crate::{Dataset, Fragment};
 const INDEX_SHARE: usize = 55;
 const SCAN_SHARE: usize = 30;
 
+#[doc(hidden)]
 impl Dataset {
     /// Replaces the index of each file, one whole file at a time, or a collection's in one commit.
     /// The columns are copied, not encoded again.
@@ -28,7 +30,7 @@ impl Dataset {
 
     /// Writes one of its fragments to `output`, with a new index in place of any of that kind.
     pub fn copy_with_index(&self, fragment: &Fragment, kind: &dyn IndexKind, output: Output) -> Result<Entry> {
-        let index = self.build_index(fragment, kind)?;
+        let index = self.build_index(fragment, kind, fragment.write_options()?.compression)?;
         let mut file = fragment.copy_without(&index.sections(), output, &self.resources)?;
         index.finish(&mut file)?;
         fragment.check_unchanged()?;
@@ -40,7 +42,7 @@ impl Dataset {
         kind.check(self.schema()).map_err(|error| error.at(self.location()))?;
         let mut fragments = Vec::new();
         for fragment in self.fragments() {
-            let indexes = self.build_index(fragment, kind)?.finish_in_memory()?;
+            let indexes = self.build_index(fragment, kind, Compression::Default)?.finish_in_memory()?;
             fragments.push(indexes.into_iter().fold(fragment.clone(), Fragment::with_index_in_memory));
         }
         Ok(self.with_fragments(fragments, &self.resources))
@@ -55,11 +57,12 @@ impl Dataset {
         verified.map_err(|error| error.at(fragment.location()))
     }
 
-    fn build_index(&self, fragment: &Fragment, kind: &dyn IndexKind) -> Result<PendingIndexes> {
+    fn build_index(&self, fragment: &Fragment, kind: &dyn IndexKind, preset: Compression) -> Result<PendingIndexes> {
         let stage = format!("indexing {}", fragment.location().name());
         self.resources.begin(&stage, Some(fragment.stored_rows()), Unit::Items);
-        let mut index =
-            PendingIndexes::start(&[kind], &self.resources.share(INDEX_SHARE), |kind, share| kind.build(share))?;
+        let mut index = PendingIndexes::start(&[kind], &self.resources.share(INDEX_SHARE), |kind, share| {
+            kind.build(preset, share)
+        })?;
         for batch in self.indexed_rows(fragment, kind)? {
             index.push(&batch?)?;
         }

@@ -19,6 +19,7 @@ impl Dataset {
     /// Calls `answer` for each of `queries`, in parallel, and yields the answers in order and a few at a time.
     ///
     /// `answer` is given this dataset on one thread. Queries of remote files mostly wait, so many of those run at once.
+    #[doc(hidden)]
     pub fn answer_each<Query: Send + 'static, Answer: Send + 'static>(
         &self,
         mut queries: impl Iterator<Item = Result<Query>>,

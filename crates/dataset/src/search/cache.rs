@@ -38,6 +38,8 @@ pub(crate) struct Indexes {
     spec: IndexSpec,
     /// The size of the indexes that are searched.
     pub bytes: u64,
+    /// Whether any of them checks phrases against the text of its file.
+    pub need_text: bool,
 }
 
 #[derive(Clone)]
@@ -97,7 +99,7 @@ impl Dataset {
                 return Err(self.mixed_indexes(&spec, other, indexes[other].spec()));
             }
             let bytes = indexes.iter().map(|index| index.bytes()).sum();
-            Ok(Indexes { spec, bytes })
+            Ok(Indexes { spec, bytes, need_text: indexes.iter().any(|index| index.needs_text()) })
         })
     }
 

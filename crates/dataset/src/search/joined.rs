@@ -11,6 +11,7 @@ use tatami_runtime::{Cancel, Resources, Result, fork};
 use tatami_search::{Index, merge};
 use tatami_storage::Paged;
 
+use super::cache::Indexes;
 use crate::Dataset;
 use crate::live::RowSet;
 
@@ -42,11 +43,12 @@ pub(super) struct JoinedIndex {
 }
 
 impl Dataset {
-    /// Counts a search of files whose indexes have `bytes` in all, and gives the joined index once there is one.
-    pub(super) fn joined(&self, bytes: u64) -> Option<&JoinedIndex> {
+    /// Counts a search of files that have these indexes, and gives the joined index once there is one.
+    pub(super) fn joined(&self, indexes: &Indexes) -> Option<&JoinedIndex> {
+        let Indexes { bytes, need_text, .. } = *indexes;
         let JoinState { most_bytes, searches, joined } = &self.shared.search.joining;
         let files = self.shared.search.files.len();
-        let is_worth_it = files >= FEWEST_FILES && bytes <= *most_bytes && !self.location().is_remote();
+        let is_worth_it = files >= FEWEST_FILES && bytes <= *most_bytes && !need_text && !self.location().is_remote();
         // Only the search that reaches the count merges, while others go on file by file. If the merge fails, it is not
         // tried again: every search goes file by file, and reports the fault if it meets it.
         if is_worth_it

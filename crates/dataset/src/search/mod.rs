@@ -27,7 +27,6 @@ pub use wide::with_wide_keys;
 
 use crate::Dataset;
 use crate::live::RowSet;
-use cache::Indexes;
 use joined::JoinedIndex;
 
 /// A [`SearchRequest`] on a dataset. Its first methods fill the request in, and read nothing. The others run it.
@@ -55,7 +54,7 @@ impl Dataset {
     pub(crate) fn matching_rows(&self, fragment: usize, text: &str) -> Result<RowSet> {
         let index = self.index_of(fragment)?;
         let query = Query::parse(text, index.spec(), MatchMode::default())?;
-        let segments = [Segment { index, first_row: 0, allowed: None }];
+        let segments = [Segment { index, first_row: 0, allowed: None, text: Some(&self.fragments()[fragment]) }];
         let words = Search::new(&query, &segments, &self.resources)?.matches(0)?;
         Ok(RowSet::from_words(words, index.rows() as usize))
     }
@@ -157,20 +156,20 @@ impl Searcher<'_> {
         self.request.validate()?;
         let query = self.query()?;
         let passing = self.request.filter.as_ref().map(|filter| dataset.passing(filter)).transpose()?;
-        let Indexes { bytes, .. } = dataset.indexes()?;
+        let indexes = dataset.indexes()?;
         let files = dataset.shared.search.files.clone();
         let finish = |search: Search<'_>| match self.statistics {
             Some(statistics) => job(&search.with_statistics(statistics)?),
             None => job(&search),
         };
-        if let Some(JoinedIndex { index, live }) = dataset.joined(*bytes) {
+        if let Some(JoinedIndex { index, live }) = dataset.joined(indexes) {
             let passing = passing.as_ref().map(|passing| dataset.joined_rows(passing[files.clone()].iter().map(Some)));
             let allowed = passing.as_ref().or(live.as_ref()).map(RowSet::words);
             // A prefix may stand for too many words in the joined index, though in no single file. Then the search
             // goes file by file.
             if let Ok(search) = Search::new(
                 &query,
-                &[Segment { index, first_row: dataset.first_position(files.start).0, allowed }],
+                &[Segment { index, first_row: dataset.first_position(files.start).0, allowed, text: None }],
                 resources,
             ) {
                 return finish(search);
@@ -181,7 +180,8 @@ impl Searcher<'_> {
                 Some(passing) => Some(passing[file].words()),
                 None => dataset.fragments()[file].live()?.map(|live| live.set.words()),
             };
-            Ok(Segment { index: dataset.index_of(file)?, first_row: dataset.first_position(file).0, allowed })
+            let first_row = dataset.first_position(file).0;
+            Ok(Segment { index: dataset.index_of(file)?, first_row, allowed, text: Some(&dataset.fragments()[file]) })
         };
         let segments = files.map(segment).collect::<Result<Vec<_>>>()?;
         Search::new(&query, &segments, resources).and_then(finish).map_err(|error| error.at(dataset.location()))

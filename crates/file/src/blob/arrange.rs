@@ -7,7 +7,7 @@ use tatami_codec::zstandard::fingerprints;
 
 use super::gather::{Limits, gather};
 use super::topics::topics;
-use super::{BlobSettings, BlobValues};
+use super::{BlobValues, FrameSettings};
 use crate::layout::narrow;
 
 /// Small values stay with their neighbours up to this size, which keeps the table small.
@@ -39,7 +39,7 @@ impl Arrangement {
 
 /// `addresses` are the rows' URLs or paths: neighbours in their order are alike in ways that fingerprints miss.
 /// Where there are none of use, topics stand in for them.
-pub(crate) fn arrange(values: &BlobValues, addresses: Option<&BlobValues>, settings: &BlobSettings) -> Arrangement {
+pub(crate) fn arrange(values: &BlobValues, addresses: Option<&BlobValues>, settings: &FrameSettings) -> Arrangement {
     let mut sizes = Vec::with_capacity(values.rows());
     // Every row counts for a byte more than it has, so that a frame's rows are bounded too.
     values.visit(0..values.rows(), |value| sizes.push(value.map_or(0, <[u8]>::len) + 1));

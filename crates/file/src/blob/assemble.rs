@@ -8,7 +8,6 @@ use arrow::buffer::{Buffer, OffsetBuffer};
 use arrow::datatypes::{
     ArrowNativeType, BinaryType, ByteArrayType, DataType, LargeBinaryType, LargeUtf8Type, Utf8Type,
 };
-use tatami_codec::zstandard::content_size;
 use tatami_runtime::{Error, Resources, Result};
 
 use super::values::{is_text, is_utf8_cut_at};
@@ -20,14 +19,15 @@ const BYTES_PER_THREAD: usize = 512 << 10;
 /// Is shown a frame's text.
 pub(crate) type TextReader<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
 
-/// The rows of `spans`, in their order. A span's frame is its place in `frames`, whose text `decompress` shows.
+/// The rows of `spans`, in their order. A span's frame is its place in `frames`, whose text `decompress` shows,
+/// up to the byte that it is given.
 /// `order` lists every frame once.
 pub(crate) fn assemble(
     data_type: &DataType,
     frames: &[FrameLengths],
     spans: &[FrameSpan],
     order: &[usize],
-    decompress: impl Fn(usize, TextReader) -> Result<()> + Sync,
+    decompress: impl Fn(usize, usize, TextReader) -> Result<()> + Sync,
     resources: &Resources,
 ) -> Result<ArrayRef> {
     let array = match data_type {
@@ -46,24 +46,23 @@ pub(crate) fn too_large_for_an_array() -> Error {
 }
 
 /// Where each of a frame's rows starts in its text, and where the last ends.
-fn starts_of(lengths: &FrameLengths) -> Result<Vec<usize>> {
+fn starts_of(lengths: &FrameLengths) -> Vec<usize> {
     let mut end = 0;
     let ends = (0..lengths.rows).map(|row| {
         end += lengths.get(row).unwrap_or(0);
         end
     });
-    let starts = std::iter::once(0).chain(ends).collect();
-    if end == content_size(lengths.compressed)? { Ok(starts) } else { Err(Error::corrupt("a blob frame is damaged")) }
+    std::iter::once(0).chain(ends).collect()
 }
 
 fn build<B: ByteArrayType>(
     frames: &[FrameLengths],
     spans: &[FrameSpan],
     order: &[usize],
-    decompress: &(impl Fn(usize, TextReader) -> Result<()> + Sync),
+    decompress: &(impl Fn(usize, usize, TextReader) -> Result<()> + Sync),
     resources: &Resources,
 ) -> Result<ArrayRef> {
-    let starts = frames.iter().map(starts_of).collect::<Result<Vec<_>>>()?;
+    let starts: Vec<_> = frames.iter().map(starts_of).collect();
     let bytes_of = |span: &FrameSpan| starts[span.frame][span.rows.start]..starts[span.frame][span.rows.end];
     let size: usize = spans.iter().map(|span| bytes_of(span).len()).sum();
     if B::Offset::from_usize(size).is_none() {
@@ -91,7 +90,8 @@ fn build<B: ByteArrayType>(
     let work: usize = starts.iter().filter_map(|starts| starts.last()).sum();
     let resources = Resources { threads: resources.threads.min(work / BYTES_PER_THREAD), ..resources.clone() };
     resources.map(order.iter().map(|&frame| (frame, std::mem::take(&mut copies[frame]))), |(frame, mut copies)| {
-        decompress(frame, &mut |plain| {
+        let wanted = copies.iter().map(|(rows, _)| starts[frame][rows.end]).max().unwrap_or(0);
+        decompress(frame, wanted, &mut |plain| {
             for (rows, to) in &mut copies {
                 let starts = &starts[frame][rows.start..=rows.end];
                 let from = &plain[starts[0]..starts[0] + to.len()];

@@ -1,6 +1,20 @@
-//! The start of a frame: its rows' lengths, packed, which can be read without decompressing the text after them.
+//! A frame: its rows' lengths, packed, and then its compressed text or word codes.
 
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use tatami_codec::words::{DecodeBuffers, WordDecoder};
+use tatami_codec::zstandard::{content_size, first_frame, with_content};
 use tatami_runtime::{Error, Result};
+
+/// A byte of text takes at most this many bytes of codes, or of spelling.
+const MAX_CODED_GROWTH: usize = 3;
+/// A thread keeps its buffers for decoded words up to this size.
+const KEPT_BYTES: usize = 2 << 20;
+
+thread_local! {
+    static DECODED: RefCell<DecodeBuffers> = RefCell::default();
+}
 
 /// The widest length: a value has under 2 GiB.
 const MAX_BITS: usize = 32;
@@ -41,7 +55,24 @@ impl<'a> FrameLengths<'a> {
             let bits = Some(usize::from(bits)).filter(|bits| (1..=MAX_BITS).contains(bits))?;
             Some(Self { rows, bits, packed: rest, compressed: rest.get((rows * bits).div_ceil(8)..)? })
         };
-        parse().ok_or_else(|| Error::corrupt("a blob frame is damaged"))
+        parse().ok_or_else(damaged)
+    }
+
+    /// The size of its text.
+    pub fn text_bytes(&self) -> usize {
+        (0..self.rows).filter_map(|row| self.get(row)).sum()
+    }
+
+    /// Fails unless what is stored can give `size` bytes, so that no memory is set aside for more.
+    pub fn check_can_hold(&self, size: usize, has_words: bool) -> Result<()> {
+        let first = content_size(self.compressed)?;
+        let can_hold = if has_words {
+            let spelled = content_size(&self.compressed[first_frame(self.compressed)?.len()..])?;
+            first.max(spelled) <= MAX_CODED_GROWTH * size && size <= WordDecoder::most_text_bytes(first)
+        } else {
+            first == size
+        };
+        if can_hold { Ok(()) } else { Err(damaged()) }
     }
 
     /// The length of a row, or `None` for a null.
@@ -55,6 +86,29 @@ impl<'a> FrameLengths<'a> {
         };
         ((word >> (bit % 8)) & ((1 << self.bits) - 1)).checked_sub(1)
     }
+}
+
+/// Shows `read` the text of a frame, which [can hold](FrameLengths::check_can_hold) `size` bytes: all of it, or at least the first `wanted`.
+pub(crate) fn with_text<T>(
+    compressed: &[u8],
+    dictionary: &Arc<Vec<u8>>,
+    words: Option<&WordDecoder>,
+    [size, wanted]: [usize; 2],
+    read: impl FnOnce(&[u8]) -> T,
+) -> Result<T> {
+    let Some(words) = words else { return with_content(compressed, dictionary, read) };
+    let (codes, spelled) = compressed.split_at(first_frame(compressed)?.len());
+    let mut buffers = DECODED.take();
+    with_content(spelled, dictionary, |spelled| buffers.load_spelled(spelled))??;
+    let result = with_content(codes, dictionary, |codes| words.decode(codes, size, wanted, &mut buffers).map(read))?;
+    if buffers.memory() <= KEPT_BYTES {
+        DECODED.set(buffers);
+    }
+    result
+}
+
+fn damaged() -> Error {
+    Error::corrupt("a blob frame is damaged")
 }
 
 #[cfg(test)]

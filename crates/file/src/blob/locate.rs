@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use tatami_codec::words::WordDecoder;
 use tatami_runtime::{Error, Result};
 use tatami_storage::Block;
 
@@ -15,6 +16,8 @@ pub(crate) struct BlobMap {
     piece_places: Vec<(u32, u32)>,
     pub frames: Vec<FrameEntry>,
     pub runs: usize,
+    /// Set if the frames hold word codes.
+    pub words: Option<WordDecoder>,
     /// The most that the frames, or one dictionary, may decompress to.
     pub raw_bytes: usize,
 }
@@ -37,7 +40,7 @@ pub(crate) struct FrameSpan {
 }
 
 impl BlobMap {
-    pub fn new(table: BlobTable, rows: usize, raw_bytes: usize) -> Result<Self> {
+    pub fn new(table: BlobTable, words: Option<WordDecoder>, rows: usize, raw_bytes: usize) -> Result<Self> {
         let damaged = || Error::corrupt("a blob table is damaged");
         let mut frames = Vec::new();
         let runs = table.runs.len();
@@ -61,11 +64,27 @@ impl BlobMap {
         if end != rows || piece_ends.len() != piece_places.len() {
             return Err(damaged());
         }
-        Ok(Self { piece_ends, piece_places, frames, runs, raw_bytes })
+        Ok(Self { piece_ends, piece_places, frames, runs, words, raw_bytes })
     }
 
     pub fn memory(&self) -> usize {
-        self.piece_ends.len() * 12 + size_of_val(&self.frames[..])
+        self.piece_ends.len() * 12 + size_of_val(&self.frames[..]) + self.words.as_ref().map_or(0, WordDecoder::memory)
+    }
+
+    /// The rows of every frame that holds one of `rows`, frame after frame.
+    pub fn rows_stored_with(&self, rows: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
+        let mut is_needed = vec![false; self.frames.len()];
+        rows.flat_map(|row| self.spans(row..row + 1)).for_each(|span| is_needed[span.frame] = true);
+        let mut pieces = Vec::new();
+        let mut start = 0;
+        for (&end, &(frame, _)) in self.piece_ends.iter().zip(&self.piece_places) {
+            if is_needed[frame as usize] {
+                pieces.push((frame, start..end as usize));
+            }
+            start = end as usize;
+        }
+        pieces.sort_by_key(|&(frame, _)| frame);
+        pieces.into_iter().map(|(_, rows)| rows).collect()
     }
 
     /// Where some of the group's rows are, in their order.

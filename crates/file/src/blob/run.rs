@@ -1,11 +1,11 @@
 //! Compresses one run.
 
-use tatami_codec::zstandard::{choose_dictionary, compress, with_compressor};
+use tatami_codec::words::{CodedText, WordEncoder};
+use tatami_codec::zstandard::{Content, choose_dictionary, compress, with_compressor};
 use tatami_runtime::{Error, Result};
 
 use super::frame::pack_lengths;
-use super::values::is_utf8_cut_at;
-use super::{Arrangement, BlobSettings, BlobValues};
+use super::{Arrangement, BlobValues, FrameSettings};
 use crate::layout::NextBlock;
 
 /// A run's dictionary and frames, back to back.
@@ -19,9 +19,11 @@ pub(crate) fn encode_run(
     values: &BlobValues,
     plan: &Arrangement,
     run: usize,
-    settings: &BlobSettings,
+    words: Option<&WordEncoder>,
+    settings: &FrameSettings,
 ) -> Result<EncodedRun> {
-    let mut texts = Vec::new();
+    // What each frame compresses: its text, or its codes and its spelling.
+    let mut contents = Vec::new();
     let mut heads = Vec::new();
     for &frame in &plan.runs[run] {
         let mut slices = Vec::new();
@@ -32,29 +34,34 @@ pub(crate) fn encode_run(
                 lengths.push(value.map(<[u8]>::len));
             });
         }
-        let text = slices.concat();
         // Arrays from other languages arrive unchecked, and a reader would refuse the file.
-        let ends = slices.iter().scan(0, |end, slice| {
-            *end += slice.len();
-            Some(*end)
-        });
-        if values.is_text() && !is_utf8_cut_at(&text, ends) {
+        if values.is_text() && slices.iter().any(|slice| simdutf8::basic::from_utf8(slice).is_err()) {
             return Err(Error::input("a text value is not UTF-8").with_hint("give the column a binary type"));
         }
-        texts.push(text);
+        match words {
+            Some(words) => {
+                let mut coded = CodedText::default();
+                words.encode(slices, &mut coded);
+                contents.extend([coded.codes, coded.spelled]);
+            }
+            None => contents.push(slices.concat()),
+        }
         heads.push(pack_lengths(&lengths));
     }
-    let texts: Vec<&[u8]> = texts.iter().map(Vec::as_slice).collect();
-    let dictionary = choose_dictionary(&texts, settings.dictionary_bytes);
+    let contents: Vec<&[u8]> = contents.iter().map(Vec::as_slice).collect();
+    let dictionary = choose_dictionary(&contents, settings.dictionary_bytes);
     let mut bytes = if dictionary.is_empty() { Vec::new() } else { compress(&dictionary, settings.level)? };
     let dictionary_part = NextBlock::of(&bytes);
+    let content = if words.is_some() { Content::WordCodes } else { Content::Text };
     let mut frames = Vec::new();
-    let longest = texts.iter().map(|text| text.len()).max().unwrap_or(0);
-    with_compressor(&dictionary, settings.level, longest, |compress| {
-        for (text, head) in texts.iter().zip(heads) {
+    let longest = contents.iter().map(|content| content.len()).max().unwrap_or(0);
+    with_compressor(&dictionary, settings.level, content, longest, |compress| {
+        for (contents, head) in contents.chunks(if words.is_some() { 2 } else { 1 }).zip(heads) {
             let start = bytes.len();
             bytes.extend_from_slice(&head);
-            bytes.extend_from_slice(&compress(text)?);
+            for content in contents {
+                bytes.extend_from_slice(&compress(content)?);
+            }
             frames.push(NextBlock::of(&bytes[start..]));
         }
         Ok(())

@@ -27,7 +27,7 @@ pub(crate) struct ChunkEntry {
     /// The bounds of each page. Empty where `bounds` says as much.
     pub zones: Block,
     pub table: Block,
-    /// What the pages share. Empty for blobs.
+    /// What the pages share. For blobs it is the vocabulary, or empty if they hold no word codes.
     pub shared: Block,
 }
 

@@ -12,8 +12,10 @@ pub struct RequiredFeatures(u64);
 impl RequiredFeatures {
     /// What a file of the first format uses.
     pub const NONE: Self = Self(0);
+    /// Some blob frames hold word codes.
+    pub(crate) const WORD_CODES: Self = Self(1);
     /// What this version can read. A new feature is a constant above, and is added here.
-    pub(crate) const KNOWN: Self = Self::NONE;
+    pub(crate) const KNOWN: Self = Self::WORD_CODES;
 
     pub(crate) const fn from_bits(bits: u64) -> Self {
         Self(bits)

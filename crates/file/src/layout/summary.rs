@@ -57,7 +57,10 @@ impl ColumnSummary {
         let parts = [entry.data_bytes, bloom_bytes, entry.zones.length, entry.table.length, entry.shared.length];
         self.bytes = parts.into_iter().fold(self.bytes, u64::saturating_add);
         self.raw_bytes = self.raw_bytes.saturating_add(entry.raw_bytes);
-        self.blob_bytes = self.blob_bytes.saturating_add(if entry.is_blob { entry.data_bytes } else { 0 });
+        if entry.is_blob {
+            // The shared piece is their vocabulary, if they have one.
+            self.blob_bytes = self.blob_bytes.saturating_add(entry.data_bytes).saturating_add(entry.shared.length);
+        }
         self.bloom_bytes = self.bloom_bytes.saturating_add(bloom_bytes);
     }
 }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
-use tatami_codec::zstandard::{content_size, decompress, with_content};
+use tatami_codec::zstandard::{content_size, decompress};
 use tatami_runtime::{Error, Resources, Result};
 
 use super::cache::{self, CacheItem};
 use super::claims::{Claim, ClaimBatch, KeptText, SharedOutput};
 use super::{GroupRows, Reader};
-use crate::blob::{BlobMap, FrameEntry, FrameLengths, FrameSpan, TextReader, assemble};
+use crate::blob::{BlobMap, FrameEntry, FrameLengths, FrameSpan, TextReader, assemble, with_text};
 
 enum RunDictionary {
     Held(Arc<Vec<u8>>),
@@ -79,23 +79,27 @@ impl<'a> BlobRead<'a> {
         let lengths =
             self.frames.iter().map(|frame| FrameLengths::parse(frame.claim.stored(reader)?, frame.entry.rows));
         let lengths = lengths.collect::<Result<Vec<_>>>()?;
-        self.check_size(lengths.iter().map(|frame| frame.compressed))?;
-        let text = |place: usize, read: TextReader| {
+        let sizes: Vec<usize> = lengths.iter().map(FrameLengths::text_bytes).collect();
+        self.check_size(sizes.iter().sum())?;
+        let words = self.map.words.as_ref();
+        lengths.iter().zip(&sizes).try_for_each(|(frame, &size)| frame.check_can_hold(size, words.is_some()))?;
+        let text = |place: usize, wanted: usize, read: TextReader| {
             let frame = &self.frames[place];
             let stored = lengths[place].compressed;
+            let size = sizes[place];
             match frame.claim.decoded.as_ref().filter(|decoded| decoded.text.get().is_some() || KeptText::has_room()) {
                 Some(decoded) => {
-                    let keep = || with_content(stored, &self.dictionary(reader, frame)?, KeptText::new);
+                    let keep =
+                        || with_text(stored, &self.dictionary(reader, frame)?, words, [size, size], KeptText::new);
                     read(decoded.text.get_or_init(keep).as_ref().map_err(Clone::clone)?)
                 }
-                None => with_content(stored, &self.dictionary(reader, frame)?, read)?,
+                None => with_text(stored, &self.dictionary(reader, frame)?, words, [size, wanted], read)?,
             }
         };
         assemble(data_type, &lengths, &self.spans, &order, text, resources)
     }
 
-    fn check_size<'b>(&self, frames: impl IntoIterator<Item = &'b [u8]>) -> Result<()> {
-        let size = frames.into_iter().map(content_size).sum::<Result<usize>>()?;
+    fn check_size(&self, size: usize) -> Result<()> {
         if size <= self.map.raw_bytes {
             Ok(())
         } else {
@@ -109,7 +113,7 @@ impl<'a> BlobRead<'a> {
             RunDictionary::Unread(claim, decoded) => (claim, decoded),
         };
         let decode = || {
-            self.check_size([&claim.stored(reader)?[..]])?;
+            self.check_size(content_size(claim.stored(reader)?)?)?;
             let plain = decompress(claim.stored(reader)?, &[])?;
             let file = reader.0.file.id;
             let offset = frame.entry.dictionary.offset;

@@ -4,6 +4,7 @@ use std::ops::{Deref, Range};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use tatami_codec::words::WordDecoder;
 use tatami_codec::{ChunkDecoder, MAX_PAGE_BYTES, MAX_PAGE_ROWS};
 use tatami_runtime::{Error, Result};
 use tatami_storage::Block;
@@ -190,7 +191,8 @@ impl Reader {
                 Ok((memory, ChunkMap::Pages(PageMap { ends: ends.collect(), blocks, annex, decoder })))
             }
             ChunkTable::Blobs(table) if can_be_blob(data_type) => {
-                BlobMap::new(table, rows, raw_bytes).map(|map| (map.memory(), ChunkMap::Blobs(map)))
+                let words = (!shared.is_empty()).then(|| WordDecoder::new(shared)).transpose()?;
+                BlobMap::new(table, words, rows, raw_bytes).map(|map| (map.memory(), ChunkMap::Blobs(map)))
             }
             ChunkTable::Blobs(_) => Err(Error::corrupt("a page table is damaged")),
         };

@@ -7,7 +7,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use tatami_codec::{concat, interleave};
 use tatami_runtime::{Error, ErrorKind, Resources, Result};
 
-use super::{ChunkRead, GroupRows, Reader};
+use super::{ChunkMap, ChunkRead, GroupRows, Reader};
 use crate::blob::too_large_for_an_array;
 use crate::layout::{index, narrow};
 
@@ -63,6 +63,28 @@ impl Reader {
             arrays = arrays.chunks(groups.len()).map(|parts| joined(concat(parts))).collect::<Result<_>>()?;
         }
         batch_of(self.projected(columns), arrays, rows.len())
+    }
+
+    /// These ascending rows, and all that share a page or a frame of `column` with one of them. Rows that are stored
+    /// together come together.
+    pub fn rows_stored_with(&self, rows: &[u32], column: usize) -> Result<Vec<u32>> {
+        self.check_columns(&[column])?;
+        self.check_number("row", rows.iter().map(|&row| row.into()), self.rows())?;
+        let group_of = |row: u32| self.group_of(row.into());
+        let by_group: Vec<&[u32]> = rows.chunk_by(|&a, &b| group_of(a) == group_of(b)).collect();
+        let chunks: Vec<_> = by_group.iter().map(|rows| (group_of(rows[0]), column)).collect();
+        let mut found = Vec::new();
+        for (rows, chunk) in by_group.into_iter().zip(self.placed(self.chunks(&chunks))?) {
+            let first = index(self.group_rows(group_of(rows[0])).start);
+            let within = rows.iter().map(|&row| row as usize - first);
+            let mut stretches = match &*chunk {
+                ChunkMap::Blobs(map) => map.rows_stored_with(within),
+                ChunkMap::Pages(pages) => within.map(|row| pages.rows(pages.of_row(row))).collect(),
+            };
+            stretches.dedup();
+            found.extend(stretches.into_iter().flatten().map(|row| narrow(first + row)));
+        }
+        Ok(found)
     }
 
     /// The group that holds a row.

@@ -36,7 +36,7 @@ pub struct WriteOptions {
     pub page_rows: Option<usize>,
     /// Bytes in a page.
     pub page_bytes: Option<usize>,
-    /// Bytes in a blob run, whose frames share a dictionary: 4 MiB by default.
+    /// Bytes in a blob run, whose frames share a dictionary: 4 to 16 MiB by default, by preset and kind of text.
     pub blob_run_bytes: Option<usize>,
 }
 

@@ -12,7 +12,7 @@ use super::chunk::{ChunkJob, EncodedChunk};
 use super::grouping::PendingGroup;
 use super::options::ResolvedOptions;
 use super::sink::ChunkSink;
-use crate::blob::{Arrangement, BlobValues, EncodedRun, arrange, encode_run};
+use crate::blob::{Arrangement, BlobValues, EncodedRun, WordTrial, arrange, encode_run, try_words};
 
 /// What a thread holds while it encodes.
 const BYTES_PER_THREAD: usize = 32 << 20;
@@ -28,6 +28,7 @@ pub(super) struct Arranged {
     pub column: usize,
     pub values: BlobValues,
     pub plan: Arrangement,
+    pub words: WordTrial,
 }
 
 enum Done {
@@ -84,11 +85,9 @@ impl Schedule {
             let column = job.column;
             let values = BlobValues::new(job.parts.clone());
             self.pipeline.push(move || {
-                Ok(Done::Arranged(Arc::new(Arranged {
-                    column,
-                    plan: arrange(&values, addresses.as_ref(), &settings),
-                    values,
-                })))
+                let words = try_words(&values, &settings)?;
+                let plan = arrange(&values, addresses.as_ref(), &words.frames);
+                Ok(Done::Arranged(Arc::new(Arranged { column, values, plan, words })))
             });
         }
         self.release(0);
@@ -104,8 +103,9 @@ impl Schedule {
                 let blob = blob.clone();
                 let field = self.schema.fields()[blob.column].clone();
                 self.held_back.push_back(Box::new(move || {
-                    in_column(&field, encode_run(&blob.values, &blob.plan, run, &settings))
-                        .map(|run| Done::Run(blob, run))
+                    let run =
+                        encode_run(&blob.values, &blob.plan, run, blob.words.encoder.as_ref(), &blob.words.frames);
+                    in_column(&field, run).map(|run| Done::Run(blob, run))
                 }));
             }
         }

@@ -11,6 +11,7 @@ use super::options::ResolvedOptions;
 use super::schedule::Arranged;
 use super::tiles::TileBuilder;
 use super::{Closing, WriteOptions};
+use crate::RequiredFeatures;
 use crate::blob::EncodedRun;
 use crate::bloom::BloomEntry;
 use crate::layout::{
@@ -26,6 +27,8 @@ struct PlacedChunk {
     chunk: EncodedChunk,
     table: ChunkTable,
     data_bytes: u64,
+    /// See [`WordTrial::estimates`](crate::blob::WordTrial::estimates).
+    word_estimates: Option<[usize; 2]>,
 }
 
 pub(super) struct ChunkSink {
@@ -40,6 +43,7 @@ pub(super) struct ChunkSink {
     tiles: TileBuilder,
     /// Of the sort key, in the row of tiles that is being filled.
     key_bounds: Bounds,
+    features: RequiredFeatures,
 }
 
 impl ChunkSink {
@@ -77,6 +81,7 @@ impl ChunkSink {
             group: Vec::new(),
             tiles,
             key_bounds: Bounds::default(),
+            features: RequiredFeatures::NONE,
         })
     }
 
@@ -96,7 +101,12 @@ impl ChunkSink {
         };
         std::mem::take(&mut chunk.pages).iter().try_for_each(|page| self.output.append(page))?;
         self.output.append(&std::mem::take(&mut chunk.annex))?;
-        self.group.push(PlacedChunk { chunk, table, data_bytes: self.output.position() - offset });
+        self.group.push(PlacedChunk {
+            chunk,
+            table,
+            data_bytes: self.output.position() - offset,
+            word_estimates: None,
+        });
         Ok(())
     }
 
@@ -105,6 +115,11 @@ impl ChunkSink {
         if let ChunkTable::Blobs(table) = &mut placed.table {
             if table.runs.is_empty() {
                 (table.piece_rows, table.piece_frames) = blob.plan.pieces_as_stored();
+                placed.word_estimates = blob.words.estimates;
+                if blob.words.encoder.is_some() {
+                    placed.chunk.shared.clone_from(&blob.words.vocabulary);
+                    self.features = self.features | RequiredFeatures::WORD_CODES;
+                }
             }
             table.runs.push(BlobRun { offset: self.output.position(), dictionary: run.dictionary, frames: run.frames });
         }
@@ -118,9 +133,9 @@ impl ChunkSink {
         let mut notes = Vec::new();
         let mut totals = GroupSummary::default();
         let columns = self.group.drain(..).zip(&entries).zip(&mut self.summary.columns);
-        for ((PlacedChunk { mut chunk, table, data_bytes }, entry), summary) in columns {
+        for ((PlacedChunk { mut chunk, table, data_bytes, word_estimates }, entry), summary) in columns {
             if let ChunkTable::Blobs(table) = &table {
-                chunk.notes = blob_notes(entry, table, rows);
+                chunk.notes = blob_notes(entry, table, rows, word_estimates);
             }
             if entry.is_blob {
                 totals.blob_bytes += data_bytes;
@@ -148,7 +163,7 @@ impl ChunkSink {
         let mut entries = Vec::new();
         let mut late = Vec::new();
         let mut room = key.map_or(0, |_| BESIDE_KEY_BYTES);
-        for (column, PlacedChunk { chunk, table, data_bytes }) in self.group.iter().enumerate() {
+        for (column, PlacedChunk { chunk, table, data_bytes, .. }) in self.group.iter().enumerate() {
             let offset = self.output.position();
             let record = to_record(table)?;
             chunk.bloom.iter().try_for_each(|(bytes, _)| self.output.append(bytes))?;
@@ -204,23 +219,40 @@ impl ChunkSink {
         let columns = self.summary.columns.iter().enumerate();
         let blobs = columns.filter(|(at, column)| self.blob.contains(at) || column.blob_bytes * 2 > column.bytes);
         self.footer.blob_fields = blobs.map(|(column, _)| narrow(column)).collect();
-        Ok(Closing::new(self.output, self.footer, to_record(&self.summary)?, self.tiles.finished, self.sections))
+        let mut closing =
+            Closing::new(self.output, self.footer, to_record(&self.summary)?, self.tiles.finished, self.sections);
+        closing.require(self.features);
+        Ok(closing)
     }
 }
 
-fn blob_notes(entry: &ChunkEntry, table: &BlobTable, rows: usize) -> ChunkNotes {
+fn blob_notes(entry: &ChunkEntry, table: &BlobTable, rows: usize, estimates: Option<[usize; 2]>) -> ChunkNotes {
     let frames: usize = table.runs.iter().map(|run| run.frames.len()).sum();
     let dictionaries = table.runs.iter().filter(|run| run.dictionary.length > 0).count();
-    let candidates = [("plain", entry.raw_bytes), ("blob", entry.data_bytes)];
-    let trial = Trial {
+    let candidate = |encoding: &str, bytes| Candidate { encoding: encoding.to_owned(), bytes };
+    let mut trials = vec![Trial {
         stream: "values".to_owned(),
         winner: "blob".to_owned(),
-        candidates: candidates.map(|(encoding, bytes)| Candidate { encoding: encoding.to_owned(), bytes }).to_vec(),
+        candidates: vec![candidate("plain", entry.raw_bytes), candidate("blob", entry.data_bytes)],
         reason: format!(
             "at {} bytes a row, values are compressed in frames that are read one at a time \
              (frames: {frames}, dictionaries: {dictionaries})",
             entry.raw_bytes / rows as u64
         ),
-    };
-    ChunkNotes { encodings: vec!["blob".to_owned(), "zstd".to_owned()], trials: vec![trial] }
+    }];
+    let has_words = entry.shared.length > 0;
+    if let Some([as_text, as_words]) = estimates {
+        let (winner, reason) = match has_words {
+            true => ("words", "on a sample, codes for words compress better than the text"),
+            false => ("zstd", "on a sample, codes for words save too little to be worth decoding"),
+        };
+        trials.push(Trial {
+            stream: "frames".to_owned(),
+            winner: winner.to_owned(),
+            candidates: vec![candidate("zstd", as_text as u64), candidate("words", as_words as u64)],
+            reason: reason.to_owned(),
+        });
+    }
+    let encodings: &[&str] = if has_words { &["blob", "words", "zstd"] } else { &["blob", "zstd"] };
+    ChunkNotes { encodings: encodings.iter().map(|&name| name.to_owned()).collect(), trials }
 }

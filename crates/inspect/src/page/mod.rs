@@ -91,13 +91,14 @@ fn index_section(report: &Report, index: &IndexReport) -> Markup {
     let content = html! {
         div.halves {
             table {
-                tr { th { "Field" } th.number { "Weight" } th.number { "Words" } th.number { "Words a row" } }
+                tr { th { "Field" } th.number { "Weight" } th.number { "Words" } th.number { "Words a row" } th { "Positions" } }
                 @for field in &index.fields {
                     tr {
                         td.name { bdi { (field.name) } }
                         td.number { (field.weight) }
                         td.number { (count(field.tokens)) }
                         td.number { (format!("{:.1}", field.average_length())) }
+                        td { (field.positions.explanation()) }
                     }
                 }
             }

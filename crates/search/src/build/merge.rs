@@ -9,7 +9,7 @@ use super::combine::TermRange;
 use super::order::{TermSource, Tournament};
 use super::too_many_rows;
 use crate::layout::{EncodedTerms, IndexWriter, Norms, Postings, TermEncoder, TermStream};
-use crate::{Index, analyser};
+use crate::{Index, Tradeoff, analyser};
 
 /// The most bytes of lists that a thread merges as one task. This and the next two are rules of thumb, which trade
 /// memory against the cost of starting a range.
@@ -19,6 +19,15 @@ const MIN_RANGE_BYTES: usize = 64 << 10;
 /// How many ranges for each thread are merged before any is written.
 const RANGES_PER_THREAD: usize = 8;
 
+/// Whether [`merge`] makes an index with this trade-off out of `indexes`. It cannot find positions that one lacks, nor
+/// choose anew which to keep.
+pub fn can_merge(indexes: &[&Index], tradeoff: Tradeoff) -> bool {
+    indexes.iter().all(|index| {
+        let choices = &index.layout.position_choices;
+        *choices == indexes[0].layout.position_choices && Tradeoff::of(choices) == tradeoff
+    })
+}
+
 /// Writes the index of the inputs' rows, one input after another, and returns its head. An input with a bitmap gives
 /// only the rows whose bits are set.
 ///
@@ -27,6 +36,7 @@ const RANGES_PER_THREAD: usize = 8;
 pub fn merge(inputs: &[(&Index, Option<&[u64]>)], output: &mut dyn Write, resources: &Resources) -> Result<Vec<u8>> {
     let Some((first, _)) = inputs.first() else { return Err(Error::usage("there are no indexes to merge")) };
     let spec = first.spec();
+    let position_choices = &first.layout.position_choices;
     let mut norms = Norms::new(spec.fields.len());
     let mut numbered = Vec::new();
     for &(index, keep) in inputs {
@@ -34,6 +44,9 @@ pub fn merge(inputs: &[(&Index, Option<&[u64]>)], output: &mut dyn Write, resour
         if index.spec() != spec {
             return Err(Error::input("indexes with different columns, weights or stemmers cannot be merged")
                 .with_hint(message![action(Action::Index), " gives all files the same"]));
+        }
+        if index.layout.position_choices != *position_choices {
+            return Err(Error::usage("indexes that have the positions of different fields cannot be merged"));
         }
         let input = MergeInput::new(index, keep, u32::try_from(norms.rows()).map_err(|_| too_many_rows())?);
         let own = index.norms()?;
@@ -44,7 +57,8 @@ pub fn merge(inputs: &[(&Index, Option<&[u64]>)], output: &mut dyn Write, resour
         numbered.push(input);
     }
 
-    let mut writer = IndexWriter::new(spec.clone(), norms, output, &resources.share(WRITER_SHARE))?;
+    let mut writer =
+        IndexWriter::new(spec.clone(), norms, position_choices.clone(), output, &resources.share(WRITER_SHARE))?;
     let at_once = resources.threads.max(1) * RANGES_PER_THREAD;
     // Encoded terms take more room than they do in a file.
     let range_bytes = (resources.memory / 8 / at_once).clamp(MIN_RANGE_BYTES, MAX_RANGE_BYTES);
@@ -158,13 +172,19 @@ impl KeptPostings {
         let mut rest = postings.positions;
         for ((&row, &field), &count) in postings.rows.iter().zip(postings.fields).zip(postings.counts) {
             let positions;
-            (positions, rest) = rest.split_at(count as usize);
+            (positions, rest) = rest.split_at(if postings.positioned >> field & 1 != 0 { count as usize } else { 0 });
             if input.keeps(row) {
                 self.fields.push(field);
                 self.counts.push(count);
                 self.positions.extend_from_slice(positions);
             }
         }
-        Postings { rows: &self.rows, fields: &self.fields, counts: &self.counts, positions: &self.positions }
+        Postings {
+            rows: &self.rows,
+            fields: &self.fields,
+            counts: &self.counts,
+            positions: &self.positions,
+            ..postings
+        }
     }
 }

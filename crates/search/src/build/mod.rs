@@ -11,6 +11,7 @@ mod inverter;
 mod merge;
 mod order;
 mod page;
+mod positions;
 mod postings;
 mod run;
 mod store;
@@ -26,13 +27,14 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tatami_runtime::{Error, Pipeline, Resources, Result};
 
-pub use merge::merge;
+pub use merge::{can_merge, merge};
 pub use verify::verify;
 
-use crate::IndexSpec;
 use crate::layout::{IndexWriter, Norms};
+use crate::{IndexSpec, Tradeoff};
 use budget::Budget;
 use inverter::{Inverted, Inverter};
+use positions::PositionChooser;
 use run::InvertedRun;
 use store::RunStore;
 
@@ -59,6 +61,7 @@ pub struct IndexBuilder {
     bytes_queued: usize,
     runs: Vec<InvertedRun>,
     norms: Norms,
+    positions: PositionChooser,
 }
 
 /// The rows that one worker inverts at a time.
@@ -77,11 +80,11 @@ const BATCH_COST: usize = 512;
 
 impl IndexBuilder {
     /// A builder with no rows yet.
-    pub fn new(spec: IndexSpec, resources: &Resources) -> Result<Self> {
-        Self::with_budget(spec, resources, Budget::new(resources))
+    pub fn new(spec: IndexSpec, tradeoff: Tradeoff, resources: &Resources) -> Result<Self> {
+        Self::with_budget(spec, tradeoff, resources, Budget::new(resources))
     }
 
-    fn with_budget(spec: IndexSpec, resources: &Resources, budget: Budget) -> Result<Self> {
+    fn with_budget(spec: IndexSpec, tradeoff: Tradeoff, resources: &Resources, budget: Budget) -> Result<Self> {
         spec.validate()?;
         let resources = Resources { threads: budget.threads, ..resources.clone() };
         Ok(Self {
@@ -92,6 +95,7 @@ impl IndexBuilder {
             bytes_queued: 0,
             runs: Vec::new(),
             norms: Norms::new(spec.fields.len()),
+            positions: PositionChooser::new(tradeoff, spec.fields.len()),
             spec,
             resources,
             budget,
@@ -100,6 +104,7 @@ impl IndexBuilder {
 
     /// Adds the next rows. It waits only while every thread has work queued.
     pub fn push(&mut self, text: Arc<dyn TextRows>) -> Result<()> {
+        self.positions.observe(&*text, self.job.end_row() as usize);
         let rows = text.rows();
         let row_bytes = text.bytes() / rows.max(1) + FIELD_COST * self.spec.fields.len();
         let mut start = 0;
@@ -125,10 +130,11 @@ impl IndexBuilder {
         while !self.pipeline.is_empty() {
             self.collect_job()?;
         }
-        let Self { spec, resources, budget, store, inverters, runs, norms, .. } = self;
+        let Self { spec, resources, budget, store, inverters, runs, norms, positions, .. } = self;
         drop(inverters);
         let fields = spec.fields.len();
-        let mut writer = IndexWriter::new(spec, norms, output, &resources.share(budget::WRITER_SHARE))?;
+        let mut writer =
+            IndexWriter::new(spec, norms, positions.finish(), output, &resources.share(budget::WRITER_SHARE))?;
         combine::write_index(runs, fields, &mut writer, &store, &budget, &resources)?;
         writer.finish()
     }

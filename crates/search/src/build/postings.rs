@@ -78,6 +78,6 @@ impl Grouper {
         let rows = &rows[..postings];
         let fields = &fields[..postings];
         let counts = &counts[..postings];
-        self.encoder.add(Postings { rows, fields, counts, positions: &self.positions });
+        self.encoder.add(Postings { rows, fields, counts, positioned: u64::MAX, positions: &self.positions });
     }
 }

@@ -7,7 +7,7 @@ use tatami_storage::Paged;
 
 use super::*;
 use crate::tests::corpus::Text;
-use crate::{Index, analyser};
+use crate::{Index, PositionChoice, analyser};
 
 /// For each row and field, its elements.
 type Documents = [Vec<Vec<String>>];
@@ -46,15 +46,19 @@ fn cramped(threads: usize) -> Budget {
     Budget { threads, run_tokens: 1500, vocabulary_bytes: 1 << 20, held_run_bytes: 9000, fan_in: 3, range_tokens: 5000 }
 }
 
-fn build_within(spec: &IndexSpec, rows: &Documents, batch: usize, budget: Budget) -> Built {
-    let mut builder = IndexBuilder::with_budget(spec.clone(), &Resources::default(), budget).unwrap();
+fn build_within(spec: &IndexSpec, tradeoff: Tradeoff, rows: &Documents, batch: usize, budget: Budget) -> Built {
+    let mut builder = IndexBuilder::with_budget(spec.clone(), tradeoff, &Resources::default(), budget).unwrap();
     batches(rows, batch).for_each(|batch| builder.push(batch.unwrap()).unwrap());
     let mut body = Vec::new();
     (builder.finish(&mut body).unwrap(), body)
 }
 
 fn build(spec: &IndexSpec, rows: &Documents) -> Built {
-    build_within(spec, rows, 1000, Budget::new(&Resources::default()))
+    build_for(spec, Tradeoff::Speed, rows)
+}
+
+fn build_for(spec: &IndexSpec, tradeoff: Tradeoff, rows: &Documents) -> Built {
+    build_within(spec, tradeoff, rows, 1000, Budget::new(&Resources::default()))
 }
 
 fn open((head, body): &Built) -> Index {
@@ -102,11 +106,11 @@ fn the_index_holds_every_token_where_it_stands() {
 #[test]
 fn threads_batches_and_memory_change_no_byte() {
     let rows = corpus(2, 900);
-    for spec in [spec(None), spec(Some("english"))] {
-        let expected = build(&spec, &rows);
+    for (spec, tradeoff) in [(spec(None), Tradeoff::Speed), (spec(Some("english")), Tradeoff::Size)] {
+        let expected = build_for(&spec, tradeoff, &rows);
         let few_words = Budget { run_tokens: 1 << 20, vocabulary_bytes: 1000, ..cramped(2) };
         for (batch, budget) in [(1, cramped(1)), (1000, cramped(3)), (33, few_words)] {
-            assert!(build_within(&spec, &rows, batch, budget) == expected, "{batch} {budget:?}");
+            assert!(build_within(&spec, tradeoff, &rows, batch, budget) == expected, "{batch} {budget:?}");
         }
     }
 }
@@ -119,9 +123,26 @@ fn rows_without_words_are_counted() {
 
 #[test]
 fn merging_gives_the_index_of_the_kept_rows() {
+    check_merging(Tradeoff::Speed);
+}
+
+#[test]
+fn merging_small_indexes_needs_no_text() {
+    check_merging(Tradeoff::Size);
+}
+
+fn check_merging(tradeoff: Tradeoff) {
     let spec = spec(None);
     let rows = corpus(3, 700);
     let parts = [&rows[..300], &rows[300..300], &rows[300..400], &rows[400..]];
+    let choices = open(&build_for(&spec, tradeoff, &rows)).layout.position_choices;
+    let build = |spec: &IndexSpec, rows: &Documents| {
+        let mut builder = IndexBuilder::new(spec.clone(), tradeoff, &Resources::default()).unwrap();
+        builder.positions = PositionChooser::Chosen(choices.clone());
+        batches(rows, 1000).for_each(|batch| builder.push(batch.unwrap()).unwrap());
+        let mut body = Vec::new();
+        (builder.finish(&mut body).unwrap(), body)
+    };
     let indexes = parts.map(|rows| open(&build(&spec, rows)));
     let some: Vec<u64> = (0..5).map(|seed| fastrand::Rng::with_seed(seed).u64(..)).collect();
     for keeps in [[None; 4], [Some(&some[..]), None, Some(&[0, 0]), Some(&some)]] {
@@ -143,6 +164,21 @@ fn unlike_indexes_are_not_merged() {
     let [plain, stemmed] = [None, Some("en")].map(|stem| open(&build(&spec(stem), &corpus(4, 3))));
     let error = merge(&[(&plain, None), (&stemmed, None)], &mut Vec::new(), &Resources::default()).unwrap_err();
     assert!(error.hint().unwrap().contains("tatami::index"));
+}
+
+#[test]
+fn a_small_index_keeps_the_positions_only_of_unspaced_scripts() {
+    let row =
+        |_| vec![vec!["a title".into()], vec!["some more words ".repeat(9)], vec!["图书馆 in town 的书".repeat(9)]];
+    let rows: Vec<_> = (0..40).map(row).collect();
+    let [fast, small] =
+        [Tradeoff::Speed, Tradeoff::Size].map(|tradeoff| open(&build_for(&spec(None), tradeoff, &rows)));
+    let choices: Vec<_> = small.describe().fields.iter().map(|field| field.positions).collect();
+    assert_eq!(choices, [PositionChoice::Dropped, PositionChoice::Dropped, PositionChoice::KeptAsUnspaced]);
+    assert!(verify(&small, batches(&rows, 7), &Resources::default()).is_ok());
+    assert!(can_merge(&[&small, &small], Tradeoff::Size) && !can_merge(&[&fast], Tradeoff::Size));
+    assert!(!can_merge(&[&fast, &small], Tradeoff::Speed));
+    assert!(merge(&[(&fast, None), (&small, None)], &mut Vec::new(), &Resources::default()).is_err());
 }
 
 #[test]
@@ -173,7 +209,7 @@ fn the_index_of_another_writer_is_verified_by_what_it_holds() {
 #[test]
 fn a_spill_that_fails_is_reported() {
     let resources = Resources { temp_dir: Some("/no/such/folder".into()), ..Resources::default() };
-    let mut builder = IndexBuilder::with_budget(spec(None), &resources, cramped(2)).unwrap();
+    let mut builder = IndexBuilder::with_budget(spec(None), Tradeoff::Speed, &resources, cramped(2)).unwrap();
     let pushed = batches(&corpus(6, 200), 50).try_for_each(|batch| builder.push(batch?));
     let error = pushed.and_then(|()| builder.finish(&mut Vec::new())).unwrap_err();
     assert!(error.hint().unwrap().contains("`temp_dir`"));

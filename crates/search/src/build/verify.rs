@@ -6,9 +6,10 @@ use std::sync::Arc;
 use tatami_runtime::{Action, Error, Resources, Result, action, message};
 use xxhash_rust::xxh3::Xxh3;
 
+use super::positions::PositionChooser;
 use super::{IndexBuilder, TextRows, merge};
 use crate::layout::WRITER_REVISION;
-use crate::{Index, analyser};
+use crate::{Index, Tradeoff, analyser};
 
 /// How much of the stored index is read at once.
 const READ_BYTES: usize = 4 << 20;
@@ -21,7 +22,9 @@ pub fn verify(
     resources: &Resources,
 ) -> Result<()> {
     analyser::check_version(index.analyser_version())?;
-    let mut builder = IndexBuilder::new(index.spec().clone(), resources)?;
+    let mut builder = IndexBuilder::new(index.spec().clone(), Tradeoff::default(), resources)?;
+    // A merge keeps the choices of its inputs, which a build from the same rows need not make.
+    builder.positions = PositionChooser::Chosen(index.layout.position_choices.clone());
     for rows in text {
         builder.push(rows?)?;
     }

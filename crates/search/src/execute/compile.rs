@@ -8,6 +8,7 @@ use super::phrase::PhraseMatcher;
 use super::plan::{PlanNode, QueryPlan};
 use super::prefix::PrefixMatcher;
 use super::reader::{SegmentReader, TermLookup};
+use super::stored_text::TextCheck;
 use super::term::TermMatcher;
 use crate::query::{LeafPattern, Occur};
 
@@ -85,6 +86,7 @@ impl SegmentReader<'_> {
             }
             lists.push(self.posting_list(info)?);
         }
-        Ok(PhraseMatcher::new(lists, filters, &self.view).map(Matcher::Phrase))
+        let text = self.segment.index.needs_text().then(|| Box::new(TextCheck { terms: terms.to_vec(), reader: self }));
+        Ok(PhraseMatcher::new(lists, filters, &self.view, text).map(Matcher::Phrase))
     }
 }

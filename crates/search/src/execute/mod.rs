@@ -7,6 +7,7 @@
 //! 4. Matchers hand batches of rows to a [`Collector`]. One that wants only the best rows has a threshold, and a row
 //!    is dropped as soon as the most that it could score falls short of that.
 
+mod analysed_rows;
 mod boolean;
 mod collector;
 mod compile;
@@ -25,6 +26,7 @@ mod scoring;
 mod search;
 mod segment_matches;
 mod statistics;
+mod stored_text;
 mod term;
 mod top_k;
 
@@ -35,4 +37,5 @@ pub use scoring::Ranking;
 pub use search::{ScoredRow, Search, Segment, WordScore};
 pub use segment_matches::SegmentMatches;
 pub use statistics::Statistics;
+pub use stored_text::StoredText;
 pub use top_k::TopK;

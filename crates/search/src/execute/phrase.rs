@@ -5,7 +5,7 @@
 //!
 //! In the rows that are left, every position of the term with the fewest is an *anchor*: the phrase may be there. Each
 //! other term in turn rejects the anchors at the right distance from which it does not stand. Those that remain are the
-//! phrase's occurrences.
+//! phrase's occurrences. A field that has no positions is [checked against its text](super::stored_text) instead.
 
 use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
@@ -14,6 +14,7 @@ use tatami_runtime::Result;
 use tatami_storage::View;
 
 use super::matcher::{CandidateRequest, MatchContext};
+use super::stored_text::TextCheck;
 use super::term::TermMatcher;
 use crate::layout::{PositionSpan, Positions, PostingList, damaged};
 use crate::simd::{
@@ -26,6 +27,8 @@ pub(super) struct PhraseMatcher<'a> {
     /// Each term's list and its offset in the phrase. The term with the fewest bytes of positions is first.
     terms: Vec<(PostingList<'a>, u32)>,
     view: &'a View,
+    /// For the fields that have no positions, if the index has any such.
+    text: Option<Box<TextCheck<'a>>>,
     /// A bit for each field that the phrase can be in.
     fields: u64,
     pub max_score: f32,
@@ -47,15 +50,20 @@ struct Anchors {
 
 impl<'a> PhraseMatcher<'a> {
     /// The phrase whose terms have these `lists`, unless it can be in no field.
-    pub(super) fn new(lists: Vec<PostingList<'a>>, mut filters: Vec<TermMatcher<'a>>, view: &'a View) -> Option<Self> {
+    pub(super) fn new(
+        lists: Vec<PostingList<'a>>,
+        mut filters: Vec<TermMatcher<'a>>,
+        view: &'a View,
+        text: Option<Box<TextCheck<'a>>>,
+    ) -> Option<Self> {
         filters.sort_unstable_by_key(|filter| (filter.list.info.doc_freq, filter.list.info.offset));
         filters.dedup_by_key(|filter| filter.list.info.offset);
         let fields = filters.iter().fold(!0, |fields, filter| fields & filter.fields);
         let fields = lists.iter().fold(fields, |fields, list| fields & list.fields);
         let max_score = filters.iter().map(|filter| filter.max_score).reduce(f32::min)?;
         let mut terms: Vec<_> = lists.into_iter().zip(0..).collect();
-        terms.sort_by_key(|(list, _)| list.info.positions_bytes);
-        (fields != 0).then_some(Self { filters, terms, view, fields, max_score })
+        terms.sort_by_key(|(list, _)| (list.info.positions_bytes, list.info.doc_freq));
+        (fields != 0).then_some(Self { filters, terms, view, text, fields, max_score })
     }
 
     /// The shortest list, which proposes the candidates.
@@ -153,6 +161,12 @@ impl<'a> PhraseMatcher<'a> {
                 *ordinal |= absent_if(count == 0);
             }
             live.drop_absent(level);
+        }
+        if let Some(text) = self.text.as_ref().filter(|_| first.positioned() >> field & 1 == 0) {
+            let most = if context.scoring.is_some() { u32::MAX - 1 } else { 1 };
+            text.count(field, live.rows(), most, &mut counts[..live.len])?;
+            live.keep_counted(level, counts);
+            return Ok(());
         }
         self.positions(first, field)?.decode(level, &live.ordinals[..live.len], spans, positions)?;
         for (count, span) in counts[..live.len].iter_mut().zip(&**spans) {

@@ -45,13 +45,14 @@ impl TermLookup {
 pub(super) struct SegmentReader<'a> {
     pub segment: &'a Segment<'a>,
     pub view: View,
+    pub resources: &'a Resources,
     /// One for each of the [query's terms](super::plan::query_terms), in their order.
     pub lookups: SmallVec<[TermLookup; 3]>,
 }
 
 impl<'a> SegmentReader<'a> {
-    pub(super) fn new(segment: &'a Segment<'a>) -> Self {
-        Self { segment, view: segment.index.paged().view(), lookups: SmallVec::new() }
+    pub(super) fn new(segment: &'a Segment<'a>, resources: &'a Resources) -> Self {
+        Self { segment, view: segment.index.paged().view(), resources, lookups: SmallVec::new() }
     }
 
     fn dictionary(&self) -> TermDictionary<'_> {

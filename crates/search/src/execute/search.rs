@@ -11,7 +11,7 @@ use super::plan::{PlanNode, QueryPlan, QueryTerm, query_terms};
 use super::prefix_memory::PrefixMemory;
 use super::reader::{SegmentReader, fetch};
 use super::scoring::Scoring;
-use super::{Collector, MatchCount, Needs, Ranking, SegmentMatches, Statistics, TopK};
+use super::{Collector, MatchCount, Needs, Ranking, SegmentMatches, Statistics, StoredText, TopK};
 use crate::query::Occur;
 use crate::simd::CandidateBatch;
 use crate::{Index, Query, analyser};
@@ -32,6 +32,8 @@ pub struct Segment<'a> {
     /// `None` allows all.
     /// The other rows still count in the statistics.
     pub allowed: Option<&'a [u64]>,
+    /// The text of its rows. Only phrases read it, and only if the index [needs it](Index::needs_text).
+    pub text: Option<&'a dyn StoredText>,
 }
 
 /// A row that matches.
@@ -86,7 +88,8 @@ impl<'a> Search<'a> {
         let level = Level::new();
         let terms = query_terms(query.root());
         let mut plan = QueryPlan::new(query.root(), &terms);
-        let mut readers: Vec<SegmentReader> = segments.iter().map(SegmentReader::new).collect();
+        let mut readers: Vec<SegmentReader> =
+            segments.iter().map(|segment| SegmentReader::new(segment, resources)).collect();
 
         fetch(&readers, resources, |reader| reader.dictionary_ranges(&terms, &plan))?;
         let mut prefix_memory = PrefixMemory::new(resources);

@@ -13,7 +13,7 @@ use tatami_storage::View;
 
 use super::bytes::ByteReader;
 use super::spill::SpillBuffer;
-use super::{BodyRegion, IndexHead, PADDING, damaged};
+use super::{BodyRegion, IndexHead, IndexShape, PADDING, damaged};
 use crate::simd::prefetch;
 
 /// The percentage of the dictionary's memory for its blocks, which hold every term.
@@ -30,6 +30,9 @@ const FIRST_STRIDE: u64 = 64;
 const MAX_SAMPLES: usize = 512;
 /// How many blocks a pass over the dictionary loads at a time. A rule of thumb, for few round trips in little memory.
 const READ_AHEAD: u64 = 4096;
+
+/// In layout 2, a term's two lengths share a byte if they fit it, and otherwise follow this one.
+const LONG_LENGTHS: u8 = 0;
 
 /// An entry of the table: the first eight bytes of a block's first term, and where the block starts.
 pub(super) type TableEntry = [[u8; 8]; 2];
@@ -68,6 +71,7 @@ fn first_eight(term: &[u8]) -> [u8; 8] {
 }
 
 pub(super) struct DictionaryWriter {
+    shape: IndexShape,
     blocks: SpillBuffer,
     table: SpillBuffer,
     samples: Vec<TableEntry>,
@@ -78,10 +82,11 @@ pub(super) struct DictionaryWriter {
 }
 
 impl DictionaryWriter {
-    pub(super) fn new(resources: &Resources) -> Self {
+    pub(super) fn new(shape: IndexShape, resources: &Resources) -> Self {
         let blocks = SpillBuffer::new(resources.share(BLOCKS_SHARE));
         let table = SpillBuffer::new(resources.share(TABLE_SHARE));
         Self {
+            shape,
             blocks,
             table,
             samples: Vec::new(),
@@ -102,10 +107,19 @@ impl DictionaryWriter {
             varint::write(&mut self.block, info.offset);
         }
         let shared = self.previous.iter().zip(term).take_while(|(a, b)| a == b).count();
-        self.block.extend([shared as u8, (term.len() - shared) as u8]);
+        let [shared_length, rest_length] = [shared as u8, (term.len() - shared) as u8];
+        if !self.shape.is_compact {
+            self.block.extend([shared_length, rest_length]);
+        } else if shared_length.max(rest_length) < 16 {
+            self.block.push(shared_length << 4 | rest_length);
+        } else {
+            self.block.extend([LONG_LENGTHS, shared_length, rest_length]);
+        }
         self.block.extend_from_slice(&term[shared..]);
-        for number in [info.doc_freq, info.postings_bytes, info.positions_bytes] {
-            varint::write(&mut self.block, number.into());
+        varint::write(&mut self.block, info.doc_freq.into());
+        varint::write(&mut self.block, info.postings_bytes.into());
+        if self.shape.positioned != 0 {
+            varint::write(&mut self.block, info.positions_bytes.into());
         }
         term.clone_into(&mut self.previous);
         self.terms += 1;
@@ -144,14 +158,14 @@ impl DictionaryWriter {
 struct BlockReader<'a> {
     reader: ByteReader<'a>,
     offset: u64,
-    index_rows: u32,
+    shape: IndexShape,
 }
 
 impl<'a> BlockReader<'a> {
     #[inline]
-    fn new(bytes: &'a [u8], index_rows: u32) -> Result<Self> {
+    fn new(bytes: &'a [u8], shape: IndexShape) -> Result<Self> {
         let mut reader = ByteReader::new(bytes, "the dictionary");
-        Ok(Self { offset: reader.varint()?, reader, index_rows })
+        Ok(Self { offset: reader.varint()?, reader, shape })
     }
 
     #[inline(always)]
@@ -160,16 +174,19 @@ impl<'a> BlockReader<'a> {
         if reader.rest.is_empty() {
             return Ok(None);
         }
-        let [shared, rest] = reader.fixed()?;
+        let [shared, rest] = match self.shape.is_compact.then(|| reader.fixed()).transpose()? {
+            None | Some([LONG_LENGTHS]) => reader.fixed()?,
+            Some([both]) => [both >> 4, both & 15],
+        };
         let rest = reader.take(rest.into())?;
         let offset = self.offset;
         let info = TermInfo {
             offset,
             doc_freq: reader.varint()?,
             postings_bytes: reader.varint()?,
-            positions_bytes: reader.varint()?,
+            positions_bytes: if self.shape.positioned != 0 { reader.varint()? } else { 0 },
         };
-        if info.doc_freq > self.index_rows {
+        if info.doc_freq > self.shape.rows {
             return Err(damaged("the dictionary"));
         }
         self.offset = info.end();
@@ -239,7 +256,7 @@ impl<'a> TermDictionary<'a> {
             self.view.get(start..table.end.min(start + 2 * TABLE_ENTRY_BYTES))?.as_chunks().0.as_chunks().0;
         let bytes = self.view.get(self.blocks_range(entries.first(), entries.get(1)))?;
         (1..4).for_each(|cache_line| prefetch(bytes, 64 * cache_line));
-        BlockReader::new(bytes, self.head.shape.rows)
+        BlockReader::new(bytes, self.head.shape)
     }
 
     /// The last block that starts with `term` or an earlier one.

@@ -6,8 +6,8 @@ use tatami_runtime::{Error, Result, varint};
 
 use super::bytes::put_bytes;
 use super::impacts::TopImpacts;
+use super::ints::IntsWriter;
 use super::list::has_appendix;
-use super::packed_ints::PackedIntsWriter;
 use super::positions::{MAX_BLOCK_BYTES, PositionWriter};
 use super::{BLOCK, IndexShape, Normaliser, Norms, Postings, TermInfo, damaged, dense, sparse};
 use crate::simd::set_bits;
@@ -24,7 +24,7 @@ pub(super) struct ListEncoder {
     rows: Vec<u32>,
     /// The bits of each row's `tf`.
     tfs: Vec<u32>,
-    gaps: PackedIntsWriter,
+    gaps: IntsWriter,
     fields: Vec<FieldEncoder>,
     /// The fields that the list has so far, and those that its open block has.
     in_list: u64,
@@ -35,7 +35,7 @@ pub(super) struct ListEncoder {
 struct FieldEncoder {
     /// Those of the open block.
     counts: [u32; BLOCK],
-    packed_counts: PackedIntsWriter,
+    packed_counts: IntsWriter,
     positions: PositionWriter,
     has_positions: bool,
     /// How many rows have the term in this field.
@@ -49,7 +49,7 @@ impl ListEncoder {
     pub(super) fn new(shape: IndexShape, norms: Arc<Norms>, normalisers: Vec<Normaliser>, short_fields: u64) -> Self {
         let field = FieldEncoder {
             counts: [0; BLOCK],
-            packed_counts: PackedIntsWriter::default(),
+            packed_counts: IntsWriter::default(),
             positions: PositionWriter::default(),
             has_positions: false,
             rows: 0,
@@ -62,14 +62,15 @@ impl ListEncoder {
             short_fields,
             rows: Vec::new(),
             tfs: Vec::new(),
-            gaps: PackedIntsWriter::default(),
+            gaps: IntsWriter::default(),
             fields: vec![field; shape.fields],
             in_list: 0,
             in_block: 0,
         }
     }
 
-    /// Adds postings that follow those added before. A list has positions for all of its entries or for none.
+    /// Adds postings that follow those added before. In a field, a list has positions for all of its entries or for
+    /// none.
     #[inline]
     pub(super) fn add(&mut self, postings: Postings) {
         let mut positions = postings.positions;
@@ -84,7 +85,10 @@ impl ListEncoder {
             let at = (self.rows.len() - 1) % BLOCK;
             self.in_block |= 1 << number;
             field.counts[at] = field.counts[at].saturating_add(count);
-            if let Some(own) = positions.split_off(..count as usize) {
+            if postings.positioned >> number & 1 != 0
+                && let Some(own) = positions.split_off(..count as usize)
+                && self.shape.positioned >> number & 1 != 0
+            {
                 field.positions.add(at, own);
                 field.has_positions = true;
             }
@@ -145,17 +149,18 @@ impl ListEncoder {
     }
 
     fn write_postings(&mut self, out: &mut Vec<u8>) {
-        let blocks = self.rows.len().div_ceil(BLOCK);
-        let is_dense = self.shape.is_dense(self.rows.len());
+        let count = self.rows.len();
+        let shape = self.shape;
+        let is_dense = shape.is_dense(count);
         if self.shape.fields > 1 {
             varint::write(out, self.in_list);
         }
         if !is_dense {
             sparse::pack_gaps(&self.rows, &mut self.gaps);
-            self.gaps.write_size(blocks, out);
+            self.gaps.write_size(count, shape, out);
         }
-        set_bits(self.in_list).for_each(|field| self.fields[field].packed_counts.write_size(blocks, out));
-        if blocks > 1 {
+        set_bits(self.in_list).for_each(|field| self.fields[field].packed_counts.write_size(count, shape, out));
+        if count > BLOCK {
             // The top impacts come first, but are filled in last, since finding them reorders `tfs`.
             let top_impacts = out.len()..out.len() + 8;
             out.resize(top_impacts.end, 0);
@@ -167,9 +172,9 @@ impl ListEncoder {
             out[top_impacts].copy_from_slice(&TopImpacts::of(&mut self.tfs).to_bytes());
         }
         if !is_dense {
-            self.gaps.finish(blocks, out);
+            self.gaps.finish(count, shape, out);
         }
-        set_bits(self.in_list).for_each(|field| self.fields[field].packed_counts.finish(blocks, out));
+        set_bits(self.in_list).for_each(|field| self.fields[field].packed_counts.finish(count, shape, out));
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "fields number at most 64")]
@@ -186,7 +191,13 @@ impl ListEncoder {
             if !own.is_empty() && 2 * rows <= self.rows.len() {
                 let mut encoder = Self::new(self.shape, self.norms.clone(), self.normalisers.clone(), 0);
                 for (row, count) in own {
-                    encoder.add(Postings { rows: &[row], fields: &[number as u8], counts: &[count], positions: &[] });
+                    encoder.add(Postings {
+                        rows: &[row],
+                        fields: &[number as u8],
+                        counts: &[count],
+                        positioned: 0,
+                        positions: &[],
+                    });
                 }
                 encoder.finish(&mut list)?;
             }
@@ -199,7 +210,7 @@ impl ListEncoder {
     fn write_positions(&mut self, out: &mut Vec<u8>) -> Result<()> {
         let blocks = self.rows.len().div_ceil(BLOCK);
         let mut before = 0;
-        for (index, field) in set_bits(self.in_list).enumerate() {
+        for (index, field) in set_bits(self.in_list & self.shape.positioned).enumerate() {
             if !std::mem::take(&mut self.fields[field].has_positions) {
                 continue;
             }

@@ -9,10 +9,11 @@ use super::bytes::{ByteReader, put_bytes};
 use super::dictionary::TableEntry;
 use super::pairs::CommonTerms;
 use super::{B, IndexShape, Normaliser, damaged};
-use crate::{Field, IndexSpec, MAX_FIELDS, newer_index_hint};
+use crate::tradeoff::fields_with_positions;
+use crate::{Field, IndexSpec, MAX_FIELDS, PositionChoice, newer_index_hint};
 
-/// Raised with any change that a reader must know of.
-const VERSION: u32 = 1;
+/// Raised with any change that a reader must know of. Layout 1 is the quicker to search, and layout 2 the smaller.
+const LATEST_LAYOUT: u32 = 2;
 /// Raised with any other change to the bytes that a given text makes: to the choices that the layout leaves open.
 pub(crate) const WRITER_REVISION: u32 = 1;
 
@@ -36,6 +37,7 @@ pub(crate) struct IndexHead {
     pub writer: u32,
     pub shape: IndexShape,
     pub fields: Vec<FieldHead>,
+    pub position_choices: Vec<PositionChoice>,
     pub totals: Totals,
     /// The bytes of each [`BodyRegion`].
     pub sizes: [u64; 5],
@@ -95,11 +97,9 @@ impl IndexHead {
         let mut bytes = Vec::new();
         let put = |out: &mut Vec<u8>, numbers: &[u64]| numbers.iter().for_each(|&number| varint::write(out, number));
         let out = &mut bytes;
-        let IndexShape { rows, fields, dense_from } = self.shape;
-        put(
-            out,
-            &[VERSION.into(), self.analyser.into(), self.writer.into(), rows.into(), dense_from.into(), fields as u64],
-        );
+        let IndexShape { rows, fields, dense_from, is_compact, .. } = self.shape;
+        let layout = if is_compact { 2 } else { 1 };
+        put(out, &[layout, self.analyser.into(), self.writer.into(), rows.into(), dense_from.into(), fields as u64]);
         for (Field { name, weight }, field) in self.spec.fields.iter().zip(&self.fields) {
             put_bytes(out, name.as_bytes());
             out.extend([weight, &field.average].map(|number| number.to_le_bytes()).as_flattened());
@@ -113,6 +113,9 @@ impl IndexHead {
         put_bytes(out, self.common.as_bytes());
         put(out, &[self.stride]);
         put_bytes(out, self.samples.as_flattened().as_flattened());
+        if is_compact {
+            out.extend(self.position_choices.iter().map(|&choice| choice as u8));
+        }
         bytes
     }
 
@@ -122,18 +125,20 @@ impl IndexHead {
         let wrong = || damaged("its head");
         let text = |reader: &mut ByteReader| String::from_utf8(reader.bytes()?.into()).map_err(|_| wrong());
         let version: u32 = reader.varint()?;
-        if version != VERSION {
+        if !(1..=LATEST_LAYOUT).contains(&version) {
             return Err(Error::input(format_args!(
-                "the search index has layout {version}, and this tatami reads layout {VERSION}"
+                "the search index has layout {version}, and this tatami reads up to layout {LATEST_LAYOUT}"
             ))
             .with_hint(newer_index_hint()));
         }
         let analyser = reader.varint()?;
         let writer = reader.varint()?;
-        let shape = IndexShape { rows: reader.varint()?, dense_from: reader.varint()?, fields: reader.varint()? };
+        let rows = reader.varint()?;
+        let dense_from = reader.varint()?;
+        let field_count: usize = reader.varint()?;
         let mut spec = IndexSpec { fields: Vec::new(), stem: None };
         let mut fields = Vec::new();
-        for _ in 0..shape.fields.min(MAX_FIELDS + 1) {
+        for _ in 0..field_count.min(MAX_FIELDS + 1) {
             spec.fields.push(Field { name: text(reader)?, weight: f32::from_le_bytes(reader.fixed()?) });
             fields.push(FieldHead {
                 average: f32::from_le_bytes(reader.fixed()?),
@@ -158,6 +163,15 @@ impl IndexHead {
         let common = CommonTerms::from_bytes(reader.bytes()?).ok_or_else(wrong)?;
         let stride = u64::from(reader.varint::<u32>()?);
         let samples: Vec<TableEntry> = reader.bytes()?.as_chunks().0.as_chunks().0.into();
+        let is_compact = version == 2;
+        let mut position_choices = vec![PositionChoice::KeptForSpeed; fields.len()];
+        if is_compact {
+            for choice in &mut position_choices {
+                *choice = *PositionChoice::ALL.get(reader.varint::<usize>()?).ok_or_else(wrong)?;
+            }
+        }
+        let positioned = fields_with_positions(&position_choices);
+        let shape = IndexShape { rows, fields: fields.len(), dense_from, is_compact, positioned };
 
         let is_sound = spec.validate().is_ok()
             && fields.iter().all(|field| (0.0..=u32::MAX as f32).contains(&field.average))
@@ -170,6 +184,6 @@ impl IndexHead {
         if !is_sound {
             return Err(wrong());
         }
-        Ok(Self { spec, analyser, writer, shape, fields, totals, sizes, common, samples, stride })
+        Ok(Self { spec, analyser, writer, shape, fields, position_choices, totals, sizes, common, samples, stride })
     }
 }

@@ -10,7 +10,7 @@ use tatami_runtime::Result;
 
 use super::bytes::ByteReader;
 use super::impacts::TopImpacts;
-use super::packed_ints::PackedInts;
+use super::ints::Ints;
 use super::sparse::SparseRows;
 use super::{BLOCK, DenseRows, Impact, Positions, TermInfo, damaged};
 use crate::simd::{CandidateBatch, LANES, ScratchBuffer, low_bits, prefetch, set_bits};
@@ -22,11 +22,20 @@ pub(crate) struct IndexShape {
     pub fields: usize,
     /// A list of this many rows or more is a bitmap, unless it is one block.
     pub dense_from: u32,
+    /// Whether it has layout 2: Rice codes in lists of more than one block, and a tighter dictionary.
+    pub is_compact: bool,
+    /// A bit for each field that has positions.
+    pub positioned: u64,
 }
 
 impl IndexShape {
     pub(super) fn is_dense(&self, postings: usize) -> bool {
         postings > BLOCK && postings >= self.dense_from as usize
+    }
+
+    #[inline]
+    pub(super) fn is_rice_coded(&self, postings: usize) -> bool {
+        self.is_compact && postings > BLOCK
     }
 
     /// What is taken from a count to store it. In an index of one field no count is zero, so 1 is.
@@ -55,8 +64,8 @@ pub(crate) struct PostingList<'a> {
     /// A bit for each field that the term occurs in.
     pub fields: u64,
     /// The counts in the first of those fields, and in the others. A list of one field so needs no allocation.
-    counts: PackedInts<'a>,
-    more_counts: Vec<PackedInts<'a>>,
+    counts: Ints<'a>,
+    more_counts: Vec<Ints<'a>>,
     /// See [`has_appendix`]. Padding follows it.
     appendix: &'a [u8],
     shape: IndexShape,
@@ -81,10 +90,10 @@ impl<'a> PostingList<'a> {
         set_bits(fields).try_for_each(|_| reader.varint::<u64>().map(drop))?;
         let top_impacts = if count > BLOCK { TopImpacts::from_bytes(reader.fixed()?) } else { TopImpacts::NONE };
         let rows = match gaps_size {
-            Some(size) => PostingRows::Sparse(SparseRows::read(&mut reader, size, count, shape.rows)?),
+            Some(size) => PostingRows::Sparse(SparseRows::read(&mut reader, size, count, shape)?),
             None => PostingRows::Dense(DenseRows::read(&mut reader, count, shape.rows)?),
         };
-        let mut read_counts = || PackedInts::read(&mut reader, sizes.varint()?, count);
+        let mut read_counts = || Ints::read(&mut reader, sizes.varint()?, count, shape);
         let counts = read_counts()?;
         let mut more_counts = Vec::new();
         for _ in 1..fields.count_ones() {
@@ -151,7 +160,7 @@ impl<'a> PostingList<'a> {
         (self.fields & low_bits(field)).count_ones() as usize
     }
 
-    fn counts_in(&self, field: usize) -> &PackedInts<'a> {
+    fn counts_in(&self, field: usize) -> &Ints<'a> {
         match self.index_of_field(field) {
             0 => &self.counts,
             index => &self.more_counts[index - 1],
@@ -174,14 +183,19 @@ impl<'a> PostingList<'a> {
         dispatch!(level, simd => counts.gather(simd, &batch.ordinals, batch.len, self.shape.count_bias(), out));
     }
 
-    /// The positions in `field`, which is one of the list's, given the bytes at [`TermInfo::positions_range`].
+    /// A bit for each of the list's fields that has positions.
+    pub(crate) fn positioned(&self) -> u64 {
+        self.fields & self.shape.positioned
+    }
+
+    /// The positions in `field`, which is one of those, given the bytes at [`TermInfo::positions_range`].
     pub(crate) fn positions(&self, bytes: &'a [u8], field: usize) -> Result<Positions<'a>> {
         let postings = self.info.doc_freq as usize;
         let blocks = postings.div_ceil(BLOCK);
         let mut reader = ByteReader::new(bytes, "a list's positions");
         Ok(Positions {
-            starts: reader.array(blocks * (1 + self.more_counts.len()) - 1)?,
-            earlier_blocks: blocks * self.index_of_field(field),
+            starts: reader.array(blocks * self.positioned().count_ones() as usize - 1)?,
+            earlier_blocks: blocks * (self.positioned() & low_bits(field)).count_ones() as usize,
             data: reader.rest,
             postings,
             counts: *self.counts_in(field),

@@ -2,8 +2,8 @@
 //! them all.
 //!
 //! - `head`: what is read on opening. `dictionary`: from a term to its posting list.
-//! - `list` reads a posting list and `encoder` writes one. Its rows are `sparse` or `dense`; beside them lie its counts
-//!   (`packed_ints`), its `impacts` and its `positions`.
+//! - `list` reads a posting list and `encoder` writes one. Its rows are `sparse` or `dense`; beside them lie its counts,
+//!   its `impacts` and its `positions`. Gaps and counts are `ints`: `packed_ints`, or in `rice` codes.
 //! - `norms`: the length of each field of each row. `pairs`: posting lists for two common terms in a row.
 //! - `writer` writes a whole index from its terms in order, and `terms` reads one back in the same form.
 //!
@@ -16,12 +16,14 @@ mod dictionary;
 mod encoder;
 mod head;
 mod impacts;
+mod ints;
 mod list;
 mod norms;
 mod packed_ints;
 mod packing;
 mod pairs;
 mod positions;
+mod rice;
 mod sparse;
 mod spill;
 mod terms;
@@ -55,7 +57,9 @@ pub(crate) struct Postings<'a> {
     pub fields: &'a [u8],
     /// How often the term occurs in each entry.
     pub counts: &'a [u32],
-    /// The ascending positions of one entry after another. They start at 0 in each field, and at most one position is
+    /// A bit for each field whose entries have positions.
+    pub positioned: u64,
+    /// The ascending positions of one such entry after another. They start at 0 in each field, and at most one position is
     /// left unused after a token, to keep a phrase from spanning the gap.
     pub positions: &'a [u32],
 }

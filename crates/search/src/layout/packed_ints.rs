@@ -55,6 +55,20 @@ impl PackedIntsWriter {
         varint::write(out, if blocks == 1 { self.limbs().into() } else { self.data.len() as u64 });
     }
 
+    /// Shows `visit` each block of the `count` values, and starts over.
+    pub(super) fn drain(&mut self, count: usize, mut visit: impl FnMut(&[u32])) {
+        self.ends.resize(count.div_ceil(BLOCK), self.limbs());
+        self.data.extend([0; size_of::<u64>()]);
+        let mut start = 0;
+        for (first, end) in (0..count).step_by(BLOCK).zip(self.ends.drain(..)) {
+            let width = end - start;
+            let value = |at: usize| extract(&self.data, start as usize * 64 + at * width as usize, width);
+            visit(&std::array::from_fn::<_, BLOCK, _>(value)[..BLOCK.min(count - first)]);
+            start = end;
+        }
+        self.data.clear();
+    }
+
     /// Writes the table and the values, and starts over.
     pub(super) fn finish(&mut self, blocks: usize, out: &mut Vec<u8>) {
         if blocks > 1 {

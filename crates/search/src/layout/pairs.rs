@@ -307,7 +307,7 @@ fn encode_pairs(
         }
     }
     for (second, (rows, fields, counts)) in lists.iter().enumerate() {
-        encoder.add(Postings { rows, fields, counts, positions: &[] });
+        encoder.add(Postings { rows, fields, counts, positioned: 0, positions: &[] });
         encoder.end_term(&[MARK, first as u8, second as u8]);
     }
     Ok(encoder.finish())

@@ -9,7 +9,7 @@ use fearless_simd::{Level, dispatch, u32x16};
 use tatami_runtime::Result;
 
 use super::bytes::{u32_at, window};
-use super::packed_ints::PackedInts;
+use super::ints::Ints;
 use super::packing::{BitUnpacker, BitWriter, bits_of, extract, pack, width_of};
 use super::{BLOCK, damaged};
 use crate::simd::{LANES, ScratchBuffer, last_lane, prefetch, running_sum, store};
@@ -136,7 +136,7 @@ pub(crate) struct Positions<'a> {
     pub(super) earlier_blocks: usize,
     pub(super) data: &'a [u8],
     pub(super) postings: usize,
-    pub(super) counts: PackedInts<'a>,
+    pub(super) counts: Ints<'a>,
     pub(super) count_bias: u32,
 }
 
@@ -175,11 +175,11 @@ impl<'a> Positions<'a> {
                 let postings = self.postings.saturating_sub(block * BLOCK).min(BLOCK);
                 open = block;
                 first_bit = (start + 1 + (postings * extra as usize).div_ceil(8)) * 8;
-                let mut count_source = self.counts.unpacker(simd, block);
+                let (stored_counts, _) = self.counts.block(simd, block);
                 let mut width_source = BitUnpacker::new(simd, self.data, (start + 1) * 8, extra);
                 let mut before = u32x16::splat(simd, 0);
                 for lane in (0..BLOCK).step_by(LANES) {
-                    let count = count_source.next(simd) + self.count_bias;
+                    let count = stored_counts[lane / LANES] + self.count_bias;
                     let width = width_source.next(simd) + base;
                     let sums = running_sum(count * width);
                     store(count, &mut counts, lane);

@@ -8,14 +8,14 @@ use fearless_simd::{u8x64, u16x32, u32x4, u32x16};
 use tatami_runtime::Result;
 
 use super::bytes::{ByteReader, u32_at, window};
-use super::packed_ints::{PackedInts, PackedIntsWriter};
-use super::{BLOCK, Impact, damaged};
+use super::ints::{Ints, IntsWriter};
+use super::{BLOCK, Impact, IndexShape, damaged};
 use crate::simd::{
     ABSENT, CandidateBatch, LANES, has_wide_shuffle, iota, last_lane, load, running_sum, search, store, test_64,
 };
 
 /// Packs the gaps between `rows`.
-pub(super) fn pack_gaps(rows: &[u32], gaps: &mut PackedIntsWriter) {
+pub(super) fn pack_gaps(rows: &[u32], gaps: &mut IntsWriter) {
     let mut next = 0;
     let mut values = [0; BLOCK];
     for (block, rows) in rows.chunks(BLOCK).enumerate() {
@@ -43,16 +43,16 @@ pub(crate) struct SparseRows<'a> {
     impacts: &'a [u8],
     /// Each block's last row.
     lasts: &'a [[u8; 4]],
-    gaps: PackedInts<'a>,
+    gaps: Ints<'a>,
 }
 
 impl<'a> SparseRows<'a> {
     #[inline]
-    pub(super) fn read(reader: &mut ByteReader<'a>, gaps_size: usize, count: usize, index_rows: u32) -> Result<Self> {
+    pub(super) fn read(reader: &mut ByteReader<'a>, gaps_size: usize, count: usize, shape: IndexShape) -> Result<Self> {
         let skips = if count > BLOCK { count.div_ceil(BLOCK) } else { 0 };
         let impacts = reader.take_padded(2 * skips)?;
         let lasts = reader.array(skips)?;
-        Ok(Self { count, index_rows, impacts, lasts, gaps: PackedInts::read(reader, gaps_size, count)? })
+        Ok(Self { count, index_rows: shape.rows, impacts, lasts, gaps: Ints::read(reader, gaps_size, count, shape)? })
     }
 
     #[inline(always)]
@@ -100,12 +100,12 @@ impl<'a> SparseRows<'a> {
         let out = &mut out[..BLOCK];
         let count = (self.count - block * BLOCK).min(BLOCK);
         let start = self.start(block);
-        let mut unpacker = self.gaps.unpacker(simd, block);
+        let (gaps, is_wide) = self.gaps.block(simd, block);
         // A gap is the difference less 1, so the rows are the running sums of the gaps plus 1, from the row before
         // `start`.
         let mut before = u32x16::splat(simd, start.wrapping_sub(1));
         for at in (0..BLOCK).step_by(LANES) {
-            let sums = running_sum(unpacker.next(simd) + 1);
+            let sums = running_sum(gaps[at / LANES] + 1);
             let real = (iota(simd) + at as u32).simd_lt(count as u32);
             store(real.select(before + sums, u32x16::splat(simd, u32::MAX)), out, at);
             before += last_lane(simd, sums);
@@ -115,7 +115,7 @@ impl<'a> SparseRows<'a> {
         let last = self.lasts.get(block).map_or_else(|| out[count - 1], |&last| u32::from_le_bytes(last));
         // The sum of narrow gaps can wrap around at most once, which the last row would show. Wide ones are checked in
         // full.
-        let ascends = if unpacker.is_wide() { out[0] >= start && ascends(&out[..count]) } else { last >= start };
+        let ascends = if is_wide { out[0] >= start && ascends(&out[..count]) } else { last >= start };
         if ascends && last < self.index_rows && last == out[count - 1] {
             Ok((count, last))
         } else {

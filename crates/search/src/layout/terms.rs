@@ -8,7 +8,10 @@ use tatami_runtime::Result;
 use tatami_storage::{Paged, View};
 
 use super::pairs::MARK;
-use super::{BLOCK, BodyRegion, IndexHead, PADDING, PostingList, Postings, TermDictionary, TermInfo, damaged};
+use super::{
+    BLOCK, BodyRegion, IndexHead, PADDING, PositionSpan, Positions, PostingList, Postings, TermDictionary, TermInfo,
+    damaged,
+};
 use crate::simd::{CandidateBatch, ScratchBuffer, set_bits};
 
 /// How many bytes of lists are read at a time. A rule of thumb: a merge holds this much for each index and thread.
@@ -35,11 +38,18 @@ pub(crate) struct TermStream<'a> {
     piece: PostingsBuffer,
 }
 
+/// What a list has in one field, for a batch of its rows.
+enum FieldPostings<'a> {
+    Positions(Positions<'a>, ScratchBuffer<PositionSpan>),
+    Counts(ScratchBuffer<u32>),
+}
+
 #[derive(Default)]
 struct PostingsBuffer {
     rows: Vec<u32>,
     fields: Vec<u8>,
     counts: Vec<u32>,
+    positioned: u64,
     positions: Vec<u32>,
 }
 
@@ -107,31 +117,48 @@ impl<'a> TermStream<'a> {
         }
         let bytes = &self.lists[(info.offset - self.lists_offset) as usize..(end - self.lists_offset) as usize];
         let list = PostingList::read(bytes, info, shape)?;
-        let mut fields = set_bits(list.fields)
-            .map(|field| {
-                Ok((field as u8, list.positions(&bytes[info.postings_bytes as usize..], field)?, ScratchBuffer::new(0)))
-            })
-            .collect::<Result<Vec<_>>>()?;
+        let mut fields = Vec::new();
+        for field in set_bits(list.fields) {
+            let stored = if list.positioned() >> field & 1 != 0 {
+                let positions = list.positions(&bytes[info.postings_bytes as usize..], field)?;
+                FieldPostings::Positions(positions, ScratchBuffer::new(0))
+            } else {
+                FieldPostings::Counts(ScratchBuffer::new(0))
+            };
+            fields.push((field as u8, stored));
+        }
+        self.piece.positioned = shape.positioned;
         // A position takes at least one bit, so `unread` bounds the work that damaged counts can cause.
         let mut batch = CandidateBatch::new();
         let mut from = 0;
         let mut unread = info.positions_bytes as usize * 8;
         while from < shape.rows {
             from = list.scan(level, from..shape.rows, BLOCK, &mut batch)?;
-            for (_, positions, spans) in &mut fields {
-                positions.spans(level, &batch.ordinals[..batch.len], spans)?;
-                let count = spans[..batch.len].iter().map(|span| span.count as usize).sum();
-                unread = unread.checked_sub(count).ok_or_else(|| damaged("a list's positions"))?;
+            for (field, stored) in &mut fields {
+                match stored {
+                    FieldPostings::Counts(counts) => list.counts(level, usize::from(*field), &batch, counts),
+                    FieldPostings::Positions(positions, spans) => {
+                        positions.spans(level, &batch.ordinals[..batch.len], spans)?;
+                        let count = spans[..batch.len].iter().map(|span| span.count as usize).sum();
+                        unread = unread.checked_sub(count).ok_or_else(|| damaged("a list's positions"))?;
+                    }
+                }
             }
             let mut ascends = true;
             dispatch!(level, simd => for (at, &row) in batch.rows().iter().enumerate() {
-                for (field, positions, spans) in fields.iter().filter(|(_, _, spans)| spans[at].count > 0) {
-                    let mut last = None;
-                    positions.visit(simd, spans[at], #[inline(always)] |some| {
-                        ascends &= last < some.first().copied() && some.is_sorted_by(|a, b| a < b);
-                        last = some.last().copied();
-                        self.piece.add(row, *field, some, visit);
-                    });
+                for (field, stored) in &fields {
+                    match stored {
+                        FieldPostings::Counts(counts) if counts[at] > 0 => self.piece.add(row, *field, counts[at], &[], visit),
+                        FieldPostings::Positions(positions, spans) if spans[at].count > 0 => {
+                            let mut last = None;
+                            positions.visit(simd, spans[at], #[inline(always)] |some| {
+                                ascends &= last < some.first().copied() && some.is_sorted_by(|a, b| a < b);
+                                last = some.last().copied();
+                                self.piece.add(row, *field, some.len() as u32, some, visit);
+                            });
+                        }
+                        _ => {}
+                    }
                 }
             });
             if !ascends {
@@ -145,19 +172,19 @@ impl<'a> TermStream<'a> {
 
 impl PostingsBuffer {
     #[inline]
-    fn add(&mut self, row: u32, field: u8, positions: &[u32], visit: &mut dyn FnMut(Postings)) {
+    fn add(&mut self, row: u32, field: u8, count: u32, positions: &[u32], visit: &mut dyn FnMut(Postings)) {
         self.rows.push(row);
         self.fields.push(field);
-        self.counts.push(positions.len() as u32);
+        self.counts.push(count);
         self.positions.extend(positions.iter().copied());
-        if self.positions.len() >= PIECE_POSITIONS {
+        if self.positions.len().max(self.rows.len()) >= PIECE_POSITIONS {
             self.hand_over(visit);
         }
     }
 
     fn hand_over(&mut self, visit: &mut dyn FnMut(Postings)) {
-        let Self { rows, fields, counts, positions } = self;
-        visit(Postings { rows, fields, counts, positions });
+        let Self { rows, fields, counts, positioned, positions } = self;
+        visit(Postings { rows, fields, counts, positioned: *positioned, positions });
         rows.clear();
         counts.clear();
         positions.clear();

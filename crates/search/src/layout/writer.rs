@@ -11,7 +11,8 @@ use super::encoder::ListEncoder;
 use super::head::{FieldHead, Totals};
 use super::pairs::{CommonTerms, PairFinder};
 use super::{BodyRegion, IndexHead, IndexShape, Norms, PADDING, Postings, TermInfo, WRITER_REVISION};
-use crate::{IndexSpec, analyser};
+use crate::tradeoff::fields_with_positions;
+use crate::{IndexSpec, PositionChoice, Tradeoff, analyser};
 
 /// The percentage of the writer's memory for the term dictionary, which is written last and so must wait.
 const DICTIONARY_SHARE: usize = 15;
@@ -24,6 +25,8 @@ const PAIRS_SHARE: usize = 60;
 /// density a bitmap with its ranks and impacts takes 24 bits a posting, several times what gaps take, but a row is
 /// found in it without decoding.
 const DENSE_ONE_IN: u32 = 16;
+/// The same for an index that is to be small. Here a bitmap takes about twice what Rice codes would.
+const SMALL_DENSE_ONE_IN: u32 = 3;
 /// The shortest fields, up to one token in this many together, get lists of their own. A rule of thumb, which bounds
 /// what the extra lists add to the index.
 const SHORT_ONE_IN: u64 = 8;
@@ -124,10 +127,23 @@ pub(crate) struct IndexWriter<'a> {
 }
 
 impl<'a> IndexWriter<'a> {
-    pub(crate) fn new(spec: IndexSpec, norms: Norms, out: &'a mut dyn Write, resources: &Resources) -> Result<Self> {
+    pub(crate) fn new(
+        spec: IndexSpec,
+        norms: Norms,
+        position_choices: Vec<PositionChoice>,
+        out: &'a mut dyn Write,
+        resources: &Resources,
+    ) -> Result<Self> {
         let rows = u32::try_from(norms.rows())
             .map_err(|_| Error::limit(format_args!("an index holds at most {} rows", u32::MAX)))?;
-        let shape = IndexShape { rows, fields: spec.fields.len(), dense_from: rows.div_ceil(DENSE_ONE_IN) };
+        let is_compact = Tradeoff::of(&position_choices) == Tradeoff::Size;
+        let shape = IndexShape {
+            rows,
+            fields: spec.fields.len(),
+            dense_from: rows.div_ceil(if is_compact { SMALL_DENSE_ONE_IN } else { DENSE_ONE_IN }),
+            is_compact,
+            positioned: fields_with_positions(&position_choices),
+        };
         let (fields, tokens): (Vec<FieldHead>, Vec<u64>) =
             (0..shape.fields).map(|field| measure(&norms, field)).unzip();
         let totals = Totals::default();
@@ -139,6 +155,7 @@ impl<'a> IndexWriter<'a> {
             writer: WRITER_REVISION,
             shape,
             fields,
+            position_choices,
             totals,
             sizes: [0; 5],
             common,
@@ -156,7 +173,11 @@ impl<'a> IndexWriter<'a> {
         Ok(Self {
             head,
             encoder: TermEncoder { list, tokens: 0, encoded },
-            body: BodyWriter { out, written: 0, dictionary: DictionaryWriter::new(&resources.share(DICTIONARY_SHARE)) },
+            body: BodyWriter {
+                out,
+                written: 0,
+                dictionary: DictionaryWriter::new(shape, &resources.share(DICTIONARY_SHARE)),
+            },
             pairs: PairFinder::new(tokens.iter().sum(), resources.share(COMMON_LISTS_SHARE)),
             resources: resources.share(PAIRS_SHARE),
         })
@@ -170,12 +191,14 @@ impl<'a> IndexWriter<'a> {
     /// Appends the next range of terms.
     pub(crate) fn append(&mut self, encoded: EncodedTerms) -> Result<()> {
         self.head.fields.iter_mut().zip(&encoded.field_tokens).for_each(|(field, tokens)| field.tokens += tokens);
+        // Pairs are found from positions.
+        let has_pairs = !self.head.position_choices.contains(&PositionChoice::Dropped);
         let totals = &mut self.head.totals;
         self.body.append(encoded, |term, tokens, info, list| {
             totals.terms += 1;
             totals.postings += u64::from(info.doc_freq);
             totals.position_bytes += u64::from(info.positions_bytes);
-            self.pairs.offer(term, tokens, info, list)
+            if has_pairs { self.pairs.offer(term, tokens, info, list) } else { Ok(()) }
         })
     }
 

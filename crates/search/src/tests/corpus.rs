@@ -4,10 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use tatami_runtime::Resources;
+use tatami_runtime::{Resources, Result};
 use tatami_storage::Paged;
 
-use crate::{Index, IndexBuilder, IndexSpec, MatchMode, Query, Ranking, ScoredRow, Search, Segment, TextRows};
+use crate::{
+    Index, IndexBuilder, IndexSpec, MatchMode, Query, Ranking, ScoredRow, Search, Segment, StoredText, TextRows,
+    Tradeoff,
+};
 
 /// By row and field, the elements.
 #[derive(Clone)]
@@ -24,6 +27,19 @@ impl TextRows for Text {
 
     fn visit(&self, row: usize, field: usize, element: &mut dyn FnMut(&str)) {
         self.0[row][field].iter().for_each(|text| element(text));
+    }
+}
+
+/// Rows are taken to be stored five together, and backwards.
+impl StoredText for Text {
+    fn read(&self, _: &IndexSpec, _: usize, rows: &[u32], _: &Resources) -> Result<Box<dyn TextRows>> {
+        assert!(rows.is_sorted());
+        Ok(Box::new(Self(rows.iter().map(|&row| self.0[row as usize].clone()).collect())))
+    }
+
+    fn neighbours(&self, _: &IndexSpec, _: usize, rows: &[u32]) -> Result<Vec<u32>> {
+        let frames = rows.chunk_by(|a, b| a / 5 == b / 5).rev().map(|same| same[0] / 5 * 5);
+        Ok(frames.flat_map(|first| first..(first + 5).min(self.0.len() as u32)).collect())
     }
 }
 
@@ -58,8 +74,18 @@ impl Text {
     }
 
     /// The head and the body of the index of some rows.
-    pub fn build(&self, spec: &IndexSpec, rows: Range<usize>, resources: &Resources) -> (Vec<u8>, Vec<u8>) {
-        let mut builder = IndexBuilder::new(spec.clone(), resources).unwrap();
+    pub fn build(&self, spec: &IndexSpec, rows: Range<usize>, tradeoff: Tradeoff) -> (Vec<u8>, Vec<u8>) {
+        self.build_with(spec, rows, tradeoff, &Resources::default())
+    }
+
+    pub fn build_with(
+        &self,
+        spec: &IndexSpec,
+        rows: Range<usize>,
+        tradeoff: Tradeoff,
+        resources: &Resources,
+    ) -> (Vec<u8>, Vec<u8>) {
+        let mut builder = IndexBuilder::new(spec.clone(), tradeoff, resources).unwrap();
         let mut body = Vec::new();
         builder.push(Arc::new(Self(self.0[rows].to_vec()))).unwrap();
         (builder.finish(&mut body).unwrap(), body)
@@ -67,8 +93,12 @@ impl Text {
 
     /// The indexes of the rows from each of `cuts` to the next.
     pub fn indexes(&self, spec: &IndexSpec, cuts: &[usize]) -> Vec<Index> {
-        let built = cuts.windows(2).map(|cut| self.build(spec, cut[0]..cut[1], &Resources::default()));
-        built.map(|(head, body)| Index::open(Paged::from_bytes(&body).unwrap(), &head).unwrap()).collect()
+        cuts.windows(2).map(|cut| self.index(spec, cut[0]..cut[1], Tradeoff::Speed)).collect()
+    }
+
+    pub fn index(&self, spec: &IndexSpec, rows: Range<usize>, tradeoff: Tradeoff) -> Index {
+        let (head, body) = self.build(spec, rows, tradeoff);
+        Index::open(Paged::from_bytes(&body).unwrap(), &head).unwrap()
     }
 }
 
@@ -76,7 +106,11 @@ impl Text {
 pub fn segments(indexes: &[Index]) -> Vec<Segment<'_>> {
     let first_rows =
         indexes.iter().scan(0, |next, index| Some(std::mem::replace(next, *next + u64::from(index.rows()))));
-    indexes.iter().zip(first_rows).map(|(index, first_row)| Segment { index, first_row, allowed: None }).collect()
+    indexes
+        .iter()
+        .zip(first_rows)
+        .map(|(index, first_row)| Segment { index, first_row, allowed: None, text: None })
+        .collect()
 }
 
 pub fn parse(text: &str, spec: &IndexSpec) -> Query {

@@ -6,13 +6,13 @@ use tatami_storage::Paged;
 
 use super::corpus::{Text, parse, query, segments};
 use crate::simd::levels;
-use crate::{Index, IndexSpec, Query, Ranking, Search, merge};
+use crate::{Index, IndexSpec, Query, Ranking, Search, Segment, Tradeoff, merge};
 
 /// Runs everything on an index, and checks that whatever comes back is well formed.
-fn exercise(index: Index, queries: &[Query], random: &mut Rng) -> Result<()> {
+fn exercise(index: Index, text: &Text, queries: &[Query], random: &mut Rng) -> Result<()> {
     let indexes = [index];
     let resources = Resources::default();
-    let segments = segments(&indexes);
+    let segments = [Segment { text: Some(text), ..segments(&indexes)[0] }];
     let rows = u64::from(indexes[0].rows());
     indexes[0].describe();
     let mut search = |query| -> Result<()> {
@@ -35,9 +35,12 @@ fn damage_never_panics_and_is_often_noticed() {
     let random = &mut Rng::with_seed(1);
     let mut noticed = 0;
     let rounds = std::env::var("TATAMI_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
-    for (spec, rows) in [("body", 1200), ("body,title^3,tags", 150)] {
+    let cases = [("body", 1200), ("body,title^3,tags", 150)];
+    for ((spec, rows), tradeoff) in cases.into_iter().flat_map(|case| [(case, Tradeoff::Speed), (case, Tradeoff::Size)])
+    {
         let spec = IndexSpec::parse(spec).unwrap();
-        let built = Text::random(1, rows, spec.fields.len()).build(&spec, 0..rows, &Resources::default());
+        let text = Text::random(1, rows, spec.fields.len());
+        let built = text.build(&spec, 0..rows, tradeoff);
         for _ in 0..60 * rounds {
             let (mut head, mut body) = built.clone();
             let bytes = if random.u8(..4) == 0 { &mut head } else { &mut body };
@@ -50,7 +53,7 @@ fn damage_never_panics_and_is_often_noticed() {
             }
             let queries: Vec<_> = (0..3).map(|_| parse(&query(random, &spec, 1), &spec)).collect();
             let index = Index::open(Paged::from_bytes(&body).unwrap(), &head);
-            noticed += usize::from(index.and_then(|index| exercise(index, &queries, random)).is_err());
+            noticed += usize::from(index.and_then(|index| exercise(index, &text, &queries, random)).is_err());
         }
     }
     assert!(noticed > 30, "{noticed}");
@@ -59,7 +62,7 @@ fn damage_never_panics_and_is_often_noticed() {
 #[test]
 fn a_cut_head_or_body_is_refused_on_opening() {
     let spec = IndexSpec::parse("body").unwrap();
-    let (head, body) = Text::of(["a b", "c"]).build(&spec, 0..2, &Resources::default());
+    let (head, body) = Text::of(["a b", "c"]).build(&spec, 0..2, Tradeoff::Speed);
     assert!((0..head.len()).all(|cut| Index::open(Paged::from_bytes(&body).unwrap(), &head[..cut]).is_err()));
     assert!(Index::open(Paged::from_bytes(&body[1..]).unwrap(), &head).is_err());
 }
@@ -67,7 +70,7 @@ fn a_cut_head_or_body_is_refused_on_opening() {
 #[test]
 fn a_word_cannot_be_in_more_rows_than_there_are() {
     let spec = IndexSpec::parse("body").unwrap();
-    let (head, mut body) = Text::of(["word"]).build(&spec, 0..1, &Resources::default());
+    let (head, mut body) = Text::of(["word"]).build(&spec, 0..1, Tradeoff::Speed);
     let term = body.windows(4).position(|bytes| bytes == b"word").unwrap();
     body[term + 4] = 2;
     let indexes = [Index::open(Paged::from_bytes(&body).unwrap(), &head).unwrap()];

@@ -3,7 +3,7 @@
 use tatami_runtime::{ErrorKind, Resources};
 
 use super::corpus::{Text, parse, segments, top};
-use crate::{IndexSpec, MAX_PREFIX_TERMS, Ranking, Search, Segment, Statistics};
+use crate::{IndexSpec, MAX_PREFIX_TERMS, Ranking, Search, Segment, Statistics, Tradeoff};
 
 fn body() -> IndexSpec {
     IndexSpec::parse("body").unwrap()
@@ -56,8 +56,12 @@ fn searches_that_share_statistics_rank_as_one() {
 #[test]
 fn rows_past_32_bits_keep_their_order_whatever_the_order_of_files() {
     let indexes = Text::of(["a", "a b", "a a"]).indexes(&body(), &[0, 3]);
-    let segments =
-        [1 << 40, 0, (1 << 32) - 1].map(|first_row| Segment { index: &indexes[0], first_row, allowed: None });
+    let segments = [1 << 40, 0, (1 << 32) - 1].map(|first_row| Segment {
+        index: &indexes[0],
+        first_row,
+        allowed: None,
+        text: None,
+    });
     let rows: Vec<u64> = top("a", &segments, 4).iter().map(|hit| hit.row).collect();
     assert_eq!(rows, [2, (1 << 32) + 1, (1 << 40) + 2, 0]);
 }
@@ -104,7 +108,9 @@ fn every_term_of_a_large_dictionary_is_found_and_too_wide_a_prefix_is_refused() 
 fn spilling_changes_no_byte_of_the_index() {
     let text = Text::random(2, 2000, 1);
     let cramped = Resources { memory: 0, threads: 1, ..Resources::default() };
-    assert!(text.build(&body(), 0..2000, &cramped) == text.build(&body(), 0..2000, &Resources::default()));
+    assert!(
+        text.build_with(&body(), 0..2000, Tradeoff::Speed, &cramped) == text.build(&body(), 0..2000, Tradeoff::Speed)
+    );
 }
 
 #[test]

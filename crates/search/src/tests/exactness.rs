@@ -3,10 +3,10 @@
 use fastrand::Rng;
 use tatami_runtime::Resources;
 
-use super::corpus::{Text, parse, query, segments, words};
+use super::corpus::{Text, parse, query, segments, top, words};
 use super::oracle::{Oracle, assert_ranks_all};
 use crate::simd::levels;
-use crate::{Index, IndexSpec, Ranking, Search, Segment, merge};
+use crate::{Index, IndexSpec, Ranking, Search, Segment, Tradeoff, merge};
 
 /// Set this in the environment for a longer run.
 const ROUNDS: &str = "TATAMI_TEST_ROUNDS";
@@ -15,7 +15,28 @@ struct Case {
     spec: IndexSpec,
     oracle: Oracle,
     /// The same rows, split in several ways. The first is one file.
-    splits: Vec<Vec<Index>>,
+    splits: Vec<Split>,
+}
+
+/// Some indexes, and the text of each.
+struct Split {
+    indexes: Vec<Index>,
+    texts: Vec<Text>,
+}
+
+impl Split {
+    /// Cuts `text` at `cuts`, and takes `tradeoffs` in turn.
+    fn new(spec: &IndexSpec, text: &Text, cuts: &[usize], tradeoffs: &[Tradeoff]) -> Self {
+        let ends = [&[0], cuts, &[text.0.len()]].concat();
+        let texts: Vec<Text> = ends.windows(2).map(|ends| Text(text.0[ends[0]..ends[1]].to_vec())).collect();
+        let index = |(text, &tradeoff): (&Text, _)| text.index(spec, 0..text.0.len(), tradeoff);
+        Self { indexes: texts.iter().zip(tradeoffs.iter().cycle()).map(index).collect(), texts }
+    }
+
+    fn segments(&self) -> Vec<Segment<'_>> {
+        let segments = segments(&self.indexes).into_iter().zip(&self.texts);
+        segments.map(|(segment, text)| Segment { text: Some(text), ..segment }).collect()
+    }
 }
 
 fn bitmap(rows: impl ExactSizeIterator<Item = bool>) -> Vec<u64> {
@@ -27,8 +48,11 @@ fn bitmap(rows: impl ExactSizeIterator<Item = bool>) -> Vec<u64> {
 impl Case {
     fn new(spec: &str, text: &Text, cuts: &[usize]) -> Self {
         let spec = IndexSpec::parse(spec).unwrap();
-        let rows = text.0.len();
-        let splits = vec![text.indexes(&spec, &[0, rows]), text.indexes(&spec, &[&[0], cuts, &[rows]].concat())];
+        let splits = vec![
+            Split::new(&spec, text, &[], &[Tradeoff::Speed]),
+            Split::new(&spec, text, cuts, &[Tradeoff::Speed, Tradeoff::Size]),
+            Split::new(&spec, text, &[], &[Tradeoff::Size]),
+        ];
         Self { oracle: Oracle::new(&spec, text), spec, splits }
     }
 
@@ -36,7 +60,7 @@ impl Case {
     fn check(&self, text: &str, random: &mut Rng) {
         let query = parse(text, &self.spec);
         let resources = Resources::default();
-        let whole = segments(&self.splits[0]);
+        let whole = self.splits[0].segments();
         let (k1, b) =
             random.choice([(1.2, 0.75), (1.2, 0.75), (0.9, 0.4), (3.0, 1.0), (0.0, 0.5), (1.5, 0.0)]).unwrap();
         let ranking = Ranking { k: usize::MAX, offset: 0, k1, b };
@@ -48,13 +72,13 @@ impl Case {
             assert!((parts / hit.score - 1.0).abs() < 1e-5, "{text}: {hit:?} is explained as {parts}");
         }
 
-        for indexes in &self.splits {
+        for split in &self.splits {
             let share = random.choice([1.0, 1.0, 1.0, 0.98, 0.4, 0.02]).unwrap();
             let allowed: Vec<bool> = (0..whole[0].index.rows()).map(|_| random.f32() < share).collect();
             let own = |segment: &Segment| {
                 segment.first_row as usize..segment.first_row as usize + segment.index.rows() as usize
             };
-            let mut segments = segments(indexes);
+            let mut segments = split.segments();
             let bitmaps: Vec<_> =
                 segments.iter().map(|segment| bitmap(allowed[own(segment)].iter().copied())).collect();
             segments
@@ -65,7 +89,7 @@ impl Case {
 
             let level = random.choice(levels()).unwrap();
             let search = Search::new(&query, &segments, &resources).unwrap().with_simd(level);
-            let about = format!("{text} with {ranking:?}, {share} of the rows, {} files, {level:?}", indexes.len());
+            let about = format!("{text} with {ranking:?}, {share} of the rows, {} files, {level:?}", segments.len());
             for k in [random.usize(1..11), random.choice([10, 11, 100, 101, 1000]).unwrap()] {
                 let offset = random.choice([0, 0, 0, 1, 7, 95]).unwrap();
                 let page: Vec<_> = expected.iter().copied().skip(offset).take(k).collect();
@@ -91,7 +115,8 @@ impl Case {
 #[test]
 fn one_field_ranks_as_brute_force_does() {
     let case = Case::new("body", &Text::random(1, 2500, 1), &[1, 1, 130, 1200]);
-    assert!(case.splits[0][0].describe().pairs > 0);
+    assert!(case.splits[0].indexes[0].describe().pairs > 0);
+    assert!(case.splits[2].indexes[0].needs_text());
     case.check_random(2, 60);
 }
 
@@ -146,7 +171,32 @@ fn a_huge_row_of_few_words_ranks_as_brute_force_does_and_merges() {
     for text in ["a", "\"a a\"", "\"b a\"", "\"b b\"", "\"a b a c a\""] {
         case.check(text, &mut Rng::with_seed(9));
     }
-    let (parts, mut body): (Vec<_>, _) = (case.splits[1].iter().map(|index| (index, None)).collect(), Vec::new());
-    let head = merge(&parts, &mut body, &Resources::default()).unwrap();
-    assert!((head, body) == text.build(&case.spec, 0..3, &Resources::default()));
+    for tradeoff in [Tradeoff::Speed, Tradeoff::Size] {
+        let split = Split::new(&case.spec, &text, &[1], &[tradeoff]);
+        let parts: Vec<_> = split.indexes.iter().map(|index| (index, None)).collect();
+        let mut body = Vec::new();
+        let head = merge(&parts, &mut body, &Resources::default()).unwrap();
+        assert!((head, body) == text.build(&case.spec, 0..3, tradeoff));
+    }
+}
+
+#[test]
+fn phrases_in_stored_text_are_folded_and_stemmed_as_positions_are() {
+    let words =
+        ["Running", "runs", "CAFÉ", "cafe", "图书", "internationalisations", "internationalisation", "a-b", "b"];
+    let random = &mut Rng::with_seed(10);
+    let mut phrase = |count| (0..count).map(|_| random.choice(words).unwrap()).collect::<Vec<_>>().join(" ");
+    // Rows with more than 128 other words give the later ones ids of two bytes.
+    let filler = |row: usize| (0..row % 3 * 100).map(|number| format!("f{number} ")).collect::<String>();
+    let text = Text((0..200).map(|row| vec![vec![filler(row + 2) + &phrase(row % 9), phrase(3)]]).collect());
+    for stem in [None, "english".parse().ok()] {
+        let spec = IndexSpec { stem, ..IndexSpec::parse("body").unwrap() };
+        let [fast, small] =
+            [Tradeoff::Speed, Tradeoff::Size].map(|tradeoff| Split::new(&spec, &text, &[], &[tradeoff]));
+        assert!(small.indexes[0].needs_text());
+        for round in 0..60 {
+            let query = format!("\"{} {}\"", ["", "f99", "f199"][round % 3], phrase(1 + round % 4));
+            assert_eq!(top(&query, &small.segments(), 200), top(&query, &fast.segments(), 200), "{query}");
+        }
+    }
 }

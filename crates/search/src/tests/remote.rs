@@ -7,7 +7,7 @@ use tatami_runtime::Resources;
 use tatami_storage::{Location, Paged, PagedWriter};
 
 use super::corpus::{Text, parse, query, segments, top};
-use crate::{Index, IndexSpec, Ranking, Search};
+use crate::{Index, IndexSpec, Ranking, Search, Tradeoff};
 
 #[test]
 fn a_cold_search_takes_two_round_trips_and_a_third_for_prefixes() {
@@ -16,7 +16,7 @@ fn a_cold_search_takes_two_round_trips_and_a_third_for_prefixes() {
     for (row, fields) in text.0.iter_mut().enumerate() {
         fields[0].push((0..8).map(|at| format!("w{}x{row}y{at} ", row % 400)).collect());
     }
-    let (head, body) = text.build(&spec, 0..4000, &Resources::default());
+    let (head, body) = text.build(&spec, 0..4000, Tradeoff::Speed);
     let location = Location::in_memory("index").seemingly_remote();
     let mut output = location.create(false).unwrap();
     let mut writer = PagedWriter::new(&mut output);

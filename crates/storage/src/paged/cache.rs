@@ -83,19 +83,33 @@ impl Account {
         cache.images.insert(self.0, ImageUsage { slot: Arc::downgrade(slot), bytes, loads: 0 });
     }
 
-    /// Records a load of `source` into small pages, and retires the oldest images while too much is held.
-    pub(super) fn charge(&self, bytes: u64, source: &ChunkSource) {
+    pub(super) fn is_open(&self) -> bool {
+        CACHE.lock().images.contains_key(&self.0)
+    }
+
+    /// Whether the image could grow to `bytes` in all, with none retired.
+    pub(super) fn has_room_for(&self, bytes: u64) -> bool {
+        let cache = CACHE.lock();
+        cache.images.get(&self.0).is_some_and(|line| (cache.held - line.bytes).saturating_add(bytes) <= cache.limit)
+    }
+
+    /// Records a load of a source into small pages, or with no source the growth of the image's attachment. It retires
+    /// the oldest images while too much is held.
+    pub(super) fn charge(&self, bytes: u64, loaded: Option<&ChunkSource>) {
         let held_of_remote_files = held_bytes();
         let mut cache = CACHE.lock();
         let ImageCache { limit, held, images } = &mut *cache;
         let room = limit.saturating_sub(held_of_remote_files);
         let Some(line) = images.get_mut(&self.0) else { return };
         line.bytes += bytes;
-        line.loads += 1;
+        line.loads += u64::from(loaded.is_some());
         *held += bytes;
-        let is_worth_moving = !source.is_remote() && source.len() >= 2 * HUGE_PAGE && line.bytes < source.len() / 2;
+        let is_worth_moving = |source: &ChunkSource| {
+            let is_large = source.len() >= 2 * HUGE_PAGE && line.bytes < source.len() / 2;
+            is_large && !source.is_remote() && *held + source.len() + HUGE_PAGE <= room
+        };
         let mut retired = Vec::new();
-        if line.loads == STEADY_LOADS && is_worth_moving && *held + source.len() + HUGE_PAGE <= room {
+        if line.loads == STEADY_LOADS && loaded.is_some_and(is_worth_moving) {
             *held -= line.bytes;
             retired.extend(images.remove(&self.0).map(|line| (line.slot, PageSize::Huge)));
         }

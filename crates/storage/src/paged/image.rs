@@ -5,13 +5,14 @@
 //! Invariant: a chunk is written once, under the `filling` lock, before its bit is set. Slices are only handed out over
 //! chunks whose bits are set, so no byte is written while it is borrowed.
 
+use std::any::Any;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use memmap2::{MmapOptions, MmapRaw};
-use tatami_runtime::Result;
-use tatami_runtime::fork::Mutex;
+use tatami_runtime::fork::{self, Mutex};
+use tatami_runtime::{Error, Result};
 
 use super::cache::Account;
 use super::{CHUNK, ChunkSource, chunks_of, steps};
@@ -42,6 +43,7 @@ pub(super) struct Image {
     filling: Mutex<()>,
     pub(super) source: ChunkSource,
     pub(super) account: Account,
+    attachment: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl View {
@@ -66,6 +68,7 @@ impl View {
             filling: Mutex::new(()),
             source,
             account: Account::new(),
+            attachment: OnceLock::new(),
         })))
     }
 
@@ -101,6 +104,29 @@ impl View {
     /// Loads whatever is missing of these ranges, in one round trip.
     pub fn prefetch(&self, ranges: &[Range<u64>]) -> Result<()> {
         if self.is_loaded(ranges) { Ok(()) } else { self.0.load(ranges) }
+    }
+
+    /// A value that is kept and dropped with the loaded content, for what its reader works out from elsewhere. It is
+    /// made on first use, and a section has only one type of it.
+    pub fn attachment<T: Any + Default + Send + Sync>(&self) -> Result<&T> {
+        let _delay = fork::delay();
+        let attachment = self.0.attachment.get_or_init(|| Box::new(T::default()));
+        attachment.downcast_ref().ok_or_else(|| Error::internal("a section has an attachment of another type"))
+    }
+
+    /// Counts `bytes` more of the attachment toward the process's limit.
+    pub fn charge(&self, bytes: u64) {
+        self.0.account.charge(bytes, None);
+    }
+
+    /// Whether later views will find what this one holds. They will not once the limit has been passed.
+    pub fn is_cached(&self) -> bool {
+        self.0.account.is_open()
+    }
+
+    /// Whether the limit allows for all of the content and an attachment of `bytes`.
+    pub fn has_room_for(&self, bytes: u64) -> bool {
+        self.0.account.has_room_for(self.len().saturating_add(bytes))
     }
 }
 
@@ -182,7 +208,7 @@ impl Image {
             }
         })?;
         if self.pages == PageSize::Small {
-            self.account.charge(added, &self.source);
+            self.account.charge(added, Some(&self.source));
         }
         Ok(())
     }

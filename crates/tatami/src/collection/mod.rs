@@ -11,7 +11,12 @@ mod pending;
 
 pub use options::AddOptions;
 pub use pending::Pending;
-pub use tatami_collection::*;
+pub use tatami_collection::{
+    Added, Changed, Collection, Commit, Deleted, FileInfo, InputRecord, Merged, Missing, Operation, Settings,
+    SigningKey, Snapshot, Staged, Target, Unblocked, Vacuumed,
+};
+#[doc(hidden)]
+pub use tatami_collection::{CHUNK_COLUMN, KEY_VARIABLE, NewInput, Stager};
 
 pub(crate) use add_job::{AddJob, canonical_folder};
 

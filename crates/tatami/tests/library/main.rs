@@ -8,3 +8,4 @@ mod reading;
 mod searching;
 #[cfg(feature = "sql")]
 mod sql;
+mod stored_text;

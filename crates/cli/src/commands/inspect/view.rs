@@ -130,9 +130,10 @@ impl TerminalReport<'_> {
                 field.weight.to_string(),
                 count(field.tokens),
                 format!("{:.1}", field.average_length()),
+                field.positions.explanation().to_owned(),
             ]
         });
-        self.table(&["<field", ">weight", ">words", ">words a row"], fields)?;
+        self.table(&["<field", ">weight", ">words", ">words a row", "<positions"], fields)?;
         let parts: Vec<_> = index.parts.iter().map(|part| format!("{} {}", part.name, size(part.bytes))).collect();
         Ok(writeln!(self.out, "{}", parts.join(", "))?)
     }

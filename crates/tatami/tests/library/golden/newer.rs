@@ -81,7 +81,7 @@ fn assert_too_new(error: Option<Error>, cause: &str) {
 
 #[test]
 fn a_newer_file_or_an_unknown_feature_is_refused() {
-    for (byte, value, cause) in [(0, 2, "version 2"), (2, 1, "features 0x1"), (7, 0x80, "features 0x800000000000")] {
+    for (byte, value, cause) in [(0, 2, "version 2"), (2, 2, "features 0x2"), (7, 0x80, "features 0x800000000000")] {
         let mut parts = Parts::new();
         parts.needs[byte] = value;
         assert_too_new(parts.open().err(), cause);
@@ -91,7 +91,7 @@ fn a_newer_file_or_an_unknown_feature_is_refused() {
 #[test]
 fn a_newer_index_analyser_or_stemmer_is_refused_and_the_columns_are_not() {
     let stemmer = Parts::new().sections[0].head.windows(7).position(|bytes| bytes == b"english").unwrap();
-    for (byte, value, cause) in [(0, 2, "layout 2"), (1, 2, "analyser version 2"), (stemmer, b'a', "\"anglish\"")] {
+    for (byte, value, cause) in [(0, 3, "layout 3"), (1, 2, "analyser version 2"), (stemmer, b'a', "\"anglish\"")] {
         let mut parts = Parts::new();
         parts.sections[0].head[byte] = value;
         let dataset = parts.open().unwrap();

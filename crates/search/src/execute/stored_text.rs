@@ -1,0 +1,98 @@
+//! Checks phrases against the stored text, in fields that have no positions.
+//!
+//! Reading and analysing a row takes microseconds, and searching it afterwards tens of nanoseconds. So analysed rows
+//! are kept with the index's loaded bytes, under the same limit, in place of the positions that would be there.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::RwLock;
+use tatami_runtime::{Error, Resources, Result, fork};
+
+use super::analysed_rows::{AnalysedRows, PhraseCounts, UNKNOWN};
+use super::reader::SegmentReader;
+use crate::{IndexSpec, TextRows};
+
+/// About this many tokens are read at a time, which bounds the text that a search holds.
+const TOKENS_PER_READ: u64 = 1 << 20;
+/// After this many reads an index is taken to be in steady use. One top k seldom makes so many. A rule of thumb.
+const STEADY_READS: usize = 24;
+/// What an analysed token takes, with its share of the tables. On English Wikipedia it is a little over 2.
+const BYTES_PER_TOKEN: u64 = 3;
+
+/// The text that a segment's index was built from. Fields are those of `spec`.
+pub trait StoredText: Sync {
+    /// One field of these ascending rows.
+    fn read(&self, spec: &IndexSpec, field: usize, rows: &[u32], resources: &Resources) -> Result<Box<dyn TextRows>>;
+
+    /// These rows, and all that are decoded along with them. Rows that are stored together come together.
+    fn neighbours(&self, spec: &IndexSpec, field: usize, rows: &[u32]) -> Result<Vec<u32>>;
+}
+
+/// What the searches of one index share.
+#[derive(Default)]
+struct TextCache {
+    rows: RwLock<AnalysedRows>,
+    reads: AtomicUsize,
+}
+
+/// One phrase, to be looked for in the text of one segment.
+pub(super) struct TextCheck<'a> {
+    pub terms: Vec<String>,
+    pub reader: &'a SegmentReader<'a>,
+}
+
+impl TextCheck<'_> {
+    /// Puts in `counts` how often each of the ascending `rows` has the phrase in `field`, or `most` if that is less.
+    pub(super) fn count(&self, field: usize, rows: &[u32], most: u32, counts: &mut [u32]) -> Result<()> {
+        let cache = self.reader.view.attachment::<TextCache>()?;
+        counts.fill(UNKNOWN);
+        let mut phrase = PhraseCounts { terms: &self.terms, field, rows, most, counts };
+        {
+            let _delay = fork::delay();
+            cache.rows.read().count(&mut phrase);
+        }
+        let missing = rows.iter().zip(&*phrase.counts).filter(|&(_, &count)| count == UNKNOWN);
+        let missing: Vec<u32> = missing.map(|(&row, _)| row).collect();
+        if missing.is_empty() { Ok(()) } else { self.count_missing(cache, missing, &mut phrase) }
+    }
+
+    #[cold]
+    fn count_missing(&self, cache: &TextCache, mut missing: Vec<u32>, phrase: &mut PhraseCounts) -> Result<()> {
+        let SegmentReader { segment, view, resources, .. } = self.reader;
+        let index = segment.index;
+        let spec = index.spec();
+        let field = phrase.field;
+        let text = segment.text.ok_or_else(|| Error::internal("a phrase needs the stored text of an index"))?;
+        // Later searches would decode the same frames again for their other rows, so where all fit, all are kept.
+        let tokens = index.layout.fields[field].tokens;
+        if cache.reads.fetch_add(1, Relaxed) >= STEADY_READS
+            && view.has_room_for(tokens.saturating_mul(BYTES_PER_TOKEN))
+        {
+            missing = text.neighbours(spec, field, &missing)?;
+        }
+        let norms = index.norm_codes(view, field)?;
+        let mut rest = &mut missing[..];
+        while !rest.is_empty() {
+            resources.cancel.check()?;
+            let mut tokens = 0;
+            let is_full = |row: &u32| {
+                tokens += 1 + u64::from(norms.get(*row));
+                tokens >= TOKENS_PER_READ
+            };
+            let rows;
+            (rows, rest) = rest.split_at_mut(rest.iter().position(is_full).map_or(rest.len(), |last| last + 1));
+            rows.sort_unstable();
+            let read = text.read(spec, field, rows, resources)?;
+            // A view that the cache has given up lives only for this search, and must not grow with it.
+            let for_once = RwLock::default();
+            let analysed = if view.is_cached() { &cache.rows } else { &for_once };
+            let _delay = fork::delay();
+            let mut analysed = analysed.write();
+            let added = analysed.add(&*read, field, rows, spec.stem);
+            analysed.count(phrase);
+            drop(analysed);
+            view.charge(added as u64);
+        }
+        Ok(())
+    }
+}
