@@ -9,7 +9,10 @@ const PACK_RELOCATIONS: &str = "-Wl,-z,pack-relative-relocs";
 fn main() {
     println!("cargo::rerun-if-changed=../cli/build.rs");
     let is_plain_native_build = env::var("HOST") == env::var("TARGET") && env::var_os("RUSTC_LINKER").is_none();
-    if env::var("PROFILE").is_ok_and(|profile| profile == "release") && is_plain_native_build && can_pack() == Some(true) {
+    if env::var("PROFILE").is_ok_and(|profile| profile == "release")
+        && is_plain_native_build
+        && can_pack() == Some(true)
+    {
         println!("cargo::rustc-link-arg={PACK_RELOCATIONS}");
     }
 }

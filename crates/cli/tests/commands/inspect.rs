@@ -42,7 +42,10 @@ fn the_figures_are_those_of_the_file() {
         assert_eq!((&column["min"], &column["max"], &column["nulls"]), (&min, &max, &json!(0)));
         assert!(column["encodings"][0].is_string() && column["trials"][0]["reason"].is_string(), "{column}");
     }
-    assert_eq!(report["index"]["fields"][0], json!({"name": "title", "weight": 3.0, "tokens": 400, "rows": 200}));
+    assert_eq!(
+        report["index"]["fields"][0],
+        json!({"name": "title", "weight": 3.0, "tokens": 400, "rows": 200, "positions": "kept_for_speed"})
+    );
     assert!((1..=report["index_bytes"].as_u64().unwrap()).contains(&total(&report["index"]["parts"], "bytes")));
     assert_eq!(report["first_rows"][2][1], "https://a.example/002");
 }
