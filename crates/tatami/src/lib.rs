@@ -78,7 +78,7 @@ pub use writer::WriterOptions;
 
 // Not public, but the modules of this crate import them from here, as they do the rest.
 use indexing::index_afresh;
-use internal::{FILE_COLUMN, Fragment, Projection, Table, open_for_search, option_from_json, read_lines};
+use internal::{FILE_COLUMN, Fragment, Projection, Table, option_from_json, read_lines};
 
 /// The options for reading and writing other formats.
 pub mod formats {

@@ -6,10 +6,9 @@ use tatami_inspect::figures::counted;
 use tatami_runtime::{Action, action, message, unknown_option, with_bare_names};
 use tatami_sql::{BatchStream, Files, Input, Opened};
 
+use crate::indexing::open_for_search;
 use crate::table::Foreign;
-use crate::{
-    Dataset, Error, Location, NamedOptions, ReadRequest, Resources, Result, Selection, Table, open_for_search,
-};
+use crate::{Dataset, Error, Location, NamedOptions, ReadRequest, Resources, Result, Selection, Table};
 
 /// The options of a read that `read_csv` cannot have. The statement chooses columns and rows, the format is CSV, and a
 /// query writes no file.
