@@ -46,7 +46,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     });
     execute(args, |cli: Cli| {
         let wording = cli.command.wording();
-        let outcome = cli.resources.run(cli.command.handles_signals(), wording, |resources| cli.command.run(resources));
+        let outcome = cli.resources.run(cli.command.role(), wording, |resources| cli.command.run(resources));
         exit_status(outcome, wording)
     })
 }
@@ -54,7 +54,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
 /// Runs an `sdb` command line, and returns its exit status.
 pub fn run_sdb(args: impl IntoIterator<Item = OsString>) -> u8 {
     execute(args.into_iter().map(respell), |cli: SdbCli| {
-        let outcome = cli.resources.run(false, &SdbWording, |resources| cli.command.run(resources));
+        let outcome = cli.resources.run(options::Role::Job, &SdbWording, |resources| cli.command.run(resources));
         exit_status(outcome, &SdbWording)
     })
 }

@@ -26,7 +26,7 @@ pub struct SdbWording;
 
 impl Wording for SdbWording {
     fn option(&self, option: &OptionMention) -> Option<String> {
-        if matches!(option.name, "unsafe" | "threads" | "memory" | "temp_dir") {
+        if matches!(option.name, "unsafe" | "threads" | "memory" | "temp_dir" | "cache_dir") {
             return CommandWording.option(option);
         }
         // Each of a definition's patterns has a format of its own.

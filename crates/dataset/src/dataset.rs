@@ -1,7 +1,7 @@
 //! A schema and the files that hold its rows.
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::UInt64Array;
@@ -11,7 +11,7 @@ use tatami_search::IndexSpec;
 use tatami_storage::Location;
 
 use crate::search::SearchCache;
-use crate::{Catalog, DatasetPosition, FilePosition, Fragment, RowNumber, Stats, TableSchema};
+use crate::{Catalog, FilePosition, Fragment, RowNumber, Stats, TableSchema};
 
 /// A table that can be scanned, looked up and searched. It stays at the version it was opened at, and its reads
 /// fail once a purge or a vacuum has removed that version.
@@ -30,8 +30,6 @@ pub(crate) struct DatasetState {
     fragments: Vec<Fragment>,
     /// The `_row` at which each fragment starts, and then the total.
     first_rows: Vec<RowNumber>,
-    /// The same, with deleted rows counted.
-    first_positions: Vec<DatasetPosition>,
     pub search: SearchCache,
     catalog: Option<Arc<dyn Catalog>>,
 }
@@ -89,10 +87,8 @@ impl Dataset {
     ) -> Self {
         fragments.iter_mut().for_each(|fragment| fragment.join(&table));
         let first_rows = running_totals(fragments.iter().map(Fragment::live_rows)).map(RowNumber).collect();
-        let first_positions =
-            running_totals(fragments.iter().map(Fragment::stored_rows)).map(DatasetPosition).collect();
-        let search = SearchCache::new(0..fragments.len(), resources);
-        let shared = DatasetState { location, table, key, fragments, first_rows, first_positions, search, catalog };
+        let search = SearchCache::new((0..fragments.len()).collect(), resources);
+        let shared = DatasetState { location, table, key, fragments, first_rows, search, catalog };
         Self { shared: shared.into(), resources: resources.clone() }
     }
 
@@ -122,10 +118,10 @@ impl Dataset {
     /// The same dataset, whose searches open and rank only these of its files. Rows keep their numbers.
     #[must_use]
     #[doc(hidden)]
-    pub fn searching_files(&self, files: Range<usize>) -> Self {
-        let DatasetState { location, table, key, fragments, first_rows, first_positions, search, catalog } =
-            &*self.shared;
-        let files = files.start.min(fragments.len())..files.end.min(fragments.len());
+    pub fn searching_files(&self, files: impl IntoIterator<Item = usize>) -> Self {
+        let DatasetState { location, table, key, fragments, first_rows, search, catalog } = &*self.shared;
+        let files: BTreeSet<usize> = files.into_iter().filter(|&file| file < fragments.len()).collect();
+        let files = Vec::from_iter(files);
         if files == search.files {
             return self.clone();
         }
@@ -135,7 +131,6 @@ impl Dataset {
             key: key.clone(),
             fragments: fragments.clone(),
             first_rows: first_rows.clone(),
-            first_positions: first_positions.clone(),
             search: SearchCache::new(files, &self.resources),
             catalog: catalog.clone(),
         };
@@ -212,11 +207,6 @@ impl Dataset {
         self.shared.first_rows[fragment]
     }
 
-    /// The position of a fragment's first row, deleted or not.
-    pub(crate) fn first_position(&self, fragment: usize) -> DatasetPosition {
-        self.shared.first_positions[fragment]
-    }
-
     /// The fragment that holds a row, and the row's position there.
     pub(crate) fn locate(&self, row: RowNumber) -> Result<(usize, FilePosition)> {
         if row.0 >= self.rows() {
@@ -248,22 +238,6 @@ impl Dataset {
         })
     }
 
-    /// A row's position among all the dataset's rows, deleted ones included.
-    pub(crate) fn position_of(&self, row: RowNumber) -> Result<DatasetPosition> {
-        let (fragment, position) = self.locate(row)?;
-        Ok(DatasetPosition(self.first_position(fragment).0 + position.0))
-    }
-
-    /// The `_row` of the live row at a position.
-    pub(crate) fn row_at(&self, position: DatasetPosition) -> Result<RowNumber> {
-        let has_no_deletions = self.first_position(self.fragments().len()).0 == self.rows();
-        if has_no_deletions {
-            return Ok(RowNumber(position.0));
-        }
-        let fragment = self.shared.first_positions.partition_point(|&first| first <= position) - 1;
-        self.row_number(fragment, FilePosition(position.0 - self.first_position(fragment).0))
-    }
-
     /// The resources for work that mostly waits for reads.
     #[doc(hidden)]
     pub fn io_resources(&self) -> Resources {
@@ -272,7 +246,7 @@ impl Dataset {
 }
 
 /// Zero, and the sum after each item.
-fn running_totals(counts: impl Iterator<Item = u64>) -> impl Iterator<Item = u64> {
+pub(crate) fn running_totals(counts: impl Iterator<Item = u64>) -> impl Iterator<Item = u64> {
     let mut total = 0;
     let sums = counts.map(move |count| {
         total += count;

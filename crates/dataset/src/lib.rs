@@ -45,11 +45,11 @@ pub use lookup::{FindOptions, Found, keys_as_type};
 pub use open::{Opens, note_unfinished, table_files};
 pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, coded_type, evaluate};
 pub use row_id::RowId;
-pub use row_number::{DatasetPosition, FilePosition, RowNumber};
+pub use row_number::{FilePosition, RowNumber};
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
 pub use search::{
-    DistributedSearch, EXPLAIN_COLUMN, Hit, HitRows, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest, SearchResponse,
-    Searcher, with_wide_keys,
+    DistributedSearch, EXPLAIN_COLUMN, Hit, HitBatches, HitRows, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest,
+    SearchResponse, Searcher, with_wide_keys,
 };
 pub use selection::Selection;
 pub use stats::Stats;

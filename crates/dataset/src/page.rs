@@ -15,7 +15,7 @@ impl Dataset {
         let Some(filter) = filter else {
             return Ok(((0..self.rows()).skip(offset).take(count).collect(), self.rows()));
         };
-        let sets: Vec<_> = self.passing(filter)?.iter().map(|set| set.bits()).collect();
+        let sets: Vec<_> = self.passing(filter)?.by_file.iter().map(|set| set.bits()).collect();
         let passing = sets.iter().enumerate().flat_map(|(file, set)| set.set_indices().map(move |row| (file, row)));
         let rows =
             passing.skip(offset).take(count).map(|(file, bit)| Ok(self.row_number(file, FilePosition(bit as u64))?.0));

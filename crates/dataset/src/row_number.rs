@@ -1,4 +1,4 @@
-//! The three ways to number a row. They agree only in a single file with no deleted rows.
+//! The two ways to number a row. They agree only in a single file with no deleted rows.
 //!
 //! Each is a `u64` at run time. The public calls of [`Dataset`](crate::Dataset) take and give `_row` as a plain number.
 
@@ -10,10 +10,6 @@ pub struct RowNumber(pub u64);
 /// index, has the row at this position, which never changes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FilePosition(pub u64);
-
-/// How many rows come before a row in its dataset, deleted ones included. A search of several indexes counts so.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct DatasetPosition(pub u64);
 
 impl FilePosition {
     /// Its bit in a bitmap of the fragment's rows.

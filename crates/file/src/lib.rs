@@ -35,7 +35,7 @@ mod zones;
 pub use layout::{
     MAX_GROUP_ROWS, MAX_ROWS, RequiredFeatures, SectionId, has_magic, record, schema_from_bytes, schema_to_bytes,
 };
-pub use read::{ColumnDescription, Description, Reader, Region, RegionKind, set_cache_limit};
+pub use read::{ColumnDescription, Description, Reader, Region, RegionKind};
 pub use scan::{GroupPruning, ScanPlan, ScanRequest, ScanTask, Scanned, Skip, ZonePruning};
 pub use sort::Sorter;
 pub use tatami_codec::{Candidate, Compression, Trial, concat, interleave, raw_bytes};

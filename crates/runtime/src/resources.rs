@@ -26,6 +26,10 @@ pub struct Resources {
     pub memory: usize,
     /// Where spills go; the system's temporary folder if `None`.
     pub temp_dir: Option<PathBuf>,
+    /// Where to keep what is read of remote tatami files, for later jobs and other processes. With `None`, nowhere.
+    pub cache_dir: Option<PathBuf>,
+    /// How many bytes that folder may hold; 10 GiB if `None`.
+    pub cache_size: Option<u64>,
     /// Stops the job.
     pub cancel: Cancel,
     /// Is told how far the job has come.
@@ -40,6 +44,8 @@ impl Default for Resources {
             threads: *CORES,
             memory: DEFAULT_MEMORY,
             temp_dir: None,
+            cache_dir: None,
+            cache_size: None,
             cancel: Cancel::default(),
             progress: None,
             gate: None,

@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use tatami_runtime::Result;
+use tatami_storage::cache::Owner;
 use tatami_storage::{Paged, View};
 
+use crate::execute::TEXT_CACHE;
 use crate::layout::{BodyRegion, IndexHead, NormCodes, Norms, TermDictionary, TermStream};
 use crate::{IndexSpec, PositionChoice};
 
@@ -12,6 +14,8 @@ pub struct Index {
     paged: Paged,
     head_bytes: Vec<u8>,
     pub(crate) layout: IndexHead,
+    /// Of what searches work out from its text.
+    pub(crate) owner: Owner,
 }
 
 /// What an index holds, and how large its regions are.
@@ -56,10 +60,23 @@ pub struct FieldDescription {
     pub positions: PositionChoice,
 }
 
+impl Drop for Index {
+    fn drop(&mut self) {
+        if self.needs_text() {
+            self.owner.remove(TEXT_CACHE);
+        }
+    }
+}
+
 impl Index {
     /// Opens the index with this body and head.
     pub fn open(paged: Paged, head: &[u8]) -> Result<Self> {
-        Ok(Self { layout: IndexHead::read(head, paged.len())?, head_bytes: head.into(), paged })
+        Ok(Self { layout: IndexHead::read(head, paged.len())?, head_bytes: head.into(), paged, owner: Owner::unique() })
+    }
+
+    /// An index that is in no file.
+    pub(crate) fn with_head(layout: IndexHead, paged: Paged) -> Self {
+        Self { layout, head_bytes: Vec::new(), paged, owner: Owner::unique() }
     }
 
     /// Its fields and its stemmer.

@@ -23,8 +23,8 @@ mod tradeoff;
 
 pub use build::{IndexBuilder, TextRows, can_merge, merge, verify};
 pub use execute::{
-    Collector, HitSink, MAX_PREFIX_TERMS, MatchCount, Needs, Ranking, ScoredRow, Search, Segment, SegmentMatches,
-    Statistics, StoredText, TopK, WordScore,
+    Collector, HitSink, JoinBudget, JoinedIndex, MAX_PREFIX_TERMS, MatchCount, Needs, ParallelCollector, Ranking,
+    ScoredRow, Search, Segment, SegmentMatches, Statistics, StoredText, TopK, WordScore,
 };
 pub use index::{FieldDescription, Index, IndexDescription};
 pub use query::{MatchMode, Query};

@@ -1,103 +1,177 @@
-//! What the process keeps of remote files, so that it need not ask twice.
+//! The one cache of the process: index pages, parsed tables, and what was read of remote files, under one limit.
+//!
+//! What has been used again stays, and what was used once goes first, so a long pass over cold data flushes little.
 
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::any::Any;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
-use bytes::Bytes;
-use quick_cache::sync::{Cache, DefaultLifecycle};
-use quick_cache::{OptionsBuilder, Weighter};
-use tatami_runtime::fork::{self, PerProcess};
-use tatami_runtime::{DEFAULT_MEMORY, Result};
+use quick_cache::sync::Cache;
+use quick_cache::{Lifecycle, OptionsBuilder, Weighter};
+use tatami_runtime::{DEFAULT_MEMORY, fork};
 
-use crate::{Block, paged};
+use crate::paged::{self, ChunkSet};
 
 /// The limit until [`set_cache_limit`] is called.
-pub(crate) const DEFAULT_LIMIT: u64 = DEFAULT_MEMORY as u64 / 2;
-/// Each of the two caches here may fill one part in so many of the limit, which is 64 MiB at first.
-const LIMIT_PARTS: u64 = 8;
-/// A small file is fetched whole for every read unless it is kept, so a few of them must always fit.
-const MIN_FILES_BYTES: u64 = 1 << 20;
-/// About what an entry takes beside its bytes: its key, and its place in the cache's tables.
-const ENTRY_BYTES: u64 = 256;
+const DEFAULT_LIMIT: u64 = DEFAULT_MEMORY as u64 / 4 * 3;
+/// About what an item takes beside its own bytes: its key, and its place in the cache's tables.
+const ITEM_OVERHEAD: u64 = 128;
+/// An evicted page stays in memory until the next sweep, which is due when one part in so many of the limit has been
+/// evicted. The cache leaves that part free.
+const SWEEP_PARTS: u64 = 32;
+/// The share of the cache for items that have been used again. A page is seen to be used again only after a sweep, so
+/// the rest must last for a few of those.
+const PROVEN_SHARE: f64 = 0.875;
 
 static LIMIT: AtomicU64 = AtomicU64::new(DEFAULT_LIMIT);
-/// A process that reads only local files never makes these caches.
-static IS_IN_USE: AtomicBool = AtomicBool::new(false);
+static EVICTED_SINCE_SWEEP: AtomicU64 = AtomicU64::new(0);
 
-/// Checked blocks, by the object that read them.
-pub(crate) static BLOCKS: BlockCache = BlockCache(LazyLock::new(|| {
-    IS_IN_USE.store(true, Relaxed);
-    Cache::with_weighter(4096, capacity(), ByLength)
-}));
-
-/// Whole small files, by their name and ETag.
-pub(crate) static FILES: SmallFileCache = SmallFileCache(PerProcess::new());
-
-/// Sets how many bytes the process keeps of paged sections (search indexes) and of remote files: at first, half the
-/// default budget.
-///
-/// Remote blocks and small remote files may each fill an eighth. Paged sections get whatever those do not hold.
-pub fn set_cache_limit(bytes: usize) {
-    LIMIT.store(bytes as u64, Relaxed);
-    paged::set_limit(bytes as u64);
-    if IS_IN_USE.load(Relaxed) {
-        BLOCKS.with(|cache| cache.set_capacity(capacity()));
-        FILES.with(|cache| cache.set_capacity(capacity().max(MIN_FILES_BYTES)));
+static CACHE: LazyLock<ItemCache> = LazyLock::new(|| {
+    // An item must fit in its shard's part of the capacity, and some are large.
+    let mut options = OptionsBuilder::new();
+    options.shards(1).estimated_items_capacity(4096).weight_capacity(capacity()).hot_allocation(PROVEN_SHARE);
+    match options.build() {
+        Ok(options) => Cache::with_options(options, ByBytes, Default::default(), NoteEvictions),
+        Err(_) => Cache::with(4096, capacity(), ByBytes, Default::default(), NoteEvictions),
     }
+});
+
+type ItemCache = Cache<ItemKey, Item, ByBytes, quick_cache::DefaultHashBuilder, NoteEvictions>;
+type ItemKey = (Owner, ItemName);
+
+/// Tells the items of one [`Owner`] apart.
+pub type ItemName = [u64; 2];
+
+/// Something that keeps items in the cache, such as an open file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Owner(u64);
+
+#[derive(Clone)]
+enum Item {
+    /// A value, and the bytes that it takes.
+    Value(Arc<dyn Any + Send + Sync>, u64),
+    /// Stands for a chunk of a paged section. Its bytes lie elsewhere, and its eviction only takes it out of this set.
+    Chunk(Arc<ChunkSet>),
 }
 
-/// How many bytes the two caches hold.
-pub(crate) fn held_bytes() -> u64 {
-    if IS_IN_USE.load(Relaxed) { BLOCKS.with(Cache::weight) + FILES.with(Cache::weight) } else { 0 }
-}
-
-fn capacity() -> u64 {
-    LIMIT.load(Relaxed) / LIMIT_PARTS
-}
-
-pub(crate) struct BlockCache(LazyLock<Cache<(u64, Block), Bytes, ByLength>>);
-
-impl BlockCache {
-    pub fn get(&self, key: &(u64, Block)) -> Option<Bytes> {
-        self.with(|cache| cache.get(key))
-    }
-
-    pub fn insert(&self, key: (u64, Block), bytes: Bytes) {
-        self.with(|cache| cache.insert(key, bytes));
-    }
-
-    fn with<T>(&self, work: impl FnOnce(&Cache<(u64, Block), Bytes, ByLength>) -> T) -> T {
-        let _delay = fork::delay();
-        work(&self.0)
-    }
-}
-
-/// Threads wait for the one that fetches a file, so a forked child needs a cache of its own.
-pub(crate) struct SmallFileCache(PerProcess<Cache<String, Bytes, ByLength>>);
-
-impl SmallFileCache {
-    pub fn get_or_insert_with(&self, name: &str, fetch: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
-        self.with(|cache| cache.get_or_insert_with(name, fetch))
-    }
-
-    fn with<T>(&self, work: impl FnOnce(&Cache<String, Bytes, ByLength>) -> T) -> T {
-        work(&self.0.get(|| {
-            IS_IN_USE.store(true, Relaxed);
-            let bytes = capacity().max(MIN_FILES_BYTES);
-            // A file must fit in its shard's part of the capacity, so there is one shard.
-            match OptionsBuilder::new().shards(1).estimated_items_capacity(1024).weight_capacity(bytes).build() {
-                Ok(options) => Cache::with_options(options, ByLength, Default::default(), DefaultLifecycle::default()),
-                Err(_) => Cache::with_weighter(1024, bytes, ByLength),
-            }
-        }))
+impl Item {
+    fn bytes(&self) -> u64 {
+        match self {
+            Self::Value(_, bytes) => bytes + ITEM_OVERHEAD,
+            Self::Chunk(_) => paged::CHUNK + ITEM_OVERHEAD,
+        }
     }
 }
 
 #[derive(Clone)]
-struct ByLength;
+struct ByBytes;
 
-impl<K> Weighter<K, Bytes> for ByLength {
-    fn weight(&self, _: &K, bytes: &Bytes) -> u64 {
-        bytes.len() as u64 + ENTRY_BYTES
+impl Weighter<ItemKey, Item> for ByBytes {
+    fn weight(&self, _: &ItemKey, item: &Item) -> u64 {
+        item.bytes()
+    }
+}
+
+#[derive(Clone)]
+struct NoteEvictions;
+
+impl Lifecycle<ItemKey, Item> for NoteEvictions {
+    type RequestState = ();
+
+    fn before_evict(&self, _: &mut (), (_, [chunk, _]): &ItemKey, item: &mut Item) {
+        EVICTED_SINCE_SWEEP.fetch_add(item.bytes(), Relaxed);
+        if let Item::Chunk(cached) = item {
+            cached.remove(*chunk);
+        }
+    }
+}
+
+fn with_cache<T>(work: impl FnOnce(&ItemCache) -> T) -> T {
+    let _delay = fork::delay();
+    work(&CACHE)
+}
+
+/// Sets how many bytes all the open files of the process may keep in memory: 768 MiB at first.
+pub fn set_cache_limit(bytes: usize) {
+    LIMIT.store(bytes as u64, Relaxed);
+    with_cache(|cache| cache.set_capacity(capacity()));
+    make_room();
+}
+
+/// How many bytes the cache may hold.
+pub fn limit() -> u64 {
+    LIMIT.load(Relaxed)
+}
+
+/// How many more bytes it can take before it evicts any.
+pub fn free_bytes() -> u64 {
+    capacity().saturating_sub(with_cache(ItemCache::weight))
+}
+
+fn capacity() -> u64 {
+    limit() - limit() / SWEEP_PARTS
+}
+
+/// Gives memory back, if it is time to. The caller must hold no lock of a paged section.
+pub(crate) fn make_room() {
+    if paged::has_huge_pages() && free_bytes() < limit() / SWEEP_PARTS {
+        paged::give_up_huge_pages();
+    }
+    if EVICTED_SINCE_SWEEP.load(Relaxed) > limit() / SWEEP_PARTS && EVICTED_SINCE_SWEEP.swap(0, Relaxed) > 0 {
+        paged::sweep();
+    }
+}
+
+impl Owner {
+    /// Owns what any open file may share.
+    pub(crate) const PROCESS: Self = Self(0);
+
+    /// One that differs from every other.
+    pub fn unique() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Relaxed))
+    }
+
+    /// Its item of this name and type, which thereby counts as used.
+    #[inline]
+    pub fn get<T: Any + Send + Sync>(self, name: ItemName) -> Option<Arc<T>> {
+        match with_cache(|cache| cache.get(&(self, name)))? {
+            Item::Value(value, _) => value.downcast().ok(),
+            Item::Chunk(_) => None,
+        }
+    }
+
+    /// Keeps a value that takes `bytes`, in place of any of this name. Dropping the value must not touch the cache.
+    pub fn put<T: Any + Send + Sync>(self, name: ItemName, bytes: usize, value: Arc<T>) {
+        self.put_while_locked(name, bytes as u64, value);
+        make_room();
+    }
+
+    /// [`Owner::put`], for a caller that will [`make_room`] itself.
+    pub(crate) fn put_while_locked<T: Any + Send + Sync>(self, name: ItemName, bytes: u64, value: Arc<T>) {
+        with_cache(|cache| cache.insert((self, name), Item::Value(value, bytes)));
+    }
+
+    /// Drops one item.
+    pub fn remove(self, name: ItemName) {
+        with_cache(|cache| cache.remove(&(self, name)));
+    }
+
+    /// Drops all its items. This goes through the whole cache.
+    pub fn clear(self) {
+        with_cache(|cache| cache.retain(|(owner, _), _| *owner != self));
+    }
+
+    /// Counts chunks as used. Those that the cache does not have join it, and `cached`.
+    pub(crate) fn use_chunks(self, chunks: impl Iterator<Item = u64>, cached: &Arc<ChunkSet>) {
+        with_cache(|cache| {
+            for chunk in chunks {
+                let key = (self, [chunk, 0]);
+                if !cached.contains(chunk) || cache.get(&key).is_none() {
+                    cached.insert(chunk);
+                    cache.insert(key, Item::Chunk(cached.clone()));
+                }
+            }
+        });
     }
 }

@@ -6,7 +6,8 @@
 
 mod block;
 mod bucket;
-mod cache;
+pub mod cache;
+mod disk_cache;
 mod distant;
 mod glob;
 mod intercept;
@@ -24,6 +25,7 @@ mod web;
 
 pub use block::{Block, checksum};
 pub use cache::set_cache_limit;
+pub use disk_cache::DEFAULT_DISK_CACHE_BYTES;
 pub use intercept::{Call, Fault};
 pub use location::{Entry, Location};
 pub use object::{IoStats, Object};

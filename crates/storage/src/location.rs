@@ -11,8 +11,10 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use tatami_runtime::{Error, ErrorKind, Resources, Result, message, option};
 
+use crate::disk_cache::{DEFAULT_DISK_CACHE_BYTES, SourceCache};
 use crate::local::{Disk, UNFINISHED_PREFIX, UNFINISHED_SUFFIX};
 use crate::memory::Memory;
+use crate::object::Version;
 use crate::{Depth, Listing, Object, OpenFile, Output, Store};
 
 /// Calls in flight to a remote store: they wait on the network, not on a core.
@@ -28,6 +30,8 @@ pub struct Location {
     /// Absolute, so that a later change of the working folder does not move it.
     path: Option<Arc<Path>>,
     store: Arc<dyn Store>,
+    /// Where what is read of it, or beneath it, is kept.
+    disk_cache: Option<Arc<SourceCache>>,
 }
 
 /// A file as it was at one moment.
@@ -46,7 +50,8 @@ pub struct Entry {
 impl Entry {
     /// Opens exactly this version of the file.
     pub fn open(&self) -> Result<Object> {
-        Ok(Object::new(&self.location, self.location.open_file(Some(self))?, Some(self.size), Some(&self.etag)))
+        let file = self.location.open_file(Some(self))?;
+        Ok(Object::new(&self.location, file, Some(self.size), Version::Known(self.etag.clone())))
     }
 }
 
@@ -54,12 +59,12 @@ impl Location {
     /// A name in a remote store. Only one that cannot list takes a `?` to start a query, and not for a wildcard.
     pub(crate) fn remote(text: &str, store: Arc<dyn Store>) -> Self {
         let query_bytes = text.find('?').filter(|_| !store.can_list()).map_or(0, |start| text.len() - start);
-        Self { text: text.into(), query_bytes, path: None, store }
+        Self { text: text.into(), query_bytes, path: None, store, disk_cache: None }
     }
 
     /// A name in a new, empty store that lives in memory, for as long as anything derived from it does.
     pub fn in_memory(name: &str) -> Self {
-        Self { text: name.into(), query_bytes: 0, path: None, store: Arc::<Memory>::default() }
+        Self { text: name.into(), query_bytes: 0, path: None, store: Arc::<Memory>::default(), disk_cache: None }
     }
 
     /// Whether a call takes a network round trip.
@@ -104,6 +109,7 @@ impl Location {
             query_bytes: self.query_bytes,
             path: self.path.as_ref().map(|path| path.join(name).into()),
             store: self.store.clone(),
+            disk_cache: self.disk_cache.clone(),
         }
     }
 
@@ -179,6 +185,32 @@ impl Location {
         Self { store, ..self.clone() }
     }
 
+    /// The same source, whose files are read through the [disk cache](Resources::cache_dir) of `resources` if it is remote.
+    #[doc(hidden)]
+    pub fn cached(&self, resources: &Resources) -> Result<Self> {
+        let Some(directory) = resources.cache_dir.as_deref().filter(|_| self.is_remote()) else {
+            return Ok(self.clone());
+        };
+        let cache = SourceCache::new(directory, resources.cache_size.unwrap_or(DEFAULT_DISK_CACHE_BYTES), self)?;
+        Ok(Self { disk_cache: Some(cache.into()), ..self.clone() })
+    }
+
+    /// Whether it is read through a disk cache.
+    #[doc(hidden)]
+    pub fn is_cached(&self) -> bool {
+        self.disk_cache.is_some()
+    }
+
+    /// Takes those files of the source out of its disk cache whose name `is_removed`.
+    #[doc(hidden)]
+    pub fn forget_cached(&self, is_removed: impl Fn(&str) -> bool) -> Result<()> {
+        self.disk_cache().map_or(Ok(()), |cache| cache.forget(is_removed))
+    }
+
+    pub(crate) fn disk_cache(&self) -> Option<&SourceCache> {
+        self.disk_cache.as_deref()
+    }
+
     /// The store that holds it.
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.store
@@ -186,7 +218,9 @@ impl Location {
 
     /// Describes the file; `None` if there is none, or a folder.
     pub fn stat(&self) -> Result<Option<Entry>> {
-        self.store.stat(self).map_err(|error| error.at(self))
+        let mut entry = self.store.stat(self).map_err(|error| error.at(self))?;
+        entry.iter_mut().for_each(|entry| entry.location.disk_cache.clone_from(&self.disk_cache));
+        Ok(entry)
     }
 
     /// Every file beneath this folder, hidden ones included, in name order.
@@ -199,6 +233,9 @@ impl Location {
         let mut listing = self.store.list(self, prefix, depth).map_err(|error| error.at(self))?;
         listing.files.sort_unstable_by(|a, b| a.location.cmp(&b.location));
         listing.folders.sort_unstable();
+        for found in listing.files.iter_mut().map(|entry| &mut entry.location).chain(&mut listing.folders) {
+            found.disk_cache.clone_from(&self.disk_cache);
+        }
         Ok(listing)
     }
 
@@ -213,17 +250,17 @@ impl Location {
 
     /// Opens the file. In a remote store this takes no round trip: the first read learns the version, and pins it.
     pub fn open(&self) -> Result<Object> {
-        Ok(Object::new(self, self.open_file(None)?, None, None))
+        Ok(Object::new(self, self.open_file(None)?, None, Version::Learnt(Default::default())))
     }
 
     /// Opens a file that is known to hold `size` bytes or more, to read within those. In a remote store it saves asking.
     pub fn open_with_size(&self, size: u64) -> Result<Object> {
-        Ok(Object::new(self, self.open_file(None)?, Some(size), None))
+        Ok(Object::new(self, self.open_file(None)?, Some(size), Version::Unknown))
     }
 
     /// Opens a file of `size` bytes whose name is never given to other content. In a remote store a small one is fetched once.
     pub fn open_immutable(&self, size: u64) -> Result<Object> {
-        Ok(Object::new(self, self.open_file(None)?, Some(size), Some("")))
+        Ok(Object::new(self, self.open_file(None)?, Some(size), Version::Known(String::new())))
     }
 
     fn open_file(&self, pin: Option<&Entry>) -> Result<Arc<dyn OpenFile>> {
@@ -287,6 +324,7 @@ impl From<&Path> for Location {
             query_bytes: 0,
             path: Some(std::path::absolute(&tidy).unwrap_or(tidy).into()),
             store: Arc::new(Disk),
+            disk_cache: None,
         }
     }
 }

@@ -8,9 +8,11 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use tatami_runtime::fork::PerProcess;
 use tatami_runtime::{Error, Result};
 
-use crate::{Block, Entry, Location, OpenFile, ReadAhead, cache, checksum};
+use crate::cache::{ItemName, Owner};
+use crate::{Block, Entry, Location, OpenFile, ReadAhead, checksum};
 
 /// Remote ranges this close are fetched as one: the gap costs less than a request.
 const REMOTE_GAP: u64 = 32 << 10;
@@ -68,14 +70,27 @@ impl Sum for IoStats {
 #[derive(Clone)]
 pub struct Object(Arc<ObjectState>);
 
+/// What tells a file's content from any other that its name has had or will have.
+pub(crate) enum Version {
+    /// This text, which is empty if the name is never used again.
+    Known(String),
+    /// Its ETag, which the first read learns.
+    Learnt(OnceLock<String>),
+    /// Nothing that is at hand, so no cache outside the object may hold it.
+    Unknown,
+}
+
 struct ObjectState {
-    id: u64,
+    owner: Owner,
     location: Location,
     file: Arc<dyn OpenFile>,
     remote: bool,
     size: OnceLock<u64>,
+    version: Version,
     /// What the cache calls the file, if it is fetched whole.
-    cached_as: Option<String>,
+    cached_as: Option<ItemName>,
+    /// Threads wait for the one that fetches it whole, so a forked child needs a lock of its own.
+    fetching_whole: PerProcess<parking_lot::Mutex<()>>,
     reads: AtomicU64,
     bytes_read: AtomicU64,
     round_trips: AtomicU64,
@@ -84,25 +99,28 @@ struct ObjectState {
 impl Object {
     /// Reads the `size` bytes of `file`, which is a layer over another object.
     pub fn over(location: &Location, file: Arc<dyn OpenFile>, size: u64) -> Self {
-        Self::new(location, file, Some(size), None)
+        Self::new(location, file, Some(size), Version::Unknown)
     }
 
-    /// With a `size`, a remote store is not asked for one. With a `version` too, the size is that of the whole file.
-    pub(crate) fn new(location: &Location, file: Arc<dyn OpenFile>, size: Option<u64>, version: Option<&str>) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+    /// With a `size`, a remote store is not asked for one. With a known `version`, the size is that of the whole file.
+    pub(crate) fn new(location: &Location, file: Arc<dyn OpenFile>, size: Option<u64>, version: Version) -> Self {
         let remote = location.is_remote();
         let size = size.filter(|_| remote);
-        let is_small = size.is_some_and(|size| (1..=SMALL_FILE).contains(&size));
+        let cached_as = match (&version, size) {
+            (Version::Known(version), Some(size @ 1..=SMALL_FILE)) => {
+                Some(name_for(&format!("{size} {version} {location}")))
+            }
+            _ => None,
+        };
         Self(Arc::new(ObjectState {
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            owner: Owner::unique(),
             location: location.clone(),
             file,
             remote,
             size: size.map_or_else(OnceLock::new, OnceLock::from),
-            cached_as: version
-                .zip(size)
-                .filter(|_| is_small)
-                .map(|(version, size)| format!("{size} {version} {location}")),
+            version,
+            cached_as,
+            fetching_whole: PerProcess::new(),
             reads: AtomicU64::new(0),
             bytes_read: AtomicU64::new(0),
             round_trips: AtomicU64::new(0),
@@ -169,12 +187,14 @@ impl Object {
         if !self.0.remote || self.0.cached_as.is_some() || is_scan() {
             return self.fetch_blocks(blocks);
         }
-        let cached: Vec<_> = blocks.iter().map(|&block| cache::BLOCKS.get(&(self.0.id, block))).collect();
+        let name = |block: &Block| [block.offset, block.length << 32 | u64::from(block.checksum)];
+        let held = |block: &Block| self.0.owner.get::<Bytes>(name(block)).map(Arc::unwrap_or_clone);
+        let cached: Vec<_> = blocks.iter().map(held).collect();
         let missing: Vec<_> =
             blocks.iter().zip(&cached).filter(|(_, hit)| hit.is_none()).map(|(&block, _)| block).collect();
-        let mut fetched = missing.iter().zip(self.fetch_blocks(&missing)?).map(|(&block, bytes)| {
+        let mut fetched = missing.iter().zip(self.fetch_blocks(&missing)?).map(|(block, bytes)| {
             // A copy, since a slice would keep the whole response alive.
-            cache::BLOCKS.insert((self.0.id, block), Bytes::copy_from_slice(&bytes));
+            self.0.owner.put(name(block), bytes.len(), Arc::new(Bytes::copy_from_slice(&bytes)));
             bytes
         });
         Ok(cached.into_iter().filter_map(|hit| hit.or_else(|| fetched.next())).collect())
@@ -242,14 +262,36 @@ impl Object {
         if ranges.is_empty() {
             return Ok(Vec::new());
         }
-        let ask = |ranges| self.placed(self.0.file.read(ranges)).inspect(|replies| self.count(replies));
-        let Some(name) = &self.0.cached_as else { return ask(ranges) };
-        let all = 0..self.size()?;
-        let whole = cache::FILES.get_or_insert_with(name, || {
-            ask(std::slice::from_ref(&all)).map(|replies| Bytes::copy_from_slice(&replies[0]))
-        })?;
+        let Some(name) = self.0.cached_as else { return self.request_through_disk(ranges) };
+        let whole = self.whole(name)?;
         // Copies, since a slice would keep the whole file alive.
         Ok(ranges.iter().map(|range| Bytes::copy_from_slice(&whole[index(range.start)..index(range.end)])).collect())
+    }
+
+    /// All of a small file.
+    fn whole(&self, name: ItemName) -> Result<Arc<Vec<u8>>> {
+        let fetching = self.0.fetching_whole.get(Default::default);
+        let _alone = fetching.lock();
+        if let Some(whole) = Owner::PROCESS.get(name) {
+            return Ok(whole);
+        }
+        let whole = Arc::new(self.request_through_disk(std::slice::from_ref(&(0..self.size()?)))?[0].to_vec());
+        Owner::PROCESS.put(name, whole.len(), whole.clone());
+        Ok(whole)
+    }
+
+    fn request_through_disk(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let ask = |ranges: &[Range<u64>]| self.placed(self.0.file.read(ranges)).inspect(|replies| self.count(replies));
+        let Some(disk) = self.location().disk_cache() else { return ask(ranges) };
+        let version = match &self.0.version {
+            Version::Known(version) => version,
+            Version::Learnt(etag) => match etag.get() {
+                Some(etag) => etag,
+                None => self.entry().map(|entry| etag.get_or_init(|| entry.etag))?,
+            },
+            Version::Unknown => return ask(ranges),
+        };
+        disk.file(self.location(), version, self.size()?).read(ranges, ask)
     }
 
     fn count(&self, replies: &[Bytes]) {
@@ -267,6 +309,12 @@ impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Object").field(self.location()).finish()
     }
+}
+
+/// A name in the cache that no other text has.
+fn name_for(text: &str) -> ItemName {
+    let hash = blake3::hash(text.as_bytes());
+    std::array::from_fn(|half| u64::from_le_bytes(hash.as_bytes().as_chunks().0[half]))
 }
 
 pub(crate) fn changed() -> Error {

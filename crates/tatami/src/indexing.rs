@@ -193,8 +193,12 @@ pub(crate) fn kept_index(dataset: &Dataset, kept: &Schema) -> Result<Option<Inde
 
 /// Opens a source for searching. A small one with no index, or a local input in another format, is indexed in memory.
 pub fn open_for_search(source: &str, version: Option<u64>, resources: &Resources) -> Result<Dataset> {
-    let mut table =
-        Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources).map_err(for_convert)?;
+    searchable(source, Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources), resources)
+}
+
+/// [`open_for_search`], given what opening `source` came to.
+pub(crate) fn searchable(source: &str, opened: Result<Table>, resources: &Resources) -> Result<Dataset> {
+    let mut table = opened.map_err(for_convert)?;
     let command = match &table {
         Table::Stored(dataset) if dataset.has_index()? => return Ok(dataset.clone()),
         Table::Stored(_) => action(Action::Index).on_quoted(source),

@@ -63,8 +63,8 @@ pub use request::{ReadRequest, WriteRequest};
 pub use sql::Context;
 pub use table::Rows;
 pub use tatami_dataset::{
-    Batches, Dataset, DistributedSearch, FileWriter as Writer, Hit, HitRows, Layout, RowRef, Scan, SearchRequest,
-    SearchResponse, Searcher, Selection, Stats,
+    Batches, Dataset, DistributedSearch, FileWriter as Writer, Hit, HitBatches, HitRows, Layout, RowRef, Scan,
+    SearchRequest, SearchResponse, Searcher, Selection, Stats,
 };
 pub use tatami_expr::{Column, Filter, Literal, col, matches};
 pub use tatami_file::{Compression, WriteOptions};
@@ -73,7 +73,7 @@ pub use tatami_runtime::{
     OptionValue, Place, Progress, Resources, Result, RustWording, Unit, Wording,
 };
 pub use tatami_search::{Field, IndexSpec, Language, MatchMode, PositionChoice, Query, Snippet, WordScore};
-pub use tatami_storage::{Entry, Location};
+pub use tatami_storage::{Entry, Location, set_cache_limit};
 pub use writer::WriterOptions;
 
 // Not public, but the modules of this crate import them from here, as they do the rest.
@@ -102,13 +102,6 @@ pub mod inspect {
 /// [`Dataset::open`] also takes a version, and the threads and memory to use.
 pub fn open(source: impl AsRef<Path>) -> Result<Dataset> {
     Dataset::open(&locate(source.as_ref())?, None, &Resources::default())
-}
-
-/// Bounds what all the open files of the process keep in memory: index pages, page tables, dictionaries and
-/// what was read of remote files.
-pub fn set_cache_limit(bytes: usize) {
-    tatami_storage::set_cache_limit(bytes / 4 * 3);
-    tatami_file::set_cache_limit(bytes / 4);
 }
 
 fn locate(path: &Path) -> Result<Location> {

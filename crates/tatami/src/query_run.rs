@@ -8,7 +8,7 @@ use serde_json::json;
 use tatami_formats::JsonRows;
 use tatami_runtime::Place;
 
-use crate::{Dataset, Error, Hit, Resources, Result, SearchRequest, Searcher, read_lines};
+use crate::{Dataset, Error, Hit, Result, SearchRequest, Searcher, read_lines};
 
 /// How the answers of a [`QueryRun`] are written.
 #[derive(Clone, Debug)]
@@ -89,10 +89,9 @@ impl QueryRun {
         };
         let mut rows = 0;
         if file == "-" {
-            let dataset = dataset.with_resources(Resources { threads: 1, ..dataset.resources().clone() });
             for query in queries {
                 dataset.resources().cancel.check()?;
-                let answer = answer(&dataset, query?)?;
+                let answer = answer(dataset, query?)?;
                 print(&answer.lines)?;
                 rows += answer.rows;
             }

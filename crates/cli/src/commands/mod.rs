@@ -17,6 +17,7 @@ mod verify;
 use clap::Subcommand;
 use tatami::{Resources, Result};
 
+use crate::options::Role;
 use crate::wording::{CommandWording, SdbWording, SharedWording};
 
 #[derive(Subcommand)]
@@ -73,12 +74,13 @@ impl Command {
         if matches!(self, Self::Sdb(_)) { &SdbWording } else { &CommandWording }
     }
 
-    /// Whether Ctrl-C means something other than "stop and exit" to it.
-    pub fn handles_signals(&self) -> bool {
+    pub fn role(&self) -> Role {
         match self {
             #[cfg(feature = "sql")]
-            Self::Sql(command) => command.is_shell(),
-            other => matches!(other, Self::Serve(_)),
+            Self::Sql(command) if command.is_shell() => Role::Session,
+            Self::Serve(_) => Role::Session,
+            Self::Search(_) => Role::Search,
+            _ => Role::Job,
         }
     }
 }

@@ -15,7 +15,7 @@ pub use convert::ConvertArgs;
 pub use input::{InputArgs, SelectionArgs, SourceArgs};
 pub use layout::IndexArgs;
 pub use output::{OutputArgs, print_rows, print_stats};
-pub use resources::ResourceArgs;
+pub use resources::{ResourceArgs, Role};
 
 /// Hands each flag that was given to the library's option of the same name, which parses and checks it.
 pub fn fill(request: &mut impl NamedOptions, flags: &impl Serialize) -> Result<()> {

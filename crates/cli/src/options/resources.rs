@@ -15,6 +15,8 @@ use crate::wording::SharedWording;
 const MIN_MEMORY: u64 = 16_000_000;
 /// The program's code, its stacks, and what the allocator has not given back yet.
 const OVERHEAD: usize = 96_000_000;
+/// The same for a search, which runs little of the code, and what its queries hold.
+const SEARCH_OVERHEAD: usize = 32_000_000;
 const MAX_THREADS: usize = 1024;
 
 #[derive(Args)]
@@ -29,31 +31,49 @@ pub struct ResourceArgs {
     /// Where spills go [default: beside a local output]
     #[arg(long, global = true, value_name = "DIR")]
     temp_dir: Option<PathBuf>,
+    /// Keep what is read of remote tatami files in this folder, which processes can share
+    #[arg(long, global = true, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+    /// The most that --cache-dir holds [default: 10GiB]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = tatami::internal::parse_size, requires = "cache_dir")]
+    cache_size: Option<u64>,
+}
+
+/// How a command uses the process.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// It holds rows, and stops at Ctrl-C.
+    Job,
+    /// The same, but Ctrl-C means something other than "stop and exit" to it.
+    Session,
+    /// It holds little but what it has read of indexes.
+    Search,
 }
 
 impl ResourceArgs {
-    /// Runs `job` with a progress bar and, unless it `handles_signals` itself, stops it at Ctrl-C.
-    pub fn run(
-        &self,
-        handles_signals: bool,
-        wording: SharedWording,
-        job: impl FnOnce(&Resources) -> Result<()>,
-    ) -> Result<()> {
+    /// Runs `job` with a progress bar and the caches that suit its `role`.
+    pub fn run(&self, role: Role, wording: SharedWording, job: impl FnOnce(&Resources) -> Result<()>) -> Result<()> {
         if self.memory.is_some_and(|bytes| bytes < MIN_MEMORY) {
             return Err(Error::usage("--memory must be at least 16MB"));
         }
         let reporter = Arc::new(Reporter::new(wording));
         let defaults = Resources::default();
+        let memory = self.memory.map_or(defaults.memory, |bytes| usize::try_from(bytes).unwrap_or(usize::MAX));
         let resources = Resources {
             threads: self.threads.map_or(defaults.threads, |threads| threads.get().min(MAX_THREADS)),
-            memory: self.memory.map_or(defaults.memory, |bytes| for_jobs(usize::try_from(bytes).unwrap_or(usize::MAX))),
+            memory: for_jobs(memory),
             temp_dir: self.temp_dir.clone(),
+            cache_dir: self.cache_dir.clone(),
+            cache_size: self.cache_size,
             progress: Some(reporter.clone()),
             ..defaults
         };
-        tatami::set_cache_limit(resources.memory / 4 * 3);
+        tatami::set_cache_limit(match role {
+            Role::Search => (memory - memory / 16).saturating_sub(SEARCH_OVERHEAD).max(memory / 2),
+            Role::Job | Role::Session => resources.memory / 4 * 3,
+        });
         tatami::internal::set_remote_resources(&resources);
-        if !handles_signals {
+        if role != Role::Session {
             interrupt::watch(resources.cancel.clone())?;
         }
         let outcome = job(&resources);

@@ -111,6 +111,7 @@ impl Snapshot {
             // If another purge has begun since, its files may still be there.
             let is_ours = |purging: &mut u64| *purging == begun;
             (snapshot, _) = snapshot.transact(Operation::Purge, |edit| Ok(edit.state.purging.take_if(is_ours)))?;
+            snapshot.forget_expired()?;
         }
         Ok((snapshot, freed))
     }

@@ -95,7 +95,9 @@ impl Catalog for VersionCatalog {
     }
 
     fn refresh(&self, opened: &Dataset) -> Result<Option<Dataset>> {
-        Ok(self.snapshot.successor()?.map(|newer| newer.dataset_after(opened.fragments(), opened.resources())))
+        let Some(newer) = self.snapshot.successor()? else { return Ok(None) };
+        newer.forget_expired()?;
+        Ok(Some(newer.dataset_after(opened.fragments(), opened.resources())))
     }
 
     fn reindex(&self, spec: &IndexSpec, resources: &Resources) -> Result<()> {

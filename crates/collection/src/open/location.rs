@@ -11,18 +11,20 @@ use crate::store::collection::Collection;
 impl Opens<Collection> for Location {
     fn open_dataset(&self, version: Option<u64>, resources: &Resources) -> Result<Option<Dataset>> {
         let from_collection = |latest: Snapshot| {
+            latest.forget_expired()?;
             let snapshot = latest.at(version.unwrap_or(latest.version()))?;
             Ok(Some(snapshot.dataset(resources)))
         };
-        let files = if self.is_glob() {
-            Dataset::of_entries(self, &self.glob()?, resources)?
-        } else if let Some(latest) = Collection::signed_table(self, resources)? {
+        let source = &self.cached(resources)?;
+        let files = if source.is_glob() {
+            Dataset::of_entries(source, &source.glob()?, resources)?
+        } else if let Some(latest) = Collection::signed_table(source, resources)? {
             return from_collection(latest);
-        } else if let Some(file) = Dataset::of_remote_file(self, resources)? {
+        } else if let Some(file) = Dataset::of_remote_file(source, resources)? {
             Some(file)
         } else {
-            match look_at(self, resources)? {
-                FolderContents::Files(entries) => Dataset::of_entries(self, &entries, resources)?,
+            match look_at(source, resources)? {
+                FolderContents::Files(entries) => Dataset::of_entries(source, &entries, resources)?,
                 FolderContents::Collection(latest) => return from_collection(latest),
             }
         };

@@ -2,6 +2,7 @@
 //!
 //! Open files and caches outlive the names that a purge removes, so a reader has to ask.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ use tatami_runtime::{ErrorKind, Result};
 
 use crate::read::snapshot::Snapshot;
 use crate::store::collection::Collection;
+use crate::store::object::ObjectId;
 
 /// How long a reader goes on before it checks again. Rules of thumb: a check is cheap on disk, and billed in a bucket.
 const LOCAL_PAUSE: Duration = Duration::from_millis(20);
@@ -19,6 +21,21 @@ static PURGES: AtomicU64 = AtomicU64::new(0);
 
 pub(crate) fn note_purge() {
     PURGES.fetch_add(1, Relaxed);
+}
+
+impl Snapshot {
+    /// Takes out of the disk cache the files that a purge or a vacuum may have removed before this version.
+    pub(crate) fn forget_expired(&self) -> Result<()> {
+        let root = &self.collection().root;
+        if !root.is_cached() {
+            return Ok(());
+        }
+        let state = self.state();
+        let live: HashSet<ObjectId> = self.data_files().iter().map(|file| file.id()).chain(state.objects()).collect();
+        root.forget_cached(|name| {
+            ObjectId::owning(name).is_some_and(|id| id.born < state.oldest && !live.contains(&id))
+        })
+    }
 }
 
 /// It takes no lock, so that it survives a fork.
@@ -85,6 +102,8 @@ impl Watch {
             }
             Ok(false) => {
                 self.has_ended.store(true, Relaxed);
+                // This reader may have put purged rows back after the purge took them out.
+                self.collection.root.forget_cached(|_| true)?;
                 self.look(now, age)
             }
             Err(error) if error.kind() == ErrorKind::NotFound => Err(self.collection.gone()),

@@ -30,7 +30,7 @@ pub struct Collection {
 impl Collection {
     /// The collection at `root`, with the signing key of the environment. Nothing is read or written yet.
     pub fn at(root: &Location, resources: &Resources) -> Result<Self> {
-        Ok(Self::with_key(root, SigningKey::from_environment()?, resources))
+        Ok(Self::with_key(&root.cached(resources)?, SigningKey::from_environment()?, resources))
     }
 
     /// The same, with `signing_key` in place of the environment's.

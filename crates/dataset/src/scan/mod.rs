@@ -46,6 +46,18 @@ impl Dataset {
         Scan { dataset: self.clone(), projection, filter: None, rows: None, limit: None, sample: None }
     }
 
+    /// For each file, its live rows that pass `filter`. Only the ascending `files` are read, and the others have none.
+    pub(crate) fn passing_in(&self, files: &[usize], filter: &Filter) -> Result<Vec<RowSet>> {
+        self.check_not_removed()?;
+        let mut filter = TableFilter::new(filter, self)?;
+        let may_match = filter.may_match.get_or_insert_with(|| vec![true; self.fragments().len()]);
+        for (file, may_match) in may_match.iter_mut().enumerate() {
+            *may_match &= files.binary_search(&file).is_ok();
+        }
+        let nothing = Projection::of(self.schema(), Vec::new());
+        DatasetPlan::new(self, nothing, Some(filter), RowNumber(0)..RowNumber(self.rows()), None).passing()
+    }
+
     /// Whether the column's first rows are stored as codes into a dictionary.
     #[doc(hidden)]
     pub fn is_coded(&self, name: &str) -> Result<bool> {
@@ -186,6 +198,24 @@ impl Scan {
         self.plan_for(Projection::of(self.dataset.schema(), Vec::new()), None)?.passing()
     }
 
+    /// Streams just these rows, which ascend.
+    pub(crate) fn batches_of(&self, rows: impl Iterator<Item = RowNumber>) -> Result<Batches> {
+        let dataset = &self.dataset;
+        let mut words = vec![Vec::new(); dataset.fragments().len()];
+        for row in rows {
+            let (fragment, position) = dataset.locate(row)?;
+            let words: &mut Vec<u64> = &mut words[fragment];
+            words.resize(position.bit() / 64 + 1, 0);
+            words[position.bit() / 64] |= 1 << (position.bit() % 64);
+        }
+        let set = |words: Vec<u64>| {
+            let rows = 64 * words.len();
+            RowSet::from_words(words, rows)
+        };
+        let plan = self.plan_drawn(self.result_projection()?, words.into_iter().map(set).collect());
+        Ok(Batches::new(plan, None, dataset.stats()))
+    }
+
     fn result_projection(&self) -> Result<Projection> {
         let projection = self.projection.clone()?;
         let takes_all = self.filter.is_none() && self.rows.is_none() && self.limit.is_none() && self.sample.is_none();
@@ -195,8 +225,11 @@ impl Scan {
     fn plan(&self) -> Result<Arc<DatasetPlan>> {
         let projection = self.result_projection()?;
         let Some((rows, seed)) = self.sample else { return self.plan_for(projection, self.limit) };
-        let drawn = sample::draw(&self.passing()?, rows, seed);
-        Ok(DatasetPlan::new(&self.dataset, projection, None, RowNumber(0)..RowNumber(self.dataset.rows()), Some(drawn)))
+        Ok(self.plan_drawn(projection, sample::draw(&self.passing()?, rows, seed)))
+    }
+
+    fn plan_drawn(&self, projection: Projection, drawn: Vec<RowSet>) -> Arc<DatasetPlan> {
+        DatasetPlan::new(&self.dataset, projection, None, RowNumber(0)..RowNumber(self.dataset.rows()), Some(drawn))
     }
 
     fn plan_for(&self, projection: Projection, limit: Option<u64>) -> Result<Arc<DatasetPlan>> {

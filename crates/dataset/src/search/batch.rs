@@ -58,6 +58,9 @@ impl Searcher<'_> {
             let searcher = dataset.searcher(SearchRequest { query, ..request.clone() });
             job(index, searcher).map_err(|error| error.at(Place::Query(index)))
         };
+        if let [only] = queries {
+            return Ok(vec![answer(self.dataset, (0, only.as_ref().to_owned()))?]);
+        }
         let numbered = queries.iter().map(|query| query.as_ref().to_owned()).enumerate().map(Ok);
         let mut answers = Vec::with_capacity(queries.len());
         for some in self.dataset.answer_each(numbered, answer) {

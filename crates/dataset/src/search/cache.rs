@@ -1,6 +1,5 @@
 //! What searches of one dataset share: its open indexes, and the rows that recent filters passed.
 
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use quick_cache::Weighter;
@@ -11,53 +10,59 @@ use tatami_runtime::{Action, Argument, Error, Message, OptionMention, Resources,
 use tatami_search::{Index, IndexSpec};
 
 use super::joined::JoinState;
-use crate::Dataset;
+use crate::dataset::running_totals;
 use crate::fragment::once;
 use crate::live::RowSet;
+use crate::{Dataset, Fragment};
 
 /// The share of the memory budget for the rows of filters, in percent.
 const FILTER_SHARE: usize = 10;
 /// Sizes the cache's table at the start. It is no limit.
 const EXPECTED_FILTERS: usize = 32;
 
-/// For each file, the rows that pass one filter.
-type FilterRows = Arc<[RowSet]>;
+/// The live rows that pass one filter.
+pub(crate) struct FilterRows {
+    pub by_file: Vec<RowSet>,
+    /// The same as rows of the joined index, once a search has needed that.
+    pub(super) joined: OnceLock<RowSet>,
+}
 
 pub(crate) struct SearchCache {
-    /// The fragments that searches cover.
-    pub files: Range<usize>,
+    /// The fragments that searches cover, ascending.
+    pub files: Vec<usize>,
     pub blobs: OnceLock<Vec<String>>,
     pub(super) joining: JoinState,
     indexes: OnceLock<Indexes>,
     /// Searches wait for the one that scans for a filter, so a forked child needs a cache of its own.
-    filters: PerProcess<Cache<Filter, FilterRows, ByBytes>>,
+    filters: PerProcess<Cache<Filter, Arc<FilterRows>, ByBytes>>,
     filter_bytes: u64,
 }
 
 pub(crate) struct Indexes {
     spec: IndexSpec,
-    /// The size of the indexes that are searched.
-    pub bytes: u64,
-    /// Whether any of them checks phrases against the text of its file.
-    pub need_text: bool,
+    /// A search numbers the rows of the files that it covers one after another, deleted ones too. This is where each
+    /// of those files starts, and then the total.
+    pub(super) first_rows: Vec<u64>,
 }
 
 #[derive(Clone)]
 struct ByBytes;
 
-impl Weighter<Filter, FilterRows> for ByBytes {
-    fn weight(&self, filter: &Filter, sets: &FilterRows) -> u64 {
+impl Weighter<Filter, Arc<FilterRows>> for ByBytes {
+    fn weight(&self, filter: &Filter, rows: &Arc<FilterRows>) -> u64 {
+        let sets: usize = rows.by_file.iter().map(|set| size_of_val(set.words()) + 128).sum();
+        let copies = if rows.by_file.len() > 1 { 2 } else { 1 };
         // A parsed filter takes several times the room of its text.
-        (16 * filter.to_string().len() + sets.iter().map(|set| size_of_val(set.words()) + 128).sum::<usize>()) as u64
+        (16 * filter.to_string().len() + copies * sets) as u64
     }
 }
 
 impl SearchCache {
-    pub fn new(files: Range<usize>, resources: &Resources) -> Self {
+    pub fn new(files: Vec<usize>, resources: &Resources) -> Self {
         Self {
             files,
             blobs: OnceLock::new(),
-            joining: JoinState::new(resources),
+            joining: JoinState::default(),
             indexes: OnceLock::new(),
             filters: PerProcess::new(),
             filter_bytes: resources.share(FILTER_SHARE).memory as u64,
@@ -87,34 +92,36 @@ impl Dataset {
         fragment.text_index()?.ok_or_else(|| self.unindexed().at(fragment.location()))
     }
 
+    pub(super) fn searched_fragments(&self) -> impl Iterator<Item = &Fragment> {
+        self.shared.search.files.iter().map(|&file| &self.fragments()[file])
+    }
+
     pub(crate) fn indexes(&self) -> Result<&Indexes> {
         once(&self.shared.search.indexes, || {
-            let indexes = self.io_resources().map(self.shared.search.files.clone(), |fragment| {
+            let indexes = self.io_resources().map(&self.shared.search.files, |&fragment| {
                 self.fragments()[fragment].live()?;
                 self.index_of(fragment)
             })?;
-            let spec = indexes.first().map(|index| index.spec()).or(self.declared_index());
+            let mut spec = indexes.first().map(|index| index.spec()).or(self.declared_index());
+            // A machine's part of a search may have none of the files.
+            if spec.is_none() && !self.fragments().is_empty() {
+                spec = Some(self.index_of(0)?.spec());
+            }
             let spec = spec.ok_or_else(|| self.unindexed().at(self.location()))?.clone();
             if let Some(other) = indexes.iter().position(|index| *index.spec() != spec) {
                 return Err(self.mixed_indexes(&spec, other, indexes[other].spec()));
             }
-            let bytes = indexes.iter().map(|index| index.bytes()).sum();
-            Ok(Indexes { spec, bytes, need_text: indexes.iter().any(|index| index.needs_text()) })
+            Ok(Indexes {
+                spec,
+                first_rows: running_totals(self.searched_fragments().map(Fragment::stored_rows)).collect(),
+            })
         })
     }
 
-    /// For each file, its live rows that pass `filter`.
-    pub(crate) fn passing(&self, filter: &Filter) -> Result<FilterRows> {
-        let Range { start, end } = self.shared.search.files;
-        let scan = || {
-            Ok(self
-                .scan()
-                .rows(self.first_row(start).0..self.first_row(end).0)
-                .filter(filter.clone())
-                .passing()?
-                .into())
-        };
-        let SearchCache { filters, filter_bytes, .. } = &self.shared.search;
+    /// The live rows of the searched files that pass `filter`.
+    pub(crate) fn passing(&self, filter: &Filter) -> Result<Arc<FilterRows>> {
+        let SearchCache { files, filters, filter_bytes, .. } = &self.shared.search;
+        let scan = || Ok(Arc::new(FilterRows { by_file: self.passing_in(files, filter)?, joined: OnceLock::new() }));
         filters.get(|| Cache::with_weighter(EXPECTED_FILTERS, *filter_bytes, ByBytes)).get_or_insert_with(filter, scan)
     }
 
@@ -124,7 +131,7 @@ impl Dataset {
     }
 
     fn mixed_indexes(&self, spec: &IndexSpec, other: usize, other_spec: &IndexSpec) -> Error {
-        let searched = &self.fragments()[self.shared.search.files.clone()];
+        let searched: Vec<&Fragment> = self.searched_fragments().collect();
         let first = searched[0].location();
         let other = searched[other].location();
         let cause = message![

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use tatami_runtime::{Error, Result};
 use tatami_search::Statistics;
 
-use super::{Hit, SearchRequest, Searcher};
+use super::{Hit, SearchRequest, SearchResponse, Searcher};
 use crate::Dataset;
 use crate::wire::{MessageKind, unreadable};
 
@@ -58,6 +58,7 @@ impl DistributedSearch {
                 sum.merge(statistics)?;
             }
         }
+        sums.iter_mut().for_each(Statistics::end_merging);
         MessageKind::Statistics.encode(&sums)
     }
 
@@ -66,25 +67,38 @@ impl DistributedSearch {
         let statistics: Vec<Statistics> = self.one_for_each_query(MessageKind::Statistics, statistics)?;
         // The hits that the offset skips may all come from this part.
         let k = self.request.k.saturating_add(self.request.offset);
-        let hits =
-            part.searcher(self.request.clone()).offset(0).each_query(&self.queries, move |query, searcher| {
-                Searcher { statistics: Some(&statistics[query]), ..searcher }.hits(k)
-            })?;
-        MessageKind::Hits.encode(&hits)
+        let searcher = part.searcher(SearchRequest { k, offset: 0, ..self.request.clone() });
+        let responses = searcher.each_query(&self.queries, move |query, searcher| {
+            Searcher { statistics: Some(&statistics[query]), ..searcher }.run()
+        })?;
+        MessageKind::Hits.encode(&responses)
+    }
+
+    /// On the driver: what [`Searcher::run`] gives for each query on the whole, from the hits of every part.
+    pub fn merge_responses(&self, parts: &[impl AsRef<[u8]>]) -> Result<Vec<SearchResponse>> {
+        let SearchRequest { k, offset, count, .. } = self.request;
+        let mut merged = vec![SearchResponse { hits: Vec::new(), total: count.then_some(0) }; self.queries.len()];
+        for part in parts {
+            let responses: Vec<SearchResponse> = self.one_for_each_query(MessageKind::Hits, part.as_ref())?;
+            for (merged, response) in merged.iter_mut().zip(responses) {
+                merged.hits.extend(response.hits);
+                merged.total = merged.total.zip(response.total).map(|(sum, total)| sum.saturating_add(total));
+            }
+        }
+        for SearchResponse { hits, .. } in &mut merged {
+            hits.sort_unstable_by(Hit::best_first);
+            hits.drain(..offset.min(hits.len()));
+            hits.truncate(k);
+        }
+        Ok(merged)
     }
 
     /// On the driver: what [`Searcher::top_of_each`] gives for `whole`, from the hits of every part.
     pub fn merge_hits(&self, whole: &Dataset, parts: &[impl AsRef<[u8]>]) -> Result<Vec<RecordBatch>> {
-        let parts = parts.iter().map(|part| self.one_for_each_query(MessageKind::Hits, part.as_ref()));
-        let parts: Vec<Vec<Vec<Hit>>> = parts.collect::<Result<_>>()?;
-        let SearchRequest { k, offset, .. } = self.request;
+        let responses = self.merge_responses(parts)?;
         let searcher = whole.searcher(self.request.clone());
-        let answers = searcher.each_query(&self.queries, move |query, searcher| {
-            let mut hits: Vec<Hit> = parts.iter().flat_map(|part| &part[query]).copied().collect();
-            hits.sort_unstable_by(Hit::best_first);
-            let best: Vec<Hit> = hits.into_iter().skip(offset).take(k).collect();
-            searcher.rows(&best)
-        })?;
+        let answers =
+            searcher.each_query(&self.queries, move |query, searcher| searcher.rows(&responses[query].hits))?;
         searcher.with_query_column(answers)
     }
 

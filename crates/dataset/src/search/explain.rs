@@ -22,8 +22,7 @@ impl Searcher<'_> {
 
     fn word_scores(&self, search: &Search<'_>, row: u64) -> Result<Vec<WordScore>> {
         self.dataset.resources.cancel.check()?;
-        let position = self.dataset.position_of(RowNumber(row))?;
-        search.explain(position.0, &self.request.ranking())
+        search.explain(self.dataset.searched_row(RowNumber(row))?, &self.request.ranking())
     }
 
     pub(super) fn explain_column(&self, hits: &[Hit]) -> Result<ArrayRef> {

@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
-use tatami_runtime::Result;
+use tatami_runtime::{Error, Result};
 use tatami_search::ScoredRow;
 
-use crate::{Dataset, DatasetPosition};
+use crate::{Dataset, FilePosition, RowNumber};
 
 /// A row that matches.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -29,7 +29,21 @@ impl Hit {
 impl Dataset {
     /// What the indexes found, by `_row`. They count deleted rows, and `_row` does not.
     pub(super) fn hits_of(&self, found: Vec<ScoredRow>) -> Result<Vec<Hit>> {
-        let hit = |ScoredRow { row, score }| Ok(Hit { row: self.row_at(DatasetPosition(row))?.0, score });
+        let first_rows = &self.indexes()?.first_rows;
+        let hit = |ScoredRow { row, score }| {
+            let searched = first_rows.partition_point(|&first| first <= row) - 1;
+            let position = FilePosition(row - first_rows[searched]);
+            Ok(Hit { row: self.row_number(self.shared.search.files[searched], position)?.0, score })
+        };
         found.into_iter().map(hit).collect()
+    }
+
+    /// The number by which the indexes know a row.
+    pub(super) fn searched_row(&self, row: RowNumber) -> Result<u64> {
+        let (file, position) = self.locate(row)?;
+        let searched = self.shared.search.files.binary_search(&file);
+        let searched =
+            searched.map_err(|_| Error::usage(format_args!("row {} is in no file that is searched", row.0)))?;
+        Ok(self.indexes()?.first_rows[searched] + position.0)
     }
 }

@@ -9,11 +9,12 @@ mod joined;
 mod markup;
 mod request;
 mod rows;
+mod stream;
 mod wide;
 
 use arrow::array::RecordBatch;
 use tatami_expr::Filter;
-use tatami_runtime::Result;
+use tatami_runtime::{Result, fork};
 use tatami_search::{MatchMode, Query, Ranking, Search, Segment, Statistics};
 
 pub(crate) use cache::SearchCache;
@@ -23,11 +24,12 @@ pub use hit::Hit;
 pub use markup::SNIPPET_COLUMN;
 pub use request::{SearchRequest, SearchResponse};
 pub use rows::{HitRows, SCORE_COLUMN};
+pub use stream::HitBatches;
 pub use wide::with_wide_keys;
 
 use crate::Dataset;
 use crate::live::RowSet;
-use joined::JoinedIndex;
+use joined::JoinedFiles;
 
 /// A [`SearchRequest`] on a dataset. Its first methods fill the request in, and read nothing. The others run it.
 #[derive(Clone)]
@@ -53,7 +55,7 @@ impl Dataset {
     /// The rows of one file that `match(text)` is true for.
     pub(crate) fn matching_rows(&self, fragment: usize, text: &str) -> Result<RowSet> {
         let index = self.index_of(fragment)?;
-        let query = Query::parse(text, index.spec(), MatchMode::default())?;
+        let query = Query::parse(text, index.spec(), MatchMode::default())?.unscored();
         let segments = [Segment { index, first_row: 0, allowed: None, text: Some(&self.fragments()[fragment]) }];
         let words = Search::new(&query, &segments, &self.resources)?.matches(0)?;
         Ok(RowSet::from_words(words, index.rows() as usize))
@@ -116,6 +118,14 @@ impl Searcher<'_> {
         Query::parse(&self.request.query, self.dataset.index_spec()?, self.request.mode)
     }
 
+    /// Fails if the request is one that no rows could answer. It reads no index and no column.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        self.request.validate()?;
+        self.query()?;
+        self.request.filter.as_ref().map_or(Ok(()), |filter| self.dataset.passing_in(&[], filter).map(drop))
+    }
+
     /// Answers the request with its own `k`, and counts the matches if it asks for that.
     pub fn run(&self) -> Result<SearchResponse> {
         if self.request.count {
@@ -145,45 +155,62 @@ impl Searcher<'_> {
 
     /// The exact number of matching rows.
     pub fn count(&self) -> Result<u64> {
-        self.execute(|search| search.count())
+        self.execute_query(Query::unscored, |search| search.count())
     }
 
     /// Looks the query up in every searched file, and hands the result to `job`.
     fn execute<T>(&self, job: impl FnOnce(&Search<'_>) -> Result<T>) -> Result<T> {
+        self.execute_query(|query| query, job)
+    }
+
+    /// The same, for what `rewrite` makes of the query.
+    fn execute_query<T>(
+        &self,
+        rewrite: impl FnOnce(Query) -> Query,
+        job: impl FnOnce(&Search<'_>) -> Result<T>,
+    ) -> Result<T> {
         let dataset = self.dataset;
         let resources = &dataset.resources;
         dataset.check_not_removed()?;
         self.request.validate()?;
-        let query = self.query()?;
+        let query = rewrite(self.query()?);
         let passing = self.request.filter.as_ref().map(|filter| dataset.passing(filter)).transpose()?;
-        let indexes = dataset.indexes()?;
-        let files = dataset.shared.search.files.clone();
-        let finish = |search: Search<'_>| match self.statistics {
-            Some(statistics) => job(&search.with_statistics(statistics)?),
-            None => job(&search),
-        };
-        if let Some(JoinedIndex { index, live }) = dataset.joined(indexes) {
-            let passing = passing.as_ref().map(|passing| dataset.joined_rows(passing[files.clone()].iter().map(Some)));
-            let allowed = passing.as_ref().or(live.as_ref()).map(RowSet::words);
-            // A prefix may stand for too many words in the joined index, though in no single file. Then the search
-            // goes file by file.
-            if let Ok(search) = Search::new(
-                &query,
-                &[Segment { index, first_row: dataset.first_position(files.start).0, allowed, text: None }],
-                resources,
-            ) {
-                return finish(search);
+        let files = &dataset.shared.search.files;
+        let placed = |error: tatami_runtime::Error| error.at(dataset.location());
+
+        if let Some(JoinedFiles { index, live }) = dataset.joined() {
+            let passing = passing.as_deref().map(|passing| {
+                let _delay = fork::delay();
+                passing
+                    .joined
+                    .get_or_init(|| dataset.joined_rows(files.iter().map(|&file| Some(&passing.by_file[file]))))
+            });
+            let segment = index.segment(passing.or(live.as_ref()).map(RowSet::words));
+            if let Some(search) = index.search(&query, &segment, resources) {
+                return self.scored_as_the_whole(search).and_then(|search| job(&search)).map_err(placed);
             }
         }
-        let segment = |file: usize| {
+
+        let segment = |(&file, &first_row): (&usize, &u64)| {
             let allowed = match &passing {
-                Some(passing) => Some(passing[file].words()),
+                Some(passing) => Some(passing.by_file[file].words()),
                 None => dataset.fragments()[file].live()?.map(|live| live.set.words()),
             };
-            let first_row = dataset.first_position(file).0;
             Ok(Segment { index: dataset.index_of(file)?, first_row, allowed, text: Some(&dataset.fragments()[file]) })
         };
-        let segments = files.map(segment).collect::<Result<Vec<_>>>()?;
-        Search::new(&query, &segments, resources).and_then(finish).map_err(|error| error.at(dataset.location()))
+        let segments = files.iter().zip(&dataset.indexes()?.first_rows).map(segment).collect::<Result<Vec<_>>>()?;
+        let search = Search::new(&query, &segments, resources).and_then(|search| self.scored_as_the_whole(search));
+        let search = search.map_err(placed)?;
+        let answer = job(&search).map_err(placed)?;
+        // The answer stands even if the joining is cut short, or meets damage that this query had no need to read.
+        let _ = dataset.learn_from(&search, &segments);
+        Ok(answer)
+    }
+
+    fn scored_as_the_whole<'s>(&self, search: Search<'s>) -> Result<Search<'s>> {
+        match self.statistics {
+            Some(statistics) => search.with_statistics(statistics),
+            None => Ok(search),
+        }
     }
 }

@@ -10,6 +10,7 @@ use tatami_search::{Highlighter, Snippet};
 
 use super::explain::field_for;
 use super::markup::html_column;
+use super::wide::widened;
 use super::{EXPLAIN_COLUMN, Hit, SNIPPET_COLUMN, Searcher};
 use crate::fragment::once;
 use crate::projection::ColumnRef;
@@ -27,7 +28,7 @@ const TOKENS_AT_ONCE: u64 = 1 << 20;
 
 /// A column of the hits. What a search works out takes the place of any stored column of the same name.
 #[derive(Clone, Copy, PartialEq)]
-enum HitColumn {
+pub(super) enum HitColumn {
     Score,
     Snippet,
     Fetched(ColumnRef),
@@ -46,18 +47,13 @@ impl Searcher<'_> {
     /// The rows of `hits`, as [`Searcher::top`] gives them.
     pub fn rows(&self, hits: &[Hit]) -> Result<RecordBatch> {
         let wanted = self.hit_columns()?;
-        let HitRows { columns, snippets } = self.fetch_in_groups(hits, &wanted)?;
-        if !wanted.contains(&HitColumn::Snippet) {
-            return Ok(columns);
-        }
-        let html = html_column(&snippets);
-        let (schema, mut arrays, _) = columns.into_parts();
-        let mut fields = schema.fields().to_vec();
-        for index in (0..wanted.len()).filter(|&index| wanted[index] == HitColumn::Snippet) {
-            fields.insert(index, field_for(SNIPPET_COLUMN, &html));
-            arrays.insert(index, html.clone());
-        }
-        Ok(RecordBatch::try_new(Schema::new(fields).into(), arrays)?)
+        with_snippet_column(self.fetch_in_groups(hits, &wanted)?, &wanted)
+    }
+
+    /// The same, given their [columns](Searcher::columns_to_read) in the table's types.
+    pub(super) fn rows_from(&self, hits: &[Hit], read: &RecordBatch) -> Result<RecordBatch> {
+        let wanted = self.hit_columns()?;
+        with_snippet_column(self.assemble(hits, &wanted, &widened(read)?)?, &wanted)
     }
 
     /// Like [`Searcher::rows`], but each snippet is its text and the ranges that match, with no markup.
@@ -98,21 +94,28 @@ impl Searcher<'_> {
     }
 
     fn fetch(&self, hits: &[Hit], wanted: &[HitColumn]) -> Result<HitRows> {
+        let rows: Vec<u64> = hits.iter().map(|hit| hit.row).collect();
+        let projection = Projection::of(self.dataset.schema(), self.columns_to_read(wanted)?);
+        self.assemble(hits, wanted, &self.dataset.take_with_wide_keys(&rows, projection)?)
+    }
+
+    /// The wanted columns that are fetched, and then the others that snippets are made of.
+    pub(super) fn columns_to_read(&self, wanted: &[HitColumn]) -> Result<Vec<ColumnRef>> {
         let table = self.dataset.schema();
-        let has_snippets = wanted.contains(&HitColumn::Snippet);
         let mut to_read = Vec::with_capacity(wanted.len());
         for column in wanted {
             if let HitColumn::Fetched(column) = column {
                 to_read.push(*column);
             }
         }
-        if has_snippets {
+        if wanted.contains(&HitColumn::Snippet) {
             let indexed = indexed_columns(table, self.dataset.index_spec()?).into_iter().map(ColumnRef::Stored);
             to_read.extend(indexed.filter(|&column| !wanted.contains(&HitColumn::Fetched(column))));
         }
-        let rows: Vec<u64> = hits.iter().map(|hit| hit.row).collect();
-        let batch = self.dataset.take_with_wide_keys(&rows, Projection::of(table, to_read))?;
+        Ok(to_read)
+    }
 
+    fn assemble(&self, hits: &[Hit], wanted: &[HitColumn], batch: &RecordBatch) -> Result<HitRows> {
         let mut fetched = batch.schema_ref().fields().iter().cloned().zip(batch.columns().iter().cloned());
         let computed = |name, array: ArrayRef| (field_for(name, &array), array);
         let mut columns = Vec::with_capacity(wanted.len());
@@ -130,11 +133,11 @@ impl Searcher<'_> {
         let (fields, arrays): (Vec<_>, _) = columns.into_iter().unzip();
         Ok(HitRows {
             columns: RecordBatch::try_new(Schema::new(fields).into(), arrays)?,
-            snippets: if has_snippets { self.snippets(&batch)? } else { Vec::new() },
+            snippets: if wanted.contains(&HitColumn::Snippet) { self.snippets(batch)? } else { Vec::new() },
         })
     }
 
-    fn hit_columns(&self) -> Result<Vec<HitColumn>> {
+    pub(super) fn hit_columns(&self) -> Result<Vec<HitColumn>> {
         let table = self.dataset.schema();
         let named = |name: &str| match name {
             SNIPPET_COLUMN => Ok(HitColumn::Snippet),
@@ -173,4 +176,18 @@ impl Searcher<'_> {
         };
         (0..batch.num_rows()).map(snippet).collect()
     }
+}
+
+fn with_snippet_column(HitRows { columns, snippets }: HitRows, wanted: &[HitColumn]) -> Result<RecordBatch> {
+    if !wanted.contains(&HitColumn::Snippet) {
+        return Ok(columns);
+    }
+    let html = html_column(&snippets);
+    let (schema, mut arrays, _) = columns.into_parts();
+    let mut fields = schema.fields().to_vec();
+    for index in (0..wanted.len()).filter(|&index| wanted[index] == HitColumn::Snippet) {
+        fields.insert(index, field_for(SNIPPET_COLUMN, &html));
+        arrays.insert(index, html.clone());
+    }
+    Ok(RecordBatch::try_new(Schema::new(fields).into(), arrays)?)
 }

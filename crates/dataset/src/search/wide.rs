@@ -2,6 +2,7 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, FieldRef, Schema};
+use tatami_expr::schema::conform_array;
 use tatami_file::concat;
 use tatami_runtime::{ErrorKind, Result};
 
@@ -29,6 +30,14 @@ impl Dataset {
             taken => taken,
         }
     }
+}
+
+/// The same rows, in which dictionaries have keys of 32 bits or more.
+pub(super) fn widened(batch: &RecordBatch) -> Result<RecordBatch> {
+    let fields: Vec<_> = batch.schema_ref().fields().iter().map(with_wide_keys).collect();
+    let arrays = batch.columns().iter().zip(&fields).map(|(array, field)| conform_array(array, field.data_type()));
+    let arrays = arrays.collect::<Result<_>>()?;
+    Ok(RecordBatch::try_new(Schema::new(fields).into(), arrays)?)
 }
 
 fn is_narrow(data_type: &DataType) -> bool {

@@ -11,9 +11,9 @@ use bytes::Bytes;
 use hashbrown::HashMap;
 use tatami_runtime::Result;
 use tatami_runtime::fork::{Mutex, MutexGuard};
-use tatami_storage::Block;
+use tatami_storage::{Block, cache};
 
-use super::{Reader, cache};
+use super::Reader;
 
 /// How much decompressed text all scans are keeping for later tasks.
 static KEPT_BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -22,9 +22,9 @@ static KEPT_BYTES: AtomicUsize = AtomicUsize::new(0);
 pub(super) struct KeptText(Vec<u8>);
 
 impl KeptText {
-    /// Past the limit, a task decompresses what it needs and keeps nothing.
+    /// Past a quarter of the cache's limit, a task decompresses what it needs and keeps nothing.
     pub fn has_room() -> bool {
-        KEPT_BYTES.load(Relaxed) < cache::limit()
+        (KEPT_BYTES.load(Relaxed) as u64) < cache::limit() / 4
     }
 
     pub fn new(text: &[u8]) -> Self {

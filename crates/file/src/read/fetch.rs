@@ -1,10 +1,10 @@
 //! Reads blocks, but not those that came with the tail.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
 use tatami_runtime::Result;
+use tatami_storage::cache::Owner;
 use tatami_storage::{Block, Object, checksum};
 
 use super::cache::{self, CacheItem};
@@ -12,15 +12,14 @@ use crate::layout::index;
 
 pub(super) struct BlockSource {
     /// Names it in the cache.
-    pub id: u64,
+    pub id: Owner,
     pub object: Object,
     tail_start: u64,
 }
 
 impl BlockSource {
     pub fn new(object: Object, tail_start: u64) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
-        Self { id: NEXT_ID.fetch_add(1, Relaxed), object, tail_start }
+        Self { id: Owner::unique(), object, tail_start }
     }
 
     fn in_tail(&self, range: &Range<u64>) -> Option<Bytes> {

@@ -20,7 +20,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow::datatypes::SchemaRef;
 use bytes::Bytes;
 use cache::CacheItem;
-pub use cache::set_cache_limit;
 pub(crate) use claims::SharedClaims;
 pub use describe::{ColumnDescription, Description, Region, RegionKind};
 pub(crate) use metadata::{ChunkMap, TileEntry};

@@ -135,7 +135,7 @@ fn check_merging(tradeoff: Tradeoff) {
     let spec = spec(None);
     let rows = corpus(3, 700);
     let parts = [&rows[..300], &rows[300..300], &rows[300..400], &rows[400..]];
-    let choices = open(&build_for(&spec, tradeoff, &rows)).layout.position_choices;
+    let choices = open(&build_for(&spec, tradeoff, &rows)).layout.position_choices.clone();
     let build = |spec: &IndexSpec, rows: &Documents| {
         let mut builder = IndexBuilder::new(spec.clone(), tradeoff, &Resources::default()).unwrap();
         builder.positions = PositionChooser::Chosen(choices.clone());

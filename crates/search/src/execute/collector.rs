@@ -2,7 +2,7 @@
 
 use tatami_runtime::Result;
 
-use super::SegmentMatches;
+use super::{ParallelCollector, SegmentMatches};
 
 /// Turns the matches of a query into a result. [`Search::collect`](super::Search::collect) shows it one segment after
 /// another, and it asks each for as little as it needs: a count, the rows, their scores, or only the best rows.
@@ -87,6 +87,16 @@ impl Collector for MatchCount {
 
     fn finish(self) -> u64 {
         self.0
+    }
+}
+
+impl ParallelCollector for MatchCount {
+    fn split(&mut self) -> Self {
+        Self(0)
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.0 += other.0;
     }
 }
 

@@ -45,6 +45,10 @@ impl SegmentReader<'_> {
             if plan.occur == Occur::Excluded && scored == 0 {
                 break;
             }
+            // Beside a required clause, an optional one changes only scores.
+            if plan.occur == Occur::Optional && required > 0 && context.scoring.is_none() {
+                continue;
+            }
             let context = if plan.occur == Occur::Excluded { &context.unscored() } else { context };
             match self.compile(plan, context)? {
                 Some(matcher) => clauses.push(matcher),
@@ -87,6 +91,6 @@ impl SegmentReader<'_> {
             lists.push(self.posting_list(info)?);
         }
         let text = self.segment.index.needs_text().then(|| Box::new(TextCheck { terms: terms.to_vec(), reader: self }));
-        Ok(PhraseMatcher::new(lists, filters, &self.view, text).map(Matcher::Phrase))
+        Ok(PhraseMatcher::new(lists, filters, self, text).map(Matcher::Phrase))
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::dispatch;
 use smallvec::SmallVec;
-use tatami_runtime::Result;
+use tatami_runtime::{Error, Result};
 
 use super::boolean::{BooleanMatcher, drop_matching};
 use super::matcher::{CandidateRequest, MatchContext, Matcher};
@@ -26,17 +26,17 @@ impl Matcher<'_> {
         if allowed.is_none()
             && let Some(count) = self.count_from_sizes(context)?
         {
-            return Ok(count.min(context.rows.into()));
+            return Ok(count.min(context.slice().len() as u64));
         }
         let mut count = 0;
         if self.is_scanned(context) {
-            self.for_each(context, CandidateRequest::all(0..context.rows, allowed.as_slice()), |batch| {
+            self.for_each(context, CandidateRequest::all(context.slice(), allowed.as_slice()), |batch| {
                 count += batch.len as u64;
                 Ok(())
             })?;
             return Ok(count);
         }
-        for rows in windows(context.rows) {
+        for rows in windows(context) {
             let mut limbs = ScratchBuffer::zeroed(rows.len().div_ceil(64));
             let limbs = &mut limbs[..rows.len().div_ceil(64)];
             self.mark_allowed(context, rows, allowed, limbs)?;
@@ -50,7 +50,8 @@ impl Matcher<'_> {
         let is_list = |matcher: &Self| matches!(matcher, Self::Term(term) if term.matches_whole_list());
         let boolean = match self {
             Self::Boolean(boolean) => boolean,
-            Self::Term(term) => return Ok(term.doc_freq.map(u64::from)),
+            Self::Term(term) if term.matches_whole_list() => return self.rows_in_slice(context).map(Some),
+            Self::Term(term) if context.slice() == (0..context.rows) => return Ok(term.doc_freq.map(u64::from)),
             _ => return Ok(None),
         };
         // Without a wide shuffle a look-up costs more than setting a bit, and pays only for two lists.
@@ -71,22 +72,34 @@ impl Matcher<'_> {
             }
             // `a -b`: the rows of `a`, less those that the two share.
             (_, 1, 2) => {
-                let shared = lists[0].max_rows().saturating_sub(lists[0].count_outside(context, &lists[1..])?);
-                Some(boolean.max_rows.saturating_sub(shared))
+                let outside = lists[0].count_outside(context, &lists[1..])?;
+                let shared = lists[0].rows_in_slice(context)?.saturating_sub(outside);
+                Some(boolean.clauses[0].rows_in_slice(context)?.saturating_sub(shared))
             }
             _ => None,
         })
     }
 
+    /// How many rows of a whole list lie within the slice.
+    fn rows_in_slice(&self, context: &MatchContext) -> Result<u64> {
+        let Self::Term(term) = self else { return Err(Error::internal("only a term is a whole list")) };
+        let before_end = if context.end == context.rows {
+            term.list.info.doc_freq
+        } else {
+            term.list.rank(context.level, context.end)?
+        };
+        Ok(before_end.saturating_sub(term.list.rank(context.level, context.start)?).into())
+    }
+
     /// How many rows of a whole list are in none of `others`.
     fn count_outside(&self, context: &MatchContext, others: &[&Self]) -> Result<u64> {
         if others.is_empty() {
-            return Ok(self.max_rows());
+            return self.rows_in_slice(context);
         }
         let masks: SmallVec<[RowMask; 1]> =
             others.iter().filter_map(|other| other.bitmap()).map(RowMask::inverted).collect();
         let mut count = 0;
-        self.for_each(context, CandidateRequest::all(0..context.rows, &masks), |batch| {
+        self.for_each(context, CandidateRequest::all(context.slice(), &masks), |batch| {
             drop_matching(others.iter().copied().filter(|other| other.bitmap().is_none()), context, batch)?;
             count += batch.len as u64;
             Ok(())
@@ -96,7 +109,8 @@ impl Matcher<'_> {
 
     /// The bitmap of the rows that match and are `allowed`.
     pub(super) fn matches(&self, context: &MatchContext, allowed: Option<RowMask>, out: &mut [u64]) -> Result<()> {
-        for (rows, limbs) in windows(context.rows).zip(out.chunks_mut(WINDOW as usize / 64)) {
+        for (rows, limbs) in windows(context).zip(out[context.start as usize / 64..].chunks_mut(WINDOW as usize / 64)) {
+            let limbs = &mut limbs[..rows.len().div_ceil(64)];
             self.mark_allowed(context, rows, allowed, limbs)?;
         }
         Ok(())
@@ -177,6 +191,7 @@ impl BooleanMatcher<'_> {
     }
 }
 
-fn windows(rows: u32) -> impl Iterator<Item = Range<u32>> {
-    (0..rows).step_by(WINDOW as usize).map(move |start| start..rows.min(start.saturating_add(WINDOW)))
+fn windows(context: &MatchContext) -> impl Iterator<Item = Range<u32>> {
+    let end = context.end;
+    context.slice().step_by(WINDOW as usize).map(move |start| start..end.min(start.saturating_add(WINDOW)))
 }

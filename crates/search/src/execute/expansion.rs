@@ -1,16 +1,17 @@
 //! The terms that a prefix stands for in one segment, and the rows that have any of them.
 #![expect(clippy::cast_possible_truncation, reason = "ordinals are fewer than the 32-bit rows")]
 
+use std::ops::Range;
+
 use fearless_simd::dispatch;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::Result;
 
 use super::matcher::{MAX_BATCH_ROWS, MatchContext};
+use super::prefix_words::PrefixWords;
 use super::reader::SegmentReader;
 use crate::layout::{PostingList, PostingRows, TermDictionary, TermInfo};
 use crate::simd::{ABSENT, CandidateBatch, RowMask, low_bits, scatter, write_set_bits};
 
-/// The most terms of one file that a query's prefixes may stand for together.
-pub const MAX_PREFIX_TERMS: usize = 100_000;
 /// Terms with fewer postings together than one for this many rows are united by sorting, which spares clearing and
 /// ranking a bitmap of all the rows. A rule of thumb: at this density a bitmap has one row in eight limbs.
 const SORTED_ONE_IN: u64 = 512;
@@ -33,34 +34,32 @@ pub(super) enum RowUnion {
 }
 
 impl PrefixExpansion {
-    /// Finds the terms that start with `prefix`, and `stem`. Their number is taken from `terms_left`.
+    /// Finds the terms that start with `prefix`, and `stem`. They are added to `words`.
     pub(super) fn new(
         dictionary: TermDictionary,
         prefix: &str,
         stem: Option<&str>,
-        terms_left: &mut usize,
+        words: &mut PrefixWords,
     ) -> Result<Self> {
         let bytes = prefix.as_bytes();
         let mut terms = Vec::new();
         let mut is_past = false;
         for block in dictionary.first_block(bytes)?..dictionary.blocks() {
-            if is_past || terms.len() > *terms_left || !dictionary.may_start_with(block, bytes)? {
+            if is_past || !dictionary.may_start_with(block, bytes)? {
                 break;
             }
             dictionary.visit_block(block, |term, info| {
                 if term.starts_with(bytes) {
                     terms.push(info);
+                    words.add(prefix, term);
                 }
                 is_past = term > bytes && !term.starts_with(bytes);
             })?;
+            words.check(format_args!("{prefix}*"))?;
         }
         if let Some(stem) = stem {
             terms.extend(dictionary.find(stem.as_bytes())?);
         }
-        *terms_left = terms_left.checked_sub(terms.len()).ok_or_else(|| {
-            Error::limit(format_args!("with {prefix}* the query stands for more than {MAX_PREFIX_TERMS} words"))
-                .with_hint("make the prefix longer")
-        })?;
         Ok(Self { terms, fields: Vec::new(), union: RowUnion::Sorted(Vec::new()) })
     }
 
@@ -109,17 +108,17 @@ impl PrefixExpansion {
     }
 }
 
-/// Shows all the rows of `list` to `visit`, with their ordinals, a batch at a time.
+/// Shows the rows of `list` within the context's slice to `visit`, with their ordinals, a batch at a time.
 pub(super) fn read_list(
     list: &PostingList,
     context: &MatchContext,
     batch: &mut CandidateBatch,
     mut visit: impl FnMut(&CandidateBatch),
 ) -> Result<()> {
-    let mut from = 0;
-    while from < context.rows {
+    let mut from = context.start;
+    while from < context.end {
         context.cancel.check()?;
-        from = list.scan(context.level, from..context.rows, MAX_BATCH_ROWS, batch)?;
+        from = list.scan(context.level, from..context.end, MAX_BATCH_ROWS, batch)?;
         visit(batch);
     }
     Ok(())
@@ -156,13 +155,23 @@ impl RowUnion {
         }
     }
 
-    /// Puts all the rows in `out`, which has room for 64 more.
+    /// The ordinals of the rows within the context's slice.
+    pub(super) fn ordinals(&self, context: &MatchContext) -> Range<usize> {
+        let [start, end] = [context.start, context.end].map(|edge| match self {
+            Self::Sorted(rows) => rows.partition_point(|&row| row < edge),
+            Self::Bitmap { ranks, .. } => ranks[edge.div_ceil(64) as usize] as usize,
+        });
+        start..end
+    }
+
+    /// Puts those rows in `out`, which has room for 64 more.
     pub(super) fn list(&self, context: &MatchContext, out: &mut [u32]) {
+        let ordinals = self.ordinals(context);
         match self {
-            Self::Sorted(rows) => out[..rows.len()].copy_from_slice(rows),
+            Self::Sorted(rows) => out[..ordinals.len()].copy_from_slice(&rows[ordinals]),
             Self::Bitmap { limbs, ranks } => dispatch!(context.level, simd => {
-                for (limb, (&bits, &rank)) in limbs.iter().zip(ranks).enumerate().filter(|(_, (bits, _))| **bits != 0) {
-                    write_set_bits(simd, limb as u32 * 64, bits, &mut out[rank as usize..]);
+                for limb in (context.start as usize / 64..context.end.div_ceil(64) as usize).filter(|&limb| limbs[limb] != 0) {
+                    write_set_bits(simd, limb as u32 * 64, limbs[limb], &mut out[ranks[limb] as usize - ordinals.start..]);
                 }
             }),
         }

@@ -27,11 +27,18 @@ pub(super) struct MatchContext<'a> {
     pub cancel: &'a Cancel,
     /// How many rows the segment has.
     pub rows: u32,
+    /// The slice of them that is searched. It starts at a multiple of 64, and ends at one or with the segment.
+    pub start: u32,
+    pub end: u32,
     /// `None` if scores are not wanted. A row that matches then gets any positive score.
     pub scoring: Option<&'a Scoring<'a>>,
 }
 
 impl MatchContext<'_> {
+    pub(super) fn slice(&self) -> Range<u32> {
+        self.start..self.end
+    }
+
     pub(super) fn unscored(&self) -> Self {
         Self { scoring: None, ..*self }
     }

@@ -11,9 +11,9 @@ use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
 use smallvec::SmallVec;
 use tatami_runtime::Result;
-use tatami_storage::View;
 
 use super::matcher::{CandidateRequest, MatchContext};
+use super::reader::SegmentReader;
 use super::stored_text::TextCheck;
 use super::term::TermMatcher;
 use crate::layout::{PositionSpan, Positions, PostingList, damaged};
@@ -26,7 +26,7 @@ pub(super) struct PhraseMatcher<'a> {
     filters: Vec<TermMatcher<'a>>,
     /// Each term's list and its offset in the phrase. The term with the fewest bytes of positions is first.
     terms: Vec<(PostingList<'a>, u32)>,
-    view: &'a View,
+    reader: &'a SegmentReader<'a>,
     /// For the fields that have no positions, if the index has any such.
     text: Option<Box<TextCheck<'a>>>,
     /// A bit for each field that the phrase can be in.
@@ -53,7 +53,7 @@ impl<'a> PhraseMatcher<'a> {
     pub(super) fn new(
         lists: Vec<PostingList<'a>>,
         mut filters: Vec<TermMatcher<'a>>,
-        view: &'a View,
+        reader: &'a SegmentReader<'a>,
         text: Option<Box<TextCheck<'a>>>,
     ) -> Option<Self> {
         filters.sort_unstable_by_key(|filter| (filter.list.info.doc_freq, filter.list.info.offset));
@@ -63,7 +63,7 @@ impl<'a> PhraseMatcher<'a> {
         let max_score = filters.iter().map(|filter| filter.max_score).reduce(f32::min)?;
         let mut terms: Vec<_> = lists.into_iter().zip(0..).collect();
         terms.sort_by_key(|(list, _)| (list.info.positions_bytes, list.info.doc_freq));
-        (fields != 0).then_some(Self { filters, terms, view, text, fields, max_score })
+        (fields != 0).then_some(Self { filters, terms, reader, text, fields, max_score })
     }
 
     /// The shortest list, which proposes the candidates.
@@ -197,7 +197,7 @@ impl<'a> PhraseMatcher<'a> {
     }
 
     fn positions(&self, list: &PostingList<'a>, field: usize) -> Result<Positions<'a>> {
-        list.positions(self.view.get(list.info.positions_range())?, field)
+        list.positions(self.reader.bytes(list.info.positions_range())?, field)
     }
 }
 

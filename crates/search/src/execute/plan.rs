@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::Statistics;
+use super::{Needs, Statistics};
 use crate::query::{Leaf, LeafPattern, Occur, QueryNode};
 
 /// Something in a query that has one document frequency.
@@ -110,6 +110,16 @@ impl<'a> QueryPlan<'a> {
             Occur::Optional => (1, (self.rows as f64 / f64::from(self.idf)).to_bits(), self.typed_order),
             Occur::Excluded => (2, !self.rows, self.typed_order),
         }
+    }
+
+    /// A rough measure of how long the query takes, in postings that are looked at.
+    pub(super) fn work(&self, needs: Needs, statistics: &Statistics) -> u64 {
+        let mut terms = 0;
+        self.visit_leaves(&mut |_, term_indexes| terms += term_indexes.len() as u64);
+        if terms == 1 && needs == Needs::Count {
+            return 0;
+        }
+        self.rows.min(statistics.rows / 32) * terms
     }
 
     /// Shows each leaf and the indexes of its terms to `visit`.

@@ -1,7 +1,7 @@
 //! Matches and scores a prefix, as one term whose count in a row is the sum of the counts of the terms that it stands
 //! for.
 //!
-//! No impacts are stored for such a sum, so all of its rows are scored at once, when it is compiled.
+//! No impacts are stored for such a sum, so all of its rows in the slice are scored at once, when it is compiled.
 
 use tatami_runtime::Result;
 
@@ -15,7 +15,9 @@ pub(super) struct PrefixMatcher<'a> {
     union: &'a RowUnion,
     /// Whether every row of the union matches.
     matches_whole_union: bool,
-    /// The rows of the union, with their scores. One that has the terms only in other fields scores 0.
+    /// The ordinal in the union of the first row of `all`.
+    first_ordinal: usize,
+    /// The union's rows in the slice, with their scores. One that has the terms only in other fields scores 0.
     all: CandidateBatch,
     pub max_score: f32,
 }
@@ -32,7 +34,8 @@ impl<'a> PrefixMatcher<'a> {
         let union = &expansion.union;
         let in_any = expansion.fields.iter().fold(0, |all, fields| all | fields);
         let fields = field.map_or(in_any, |field| in_any & 1 << field);
-        let len = union.len() as usize;
+        let ordinals = union.ordinals(context);
+        let len = ordinals.len();
         let mut all = CandidateBatch {
             len,
             rows: ScratchBuffer::new(len),
@@ -60,7 +63,7 @@ impl<'a> PrefixMatcher<'a> {
         }
         // Scores are not negative, so their bits order as they do.
         let max_score = f32::from_bits(all.scores[..len].iter().fold(0, |max, score| score.to_bits().max(max)));
-        Ok(Self { union, matches_whole_union: fields == in_any, all, max_score })
+        Ok(Self { union, matches_whole_union: fields == in_any, first_ordinal: ordinals.start, all, max_score })
     }
 
     pub(super) fn max_rows(&self) -> u64 {
@@ -89,21 +92,22 @@ impl<'a> PrefixMatcher<'a> {
         self.union.locate(context, rows, &mut out.ordinals);
         let scores = &self.all.scores[..self.all.len];
         for (score, &ordinal) in out.scores[..rows.len()].iter_mut().zip(&*out.ordinals) {
-            *score = scores.get(ordinal as usize).copied().unwrap_or(0.0);
+            *score = scores.get((ordinal as usize).wrapping_sub(self.first_ordinal)).copied().unwrap_or(0.0);
         }
         out.keep_at_least(context.level, MATCHED);
         Ok(())
     }
 }
 
-/// For each row of the union, the sum of the terms' counts in `field`.
+/// For each row of the union in the slice, the sum of the terms' counts in `field`.
 fn count_terms(
     reader: &SegmentReader,
     expansion: &PrefixExpansion,
     field: usize,
     context: &MatchContext,
 ) -> Result<ScratchBuffer<u32>> {
-    let len = expansion.union.len() as usize;
+    let in_slice = expansion.union.ordinals(context);
+    let len = in_slice.len();
     let mut sums = ScratchBuffer::<u32>::zeroed(len + 1);
     let mut batch = CandidateBatch::new();
     let mut counts = ScratchBuffer::new(0);
@@ -120,7 +124,7 @@ fn count_terms(
             let counts = &*counts;
 
             scatter(&ordinals[..batch.len], |ordinal, at| {
-                let sum = &mut sums[ordinal.min(len)];
+                let sum = &mut sums[ordinal.wrapping_sub(in_slice.start).min(len)];
                 *sum = sum.saturating_add(counts[at]);
             });
         })?;

@@ -18,15 +18,16 @@ pub(super) struct PrefixMemory<'a> {
     resources: &'a Resources,
     /// The terms, postings and unions, which stay for all segments until the search ends.
     kept: u64,
-    /// The scores of the current segment. Segments are scored in turn, so only the largest counts.
+    /// The scores of the current segment. Each thread scores one segment at a time, or a slice of one.
     scores: u64,
+    all_scores: u64,
     max_scores: u64,
     max_rows: u64,
 }
 
 impl<'a> PrefixMemory<'a> {
     pub(super) fn new(resources: &'a Resources) -> Self {
-        Self { resources, kept: 0, scores: 0, max_scores: 0, max_rows: 0 }
+        Self { resources, kept: 0, scores: 0, all_scores: 0, max_scores: 0, max_rows: 0 }
     }
 
     pub(super) fn begin_segment(&mut self) {
@@ -42,9 +43,11 @@ impl<'a> PrefixMemory<'a> {
         self.kept +=
             terms.len() as u64 * TERM_BYTES + postings_bytes + PrefixExpansion::union_bytes(postings, segment_rows);
         self.scores += rows * ROW_BYTES;
+        self.all_scores += rows * ROW_BYTES;
         self.max_scores = self.max_scores.max(self.scores);
         self.max_rows = self.max_rows.max(rows);
-        let bytes = self.kept + self.max_scores + self.max_rows * COUNT_BYTES;
+        let scored_at_once = self.all_scores.min(self.max_scores * self.resources.threads.max(1) as u64);
+        let bytes = self.kept + scored_at_once + self.max_rows * COUNT_BYTES;
         self.resources.reserve(usize::try_from(bytes).unwrap_or(usize::MAX))
     }
 }

@@ -41,7 +41,7 @@ impl<'a, S: HitSink> Pruner<'a, S> {
         self.sink.threshold() - self.slack
     }
 
-    /// Gives the sink the batches that `scan` finds, until the segment ends or the threshold passes `max_score`, which
+    /// Gives the sink the batches that `scan` finds, until the slice ends or the threshold passes `max_score`, which
     /// is the most that any of their rows can score.
     pub(super) fn drain(
         &mut self,
@@ -51,11 +51,11 @@ impl<'a, S: HitSink> Pruner<'a, S> {
         mut scan: impl FnMut(&CandidateRequest, &mut CandidateBatch) -> Result<u32>,
     ) -> Result<()> {
         let mut batch = None;
-        let mut from = 0;
-        while from < context.rows && max_score >= self.min_score() {
+        let mut from = context.start;
+        while from < context.end && max_score >= self.min_score() {
             context.cancel.check()?;
             let request = CandidateRequest {
-                rows: from..context.rows,
+                rows: from..context.end,
                 min_score: self.min_score(),
                 limit: self.sink.batch_rows().clamp(1, MAX_BATCH_ROWS),
                 masks,

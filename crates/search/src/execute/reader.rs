@@ -6,12 +6,14 @@ use smallvec::SmallVec;
 use tatami_runtime::{Resources, Result};
 use tatami_storage::View;
 
-use super::expansion::{MAX_PREFIX_TERMS, PrefixExpansion};
+use super::expansion::PrefixExpansion;
+use super::joined::HeldLists;
 use super::matcher::MatchContext;
 use super::plan::{PlanNode, QueryPlan, QueryTerm};
 use super::prefix_memory::PrefixMemory;
+use super::prefix_words::PrefixWords;
 use super::{Needs, Segment};
-use crate::layout::{BodyRegion, PostingList, TermDictionary, TermInfo};
+use crate::layout::{BodyRegion, NormCodes, PostingList, TermDictionary, TermInfo};
 use crate::query::LeafPattern;
 use crate::simd::RowMask;
 
@@ -48,11 +50,13 @@ pub(super) struct SegmentReader<'a> {
     pub resources: &'a Resources,
     /// One for each of the [query's terms](super::plan::query_terms), in their order.
     pub lookups: SmallVec<[TermLookup; 3]>,
+    /// The lists, if the segment is that of a [`JoinedIndex`](super::JoinedIndex). Its view then has nothing.
+    pub joined: Option<HeldLists<'a>>,
 }
 
 impl<'a> SegmentReader<'a> {
     pub(super) fn new(segment: &'a Segment<'a>, resources: &'a Resources) -> Self {
-        Self { segment, view: segment.index.paged().view(), resources, lookups: SmallVec::new() }
+        Self { segment, view: segment.index.paged().view(), resources, lookups: SmallVec::new(), joined: None }
     }
 
     fn dictionary(&self) -> TermDictionary<'_> {
@@ -88,15 +92,19 @@ impl<'a> SegmentReader<'a> {
     }
 
     /// Finds each of `terms` in the dictionary.
-    pub(super) fn look_up(&mut self, terms: &[QueryTerm], memory: &mut PrefixMemory) -> Result<()> {
+    pub(super) fn look_up(
+        &mut self,
+        terms: &[QueryTerm],
+        memory: &mut PrefixMemory,
+        words: &mut PrefixWords,
+    ) -> Result<()> {
         memory.begin_segment();
         let dictionary = TermDictionary::new(&self.segment.index.layout, &self.view);
-        let mut terms_left = MAX_PREFIX_TERMS;
         for &term in terms {
             self.lookups.push(match term {
                 QueryTerm::Exact(term) => TermLookup::of(dictionary.find(term.as_bytes())?),
                 QueryTerm::Prefix(prefix, stem) => {
-                    let expansion = PrefixExpansion::new(dictionary, prefix, stem, &mut terms_left)?;
+                    let expansion = PrefixExpansion::new(dictionary, prefix, stem, words)?;
                     if expansion.terms.len() <= 1 {
                         TermLookup::of(expansion.terms.first().copied())
                     } else {
@@ -123,13 +131,33 @@ impl<'a> SegmentReader<'a> {
 
     /// The list of `first` followed by `second`, or `None` if the index keeps no track of this pair.
     pub(super) fn look_up_pair(&self, first: &str, second: &str) -> Result<Option<TermLookup>> {
+        if let Some(joined) = &self.joined {
+            return Ok(joined.look_up_pair(first, second));
+        }
         let Some(key) = self.segment.index.layout.common.key(first, second) else { return Ok(None) };
         Ok(Some(TermLookup::of(self.dictionary().find(&key)?)))
     }
 
     #[inline]
     pub(super) fn posting_list(&self, info: TermInfo) -> Result<PostingList<'_>> {
-        PostingList::read(self.view.get(info.postings_range())?, info, self.segment.index.layout.shape)
+        PostingList::read(self.bytes(info.postings_range())?, info, self.segment.index.layout.shape)
+    }
+
+    /// The bytes of a list's postings or positions.
+    #[inline]
+    pub(super) fn bytes(&self, range: Range<u64>) -> Result<&[u8]> {
+        match &self.joined {
+            Some(joined) => joined.bytes(range),
+            None => self.view.get(range),
+        }
+    }
+
+    #[inline]
+    pub(super) fn norm_codes(&self, field: usize) -> Result<NormCodes<'_>> {
+        match &self.joined {
+            Some(joined) => Ok(joined.norm_codes(field)),
+            None => self.segment.index.norm_codes(&self.view, field),
+        }
     }
 
     /// What [`SegmentReader::look_up`] and [`SegmentReader::look_up_pair`] will read.

@@ -8,10 +8,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16, u32x16};
 
 use tatami_runtime::{Error, Result};
-use tatami_storage::View;
 
 use super::Statistics;
-use crate::Index;
+use super::reader::SegmentReader;
 use crate::layout::{B, Impact, NormCodes, Normaliser};
 use crate::simd::{CandidateBatch, LANES, set_bits};
 
@@ -67,7 +66,8 @@ pub(super) struct Scoring<'a> {
 }
 
 impl<'a> Scoring<'a> {
-    pub(super) fn new(index: &'a Index, view: &'a View, statistics: &Statistics, ranking: &Ranking) -> Result<Self> {
+    pub(super) fn new(reader: &'a SegmentReader, statistics: &Statistics, ranking: &Ranking) -> Result<Self> {
+        let index = reader.segment.index;
         let mut fields = Vec::with_capacity(index.layout.fields.len());
         for (field, head) in index.layout.fields.iter().enumerate() {
             let stored = index.layout.normaliser(field);
@@ -77,7 +77,7 @@ impl<'a> Scoring<'a> {
             let [a, b] =
                 [1.0, head.longest.max(1) as f32].map(|length| stored.divisor(length) / normaliser.divisor(length));
             let impact_scale = [a.min(b) * (1.0 - ROUNDING), a.max(b) * (1.0 + ROUNDING)];
-            fields.push(FieldScoring { normaliser, norms: index.norm_codes(view, field)?, impact_scale });
+            fields.push(FieldScoring { normaliser, norms: reader.norm_codes(field)?, impact_scale });
         }
         Ok(Self { k1: ranking.k1, fields })
     }

@@ -9,6 +9,7 @@ use tatami_runtime::{Action, Error, Resources, Result, action, message};
 use super::matcher::MatchContext;
 use super::plan::{PlanNode, QueryPlan, QueryTerm, query_terms};
 use super::prefix_memory::PrefixMemory;
+use super::prefix_words::PrefixWords;
 use super::reader::{SegmentReader, fetch};
 use super::scoring::Scoring;
 use super::{Collector, MatchCount, Needs, Ranking, SegmentMatches, Statistics, StoredText, TopK};
@@ -68,12 +69,14 @@ pub struct WordScore {
 
 /// A query whose terms have been looked up in every segment.
 pub struct Search<'a> {
-    query: &'a Query,
-    resources: &'a Resources,
+    pub(super) query: &'a Query,
+    pub(super) resources: &'a Resources,
     level: Level,
+    /// How many threads to use, if that is not left to the query's length.
+    pub(super) threads: Option<usize>,
     pub(super) plan: QueryPlan<'a>,
-    readers: Vec<SegmentReader<'a>>,
-    statistics: Statistics,
+    pub(super) readers: Vec<SegmentReader<'a>>,
+    pub(super) statistics: Statistics,
     /// How many rounding errors, at most, lie between a score and an upper bound on it.
     pub(super) roundings: f32,
 }
@@ -87,29 +90,43 @@ impl<'a> Search<'a> {
         let cancel = &resources.cancel;
         let level = Level::new();
         let terms = query_terms(query.root());
-        let mut plan = QueryPlan::new(query.root(), &terms);
+        let plan = QueryPlan::new(query.root(), &terms);
         let mut readers: Vec<SegmentReader> =
             segments.iter().map(|segment| SegmentReader::new(segment, resources)).collect();
 
         fetch(&readers, resources, |reader| reader.dictionary_ranges(&terms, &plan))?;
         let mut prefix_memory = PrefixMemory::new(resources);
+        let mut prefix_words = PrefixWords::default();
         for reader in &mut readers {
             cancel.check()?;
-            reader.look_up(&terms, &mut prefix_memory)?;
+            reader.look_up(&terms, &mut prefix_memory, &mut prefix_words)?;
         }
         if terms.iter().any(|term| matches!(term, QueryTerm::Prefix(..))) {
             fetch(&readers, resources, |reader| reader.prefix_ranges())?;
             for reader in &mut readers {
                 let rows = reader.segment.index.rows();
-                reader.unite_prefixes(&MatchContext { level, cancel, rows, scoring: None })?;
+                reader.unite_prefixes(&MatchContext { level, cancel, rows, start: 0, end: rows, scoring: None })?;
             }
         }
+        let mut search = Self::of_readers(query, plan, terms.len(), readers, resources);
+        search.statistics.prefix_words = prefix_words;
+        Ok(search)
+    }
 
-        let statistics = statistics_of(&readers, terms.len());
+    /// The search of segments in which the plan's `terms` distinct terms have been looked up.
+    #[inline]
+    pub(super) fn of_readers(
+        query: &'a Query,
+        mut plan: QueryPlan<'a>,
+        terms: usize,
+        readers: Vec<SegmentReader<'a>>,
+        resources: &'a Resources,
+    ) -> Self {
+        let statistics = statistics_of(&readers, terms);
         plan.weigh(&statistics);
         let mut roundings = ROUNDINGS_PER_QUERY;
         plan.visit_leaves(&mut |_, _| roundings += ROUNDINGS_PER_LEAF);
-        Ok(Self { query, resources, level, plan, readers, statistics, roundings })
+        Self { query, resources, level: Level::new(), threads: None, plan, readers, statistics, roundings }
     }
 
     /// The statistics that rows are scored with: those of the segments, unless others were given.
@@ -133,13 +150,19 @@ impl<'a> Search<'a> {
         Self { level, ..self }
     }
 
+    /// Ranks and counts on this many threads, however short the query is. No result depends on it.
+    #[must_use]
+    pub fn with_threads(self, threads: usize) -> Self {
+        Self { threads: Some(threads), ..self }
+    }
+
     /// Shows `collector` the matches of each segment in turn, on this thread, and returns its result.
     pub fn collect<C: Collector>(&self, mut collector: C) -> Result<C::Output> {
         let needs = collector.needs();
         fetch(&self.readers, self.resources, |reader| reader.matching_ranges(&self.plan, needs))?;
         for (segment_index, reader) in self.readers.iter().enumerate() {
             if reader.may_match() {
-                collector.collect_segment(&SegmentMatches { search: self, reader, segment_index })?;
+                collector.collect_segment(&SegmentMatches::new(self, segment_index))?;
             }
         }
         Ok(collector.finish())
@@ -151,12 +174,12 @@ impl<'a> Search<'a> {
         if ranking.k == 0 {
             return Ok(Vec::new());
         }
-        self.collect(TopK::new(ranking))
+        self.collect_in_parallel(TopK::new(ranking))
     }
 
     /// How many rows match.
     pub fn count(&self) -> Result<u64> {
-        self.collect(MatchCount::default())
+        self.collect_in_parallel(MatchCount::default())
     }
 
     /// The rows of one segment that match, as a bitmap: row `i` is bit `i % 64` of item `i / 64`.
@@ -165,7 +188,7 @@ impl<'a> Search<'a> {
             return Err(Error::usage(format_args!("there is no segment {segment_index}")));
         };
         fetch(std::slice::from_ref(reader), self.resources, |reader| reader.matching_ranges(&self.plan, Needs::Rows))?;
-        SegmentMatches { search: self, reader, segment_index }.bitmap()
+        SegmentMatches::new(self, segment_index).bitmap()
     }
 
     /// What each word adds to the score of `row`, in the order typed. Nothing, if the row does not match the query.
@@ -213,11 +236,12 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn scoring<'r>(&self, reader: &'r SegmentReader, ranking: &Ranking) -> Result<Scoring<'r>> {
-        Scoring::new(reader.segment.index, &reader.view, &self.statistics, ranking)
+        Scoring::new(reader, &self.statistics, ranking)
     }
 
     pub(super) fn context<'c>(&'c self, reader: &SegmentReader, scoring: Option<&'c Scoring<'c>>) -> MatchContext<'c> {
-        MatchContext { level: self.level, cancel: &self.resources.cancel, rows: reader.segment.index.rows(), scoring }
+        let rows = reader.segment.index.rows();
+        MatchContext { level: self.level, cancel: &self.resources.cancel, rows, start: 0, end: rows, scoring }
     }
 }
 
@@ -237,7 +261,8 @@ fn check_compatible(segments: &[Segment]) -> Result<()> {
 /// Sums the segments' statistics for a query of this many distinct terms.
 fn statistics_of(readers: &[SegmentReader], terms: usize) -> Statistics {
     let fields = readers.first().map_or(0, |reader| reader.segment.index.layout.shape.fields);
-    let mut statistics = Statistics { rows: 0, fields: vec![[0; 2]; fields], doc_freqs: vec![0; terms] };
+    let mut statistics =
+        Statistics { fields: vec![[0; 2]; fields], doc_freqs: vec![0; terms], ..Statistics::default() };
     for reader in readers {
         statistics.rows += u64::from(reader.segment.index.rows());
         for ([tokens, rows], field) in statistics.fields.iter_mut().zip(&reader.segment.index.layout.fields) {

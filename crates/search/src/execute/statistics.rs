@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Result};
 
+use super::prefix_words::PrefixWords;
+
 /// What one query needs to know of all the rows. Searches of different files rank as one when they share these.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Statistics {
@@ -12,6 +14,7 @@ pub struct Statistics {
     /// For each distinct term of the query, its document frequency: how many rows have it.
     #[serde(rename = "words")]
     pub(super) doc_freqs: Vec<u64>,
+    pub(super) prefix_words: PrefixWords,
 }
 
 impl Statistics {
@@ -26,8 +29,15 @@ impl Statistics {
             for (ours, &theirs) in ours.zip(theirs) {
                 *ours = ours.saturating_add(theirs);
             }
+            self.prefix_words.merge(&other.prefix_words);
+            self.prefix_words.check("its prefixes")?;
         }
         Ok(())
+    }
+
+    /// Leaves out what only [`Statistics::merge`] needs, which can be large.
+    pub fn end_merging(&mut self) {
+        self.prefix_words = PrefixWords::default();
     }
 
     pub(super) fn check_shape(&self, other: &Self) -> Result<()> {

@@ -1,12 +1,14 @@
 //! Checks phrases against the stored text, in fields that have no positions.
 //!
 //! Reading and analysing a row takes microseconds, and searching it afterwards tens of nanoseconds. So analysed rows
-//! are kept with the index's loaded bytes, under the same limit, in place of the positions that would be there.
+//! are kept in the process's cache, in place of the positions that would be there.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::RwLock;
 use tatami_runtime::{Error, Resources, Result, fork};
+use tatami_storage::cache::{self, ItemName};
 
 use super::analysed_rows::{AnalysedRows, PhraseCounts, UNKNOWN};
 use super::reader::SegmentReader;
@@ -16,8 +18,11 @@ use crate::{IndexSpec, TextRows};
 const TOKENS_PER_READ: u64 = 1 << 20;
 /// After this many reads an index is taken to be in steady use. One top k seldom makes so many. A rule of thumb.
 const STEADY_READS: usize = 24;
-/// What an analysed token takes, with its share of the tables. On English Wikipedia it is a little over 2.
+/// An estimate of what an analysed token takes, with its share of the tables. Most ids have one or two bytes.
 const BYTES_PER_TOKEN: u64 = 3;
+
+/// Names an index's analysed rows in the cache.
+pub(crate) const TEXT_CACHE: ItemName = [0, 0];
 
 /// The text that a segment's index was built from. Fields are those of `spec`.
 pub trait StoredText: Sync {
@@ -33,6 +38,7 @@ pub trait StoredText: Sync {
 struct TextCache {
     rows: RwLock<AnalysedRows>,
     reads: AtomicUsize,
+    bytes: AtomicUsize,
 }
 
 /// One phrase, to be looked for in the text of one segment.
@@ -44,7 +50,7 @@ pub(super) struct TextCheck<'a> {
 impl TextCheck<'_> {
     /// Puts in `counts` how often each of the ascending `rows` has the phrase in `field`, or `most` if that is less.
     pub(super) fn count(&self, field: usize, rows: &[u32], most: u32, counts: &mut [u32]) -> Result<()> {
-        let cache = self.reader.view.attachment::<TextCache>()?;
+        let cache = self.reader.segment.index.owner.get::<TextCache>(TEXT_CACHE).unwrap_or_default();
         counts.fill(UNKNOWN);
         let mut phrase = PhraseCounts { terms: &self.terms, field, rows, most, counts };
         {
@@ -57,7 +63,7 @@ impl TextCheck<'_> {
     }
 
     #[cold]
-    fn count_missing(&self, cache: &TextCache, mut missing: Vec<u32>, phrase: &mut PhraseCounts) -> Result<()> {
+    fn count_missing(&self, mut held: Arc<TextCache>, mut missing: Vec<u32>, phrase: &mut PhraseCounts) -> Result<()> {
         let SegmentReader { segment, view, resources, .. } = self.reader;
         let index = segment.index;
         let spec = index.spec();
@@ -65,9 +71,8 @@ impl TextCheck<'_> {
         let text = segment.text.ok_or_else(|| Error::internal("a phrase needs the stored text of an index"))?;
         // Later searches would decode the same frames again for their other rows, so where all fit, all are kept.
         let tokens = index.layout.fields[field].tokens;
-        if cache.reads.fetch_add(1, Relaxed) >= STEADY_READS
-            && view.has_room_for(tokens.saturating_mul(BYTES_PER_TOKEN))
-        {
+        let room = cache::free_bytes() + held.bytes.load(Relaxed) as u64;
+        if held.reads.fetch_add(1, Relaxed) >= STEADY_READS && tokens.saturating_mul(BYTES_PER_TOKEN) <= room {
             missing = text.neighbours(spec, field, &missing)?;
         }
         let norms = index.norm_codes(view, field)?;
@@ -83,15 +88,19 @@ impl TextCheck<'_> {
             (rows, rest) = rest.split_at_mut(rest.iter().position(is_full).map_or(rest.len(), |last| last + 1));
             rows.sort_unstable();
             let read = text.read(spec, field, rows, resources)?;
-            // A view that the cache has given up lives only for this search, and must not grow with it.
-            let for_once = RwLock::default();
-            let analysed = if view.is_cached() { &cache.rows } else { &for_once };
-            let _delay = fork::delay();
-            let mut analysed = analysed.write();
-            let added = analysed.add(&*read, field, rows, spec.stem);
-            analysed.count(phrase);
-            drop(analysed);
-            view.charge(added as u64);
+            let added = {
+                let _delay = fork::delay();
+                let mut analysed = held.rows.write();
+                let added = analysed.add(&*read, field, rows, spec.stem);
+                analysed.count(phrase);
+                added
+            };
+            let bytes = held.bytes.fetch_add(added, Relaxed) + added;
+            // Rows cannot be evicted one by one, so they start afresh before they crowd the index itself out.
+            if bytes as u64 > cache::limit() / 4 * 3 {
+                held = Arc::default();
+            }
+            index.owner.put(TEXT_CACHE, held.bytes.load(Relaxed), held.clone());
         }
         Ok(())
     }

@@ -4,10 +4,13 @@
 //! half. So taking a batch is a copy with no branch for a row.
 #![expect(clippy::cast_possible_truncation, reason = "a key is two 32-bit halves")]
 
+use std::sync::Arc;
+
 use tatami_runtime::Result;
 
 use super::matcher::MAX_BATCH_ROWS;
-use super::{Collector, HitSink, Needs, Ranking, ScoredRow, Segment, SegmentMatches};
+use super::shared_threshold::SharedThreshold;
+use super::{Collector, HitSink, Needs, ParallelCollector, Ranking, ScoredRow, Segment, SegmentMatches};
 
 /// The size of the first batch; each next one is twice as large. The threshold rises fastest at the start, so it pays
 /// to update it often then. The number is a rule of thumb: less prunes sooner, and more has less overhead for a row.
@@ -51,6 +54,20 @@ impl Collector for TopK {
     }
 }
 
+impl ParallelCollector for TopK {
+    fn split(&mut self) -> Self {
+        let wanted = self.best.wanted;
+        let shared = self.best.shared.get_or_insert_with(|| SharedThreshold::new(wanted).into());
+        Self { ranking: self.ranking, best: BestRows { shared: Some(shared.clone()), ..BestRows::new(wanted) } }
+    }
+
+    fn merge(&mut self, mut other: Self) {
+        other.best.flush_keys();
+        self.best.flushed.append(&mut other.best.flushed);
+        self.best.flush_keys();
+    }
+}
+
 struct BestRows {
     /// How many are wanted: `k` plus the offset.
     wanted: usize,
@@ -65,6 +82,8 @@ struct BestRows {
     flushed: Vec<ScoredRow>,
     /// At least `wanted` rows score this much.
     threshold: f32,
+    /// The same for the rows of all threads, if there are several.
+    shared: Option<Arc<SharedThreshold>>,
     /// When there are this many keys, they are cut back and the threshold is raised.
     trim_at: usize,
     batch_rows: usize,
@@ -79,6 +98,7 @@ impl BestRows {
             segment_start: 0,
             flushed: Vec::new(),
             threshold: 0.0,
+            shared: None,
             trim_at: wanted,
             batch_rows: wanted.clamp(FIRST_BATCH_ROWS, MAX_BATCH_ROWS),
         }
@@ -127,6 +147,9 @@ impl HitSink for BestRows {
         let key =
             |(&row, score): (&u32, &f32)| u64::from(score.to_bits()) << 32 | u64::from(!(self.segment_start + row));
         self.keys.extend(rows.iter().zip(scores).map(key));
+        if let Some(shared) = &self.shared {
+            shared.offer(scores);
+        }
         if self.keys.len() >= self.trim_at {
             self.trim();
             self.trim_at = self.wanted.saturating_add(self.wanted.div_ceil(2));
@@ -136,7 +159,7 @@ impl HitSink for BestRows {
     }
 
     fn threshold(&self) -> f32 {
-        self.threshold
+        self.shared.as_ref().map_or(self.threshold, |shared| shared.get().max(self.threshold))
     }
 
     fn seed_threshold(&mut self, score_reached_by: impl Fn(usize) -> f32) {

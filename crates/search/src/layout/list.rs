@@ -68,7 +68,7 @@ pub(crate) struct PostingList<'a> {
     more_counts: Vec<Ints<'a>>,
     /// See [`has_appendix`]. Padding follows it.
     appendix: &'a [u8],
-    shape: IndexShape,
+    pub(super) shape: IndexShape,
 }
 
 impl<'a> PostingList<'a> {
@@ -148,6 +148,16 @@ impl<'a> PostingList<'a> {
         }
         out.keep_located(level);
         Ok(())
+    }
+
+    /// How many of its rows come before `row`.
+    pub(crate) fn rank(&self, level: Level, row: u32) -> Result<u32> {
+        if row == 0 {
+            return Ok(0);
+        }
+        let mut next = CandidateBatch::new();
+        self.scan(level, row..self.shape.rows, 1, &mut next)?;
+        Ok(if next.len > 0 { next.ordinals[0] } else { self.info.doc_freq })
     }
 
     /// Tells this list from every other of its index.

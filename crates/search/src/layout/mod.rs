@@ -5,7 +5,8 @@
 //! - `list` reads a posting list and `encoder` writes one. Its rows are `sparse` or `dense`; beside them lie its counts,
 //!   its `impacts` and its `positions`. Gaps and counts are `ints`: `packed_ints`, or in `rice` codes.
 //! - `norms`: the length of each field of each row. `pairs`: posting lists for two common terms in a row.
-//! - `writer` writes a whole index from its terms in order, and `terms` reads one back in the same form.
+//! - `writer` writes a whole index from its terms in order, and `terms` reads one back in the same form, each list
+//!   through `list_reader`. `joiner` makes one list out of those of several indexes.
 //!
 //! Readers trust nothing. A read past the end of its bytes gives zeros or an error, and every row that leaves this
 //! module has been checked to lie within the index.
@@ -17,7 +18,9 @@ mod encoder;
 mod head;
 mod impacts;
 mod ints;
+mod joiner;
 mod list;
+mod list_reader;
 mod norms;
 mod packed_ints;
 mod packing;
@@ -35,6 +38,7 @@ pub(crate) use dense::DenseRows;
 pub(crate) use dictionary::{TermDictionary, TermInfo};
 pub(crate) use head::{BodyRegion, IndexHead, WRITER_REVISION};
 pub(crate) use impacts::{B, Impact, Normaliser};
+pub(crate) use joiner::ListJoiner;
 pub(crate) use list::{IndexShape, PostingList, PostingRows};
 pub(crate) use norms::{NormCodes, Norms};
 pub(crate) use positions::{PositionSpan, Positions};

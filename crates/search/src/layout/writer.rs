@@ -134,34 +134,8 @@ impl<'a> IndexWriter<'a> {
         out: &'a mut dyn Write,
         resources: &Resources,
     ) -> Result<Self> {
-        let rows = u32::try_from(norms.rows())
-            .map_err(|_| Error::limit(format_args!("an index holds at most {} rows", u32::MAX)))?;
-        let is_compact = Tradeoff::of(&position_choices) == Tradeoff::Size;
-        let shape = IndexShape {
-            rows,
-            fields: spec.fields.len(),
-            dense_from: rows.div_ceil(if is_compact { SMALL_DENSE_ONE_IN } else { DENSE_ONE_IN }),
-            is_compact,
-            positioned: fields_with_positions(&position_choices),
-        };
-        let (fields, tokens): (Vec<FieldHead>, Vec<u64>) =
-            (0..shape.fields).map(|field| measure(&norms, field)).unzip();
-        let totals = Totals::default();
-        let common = CommonTerms::default();
-        let samples = Vec::new();
-        let head = IndexHead {
-            spec,
-            analyser: analyser::VERSION,
-            writer: WRITER_REVISION,
-            shape,
-            fields,
-            position_choices,
-            totals,
-            sizes: [0; 5],
-            common,
-            samples,
-            stride: 0,
-        };
+        let (head, tokens) = new_head(spec, &norms, position_choices)?;
+        let shape = head.shape;
         let encoded = EncodedTerms {
             lists: Vec::new(),
             terms: Vec::new(),
@@ -220,8 +194,44 @@ impl<'a> IndexWriter<'a> {
     }
 }
 
+/// The head of an index with these norms and no terms yet, and about how many tokens each field has.
+pub(super) fn new_head(
+    spec: IndexSpec,
+    norms: &Norms,
+    position_choices: Vec<PositionChoice>,
+) -> Result<(IndexHead, Vec<u64>)> {
+    let rows = u32::try_from(norms.rows())
+        .map_err(|_| Error::limit(format_args!("an index holds at most {} rows", u32::MAX)))?;
+    let is_compact = Tradeoff::of(&position_choices) == Tradeoff::Size;
+    let shape = IndexShape {
+        rows,
+        fields: spec.fields.len(),
+        dense_from: rows.div_ceil(if is_compact { SMALL_DENSE_ONE_IN } else { DENSE_ONE_IN }),
+        is_compact,
+        positioned: fields_with_positions(&position_choices),
+    };
+    let (fields, tokens): (Vec<FieldHead>, Vec<u64>) = (0..shape.fields).map(|field| measure(norms, field)).unzip();
+    let totals = Totals::default();
+    let common = CommonTerms::default();
+    let samples = Vec::new();
+    let head = IndexHead {
+        spec,
+        analyser: analyser::VERSION,
+        writer: WRITER_REVISION,
+        shape,
+        fields,
+        position_choices,
+        totals,
+        sizes: [0; 5],
+        common,
+        samples,
+        stride: 0,
+    };
+    Ok((head, tokens))
+}
+
 /// A bit for each field that is so short, like a title, that a search within it would mostly pass over other rows.
-fn short_fields(tokens: &[u64]) -> u64 {
+pub(super) fn short_fields(tokens: &[u64]) -> u64 {
     let mut fields: Vec<usize> = (0..tokens.len()).collect();
     fields.sort_by_key(|&field| tokens[field]);
     let mut room = tokens.iter().sum::<u64>() / SHORT_ONE_IN;

@@ -74,6 +74,17 @@ pub enum QueryNode {
 impl QueryNode {
     /// The query that matches no row.
     pub const NOTHING: Self = Self::Group(Vec::new());
+
+    fn drop_optional_clauses(&mut self) {
+        let Self::Group(clauses) = self else { return };
+        if clauses.iter().any(|(occur, _)| *occur == Occur::Required) {
+            clauses.retain(|(occur, _)| *occur != Occur::Optional);
+        }
+        clauses.iter_mut().for_each(|(_, node)| node.drop_optional_clauses());
+        if clauses.len() == 1 {
+            *self = clauses.swap_remove(0).1;
+        }
+    }
 }
 
 /// The role of a clause in its group.
@@ -116,6 +127,13 @@ impl Query {
     /// Reads `text`. What does not parse is searched as words, so the only errors are the stated limits.
     pub fn parse(text: &str, spec: &IndexSpec, mode: MatchMode) -> Result<Self> {
         parser::parse(text, spec, mode)
+    }
+
+    /// A query that matches the same rows, without the clauses that change only their scores: `+a b` becomes `a`.
+    #[must_use]
+    pub fn unscored(mut self) -> Self {
+        self.root.drop_optional_clauses();
+        self
     }
 
     /// The whole query.

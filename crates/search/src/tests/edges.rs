@@ -105,6 +105,27 @@ fn every_term_of_a_large_dictionary_is_found_and_too_wide_a_prefix_is_refused() 
 }
 
 #[test]
+fn the_limit_on_prefixes_does_not_depend_on_how_rows_are_split() {
+    // Both halves have the words of `y`, which count once.
+    let words =
+        |row: usize| (0..100).map(|n| format!("x{} y{} ", 100 * row + n, 100 * (row % 501) + n)).collect::<String>();
+    let text = Text::of((0..1002).map(words));
+    let resources = Resources::default();
+    for cuts in [&[0, 1002][..], &[0, 501, 1002]] {
+        let indexes = text.indexes(&body(), cuts);
+        let segments = segments(&indexes);
+        for (text, expected) in [("x*", Err(ErrorKind::Limit)), ("y*", Ok(())), ("y* y1*", Ok(()))] {
+            let query = parse(text, &body());
+            assert_eq!(Search::new(&query, &segments, &resources).map(drop).map_err(|error| error.kind()), expected);
+            let mut sum = Statistics::default();
+            let across_machines =
+                segments.chunks(1).try_for_each(|one| sum.merge(&Search::new(&query, one, &resources)?.statistics()));
+            assert_eq!(across_machines.map_err(|error| error.kind()), expected);
+        }
+    }
+}
+
+#[test]
 fn spilling_changes_no_byte_of_the_index() {
     let text = Text::random(2, 2000, 1);
     let cramped = Resources { memory: 0, threads: 1, ..Resources::default() };

@@ -1,12 +1,14 @@
 //! Random queries, filters, parameters, splits and instruction sets.
 
+use std::cell::Cell;
+
 use fastrand::Rng;
 use tatami_runtime::Resources;
 
 use super::corpus::{Text, parse, query, segments, top, words};
 use super::oracle::{Oracle, assert_ranks_all};
 use crate::simd::levels;
-use crate::{Index, IndexSpec, Ranking, Search, Segment, Tradeoff, merge};
+use crate::{Index, IndexSpec, JoinBudget, JoinedIndex, Ranking, Search, Segment, Tradeoff, merge};
 
 /// Set this in the environment for a longer run.
 const ROUNDS: &str = "TATAMI_TEST_ROUNDS";
@@ -16,12 +18,15 @@ struct Case {
     oracle: Oracle,
     /// The same rows, split in several ways. The first is one file.
     splits: Vec<Split>,
+    /// How many searches have run on joined lists.
+    joined_searches: Cell<usize>,
 }
 
 /// Some indexes, and the text of each.
 struct Split {
     indexes: Vec<Index>,
     texts: Vec<Text>,
+    joined: JoinedIndex,
 }
 
 impl Split {
@@ -30,7 +35,8 @@ impl Split {
         let ends = [&[0], cuts, &[text.0.len()]].concat();
         let texts: Vec<Text> = ends.windows(2).map(|ends| Text(text.0[ends[0]..ends[1]].to_vec())).collect();
         let index = |(text, &tradeoff): (&Text, _)| text.index(spec, 0..text.0.len(), tradeoff);
-        Self { indexes: texts.iter().zip(tradeoffs.iter().cycle()).map(index).collect(), texts }
+        let indexes: Vec<Index> = texts.iter().zip(tradeoffs.iter().cycle()).map(index).collect();
+        Self { joined: JoinedIndex::new(&segments(&indexes), &Resources::default()).unwrap(), indexes, texts }
     }
 
     fn segments(&self) -> Vec<Segment<'_>> {
@@ -52,8 +58,9 @@ impl Case {
             Split::new(&spec, text, &[], &[Tradeoff::Speed]),
             Split::new(&spec, text, cuts, &[Tradeoff::Speed, Tradeoff::Size]),
             Split::new(&spec, text, &[], &[Tradeoff::Size]),
+            Split::new(&spec, text, &[text.0.len() / 2], &[Tradeoff::Speed]),
         ];
-        Self { oracle: Oracle::new(&spec, text), spec, splits }
+        Self { oracle: Oracle::new(&spec, text), spec, splits, joined_searches: Cell::new(0) }
     }
 
     /// The unpruned ranking must be the oracle's, and every other search must give a part of it, bit for bit.
@@ -88,14 +95,32 @@ impl Case {
             let expected: Vec<_> = all.iter().copied().filter(|hit| allowed[hit.row as usize]).collect();
 
             let level = random.choice(levels()).unwrap();
-            let search = Search::new(&query, &segments, &resources).unwrap().with_simd(level);
-            let about = format!("{text} with {ranking:?}, {share} of the rows, {} files, {level:?}", segments.len());
-            for k in [random.usize(1..11), random.choice([10, 11, 100, 101, 1000]).unwrap()] {
-                let offset = random.choice([0, 0, 0, 1, 7, 95]).unwrap();
-                let page: Vec<_> = expected.iter().copied().skip(offset).take(k).collect();
-                assert_eq!(search.top(&Ranking { k, offset, ..ranking }).unwrap(), page, "{about}, {k} from {offset}");
+            let threads = random.choice([1, 1, 2, 5]).unwrap();
+            let search = Search::new(&query, &segments, &resources).unwrap().with_simd(level).with_threads(threads);
+            let files = segments.len();
+            let about =
+                format!("{text} with {ranking:?}, {share} of the rows, {files} files, {level:?}, {threads} threads");
+
+            split.joined.learn(&search, &JoinBudget::full()).unwrap();
+            let all_allowed = bitmap(allowed.iter().copied());
+            let as_one = split.joined.segment((share < 1.0).then_some(&all_allowed));
+            let joined = split.joined.search(&query, &as_one, &resources).map(|search| search.with_threads(threads));
+            self.joined_searches.update(|searches| searches + usize::from(joined.is_some()));
+            for search in [&search].into_iter().chain(&joined) {
+                for k in [random.usize(1..11), random.choice([10, 11, 100, 101, 1000]).unwrap()] {
+                    let offset = random.choice([0, 0, 0, 1, 7, 95]).unwrap();
+                    let page: Vec<_> = expected.iter().copied().skip(offset).take(k).collect();
+                    assert_eq!(
+                        search.top(&Ranking { k, offset, ..ranking }).unwrap(),
+                        page,
+                        "{about}, {k} from {offset}"
+                    );
+                }
+                assert_eq!(search.count().unwrap(), expected.len() as u64, "{about}");
             }
-            assert_eq!(search.count().unwrap(), expected.len() as u64, "{about}");
+            let unscored = query.clone().unscored();
+            let count = Search::new(&unscored, &segments, &resources).unwrap().count().unwrap();
+            assert_eq!(count, expected.len() as u64, "{about}, as {unscored}");
             let mut is_match = vec![false; allowed.len()];
             expected.iter().for_each(|hit| is_match[hit.row as usize] = true);
             let segment = random.usize(..segments.len());
@@ -118,6 +143,24 @@ fn one_field_ranks_as_brute_force_does() {
     assert!(case.splits[0].indexes[0].describe().pairs > 0);
     assert!(case.splits[2].indexes[0].needs_text());
     case.check_random(2, 60);
+    assert!(case.joined_searches.get() > 100);
+}
+
+#[test]
+fn a_cache_that_keeps_evicting_changes_no_result() {
+    const NAME: &str = "tests::exactness::a_cache_that_keeps_evicting_changes_no_result";
+    // The limit is the process's, so the test runs again in one of its own.
+    if !std::env::args().any(|argument| argument == "--exact") {
+        let alone =
+            std::process::Command::new(std::env::current_exe().unwrap()).args(["--exact", NAME]).output().unwrap();
+        let printed = String::from_utf8_lossy(&alone.stdout);
+        return assert!(printed.contains("1 passed"), "{printed}");
+    }
+    let case = Case::new("body,title^3", &Text::random(11, 2000, 2), &[300, 900]);
+    for (seed, limit) in [(12, 0), (13, 60_000), (14, 200_000)] {
+        tatami_storage::set_cache_limit(limit);
+        case.check_random(seed, 8);
+    }
 }
 
 #[test]

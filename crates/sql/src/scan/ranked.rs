@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
-use tatami_dataset::{Dataset, EXPLAIN_COLUMN, FILE_COLUMN, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest};
+use tatami_dataset::{Dataset, EXPLAIN_COLUMN, FILE_COLUMN, HitBatches, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest};
 use tatami_expr::Filter;
 use tatami_runtime::Result;
 use tatami_storage::Location;
@@ -16,9 +16,6 @@ use super::{ReadRequest, TableRead, TableSource};
 /// rules of thumb.
 const FIRST_HITS: usize = 128;
 const GROWTH: usize = 32;
-
-/// How many hits have their columns fetched at once. A rule of thumb.
-const FETCHED_HITS: usize = 256;
 
 pub(crate) struct Ranked {
     dataset: Dataset,
@@ -101,22 +98,23 @@ impl TableSource for Ranked {
             ..self.search.clone()
         };
         let mut k = request.limit.unwrap_or(FIRST_HITS).min(dataset.rows().try_into().unwrap_or(usize::MAX)).max(1);
-        let mut hits = Vec::new();
+        let mut batches: HitBatches = Box::new(std::iter::empty());
         let mut done = 0;
         let mut has_more = true;
         let mut next = move || -> Result<Option<RecordBatch>> {
-            let searcher = dataset.searcher(search.clone());
-            if done == hits.len() && has_more {
-                hits = searcher.hits(k)?;
+            let batch = loop {
+                match batches.next().transpose()? {
+                    Some(batch) => break batch,
+                    None if !has_more => return Ok(None),
+                    None => {}
+                }
+                let searcher = dataset.searcher(search.clone());
+                let hits = searcher.hits(k)?;
+                batches = searcher.batches(&hits[done..])?;
+                done = hits.len();
                 has_more = hits.len() == k;
                 k = k.saturating_mul(GROWTH);
-            }
-            let fetched = &hits[done..hits.len().min(done + FETCHED_HITS)];
-            done += fetched.len();
-            if fetched.is_empty() {
-                return Ok(None);
-            }
-            let batch = searcher.rows(fetched)?;
+            };
             let places = names.iter().map(|name| batch.schema_ref().index_of(name)).collect::<Result<Vec<_>, _>>()?;
             Ok(Some(batch.project(&places)?))
         };

@@ -1,215 +1,193 @@
-//! A section's content in anonymous memory, filled as it is touched.
+//! A section's content in memory: filled as it is touched, and emptied as the cache evicts it.
 //!
-//! Mapping the file itself would be simpler, but another program that truncates it would then crash this one.
+//! Readers borrow bytes without a lock, so a chunk can go only when none of them can reach it. Each reader belongs to a
+//! *generation*, which *pins* the chunks that its readers touch. A [sweep](super::sweep) starts a new generation, and an
+//! old one ends with its last reader. A chunk's first touch in a generation also tells the cache that it is in use.
 //!
-//! Invariant: a chunk is written once, under the `filling` lock, before its bit is set. Slices are only handed out over
-//! chunks whose bits are set, so no byte is written while it is borrowed.
+//! Invariant: a pinned chunk is resident. Chunks are pinned, written and discarded only under the image's lock; only
+//! those that are not resident are written, and only those that no generation pins are discarded.
 
-use std::any::Any;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use memmap2::{MmapOptions, MmapRaw};
-use tatami_runtime::fork::{self, Mutex};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::Result;
+use tatami_runtime::fork::Mutex;
 
-use super::cache::Account;
+use super::chunk_set::{ChunkSet, chunks_in, extend_runs, words_of};
+use super::huge_pages::HugePages;
+use super::mapping::{CHUNKS_PER_PAGE, HUGE_PAGE, Mapping};
 use super::{CHUNK, ChunkSource, chunks_of, steps};
+use crate::cache::{self, Owner};
 use crate::object::index;
 
 /// Remote chunks are fetched in aligned groups of this many, since a request costs far more than its bytes.
 const REMOTE_GROUP: u64 = 4;
 
-/// The size of a transparent huge page on x86-64, and on ARM with pages of 4 KiB.
-pub(super) const HUGE_PAGE: u64 = 2 << 20;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum PageSize {
-    Small,
-    Huge,
-}
-
-/// Access to a paged section's content, which is read and checked on first touch.
-#[derive(Clone)]
-pub struct View(pub(super) Arc<Image>);
-
 pub(super) struct Image {
-    memory: MmapRaw,
-    pages: PageSize,
-    length: u64,
-    /// One bit for each chunk.
-    loaded: Box<[AtomicU64]>,
-    filling: Mutex<()>,
-    pub(super) source: ChunkSource,
-    pub(super) account: Account,
-    attachment: OnceLock<Box<dyn Any + Send + Sync>>,
+    pub memory: Mapping,
+    pub source: ChunkSource,
+    owner: Owner,
+    /// The chunks whose bytes are in `memory`.
+    resident: ChunkSet,
+    /// Those that the cache counts, and has not evicted.
+    cached: Arc<ChunkSet>,
+    state: Mutex<ImageState>,
 }
 
-impl View {
-    pub(super) fn new(source: ChunkSource, pages: PageSize) -> Result<Self> {
-        let length = source.len();
-        // The kernel aligns a mapping that is a whole number of huge pages.
-        let mapped = if pages == PageSize::Huge { length.next_multiple_of(HUGE_PAGE) } else { length };
-        let memory: MmapRaw = MmapOptions::new().len(index(mapped)).no_reserve_swap().map_anon()?.into();
-        // Only advice. Where huge pages are the default, they would hold far more than is counted.
-        #[cfg(target_os = "linux")]
-        let _ = memory.advise(if pages == PageSize::Huge {
-            memmap2::Advice::HugePage
-        } else {
-            memmap2::Advice::NoHugePage
-        });
-        let loaded = (0..=length / CHUNK / 64).map(|_| AtomicU64::new(0)).collect();
-        Ok(Self(Arc::new(Image {
-            memory,
-            pages,
-            length,
-            loaded,
-            filling: Mutex::new(()),
-            source,
-            account: Account::new(),
-            attachment: OnceLock::new(),
-        })))
-    }
-
-    /// The length of the content.
-    #[inline]
-    pub fn len(&self) -> u64 {
-        self.0.length
-    }
-
-    /// Whether there is no content.
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// The bytes of a range. Offset 0 is aligned to a page.
-    #[inline]
-    pub fn get(&self, range: Range<u64>) -> Result<&[u8]> {
-        let image = &*self.0;
-        if !image.holds_short(&range) {
-            image.load_one(range.clone())?;
-        }
-        // SAFETY: both paths have seen that the range lies within the mapping and that its chunks are loaded.
-        Ok(unsafe {
-            std::slice::from_raw_parts(image.memory.as_ptr().add(index(range.start)), index(range.end - range.start))
-        })
-    }
-
-    /// Whether [`View::prefetch`] would read nothing.
-    pub fn is_loaded(&self, ranges: &[Range<u64>]) -> bool {
-        ranges.iter().all(|range| self.0.holds_short(range) || self.0.holds_any(range))
-    }
-
-    /// Loads whatever is missing of these ranges, in one round trip.
-    pub fn prefetch(&self, ranges: &[Range<u64>]) -> Result<()> {
-        if self.is_loaded(ranges) { Ok(()) } else { self.0.load(ranges) }
-    }
-
-    /// A value that is kept and dropped with the loaded content, for what its reader works out from elsewhere. It is
-    /// made on first use, and a section has only one type of it.
-    pub fn attachment<T: Any + Default + Send + Sync>(&self) -> Result<&T> {
-        let _delay = fork::delay();
-        let attachment = self.0.attachment.get_or_init(|| Box::new(T::default()));
-        attachment.downcast_ref().ok_or_else(|| Error::internal("a section has an attachment of another type"))
-    }
-
-    /// Counts `bytes` more of the attachment toward the process's limit.
-    pub fn charge(&self, bytes: u64) {
-        self.0.account.charge(bytes, None);
-    }
-
-    /// Whether later views will find what this one holds. They will not once the limit has been passed.
-    pub fn is_cached(&self) -> bool {
-        self.0.account.is_open()
-    }
-
-    /// Whether the limit allows for all of the content and an attachment of `bytes`.
-    pub fn has_room_for(&self, bytes: u64) -> bool {
-        self.0.account.has_room_for(self.len().saturating_add(bytes))
-    }
+#[derive(Default)]
+struct ImageState {
+    /// The pins of each generation that has not ended.
+    generations: Vec<Arc<ChunkSet>>,
+    /// How often chunks have been read from the source.
+    loads: u64,
+    /// While there are huge pages, the cache counts the whole image, and no chunk by itself.
+    huge_pages: Option<HugePages>,
 }
 
 impl Image {
-    /// Whether the range is valid, loaded, and under one word of bits.
-    #[inline]
-    fn holds_short(&self, range: &Range<u64>) -> bool {
-        let first = range.start / CHUNK;
-        let last = range.end.wrapping_sub(1) / CHUNK;
-        range.start < range.end && range.end <= self.length && first / 64 == last / 64 && self.missing(first, last) == 0
+    pub fn new(source: ChunkSource) -> Result<Self> {
+        let last_chunk = source.len() / CHUNK;
+        Ok(Self {
+            memory: Mapping::new(source.len())?,
+            source,
+            owner: Owner::unique(),
+            resident: ChunkSet::new(last_chunk),
+            cached: ChunkSet::new(last_chunk).into(),
+            state: Mutex::default(),
+        })
     }
 
-    /// The bits of those chunks from `first` to `last`, which share a word, that are not loaded.
-    #[inline]
-    fn missing(&self, first: u64, last: u64) -> u64 {
-        let wanted = (u64::MAX << (first % 64)) & (u64::MAX >> (63 - last % 64));
-        wanted & !self.loaded[index(first / 64)].load(Ordering::Acquire)
+    /// The pins of a new generation.
+    pub fn begin_generation(&self) -> Arc<ChunkSet> {
+        let pins = Arc::new(ChunkSet::new(self.source.len() / CHUNK));
+        self.state.lock().generations.push(pins.clone());
+        pins
     }
 
-    fn holds(&self, chunks: Range<u64>) -> bool {
-        let words = chunks.start / 64..chunks.end.div_ceil(64);
-        words
-            .into_iter()
-            .all(|word| self.missing(chunks.start.max(word * 64), (chunks.end - 1).min(word * 64 + 63)) == 0)
+    pub fn end_generation(&self, pins: &Arc<ChunkSet>) {
+        let mut state = self.state.lock();
+        state.generations.retain(|other| !Arc::ptr_eq(other, pins));
+        // With the last generation the whole image goes.
+        if !state.generations.is_empty() {
+            self.discard_unused(&state, |word| self.resident.word(word));
+        }
     }
 
-    /// Whether a range of any length is valid and loaded.
-    fn holds_any(&self, range: &Range<u64>) -> bool {
-        range.start <= range.end && range.end <= self.length && self.holds(chunks_of(range))
+    /// Frees the chunks that have been evicted, and that no generation pins.
+    pub fn free_evicted(&self) {
+        self.discard_unused(&self.state.lock(), |word| self.resident.word(word));
     }
 
-    #[inline(never)]
-    fn load_one(&self, range: Range<u64>) -> Result<()> {
-        if self.holds_any(&range) { Ok(()) } else { self.load(&[range]) }
-    }
-
-    fn load(&self, ranges: &[Range<u64>]) -> Result<()> {
-        ranges.iter().try_for_each(|range| self.source.check_range(range))?;
+    /// Pins what is resident of these valid ranges, and returns the runs of chunks that are not.
+    pub fn pin_resident(&self, ranges: &[Range<u64>], pins: &ChunkSet) -> Vec<Range<u64>> {
         let group = if self.source.is_remote() { REMOTE_GROUP } else { 1 };
-        let mut wanted: Vec<_> = ranges.iter().map(chunks_of).filter(|chunks| !self.holds(chunks.clone())).collect();
+        let mut wanted: Vec<_> = ranges.iter().map(chunks_of).collect();
         wanted.sort_unstable_by_key(|chunks| chunks.start);
-        let mut runs: Vec<Range<u64>> = Vec::new();
-        for chunks in wanted {
-            let start = (chunks.start - chunks.start % group).max(runs.last().map_or(0, |run| run.end));
-            let end = chunks.end.next_multiple_of(group).min(self.length.div_ceil(CHUNK));
-            for chunk in (start..end).filter(|&chunk| self.missing(chunk, chunk) != 0) {
-                match runs.last_mut() {
-                    Some(run) if run.end == chunk => run.end += 1,
-                    _ => runs.push(chunk..chunk + 1),
-                }
+        let mut missing = Vec::new();
+        let mut done = 0;
+        let mut state = self.state.lock();
+        for mut chunks in wanted {
+            if !self.resident.contains_all(chunks.clone()) {
+                let end = chunks.end.next_multiple_of(group).min(self.source.len().div_ceil(CHUNK));
+                chunks = chunks.start - chunks.start % group..end;
             }
+            for (word, bits) in words_of(chunks.start.max(done)..chunks.end) {
+                self.pin(word, bits & self.resident.word(word), pins, &mut state);
+                extend_runs(&mut missing, chunks_in(word, bits & !self.resident.word(word)));
+            }
+            done = done.max(chunks.end);
         }
-        if self.source.is_remote() {
-            self.fill(&runs)
-        } else {
-            runs.into_iter().flat_map(steps).try_for_each(|step| self.fill(&[step]))
-        }
+        missing
     }
 
-    fn fill(&self, runs: &[Range<u64>]) -> Result<()> {
-        let mut added = 0;
-        self.source.fetch(runs, || {
-            let guard = self.filling.lock();
-            let added = &mut added;
-            move |number: u64, chunk: &[u8]| {
-                let _held = &guard;
-                if self.missing(number, number) != 0 {
-                    assert_eq!(chunk.len() as u64, CHUNK.min(self.length - number * CHUNK));
-                    // SAFETY: the chunk lies within the mapping, we hold the lock, and its bit is not set yet.
-                    unsafe {
-                        self.memory
-                            .as_mut_ptr()
-                            .add(index(number * CHUNK))
-                            .copy_from_nonoverlapping(chunk.as_ptr(), chunk.len())
-                    };
-                    self.loaded[index(number / 64)].fetch_or(1 << (number % 64), Ordering::Release);
-                    *added += CHUNK;
-                }
-            }
-        })?;
-        if self.pages == PageSize::Small {
-            self.account.charge(added, Some(&self.source));
+    /// Reads runs of chunks, and pins them. For a remote source it takes one round trip.
+    pub fn load(&self, runs: Vec<Range<u64>>, pins: &ChunkSet) -> Result<()> {
+        if self.source.is_remote() && !runs.is_empty() {
+            return self.fill(&runs, pins);
         }
+        runs.into_iter().flat_map(steps).try_for_each(|step| self.fill(&[step], pins))
+    }
+
+    fn fill(&self, runs: &[Range<u64>], pins: &ChunkSet) -> Result<()> {
+        let fetched = self.source.fetch(runs)?;
+        let mut state = self.state.lock();
+        for run in runs.iter().filter(|run| run.end - run.start > 1) {
+            self.memory.populate(run.start * CHUNK..run.end * CHUNK);
+        }
+        for (number, chunk) in fetched.chunks().filter(|&(number, _)| !self.resident.contains(number)) {
+            assert_eq!(chunk.len() as u64, CHUNK.min(self.source.len() - number * CHUNK));
+            // SAFETY: the chunk lies within the mapping, we hold the lock, and no reader has a chunk that is not resident.
+            unsafe {
+                self.memory.start().add(index(number * CHUNK)).copy_from_nonoverlapping(chunk.as_ptr(), chunk.len())
+            };
+            self.resident.insert(number);
+        }
+        for (word, bits) in runs.iter().cloned().flat_map(words_of) {
+            self.pin(word, bits, pins, &mut state);
+        }
+        state.loads += 1;
+        if HugePages::are_due(state.loads, &self.source) {
+            state.huge_pages = HugePages::begin(&self.memory, self.owner);
+        }
+        drop(state);
+        cache::make_room();
         Ok(())
     }
+
+    /// Pins some resident chunks of one word.
+    fn pin(&self, word: u64, bits: u64, pins: &ChunkSet, state: &mut ImageState) {
+        let bits = bits & !pins.word(word);
+        if bits == 0 {
+            return;
+        }
+        pins.insert_bits(word, bits);
+        match &mut state.huge_pages {
+            Some(huge_pages) => huge_pages.cover(&self.memory, word * 64 * CHUNK / HUGE_PAGE),
+            None => self.owner.use_chunks(chunks_in(word, bits), &self.cached),
+        }
+    }
+
+    /// Goes back to small pages, and frees what the huge ones held beside the resident chunks.
+    pub fn give_up_huge_pages(&self) {
+        let mut state = self.state.lock();
+        if let Some(huge_pages) = state.huge_pages.take() {
+            huge_pages.end(&self.memory);
+            self.owner.use_chunks(self.resident.chunks(), &self.cached);
+            self.discard_unused(&state, |_| u64::MAX);
+        }
+    }
+
+    /// Discards the pages of `candidates` in which no chunk is cached or pinned.
+    fn discard_unused(&self, state: &ImageState, candidates: impl Fn(u64) -> u64) {
+        if state.huge_pages.is_some() {
+            return;
+        }
+        let mut runs = Vec::new();
+        for word in self.resident.words().filter(|&word| candidates(word) != 0) {
+            let kept = state.generations.iter().fold(self.cached.word(word), |kept, pins| kept | pins.word(word));
+            let unused = whole_pages(candidates(word)) & !whole_pages(kept);
+            self.resident.remove_bits(word, unused);
+            extend_runs(&mut runs, chunks_in(word, unused).filter(|chunk| chunk * CHUNK < self.memory.len()));
+        }
+        for run in runs {
+            // SAFETY: these are whole pages of the mapping. None of their chunks is pinned, or resident any longer.
+            unsafe { self.memory.discard(run.start * CHUNK..run.end * CHUNK) };
+        }
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        self.cached.chunks().for_each(|chunk| self.owner.remove([chunk, 0]));
+    }
+}
+
+/// All the chunks of the pages in which some of `bits` lie.
+fn whole_pages(bits: u64) -> u64 {
+    let width = *CHUNKS_PER_PAGE;
+    if width == 1 {
+        return bits;
+    }
+    let pages = (0..64).step_by(index(width)).map(|first| u64::MAX >> (64 - width) << first);
+    pages.filter(|page| page & bits != 0).sum()
 }

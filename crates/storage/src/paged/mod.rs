@@ -3,8 +3,12 @@
 //! The content is cut into chunks of 4,096 bytes (the last may be shorter), each followed by four bytes: its CRC32C
 //! exclusive-or its number, little-endian. One read therefore brings both a chunk and the means to check it.
 
-mod cache;
+mod chunk_set;
+mod huge_pages;
 mod image;
+mod mapping;
+mod sections;
+mod view;
 mod writer;
 
 use std::fmt;
@@ -15,15 +19,17 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Resources, Result};
 
-pub(crate) use cache::set_limit;
-pub use image::View;
+pub(crate) use chunk_set::ChunkSet;
+pub(crate) use huge_pages::has_huge_pages;
+pub(crate) use sections::{give_up_huge_pages, sweep};
+pub use view::View;
 pub use writer::PagedWriter;
 
 use crate::object::index;
 use crate::{IoStats, Object, checksum};
 
 /// The bytes of content that are read and checked together: one page of memory. It is part of the format.
-const CHUNK: u64 = 4096;
+pub(crate) const CHUNK: u64 = 4096;
 /// The bytes of checksum that follow each chunk.
 const SEAL: u64 = 4;
 const STORED_CHUNK: u64 = CHUNK + SEAL;
@@ -52,6 +58,7 @@ fn seal(number: u64, chunk: &[u8]) -> [u8; 4] {
     [a, b, c, d]
 }
 
+#[inline]
 fn chunks_of(range: &Range<u64>) -> Range<u64> {
     if range.is_empty() { 0..0 } else { range.start / CHUNK..range.end.div_ceil(CHUNK) }
 }
@@ -87,30 +94,43 @@ impl ChunkSource {
         })
     }
 
-    /// Reads runs of chunks in one round trip, and shows each chunk to `visit` once all are checked.
-    fn fetch<V: FnMut(u64, &[u8])>(&self, runs: &[Range<u64>], visitor: impl FnOnce() -> V) -> Result<()> {
-        let numbers = || runs.iter().cloned().flatten();
-        match self {
+    /// Reads runs of chunks in one round trip, and checks them.
+    fn fetch<'a>(&self, runs: &'a [Range<u64>]) -> Result<FetchedChunks<'a>> {
+        let (object, extent) = match self {
+            Self::Stored(object, extent) => (object, extent),
             Self::Memory(bytes) => {
-                let mut visit = visitor();
-                numbers().for_each(|number| {
-                    visit(number, &bytes[index(number * CHUNK)..index((number + 1) * CHUNK).min(bytes.len())])
-                });
+                let cut =
+                    |run: &Range<u64>| bytes.slice(index(run.start * CHUNK)..index(run.end * CHUNK).min(bytes.len()));
+                return Ok(FetchedChunks { runs, replies: runs.iter().map(cut).collect(), seal_bytes: 0 });
             }
-            Self::Stored(object, extent) => {
-                let offset = |number: u64| extent.offset + (number * STORED_CHUNK).min(extent.stored_length());
-                let replies =
-                    object.read_many(&runs.iter().map(|run| offset(run.start)..offset(run.end)).collect::<Vec<_>>())?;
-                let stored = || replies.iter().flat_map(|reply| reply.chunks(index(STORED_CHUNK)));
-                let chunks = || numbers().zip(stored().map(|stored| stored.split_at(stored.len() - index(SEAL))));
-                if let Some((number, _)) = chunks().find(|&(number, (chunk, found))| seal(number, chunk) != found) {
-                    return Err(object.damaged(offset(number)..offset(number + 1)));
-                }
-                let mut visit = visitor();
-                chunks().for_each(|(number, (chunk, _))| visit(number, chunk));
-            }
+        };
+        let offset = |number: u64| extent.offset + (number * STORED_CHUNK).min(extent.stored_length());
+        let ranges: Vec<_> = runs.iter().map(|run| offset(run.start)..offset(run.end)).collect();
+        let fetched = FetchedChunks { runs, replies: object.read_many(&ranges)?, seal_bytes: index(SEAL) };
+        if let Some((number, _)) = fetched.sealed().find(|&(number, (chunk, found))| seal(number, chunk) != found) {
+            return Err(object.damaged(offset(number)..offset(number + 1)));
         }
-        Ok(())
+        Ok(fetched)
+    }
+}
+
+/// Some runs of chunks, as they are stored.
+struct FetchedChunks<'a> {
+    runs: &'a [Range<u64>],
+    replies: Vec<Bytes>,
+    seal_bytes: usize,
+}
+
+impl FetchedChunks<'_> {
+    /// Each chunk's number, its content and its seal.
+    fn sealed(&self) -> impl Iterator<Item = (u64, (&[u8], &[u8]))> {
+        let stored = self.replies.iter().flat_map(|reply| reply.chunks(index(CHUNK) + self.seal_bytes));
+        self.runs.iter().cloned().flatten().zip(stored.map(|stored| stored.split_at(stored.len() - self.seal_bytes)))
+    }
+
+    /// Each chunk's number and content.
+    fn chunks(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        self.sealed().map(|(number, (chunk, _))| (number, chunk))
     }
 }
 
@@ -118,7 +138,7 @@ impl ChunkSource {
 #[derive(Clone)]
 pub struct Paged {
     source: ChunkSource,
-    slot: Arc<cache::ImageSlot>,
+    section: Arc<sections::OpenSection>,
 }
 
 impl Paged {
@@ -138,7 +158,7 @@ impl Paged {
     }
 
     fn over(source: ChunkSource) -> Result<Self> {
-        Ok(Self { slot: cache::ImageSlot::new(source.clone())?, source })
+        Ok(Self { section: sections::OpenSection::new(source.clone())?, source })
     }
 
     /// The length of the content.
@@ -172,7 +192,7 @@ impl Paged {
     /// Access to the content. What a view has shown stays in memory while it lives, so take one for each query.
     #[inline]
     pub fn view(&self) -> View {
-        self.slot.view()
+        self.section.view()
     }
 
     /// Copies out a range without keeping it, for one pass over more than memory holds.
@@ -180,21 +200,17 @@ impl Paged {
         self.source.check_range(&range)?;
         let mut content = Vec::with_capacity(index(range.end - range.start));
         for step in steps(chunks_of(&range)) {
-            self.source.fetch(&[step], || {
-                |number: u64, chunk: &[u8]| {
-                    let within = |offset: u64| index(offset.saturating_sub(number * CHUNK)).min(chunk.len());
-                    content.extend_from_slice(&chunk[within(range.start)..within(range.end)]);
-                }
-            })?;
+            for (number, chunk) in self.source.fetch(&[step])?.chunks() {
+                let within = |offset: u64| index(offset.saturating_sub(number * CHUNK)).min(chunk.len());
+                content.extend_from_slice(&chunk[within(range.start)..within(range.end)]);
+            }
         }
         Ok(content)
     }
 
     /// Checks every checksum.
     pub fn verify(&self, resources: &Resources) -> Result<()> {
-        resources
-            .map(steps(chunks_of(&(0..self.len()))), |step| self.source.fetch(&[step], || |_, _: &[u8]| ()))
-            .map(drop)
+        resources.map(steps(chunks_of(&(0..self.len()))), |step| self.source.fetch(&[step]).map(drop)).map(drop)
     }
 }
 

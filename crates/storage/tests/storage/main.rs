@@ -10,6 +10,7 @@
 mod bucket_faults;
 mod credentials;
 mod disk;
+mod disk_cache;
 mod every_store;
 mod hub;
 mod paged;

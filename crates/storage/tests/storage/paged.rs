@@ -76,19 +76,39 @@ fn damage_fails_only_the_chunk_that_holds_it() {
 }
 
 #[test]
-fn a_section_in_steady_use_moves_once_and_its_old_views_stay_right() {
-    if crate::disk::is_alone("paged::a_section_in_steady_use_moves_once_and_its_old_views_stay_right") {
+fn views_stay_right_while_huge_pages_come_and_go() {
+    if crate::disk::is_alone("paged::views_stay_right_while_huge_pages_come_and_go") {
         let content = noise(5_000_001);
         let paged = Paged::from_bytes(&content).unwrap();
         let first = paged.view();
-        let mut homes = Vec::new();
+        let mut borrowed = Vec::new();
         for start in (0..5_000_000).step_by(5000) {
-            for view in [&paged.view(), &first] {
-                assert_eq!(view.get(start as u64..start as u64 + 9).unwrap(), &content[start..start + 9]);
+            if start == 3_000_000 {
+                set_cache_limit(100_000);
             }
-            homes.push(paged.view().get(0..1).unwrap().as_ptr());
+            assert_eq!(paged.view().get(start as u64..start as u64 + 9).unwrap(), &content[start..start + 9]);
+            if start % 50_000 == 0 {
+                borrowed.push((start, first.get(start as u64..start as u64 + 9).unwrap()));
+            }
         }
-        homes.dedup();
-        assert_eq!(homes.len(), 2);
+        assert!(borrowed.iter().all(|&(start, bytes)| bytes == &content[start..start + 9]));
+    }
+}
+
+#[test]
+fn pages_in_use_stay_while_others_pass_through_the_cache() {
+    if crate::disk::is_alone("paged::pages_in_use_stay_while_others_pass_through_the_cache") {
+        set_cache_limit(1_000_000);
+        let file = Location::in_memory("paged");
+        let extent = write(&file, &noise(4_000_000));
+        let [hot_file, cold_file] = [(); 2].map(|()| file.open().unwrap());
+        let [hot, cold] = [&hot_file, &cold_file].map(|object| Paged::new(object.clone(), extent).unwrap());
+        for start in (0..4_000_000).step_by(20_000).cycle().take(400) {
+            hot.view().get(0..400_000).unwrap();
+            cold.view().get(start..start + 20_000).unwrap();
+        }
+        assert!(hot_file.io().bytes_read < 410_000);
+        // Of the second pass, no more than the limit can have been in memory.
+        assert!(cold_file.io().bytes_read > 7_000_000);
     }
 }

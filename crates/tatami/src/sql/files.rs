@@ -1,12 +1,13 @@
 //! Opens what statements name, as every command does.
 
 use arrow::datatypes::{DataType, SchemaRef};
-use tatami_formats::{InputFormat, ReadOptions};
+use tatami_formats::InputFormat;
 use tatami_inspect::figures::counted;
 use tatami_runtime::{Action, action, message, unknown_option, with_bare_names};
 use tatami_sql::{BatchStream, Files, Input, Opened};
 
-use crate::indexing::open_for_search;
+use super::open_sources;
+use crate::indexing::searchable;
 use crate::table::Foreign;
 use crate::{Dataset, Error, Location, NamedOptions, ReadRequest, Resources, Result, Selection, Table};
 
@@ -18,7 +19,7 @@ pub(super) struct AnyFile;
 
 impl Files for AnyFile {
     fn open(&self, name: &str, resources: &Resources) -> Result<Opened> {
-        match Table::open(&[name.to_owned()], &ReadOptions::default(), None, resources).map_err(with_sql_hint)? {
+        match open_sources::open(name, resources).map_err(with_sql_hint)? {
             Table::Stored(dataset) => Ok(Opened::Stored(dataset)),
             Table::Foreign(foreign) => settled(foreign).map(Opened::Input),
         }
@@ -29,7 +30,7 @@ impl Files for AnyFile {
     }
 
     fn open_for_search(&self, name: &str, resources: &Resources) -> Result<Dataset> {
-        open_for_search(name, None, resources)
+        searchable(name, open_sources::open(name, resources), resources)
     }
 }
 

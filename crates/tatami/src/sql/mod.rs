@@ -18,6 +18,7 @@
 
 mod copy;
 mod files;
+mod open_sources;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -1,9 +1,12 @@
 use std::collections::BTreeSet;
 
 use tatami::arrow::array::AsArray;
+use tatami::arrow::compute::concat_batches;
 use tatami::arrow::datatypes::UInt64Type;
 use tatami::collection::{self, AddOptions, Collection};
-use tatami::{DistributedSearch, MatchMode, NamedOptions, SearchRequest, col};
+use tatami::{
+    Dataset, DistributedSearch, IndexRequest, Location, MatchMode, NamedOptions, Resources, SearchRequest, col,
+};
 
 use crate::corpus::{Page, WORDS, pages, row_numbers, split};
 
@@ -82,7 +85,8 @@ fn many_tiny_files_rank_alike_before_and_after_their_indexes_are_joined() {
     let pages = pages(150, &mut random);
     let [whole, tiny] = [1, 20].map(|files| split(&pages, files, folder.path(), &mut random));
     for round in 0..40 {
-        let query = format!("{} \"{} ash\" title:e*", WORDS[round % 8], WORDS[round % 3]);
+        let prefix = if round % 5 == 0 { "title:e*" } else { "title:elm" };
+        let query = format!("{} \"{} ash\" {prefix}", WORDS[round % 4], WORDS[round % 3]);
         let [expected, found] = [&whole, &tiny].map(|dataset| {
             let search = dataset.search(&query);
             if round % 2 == 0 { search } else { search.filter(col("status").eq(404)) }.hits_and_count(7).unwrap()
@@ -120,6 +124,56 @@ fn joined_indexes_leave_deleted_rows_out() {
         let expected: BTreeSet<u64> = (0..).zip(&live).filter(|(_, page)| is_match(page)).map(|(row, _)| row).collect();
         assert_eq!(found.iter().map(|hit| hit.row).collect::<BTreeSet<_>>(), expected, "{word}");
     }
+}
+
+#[test]
+fn many_hits_stream_in_the_order_of_their_rank_within_little_memory() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = fastrand::Rng::with_seed(7);
+    let dataset = split(&pages(2500, &mut random), 3, folder.path(), &mut random);
+    let cramped = dataset.with_resources(Resources { memory: 200_000, ..Resources::default() });
+    let query = WORDS.join(" ");
+    for search in [cramped.search(&query).explained(), dataset.search(&query).columns(["body", "_file", "status"])] {
+        let hits = search.hits(2000).unwrap();
+        assert_eq!(hits.len(), 2000);
+        let batches: Vec<_> = search.batches(&hits).unwrap().map(Result::unwrap).collect();
+        let expected = search.rows(&hits).unwrap();
+        assert_eq!(concat_batches(batches[0].schema_ref(), &batches).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_disk_cache_loses_what_is_purged() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = fastrand::Rng::with_seed(8);
+    // A smaller file would be kept whole in this process's memory, and not be fetched at all.
+    let row = |id| format!("{{\"id\":{id},\"body\":\"ash x{:x}\"}}\n", random.u128(..));
+    let file = folder.path().join("rows.jsonl");
+    std::fs::write(&file, (0..8000).map(row).collect::<String>()).unwrap();
+    let root = Location::from(folder.path().join("collection").as_path()).seemingly_remote();
+    let collection = Collection::at(&root, &Resources::default()).unwrap();
+    let mut options = AddOptions::default();
+    options.convert.index = Some(IndexRequest::default());
+    collection::add(&collection, &[file.display().to_string()], &options).unwrap();
+    let cache = folder.path().join("cache");
+    let resources = Resources { cache_dir: Some(cache.clone()), ..Resources::default() };
+    let search = || Dataset::open(&root, None, &resources).unwrap().search("ash").top(5).unwrap();
+    let cached_files = || -> BTreeSet<_> {
+        let source =
+            std::fs::read_dir(cache.join("tatami-cache")).unwrap().flatten().find(|entry| entry.path().is_dir());
+        std::fs::read_dir(source.unwrap().path()).unwrap().map(|entry| entry.unwrap().file_name()).collect()
+    };
+
+    assert_eq!(search(), search());
+    let before = cached_files();
+    assert!(!before.is_empty());
+    // A purge from elsewhere is noticed by the next reader, and one that knows the cache empties it at once.
+    collection.purge(&col("id").eq(3)).unwrap();
+    search();
+    assert!(!cached_files().is_empty() && cached_files().is_disjoint(&before));
+    let before = cached_files();
+    Collection::at(&root, &resources).unwrap().purge(&col("id").eq(4)).unwrap();
+    assert!(cached_files().is_disjoint(&before));
 }
 
 #[test]
@@ -193,7 +247,7 @@ fn a_distributed_search_equals_the_whole_and_refuses_foreign_messages() {
     let driver = DistributedSearch::new(searcher.request().clone(), queries.clone()).unwrap();
     let worker = DistributedSearch::from_bytes(&driver.to_bytes().unwrap()).unwrap();
 
-    let parts = [0..2, 2..3, 3..5].map(|files| whole.searching_files(files));
+    let parts = [vec![0, 3], vec![], vec![1, 2, 4]].map(|files| whole.searching_files(files));
     let statistics = driver.merge_statistics(&parts.each_ref().map(|part| worker.statistics(part).unwrap())).unwrap();
     let hits = parts.each_ref().map(|part| worker.hits(part, &statistics).unwrap());
     assert_eq!(driver.merge_hits(&whole, &hits).unwrap(), searcher.top_of_each(&queries, 10).unwrap());

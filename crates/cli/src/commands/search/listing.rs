@@ -9,9 +9,10 @@ use tatami::arrow::util::display::{ArrayFormatter, FormatOptions};
 use tatami::internal::SCORE_COLUMN;
 use tatami::{Dataset, Hit, Result, SearchRequest, Snippet, WordScore};
 
-use super::FETCH_ROWS;
 use crate::terminal::{self, BOLD, DIM, escaped};
 
+/// Hits are fetched this many at a time, so that a large k does not hold every page.
+const FETCH_ROWS: usize = 2048;
 const MATCH: Style = AnsiColor::Yellow.on_default().bold();
 const ADDRESS: Style = AnsiColor::Green.on_default();
 const INDENT: &str = "    ";

@@ -5,6 +5,7 @@ mod listing;
 use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, ValueEnum};
+use tatami::arrow::array::RecordBatch;
 use tatami::formats::{Codec, OutputFormat};
 use tatami::internal::JsonRows;
 use tatami::{
@@ -14,9 +15,6 @@ use tatami::{
 
 use crate::options::{Names, SourceArgs, print_rows, print_stats};
 use crate::terminal;
-
-/// Hits are fetched this many at a time, so that a large k does not hold every page.
-const FETCH_ROWS: usize = 2048;
 
 #[derive(Args)]
 pub struct SearchCommand {
@@ -159,7 +157,7 @@ impl SearchCommand {
                 resources.note("no row matches");
             }
         } else if !is_for_a_person {
-            print_json_lines(&searcher, &hits)?;
+            print_json_lines(&searcher, &hits, resources)?;
         } else if self.columns.is_some() && !self.explain {
             print_table(&searcher, &hits, resources)?;
         } else {
@@ -169,23 +167,20 @@ impl SearchCommand {
     }
 }
 
-fn print_json_lines(searcher: &Searcher<'_>, hits: &[Hit]) -> Result<()> {
-    for hits in hits.chunks(FETCH_ROWS) {
-        let batch = searcher.rows(hits)?;
+fn print_json_lines(searcher: &Searcher<'_>, hits: &[Hit], resources: &Resources) -> Result<()> {
+    let to_lines = |batch: RecordBatch| {
         let rows = JsonRows::new(&batch)?;
         let mut lines = Vec::new();
-        for row in 0..hits.len() {
+        for row in 0..batch.num_rows() {
             rows.write_row(row, &mut lines);
             lines.push(b'\n');
         }
-        terminal::print(&lines)?;
-    }
-    Ok(())
+        Ok(lines)
+    };
+    resources.stream(searcher.batches(hits)?, to_lines).try_for_each(|lines| Ok(terminal::print(&lines?)?))
 }
 
-/// There must be a hit.
 fn print_table(searcher: &Searcher<'_>, hits: &[Hit], resources: &Resources) -> Result<()> {
-    let batches: Vec<_> = hits.chunks(FETCH_ROWS).map(|hits| searcher.rows(hits)).collect::<Result<_>>()?;
-    let mut rows = Rows::new(batches[0].schema(), batches.into_iter().map(Ok));
+    let mut rows = Rows::new(searcher.rows(&[])?.schema(), searcher.batches(hits)?);
     print_rows(&mut rows, Some(Format::Other(OutputFormat::Table, Codec::None)), resources)
 }

@@ -79,3 +79,32 @@ fn a_registered_dataset_has_row_numbers_and_matches() {
     assert_eq!(value("WITH t AS (SELECT 7 AS _row) SELECT _row FROM t"), 7);
     assert_eq!(context.sql("SELECT * FROM t WHERE _row = 1").unwrap().schema().fields().len(), 2);
 }
+
+#[test]
+fn a_source_that_stays_open_is_never_out_of_date() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, number: i64| {
+        let batch = record_batch!(("n", Int64, [number]), ("text", Utf8, ["oak"])).unwrap();
+        let unfinished = folder.path().join("unfinished");
+        let mut writer = WriterOptions::default().index("text", 1.0).create(&unfinished, batch.schema()).unwrap();
+        writer.write(&batch).unwrap();
+        writer.commit().unwrap();
+        std::fs::rename(unfinished, folder.path().join(name)).unwrap();
+    };
+    let context = Context::new().unwrap();
+    let sum = |name: &str| {
+        let path = folder.path().join(name).display().to_string();
+        let [scanned, found] = [format!("'{path}'"), format!("search('{path}', 'oak')")].map(|table| {
+            context.sql(&format!("SELECT sum(n) FROM {table}")).map(only_value).map_err(|error| error.kind())
+        });
+        assert_eq!(scanned, found);
+        scanned
+    };
+    write("a.tatami", 1);
+    assert_eq!([sum("a.tatami"), sum("*.tatami")], [Ok(1), Ok(1)]);
+    write("a.tatami", 2);
+    write("b.tatami", 4);
+    assert_eq!([sum("a.tatami"), sum("*.tatami")], [Ok(2), Ok(6)]);
+    std::fs::remove_file(folder.path().join("a.tatami")).unwrap();
+    assert_eq!([sum("a.tatami"), sum("*.tatami")], [Err(ErrorKind::NotFound), Ok(4)]);
+}
