@@ -7,7 +7,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from ._native import CommitUnknownError, CorruptError, InputError, LimitError, __version__
+from ._native import CommitUnknownError, CorruptError, InputError, LimitError, __version__, set_cache_limit
 
 if TYPE_CHECKING:
     from ._collection import Added, Collection
@@ -28,6 +28,7 @@ __all__ = [
     "convert",
     "index",
     "open",
+    "set_cache_limit",
     "sql",
     "write",
 ]

@@ -17,6 +17,9 @@ class ResourceOptions(TypedDict, total=False):
     #: Bytes, or text such as "4GiB".
     memory: int | str | None
     temp_dir: PathLike | None
+    #: Where to keep what is read of remote tatami files, and the most that it holds.
+    cache_dir: PathLike | None
+    cache_size: int | str | None
 
 
 class LayoutOptions(TypedDict, total=False):

@@ -1,6 +1,6 @@
 //! An open dataset.
 
-use arrow::array::{ArrayData, make_array};
+use arrow::array::{ArrayData, RecordBatch, make_array};
 use arrow_pyarrow::FromPyArrow;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
@@ -99,6 +99,21 @@ impl PyDataset {
         job::quick(py, || self.0.portable_fingerprint())
     }
 
+    /// The source as it is now. Files that did not change stay open.
+    fn refresh(&self, py: Python<'_>) -> PyResult<Self> {
+        Ok(Self(job::quick(py, || self.0.refresh())?.unwrap_or_else(|| self.0.clone())))
+    }
+
+    /// The same dataset, whose searches rank only these of its files.
+    fn searching_files(&self, files: Vec<usize>) -> Self {
+        Self(self.0.searching_files(files))
+    }
+
+    /// Opens those indexes, if it has any, so that no search waits for that.
+    fn open_indexes(&self, py: Python<'_>) -> PyResult<()> {
+        job::quick(py, || if self.0.has_index()? { self.0.index_spec().map(drop) } else { Ok(()) })
+    }
+
     #[pyo3(signature = (columns, filter, limit = None, sample = None, seed = 0, shard = None))]
     fn scan(
         &self,
@@ -153,8 +168,11 @@ impl PyDataset {
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = options.py();
         let request = search_request(query, k, filter, columns, options)?;
-        let hits = self.run(py, self.is_small_search(&request), |dataset| dataset.searcher(request).top(k))?;
-        tables::table(py, &hits.schema(), vec![hits])
+        let batches: Vec<RecordBatch> = self.run(py, self.is_small_search(&request), |dataset| {
+            let searcher = dataset.searcher(request);
+            searcher.batches(&searcher.hits(k)?)?.collect()
+        })?;
+        tables::table(py, &batches[0].schema(), batches)
     }
 
     fn search_many<'py>(

@@ -8,13 +8,10 @@ use tatami::DistributedSearch;
 use crate::dataset::PyDataset;
 use crate::error::raise;
 use crate::options::search_request;
-use crate::tables;
-
-/// The first file of a worker's part, and the one after its last.
-type FileRange = (usize, usize);
+use crate::{job, tables};
 
 #[pyclass(frozen, name = "DistributedSearch", module = "tatami._native")]
-pub struct PyDistributedSearch(DistributedSearch);
+pub struct PyDistributedSearch(pub DistributedSearch);
 
 #[pymethods]
 impl PyDistributedSearch {
@@ -39,16 +36,16 @@ impl PyDistributedSearch {
         DistributedSearch::from_bytes(message).map(Self).map_err(raise)
     }
 
-    fn statistics(&self, py: Python<'_>, source: &PyDataset, files: FileRange) -> PyResult<Vec<u8>> {
-        source.run(py, false, |dataset| self.0.statistics(&dataset.searching_files(files.0..files.1)))
+    fn statistics(&self, py: Python<'_>, part: &PyDataset) -> PyResult<Vec<u8>> {
+        job::quick(py, || self.0.statistics(&part.0))
     }
 
     fn merge_statistics(&self, parts: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
         self.0.merge_statistics(&parts).map_err(raise)
     }
 
-    fn hits(&self, py: Python<'_>, source: &PyDataset, files: FileRange, statistics: &[u8]) -> PyResult<Vec<u8>> {
-        source.run(py, false, |dataset| self.0.hits(&dataset.searching_files(files.0..files.1), statistics))
+    fn hits(&self, py: Python<'_>, part: &PyDataset, statistics: &[u8]) -> PyResult<Vec<u8>> {
+        job::quick(py, || self.0.hits(&part.0, statistics))
     }
 
     fn merge_hits<'py>(

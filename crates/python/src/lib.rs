@@ -7,6 +7,7 @@ mod error;
 mod job;
 mod options;
 mod scan;
+mod service;
 mod sql;
 mod tables;
 mod wording;
@@ -29,8 +30,9 @@ mod _native {
         dataset::PyDataset,
         distributed::PyDistributedSearch,
         error::{CommitUnknownError, CorruptError, InputError, LimitError},
-        options::is_filter,
+        options::{fit_cache_to, is_filter, set_cache_limit},
         scan::{PyBatches, PyScan},
+        service::{PyServerOptions, PyService},
         sql::sql,
         tables::metadata_pairs,
         writing::{convert, index, write},

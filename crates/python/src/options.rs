@@ -58,6 +58,8 @@ impl<'py> Keywords<'py> {
             threads: self.take("threads")?.map_or(defaults.threads, NonZero::get),
             memory: memory.map_or(defaults.memory, |bytes| usize::try_from(bytes).unwrap_or(usize::MAX)),
             temp_dir: self.take("temp_dir")?,
+            cache_dir: self.take("cache_dir")?,
+            cache_size: self.take::<ByteSize>("cache_size")?.map(ByteSize::bytes).transpose()?,
             ..defaults
         })
     }
@@ -153,6 +155,20 @@ impl ByteSize {
 
 pub fn filter(text: Option<&str>) -> PyResult<Option<Filter>> {
     text.map(Filter::parse).transpose().map_err(raise)
+}
+
+/// Sets how much all the open files of the process may keep in memory: bytes, or text such as "4GiB".
+#[pyfunction]
+pub fn set_cache_limit(size: ByteSize) -> PyResult<()> {
+    tatami::set_cache_limit(usize::try_from(size.bytes()?).unwrap_or(usize::MAX));
+    Ok(())
+}
+
+/// Gives the cache most of the `memory` of these options, in a process that holds little else.
+#[pyfunction]
+pub fn fit_cache_to(options: Bound<'_, PyDict>) -> PyResult<()> {
+    tatami::set_cache_limit(Keywords(options).read(Keywords::resources)?.memory / 4 * 3);
+    Ok(())
 }
 
 /// Whether the text parses as a filter.

@@ -18,7 +18,9 @@ mod memory;
 mod metrics;
 mod options;
 mod parameters;
+mod ranker;
 mod routes;
+mod service;
 mod socket;
 mod source;
 mod work;
@@ -33,10 +35,13 @@ use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Notify;
 
+pub use axum::http;
 pub use options::{
     MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_OFFSET, MAX_QUERY_BYTES, MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES,
     MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES, Options,
 };
+pub use ranker::Ranker;
+pub use service::Service;
 
 use access::Access;
 use clients::ClientRegistry;
@@ -47,7 +52,7 @@ use work::Admission;
 
 /// Spare workers let quick requests pass slow ones.
 const WORKERS_PER_THREAD: usize = 4;
-/// Workers mostly wait when the files are on S3.
+/// Workers mostly wait when the files are on S3, or other machines rank.
 const REMOTE_WORKERS: usize = 64;
 /// The share of the memory budget that the workers divide, in percent. The rest is for indexes, large
 /// requests and connections.
@@ -81,37 +86,45 @@ struct App {
     pool: Arc<Pool>,
     clients: Arc<ClientRegistry>,
     metrics: Metrics,
+    ranker: Option<Arc<dyn Ranker>>,
 }
 
-impl Server {
-    /// Opens the indexes of `dataset`, and takes the port. It works within the dataset's threads and memory.
-    pub fn bind(dataset: Dataset, options: Options) -> Result<Self> {
+impl App {
+    /// It comes with the threads that it is to run on.
+    fn new(dataset: Dataset, options: Options, ranker: Option<Arc<dyn Ranker>>) -> Result<(Arc<Self>, Runtime)> {
         let resources = dataset.resources().clone();
-        let is_remote = dataset.location().is_remote();
-        options.check()?;
-        let access = Access::new(&options, dataset.resources().wording())?;
+        let mostly_waits = dataset.location().is_remote() || ranker.is_some();
+        options.check(resources.wording())?;
+        let access = Access::new(&options, resources.wording())?;
         let clients = ClientRegistry::new(&resources)?;
-        let source = WatchedSource::new(dataset, &options)?;
-        let workers = (resources.threads * WORKERS_PER_THREAD).max(if is_remote { REMOTE_WORKERS } else { 1 });
+        let source = WatchedSource::new(dataset, &options, ranker.clone())?;
+        let workers = (resources.threads * WORKERS_PER_THREAD).max(if mostly_waits { REMOTE_WORKERS } else { 1 });
         let runtime = Builder::new_multi_thread()
             .worker_threads(resources.threads.div_ceil(THREADS_PER_NETWORK_THREAD).max(1))
             .max_blocking_threads(workers)
             .enable_all()
             .build()?;
-        let listener = runtime.block_on(async { listener::bind(options.address) }).map_err(|error| {
-            Error::from(error)
-                .at(Place::other(options.address))
-                .with_hint(message![option("addr"), " names another address"])
-                .and_hint("port 0 picks a free one")
-        })?;
-        let address = listener.local_addr()?;
         let admission = Admission::new(&options, resources.threads);
         let metrics = Metrics::new();
         let worker_bytes = resources.share(WORKERS_SHARE).memory / workers;
         let pool = Pool::new(&resources, worker_bytes);
         let resources = Resources { threads: 1, memory: worker_bytes.max(MIN_WORKER_BYTES), ..resources };
-        let app = App { options, resources, source, access, admission, pool, clients, metrics }.into();
-        Ok(Self { app, listener, address, runtime, stopper: Stopper::default() })
+        Ok((Self { options, resources, source, access, admission, pool, clients, metrics, ranker }.into(), runtime))
+    }
+}
+
+impl Server {
+    /// Opens the indexes of `dataset`, and takes the port. It works within the dataset's threads and memory.
+    pub fn bind(dataset: Dataset, options: Options) -> Result<Self> {
+        let wanted = options.address;
+        let (app, runtime) = App::new(dataset, options, None)?;
+        let listener = runtime.block_on(async { listener::bind(wanted) }).map_err(|error| {
+            Error::from(error)
+                .at(Place::other(wanted))
+                .with_hint(message![option("addr"), " names another address"])
+                .and_hint("port 0 picks a free one")
+        })?;
+        Ok(Self { app, address: listener.local_addr()?, listener, runtime, stopper: Stopper::default() })
     }
 
     /// Where it listens. With port 0 in the options, this has the port that the system chose.

@@ -4,11 +4,11 @@ use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, HttpBody};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use http_body_util::BodyExt;
 use hyper::Request;
 use hyper::body::Incoming;
@@ -17,10 +17,8 @@ use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tower_service::Service;
 
 use crate::clients::ConnectedClient;
-use crate::metrics::Route;
 use crate::socket::Socket;
 use crate::{App, MAX_REQUEST_BYTES, Stopper, routes};
 
@@ -81,17 +79,8 @@ impl Connection {
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
-        let started = Instant::now();
-        let route = Route::of(request.uri().path());
         self.client.begin_request();
-        let access = &self.app.access;
-        let headers = request.headers();
-        let may_ask = || if routes::needs_token(request.uri().path()) { access.check_token(headers) } else { Ok(()) };
-        let response = match access.check_caller(headers).and_then(|()| may_ask()) {
-            Ok(()) => self.router.clone().call(request).await?,
-            Err(failure) => failure.into_response(),
-        };
-        self.app.metrics.record(route, response.status(), started.elapsed());
+        let response = routes::answer(&self.app, self.router.clone(), request.map(Body::new)).await;
         self.client.end_request();
         if response.body().size_hint().lower() < LARGE_ANSWER_BYTES {
             return Ok(response);

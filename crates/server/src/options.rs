@@ -4,7 +4,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use tatami::internal::{message, option};
-use tatami::{Error, Result};
+use tatami::{Error, Result, Wording};
+
+use crate::access::Access;
 
 /// The longest `q`.
 pub const MAX_QUERY_BYTES: usize = 4096;
@@ -73,7 +75,8 @@ impl Default for Options {
 }
 
 impl Options {
-    pub(crate) fn check(&self) -> Result<()> {
+    /// Fails if no server could run under them.
+    pub fn check(&self, wording: &dyn Wording) -> Result<()> {
         if self.max_in_flight == 0 || self.max_k == 0 || self.default_k == 0 {
             return Err(Error::usage(message![
                 option("max_in_flight"),
@@ -94,6 +97,6 @@ impl Options {
                 " must be more than zero and at most 24h"
             ]));
         }
-        Ok(())
+        Access::new(self, wording).map(drop)
     }
 }

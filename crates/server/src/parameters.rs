@@ -7,24 +7,24 @@ use tatami::{Filter, OptionValue, Place};
 
 use crate::failure::HttpError;
 use crate::source::Served;
-use crate::{MAX_FILTER_BYTES, MAX_OFFSET, MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES, Options};
+use crate::{App, MAX_FILTER_BYTES, MAX_OFFSET, MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES};
 
 pub struct Parameters<'a> {
     pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
-    options: &'a Options,
+    pub app: &'a App,
     pub served: &'a Served,
 }
 
 impl<'a> Parameters<'a> {
     /// An unknown name is refused, since a misspelt `where` would give rows that were not asked for. One that starts
     /// with `_` is a way round a cache, and passes.
-    pub fn new(query: &'a str, known: &[&str], options: &'a Options, served: &'a Served) -> Result<Self, HttpError> {
+    pub fn new(query: &'a str, known: &[&str], app: &'a App, served: &'a Served) -> Result<Self, HttpError> {
         let pairs: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
         if let Some((name, _)) = pairs.iter().find(|(name, _)| !known.contains(&&**name) && !name.starts_with('_')) {
             return Err(HttpError::bad_request(format_args!("there is no parameter {name:?}"))
                 .with_hint(format_args!("this route takes {}", known.join(", "))));
         }
-        Ok(Self { pairs, options, served })
+        Ok(Self { pairs, app, served })
     }
 
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
@@ -53,7 +53,7 @@ impl<'a> Parameters<'a> {
     }
 
     pub fn k(&self) -> Result<usize, HttpError> {
-        Ok(self.number("k")?.unwrap_or(self.options.default_k).min(self.options.max_k))
+        Ok(self.number("k")?.unwrap_or(self.app.options.default_k).min(self.app.options.max_k))
     }
 
     pub fn offset(&self) -> Result<usize, HttpError> {
@@ -94,7 +94,7 @@ impl<'a> Parameters<'a> {
 
     pub fn check_column(&self, name: &str) -> Result<(), HttpError> {
         // A filter finds a column in any case.
-        if self.options.public
+        if self.app.options.public
             && name.to_lowercase() == FILE_COLUMN
             && self.served.dataset.schema().fields().find(name).is_none()
         {

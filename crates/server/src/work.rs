@@ -44,6 +44,11 @@ impl Admission {
         self.capacity - self.places.available_permits()
     }
 
+    /// How many threads no request needs.
+    pub fn idle_threads(&self) -> usize {
+        self.threads.saturating_sub(self.in_flight())
+    }
+
     /// How many requests were refused for want of a place.
     pub fn shed(&self) -> u64 {
         self.shed.load(Relaxed)

@@ -1,7 +1,8 @@
-"""The same reading, writing and searching on a Ray cluster, over a shared folder or a bucket. Needs `tatami[ray]`."""
+"""The same reading, writing, searching and serving on a Ray cluster, over a folder or a bucket. Needs `tatami[ray]`."""
 
 from ._read import read
 from ._search import search
+from ._serve import Serving, serve
 from ._write import convert, write
 
-__all__ = ["convert", "read", "search", "write"]
+__all__ = ["Serving", "convert", "read", "search", "serve", "write"]

@@ -43,11 +43,15 @@ def search(
     return plan.merge_hits(dataset._native, hits)
 
 
+def _part(ticket: bytes, files: _Files) -> _native.Dataset:
+    return dataset_of(ticket)._native.searching_files(list(range(*files)))
+
+
 @ray.remote
 def _statistics(ticket: bytes, message: bytes, files: _Files) -> bytes:
-    return _native.DistributedSearch.from_bytes(message).statistics(dataset_of(ticket)._native, files)
+    return _native.DistributedSearch.from_bytes(message).statistics(_part(ticket, files))
 
 
 @ray.remote
 def _hits(ticket: bytes, message: bytes, files: _Files, statistics: bytes) -> bytes:
-    return _native.DistributedSearch.from_bytes(message).hits(dataset_of(ticket)._native, files, statistics)
+    return _native.DistributedSearch.from_bytes(message).hits(_part(ticket, files), statistics)

@@ -9,19 +9,22 @@ mod shortened;
 mod status;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{HeaderValue, StatusCode, Uri};
-use axum::response::Response;
+use axum::http::{HeaderValue, Request, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 use tatami::Dataset;
+use tower_service::Service;
 
 pub use search::PARAMETERS as SEARCH_PARAMETERS;
 
 use crate::failure::HttpError;
+use crate::metrics::Route;
 use crate::parameters::Parameters;
 use crate::source::Served;
 use crate::{App, work};
@@ -44,8 +47,26 @@ pub fn router(app: Arc<App>) -> Router {
         .with_state(app)
 }
 
+/// The answer to any request, which must first pass the rules of access.
+pub async fn answer(app: &App, mut router: Router, request: Request<Body>) -> Response {
+    let started = Instant::now();
+    let route = Route::of(request.uri().path());
+    let headers = request.headers();
+    let needs_token = needs_token(request.uri().path());
+    let admitted = app
+        .access
+        .check_caller(headers)
+        .and_then(|()| if needs_token { app.access.check_token(headers) } else { Ok(()) });
+    let response = match admitted {
+        Ok(()) => router.call(request).await.into_response(),
+        Err(failure) => failure.into_response(),
+    };
+    app.metrics.record(route, response.status(), started.elapsed());
+    response
+}
+
 /// Only what says nothing about the rows is open: the page has to load before it can ask for the token.
-pub fn needs_token(path: &str) -> bool {
+fn needs_token(path: &str) -> bool {
     path != HEALTH && !assets::has(path)
 }
 
@@ -56,7 +77,7 @@ fn reading(
 ) -> MethodRouter<Arc<App>> {
     get(move |State(app), uri: Uri| {
         work::run(app, move |app: &App, served: &Served, dataset: &Dataset| {
-            answer(&Parameters::new(uri.query().unwrap_or_default(), known, &app.options, served)?, dataset)
+            answer(&Parameters::new(uri.query().unwrap_or_default(), known, app, served)?, dataset)
         })
     })
 }

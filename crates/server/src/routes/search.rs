@@ -24,8 +24,8 @@ pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response
     answer.field("k", request.k)?;
     answer.field("offset", request.offset)?;
 
+    let found = parameters.app.rank(parameters.served, dataset, &request)?;
     let searcher = dataset.searcher(request);
-    let found = searcher.run()?;
     answer.results(&found.hits, |hits| searcher.rows(hits))?;
     answer.ids(found.hits.iter().map(|hit| hit.row))?;
     if let Some(total) = found.total {

@@ -17,7 +17,7 @@ use tatami::{Dataset, Error, ErrorKind, Location, Resources, Result};
 use served::FileStatus;
 pub use served::Served;
 
-use crate::Options;
+use crate::{Options, Ranker};
 
 const LOCAL_PAUSE: Duration = Duration::from_millis(250);
 /// Each look is a request that S3 charges for.
@@ -34,6 +34,7 @@ pub struct WatchedSource {
     max_stale: Duration,
     state: RwLock<SourceState>,
     looking: Mutex<()>,
+    ranker: Option<Arc<dyn Ranker>>,
 }
 
 struct Pin {
@@ -68,7 +69,7 @@ impl Outage {
 }
 
 impl WatchedSource {
-    pub fn new(dataset: Dataset, options: &Options) -> Result<Arc<Self>> {
+    pub fn new(dataset: Dataset, options: &Options, ranker: Option<Arc<dyn Ranker>>) -> Result<Arc<Self>> {
         let location = dataset.location().clone();
         let resources = dataset.resources().clone();
         let served = Served::new(dataset)?;
@@ -81,6 +82,7 @@ impl WatchedSource {
             looking: Mutex::default(),
             location,
             resources,
+            ranker,
         }))
     }
 
@@ -132,6 +134,11 @@ impl WatchedSource {
         let old = self.state.read().clone();
         let new = match self.newest(&old) {
             Ok(served) => {
+                if let Some(ranker) = &self.ranker
+                    && !old.served.as_ref().is_ok_and(|old| Arc::ptr_eq(old, &served))
+                {
+                    ranker.prepare(&served.dataset, &served.fingerprint);
+                }
                 if old.served.is_err() {
                     self.resources.note(format_args!("{} is served again", self.location));
                 }
