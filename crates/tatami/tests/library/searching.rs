@@ -152,8 +152,7 @@ fn a_disk_cache_loses_what_is_purged() {
     std::fs::write(&file, (0..8000).map(row).collect::<String>()).unwrap();
     let root = Location::from(folder.path().join("collection").as_path()).seemingly_remote();
     let collection = Collection::at(&root, &Resources::default()).unwrap();
-    let mut options = AddOptions::default();
-    options.convert.index = Some(IndexRequest::default());
+    let options = AddOptions { index: Some(IndexRequest::default()), ..AddOptions::default() };
     collection::add(&collection, &[file.display().to_string()], &options).unwrap();
     let cache = folder.path().join("cache");
     let resources = Resources { cache_dir: Some(cache.clone()), ..Resources::default() };
