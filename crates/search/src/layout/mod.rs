@@ -28,6 +28,7 @@ mod pairs;
 mod positions;
 mod rice;
 mod sparse;
+mod sparse_locate;
 mod spill;
 mod terms;
 mod writer;

@@ -109,7 +109,9 @@ impl<'a> PackedInts<'a> {
 
     #[inline(always)]
     pub(super) fn prefetch(&self, block: usize) {
-        prefetch(self.data, self.block(block).0 / 8);
+        let start = self.block(block).0 / 8;
+        prefetch(self.data, start);
+        prefetch(self.data, start + 64);
     }
 
     #[inline(always)]

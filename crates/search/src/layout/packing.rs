@@ -5,7 +5,7 @@
 #![expect(clippy::cast_possible_truncation, reason = "bit fields are cut from wider integers")]
 
 use fearless_simd::prelude::*;
-use fearless_simd::{u8x16, u8x64, u32x16};
+use fearless_simd::{u8x16, u8x64, u32x8, u32x16};
 
 use super::bytes::window;
 use crate::simd::{LANES, has_wide_shuffle, iota};
@@ -86,6 +86,28 @@ fn four_bytes_from<S: Simd>(bits: u32x16<S>) -> u8x64<S> {
     ((bits >> 3) * 0x0101_0101 + 0x0302_0100).to_bytes()
 }
 
+/// What unpacks eight values where there is no shuffle across 64 bytes, and so each four get a load of their own.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct NarrowShuffle {
+    shuffle: [u32; 8],
+    shifts: [u32; 8],
+}
+
+/// By width, and by the first value's bit in its byte. Working one out takes as long as unpacking a block.
+static NARROW_SHUFFLES: [[NarrowShuffle; 8]; WIDEST_IN_LANE as usize + 1] = {
+    let mut table = [[NarrowShuffle { shuffle: [0; 8], shifts: [0; 8] }; 8]; WIDEST_IN_LANE as usize + 1];
+    let mut at = 0;
+    while at < table.len() * 64 {
+        let (width, first, lane) = (at / 64, at / 8 % 8, at % 8);
+        let bit = (((lane & 4) * width + first) % 8 + (lane & 3) * width) as u32;
+        table[width][first].shuffle[lane] = (bit >> 3) * 0x0101_0101 + 0x0302_0100;
+        table[width][first].shifts[lane] = bit & 7;
+        at += 1;
+    }
+    table
+};
+
 /// Reads packed values 16 at a time. Sixteen values take a whole number of bytes, so one shuffle serves every step.
 pub(super) struct BitUnpacker<'a, S: Simd> {
     bytes: &'a [u8],
@@ -100,16 +122,14 @@ impl<'a, S: Simd> BitUnpacker<'a, S> {
     /// Starts at `bit`. The width is at most 32.
     #[inline(always)]
     pub(super) fn new(simd: S, bytes: &'a [u8], bit: usize, width: u32) -> Self {
-        let lanes = iota(simd);
-        let first = (bit % 8) as u32;
-        // Without a shuffle across 64 bytes, each four lanes get a load of their own.
-        let bits = if has_wide_shuffle(simd) {
-            lanes * width + first
-        } else {
-            (((lanes & 12) * width + first) & 7) + (lanes & 3) * width
-        };
         let mask = u32x16::splat(simd, ((1u64 << width) - 1) as u32);
-        Self { bytes, bit, width, shuffle: four_bytes_from(bits), shifts: bits & 7, mask }
+        if has_wide_shuffle(simd) {
+            let bits = iota(simd) * width + (bit % 8) as u32;
+            return Self { bytes, bit, width, shuffle: four_bytes_from(bits), shifts: bits & 7, mask };
+        }
+        let NarrowShuffle { shuffle, shifts } = &NARROW_SHUFFLES[width.min(WIDEST_IN_LANE) as usize][bit % 8];
+        let [shuffle, shifts] = [u32x8::load_array_ref(simd, shuffle), u32x8::load_array_ref(simd, shifts)];
+        Self { bytes, bit, width, shuffle: shuffle.combine(shuffle).to_bytes(), shifts: shifts.combine(shifts), mask }
     }
 
     /// Whether values are too wide for the shuffle. Only then can 64 of them sum to more than 31 bits.

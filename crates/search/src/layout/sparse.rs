@@ -4,15 +4,13 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{u8x64, u16x32, u32x4, u32x16};
+use fearless_simd::{u8x64, u16x32, u32x16};
 use tatami_runtime::Result;
 
 use super::bytes::{ByteReader, u32_at, window};
 use super::ints::{Ints, IntsWriter};
 use super::{BLOCK, Impact, IndexShape, damaged};
-use crate::simd::{
-    ABSENT, CandidateBatch, LANES, has_wide_shuffle, iota, last_lane, load, running_sum, search, store, test_64,
-};
+use crate::simd::{CandidateBatch, LANES, iota, last_lane, running_sum, store, test_64};
 
 /// Packs the gaps between `rows`.
 pub(super) fn pack_gaps(rows: &[u32], gaps: &mut IntsWriter) {
@@ -42,8 +40,8 @@ pub(crate) struct SparseRows<'a> {
     /// Each block's impact, with padding after the last. A list of one block has neither these nor `lasts`.
     impacts: &'a [u8],
     /// Each block's last row.
-    lasts: &'a [[u8; 4]],
-    gaps: Ints<'a>,
+    pub(super) lasts: &'a [[u8; 4]],
+    pub(super) gaps: Ints<'a>,
 }
 
 impl<'a> SparseRows<'a> {
@@ -56,19 +54,19 @@ impl<'a> SparseRows<'a> {
     }
 
     #[inline(always)]
-    fn blocks(&self) -> usize {
+    pub(super) fn blocks(&self) -> usize {
         self.count.div_ceil(BLOCK)
     }
 
     /// The least row that a block can hold.
     #[inline(always)]
-    fn start(&self, block: usize) -> u32 {
+    pub(super) fn start(&self, block: usize) -> u32 {
         if block == 0 { 0 } else { u32_at(self.lasts, block - 1).saturating_add(1) }
     }
 
     /// The first block from `block` on that may hold `row` or a later one.
     #[inline(always)]
-    fn seek<S: Simd>(&self, simd: S, block: usize, row: u32) -> usize {
+    pub(super) fn seek<S: Simd>(&self, simd: S, block: usize, row: u32) -> usize {
         let lasts = self.lasts.get(block..).unwrap_or_default();
         // The block is mostly among the next 16, which one comparison covers. Only beyond them is there a binary
         // search.
@@ -96,7 +94,7 @@ impl<'a> SparseRows<'a> {
 
     /// Writes 64 values to `out`: the block's rows, and then `u32::MAX`. Returns how many rows, and the last.
     #[inline(always)]
-    fn decode<S: Simd>(&self, simd: S, block: usize, out: &mut [u32]) -> Result<(usize, u32)> {
+    pub(super) fn decode<S: Simd>(&self, simd: S, block: usize, out: &mut [u32]) -> Result<(usize, u32)> {
         let out = &mut out[..BLOCK];
         let count = (self.count - block * BLOCK).min(BLOCK);
         let start = self.start(block);
@@ -164,79 +162,6 @@ impl<'a> SparseRows<'a> {
         }
         out.len = len;
         Ok(from.min(rows.end))
-    }
-
-    /// Puts the ordinal of each of the first `count` ascending `rows`, or [`ABSENT`], in `ordinals`. Those rows must be
-    /// followed by 16 times `u32::MAX`. Only the blocks that can hold one of them are decoded.
-    #[inline(always)]
-    pub(super) fn locate<S: Simd>(&self, simd: S, rows: &[u32], count: usize, ordinals: &mut [u32]) -> Result<()> {
-        let mut done = 0;
-        let mut block = 0;
-        let mut decoded = [0; BLOCK];
-        while done < count {
-            block = self.seek(simd, block, rows[done]);
-            if block >= self.blocks() {
-                break;
-            }
-            self.gaps.prefetch(block + 4);
-            let (_, last) = self.decode(simd, block, &mut decoded)?;
-            let table = BlockSearcher::new(simd, &decoded);
-            loop {
-                let wanted = load(simd, rows, done);
-                let within = wanted.simd_le(last).to_bitmask().trailing_ones() as usize;
-                table.find(simd, wanted, within, (block * BLOCK) as u32, &mut ordinals[done..done + LANES]);
-                done += within;
-                if within < LANES {
-                    break;
-                }
-            }
-            block += 1;
-        }
-        ordinals[done..count].fill(ABSENT);
-        Ok(())
-    }
-}
-
-/// A block's 64 rows, laid out so that 16 rows are searched for in them at once.
-///
-/// The rows form 16 groups of four. A search among the groups' last rows finds the only group that can hold a row, and
-/// four comparisons then settle it.
-struct BlockSearcher<'a, S: Simd> {
-    rows: &'a [u32; BLOCK],
-    /// Lane `g` of vector `i` is row `i` of group `g`.
-    members: [u32x16<S>; 4],
-}
-
-impl<'a, S: Simd> BlockSearcher<'a, S> {
-    #[inline(always)]
-    fn new(simd: S, rows: &'a [u32; BLOCK]) -> Self {
-        let (even_low, odd_low) = load(simd, rows, 0).deinterleave(load(simd, rows, 16));
-        let (even_high, odd_high) = load(simd, rows, 32).deinterleave(load(simd, rows, 48));
-        let (first, third) = even_low.deinterleave(even_high);
-        let (second, fourth) = odd_low.deinterleave(odd_high);
-        Self { rows, members: [first, second, third, fourth] }
-    }
-
-    /// Puts the ordinals of the first `count` of `wanted` in `out`, given the ordinal of the block's first row.
-    #[inline(always)]
-    fn find(&self, simd: S, wanted: u32x16<S>, count: usize, first: u32, out: &mut [u32]) {
-        // Without a shuffle across all lanes, each row takes the two steps by itself.
-        if !has_wide_shuffle(simd) {
-            for (&row, ordinal) in wanted.as_slice()[..count].iter().zip(out) {
-                let start = 4 * (self.members[3].simd_lt(row).to_bitmask().count_ones() as usize % LANES);
-                let equal = u32x4::from_slice(simd, &self.rows[start..start + 4]).simd_eq(row).to_bitmask();
-                *ordinal = (first + start as u32 + equal.trailing_zeros()) | u32::from(equal == 0).wrapping_neg();
-            }
-            return;
-        }
-        // The low byte of `lane` is four times the group, which is the index of the group's first row.
-        let lane = search(simd, self.members[3], wanted);
-        let mut ordinals = u32x16::splat(simd, ABSENT);
-        for (member, rows) in (0..).zip(self.members) {
-            ordinals =
-                rows.swizzle_dyn(lane.to_bytes()).simd_eq(wanted).select((lane & 0xff) + (first + member), ordinals);
-        }
-        store(ordinals, out, 0);
     }
 }
 
