@@ -3,6 +3,7 @@
 mod error;
 mod file_type;
 pub mod fork;
+mod helpers;
 mod named_options;
 pub mod names;
 mod parallel;
@@ -15,6 +16,7 @@ pub use error::{
     Wording, action, option,
 };
 pub use file_type::{FILE_MAGIC, FILE_SUFFIX};
+pub use helpers::with_helpers;
 pub use named_options::{NamedOptions, OptionValue, unknown_option, with_bare_names, wrong_value};
 pub use parallel::{OrderedResults, Pipeline, join};
 pub use resources::{Cancel, DEFAULT_MEMORY, MemoryGate, Progress, Resources, Unit, scratch_hint};

@@ -22,8 +22,11 @@ const SWEEP_PARTS: u64 = 32;
 /// The share of the cache for items that have been used again. A page is seen to be used again only after a sweep, so
 /// the rest must last for a few of those.
 const PROVEN_SHARE: f64 = 0.875;
+/// The percentage of the limit that all [`Reservation`]s together may take.
+const RESERVED_SHARE: u64 = 66;
 
 static LIMIT: AtomicU64 = AtomicU64::new(DEFAULT_LIMIT);
+static RESERVED: AtomicU64 = AtomicU64::new(0);
 static EVICTED_SINCE_SWEEP: AtomicU64 = AtomicU64::new(0);
 
 static CACHE: LazyLock<ItemCache> = LazyLock::new(|| {
@@ -94,6 +97,10 @@ fn with_cache<T>(work: impl FnOnce(&ItemCache) -> T) -> T {
 /// Sets how many bytes all the open files of the process may keep in memory: 768 MiB at first.
 pub fn set_cache_limit(bytes: usize) {
     LIMIT.store(bytes as u64, Relaxed);
+    fit_capacity();
+}
+
+fn fit_capacity() {
     with_cache(|cache| cache.set_capacity(capacity()));
     make_room();
 }
@@ -108,17 +115,43 @@ pub fn free_bytes() -> u64 {
     capacity().saturating_sub(with_cache(ItemCache::weight))
 }
 
+/// Whether it is so full that what comes in pushes something else out.
+pub(crate) fn is_full() -> bool {
+    free_bytes() < limit() / 8
+}
+
 fn capacity() -> u64 {
-    limit() - limit() / SWEEP_PARTS
+    (limit() - limit() / SWEEP_PARTS).saturating_sub(RESERVED.load(Relaxed))
 }
 
 /// Gives memory back, if it is time to. The caller must hold no lock of a paged section.
 pub(crate) fn make_room() {
-    if paged::has_huge_pages() && free_bytes() < limit() / SWEEP_PARTS {
-        paged::give_up_huge_pages();
-    }
     if EVICTED_SINCE_SWEEP.load(Relaxed) > limit() / SWEEP_PARTS && EVICTED_SINCE_SWEEP.swap(0, Relaxed) > 0 {
         paged::sweep();
+    }
+}
+
+/// A part of the limit, for things that are worth so much more than their bytes that only their own kind may evict them.
+#[derive(Default)]
+pub struct Reservation(AtomicU64);
+
+impl Reservation {
+    /// The most that it can grow to, beside the others.
+    pub fn room(&self) -> u64 {
+        (limit() / 100 * RESERVED_SHARE + self.0.load(Relaxed)).saturating_sub(RESERVED.load(Relaxed))
+    }
+
+    /// Takes `bytes` of the limit in all, which the cache then leaves free.
+    pub fn resize(&self, bytes: u64) {
+        RESERVED.fetch_add(bytes, Relaxed);
+        RESERVED.fetch_sub(self.0.swap(bytes, Relaxed), Relaxed);
+        fit_capacity();
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.resize(0);
     }
 }
 
@@ -143,23 +176,13 @@ impl Owner {
 
     /// Keeps a value that takes `bytes`, in place of any of this name. Dropping the value must not touch the cache.
     pub fn put<T: Any + Send + Sync>(self, name: ItemName, bytes: usize, value: Arc<T>) {
-        self.put_while_locked(name, bytes as u64, value);
+        with_cache(|cache| cache.insert((self, name), Item::Value(value, bytes as u64)));
         make_room();
-    }
-
-    /// [`Owner::put`], for a caller that will [`make_room`] itself.
-    pub(crate) fn put_while_locked<T: Any + Send + Sync>(self, name: ItemName, bytes: u64, value: Arc<T>) {
-        with_cache(|cache| cache.insert((self, name), Item::Value(value, bytes)));
     }
 
     /// Drops one item.
     pub fn remove(self, name: ItemName) {
         with_cache(|cache| cache.remove(&(self, name)));
-    }
-
-    /// Drops all its items. This goes through the whole cache.
-    pub fn clear(self) {
-        with_cache(|cache| cache.retain(|(owner, _), _| *owner != self));
     }
 
     /// Counts chunks as used. Those that the cache does not have join it, and `cached`.

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u32x16};
 use smallvec::SmallVec;
 use tatami_runtime::{Error, Result};
 
 use super::boolean::{BooleanMatcher, drop_matching};
 use super::matcher::{CandidateRequest, MatchContext, Matcher};
-use crate::simd::{RowMask, ScratchBuffer, has_wide_shuffle, low_bits, scatter};
+use crate::simd::{CandidateBatch, LANES, RowMask, ScratchBuffer, load, low_bits, store};
 
 /// How many rows' bits are combined at a time. They take 16 KiB, which fits the CPU's first cache.
 const WINDOW: u32 = 1 << 17;
@@ -54,9 +55,7 @@ impl Matcher<'_> {
             Self::Term(term) if context.slice() == (0..context.rows) => return Ok(term.doc_freq.map(u64::from)),
             _ => return Ok(None),
         };
-        // Without a wide shuffle a look-up costs more than setting a bit, and pays only for two lists.
-        let max_lists = if dispatch!(context.level, simd => has_wide_shuffle(simd)) { MAX_COMPARED_LISTS } else { 2 };
-        if boolean.clauses.len() > max_lists || !boolean.clauses.iter().all(is_list) {
+        if boolean.clauses.len() > MAX_COMPARED_LISTS || !boolean.clauses.iter().all(is_list) {
             return Ok(None);
         }
         let mut lists: SmallVec<[&Self; MAX_COMPARED_LISTS]> = boolean.clauses.iter().collect();
@@ -151,8 +150,7 @@ impl Matcher<'_> {
         match self {
             Self::Boolean(boolean) if !self.is_scanned(context) => boolean.mark(context, rows, masks, out),
             _ => self.for_each(context, CandidateRequest::all(rows.clone(), masks), |batch| {
-                let first = rows.start as usize;
-                scatter(batch.rows(), |row, _| out[(row - first) / 64] |= 1 << (row % 64));
+                set_bits_of(context.level, batch, rows.start, out);
                 Ok(())
             }),
         }
@@ -188,6 +186,28 @@ impl BooleanMatcher<'_> {
         }
         RowMask::of(bytemuck::cast_slice(own)).zip(level, 0, out, |marked, limb| marked | limb);
         Ok(())
+    }
+}
+
+/// Sets the bits of the batch's rows in a bitmap that starts at row `first`. It spoils the batch's other arrays.
+fn set_bits_of(level: Level, batch: &mut CandidateBatch, first: u32, bitmap: &mut [u64]) {
+    let words: &mut [u32] = bytemuck::cast_slice_mut(bitmap);
+    let (places, bits) = (&mut *batch.ordinals, &mut *batch.input_indexes);
+    dispatch!(level, simd => for at in (0..batch.len).step_by(LANES) {
+        let rows = load(simd, &batch.rows, at) - first;
+        store(rows >> 5, places, at);
+        store(u32x16::splat(simd, 1) << (rows & 31), bits, at);
+    });
+    // Neighbours often share a word, and would wait for each other. So four parts of the batch go in turn.
+    let quarter = batch.len / 4;
+    let [places, bits] = [&*places, &*bits].map(|all| [0, 1, 2, 3].map(|part| &all[part * quarter..][..quarter]));
+    for at in 0..quarter {
+        for part in 0..4 {
+            words[places[part][at] as usize] |= bits[part][at];
+        }
+    }
+    for at in 4 * quarter..batch.len {
+        words[batch.ordinals[at] as usize] |= batch.input_indexes[at];
     }
 }
 

@@ -1,18 +1,19 @@
 //! Many indexes searched as one, through posting lists that are joined in memory.
 //!
 //! A search spends microseconds on each segment, whatever it holds. So after a query has run segment by segment, the
-//! lists of its terms are joined and put in the cache. Any later query whose terms are all there runs on one segment.
+//! lists of its terms are joined and kept in memory. Any later query whose terms are all there runs on one segment.
 //! The lists have every row and count that the segments have, so each score keeps its bits.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use quick_cache::sync::Cache;
+use quick_cache::{Equivalent, OptionsBuilder, Weighter};
 use smallvec::SmallVec;
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Resources, Result, fork};
 use tatami_storage::Paged;
-use tatami_storage::cache::{self, ItemName, Owner};
-use xxhash_rust::xxh3::xxh3_64;
+use tatami_storage::cache::{self, Reservation};
 
 use super::plan::{QueryPlan, QueryTerm, query_terms};
 use super::reader::{SegmentReader, TermLookup};
@@ -28,8 +29,8 @@ const FEWEST_SEGMENTS: usize = 8;
 const BYTES_PER_VISIT: u64 = 1024;
 /// No more is saved up, so that no search waits long for a join.
 const MAX_SAVED_BYTES: u64 = 16 << 20;
-/// Joined lists may take what the segments' own indexes leave of the cache, and in any case one part in so many.
-const MIN_CACHE_PARTS: u64 = 8;
+/// What a list takes beside its bytes, roughly.
+const LIST_OVERHEAD: u64 = 256;
 /// The lists of one query lie this far apart, in offsets that belong to no file.
 const LIST_STRIDE: u64 = 1 << 40;
 
@@ -38,30 +39,24 @@ pub struct JoinedIndex {
     /// It has the head of an index of all the rows, and no body.
     index: Index,
     joiner: ListJoiner,
-    /// The size of the segments' own indexes.
-    segment_bytes: u64,
-    owner: Owner,
-    held_bytes: Arc<AtomicU64>,
+    /// One list stands in for pages of every segment, so the pages of the process's cache may not push it out.
+    lists: Cache<[Box<str>; 2], Arc<JoinedList>, ByBytes>,
+    reservation: Reservation,
 }
 
 /// Counts the searches of some segments, to say how much may be joined.
 #[derive(Default)]
 pub struct JoinBudget(AtomicU64);
 
-/// What a joined list is of.
-#[derive(Clone, Copy, PartialEq)]
-enum ListName<'a> {
-    Term(&'a str),
-    Pair(&'a str, &'a str),
-}
+/// The two terms of a pair, or one term and an empty text.
+#[derive(Clone, Copy, PartialEq, Hash)]
+struct ListName<'a>([&'a str; 2]);
 
 /// What the segments have under one name.
 struct JoinedList {
-    words: [Box<str>; 2],
     content: Content,
     bytes: Vec<u8>,
     has_positions: bool,
-    held_bytes: Arc<AtomicU64>,
 }
 
 #[derive(Clone, Copy)]
@@ -78,7 +73,9 @@ enum Content {
 /// The joined lists that one query reads.
 pub(super) struct HeldLists<'a> {
     norms: &'a Norms,
+    /// Those of the query's terms in their order, and then those of its pairs.
     lists: SmallVec<[Arc<JoinedList>; 6]>,
+    pairs: Vec<(ListName<'a>, usize)>,
 }
 
 impl JoinBudget {
@@ -113,13 +110,23 @@ impl JoinedIndex {
     pub fn new(segments: &[Segment], resources: &Resources) -> Result<Self> {
         let heads: Vec<&IndexHead> = segments.iter().map(|segment| &segment.index.layout).collect();
         let norms = segments[0].index.paged().io_resources(resources).map(segments, |segment| segment.index.norms())?;
+        // A list must fit in its shard's part of the capacity, so there is one shard.
+        let options = OptionsBuilder::new()
+            .shards(1)
+            .estimated_items_capacity(1024)
+            .weight_capacity(cache::limit().max(1024))
+            .build();
         let (head, joiner) = ListJoiner::new(&heads, &norms)?;
         Ok(Self {
             index: Index::with_head(head, Paged::from_bytes(&[])?),
             joiner,
-            segment_bytes: segments.iter().map(|segment| segment.index.bytes()).sum(),
-            owner: Owner::unique(),
-            held_bytes: Arc::default(),
+            lists: Cache::with_options(
+                options.map_err(Error::internal)?,
+                ByBytes,
+                Default::default(),
+                Default::default(),
+            ),
+            reservation: Reservation::default(),
         })
     }
 
@@ -137,14 +144,17 @@ impl JoinedIndex {
     ) -> Option<Search<'a>> {
         let terms = query_terms(query.root());
         let plan = QueryPlan::new(query.root(), &terms);
-        let mut held = HeldLists { norms: self.joiner.norms(), lists: SmallVec::new() };
+        let mut held = HeldLists { norms: self.joiner.norms(), lists: SmallVec::new(), pairs: Vec::new() };
+        let _delay = fork::delay();
         for term in &terms {
             let QueryTerm::Exact(term) = term else { return None };
-            held.lists.push(self.get(ListName::Term(term))?);
+            held.lists.push(self.get(ListName([term, ""]))?);
         }
         for (words, term_indexes) in phrases_of(&plan) {
             for pair in words.windows(2) {
-                held.lists.push(self.get(ListName::Pair(&pair[0], &pair[1]))?);
+                let name = ListName([&pair[0], &pair[1]]);
+                held.pairs.push((name, held.lists.len()));
+                held.lists.push(self.get(name)?);
             }
             let pairs = held.lists[held.lists.len() + 1 - words.len()..].iter().map(|pair| pair.content);
             if needs_positions(pairs)? && !term_indexes.iter().all(|&term| held.lists[term].has_positions) {
@@ -163,19 +173,23 @@ impl JoinedIndex {
         let readers = &search.readers;
         budget.earn(readers.len());
         let Some(missing) = self.missing_lists(search)? else { return Ok(()) };
-        let bytes = missing.iter().flat_map(MissingList::ranges).map(|(_, range)| range.end - range.start).sum();
-        let room = cache::limit().saturating_sub(self.segment_bytes).max(cache::limit() / MIN_CACHE_PARTS);
+        let bytes: u64 = missing.iter().flat_map(MissingList::ranges).map(|(_, range)| range.end - range.start).sum();
+        let room = self.reservation.room();
         let is_at_hand = |(segment, range): (usize, Range<u64>)| {
             let reader: &SegmentReader = &readers[segment];
             !reader.segment.index.paged().is_remote() || reader.view.is_loaded(&[range])
         };
-        if self.held_bytes.load(Relaxed) + bytes > room
-            || !missing.iter().flat_map(MissingList::ranges).all(is_at_hand)
-            || !budget.spend(bytes)
-        {
+        if bytes > room / 2 || !missing.iter().flat_map(MissingList::ranges).all(is_at_hand) || !budget.spend(bytes) {
             return Ok(());
         }
-        missing.iter().try_for_each(|list| self.join(list, readers))
+        for list in &missing {
+            let joined = Arc::new(self.join(list, readers)?);
+            let _delay = fork::delay();
+            self.lists.set_capacity(room);
+            self.lists.insert(list.name.0.map(Box::from), joined);
+            self.reservation.resize(self.lists.weight());
+        }
+        Ok(())
     }
 
     /// `None` if the query cannot run on joined lists.
@@ -190,7 +204,7 @@ impl JoinedIndex {
             }
             let mut pairs = Vec::new();
             for pair in words.windows(2) {
-                let name = ListName::Pair(&pair[0], &pair[1]);
+                let name = ListName([&pair[0], &pair[1]]);
                 if let Some(known) = self.get(name) {
                     pairs.push(known.content);
                     continue;
@@ -205,7 +219,7 @@ impl JoinedIndex {
         }
         for (at, (term, with_positions)) in terms.iter().zip(wants_positions).enumerate() {
             let QueryTerm::Exact(term) = term else { return Ok(None) };
-            let name = ListName::Term(term);
+            let name = ListName([term, ""]);
             if self.get(name).is_none_or(|known| with_positions && !known.has_positions) {
                 missing.push(MissingList::new(
                     name,
@@ -217,7 +231,7 @@ impl JoinedIndex {
         Ok(Some(missing))
     }
 
-    fn join(&self, list: &MissingList, readers: &[SegmentReader]) -> Result<()> {
+    fn join(&self, list: &MissingList, readers: &[SegmentReader]) -> Result<JoinedList> {
         let mut bytes = Vec::new();
         let mut content = list.content;
         if !list.parts.is_empty() {
@@ -230,24 +244,13 @@ impl JoinedIndex {
             content = Content::Rows(self.joiner.join(list.parts.iter().map(part), &mut bytes)?);
             bytes.shrink_to_fit();
         }
-        let words = list.name.words().map(Box::<str>::from);
-        let size = bytes.len() + size_of::<JoinedList>() + words[0].len() + words[1].len();
-        self.held_bytes.fetch_add(bytes.len() as u64, Relaxed);
-        let has_positions = list.with_positions;
-        let joined = JoinedList { words, content, bytes, has_positions, held_bytes: self.held_bytes.clone() };
-        self.owner.put(list.name.item(), size, Arc::new(joined));
-        Ok(())
+        Ok(JoinedList { content, bytes, has_positions: list.with_positions })
     }
 
     #[inline]
     fn get(&self, name: ListName) -> Option<Arc<JoinedList>> {
-        self.owner.get::<JoinedList>(name.item()).filter(|list| list.is_of(name))
-    }
-}
-
-impl Drop for JoinedIndex {
-    fn drop(&mut self) {
-        self.owner.clear();
+        let _delay = fork::delay();
+        self.lists.get(&name)
     }
 }
 
@@ -297,30 +300,18 @@ impl<'a> MissingList<'a> {
     }
 }
 
-impl<'a> ListName<'a> {
-    /// No term is empty.
-    fn words(self) -> [&'a str; 2] {
-        match self {
-            Self::Term(term) => [term, ""],
-            Self::Pair(first, second) => [first, second],
-        }
-    }
-
-    /// Other words may have the same, so a list is checked against its own.
-    fn item(self) -> ItemName {
-        self.words().map(|word| xxh3_64(word.as_bytes()))
+impl Equivalent<[Box<str>; 2]> for ListName<'_> {
+    fn equivalent(&self, [first, second]: &[Box<str>; 2]) -> bool {
+        self.0 == [&**first, &**second]
     }
 }
 
-impl JoinedList {
-    fn is_of(&self, name: ListName) -> bool {
-        [&*self.words[0], &*self.words[1]] == name.words()
-    }
-}
+#[derive(Clone)]
+struct ByBytes;
 
-impl Drop for JoinedList {
-    fn drop(&mut self) {
-        self.held_bytes.fetch_sub(self.bytes.len() as u64, Relaxed);
+impl<Key> Weighter<Key, Arc<JoinedList>> for ByBytes {
+    fn weight(&self, _: &Key, list: &Arc<JoinedList>) -> u64 {
+        list.bytes.len() as u64 + LIST_OVERHEAD
     }
 }
 
@@ -335,7 +326,7 @@ impl HeldLists<'_> {
     }
 
     pub(super) fn look_up_pair(&self, first: &str, second: &str) -> Option<TermLookup> {
-        self.lookup(self.lists.iter().position(|list| list.is_of(ListName::Pair(first, second)))?)
+        self.lookup(self.pairs.iter().find(|(name, _)| name.0 == [first, second])?.1)
     }
 
     /// The bytes at a range that one of its look-ups gave.

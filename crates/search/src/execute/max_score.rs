@@ -84,7 +84,7 @@ impl BooleanMatcher<'_> {
         let sums = &sums[..rows.len().next_multiple_of(64)];
         dispatch!(context.level, simd => list_at_least(simd, sums, rows.start, min_score, out));
         // The request's own masks were applied when the leads were scanned.
-        masks[request.masks.len()..].iter().for_each(|&mask| out.keep_passing(context.level, mask));
+        masks[request.masks.len()..].iter().for_each(|&mask| out.keep_passing_scored(context.level, mask));
         self.apply_other_clauses(leads, context, request.min_score, out)?;
         Ok(rows.end)
     }

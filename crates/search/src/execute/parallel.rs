@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use tatami_runtime::{Resources, Result};
+use parking_lot::Mutex;
+use tatami_runtime::{Result, with_helpers};
 
 use super::reader::fetch;
 use super::{Collector, Search, SegmentMatches};
 
-/// A thread is worth starting for about this much [work](super::plan::QueryPlan::work).
-const WORK_PER_THREAD: u64 = 100_000;
+/// A thread is worth waking for about this much [work](super::plan::QueryPlan::work).
+const WORK_PER_THREAD: u64 = 50_000;
 /// With more slices than threads, one that starts late or meets the denser rows holds nobody up for long. But each
 /// slice compiles the query again.
 const SLICES_PER_THREAD: u64 = 4;
@@ -31,7 +32,7 @@ struct Slice {
 
 impl Search<'_> {
     /// Like [`Search::collect`], on as many of the job's threads as the query is long enough to gain from.
-    pub fn collect_in_parallel<C: ParallelCollector>(&self, mut collector: C) -> Result<C::Output> {
+    pub fn collect_in_parallel<C: ParallelCollector>(&self, collector: C) -> Result<C::Output> {
         let needs = collector.needs();
         let threads = match self.threads {
             Some(threads) => threads,
@@ -41,13 +42,16 @@ impl Search<'_> {
                 self.resources.threads.min(usize::try_from(worth).unwrap_or(usize::MAX))
             }
         };
+
         if threads <= 1 {
             return self.collect(collector);
         }
         fetch(&self.readers, self.resources, |reader| reader.matching_ranges(&self.plan, needs))?;
         let slices = self.slices(threads as u64 * SLICES_PER_THREAD);
         let next = AtomicUsize::new(0);
-        let take_slices = |mut collector: C| {
+        let whole = Mutex::new(collector);
+        let take_slices = || {
+            let mut collector = whole.lock().split();
             while let Some(Slice { segment_index, rows }) = slices.get(next.fetch_add(1, Relaxed)) {
                 let reader = &self.readers[*segment_index];
                 let matches =
@@ -56,10 +60,9 @@ impl Search<'_> {
             }
             Ok(collector)
         };
-        let parts: Vec<C> = (0..threads).map(|_| collector.split()).collect();
-        for part in (Resources { threads, ..self.resources.clone() }).map(parts, take_slices)? {
-            collector.merge(part);
-        }
+        let parts = with_helpers(threads - 1, &self.resources.cancel, take_slices)?;
+        let mut collector = whole.into_inner();
+        parts.into_iter().for_each(|part| collector.merge(part));
         Ok(collector.finish())
     }
 

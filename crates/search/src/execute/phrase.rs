@@ -168,7 +168,13 @@ impl<'a> PhraseMatcher<'a> {
             live.keep_counted(level, counts);
             return Ok(());
         }
-        self.positions(first, field)?.decode(level, &live.ordinals[..live.len], spans, positions)?;
+        let mut gathered = Vec::new();
+        self.positions(first, field, live, &mut gathered)?.decode(
+            level,
+            &live.ordinals[..live.len],
+            spans,
+            positions,
+        )?;
         for (count, span) in counts[..live.len].iter_mut().zip(&**spans) {
             *count = span.count;
         }
@@ -181,7 +187,7 @@ impl<'a> PhraseMatcher<'a> {
             if located.len != live.len {
                 return Err(damaged("a pair's rows"));
             }
-            let term = self.positions(list, field)?;
+            let term = self.positions(list, field, located, &mut gathered)?;
             term.spans(level, &located.ordinals[..located.len], spans)?;
             let offsets = [*first_offset, *offset];
             let live_counts = &mut counts[..live.len];
@@ -196,8 +202,22 @@ impl<'a> PhraseMatcher<'a> {
         Ok(())
     }
 
-    fn positions(&self, list: &PostingList<'a>, field: usize) -> Result<Positions<'a>> {
-        list.positions(self.reader.bytes(list.info.positions_range())?, field)
+    /// The positions of `list`, of which those at the ordinals of `located` will be read.
+    #[inline]
+    fn positions<'p>(
+        &'p self,
+        list: &'p PostingList<'a>,
+        field: usize,
+        located: &CandidateBatch,
+        gathered: &'p mut Vec<u8>,
+    ) -> Result<Positions<'p>> {
+        let SegmentReader { view, joined, .. } = self.reader;
+        let range = list.info.positions_range();
+        if joined.is_none() && view.would_crowd_cache(&range) {
+            list.gather_positions(view, field, &located.ordinals[..located.len], gathered)?;
+            return list.positions(gathered, field);
+        }
+        list.positions(self.reader.bytes(range)?, field)
     }
 }
 

@@ -112,14 +112,25 @@ impl<'a> QueryPlan<'a> {
         }
     }
 
-    /// A rough measure of how long the query takes, in postings that are looked at.
+    /// A rough measure of how long the query takes. On Wikipedia with real queries a unit is about a nanosecond, and four
+    /// queries in five are within a factor of four of that.
     pub(super) fn work(&self, needs: Needs, statistics: &Statistics) -> u64 {
-        let mut terms = 0;
-        self.visit_leaves(&mut |_, term_indexes| terms += term_indexes.len() as u64);
-        if terms == 1 && needs == Needs::Count {
+        if needs == Needs::Count && matches!(&self.node, PlanNode::Leaf { term_indexes, .. } if term_indexes.len() == 1)
+        {
             return 0;
         }
-        self.rows.min(statistics.rows / 32) * terms
+        // A list that is probed is read only near the candidates, and a very long one is a bitmap.
+        let most = self.rows.saturating_mul(16).min(statistics.rows / 32);
+        let mut work = 0;
+        self.visit_leaves(&mut |leaf, term_indexes| {
+            let doc_freqs = term_indexes.iter().map(|&term| statistics.doc_freqs[term]);
+            work += match leaf.pattern {
+                // All its rows are scored.
+                LeafPattern::Prefix { .. } => 8 * doc_freqs.sum::<u64>(),
+                _ => doc_freqs.map(|doc_freq| doc_freq.min(most)).sum(),
+            };
+        });
+        work
     }
 
     /// Shows each leaf and the indexes of its terms to `visit`.

@@ -83,7 +83,7 @@ impl<'a> PrefixMatcher<'a> {
         out.rows[..taken.len()].copy_from_slice(&rows[taken.clone()]);
         out.scores[..taken.len()].copy_from_slice(&self.all.scores[taken.clone()]);
         out.keep_at_least(context.level, request.min_score.max(MATCHED));
-        request.masks.iter().for_each(|&mask| out.keep_passing(context.level, mask));
+        request.masks.iter().for_each(|&mask| out.keep_passing_scored(context.level, mask));
         if taken.end < end { rows[taken.end] } else { request.rows.end }
     }
 

@@ -4,13 +4,15 @@
 //! scored first. All other rows lack that term, so they are searched by the query without it, whose upper bound is
 //! lower. After a few terms, that bound is usually below the threshold, and the search ends.
 
+use std::cell::Cell;
+
 use tatami_runtime::Result;
 
 use super::boolean::BooleanMatcher;
 use super::matcher::{MatchContext, Matcher};
 use super::pruning::{HitSink, Pruner};
 use super::term::TermMatcher;
-use crate::simd::{CandidateBatch, RowMask, ScratchBuffer, scatter};
+use crate::simd::{CandidateBatch, RowMask, scatter};
 
 // These four are rules of thumb. They weigh the rows that are spared against probing every clause for the term's rows,
 // clearing a bitmap of the segment's rows, and building the matcher again.
@@ -23,6 +25,34 @@ const MIN_LISTED_ROWS: u64 = 512;
 const MIN_LISTED_ONE_IN: u64 = 512;
 /// The most terms that are taken first, so that a query of thousands does not build its matcher thousands of times.
 const MAX_TERMS_TAKEN: usize = 32;
+
+/// A larger bitmap is freed, not kept: 4 MiB.
+const MAX_KEPT_LIMBS: usize = 1 << 19;
+
+thread_local! {
+    static SPARE_BITMAP: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
+}
+
+/// A bitmap of a segment's rows, which starts empty within one slice and holds anything elsewhere. A thread reuses it, so
+/// that a slice clears only its own part.
+struct SliceBitmap(Vec<u64>);
+
+impl SliceBitmap {
+    fn new(context: &MatchContext) -> Self {
+        let mut limbs = SPARE_BITMAP.take();
+        limbs.resize(limbs.len().max(context.rows.div_ceil(64) as usize), 0);
+        limbs[context.start as usize / 64..context.end.div_ceil(64) as usize].fill(0);
+        Self(limbs)
+    }
+}
+
+impl Drop for SliceBitmap {
+    fn drop(&mut self) {
+        if self.0.len() <= MAX_KEPT_LIMBS {
+            SPARE_BITMAP.set(std::mem::take(&mut self.0));
+        }
+    }
+}
 
 impl<'a> Matcher<'a> {
     /// The rarest term, if scoring its rows first is likely to pay.
@@ -55,7 +85,8 @@ impl<'a> Matcher<'a> {
     ) -> Result<()> {
         let limbs = context.rows.div_ceil(64) as usize;
         // The rows that have been scored, which must not be given again.
-        let mut seen = ScratchBuffer::<u64>::zeroed(limbs);
+        let mut seen = SliceBitmap::new(context);
+        let seen = &mut seen.0;
         let mut taken_rows = 0;
         for _ in 0..MAX_TERMS_TAKEN {
             let Some(term) = self.term_to_take_first(context) else { break };

@@ -7,12 +7,13 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 
 use tatami_runtime::Result;
+use tatami_storage::View;
 
 use super::bytes::ByteReader;
 use super::impacts::TopImpacts;
 use super::ints::Ints;
 use super::sparse::SparseRows;
-use super::{BLOCK, DenseRows, Impact, Positions, TermInfo, damaged};
+use super::{BLOCK, DenseRows, Impact, PADDING, Positions, TermInfo, damaged};
 use crate::simd::{CandidateBatch, LANES, ScratchBuffer, low_bits, prefetch, set_bits};
 
 /// What all the lists of an index have in common.
@@ -201,15 +202,63 @@ impl<'a> PostingList<'a> {
     /// The positions in `field`, which is one of those, given the bytes at [`TermInfo::positions_range`].
     pub(crate) fn positions(&self, bytes: &'a [u8], field: usize) -> Result<Positions<'a>> {
         let postings = self.info.doc_freq as usize;
-        let blocks = postings.div_ceil(BLOCK);
         let mut reader = ByteReader::new(bytes, "a list's positions");
         Ok(Positions {
-            starts: reader.array(blocks * self.positioned().count_ones() as usize - 1)?,
-            earlier_blocks: blocks * (self.positioned() & low_bits(field)).count_ones() as usize,
+            starts: reader.array(self.position_blocks(self.positioned()) - 1)?,
+            earlier_blocks: self.position_blocks(self.positioned() & low_bits(field)),
             data: reader.rest,
             postings,
             counts: *self.counts_in(field),
             count_bias: self.shape.count_bias(),
         })
+    }
+
+    /// How many blocks of positions it has in these fields.
+    fn position_blocks(&self, fields: u64) -> usize {
+        (self.info.doc_freq as usize).div_ceil(BLOCK) * fields.count_ones() as usize
+    }
+
+    /// Reads just the blocks of positions in `field` that hold the ascending `ordinals`. `out` gets bytes that
+    /// [`PostingList::positions`] takes for the whole, and that are right for those ordinals.
+    #[cold]
+    pub(crate) fn gather_positions(
+        &self,
+        view: &View,
+        field: usize,
+        ordinals: &[u32],
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        let whole = self.info.positions_range();
+        let table_bytes = 4 * (self.position_blocks(self.positioned()) - 1);
+        let data = whole.start.saturating_add(table_bytes as u64)..self.info.end();
+        if data.start > data.end {
+            return Err(damaged("a list's positions"));
+        }
+        let table = view.get(whole.start..data.start)?;
+        let start_of = |block: usize| match block.checked_sub(1).map(|entry| table.as_chunks().0.get(entry)) {
+            None => data.start,
+            Some(Some(&start)) => data.end.min(data.start + u64::from(u32::from_le_bytes(start))),
+            Some(None) => data.end,
+        };
+        let earlier_blocks = self.position_blocks(self.positioned() & low_bits(field));
+        let mut blocks: Vec<usize> =
+            ordinals.iter().map(|&ordinal| earlier_blocks + ordinal as usize / BLOCK).collect();
+        blocks.dedup();
+        let ranges: Vec<_> = blocks.iter().map(|&block| start_of(block)..start_of(block + 1)).collect();
+        view.prefetch(&ranges)?;
+
+        out.clear();
+        out.resize(table_bytes, 0);
+        for (block, range) in blocks.into_iter().zip(ranges) {
+            let start = u32::try_from(out.len() - table_bytes).map_err(|_| damaged("a list's positions"))?;
+            if let Some(entry) =
+                block.checked_sub(1).and_then(|entry| out[..table_bytes].as_chunks_mut().0.get_mut(entry))
+            {
+                *entry = start.to_le_bytes();
+            }
+            out.extend_from_slice(view.get(range)?);
+        }
+        out.extend([0; PADDING]);
+        Ok(())
     }
 }

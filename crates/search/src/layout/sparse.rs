@@ -10,7 +10,7 @@ use tatami_runtime::Result;
 use super::bytes::{ByteReader, u32_at, window};
 use super::ints::{Ints, IntsWriter};
 use super::{BLOCK, Impact, IndexShape, damaged};
-use crate::simd::{CandidateBatch, LANES, iota, last_lane, running_sum, store, test_64};
+use crate::simd::{CandidateBatch, LANES, iota, last_lane, load, running_sum, store, test_64};
 
 /// Packs the gaps between `rows`.
 pub(super) fn pack_gaps(rows: &[u32], gaps: &mut IntsWriter) {
@@ -104,9 +104,14 @@ impl<'a> SparseRows<'a> {
         let mut before = u32x16::splat(simd, start.wrapping_sub(1));
         for at in (0..BLOCK).step_by(LANES) {
             let sums = running_sum(gaps[at / LANES] + 1);
-            let real = (iota(simd) + at as u32).simd_lt(count as u32);
-            store(real.select(before + sums, u32x16::splat(simd, u32::MAX)), out, at);
+            store(before + sums, out, at);
             before += last_lane(simd, sums);
+        }
+        if count < BLOCK {
+            for at in (0..BLOCK).step_by(LANES) {
+                let real = (iota(simd) + at as u32).simd_lt(count as u32);
+                store(real.select(load(simd, out, at), u32x16::splat(simd, u32::MAX)), out, at);
+            }
         }
         // Using the stored last row lets the CPU go on to the next block before this one is decoded. The two must
         // agree.

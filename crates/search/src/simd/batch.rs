@@ -3,7 +3,7 @@
 
 use bytemuck::cast_slice_mut;
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f32x16};
+use fearless_simd::{Level, dispatch, f32x16, i32x8, u32x8};
 
 use super::{ScratchBuffer, compact, low_bits, scatter, test_64, write_set_bits};
 
@@ -49,21 +49,23 @@ impl<'a> RowMask<'a> {
         self.limbs.get(limb).map_or(0, |&bytes| u64::from_le_bytes(bytes)) ^ self.flip
     }
 
-    /// Which of at most 64 `rows` pass.
+    /// Which of the first `count` of 64 `rows` pass.
     #[inline(always)]
-    pub(crate) fn test<S: Simd>(&self, simd: S, rows: &[u32]) -> u64 {
+    fn test<S: Simd>(&self, simd: S, rows: &[u32], count: usize) -> u64 {
         let halves = self.limbs.as_flattened().as_chunks::<4>().0;
-        let mut found = [0; 64];
-        for (&row, found) in rows.iter().zip(&mut found) {
-            *found = halves.get(row as usize / 32).map_or(0, |&half| u32::from_le_bytes(half)) >> (row % 32);
+        let rows = &rows[..64];
+        let mut passed = 0;
+        for at in (0..count).step_by(8) {
+            let eight: &[u32; 8] = &rows[at..].as_chunks().0[0];
+            let found = eight.map(
+                #[inline(always)]
+                |row| halves.get(row as usize / 32).map_or(0, |&half| u32::from_le_bytes(half)),
+            );
+            // Each row's own bit goes to the top, where it is the sign.
+            let tops = u32x8::load_array(simd, found) << (!u32x8::load_array_ref(simd, eight) & 31);
+            passed |= tops.bitcast::<i32x8<S>>().simd_lt(0).to_bitmask() << at;
         }
-        (test_64(
-            simd,
-            &found,
-            #[inline(always)]
-            |found| (found & 1).simd_ne(0),
-        ) ^ self.flip)
-            & low_bits(rows.len())
+        (passed ^ self.flip) & low_bits(count)
     }
 
     /// Replaces each of `out` with `combine` of it and the mask's limb, starting with limb `first`.
@@ -113,22 +115,14 @@ impl CandidateBatch {
         self.input_indexes[..rows.len()].iter_mut().enumerate().for_each(|(at, index)| *index = at as u32);
     }
 
-    /// Keeps the rows that pass the mask, with their ordinals and scores.
+    /// Keeps the rows that pass the mask, with their ordinals.
     pub(crate) fn keep_passing(&mut self, level: Level, mask: RowMask) {
-        dispatch!(level, simd => {
-            let rows = &mut *self.rows;
-            let ordinals = &mut *self.ordinals;
-            let scores = cast_slice_mut(&mut self.scores);
-            let mut kept = 0;
-            for at in (0..self.len).step_by(64) {
-                let passed = mask.test(simd, &rows[at..self.len.min(at + 64)]);
-                compact(simd, rows, at, passed, kept);
-                compact(simd, ordinals, at, passed, kept);
-                compact(simd, scores, at, passed, kept);
-                kept += passed.count_ones() as usize;
-            }
-            self.len = kept;
-        });
+        self.len = keep_passing(level, mask, &mut self.rows, self.len, &mut self.ordinals);
+    }
+
+    /// Keeps the rows that pass the mask, with their scores.
+    pub(crate) fn keep_passing_scored(&mut self, level: Level, mask: RowMask) {
+        self.len = keep_passing(level, mask, &mut self.rows, self.len, cast_slice_mut(&mut self.scores));
     }
 
     /// Keeps the rows that score at least `min_score`, with their input indexes and scores.
@@ -216,6 +210,20 @@ impl CandidateBatch {
         let others = &found.scores[..found.len];
         scatter(&found.input_indexes[..found.len], |index, at| scores[index] = combine(scores[index], others[at]));
     }
+}
+
+/// Of the first `len` rows and the values beside them, keeps those that pass `mask`. Returns how many.
+fn keep_passing(level: Level, mask: RowMask, rows: &mut [u32], len: usize, values: &mut [u32]) -> usize {
+    dispatch!(level, simd => {
+        let mut kept = 0;
+        for at in (0..len).step_by(64) {
+            let passed = mask.test(simd, &rows[at..], (len - at).min(64));
+            compact(simd, rows, at, passed, kept);
+            compact(simd, values, at, passed, kept);
+            kept += passed.count_ones() as usize;
+        }
+        kept
+    })
 }
 
 /// Of the first `len` items of three parallel arrays, keeps those whose key is not `unwanted`. Returns how many.

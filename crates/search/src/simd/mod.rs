@@ -65,6 +65,17 @@ pub(crate) fn store<S: Simd>(vector: u32x16<S>, values: &mut [u32], at: usize) {
 /// The prefix sum: each lane plus all before it, wrapping.
 #[inline(always)]
 pub(crate) fn running_sum<S: Simd>(mut sum: u32x16<S>) -> u32x16<S> {
+    let simd = sum.token();
+    if !has_wide_shuffle(simd) {
+        // First within each four lanes, which takes only cheap shuffles, and then across them.
+        let zero = u32x16::splat(simd, 0);
+        sum += zero.slide_within_blocks::<3>(sum);
+        sum += zero.slide_within_blocks::<2>(sum);
+        let lasts = sum.swizzle_dyn_within_blocks(u32x16::splat(simd, 0x0f0e_0d0c).to_bytes());
+        let mut before = lasts.shift_elements_right::<4>(0);
+        before += before.shift_elements_right::<4>(0);
+        return sum + before + before.shift_elements_right::<8>(0);
+    }
     sum += sum.shift_elements_right::<1>(0);
     sum += sum.shift_elements_right::<2>(0);
     sum += sum.shift_elements_right::<4>(0);

@@ -14,14 +14,16 @@ use tatami_runtime::Result;
 use tatami_runtime::fork::Mutex;
 
 use super::chunk_set::{ChunkSet, chunks_in, extend_runs, words_of};
-use super::huge_pages::HugePages;
-use super::mapping::{CHUNKS_PER_PAGE, HUGE_PAGE, Mapping};
+use super::mapping::{CHUNKS_PER_PAGE, Mapping};
 use super::{CHUNK, ChunkSource, chunks_of, steps};
 use crate::cache::{self, Owner};
 use crate::object::index;
 
 /// Remote chunks are fetched in aligned groups of this many, since a request costs far more than its bytes.
 const REMOTE_GROUP: u64 = 4;
+
+/// A thread that reads local chunks holds the one that their end picks.
+static READING: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
 
 pub(super) struct Image {
     pub memory: Mapping,
@@ -31,17 +33,8 @@ pub(super) struct Image {
     resident: ChunkSet,
     /// Those that the cache counts, and has not evicted.
     cached: Arc<ChunkSet>,
-    state: Mutex<ImageState>,
-}
-
-#[derive(Default)]
-struct ImageState {
-    /// The pins of each generation that has not ended.
-    generations: Vec<Arc<ChunkSet>>,
-    /// How often chunks have been read from the source.
-    loads: u64,
-    /// While there are huge pages, the cache counts the whole image, and no chunk by itself.
-    huge_pages: Option<HugePages>,
+    /// The pins of each generation that has not ended. Its lock is the image's.
+    generations: Mutex<Vec<Arc<ChunkSet>>>,
 }
 
 impl Image {
@@ -53,29 +46,34 @@ impl Image {
             owner: Owner::unique(),
             resident: ChunkSet::new(last_chunk),
             cached: ChunkSet::new(last_chunk).into(),
-            state: Mutex::default(),
+            generations: Mutex::default(),
         })
     }
 
     /// The pins of a new generation.
     pub fn begin_generation(&self) -> Arc<ChunkSet> {
         let pins = Arc::new(ChunkSet::new(self.source.len() / CHUNK));
-        self.state.lock().generations.push(pins.clone());
+        self.generations.lock().push(pins.clone());
         pins
     }
 
     pub fn end_generation(&self, pins: &Arc<ChunkSet>) {
-        let mut state = self.state.lock();
-        state.generations.retain(|other| !Arc::ptr_eq(other, pins));
+        let mut generations = self.generations.lock();
+        generations.retain(|other| !Arc::ptr_eq(other, pins));
         // With the last generation the whole image goes.
-        if !state.generations.is_empty() {
-            self.discard_unused(&state, |word| self.resident.word(word));
+        if !generations.is_empty() {
+            self.discard_unused(&generations);
         }
     }
 
     /// Frees the chunks that have been evicted, and that no generation pins.
     pub fn free_evicted(&self) {
-        self.discard_unused(&self.state.lock(), |word| self.resident.word(word));
+        self.discard_unused(&self.generations.lock());
+    }
+
+    /// Whether a valid range is in memory just now.
+    pub fn is_resident(&self, range: &Range<u64>) -> bool {
+        self.resident.contains_all(chunks_of(range))
     }
 
     /// Pins what is resident of these valid ranges, and returns the runs of chunks that are not.
@@ -85,14 +83,14 @@ impl Image {
         wanted.sort_unstable_by_key(|chunks| chunks.start);
         let mut missing = Vec::new();
         let mut done = 0;
-        let mut state = self.state.lock();
+        let _locked = self.generations.lock();
         for mut chunks in wanted {
             if !self.resident.contains_all(chunks.clone()) {
                 let end = chunks.end.next_multiple_of(group).min(self.source.len().div_ceil(CHUNK));
                 chunks = chunks.start - chunks.start % group..end;
             }
             for (word, bits) in words_of(chunks.start.max(done)..chunks.end) {
-                self.pin(word, bits & self.resident.word(word), pins, &mut state);
+                self.pin(word, bits & self.resident.word(word), pins);
                 extend_runs(&mut missing, chunks_in(word, bits & !self.resident.word(word)));
             }
             done = done.max(chunks.end);
@@ -100,17 +98,27 @@ impl Image {
         missing
     }
 
-    /// Reads runs of chunks, and pins them. For a remote source it takes one round trip.
-    pub fn load(&self, runs: Vec<Range<u64>>, pins: &ChunkSet) -> Result<()> {
-        if self.source.is_remote() && !runs.is_empty() {
-            return self.fill(&runs, pins);
+    /// Pins these valid ranges, and reads what is missing of them. For a remote source it takes one round trip.
+    pub fn load(&self, ranges: &[Range<u64>], pins: &ChunkSet) -> Result<()> {
+        let missing = self.pin_resident(ranges, pins);
+        if self.source.is_remote() && !missing.is_empty() {
+            return self.fill(&missing, pins);
         }
-        runs.into_iter().flat_map(steps).try_for_each(|step| self.fill(&[step], pins))
+        for step in missing.into_iter().flat_map(steps) {
+            // The threads of one query ask for the same lists at the same time. One reads, and the others then find them.
+            let _reading = READING[index(step.end) % READING.len()].lock();
+            let bytes = step.start * CHUNK..self.source.len().min(step.end * CHUNK);
+            let still_missing = self.pin_resident(&[bytes], pins);
+            if !still_missing.is_empty() {
+                self.fill(&still_missing, pins)?;
+            }
+        }
+        Ok(())
     }
 
     fn fill(&self, runs: &[Range<u64>], pins: &ChunkSet) -> Result<()> {
         let fetched = self.source.fetch(runs)?;
-        let mut state = self.state.lock();
+        let locked = self.generations.lock();
         for run in runs.iter().filter(|run| run.end - run.start > 1) {
             self.memory.populate(run.start * CHUNK..run.end * CHUNK);
         }
@@ -123,51 +131,30 @@ impl Image {
             self.resident.insert(number);
         }
         for (word, bits) in runs.iter().cloned().flat_map(words_of) {
-            self.pin(word, bits, pins, &mut state);
+            self.pin(word, bits, pins);
         }
-        state.loads += 1;
-        if HugePages::are_due(state.loads, &self.source) {
-            state.huge_pages = HugePages::begin(&self.memory, self.owner);
-        }
-        drop(state);
+        drop(locked);
         cache::make_room();
         Ok(())
     }
 
-    /// Pins some resident chunks of one word.
-    fn pin(&self, word: u64, bits: u64, pins: &ChunkSet, state: &mut ImageState) {
+    /// Pins some resident chunks of one word. The caller holds the lock.
+    fn pin(&self, word: u64, bits: u64, pins: &ChunkSet) {
         let bits = bits & !pins.word(word);
-        if bits == 0 {
-            return;
-        }
-        pins.insert_bits(word, bits);
-        match &mut state.huge_pages {
-            Some(huge_pages) => huge_pages.cover(&self.memory, word * 64 * CHUNK / HUGE_PAGE),
-            None => self.owner.use_chunks(chunks_in(word, bits), &self.cached),
+        if bits != 0 {
+            pins.insert_bits(word, bits);
+            self.owner.use_chunks(chunks_in(word, bits), &self.cached);
         }
     }
 
-    /// Goes back to small pages, and frees what the huge ones held beside the resident chunks.
-    pub fn give_up_huge_pages(&self) {
-        let mut state = self.state.lock();
-        if let Some(huge_pages) = state.huge_pages.take() {
-            huge_pages.end(&self.memory);
-            self.owner.use_chunks(self.resident.chunks(), &self.cached);
-            self.discard_unused(&state, |_| u64::MAX);
-        }
-    }
-
-    /// Discards the pages of `candidates` in which no chunk is cached or pinned.
-    fn discard_unused(&self, state: &ImageState, candidates: impl Fn(u64) -> u64) {
-        if state.huge_pages.is_some() {
-            return;
-        }
+    /// Discards the pages in which no chunk is cached or pinned.
+    fn discard_unused(&self, generations: &[Arc<ChunkSet>]) {
         let mut runs = Vec::new();
-        for word in self.resident.words().filter(|&word| candidates(word) != 0) {
-            let kept = state.generations.iter().fold(self.cached.word(word), |kept, pins| kept | pins.word(word));
-            let unused = whole_pages(candidates(word)) & !whole_pages(kept);
+        for word in self.resident.words().filter(|&word| self.resident.word(word) != 0) {
+            let kept = generations.iter().fold(self.cached.word(word), |kept, pins| kept | pins.word(word));
+            let unused = whole_pages(self.resident.word(word)) & !whole_pages(kept);
             self.resident.remove_bits(word, unused);
-            extend_runs(&mut runs, chunks_in(word, unused).filter(|chunk| chunk * CHUNK < self.memory.len()));
+            extend_runs(&mut runs, chunks_in(word, unused));
         }
         for run in runs {
             // SAFETY: these are whole pages of the mapping. None of their chunks is pinned, or resident any longer.

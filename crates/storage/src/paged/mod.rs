@@ -4,7 +4,6 @@
 //! exclusive-or its number, little-endian. One read therefore brings both a chunk and the means to check it.
 
 mod chunk_set;
-mod huge_pages;
 mod image;
 mod mapping;
 mod sections;
@@ -20,8 +19,7 @@ use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Resources, Result};
 
 pub(crate) use chunk_set::ChunkSet;
-pub(crate) use huge_pages::has_huge_pages;
-pub(crate) use sections::{give_up_huge_pages, sweep};
+pub(crate) use sections::sweep;
 pub use view::View;
 pub use writer::PagedWriter;
 

@@ -54,19 +54,8 @@ impl Drop for OpenSection {
     }
 }
 
-fn open_sections() -> Vec<Arc<OpenSection>> {
-    SECTIONS.lock().values().filter_map(Weak::upgrade).collect()
-}
-
 /// Starts a new generation in every section.
 pub(crate) fn sweep() {
-    give_up_huge_pages();
-    open_sections().iter().for_each(|section| section.sweep());
-}
-
-/// Moves every section back to small pages.
-pub(crate) fn give_up_huge_pages() {
-    if super::has_huge_pages() {
-        open_sections().iter().for_each(|section| section.image.give_up_huge_pages());
-    }
+    let sections: Vec<_> = SECTIONS.lock().values().filter_map(Weak::upgrade).collect();
+    sections.iter().for_each(|section| section.sweep());
 }

@@ -8,6 +8,7 @@ use tatami_runtime::Result;
 use super::chunk_set::ChunkSet;
 use super::chunks_of;
 use super::image::Image;
+use crate::cache;
 use crate::object::index;
 
 /// Access to a paged section's content, which is read and checked on first touch.
@@ -73,6 +74,17 @@ impl View {
         if ranges.iter().all(|range| self.has_pinned(range)) { Ok(()) } else { self.load(ranges) }
     }
 
+    /// Whether loading all of a range would push other things out of the cache. A reader that needs only parts of it should
+    /// then ask for those.
+    #[inline]
+    pub fn would_crowd_cache(&self, range: &Range<u64>) -> bool {
+        let image = &self.0.image;
+        !self.has_pinned(range)
+            && image.source.check_range(range).is_ok()
+            && !image.is_resident(range)
+            && (cache::is_full() || cache::free_bytes() < range.end - range.start)
+    }
+
     #[inline]
     fn has_pinned(&self, range: &Range<u64>) -> bool {
         range.start <= range.end && range.end <= self.len() && self.0.pins.contains_all(chunks_of(range))
@@ -86,6 +98,6 @@ impl View {
     fn load(&self, ranges: &[Range<u64>]) -> Result<()> {
         let Generation { image, pins, .. } = &*self.0;
         self.check(ranges)?;
-        image.load(image.pin_resident(ranges, pins), pins)
+        image.load(ranges, pins)
     }
 }

@@ -76,8 +76,8 @@ fn damage_fails_only_the_chunk_that_holds_it() {
 }
 
 #[test]
-fn views_stay_right_while_huge_pages_come_and_go() {
-    if crate::disk::is_alone("paged::views_stay_right_while_huge_pages_come_and_go") {
+fn borrowed_bytes_stay_while_their_chunks_are_evicted() {
+    if crate::disk::is_alone("paged::borrowed_bytes_stay_while_their_chunks_are_evicted") {
         let content = noise(5_000_001);
         let paged = Paged::from_bytes(&content).unwrap();
         let first = paged.view();
