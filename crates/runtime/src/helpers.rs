@@ -117,7 +117,7 @@ mod tests {
                 let take =
                     || Ok(std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&task| task < tasks).sum());
                 let sums: Vec<usize> = with_helpers(helpers, &Cancel::default(), take)?;
-                assert_eq!(sums.iter().sum::<usize>(), (0..tasks).sum());
+                assert_eq!(sums.iter().sum::<usize>(), (0..tasks).sum::<usize>());
             }
             Ok(())
         };
