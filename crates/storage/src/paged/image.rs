@@ -22,9 +22,6 @@ use crate::object::index;
 /// Remote chunks are fetched in aligned groups of this many, since a request costs far more than its bytes.
 const REMOTE_GROUP: u64 = 4;
 
-/// A thread that reads local chunks holds the one that their end picks.
-static READING: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
-
 pub(super) struct Image {
     pub memory: Mapping,
     pub source: ChunkSource,
@@ -35,6 +32,9 @@ pub(super) struct Image {
     cached: Arc<ChunkSet>,
     /// The pins of each generation that has not ended. Its lock is the image's.
     generations: Mutex<Vec<Arc<ChunkSet>>>,
+    /// A thread that reads local chunks holds the one that their end picks. They are the image's own, since reading a
+    /// signed file loads another image.
+    reading: [Mutex<()>; 32],
 }
 
 impl Image {
@@ -47,6 +47,7 @@ impl Image {
             resident: ChunkSet::new(last_chunk),
             cached: ChunkSet::new(last_chunk).into(),
             generations: Mutex::default(),
+            reading: Default::default(),
         })
     }
 
@@ -106,7 +107,7 @@ impl Image {
         }
         for step in missing.into_iter().flat_map(steps) {
             // The threads of one query ask for the same lists at the same time. One reads, and the others then find them.
-            let _reading = READING[index(step.end) % READING.len()].lock();
+            let _reading = self.reading[index(step.end) % self.reading.len()].lock();
             let bytes = step.start * CHUNK..self.source.len().min(step.end * CHUNK);
             let still_missing = self.pin_resident(&[bytes], pins);
             if !still_missing.is_empty() {
