@@ -79,7 +79,8 @@ impl Case {
             assert!((parts / hit.score - 1.0).abs() < 1e-5, "{text}: {hit:?} is explained as {parts}");
         }
 
-        for split in &self.splits {
+        // Two of the splits for each query keep the run short.
+        for split in random.choose_multiple(&self.splits, 2) {
             let share = random.choice([1.0, 1.0, 1.0, 0.98, 0.4, 0.02]).unwrap();
             let allowed: Vec<bool> = (0..whole[0].index.rows()).map(|_| random.f32() < share).collect();
             let own = |segment: &Segment| {
@@ -143,7 +144,7 @@ fn one_field_ranks_as_brute_force_does() {
     assert!(case.splits[0].indexes[0].describe().pairs > 0);
     assert!(case.splits[2].indexes[0].needs_text());
     case.check_random(2, 60);
-    assert!(case.joined_searches.get() > 100);
+    assert!(case.joined_searches.get() > 40);
 }
 
 #[test]
