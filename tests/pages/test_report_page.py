@@ -37,6 +37,7 @@ def test_markup_stays_text_in_the_report(page: Page, pages: Path) -> None:
     expect(page.locator("#columns")).to_contain_text(ODD_COLUMN)
     expect(page.locator("#rows")).to_contain_text(MARKUP[:30])
     expect(page.locator("#index")).to_contain_text("title")
+    expect(page.locator("#index")).to_contain_text("Positions are kept")
     assert str(pages.parent) not in page.content()
     assert_inert(page)
     assert_fits_a_phone(page)

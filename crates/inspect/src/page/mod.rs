@@ -91,15 +91,15 @@ fn index_section(report: &Report, index: &IndexReport) -> Markup {
     let content = html! {
         div.halves {
             table {
-                tr { th { "Field" } th.number { "Weight" } th.number { "Words" } th.number { "Words a row" } th { "Positions" } }
+                tr { th { "Field" } th.number { "Weight" } th.number { "Words" } th.number { "Words a row" } }
                 @for field in &index.fields {
                     tr {
                         td.name { bdi { (field.name) } }
                         td.number { (field.weight) }
                         td.number { (count(field.tokens)) }
                         td.number { (format!("{:.1}", field.average_length())) }
-                        td { (field.positions.explanation()) }
                     }
+                    tr { td.remark colspan="4" { "Positions are " (field.positions.explanation()) } }
                 }
             }
             table {
