@@ -11,9 +11,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tatami_runtime::Result;
-use tatami_runtime::fork::Mutex;
+use tatami_runtime::fork::{Mutex, PerProcess};
 
 use super::chunk_set::{ChunkSet, chunks_in, extend_runs, words_of};
+use super::in_flight::InFlight;
 use super::mapping::{CHUNKS_PER_PAGE, Mapping};
 use super::{CHUNK, ChunkSource, chunks_of, steps};
 use crate::cache::{self, Owner};
@@ -35,6 +36,7 @@ pub(super) struct Image {
     /// A thread that reads local chunks holds the one that their end picks. They are the image's own, since reading a
     /// signed file loads another image.
     reading: [Mutex<()>; 32],
+    in_flight: PerProcess<InFlight>,
 }
 
 impl Image {
@@ -48,6 +50,7 @@ impl Image {
             cached: ChunkSet::new(last_chunk).into(),
             generations: Mutex::default(),
             reading: Default::default(),
+            in_flight: PerProcess::new(),
         })
     }
 
@@ -103,21 +106,36 @@ impl Image {
     pub fn load(&self, ranges: &[Range<u64>], pins: &ChunkSet) -> Result<()> {
         let missing = self.pin_resident(ranges, pins);
         if self.source.is_remote() && !missing.is_empty() {
-            return self.fill(&missing, pins);
+            return self.load_remote(&missing, pins);
         }
         for step in missing.into_iter().flat_map(steps) {
             // The threads of one query ask for the same lists at the same time. One reads, and the others then find them.
             let _reading = self.reading[index(step.end) % self.reading.len()].lock();
-            let bytes = step.start * CHUNK..self.source.len().min(step.end * CHUNK);
-            let still_missing = self.pin_resident(&[bytes], pins);
-            if !still_missing.is_empty() {
-                self.fill(&still_missing, pins)?;
-            }
+            self.fill(&self.pin_resident(&[self.bytes_of(&step)], pins), pins)?;
         }
         Ok(())
     }
 
+    /// Fetches the runs of chunks that no other thread is fetching, and waits for the rest.
+    fn load_remote(&self, missing: &[Range<u64>], pins: &ChunkSet) -> Result<()> {
+        let in_flight = self.in_flight.get(InFlight::default);
+        let claim = in_flight.claim(missing);
+        self.fill(&claim.runs, pins)?;
+        drop(claim);
+        in_flight.wait_for(missing);
+        // The other thread may have failed, or its chunks may have been evicted already.
+        let ranges: Vec<_> = missing.iter().map(|run| self.bytes_of(run)).collect();
+        self.fill(&self.pin_resident(&ranges, pins), pins)
+    }
+
+    fn bytes_of(&self, chunks: &Range<u64>) -> Range<u64> {
+        chunks.start * CHUNK..self.source.len().min(chunks.end * CHUNK)
+    }
+
     fn fill(&self, runs: &[Range<u64>], pins: &ChunkSet) -> Result<()> {
+        if runs.is_empty() {
+            return Ok(());
+        }
         let fetched = self.source.fetch(runs)?;
         let locked = self.generations.lock();
         for run in runs.iter().filter(|run| run.end - run.start > 1) {

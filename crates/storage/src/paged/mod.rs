@@ -5,6 +5,7 @@
 
 mod chunk_set;
 mod image;
+mod in_flight;
 mod mapping;
 mod sections;
 mod view;

@@ -1,7 +1,9 @@
 use std::io::Write;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use tatami_runtime::{ErrorKind, Resources};
-use tatami_storage::{Extent, Location, Paged, PagedWriter, set_cache_limit};
+use tatami_storage::{Call, Extent, Fault, Location, Paged, PagedWriter, set_cache_limit};
 
 use crate::{noise, on_every_store};
 
@@ -57,6 +59,29 @@ fn what_is_prefetched_is_not_read_again() {
         assert!(!object.is_remote() || before.round_trips == 1);
         assert_eq!(view.get(0..8).unwrap().as_ptr().addr() % 4096, 0);
     });
+}
+
+#[test]
+fn threads_that_want_the_same_remote_chunks_fetch_them_once() {
+    if !crate::disk::is_alone("paged::threads_that_want_the_same_remote_chunks_fetch_them_once") {
+        return;
+    }
+    let (file, content) = (Location::in_memory("paged").seemingly_remote(), noise(100_000));
+    let extent = write(&file, &content);
+    for failed_reads in [0, 1] {
+        let reads = AtomicUsize::new(0);
+        let slow = file.intercept(move |call, _| {
+            std::thread::sleep(Duration::from_millis(50));
+            (call == Call::Read && reads.fetch_add(1, Relaxed) < failed_reads).then_some(Fault::Refused)
+        });
+        let object = slow.open().unwrap();
+        let paged = Paged::new(object.clone(), extent).unwrap();
+        let is_right = |_| Ok(paged.view().get(0..100_000).is_ok_and(|bytes| bytes == content));
+        let answers = Resources { threads: 8, ..Resources::default() }.map(0..8, is_right).unwrap();
+        // One thread's failure is not that of the others, who then read for themselves.
+        assert_eq!(answers.iter().filter(|&&right| !right).count(), failed_reads);
+        assert!(failed_reads > 0 || object.io().bytes_read == extent.stored_length());
+    }
 }
 
 #[test]
