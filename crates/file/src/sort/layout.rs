@@ -22,8 +22,14 @@ impl WorkingTypes {
         Self { given, working }
     }
 
-    /// A copy that holds nothing but these rows, whatever larger buffers they are slices of.
-    pub fn working(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+    /// These rows, whose values take `bytes`. They are copied if they would keep much larger buffers alive.
+    pub fn working(&self, batch: &RecordBatch, bytes: usize) -> Result<RecordBatch> {
+        let mut columns = batch.columns().iter().zip(self.working.fields());
+        if columns.all(|(column, field)| column.data_type() == field.data_type())
+            && batch.get_array_memory_size() <= bytes + bytes / 4
+        {
+            return retype_batch(batch, &self.working);
+        }
         let all_rows = UInt64Array::from_iter_values(0..batch.num_rows() as u64);
         retype_batch(&take_record_batch(batch, &all_rows)?, &self.working)
     }

@@ -110,7 +110,7 @@ impl Sorter {
         while start < batch.num_rows() {
             self.resources.cancel.check()?;
             let rows = sizes::rows_within(row_bytes[start..].iter().copied(), 2 * self.batch_bytes);
-            let working = self.layout.working(&batch.slice(start, rows))?;
+            let working = self.layout.working(&batch.slice(start, rows), row_bytes[start..][..rows].iter().sum())?;
             let bytes = working.get_array_memory_size();
             self.held_bytes += bytes + rows * BYTES_PER_ROW;
             if bytes >= self.batch_bytes / 2 {
