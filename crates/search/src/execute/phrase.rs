@@ -162,8 +162,9 @@ impl<'a> PhraseMatcher<'a> {
             }
             live.drop_absent(level);
         }
+        // Without scores, a row's first occurrence is all that matters.
+        let most = if context.scoring.is_some() { u32::MAX - 1 } else { 1 };
         if let Some(text) = self.text.as_ref().filter(|_| first.positioned() >> field & 1 == 0) {
-            let most = if context.scoring.is_some() { u32::MAX - 1 } else { 1 };
             text.count(field, live.rows(), most, &mut counts[..live.len])?;
             live.keep_counted(level, counts);
             return Ok(());
@@ -192,9 +193,11 @@ impl<'a> PhraseMatcher<'a> {
             let offsets = [*first_offset, *offset];
             let live_counts = &mut counts[..live.len];
             let spans = &**spans;
-            let total = dispatch!(level, simd => reject_anchors(simd, live_counts, positions, &term, spans, offsets));
-            live.keep_counted(level, counts);
             let is_last = at + 1 == self.terms.len();
+            let enough = if is_last { most } else { u32::MAX };
+            let total =
+                dispatch!(level, simd => reject_anchors(simd, live_counts, positions, &term, spans, offsets, enough));
+            live.keep_counted(level, counts);
             if !is_last {
                 dispatch!(level, simd => drop_rejected(simd, positions, total));
             }
@@ -228,7 +231,8 @@ fn absent_if(condition: bool) -> u32 {
 }
 
 /// Checks one more term of the phrase. Replaces with [`ABSENT`] each anchor from which `term` does not stand at the
-/// right distance, and lowers each row's count to match. Returns how many anchors there were before.
+/// right distance, and lowers each row's count to match. Returns how many anchors there were before. Once a row has
+/// `enough` anchors that fit, the rest of it may be left unchecked and uncounted.
 ///
 /// The term, at `position`, fits an anchor if `position - term_offset == anchor - anchor_offset`. Both offsets move to
 /// the other side, so that nothing is negative. A row's anchors and positions both ascend, so this is a merge in which
@@ -241,6 +245,7 @@ fn reject_anchors<S: Simd>(
     term: &Positions,
     spans: &[PositionSpan],
     [anchor_offset, term_offset]: [u32; 2],
+    enough: u32,
 ) -> usize {
     let mut total = 0;
     for (count, &span) in counts.iter_mut().zip(spans) {
@@ -249,9 +254,13 @@ fn reject_anchors<S: Simd>(
         let mut left = span.count as usize;
         let mut positions = reader.next(simd);
         let mut kept = 0;
-        for anchor in &mut anchors[total..total + *count as usize] {
+        'row: for anchor in &mut anchors[total..total + *count as usize] {
             let wanted = anchor.wrapping_add(term_offset);
             while left > LANES && positions.simd_lt(wanted).all_true() {
+                // Asked only here, so that short rows take no branch that is hard to predict.
+                if kept >= enough {
+                    break 'row;
+                }
                 positions = reader.next(simd);
                 left -= LANES;
             }
