@@ -85,6 +85,7 @@ class Bench:
         def command(*flags: object) -> int:
             return bytes_read(self.run("search", url, "--queries", file, "--stats", *flags, capture_output=True))
 
+        print(f"the command, with no delay added: {best_seconds(command):.2f} s")
         with slow_s3.in_front_of_server():
             print(f"the command: {best_seconds(command):.2f} s, {command() / 1e6:.1f} MB")
             print(f"Python: {best_seconds(lambda: tatami.open(url).search_many(queries)):.2f} s")
