@@ -7,6 +7,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from ._imports import late_import
 from ._native import CommitUnknownError, CorruptError, InputError, LimitError, __version__, set_cache_limit
 
 if TYPE_CHECKING:
@@ -47,7 +48,9 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         for module, names in _MODULES.items():
             if name in names:
-                globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
+                with late_import:
+                    importlib.import_module("._prepare", __name__)
+                    globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
                 return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

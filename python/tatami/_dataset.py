@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import pyarrow as pa
 
 from . import _native
+from ._imports import late_import
 from ._options import PathLike, ResourceOptions, SearchOptions
 from ._pushdown.arrow import Scannable
 
@@ -150,7 +151,8 @@ class Dataset(Scannable):
 
     def to_polars(self) -> polars.LazyFrame:
         """A lazy frame, whose selections, filters and limits are pushed down."""
-        from ._pushdown.polars import lazy_frame
+        with late_import:
+            from ._pushdown.polars import lazy_frame
 
         return lazy_frame(self._native)
 

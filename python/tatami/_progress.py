@@ -3,6 +3,8 @@
 import logging
 from typing import Any
 
+from ._imports import late_import
+
 _DELAY_SECONDS = 0.5
 _log = logging.getLogger("tatami")
 
@@ -16,7 +18,8 @@ class Watcher:
 
     def show(self, stage: str, done: int, total: int | None, in_bytes: bool) -> None:
         if self._stage != (stage, total):
-            from tqdm.auto import tqdm  # slow to import, and most jobs end before they need it
+            with late_import:
+                from tqdm.auto import tqdm  # slow to import, and most jobs end before they need it
 
             self.close()
             unit = "B" if in_bytes else ""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from . import _native
+from ._imports import late_import
 from ._options import ResourceOptions
 
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ def sql(
 
 
 def _source_of(name: str, table: object) -> _native.Dataset:
-    from ._dataset import Dataset  # slow to import, and most calls name no table
+    with late_import:
+        from ._dataset import Dataset  # slow to import, and most calls name no table
 
     if not isinstance(table, Dataset):
         raise TypeError(f"tables[{name!r}] is a {type(table).__name__}, and not what tatami.open returns")

@@ -86,6 +86,29 @@ def test_the_child_reads_what_other_threads_were_reading(path: Path, script: str
     run(script, path)
 
 
+def test_a_fork_waits_for_an_import_on_first_use(path: Path) -> None:
+    script = """
+import time
+
+importing = threading.Event()
+
+class SlowLoader:
+    def find_spec(self, name, path, target=None):
+        if name == "tatami._sql":
+            spec = importlib.machinery.PathFinder.find_spec(name, path)
+            run_module = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: (importing.set(), time.sleep(0.3), run_module(module))
+            return spec
+
+import importlib.machinery
+sys.meta_path.insert(0, SlowLoader())
+threading.Thread(target=query, args=[3]).start()
+importing.wait()
+in_child(lambda: query(5))
+"""
+    run(script, path)
+
+
 def test_a_scan_that_was_under_way_fails_in_the_child_and_goes_on_in_the_parent(path: Path) -> None:
     script = """
 batches = pages.scan()

@@ -34,7 +34,7 @@ mod _native {
         scan::{PyBatches, PyScan},
         service::{PyServerOptions, PyService},
         sql::sql,
-        tables::metadata_pairs,
+        tables::{metadata_pairs, prepare_pyarrow},
         writing::{convert, index, write},
     };
 

@@ -1,7 +1,7 @@
 //! Batches to pyarrow and back, with no copy.
 
 use arrow::array::{Array, RecordBatch, RecordBatchReader, StructArray};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use arrow::ffi::FFI_ArrowArray;
 use arrow::ffi_stream::RecordBatchStreamReader;
 use arrow_pyarrow::{FromPyArrow, ToPyArrow};
@@ -68,6 +68,13 @@ fn with_one_order(schema: &SchemaRef, batches: Vec<RecordBatch>) -> tatami::Resu
     let mut recoder = categories.finish()?;
     let batches = batches.iter().map(|batch| recoder.recode(batch)).collect::<tatami::Result<_>>()?;
     Ok((recoder.schema().clone(), batches))
+}
+
+/// Hands a table over and back, which imports pyarrow and looks up its classes once for the process.
+#[pyfunction]
+pub fn prepare_pyarrow(py: Python<'_>) -> PyResult<()> {
+    let schema = SchemaRef::new(Schema::empty());
+    rows(&table(py, &schema, vec![RecordBatch::new_empty(schema.clone())])?).map(drop)
 }
 
 /// The rows of any object with an Arrow stream.
