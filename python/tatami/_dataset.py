@@ -96,14 +96,19 @@ class Dataset(Scannable):
 
     def search(
         self,
-        query: str,
+        query: str | None = None,
         k: int = 10,
         where: str | None = None,
         columns: Columns = None,
         **options: Unpack[SearchOptions],
     ) -> pa.Table:
-        """The best `k` rows by BM25F: `_score`, `_row`, and `columns`, or else `_snippet` and the short columns."""
-        return self._native.search(query, k, where, columns, dict(options))
+        """The best `k` rows by BM25F: `_score`, `_row`, and `columns`, or else `_snippet` and the short columns.
+
+        The query can be left out with `like`, or to `sort` all rows.
+        """
+        if query is None and all(options.get(name) is None for name in ("like", "like_row", "sort", "distinct")):
+            raise TypeError("search() needs a query, or one of like, sort and distinct")
+        return self._native.search(query or "", k, where, columns, dict(options))
 
     def search_many(
         self,
@@ -123,6 +128,31 @@ class Dataset(Scannable):
                 raise TypeError(f"unexpected keyword argument {next(iter(options))!r}, or a query is missing")
             return self._native.scan((), where).count()
         return self._native.count(query, where, dict(options))
+
+    def facets(
+        self,
+        query: str | None,
+        columns: str | Sequence[str],
+        k: int = 10,
+        where: str | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> pa.Table:
+        """The `k` most frequent values of each column among the matches, or among all rows: `column`, `value`, `count`.
+
+        If the columns differ in type, the values are text.
+        """
+        names = [columns] if isinstance(columns, str) else list(columns)
+        return self._native.facets(query or "", names, k, where, dict(options))
+
+    def histogram(
+        self, query: str | None, column: str, where: str | None = None, **options: Unpack[SearchOptions]
+    ) -> pa.Table:
+        """How many matches lie between round numbers or dates: `column`, `from`, `to` and `count`."""
+        return self._native.histogram(query or "", column, where, dict(options))
+
+    def suggest(self, query: str) -> str | None:
+        """The query as it was probably meant, if one of its words finds little and a similar word finds much."""
+        return self._native.suggest(query)
 
     def inspect(self) -> dict[str, Any]:
         """What `tatami inspect --json` prints."""

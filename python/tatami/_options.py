@@ -78,6 +78,17 @@ class SearchOptions(TypedDict, total=False):
     k1: float | None
     b: float | None
     explain: bool | None
+    #: "date" or "date:desc"
+    sort: str | None
+    distinct: str | None
+    #: A key, or a `_row` if the dataset has no key.
+    like: str | int | None
+    like_row: int | None
+    fuzzy: bool | None
+    weights: str | Mapping[str, float] | None
+    ranking: Literal["default", "bm25f"] | None
+    snippet: int | None
+    plain: bool | None
 
 
 def names_of(inputs: Inputs) -> list[str]:

@@ -87,7 +87,7 @@ impl Dataset {
     ) -> Self {
         fragments.iter_mut().for_each(|fragment| fragment.join(&table));
         let first_rows = running_totals(fragments.iter().map(Fragment::live_rows)).map(RowNumber).collect();
-        let search = SearchCache::new((0..fragments.len()).collect(), resources);
+        let search = SearchCache::new((0..fragments.len()).collect(), &fragments, resources);
         let shared = DatasetState { location, table, key, fragments, first_rows, search, catalog };
         Self { shared: shared.into(), resources: resources.clone() }
     }
@@ -131,7 +131,7 @@ impl Dataset {
             key: key.clone(),
             fragments: fragments.clone(),
             first_rows: first_rows.clone(),
-            search: SearchCache::new(files, &self.resources),
+            search: SearchCache::new(files, fragments, &self.resources),
             catalog: catalog.clone(),
         };
         Self { shared: shared.into(), resources: self.resources.clone() }

@@ -48,8 +48,8 @@ pub use row_id::RowId;
 pub use row_number::{FilePosition, RowNumber};
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
 pub use search::{
-    DistributedSearch, EXPLAIN_COLUMN, Hit, HitBatches, HitRows, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest,
-    SearchResponse, Searcher, with_wide_keys,
+    DistributedSearch, EXPLAIN_COLUMN, Facet, Histogram, Hit, HitBatches, HitRows, RankingMode, SCORE_COLUMN,
+    SNIPPET_COLUMN, SearchRequest, SearchResponse, Searcher, SortBy, with_wide_keys,
 };
 pub use selection::Selection;
 pub use stats::Stats;

@@ -20,7 +20,7 @@ fn is_text(data_type: &DataType) -> bool {
     }
 }
 
-fn list_item(data_type: &DataType) -> Option<&FieldRef> {
+pub(crate) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
     use DataType::{FixedSizeList, LargeList, LargeListView, List, ListView};
     match data_type {
         List(item) | LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) => Some(item),
@@ -40,6 +40,12 @@ fn resolve<'a>(fields: &'a Fields, name: &str) -> Option<(ColumnPath, &'a DataTy
 /// Which column holds the indexed field `name`.
 pub fn column_of_field(schema: &Schema, name: &str) -> Option<usize> {
     resolve(schema.fields(), name).map(|(path, _)| path.column)
+}
+
+/// Whether the indexed field `name` lies in a list.
+pub(crate) fn is_in_list(schema: &Schema, name: &str) -> bool {
+    let outside_lists = ColumnPath::named(schema.fields(), name, |data_type| data_type);
+    outside_lists.is_none_or(|(_, data_type)| list_item(data_type).is_some())
 }
 
 /// The columns that hold the fields of `spec`, each once.

@@ -15,6 +15,8 @@ pub struct IndexReport {
     pub fields: Vec<IndexField>,
     /// The language that words are stemmed in.
     pub stem: Option<String>,
+    /// The version of the analyser that reads queries: the oldest that a file has.
+    pub analyser: u32,
     /// Distinct words, counted in each file.
     pub terms: u64,
     /// The sum over the terms of the rows that have each.
@@ -54,12 +56,14 @@ impl IndexReport {
         let terms = counted(self.terms, "term");
         let mut facts = vec![if files > 1 { format!("{terms} (counted in each file)") } else { terms }];
         facts.push(counted(self.postings, "posting"));
+        facts.push(format!("analyser {}", self.analyser));
         facts.extend(self.stem.iter().map(|language| format!("stemmed as {language}")));
         facts.extend((self.files < files).then(|| format!("in {} of {files} files", self.files)));
         facts.join(", ")
     }
 
     pub(super) fn add(&mut self, file: IndexDescription) {
+        self.analyser = if self.files == 0 { file.analyser } else { self.analyser.min(file.analyser) };
         self.files += 1;
         self.stem = self.stem.take().or(file.stem);
         self.terms = self.terms.saturating_add(file.terms);

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use tatami::inspect::{InspectOptions, Report};
 use tatami::internal::Table;
-use tatami::{Dataset, Error, Export, Location, Result, SearchRequest, Selection};
+use tatami::{Dataset, Error, Export, Facet, Location, Result, SearchRequest, Selection};
 
 use crate::error::raise;
 use crate::options::{self, ByteSize, Keywords, search_request};
@@ -40,7 +40,8 @@ impl PyDataset {
     }
 
     fn is_small_search(&self, request: &SearchRequest) -> bool {
-        request.k <= QUICK_ROWS && (request.filter.is_none() || self.0.rows() <= QUICK_SCAN_ROWS)
+        let reads_columns = request.filter.is_some() || !request.is_by_score_alone() || !request.facet.is_empty();
+        request.k <= QUICK_ROWS && (!reads_columns || self.0.rows() <= QUICK_SCAN_ROWS)
     }
 
     fn rows_as_table<'py>(&self, py: Python<'py>, rows: Vec<u64>, columns: ColumnNames) -> PyResult<Bound<'py, PyAny>> {
@@ -193,6 +194,39 @@ impl PyDataset {
         let py = options.py();
         let request = search_request(query, 0, filter, None, options)?;
         self.run(py, self.is_small_search(&request), |dataset| dataset.searcher(request).count())
+    }
+
+    fn facets<'py>(
+        &self,
+        query: String,
+        columns: Vec<String>,
+        k: usize,
+        filter: Option<&str>,
+        options: Bound<'py, PyDict>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = options.py();
+        let request = SearchRequest { facet: columns, facet_k: k, ..search_request(query, 0, filter, None, options)? };
+        let table = self.run(py, self.is_small_search(&request), |dataset| {
+            Facet::to_table(&dataset.searcher(request).run()?.facets)
+        })?;
+        tables::table(py, &table.schema(), vec![table])
+    }
+
+    fn histogram<'py>(
+        &self,
+        query: String,
+        column: String,
+        filter: Option<&str>,
+        options: Bound<'py, PyDict>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = options.py();
+        let request = SearchRequest { histogram: vec![column], ..search_request(query, 0, filter, None, options)? };
+        let table = self.run(py, false, |dataset| dataset.searcher(request).run()?.histograms[0].to_batch())?;
+        tables::table(py, &table.schema(), vec![table])
+    }
+
+    fn suggest(&self, py: Python<'_>, query: &str) -> PyResult<Option<String>> {
+        self.run(py, true, |dataset| dataset.search(query).suggestion())
     }
 
     #[expect(clippy::too_many_arguments, reason = "they are the Python method's")]

@@ -17,14 +17,16 @@ pub struct PyDistributedSearch(pub DistributedSearch);
 impl PyDistributedSearch {
     #[new]
     fn new(
+        source: &PyDataset,
         queries: Vec<String>,
         k: usize,
         filter: Option<&str>,
         columns: Option<Vec<String>>,
         options: Bound<'_, PyDict>,
     ) -> PyResult<Self> {
+        let py = options.py();
         let request = search_request(String::new(), k, filter, columns, options)?;
-        DistributedSearch::new(request, queries).map(Self).map_err(raise)
+        source.run(py, false, |dataset| DistributedSearch::new(dataset, request, queries)).map(Self)
     }
 
     fn to_bytes(&self) -> PyResult<Vec<u8>> {

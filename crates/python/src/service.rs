@@ -127,13 +127,13 @@ impl Ranker for PythonRanker {
     }
 
     fn rank(&self, dataset: &Dataset, fingerprint: &str, request: &SearchRequest) -> Result<SearchResponse> {
-        let search = DistributedSearch::new(request.clone(), vec![request.query.clone()])?;
+        let search = DistributedSearch::new(dataset, request.clone(), vec![request.query.clone()])?;
         let parts = Python::attach(|py| {
             let arguments = (PyDataset(dataset.clone()), fingerprint, PyDistributedSearch(search.clone()));
             let parts = self.0.call_method1(py, "rank", arguments).and_then(|parts| parts.extract::<Vec<Vec<u8>>>(py));
             parts.map_err(|exception| error_of(&exception, py))
         })?;
-        Ok(search.merge_responses(&parts)?.swap_remove(0))
+        Ok(search.merge_responses(dataset, &parts)?.swap_remove(0))
     }
 }
 

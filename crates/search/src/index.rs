@@ -1,11 +1,13 @@
 //! An open index.
 
+use std::sync::atomic::AtomicUsize;
+
 use serde::{Deserialize, Serialize};
 use tatami_runtime::Result;
 use tatami_storage::cache::Owner;
 use tatami_storage::{Paged, View};
 
-use crate::execute::TEXT_CACHE;
+use crate::execute::{SPELLING_CACHE, TEXT_CACHE};
 use crate::layout::{BodyRegion, IndexHead, NormCodes, Norms, TermDictionary, TermStream};
 use crate::{IndexSpec, PositionChoice};
 
@@ -16,6 +18,8 @@ pub struct Index {
     pub(crate) layout: IndexHead,
     /// Of what searches work out from its text.
     pub(crate) owner: Owner,
+    /// How many times the whole dictionary has been gone through for a fuzzy word.
+    pub(crate) dictionary_passes: AtomicUsize,
 }
 
 /// What an index holds, and how large its regions are.
@@ -25,6 +29,8 @@ pub struct IndexDescription {
     pub fields: Vec<FieldDescription>,
     /// The stemmer's language.
     pub stem: Option<String>,
+    /// The version of the analyser.
+    pub analyser: u32,
     /// How many rows there are.
     pub rows: u32,
     /// How many distinct terms there are.
@@ -62,21 +68,22 @@ pub struct FieldDescription {
 
 impl Drop for Index {
     fn drop(&mut self) {
-        if self.needs_text() {
-            self.owner.remove(TEXT_CACHE);
-        }
+        self.owner.remove(TEXT_CACHE);
+        self.owner.remove(SPELLING_CACHE);
     }
 }
 
 impl Index {
     /// Opens the index with this body and head.
     pub fn open(paged: Paged, head: &[u8]) -> Result<Self> {
-        Ok(Self { layout: IndexHead::read(head, paged.len())?, head_bytes: head.into(), paged, owner: Owner::unique() })
+        let mut index = Self::with_head(IndexHead::read(head, paged.len())?, paged);
+        index.head_bytes = head.into();
+        Ok(index)
     }
 
     /// An index that is in no file.
     pub(crate) fn with_head(layout: IndexHead, paged: Paged) -> Self {
-        Self { layout, head_bytes: Vec::new(), paged, owner: Owner::unique() }
+        Self { layout, head_bytes: Vec::new(), paged, owner: Owner::unique(), dictionary_passes: 0.into() }
     }
 
     /// Its fields and its stemmer.
@@ -105,11 +112,6 @@ impl Index {
         (0..self.layout.shape.fields).map(|field| Ok(u64::from(self.norm_codes(&view, field)?.get(row)))).sum()
     }
 
-    /// The version of the analyser that made its terms.
-    pub(crate) fn analyser_version(&self) -> u32 {
-        self.layout.analyser
-    }
-
     /// What it holds.
     pub fn describe(&self) -> IndexDescription {
         let IndexHead { spec, fields, totals, sizes, position_choices, .. } = &self.layout;
@@ -124,6 +126,7 @@ impl Index {
         IndexDescription {
             fields: fields.collect(),
             stem: spec.stem.map(String::from),
+            analyser: spec.analyser.version(),
             rows: self.rows(),
             terms: totals.terms,
             postings: totals.postings,

@@ -10,6 +10,7 @@
 
 pub mod analyser;
 mod build;
+mod edits;
 mod execute;
 mod index;
 mod layout;
@@ -21,10 +22,11 @@ mod spec;
 mod tests;
 mod tradeoff;
 
+pub use analyser::Analyser;
 pub use build::{IndexBuilder, TextRows, can_merge, merge, verify};
 pub use execute::{
-    Collector, HitSink, JoinBudget, JoinedIndex, MAX_PREFIX_TERMS, MatchCount, Needs, ParallelCollector, Ranking,
-    ScoredRow, Search, Segment, SegmentMatches, Statistics, StoredText, TopK, WordScore,
+    Collector, HitSink, JoinBudget, JoinedIndex, MAX_PREFIX_TERMS, MatchCount, NearTerm, Needs, ParallelCollector,
+    Ranking, ScoredRow, Search, Segment, SegmentMatches, Statistics, StoredText, TopK, WordScore, near_terms,
 };
 pub use index::{FieldDescription, Index, IndexDescription};
 pub use query::{MatchMode, Query};

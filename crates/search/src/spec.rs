@@ -5,13 +5,15 @@ use std::str::FromStr;
 
 use frostem::Algorithm;
 use serde::{Deserialize, Serialize};
-use tatami_runtime::{Error, Result, names};
+use tatami_runtime::{Error, OptionValue, Result, names};
+
+use crate::Analyser;
 
 /// The most fields that one index covers.
 pub const MAX_FIELDS: usize = 64;
 
 /// The weights that a field may have. Beyond them, scores would lose their precision.
-const WEIGHTS: std::ops::RangeInclusive<f32> = 0.001..=1000.0;
+pub(crate) const WEIGHTS: std::ops::RangeInclusive<f32> = 0.001..=1000.0;
 
 /// The fields of an index, and how their words are stemmed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +22,18 @@ pub struct IndexSpec {
     pub fields: Vec<Field>,
     /// The language to stem words in.
     pub stem: Option<Language>,
+    /// The rules that turn text into terms.
+    #[serde(default = "first_analyser", skip_serializing_if = "is_first_analyser")]
+    pub analyser: Analyser,
+}
+
+/// Collections of format version 1 name no analyser.
+fn first_analyser() -> Analyser {
+    Analyser::V1
+}
+
+fn is_first_analyser(analyser: &Analyser) -> bool {
+    *analyser == Analyser::V1
 }
 
 /// One indexed column.
@@ -32,9 +46,14 @@ pub struct Field {
 }
 
 impl IndexSpec {
+    /// These fields, with the newest analyser and no stemmer.
+    pub fn new(fields: Vec<Field>) -> Self {
+        Self { fields, stem: None, analyser: Analyser::V2 }
+    }
+
     /// Reads a list such as `title^3,body`. It has no stemmer.
     pub fn parse(text: &str) -> Result<Self> {
-        let spec = Self { fields: names::split(text).map(Field::parse).collect::<Result<_>>()?, stem: None };
+        let spec = Self::new(names::split(text).map(Field::parse).collect::<Result<_>>()?);
         spec.validate()?;
         Ok(spec)
     }
@@ -61,6 +80,19 @@ impl IndexSpec {
     pub fn field(&self, name: &str) -> Option<usize> {
         self.fields.iter().position(|field| field.name == name)
     }
+
+    /// Whether indexes of the two can be searched as one. Each analyser has the words of those before it, so the older
+    /// one reads the query.
+    pub fn ranks_like(&self, other: &Self) -> bool {
+        self.fields == other.fields && self.stem == other.stem
+    }
+
+    /// The field whose whole values have [terms of their own](crate::analyser): the first that is named `title`.
+    pub(crate) fn title_field(&self) -> Option<usize> {
+        let is_title =
+            |field: &Field| field.name.rsplit('.').next().is_some_and(|name| name.eq_ignore_ascii_case("title"));
+        self.fields.iter().position(is_title).filter(|_| self.analyser > Analyser::V1)
+    }
 }
 
 /// Shows the fields as [`IndexSpec::parse`] reads them, without the stemmer.
@@ -77,6 +109,20 @@ impl Display for IndexSpec {
 }
 
 impl Field {
+    /// Reads `title^3,body`, a list of columns, or a map of columns to weights.
+    pub fn list(value: OptionValue) -> Result<Vec<Self>> {
+        let spec = IndexSpec::new(match value {
+            OptionValue::Text(text) => IndexSpec::parse(&text)?.fields,
+            OptionValue::List(names) => names.into_iter().map(|name| Self { name, weight: 1.0 }).collect(),
+            OptionValue::Pairs(pairs) => {
+                let field = |(name, weight)| Ok(Self { name, weight: OptionValue::Text(weight).number()? });
+                pairs.into_iter().map(field).collect::<Result<_>>()?
+            }
+        });
+        spec.validate()?;
+        Ok(spec.fields)
+    }
+
     fn parse(text: &str) -> Result<Self> {
         let (name, weight) = text.rsplit_once('^').filter(|_| !text.ends_with('"')).unwrap_or((text, "1"));
         match (name.trim(), weight.trim().parse()) {

@@ -88,16 +88,16 @@ impl IndexRequest {
             Fields::Named(fields) => fields.clone(),
             Fields::Auto => {
                 let fields = prose_fields(rows)?;
-                resources.note(format_args!("indexing {}", IndexSpec { fields: fields.clone(), stem: None }));
+                resources.note(format_args!("indexing {}", IndexSpec::new(fields.clone())));
                 fields
             }
         };
-        Ok(IndexSpec { fields, stem: self.stem })
+        Ok(IndexSpec { stem: self.stem, ..IndexSpec::new(fields) })
     }
 
     pub(crate) fn resolve_on(&self, dataset: &Dataset) -> Result<IndexSpec> {
         if let Fields::Named(fields) = &self.fields {
-            return Ok(IndexSpec { fields: fields.clone(), stem: self.stem });
+            return Ok(IndexSpec { stem: self.stem, ..IndexSpec::new(fields.clone()) });
         }
         let schema = dataset.schema();
         let paths = text_fields(schema.fields());
@@ -183,12 +183,12 @@ pub(crate) fn index_afresh(dataset: &Dataset, request: &IndexRequest) -> Result<
     Ok(spec)
 }
 
-/// The index of the dataset's first file, less the fields whose columns `kept` lacks.
+/// A new index like that of the dataset's first file, less the fields whose columns `kept` lacks.
 pub(crate) fn kept_index(dataset: &Dataset, kept: &Schema) -> Result<Option<IndexSpec>> {
     let Some(first) = dataset.fragments().first() else { return Ok(None) };
     let Some(mut spec) = first.text_index()?.map(|index| index.spec().clone()) else { return Ok(None) };
     spec.fields.retain(|field| column_of_field(kept, &field.name).is_some());
-    Ok(Some(spec).filter(|spec| !spec.fields.is_empty()))
+    Ok(Some(IndexSpec { stem: spec.stem, ..IndexSpec::new(spec.fields) }).filter(|spec| !spec.fields.is_empty()))
 }
 
 /// Opens a source for searching. A small one with no index, or a local input in another format, is indexed in memory.

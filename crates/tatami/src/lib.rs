@@ -63,8 +63,8 @@ pub use request::{ReadRequest, WriteRequest};
 pub use sql::Context;
 pub use table::Rows;
 pub use tatami_dataset::{
-    Batches, Dataset, DistributedSearch, FileWriter as Writer, Hit, HitBatches, HitRows, Layout, RowRef, Scan,
-    SearchRequest, SearchResponse, Searcher, Selection, Stats,
+    Batches, Dataset, DistributedSearch, Facet, FileWriter as Writer, Histogram, Hit, HitBatches, HitRows, Layout,
+    RankingMode, RowRef, Scan, SearchRequest, SearchResponse, Searcher, Selection, SortBy, Stats,
 };
 pub use tatami_expr::{Column, Filter, Literal, col, matches};
 pub use tatami_file::{Compression, WriteOptions};
@@ -72,7 +72,7 @@ pub use tatami_runtime::{
     Action, ActionMention, Argument, Cancel, Error, ErrorKind, ErrorText, Message, NamedOptions, OptionMention,
     OptionValue, Place, Progress, Resources, Result, RustWording, Unit, Wording,
 };
-pub use tatami_search::{Field, IndexSpec, Language, MatchMode, PositionChoice, Query, Snippet, WordScore};
+pub use tatami_search::{Analyser, Field, IndexSpec, Language, MatchMode, PositionChoice, Query, Snippet, WordScore};
 pub use tatami_storage::{Entry, Location, set_cache_limit};
 pub use writer::WriterOptions;
 

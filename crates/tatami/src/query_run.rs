@@ -13,7 +13,8 @@ use crate::{Dataset, Error, Hit, Result, SearchRequest, Searcher, read_lines};
 /// How the answers of a [`QueryRun`] are written.
 #[derive(Clone, Debug)]
 pub enum RunFormat {
-    /// A JSON object for each query. If the request asks for the count, it has `total` in place of `hits`.
+    /// A JSON object for each query. If the request asks for the count, it has `total` in place of `hits`, and for
+    /// facets, `facets`.
     Jsonl,
     /// A line for each hit, as `trec_eval` reads it.
     Trec {
@@ -62,8 +63,8 @@ impl QueryRun {
     /// Fails if the format has no place for something that the request asks for.
     pub fn new(request: SearchRequest, format: RunFormat) -> Result<Self> {
         request.validate()?;
-        if matches!(format, RunFormat::Trec { .. }) && (request.count || request.explain) {
-            return Err(Error::usage("a TREC run has no place for a count or an explanation"));
+        if matches!(format, RunFormat::Trec { .. }) && (request.count || request.explain || !request.facet.is_empty()) {
+            return Err(Error::usage("a TREC run has no place for a count, a facet or an explanation"));
         }
         Ok(Self { request, format })
     }
@@ -132,6 +133,9 @@ fn json_line(searcher: &Searcher<'_>, query: &RunQuery, started: Instant) -> Res
         writeln!(line, "\"total\":{total}}}")?;
         return Ok(RunAnswer { lines: line, rows: total });
     }
+    if !request.facet.is_empty() {
+        return facet_line(searcher, query, started);
+    }
     let hits = searcher.hits(request.k)?;
     let batch = if request.columns.is_some() { Some(searcher.rows(&hits)?) } else { None };
 
@@ -149,6 +153,23 @@ fn json_line(searcher: &Searcher<'_>, query: &RunQuery, started: Instant) -> Res
     }
     line.extend(b"]}\n");
     Ok(RunAnswer { lines: line, rows: hits.len() as u64 })
+}
+
+fn facet_line(searcher: &Searcher<'_>, query: &RunQuery, started: Instant) -> Result<RunAnswer> {
+    let facets = searcher.run()?.facets;
+    let mut answer = RunAnswer { lines: start_json_line(query, started)?, rows: 0 };
+    answer.lines.extend(b"\"facets\":[");
+    for facet in facets {
+        let batch = facet.to_batch()?;
+        let rows = JsonRows::new(&batch)?;
+        for row in 0..batch.num_rows() {
+            answer.lines.extend((answer.rows > 0).then_some(b','));
+            rows.write_row(row, &mut answer.lines);
+            answer.rows += 1;
+        }
+    }
+    answer.lines.extend(b"]}\n");
+    Ok(answer)
 }
 
 /// The fields that every line has. The time ends here, so it leaves the printing out.

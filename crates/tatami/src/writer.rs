@@ -103,6 +103,6 @@ impl WriterOptions {
     }
 
     fn index_spec(&mut self) -> &mut IndexSpec {
-        self.layout.index.get_or_insert_with(|| IndexSpec { fields: Vec::new(), stem: None })
+        self.layout.index.get_or_insert_with(|| IndexSpec::new(Vec::new()))
     }
 }

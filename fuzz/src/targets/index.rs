@@ -60,6 +60,10 @@ impl TextRows for Divisors {
 struct AllDivisors;
 
 impl StoredText for AllDivisors {
+    fn has_elements(&self, _: &IndexSpec, _: usize) -> bool {
+        true
+    }
+
     fn read(&self, _: &IndexSpec, _: usize, rows: &[u32], _: &Resources) -> Result<Box<dyn TextRows>> {
         Ok(Box::new(Divisors { rows: rows.into() }))
     }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use tatami_runtime::{Resources, Result};
 use tatami_search::analyser::{MAX_TERM_BYTES, terms};
-use tatami_search::{Highlighter, Index, IndexSpec, MatchMode, Query, Ranking, Search, Segment, Tradeoff};
+use tatami_search::{Analyser, Highlighter, Index, IndexSpec, MatchMode, Query, Ranking, Search, Segment, Tradeoff};
 use tatami_storage::Paged;
 
 use super::Target;
@@ -14,8 +14,7 @@ use crate::parts::{join, pick, split};
 pub const TARGET: Target = Target { name: "query", seeds, run, files: None };
 
 const ROWS: usize = 300;
-const TEXT: &str =
-    "The Café’s running w1 w2.\n升级Zephyr固件 ｶﾞ 도서 ข้าว नमस्ते می\u{200c}روم ΟΔΌΣ ЙОД ﬁ½ data\u{ad}base e\u{301} 😀";
+const TEXT: &str = "The Café’s running w1 w2.\n升级Zephyr固件 ｶﾞ 도서 ข้าว नमस्ते می\u{200c}روم ΟΔΌΣ ЙОД ﬁ½ data\u{ad}base e\u{301} 😀 C++ v3.11 O'Day x²";
 const STEMMERS: [&str; 8] = ["", "english", "german", "russian", "arabic", "turkish", "greek", "hindi"];
 
 static INDEX: LazyLock<Index> = LazyLock::new(|| {
@@ -24,7 +23,12 @@ static INDEX: LazyLock<Index> = LazyLock::new(|| {
 });
 
 fn seeds() -> Vec<Vec<u8>> {
-    let others = [TEXT, "cafe AND (running* OR NOT \"固件\")", "title:(a -b) +body:\"c d\" e-mail x:y"];
+    let others = [
+        TEXT,
+        "cafe AND (running* OR NOT \"固件\")",
+        "title:(a -b) +body:\"c d\" e-mail x:y",
+        "w1~ w22~2^3 \"w1 w2\"~2 \"w1 w\"* C++ v3.11 .net 1,000 机器学习",
+    ];
     let seed = |(query, number): (&str, u8)| [vec![number, 200], join(&[query.as_bytes(), TEXT.as_bytes()])].concat();
     QUERIES.into_iter().chain(others).zip(0..).map(seed).collect()
 }
@@ -33,16 +37,19 @@ fn run(input: &[u8]) -> Result<()> {
     let &[stemmer, width, ref rest @ ..] = input else { return Ok(()) };
     let [typed, text] = split(rest).map(String::from_utf8_lossy);
     let spec = IndexSpec { stem: pick(&STEMMERS, stemmer).parse().ok(), ..INDEX.spec().clone() };
-    assert!(terms(&text, spec.stem).iter().all(|term| (1..=MAX_TERM_BYTES).contains(&term.len())));
+    assert!(spec.analyser.terms(&text, spec.stem).iter().all(|(term, _)| (1..=MAX_TERM_BYTES).contains(&term.len())));
 
     let mode = *pick(&[MatchMode::Syntax, MatchMode::Any, MatchMode::All, MatchMode::Phrase], width);
     let query = Query::parse(&typed, &spec, mode)?;
-    let printed = query.to_string();
     // A stem need not be its own stem, and a combining mark that is a term of its own is lost after a space.
+    // The second analyser adds other spellings each time that it reads a query.
     if spec.stem.is_none() && terms(&typed, None).into_iter().all(|term| terms(&term, None) == [term]) {
-        assert_eq!(Query::parse(&printed, &spec, MatchMode::Syntax)?.root(), query.root(), "{printed}");
-        check_ranking(&query)?;
+        let first = IndexSpec { analyser: Analyser::V1, ..spec.clone() };
+        let read = |text: &str, mode| Query::parse(text, &first, mode).map(Query::without_preferences);
+        let query = read(&typed, mode)?;
+        assert_eq!(read(&query.to_string(), MatchMode::Syntax)?.root(), query.root(), "{query}");
     }
+    check_ranking(&query.clone().preferring_title(&typed, &spec))?;
 
     let snippet = Highlighter::new(&query, &spec).snippet(&[(0, &text), (1, &typed)], width.into());
     assert!(snippet.text.chars().count() <= width.into(), "{snippet:?}");

@@ -30,7 +30,7 @@ def search(
     """Exactly what `Dataset.search_many` returns. A task that is lost for good fails the call."""
     dataset = opened(source)
     queries = [queries] if isinstance(queries, str) else list(queries)
-    plan = _native.DistributedSearch(queries, k, where, columns, dict(options))
+    plan = _native.DistributedSearch(dataset._native, queries, k, where, columns, dict(options))
     files = len(dataset.files)
     tasks = min(files, cluster_cpus())
     parts = [(files * task // tasks, files * (task + 1) // tasks) for task in range(tasks)]

@@ -49,7 +49,10 @@ mod tests {
         settings.set_index(&IndexSpec::parse("a").unwrap()).unwrap();
         assert_eq!(
             String::from(settings),
-            json.replace(r#""index":null"#, r#""index":{"fields":[{"name":"a","weight":1.0}],"stem":null}"#)
+            json.replace(
+                r#""index":null"#,
+                r#""index":{"fields":[{"name":"a","weight":1.0}],"stem":null,"analyser":2}"#
+            )
         );
         assert_eq!(decode::<Operation>(&[99]).unwrap(), Operation::Other);
     }

@@ -13,7 +13,8 @@ impl ManifestFeatures {
     pub const CHUNKS: Self = Self { reader: 1, writer: 0 };
     pub const BLOCKLIST: Self = Self { reader: 0, writer: 1 };
     pub const NEWEST: Self = Self { reader: 0, writer: 2 };
-    const KNOWN: Self = Self::CHUNKS.with(Self::BLOCKLIST).with(Self::NEWEST);
+    pub const SECOND_ANALYSER: Self = Self { reader: 0, writer: 4 };
+    const KNOWN: Self = Self::CHUNKS.with(Self::BLOCKLIST).with(Self::NEWEST).with(Self::SECOND_ANALYSER);
 
     pub const fn with(self, other: Self) -> Self {
         Self { reader: self.reader | other.reader, writer: self.writer | other.writer }

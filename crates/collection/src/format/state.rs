@@ -45,6 +45,9 @@ impl TableState {
             if settings.newest.is_some() {
                 features = features.with(ManifestFeatures::NEWEST);
             }
+            if settings.layout.index.as_ref().is_some_and(|index| index.analyser > tatami_search::Analyser::V1) {
+                features = features.with(ManifestFeatures::SECOND_ANALYSER);
+            }
             if settings.chunked {
                 features = features.with(ManifestFeatures::CHUNKS);
             }

@@ -4,7 +4,7 @@ use tatami_runtime::{Error, Resources, Result};
 use tatami_search::{IndexSpec, StoredText, TextRows};
 
 use super::{Fragment, StoredColumn};
-use crate::text::{BatchText, column_of_field};
+use crate::text::{BatchText, column_of_field, is_in_list};
 
 impl Fragment {
     /// The column of a field in which the index has found words.
@@ -26,5 +26,9 @@ impl StoredText for Fragment {
     fn neighbours(&self, spec: &IndexSpec, field: usize, rows: &[u32]) -> Result<Vec<u32>> {
         let column = self.indexed_column(spec, field)?;
         column.reader.rows_stored_with(rows, column.index)
+    }
+
+    fn has_elements(&self, spec: &IndexSpec, field: usize) -> bool {
+        is_in_list(self.table.arrow(), &spec.fields[field].name)
     }
 }

@@ -58,6 +58,27 @@ impl Dataset {
         DatasetPlan::new(self, nothing, Some(filter), RowNumber(0)..RowNumber(self.rows()), None).passing()
     }
 
+    /// For each file, its share of these rows, which ascend.
+    pub(crate) fn sets_of(&self, rows: impl Iterator<Item = RowNumber>) -> Result<Vec<RowSet>> {
+        self.sets_at(rows.map(|row| self.locate(row)))
+    }
+
+    /// The same, given each row's file and position.
+    pub(crate) fn sets_at(&self, rows: impl Iterator<Item = Result<(usize, FilePosition)>>) -> Result<Vec<RowSet>> {
+        let mut words = vec![Vec::new(); self.fragments().len()];
+        for row in rows {
+            let (fragment, position) = row?;
+            let words: &mut Vec<u64> = &mut words[fragment];
+            words.resize(position.bit() / 64 + 1, 0);
+            words[position.bit() / 64] |= 1 << (position.bit() % 64);
+        }
+        let set = |words: Vec<u64>| {
+            let rows = 64 * words.len();
+            RowSet::from_words(words, rows)
+        };
+        Ok(words.into_iter().map(set).collect())
+    }
+
     /// Whether the column's first rows are stored as codes into a dictionary.
     #[doc(hidden)]
     pub fn is_coded(&self, name: &str) -> Result<bool> {
@@ -200,20 +221,12 @@ impl Scan {
 
     /// Streams just these rows, which ascend.
     pub(crate) fn batches_of(&self, rows: impl Iterator<Item = RowNumber>) -> Result<Batches> {
-        let dataset = &self.dataset;
-        let mut words = vec![Vec::new(); dataset.fragments().len()];
-        for row in rows {
-            let (fragment, position) = dataset.locate(row)?;
-            let words: &mut Vec<u64> = &mut words[fragment];
-            words.resize(position.bit() / 64 + 1, 0);
-            words[position.bit() / 64] |= 1 << (position.bit() % 64);
-        }
-        let set = |words: Vec<u64>| {
-            let rows = 64 * words.len();
-            RowSet::from_words(words, rows)
-        };
-        let plan = self.plan_drawn(self.result_projection()?, words.into_iter().map(set).collect());
-        Ok(Batches::new(plan, None, dataset.stats()))
+        self.batches_in(self.dataset.sets_of(rows)?)
+    }
+
+    /// Streams just these live rows of each file.
+    pub(crate) fn batches_in(&self, sets: Vec<RowSet>) -> Result<Batches> {
+        Ok(Batches::new(self.plan_drawn(self.result_projection()?, sets), None, self.dataset.stats()))
     }
 
     fn result_projection(&self) -> Result<Projection> {

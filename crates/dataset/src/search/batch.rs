@@ -52,7 +52,9 @@ impl Searcher<'_> {
         job: impl Fn(usize, Searcher<'_>) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>> {
         // Opened here, the indexes are read on all threads, and a fault in them is not blamed on the first query.
-        self.dataset.index_spec()?;
+        if !self.request.is_about_all_rows() || self.dataset.has_index()? {
+            self.dataset.index_spec()?;
+        }
         let request = self.request.clone();
         let answer = move |dataset: &Dataset, (index, query): (usize, String)| {
             let searcher = dataset.searcher(SearchRequest { query, ..request.clone() });

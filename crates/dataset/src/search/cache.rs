@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use arrow::buffer::BooleanBuffer;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use tatami_expr::Filter;
@@ -9,6 +10,7 @@ use tatami_runtime::fork::PerProcess;
 use tatami_runtime::{Action, Argument, Error, Message, OptionMention, Resources, Result, action, message, option};
 use tatami_search::{Index, IndexSpec};
 
+use super::by_value::CodeCache;
 use super::joined::JoinState;
 use crate::dataset::running_totals;
 use crate::fragment::once;
@@ -30,19 +32,16 @@ pub(crate) struct FilterRows {
 pub(crate) struct SearchCache {
     /// The fragments that searches cover, ascending.
     pub files: Vec<usize>,
+    /// A search numbers the rows of those files one after another, deleted ones too. This is where each file starts, and
+    /// then the total.
+    pub(super) first_rows: Vec<u64>,
+    pub(super) codes: CodeCache,
     pub blobs: OnceLock<Vec<String>>,
     pub(super) joining: JoinState,
-    indexes: OnceLock<Indexes>,
+    spec: OnceLock<IndexSpec>,
     /// Searches wait for the one that scans for a filter, so a forked child needs a cache of its own.
     filters: PerProcess<Cache<Filter, Arc<FilterRows>, ByBytes>>,
     filter_bytes: u64,
-}
-
-pub(crate) struct Indexes {
-    spec: IndexSpec,
-    /// A search numbers the rows of the files that it covers one after another, deleted ones too. This is where each
-    /// of those files starts, and then the total.
-    pub(super) first_rows: Vec<u64>,
 }
 
 #[derive(Clone)]
@@ -58,12 +57,14 @@ impl Weighter<Filter, Arc<FilterRows>> for ByBytes {
 }
 
 impl SearchCache {
-    pub fn new(files: Vec<usize>, resources: &Resources) -> Self {
+    pub fn new(files: Vec<usize>, fragments: &[Fragment], resources: &Resources) -> Self {
         Self {
+            first_rows: running_totals(files.iter().map(|&file| fragments[file].stored_rows())).collect(),
             files,
+            codes: CodeCache::default(),
             blobs: OnceLock::new(),
             joining: JoinState::default(),
-            indexes: OnceLock::new(),
+            spec: OnceLock::new(),
             filters: PerProcess::new(),
             filter_bytes: resources.share(FILTER_SHARE).memory as u64,
         }
@@ -81,11 +82,6 @@ impl Dataset {
         Ok(self.declared_index().is_some())
     }
 
-    /// The indexed fields, which every file must agree on.
-    pub fn index_spec(&self) -> Result<&IndexSpec> {
-        Ok(&self.indexes()?.spec)
-    }
-
     /// The index of one of its fragments, which must have one.
     pub(crate) fn index_of(&self, fragment: usize) -> Result<&Index> {
         let fragment = &self.fragments()[fragment];
@@ -96,8 +92,21 @@ impl Dataset {
         self.shared.search.files.iter().map(|&file| &self.fragments()[file])
     }
 
-    pub(crate) fn indexes(&self) -> Result<&Indexes> {
-        once(&self.shared.search.indexes, || {
+    /// How many rows the searched files hold, deleted ones too.
+    pub(super) fn searched_rows(&self) -> u64 {
+        self.shared.search.first_rows.last().copied().unwrap_or(0)
+    }
+
+    /// The rows of a file that are not deleted.
+    pub(super) fn live_rows_of(&self, file: usize) -> Result<RowSet> {
+        let fragment = &self.fragments()[file];
+        let all = || RowSet::from_bits(&BooleanBuffer::new_set(fragment.stored_rows() as usize));
+        Ok(fragment.live()?.map_or_else(all, |live| live.set.clone()))
+    }
+
+    /// The indexed fields, which every file must agree on. Its analyser is the oldest that a file has.
+    pub fn index_spec(&self) -> Result<&IndexSpec> {
+        once(&self.shared.search.spec, || {
             let indexes = self.io_resources().map(&self.shared.search.files, |&fragment| {
                 self.fragments()[fragment].live()?;
                 self.index_of(fragment)
@@ -107,14 +116,12 @@ impl Dataset {
             if spec.is_none() && !self.fragments().is_empty() {
                 spec = Some(self.index_of(0)?.spec());
             }
-            let spec = spec.ok_or_else(|| self.unindexed().at(self.location()))?.clone();
-            if let Some(other) = indexes.iter().position(|index| *index.spec() != spec) {
+            let mut spec = spec.ok_or_else(|| self.unindexed().at(self.location()))?.clone();
+            if let Some(other) = indexes.iter().position(|index| !index.spec().ranks_like(&spec)) {
                 return Err(self.mixed_indexes(&spec, other, indexes[other].spec()));
             }
-            Ok(Indexes {
-                spec,
-                first_rows: running_totals(self.searched_fragments().map(Fragment::stored_rows)).collect(),
-            })
+            spec.analyser = indexes.iter().map(|index| index.spec().analyser).fold(spec.analyser, Ord::min);
+            Ok(spec)
         })
     }
 

@@ -7,9 +7,14 @@
 
 use arrow::array::RecordBatch;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Result};
 use tatami_search::Statistics;
 
+use super::by_value::ValueCounts;
+use super::matches::Matches;
+use super::query::Choices;
+use super::respond::Findings;
 use super::{Hit, SearchRequest, SearchResponse, Searcher};
 use crate::Dataset;
 use crate::wire::{MessageKind, unreadable};
@@ -19,33 +24,54 @@ use crate::wire::{MessageKind, unreadable};
 pub struct DistributedSearch {
     request: SearchRequest,
     queries: Vec<String>,
+    /// For each query, unless it is about all rows.
+    choices: Vec<Option<Choices>>,
+}
+
+/// The [`Findings`] of one worker for one query.
+#[derive(Serialize, Deserialize)]
+struct PartFindings {
+    hits: Vec<Hit>,
+    total: Option<u64>,
+    /// It has every value, since one that is frequent in no part may be so in the whole.
+    value_counts: Vec<(Vec<u8>, Vec<u64>)>,
+    rare_terms: Vec<(String, u64)>,
 }
 
 impl DistributedSearch {
-    /// Each of `queries` stands in turn in place of the request's own.
-    pub fn new(request: SearchRequest, queries: Vec<String>) -> Result<Self> {
+    /// On the driver: a search of `whole`. Each of `queries` stands in turn in place of the request's own.
+    pub fn new(whole: &Dataset, request: SearchRequest, queries: Vec<String>) -> Result<Self> {
         request.validate()?;
-        Ok(Self { request, queries })
+        let choices = whole.searcher(request.clone()).each_query(&queries, |_, searcher| {
+            (!searcher.request.is_about_all_rows()).then(|| searcher.choices().cloned()).transpose()
+        })?;
+        Ok(Self { request, queries, choices })
     }
 
     /// The message that tells a worker what to search for.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         // As JSON, a new option needs no new version: a worker that does not know it refuses it by name.
         let request = serde_json::to_string(&self.request).map_err(Error::internal)?;
-        MessageKind::Search.encode(&(request, &self.queries))
+        MessageKind::Search.encode(&(request, &self.queries, &self.choices))
     }
 
     /// Reads that message.
     pub fn from_bytes(message: &[u8]) -> Result<Self> {
-        let (request, queries): (String, Vec<String>) = MessageKind::Search.decode(message)?;
-        Self::new(serde_json::from_str(&request).map_err(unreadable)?, queries)
+        let (request, queries, choices): (String, Vec<String>, Vec<_>) = MessageKind::Search.decode(message)?;
+        if choices.len() != queries.len() {
+            return Err(unreadable("some of its queries are incomplete"));
+        }
+        Ok(Self { request: serde_json::from_str(&request).map_err(unreadable)?, queries, choices })
     }
 
     /// On a worker: what `part` adds to the scoring of each query.
     pub fn statistics(&self, part: &Dataset) -> Result<Vec<u8>> {
-        let statistics = part
-            .searcher(self.request.clone())
-            .each_query(&self.queries, |_, searcher| searcher.execute(|search| Ok(search.statistics())))?;
+        let statistics = self.each_query(part, self.part_request(), |_, searcher| {
+            searcher.with_matches(searcher.needs_whole_query(), |matches, _| match matches {
+                Matches::Found(search) => Ok(search.statistics()),
+                Matches::All(..) => Ok(Statistics::default()),
+            })
+        })?;
         MessageKind::Statistics.encode(&statistics)
     }
 
@@ -65,41 +91,54 @@ impl DistributedSearch {
     /// On a worker: the hits of `part` for each query, scored by the statistics of the whole.
     pub fn hits(&self, part: &Dataset, statistics: &[u8]) -> Result<Vec<u8>> {
         let statistics: Vec<Statistics> = self.one_for_each_query(MessageKind::Statistics, statistics)?;
-        // The hits that the offset skips may all come from this part.
-        let k = self.request.k.saturating_add(self.request.offset);
-        let searcher = part.searcher(SearchRequest { k, offset: 0, ..self.request.clone() });
-        let responses = searcher.each_query(&self.queries, move |query, searcher| {
-            Searcher { statistics: Some(&statistics[query]), ..searcher }.run()
+        let findings = self.each_query(part, self.part_request(), move |query, searcher| {
+            let searcher = Searcher { statistics: Some(&statistics[query]), ..searcher };
+            let Findings { hits, total, value_counts, mut rare_terms } = searcher.find()?;
+            // A part with no rows takes over no statistics, so every term is rare to it.
+            if searcher.dataset.searched_rows() == 0 {
+                rare_terms.clear();
+            }
+            let value_counts = value_counts.into_iter().map(ValueCounts::into_message).collect::<Result<_>>()?;
+            Ok(PartFindings { hits, total, value_counts, rare_terms })
         })?;
-        MessageKind::Hits.encode(&responses)
+        MessageKind::Hits.encode(&findings)
     }
 
-    /// On the driver: what [`Searcher::run`] gives for each query on the whole, from the hits of every part.
-    pub fn merge_responses(&self, parts: &[impl AsRef<[u8]>]) -> Result<Vec<SearchResponse>> {
-        let SearchRequest { k, offset, count, .. } = self.request;
-        let mut merged = vec![SearchResponse { hits: Vec::new(), total: count.then_some(0) }; self.queries.len()];
-        for part in parts {
-            let responses: Vec<SearchResponse> = self.one_for_each_query(MessageKind::Hits, part.as_ref())?;
-            for (merged, response) in merged.iter_mut().zip(responses) {
-                merged.hits.extend(response.hits);
-                merged.total = merged.total.zip(response.total).map(|(sum, total)| sum.saturating_add(total));
-            }
-        }
-        for SearchResponse { hits, .. } in &mut merged {
-            hits.sort_unstable_by(Hit::best_first);
-            hits.drain(..offset.min(hits.len()));
-            hits.truncate(k);
-        }
-        Ok(merged)
+    /// On the driver: what [`Searcher::run`] gives for each query on `whole`, from the hits of every part.
+    pub fn merge_responses(&self, whole: &Dataset, parts: &[impl AsRef<[u8]>]) -> Result<Vec<SearchResponse>> {
+        let by_part = self.read_findings(parts)?;
+        self.each_query(whole, self.request.clone(), move |query, searcher| {
+            searcher.respond(merge(&searcher, &by_part, query)?)
+        })
     }
 
     /// On the driver: what [`Searcher::top_of_each`] gives for `whole`, from the hits of every part.
     pub fn merge_hits(&self, whole: &Dataset, parts: &[impl AsRef<[u8]>]) -> Result<Vec<RecordBatch>> {
-        let responses = self.merge_responses(parts)?;
-        let searcher = whole.searcher(self.request.clone());
-        let answers =
-            searcher.each_query(&self.queries, move |query, searcher| searcher.rows(&responses[query].hits))?;
-        searcher.with_query_column(answers)
+        let by_part = self.read_findings(parts)?;
+        let rows = move |query, searcher: Searcher<'_>| searcher.rows(&merge(&searcher, &by_part, query)?.hits);
+        whole.searcher(self.request.clone()).with_query_column(self.each_query(whole, self.request.clone(), rows)?)
+    }
+
+    /// The hits that the offset skips may all come from one part.
+    fn part_request(&self) -> SearchRequest {
+        SearchRequest { k: self.request.k.saturating_add(self.request.offset), offset: 0, ..self.request.clone() }
+    }
+
+    /// Like [`Searcher::each_query`], with the choices that the driver made.
+    fn each_query<T: Send + 'static>(
+        &self,
+        dataset: &Dataset,
+        request: SearchRequest,
+        job: impl Fn(usize, Searcher<'_>) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<Vec<T>> {
+        let choices = self.choices.clone();
+        dataset.searcher(request).each_query(&self.queries, move |query, searcher| {
+            job(query, Searcher { choices: choices[query].clone().map(Into::into).unwrap_or_default(), ..searcher })
+        })
+    }
+
+    fn read_findings(&self, parts: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<PartFindings>>> {
+        parts.iter().map(|part| self.one_for_each_query(MessageKind::Hits, part.as_ref())).collect()
     }
 
     fn one_for_each_query<T: DeserializeOwned>(&self, kind: MessageKind, message: &[u8]) -> Result<Vec<T>> {
@@ -109,4 +148,20 @@ impl DistributedSearch {
         }
         Ok(answers)
     }
+}
+
+/// What `whole` would find for one query, from what each part found for each query.
+fn merge(whole: &Searcher<'_>, by_part: &[Vec<PartFindings>], query: usize) -> Result<Findings> {
+    let parts = || by_part.iter().map(|part| &part[query]);
+    let mut value_counts = Vec::new();
+    for (index, column) in whole.request.counted_columns().enumerate() {
+        let data_type = whole.dataset.type_to_go_by(column, "facet")?;
+        value_counts.push(ValueCounts::sum(&data_type, parts().filter_map(|part| part.value_counts.get(index)))?);
+    }
+    Ok(Findings {
+        hits: whole.best_by_value(parts().flat_map(|part| &part.hits).copied().collect())?,
+        total: whole.request.count.then(|| parts().filter_map(|part| part.total).fold(0, u64::saturating_add)),
+        value_counts,
+        rare_terms: parts().map(|part| &part.rare_terms).max_by_key(|terms| terms.len()).cloned().unwrap_or_default(),
+    })
 }

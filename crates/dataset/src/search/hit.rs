@@ -29,13 +29,18 @@ impl Hit {
 impl Dataset {
     /// What the indexes found, by `_row`. They count deleted rows, and `_row` does not.
     pub(super) fn hits_of(&self, found: Vec<ScoredRow>) -> Result<Vec<Hit>> {
-        let first_rows = &self.indexes()?.first_rows;
         let hit = |ScoredRow { row, score }| {
-            let searched = first_rows.partition_point(|&first| first <= row) - 1;
-            let position = FilePosition(row - first_rows[searched]);
-            Ok(Hit { row: self.row_number(self.shared.search.files[searched], position)?.0, score })
+            let (file, position) = self.searched_position(row);
+            Ok(Hit { row: self.row_number(file, position)?.0, score })
         };
         found.into_iter().map(hit).collect()
+    }
+
+    /// The file and the position of the row that the indexes know by this number.
+    pub(super) fn searched_position(&self, row: u64) -> (usize, FilePosition) {
+        let search = &self.shared.search;
+        let searched = search.first_rows.partition_point(|&first| first <= row) - 1;
+        (search.files[searched], FilePosition(row - search.first_rows[searched]))
     }
 
     /// The number by which the indexes know a row.
@@ -44,6 +49,6 @@ impl Dataset {
         let searched = self.shared.search.files.binary_search(&file);
         let searched =
             searched.map_err(|_| Error::usage(format_args!("row {} is in no file that is searched", row.0)))?;
-        Ok(self.indexes()?.first_rows[searched] + position.0)
+        Ok(self.shared.search.first_rows[searched] + position.0)
     }
 }

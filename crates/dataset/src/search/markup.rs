@@ -6,10 +6,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, StringArray};
 use tatami_search::Snippet;
 
-/// A hit's best passage, as HTML: the text is escaped, and each match stands in `<mark>`.
+/// A hit's best passage, as HTML: the text is escaped, and each match stands in `<mark>`. Or on request, as plain text.
 pub const SNIPPET_COLUMN: &str = "_snippet";
 
-pub(super) fn html_column(snippets: &[Snippet]) -> ArrayRef {
+pub(super) fn snippet_column(snippets: &[Snippet], is_plain: bool) -> ArrayRef {
+    if is_plain {
+        return Arc::new(StringArray::from_iter_values(snippets.iter().map(|snippet| &snippet.text)));
+    }
     Arc::new(StringArray::from_iter_values(snippets.iter().map(html)))
 }
 

@@ -1,35 +1,44 @@
 //! Ranked search over all the files of a dataset.
 
 mod batch;
+mod by_value;
 mod cache;
 mod distributed;
+mod execute;
 mod explain;
 mod hit;
 mod joined;
 mod markup;
+mod matches;
+mod query;
 mod request;
+mod respond;
 mod rows;
 mod stream;
+mod suggest;
 mod wide;
+
+use std::sync::OnceLock;
 
 use arrow::array::RecordBatch;
 use tatami_expr::Filter;
-use tatami_runtime::{Result, fork};
-use tatami_search::{MatchMode, Query, Ranking, Search, Segment, Statistics};
+use tatami_runtime::Result;
+use tatami_search::{Field, MatchMode, Query, Ranking, Search, Segment, Statistics};
 
+pub use by_value::{Facet, Histogram};
 pub(crate) use cache::SearchCache;
 pub use distributed::DistributedSearch;
 pub use explain::EXPLAIN_COLUMN;
 pub use hit::Hit;
 pub use markup::SNIPPET_COLUMN;
-pub use request::{SearchRequest, SearchResponse};
+pub use request::{RankingMode, SearchRequest, SearchResponse, SortBy};
 pub use rows::{HitRows, SCORE_COLUMN};
 pub use stream::HitBatches;
 pub use wide::with_wide_keys;
 
 use crate::Dataset;
 use crate::live::RowSet;
-use joined::JoinedFiles;
+use query::Choices;
 
 /// A [`SearchRequest`] on a dataset. Its first methods fill the request in, and read nothing. The others run it.
 #[derive(Clone)]
@@ -39,6 +48,7 @@ pub struct Searcher<'a> {
     request: SearchRequest,
     /// The statistics to score with, if the dataset is a part of a larger one.
     statistics: Option<&'a Statistics>,
+    choices: OnceLock<Choices>,
 }
 
 impl Dataset {
@@ -49,7 +59,7 @@ impl Dataset {
 
     /// Starts a search that is described already.
     pub fn searcher(&self, request: SearchRequest) -> Searcher<'_> {
-        Searcher { dataset: self, request, statistics: None }
+        Searcher { dataset: self, request, statistics: None, choices: OnceLock::new() }
     }
 
     /// The rows of one file that `match(text)` is true for.
@@ -66,6 +76,7 @@ impl Searcher<'_> {
     /// Reads the query as plain words, with every operator off.
     pub fn mode(mut self, mode: MatchMode) -> Self {
         self.request.mode = mode;
+        self.choices.take();
         self
     }
 
@@ -102,6 +113,44 @@ impl Searcher<'_> {
         self
     }
 
+    /// Orders the hits by a column, and then by score.
+    pub fn sort(mut self, by: SortBy) -> Self {
+        self.request.sort = Some(by);
+        self
+    }
+
+    /// Keeps only the best hit for each value of a column.
+    pub fn distinct(mut self, column: &str) -> Self {
+        self.request.distinct = Some(column.to_owned());
+        self
+    }
+
+    /// Finds rows like the one with this key, or with this `_row` if the dataset has no key.
+    pub fn like(mut self, key: impl ToString) -> Self {
+        self.request.like = Some(key.to_string());
+        self.choices.take();
+        self
+    }
+
+    /// Forgives slips in each word that finds nothing.
+    pub fn fuzzy(mut self) -> Self {
+        self.request.fuzzy = true;
+        self.choices.take();
+        self
+    }
+
+    /// Gives an indexed field another weight than the index has.
+    pub fn weight(mut self, field: &str, weight: f32) -> Self {
+        self.request.weights.push(Field { name: field.to_owned(), weight });
+        self
+    }
+
+    /// Sets whether exact titles and exact spellings rank first.
+    pub fn ranking(mut self, ranking: RankingMode) -> Self {
+        self.request.ranking = ranking;
+        self
+    }
+
     /// Ends each hit's row with `_explain`.
     pub fn explained(mut self) -> Self {
         self.request.explain = true;
@@ -113,26 +162,15 @@ impl Searcher<'_> {
         &self.request
     }
 
-    /// The query as it was understood.
-    pub fn query(&self) -> Result<Query> {
-        Query::parse(&self.request.query, self.dataset.index_spec()?, self.request.mode)
-    }
-
-    /// Fails if the request is one that no rows could answer. It reads no index and no column.
+    /// Fails if the request is one that no rows could answer.
     #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         self.request.validate()?;
-        self.query()?;
-        self.request.filter.as_ref().map_or(Ok(()), |filter| self.dataset.passing_in(&[], filter).map(drop))
-    }
-
-    /// Answers the request with its own `k`, and counts the matches if it asks for that.
-    pub fn run(&self) -> Result<SearchResponse> {
-        if self.request.count {
-            let (hits, total) = self.hits_and_count(self.request.k)?;
-            return Ok(SearchResponse { hits, total: Some(total) });
+        self.check_columns()?;
+        if !self.request.is_about_all_rows() {
+            self.query()?;
         }
-        Ok(SearchResponse { hits: self.hits(self.request.k)?, total: None })
+        self.request.filter.as_ref().map_or(Ok(()), |filter| self.dataset.passing_in(&[], filter).map(drop))
     }
 
     /// The best `k` rows, best first.
@@ -143,74 +181,19 @@ impl Searcher<'_> {
     /// The `_row` and score of the best `k` rows, best first.
     pub fn hits(&self, k: usize) -> Result<Vec<Hit>> {
         let ranking = Ranking { k, ..self.request.ranking() };
-        self.dataset.hits_of(self.execute(|search| search.top(&ranking))?)
+        self.dataset.hits_of(self.with_matches(true, |matches, _| self.top_of(matches, &ranking))?)
     }
 
     /// Both [`Searcher::hits`] and [`Searcher::count`], for one look-up of the query's words.
     pub fn hits_and_count(&self, k: usize) -> Result<(Vec<Hit>, u64)> {
+        let ranking = Ranking { k, ..self.request.ranking() };
         let (hits, count) =
-            self.execute(|search| Ok((search.top(&Ranking { k, ..self.request.ranking() })?, search.count()?)))?;
+            self.with_matches(true, |matches, _| Ok((self.top_of(matches, &ranking)?, matches.count()?)))?;
         Ok((self.dataset.hits_of(hits)?, count))
     }
 
     /// The exact number of matching rows.
     pub fn count(&self) -> Result<u64> {
-        self.execute_query(Query::unscored, |search| search.count())
-    }
-
-    /// Looks the query up in every searched file, and hands the result to `job`.
-    fn execute<T>(&self, job: impl FnOnce(&Search<'_>) -> Result<T>) -> Result<T> {
-        self.execute_query(|query| query, job)
-    }
-
-    /// The same, for what `rewrite` makes of the query.
-    fn execute_query<T>(
-        &self,
-        rewrite: impl FnOnce(Query) -> Query,
-        job: impl FnOnce(&Search<'_>) -> Result<T>,
-    ) -> Result<T> {
-        let dataset = self.dataset;
-        let resources = &dataset.resources;
-        dataset.check_not_removed()?;
-        self.request.validate()?;
-        let query = rewrite(self.query()?);
-        let passing = self.request.filter.as_ref().map(|filter| dataset.passing(filter)).transpose()?;
-        let files = &dataset.shared.search.files;
-        let placed = |error: tatami_runtime::Error| error.at(dataset.location());
-
-        if let Some(JoinedFiles { index, live }) = dataset.joined() {
-            let passing = passing.as_deref().map(|passing| {
-                let _delay = fork::delay();
-                passing
-                    .joined
-                    .get_or_init(|| dataset.joined_rows(files.iter().map(|&file| Some(&passing.by_file[file]))))
-            });
-            let segment = index.segment(passing.or(live.as_ref()).map(RowSet::words));
-            if let Some(search) = index.search(&query, &segment, resources) {
-                return self.scored_as_the_whole(search).and_then(|search| job(&search)).map_err(placed);
-            }
-        }
-
-        let segment = |(&file, &first_row): (&usize, &u64)| {
-            let allowed = match &passing {
-                Some(passing) => Some(passing.by_file[file].words()),
-                None => dataset.fragments()[file].live()?.map(|live| live.set.words()),
-            };
-            Ok(Segment { index: dataset.index_of(file)?, first_row, allowed, text: Some(&dataset.fragments()[file]) })
-        };
-        let segments = files.iter().zip(&dataset.indexes()?.first_rows).map(segment).collect::<Result<Vec<_>>>()?;
-        let search = Search::new(&query, &segments, resources).and_then(|search| self.scored_as_the_whole(search));
-        let search = search.map_err(placed)?;
-        let answer = job(&search).map_err(placed)?;
-        // The answer stands even if the joining is cut short, or meets damage that this query had no need to read.
-        let _ = dataset.learn_from(&search, &segments);
-        Ok(answer)
-    }
-
-    fn scored_as_the_whole<'s>(&self, search: Search<'s>) -> Result<Search<'s>> {
-        match self.statistics {
-            Some(statistics) => search.with_statistics(statistics),
-            None => Ok(search),
-        }
+        self.with_matches(false, |matches, _| matches.count())
     }
 }

@@ -1,20 +1,30 @@
 //! What a search asks for, and what it answers. Every interface fills in the same request.
 
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 use tatami_expr::Filter;
-use tatami_runtime::{NamedOptions, OptionValue, Result, unknown_option};
-use tatami_search::{MatchMode, Ranking};
+use tatami_runtime::{Error, NamedOptions, OptionValue, Result, message, names, option, unknown_option};
+use tatami_search::{Field, IndexSpec, MatchMode, Ranking};
 
-use super::Hit;
+use super::{Facet, Histogram, Hit};
+
+/// The most columns that one search has facets and histograms of.
+const MAX_COUNTED_COLUMNS: usize = 32;
+/// About two lines of a result page. The manual states it.
+const SNIPPET_CHARS: usize = 200;
+/// A longer snippet is the text itself, which `columns` gives.
+const MAX_SNIPPET_CHARS: usize = 100_000;
 
 /// A search, as data. [`Dataset::searcher`](crate::Dataset::searcher) runs it.
 ///
-/// Each interface has a place of its own for the query, `k`, the filter, the columns and the count: in SQL, `k` is the
-/// `LIMIT`. The other fields are [set by name](NamedOptions), so a new one reaches every interface.
+/// Each interface has a place of its own for the query, `k`, the filter, the columns, and what it answers with beside
+/// the hits: in SQL, `k` is the `LIMIT`. The other fields are [set by name](NamedOptions), so a new one reaches every interface.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SearchRequest {
-    /// What to look for. Any text is a valid query.
+    /// What to look for. Any text is a valid query. If there is none, `facet`, `histogram`, `sort` and `distinct` go over
+    /// all rows.
     pub query: String,
     /// How many hits to give.
     pub k: usize,
@@ -25,6 +35,14 @@ pub struct SearchRequest {
     pub columns: Option<Vec<String>>,
     /// Whether to count all the matching rows too.
     pub count: bool,
+    /// The columns whose most frequent values among the matches to give.
+    pub facet: Vec<String>,
+    /// How many values to give of each.
+    pub facet_k: usize,
+    /// The columns of numbers or dates to give a histogram of.
+    pub histogram: Vec<String>,
+    /// Whether to suggest another spelling if a word finds little.
+    pub suggest: bool,
     /// How many of the best hits to skip.
     pub offset: usize,
     /// Whether the query has operators, or is plain words.
@@ -36,6 +54,69 @@ pub struct SearchRequest {
     pub b: f32,
     /// Whether each hit's row ends with `_explain`: the query as it was understood, and the score word by word.
     pub explain: bool,
+    /// The column that orders the hits before their scores do.
+    pub sort: Option<SortBy>,
+    /// The column for each of whose values only the best hit is kept.
+    pub distinct: Option<String>,
+    /// The key of a row that the hits are to be like, or its `_row` if the dataset has no key.
+    pub like: Option<String>,
+    /// The same by `_row`, whether or not there is a key.
+    pub like_row: Option<u64>,
+    /// Whether each word that finds nothing stands for the words that are spelt almost like it.
+    pub fuzzy: bool,
+    /// The indexed fields that get other weights than the index has.
+    pub weights: Vec<Field>,
+    /// Whether exact titles and exact spellings rank first.
+    pub ranking: RankingMode,
+    /// The most characters of a snippet.
+    pub snippet: usize,
+    /// Whether `_snippet` is plain text, and not HTML.
+    pub plain: bool,
+}
+
+/// A column to order hits by. It parses from `date`, `date:asc` or `date:desc`. Nulls come last either way.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SortBy {
+    /// Its name.
+    pub column: String,
+    /// Whether the greatest value comes first.
+    pub descending: bool,
+}
+
+impl FromStr for SortBy {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (column, descending) = match text.rsplit_once(':') {
+            Some((column, order)) if order.eq_ignore_ascii_case("desc") => (column, true),
+            Some((column, order)) if order.eq_ignore_ascii_case("asc") => (column, false),
+            _ => (text, false),
+        };
+        Ok(Self { column: names::unquote(column), descending })
+    }
+}
+
+/// What a hit's score is made of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RankingMode {
+    /// BM25F, and a bonus that puts first the rows whose title is the query, or that have a word exactly as typed.
+    #[default]
+    Default,
+    /// BM25F alone.
+    Bm25f,
+}
+
+impl FromStr for RankingMode {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "default" => Ok(Self::Default),
+            "bm25f" => Ok(Self::Bm25f),
+            _ => Err(Error::usage(format_args!("{name:?} is no ranking")).with_hint("use default or bm25f")),
+        }
+    }
 }
 
 impl Default for SearchRequest {
@@ -47,17 +128,33 @@ impl Default for SearchRequest {
             filter: None,
             columns: None,
             count: false,
+            facet: Vec::new(),
+            facet_k: k,
+            histogram: Vec::new(),
+            suggest: false,
             offset,
             mode: MatchMode::default(),
             k1,
             b,
             explain: false,
+            sort: None,
+            distinct: None,
+            like: None,
+            like_row: None,
+            fuzzy: false,
+            weights: Vec::new(),
+            ranking: RankingMode::Default,
+            snippet: SNIPPET_CHARS,
+            plain: false,
         }
     }
 }
 
 impl NamedOptions for SearchRequest {
-    const NAMES: &[&str] = &["offset", "match", "k1", "b", "explain"];
+    const NAMES: &[&str] = &[
+        "offset", "match", "k1", "b", "explain", "sort", "distinct", "like", "like_row", "fuzzy", "weights", "ranking",
+        "snippet", "plain",
+    ];
 
     fn store(&mut self, name: &str, value: OptionValue) -> Result<()> {
         match name {
@@ -66,6 +163,15 @@ impl NamedOptions for SearchRequest {
             "k1" => self.k1 = value.number()?,
             "b" => self.b = value.number()?,
             "explain" => self.explain = value.flag()?,
+            "sort" => self.sort = Some(value.parse()?),
+            "distinct" => self.distinct = Some(value.text()?),
+            "like" => self.like = Some(value.text()?),
+            "like_row" => self.like_row = Some(value.whole_number()? as u64),
+            "fuzzy" => self.fuzzy = value.flag()?,
+            "weights" => self.weights = Field::list(value)?,
+            "ranking" => self.ranking = value.parse()?,
+            "snippet" => self.snippet = value.positive_number()?,
+            "plain" => self.plain = value.flag()?,
             _ => return Err(unknown_option(name, Self::NAMES)),
         }
         Ok(())
@@ -80,7 +186,38 @@ impl SearchRequest {
 
     /// Fails if no dataset could answer it. Every search checks this first.
     pub fn validate(&self) -> Result<()> {
+        if self.counted_columns().count() > MAX_COUNTED_COLUMNS {
+            return Err(Error::limit(format_args!(
+                "a search has facets and histograms of at most {MAX_COUNTED_COLUMNS} columns"
+            )));
+        }
+        if self.snippet > MAX_SNIPPET_CHARS {
+            return Err(Error::limit(message![option("snippet"), format!(" is at most {MAX_SNIPPET_CHARS}")]));
+        }
+        if !self.weights.is_empty() {
+            IndexSpec::new(self.weights.clone()).validate()?;
+        }
         self.ranking().validate()
+    }
+
+    /// Whether the hits are simply those with the best scores.
+    pub fn is_by_score_alone(&self) -> bool {
+        self.sort.is_none() && self.distinct.is_none()
+    }
+
+    /// Whether it has no query, and so is about every row. It then needs no index.
+    pub fn is_about_all_rows(&self) -> bool {
+        let goes_by_value = !self.is_by_score_alone() || self.counted_columns().next().is_some();
+        goes_by_value && self.query.trim().is_empty() && !self.is_like()
+    }
+
+    pub(super) fn is_like(&self) -> bool {
+        self.like.is_some() || self.like_row.is_some()
+    }
+
+    /// Those of the facets, and then those of the histograms.
+    pub(super) fn counted_columns(&self) -> impl Iterator<Item = &String> {
+        self.facet.iter().chain(&self.histogram)
     }
 
     pub(super) fn ranking(&self) -> Ranking {
@@ -90,12 +227,18 @@ impl SearchRequest {
 
 /// What a search found. [`Searcher::rows`](super::Searcher::rows) fetches the hits' columns, as many at a time as the
 /// caller has room for.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct SearchResponse {
     /// The `_row` and score of each hit, best first.
     pub hits: Vec<Hit>,
     /// The exact number of matching rows, if the request asked for the count.
     pub total: Option<u64>,
+    /// One for each column that the request named.
+    pub facets: Vec<Facet>,
+    /// Likewise.
+    pub histograms: Vec<Histogram>,
+    /// The query as it was probably meant, if the request asked for that and some word finds little.
+    pub suggestion: Option<String>,
 }
 
 /// A filter is serialised as the SQL that it prints as.

@@ -9,7 +9,7 @@ use tatami_runtime::Result;
 use tatami_search::{Highlighter, Snippet};
 
 use super::explain::field_for;
-use super::markup::html_column;
+use super::markup::snippet_column;
 use super::wide::widened;
 use super::{EXPLAIN_COLUMN, Hit, SNIPPET_COLUMN, Searcher};
 use crate::fragment::once;
@@ -21,8 +21,6 @@ use crate::{Projection, ROW_COLUMN, RowNumber};
 /// A hit's BM25F score.
 pub const SCORE_COLUMN: &str = "_score";
 
-/// About two lines of a result page. The manual states it.
-const SNIPPET_CHARS: usize = 200;
 /// The text of so many tokens, or of one row, is read at a time to make snippets of it: a few megabytes.
 const TOKENS_AT_ONCE: u64 = 1 << 20;
 
@@ -47,13 +45,13 @@ impl Searcher<'_> {
     /// The rows of `hits`, as [`Searcher::top`] gives them.
     pub fn rows(&self, hits: &[Hit]) -> Result<RecordBatch> {
         let wanted = self.hit_columns()?;
-        with_snippet_column(self.fetch_in_groups(hits, &wanted)?, &wanted)
+        with_snippet_column(self.fetch_in_groups(hits, &wanted)?, &wanted, self.request.plain)
     }
 
     /// The same, given their [columns](Searcher::columns_to_read) in the table's types.
     pub(super) fn rows_from(&self, hits: &[Hit], read: &RecordBatch) -> Result<RecordBatch> {
         let wanted = self.hit_columns()?;
-        with_snippet_column(self.assemble(hits, &wanted, &widened(read)?)?, &wanted)
+        with_snippet_column(self.assemble(hits, &wanted, &widened(read)?)?, &wanted, self.request.plain)
     }
 
     /// Like [`Searcher::rows`], but each snippet is its text and the ranges that match, with no markup.
@@ -157,7 +155,9 @@ impl Searcher<'_> {
             let blobs = once(&self.dataset.shared.search.blobs, || self.dataset.blob_columns())?;
             let is_short = |name: &String| !is_fixed(name) && name != SNIPPET_COLUMN && !blobs.contains(name);
             let short = (0..table.fields().len()).filter(|&index| is_short(table.field(index).name()));
-            columns.push(HitColumn::Snippet);
+            if !self.request.is_about_all_rows() || self.dataset.has_index()? {
+                columns.push(HitColumn::Snippet);
+            }
             columns.extend(short.map(|index| HitColumn::Fetched(ColumnRef::Stored(index))));
         }
         if self.request.explain {
@@ -172,22 +172,26 @@ impl Searcher<'_> {
         let text = BatchText::new(batch, spec)?;
         let snippet = |row| {
             self.dataset.resources.cancel.check()?;
-            Ok(highlighter.snippet(&text.texts(row), SNIPPET_CHARS))
+            Ok(highlighter.snippet(&text.texts(row), self.request.snippet))
         };
         (0..batch.num_rows()).map(snippet).collect()
     }
 }
 
-fn with_snippet_column(HitRows { columns, snippets }: HitRows, wanted: &[HitColumn]) -> Result<RecordBatch> {
+fn with_snippet_column(
+    HitRows { columns, snippets }: HitRows,
+    wanted: &[HitColumn],
+    is_plain: bool,
+) -> Result<RecordBatch> {
     if !wanted.contains(&HitColumn::Snippet) {
         return Ok(columns);
     }
-    let html = html_column(&snippets);
+    let column = snippet_column(&snippets, is_plain);
     let (schema, mut arrays, _) = columns.into_parts();
     let mut fields = schema.fields().to_vec();
     for index in (0..wanted.len()).filter(|&index| wanted[index] == HitColumn::Snippet) {
-        fields.insert(index, field_for(SNIPPET_COLUMN, &html));
-        arrays.insert(index, html.clone());
+        fields.insert(index, field_for(SNIPPET_COLUMN, &column));
+        arrays.insert(index, column.clone());
     }
     Ok(RecordBatch::try_new(Schema::new(fields).into(), arrays)?)
 }

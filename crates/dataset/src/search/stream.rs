@@ -54,9 +54,10 @@ impl Searcher<'_> {
             let (hits, ranks): (Vec<Hit>, Vec<u64>) = ranked.by_ref().take(batch.num_rows()).unzip();
             Ok((batch, hits, ranks))
         });
-        let request = self.request.clone();
+        let (request, choices) = (self.request.clone(), self.choices.clone());
         Ok(self.dataset.resources.stream(with_hits, move |(batch, hits, ranks)| {
-            let (_, mut arrays, _) = dataset.searcher(request.clone()).rows_from(&hits, &batch)?.into_parts();
+            let searcher = Searcher { choices: choices.clone(), ..dataset.searcher(request.clone()) };
+            let (_, mut arrays, _) = searcher.rows_from(&hits, &batch)?.into_parts();
             arrays.push(Arc::new(UInt64Array::from(ranks)));
             Ok(RecordBatch::try_new(schema.clone(), arrays)?)
         }))

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use icu_casemap::CaseMapper;
 use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
 use icu_properties::props::{
-    Alphabetic, DefaultIgnorableCodePoint, GeneralCategory, GeneralCategoryGroup, HangulSyllableType, LineBreak, Script,
+    Alphabetic, DefaultIgnorableCodePoint, ExtendedPictographic, GeneralCategory, GeneralCategoryGroup,
+    HangulSyllableType, LineBreak, Script,
 };
 use icu_properties::script::ScriptWithExtensions;
 use icu_properties::{CodePointMapData, CodePointSetData};
@@ -84,6 +85,18 @@ pub(super) fn classify(c: char) -> (CharRole, char) {
 /// Whether a word is one character of a script that is searched by substring.
 pub(crate) fn is_unspaced(word: &str) -> bool {
     word.chars().next().is_some_and(|c| matches!(classify(c).0, CharRole::Unspaced | CharRole::UnspacedMark))
+}
+
+/// Whether such a word is of an alphabet, like Thai, and so says much less than a character of Chinese does.
+pub(crate) fn is_southeast_asian(word: &str) -> bool {
+    word.chars().next().is_some_and(|c| CodePointMapData::<LineBreak>::new().get(c) == LineBreak::ComplexContext)
+}
+
+/// Whether `c` is a picture that is no word otherwise. Those before the arrows, such as `©` and `‼`, are punctuation.
+pub(super) fn is_emoji(c: char) -> bool {
+    c >= '\u{2190}'
+        && classify(c).0 == CharRole::Separator
+        && CodePointSetData::new::<ExtendedPictographic>().contains(c)
 }
 
 #[cold]

@@ -21,7 +21,7 @@ const MAX_SPELLINGS: usize = 32;
 
 /// Turns words into terms.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Stemmer(Option<Algorithm>);
+pub(crate) struct Stemmer(pub(super) Option<Algorithm>);
 
 impl Stemmer {
     pub fn new(language: Option<Language>) -> Self {
@@ -40,7 +40,11 @@ impl Stemmer {
     }
 
     pub fn term(self, word: &str) -> Cow<'_, str> {
-        let Some(algorithm) = self.0.filter(|_| word.len() <= MAX_STEMMED_BYTES) else { return Cow::Borrowed(word) };
+        let Some(algorithm) = self.0 else { return Cow::Borrowed(word) };
+        let has_symbol = word.bytes().any(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
+        if word.len() > MAX_STEMMED_BYTES || has_symbol {
+            return Cow::Borrowed(word);
+        }
         let stemmer = frostem::Stemmer::new(algorithm);
         let mut shortest = stemmer.stem(word);
         let accented = accents_in_endings(algorithm);

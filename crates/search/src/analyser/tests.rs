@@ -122,6 +122,47 @@ fn every_stemmer_gives_the_terms_of_version_1() {
 
 #[test]
 fn another_analyser_is_refused_with_the_fix() {
-    assert!(check_version(VERSION).is_ok());
-    assert!(check_version(VERSION + 1).unwrap_err().hint().unwrap().contains("tatami::index"));
+    assert!(Analyser::V1.check().is_ok() && Analyser::V2.check().is_ok());
+    assert!(Analyser(3).check().unwrap_err().hint().unwrap().contains("tatami::index"));
+}
+
+/// The terms of analyser 2, with `/` between those of one position.
+fn with_variants(text: &str) -> String {
+    let terms = Analyser::V2.terms(text, None);
+    let at_one_position = |same: &[(String, u32)]| same.iter().map(|(term, _)| &**term).collect::<Vec<_>>().join("/");
+    terms.chunk_by(|a, b| a.1 == b.1).map(at_one_position).collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn variants_share_the_position_of_their_word() {
+    for (text, expected) in [
+        ("C++, c++11, C# F♯ page#top a+b", "c/c++ c/c++ 11 c/c# f/f# page top a b"),
+        ("the .NET (.bashrc) a.b f().g ...so", "the net/.net bashrc/.bashrc a b f g so"),
+        ("Wi-Fi-enabled e‑mail 1990-95 well-documented", "wi fi/wifi enabled e mail/email 1990 95 well documented"),
+        ("O'Farrell’s l'Été 5'11 'so'", "o farrell/ofarrell s/ofarrells l ete/lete 5 11 so"),
+        ("v3.11.4 1.5kg 3, 11 1.1.2020 ٣.١١", "v3/3 11/.11 4/.4 1 5kg/.5 3 11 1 1/.1 2020 3 11/.11"),
+        ("lighthouses¹² km² ¹Note H₂O", "lighthouses12/lighthouses km2/km 1note/note h2o"),
+        ("go🚀🚀 now 👍🏽 ❤️ 🇩🇪🇸🇪 © →", "go 🚀 🚀 now 👍 ❤ 🇩🇪 🇸🇪"),
+    ] {
+        assert_eq!(with_variants(text), expected);
+    }
+}
+
+#[test]
+fn a_title_is_its_letters_and_symbols() {
+    assert_eq!(title_term("Wi-Fi (standard)"), title_term("wifi standard"));
+    let distinct = ["C", "C++", "C#", "New York", "York New"].map(|title| title_term(title).unwrap());
+    assert!(distinct.iter().enumerate().all(|(at, term)| !distinct[..at].contains(term)));
+    assert_eq!(title_term(" - "), None);
+}
+
+/// Like the test of version 1.
+#[test]
+fn every_character_gives_the_terms_of_version_2() {
+    let mut hash = Xxh3::new();
+    for c in '\0'..='\u{1ffff}' {
+        hash.update(with_variants(&format!("a{c}z {c}-b 1.{c} {c}")).as_bytes());
+    }
+    hash.update(title_term("World War II").unwrap().as_bytes());
+    assert_eq!(hash.digest(), 807_240_698_290_249_355);
 }

@@ -12,9 +12,9 @@ use super::order::TermKey;
 use super::page::{Occurrence, PositionPacking};
 use super::run::{InvertedRun, RunChunkWriter, SMALL_PAGE};
 use super::store::RunStore;
-use super::vocabulary::{BATCH, Vocabulary};
+use super::vocabulary::{BATCH, VACANT, Vocabulary};
 use crate::IndexSpec;
-use crate::analyser::{ShortWord, Stemmer, Word, split};
+use crate::analyser::{ShortWord, Stemmer, TokenKind, Word, title_term};
 use crate::layout::Norms;
 
 /// What a job gives.
@@ -23,12 +23,20 @@ pub(super) struct Inverted {
     pub norms: Norms,
 }
 
-/// Tokens at consecutive positions of one field.
+/// Tokens at consecutive positions of one field. A variant starts a new span, since it repeats a position.
 #[derive(Clone, Copy)]
 struct TokenSpan {
     /// The number of its first token in the run.
     start: u32,
     first: Occurrence,
+}
+
+impl TokenSpan {
+    /// Where the run's token of this number stands, if the span reaches it.
+    fn occurrence(&self, token: u32, step: u32) -> Occurrence {
+        let passed = token.wrapping_sub(self.start).wrapping_mul(step);
+        Occurrence { field_position: self.first.field_position.wrapping_add(passed), ..self.first }
+    }
 }
 
 /// One thread's buffers. A run may end anywhere, even within a value, so no value is too large.
@@ -45,6 +53,10 @@ pub(super) struct Inverter {
     /// The id of each token's word.
     ids: Vec<u32>,
     spans: Vec<TokenSpan>,
+    /// The number of each of the run's tokens that is a variant.
+    variants: Vec<u32>,
+    /// How many variants the current element has.
+    element_variants: u64,
     tokens_in_ended_runs: u64,
     /// The ids in the order of their terms.
     keys: Vec<TermKey>,
@@ -71,6 +83,8 @@ impl Inverter {
             pending_words: 0,
             ids: Vec::new(),
             spans: Vec::new(),
+            variants: Vec::new(),
+            element_variants: 0,
             tokens_in_ended_runs: 0,
             keys: Vec::new(),
             stem_ids: Vec::new(),
@@ -84,6 +98,7 @@ impl Inverter {
     pub fn invert(&mut self, job: InvertJob) -> Result<Inverted> {
         let fields = self.spec.fields.len();
         let mut norms = Norms::new(fields);
+        let title_field = self.spec.title_field();
         let mut row = job.first_row;
         for (text, text_rows) in job.texts {
             for text_row in text_rows {
@@ -94,7 +109,12 @@ impl Inverter {
                         let tokens = self.add_element(element, row, self.packing.join(field, position as u32));
                         length += tokens;
                         // An unused position keeps a phrase within its element.
-                        position += tokens + u64::from(tokens > 0);
+                        position += tokens - self.element_variants + u64::from(tokens > 0);
+                        if let Some(term) =
+                            title_field.filter(|&title| title == field).and_then(|_| title_term(element))
+                        {
+                            self.add_variant(Word::new(&term));
+                        }
                     });
                     if position > self.packing.positions() {
                         return Err(self.too_many_words(row, field));
@@ -126,20 +146,19 @@ impl Inverter {
         let start = self.tokens_in_run();
         let before = self.tokens_in_ended_runs + start as u64;
         self.spans.push(TokenSpan { start: start as u32, first: Occurrence { row, field_position } });
-        split(
+        self.element_variants = 0;
+        self.spec.analyser.tokenize(
             text,
             #[inline(always)]
-            |word, _| {
-                let word = match word {
-                    Word::Short(word) => word,
-                    Word::Long(word) => self.vocabulary.stand_in(word),
-                };
-                let pending = self.pending_words;
-                self.pending[pending % BATCH] = word;
-                self.pending_words = pending + 1;
-                if pending + 1 == BATCH {
+            |word, _, kind| {
+                if kind != TokenKind::Word {
+                    return self.add_variant(word);
+                }
+                // A run ends only before a word, so a word's variants are in the same run.
+                if self.pending_words == BATCH {
                     self.end_batch();
                 }
+                self.add_token(word);
             },
         );
         let tokens = self.tokens_in_ended_runs + self.tokens_in_run() as u64 - before;
@@ -147,6 +166,31 @@ impl Inverter {
             self.spans.pop();
         }
         tokens
+    }
+
+    #[inline(always)]
+    fn add_token(&mut self, word: Word<'_>) {
+        let word = match word {
+            Word::Short(word) => word,
+            Word::Long(word) => self.vocabulary.stand_in(word),
+        };
+        self.pending[self.pending_words % BATCH] = word;
+        self.pending_words += 1;
+    }
+
+    /// Adds a token at the position of the last one.
+    #[inline(never)]
+    fn add_variant(&mut self, word: Word<'_>) {
+        let start = self.tokens_in_run() as u32;
+        let Some(span) = self.spans.last() else { return };
+        let first = span.occurrence(start - 1, self.packing.step());
+        self.spans.push(TokenSpan { start, first });
+        self.variants.push(start);
+        self.element_variants += 1;
+        if self.pending_words == BATCH {
+            self.identify_pending();
+        }
+        self.add_token(word);
     }
 
     #[cold]
@@ -176,8 +220,8 @@ impl Inverter {
             }
         }
         // The last span may go on in the next run.
-        let passed = (self.ids.len() as u32 - last.start).wrapping_mul(self.packing.step());
-        let first = Occurrence { field_position: last.first.field_position.wrapping_add(passed), ..last.first };
+        let first = last.occurrence(self.ids.len() as u32, self.packing.step());
+        self.variants.clear();
         self.spans.clear();
         self.spans.push(TokenSpan { start: 0, first });
         self.tokens_in_ended_runs += self.ids.len() as u64;
@@ -199,12 +243,15 @@ impl Inverter {
             ids.iter_mut().for_each(|id| *id = stem_ids[*id as usize]);
         }
 
+        drop_repeats(ids, &self.variants);
+
         // A counting sort: count each id, turn the counts into starts in the order of the terms, and scatter.
         ids.iter().for_each(|&id| cursors[id as usize] += 1);
         let mut total = 0;
         for key in &*keys {
             total += std::mem::replace(&mut cursors[key.index()], total);
         }
+        cursors[VACANT as usize] = total;
         if occurrences.len() < ids.len() {
             occurrences.resize(ids.len(), Occurrence::default());
         }
@@ -218,6 +265,18 @@ impl Inverter {
             start = end;
         }
         Ok(InvertedRun { first_row, chunks: vec![chunk.finish(&self.store)?] })
+    }
+}
+
+/// A term is at a position once, so a variant whose term is there already becomes no word.
+fn drop_repeats(ids: &mut [u32], variants: &[u32]) {
+    for of_one_word in variants.chunk_by(|a, b| a + 1 == *b) {
+        let word = of_one_word[0] as usize - 1;
+        for &variant in of_one_word {
+            if ids[word..variant as usize].contains(&ids[variant as usize]) {
+                ids[variant as usize] = VACANT;
+            }
+        }
     }
 }
 

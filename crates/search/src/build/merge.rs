@@ -9,7 +9,7 @@ use super::combine::TermRange;
 use super::order::{TermSource, Tournament};
 use super::too_many_rows;
 use crate::layout::{EncodedTerms, IndexWriter, Norms, Postings, TermEncoder, TermStream};
-use crate::{Index, Tradeoff, analyser};
+use crate::{Index, Tradeoff};
 
 /// The most bytes of lists that a thread merges as one task. This and the next two are rules of thumb, which trade
 /// memory against the cost of starting a range.
@@ -19,12 +19,14 @@ const MIN_RANGE_BYTES: usize = 64 << 10;
 /// How many ranges for each thread are merged before any is written.
 const RANGES_PER_THREAD: usize = 8;
 
-/// Whether [`merge`] makes an index with this trade-off out of `indexes`. It cannot find positions that one lacks, nor
-/// choose anew which to keep.
+/// Whether [`merge`] makes an index with this trade-off out of `indexes`. It cannot find terms or positions that one
+/// lacks, nor choose anew which to keep.
 pub fn can_merge(indexes: &[&Index], tradeoff: Tradeoff) -> bool {
     indexes.iter().all(|index| {
         let choices = &index.layout.position_choices;
-        *choices == indexes[0].layout.position_choices && Tradeoff::of(choices) == tradeoff
+        index.spec() == indexes[0].spec()
+            && *choices == indexes[0].layout.position_choices
+            && Tradeoff::of(choices) == tradeoff
     })
 }
 
@@ -40,7 +42,7 @@ pub fn merge(inputs: &[(&Index, Option<&[u64]>)], output: &mut dyn Write, resour
     let mut norms = Norms::new(spec.fields.len());
     let mut numbered = Vec::new();
     for &(index, keep) in inputs {
-        analyser::check_version(index.analyser_version())?;
+        index.spec().analyser.check()?;
         if index.spec() != spec {
             return Err(Error::input("indexes with different columns, weights or stemmers cannot be merged")
                 .with_hint(message![action(Action::Index), " gives all files the same"]));

@@ -86,6 +86,7 @@ impl IndexBuilder {
 
     fn with_budget(spec: IndexSpec, tradeoff: Tradeoff, resources: &Resources, budget: Budget) -> Result<Self> {
         spec.validate()?;
+        spec.analyser.check()?;
         let resources = Resources { threads: budget.threads, ..resources.clone() };
         Ok(Self {
             store: Arc::new(RunStore::new(budget.held_run_bytes, &resources)),

@@ -73,17 +73,18 @@ fn the_index_holds_every_token_where_it_stands() {
         for (row, fields) in (0..).zip(&rows) {
             for (field, elements) in (0..).zip(fields) {
                 let mut position = 0;
-                for terms in
-                    elements.iter().map(|text| analyser::terms(text, spec.stem)).filter(|terms| !terms.is_empty())
-                {
-                    for term in terms {
-                        expected.entry(term.into_bytes()).or_default().push((row, field, position));
-                        position += 1;
+                for text in elements {
+                    let mut terms = spec.analyser.terms(text, spec.stem);
+                    let Some(&(_, last)) = terms.last() else { continue };
+                    terms.extend(analyser::title_term(text).filter(|_| field == 0).map(|term| (term, last)));
+                    for (term, offset) in terms {
+                        expected.entry(term.into_bytes()).or_default().push((row, field, position + offset));
                     }
-                    position += 1;
+                    position += last + 2;
                 }
             }
         }
+        expected.values_mut().for_each(Vec::dedup);
         let index = open(&build(&spec, &rows));
         let mut terms = index.terms(b"", b"\xff").unwrap();
         for (term, occurrences) in expected {

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::positions::PositionChooser;
 use super::{IndexBuilder, TextRows, merge};
 use crate::layout::WRITER_REVISION;
-use crate::{Index, Tradeoff, analyser};
+use crate::{Index, Tradeoff};
 
 /// How much of the stored index is read at once.
 const READ_BYTES: usize = 4 << 20;
@@ -21,7 +21,7 @@ pub fn verify(
     text: impl Iterator<Item = Result<Arc<dyn TextRows>>>,
     resources: &Resources,
 ) -> Result<()> {
-    analyser::check_version(index.analyser_version())?;
+    index.spec().analyser.check()?;
     let mut builder = IndexBuilder::new(index.spec().clone(), Tradeoff::default(), resources)?;
     // A merge keeps the choices of its inputs, which a build from the same rows need not make.
     builder.positions = PositionChooser::Chosen(index.layout.position_choices.clone());

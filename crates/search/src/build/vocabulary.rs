@@ -20,7 +20,7 @@ const SLOTS_PER_WORD: usize = 4;
 /// Starts the stand-in of a long word, since it starts no UTF-8.
 const LONG_TAG: u8 = 0xff;
 /// The id of no word.
-const VACANT: u32 = 0;
+pub(super) const VACANT: u32 = 0;
 
 /// The words seen so far. Hashes are seeded at random and never reach the output, so no text can be made to collide.
 pub(super) struct Vocabulary {

@@ -6,10 +6,12 @@ use super::boolean::BooleanMatcher;
 use super::matcher::{MatchContext, Matcher};
 use super::phrase::PhraseMatcher;
 use super::plan::{PlanNode, QueryPlan};
+use super::preference::PreferenceMatcher;
 use super::prefix::PrefixMatcher;
 use super::reader::{SegmentReader, TermLookup};
 use super::stored_text::TextCheck;
 use super::term::TermMatcher;
+use crate::layout::TermInfo;
 use crate::query::{LeafPattern, Occur};
 
 impl SegmentReader<'_> {
@@ -26,6 +28,24 @@ impl SegmentReader<'_> {
                 };
                 match (&leaf.pattern, &self.lookups[term_indexes[0]]) {
                     (LeafPattern::Phrase(terms), _) => self.compile_phrase(terms, term_indexes, term_matcher),
+                    (LeafPattern::Near { terms, slop }, _) => {
+                        let phrase = self.phrase_of_lists(terms, &self.infos(term_indexes), *slop, term_matcher)?;
+                        Ok(phrase.map(Matcher::Phrase))
+                    }
+                    (LeafPattern::PhrasePrefix { terms, slop, .. }, _) => {
+                        let TermLookup::Prefix(expansion) = &self.lookups[term_indexes[terms.len()]] else {
+                            return Ok(None);
+                        };
+                        let first = self.infos(term_indexes);
+                        let phrase_ending_in = |term: usize| {
+                            let terms = [terms, &expansion.names[term..=term]].concat();
+                            let infos = [&first, &expansion.terms[term..=term]].concat();
+                            self.phrase_of_lists(&terms, &infos, *slop, term_matcher)
+                        };
+                        let prefix =
+                            PrefixMatcher::ending_phrase(self, &first, expansion, plan.idf, context, phrase_ending_in)?;
+                        Ok(Some(Matcher::Prefix(prefix)))
+                    }
                     (_, TermLookup::Prefix(expansion)) => {
                         Ok(Some(Matcher::Prefix(PrefixMatcher::new(self, expansion, leaf.field, plan.idf, context)?)))
                     }
@@ -33,7 +53,36 @@ impl SegmentReader<'_> {
                 }
             }
             PlanNode::Group(plans) => self.compile_group(plans, context),
+            PlanNode::Preferring { first, rest, .. } => {
+                let Some(matcher) = self.compile(rest, context)? else { return Ok(None) };
+                let Some(scoring) = context.scoring else { return Ok(Some(matcher)) };
+                let Some(first) = self.compile(first, &context.unscored())? else { return Ok(Some(matcher)) };
+                PreferenceMatcher::of(&first, matcher, scoring.best_score(rest.idf), context).map(Some)
+            }
         }
+    }
+
+    /// The lists of those of these terms of the query that have one.
+    fn infos(&self, term_indexes: &[usize]) -> Vec<TermInfo> {
+        let info = |&term: &usize| if let TermLookup::Term(info) = self.lookups[term] { Some(info) } else { None };
+        term_indexes.iter().filter_map(info).collect()
+    }
+
+    /// A phrase that makes no use of pairs.
+    fn phrase_of_lists<'p>(
+        &'p self,
+        terms: &[String],
+        infos: &[TermInfo],
+        slop: u32,
+        term_matcher: impl Fn(&TermLookup) -> Result<Option<TermMatcher<'p>>>,
+    ) -> Result<Option<PhraseMatcher<'p>>> {
+        let mut filters = Vec::with_capacity(infos.len());
+        for &info in infos {
+            let Some(filter) = term_matcher(&TermLookup::Term(info))? else { return Ok(None) };
+            filters.push(filter);
+        }
+        let lists = infos.iter().map(|&info| self.posting_list(info)).collect::<Result<_>>()?;
+        Ok(PhraseMatcher::new(lists, filters, slop, self, TextCheck::if_needed(terms, slop, self)))
     }
 
     fn compile_group(&self, plans: &[QueryPlan], context: &MatchContext) -> Result<Option<Matcher<'_>>> {
@@ -90,7 +139,6 @@ impl SegmentReader<'_> {
             }
             lists.push(self.posting_list(info)?);
         }
-        let text = self.segment.index.needs_text().then(|| Box::new(TextCheck { terms: terms.to_vec(), reader: self }));
-        Ok(PhraseMatcher::new(lists, filters, self, text).map(Matcher::Phrase))
+        Ok(PhraseMatcher::new(lists, filters, 0, self, TextCheck::if_needed(terms, 0, self)).map(Matcher::Phrase))
     }
 }

@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use tatami_runtime::{Error, Result};
 
 use super::boolean::{BooleanMatcher, drop_matching};
-use super::matcher::{CandidateRequest, MatchContext, Matcher};
-use crate::simd::{CandidateBatch, LANES, RowMask, ScratchBuffer, load, low_bits, store};
+use super::matcher::{CandidateRequest, MAX_BATCH_ROWS, MatchContext, Matcher};
+use crate::simd::{CandidateBatch, LANES, RowMask, ScratchBuffer, load, low_bits, store, write_set_bits};
 
 /// How many rows' bits are combined at a time. They take 16 KiB, which fits the CPU's first cache.
 const WINDOW: u32 = 1 << 17;
@@ -115,10 +115,40 @@ impl Matcher<'_> {
         Ok(())
     }
 
+    /// Shows `visit` the rows that match and are `allowed`, in ascending order, a batch at a time.
+    pub(super) fn for_each_row(
+        &self,
+        context: &MatchContext,
+        allowed: Option<RowMask>,
+        visit: &mut dyn FnMut(&[u32]) -> Result<()>,
+    ) -> Result<()> {
+        if self.is_scanned(context) {
+            return self.for_each(context, CandidateRequest::all(context.slice(), allowed.as_slice()), |batch| {
+                visit(batch.rows())
+            });
+        }
+        let mut listed = ScratchBuffer::<u32>::new(MAX_BATCH_ROWS);
+        for rows in windows(context) {
+            let mut limbs = ScratchBuffer::zeroed(rows.len().div_ceil(64));
+            let limbs = &mut limbs[..rows.len().div_ceil(64)];
+            self.mark_allowed(context, rows.clone(), allowed, limbs)?;
+            let mut limbs = rows.step_by(64).zip(&*limbs).filter(|&(_, &limb)| limb != 0).peekable();
+            while limbs.peek().is_some() {
+                let mut len = 0;
+                dispatch!(context.level, simd => while len + 64 <= MAX_BATCH_ROWS && let Some((first, &limb)) = limbs.next() {
+                    write_set_bits(simd, first, limb, &mut listed[len..]);
+                    len += limb.count_ones() as usize;
+                });
+                visit(&listed[..len])?;
+            }
+        }
+        Ok(())
+    }
+
     /// Whether listing the rows is cheaper than combining bitmaps.
     fn is_scanned(&self, context: &MatchContext) -> bool {
         match self {
-            Self::Term(_) | Self::Phrase(_) | Self::Prefix(_) => self.bitmap().is_none(),
+            Self::Term(_) | Self::Phrase(_) | Self::Prefix(_) | Self::Preference(_) => self.bitmap().is_none(),
             Self::Boolean(boolean) => boolean.required > 0 && boolean.max_rows * DENSE_ONE_IN < context.rows.into(),
         }
     }

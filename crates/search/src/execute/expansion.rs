@@ -1,4 +1,4 @@
-//! The terms that a prefix stands for in one segment, and the rows that have any of them.
+//! The terms that a prefix or a fuzzy word stands for in one segment, and the rows that have any of them.
 #![expect(clippy::cast_possible_truncation, reason = "ordinals are fewer than the 32-bit rows")]
 
 use std::ops::Range;
@@ -9,7 +9,9 @@ use tatami_runtime::Result;
 use super::matcher::{MAX_BATCH_ROWS, MatchContext};
 use super::prefix_words::PrefixWords;
 use super::reader::SegmentReader;
-use crate::layout::{PostingList, PostingRows, TermDictionary, TermInfo};
+use super::spelling::visit_near_terms;
+use crate::layout::{PostingList, PostingRows, TermInfo};
+use crate::query::{TermPattern, TermRule};
 use crate::simd::{ABSENT, CandidateBatch, RowMask, low_bits, scatter, write_set_bits};
 
 /// Terms with fewer postings together than one for this many rows are united by sorting, which spares clearing and
@@ -18,6 +20,8 @@ const SORTED_ONE_IN: u64 = 512;
 
 pub(super) struct PrefixExpansion {
     pub terms: Vec<TermInfo>,
+    /// Their spellings, if those were asked for.
+    pub names: Vec<String>,
     /// For each term, a bit for each field that has it. Like `union`, it is empty until [`PrefixExpansion::unite`].
     pub fields: Vec<u64>,
     pub union: RowUnion,
@@ -34,33 +38,54 @@ pub(super) enum RowUnion {
 }
 
 impl PrefixExpansion {
-    /// Finds the terms that start with `prefix`, and `stem`. They are added to `words`.
+    /// Finds the terms that `pattern` stands for, in an order that does not depend on which others there are. They are added
+    /// to `words`.
     pub(super) fn new(
-        dictionary: TermDictionary,
-        prefix: &str,
-        stem: Option<&str>,
+        reader: &SegmentReader,
+        pattern: &TermPattern,
+        with_names: bool,
         words: &mut PrefixWords,
     ) -> Result<Self> {
-        let bytes = prefix.as_bytes();
-        let mut terms = Vec::new();
-        let mut is_past = false;
-        for block in dictionary.first_block(bytes)?..dictionary.blocks() {
-            if is_past || !dictionary.may_start_with(block, bytes)? {
-                break;
-            }
-            dictionary.visit_block(block, |term, info| {
-                if term.starts_with(bytes) {
-                    terms.push(info);
-                    words.add(prefix, term);
+        let dictionary = reader.dictionary();
+        let mut expansion =
+            Self { terms: Vec::new(), names: Vec::new(), fields: Vec::new(), union: RowUnion::Sorted(Vec::new()) };
+        let mut add = |term: &[u8], info| {
+            expansion.terms.push(info);
+            expansion.names.extend(with_names.then(|| String::from_utf8_lossy(term).into_owned()));
+        };
+        match pattern.rule {
+            TermRule::Prefix => {
+                let prefix = pattern.word.as_bytes();
+                let mut is_past = false;
+                for block in dictionary.first_block(prefix)?..dictionary.blocks() {
+                    if is_past || !dictionary.may_start_with(block, prefix)? {
+                        break;
+                    }
+                    dictionary.visit_block(block, |term, info| {
+                        if term.starts_with(prefix) {
+                            add(term, info);
+                            words.add(pattern, term);
+                        }
+                        is_past = term > prefix && !term.starts_with(prefix);
+                    })?;
+                    words.check(pattern)?;
                 }
-                is_past = term > bytes && !term.starts_with(bytes);
-            })?;
-            words.check(format_args!("{prefix}*"))?;
+            }
+            TermRule::Edits(edits) => {
+                reader.resources.cancel.check()?;
+                visit_near_terms(reader.segment.index, dictionary, &pattern.word, edits, &mut |term, _, info| {
+                    add(term.as_bytes(), info);
+                    words.add(pattern, term.as_bytes());
+                })?;
+                words.check(pattern)?;
+            }
         }
-        if let Some(stem) = stem {
-            terms.extend(dictionary.find(stem.as_bytes())?);
+        for stem in pattern.stems.iter().filter(|stem| !pattern.fits_rule(stem)) {
+            if let Some(info) = dictionary.find(stem.as_bytes())? {
+                add(stem.as_bytes(), info);
+            }
         }
-        Ok(Self { terms, fields: Vec::new(), union: RowUnion::Sorted(Vec::new()) })
+        Ok(expansion)
     }
 
     /// The size of the union of terms that have `postings` together, in a file of `rows`.

@@ -10,6 +10,7 @@ use tatami_runtime::{Cancel, Result};
 
 use super::boolean::BooleanMatcher;
 use super::phrase::PhraseMatcher;
+use super::preference::PreferenceMatcher;
 use super::prefix::PrefixMatcher;
 use super::scoring::Scoring;
 use super::term::TermMatcher;
@@ -72,6 +73,8 @@ pub(super) enum Matcher<'a> {
     Phrase(PhraseMatcher<'a>),
     Prefix(PrefixMatcher<'a>),
     Boolean(BooleanMatcher<'a>),
+    /// Only where scores are wanted.
+    Preference(Box<PreferenceMatcher<'a>>),
 }
 
 impl<'a> Matcher<'a> {
@@ -82,6 +85,7 @@ impl<'a> Matcher<'a> {
             Self::Phrase(phrase) => phrase.max_score,
             Self::Prefix(prefix) => prefix.max_score,
             Self::Boolean(boolean) => boolean.max_score_from[0],
+            Self::Preference(preference) => preference.rest.max_score() + preference.bonus,
         }
     }
 
@@ -91,6 +95,7 @@ impl<'a> Matcher<'a> {
             Self::Term(term) => term.score_reached_by(rows),
             Self::Phrase(_) | Self::Prefix(_) => 0.0,
             Self::Boolean(boolean) => boolean.score_reached_by(rows),
+            Self::Preference(preference) => preference.rest.score_reached_by(rows),
         }
     }
 
@@ -101,6 +106,7 @@ impl<'a> Matcher<'a> {
             Self::Phrase(phrase) => phrase.lead().list.info.doc_freq.into(),
             Self::Prefix(prefix) => prefix.max_rows(),
             Self::Boolean(boolean) => boolean.max_rows,
+            Self::Preference(preference) => preference.rest.max_rows(),
         }
     }
 
@@ -126,6 +132,7 @@ impl<'a> Matcher<'a> {
             Self::Phrase(phrase) => phrase.scan(context, request, out),
             Self::Prefix(prefix) => Ok(prefix.scan(context, request, out)),
             Self::Boolean(boolean) => boolean.scan(context, request, out),
+            Self::Preference(preference) => preference.scan(context, request, out),
         }
     }
 
@@ -136,6 +143,7 @@ impl<'a> Matcher<'a> {
             Self::Phrase(phrase) => phrase.probe(context, rows, out),
             Self::Prefix(prefix) => prefix.probe(context, rows, out),
             Self::Boolean(boolean) => boolean.probe(context, rows, 0.0, out),
+            Self::Preference(preference) => preference.probe(context, rows, out),
         }
     }
 

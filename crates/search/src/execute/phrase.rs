@@ -6,6 +6,7 @@
 //! In the rows that are left, every position of the term with the fewest is an *anchor*: the phrase may be there. Each
 //! other term in turn rejects the anchors at the right distance from which it does not stand. Those that remain are the
 //! phrase's occurrences. A field that has no positions is [checked against its text](super::stored_text) instead.
+//! A phrase that allows words between its own is checked [another way](super::near).
 
 use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
@@ -13,6 +14,7 @@ use smallvec::SmallVec;
 use tatami_runtime::Result;
 
 use super::matcher::{CandidateRequest, MatchContext};
+use super::near::NearMatches;
 use super::reader::SegmentReader;
 use super::stored_text::TextCheck;
 use super::term::TermMatcher;
@@ -24,10 +26,13 @@ use crate::simd::{
 pub(super) struct PhraseMatcher<'a> {
     /// Lists that have every row that the phrase has, shortest first. They score with the phrase's idf.
     filters: Vec<TermMatcher<'a>>,
-    /// Each term's list and its offset in the phrase. The term with the fewest bytes of positions is first.
+    /// Each term's list and its offset in the phrase. The term with the fewest bytes of positions is first, unless
+    /// there is slop.
     terms: Vec<(PostingList<'a>, u32)>,
+    /// How many other words may stand between them.
+    slop: u32,
     reader: &'a SegmentReader<'a>,
-    /// For the fields that have no positions, if the index has any such.
+    /// For the fields in which positions cannot tell, if there may be such.
     text: Option<Box<TextCheck<'a>>>,
     /// A bit for each field that the phrase can be in.
     fields: u64,
@@ -53,6 +58,7 @@ impl<'a> PhraseMatcher<'a> {
     pub(super) fn new(
         lists: Vec<PostingList<'a>>,
         mut filters: Vec<TermMatcher<'a>>,
+        slop: u32,
         reader: &'a SegmentReader<'a>,
         text: Option<Box<TextCheck<'a>>>,
     ) -> Option<Self> {
@@ -62,8 +68,10 @@ impl<'a> PhraseMatcher<'a> {
         let fields = lists.iter().fold(fields, |fields, list| fields & list.fields);
         let max_score = filters.iter().map(|filter| filter.max_score).reduce(f32::min)?;
         let mut terms: Vec<_> = lists.into_iter().zip(0..).collect();
-        terms.sort_by_key(|(list, _)| (list.info.positions_bytes, list.info.doc_freq));
-        (fields != 0).then_some(Self { filters, terms, reader, text, fields, max_score })
+        if slop == 0 {
+            terms.sort_by_key(|(list, _)| (list.info.positions_bytes, list.info.doc_freq));
+        }
+        (fields != 0).then_some(Self { filters, terms, slop, reader, text, fields, max_score })
     }
 
     /// The shortest list, which proposes the candidates.
@@ -92,25 +100,33 @@ impl<'a> PhraseMatcher<'a> {
             }
             out.keep_found(&found, f32::min);
         }
-        self.score_by_positions(context, out)?;
+        self.find_tfs(context, out)?;
+        self.lead().scorer.apply(context.level, out);
         out.keep_at_least(context.level, request.min_score.max(MATCHED));
         Ok(next)
     }
 
     pub(super) fn probe(&self, context: &MatchContext, rows: &[u32], out: &mut CandidateBatch) -> Result<()> {
+        self.probe_tfs(context, rows, out)?;
+        self.lead().scorer.apply(context.level, out);
+        Ok(())
+    }
+
+    /// Like a probe, with each row's `tf` in place of its score.
+    pub(super) fn probe_tfs(&self, context: &MatchContext, rows: &[u32], out: &mut CandidateBatch) -> Result<()> {
         out.start_from(rows);
         let mut found = CandidateBatch::new();
         for filter in &self.filters {
             filter.probe(&context.unscored(), out.rows(), &mut found)?;
             out.keep_found(&found, f32::min);
         }
-        self.score_by_positions(context, out)?;
+        self.find_tfs(context, out)?;
         out.keep_at_least(context.level, MATCHED);
         Ok(())
     }
 
-    /// Scores the rows of `batch`, which have all the terms. A row that lacks the phrase scores 0.
-    fn score_by_positions(&self, context: &MatchContext, batch: &mut CandidateBatch) -> Result<()> {
+    /// Gives the rows of `batch`, which have all the terms, the phrase's `tf` as their score. It is 0 if they lack it.
+    fn find_tfs(&self, context: &MatchContext, batch: &mut CandidateBatch) -> Result<()> {
         if batch.len == 0 {
             return Ok(());
         }
@@ -138,7 +154,6 @@ impl<'a> PhraseMatcher<'a> {
             }
             batch.update_found(live, |tf, share| tf + share);
         }
-        self.lead().scorer.apply(context.level, batch);
         Ok(())
     }
 
@@ -179,6 +194,9 @@ impl<'a> PhraseMatcher<'a> {
         for (count, span) in counts[..live.len].iter_mut().zip(&**spans) {
             *count = span.count;
         }
+        if self.slop > 0 {
+            return self.find_near_occurrences(context, field, most, anchors);
+        }
         for (at, (list, offset)) in self.terms.iter().enumerate().skip(1) {
             if live.len == 0 {
                 break;
@@ -201,6 +219,44 @@ impl<'a> PhraseMatcher<'a> {
             if !is_last {
                 dispatch!(level, simd => drop_rejected(simd, positions, total));
             }
+        }
+        Ok(())
+    }
+
+    /// The rest of [`Self::find_occurrences`] for a phrase with slop, given the positions of its first term.
+    fn find_near_occurrences(
+        &self,
+        context: &MatchContext,
+        field: usize,
+        most: u32,
+        anchors: &mut Anchors,
+    ) -> Result<()> {
+        let level = context.level;
+        let Anchors { live, counts, positions, located, spans } = anchors;
+        let mut near =
+            NearMatches::starting_at(&positions[..counts[..live.len].iter().map(|&count| count as usize).sum()]);
+        let mut gathered = Vec::new();
+        for (list, offset) in &self.terms[1..] {
+            context.cancel.check()?;
+            list.locate(level, live.rows(), located)?;
+            if located.len != live.len {
+                return Err(damaged("a list's rows"));
+            }
+            self.positions(list, field, located, &mut gathered)?.decode(
+                level,
+                &located.ordinals[..live.len],
+                spans,
+                positions,
+            )?;
+            let counts_of_term = spans.iter().map(|span| span.count);
+            near.extend(&mut counts[..live.len], positions, counts_of_term, offset.saturating_add(self.slop));
+            live.keep_counted(level, counts);
+        }
+        near.count_apart(&mut counts[..live.len]);
+        // Positions do not show where the elements of a list end.
+        if let Some(text) = self.text.as_ref().filter(|text| live.len > 0 && text.has_elements(field)) {
+            text.count(field, live.rows(), most, &mut counts[..live.len])?;
+            live.keep_counted(level, counts);
         }
         Ok(())
     }

@@ -7,27 +7,32 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::{Needs, Statistics};
-use crate::query::{Leaf, LeafPattern, Occur, QueryNode};
+use crate::query::{Leaf, LeafPattern, Occur, Preference, QueryNode, TermPattern};
 
 /// Something in a query that has one document frequency.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum QueryTerm<'a> {
     Exact(&'a str),
-    /// The terms that start with a prefix, and the prefix's own stem if that does not.
-    Prefix(&'a str, Option<&'a str>),
+    /// All the terms that a prefix or a fuzzy word stands for.
+    Pattern(&'a TermPattern),
+    /// The same, where each is needed by itself: at the end of a phrase.
+    EachOf(&'a TermPattern),
 }
 
 pub(super) type QueryTerms<'a> = SmallVec<[QueryTerm<'a>; 4]>;
 
 fn visit_terms<'a>(node: &'a QueryNode, visit: &mut impl FnMut(QueryTerm<'a>)) {
-    match node {
-        QueryNode::Group(clauses) => clauses.iter().for_each(|(_, node)| visit_terms(node, visit)),
-        QueryNode::Leaf(leaf) => match &leaf.pattern {
-            LeafPattern::Term(term) => visit(QueryTerm::Exact(term)),
-            LeafPattern::Phrase(terms) => terms.iter().for_each(|term| visit(QueryTerm::Exact(term))),
-            LeafPattern::Prefix { prefix, stem } => visit(QueryTerm::Prefix(prefix, stem.as_deref())),
-        },
-    }
+    node.visit_leaves(&mut |leaf| match &leaf.pattern {
+        LeafPattern::Term(term) => visit(QueryTerm::Exact(term)),
+        LeafPattern::Phrase(terms) | LeafPattern::Near { terms, .. } => {
+            terms.iter().for_each(|term| visit(QueryTerm::Exact(term)));
+        }
+        LeafPattern::Terms(pattern) => visit(QueryTerm::Pattern(pattern)),
+        LeafPattern::PhrasePrefix { terms, last, .. } => {
+            terms.iter().for_each(|term| visit(QueryTerm::Exact(term)));
+            visit(QueryTerm::EachOf(last));
+        }
+    });
 }
 
 /// The distinct terms of a query, ascending. Elsewhere a term is known by its index here.
@@ -44,7 +49,7 @@ pub(super) struct QueryPlan<'a> {
     pub occur: Occur,
     /// Its index among its group's clauses, as they were typed.
     pub typed_order: usize,
-    /// The sum of its terms' idf, each as often as it was typed.
+    /// The sum of its terms' idf, each as often as it was typed or boosted. No row scores more than `k1 + 1` times this.
     pub idf: f32,
     /// About how many rows match.
     rows: u64,
@@ -60,6 +65,11 @@ pub(super) enum PlanNode<'a> {
     },
     /// The required clauses, then the optional ones, then the excluded ones.
     Group(Vec<QueryPlan<'a>>),
+    Preferring {
+        preference: &'a Preference,
+        first: Box<QueryPlan<'a>>,
+        rest: Box<QueryPlan<'a>>,
+    },
 }
 
 impl<'a> QueryPlan<'a> {
@@ -76,6 +86,11 @@ impl<'a> QueryPlan<'a> {
                 add_clauses(clauses, terms, &mut plans, &mut HashMap::default());
                 PlanNode::Group(plans)
             }
+            QueryNode::Preferring(preference) => PlanNode::Preferring {
+                preference,
+                first: Self::new(&preference.first, terms).into(),
+                rest: Self::new(&preference.rest, terms).into(),
+            },
         };
         Self { node: plan_node, occur: Occur::Required, typed_order: 0, idf: 0.0, rows: 0 }
     }
@@ -84,9 +99,15 @@ impl<'a> QueryPlan<'a> {
     #[expect(clippy::cast_possible_truncation, reason = "scores are single precision")]
     pub(super) fn weigh(&mut self, statistics: &Statistics) {
         match &mut self.node {
-            PlanNode::Leaf { term_indexes, times, .. } => {
-                self.idf =
-                    (term_indexes.iter().map(|&term| statistics.idf(term)).sum::<f64>() * f64::from(*times)) as f32;
+            PlanNode::Preferring { first, rest, .. } => {
+                first.weigh(statistics);
+                rest.weigh(statistics);
+                self.idf = 2.0 * rest.idf;
+                self.rows = rest.rows;
+            }
+            PlanNode::Leaf { leaf, term_indexes, times } => {
+                let idf: f64 = term_indexes.iter().map(|&term| statistics.idf(term)).sum();
+                self.idf = (idf * f64::from(*times) * f64::from(leaf.boost.factor())) as f32;
                 self.rows = term_indexes.iter().map(|&term| statistics.doc_freqs[term]).min().unwrap_or(0);
             }
             PlanNode::Group(clauses) => {
@@ -115,6 +136,9 @@ impl<'a> QueryPlan<'a> {
     /// A rough measure of how long the query takes. On Wikipedia with real queries a unit is about a nanosecond, and four
     /// queries in five are within a factor of four of that.
     pub(super) fn work(&self, needs: Needs, statistics: &Statistics) -> u64 {
+        if let PlanNode::Preferring { rest, .. } = &self.node {
+            return rest.work(needs, statistics);
+        }
         if needs == Needs::Count && matches!(&self.node, PlanNode::Leaf { term_indexes, .. } if term_indexes.len() == 1)
         {
             return 0;
@@ -126,7 +150,7 @@ impl<'a> QueryPlan<'a> {
             let doc_freqs = term_indexes.iter().map(|&term| statistics.doc_freqs[term]);
             work += match leaf.pattern {
                 // All its rows are scored.
-                LeafPattern::Prefix { .. } => 8 * doc_freqs.sum::<u64>(),
+                LeafPattern::Terms(_) => 8 * doc_freqs.sum::<u64>(),
                 _ => doc_freqs.map(|doc_freq| doc_freq.min(most)).sum(),
             };
         });
@@ -138,6 +162,10 @@ impl<'a> QueryPlan<'a> {
         match &self.node {
             PlanNode::Leaf { leaf, term_indexes, .. } => visit(leaf, term_indexes),
             PlanNode::Group(clauses) => clauses.iter().for_each(|clause| clause.visit_leaves(visit)),
+            PlanNode::Preferring { first, rest, .. } => {
+                first.visit_leaves(visit);
+                rest.visit_leaves(visit);
+            }
         }
     }
 }
@@ -163,7 +191,7 @@ fn add_clauses<'a>(
                     continue;
                 }
             }
-            QueryNode::Group(_) => {}
+            QueryNode::Group(_) | QueryNode::Preferring(_) => {}
         }
         plans.push(QueryPlan { occur, typed_order: plans.len(), ..QueryPlan::new(node, terms) });
     }

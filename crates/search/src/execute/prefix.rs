@@ -1,5 +1,5 @@
 //! Matches and scores a prefix, as one term whose count in a row is the sum of the counts of the terms that it stands
-//! for.
+//! for. A fuzzy word is matched in the same way, and so is a phrase that ends in a prefix.
 //!
 //! No impacts are stored for such a sum, so all of its rows in the slice are scored at once, when it is compiled.
 
@@ -7,8 +7,10 @@ use tatami_runtime::Result;
 
 use super::expansion::{PrefixExpansion, RowUnion, read_list};
 use super::matcher::{CandidateRequest, MAX_BATCH_ROWS, MatchContext};
+use super::phrase::PhraseMatcher;
 use super::reader::SegmentReader;
 use super::scoring::add_shares;
+use crate::layout::TermInfo;
 use crate::simd::{CandidateBatch, LANES, MATCHED, RowMask, ScratchBuffer, scatter, set_bits};
 
 pub(super) struct PrefixMatcher<'a> {
@@ -34,15 +36,8 @@ impl<'a> PrefixMatcher<'a> {
         let union = &expansion.union;
         let in_any = expansion.fields.iter().fold(0, |all, fields| all | fields);
         let fields = field.map_or(in_any, |field| in_any & 1 << field);
-        let ordinals = union.ordinals(context);
-        let len = ordinals.len();
-        let mut all = CandidateBatch {
-            len,
-            rows: ScratchBuffer::new(len),
-            scores: ScratchBuffer::zeroed(len),
-            ..CandidateBatch::new()
-        };
-        union.list(context, &mut all.rows);
+        let mut all = unscored_rows(union, context);
+        let len = all.len;
         if let Some(scoring) = context.scoring {
             let mut lengths = ScratchBuffer::new(MAX_BATCH_ROWS);
             for field in set_bits(fields) {
@@ -61,9 +56,56 @@ impl<'a> PrefixMatcher<'a> {
             let counts = count_terms(reader, expansion, field, context)?;
             all.scores[..len].iter_mut().zip(&*counts).for_each(|(score, &count)| *score = count as f32);
         }
+        Ok(Self::scored(union, all, fields == in_any, context))
+    }
+
+    /// A phrase whose `first` terms are followed by a prefix. `phrase_ending_in` gives the phrase for a term of the prefix.
+    pub(super) fn ending_phrase(
+        reader: &SegmentReader,
+        first: &[TermInfo],
+        expansion: &'a PrefixExpansion,
+        idf: f32,
+        context: &MatchContext,
+        phrase_ending_in: impl Fn(usize) -> Result<Option<PhraseMatcher<'a>>>,
+    ) -> Result<Self> {
+        let union = &expansion.union;
+        let mut all = unscored_rows(union, context);
+        let first_ordinal = union.ordinals(context).start;
+        let mut batch = CandidateBatch::new();
+        // Most terms of a prefix share no row with the rarest of the other words, and need no phrase.
+        let mut possible = vec![0_u64; context.rows.div_ceil(64) as usize];
+        if let Some(&rarest) = first.iter().min_by_key(|info| info.doc_freq) {
+            read_list(&reader.posting_list(rarest)?, context, &mut batch, |batch| {
+                scatter(batch.rows(), |row, _| possible[row / 64] |= 1 << (row % 64));
+            })?;
+        }
+        let mut rows = Vec::new();
+        for (term, &info) in expansion.terms.iter().enumerate() {
+            rows.clear();
+            read_list(&reader.posting_list(info)?, context, &mut batch, |batch| {
+                rows.extend(batch.rows().iter().filter(|&&row| possible[row as usize / 64] >> (row % 64) & 1 != 0));
+            })?;
+            let Some(phrase) = (if rows.is_empty() { None } else { phrase_ending_in(term)? }) else { continue };
+            for rows in rows.chunks(MAX_BATCH_ROWS) {
+                phrase.probe_tfs(context, rows, &mut batch)?;
+                union.locate(context, &batch.rows[..batch.len], &mut batch.ordinals);
+                for (&ordinal, tf) in batch.ordinals[..batch.len].iter().zip(&*batch.scores) {
+                    if let Some(sum) = all.scores[..all.len].get_mut((ordinal as usize).wrapping_sub(first_ordinal)) {
+                        *sum += tf;
+                    }
+                }
+            }
+        }
+        if let Some(scoring) = context.scoring {
+            scoring.scorer(idf, 0).apply(context.level, &mut all);
+        }
+        Ok(Self::scored(union, all, false, context))
+    }
+
+    fn scored(union: &'a RowUnion, all: CandidateBatch, matches_whole_union: bool, context: &MatchContext) -> Self {
         // Scores are not negative, so their bits order as they do.
-        let max_score = f32::from_bits(all.scores[..len].iter().fold(0, |max, score| score.to_bits().max(max)));
-        Ok(Self { union, matches_whole_union: fields == in_any, first_ordinal: ordinals.start, all, max_score })
+        let max_score = f32::from_bits(all.scores[..all.len].iter().fold(0, |max, score| score.to_bits().max(max)));
+        Self { union, matches_whole_union, first_ordinal: union.ordinals(context).start, all, max_score }
     }
 
     pub(super) fn max_rows(&self) -> u64 {
@@ -97,6 +139,19 @@ impl<'a> PrefixMatcher<'a> {
         out.keep_at_least(context.level, MATCHED);
         Ok(())
     }
+}
+
+/// The rows of the union in the slice, each with a score of 0.
+fn unscored_rows(union: &RowUnion, context: &MatchContext) -> CandidateBatch {
+    let len = union.ordinals(context).len();
+    let mut all = CandidateBatch {
+        len,
+        rows: ScratchBuffer::new(len),
+        scores: ScratchBuffer::zeroed(len),
+        ..CandidateBatch::new()
+    };
+    union.list(context, &mut all.rows);
+    all
 }
 
 /// For each row of the union in the slice, the sum of the terms' counts in `field`.

@@ -3,7 +3,8 @@
 use tatami_runtime::Result;
 
 use super::matcher::{CandidateRequest, MAX_BATCH_ROWS, MatchContext, Matcher};
-use crate::simd::{CandidateBatch, RowMask};
+use super::preference::update_among;
+use crate::simd::{CandidateBatch, MATCHED, RowMask};
 
 /// Takes scored rows from [`SegmentMatches::for_each_competitive`](super::SegmentMatches::for_each_competitive), and
 /// says which scores are still of use.
@@ -29,11 +30,13 @@ pub(super) struct Pruner<'a, S> {
     sink: &'a mut S,
     /// How far rounding can move a score or an upper bound in this segment.
     slack: f32,
+    /// The ascending rows that the sink has been given ahead of their turn.
+    given: Vec<u32>,
 }
 
 impl<'a, S: HitSink> Pruner<'a, S> {
     pub(super) fn new(sink: &'a mut S, slack: f32) -> Self {
-        Self { sink, slack }
+        Self { sink, slack, given: Vec::new() }
     }
 
     /// A row is of no use if its upper bound is less than this.
@@ -63,9 +66,25 @@ impl<'a, S: HitSink> Pruner<'a, S> {
             };
             let batch = batch.get_or_insert_with(CandidateBatch::new);
             from = scan(&request, batch)?;
-            self.sink.accept(batch.rows(), &batch.scores[..batch.len])?;
+            self.give(context, batch)?;
         }
         Ok(())
+    }
+
+    /// Gives the sink the rows of `batch` that it has not had yet.
+    #[inline]
+    pub(super) fn give(&mut self, context: &MatchContext, batch: &mut CandidateBatch) -> Result<()> {
+        if !self.given.is_empty() {
+            update_among(&self.given, batch, |_| 0.0);
+            batch.keep_at_least(context.level, MATCHED);
+        }
+        self.sink.accept(batch.rows(), &batch.scores[..batch.len])
+    }
+
+    /// Keeps these ascending rows from the sink from now on.
+    pub(super) fn pass_over(&mut self, rows: &[u32]) {
+        self.given.extend_from_slice(rows);
+        self.given.sort();
     }
 }
 
@@ -77,6 +96,9 @@ impl Matcher<'_> {
         masks: &[RowMask],
         pruner: &mut Pruner<impl HitSink>,
     ) -> Result<()> {
+        if let Self::Preference(preference) = self {
+            return preference.collect(context, masks, pruner);
+        }
         if self.term_to_take_first(context).is_some() {
             return self.collect_rarest_first(context, masks, pruner);
         }

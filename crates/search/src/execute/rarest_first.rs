@@ -73,7 +73,7 @@ impl<'a> Matcher<'a> {
                 .iter()
                 .filter_map(Self::rarest_term)
                 .min_by_key(|term| term.list.info.doc_freq),
-            Self::Term(_) | Self::Phrase(_) | Self::Prefix(_) => None,
+            Self::Term(_) | Self::Phrase(_) | Self::Prefix(_) | Self::Preference(_) => None,
         }
     }
 

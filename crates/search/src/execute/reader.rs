@@ -14,7 +14,7 @@ use super::prefix_memory::PrefixMemory;
 use super::prefix_words::PrefixWords;
 use super::{Needs, Segment};
 use crate::layout::{BodyRegion, NormCodes, PostingList, TermDictionary, TermInfo};
-use crate::query::LeafPattern;
+use crate::query::{LeafPattern, TermRule};
 use crate::simd::RowMask;
 
 /// What a segment's dictionary has for one term, prefix or pair of the query.
@@ -22,7 +22,7 @@ pub(super) enum TermLookup {
     Missing,
     /// One posting list. So has a prefix that stands for a single term.
     Term(TermInfo),
-    /// A prefix of several terms.
+    /// A prefix or a fuzzy word of several terms.
     Prefix(Box<PrefixExpansion>),
 }
 
@@ -59,7 +59,7 @@ impl<'a> SegmentReader<'a> {
         Self { segment, view: segment.index.paged().view(), resources, lookups: SmallVec::new(), joined: None }
     }
 
-    fn dictionary(&self) -> TermDictionary<'_> {
+    pub(super) fn dictionary(&self) -> TermDictionary<'_> {
         TermDictionary::new(&self.segment.index.layout, &self.view)
     }
 
@@ -99,20 +99,21 @@ impl<'a> SegmentReader<'a> {
         words: &mut PrefixWords,
     ) -> Result<()> {
         memory.begin_segment();
-        let dictionary = TermDictionary::new(&self.segment.index.layout, &self.view);
         for &term in terms {
-            self.lookups.push(match term {
-                QueryTerm::Exact(term) => TermLookup::of(dictionary.find(term.as_bytes())?),
-                QueryTerm::Prefix(prefix, stem) => {
-                    let expansion = PrefixExpansion::new(dictionary, prefix, stem, words)?;
-                    if expansion.terms.len() <= 1 {
+            let lookup = match term {
+                QueryTerm::Exact(term) => TermLookup::of(self.dictionary().find(term.as_bytes())?),
+                QueryTerm::Pattern(pattern) | QueryTerm::EachOf(pattern) => {
+                    let with_names = matches!(term, QueryTerm::EachOf(_));
+                    let expansion = PrefixExpansion::new(self, pattern, with_names, words)?;
+                    if expansion.terms.len() <= usize::from(!with_names) {
                         TermLookup::of(expansion.terms.first().copied())
                     } else {
                         memory.add(&expansion, self.segment.index.rows())?;
                         TermLookup::Prefix(Box::new(expansion))
                     }
                 }
-            });
+            };
+            self.lookups.push(lookup);
         }
         Ok(())
     }
@@ -167,12 +168,11 @@ impl<'a> SegmentReader<'a> {
         for &term in terms {
             match term {
                 QueryTerm::Exact(term) => ranges.extend(dictionary.ranges(term.as_bytes(), false)),
-                QueryTerm::Prefix(prefix, stem) => {
-                    ranges.extend(dictionary.ranges(prefix.as_bytes(), true));
-                    if let Some(stem) = stem {
-                        ranges.extend(dictionary.ranges(stem.as_bytes(), false));
-                    }
+                QueryTerm::Pattern(pattern) | QueryTerm::EachOf(pattern) if pattern.rule == TermRule::Prefix => {
+                    ranges.extend(dictionary.ranges(pattern.word.as_bytes(), true));
+                    ranges.extend(pattern.stems.iter().flat_map(|stem| dictionary.ranges(stem.as_bytes(), false)));
                 }
+                QueryTerm::Pattern(_) | QueryTerm::EachOf(_) => ranges.push(dictionary.whole_range()),
             }
         }
         plan.visit_leaves(&mut |leaf, _| {
@@ -206,7 +206,8 @@ impl<'a> SegmentReader<'a> {
             if self.lacks_any(term_indexes) {
                 return;
             }
-            let mut needs_positions = false;
+            let mut needs_positions =
+                matches!(leaf.pattern, LeafPattern::Near { .. } | LeafPattern::PhrasePrefix { .. });
             if let LeafPattern::Phrase(terms) = &leaf.pattern {
                 // A pair that cannot be looked up now will fail again, and be reported, when it is needed.
                 let pairs = terms.windows(2).filter_map(|pair| self.look_up_pair(&pair[0], &pair[1]).ok().flatten());
@@ -220,11 +221,15 @@ impl<'a> SegmentReader<'a> {
                 needs_positions = true;
             }
             for &term in term_indexes {
-                if let TermLookup::Term(info) = &self.lookups[term] {
-                    ranges.push(info.postings_range());
-                    if needs_positions {
-                        ranges.push(info.positions_range());
+                match &self.lookups[term] {
+                    TermLookup::Term(info) => {
+                        ranges.push(info.postings_range());
+                        ranges.extend(needs_positions.then(|| info.positions_range()));
                     }
+                    TermLookup::Prefix(expansion) if needs_positions => {
+                        ranges.extend(expansion.terms.iter().map(TermInfo::positions_range));
+                    }
+                    TermLookup::Prefix(_) | TermLookup::Missing => {}
                 }
             }
         });

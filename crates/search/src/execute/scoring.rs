@@ -2,7 +2,7 @@
 //!
 //! A term's score is `idf * (k1 + 1) * tf / (tf + k1)`, where `tf` sums a normalised count over the fields. The index
 //! stores impacts, which are bounds on `tf`, as computed with the default `b` and the segment's own average lengths. A
-//! search may use another `b`, and uses the averages of all segments, so it scales the impacts before it trusts them.
+//! search may use another `b` or other weights, and uses the averages of all segments, so it scales the impacts before it trusts them.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f32x16, u32x16};
@@ -11,6 +11,7 @@ use tatami_runtime::{Error, Result};
 
 use super::Statistics;
 use super::reader::SegmentReader;
+use crate::Query;
 use crate::layout::{B, Impact, NormCodes, Normaliser};
 use crate::simd::{CandidateBatch, LANES, set_bits};
 
@@ -66,20 +67,31 @@ pub(super) struct Scoring<'a> {
 }
 
 impl<'a> Scoring<'a> {
-    pub(super) fn new(reader: &'a SegmentReader, statistics: &Statistics, ranking: &Ranking) -> Result<Self> {
+    pub(super) fn new(
+        reader: &'a SegmentReader,
+        statistics: &Statistics,
+        query: &Query,
+        ranking: &Ranking,
+    ) -> Result<Self> {
         let index = reader.segment.index;
         let mut fields = Vec::with_capacity(index.layout.fields.len());
         for (field, head) in index.layout.fields.iter().enumerate() {
             let stored = index.layout.normaliser(field);
-            let normaliser = Normaliser::new(stored.weight, ranking.b, statistics.average_length(field));
+            let weight = query.weight(field).unwrap_or(stored.weight);
+            let normaliser = Normaliser::new(weight, ranking.b, statistics.average_length(field));
             // Both divisors are linear in the length, so their ratio is monotonic, and has its extremes at the shortest
             // and the longest row.
-            let [a, b] =
-                [1.0, head.longest.max(1) as f32].map(|length| stored.divisor(length) / normaliser.divisor(length));
+            let [a, b] = [1.0, head.longest.max(1) as f32]
+                .map(|length| stored.divisor(length) / normaliser.divisor(length) * (weight / stored.weight));
             let impact_scale = [a.min(b) * (1.0 - ROUNDING), a.max(b) * (1.0 + ROUNDING)];
             fields.push(FieldScoring { normaliser, norms: reader.norm_codes(field)?, impact_scale });
         }
         Ok(Self { k1: ranking.k1, fields })
+    }
+
+    /// The most that terms can score whose idf sum to this.
+    pub(super) fn best_score(&self, idf: f32) -> f32 {
+        idf * (self.k1 + 1.0)
     }
 
     /// The scorer of a term of this idf whose list has these fields.
@@ -91,7 +103,7 @@ impl<'a> Scoring<'a> {
             low = low.min(field_low);
             high = high.max(field_high);
         }
-        TermScorer { weight: idf * (self.k1 + 1.0), k1: self.k1, low, high }
+        TermScorer { weight: self.best_score(idf), k1: self.k1, low, high }
     }
 }
 

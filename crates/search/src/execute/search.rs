@@ -6,7 +6,7 @@ use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
 use tatami_runtime::{Action, Error, Resources, Result, action, message};
 
-use super::matcher::MatchContext;
+use super::matcher::{MAX_BATCH_ROWS, MatchContext};
 use super::plan::{PlanNode, QueryPlan, QueryTerm, query_terms};
 use super::prefix_memory::PrefixMemory;
 use super::prefix_words::PrefixWords;
@@ -15,7 +15,7 @@ use super::scoring::Scoring;
 use super::{Collector, MatchCount, Needs, Ranking, SegmentMatches, Statistics, StoredText, TopK};
 use crate::query::Occur;
 use crate::simd::CandidateBatch;
-use crate::{Index, Query, analyser};
+use crate::{Index, Query};
 
 /// Every leaf is one more rounded addition to a score, and to the two sums of upper bounds that it is compared with.
 const ROUNDINGS_PER_LEAF: f32 = 3.0;
@@ -101,7 +101,7 @@ impl<'a> Search<'a> {
             cancel.check()?;
             reader.look_up(&terms, &mut prefix_memory, &mut prefix_words)?;
         }
-        if terms.iter().any(|term| matches!(term, QueryTerm::Prefix(..))) {
+        if terms.iter().any(|term| !matches!(term, QueryTerm::Exact(_))) {
             fetch(&readers, resources, |reader| reader.prefix_ranges())?;
             for reader in &mut readers {
                 let rows = reader.segment.index.rows();
@@ -132,6 +132,14 @@ impl<'a> Search<'a> {
     /// The statistics that rows are scored with: those of the segments, unless others were given.
     pub fn statistics(&self) -> Statistics {
         self.statistics.clone()
+    }
+
+    /// Each single term of the query, and how many rows have it. Rows that are not allowed count too.
+    pub fn doc_freqs(&self) -> impl Iterator<Item = (&'a str, u64)> {
+        let terms = query_terms(self.query.root()).into_iter().zip(&self.statistics.doc_freqs);
+        terms.filter_map(
+            |(term, &doc_freq)| if let QueryTerm::Exact(term) = term { Some((term, doc_freq)) } else { None },
+        )
     }
 
     /// Scores with the statistics of a larger source, which has these segments and others.
@@ -191,6 +199,32 @@ impl<'a> Search<'a> {
         SegmentMatches::new(self, segment_index).bitmap()
     }
 
+    /// Those of the ascending `rows` that match the query, with their scores. It does not ask whether they are allowed.
+    pub fn score(&self, mut rows: &[u64], ranking: &Ranking) -> Result<Vec<ScoredRow>> {
+        ranking.validate()?;
+        let mut scored = Vec::with_capacity(rows.len());
+        let mut found = CandidateBatch::new();
+        while let Some((reader, _)) = rows.first().and_then(|&row| self.locate(row)) {
+            let first_row = reader.segment.first_row;
+            let end = first_row + u64::from(reader.segment.index.rows());
+            let own;
+            (own, rows) = rows.split_at(rows.partition_point(|&row| row < end));
+            let own: Vec<u32> = own.iter().filter_map(|row| u32::try_from(row.checked_sub(first_row)?).ok()).collect();
+            fetch(std::slice::from_ref(reader), self.resources, |reader| {
+                reader.matching_ranges(&self.plan, Needs::Scores)
+            })?;
+            let scoring = self.scoring(reader, ranking)?;
+            let context = self.context(reader, Some(&scoring));
+            let Some(matcher) = reader.compile(&self.plan, &context)? else { continue };
+            for batch in own.chunks(MAX_BATCH_ROWS) {
+                matcher.probe(&context, batch, &mut found)?;
+                let pairs = found.rows().iter().zip(&*found.scores);
+                scored.extend(pairs.map(|(&row, &score)| ScoredRow { row: first_row + u64::from(row), score }));
+            }
+        }
+        Ok(scored)
+    }
+
     /// What each word adds to the score of `row`, in the order typed. Nothing, if the row does not match the query.
     pub fn explain(&self, row: u64, ranking: &Ranking) -> Result<Vec<WordScore>> {
         ranking.validate()?;
@@ -215,7 +249,18 @@ impl<'a> Search<'a> {
             match &plan.node {
                 &PlanNode::Leaf { leaf, times, .. } => {
                     let word = self.query.display_leaf(leaf);
-                    scores.push(WordScore { word, times, idf: plan.idf / times as f32, score: found.scores[0] });
+                    let idf = plan.idf / times as f32 / leaf.boost.factor();
+                    scores.push(WordScore { word, times, idf, score: found.scores[0] });
+                }
+                PlanNode::Preferring { preference, first, rest } => {
+                    let first = reader.compile(first, &context.unscored())?;
+                    found.len = 0;
+                    first.map(|first| first.probe(&context.unscored(), &[row], &mut found)).transpose()?;
+                    if found.len > 0 {
+                        let word = self.query.display_preference(&preference.first);
+                        scores.push(WordScore { word, times: 1, idf: 0.0, score: scoring.best_score(rest.idf) });
+                    }
+                    stack.push(rest);
                 }
                 PlanNode::Group(clauses) => {
                     let first = stack.len();
@@ -236,7 +281,7 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn scoring<'r>(&self, reader: &'r SegmentReader, ranking: &Ranking) -> Result<Scoring<'r>> {
-        Scoring::new(reader, &self.statistics, ranking)
+        Scoring::new(reader, &self.statistics, self.query, ranking)
     }
 
     pub(super) fn context<'c>(&'c self, reader: &SegmentReader, scoring: Option<&'c Scoring<'c>>) -> MatchContext<'c> {
@@ -248,9 +293,9 @@ impl<'a> Search<'a> {
 /// Refuses segments whose terms or scores would not compare.
 fn check_compatible(segments: &[Segment]) -> Result<()> {
     for segment in segments {
-        analyser::check_version(segment.index.analyser_version())?;
+        segment.index.spec().analyser.check()?;
     }
-    if let Some(pair) = segments.windows(2).find(|pair| pair[0].index.spec() != pair[1].index.spec()) {
+    if let Some(pair) = segments.windows(2).find(|pair| !pair[0].index.spec().ranks_like(pair[1].index.spec())) {
         let [a, b] = [0, 1].map(|at| pair[at].index.spec());
         return Err(Error::input(format_args!("the files' indexes differ in fields ({a} and {b}) or in stemming"))
             .with_hint(message![action(Action::Index), " gives them all the same index"]));

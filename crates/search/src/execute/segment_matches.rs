@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tatami_runtime::Result;
 
-use super::matcher::{CandidateRequest, MatchContext};
+use super::matcher::MatchContext;
 use super::pruning::{HitSink, Pruner};
 use super::reader::SegmentReader;
 use super::scoring::Scoring;
@@ -72,9 +72,7 @@ impl<'a> SegmentMatches<'a> {
     pub fn for_each(&self, mut visit: impl FnMut(&[u32]) -> Result<()>) -> Result<()> {
         let context = self.context(None);
         let Some(matcher) = self.reader.compile(&self.search.plan, &context)? else { return Ok(()) };
-        let allowed = self.reader.allowed();
-        matcher
-            .for_each(&context, CandidateRequest::all(context.slice(), allowed.as_slice()), |batch| visit(batch.rows()))
+        matcher.for_each_row(&context, self.reader.allowed(), &mut visit)
     }
 
     /// Gives `sink` every matching row that reaches its threshold, with its score by the `k1` and `b` of `ranking`.

@@ -1,4 +1,4 @@
-//! Checks phrases against the stored text, in fields that have no positions.
+//! Checks phrases against the stored text, in fields that have no positions, and near phrases in lists.
 //!
 //! Reading and analysing a row takes microseconds, and searching it afterwards tens of nanoseconds. So analysed rows
 //! are kept in the process's cache, in place of the positions that would be there.
@@ -31,6 +31,9 @@ pub trait StoredText: Sync {
 
     /// These rows, and all that are decoded along with them. Rows that are stored together come together.
     fn neighbours(&self, spec: &IndexSpec, field: usize, rows: &[u32]) -> Result<Vec<u32>>;
+
+    /// Whether a row can have several texts in the field, as in a list.
+    fn has_elements(&self, spec: &IndexSpec, field: usize) -> bool;
 }
 
 /// What the searches of one index share.
@@ -43,16 +46,27 @@ struct TextCache {
 
 /// One phrase, to be looked for in the text of one segment.
 pub(super) struct TextCheck<'a> {
-    pub terms: Vec<String>,
-    pub reader: &'a SegmentReader<'a>,
+    terms: Vec<String>,
+    slop: u32,
+    reader: &'a SegmentReader<'a>,
 }
 
-impl TextCheck<'_> {
+impl<'a> TextCheck<'a> {
+    /// `None` if positions are sure to tell where the phrase is.
+    pub(super) fn if_needed(terms: &[String], slop: u32, reader: &'a SegmentReader<'a>) -> Option<Box<Self>> {
+        (slop > 0 || reader.segment.index.needs_text()).then(|| Box::new(Self { terms: terms.to_vec(), slop, reader }))
+    }
+
+    pub(super) fn has_elements(&self, field: usize) -> bool {
+        let segment = self.reader.segment;
+        segment.text.is_some_and(|text| text.has_elements(segment.index.spec(), field))
+    }
+
     /// Puts in `counts` how often each of the ascending `rows` has the phrase in `field`, or `most` if that is less.
     pub(super) fn count(&self, field: usize, rows: &[u32], most: u32, counts: &mut [u32]) -> Result<()> {
         let cache = self.reader.segment.index.owner.get::<TextCache>(TEXT_CACHE).unwrap_or_default();
         counts.fill(UNKNOWN);
-        let mut phrase = PhraseCounts { terms: &self.terms, field, rows, most, counts };
+        let mut phrase = PhraseCounts { terms: &self.terms, slop: self.slop, field, rows, most, counts };
         {
             let _delay = fork::delay();
             cache.rows.read().count(&mut phrase);
@@ -91,7 +105,7 @@ impl TextCheck<'_> {
             let added = {
                 let _delay = fork::delay();
                 let mut analysed = held.rows.write();
-                let added = analysed.add(&*read, field, rows, spec.stem);
+                let added = analysed.add(&*read, field, rows, spec);
                 analysed.count(phrase);
                 added
             };

@@ -8,6 +8,7 @@ use std::cmp::Ordering;
 use std::io::Write;
 use std::ops::Range;
 
+use smallvec::SmallVec;
 use tatami_runtime::{Error, Resources, Result, varint};
 use tatami_storage::View;
 
@@ -336,7 +337,7 @@ impl<'a> TermDictionary<'a> {
     /// Shows each term of a block to `visit`.
     pub(crate) fn visit_block(&self, block: u64, mut visit: impl FnMut(&[u8], TermInfo)) -> Result<()> {
         let mut block = self.read_block(block)?;
-        let mut term = Vec::new();
+        let mut term = SmallVec::<[u8; 64]>::new();
         while let Some((shared, rest, info)) = block.next()? {
             let ascends = term.get(shared..).is_some_and(|old: &[u8]| old < rest);
             if !ascends || shared + rest.len() > usize::from(u8::MAX) {
@@ -345,6 +346,29 @@ impl<'a> TermDictionary<'a> {
             term.truncate(shared);
             term.extend_from_slice(rest);
             visit(&term, info);
+        }
+        Ok(())
+    }
+
+    /// Where all of it is.
+    pub(crate) fn whole_range(&self) -> Range<u64> {
+        self.head.range(BodyRegion::Blocks).start..self.head.range(BodyRegion::Table).end
+    }
+
+    /// Shows `visit` the terms of every block, unless `is_wanted` refuses the bytes that they all start with.
+    pub(crate) fn visit_blocks(
+        &self,
+        mut is_wanted: impl FnMut(&[u8]) -> bool,
+        mut visit: impl FnMut(&[u8], TermInfo),
+    ) -> Result<()> {
+        self.view.prefetch(&[self.whole_range()])?;
+        let table: &[TableEntry] = self.view.get(self.head.range(BodyRegion::Table))?.as_chunks().0.as_chunks().0;
+        for (block, [first, _]) in table.iter().enumerate() {
+            let next = table.get(block + 1).map_or([u8::MAX; 8], |[next, _]| *next);
+            let shared = first.iter().zip(next).take_while(|&(&a, b)| a == b && a != 0).count();
+            if is_wanted(&first[..shared]) {
+                self.visit_block(block as u64, &mut visit)?;
+            }
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::dictionary::TableEntry;
 use super::pairs::CommonTerms;
 use super::{B, IndexShape, Normaliser, damaged};
 use crate::tradeoff::fields_with_positions;
-use crate::{Field, IndexSpec, MAX_FIELDS, PositionChoice, newer_index_hint};
+use crate::{Analyser, Field, IndexSpec, MAX_FIELDS, PositionChoice, newer_index_hint};
 
 /// Raised with any change that a reader must know of. Layout 1 is the quicker to search, and layout 2 the smaller.
 const LATEST_LAYOUT: u32 = 2;
@@ -33,7 +33,6 @@ pub(crate) enum BodyRegion {
 
 pub(crate) struct IndexHead {
     pub spec: IndexSpec,
-    pub analyser: u32,
     pub writer: u32,
     pub shape: IndexShape,
     pub fields: Vec<FieldHead>,
@@ -99,7 +98,10 @@ impl IndexHead {
         let out = &mut bytes;
         let IndexShape { rows, fields, dense_from, is_compact, .. } = self.shape;
         let layout = if is_compact { 2 } else { 1 };
-        put(out, &[layout, self.analyser.into(), self.writer.into(), rows.into(), dense_from.into(), fields as u64]);
+        put(
+            out,
+            &[layout, self.spec.analyser.0.into(), self.writer.into(), rows.into(), dense_from.into(), fields as u64],
+        );
         for (Field { name, weight }, field) in self.spec.fields.iter().zip(&self.fields) {
             put_bytes(out, name.as_bytes());
             out.extend([weight, &field.average].map(|number| number.to_le_bytes()).as_flattened());
@@ -131,12 +133,12 @@ impl IndexHead {
             ))
             .with_hint(newer_index_hint()));
         }
-        let analyser = reader.varint()?;
+        let analyser = Analyser(reader.varint()?);
         let writer = reader.varint()?;
         let rows = reader.varint()?;
         let dense_from = reader.varint()?;
         let field_count: usize = reader.varint()?;
-        let mut spec = IndexSpec { fields: Vec::new(), stem: None };
+        let mut spec = IndexSpec { fields: Vec::new(), stem: None, analyser };
         let mut fields = Vec::new();
         for _ in 0..field_count.min(MAX_FIELDS + 1) {
             spec.fields.push(Field { name: text(reader)?, weight: f32::from_le_bytes(reader.fixed()?) });
@@ -184,6 +186,6 @@ impl IndexHead {
         if !is_sound {
             return Err(wrong());
         }
-        Ok(Self { spec, analyser, writer, shape, fields, position_choices, totals, sizes, common, samples, stride })
+        Ok(Self { spec, writer, shape, fields, position_choices, totals, sizes, common, samples, stride })
     }
 }

@@ -5,6 +5,7 @@
 //!
 //! - For each range of rows, the text is rebuilt with one byte a token: a common term's number plus 1, or else 0.
 //!   Neighbours that are both not 0 are a pair. Their occurrences are sorted by first term, and spilled as a *record*.
+//!   Where a variant puts a second common term at a position, that is kept beside the text.
 //! - For each first term, its occurrences in all the records become the lists of its pairs.
 #![expect(clippy::cast_possible_truncation, reason = "terms, fields and rows of a range are bounded by constants")]
 
@@ -173,6 +174,7 @@ impl PairFinder {
         let mut batch = CandidateBatch::new();
         let mut spans = ScratchBuffer::new(0);
         let mut fits = true;
+        let mut sharing = Vec::new();
         for (common, mark) in self.terms.iter().zip(1..=u8::MAX) {
             if usize::from(mark).is_multiple_of(READS_PER_MAPPING) {
                 lists = self.lists.bytes()?;
@@ -187,7 +189,8 @@ impl PairFinder {
                     let room = &mut text[starts[cell]..starts[cell + 1].saturating_sub(1).max(starts[cell])];
                     positions.visit(simd, span, #[inline(always)] |positions| for &position in positions {
                         match room.get_mut(position as usize) {
-                            Some(token) => *token = mark,
+                            Some(token @ 0) => *token = mark,
+                            Some(_) => sharing.push((starts[cell] + position as usize, mark)),
                             None => fits = false,
                         }
                     });
@@ -197,7 +200,8 @@ impl PairFinder {
         if !fits {
             return Err(damaged("a position"));
         }
-        let pairs = dispatch!(level, simd => find_pairs(simd, &text, &starts, shape.fields));
+        sharing.sort_unstable();
+        let pairs = dispatch!(level, simd => find_pairs(simd, &text, &sharing, &starts, shape.fields));
 
         // A counting sort by first term.
         let mut next = [0u32; MAX_COMMON_TERMS + 2];
@@ -236,13 +240,24 @@ fn row_ranges(shape: IndexShape, norms: &Norms) -> Vec<Range<u32>> {
 
 /// Each pair in `text`, as its first term and its occurrence. `starts` has where each field of each row starts.
 #[inline(always)]
-fn find_pairs<S: Simd>(simd: S, text: &[u8], starts: &[usize], fields: usize) -> Vec<(u8, PairOccurrence)> {
+fn find_pairs<S: Simd>(
+    simd: S,
+    text: &[u8],
+    mut sharing: &[(usize, u8)],
+    starts: &[usize],
+    fields: usize,
+) -> Vec<(u8, PairOccurrence)> {
     let mut pairs = Vec::with_capacity(text.len().min(MAX_LISTED_SINGLY) / 2);
     for (cell, room) in starts.windows(2).enumerate() {
         let field = (cell % fields) as u8;
         let [low, high] = ((cell / fields) as u16).to_le_bytes();
         let room = room[0]..room[1];
         let occurrence = |[first, second]: [u8; 2]| (first, [second, field, low, high]);
+        if sharing.first().is_some_and(|&(at, _)| at < room.end) {
+            let own;
+            (own, sharing) = sharing.split_at(sharing.partition_point(|&(at, _)| at < room.end));
+            visit_sharing_pairs(text, own, |pair| pairs.push(occurrence(pair)));
+        }
         if room.len() <= MAX_LISTED_SINGLY {
             visit_pairs(simd, text, room, |pair| pairs.push(occurrence(pair)));
             continue;
@@ -259,6 +274,20 @@ fn find_pairs<S: Simd>(simd: S, text: &[u8], starts: &[usize], fields: usize) ->
         }
     }
     pairs
+}
+
+/// Shows `visit` each pair of which a term is one of `sharing`: the ascending places and marks that `text` had no room for.
+fn visit_sharing_pairs(text: &[u8], sharing: &[(usize, u8)], mut visit: impl FnMut([u8; 2])) {
+    for (index, &(at, mark)) in sharing.iter().enumerate() {
+        let before = at.checked_sub(1).map_or(0, |before| text[before]);
+        let later = sharing[index..].iter().take_while(|(other, _)| *other <= at + 1);
+        let after = later.filter(|(other, _)| *other == at + 1).map(|&(_, mark)| mark).chain([text[at + 1]]);
+        for [first, second] in after.map(|after| [mark, after]).chain([[before, mark]]) {
+            if first != 0 && second != 0 {
+                visit([first - 1, second - 1]);
+            }
+        }
+    }
 }
 
 /// Shows `visit` the two terms of each pair that starts in `room`. The lesser of two bytes is 0 unless both are common

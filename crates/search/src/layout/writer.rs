@@ -11,8 +11,9 @@ use super::encoder::ListEncoder;
 use super::head::{FieldHead, Totals};
 use super::pairs::{CommonTerms, PairFinder};
 use super::{BodyRegion, IndexHead, IndexShape, Norms, PADDING, Postings, TermInfo, WRITER_REVISION};
+use crate::analyser::is_title_term;
 use crate::tradeoff::fields_with_positions;
-use crate::{IndexSpec, PositionChoice, Tradeoff, analyser};
+use crate::{IndexSpec, PositionChoice, Tradeoff};
 
 /// The percentage of the writer's memory for the term dictionary, which is written last and so must wait.
 const DICTIONARY_SHARE: usize = 15;
@@ -37,6 +38,7 @@ pub(crate) struct TermEncoder {
     pub(super) list: ListEncoder,
     /// Those of the open term.
     tokens: u64,
+    title_field: Option<usize>,
     encoded: EncodedTerms,
 }
 
@@ -71,6 +73,10 @@ impl TermEncoder {
     pub(crate) fn end_term(&mut self, term: &[u8]) {
         let encoded = &mut self.encoded;
         let tokens = std::mem::take(&mut self.tokens);
+        // It is no word of its field, so it must not change the average length.
+        if let Some(title) = self.title_field.filter(|_| is_title_term(term)) {
+            encoded.field_tokens[title] = encoded.field_tokens[title].saturating_sub(tokens);
+        }
         match self.list.finish(&mut encoded.lists) {
             Ok(Some(info)) => {
                 encoded.terms.extend_from_slice(term);
@@ -145,8 +151,8 @@ impl<'a> IndexWriter<'a> {
         };
         let list = ListEncoder::new(shape, norms.into(), head.normalisers(), short_fields(&tokens));
         Ok(Self {
+            encoder: TermEncoder { list, tokens: 0, title_field: head.spec.title_field(), encoded },
             head,
-            encoder: TermEncoder { list, tokens: 0, encoded },
             body: BodyWriter {
                 out,
                 written: 0,
@@ -172,7 +178,7 @@ impl<'a> IndexWriter<'a> {
             totals.terms += 1;
             totals.postings += u64::from(info.doc_freq);
             totals.position_bytes += u64::from(info.positions_bytes);
-            if has_pairs { self.pairs.offer(term, tokens, info, list) } else { Ok(()) }
+            if has_pairs && !is_title_term(term) { self.pairs.offer(term, tokens, info, list) } else { Ok(()) }
         })
     }
 
@@ -216,7 +222,6 @@ pub(super) fn new_head(
     let samples = Vec::new();
     let head = IndexHead {
         spec,
-        analyser: analyser::VERSION,
         writer: WRITER_REVISION,
         shape,
         fields,

@@ -7,7 +7,13 @@ pub(super) struct GroupBuilder(Vec<(Occur, QueryNode)>);
 
 impl GroupBuilder {
     pub fn push(&mut self, occur: Occur, node: QueryNode) {
-        let QueryNode::Group(inner) = node else { return self.0.push((occur, node)) };
+        let inner = match node {
+            QueryNode::Group(inner) => inner,
+            QueryNode::Preferring(preference) if preference.is_relaxed && occur != Occur::Optional => {
+                return self.push(occur, preference.first);
+            }
+            node => return self.0.push((occur, node)),
+        };
         let is_union = inner.iter().all(|(occur, _)| *occur == Occur::Optional);
         let has_optional = inner.iter().any(|(occur, _)| *occur == Occur::Optional);
         match occur {

@@ -1,6 +1,7 @@
 //! Cuts a query into operators and text. Whatever is not clearly an operator is text.
 
 use super::Occur;
+use super::suffix::Suffix;
 use crate::IndexSpec;
 
 /// Phones and word processors turn typed quotes into curly ones.
@@ -19,9 +20,9 @@ pub(super) enum LexemeKind<'a> {
     /// Text up to a space.
     Bare(&'a str),
     /// Text between quotes.
-    Quoted(&'a str),
+    Quoted(&'a str, Suffix),
     Open,
-    Close,
+    Close(Suffix),
     And,
     Or,
     Not,
@@ -88,6 +89,18 @@ impl<'a> Lexer<'a> {
         Some(field)
     }
 
+    /// The suffix after a closing quote or bracket, if all that follows there is one.
+    fn suffix(&mut self) -> Suffix {
+        let end = self.rest.find(|c: char| !(c.is_ascii_digit() || "*~^.".contains(c))).unwrap_or(self.rest.len());
+        match Suffix::split(&self.rest[..end]) {
+            ("", suffix) if !self.starts_operand(&self.rest[end..]) => {
+                self.take(end);
+                suffix
+            }
+            _ => Suffix::default(),
+        }
+    }
+
     fn operand(&mut self) -> LexemeKind<'a> {
         if let Some(after) = self.rest.strip_prefix('(') {
             self.rest = after;
@@ -97,7 +110,7 @@ impl<'a> Lexer<'a> {
         let quoted = |(open, close): (char, char)| self.rest.strip_prefix(open)?.split_once(close);
         if let Some((phrase, after)) = QUOTES.into_iter().find_map(quoted) {
             self.rest = after;
-            return LexemeKind::Quoted(phrase);
+            return LexemeKind::Quoted(phrase, self.suffix());
         }
         // In `(area(radius) grows)`, the first closing bracket belongs to the word.
         let mut own_brackets = 0;
@@ -126,7 +139,7 @@ impl<'a> Iterator for Lexer<'a> {
         if !self.starts_operand(self.rest) {
             self.take(1);
             self.open_groups -= 1;
-            return Some(alone(LexemeKind::Close));
+            return Some(alone(LexemeKind::Close(self.suffix())));
         }
         Some(match self.keyword() {
             Some(keyword) => alone(keyword),

@@ -4,15 +4,21 @@ mod clauses;
 mod display;
 mod lexer;
 mod parser;
+mod rewrite;
+mod suffix;
 #[cfg(test)]
 mod tests;
+mod words;
 
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Result};
 
-use crate::IndexSpec;
+pub use rewrite::usual_edits;
+
+use crate::spec::WEIGHTS;
+use crate::{IndexSpec, edits};
 
 /// The longest query, in bytes.
 pub const MAX_QUERY_BYTES: usize = 64 << 10;
@@ -20,6 +26,12 @@ pub const MAX_QUERY_BYTES: usize = 64 << 10;
 pub const MAX_QUERY_TOKENS: usize = 4096;
 /// How deep a query's brackets may nest.
 pub const MAX_QUERY_DEPTH: usize = 32;
+/// The most fuzzy words in a query. Each goes through the whole vocabulary.
+pub const MAX_FUZZY_WORDS: usize = 32;
+/// The most edits that a fuzzy word allows.
+pub const MAX_EDITS: usize = 2;
+/// A longer word is no word of a language, and is searched exactly.
+pub const MAX_FUZZY_CHARS: usize = 64;
 
 /// How the text of a query is read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -57,6 +69,8 @@ pub struct Query {
     /// The names of the fields, if any leaf is limited to one.
     field_names: Vec<String>,
     unknown_fields: Vec<String>,
+    /// The fields whose weights are not the index's.
+    weights: Vec<(usize, f32)>,
 }
 
 /// A query, or one of its clauses.
@@ -69,21 +83,35 @@ pub enum QueryNode {
     ///
     /// A group has two or more clauses, not all excluded. Only the root may be empty, and then matches nothing.
     Group(Vec<(Occur, QueryNode)>),
+    /// A clause, some of whose rows rank before all its others.
+    Preferring(Box<Preference>),
+}
+
+/// It matches what `rest` does. A row that also matches `first` gains the most that `rest` can score.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Preference {
+    /// Which rows come first.
+    pub first: QueryNode,
+    /// What is matched and scored.
+    pub rest: QueryNode,
+    /// Whether `first` is what was typed, and `rest` a looser reading of it. A required or excluded clause is not loosened.
+    is_relaxed: bool,
 }
 
 impl QueryNode {
     /// The query that matches no row.
     pub const NOTHING: Self = Self::Group(Vec::new());
 
-    fn drop_optional_clauses(&mut self) {
-        let Self::Group(clauses) = self else { return };
-        if clauses.iter().any(|(occur, _)| *occur == Occur::Required) {
-            clauses.retain(|(occur, _)| *occur != Occur::Optional);
-        }
-        clauses.iter_mut().for_each(|(_, node)| node.drop_optional_clauses());
-        if clauses.len() == 1 {
-            *self = clauses.swap_remove(0).1;
-        }
+    fn leaf(pattern: LeafPattern, field: Option<usize>) -> Self {
+        Self::Leaf(Leaf { field, pattern, boost: Boost::NONE })
+    }
+
+    fn term(term: String, field: Option<usize>) -> Self {
+        Self::leaf(LeafPattern::Term(term), field)
+    }
+
+    fn preferring(first: Self, rest: Self) -> Self {
+        Self::Preferring(Box::new(Preference { first, rest, is_relaxed: false }))
     }
 }
 
@@ -105,6 +133,27 @@ pub struct Leaf {
     pub field: Option<usize>,
     /// What to look for.
     pub pattern: LeafPattern,
+    /// How many times it counts.
+    pub boost: Boost,
+}
+
+/// A factor for a score. It is held as its bits, so that leaves can be hashed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Boost(u32);
+
+impl Boost {
+    /// The factor 1.
+    pub const NONE: Self = Self(1.0_f32.to_bits());
+
+    /// The factor.
+    pub fn factor(self) -> f32 {
+        f32::from_bits(self.0)
+    }
+
+    /// Boosts of nested groups multiply, as far as scores keep their precision.
+    fn times(self, factor: f32) -> Self {
+        Self((self.factor() * factor).clamp(*WEIGHTS.start(), *WEIGHTS.end()).to_bits())
+    }
 }
 
 /// What a leaf looks for. Terms are as the index holds them: folded and stemmed.
@@ -114,26 +163,67 @@ pub enum LeafPattern {
     Term(String),
     /// Two or more terms at consecutive positions.
     Phrase(Vec<String>),
-    /// Every term that starts with `prefix`, and the term `stem`.
-    Prefix {
-        /// Folded but not stemmed; never empty.
-        prefix: String,
-        /// The prefix's own stem, unless that starts with it: `running*` must find `running`, which is held as `run`.
-        stem: Option<String>,
+    /// Two or more terms in order, with up to `slop` other words between them in all. Occurrences do not overlap.
+    Near {
+        /// The terms.
+        terms: Vec<String>,
+        /// At least 1.
+        slop: u32,
     },
+    /// Any of the terms that a prefix or a fuzzy word stands for.
+    Terms(TermPattern),
+    /// A phrase, or with `slop` a near one, for each of the terms that `last` stands for. Their occurrences add up.
+    PhrasePrefix {
+        /// One or more terms.
+        terms: Vec<String>,
+        /// The prefix that follows them.
+        last: TermPattern,
+        /// As in [`LeafPattern::Near`], or 0.
+        slop: u32,
+    },
+}
+
+impl LeafPattern {
+    /// One term, or the phrase of several.
+    fn of_terms(mut terms: Vec<String>) -> Self {
+        if terms.len() == 1 { Self::Term(terms.swap_remove(0)) } else { Self::Phrase(terms) }
+    }
+}
+
+/// Some terms, of which the index's dictionary knows which exist.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TermPattern {
+    /// What the terms are compared with; never empty. A prefix is not stemmed.
+    pub word: String,
+    /// How they are compared.
+    pub rule: TermRule,
+    /// More terms, ascending: `running*` must find `running`, which is held as `run`.
+    pub stems: Vec<String>,
+}
+
+/// Which terms a word stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum TermRule {
+    /// Those that start with it.
+    Prefix,
+    /// Those within so many edits of it.
+    Edits(usize),
+}
+
+impl TermPattern {
+    /// Whether it stands for `term` by its rule, and not just among its stems.
+    pub(crate) fn fits_rule(&self, term: &str) -> bool {
+        match self.rule {
+            TermRule::Prefix => term.starts_with(&self.word),
+            TermRule::Edits(most) => edits::distance(term, &self.word, most).is_some(),
+        }
+    }
 }
 
 impl Query {
     /// Reads `text`. What does not parse is searched as words, so the only errors are the stated limits.
     pub fn parse(text: &str, spec: &IndexSpec, mode: MatchMode) -> Result<Self> {
         parser::parse(text, spec, mode)
-    }
-
-    /// A query that matches the same rows, without the clauses that change only their scores: `+a b` becomes `a`.
-    #[must_use]
-    pub fn unscored(mut self) -> Self {
-        self.root.drop_optional_clauses();
-        self
     }
 
     /// The whole query.

@@ -1,22 +1,27 @@
-//! Finds a query's terms, phrases and prefixes in a text.
+//! Finds a query's terms, phrases, prefixes and fuzzy words in a text.
 
 use std::ops::Range;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::analyser::{ShortWord, Stemmer, Word, split};
-use crate::query::{Leaf, LeafPattern, Occur, QueryNode};
-use crate::{IndexSpec, Query};
+use crate::analyser::{ShortWord, Stemmer, TokenKind, Word};
+use crate::query::{LeafPattern, TermPattern, TermRule};
+use crate::{Analyser, IndexSpec, Query};
 
 /// How many words' stems a scanner remembers, which bounds its memory.
 const MAX_REMEMBERED: usize = 1 << 16;
 /// A term's weight grows with its length up to this: longer words are rarer, so they say more. A rule of thumb, which
 /// spares a snippet the index's statistics.
 const TELLING_BYTES: usize = 8;
+/// Words that say nothing about a passage. They are marked only within a phrase, or if the query has no others.
+const STOP_WORDS: [&str; 32] = [
+    "a", "an", "and", "are", "as", "at", "be", "by", "do", "does", "for", "from", "how", "in", "is", "it", "of", "on",
+    "or", "that", "the", "this", "to", "was", "were", "what", "when", "where", "which", "who", "why", "with",
+];
 
 /// The leaves of a query that a row is found by, arranged by the word that completes them.
-#[derive(Default)]
 pub(super) struct QueryPatterns {
+    analyser: Analyser,
     stemmer: Stemmer,
     targets: Vec<SoughtLeaf>,
     term_ids: HashMap<String, usize>,
@@ -24,6 +29,7 @@ pub(super) struct QueryPatterns {
     endings: Vec<Vec<usize>>,
     prefixes: HashMap<String, Vec<usize>>,
     prefix_lengths: Vec<usize>,
+    fuzzy_words: Vec<(TermPattern, usize)>,
     /// A bit for each two bytes that a matching word can begin with.
     beginnings: Vec<u64>,
     longest_phrase: usize,
@@ -32,6 +38,7 @@ pub(super) struct QueryPatterns {
 /// A *target*: one leaf of the query, which a passage has or lacks.
 struct SoughtLeaf {
     field: Option<usize>,
+    /// None for a prefix or a fuzzy word.
     terms: Vec<usize>,
     weight: usize,
 }
@@ -40,6 +47,7 @@ struct SoughtLeaf {
 #[derive(Clone, Default)]
 struct Meaning {
     term: Option<usize>,
+    /// The prefixes and fuzzy words that stand for it.
     prefixed: Vec<usize>,
 }
 
@@ -47,8 +55,24 @@ impl QueryPatterns {
     pub fn new(query: &Query, spec: &IndexSpec) -> Self {
         let stemmer = Stemmer::new(spec.stem);
         let anything = if stemmer.keeps_first_letter() { 0 } else { u64::MAX };
-        let mut patterns = Self { stemmer, beginnings: vec![anything; (1 << 16) / 64], ..Self::default() };
-        patterns.add_node(query.root(), &mut HashSet::default());
+        let mut patterns = Self {
+            analyser: spec.analyser,
+            stemmer,
+            targets: Vec::new(),
+            term_ids: HashMap::default(),
+            endings: Vec::new(),
+            prefixes: HashMap::default(),
+            prefix_lengths: Vec::new(),
+            fuzzy_words: Vec::new(),
+            beginnings: vec![anything; (1 << 16) / 64],
+            longest_phrase: 0,
+        };
+        for (field, pattern) in sought_patterns(query, stemmer) {
+            match pattern {
+                SoughtPattern::Sequence(terms) => patterns.add_sequence(field, terms),
+                SoughtPattern::AnyOf(pattern) => patterns.add_any_of(field, pattern),
+            }
+        }
         patterns.prefix_lengths.sort_unstable();
         patterns.prefix_lengths.dedup();
         patterns
@@ -67,36 +91,33 @@ impl QueryPatterns {
         self.targets.iter().map(|target| target.weight).sum()
     }
 
-    fn add_node<'q>(&mut self, node: &'q QueryNode, seen: &mut HashSet<&'q Leaf>) {
-        match node {
-            QueryNode::Leaf(leaf) if seen.insert(leaf) => self.add_leaf(leaf),
-            QueryNode::Leaf(_) => {}
-            QueryNode::Group(clauses) => {
-                let sought = clauses.iter().filter(|(occur, _)| *occur != Occur::Excluded);
-                sought.for_each(|(_, node)| self.add_node(node, seen));
-            }
-        }
-    }
-
-    fn add_leaf(&mut self, leaf: &Leaf) {
-        let target = self.targets.len();
-        let weigh = |term: &String| term.len().min(TELLING_BYTES);
-        let (terms, weight) = match &leaf.pattern {
-            LeafPattern::Term(term) => (std::slice::from_ref(term), weigh(term)),
-            LeafPattern::Phrase(terms) => (&terms[..], terms.iter().map(weigh).sum()),
-            LeafPattern::Prefix { prefix, stem } => {
-                self.allow_beginning(prefix, prefix.len() == 1 || self.stemmer.stems());
-                self.prefixes.entry(prefix.clone()).or_default().push(target);
-                self.prefix_lengths.push(prefix.len());
-                (stem.as_slice(), weigh(prefix))
-            }
-        };
+    fn add_sequence(&mut self, field: Option<usize>, terms: &[String]) {
+        let weight = terms.iter().map(|term| term.len().min(TELLING_BYTES)).sum();
         let terms: Vec<usize> = terms.iter().map(|term| self.add_term(term)).collect();
         if let Some(&last) = terms.last() {
-            self.endings[last].push(target);
+            self.endings[last].push(self.targets.len());
         }
         self.longest_phrase = self.longest_phrase.max(terms.len());
-        self.targets.push(SoughtLeaf { field: leaf.field, terms, weight });
+        self.targets.push(SoughtLeaf { field, terms, weight });
+    }
+
+    fn add_any_of(&mut self, field: Option<usize>, pattern: &TermPattern) {
+        let target = self.targets.len();
+        let word = &pattern.word;
+        if pattern.rule == TermRule::Prefix {
+            self.allow_beginning(word, word.len() == 1 || self.stemmer.stems());
+            self.prefixes.entry(word.clone()).or_default().push(target);
+            self.prefix_lengths.push(word.len());
+        } else {
+            self.beginnings.fill(u64::MAX);
+            self.fuzzy_words.push((pattern.clone(), target));
+        }
+        for stem in pattern.stems.iter().filter(|stem| !pattern.fits_rule(stem)) {
+            let term = self.add_term(stem);
+            self.endings[term].push(target);
+        }
+        self.longest_phrase = self.longest_phrase.max(1);
+        self.targets.push(SoughtLeaf { field, terms: Vec::new(), weight: word.len().min(TELLING_BYTES) });
     }
 
     fn add_term(&mut self, term: &str) -> usize {
@@ -119,8 +140,44 @@ impl QueryPatterns {
     fn meaning(&self, word: &str) -> Meaning {
         let term = self.stemmer.term(word);
         let prefixed = self.prefix_lengths.iter().filter_map(|&length| self.prefixes.get(term.get(..length)?));
-        Meaning { term: self.term_ids.get(&*term).copied(), prefixed: prefixed.flatten().copied().collect() }
+        let near = self.fuzzy_words.iter().filter(|(pattern, _)| pattern.fits_rule(&term)).map(|(_, target)| target);
+        Meaning {
+            term: self.term_ids.get(&*term).copied(),
+            prefixed: prefixed.flatten().chain(near).copied().collect(),
+        }
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum SoughtPattern<'q> {
+    Sequence(&'q [String]),
+    AnyOf(&'q TermPattern),
+}
+
+/// What to mark, each once, and in which field. The words of a near phrase are marked one by one.
+fn sought_patterns(query: &Query, stemmer: Stemmer) -> Vec<(Option<usize>, SoughtPattern<'_>)> {
+    use SoughtPattern::{AnyOf, Sequence};
+    let mut sought = Vec::new();
+    query.root().visit_sought(&mut |leaf| {
+        let mut add = |pattern| sought.push((leaf.field, pattern));
+        match &leaf.pattern {
+            LeafPattern::Term(term) => add(Sequence(std::slice::from_ref(term))),
+            LeafPattern::Phrase(terms) => add(Sequence(terms)),
+            LeafPattern::Near { terms, .. } => terms.chunks(1).map(Sequence).for_each(add),
+            LeafPattern::Terms(pattern) => add(AnyOf(pattern)),
+            LeafPattern::PhrasePrefix { terms, last, slop } => {
+                terms.chunks(if *slop == 0 { terms.len() } else { 1 }).map(Sequence).chain([AnyOf(last)]).for_each(add);
+            }
+        }
+    });
+    let mut seen = HashSet::default();
+    sought.retain(|&pattern| seen.insert(pattern));
+    let stop_words = STOP_WORDS.map(|word| stemmer.term(word));
+    let is_telling = |(_, pattern): &(_, SoughtPattern)| !matches!(pattern, Sequence([term]) if stop_words.iter().any(|word| word == term));
+    if sought.iter().any(is_telling) {
+        sought.retain(is_telling);
+    }
+    sought
 }
 
 #[inline(always)]
@@ -168,14 +225,17 @@ impl<'a> TextScanner<'a> {
     pub fn scan(&mut self, text: &str, range: Range<usize>, hit: &mut dyn FnMut(usize, Range<usize>)) {
         let beginnings = &self.patterns.beginnings[..];
         let base = range.start;
-        split(
+        let mut end = 0;
+        self.patterns.analyser.tokenize(
             &text[range],
             #[inline(always)]
-            |word, span| {
-                self.words_read += 1;
+            |word, span, kind| {
+                self.words_read += usize::from(kind == TokenKind::Word);
+                // A variant that is a part of its word is marked up to the word's end.
+                end = span.end.max(end);
                 let bit = beginning(word);
                 if beginnings[bit / 64] >> (bit % 64) & 1 != 0 {
-                    self.examine(word, base + span.start..base + span.end, hit);
+                    self.examine(word, base + span.start..base + end, hit);
                 }
             },
         );
@@ -202,12 +262,17 @@ impl<'a> TextScanner<'a> {
         for target in patterns.endings[term].iter().copied().filter(applies) {
             let terms = &patterns.targets[target].terms;
             if self.recent_terms.ends_with(terms) {
-                hit(target, self.recent_starts[self.recent_starts.len() - terms.len()]..span.end);
+                hit(target, self.recent_starts[self.recent_starts.len() - terms.len().max(1)]..span.end);
             }
         }
     }
 
     fn remember(&mut self, term: usize, start: usize) {
+        // A variant takes the place of its word.
+        if self.recent_end == self.words_read && self.recent_terms.pop().is_some() {
+            self.recent_starts.pop();
+            self.recent_end -= 1;
+        }
         let held = self.recent_terms.len();
         let needed = self.patterns.longest_phrase;
         let stale = match self.recent_end + 1 == self.words_read {

@@ -29,6 +29,21 @@ fn words_phrases_and_prefixes_are_marked() {
 }
 
 #[test]
+fn variants_fuzzy_words_and_near_phrases_are_marked() {
+    assert_eq!(show("c++ wifi 🚀", "C or C++ on Wi-Fi 🚀", 80), "C or [C++] on [Wi-Fi] [🚀]");
+    assert_eq!(show("3.11 note", "3, 11 and v3.11 note¹", 80), "3, 11 and v[3.11] [note¹]");
+    assert_eq!(show("einstien~ \"big cat\"~2", "Einstein had a big old cat", 80), "[Einstein] had a [big] old [cat]");
+    assert_eq!(show("\"write ahead lo\"*", "we write ahead logs", 80), "we [write ahead] [logs]");
+}
+
+#[test]
+fn stop_words_are_marked_only_in_phrases_or_alone() {
+    assert_eq!(show("the lord of rings", "The Lord of the Rings", 80), "The [Lord] of the [Rings]");
+    assert_eq!(show("\"of the\" rings", "The Lord of the Rings", 80), "The Lord [of the] [Rings]");
+    assert_eq!(show("the who", "The Who live", 80), "[The] [Who] live");
+}
+
+#[test]
 fn stems_are_marked() {
     let snippet = make("running* \"dying trees\"", Some("english"), &[(1, "He runs to a died tree, runner")], 80);
     assert_eq!(bracketed(snippet), "He [runs] to a [died tree], runner");

@@ -41,6 +41,10 @@ impl StoredText for Text {
         let frames = rows.chunk_by(|a, b| a / 5 == b / 5).rev().map(|same| same[0] / 5 * 5);
         Ok(frames.flat_map(|first| first..(first + 5).min(self.0.len() as u32)).collect())
     }
+
+    fn has_elements(&self, _: &IndexSpec, field: usize) -> bool {
+        self.0.iter().any(|row| row[field].len() > 1)
+    }
 }
 
 /// A word whose rank follows Zipf's law, so that there are lists of every length.
@@ -50,6 +54,16 @@ pub fn word(random: &mut Rng) -> String {
 
 pub fn words(random: &mut Rng, count: usize) -> String {
     (0..count).map(|_| word(random)).collect::<Vec<_>>().join(" ")
+}
+
+/// Like [`words`], with a few compounds whose variants are common words too: `w-2` is also `w2`.
+fn prose(random: &mut Rng, count: usize) -> String {
+    let word = |_| match random.u8(..12) {
+        0 => format!("w-{}", random.u8(1..4)),
+        1 if random.bool() => format!("{}{}", word(random), random.choice(["++", "¹", ".5", " 🚀"]).unwrap()),
+        _ => word(random),
+    };
+    (0..count).map(word).collect::<Vec<_>>().join(" ")
 }
 
 impl Text {
@@ -65,7 +79,7 @@ impl Text {
         for row in 0..rows {
             let longest = if random.u8(..60) == 0 { 500 } else { 4 + 24 * row / rows };
             let [body, title, tags] = [longest, 4, 3].map(|most| random.usize(..most));
-            let mut values = vec![vec![words(random, body)], vec![words(random, title)]];
+            let mut values = vec![vec![prose(random, body)], vec![prose(random, title)]];
             values.push((0..tags).map(|tag| words(random, (row + tag) % 3)).collect());
             values.truncate(fields);
             text.push(if row > 0 && random.u8(..10) == 0 { text[random.usize(..row)].clone() } else { values });
@@ -128,7 +142,8 @@ pub fn query(random: &mut Rng, spec: &IndexSpec, depth: usize) -> String {
         if random.u8(..6) == 0 { format!("{}:", random.choice(&spec.fields).unwrap().name) } else { String::new() };
     let count = random.usize(2..5);
     match random.u8(..if depth == 0 { 8 } else { 24 }) {
-        0..5 => field + &word(random),
+        0 => field + &uncommon_clause(random),
+        1..5 => field + &word(random),
         5 => format!("{field}{}*", word(random)),
         6 => format!("{field}\"{}\"", words(random, 2)),
         7 => format!("{field}\"{}\"", (0..count).map(|_| format!("w{} ", random.u8(1..7))).collect::<String>()),
@@ -139,7 +154,25 @@ pub fn query(random: &mut Rng, spec: &IndexSpec, depth: usize) -> String {
                 let depth = if random.u8(..4) == 0 { depth - 1 } else { 0 };
                 format!("{}{} ", random.choice(signs).unwrap(), query(random, spec, depth))
             };
-            format!("({})", (0..count).map(clause).collect::<String>())
+            let clauses: String = (0..count).map(clause).collect();
+            format!("({clauses}){}", random.choice(["", "", "", "^3"]).unwrap())
         }
+    }
+}
+
+/// A clause with a suffix, or one that has variants.
+pub fn uncommon_clause(random: &mut Rng) -> String {
+    let count = random.usize(2..4);
+    let common: String = (0..count).map(|_| format!("w{} ", random.u8(1..7))).collect();
+    let slop = random.choice([1, 2, 5, 300]).unwrap();
+    match random.u8(..9) {
+        0 => format!("{}~", word(random)),
+        1 => format!("{}~2", word(random)),
+        2 | 3 => format!("\"{common}\"~{slop}"),
+        4 => format!("\"{common}\"*"),
+        5 => format!("\"{common}\"*~{slop}^2"),
+        6 => format!("{}^{}", word(random), random.choice(["0.01", "2", "50"]).unwrap()),
+        7 => format!("\"w w{} {}\"", random.u8(1..4), word(random)),
+        _ => random.choice(["w-1", "w1++", "w1.5", "🚀", "\"w1 🚀\""]).unwrap().into(),
     }
 }

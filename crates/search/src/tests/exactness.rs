@@ -1,21 +1,21 @@
 //! Random queries, filters, parameters, splits and instruction sets.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use fastrand::Rng;
 use tatami_runtime::Resources;
 
-use super::corpus::{Text, parse, query, segments, top, words};
+use super::corpus::{Text, parse, query, segments, top, uncommon_clause, words};
 use super::oracle::{Oracle, assert_ranks_all};
 use crate::simd::levels;
-use crate::{Index, IndexSpec, JoinBudget, JoinedIndex, Ranking, Search, Segment, Tradeoff, merge};
+use crate::{Field, Index, IndexSpec, JoinBudget, JoinedIndex, Ranking, Search, Segment, Tradeoff, merge};
 
 /// Set this in the environment for a longer run.
 const ROUNDS: &str = "TATAMI_TEST_ROUNDS";
 
 struct Case {
     spec: IndexSpec,
-    oracle: Oracle,
+    oracle: RefCell<Oracle>,
     /// The same rows, split in several ways. The first is one file.
     splits: Vec<Split>,
     /// How many searches have run on joined lists.
@@ -60,12 +60,18 @@ impl Case {
             Split::new(&spec, text, &[], &[Tradeoff::Size]),
             Split::new(&spec, text, &[text.0.len() / 2], &[Tradeoff::Speed]),
         ];
-        Self { oracle: Oracle::new(&spec, text), spec, splits, joined_searches: Cell::new(0) }
+        Self { oracle: Oracle::new(&spec, text).into(), spec, splits, joined_searches: Cell::new(0) }
     }
 
     /// The unpruned ranking must be the oracle's, and every other search must give a part of it, bit for bit.
     fn check(&self, text: &str, random: &mut Rng) {
-        let query = parse(text, &self.spec);
+        let mut weights = self.spec.fields.clone();
+        if random.u8(..4) == 0 {
+            weights.iter_mut().for_each(|Field { weight, .. }| *weight = random.choice([0.1, 1.0, 20.0]).unwrap());
+        }
+        self.oracle.borrow_mut().weights = weights.iter().map(|field| field.weight.into()).collect();
+        let query =
+            parse(text, &self.spec).preferring_title(text, &self.spec).with_weights(&weights, &self.spec).unwrap();
         let resources = Resources::default();
         let whole = self.splits[0].segments();
         let (k1, b) =
@@ -73,7 +79,11 @@ impl Case {
         let ranking = Ranking { k: usize::MAX, offset: 0, k1, b };
         let search = Search::new(&query, &whole, &resources).unwrap();
         let all = search.top(&ranking).unwrap();
-        assert_ranks_all(&all, &self.oracle.scores(query.root(), &ranking), &format!("{text} with {ranking:?}"));
+        assert_ranks_all(
+            &all,
+            &self.oracle.borrow().scores(query.root(), &ranking),
+            &format!("{text} with {ranking:?}"),
+        );
         if let Some(hit) = all.get(all.len() / 2) {
             let parts: f32 = search.explain(hit.row, &ranking).unwrap().iter().map(|word| word.score).sum();
             assert!((parts / hit.score - 1.0).abs() < 1e-5, "{text}: {hit:?} is explained as {parts}");
@@ -118,6 +128,10 @@ impl Case {
                     );
                 }
                 assert_eq!(search.count().unwrap(), expected.len() as u64, "{about}");
+                let mut some: Vec<_> = all.iter().copied().step_by(7).collect();
+                some.sort_by_key(|hit| hit.row);
+                let rows: Vec<u64> = some.iter().map(|hit| hit.row).collect();
+                assert_eq!(search.score(&rows, &ranking).unwrap(), some, "{about}");
             }
             let unscored = query.clone().unscored();
             let count = Search::new(&unscored, &segments, &resources).unwrap().count().unwrap();
@@ -167,6 +181,26 @@ fn a_cache_that_keeps_evicting_changes_no_result() {
 #[test]
 fn weighted_fields_and_lists_rank_as_brute_force_does() {
     Case::new("body,title^3,tags^0.5", &Text::random(3, 2000, 3), &[64, 700]).check_random(4, 60);
+}
+
+#[test]
+fn fuzzy_words_near_phrases_and_titles_rank_as_brute_force_does() {
+    let text = Text::random(15, 1500, 3);
+    let case = Case::new("body,title^3,tags^0.5", &text, &[100, 900]);
+    let random = &mut Rng::with_seed(16);
+    for round in 0..60 {
+        case.check(&uncommon_clause(random), random);
+        let title = &text.0[round][1][0];
+        case.check(title, random);
+        let query = parse(title, &case.spec).preferring_title(title, &case.spec);
+        let segments = case.splits[1].segments();
+        let best = Search::new(&query, &segments, &Resources::default()).unwrap().top(&Ranking::default()).unwrap();
+        let letters = |title: &str| crate::analyser::terms(title, None).concat();
+        assert_eq!(
+            best.first().map(|hit| letters(&text.0[hit.row as usize][1][0])).unwrap_or_default(),
+            letters(title)
+        );
+    }
 }
 
 #[test]

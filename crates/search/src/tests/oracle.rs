@@ -2,19 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::query::{Leaf, LeafPattern, Occur, QueryNode};
-use crate::{IndexSpec, Ranking, ScoredRow, TextRows, analyser};
+use crate::analyser::title_term;
+use crate::query::{Leaf, LeafPattern, Occur, QueryNode, TermPattern, TermRule};
+use crate::{IndexSpec, Ranking, ScoredRow, TextRows};
 
-/// Stands between the elements of a list.
-const GAP: u32 = u32::MAX;
+/// The terms at each position of one element of a field.
+type Element = Vec<Vec<u32>>;
 
 pub struct Oracle {
-    weights: Vec<f64>,
+    pub weights: Vec<f64>,
     ids: BTreeMap<String, u32>,
     /// By term, the rows that have it.
     having: Vec<Vec<usize>>,
-    /// By row and field, the tokens and their rounded number.
-    rows: Vec<Vec<(Vec<u32>, f64)>>,
+    /// By row and field, the elements and their rounded number of tokens.
+    rows: Vec<Vec<(Vec<Element>, f64)>>,
     averages: Vec<f64>,
 }
 
@@ -42,22 +43,28 @@ impl Oracle {
         for row in 0..text.rows() {
             let mut fields = Vec::new();
             for (field, totals) in totals.iter_mut().enumerate() {
-                let mut tokens = Vec::new();
+                let mut elements = Vec::new();
                 let mut length = 0;
-                text.visit(row, field, &mut |element| {
-                    for term in analyser::terms(element, spec.stem) {
+                text.visit(row, field, &mut |text| {
+                    let mut terms = spec.analyser.terms(text, spec.stem);
+                    length += terms.len();
+                    if spec.title_field() == Some(field) {
+                        terms.extend(title_term(text).zip(terms.last().map(|last| last.1)));
+                    }
+                    let mut element = Element::new();
+                    for (term, position) in terms {
                         let id = *ids.entry(term).or_insert(having.len());
                         having.resize(ids.len(), Vec::new());
                         if having[id].last() != Some(&row) {
                             having[id].push(row);
                         }
-                        tokens.push(id as u32);
-                        length += 1;
+                        element.resize(position as usize + 1, Vec::new());
+                        element[position as usize].push(id as u32);
                     }
-                    tokens.push(GAP);
+                    elements.push(element);
                 });
                 *totals = (totals.0 + length, totals.1 + usize::from(length > 0));
-                fields.push((tokens, rounded(length)));
+                fields.push((elements, rounded(length)));
             }
             rows.push(fields);
         }
@@ -74,6 +81,13 @@ impl Oracle {
     pub fn scores(&self, node: &QueryNode, ranking: &Ranking) -> Scores {
         let clauses = match node {
             QueryNode::Leaf(leaf) => return self.leaf(leaf, ranking),
+            QueryNode::Preferring(preference) => {
+                let first = self.scores(&preference.first, ranking);
+                let bonus = self.idf(&preference.rest) * f64::from(ranking.k1 + 1.0);
+                let mut scores = self.scores(&preference.rest, ranking);
+                scores.iter_mut().filter(|(row, _)| first.contains_key(row)).for_each(|(_, score)| *score += bonus);
+                return scores;
+            }
             QueryNode::Group(clauses) => clauses.iter().map(|(occur, node)| (*occur, self.scores(node, ranking))),
         };
         let (clauses, mut sums): (Vec<_>, _) = (clauses.collect(), Scores::new());
@@ -86,30 +100,66 @@ impl Oracle {
         sums
     }
 
-    fn leaf(&self, leaf: &Leaf, ranking: &Ranking) -> Scores {
-        let exactly = |term: &String| self.ids.get(term).copied().into_iter().collect();
-        // For each position of the pattern, the terms that may stand there.
-        let words: Vec<BTreeSet<u32>> = match &leaf.pattern {
-            LeafPattern::Term(term) => vec![exactly(term)],
-            LeafPattern::Phrase(terms) => terms.iter().map(exactly).collect(),
-            LeafPattern::Prefix { prefix, stem } => {
-                let terms = self.ids.range(prefix.clone()..).take_while(|(term, _)| term.starts_with(prefix));
-                vec![terms.map(|(_, &id)| id).chain(stem.iter().flat_map(exactly)).collect()]
+    /// The most that a node can score, but for the factor `k1 + 1`.
+    fn idf(&self, node: &QueryNode) -> f64 {
+        match node {
+            QueryNode::Leaf(leaf) => self.leaf_idf(leaf),
+            QueryNode::Group(clauses) => {
+                clauses.iter().filter(|(occur, _)| *occur != Occur::Excluded).map(|(_, node)| self.idf(node)).sum()
             }
-        };
-        let rows_of = |ids: &BTreeSet<u32>| ids.iter().flat_map(|&id| &self.having[id as usize]).copied().collect();
-        let rows: Vec<BTreeSet<usize>> = words.iter().map(rows_of).collect();
+            QueryNode::Preferring(preference) => 2.0 * self.idf(&preference.rest),
+        }
+    }
+
+    fn leaf_idf(&self, leaf: &Leaf) -> f64 {
         let all = self.rows.len() as f64;
+        let doc_freqs = self.words(leaf).0.into_iter().map(|ids| self.rows_of(&ids).len() as f64);
+        doc_freqs.map(|df| (1.0 + (all - df + 0.5) / (df + 0.5)).ln()).sum::<f64>() * f64::from(leaf.boost.factor())
+    }
+
+    fn rows_of(&self, ids: &BTreeSet<u32>) -> BTreeSet<usize> {
+        ids.iter().flat_map(|&id| &self.having[id as usize]).copied().collect()
+    }
+
+    /// For each word of a leaf, the terms that may stand there; and the slop.
+    fn words(&self, leaf: &Leaf) -> (Vec<BTreeSet<u32>>, usize) {
+        let exactly = |term: &String| self.ids.get(term).copied().into_iter().collect();
+        let any_of = |pattern: &TermPattern| {
+            let fits = |term: &String| match pattern.rule {
+                TermRule::Prefix => term.starts_with(&pattern.word),
+                TermRule::Edits(most) => {
+                    !term.starts_with('\u{1}') && strsim::osa_distance(term, &pattern.word) <= most
+                }
+            };
+            self.ids.iter().filter(|(term, _)| fits(term) || pattern.stems.contains(term)).map(|(_, &id)| id).collect()
+        };
+        match &leaf.pattern {
+            LeafPattern::Term(term) => (vec![exactly(term)], 0),
+            LeafPattern::Phrase(terms) => (terms.iter().map(exactly).collect(), 0),
+            LeafPattern::Near { terms, slop } => (terms.iter().map(exactly).collect(), *slop as usize),
+            LeafPattern::Terms(pattern) => (vec![any_of(pattern)], 0),
+            LeafPattern::PhrasePrefix { terms, last, slop } => {
+                (terms.iter().map(exactly).chain([any_of(last)]).collect(), *slop as usize)
+            }
+        }
+    }
+
+    fn leaf(&self, leaf: &Leaf, ranking: &Ranking) -> Scores {
+        let (words, slop) = self.words(leaf);
+        let (last, first) = words.split_last().unwrap();
+        let first: Vec<u32> = first.iter().flatten().copied().collect();
         let k1 = f64::from(ranking.k1);
         let b = f64::from(ranking.b);
-        let idf: f64 =
-            rows.iter().map(|rows| rows.len() as f64).map(|df| (1.0 + (all - df + 0.5) / (df + 0.5)).ln()).sum();
+        let idf = self.leaf_idf(leaf);
+        let in_element = |element: &Element| -> usize {
+            let lasts: BTreeSet<u32> = element.iter().flatten().copied().filter(|id| last.contains(id)).collect();
+            lasts.into_iter().map(|last| occurrences(element, &[&first[..], &[last]].concat(), slop)).sum()
+        };
         let mut scores = Scores::new();
-        for &row in rows.iter().min_by_key(|rows| rows.len()).unwrap() {
+        for row in words.iter().map(|ids| self.rows_of(ids)).min_by_key(BTreeSet::len).unwrap() {
             let mut tf = 0.0;
-            for (field, (tokens, length)) in self.rows[row].iter().enumerate() {
-                let is_match = |window: &&[u32]| window.iter().zip(&words).all(|(token, ids)| ids.contains(token));
-                let count = tokens.windows(words.len()).filter(is_match).count() as f64;
+            for (field, (elements, length)) in self.rows[row].iter().enumerate() {
+                let count = elements.iter().map(in_element).sum::<usize>() as f64;
                 if count > 0.0 && leaf.field.is_none_or(|only| only == field) {
                     tf += self.weights[field] * count / (1.0 - b + b * length / self.averages[field]);
                 }
@@ -120,6 +170,21 @@ impl Oracle {
         }
         scores
     }
+}
+
+/// How often the terms stand in order with up to `slop` words between. With slop, occurrences do not overlap.
+fn occurrences(element: &Element, terms: &[u32], slop: usize) -> usize {
+    let mut count = 0;
+    let mut start = 0;
+    while start < element.len() {
+        let mut window = (start..element.len()).take(terms.len() + slop);
+        let mut end = start;
+        let is_match = element[start].contains(&terms[0])
+            && terms.iter().all(|term| window.find(|&at| element[at].contains(term)).inspect(|&at| end = at).is_some());
+        count += usize::from(is_match);
+        start = if is_match && slop > 0 { end + 1 } else { start + 1 };
+    }
+    count
 }
 
 /// Checks that `hits` are exactly the rows of `scores`, with their scores, best first and ties to the lower row.

@@ -42,6 +42,6 @@ fn a_cold_search_takes_two_round_trips_and_a_third_for_prefixes() {
             assert_eq!(search.top(&Ranking::default()).unwrap(), top(&text, &segments(&local), 10));
         }
         let round_trips = object.io().round_trips - opened;
-        assert!(round_trips <= 2 + u64::from(text.contains('*')), "{text} took {round_trips}");
+        assert!(round_trips <= 2 + u64::from(text.contains(['*', '~'])), "{text} took {round_trips}");
     }
 }

@@ -63,7 +63,7 @@ struct RunningScan {
 impl ScanExec {
     pub fn new(table: Table, request: ReadRequest, schema: SchemaRef, partitions: usize) -> Result<Self> {
         let mut equivalences = EquivalenceProperties::new(schema.clone());
-        if table.source.is_ranked()
+        if table.source.is_in_order_of_score()
             && let Ok(score) = Column::new_with_schema(table.schema.field(0).name(), &schema)
         {
             equivalences.add_ordering([PhysicalSortExpr::new(Arc::new(score), SortOptions::default().desc())]);

@@ -56,6 +56,11 @@ pub(crate) trait TableSource: Send + Sync {
         false
     }
 
+    /// Whether that ranking is by `_score` alone, and not by a column first.
+    fn is_in_order_of_score(&self) -> bool {
+        false
+    }
+
     fn locations(&self) -> Vec<Location>;
 
     /// Of the requested columns, in a result with this schema.

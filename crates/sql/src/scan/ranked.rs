@@ -33,6 +33,7 @@ impl Ranked {
         }
         let stored = dataset.schema().fields().iter().map(|field| field.name().as_str());
         let names = stored.filter(|name| !is_computed(name, &search)).chain(hidden_names.iter().copied());
+        dataset.searcher(search.clone()).check()?;
         let all = dataset.searcher(search.clone()).columns(names).rows(&[])?.schema();
         let (hidden, shown): (Vec<_>, Vec<_>) =
             all.fields().iter().cloned().partition(|field| hidden_names.contains(&field.name().as_str()));
@@ -70,6 +71,10 @@ impl TableSource for Ranked {
         true
     }
 
+    fn is_in_order_of_score(&self) -> bool {
+        self.search.sort.is_none()
+    }
+
     fn locations(&self) -> Vec<Location> {
         self.dataset.locations()
     }
@@ -82,7 +87,8 @@ impl TableSource for Ranked {
             let found = self.dataset.searcher(SearchRequest { filter: before, ..self.search.clone() }).count()?;
             statistics.num_rows = found.try_into().map_or(Precision::Absent, Precision::Exact);
         }
-        Ok(if after.is_none() && request.limit.is_none() { statistics } else { statistics.to_inexact() })
+        let is_every_match = after.is_none() && request.limit.is_none() && self.search.distinct.is_none();
+        Ok(if is_every_match { statistics } else { statistics.to_inexact() })
     }
 
     fn read(&self, request: &ReadRequest) -> Result<TableRead> {

@@ -138,15 +138,8 @@ impl IndexChoice {
 
 /// `auto` or `title^3,body`, a list of columns, or a map of columns to weights.
 fn fields(value: OptionValue) -> Result<Fields> {
-    let fields = match value {
-        OptionValue::Text(text) => return text.parse(),
-        OptionValue::List(names) => names.into_iter().map(|name| Field { name, weight: 1.0 }).collect(),
-        OptionValue::Pairs(pairs) => {
-            let field = |(name, weight)| Ok(Field { name, weight: OptionValue::Text(weight).number()? });
-            pairs.into_iter().map(field).collect::<Result<_>>()?
-        }
-    };
-    let spec = IndexSpec { fields, stem: None };
-    spec.validate()?;
-    Ok(Fields::Named(spec.fields))
+    match value {
+        OptionValue::Text(text) => text.parse(),
+        other => Field::list(other).map(Fields::Named),
+    }
 }

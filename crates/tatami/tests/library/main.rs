@@ -1,9 +1,11 @@
 //! The public API.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::cast_possible_truncation)]
 
+mod by_value;
 mod collection;
 mod corpus;
 mod golden;
+mod meaning;
 mod reading;
 mod searching;
 #[cfg(feature = "sql")]

@@ -5,7 +5,8 @@ use tatami::arrow::compute::concat_batches;
 use tatami::arrow::datatypes::UInt64Type;
 use tatami::collection::{self, AddOptions, Collection};
 use tatami::{
-    Dataset, DistributedSearch, IndexRequest, Location, MatchMode, NamedOptions, Resources, SearchRequest, col,
+    Dataset, DistributedSearch, IndexRequest, Location, MatchMode, NamedOptions, RankingMode, Resources, SearchRequest,
+    col,
 };
 
 use crate::corpus::{Page, WORDS, pages, row_numbers, split};
@@ -49,7 +50,7 @@ fn the_top_k_is_brute_force_bm25f_however_the_rows_are_split() {
         best.sort_by(|a, b| b.total_cmp(a));
 
         let answers = datasets.each_ref().map(|dataset| {
-            let search = dataset.search(&query);
+            let search = dataset.search(&query).ranking(RankingMode::Bm25f);
             let search = if is_filtered { search.filter(col("status").eq(404)) } else { search };
             (search.hits(k).unwrap(), search.count().unwrap())
         });
@@ -243,7 +244,7 @@ fn a_distributed_search_equals_the_whole_and_refuses_foreign_messages() {
     let whole = split(&pages(300, &mut random), 5, folder.path(), &mut random);
     let searcher = whole.search("").filter(col("status").eq(404)).offset(2).b(0.3).explained();
     let queries: Vec<String> = WORDS.into_iter().chain(["walnut", "e*"]).map(String::from).collect();
-    let driver = DistributedSearch::new(searcher.request().clone(), queries.clone()).unwrap();
+    let driver = DistributedSearch::new(&whole, searcher.request().clone(), queries.clone()).unwrap();
     let worker = DistributedSearch::from_bytes(&driver.to_bytes().unwrap()).unwrap();
 
     let parts = [vec![0, 3], vec![], vec![1, 2, 4]].map(|files| whole.searching_files(files));
@@ -258,6 +259,6 @@ fn a_distributed_search_equals_the_whole_and_refuses_foreign_messages() {
     assert!(refusal(&statistics[6..]).contains("no version"));
     assert!(refusal(&hits[0]).contains("another step"));
     assert!(refusal(&statistics[..statistics.len() - 1]).contains("the same tatami"));
-    let other = DistributedSearch::new(SearchRequest::default(), vec!["ash".into()]).unwrap();
+    let other = DistributedSearch::new(&whole, SearchRequest::default(), vec!["ash".into()]).unwrap();
     assert!(refusal(&other.statistics(&whole).unwrap()).contains("answers 1 queries"));
 }

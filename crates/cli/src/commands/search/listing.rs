@@ -28,7 +28,10 @@ pub fn print(dataset: &Dataset, request: &SearchRequest, hits: &[Hit]) -> Result
     let searcher = dataset.searcher(SearchRequest { explain: false, ..request.clone() });
     let mut rank = request.offset;
     for hits in hits.chunks(FETCH_ROWS) {
-        let rows = searcher.rows_and_snippets(hits)?;
+        let mut rows = searcher.rows_and_snippets(hits)?;
+        if request.plain {
+            rows.snippets.iter_mut().for_each(|snippet| snippet.marks.clear());
+        }
         let mut out = Vec::new();
         for (row, hit) in hits.iter().enumerate() {
             rank += 1;

@@ -1,32 +1,29 @@
 //! `tatami search`.
 
 mod listing;
+mod output;
 
-use std::io::{self, IsTerminal, Write};
-
-use clap::{Args, ValueEnum};
-use tatami::arrow::array::RecordBatch;
-use tatami::formats::{Codec, OutputFormat};
-use tatami::internal::JsonRows;
+use clap::Args;
 use tatami::{
-    Dataset, Error, Filter, Format, Hit, MatchMode, QueryRun, Resources, Result, Rows, RunFormat, RunQuery,
-    SearchRequest, Searcher, Stats,
+    Dataset, Error, Facet, Filter, IndexSpec, MatchMode, QueryRun, RankingMode, Resources, Result, RunQuery,
+    SearchRequest, Searcher, SortBy, Stats,
 };
 
-use crate::options::{Names, SourceArgs, print_rows, print_stats};
+use crate::options::{Names, SourceArgs, print_stats};
 use crate::terminal;
+use output::{Destination, HitFormat};
 
 #[derive(Args)]
 pub struct SearchCommand {
     #[command(flatten)]
     source: SourceArgs,
-    /// Words, "phrases", +required, -excluded, field:word, prefix*, AND, OR, NOT and (groups)
-    #[arg(required_unless_present = "queries", conflicts_with = "queries", allow_hyphen_values = true)]
+    /// Words, "phrases", +required, -excluded, field:word, prefix*, typo~, "near words"~3, word^2, AND, OR, NOT and (groups)
+    #[arg(required_unless_present_any = ["queries", "like", "like_row", "facet", "histogram", "sort", "distinct"], conflicts_with = "queries", allow_hyphen_values = true)]
     query: Option<String>,
     /// A file with one query a line, each perhaps after an id and a tab; - for stdin
     #[arg(long, value_name = "FILE")]
     queries: Option<String>,
-    /// How many hits to give
+    /// How many hits to give, or values of each facet
     #[arg(short, value_name = "N", default_value_t = SearchRequest::default().k)]
     k: usize,
     /// Skip this many of the best hits
@@ -35,6 +32,27 @@ pub struct SearchCommand {
     /// Give the exact number of matches in place of hits
     #[arg(long, conflicts_with = "explain")]
     count: bool,
+    /// In place of hits, give the most frequent values of these columns among the matches
+    #[arg(long, value_name = "COL,...", conflicts_with_all = ["count", "explain", "sort", "distinct", "columns", "offset"])]
+    facet: Option<Names>,
+    /// In place of hits, count the matches between round numbers or dates of this column
+    #[arg(long, value_name = "COL", conflicts_with_all = ["facet", "queries", "count", "explain", "sort", "distinct", "columns", "offset"])]
+    histogram: Option<String>,
+    /// Order the hits by this column, and then by score
+    #[arg(long, value_name = "COL[:desc]")]
+    sort: Option<SortBy>,
+    /// Keep only the best hit for each value of this column
+    #[arg(long, value_name = "COL", conflicts_with = "count")]
+    distinct: Option<String>,
+    /// Find rows like the one with this key, or with this _row if there is no key
+    #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
+    like: Option<String>,
+    /// Find rows like the one with this _row
+    #[arg(long, value_name = "N", conflicts_with = "like")]
+    like_row: Option<u64>,
+    /// Forgive slips in each word that finds nothing
+    #[arg(long)]
+    fuzzy: bool,
     /// Search only the rows that pass this SQL filter
     #[arg(long = "where", value_name = "EXPR", value_parser = Filter::parse, allow_hyphen_values = true)]
     filter: Option<Filter>,
@@ -44,15 +62,33 @@ pub struct SearchCommand {
     /// Turn operators off, and match any of the words, all of them, or their sequence
     #[arg(long = "match", value_name = "any|all|phrase")]
     mode: Option<MatchMode>,
+    /// The most characters of a snippet
+    #[arg(long, value_name = "CHARS", default_value_t = SearchRequest::default().snippet)]
+    snippet: usize,
+    /// Give snippets as plain text, with no marks
+    #[arg(long)]
+    plain: bool,
+    /// Give indexed fields other weights for this search
+    #[arg(long, value_name = "COL^W,...", value_parser = IndexSpec::parse)]
+    weights: Option<IndexSpec>,
+    /// With bm25f, exact titles and exact spellings do not rank first
+    #[arg(long, value_name = "default|bm25f")]
+    ranking: Option<RankingMode>,
     /// How slowly repeats of a word stop adding to the score
     #[arg(long, value_name = "X", default_value_t = SearchRequest::default().k1)]
     k1: f32,
     /// How much a field's length counts, from 0 to 1
     #[arg(long, value_name = "X", default_value_t = SearchRequest::default().b)]
     b: f32,
-    /// [default: table on a terminal, jsonl in a pipe]
+    /// jsonl, table, trec, json, csv, parquet, arrow, xlsx or tatami [default: by -o; else table on a terminal, jsonl in a pipe]
     #[arg(long, value_name = "NAME")]
     format: Option<HitFormat>,
+    /// Write to this file, in the format that its name ends in
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<String>,
+    /// Replace the output if it exists
+    #[arg(long)]
+    force: bool,
     /// The column that names rows in a TREC run
     #[arg(long, value_name = "COL", default_value = tatami::internal::ROW_COLUMN)]
     id_column: String,
@@ -64,30 +100,25 @@ pub struct SearchCommand {
     stats: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum HitFormat {
-    Jsonl,
-    Table,
-    Trec,
-}
-
 impl SearchCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         self.refuse_mistyped_flag()?;
         let request = self.request();
         request.validate()?;
+        let destination = Destination::new(self.output.as_deref(), self.format, self.force)?;
         let dataset = tatami::internal::open_for_search(&self.source.source, self.source.at, resources)?;
         dataset.index_spec()?;
+        destination.refuse_to_replace(&dataset)?;
         terminal::end_bar(resources);
         let rows = if let Some(file) = &self.queries {
-            QueryRun::new(request, self.run_format()?)?.answer_file(&dataset, file, terminal::print)?
+            let run = QueryRun::new(request, destination.run_format(&self.id_column)?)?;
+            destination.write_text(|print| run.answer_file(&dataset, file, print))?
         } else if self.format == Some(HitFormat::Trec) {
             let query = RunQuery { ordinal: 1, id: None, text: request.query.clone() };
-            let answer = QueryRun::new(request, self.run_format()?)?.answer(&dataset, &query)?;
-            terminal::print(&answer.lines)?;
-            answer.rows
+            let answer = QueryRun::new(request, destination.run_format(&self.id_column)?)?.answer(&dataset, &query)?;
+            destination.write_text(|print| Ok(print(&answer.lines).map(|()| answer.rows)?))?
         } else {
-            self.answer(&dataset, request)?
+            answer(&dataset, &dataset.searcher(request), &destination)?
         };
         if self.stats { print_stats(Stats { rows, ..dataset.stats() }, resources) } else { Ok(()) }
     }
@@ -107,80 +138,78 @@ impl SearchCommand {
     fn request(&self) -> SearchRequest {
         SearchRequest {
             query: self.query.clone().unwrap_or_default(),
-            k: self.k,
+            k: if self.facet.is_some() || self.histogram.is_some() { 0 } else { self.k },
             filter: self.filter.clone(),
             columns: self.columns.clone().map(|names| names.0),
             count: self.count,
+            facet: self.facet.clone().map(|names| names.0).unwrap_or_default(),
+            facet_k: self.k,
+            histogram: Vec::from_iter(self.histogram.clone()),
+            suggest: false,
             offset: self.offset,
             mode: self.mode.unwrap_or_default(),
             k1: self.k1,
             b: self.b,
             explain: self.explain,
+            sort: self.sort.clone(),
+            distinct: self.distinct.clone(),
+            like: self.like.clone(),
+            like_row: self.like_row,
+            fuzzy: self.fuzzy,
+            weights: self.weights.clone().map(|weights| weights.fields).unwrap_or_default(),
+            ranking: self.ranking.unwrap_or_default(),
+            snippet: self.snippet,
+            plain: self.plain,
         }
     }
+}
 
-    fn run_format(&self) -> Result<RunFormat> {
-        match self.format {
-            None | Some(HitFormat::Jsonl) => Ok(RunFormat::Jsonl),
-            Some(HitFormat::Trec) => Ok(RunFormat::Trec { id_column: self.id_column.clone() }),
-            Some(HitFormat::Table) => Err(Error::usage("--queries writes jsonl or trec")),
-        }
+/// Writes one query's answer, and returns the number of rows.
+fn answer(dataset: &Dataset, searcher: &Searcher<'_>, destination: &Destination) -> Result<u64> {
+    let resources = dataset.resources();
+    let request = searcher.request();
+    let query = searcher.query()?;
+    for name in query.unknown_fields().iter().filter(|name| dataset.schema().index_of(name).is_ok()) {
+        resources.note(format_args!(
+            "hint: {name} is not indexed, so \"{name}:\" is searched as text; --where filters by it"
+        ));
     }
-
-    /// Prints one query's answer, and returns the number of rows.
-    fn answer(&self, dataset: &Dataset, request: SearchRequest) -> Result<u64> {
-        let resources = dataset.resources();
-        let searcher = dataset.searcher(request);
-        let query = searcher.query()?;
-        for name in query.unknown_fields().iter().filter(|name| dataset.schema().index_of(name).is_ok()) {
-            resources.note(format_args!(
-                "hint: {name} is not indexed, so \"{name}:\" is searched as text; --where filters by it"
-            ));
-        }
-        if self.count {
-            let count = searcher.count()?;
-            writeln!(io::stdout(), "{count}")?;
-            return Ok(count);
-        }
-        let hits = searcher.hits(self.k)?;
-        let is_for_a_person = match self.format {
-            Some(format) => format == HitFormat::Table,
-            None => io::stdout().is_terminal(),
-        };
-        if self.explain {
-            resources.note(format_args!("query: {query}"));
-        }
-        if hits.is_empty() {
-            // A misspelt column is an error even when nothing matches.
-            let _ = searcher.rows(&hits)?;
-            if is_for_a_person {
-                resources.note("no row matches");
+    if request.count {
+        let count = searcher.count()?;
+        return destination.write_text(|print| Ok(print(format!("{count}\n").as_bytes()).map(|()| count)?));
+    }
+    if !request.facet.is_empty() || !request.histogram.is_empty() {
+        let response = searcher.run()?;
+        let batches = match response.histograms.first() {
+            Some(histogram) => vec![histogram.to_batch()?],
+            // JSON lines need not agree in type.
+            None if destination.is_json_lines() => {
+                response.facets.iter().map(Facet::to_batch).collect::<Result<_>>()?
             }
-        } else if !is_for_a_person {
-            print_json_lines(&searcher, &hits, resources)?;
-        } else if self.columns.is_some() && !self.explain {
-            print_table(&searcher, &hits, resources)?;
-        } else {
-            listing::print(dataset, searcher.request(), &hits)?;
-        }
-        Ok(hits.len() as u64)
+            None => vec![Facet::to_table(&response.facets)?],
+        };
+        let rows = batches.iter().map(|batch| batch.num_rows() as u64).sum();
+        destination.write_rows(batches[0].schema(), Box::new(batches.into_iter().map(Ok)), resources)?;
+        return Ok(rows);
     }
-}
-
-fn print_json_lines(searcher: &Searcher<'_>, hits: &[Hit], resources: &Resources) -> Result<()> {
-    let to_lines = |batch: RecordBatch| {
-        let rows = JsonRows::new(&batch)?;
-        let mut lines = Vec::new();
-        for row in 0..batch.num_rows() {
-            rows.write_row(row, &mut lines);
-            lines.push(b'\n');
-        }
-        Ok(lines)
-    };
-    resources.stream(searcher.batches(hits)?, to_lines).try_for_each(|lines| Ok(terminal::print(&lines?)?))
-}
-
-fn print_table(searcher: &Searcher<'_>, hits: &[Hit], resources: &Resources) -> Result<()> {
-    let mut rows = Rows::new(searcher.rows(&[])?.schema(), searcher.batches(hits)?);
-    print_rows(&mut rows, Some(Format::Other(OutputFormat::Table, Codec::None)), resources)
+    let hits = searcher.hits(request.k)?;
+    if request.explain {
+        resources.note(format_args!("query: {query}"));
+    }
+    // A misspelt column is an error even when nothing matches.
+    let schema = searcher.rows(&[])?.schema();
+    if !destination.is_for_a_person() || !hits.is_empty() && request.columns.is_some() && !request.explain {
+        destination.write_rows(schema, searcher.batches(&hits)?, resources)?;
+    } else if hits.is_empty() {
+        resources.note("no row matches");
+    } else {
+        listing::print(dataset, request, &hits)?;
+    }
+    // A program that got hits would not read this, and it takes a pass over the vocabulary.
+    if (destination.is_for_a_person() || hits.is_empty())
+        && let Some(suggestion) = searcher.suggestion()?
+    {
+        resources.note(format_args!("did you mean: {suggestion}"));
+    }
+    Ok(hits.len() as u64)
 }

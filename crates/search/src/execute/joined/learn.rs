@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tatami_runtime::{Result, fork};
 
-use super::{Content, JoinBudget, JoinedIndex, JoinedList, ListName, needs_positions, phrases_of};
+use super::{Content, JoinBudget, JoinedIndex, JoinedList, ListName, has_near_phrase, needs_positions, phrases_of};
 use crate::Search;
 use crate::execute::plan::{QueryTerm, query_terms};
 use crate::execute::reader::{SegmentReader, TermLookup};
@@ -39,6 +39,9 @@ impl JoinedIndex {
 
     /// `None` if the query cannot run on joined lists.
     fn missing_lists<'q>(&self, search: &Search<'q>) -> Result<Option<Vec<MissingList<'q>>>> {
+        if has_near_phrase(search.query) {
+            return Ok(None);
+        }
         let readers = &search.readers;
         let terms = query_terms(search.query.root());
         let mut missing = Vec::new();

@@ -99,6 +99,9 @@ impl JoinedIndex {
         segment: &'a Segment,
         resources: &'a Resources,
     ) -> Option<Search<'a>> {
+        if has_near_phrase(query) {
+            return None;
+        }
         let terms = query_terms(query.root());
         let plan = QueryPlan::new(query.root(), &terms);
         let mut held = HeldLists { norms: self.joiner.norms(), lists: SmallVec::new(), pairs: Vec::new() };
@@ -143,6 +146,13 @@ impl<Key> Weighter<Key, Arc<JoinedList>> for ByBytes {
     fn weight(&self, _: &Key, list: &Arc<JoinedList>) -> u64 {
         list.bytes.len() as u64 + LIST_OVERHEAD
     }
+}
+
+/// Those may need a segment's text.
+fn has_near_phrase(query: &Query) -> bool {
+    let mut is_found = false;
+    query.root().visit_leaves(&mut |leaf| is_found |= matches!(leaf.pattern, LeafPattern::Near { .. }));
+    is_found
 }
 
 /// The words of each phrase of a plan, and the indexes of their terms.
