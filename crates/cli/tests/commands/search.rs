@@ -39,6 +39,44 @@ fn flags_narrow_and_page_the_hits() {
 }
 
 #[test]
+fn facets_keep_their_types_and_hits_go_by_a_column() {
+    let sandbox = Sandbox::with_pages();
+    let facets = sandbox.rows("search pages.tatami zone --facet lang,id -k 1 --where 'id < 10'");
+    assert_eq!(
+        facets,
+        [json!({"column": "lang", "value": "en", "count": 2}), json!({"column": "id", "value": 0, "count": 1})]
+    );
+    assert_eq!(
+        sandbox.ok("search pages.tatami log --facet lang,id --format csv"),
+        "column,value,count\nlang,de,1\nlang,en,1\nid,7,1\nid,9,1\n"
+    );
+    let buckets = sandbox.column("search pages.tatami --histogram id", "count");
+    assert_eq!(buckets.iter().map(|count| count.as_u64().unwrap()).sum::<u64>(), 200);
+    let ids = |flags: &str| sandbox.column(&format!("search pages.tatami {flags} --columns id"), "id");
+    assert_eq!(ids("zone --sort id:desc -k 2"), [198, 196]);
+    assert_eq!(ids("zone --distinct lang"), [0, 2, 4]);
+    assert_eq!(ids("--sort id -k 2 --offset 1"), [1, 2]);
+    assert_eq!(ids("--like-row 7 -k 1"), [9]);
+    assert_eq!(ids("'+durabel +ahead' --fuzzy"), [7]);
+    sandbox.fails("search pages.tatami zone --sort titel", 2, &["title"]);
+    sandbox.fails("search pages.tatami zone --weights url^2", 2, &["not indexed"]);
+}
+
+#[test]
+fn a_slip_gets_a_suggestion_and_an_answer_can_go_to_a_file() {
+    let sandbox = Sandbox::with_pages();
+    assert_eq!(sandbox.both("search pages.tatami durabel"), (String::new(), "did you mean: durable\n".into()));
+    sandbox.ok("search pages.tatami 'durable write' --plain --snippet 30 -o hits.parquet");
+    assert_eq!(sandbox.column("cat hits.parquet", "id"), [7, 9]);
+    let snippet = sandbox.column("cat hits.parquet", "_snippet").remove(0);
+    assert!(snippet.as_str().is_some_and(|text| text.chars().count() <= 30 && !text.contains("mark>")), "{snippet}");
+    sandbox.fails("search pages.tatami zone -o hits.parquet", 1, &["--force"]);
+    sandbox.ok("search pages.tatami log --format trec -o run.txt");
+    assert_eq!(std::fs::read_to_string(sandbox.path("run.txt")).unwrap().lines().count(), 2);
+    assert!(!sandbox.run("search pages.tatami zone -o pages.tatami --force").status.success());
+}
+
+#[test]
 fn explained_words_add_up_to_the_score() {
     for hit in Sandbox::with_pages().rows("search pages.tatami 'write \"ahead log\"' --explain") {
         let sum: f64 =

@@ -25,6 +25,10 @@ impl<'a> Word<'a> {
         if word.len() > ShortWord::BYTES {
             return Self::Long(word);
         }
+        // A character of Chinese or Korean. Put together in a register, it need not wait for a copy to reach memory.
+        if let &[first, second, third] = word.as_bytes() {
+            return Self::Short(ShortWord(u128::from(u32::from_le_bytes([first, second, third, 0])).to_le_bytes()));
+        }
         let mut bytes = [0; ShortWord::BYTES];
         bytes[..word.len()].copy_from_slice(word.as_bytes());
         Self::Short(ShortWord(bytes))

@@ -25,6 +25,8 @@ const TABLE_SHARE: usize = 15;
 /// A look-up reads half a block on average, and a block costs a table entry of 16 bytes: one byte a term. It is 16 in
 /// the format.
 const TERMS_PER_BLOCK: u64 = 16;
+/// The same in layout 2.
+const TERMS_PER_COMPACT_BLOCK: u64 = 32;
 /// The fewest blocks between two samples. Their table entries take 1 KiB.
 const FIRST_STRIDE: u64 = 64;
 /// Keeps the samples within 8 KiB however many terms there are, so that the head arrives with the file's footer.
@@ -34,6 +36,10 @@ const READ_AHEAD: u64 = 4096;
 
 /// In layout 2, a term's two lengths share a byte if they fit it, and otherwise follow this one.
 const LONG_LENGTHS: u8 = 0;
+/// Likewise, its document frequency and the bytes of its list share a byte if they are within these. That byte is odd, and
+/// otherwise the varint of the frequency is doubled.
+const SHORT_DOC_FREQS: u32 = 4;
+const SHORT_LIST_BYTES: u32 = 16;
 
 /// An entry of the table: the first eight bytes of a block's first term, and where the block starts.
 pub(super) type TableEntry = [[u8; 8]; 2];
@@ -103,7 +109,7 @@ impl DictionaryWriter {
         if term <= self.previous.as_slice() || term.len() > usize::from(u8::MAX) {
             return Err(Error::internal("terms must ascend, and have 1 to 255 bytes"));
         }
-        if self.terms.is_multiple_of(TERMS_PER_BLOCK) {
+        if self.terms.is_multiple_of(self.terms_per_block()) {
             self.start_block(term)?;
             varint::write(&mut self.block, info.offset);
         }
@@ -117,8 +123,13 @@ impl DictionaryWriter {
             self.block.extend([LONG_LENGTHS, shared_length, rest_length]);
         }
         self.block.extend_from_slice(&term[shared..]);
-        varint::write(&mut self.block, info.doc_freq.into());
-        varint::write(&mut self.block, info.postings_bytes.into());
+        let TermInfo { doc_freq, postings_bytes, .. } = info;
+        if self.shape.is_compact && (1..=SHORT_DOC_FREQS).contains(&doc_freq) && postings_bytes < SHORT_LIST_BYTES {
+            self.block.push(((postings_bytes * SHORT_DOC_FREQS + doc_freq - 1) * 2 + 1) as u8);
+        } else {
+            varint::write(&mut self.block, u64::from(doc_freq) << u8::from(self.shape.is_compact));
+            varint::write(&mut self.block, postings_bytes.into());
+        }
         if self.shape.positioned != 0 {
             varint::write(&mut self.block, info.positions_bytes.into());
         }
@@ -127,12 +138,16 @@ impl DictionaryWriter {
         Ok(())
     }
 
+    fn terms_per_block(&self) -> u64 {
+        if self.shape.is_compact { TERMS_PER_COMPACT_BLOCK } else { TERMS_PER_BLOCK }
+    }
+
     fn start_block(&mut self, term: &[u8]) -> Result<()> {
         self.blocks.push(&self.block)?;
         self.block.clear();
         self.previous.clear();
         let entry = [first_eight(term), (self.blocks.len() as u64).to_le_bytes()];
-        if (self.terms / TERMS_PER_BLOCK).is_multiple_of(self.stride) {
+        if (self.terms / self.terms_per_block()).is_multiple_of(self.stride) {
             if self.samples.len() == MAX_SAMPLES {
                 self.samples = self.samples.iter().copied().step_by(2).collect();
                 self.stride *= 2;
@@ -181,10 +196,17 @@ impl<'a> BlockReader<'a> {
         };
         let rest = reader.take(rest.into())?;
         let offset = self.offset;
+        let (doc_freq, postings_bytes) = if self.shape.is_compact {
+            let first: u64 = reader.varint()?;
+            let half = u32::try_from(first / 2).map_err(|_| damaged("the dictionary"))?;
+            if first % 2 == 1 { (half % SHORT_DOC_FREQS + 1, half / SHORT_DOC_FREQS) } else { (half, reader.varint()?) }
+        } else {
+            (reader.varint()?, reader.varint()?)
+        };
         let info = TermInfo {
             offset,
-            doc_freq: reader.varint()?,
-            postings_bytes: reader.varint()?,
+            doc_freq,
+            postings_bytes,
             positions_bytes: if self.shape.positioned != 0 { reader.varint()? } else { 0 },
         };
         if info.doc_freq > self.shape.rows {

@@ -7,7 +7,7 @@ use tatami_runtime::{Error, Result, varint};
 use super::bytes::put_bytes;
 use super::impacts::TopImpacts;
 use super::ints::IntsWriter;
-use super::list::has_appendix;
+use super::list::{ShortHeader, has_appendix};
 use super::positions::{MAX_BLOCK_BYTES, PositionWriter};
 use super::{BLOCK, IndexShape, Normaliser, Norms, Postings, TermInfo, damaged, dense, sparse};
 use crate::simd::set_bits;
@@ -152,14 +152,21 @@ impl ListEncoder {
         let count = self.rows.len();
         let shape = self.shape;
         let is_dense = shape.is_dense(count);
+        let header = out.len();
         if self.shape.fields > 1 {
             varint::write(out, self.in_list);
         }
         if !is_dense {
             sparse::pack_gaps(&self.rows, &mut self.gaps);
-            self.gaps.write_size(count, shape, out);
+            self.gaps.write_size(count, shape.has_rice_gaps(count), out);
         }
-        set_bits(self.in_list).for_each(|field| self.fields[field].packed_counts.write_size(count, shape, out));
+        set_bits(self.in_list)
+            .for_each(|field| self.fields[field].packed_counts.write_size(count, shape.has_rice_counts(count), out));
+        if shape.is_tiny(count) {
+            let short = ShortHeader::of(&out[header..]).filter(|_| self.in_list == 1 << shape.main_field);
+            let replaced = header..if short.is_some() { out.len() } else { header };
+            out.splice(replaced, [short.map_or(0, |short| short.0)]);
+        }
         if count > BLOCK {
             // The top impacts come first, but are filled in last, since finding them reorders `tfs`.
             let top_impacts = out.len()..out.len() + 8;
@@ -172,9 +179,10 @@ impl ListEncoder {
             out[top_impacts].copy_from_slice(&TopImpacts::of(&mut self.tfs).to_bytes());
         }
         if !is_dense {
-            self.gaps.finish(count, shape, out);
+            self.gaps.finish(count, shape.has_rice_gaps(count), out);
         }
-        set_bits(self.in_list).for_each(|field| self.fields[field].packed_counts.finish(count, shape, out));
+        set_bits(self.in_list)
+            .for_each(|field| self.fields[field].packed_counts.finish(count, shape.has_rice_counts(count), out));
     }
 
     #[expect(clippy::cast_possible_truncation, reason = "fields number at most 64")]

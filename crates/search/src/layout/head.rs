@@ -59,6 +59,12 @@ pub(crate) struct FieldHead {
     pub overflows: Vec<(u32, u32)>,
 }
 
+/// The first of the fields whose rows times their reference length is the greatest.
+pub(super) fn main_field(fields: &[FieldHead]) -> usize {
+    let tokens = |field: usize| f64::from(fields[field].rows) * f64::from(fields[field].average);
+    (0..fields.len()).rev().max_by(|&a, &b| tokens(a).total_cmp(&tokens(b))).unwrap_or(0)
+}
+
 /// Figures that only describe the index.
 #[derive(Default)]
 pub(crate) struct Totals {
@@ -173,7 +179,14 @@ impl IndexHead {
             }
         }
         let positioned = fields_with_positions(&position_choices);
-        let shape = IndexShape { rows, fields: fields.len(), dense_from, is_compact, positioned };
+        let shape = IndexShape {
+            rows,
+            fields: fields.len(),
+            dense_from,
+            is_compact,
+            positioned,
+            main_field: main_field(&fields),
+        };
 
         let is_sound = spec.validate().is_ok()
             && fields.iter().all(|field| (0.0..=u32::MAX as f32).contains(&field.average))

@@ -4,10 +4,10 @@ use fearless_simd::prelude::*;
 use fearless_simd::u32x16;
 use tatami_runtime::{Result, varint};
 
+use super::BLOCK;
 use super::bytes::ByteReader;
 use super::packed_ints::{PackedInts, PackedIntsWriter};
 use super::rice::{RiceInts, RiceIntsWriter};
-use super::{BLOCK, IndexShape};
 use crate::simd::{LANES, load};
 
 /// The code depends on the list's length, which is known only at its end. So values are packed as they come, and
@@ -25,8 +25,8 @@ impl IntsWriter {
     }
 
     /// Ends the values, of which there are `count`, and writes the size that the list's header holds.
-    pub(super) fn write_size(&mut self, count: usize, shape: IndexShape, out: &mut Vec<u8>) {
-        if shape.is_rice_coded(count) {
+    pub(super) fn write_size(&mut self, count: usize, is_rice_coded: bool, out: &mut Vec<u8>) {
+        if is_rice_coded {
             self.packed.drain(count, |values| self.rice.push(values));
             varint::write(out, self.rice.size() as u64);
         } else {
@@ -35,8 +35,8 @@ impl IntsWriter {
     }
 
     /// Writes the values, and starts over.
-    pub(super) fn finish(&mut self, count: usize, shape: IndexShape, out: &mut Vec<u8>) {
-        if shape.is_rice_coded(count) {
+    pub(super) fn finish(&mut self, count: usize, is_rice_coded: bool, out: &mut Vec<u8>) {
+        if is_rice_coded {
             self.rice.finish(out);
         } else {
             self.packed.finish(count.div_ceil(BLOCK), out);
@@ -53,8 +53,8 @@ pub(super) enum Ints<'a> {
 impl<'a> Ints<'a> {
     /// Reads `count` values, given their `size` from the list's header.
     #[inline]
-    pub(super) fn read(reader: &mut ByteReader<'a>, size: usize, count: usize, shape: IndexShape) -> Result<Self> {
-        if shape.is_rice_coded(count) {
+    pub(super) fn read(reader: &mut ByteReader<'a>, size: usize, count: usize, is_rice_coded: bool) -> Result<Self> {
+        if is_rice_coded {
             RiceInts::read(reader, size, count).map(Self::Rice)
         } else {
             PackedInts::read(reader, size, count).map(Self::Packed)

@@ -16,6 +16,9 @@ use super::sparse::SparseRows;
 use super::{BLOCK, DenseRows, Impact, PADDING, Positions, TermInfo, damaged};
 use crate::simd::{CandidateBatch, LANES, ScratchBuffer, low_bits, prefetch, set_bits};
 
+/// In layout 2, a list of fewer postings is *tiny*. The header of a Rice code would cost it more than the code saves.
+const TINY_BELOW: usize = 8;
+
 /// What all the lists of an index have in common.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct IndexShape {
@@ -23,10 +26,12 @@ pub(crate) struct IndexShape {
     pub fields: usize,
     /// A list of this many rows or more is a bitmap, unless it is one block.
     pub dense_from: u32,
-    /// Whether it has layout 2: Rice codes in lists of more than one block, and a tighter dictionary.
+    /// Whether it has layout 2: Rice codes, short headers, and a tighter dictionary.
     pub is_compact: bool,
     /// A bit for each field that has positions.
     pub positioned: u64,
+    /// The field with the most tokens, which a [`ShortHeader`] need not name.
+    pub main_field: usize,
 }
 
 impl IndexShape {
@@ -35,13 +40,42 @@ impl IndexShape {
     }
 
     #[inline]
-    pub(super) fn is_rice_coded(&self, postings: usize) -> bool {
+    pub(super) fn is_tiny(&self, postings: usize) -> bool {
+        self.is_compact && postings < TINY_BELOW
+    }
+
+    #[inline]
+    pub(super) fn has_rice_gaps(&self, postings: usize) -> bool {
+        self.is_compact && postings >= TINY_BELOW
+    }
+
+    #[inline]
+    pub(super) fn has_rice_counts(&self, postings: usize) -> bool {
         self.is_compact && postings > BLOCK
     }
 
     /// What is taken from a count to store it. In an index of one field no count is zero, so 1 is.
     pub(super) fn count_bias(&self) -> u32 {
         u32::from(self.fields == 1)
+    }
+}
+
+/// The one byte that most tiny lists have for a header: the widths of their gaps and of their counts. Any other tiny list
+/// has a 0, and then the usual header.
+#[derive(Clone, Copy)]
+pub(super) struct ShortHeader(pub u8);
+
+impl ShortHeader {
+    const GAP_WIDTHS: u8 = 33;
+
+    /// What stands for the usual header of a list with one field, unless its counts are too wide.
+    pub(super) fn of(header: &[u8]) -> Option<Self> {
+        let &[gap_width, count_width] = header.last_chunk()?;
+        count_width.checked_mul(Self::GAP_WIDTHS)?.checked_add(gap_width + 1).map(Self)
+    }
+
+    fn widths(self) -> Option<[u8; 2]> {
+        self.0.checked_sub(1).map(|both| [both % Self::GAP_WIDTHS, both / Self::GAP_WIDTHS])
     }
 }
 
@@ -81,20 +115,24 @@ impl<'a> PostingList<'a> {
         (64..bytes.len().min(1024)).step_by(64).for_each(|at| prefetch(bytes, at));
         let mut reader = ByteReader::new(bytes, "a list");
         let count = info.doc_freq as usize;
-        let fields: u64 = if shape.fields > 1 { reader.varint()? } else { 1 };
+        let short = if shape.is_tiny(count) { ShortHeader(reader.fixed::<1>()?[0]).widths() } else { None };
+        let fields: u64 = if short.is_none() && shape.fields > 1 { reader.varint()? } else { 1 << shape.main_field };
         if fields == 0 || fields > low_bits(shape.fields) || !(1..=shape.rows).contains(&info.doc_freq) {
             return Err(damaged("a list"));
         }
-        let gaps_size = if shape.is_dense(count) { None } else { Some(reader.varint()?) };
         // The sizes of the counts come here, but are used only after the rows.
-        let mut sizes = ByteReader::new(reader.rest, "a list");
-        set_bits(fields).try_for_each(|_| reader.varint::<u64>().map(drop))?;
+        let mut sizes = ByteReader::new(short.as_ref().map_or(reader.rest, |widths| widths), "a list");
+        let gaps_size = if shape.is_dense(count) { None } else { Some(sizes.varint()?) };
+        if short.is_none() {
+            reader.rest = &reader.rest[reader.rest.len() - sizes.rest.len()..];
+            set_bits(fields).try_for_each(|_| reader.varint::<u64>().map(drop))?;
+        }
         let top_impacts = if count > BLOCK { TopImpacts::from_bytes(reader.fixed()?) } else { TopImpacts::NONE };
         let rows = match gaps_size {
             Some(size) => PostingRows::Sparse(SparseRows::read(&mut reader, size, count, shape)?),
             None => PostingRows::Dense(DenseRows::read(&mut reader, count, shape.rows)?),
         };
-        let mut read_counts = || Ints::read(&mut reader, sizes.varint()?, count, shape);
+        let mut read_counts = || Ints::read(&mut reader, sizes.varint()?, count, shape.has_rice_counts(count));
         let counts = read_counts()?;
         let mut more_counts = Vec::new();
         for _ in 1..fields.count_ones() {

@@ -156,7 +156,7 @@ pub(super) struct RiceInts<'a> {
 }
 
 impl<'a> RiceInts<'a> {
-    /// Reads `count` values, which are more than a block, given their `size` from the list's header.
+    /// Reads `count` values, given their `size` from the list's header.
     #[inline]
     pub(super) fn read(reader: &mut ByteReader<'a>, size: usize, count: usize) -> Result<Self> {
         let (_, tables) = table_ends(count);

@@ -50,7 +50,13 @@ impl<'a> SparseRows<'a> {
         let skips = if count > BLOCK { count.div_ceil(BLOCK) } else { 0 };
         let impacts = reader.take_padded(2 * skips)?;
         let lasts = reader.array(skips)?;
-        Ok(Self { count, index_rows: shape.rows, impacts, lasts, gaps: Ints::read(reader, gaps_size, count, shape)? })
+        Ok(Self {
+            count,
+            index_rows: shape.rows,
+            impacts,
+            lasts,
+            gaps: Ints::read(reader, gaps_size, count, shape.has_rice_gaps(count))?,
+        })
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use tatami_runtime::{Error, Resources, Result};
 
 use super::dictionary::DictionaryWriter;
 use super::encoder::ListEncoder;
-use super::head::{FieldHead, Totals};
+use super::head::{FieldHead, Totals, main_field};
 use super::pairs::{CommonTerms, PairFinder};
 use super::{BodyRegion, IndexHead, IndexShape, Norms, PADDING, Postings, TermInfo, WRITER_REVISION};
 use crate::analyser::is_title_term;
@@ -152,13 +152,13 @@ impl<'a> IndexWriter<'a> {
         let list = ListEncoder::new(shape, norms.into(), head.normalisers(), short_fields(&tokens));
         Ok(Self {
             encoder: TermEncoder { list, tokens: 0, title_field: head.spec.title_field(), encoded },
+            pairs: PairFinder::new(tokens.iter().sum(), resources.share(COMMON_LISTS_SHARE)),
             head,
             body: BodyWriter {
                 out,
                 written: 0,
                 dictionary: DictionaryWriter::new(shape, &resources.share(DICTIONARY_SHARE)),
             },
-            pairs: PairFinder::new(tokens.iter().sum(), resources.share(COMMON_LISTS_SHARE)),
             resources: resources.share(PAIRS_SHARE),
         })
     }
@@ -209,14 +209,16 @@ pub(super) fn new_head(
     let rows = u32::try_from(norms.rows())
         .map_err(|_| Error::limit(format_args!("an index holds at most {} rows", u32::MAX)))?;
     let is_compact = Tradeoff::of(&position_choices) == Tradeoff::Size;
+    let (fields, tokens): (Vec<FieldHead>, Vec<u64>) =
+        (0..spec.fields.len()).map(|field| measure(norms, field)).unzip();
     let shape = IndexShape {
         rows,
         fields: spec.fields.len(),
         dense_from: rows.div_ceil(if is_compact { SMALL_DENSE_ONE_IN } else { DENSE_ONE_IN }),
         is_compact,
         positioned: fields_with_positions(&position_choices),
+        main_field: main_field(&fields),
     };
-    let (fields, tokens): (Vec<FieldHead>, Vec<u64>) = (0..shape.fields).map(|field| measure(norms, field)).unzip();
     let totals = Totals::default();
     let common = CommonTerms::default();
     let samples = Vec::new();

@@ -94,7 +94,8 @@ impl UploadTarget {
     }
 
     pub(super) fn attributes(&self) -> Attributes {
-        Attributes::from_iter([(self.token_attribute(), self.token.clone())])
+        let content_type = (Attribute::ContentType, "application/octet-stream".to_owned());
+        Attributes::from_iter([(self.token_attribute(), self.token.clone()), content_type])
     }
 }
 

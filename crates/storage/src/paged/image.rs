@@ -33,9 +33,6 @@ pub(super) struct Image {
     cached: Arc<ChunkSet>,
     /// The pins of each generation that has not ended. Its lock is the image's.
     generations: Mutex<Vec<Arc<ChunkSet>>>,
-    /// A thread that reads local chunks holds the one that their end picks. They are the image's own, since reading a
-    /// signed file loads another image.
-    reading: [Mutex<()>; 32],
     in_flight: PerProcess<InFlight>,
 }
 
@@ -49,7 +46,6 @@ impl Image {
             resident: ChunkSet::new(last_chunk),
             cached: ChunkSet::new(last_chunk).into(),
             generations: Mutex::default(),
-            reading: Default::default(),
             in_flight: PerProcess::new(),
         })
     }
@@ -105,22 +101,27 @@ impl Image {
     /// Pins these valid ranges, and reads what is missing of them. For a remote source it takes one round trip.
     pub fn load(&self, ranges: &[Range<u64>], pins: &ChunkSet) -> Result<()> {
         let missing = self.pin_resident(ranges, pins);
-        if self.source.is_remote() && !missing.is_empty() {
-            return self.load_remote(&missing, pins);
+        if missing.is_empty() {
+            return Ok(());
         }
-        for step in missing.into_iter().flat_map(steps) {
-            // The threads of one query ask for the same lists at the same time. One reads, and the others then find them.
-            let _reading = self.reading[index(step.end) % self.reading.len()].lock();
-            self.fill(&self.pin_resident(&[self.bytes_of(&step)], pins), pins)?;
+        if self.source.is_remote() {
+            return self.load_missing(&missing, pins);
         }
-        Ok(())
+        missing.into_iter().flat_map(steps).try_for_each(|step| self.load_missing(&[step], pins))
     }
 
-    /// Fetches the runs of chunks that no other thread is fetching, and waits for the rest.
-    fn load_remote(&self, missing: &[Range<u64>], pins: &ChunkSet) -> Result<()> {
+    /// Reads the runs of chunks that no other thread is reading, and waits for the rest. The threads of one query ask for
+    /// the same lists at the same time, and so do the queries of a batch.
+    fn load_missing(&self, missing: &[Range<u64>], pins: &ChunkSet) -> Result<()> {
         let in_flight = self.in_flight.get(InFlight::default);
         let claim = in_flight.claim(missing);
-        self.fill(&claim.runs, pins)?;
+        // Another thread may have read some since they were found missing.
+        let claimed: Vec<_> = claim.runs.iter().map(|run| self.bytes_of(run)).collect();
+        let runs = if self.source.is_remote() { claim.runs.clone() } else { self.pin_resident(&claimed, pins) };
+        self.fill(&runs, pins)?;
+        if claim.runs == missing {
+            return Ok(());
+        }
         drop(claim);
         in_flight.wait_for(missing);
         // The other thread may have failed, or its chunks may have been evicted already.

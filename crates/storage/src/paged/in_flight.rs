@@ -1,4 +1,4 @@
-//! The remote chunks that are on their way, so that queries that want the same list at once fetch it only once.
+//! The chunks that are on their way, so that threads that want the same list at once read it only once.
 
 use std::collections::BTreeSet;
 use std::ops::Range;

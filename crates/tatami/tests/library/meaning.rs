@@ -94,8 +94,8 @@ fn the_row_whose_title_is_the_query_comes_first() {
     assert_eq!(rows(dataset.search("world war ii"))[0], 2);
     assert_eq!(dataset.search("World War II").explain(2).unwrap()[0].word, "(is the title)");
     assert_eq!(rows(dataset.search("world war ii").ranking(RankingMode::Bm25f))[2], 2);
-    assert_eq!(rows(dataset.search("peace history")), [3, 2]);
-    assert_eq!(rows(dataset.search("peace history").weight("title", 0.01)), [2, 3]);
+    assert_eq!(rows(dataset.search("peace history")), [2, 3]);
+    assert_eq!(rows(dataset.search("peace history").weight("body", 0.001)), [3, 2]);
 }
 
 #[test]

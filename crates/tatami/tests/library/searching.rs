@@ -209,11 +209,25 @@ fn a_request_is_the_same_built_set_by_name_or_read_from_json() {
 
     let mut by_name = SearchRequest { filter: Some(filter), ..SearchRequest::new("ash") };
     let options = [("offset", "1"), ("match", "all"), ("k1", "2"), ("b", "0.5"), ("explain", "true")];
-    assert_eq!(options.map(|(name, _)| name), SearchRequest::NAMES);
     for (name, value) in options {
         by_name.set(name, value).unwrap();
     }
     assert_eq!(built.request(), &by_name);
+
+    let more = built.clone().sort("id:desc".parse().unwrap()).distinct("status").like(3).fuzzy().weight("title", 9.0);
+    let more = SearchRequest {
+        like_row: Some(2),
+        snippet: 50,
+        plain: true,
+        ..more.ranking(RankingMode::Bm25f).request().clone()
+    };
+    let names = ["sort", "distinct", "like", "like_row", "fuzzy", "weights", "ranking", "snippet", "plain"];
+    assert_eq!([&options.map(|(name, _)| name)[..], &names].concat(), SearchRequest::NAMES);
+    let mut more_by_name = by_name.clone();
+    for (name, value) in names.into_iter().zip(["id:DESC", "status", "3", "2", "1", "title^9", "bm25f", "50", "true"]) {
+        more_by_name.set(name, value).unwrap();
+    }
+    assert_eq!(more, more_by_name);
 
     let json = r#"{"query":"ash","where":"\"status\" = 404","match":"all","offset":1,"k1":2,"b":0.5,"explain":true}"#;
     assert_eq!(serde_json::from_str::<SearchRequest>(json).unwrap(), by_name);

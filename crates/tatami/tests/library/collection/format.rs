@@ -48,7 +48,9 @@ fn a_feature_is_set_once_it_is_used_and_not_before() {
         let manifest = folder.join("versions").list().unwrap().remove(0).location.read().unwrap();
         (manifest[12], manifest[16])
     };
-    let plain = settings(Some("id"), None);
+    let mut plain = settings(Some("id"), None);
+    assert_eq!(features(&fixture(&plain).0), (0, 4));
+    plain.layout.index.as_mut().unwrap().analyser = tatami::Analyser::V1;
     let add = Change::Add(vec![(9, 0, vec![(1, 1)])]);
     let folder = fixture(&plain).0;
     add.apply(&folder, &Settings { missing: Some(Missing::Keep), ..plain.clone() }).unwrap();

@@ -91,7 +91,7 @@ fn a_newer_file_or_an_unknown_feature_is_refused() {
 #[test]
 fn a_newer_index_analyser_or_stemmer_is_refused_and_the_columns_are_not() {
     let stemmer = Parts::new().sections[0].head.windows(7).position(|bytes| bytes == b"english").unwrap();
-    for (byte, value, cause) in [(0, 3, "layout 3"), (1, 2, "analyser version 2"), (stemmer, b'a', "\"anglish\"")] {
+    for (byte, value, cause) in [(0, 3, "layout 3"), (1, 3, "analyser version 3"), (stemmer, b'a', "\"anglish\"")] {
         let mut parts = Parts::new();
         parts.sections[0].head[byte] = value;
         let dataset = parts.open().unwrap();
