@@ -94,8 +94,7 @@ impl UploadTarget {
     }
 
     pub(super) fn attributes(&self) -> Attributes {
-        let content_type = (Attribute::ContentType, "application/octet-stream".to_owned());
-        Attributes::from_iter([(self.token_attribute(), self.token.clone()), content_type])
+        Attributes::from_iter([(self.token_attribute(), self.token.clone())])
     }
 }
 
