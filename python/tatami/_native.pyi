@@ -12,7 +12,7 @@ _Added: TypeAlias = tuple[int, int, int, list[str], int, int, int, int, int]
 __all__ = [
     "Batches", "Collection", "CommitUnknownError", "CorruptError", "Dataset", "DistributedSearch", "InputError",
     "LimitError", "Scan", "ServerOptions", "Service", "__version__", "convert", "fit_cache_to", "index", "is_filter",
-    "metadata_pairs", "run_command", "run_sdb", "set_cache_limit", "sql", "write",
+    "metadata_pairs", "prepare_pyarrow", "run_command", "run_sdb", "set_cache_limit", "sql", "write",
 ]  # fmt: skip
 
 __version__: str

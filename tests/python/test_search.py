@@ -51,7 +51,9 @@ def test_facets_of_different_types_are_text(dataset):
 
 
 def test_a_histogram_of_instants_goes_by_months(dataset):
-    expected = of_duckdb(dataset, "SELECT count(*) FROM matches GROUP BY date_trunc('month', timezone('UTC', seen)) ORDER BY min(seen)")
+    expected = of_duckdb(
+        dataset, "SELECT count(*) FROM matches GROUP BY date_trunc('month', timezone('UTC', seen)) ORDER BY min(seen)"
+    )
     found = dataset.histogram("tide", "seen")
     assert found["count"].to_pylist() == [count for (count,) in expected]
     assert found["to"][0].as_py() == datetime.datetime(2024, 2, 1, tzinfo=datetime.UTC)
@@ -77,6 +79,8 @@ def test_similar_rows_slips_and_weights(dataset):
     assert in_sql["id"].to_pylist() == similar
     assert dataset.count("mooon", fuzzy=True) == dataset.count("moon")
     assert (dataset.suggest("tide mooon"), dataset.suggest("tide")) == ("tide moon", None)
-    assert dataset.search("tide", weights={"text": 9})["_score"][0].as_py() > dataset.search("tide")["_score"][0].as_py()
+    assert (
+        dataset.search("tide", weights={"text": 9})["_score"][0].as_py() > dataset.search("tide")["_score"][0].as_py()
+    )
     with pytest.raises(TypeError, match="needs a query"):
         dataset.search()

@@ -10,9 +10,7 @@ use tatami_search::{Analyser, IndexSpec, MatchMode, Query};
 
 use super::{RankingMode, Searcher};
 use crate::fragment::once;
-use crate::projection::ColumnRef;
-use crate::text::{BatchText, indexed_columns};
-use crate::{FindOptions, Projection, ROW_COLUMN};
+use crate::{FindOptions, ROW_COLUMN};
 
 /// How many of a row's terms are searched for to find rows like it. The manual states it.
 const LIKE_TERMS: usize = 25;
@@ -111,9 +109,7 @@ impl Searcher<'_> {
         if rows.is_empty() {
             return Ok(Vec::new());
         }
-        let table = self.dataset.schema();
-        let columns = indexed_columns(table, spec).into_iter().map(ColumnRef::Stored).collect();
-        let text = BatchText::new(&self.dataset.take_with_wide_keys(rows, Projection::of(table, columns))?, spec)?;
+        let text = self.dataset.indexed_text(rows)?;
         let mut counts = BTreeMap::<String, f32>::new();
         for (field, text) in (0..rows.len()).flat_map(|row| text.texts(row)) {
             self.dataset.resources.cancel.check()?;
@@ -128,7 +124,7 @@ impl Searcher<'_> {
             let doc_freq = doc_freqs.get(term).copied().unwrap_or(0);
             *weight = weight.sqrt() * (all_rows / doc_freq as f32).ln_1p();
             // A term that no other row has finds nothing.
-            doc_freq > rows.len().min(1) as u64
+            doc_freq > 1
         });
         let mut terms = heaviest(terms, LIKE_TERMS);
         let most = terms.first().map_or(1.0, |&(_, weight)| weight);

@@ -16,7 +16,7 @@ use crate::fragment::once;
 use crate::projection::ColumnRef;
 use crate::take::combine;
 use crate::text::{BatchText, indexed_columns};
-use crate::{Projection, ROW_COLUMN, RowNumber};
+use crate::{Dataset, Projection, ROW_COLUMN, RowNumber};
 
 /// A hit's BM25F score.
 pub const SCORE_COLUMN: &str = "_score";
@@ -39,6 +39,15 @@ pub struct HitRows {
     pub columns: RecordBatch,
     /// One for each hit, or none if `_snippet` was not asked for.
     pub snippets: Vec<Snippet>,
+}
+
+impl Dataset {
+    /// The indexed fields of these rows.
+    pub(super) fn indexed_text(&self, rows: &[u64]) -> Result<BatchText> {
+        let spec = self.index_spec()?;
+        let columns = indexed_columns(self.schema(), spec).into_iter().map(ColumnRef::Stored).collect();
+        BatchText::new(&self.take_with_wide_keys(rows, Projection::of(self.schema(), columns))?, spec)
+    }
 }
 
 impl Searcher<'_> {

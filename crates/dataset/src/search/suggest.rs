@@ -8,9 +8,6 @@ use tatami_search::query::{MAX_FUZZY_WORDS, usual_edits};
 use tatami_search::{Highlighter, MatchMode, Query, Ranking, Search, near_terms};
 
 use super::Searcher;
-use crate::Projection;
-use crate::projection::ColumnRef;
-use crate::text::{BatchText, indexed_columns};
 
 // These are rules of thumb. A suggestion is advice, and changes no result.
 
@@ -97,9 +94,7 @@ impl Searcher<'_> {
         if spec.stem.is_none() {
             return Ok(Some(term));
         }
-        let columns = indexed_columns(dataset.schema(), spec).into_iter().map(ColumnRef::Stored).collect();
-        let text =
-            BatchText::new(&dataset.take_with_wide_keys(&[hit.row], Projection::of(dataset.schema(), columns))?, spec)?;
+        let text = dataset.indexed_text(&[hit.row])?;
         let snippet = Highlighter::new(&query, spec).snippet(&text.texts(0), WORD_CHARS);
         Ok(snippet.marks.first().map(|mark| snippet.text[mark.clone()].to_lowercase()))
     }

@@ -14,7 +14,7 @@ use crate::fragment::once;
 use crate::live::RowSet;
 use crate::search::matches::Matches;
 use crate::text::list_item;
-use crate::{Dataset, RowNumber, Scan};
+use crate::{Dataset, RowNumber};
 
 /// All rows are read from this use of a column on. Even few matches touch many of its pages. A rule of thumb.
 const STEADY_USES: u32 = 2;
@@ -133,7 +133,7 @@ impl Dataset {
 
     /// Reads these rows of each file. The caller holds `held` bytes already.
     fn read_codes(&self, column: &str, sets: Vec<RowSet>, held: usize, most: usize) -> Result<CodeWriter> {
-        let scan: Scan = self.scan().columns([column]);
+        let scan = self.scan().columns([column]);
         let mut writer = CodeWriter::new(scan.schema()?.field(0).data_type())?;
         let scan = if self.is_coded(column)? && scan.schema()?.field(0).data_type().is_string() {
             scan.coded(&[column.to_owned()])
