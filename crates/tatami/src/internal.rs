@@ -4,7 +4,9 @@ pub use tatami_dataset::{
     EXPLAIN_COLUMN, FILE_COLUMN, FindOptions, Found, Fragment, Projection, ROW_COLUMN, RowId, SCORE_COLUMN,
     SNIPPET_COLUMN,
 };
-pub use tatami_formats::{Categories, JsonRows, TextValues, escape_controls, escape_lines, text_reader, writer};
+pub use tatami_formats::{
+    Categories, JsonRows, JsonValues, TextValues, escape_controls, escape_lines, text_reader, writer,
+};
 pub use tatami_inspect::{PALETTE_CSS, figures};
 pub use tatami_runtime::{DEFAULT_MEMORY, MemoryGate, action, message, option, redact};
 #[cfg(feature = "sql")]

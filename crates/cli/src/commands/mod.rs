@@ -7,6 +7,8 @@ mod convert;
 mod get;
 mod index;
 mod inspect;
+#[cfg(feature = "mcp")]
+mod mcp;
 pub mod sdb;
 mod search;
 mod serve;
@@ -34,6 +36,9 @@ pub enum Command {
     Inspect(inspect::InspectCommand),
     /// Answer searches and look-ups over HTTP, with a search page
     Serve(serve::ServeCommand),
+    /// Give a language-model agent the tools search, fetch and schema, over stdio
+    #[cfg(feature = "mcp")]
+    Mcp(mcp::McpCommand),
     /// Run SQL over files, collections and search results
     #[cfg(feature = "sql")]
     Sql(sql::SqlCommand),
@@ -59,6 +64,8 @@ impl Command {
             Self::Get(command) => command.run(resources),
             Self::Inspect(command) => command.run(resources),
             Self::Serve(command) => command.run(resources),
+            #[cfg(feature = "mcp")]
+            Self::Mcp(command) => command.run(resources),
             #[cfg(feature = "sql")]
             Self::Sql(command) => command.run(resources),
             Self::Index(command) => command.run(resources),

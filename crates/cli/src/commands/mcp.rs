@@ -1,0 +1,34 @@
+//! `tatami mcp`.
+
+use std::io::{IsTerminal, stdin};
+
+use clap::Args;
+use tatami::{Resources, Result};
+use tatami_mcp::Options;
+
+use crate::options::SourceArgs;
+use crate::terminal;
+
+#[derive(Args)]
+pub struct McpCommand {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// The most bytes of text in one answer
+    #[arg(long, value_name = "BYTES", default_value_t = Options::default().budget)]
+    budget: usize,
+    /// A call that takes longer is stopped, and gets an error
+    #[arg(long, value_name = "TIME", default_value_t = Options::default().timeout.into())]
+    timeout: humantime::Duration,
+}
+
+impl McpCommand {
+    pub fn run(&self, resources: &Resources) -> Result<()> {
+        let dataset = self.source.open(&terminal::without_bars(resources))?;
+        if stdin().is_terminal() {
+            resources
+                .note("hint: this command is for an MCP client to start, and waits for one on stdin; Ctrl-C ends it");
+        }
+        let options = Options { follow: self.source.at.is_none(), budget: self.budget, timeout: self.timeout.into() };
+        tatami_mcp::serve(dataset, options)
+    }
+}
