@@ -116,13 +116,15 @@ class ServerOptions:
     @property
     def max_in_flight(self) -> int: ...
     @property
+    def max_body_bytes(self) -> int: ...
+    @property
     def timeout(self) -> float: ...
 
 @final
 class Service:
     def __new__(cls, source: Dataset, options: ServerOptions, ranker: object) -> Service: ...
     def answer(
-        self, method: str, target: bytes, headers: list[tuple[bytes, bytes]]
+        self, method: str, target: bytes, headers: list[tuple[bytes, bytes]], body: bytes
     ) -> tuple[int, list[tuple[bytes, bytes]], bytes]: ...
 
 @final

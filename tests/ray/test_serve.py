@@ -43,7 +43,15 @@ def url(collection):
 
 def get(url, path, headers=None, **parameters):
     headers = {"Authorization": f"Bearer {TOKEN}"} if headers is None else headers
-    request = urllib.request.Request(f"{url}{path}?{urllib.parse.urlencode(parameters)}", headers=headers)
+    return send(urllib.request.Request(f"{url}{path}?{urllib.parse.urlencode(parameters)}", headers=headers))
+
+
+def post(url, searches, content_type="application/json"):
+    headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": content_type}
+    return send(urllib.request.Request(f"{url}search", json.dumps(searches).encode(), headers))
+
+
+def send(request):
     try:
         reply = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
     except urllib.error.HTTPError as error:
@@ -76,6 +84,20 @@ def test_the_routes_and_the_rules_of_access_are_the_servers(url):
     assert [row["id"] for row in get(url, "get", key=7)[1]["results"]] == [7]
     status, answer = get(url, "search", q="oak", where="evn")
     assert status == 400 and "evn" in answer["error"] and "crawl" not in json.dumps(answer)
+
+
+def test_a_posted_batch_is_counted_sorted_and_mended_as_on_one_machine(url, collection):
+    matches = collection.open().search("oak", k=10_000, columns=["id", "even"]).to_pylist()
+    searches = [{"q": "oak", "facet": ["even"], "histogram": ["id"], "sort": "id:desc"}, {"q": "cedra"}]
+    status, (counted, misspelt) = post(url, searches)
+    assert status == 200
+    evens = [row["even"] for row in matches]
+    assert {row["value"]: row["count"] for row in counted["facets"]} == {it: evens.count(it) for it in set(evens)}
+    assert sum(counted["histograms"][0]["counts"]) == len(matches)
+    assert [row["id"] for row in counted["results"]] == sorted((row["id"] for row in matches), reverse=True)[:10]
+    assert misspelt["suggestion"] == "cedar"
+    assert post(url, {"q": "oak"}, "text/plain")[0] == 415
+    assert post(url, {"q": "oak", "_padding": " " * 66_000})[0] == 413
 
 
 def test_an_address_beyond_loopback_needs_a_token(collection, monkeypatch):

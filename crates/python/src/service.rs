@@ -12,7 +12,7 @@ use tatami::{
     Dataset, DistributedSearch, Error, ErrorKind, Progress, Resources, Result, SearchRequest, SearchResponse, Unit,
 };
 use tatami_server::http::Request;
-use tatami_server::{Options, Ranker, Service};
+use tatami_server::{MAX_BODY_BYTES, Options, Ranker, Service};
 
 use crate::dataset::PyDataset;
 use crate::distributed::PyDistributedSearch;
@@ -50,6 +50,11 @@ impl PyServerOptions {
     #[getter]
     fn max_in_flight(&self) -> usize {
         self.0.max_in_flight
+    }
+
+    #[getter]
+    fn max_body_bytes(&self) -> usize {
+        MAX_BODY_BYTES
     }
 
     #[getter]
@@ -101,13 +106,16 @@ impl PyService {
         method: &str,
         target: &[u8],
         headers: Vec<(PyBackedBytes, PyBackedBytes)>,
+        body: &[u8],
     ) -> PyResult<Answer<'py>> {
         let mut request = Request::builder().method(method).uri(target);
         for (name, value) in &headers {
             request = request.header(&name[..], &value[..]);
         }
         // What is no HTTP gets what the server's own listener gives it.
-        let Ok(request) = request.body(()) else { return Ok((400, Vec::new(), PyBytes::new(py, b""))) };
+        let Ok(request) = request.body(body.to_vec().into()) else {
+            return Ok((400, Vec::new(), PyBytes::new(py, b"")));
+        };
         let (head, body) = job::quick(py, || self.0.answer(request))?.into_parts();
         let headers = head.headers.iter().map(|(name, value)| (name.as_str().into(), value.as_bytes().into()));
         Ok((head.status.as_u16(), headers.collect(), PyBytes::new(py, &body)))

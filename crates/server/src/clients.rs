@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tatami::{Resources, Result};
 use tokio::task::AbortHandle;
 
-use crate::{MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES};
+use crate::{MAX_BODY_BYTES, MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES};
 
 const MAX_CONNECTIONS: usize = 4096;
 /// The share of the memory budget for connections, in percent, and what each takes: its task and hyper's buffers.
@@ -21,9 +21,9 @@ const CONNECTIONS_SHARE: usize = 20;
 const CONNECTION_BYTES: usize = 24 << 10;
 /// hyper's first buffer holds a request of this size. A longer one makes it grow, and the connection keeps that buffer.
 const SHORT_REQUEST_BYTES: usize = 8 << 10;
-/// The share of the memory budget for such buffers, in percent, and how large one can get by doubling.
+/// The share of the memory budget for such buffers, in percent, and how large one can get by doubling, with a body.
 const LONG_REQUESTS_SHARE: usize = 10;
-const LONG_REQUEST_BYTES: usize = 2 * MAX_REQUEST_BYTES;
+const LONG_REQUEST_BYTES: usize = 2 * MAX_REQUEST_BYTES + MAX_BODY_BYTES;
 /// The share of the memory budget for answers that their clients have yet to read, in percent.
 const UNSENT_SHARE: usize = 15;
 /// Later than any time.

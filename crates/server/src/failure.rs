@@ -71,6 +71,14 @@ impl HttpError {
         Self { hint: Some(hint.to_string()), ..self }
     }
 
+    /// Says which search of a batch was refused, counting from 1.
+    pub fn in_batch(self, place: usize) -> Self {
+        if !self.status.is_client_error() {
+            return self;
+        }
+        Self { error: format!("search {} of the batch: {}", place + 1, self.error), ..self }
+    }
+
     /// Writes the cause of an internal failure to the log.
     pub fn log(&self, dataset: &Dataset) {
         if let Some(error) = &self.withheld {

@@ -11,6 +11,7 @@
 //! ```
 
 mod access;
+mod body;
 mod clients;
 mod failure;
 mod listener;
@@ -37,8 +38,8 @@ use tokio::sync::Notify;
 
 pub use axum::http;
 pub use options::{
-    MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_OFFSET, MAX_QUERY_BYTES, MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES,
-    MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES, Options,
+    MAX_BATCH_SEARCHES, MAX_BODY_BYTES, MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_OFFSET, MAX_QUERY_BYTES, MAX_REQUEST_BYTES,
+    MAX_RESPONSE_BYTES, MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES, Options,
 };
 pub use ranker::Ranker;
 pub use service::Service;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::{Body, HttpBody};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use http_body_util::BodyExt;
 use hyper::Request;
 use hyper::body::Incoming;
@@ -20,7 +20,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use crate::clients::ConnectedClient;
 use crate::socket::Socket;
-use crate::{App, MAX_REQUEST_BYTES, Stopper, routes};
+use crate::{App, MAX_REQUEST_BYTES, Stopper, body, routes};
 
 const BACKLOG: u32 = 4096;
 /// A smaller answer goes straight into the socket's buffer, and is not worth counting.
@@ -79,8 +79,14 @@ impl Connection {
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> Result<Response, Infallible> {
+        // Until its body is whole, a connection counts as waiting for its client, and so can be closed for being slow.
+        let (head, body) = request.into_parts();
+        let body = match body::read(body).await {
+            Ok(body) => body,
+            Err(failure) => return Ok(failure.into_response()),
+        };
         self.client.begin_request();
-        let response = routes::answer(&self.app, self.router.clone(), request.map(Body::new)).await;
+        let response = routes::answer(&self.app, self.router.clone(), Request::from_parts(head, body)).await;
         self.client.end_request();
         if response.body().size_hint().lower() < LARGE_ANSWER_BYTES {
             return Ok(response);

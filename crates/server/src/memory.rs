@@ -48,6 +48,11 @@ impl Pool {
         })
     }
 
+    /// The most that one request may reserve.
+    pub fn limit(&self) -> usize {
+        self.limit
+    }
+
     /// Waits until `permits` are free.
     pub async fn reservation(self: &Arc<Self>, permits: u32) -> Arc<Reservation> {
         let held = if permits > 0 { self.free.clone().acquire_many_owned(permits).await.ok() } else { None };
@@ -72,7 +77,7 @@ impl MemoryGate for Reservation {
         if bytes > pool.limit {
             let limit = size(pool.limit as u64);
             return Err(Error::limit(format_args!("the query needs more than the server's {limit} of memory"))
-                .with_hint("use fewer or longer prefixes"));
+                .with_hint("use fewer or longer prefixes, or fewer facets"));
         }
         let needed = u32::try_from(bytes.div_ceil(PERMIT_BYTES)).unwrap_or(u32::MAX).min(pool.permits);
         let mut held = self.held.lock();

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 
 const ROUTES: [&str; 4] = ["/search", "/get", "/rows", "other"];
 /// Every status that the routes give. The last also stands for any other.
-const STATUSES: [u16; 10] = [200, 400, 401, 403, 404, 405, 409, 503, 504, 500];
+const STATUSES: [u16; 12] = [200, 400, 401, 403, 404, 405, 409, 413, 415, 503, 504, 500];
 /// The upper edges of the buckets, in seconds.
 const BUCKETS: [f64; 13] = [1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.5, 2.0, f64::INFINITY];
 

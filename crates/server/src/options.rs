@@ -18,6 +18,10 @@ pub const MAX_TEXT_SEARCHES: usize = 32;
 pub const MAX_TEXT_SEARCH_BYTES: usize = 256;
 /// The longest request line and headers.
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// The longest body of a `POST`.
+pub const MAX_BODY_BYTES: usize = 64 << 10;
+/// The most searches in one `POST`.
+pub const MAX_BATCH_SEARCHES: usize = 100;
 /// The largest `offset`.
 pub const MAX_OFFSET: usize = 10_000;
 /// The most rows that one `/get` returns.
@@ -49,7 +53,7 @@ pub struct Options {
     pub timeout: Duration,
     /// A connection is closed when its client takes longer to read an answer and send the next request.
     pub client_timeout: Duration,
-    /// A larger `k` is lowered to this.
+    /// A larger `k` or `facet_k` is lowered to this.
     pub max_k: usize,
     /// The `k` of a request that gives none.
     pub default_k: usize,

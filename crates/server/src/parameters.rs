@@ -1,7 +1,8 @@
-//! A request's query string, checked against the limits.
+//! A request's parameters, from its address or its body, checked against the limits.
 
 use std::borrow::Cow;
 
+use serde_json::Value;
 use tatami::internal::FILE_COLUMN;
 use tatami::{Filter, OptionValue, Place};
 
@@ -9,17 +10,47 @@ use crate::failure::HttpError;
 use crate::source::Served;
 use crate::{App, MAX_FILTER_BYTES, MAX_OFFSET, MAX_TEXT_SEARCH_BYTES, MAX_TEXT_SEARCHES};
 
+/// The parameters that name several columns, and so may be lists in JSON.
+const COLUMN_LISTS: [&str; 3] = ["columns", "facet", "histogram"];
+
+type Pair<'a> = (Cow<'a, str>, Cow<'a, str>);
+
 pub struct Parameters<'a> {
-    pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    pairs: Vec<Pair<'a>>,
     pub app: &'a App,
     pub served: &'a Served,
 }
 
 impl<'a> Parameters<'a> {
+    pub fn new(query: &'a str, known: &[&str], app: &'a App, served: &'a Served) -> Result<Self, HttpError> {
+        Self::of_pairs(form_urlencoded::parse(query.as_bytes()).collect(), known, app, served)
+    }
+
+    /// Each value becomes the text that an address would have for it, so that one set of checks serves both.
+    pub fn of_json(object: &'a Value, known: &[&str], app: &'a App, served: &'a Served) -> Result<Self, HttpError> {
+        let Value::Object(object) = object else {
+            return Err(HttpError::bad_request("a search is a JSON object").with_hint(r#"such as {"q": "block max"}"#));
+        };
+        let mut pairs = Vec::new();
+        for (name, value) in object {
+            let text = match value {
+                _ if !known.contains(&name.as_str()) => "".into(),
+                Value::Null => continue,
+                Value::String(text) => text.into(),
+                Value::Bool(_) | Value::Number(_) => value.to_string().into(),
+                Value::Array(items) if COLUMN_LISTS.contains(&name.as_str()) => joined_names(name, items)?.into(),
+                Value::Array(_) | Value::Object(_) => {
+                    return Err(HttpError::bad_request(format_args!("{name} must be text, a number, true or false")));
+                }
+            };
+            pairs.push((name.into(), text));
+        }
+        Self::of_pairs(pairs, known, app, served)
+    }
+
     /// An unknown name is refused, since a misspelt `where` would give rows that were not asked for. One that starts
     /// with `_` is a way round a cache, and passes.
-    pub fn new(query: &'a str, known: &[&str], app: &'a App, served: &'a Served) -> Result<Self, HttpError> {
-        let pairs: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
+    fn of_pairs(pairs: Vec<Pair<'a>>, known: &[&str], app: &'a App, served: &'a Served) -> Result<Self, HttpError> {
         if let Some((name, _)) = pairs.iter().find(|(name, _)| !known.contains(&&**name) && !name.starts_with('_')) {
             return Err(HttpError::bad_request(format_args!("there is no parameter {name:?}"))
                 .with_hint(format_args!("this route takes {}", known.join(", "))));
@@ -80,13 +111,18 @@ impl<'a> Parameters<'a> {
     }
 
     pub fn columns(&self) -> Result<Option<Vec<String>>, HttpError> {
-        let Some(names) = self.optional("columns")?.map(tatami::internal::split_names) else { return Ok(None) };
+        self.column_names("columns")
+    }
+
+    /// The columns that `parameter` lists.
+    pub fn column_names(&self, parameter: &str) -> Result<Option<Vec<String>>, HttpError> {
+        let Some(names) = self.optional(parameter)?.map(tatami::internal::split_names) else { return Ok(None) };
         let mut seen = std::collections::HashSet::new();
         for name in &names {
             self.check_column(name)?;
             // A large column named thousands of times would be read as often.
             if !seen.insert(name) {
-                return Err(HttpError::bad_request(format_args!("columns names {name:?} twice")));
+                return Err(HttpError::bad_request(format_args!("{parameter} names {name:?} twice")));
             }
         }
         Ok(Some(names))
@@ -102,6 +138,15 @@ impl<'a> Parameters<'a> {
         }
         Ok(())
     }
+}
+
+/// A JSON list of names, as an address spells it.
+fn joined_names(parameter: &str, items: &[Value]) -> Result<String, HttpError> {
+    let quoted = |item: &Value| match item {
+        Value::String(name) => Ok(format!("\"{}\"", name.replace('"', "\"\""))),
+        _ => Err(HttpError::bad_request(format_args!("{parameter} must list the names of columns"))),
+    };
+    Ok(items.iter().map(quoted).collect::<Result<Vec<_>, _>>()?.join(","))
 }
 
 pub fn check_offset(offset: usize) -> Result<(), HttpError> {

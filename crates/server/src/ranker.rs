@@ -1,6 +1,6 @@
 //! Where a search is ranked: in this process, or by other machines.
 
-use tatami::{Dataset, Resources, Result, SearchRequest, SearchResponse};
+use tatami::{Dataset, Result, SearchRequest, SearchResponse};
 
 use crate::App;
 use crate::source::Served;
@@ -25,7 +25,12 @@ impl App {
                 ranker.rank(dataset, &served.fingerprint, request)
             }
             None => {
-                let resources = Resources { threads: 1 + self.admission.idle_threads(), ..dataset.resources().clone() };
+                let mut resources = dataset.resources().clone();
+                resources.threads = 1 + self.admission.idle_threads();
+                // The values of all matches may not fit in a worker's own memory. They are reserved from the pool.
+                if !request.is_by_score_alone() || !request.facet.is_empty() || !request.histogram.is_empty() {
+                    resources.memory = self.pool.limit();
+                }
                 dataset.with_resources(resources).searcher(request.clone()).run()
             }
         }

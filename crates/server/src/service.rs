@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use axum::Router;
-use axum::body::Body;
 use axum::http::{Request, Response};
 use bytes::Bytes;
 use http_body_util::BodyExt;
@@ -29,9 +28,10 @@ impl Service {
     }
 
     /// Waits for the answer to one request. Any number of threads may call it, but no asynchronous task.
-    pub fn answer(&self, request: Request<()>) -> Result<Response<Bytes>> {
+    ///
+    /// Of a body that is too long, the first [`MAX_BODY_BYTES`](crate::MAX_BODY_BYTES) and one more are enough.
+    pub fn answer(&self, request: Request<Bytes>) -> Result<Response<Bytes>> {
         self.runtime.block_on(async {
-            let request = request.map(|()| Body::empty());
             let (head, body) = routes::answer(&self.app, self.router.clone(), request).await.into_parts();
             Ok(Response::from_parts(head, body.collect().await.map_err(Error::internal)?.to_bytes()))
         })

@@ -127,9 +127,12 @@ class _Replica:
         ray.get(ranker.prepare(dataset, ""))
         self._service = _native.Service(dataset, options, ranker)
         self._threads = ThreadPoolExecutor(options.max_in_flight + _SPARE_PLACES)
+        self._max_body_bytes = options.max_body_bytes
+        self._timeout = options.timeout
         self._is_for_loopback = not settings.server["token"] and not settings.server["public"]
 
     async def __call__(self, request: Request) -> Response:
+        from starlette.requests import ClientDisconnect
         from starlette.responses import JSONResponse, Response
 
         scope = request.scope
@@ -137,12 +140,28 @@ class _Replica:
         if self._is_for_loopback and not _is_loopback(scope.get("server")):
             return JSONResponse({"error": "this server has no token, so it answers only on loopback"}, 403)
         target = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
+        sent = b""
+        try:
+            if request.method == "POST":
+                sent = await asyncio.wait_for(_read_body(request, self._max_body_bytes), self._timeout)
+        except (asyncio.TimeoutError, ClientDisconnect):
+            return JSONResponse({"error": "the request's body did not arrive within the time limit"}, 400)
         status, headers, body = await asyncio.get_running_loop().run_in_executor(
-            self._threads, self._service.answer, request.method, target, request.headers.raw
+            self._threads, self._service.answer, request.method, target, request.headers.raw, sent
         )
         response = Response(body, status)
         response.raw_headers = headers
         return response
+
+
+async def _read_body(request: Request, limit: int) -> bytes:
+    """At most one byte more than `limit`, from which the server can tell that a body is too long."""
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk[: limit + 1 - len(body)]
+        if len(body) > limit:
+            break
+    return bytes(body)
 
 
 def _is_loopback(address: tuple[str, int] | None) -> bool:

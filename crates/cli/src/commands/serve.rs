@@ -45,7 +45,7 @@ pub struct ServeCommand {
     /// Stop serving rows when the source could not be checked for changes for this long
     #[arg(long, value_name = "TIME", default_value_t = Options::default().max_stale.into())]
     max_stale: humantime::Duration,
-    /// A larger k is lowered to this
+    /// A larger k or facet_k is lowered to this
     #[arg(long, value_name = "N", default_value_t = Options::default().max_k)]
     max_k: usize,
     /// The k of a request that gives none

@@ -7,8 +7,8 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use serde::Serialize;
 use tatami::arrow::array::RecordBatch;
-use tatami::internal::{EXPLAIN_COLUMN, JsonRows, SNIPPET_COLUMN};
-use tatami::{Dataset, Result};
+use tatami::internal::{EXPLAIN_COLUMN, JsonRows, JsonValues, SNIPPET_COLUMN};
+use tatami::{Dataset, Facet, Histogram, Result};
 
 use super::json;
 use super::shortened::{self, ShortenedColumn};
@@ -36,7 +36,15 @@ pub struct ResponseBody<'a> {
 
 impl<'a> ResponseBody<'a> {
     pub fn begin(parameters: &Parameters<'a>, dataset: &'a Dataset) -> Result<Self, HttpError> {
-        let mut body = Vec::with_capacity(USUAL_BYTES);
+        Self::begin_after(Vec::with_capacity(USUAL_BYTES), parameters, dataset)
+    }
+
+    /// Goes on after what is in `body`, which counts towards the limits on size and memory.
+    pub fn begin_after(
+        mut body: Vec<u8>,
+        parameters: &Parameters<'a>,
+        dataset: &'a Dataset,
+    ) -> Result<Self, HttpError> {
         body.push(b'{');
         Ok(Self {
             served: parameters.served,
@@ -61,17 +69,57 @@ impl<'a> ResponseBody<'a> {
         for chunk in items.chunks(rows_at_once(self.dataset, items.len())?).chain(items.is_empty().then_some(items)) {
             self.dataset.resources().cancel.check()?;
             let batch = fetch(chunk)?;
-            // The batch is held twice: as it is, and as JSON.
-            let bytes = self.body.len() + 2 * batch.get_array_memory_size();
-            self.dataset.resources().reserve(bytes.min(MAX_RESPONSE_BYTES))?;
+            self.reserve_for(&batch)?;
             match self.max_chars {
                 Some(max_chars) => self.write_shortened(&batch, max_chars)?,
                 None => self.write_whole(&batch)?,
             }
         }
+        self.end_list();
+        Ok(())
+    }
+
+    /// Writes a row of `column`, `value` and `count` for each value, as the command prints them.
+    pub fn facets(&mut self, facets: &[Facet]) -> Result<(), HttpError> {
+        self.body.extend(b"\"facets\":[");
+        for facet in facets {
+            let batch = facet.to_batch()?;
+            self.reserve_for(&batch)?;
+            self.write_whole(&batch)?;
+        }
+        self.end_list();
+        Ok(())
+    }
+
+    pub fn histograms(&mut self, histograms: &[Histogram]) -> Result<(), HttpError> {
+        self.body.extend(b"\"histograms\":[");
+        for histogram in histograms {
+            self.body.push(b'{');
+            self.field("column", &histogram.column)?;
+            self.body.extend(b"\"edges\":[");
+            let edges = JsonValues::new(&histogram.edges)?;
+            for place in 0..histogram.edges.len() {
+                edges.write(place, &mut self.body);
+                self.body.push(b',');
+            }
+            self.end_list();
+            self.field("counts", &histogram.counts)?;
+            self.body.pop();
+            self.body.extend(b"},");
+        }
+        self.end_list();
+        Ok(())
+    }
+
+    /// The batch is held twice: as it is, and as JSON.
+    fn reserve_for(&self, batch: &RecordBatch) -> Result<()> {
+        let bytes = self.body.len() + 2 * batch.get_array_memory_size();
+        self.dataset.resources().reserve(bytes.min(MAX_RESPONSE_BYTES))
+    }
+
+    fn end_list(&mut self) {
         self.body.pop_if(|last| *last == b',');
         self.body.extend(b"],");
-        Ok(())
     }
 
     fn write_whole(&mut self, batch: &RecordBatch) -> Result<(), HttpError> {
@@ -116,15 +164,22 @@ impl<'a> ResponseBody<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self, status: StatusCode) -> Result<Response, HttpError> {
+    pub fn finish(self, status: StatusCode) -> Result<Response, HttpError> {
+        let mut body = self.close()?;
+        body.push(b'\n');
+        Ok(json(status, body))
+    }
+
+    /// Ends the object, and gives all that was written.
+    pub fn close(mut self) -> Result<Vec<u8>, HttpError> {
         self.dataset.resources().cancel.check()?;
         if let Some(version) = self.dataset.version() {
             self.field("version", version)?;
         }
         self.field("took_ms", self.started.elapsed().as_micros() as f64 / 1e3)?;
         self.body.pop();
-        self.body.extend(b"}\n");
-        Ok(json(status, self.body))
+        self.body.push(b'}');
+        Ok(self.body)
     }
 }
 

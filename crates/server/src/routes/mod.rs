@@ -3,6 +3,7 @@
 mod answer;
 mod assets;
 mod get;
+mod posted;
 mod rows;
 mod search;
 mod shortened;
@@ -18,6 +19,7 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, Request, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
+use bytes::Bytes;
 use tatami::Dataset;
 use tower_service::Service;
 
@@ -34,7 +36,7 @@ const JSON: &str = "application/json";
 
 pub fn router(app: Arc<App>) -> Router {
     assets::routes()
-        .route("/search", reading(&search::PARAMETERS, search::answer))
+        .route("/search", reading(&search::PARAMETERS, search::answer).post(posted::search))
         .route("/get", reading(get::PARAMETERS, get::answer))
         .route("/rows", reading(rows::PARAMETERS, rows::answer))
         .route(HEALTH, get(status::health))
@@ -43,12 +45,14 @@ pub fn router(app: Arc<App>) -> Router {
         .fallback(async || {
             HttpError::new(StatusCode::NOT_FOUND, "there is no such route").with_hint("see /openapi.json")
         })
-        .method_not_allowed_fallback(async || HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "every route takes GET"))
+        .method_not_allowed_fallback(async || {
+            HttpError::new(StatusCode::METHOD_NOT_ALLOWED, "every route takes GET, and /search also POST")
+        })
         .with_state(app)
 }
 
-/// The answer to any request, which must first pass the rules of access.
-pub async fn answer(app: &App, mut router: Router, request: Request<Body>) -> Response {
+/// The answer to any request, which must first pass the rules of access. Its body has been read already.
+pub async fn answer(app: &App, mut router: Router, request: Request<Bytes>) -> Response {
     let started = Instant::now();
     let route = Route::of(request.uri().path());
     let headers = request.headers();
@@ -58,7 +62,7 @@ pub async fn answer(app: &App, mut router: Router, request: Request<Body>) -> Re
         .check_caller(headers)
         .and_then(|()| if needs_token { app.access.check_token(headers) } else { Ok(()) });
     let response = match admitted {
-        Ok(()) => router.call(request).await.into_response(),
+        Ok(()) => router.call(request.map(Body::from)).await.into_response(),
         Err(failure) => failure.into_response(),
     };
     app.metrics.record(route, response.status(), started.elapsed());

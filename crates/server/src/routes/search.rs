@@ -1,4 +1,4 @@
-//! `GET /search`.
+//! `/search`: what its parameters ask for, and the answer.
 
 use std::sync::LazyLock;
 
@@ -11,13 +11,29 @@ use crate::MAX_QUERY_BYTES;
 use crate::failure::HttpError;
 use crate::parameters::{Parameters, check_offset};
 
-pub static PARAMETERS: LazyLock<Vec<&str>> =
-    LazyLock::new(|| [&["q", "k", "where", "columns", "count"], SearchRequest::NAMES, &["ids", "max_chars"]].concat());
+pub static PARAMETERS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let first = ["q", "k", "where", "columns", "count"];
+    let last = ["like_id", "facet", "facet_k", "histogram", "suggest", "ids", "max_chars"];
+    [&first, SearchRequest::NAMES, &last].concat()
+});
 
 pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response, HttpError> {
     let mut answer = ResponseBody::begin(parameters, dataset)?;
-    let request = request(parameters)?;
-    if dataset.index_spec().is_err() {
+    search(&mut answer, parameters, dataset)?;
+    answer.finish(StatusCode::OK)
+}
+
+/// Writes the answer after the `earlier` ones of its batch.
+pub fn append(earlier: Vec<u8>, parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Vec<u8>, HttpError> {
+    let mut answer = ResponseBody::begin_after(earlier, parameters, dataset)?;
+    search(&mut answer, parameters, dataset)?;
+    answer.close()
+}
+
+fn search(answer: &mut ResponseBody<'_>, parameters: &Parameters<'_>, dataset: &Dataset) -> Result<(), HttpError> {
+    dataset.resources().cancel.check()?;
+    let request = request(parameters, dataset)?;
+    if parameters.served.index.is_none() && !request.is_about_all_rows() {
         return Err(HttpError::bad_request("these rows have no search index").with_hint("/rows and /get read them"));
     }
     answer.field("query", &request.query)?;
@@ -31,23 +47,53 @@ pub fn answer(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<Response
     if let Some(total) = found.total {
         answer.field("total", total)?;
     }
-    answer.finish(StatusCode::OK)
+    if !searcher.request().facet.is_empty() {
+        answer.facets(&found.facets)?;
+    }
+    if !searcher.request().histogram.is_empty() {
+        answer.histograms(&found.histograms)?;
+    }
+    Ok(answer.field("suggestion", &found.suggestion)?)
 }
 
-fn request(parameters: &Parameters<'_>) -> Result<SearchRequest, HttpError> {
-    let query = parameters.text("q", MAX_QUERY_BYTES)?.ok_or_else(|| HttpError::bad_request("q is missing"))?;
+fn request(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<SearchRequest, HttpError> {
+    let query = parameters.text("q", MAX_QUERY_BYTES)?;
+    let defaults = SearchRequest::new(query.unwrap_or_default());
     let mut request = SearchRequest {
         k: parameters.k()?,
         filter: parameters.filter()?,
         columns: parameters.columns()?,
         count: parameters.flag("count")?,
-        ..SearchRequest::new(query)
+        facet: parameters.column_names("facet")?.unwrap_or_default(),
+        facet_k: parameters.number("facet_k")?.unwrap_or(defaults.facet_k).min(parameters.app.options.max_k),
+        histogram: parameters.column_names("histogram")?.unwrap_or_default(),
+        suggest: parameters.optional("suggest")?.is_none() || parameters.flag("suggest")?,
+        ..defaults
     };
     for name in SearchRequest::NAMES {
         if let Some(value) = parameters.optional(name)? {
             request.set(name, value)?;
         }
     }
+    if let Some(id) = parameters.optional("like_id")? {
+        if has_example(&request) {
+            return Err(HttpError::bad_request("give only one of like, like_row and like_id"));
+        }
+        let gone = || HttpError::new(StatusCode::NOT_FOUND, "the row to find more like is gone");
+        request.like_row = Some(dataset.find_row_id(id.parse()?)?.ok_or_else(gone)?);
+    }
+
     check_offset(request.offset)?;
+    // The order of the hits, and which are kept, tell of a column's values too.
+    for column in request.sort.iter().map(|sort| &sort.column).chain(&request.distinct) {
+        parameters.check_column(column)?;
+    }
+    if query.is_none() && !has_example(&request) && !request.is_about_all_rows() {
+        return Err(HttpError::bad_request("q is missing"));
+    }
     Ok(request)
+}
+
+fn has_example(request: &SearchRequest) -> bool {
+    request.like.is_some() || request.like_row.is_some()
 }

@@ -11,7 +11,10 @@ use tatami::Dataset;
 use super::{json, respond};
 use crate::failure::HttpError;
 use crate::source::{Outage, Served};
-use crate::{App, MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_OFFSET, MAX_QUERY_BYTES, MAX_RESPONSE_BYTES};
+use crate::{
+    App, MAX_BATCH_SEARCHES, MAX_BODY_BYTES, MAX_FILTER_BYTES, MAX_GET_ROWS, MAX_OFFSET, MAX_QUERY_BYTES,
+    MAX_RESPONSE_BYTES,
+};
 
 fn status_of(app: &App, served: &Result<Arc<Served>, Outage>) -> &'static str {
     match served {
@@ -78,6 +81,8 @@ pub async fn stats(State(app): State<Arc<App>>) -> Response {
             "max_offset": MAX_OFFSET,
             "max_query_bytes": MAX_QUERY_BYTES,
             "max_filter_bytes": MAX_FILTER_BYTES,
+            "max_body_bytes": MAX_BODY_BYTES,
+            "max_batch_searches": MAX_BATCH_SEARCHES,
             "max_get_rows": MAX_GET_ROWS,
             "max_response_bytes": MAX_RESPONSE_BYTES,
         },

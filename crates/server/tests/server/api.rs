@@ -196,5 +196,9 @@ fn openapi_lists_the_parameters_that_each_route_takes() {
             server.get(&format!("{path}?unknown=1")).json()["hint"],
             format!("this route takes {}", names.join(", "))
         );
+        if route.get("post").is_some() {
+            let properties = api["components"]["schemas"]["Search"]["properties"].as_object().unwrap();
+            assert_eq!(Vec::from_iter(properties.keys()), names);
+        }
     }
 }

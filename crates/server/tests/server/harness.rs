@@ -15,6 +15,7 @@ use tatami_server::{Options, Server, Stopper};
 use tempfile::TempDir;
 
 pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const JSON: &str = "Content-Type: application/json";
 
 pub fn url(id: i64) -> String {
     format!("https://a.example/{id:05}")
@@ -108,16 +109,30 @@ impl Running {
 
     /// Sends a request, and leaves its answer unread. Spaces in `path` are encoded.
     pub fn send(&self, path: &str, headers: &[&str]) -> TcpStream {
+        self.send_as("GET", path, headers, "")
+    }
+
+    fn send_as(&self, method: &str, path: &str, headers: &[&str], body: &str) -> TcpStream {
         let host = if headers.iter().any(|header| header.starts_with("Host:")) { "" } else { "Host: localhost\r\n" };
         let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
         let mut stream = self.connect();
-        let request = format!("GET {} HTTP/1.1\r\n{host}{headers}Connection: close\r\n\r\n", path.replace(' ', "+"));
+        let path = path.replace(' ', "+");
+        let request = format!("{method} {path} HTTP/1.1\r\n{host}{headers}Connection: close\r\n\r\n{body}");
         stream.write_all(request.as_bytes()).unwrap();
         stream
     }
 
     pub fn get(&self, path: &str) -> Reply {
         Reply::read(self.send(path, &[]))
+    }
+
+    pub fn post(&self, searches: &Value) -> Reply {
+        self.post_text("/search", &[JSON], &searches.to_string())
+    }
+
+    pub fn post_text(&self, path: &str, headers: &[&str], body: &str) -> Reply {
+        let length = format!("Content-Length: {}", body.len());
+        Reply::read(self.send_as("POST", path, &[headers, &[&length]].concat(), body))
     }
 
     /// The JSON of a request that must succeed.

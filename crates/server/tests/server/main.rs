@@ -3,7 +3,9 @@
 
 mod access;
 mod api;
+mod exploring;
 mod following;
 mod harness;
 mod load;
 mod outages;
+mod posting;
