@@ -58,10 +58,18 @@ export function address(route, parameters = {}) {
   return query ? `${route}?${query}` : route;
 }
 
-export async function call(route, parameters, signal) {
+export function call(route, parameters, signal) {
+  return send(address(route, parameters), { signal });
+}
+
+export function post(route, body, signal) {
+  return send(route, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), signal });
+}
+
+async function send(target, request) {
   const token = sessionStorage.getItem(TOKEN);
-  const headers = token ? { Authorization: `Bearer ${token}` } : {};
-  const response = await fetch(address(route, parameters), { headers, signal });
+  const headers = { ...request.headers, ...(token && { Authorization: `Bearer ${token}` }) };
+  const response = await fetch(target, { ...request, headers });
   const isJson = response.headers.get("Content-Type") === "application/json";
   const body = isJson ? JSON.parse(await response.text(), keepDigits) : { error: `the answer was ${response.status}` };
   if (!response.ok) throw new Refusal(response.status, body);

@@ -28,12 +28,14 @@ export async function showRecord(state, actions) {
     dialog.showModal();
   }
   try {
-    const [{ rows, moved }, pattern] = await Promise.all([find(state, source.layout, signal), listedPattern()]);
+    const [{ rows, moved, id }, pattern] = await Promise.all([find(state, source.layout, signal), listedPattern()]);
     if (signal.aborted) return;
     if (rows.length === 0 || moved) actions.refresh();
     if (rows.length === 0) return fill("Row not found", element("p", { className: "empty", role: "alert" }, GONE));
     const notice = moved && element("p", { className: "notice", role: "status" }, MOVED);
     fill(heading(rows[0]), notice, ...rows.map((row) => record(row, source.layout, pattern, actions)));
+    part("record-like").hidden = !id || source.layout.indexed.size === 0;
+    part("record-like").onclick = () => actions.findLike(id);
   } catch (error) {
     if (!signal.aborted) fill("Row not shown", element("p", { className: "empty", role: "alert" }, explained(error)));
   }
@@ -46,6 +48,7 @@ function heading(row) {
 
 function fill(title, ...body) {
   part("record-title").textContent = title;
+  part("record-like").hidden = true;
   part("record-body").replaceChildren(...body.filter(Boolean));
   part("record-body").scrollTop = 0;
 }

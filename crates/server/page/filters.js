@@ -19,17 +19,21 @@ export function quoted(name) {
 }
 
 /** A value as the server printed it, as a literal of the column's type. */
-function literal(column, value) {
+export function literal(column, value) {
   if (typeof value !== "string") return String(value);
   if (!BINARY_TYPE.test(column.type) || UUID.test(value)) return `'${value.replaceAll("'", "''")}'`;
   const hex = [...atob(value)].map((byte) => byte.charCodeAt(0).toString(16).padStart(2, "0"));
   return `X'${hex.join("")}'`;
 }
 
+/** A column's name, in quotes only if a filter needs them. */
+export function nameInFilter({ name }) {
+  return /^[a-z_][a-z0-9_]*$/.test(name) && !KEYWORDS.has(name) ? name : quoted(name);
+}
+
 /** The filter that keeps the rows in which `column` has this value, which is not nested. */
 export function equality(column, value) {
-  const isPlain = /^[a-z_][a-z0-9_]*$/.test(column.name) && !KEYWORDS.has(column.name);
-  const name = isPlain ? column.name : quoted(column.name);
+  const name = nameInFilter(column);
   return value === null ? `${name} IS NULL` : `${name} = ${literal(column, value)}`;
 }
 

@@ -12,16 +12,19 @@ export function identityOf(row, id, layout) {
   return { id, key: text(layout.key), chunk: text(layout.chunk) };
 }
 
-/** The `rows` that an address names, none if they are gone; and whether they `moved`, and were found by key instead. */
+/**
+ * The `rows` that an address names, none if they are gone; whether they `moved`, and were found by key instead; and the
+ * present `id` of the row, if that is known.
+ */
 export async function find({ id, key, chunk }, layout, signal) {
   if (id === undefined) return { rows: await get({ key }, signal), moved: false };
   const same = await get({ id }, signal);
-  if (same.length > 0 || key === undefined || !layout.key) return { rows: same, moved: false };
+  if (same.length > 0 || key === undefined || !layout.key) return { rows: same, moved: false, id };
 
   const conditions = [equality(layout.key, key)];
   if (layout.chunk) conditions.push(equality(layout.chunk, chunk ?? null));
-  const { results } = await call("rows", { where: conditions.join(" AND "), k: 1 }, signal);
-  return { rows: results, moved: true };
+  const { results, ids } = await call("rows", { where: conditions.join(" AND "), k: 1, ids: true }, signal);
+  return { rows: results, moved: true, id: ids[0] };
 }
 
 async function get(parameters, signal) {

@@ -2,6 +2,7 @@
 
 import { openers } from "./list.js";
 import { part } from "./nodes.js";
+import { enterPanel, panelControls } from "./panel.js";
 import { source } from "./source.js";
 
 const SCROLL_STEP = 160;
@@ -18,19 +19,34 @@ function sideways(direction) {
   else part(direction < 0 ? "previous" : "next").click();
 }
 
-export function onKey(event) {
-  if (!source.layout || event.ctrlKey || event.metaKey || event.altKey || event.isComposing || part("record").open) return;
-  const place = openers().indexOf(document.activeElement);
+/** What the arrows move through: the panel's controls if the cursor is there, or else any suggestion and the rows. */
+function stops() {
+  if (part("panel").contains(document.activeElement)) return panelControls();
+  return part("suggestion").hidden ? openers() : [part("suggested"), ...openers()];
+}
+
+export function onKey(event, actions) {
+  if (!source.layout || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (part("record").open) {
+    if (event.key === "m" && !part("record-like").hidden) part("record-like").click();
+    return;
+  }
+  // A menu has its own uses for arrows and letters.
+  if (event.target instanceof HTMLSelectElement && event.key !== "/") return;
+  const place = stops().indexOf(document.activeElement);
   const anywhere = {
-    ArrowDown: () => openers()[place + 1]?.focus(),
-    ArrowUp: () => (openers()[place - 1] ?? firstBox()).focus(),
+    ArrowDown: () => stops()[place + 1]?.focus(),
+    ArrowUp: () => (stops()[place - 1] ?? firstBox()).focus(),
   };
+  const rowId = event.target.dataset?.id;
   const outsideBoxes = {
     "/": () => {
       firstBox().focus();
       firstBox().select();
     },
     f: () => part("filter").focus(),
+    s: enterPanel,
+    m: () => rowId && source.layout.indexed.size > 0 && actions.findLike(rowId),
     p: () => part("previous").click(),
     n: () => part("next").click(),
     ArrowLeft: () => sideways(-1),

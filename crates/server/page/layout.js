@@ -15,6 +15,13 @@ const MAX_ROW_BYTES = 200_000;
 /** How much of each value is asked for. A document's address has to be whole to be a link. */
 const MAX_CHARS = { documents: 2000, table: 200 };
 const TABLE_ROWS = 25;
+/** So many columns are looked at for facets. */
+const MAX_CATEGORIES = 24;
+const CATEGORY_TYPE = /^((Large)?List\((non-null )?)?(Dictionary\(\w+, )?((Large)?Utf8|Boolean|U?Int)/;
+const AMOUNT_TYPE = /^(U?Int|Float|Decimal|Date|Timestamp)/;
+const SORTABLE_TYPE = /^(Dictionary\(\w+, )?((Large)?Utf8|Boolean|U?Int|Float|Decimal|Date|Time|Duration)/;
+/** How such numbers are spread says nothing about the rows. */
+const ID_NAME = /(^|_)id$/i;
 
 export function layoutOf(stats) {
   const hasLargeRows = stats.bytes > stats.rows * MAX_ROW_BYTES;
@@ -30,6 +37,8 @@ export function layoutOf(stats) {
   const isFact = (column) => !column.blob && column !== title && column !== address && !indexed.has(column.name);
   const shown = isDocuments ? firstOf(readable.filter(isFact), MAX_FACTS) : firstOf(readable, MAX_TABLE_COLUMNS);
   const fetched = [title, address, key, chunk, ...shown].filter(Boolean).map((column) => column.name);
+  const short = stats.columns.filter((column) => !column.blob);
+  const countable = short.filter((column) => ![title, address, key].includes(column));
   return {
     columns: stats.columns,
     isDocuments,
@@ -39,6 +48,9 @@ export function layoutOf(stats) {
     chunk,
     shown,
     indexed,
+    sortable: short.filter((column) => SORTABLE_TYPE.test(column.type)).slice(0, MAX_TABLE_COLUMNS),
+    categories: firstOf(countable.filter((column) => CATEGORY_TYPE.test(column.type)), MAX_CATEGORIES),
+    amounts: countable.filter((column) => AMOUNT_TYPE.test(column.type) && !ID_NAME.test(column.name)),
     fetched: [...new Set(["_row", ...fetched])],
     maxChars: isDocuments ? MAX_CHARS.documents : MAX_CHARS.table,
     pageSize: isDocuments ? stats.limits.default_k : Math.min(TABLE_ROWS, stats.limits.max_k),

@@ -4,9 +4,12 @@ import { pageOf } from "./address.js";
 import { address, call, explained } from "./api.js";
 import { offeredEquality, quoted } from "./filters.js";
 import { isSameLayout } from "./layout.js";
+import { showExample, showSuggestion } from "./leads.js";
 import { asText, counted, element, part, wordPattern } from "./nodes.js";
+import { clearCounts, showCounts } from "./panel.js";
 import { search, soughtWords } from "./query.js";
 import { listing, markedWords } from "./results.js";
+import { showSortMenu } from "./sort.js";
 import { isServing, loadSource, source } from "./source.js";
 
 /** An answer that takes longer than this is visibly waited for. A quicker one causes no flicker. */
@@ -30,10 +33,12 @@ export const openers = () => [...document.querySelectorAll("a.opener")];
 
 /** Shows the list for `state`, unless it is there already and need not be `fresh`. */
 export function showList(state, actions, { fresh = false } = {}) {
-  const name = JSON.stringify([state.q, state.where, pageOf(state)]);
+  const name = JSON.stringify([state.q, state.like, state.where, state.sort, pageOf(state)]);
   if (name === listed.name && !fresh) return;
   listed.abort.abort();
   listed = newList(name);
+  showExample(state.like);
+  showSortMenu(state.sort, source.layout, Boolean(state.like || state.q?.trim()));
   listed.done = load(listed, state, actions);
 }
 
@@ -66,6 +71,8 @@ async function load(mine, state, actions) {
     if (mine !== listed) return;
     mine.name = null;
     complain(error);
+    showSuggestion(null);
+    clearCounts();
     if (!isServing()) {
       mine.fingerprint = null;
       part("results").replaceChildren();
@@ -81,19 +88,24 @@ async function load(mine, state, actions) {
 /** The server's answer, with the layout that it was asked for in, which is that of the source as it is now. */
 async function fetchPage(state, signal, retries = RETRIES) {
   const { layout } = source;
-  const isRanked = layout.indexed.size > 0 && Boolean(state.q?.trim());
+  const like_id = state.like || undefined;
+  const q = layout.indexed.size > 0 && !like_id && state.q?.trim() ? state.q : undefined;
+  const sort = state.sort || undefined;
+  const isRanked = Boolean(q || like_id);
+  const route = isRanked || sort ? "search" : "rows";
   const k = layout.pageSize;
-  const shared = { q: isRanked ? state.q : undefined, where: state.where, k, offset: (pageOf(state) - 1) * k, count: true };
+  const shared = { q, like_id, where: state.where, sort, k, offset: (pageOf(state) - 1) * k, count: true };
   const columns = [...new Set(isRanked ? ["_snippet", ...layout.fetched] : layout.fetched)].map(quoted).join(",");
   const parameters = { ...shared, columns, ids: true, max_chars: layout.maxChars };
 
-  const [outcome] = await Promise.allSettled([isRanked ? search(parameters, signal) : call("rows", parameters, signal)]);
+  const [outcome] = await Promise.allSettled([q ? search(parameters, signal) : call(route, parameters, signal)]);
   const { value: answer, reason: error } = outcome;
   const mayHaveChanged = answer ? answer.fingerprint !== source.stats.fingerprint : CHANGE_STATUSES.includes(error.status);
   if (mayHaveChanged) await loadSource(signal);
   if (retries > 0 && !isSameLayout(layout, source.layout)) return fetchPage(state, signal, retries - 1);
   if (!answer) throw error;
-  return { ...answer, layout, isRanked, link: address(isRanked ? "search" : "rows", { ...shared, q: answer.query }) };
+  const matches = { q: q && answer.query, like_id, where: state.where, fingerprint: answer.fingerprint };
+  return { ...answer, layout, isRanked, sort, matches, link: address(route, { ...shared, q: matches.q }) };
 }
 
 export function showWaiting(isWaiting) {
@@ -109,17 +121,20 @@ export function complain(error) {
 }
 
 function showPage(page, state, pattern, actions) {
-  const { results, total, query, layout, isRanked } = page;
+  const { results, total, matches, layout, isRanked } = page;
   const took = Number(String(page.took_ms));
   const isPartial = !layout.isDocuments && layout.shown.length < layout.columns.length;
   part("summary").replaceChildren(
     element("b", {}, isRanked ? counted(total, "match", "matches") : counted(total, "row")),
-    isRanked && query !== state.q ? ` for ${query}` : "",
+    matches.q && matches.q !== state.q ? ` for ${matches.q}` : "",
     ` in ${took.toFixed(took < 10 ? 2 : 0)} ms`,
     isPartial ? ` · ${layout.shown.length} of ${counted(layout.columns.length, "column")} shown; open a row for all` : "",
   );
 
-  const hadFocus = part("results").contains(document.activeElement);
+  const hadFocus = part("list").contains(document.activeElement) && !part("pages").contains(document.activeElement);
+  showSuggestion(page.suggestion, actions);
+  showSortMenu(state.sort, layout, isRanked);
+  showCounts(matches, actions);
   const empty = element("p", { className: "empty" }, advice(page, state));
   part("results").replaceChildren(results.length > 0 ? listing(page, pattern, actions) : empty);
   if (hadFocus) openers()[0]?.focus({ preventScroll: true });
@@ -138,6 +153,7 @@ function showPage(page, state, pattern, actions) {
 function advice({ total, isRanked }, state) {
   if (total > 0) return "There are fewer pages than that.";
   if (state.where) return "Nothing passes. Try a wider filter.";
+  if (state.like) return "No other row is like it.";
   return isRanked ? "Nothing matches. Try other words." : "Nothing here.";
 }
 

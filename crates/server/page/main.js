@@ -2,6 +2,7 @@
 
 import { addressWith, pageOf, stateNow } from "./address.js";
 import { WRONG_TOKEN, forgetToken, hasToken, rememberToken } from "./api.js";
+import { clausesOf, joined } from "./clauses.js";
 import { showRecord } from "./dialog.js";
 import { firstBox, onKey } from "./keys.js";
 import { awaitsSource, complain, isBehind, showList, showWaiting } from "./list.js";
@@ -25,15 +26,35 @@ const actions = {
       history.pushState({ isAboveList: true }, "", addressWith(identity));
       show();
     };
-    return element("a", { className: "opener", href, onclick }, children);
+    const link = element("a", { className: "opener", href, onclick }, children);
+    link.dataset.id = identity.id;
+    return link;
   },
 
-  narrow(filter) {
-    const earlier = part("filter").value.trim();
-    const kept = /\bor\b/i.test(earlier) ? `(${earlier})` : earlier;
-    part("filter").value = kept && kept !== filter ? `${kept} AND ${filter}` : filter;
-    history.pushState(null, "", typedAddress());
-    show();
+  narrow(clause) {
+    actions.refilter((filter) => joined([...clausesOf(filter).filter((other) => other !== clause), clause]));
+  },
+
+  /** Replaces the filter by what `change` makes of it. */
+  refilter(change) {
+    part("filter").value = change(part("filter").value);
+    go();
+  },
+
+  sortBy(sort) {
+    go({ sort: sort || undefined });
+  },
+
+  searchFor(q) {
+    part("query").value = q;
+    go();
+  },
+
+  /** The example takes the place of the query, and the most similar rows come first. */
+  findLike(id) {
+    part("query").value = "";
+    go({ like: id, sort: undefined });
+    scrollTo(0, 0);
   },
 
   refresh() {
@@ -58,8 +79,17 @@ function show(options) {
   showRecord(state, actions);
 }
 
-function typedAddress() {
-  return addressWith({ q: part("query").value || undefined, where: part("filter").value || undefined, page: undefined });
+/** The address of the first page for what is in the boxes, after `changes`. A query ends a search by example. */
+function typedAddress(changes) {
+  const q = part("query").value || undefined;
+  const like = q ? undefined : stateNow().like;
+  return addressWith({ q, like, where: part("filter").value || undefined, page: undefined, ...changes });
+}
+
+/** A step that Back undoes, unlike typing. */
+function go(changes) {
+  history.pushState(null, "", typedAddress(changes));
+  show();
 }
 
 function submit(options) {
@@ -116,13 +146,18 @@ for (const [id, delay] of [["query", TYPING_PAUSE_MS], ["filter", FILTER_PAUSE_M
 }
 part("previous").onclick = () => turn(-1);
 part("next").onclick = () => turn(1);
+part("sort").onchange = () => actions.sortBy(part("sort").value);
+part("drop-example").onclick = () => {
+  go({ like: undefined });
+  firstBox().focus();
+};
 part("changed").onclick = actions.refresh;
 part("sign-in").onsubmit = (event) => {
   event.preventDefault();
   if (rememberToken(part("token").value.trim())) start();
   else complain(WRONG_TOKEN);
 };
-addEventListener("keydown", onKey);
+addEventListener("keydown", (event) => onKey(event, actions));
 addEventListener("popstate", () => source.stats && restore());
 start();
 setTimeout(watch, WATCH_PAUSE_MS);

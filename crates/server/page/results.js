@@ -3,6 +3,7 @@
 import { offeredEquality } from "./filters.js";
 import { identityOf } from "./identity.js";
 import { asText, element, highlighted, linked, marked, shortened, snippetPieces, withoutMarkdown } from "./nodes.js";
+import { sortingHead } from "./sort.js";
 
 const MAX_FACT_LENGTH = 28;
 /** About as many characters as fit on a line. */
@@ -20,16 +21,16 @@ export function markedWords(rows) {
   return [...new Set(words)];
 }
 
-/** `actions` has `opener(identity, children)`, which makes a row's link, and `narrow(filter)`. */
+/** `actions` has `opener(identity, children)`, which makes a row's link, and what the buttons do. */
 export function listing(page, pattern, actions) {
   const { results, ids, layout } = page;
   const opener = (place, children) => actions.opener(identityOf(results[place], ids[place], layout), children);
-  const view = { ...page, pattern, opener, narrow: actions.narrow };
+  const view = { ...page, pattern, opener, actions };
   if (!layout.isDocuments) return table(view);
   return element("ol", { className: "documents" }, results.map((row, place) => documentItem(row, place, view)));
 }
 
-function documentItem(row, place, { layout, isRanked, pattern, opener, narrow }) {
+function documentItem(row, place, { ids, layout, isRanked, pattern, opener, actions }) {
   const address = layout.address && row[layout.address] ? asText(row[layout.address]) : "";
   const shownAddress = shortened(address.replace(/^https?:\/\//i, ""), 200);
   let room = FACTS_LENGTH;
@@ -39,6 +40,7 @@ function documentItem(row, place, { layout, isRanked, pattern, opener, narrow })
   });
   const snippet = layout.indexed.has("markdown") ? withoutMarkdown(String(row._snippet ?? "")) : row._snippet;
   const title = highlighted(titleOf(row, layout) ?? `Row ${row._row}`, pattern);
+  const like = { className: "like", tabIndex: -1, onclick: () => actions.findLike(ids[place]) };
   const isAddressCut = address.length > layout.maxChars;
   return element(
     "li",
@@ -49,8 +51,9 @@ function documentItem(row, place, { layout, isRanked, pattern, opener, narrow })
     element(
       "div",
       { className: "facts" },
-      facts.map((column) => fact(column, row[column.name], narrow)),
-      isRanked && element("span", { className: "score", title: "BM25F score" }, scoreOf(row)),
+      facts.map((column) => fact(column, row[column.name], actions.narrow)),
+      layout.indexed.size > 0 && element("button", like, "more like this"),
+      isRanked && element("span", { className: "score", title: "Score" }, scoreOf(row)),
     ),
   );
 }
@@ -65,7 +68,7 @@ function fact(column, value, narrow) {
   return element("button", properties, element("bdi", {}, shortened(column.name, 40)), element("bdi", {}, asText(value)));
 }
 
-function table({ results: rows, layout, isRanked, pattern, opener }) {
+function table({ results: rows, layout, isRanked, sort, pattern, opener, actions }) {
   // A snippet would only repeat a column that is shown whole.
   const isShort = (name) => rows.every((row) => asText(row[name]).length <= MAX_CELL_LENGTH);
   const isWhole = (name) => layout.shown.some((column) => column.name === name) && isShort(name);
@@ -93,13 +96,18 @@ function table({ results: rows, layout, isRanked, pattern, opener }) {
       columns.map((column) => cell(row, column)),
     );
   };
+  const columnHead = (column) => {
+    const properties = { className: classOf(column), title: column.type };
+    const text = shortened(column.name, 60);
+    return layout.sortable.includes(column) ? sortingHead(column, properties, text, sort, actions) : element("th", properties, text);
+  };
   const head = element(
     "tr",
     {},
     element("th", { className: "number" }, "row"),
     isRanked && element("th", { className: "number" }, "score"),
     hasSnippet && element("th", {}, "match"),
-    columns.map((column) => element("th", { className: classOf(column), title: column.type }, shortened(column.name, 60))),
+    columns.map(columnHead),
   );
   const body = element("tbody", {}, rows.map(line));
   return element("div", { className: "table" }, element("table", {}, element("thead", {}, head), body));

@@ -21,6 +21,7 @@ export async function loadSource(signal) {
   source.layout = layoutOf(stats);
   part("query").placeholder = `Search ${[...source.layout.indexed].join(", ")}`;
   part("query-box").hidden = source.layout.indexed.size === 0;
+  part("panel").hidden = source.layout.sortable.length + source.layout.categories.length === 0;
   document.body.classList.toggle("wide", !source.layout.isDocuments);
 }
 
