@@ -11,7 +11,7 @@ from ._imports import late_import
 from ._native import CommitUnknownError, CorruptError, InputError, LimitError, __version__, set_cache_limit
 
 if TYPE_CHECKING:
-    from ._collection import Added, Collection
+    from ._collection import Added, Collection, Updated
     from ._dataset import Dataset, open
     from ._sql import sql
     from ._writing import Written, convert, index, write
@@ -24,6 +24,7 @@ __all__ = [
     "Dataset",
     "InputError",
     "LimitError",
+    "Updated",
     "Written",
     "__version__",
     "convert",
@@ -37,7 +38,7 @@ __all__ = [
 #: Imported on first use: pyarrow, and the pandas that it brings in, take a quarter of a second that the command need
 #: not pay.
 _MODULES = {
-    "_collection": ["Added", "Collection"],
+    "_collection": ["Added", "Collection", "Updated"],
     "_dataset": ["Dataset", "open"],
     "_sql": ["sql"],
     "_writing": ["Written", "convert", "index", "write"],

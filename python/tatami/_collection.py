@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import datetime
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import pyarrow as pa
 
 from . import _native
+from ._backfill import Backfill, BatchFunction, giving_arrow
 from ._dataset import Dataset, absolute, key_array, open
-from ._options import AddOptions, Inputs, PathLike, ResourceOptions, names_of
+from ._options import AddOptions, InputOptions, Inputs, PathLike, ResourceOptions, names_of
 from ._writing import ArrowStream, stream_of
 
 if TYPE_CHECKING:
@@ -38,6 +39,14 @@ class Added(NamedTuple):
     removed_rows: int
 
 
+class Updated(NamedTuple):
+    version: int
+    #: The rows that got new values.
+    rows: int
+    #: The keys of a merge's input that no row has.
+    unmatched_keys: int
+
+
 class Collection:
     """A folder, on disk or in a bucket, that holds a collection or will after the first `add`."""
 
@@ -45,13 +54,59 @@ class Collection:
         self.path, self._resources = absolute(path), resources
         self._native = _native.Collection(self.path, dict(resources))
 
-    def open(self, at: int | None = None) -> Dataset:
-        """The latest version, or version `at`."""
+    def open(self, at: int | str | None = None) -> Dataset:
+        """The latest version, or version `at`, by its number or a tag."""
         return open(self.path, at=at, **self._resources)
 
     def add(self, data: Inputs | ArrowStream, **options: Unpack[AddOptions]) -> Added:
         """Adds input files, or any Arrow stream, as one commit. Of a file that was added before, only new records."""
         return Added(*self._native.add(rows_or_names(data), dict(options)))
+
+    def merge(
+        self, data: Inputs | ArrowStream, on: str | Sequence[str] | None = None, **options: Unpack[InputOptions]
+    ) -> Updated:
+        """Adds or overwrites columns, for the rows whose `on` (by default the key) the data has, as one commit."""
+        if on is not None and not isinstance(on, str):
+            on = ",".join('"' + name.replace('"', '""') + '"' for name in on)
+        return Updated(*self._native.merge(rows_or_names(data), on, dict(options)))
+
+    def set(
+        self,
+        column: str | Mapping[str, str],
+        value: str | BatchFunction | None = None,
+        *,
+        columns: Sequence[str] | None = None,
+        where: str | None = None,
+        name: str | None = None,
+        batch_size: int | None = None,
+    ) -> Updated:
+        """Adds or overwrites a column, for the rows that pass `where`.
+
+        `value` is a SQL expression, which takes one commit, as does a mapping of several columns to expressions.
+
+        Or it is a function, which is given record batches of `columns` and returns a value for each row. That commits
+        file by file, and the same call resumes. It is the same if it has the same `name`, which by default is made
+        from the function's code.
+        """
+        if isinstance(column, str) and value is not None and not isinstance(value, str):
+            backfill = Backfill.of(column, value, columns, where, name, batch_size)
+            return Updated(*backfill.native(self._native).run(giving_arrow(value)))
+        if (columns, name, batch_size) != (None, None, None):
+            raise TypeError("columns, name and batch_size go with a function, and not with a SQL expression")
+        if isinstance(column, str) and isinstance(value, str):
+            return Updated(*self._native.set([(column, value)], where))
+        if isinstance(column, Mapping) and value is None:
+            return Updated(*self._native.set(list(column.items()), where))
+        raise TypeError("give a column and its value, or a mapping of columns to SQL expressions")
+
+    def rename(self, old: str, new: str) -> int:
+        """Gives a column another name. Returns the new version."""
+        return self._native.rename(old, new)
+
+    def drop(self, *columns: str | Sequence[str], purge: bool = False) -> int:
+        """Removes columns. `purge` also erases their values, and every untagged earlier version. Returns the version."""
+        names = [name for given in columns for name in ([given] if isinstance(given, str) else given)]
+        return self._native.drop(names, purge)
 
     def delete(
         self,
@@ -85,13 +140,27 @@ class Collection:
         commits: list[dict[str, Any]] = json.loads(self._native.log())
         return commits
 
-    def restore(self, version: int) -> int:
+    def tag(self, name: str, version: int | str | None = None, *, delete: bool = False) -> int:
+        """Names a version, by default the latest, so that no vacuum removes it. Returns that version."""
+        if delete and version is not None:
+            raise TypeError("delete takes a tag, and no version")
+        return self._native.untag(name) if delete else self._native.tag(name, version)
+
+    def tags(self) -> dict[str, int]:
+        """The version that each tag names."""
+        return dict(self._native.tags())
+
+    def diff(self, start: int | str, end: int | str | None = None) -> pa.Table:
+        """A row for each key whose `_change` from `start` to `end`, or the latest version, is added, removed or changed."""
+        return self._native.diff(start, end)
+
+    def restore(self, version: int | str) -> int:
         """Commits the rows of an earlier version again. Returns the new version."""
         return self._native.restore(version)
 
-    def vacuum(self, older_than: datetime.timedelta = datetime.timedelta(days=7)) -> int:
-        """Removes versions that were superseded that long ago. Returns the bytes freed."""
-        return self._native.vacuum(older_than)
+    def vacuum(self, older_than: datetime.timedelta = datetime.timedelta(days=7), *, dry_run: bool = False) -> int:
+        """Removes untagged versions that were superseded that long ago. Returns the bytes freed."""
+        return self._native.vacuum(older_than, dry_run)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self.path, self._resources)

@@ -9,7 +9,7 @@ import operator
 import os
 import pathlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex, cast
 
 import pyarrow as pa
 
@@ -27,7 +27,7 @@ Columns = Sequence[str] | None
 _REPR_COLUMNS = 40
 
 
-def open(source: PathLike, *, at: int | None = None, **resources: Unpack[ResourceOptions]) -> Dataset:
+def open(source: PathLike, *, at: int | str | None = None, **resources: Unpack[ResourceOptions]) -> Dataset:
     """Opens a file, a glob of files, or a collection (at version `at`), on disk or at a URL."""
     return Dataset(_native.Dataset(absolute(source), at, dict(resources)), resources)
 
@@ -225,6 +225,10 @@ def key_array(keys: object) -> pa.Array[Any]:
     if isinstance(keys, pa.Array | pa.ChunkedArray):
         return keys.combine_chunks() if isinstance(keys, pa.ChunkedArray) else keys
     listed: list[object] = [keys] if isinstance(keys, str | bytes) or not isinstance(keys, Iterable) else list(keys)
+    if listed and all(isinstance(key, tuple) for key in listed):
+        # Keys of several columns.
+        parts = [key_array(list(values)) for values in zip(*cast("list[tuple[object, ...]]", listed), strict=True)]
+        return pa.StructArray.from_arrays(parts, names=[str(number) for number in range(len(parts))])
     # Text holds exactly what pyarrow would round or refuse: pandas' nanoseconds, and integers past int64.
     if not any(getattr(key, "nanosecond", 0) for key in listed):
         with contextlib.suppress(OverflowError):

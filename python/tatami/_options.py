@@ -65,7 +65,8 @@ class ConvertOptions(WriteOptions, InputOptions): ...
 
 
 class AddOptions(LayoutOptions, InputOptions, total=False):
-    key: str | None
+    #: A column, a field such as "meta.id", or several.
+    key: str | Sequence[str] | None
     changed: Literal["add", "replace"] | None
     missing: Literal["keep", "null"] | None
     newest: str | None

@@ -153,3 +153,27 @@ def test_workers_read_signed_urls(tmp_path):
         assert tatami.ray.convert(signed, tmp_path / "crawl", index="auto").skipped == inputs
         assert tatami.ray.read(f"{site}/crawl?sig=secret").sum("id") == sum(range(200))
         server.shutdown()
+
+
+def test_a_backfill_resumes_after_a_failure_and_a_compaction(target, tmp_path):
+    crawl = tatami.Collection(target)
+    for start in range(0, 400, 100):
+        crawl.add(pa.Table.from_pylist(pages(range(start, start + 100))), key="id", no_merge=True)
+    broken = tmp_path / "broken"
+    broken.touch()
+
+    def count_words(batch):
+        if broken.exists() and batch["id"][0].as_py() == 200:
+            raise ZeroDivisionError("the model fell over")
+        return [len(body.split()) for body in batch["body"].to_pylist()]
+
+    with pytest.raises(ZeroDivisionError):
+        tatami.ray.set(target, "words", count_words, columns=["id", "body"])
+    left = crawl.open().read(["words"])["words"].null_count
+    assert left in (100, 200)
+    broken.unlink()
+    crawl.add(pa.Table.from_pylist(pages(range(400, 450))))
+    crawl.compact()
+    assert tatami.ray.set(crawl, "words", count_words, columns=["id", "body"]).rows == left + 50
+    rows = crawl.open().read().to_pylist()
+    assert [row["words"] for row in rows] == [len(row["body"].split()) for row in rows]

@@ -55,6 +55,8 @@ fn command(action: Action) -> &'static str {
         Action::CollectionAdd => "tatami collection add",
         Action::CollectionBlocked => "tatami collection blocked",
         Action::CollectionLog => "tatami collection log",
+        Action::CollectionMerge => "tatami collection merge",
+        Action::CollectionTags => "tatami collection tag",
         Action::CollectionVacuum => "tatami collection vacuum",
         Action::Sdb => "sdb",
         Action::SdbCreate => "sdb create",

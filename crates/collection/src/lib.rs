@@ -12,11 +12,13 @@
 //! | `rewrite` | How are data files written, merged and indexed again? | `new_file`, `merge` |
 //! | `open` | How does a version become a dataset? | `catalog` |
 //! | `add` | How are rows added, with each input and each key once? | `stage`, `append` |
-//! | `change` | How are rows deleted, blocked, purged or restored, and space freed? | the file named for the command |
+//! | `change` | How are rows deleted, blocked, purged, tagged, compared or restored, and space freed? | the file named for the command |
+//! | `columns` | How are columns merged, set, renamed and dropped, with no row rewritten? | `update`, `backfill`, `reshape` |
 #![expect(clippy::cast_possible_truncation, reason = "a file holds at most u32::MAX rows")]
 
 mod add;
 mod change;
+mod columns;
 mod commit;
 mod format;
 mod open;
@@ -30,11 +32,15 @@ pub use add::staged::Staged;
 pub use change::block::Unblocked;
 pub use change::compact::Merged;
 pub use change::delete::{Deleted, Target};
+pub use change::diff::{CHANGE_COLUMN, Diff};
 pub use change::sweep::Vacuumed;
+pub use columns::backfill::{Backfill, BackfillState, BatchFunction, StagedValues};
+pub use columns::update::{QueryResult, Updated};
 pub use format::ledger::{Changed, InputRecord, NewInput};
 pub use format::log::{Commit, Operation};
 pub use format::settings::{CHUNK_COLUMN, Missing, Settings};
-pub use read::contents::FileInfo;
+pub use read::contents::{FileInfo, PartInfo};
 pub use read::snapshot::Snapshot;
+pub use read::tags::Version;
 pub use store::collection::Collection;
 pub use store::signing_key::{KEY_VARIABLE, SigningKey};

@@ -9,6 +9,8 @@ use hashbrown::HashTable;
 use tatami_expr::Keys;
 use tatami_runtime::{Error, Result};
 
+use crate::{KeyColumns, comparable_keys};
+
 /// Keys that may repeat or be null. Each distinct one is known by the first index that it has among them.
 pub(crate) struct KeySet {
     keys: Keys,
@@ -36,16 +38,25 @@ impl KeySet {
         Ok(Self { keys, hasher, table, firsts })
     }
 
+    /// How many keys it was given.
+    pub fn len(&self) -> usize {
+        self.keys.len()
+    }
+
     /// The indices of the least key and of the greatest, unless all are null.
     pub fn extremes(&self) -> Option<[usize; 2]> {
         let present = || (0..self.keys.len()).filter_map(|index| Some((self.keys.get(index)?, index)));
         Some([present().min()?.1, present().max()?.1])
     }
 
-    /// The rows that have one of the keys, of a batch of a key column and `_row`.
+    /// The rows that have one of the keys, of a batch of the key's columns and `_row`.
     pub fn matches(&self, batch: &RecordBatch) -> Result<Vec<KeyMatch>> {
-        let stored = Keys::of(batch.column(0))?;
-        let rows = batch.column(1).as_primitive::<UInt64Type>().values();
+        let (parts, numbers) = batch.columns().split_at(batch.num_columns() - 1);
+        let stored = match parts {
+            [only] => Keys::of(only)?,
+            _ => Keys::of(&comparable_keys(&KeyColumns::join(parts)?)?)?,
+        };
+        let rows = numbers[0].as_primitive::<UInt64Type>().values();
         let matched = |(index, &row): (usize, &u64)| {
             let key = Some(stored.get(index)?);
             let first = self.table.find(self.hasher.hash_one(key), |&first| self.keys.get(first as usize) == key)?;

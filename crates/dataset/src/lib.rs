@@ -13,6 +13,7 @@ mod folders;
 mod fragment;
 mod groups;
 mod index;
+mod key_columns;
 mod key_set;
 mod live;
 mod lookup;
@@ -41,6 +42,7 @@ pub use fragment::{
 };
 pub use groups::RowRef;
 pub use index::{IndexKind, IndexOverview, OpenIndex, PendingIndex, TEXT_SECTION, is_index};
+pub use key_columns::{KeyColumns, comparable_keys};
 pub use lookup::{FindOptions, Found, keys_as_type};
 pub use open::{Opens, note_unfinished, table_files};
 pub use projection::{FILE_COLUMN, Projection, ROW_COLUMN, coded_type, evaluate};

@@ -14,7 +14,7 @@ use tatami_runtime::{Error, Place, Resources, Result, message, option};
 
 use crate::key_set::KeySet;
 use crate::projection::ColumnRef;
-use crate::{Dataset, Stats};
+use crate::{Dataset, KeyColumns, Scan, Stats, comparable_keys};
 
 /// The percentage of the memory budget for a batch of keys.
 const KEYS_SHARE: usize = 40;
@@ -103,6 +103,13 @@ impl Dataset {
         let limit = max_rows.unwrap_or(usize::MAX);
         self.check_not_removed()?;
         let name = self.key_or(by)?;
+        if self.schema().index_of(name).is_err()
+            && name.contains(',')
+            && let key = KeyColumns::new(self.schema(), name).map_err(|error| error.at(self.location()))?
+            && key.is_compound()
+        {
+            return self.find_compound(keys, name, &key, limit);
+        }
         let found = self.find_as_given(keys, name, limit)?;
         // Binary values are printed in base64, so that is how a key is read that no row has as it stands.
         let key_column = self.projection(Some(&[name]))?;
@@ -113,16 +120,12 @@ impl Dataset {
     }
 
     fn find_as_given(&self, keys: &dyn Array, name: &str, limit: usize) -> Result<Found> {
-        let check = |rows: usize| match rows > limit {
-            true => Err(Error::limit(format_args!("more rows have these keys than the limit of {limit}"))),
-            false => Ok(()),
-        };
         let key_column = self.projection(Some(&[name]))?;
         let keys = keys_as_type(keys, key_column.schema().field(0).data_type())
             .map_err(|error| error.at(Place::column(name)))?;
-        let mut found =
-            Found { stats: Stats { files_scanned: 0, groups_scanned: 0, ..self.stats() }, ..Found::default() };
         if key_column.columns == [ColumnRef::Row] {
+            let stats = Stats { files_scanned: 0, groups_scanned: 0, ..self.stats() };
+            let mut found = Found { stats, ..Found::default() };
             for (index, row) in keys.as_primitive::<UInt64Type>().iter().enumerate() {
                 match row.filter(|&row| row < self.rows()) {
                     Some(row) => found.rows.push(row),
@@ -136,12 +139,38 @@ impl Dataset {
             return self.find_unique(catalog, &keys);
         }
 
-        let wanted = Arc::new(KeySet::new(&keys)?);
+        let wanted = KeySet::new(&keys)?;
         let column = key_column.columns[0];
-        let scan = self.scan().project(vec![column, ColumnRef::Row]);
-        let mut batches = scan.filter(self.filter_for(column, &keys, &wanted)?).batches()?;
+        let scan = self.scan().project(vec![column, ColumnRef::Row]).filter(self.filter_for(column, &keys, &wanted)?);
+        self.match_keys(&scan, wanted, limit)
+    }
+
+    /// `keys` may also be bytes that [`comparable_keys`] made.
+    fn find_compound(&self, keys: &dyn Array, name: &str, key: &KeyColumns, limit: usize) -> Result<Found> {
+        let is_encoded = *keys.data_type() == DataType::LargeBinary;
+        let keys = if is_encoded { keys.slice(0, keys.len()) } else { key.typed(keys)? };
+        if let Some(catalog) = self.catalog().filter(|catalog| catalog.unique_key() == Some(name)) {
+            return self.find_unique(catalog, &keys);
+        }
+        let columns = key.names().into_iter().map(|name| ColumnRef::named(self.schema(), &name));
+        let mut scan = self.scan().project(columns.chain([Ok(ColumnRef::Row)]).collect::<Result<_>>()?);
+        if !is_encoded && keys.len() <= ALWAYS_LISTED {
+            scan = scan.filter(key.loose_filter(&keys)?);
+        }
+        self.match_keys(&scan, KeySet::new(&comparable_keys(&keys)?)?, limit)
+    }
+
+    /// `scan` gives the key's columns, and then `_row`.
+    fn match_keys(&self, scan: &Scan, wanted: KeySet, limit: usize) -> Result<Found> {
+        let check = |rows: usize| match rows > limit {
+            true => Err(Error::limit(format_args!("more rows have these keys than the limit of {limit}"))),
+            false => Ok(()),
+        };
+        let wanted = Arc::new(wanted);
+        let mut found = Found::default();
+        let mut batches = scan.batches()?;
         // Starting threads would take longer than matching a few rows.
-        let threads = if keys.len() <= ALWAYS_LISTED { 1 } else { self.resources.threads };
+        let threads = if wanted.len() <= ALWAYS_LISTED { 1 } else { self.resources.threads };
         let resources = Resources { threads, ..self.resources.clone() };
         let matcher = wanted.clone();
         let mut matches = Vec::new();

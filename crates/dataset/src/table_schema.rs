@@ -40,6 +40,21 @@ impl TableSchema {
         Ok(Self { arrow, ids: Some(Arc::new(ListedIds { of_column: ids, columns })) })
     }
 
+    /// The columns that `name_of` gives a name, under those names and with the same ids.
+    #[must_use]
+    pub fn renamed(&self, name_of: &dyn Fn(&str) -> Option<String>) -> Self {
+        let mut fields = Vec::new();
+        let mut of_column = Vec::new();
+        for (column, field) in self.arrow.fields().iter().enumerate() {
+            if let Some(name) = name_of(field.name()) {
+                fields.push(field.as_ref().clone().with_name(name));
+                of_column.extend(self.id(column));
+            }
+        }
+        let columns = of_column.iter().copied().zip(0..).collect();
+        Self { arrow: Schema::new(fields).into(), ids: Some(Arc::new(ListedIds { of_column, columns })) }
+    }
+
     /// The columns' names and types.
     pub fn arrow(&self) -> &SchemaRef {
         &self.arrow

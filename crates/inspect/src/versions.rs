@@ -19,6 +19,9 @@ pub struct CollectionReport {
     pub latest_version: u64,
     /// The latest commits, newest first; and then the described one, if it is not among them.
     pub versions: Vec<Commit>,
+    /// The tags, each with the version that it names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tags: Vec<(String, u64)>,
     /// The option that picks a version, as the front end spells it.
     #[serde(skip)]
     version_option: String,
@@ -41,16 +44,18 @@ impl CollectionReport {
             oldest_version: latest.oldest_version(),
             latest_version: latest.version(),
             versions,
+            tags: latest.tags(),
             version_option: message![option("at")].spell(snapshot.collection().resources().wording()),
         })
     }
 
     /// Which versions can be read, in words.
     pub fn summary(&self) -> String {
+        let tagged = if self.tags.is_empty() { "" } else { ", and the tagged ones" };
         if self.oldest_version == self.latest_version {
-            return format!("only version {} is kept", self.latest_version);
+            return format!("only version {} is kept{tagged}", self.latest_version);
         }
-        format!("{} reads versions {} to {}", self.version_option, self.oldest_version, self.latest_version)
+        format!("{} reads versions {} to {}{tagged}", self.version_option, self.oldest_version, self.latest_version)
     }
 
     /// If the described version is not the latest, words that say so.
@@ -61,7 +66,7 @@ impl CollectionReport {
 
     /// Whether a vacuum or a purge has removed the version that `commit` made.
     pub fn is_removed(&self, commit: &Commit) -> bool {
-        commit.version < self.oldest_version
+        commit.version < self.oldest_version && self.tags.iter().all(|(_, tagged)| *tagged != commit.version)
     }
 
     /// What sets the version that `commit` made apart, in a word.

@@ -7,8 +7,10 @@ use arrow_pyarrow::PyArrowType;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyDict, PyList};
-use tatami::collection::{self, Added, DeleteOptions, Pending, Staged, Target};
-use tatami::{Error, Location, Result};
+use tatami::collection::{
+    self, Added, Assignment, DeleteOptions, MergeOptions, Pending, Staged, Target, Updated, Version,
+};
+use tatami::{Error, Location, ReadRequest, Resources, Result};
 
 use crate::error::raise;
 use crate::options::{self, Keywords};
@@ -17,11 +19,34 @@ use crate::{job, tables};
 /// The fields of the package's `Added`, in order.
 type AddedFields = (u64, u64, u64, Vec<String>, u64, u64, u64, u64, u64);
 
+/// The fields of the package's `Updated`, in order.
+pub type UpdatedFields = (u64, u64, u64);
+
+/// A version's number, or a tag.
+#[derive(FromPyObject)]
+pub enum VersionArgument {
+    Number(u64),
+    Tag(String),
+}
+
+impl VersionArgument {
+    fn parse(&self) -> Result<Version> {
+        match self {
+            Self::Number(number) => Ok(Version::Number(*number)),
+            Self::Tag(text) => text.parse(),
+        }
+    }
+
+    pub fn number_in(&self, location: &Location, resources: &Resources) -> Result<u64> {
+        self.parse()?.number_in(location, resources)
+    }
+}
+
 #[pyclass(frozen, name = "Collection", module = "tatami._native")]
 pub struct PyCollection(collection::Collection);
 
 impl PyCollection {
-    fn run<T: Send>(
+    pub fn run<T: Send>(
         &self,
         py: Python<'_>,
         work: impl FnOnce(&collection::Collection) -> Result<T> + Send,
@@ -62,6 +87,73 @@ impl PyCollection {
         added.map(outcome)
     }
 
+    /// `data` is a list of names, or an Arrow stream.
+    fn merge(
+        &self,
+        data: &Bound<'_, PyAny>,
+        on: Option<String>,
+        options: Bound<'_, PyDict>,
+    ) -> PyResult<UpdatedFields> {
+        let updated = if data.is_instance_of::<PyList>() {
+            let inputs: Vec<String> = data.extract()?;
+            let (read, selection) =
+                Keywords(options).read(Keywords::request::<ReadRequest>)?.finish(false).map_err(raise)?;
+            self.run(data.py(), |target| collection::merge(target, &inputs, &MergeOptions { on, read, selection }))
+        } else {
+            let mut merge = MergeOptions { on, ..MergeOptions::default() };
+            merge.selection.columns = Keywords(options).read(|options| options.take("columns"))?;
+            let rows = tables::rows(data)?;
+            self.run(data.py(), |target| {
+                collection::merge_rows(target, rows.reporting("reading", None, target.resources()), &merge)
+            })
+        };
+        updated.map(updated_fields)
+    }
+
+    /// Takes pairs of a column and a SQL expression.
+    fn set(&self, py: Python<'_>, pairs: Vec<(String, String)>, filter: Option<&str>) -> PyResult<UpdatedFields> {
+        let assignments: Vec<_> =
+            pairs.into_iter().map(|(column, expression)| Assignment { column, expression }).collect();
+        let filter = options::filter(filter)?;
+        self.run(py, |target| collection::set(target, &assignments, filter.as_ref())).map(updated_fields)
+    }
+
+    fn rename(&self, py: Python<'_>, old: &str, new: &str) -> PyResult<u64> {
+        self.run(py, |target| target.rename(old, new))
+    }
+
+    fn drop(&self, py: Python<'_>, columns: Vec<String>, purge: bool) -> PyResult<u64> {
+        self.run(py, |target| if purge { target.purge_columns(&columns) } else { target.drop_columns(&columns) })
+    }
+
+    fn tag(&self, py: Python<'_>, name: &str, version: Option<VersionArgument>) -> PyResult<u64> {
+        self.run(py, |target| {
+            let version = version.map(|version| version.number_in(target.location(), target.resources()));
+            target.tag(name, version.transpose()?)
+        })
+    }
+
+    fn untag(&self, py: Python<'_>, name: &str) -> PyResult<u64> {
+        self.run(py, |target| target.untag(name))
+    }
+
+    fn tags(&self, py: Python<'_>) -> PyResult<Vec<(String, u64)>> {
+        self.run(py, |target| Ok(target.snapshot(None)?.tags()))
+    }
+
+    fn diff<'py>(
+        &self,
+        py: Python<'py>,
+        start: VersionArgument,
+        end: Option<VersionArgument>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (schema, batches) = self.run(py, |target| {
+            let diff = target.diff(&start.parse()?, end.map(|end| end.parse()).transpose()?.as_ref())?;
+            Ok((diff.schema, diff.batches.collect::<Result<_>>()?))
+        })?;
+        tables::table(py, &schema, batches)
+    }
+
     fn delete(
         &self,
         py: Python<'_>,
@@ -98,12 +190,13 @@ impl PyCollection {
         })
     }
 
-    fn restore(&self, py: Python<'_>, version: u64) -> PyResult<u64> {
-        self.run(py, |target| Ok(target.restore(version)?.version()))
+    fn restore(&self, py: Python<'_>, version: VersionArgument) -> PyResult<u64> {
+        self.run(py, |target| Ok(target.restore(version.number_in(target.location(), target.resources())?)?.version()))
     }
 
-    fn vacuum(&self, py: Python<'_>, older_than: Duration) -> PyResult<u64> {
-        self.run(py, |target| Ok(target.vacuum(older_than)?.bytes))
+    fn vacuum(&self, py: Python<'_>, older_than: Duration, dry_run: bool) -> PyResult<u64> {
+        let vacuum = if dry_run { collection::Collection::count_vacuum } else { collection::Collection::vacuum };
+        self.run(py, |target| Ok(vacuum(target, older_than)?.bytes))
     }
 
     /// What `index="auto"` means for this collection, or else for a pending input.
@@ -156,6 +249,10 @@ fn outcome(added: Added) -> AddedFields {
     let Added { received_rows, repeated_rows, outdated_rows, blocked_rows, removed_rows, .. } = added;
     let Added { version, rows, replaced_rows, skipped, .. } = added;
     (version, rows, replaced_rows, skipped, received_rows, repeated_rows, outdated_rows, blocked_rows, removed_rows)
+}
+
+pub fn updated_fields(Updated { version, rows, unmatched_keys }: Updated) -> UpdatedFields {
+    (version, rows, unmatched_keys)
 }
 
 fn rows_to_delete(filter: Option<&str>, keys: Option<PyArrowType<ArrayData>>) -> PyResult<Target> {

@@ -9,6 +9,7 @@ use tatami::inspect::{InspectOptions, Report};
 use tatami::internal::Table;
 use tatami::{Dataset, Error, Export, Facet, Location, Result, SearchRequest, Selection};
 
+use crate::collection::VersionArgument;
 use crate::error::raise;
 use crate::options::{self, ByteSize, Keywords, search_request};
 use crate::scan::PyScan;
@@ -56,10 +57,13 @@ impl PyDataset {
 #[pymethods]
 impl PyDataset {
     #[new]
-    fn new(py: Python<'_>, name: &str, version: Option<u64>, options: Bound<'_, PyDict>) -> PyResult<Self> {
+    fn new(py: Python<'_>, name: &str, version: Option<VersionArgument>, options: Bound<'_, PyDict>) -> PyResult<Self> {
         let resources = Keywords(options).read(Keywords::resources)?;
         let location = Location::parse(name).map_err(raise)?;
-        let open = || Dataset::open(&location, version, &resources);
+        let open = || {
+            let version = version.map(|version| version.number_in(&location, &resources)).transpose()?;
+            Dataset::open(&location, version, &resources)
+        };
         if location.is_remote() { job::interruptible(py, &resources.cancel, open) } else { job::quick(py, open) }
             .map(Self)
     }

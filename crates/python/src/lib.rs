@@ -1,5 +1,6 @@
 //! The Python extension, `tatami._native`. The package in `python/` gives it names, defaults and documentation.
 
+mod backfill;
 mod collection;
 mod dataset;
 mod distributed;
@@ -26,6 +27,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        backfill::PyBackfill,
         collection::PyCollection,
         dataset::PyDataset,
         distributed::PyDistributedSearch,

@@ -39,6 +39,8 @@ impl Wording for PythonWording {
             Action::CollectionAdd => method("add"),
             Action::CollectionBlocked => method("blocked"),
             Action::CollectionLog => method("log"),
+            Action::CollectionMerge => method("merge"),
+            Action::CollectionTags => method("tags"),
             Action::CollectionVacuum => method("vacuum"),
             Action::Sdb | Action::SdbCreate | Action::SdbSync => return None,
         };

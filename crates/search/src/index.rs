@@ -91,6 +91,19 @@ impl Index {
         &self.layout.spec
     }
 
+    /// Gives each of the `renamed` fields its second name in place of its first. Nothing stored changes.
+    pub fn rename_fields(&mut self, renamed: &[(String, String)]) {
+        for field in &mut self.layout.spec.fields {
+            if let Some((_, name)) = renamed.iter().find(|(written, _)| *written == field.name) {
+                field.name.clone_from(name);
+            }
+        }
+        if !renamed.is_empty() {
+            // A check of the index builds it again, under the new names.
+            self.head_bytes = self.layout.to_bytes();
+        }
+    }
+
     /// How many rows it covers.
     pub fn rows(&self) -> u32 {
         self.layout.shape.rows

@@ -87,8 +87,8 @@ impl IndexSpec {
         self.fields == other.fields && self.stem == other.stem
     }
 
-    /// The field whose whole values have [terms of their own](crate::analyser): the first that is named `title`.
-    pub(crate) fn title_field(&self) -> Option<usize> {
+    /// The field whose whole values have terms of their own: the first that is named `title`.
+    pub fn title_field(&self) -> Option<usize> {
         let is_title =
             |field: &Field| field.name.rsplit('.').next().is_some_and(|name| name.eq_ignore_ascii_case("title"));
         self.fields.iter().position(is_title).filter(|_| self.analyser > Analyser::V1)

@@ -3,6 +3,7 @@
 from ._read import read
 from ._search import search
 from ._serve import Serving, serve
+from ._set import set
 from ._write import convert, write
 
-__all__ = ["Serving", "convert", "read", "search", "serve", "write"]
+__all__ = ["Serving", "convert", "read", "search", "serve", "set", "write"]

@@ -1,10 +1,11 @@
 //! `tatami cat`.
 
 use clap::Args;
+use tatami::collection::Version;
 use tatami::internal::Table;
 use tatami::{Resources, Result, Selection};
 
-use crate::options::{InputArgs, OutputArgs, SelectionArgs, print_stats};
+use crate::options::{InputArgs, OutputArgs, SelectionArgs, print_stats, version_number};
 
 /// The reader's percentage of the memory budget when the rows go to stdout, whose writers hold little.
 const PRINTING_READ_SHARE: usize = 80;
@@ -14,9 +15,9 @@ pub struct CatCommand {
     /// Files, folders, globs, collections or URLs, in any format, read as one table; - is stdin
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<String>,
-    /// Read this version of a collection
+    /// Read this version of a collection, by its number or a tag
     #[arg(long, value_name = "VERSION")]
-    at: Option<u64>,
+    at: Option<Version>,
     #[command(flatten)]
     selection: SelectionArgs,
     /// Stop after this many rows
@@ -47,7 +48,8 @@ impl CatCommand {
         } else {
             PRINTING_READ_SHARE
         }));
-        let mut table = Table::open(&self.inputs, &options, self.at, &reading)?;
+        let version = version_number(self.inputs.first().map_or("", String::as_str), self.at.as_ref(), resources)?;
+        let mut table = Table::open(&self.inputs, &options, version, &reading)?;
         let mut stats = match export {
             Some(export) => table.export(&selection, export, resources)?,
             None => {

@@ -2,6 +2,7 @@
 
 use clap::Args;
 use serde::Serialize;
+use tatami::collection::Version;
 use tatami::{Dataset, Location, NamedOptions, ReadRequest, Resources, Result};
 
 use super::fill;
@@ -10,15 +11,24 @@ use super::fill;
 pub struct SourceArgs {
     /// A .tatami file, a glob of them or a collection, on disk or at a URL (s3, gs, az, hf or https)
     pub source: String,
-    /// Read this version of a collection
+    /// Read this version of a collection, by its number or a tag
     #[arg(long, value_name = "VERSION")]
-    pub at: Option<u64>,
+    pub at: Option<Version>,
 }
 
 impl SourceArgs {
     pub fn open(&self, resources: &Resources) -> Result<Dataset> {
-        Dataset::open(&Location::parse(&self.source)?, self.at, resources)
+        Dataset::open(&Location::parse(&self.source)?, self.version(resources)?, resources)
     }
+
+    pub fn version(&self, resources: &Resources) -> Result<Option<u64>> {
+        version_number(&self.source, self.at.as_ref(), resources)
+    }
+}
+
+/// The number of a version of the collection `source`, if one is given.
+pub fn version_number(source: &str, version: Option<&Version>, resources: &Resources) -> Result<Option<u64>> {
+    version.map(|version| version.number_in(&Location::parse(source)?, resources)).transpose()
 }
 
 #[derive(Args, Serialize)]

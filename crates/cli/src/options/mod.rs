@@ -12,7 +12,7 @@ use tatami::internal::option_from_json;
 use tatami::{Error, NamedOptions, Result};
 
 pub use convert::ConvertArgs;
-pub use input::{InputArgs, SelectionArgs, SourceArgs};
+pub use input::{InputArgs, SelectionArgs, SourceArgs, version_number};
 pub use layout::IndexArgs;
 pub use output::{OutputArgs, print_rows, print_stats};
 pub use resources::{ResourceArgs, Role};

@@ -178,7 +178,7 @@ impl Edit<'_> {
         }
         // Stored now, since the steps below read each file's deleted rows from its entry.
         self.store_deletions()?;
-        self.check_promotions(promotions, earlier_files)?;
+        self.check_promotions(promotions, earlier_files..self.files.len())?;
         retype.apply(self, parts)?;
         if !taken.is_empty() {
             self.state.ledger.push(LedgerSegment::write(&self.draft, &taken)?);
@@ -189,6 +189,12 @@ impl Edit<'_> {
     /// Takes over the settings and the columns of `part`, if they fit the collection's.
     fn admit_settings(&mut self, part: &Staged) -> Result<Vec<Promotion>> {
         let collection = self.base.collection();
+        // An add starts again by itself after an error of this kind.
+        if part.column_changes != self.base.history().changes {
+            return Err(Error::new(ErrorKind::NotFound, "another writer has meanwhile renamed or dropped a column")
+                .at(&collection.root)
+                .with_hint("nothing was changed: run the command again"));
+        }
         let settings = self.state.settings.get_or_insert_with(|| part.settings.clone());
         if !settings.admits(&part.settings) {
             return Err(collection.other_settings());
@@ -208,22 +214,6 @@ impl Edit<'_> {
             promotions.extend(self.state.columns.widen(&named.schema, &named.input, &fixed)?);
         }
         Ok(promotions)
-    }
-
-    /// Reads each promoted column, deleted rows too, to see that the wider type holds all its values.
-    fn check_promotions(&self, mut promotions: Vec<Promotion>, first_new: usize) -> Result<()> {
-        promotions.sort_by(|a, b| (&a.column, b.is_of_earlier_files).cmp(&(&b.column, a.is_of_earlier_files)));
-        promotions.dedup_by(|a, b| a.column == b.column);
-        for promotion in promotions {
-            let table = self.base.variant(self.state.clone(), Vec::new());
-            let first = if promotion.is_of_earlier_files { 0 } else { first_new };
-            let whole: Vec<_> = self.files[first..].iter().map(|file| file.whole()).collect();
-            let dataset = table.dataset_of(&whole, &table.collection().resources);
-            for batch in dataset.scan().columns([&promotion.column]).batches()? {
-                batch.map_err(|error| promotion.explain(error, &self.base.fixed_columns()))?;
-            }
-        }
-        Ok(())
     }
 
     /// The rows that some inputs gave to the files at `indexes`.

@@ -10,18 +10,20 @@ use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::Schema;
 use roaring::{MultiOps, RoaringBitmap};
+use tatami_dataset::KeyColumns;
 use tatami_expr::Filter;
 use tatami_runtime::{Error, Place, Result};
 
 use crate::format::blocklist::BlockedKeys;
 use crate::format::data_file::DataFile;
+use crate::format::key_values::scan_keys;
 use crate::read::snapshot::Snapshot;
 use crate::store::collection::Collection;
 
 /// A version's blocklist, ready to be applied to rows.
 pub(crate) struct BlocklistFilter {
     rules: Vec<Filter>,
-    /// The key's column, and the keys that are blocked.
+    /// The key, and the keys that are blocked.
     keys: Option<(String, BlockedKeys)>,
 }
 
@@ -48,10 +50,8 @@ impl BlocklistFilter {
         }
         let mut is_admitted = BooleanBufferBuilder::new(batch.num_rows());
         is_admitted.append_n(batch.num_rows(), true);
-        if let Some((column, blocked)) = &mut self.keys
-            && let Some(keys) = batch.column_by_name(column)
-        {
-            for row in blocked.among(keys)? {
+        if let Some((key, blocked)) = &mut self.keys {
+            for row in blocked.among(&KeyColumns::new(batch.schema_ref(), key)?.of_rows(&batch)?)? {
                 is_admitted.set_bit(row, false);
             }
         }
@@ -75,12 +75,10 @@ impl BlocklistFilter {
         let mut found = RoaringBitmap::new();
         let Some((column, blocked)) = &mut self.keys else { return Ok(found) };
         let mut start = 0;
-        for batch in
-            table.dataset_of(&[file.whole()], &table.collection().resources).scan().columns([column]).batches()?
-        {
-            let batch = batch?;
-            found.extend(blocked.among(batch.column(0))?.into_iter().map(|row| start + row as u32));
-            start += batch.num_rows() as u32;
+        for keys in scan_keys(&table.dataset_of(&[file.whole()], &table.collection().resources), column)? {
+            let keys = keys?;
+            found.extend(blocked.among(&keys)?.into_iter().map(|row| start + row as u32));
+            start += keys.len() as u32;
         }
         Ok(found)
     }

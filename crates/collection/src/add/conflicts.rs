@@ -16,13 +16,13 @@ use roaring::RoaringBitmap;
 use tatami_dataset::Dataset;
 use tatami_expr::{Filter, Keys, col};
 use tatami_file::Sorter;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::Result;
 
 use crate::add::staged::StagedFile;
 use crate::commit::edit::RowsById;
 use crate::format::bitmap::span;
 use crate::format::data_file::DataFile;
-use crate::format::key_values::digest;
+use crate::format::key_values::{DIGEST_BYTES, digest, key_names, keys_in};
 use crate::format::settings::{CHUNK_COLUMN, Missing, Settings};
 use crate::read::key_search::KEYS_SHARE;
 use crate::read::snapshot::Snapshot;
@@ -30,7 +30,6 @@ use crate::rewrite::fill::{ColumnSets, Fill, Fills, Patch};
 use crate::store::object::ObjectId;
 
 /// A row sorts by its key's digest, its file's index and its arrival in that file.
-const DIGEST_BYTES: usize = 16;
 const ORDER_BYTES: i32 = 24;
 
 /// The rows of a web archive that say only that a page has not changed, if `schema` is that of one.
@@ -162,10 +161,9 @@ impl ConflictResolver<'_> {
         let staged = staged.get(&table.data_files()[index].id());
         let lacking = staged.map_or_else(Vec::new, |staged| staged.lacking_by_position(table.schema(), &mut self.sets));
         let chunk = settings.chunked.then_some(CHUNK_COLUMN);
-        let mut names: Vec<&str> =
-            [settings.key.as_deref(), settings.newest.as_deref(), chunk].into_iter().flatten().collect();
-        names.sort_unstable();
-        names.dedup();
+        let mut names = key_names(&self.whole, settings.key.as_deref().unwrap_or_default())?;
+        let key_columns: Vec<usize> = (0..names.len()).collect();
+        names.extend(settings.newest.iter().cloned().chain(chunk.map(str::to_owned)));
 
         let first_row = self.whole.first_row(index).0;
         let numbers = rows.iter().map(|position| first_row + u64::from(position)).collect();
@@ -175,7 +173,7 @@ impl ConflictResolver<'_> {
             let count = batch.num_rows();
             let column = |name: Option<&str>| name.and_then(|name| batch.column_by_name(name));
             let positions: Vec<u32> = rows.by_ref().take(count).collect();
-            let keys = Keys::of(column(settings.key.as_deref()).ok_or_else(|| Error::internal("there is no key"))?)?;
+            let keys = Keys::of(&keys_in(&batch.project(&key_columns)?)?)?;
             let mut order = Vec::with_capacity(count * ORDER_BYTES as usize);
             for (row, &position) in positions.iter().enumerate() {
                 let (high, low) = digest(&keys, row);

@@ -44,7 +44,8 @@ pub(crate) struct Retype<'a> {
     draft: &'a Draft,
     /// The schema that `copies` were written with.
     schema: SchemaRef,
-    copies: HashMap<ObjectId, DataFile>,
+    /// By the objects that held each file's columns.
+    copies: HashMap<Vec<ObjectId>, DataFile>,
 }
 
 impl<'a> Retype<'a> {
@@ -63,7 +64,7 @@ impl<'a> Retype<'a> {
             return Ok(());
         }
         for (_, field) in retyped(base.schema(), &schema) {
-            check_role(field, &settings).map_err(|error| error.at(&base.collection().root))?;
+            check_role(field, &settings, base.schema()).map_err(|error| error.at(&base.collection().root))?;
         }
         if self.schema != schema {
             self.schema = schema;
@@ -71,9 +72,10 @@ impl<'a> Retype<'a> {
         }
         self.copy_files(base, &settings)?;
         for file in &mut edit.files {
-            if let Some(copy) = self.copies.get(&file.id()) {
-                let DataFile { slot, deleted, origins, tainted, .. } = DataFile::clone(file);
+            if let Some(copy) = self.copies.get(&sources(file)) {
+                let DataFile { slot, deleted, origins, tainted, extensions, .. } = DataFile::clone(file);
                 *file = Arc::new(DataFile { slot, deleted, origins, tainted, ..copy.clone() });
+                file.parts_mut().progress = extensions.parts.progress;
             }
         }
         Ok(())
@@ -81,12 +83,12 @@ impl<'a> Retype<'a> {
 
     fn copy_files(&mut self, base: &Snapshot, settings: &Settings) -> Result<()> {
         let collection = base.collection();
-        let files: Vec<_> = base.data_files().iter().filter(|file| !self.copies.contains_key(&file.id())).collect();
+        let files: Vec<_> = base.data_files().iter().filter(|file| !self.copies.contains_key(&sources(file))).collect();
         let rows = files.iter().map(|file| u64::from(file.rows)).sum();
         collection.resources.begin("changing the type of earlier rows", Some(rows), Unit::Items);
-        for batch in tiers::batches(&files, collection.resources.memory, |file| (1, file.stored.length)) {
+        for batch in tiers::batches(&files, collection.resources.memory, |file| (1, file.bytes())) {
             let copies =
-                collection.io_resources().map(batch, |file| Ok((file.id(), self.copy(base, file, settings)?)))?;
+                collection.io_resources().map(batch, |file| Ok((sources(file), self.copy(base, file, settings)?)))?;
             self.copies.extend(copies);
         }
         Ok(())
@@ -96,16 +98,24 @@ impl<'a> Retype<'a> {
         let collection = base.collection();
         let resources = &collection.resources;
         let (output, receipt) = self.draft.create(ObjectKind::Rows)?;
-        let mut writer =
-            FileWriter::new(output, self.schema.clone(), &settings.file_layout(), &resources.share(WRITER_SHARE))?;
+        let mut writer = FileWriter::new(
+            output,
+            self.schema.clone(),
+            &settings.file_layout(&self.schema),
+            &resources.share(WRITER_SHARE),
+        )?;
         for batch in base.dataset_of(&[file.whole()], &resources.share(READER_SHARE)).scan().batches()? {
             let batch = conform(&batch?, &self.schema)?;
             writer.write(&batch)?;
             resources.advance(batch.num_rows() as u64);
         }
         writer.commit()?;
-        Ok(WrittenFile::open(collection, receipt.finish()?, settings)?.file)
+        Ok(WrittenFile::open(collection, receipt.finish()?, settings, base.history().epoch())?.file)
     }
+}
+
+fn sources(file: &DataFile) -> Vec<ObjectId> {
+    file.column_files().map(|stored| stored.id).collect()
 }
 
 /// Fails if new files were written before a racing writer, or a later part, gave one of their columns another kind.
@@ -133,9 +143,10 @@ fn check_staged(part: &Staged, base: &Snapshot, table: &Schema) -> Result<()> {
 }
 
 /// Fails if the collection relies on the hashes or the order of the column's values.
-fn check_role(field: &Field, settings: &Settings) -> Result<()> {
+fn check_role(field: &Field, settings: &Settings, schema: &SchemaRef) -> Result<()> {
+    let is_key = settings.columns_of_key(schema).contains(field.name());
     let roles = [
-        (settings.key.as_deref(), Message::from("the key")),
+        (is_key.then_some(field.name().as_str()), Message::from("the key")),
         (settings.layout.columns.sort_key.as_deref(), "the sort key".into()),
         (
             settings.newest.as_deref().filter(|_| field.data_type().is_string()),

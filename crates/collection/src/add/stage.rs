@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 use roaring::RoaringBitmap;
-use tatami_dataset::{Fragment, check_indexable};
+use tatami_dataset::{Fragment, KeyColumns, check_indexable};
 use tatami_expr::is_ordered;
 use tatami_expr::schema::conform;
 use tatami_runtime::{Argument, Error, Result, message, option};
@@ -87,6 +87,7 @@ impl Snapshot {
                 settings,
                 is_signed,
                 born: self.version(),
+                column_changes: self.history().changes.clone(),
                 schemas: Vec::new(),
                 text_columns: Vec::new(),
                 inputs: Vec::new(),
@@ -135,9 +136,9 @@ impl Stager {
         let conformed = conform(batch, &self.columns.schema).map_err(|error| error.at(name))?;
         let key = self.staged.settings.key.clone();
         if let Some(key) = &key
-            && conformed.column_by_name(key).is_some_and(|keys| keys.logical_null_count() > 0)
+            && KeyColumns::new(&self.columns.schema, key)?.of_rows(&conformed)?.logical_null_count() > 0
         {
-            return Err(null_key(key).at(name));
+            return Err(null_key(key, &self.columns.schema).at(name));
         }
         let admitted = self.filter.admit(conformed, batch.schema_ref())?;
         self.staged.blocked_rows += (batch.num_rows() - admitted.rows.num_rows()) as u64;
@@ -219,14 +220,14 @@ impl Stager {
     fn describe(&mut self, stored: ObjectRef, order: &Permutation, notes: FileNotes) -> Result<()> {
         let draft = &self.draft;
         let settings = &self.staged.settings;
-        let written = WrittenFile::open(&draft.collection, stored, settings)?;
+        let written = WrittenFile::open(&draft.collection, stored, settings, self.staged.column_changes.len())?;
         let mut file = written.file.clone();
         file.origins = Origins::write(draft, order.of_inputs(notes.origins), file.rows)?;
         let hashes = written.hashes()?;
         let mut repeats = RepeatedKeys::default();
         if let (Some(key), Some(hashes)) = (&settings.key, &hashes) {
             if hashes.len() != file.rows as usize {
-                return Err(null_key(key).at(&self.name));
+                return Err(null_key(key, &self.columns.schema).at(&self.name));
             }
             repeats = written.repeats(hashes, order)?;
         }
@@ -251,16 +252,23 @@ fn holds_chunks(schema: &Schema) -> bool {
     [CHUNK_COLUMN, "chunk_start", "chunk_end"].into_iter().all(is_integer)
 }
 
-fn null_key(key: &str) -> Error {
-    Error::input(format_args!("a row has no value for the key {key:?}")).with_hint(message![
+fn null_key(key: &str, schema: &SchemaRef) -> Error {
+    let error = Error::input(format_args!("a row has no value for the key {key:?}"));
+    if schema.index_of(key).is_err() {
+        return error.with_hint(message![option("where"), " can leave such rows out"]);
+    }
+    error.with_hint(message![
         option("where").set(Argument::text(format_args!("\"{key}\" IS NOT NULL"))),
         " leaves such rows out"
     ])
 }
 
-fn check_columns(settings: &Settings, schema: &Schema) -> Result<()> {
+fn check_columns(settings: &Settings, schema: &SchemaRef) -> Result<()> {
+    if let Some(key) = &settings.key {
+        KeyColumns::new(schema, key)?;
+    }
     let roles = [
-        (settings.lookup_column(), "be a key"),
+        (settings.layout.columns.sort_key.as_deref().filter(|_| settings.key.is_none()), "be a key"),
         (settings.newest.as_deref(), "say which row is the newest"),
         (settings.chunked.then_some(CHUNK_COLUMN), "number chunks"),
     ];

@@ -11,6 +11,7 @@ use crate::format::bitmap::StoredBitmap;
 use crate::format::blocklist::Blocklist;
 use crate::format::columns::as_ipc;
 use crate::format::data_file::DataFile;
+use crate::format::history::ColumnChange;
 use crate::format::key_segment::NewKeys;
 use crate::format::ledger::NewInput;
 use crate::format::settings::StoredSettings;
@@ -28,6 +29,8 @@ pub struct Staged {
     pub(crate) is_signed: bool,
     /// The version that the writer started from.
     pub(crate) born: u64,
+    /// The renames and drops that the names of its columns come after.
+    pub(crate) column_changes: Vec<ColumnChange>,
     pub(crate) schemas: Vec<NamedSchema>,
     /// The columns that become text, in the earlier rows too.
     pub(crate) text_columns: Vec<String>,

@@ -60,6 +60,8 @@ struct Assumptions {
     missing: Option<Missing>,
     newest: Option<String>,
     chunked: bool,
+    /// They hold values that new rows may take over.
+    column_parts: Vec<ObjectId>,
 }
 
 struct RewrittenFile {
@@ -111,6 +113,7 @@ impl<'a> Upsert<'a> {
     }
 
     fn start(&mut self, edit: &Edit<'_>, settings: &Settings, skipped_inputs: &[String]) {
+        let column_parts = edit.files.iter().flat_map(|file| &file.parts().columns);
         let assumptions = Some(Assumptions {
             skipped_inputs: skipped_inputs.to_vec(),
             blocklist: edit.state.extensions.blocklist,
@@ -118,6 +121,7 @@ impl<'a> Upsert<'a> {
             missing: settings.missing,
             newest: settings.newest.clone(),
             chunked: settings.chunked,
+            column_parts: column_parts.map(|part| part.stored.id).collect(),
         });
         if self.assumptions != assumptions {
             *self = Self { assumptions, ..Self::new(self.staged.values().copied(), self.draft) };

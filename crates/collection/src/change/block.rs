@@ -1,6 +1,7 @@
 //! Deletes rows and keeps them out of later adds, and lets them in again.
 
 use arrow::array::ArrayRef;
+use tatami_dataset::KeyColumns;
 use tatami_expr::Filter;
 use tatami_runtime::{Action, Error, Result, action, message, option};
 
@@ -69,7 +70,7 @@ impl Snapshot {
                 .at(&self.collection().root)
                 .with_hint(message![option("where"), " blocks rows by any column"])
         })?;
-        Ok(hash_keys(&self.as_values_of(key, keys)?)?.into_iter().flatten().collect())
+        Ok(hash_keys(&KeyColumns::new(self.schema(), key)?.typed(keys)?)?.into_iter().flatten().collect())
     }
 }
 

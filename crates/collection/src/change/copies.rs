@@ -8,15 +8,18 @@ use std::collections::HashSet;
 use arrow::array::{ArrayRef, UInt64Array};
 use arrow::compute::{filter, is_not_null, take};
 use arrow::datatypes::SchemaRef;
-use tatami_dataset::{Dataset, FindOptions, Fragment};
+use tatami_dataset::{Dataset, FindOptions, Fragment, KeyColumns};
 use tatami_expr::Filter;
 use tatami_file::Reader;
 use tatami_runtime::{ErrorKind, Resources, Result};
 use tatami_storage::{Entry, Object};
 
 use crate::change::delete::{MatchingRows, is_positional};
+use crate::change::purge_tagged::TaggedCopies;
+use crate::commit::edit::RowsById;
 use crate::format::blocklist::{KeyHash, hash_keys};
-use crate::format::key_values::plain;
+use crate::format::features::ManifestFeatures;
+use crate::format::key_values::{key_names, keys_in, plain};
 use crate::read::key_search::{KeySearch, RowsByFile};
 use crate::read::snapshot::Snapshot;
 use crate::store::collection::Collection;
@@ -28,6 +31,7 @@ const SCAN_BYTES: usize = 32 << 20;
 pub(crate) struct Copies {
     /// Those in the version's own files, deleted already or not.
     pub rows: RowsByFile,
+    pub tagged: Vec<TaggedCopies>,
     /// The keys that go as a whole.
     pub key_hashes: Vec<KeyHash>,
     /// Whether a match may lie in a file that the version does not hold.
@@ -39,7 +43,13 @@ impl Copies {
     pub fn find(base: &Snapshot, matches: &MatchingRows) -> Result<Self> {
         let files = base.data_files().iter().enumerate();
         let rows = files.filter_map(|(index, file)| Some((index, matches.in_file(file)?.clone()))).collect();
-        let mut copies = Self { rows, key_hashes: Vec::new(), may_be_left_behind: false };
+        let mut tagged = Vec::new();
+        for table in base.all_tagged()? {
+            let place = base.place_of_tag(table.version());
+            let found = TaggedCopies::find(table, base, &matches.filter, &rows);
+            tagged.push(found.map_err(|error| error.at(place).at(&base.collection().root))?);
+        }
+        let mut copies = Self { rows, tagged, key_hashes: Vec::new(), may_be_left_behind: false };
         let mut left_behind = Vec::new();
         // Without a key, one match is reason enough to remove every other file.
         if !is_positional(&matches.filter, base) && (base.key().is_some() || copies.rows.is_empty()) {
@@ -48,7 +58,35 @@ impl Copies {
         if let Some(key) = base.key() {
             copies.add_other_copies(base, key, &matches.filter, &left_behind)?;
         }
+        copies.add_copies_in_shared_files(base)?;
         Ok(copies)
+    }
+
+    /// Versions that share a file have the same row at each position, whatever their columns say of it. A row that the
+    /// latest loses goes from all. One that a tagged version loses goes from those that have deleted it too.
+    fn add_copies_in_shared_files(&mut self, base: &Snapshot) -> Result<()> {
+        if self.tagged.is_empty() {
+            return Ok(());
+        }
+        let add_to = |by_id: &mut RowsById, table: &Snapshot, rows: &RowsByFile| {
+            for (&index, rows) in rows.iter().filter(|(_, rows)| !rows.is_empty()) {
+                *by_id.entry(table.data_files()[index].id()).or_default() |= rows;
+            }
+        };
+        let mut of_latest = RowsById::new();
+        add_to(&mut of_latest, base, &self.rows);
+        let mut of_any = of_latest.clone();
+        self.tagged.iter().for_each(|tagged| add_to(&mut of_any, &tagged.table, &tagged.rows));
+        let tagged = self.tagged.iter_mut().map(|tagged| (&tagged.table, &mut tagged.rows));
+        for (table, rows) in tagged.chain([(base, &mut self.rows)]) {
+            for (index, file) in table.data_files().iter().enumerate() {
+                let Some(purged) = of_any.get(&file.id()) else { continue };
+                let rows = rows.entry(index).or_default();
+                *rows |= purged & file.load_deleted(base.collection())?;
+                *rows |= of_latest.get(&file.id()).cloned().unwrap_or_default();
+            }
+        }
+        Ok(())
     }
 
     fn add_other_copies(&mut self, base: &Snapshot, key: &str, matching: &Filter, left_behind: &[Entry]) -> Result<()> {
@@ -59,10 +97,24 @@ impl Copies {
             let missing = live.find(&keys, FindOptions::default())?.missing.into_iter().map(|index| index as u64);
             Ok(take(&keys, &UInt64Array::from_iter_values(missing), None)?)
         };
-        let mut search = KeySearch::new(base, key);
-        let mut take_whole = |keys: ArrayRef| {
+        // The latest version comes first, and then each tagged one. A restore may have left one with no key.
+        let tables: Vec<Snapshot> =
+            std::iter::once(base).chain(self.tagged.iter().map(|tagged| &tagged.table)).cloned().collect();
+        let mut searches = Vec::new();
+        for table in &tables {
+            searches.push(
+                table
+                    .key()
+                    .zip(table.state().key_columns()?)
+                    .map(|(key, columns)| (KeySearch::new(table, key), columns)),
+            );
+        }
+        let mut take_whole = |keys: ArrayRef| -> Result<()> {
             self.key_hashes.extend(hash_keys(&keys)?.into_iter().flatten());
-            search.push(&keys, |_, _| true)
+            for (search, columns) in searches.iter_mut().flatten() {
+                search.push(&in_types_of(columns, &keys)?, |_, _| true)?;
+            }
+            Ok(())
         };
         for (&index, rows) in &self.rows {
             let file = &base.data_files()[index];
@@ -76,15 +128,36 @@ impl Copies {
         }
         for entry in left_behind {
             let file = collection.file_alone(entry.open()?, Some(base.schema()))?;
-            for batch in file.scan().columns([key]).filter(matching.clone()).batches()? {
-                take_whole(without_live_row(plain(batch?.column(0))?)?)?;
+            for batch in file.scan().columns(key_names(&file, key)?).filter(matching.clone()).batches()? {
+                take_whole(without_live_row(keys_in(&batch?)?)?)?;
             }
         }
-        for (index, rows) in search.finish()? {
-            *self.rows.entry(index).or_default() |= rows;
+        for TaggedCopies { table, rows, .. } in &self.tagged {
+            let Some(key) = table.key() else { continue };
+            for (&index, rows) in rows {
+                for keys in table.keys_at(&table.data_files()[index], rows, key)? {
+                    take_whole(without_live_row(keys?)?)?;
+                }
+            }
+        }
+        let all_rows = std::iter::once(&mut self.rows).chain(self.tagged.iter_mut().map(|tagged| &mut tagged.rows));
+        for (search, found) in searches.into_iter().zip(all_rows) {
+            let Some((search, _)) = search else { continue };
+            for (index, rows) in search.finish()? {
+                *found.entry(index).or_default() |= rows;
+            }
         }
         Ok(())
     }
+}
+
+/// Plain keys of one version as those of another, whose key may be narrower or wider. Compound keys are alike in all.
+fn in_types_of(key: &KeyColumns, keys: &ArrayRef) -> Result<ArrayRef> {
+    if key.is_compound() {
+        return Ok(keys.clone());
+    }
+    let keys = plain(&key.typed(keys)?)?;
+    Ok(filter(&keys, &is_not_null(&keys)?)?)
 }
 
 impl Collection {
@@ -121,10 +194,26 @@ impl Snapshot {
 
     /// Whether a row of the file passes `filter`, or `None` if the file cannot be read as part of this table.
     fn holds_match(&self, entry: &Entry, filter: &Filter) -> Result<Option<bool>> {
-        let count =
-            || self.collection().file_alone(entry.open()?, Some(self.schema()))?.scan().filter(filter.clone()).count();
-        match count() {
-            Ok(rows) => Ok(Some(rows > 0)),
+        let test = || -> Result<Option<bool>> {
+            let file = self.collection().file_alone(entry.open()?, Some(self.schema()))?;
+            if self.head().features.has(ManifestFeatures::PARTS) {
+                // The file may be a side part, or have its columns under other names, or have had a part beside it.
+                let read = self.columns_read_by(filter);
+                let key = self.settings().map(|settings| settings.columns_of_key(self.schema())).unwrap_or_default();
+                if read.iter().chain(&key).any(|column| self.history().unstable.contains(column)) {
+                    return Ok(None);
+                }
+                let written = file.fragments()[0].written_schema()?;
+                if read.iter().chain(&key).any(|column| written.index_of(column).is_err()) {
+                    // A part holds no key, so a filter on the key finds its rows in their main file.
+                    let is_by_key = !read.is_empty() && read.iter().all(|column| key.contains(column));
+                    return Ok(is_by_key.then_some(false));
+                }
+            }
+            Ok(Some(file.scan().filter(filter.clone()).count()? > 0))
+        };
+        match test() {
+            Ok(verdict) => Ok(verdict),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Some(false)),
             Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Cancelled) => Err(error),
             // It is damaged, or has other types or no index.

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use roaring::RoaringBitmap;
-use tatami_dataset::keys_as_type;
-use tatami_expr::{Filter, col};
+use tatami_dataset::{IndexKind, KeyColumns, Projection};
+use tatami_expr::Filter;
 use tatami_runtime::{Argument, Error, Result, message, option};
 
 use crate::commit::edit::Edit;
 use crate::format::data_file::DataFile;
+use crate::format::history::ColumnChange;
 use crate::format::log::Operation;
 use crate::read::snapshot::Snapshot;
 use crate::store::collection::Collection;
@@ -43,13 +44,30 @@ impl Target {
                 " chooses rows by any column"
             ])
         })?;
-        col(column).is_in_array(&snapshot.as_values_of(column, keys)?)
+        let key = KeyColumns::new(snapshot.schema(), column)?;
+        key.filter(&key.typed(keys)?)
     }
 }
 
 impl Snapshot {
-    pub(crate) fn as_values_of(&self, column: &str, keys: &ArrayRef) -> Result<ArrayRef> {
-        keys_as_type(keys, self.schema().field_with_name(column)?.data_type())
+    /// The stored columns that `filter` names.
+    pub(crate) fn columns_named_by(&self, filter: &Filter) -> Vec<String> {
+        let columns = filter.bind(Projection::everything(self.schema()).schema()).map(|bound| bound.columns());
+        let fields = columns.into_iter().flatten().filter_map(|column| self.schema().fields().get(column));
+        fields.map(|field| field.name().clone()).collect()
+    }
+
+    /// The same, and the indexed columns if it calls `match()`.
+    pub(crate) fn columns_read_by(&self, filter: &Filter) -> Vec<String> {
+        let mut columns = self.columns_named_by(filter);
+        if let Some(index) =
+            self.settings().and_then(|settings| settings.layout.index.as_ref()).filter(|_| filter.has_match())
+        {
+            columns.extend(
+                index.columns(self.schema()).into_iter().map(|column| self.schema().field(column).name().clone()),
+            );
+        }
+        columns
     }
 }
 
@@ -94,11 +112,14 @@ pub(crate) struct MatchingRows {
     pub filter: Filter,
     by_file: HashMap<ObjectId, RoaringBitmap>,
     has_run: bool,
+    /// The renames and drops, and each file's parts, as they were when its rows were tested.
+    changes: Vec<ColumnChange>,
+    parts: HashMap<ObjectId, Vec<ObjectId>>,
 }
 
 impl MatchingRows {
     pub fn new(filter: Filter) -> Self {
-        Self { filter, by_file: HashMap::new(), has_run: false }
+        Self { filter, by_file: HashMap::new(), has_run: false, changes: Vec::new(), parts: HashMap::new() }
     }
 
     /// Their positions in a file, if it has any.
@@ -113,20 +134,26 @@ impl MatchingRows {
     }
 
     fn update(&mut self, snapshot: &Snapshot) -> Result<()> {
+        if self.changes != snapshot.history().changes {
+            self.changes.clone_from(&snapshot.history().changes);
+            self.parts.clear();
+        }
+        let parts_of = |file: &DataFile| file.parts().files().map(|stored| stored.id).collect::<Vec<_>>();
+        let is_untested = |file: &&Arc<DataFile>| self.parts.get(&file.id()) != Some(&parts_of(file));
         let files: Vec<Arc<DataFile>> = match (is_positional(&self.filter, snapshot), self.has_run) {
-            (false, _) => snapshot
-                .data_files()
-                .iter()
-                .filter(|file| !self.by_file.contains_key(&file.id()))
-                .map(|file| file.whole())
-                .collect(),
+            (false, _) => snapshot.data_files().iter().filter(is_untested).map(|file| file.whole()).collect(),
             (true, false) => snapshot.data_files().to_vec(),
-            (true, true) => return self.check_unmoved(snapshot),
+            (true, true) => {
+                // A filter also fails to bind once another writer has renamed or dropped one of its columns.
+                self.filter.bind(Projection::everything(snapshot.schema()).schema())?;
+                return self.check_unmoved(snapshot);
+            }
         };
         let dataset =
             snapshot.variant(snapshot.state().clone(), files.clone()).dataset(&snapshot.collection().resources);
         let passing = dataset.scan().filter(self.filter.clone()).passing_positions()?;
         self.by_file.extend(files.iter().map(|file| file.id()).zip(passing));
+        self.parts.extend(files.iter().map(|file| (file.id(), parts_of(file))));
         self.has_run = true;
         Ok(())
     }

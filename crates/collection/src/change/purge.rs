@@ -7,13 +7,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tatami_expr::Filter;
 use tatami_runtime::Result;
 
 use crate::change::copies::Copies;
 use crate::change::delete::{Deleted, MatchingRows, Target};
 use crate::change::sweep::Vacuumed;
 use crate::commit::edit::Edit;
+use crate::format::data_file::DataFile;
 use crate::format::log::Operation;
+use crate::read::key_search::RowsByFile;
 use crate::read::snapshot::Snapshot;
 use crate::read::watch::note_purge;
 use crate::rewrite::categories::Categories;
@@ -22,7 +25,8 @@ use crate::store::object::ObjectId;
 
 impl Collection {
     /// Deletes rows, and erases them from every file, live or not. In a collection with a key it takes every copy of
-    /// their keys, and blocks those. Unless no file holds such a row, every earlier version is removed.
+    /// their keys, and blocks those. Unless no file holds such a row, every earlier version is removed, but for the tagged
+    /// ones, which lose the rows too.
     pub fn purge(&self, target: impl Into<Target>) -> Result<Deleted> {
         let target = target.into();
         let base = self.snapshot(None)?;
@@ -30,19 +34,28 @@ impl Collection {
         let mut has_unused_categories = HashMap::new();
         let (latest, deleted) = base.transact(Operation::Purge, |edit| {
             let (rows, copies) = edit.delete_copies(&mut matches)?;
-            let is_in_files = edit.taint(&copies, &mut has_unused_categories)?;
-            let purged = is_in_files || copies.may_be_left_behind;
+            let filter = &matches.filter;
+            let is_in_files = edit.taint(edit.base, &copies.rows, filter, &mut has_unused_categories)?;
+            let mut purged = is_in_files || copies.may_be_left_behind;
             let mut hashes = copies.key_hashes;
             // A key that is named is kept out even if no row has had it yet.
             if let (Target::Keys(keys), Some(_)) = (&target, edit.base.key()) {
                 hashes.extend(edit.base.hash_typed_keys(keys)?);
             }
             let blocked_keys = edit.block_keys(&hashes)?;
+            for tagged in &copies.tagged {
+                let mut edited = Edit::new(&tagged.table);
+                edited.delete(tagged.rows.iter().map(|(&index, rows)| (index, rows)))?;
+                let is_tainted = edited.taint(&tagged.renamed, &tagged.rows, filter, &mut has_unused_categories)?;
+                // A restore to that version must not let the keys in again.
+                let blocks_more = tagged.table.key().is_some() && edited.block_keys(&hashes)? > 0;
+                if is_tainted || blocks_more {
+                    edit.store_tagged(edited, is_tainted)?;
+                }
+                purged |= is_tainted;
+            }
             if purged {
-                // Extensions of a later tatami might hold the purged values.
-                edit.state.extensions.unknown.clear();
-                edit.state.purging = Some(edit.version());
-                edit.state.oldest = edit.version();
+                edit.begin_purge();
             }
             Ok((purged || blocked_keys > 0).then_some(Deleted { rows, blocked_keys, ..Deleted::default() }))
         })?;
@@ -68,20 +81,48 @@ impl Edit<'_> {
         Ok((matched + others, copies))
     }
 
-    /// Marks the files that hold a copy, or a category that none of their rows has. It says whether there are any.
-    fn taint(&mut self, copies: &Copies, has_unused: &mut HashMap<ObjectId, bool>) -> Result<bool> {
+    /// Ends all earlier versions, and leaves the rest to [`Snapshot::finish_purge`].
+    pub fn begin_purge(&mut self) {
+        // Extensions of a later tatami might hold the purged values.
+        self.state.extensions.unknown.clear();
+        self.state.purging = Some(self.version());
+        self.state.oldest = self.version();
+    }
+
+    /// Marks the files that hold one of the `copies`, or that may hold what no filter can see: overwritten values of a
+    /// column that `filter` reads, or a category that none of their rows has. It says whether there are any. `table` is
+    /// its base, with the names that the filter uses.
+    fn taint(
+        &mut self,
+        table: &Snapshot,
+        copies: &RowsByFile,
+        filter: &Filter,
+        has_unused: &mut HashMap<ObjectId, bool>,
+    ) -> Result<bool> {
         let collection = self.base.collection();
-        let holds_copy = |index: usize| copies.rows.get(&index).is_some_and(|rows| !rows.is_empty());
-        let files = self.files.iter().enumerate();
-        let unread = files.filter(|(index, file)| !holds_copy(*index) && !has_unused.contains_key(&file.id()));
-        let read = collection.scanning().map(unread, |(_, file)| {
-            let dataset = collection.file_alone(collection.open_listed(&file.stored)?, None)?;
-            Ok((file.id(), Categories::of(&dataset)?.has_unused()))
+        let mut columns = table.columns_read_by(filter);
+        // A tagged version may lack a column that the filter names, and so not bind it.
+        columns.extend(filter.columns().into_iter().map(str::to_owned));
+        let mut holds_copy = Vec::new();
+        for (index, file) in self.files.iter().enumerate() {
+            let mut holds = copies.get(&index).is_some_and(|rows| !rows.is_empty());
+            for column in columns.iter().filter(|&column| table.history().unstable.contains(column)) {
+                holds |= file.hides_values_of(column, table.history())?;
+            }
+            holds_copy.push(holds);
+        }
+        let others = self.files.iter().zip(&holds_copy).filter(|(_, holds)| !**holds);
+        let unread =
+            others.flat_map(|(file, _)| file.column_files()).filter(|stored| !has_unused.contains_key(&stored.id));
+        let read = collection.scanning().map(unread, |stored| {
+            let dataset = collection.file_alone(collection.open_listed(stored)?, None)?;
+            Ok((stored.id, Categories::of(&dataset)?.has_unused()))
         })?;
         has_unused.extend(read);
+        let holds_unused = |file: &DataFile| file.column_files().any(|stored| has_unused[&stored.id]);
         let mut is_any = false;
-        for (index, file) in self.files.iter_mut().enumerate() {
-            if holds_copy(index) || has_unused[&file.id()] {
+        for (file, holds_copy) in self.files.iter_mut().zip(holds_copy) {
+            if holds_copy || holds_unused(file) {
                 Arc::make_mut(file).tainted = true;
                 is_any = true;
             }
@@ -96,6 +137,10 @@ impl Snapshot {
         let mut snapshot = self.clone();
         let mut freed = Vacuumed::default();
         while let Some(begun) = snapshot.state().purging {
+            if snapshot.state().extensions.tags.versions.values().any(|tagged| tagged.tainted) {
+                snapshot = snapshot.rewrite_tagged()?;
+                continue;
+            }
             let files = snapshot.data_files().iter().enumerate();
             let tainted: Vec<_> = files.filter(|(_, file)| file.tainted).map(|(index, _)| index..index + 1).collect();
             if !tainted.is_empty() {

@@ -12,28 +12,41 @@ use crate::store::collection::Collection;
 use crate::store::object::ObjectId;
 
 impl Collection {
-    /// Commits a new version with the rows, settings, blocks and ledger of an earlier one.
+    /// Commits a new version with the rows, columns, settings, blocks and ledger of an earlier one. Tags stay as they are.
     pub fn restore(&self, version: u64) -> Result<Snapshot> {
         let latest = self.snapshot(None)?;
         let _vacuums_wait = self.lock(File::lock_shared);
         let restored = latest.transact(Operation::Restore, |edit| {
-            if edit.base.is_purging() {
-                return Err(Error::input("a purge has not finished, and a restore could bring its rows back")
-                    .at(&self.root)
-                    .with_hint(message![action(Action::CollectionVacuum), " finishes it"]));
-            }
-            let earlier = edit.base.at(version)?;
-            let held: HashSet<ObjectId> = edit.base.objects().collect();
-            let is_there = |id| Ok(self.locate(id).stat()?.is_some());
-            // A vacuum on a full disk removes files before it commits, and may have been killed in between.
-            if self.io_resources().map(earlier.objects().filter(|id| !held.contains(id)), is_there)?.contains(&false) {
-                return Err(self.expired(version));
-            }
-            let definition = edit.state.definition.take();
-            edit.state = TableState { definition, oldest: edit.state.oldest, purging: None, ..earlier.state().clone() };
+            let earlier = edit.base.whole_version(version, "a restore")?;
+            let TableState { definition, oldest, extensions, .. } = std::mem::take(&mut edit.state);
+            edit.state = TableState { definition, oldest, purging: None, ..earlier.state().clone() };
+            edit.state.extensions.tags = extensions.tags;
+            // The versions in between are still there, with their other values.
+            edit.state.extensions.history.unstable.extend(extensions.history.unstable);
             edit.files = earlier.data_files().to_vec();
             Ok(Some(()))
         });
         Ok(restored?.0)
+    }
+}
+
+impl Snapshot {
+    /// An earlier version, for the next commit to point at its objects. The caller holds the lock that vacuums wait for.
+    pub(crate) fn whole_version(&self, version: u64, change: &str) -> Result<Self> {
+        let collection = self.collection();
+        if self.is_purging() {
+            return Err(Error::input(format_args!("a purge has not finished, and {change} could bring its rows back"))
+                .at(&collection.root)
+                .with_hint(message![action(Action::CollectionVacuum), " finishes it"]));
+        }
+        let earlier = self.at(version)?;
+        let held: HashSet<ObjectId> = self.objects().collect();
+        let is_there = |id| Ok(collection.locate(id).stat()?.is_some());
+        // A vacuum on a full disk removes files before it commits, and may have been killed in between.
+        if collection.io_resources().map(earlier.objects().filter(|id| !held.contains(id)), is_there)?.contains(&false)
+        {
+            return Err(collection.expired(version));
+        }
+        Ok(earlier)
     }
 }

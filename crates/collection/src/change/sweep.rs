@@ -3,6 +3,7 @@
 //! A vacuum first commits the list of what it will remove. A writer whose files are on the list sees that, since it must
 //! build on this commit; one that commits first makes the vacuum think again. So no version ever lacks a file.
 
+use std::collections::hash_map::Entry::Vacant;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -13,6 +14,7 @@ use tatami_storage::Entry;
 use crate::format::data_file::DataFile;
 use crate::format::log::Operation;
 use crate::format::manifest::Manifest;
+use crate::format::tagged::TaggedTable;
 use crate::read::snapshot::Snapshot;
 use crate::store::bisect::partition_point;
 use crate::store::collection::Collection;
@@ -30,7 +32,7 @@ pub struct Vacuumed {
     pub files: u64,
     /// Their size.
     pub bytes: u64,
-    /// The first version that can still be read.
+    /// The first version that can still be read, tagged ones aside.
     pub oldest_version: u64,
 }
 
@@ -62,10 +64,13 @@ impl Collection {
         ObjectId::owning(entry.location.name()).filter(|_| is_in_folder)
     }
 
+    fn is_removable(&self, entry: &Entry, is_condemned: &dyn Fn(ObjectId) -> bool) -> bool {
+        entry.location.is_unfinished() || self.id_of(entry).is_some_and(is_condemned)
+    }
+
     /// Removes those of `listed` that are condemned, or that a writer never finished.
     fn remove_listed(&self, mut listed: Vec<Entry>, condemned: &HashSet<ObjectId>) -> Result<Vacuumed> {
-        let is_condemned = |entry: &Entry| self.id_of(entry).is_some_and(|id| condemned.contains(&id));
-        listed.retain(|entry| entry.location.is_unfinished() || is_condemned(entry));
+        listed.retain(|entry| self.is_removable(entry, &|id| condemned.contains(&id)));
         self.root.store().delete(&listed.iter().map(|entry| entry.location.clone()).collect::<Vec<_>>())?;
         let bytes = listed.iter().map(|entry| entry.size).sum();
         Ok(Vacuumed { files: listed.len() as u64, bytes, oldest_version: 0 })
@@ -116,6 +121,15 @@ impl Snapshot {
         Ok(Vacuumed { oldest_version: latest.oldest_version(), ..removed })
     }
 
+    /// What a [sweep](Self::sweep) would remove now.
+    pub(crate) fn count_sweep(&self, older_than: Duration) -> Result<Vacuumed> {
+        let collection = self.collection();
+        let mut listed = collection.list_old(older_than)?;
+        let (oldest_version, needed) = ObjectsByVersion::default().retained(self, &is_older_than(older_than))?;
+        listed.retain(|entry| collection.is_removable(entry, &|id| !needed.contains(&id)));
+        Ok(Vacuumed { files: listed.len() as u64, bytes: listed.iter().map(|entry| entry.size).sum(), oldest_version })
+    }
+
     /// Removes, with no commit, the files that only expiring versions hold. Files that no version ever held stay,
     /// since only a commit can warn their writer.
     pub(crate) fn make_room(&self, older_than: Duration) -> Result<Vacuumed> {
@@ -135,7 +149,7 @@ impl Snapshot {
             }
         }
         let direct = history.versions.values().flat_map(|(_, objects)| objects);
-        let held = direct.chain(history.checkpoints.values().flatten());
+        let held = direct.chain(history.lists.values().flatten());
         let expiring = held.filter(|id| !needed.contains(id)).copied().collect();
         collection.remove_listed(collection.list_old(older_than)?, &expiring)
     }
@@ -144,9 +158,10 @@ impl Snapshot {
 /// What has been read of the versions, which need not be read again after a lost race.
 #[derive(Default)]
 struct ObjectsByVersion {
-    /// When each was committed, and its objects, those of its checkpoint apart.
+    /// When each was committed, and its objects, those of its checkpoint and its tagged tables apart.
     versions: BTreeMap<u64, (SystemTime, Vec<ObjectId>)>,
-    checkpoints: HashMap<ObjectId, Vec<ObjectId>>,
+    /// The objects that each checkpoint or tagged table points at.
+    lists: HashMap<ObjectId, Vec<ObjectId>>,
 }
 
 impl ObjectsByVersion {
@@ -167,7 +182,7 @@ impl ObjectsByVersion {
             let (time, objects) = &self.versions[&version];
             for id in objects {
                 if needed.insert(*id) {
-                    needed.extend(self.checkpoints.get(id).into_iter().flatten());
+                    needed.extend(self.lists.get(id).into_iter().flatten());
                 }
             }
             oldest = version;
@@ -181,9 +196,14 @@ impl ObjectsByVersion {
 
     fn learn(&mut self, collection: &Collection, manifest: &Manifest) -> Result<()> {
         let body = manifest.body(collection)?;
-        if let Some(stored) = body.checkpoint.filter(|stored| !self.checkpoints.contains_key(&stored.id)) {
+        if let Some(stored) = body.checkpoint.filter(|stored| !self.lists.contains_key(&stored.id)) {
             let files: Vec<Arc<DataFile>> = collection.read_record(&stored)?;
-            self.checkpoints.insert(stored.id, files.iter().flat_map(|file| file.objects()).collect());
+            self.lists.insert(stored.id, files.iter().flat_map(|file| file.objects()).collect());
+        }
+        for stored in body.state.extensions.tags.records() {
+            if let Vacant(list) = self.lists.entry(stored.id) {
+                list.insert(collection.read_record::<TaggedTable>(&stored)?.objects().collect());
+            }
         }
         let commit = &manifest.entry.commit;
         self.versions.insert(commit.version, (commit.time.into(), body.objects().collect()));

@@ -13,7 +13,7 @@ use crate::store::collection::Collection;
 
 impl Collection {
     /// Removes the versions that were superseded more than `older_than` ago, and the files of that age that no other
-    /// version needs. It also finishes an interrupted purge.
+    /// version needs. Tagged versions stay. It also finishes an interrupted purge.
     pub fn vacuum(&self, older_than: Duration) -> Result<Vacuumed> {
         let attempt = || {
             let (snapshot, purged) = self.snapshot(None)?.finish_purge()?;
@@ -27,6 +27,11 @@ impl Collection {
             return Ok(freed.and(attempt().map_err(perhaps_still_full)?));
         }
         outcome
+    }
+
+    /// What a vacuum would remove now, but for what finishing an interrupted purge would. Nothing is changed.
+    pub fn count_vacuum(&self, older_than: Duration) -> Result<Vacuumed> {
+        self.snapshot(None)?.count_sweep(older_than)
     }
 }
 

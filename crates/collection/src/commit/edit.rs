@@ -1,16 +1,19 @@
 //! The next version, while it is being put together.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 use std::sync::Arc;
 
 use roaring::RoaringBitmap;
 use tatami_runtime::Result;
 
 use crate::format::bitmap::StoredBitmap;
+use crate::format::columns::Promotion;
 use crate::format::data_file::{DataFile, Deletions};
 use crate::format::key_segment::KeySegment;
 use crate::format::ledger::{self, LedgerSegment};
 use crate::format::state::TableState;
+use crate::format::tagged::{TaggedTable, TaggedVersion};
 use crate::format::tiers::{SMALL_SEGMENT, take_crowded};
 use crate::read::snapshot::Snapshot;
 use crate::store::draft::Draft;
@@ -27,6 +30,8 @@ pub(crate) struct Edit<'a> {
     pub added_rows: u64,
     pub parts: Vec<ObjectId>,
     pub condemned: Vec<ObjectId>,
+    /// The objects of the tagged tables that this edit stores.
+    pub tagged_objects: Vec<ObjectId>,
     /// For each file that this edit deletes from, all its deleted rows, earlier ones included.
     deleted: BTreeMap<ObjectId, RoaringBitmap>,
 }
@@ -41,6 +46,7 @@ impl<'a> Edit<'a> {
             added_rows: 0,
             parts: Vec::new(),
             condemned: Vec::new(),
+            tagged_objects: Vec::new(),
             deleted: BTreeMap::new(),
         }
     }
@@ -100,6 +106,45 @@ impl<'a> Edit<'a> {
                 Some(Deletions { count: rows.len(), bitmap: records.push(&StoredBitmap(rows))? });
         }
         records.commit()
+    }
+
+    /// Makes `edited` the table of its tagged version. `is_revised` says that a purge has changed it.
+    pub fn store_tagged(&mut self, mut edited: Edit<'_>, is_revised: bool) -> Result<()> {
+        edited.store_deletions()?;
+        let Edit { base, draft, mut state, files, .. } = edited;
+        self.draft.adopt(draft);
+        state.extensions.tags = Default::default();
+        state.purging = None;
+        if is_revised {
+            // Extensions of a later tatami might hold the purged values.
+            state.extensions.unknown.clear();
+        }
+        let table = TaggedTable { state, files };
+        self.tagged_objects.extend(table.objects());
+        let tagged = TaggedVersion {
+            table: self.draft.record(ObjectKind::Checkpoint, &table)?,
+            revised: if is_revised { self.version() } else { base.head().revised },
+            tainted: table.files.iter().any(|file| file.tainted),
+        };
+        self.state.extensions.tags.versions.insert(base.version(), tagged);
+        Ok(())
+    }
+
+    /// Reads each promoted column, deleted rows too, to see that the wider type holds all its values. `new` are the
+    /// files with the values that it was promoted for.
+    pub fn check_promotions(&self, mut promotions: Vec<Promotion>, new: Range<usize>) -> Result<()> {
+        promotions.sort_by(|a, b| (&a.column, b.is_of_earlier_files).cmp(&(&b.column, a.is_of_earlier_files)));
+        promotions.dedup_by(|a, b| a.column == b.column);
+        for promotion in promotions {
+            let table = self.base.variant(self.state.clone(), Vec::new());
+            let files = if promotion.is_of_earlier_files { &self.files } else { &self.files[new.clone()] };
+            let whole: Vec<_> = files.iter().map(|file| file.whole()).collect();
+            let dataset = table.dataset_of(&whole, &table.collection().resources);
+            for batch in dataset.scan().columns([&promotion.column]).batches()? {
+                batch.map_err(|error| promotion.explain(error, &self.base.fixed_columns()))?;
+            }
+        }
+        Ok(())
     }
 
     /// Merges crowded segments of the key index and the ledger.

@@ -7,6 +7,7 @@ use tatami_runtime::{Action, Error, ErrorKind, Result, action, message};
 
 use crate::commit::edit::Edit;
 use crate::format::body::ManifestBody;
+use crate::format::features::ManifestFeatures;
 use crate::format::log::{Commit, LogEntry, Operation};
 use crate::format::manifest::Manifest;
 use crate::format::time::{now, time_of};
@@ -28,6 +29,7 @@ struct PreparedCommit {
     manifest: Manifest,
     next: Snapshot,
     draft: Draft,
+    tagged_objects: Vec<ObjectId>,
 }
 
 impl Snapshot {
@@ -77,6 +79,13 @@ impl Snapshot {
     pub(crate) fn check_writable(&self) -> Result<()> {
         self.head().features.check_writable().map_err(|error| error.at(&self.collection().root))?;
         self.collection().key_to_write(self.head().signed_as.is_some()).map(drop)
+    }
+
+    /// Whether a vacuum has removed objects since this version, which may be why one was not found.
+    pub(crate) fn is_overtaken_by_vacuum(&self) -> Result<bool> {
+        Ok(self
+            .newer()?
+            .is_some_and(|newer| newer.head().last_vacuum > self.version() || newer.oldest_version() > self.version()))
     }
 
     /// Fails if a vacuum has condemned any of `objects`.
@@ -149,6 +158,9 @@ impl PreparedCommit {
             Ok(false) => return Ok(None),
             Err(error) => Err(error),
         };
+        if outcome.is_ok() {
+            self.draft.keep(self.tagged_objects.into_iter());
+        }
         let (committed, ()) = settle(self.draft, outcome)?;
         Ok(Some(committed))
     }
@@ -160,9 +172,13 @@ impl Edit<'_> {
         self.store_deletions()?;
         let base = self.base;
         let previous = self.base.commit();
+        if operation != Operation::Restore {
+            self.check_key_stays()?;
+        }
         if base.head().last_vacuum > 0 {
             let old: HashSet<ObjectId> = base.objects().collect();
             let all = self.files.iter().flat_map(|file| file.objects()).chain(self.state.objects());
+            let all = all.chain(self.tagged_objects.iter().copied());
             base.check_not_condemned(&all.filter(|id| !old.contains(id)).collect())?;
         }
         let rows = self.files.iter().map(|file| file.live_rows()).sum();
@@ -191,8 +207,26 @@ impl Edit<'_> {
             condemned: self.condemned,
             previous_vacuum: base.head().last_vacuum,
         };
-        let manifest = Manifest::new(entry, &body, base.head().features.with(body.state.features()))?;
+        let mut features = base.head().features.with(body.state.features());
+        if self.files.iter().any(|file| !file.parts().is_empty()) {
+            features = features.with(ManifestFeatures::PARTS);
+        }
+        let manifest = Manifest::new(entry, &body, features)?;
         let next = Snapshot::new(base.collection(), &manifest, body.state, self.files, checkpoint);
-        Ok(PreparedCommit { manifest, next, draft: self.draft })
+        Ok(PreparedCommit { manifest, next, draft: self.draft, tagged_objects: self.tagged_objects })
+    }
+
+    /// Fails if a new column has a name such as `meta.id` or `a,b`, and so would take the place of the key.
+    fn check_key_stays(&self) -> Result<()> {
+        let (Some(before), Some(after)) = (self.base.state().key_columns()?, self.state.key_columns()?) else {
+            return Ok(());
+        };
+        if before.paths().map(|path| path.fields.len()).eq(after.paths().map(|path| path.fields.len())) {
+            return Ok(());
+        }
+        let key = self.base.key().unwrap_or_default();
+        Err(Error::input(format_args!("a new column would be taken for the key {key:?}"))
+            .at(&self.base.collection().root)
+            .with_hint("give the column another name"))
     }
 }

@@ -9,7 +9,7 @@ use tatami_expr::{Filter, Keys, bloom};
 use tatami_runtime::Result;
 use tatami_storage::Object;
 
-use crate::format::key_values::plain;
+use crate::format::key_values::{digest_bytes, plain};
 use crate::store::collection::Collection;
 use crate::store::draft::Draft;
 use crate::store::object::{ObjectId, ObjectKind, ObjectRef, read_records};
@@ -143,14 +143,10 @@ pub(crate) fn hash_keys(keys: &ArrayRef) -> Result<Vec<Option<KeyHash>>> {
     let values = Keys::of(&keys)?;
     let rows = 0..keys.len();
     if keys.data_type().is_string() || keys.data_type().is_binary() {
-        return Ok(rows.map(|row| values.get(row).map(hash_bytes)).collect());
+        return Ok(rows.map(|row| values.get(row).map(digest_bytes)).collect());
     }
     // A number's bytes depend on its type, and its hash for bloom filters does not.
     let mut numbers = bloom::hashes(&keys)?.into_iter();
-    let hash_number = |row| values.get(row).and_then(|_| numbers.next()).map(|hash| hash_bytes(&hash.to_le_bytes()));
+    let hash_number = |row| values.get(row).and_then(|_| numbers.next()).map(|hash| digest_bytes(&hash.to_le_bytes()));
     Ok(rows.map(hash_number).collect())
-}
-
-fn hash_bytes(bytes: &[u8]) -> KeyHash {
-    blake3::hash(bytes).as_bytes().as_chunks().0[0]
 }

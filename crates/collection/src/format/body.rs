@@ -47,9 +47,10 @@ impl ManifestBody {
         draft: &Draft,
     ) -> Result<(Self, Option<Arc<Checkpoint>>)> {
         // A checkpoint holds bounds, which are users' data and must not outlive their file.
-        let ids: HashSet<ObjectId> = files.iter().map(|file| file.id()).collect();
-        let mut checkpoint =
-            checkpoint.filter(|checkpoint| checkpoint.files.iter().all(|file| ids.contains(&file.id())));
+        let ids: HashSet<ObjectId> =
+            files.iter().flat_map(|file| file.stored_files()).map(|stored| stored.id).collect();
+        let is_held = |file: &Arc<DataFile>| file.stored_files().all(|stored| ids.contains(&stored.id));
+        let mut checkpoint = checkpoint.filter(|checkpoint| checkpoint.files.iter().all(is_held));
         let mut file_list = difference(files, checkpoint.as_ref().map_or(&[], |checkpoint| &checkpoint.files));
         // At the square root, manifests and checkpoints cost the same over time.
         if file_list.len() > MIN_LIST_ITEMS.max(files.len().isqrt()) {

@@ -25,3 +25,16 @@ pub(crate) fn pack_bounds(reader: &Reader, key: Option<&str>) -> Result<Bytes> {
     }
     encode(&(columns.len() == fields.len(), columns)).map(Bytes::from)
 }
+
+pub(crate) mod as_bytes {
+    use bytes::Bytes;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &Bytes, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(bytes)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Bytes, D::Error> {
+        <&[u8]>::deserialize(deserializer).map(Bytes::copy_from_slice)
+    }
+}

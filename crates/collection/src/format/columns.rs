@@ -9,7 +9,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 use tatami_expr::schema::{
-    RowChange, common_type, copy_with_type_hint, needs_check, restate, type_name, types_option, unify,
+    RowChange, common_type, copy_with_type_hint, needs_check, needs_rewrite, restate, type_name, types_option, unify,
 };
 use tatami_runtime::{Error, ErrorKind, Message, Place, Result, message, option};
 
@@ -86,6 +86,51 @@ impl TableColumns {
         };
         let fields: Vec<FieldRef> = self.schema.fields().iter().map(retype).collect();
         self.schema = Arc::new(restate(&self.schema, fields, RowChange::Same));
+    }
+
+    pub fn rename(&mut self, from: &str, to: &str) {
+        let rename = |field: &FieldRef| match field.name() == from {
+            true => field.as_ref().clone().with_name(to).into(),
+            false => field.clone(),
+        };
+        let fields: Vec<FieldRef> = self.schema.fields().iter().map(rename).collect();
+        self.schema = Arc::new(restate(&self.schema, fields, RowChange::Same));
+    }
+
+    pub fn remove(&mut self, column: &str) {
+        let Ok(removed) = self.schema.index_of(column) else { return };
+        let mut fields = self.schema.fields().to_vec();
+        fields.remove(removed);
+        self.schema = Arc::new(restate(&self.schema, fields, RowChange::Same));
+        for (_, indexes) in &mut self.sources {
+            indexes.retain(|&index| index != removed);
+            indexes.iter_mut().filter(|index| **index > removed).for_each(|index| *index -= 1);
+        }
+    }
+
+    /// Makes room for new values in the columns of `given`. Unlike [`Self::widen`], it leaves the others as they are.
+    pub fn widen_some(&mut self, given: &Schema, input: &str) -> Result<Vec<Promotion>> {
+        let mut fields = self.schema.fields().to_vec();
+        for field in given.fields() {
+            // Rows that get no value have nulls.
+            let field = Arc::new(field.as_ref().clone().with_nullable(true));
+            let Some((index, own)) = self.schema.fields().find(field.name()) else {
+                fields.push(field);
+                continue;
+            };
+            let common = common_type(own.data_type(), field.data_type());
+            if common.is_none_or(|common| needs_rewrite(own.data_type(), &common)) {
+                let [own, new] = [own, &field].map(|field| type_name(field.data_type()));
+                return Err(Error::input(format_args!(
+                    "column {:?} holds {own}, and the new values are {new}",
+                    field.name()
+                ))
+                .at(input)
+                .with_hint("convert the new values, or give them a column of their own"));
+            }
+            fields[index] = field;
+        }
+        self.widen(&restate(&self.schema, fields, RowChange::Same), input, &[])
     }
 
     /// Adds both inputs, and a way out, to the error of unifying with `schema`.

@@ -11,13 +11,22 @@ pub(crate) struct ManifestFeatures {
 
 impl ManifestFeatures {
     pub const CHUNKS: Self = Self { reader: 1, writer: 0 };
+    /// Side parts, and columns that were renamed or dropped.
+    pub const PARTS: Self = Self { reader: 2, writer: 0 };
+    /// A key that is not simply one column.
+    pub const KEY_PATHS: Self = Self { reader: 4, writer: 0 };
     pub const BLOCKLIST: Self = Self { reader: 0, writer: 1 };
     pub const NEWEST: Self = Self { reader: 0, writer: 2 };
     pub const SECOND_ANALYSER: Self = Self { reader: 0, writer: 4 };
-    const KNOWN: Self = Self::CHUNKS.with(Self::BLOCKLIST).with(Self::NEWEST).with(Self::SECOND_ANALYSER);
+    pub const TAGS: Self = Self { reader: 0, writer: 8 };
+    const KNOWN: Self = Self::CHUNKS.with(Self::PARTS).with(Self::KEY_PATHS).with(Self::BLOCKLIST).with(Self::NEWEST).with(Self::SECOND_ANALYSER).with(Self::TAGS);
 
     pub const fn with(self, other: Self) -> Self {
         Self { reader: self.reader | other.reader, writer: self.writer | other.writer }
+    }
+
+    pub fn has(self, other: Self) -> bool {
+        self.reader & other.reader == other.reader && self.writer & other.writer == other.writer
     }
 
     pub fn check_readable(self) -> Result<()> {

@@ -23,6 +23,13 @@ pub enum Operation {
     Define,
     Block,
     Unblock,
+    /// The command `merge`. [`Operation::Merge`] is that of files.
+    #[serde(rename = "merge-columns")]
+    MergeColumns,
+    Set,
+    Rename,
+    Drop,
+    Tag,
     /// One that only a later tatami knows.
     #[serde(other)]
     Other,
@@ -30,7 +37,10 @@ pub enum Operation {
 
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        match self {
+            Self::MergeColumns => f.pad("merge-columns"),
+            _ => f.pad(&format!("{self:?}").to_lowercase()),
+        }
     }
 }
 

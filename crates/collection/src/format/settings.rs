@@ -3,11 +3,12 @@
 use std::ops::Deref;
 use std::str::FromStr;
 
+use arrow::datatypes::SchemaRef;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tatami_dataset::{Fragment, Layout};
+use tatami_dataset::{Fragment, KeyColumns, Layout, column_of_field};
 use tatami_file::Compression;
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Result, names};
 use tatami_search::{Index, IndexSpec};
 
 use crate::format::tiers::MAX_FILE_ROWS;
@@ -18,7 +19,8 @@ pub const CHUNK_COLUMN: &str = "chunk";
 /// What a collection remembers of its adds.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Settings {
-    /// A later row replaces an earlier one with the same value in this column.
+    /// A later row replaces an earlier one with the same key: a column, a field such as `meta.id`, or several with
+    /// commas between them.
     pub key: Option<String>,
     /// How its files are laid out and indexed.
     pub layout: Layout,
@@ -68,33 +70,41 @@ impl StoredSettings {
         Ok(Self { json: serde_json::to_value(&known).map_err(Error::internal)?, known })
     }
 
+    /// Changes the known settings. The JSON keeps whatever does not change.
+    pub fn update(&mut self, change: &dyn Fn(&mut Settings)) -> Result<()> {
+        let before = serde_json::to_value(&self.known).map_err(Error::internal)?;
+        change(&mut self.known);
+        patch(&mut self.json, &before, &serde_json::to_value(&self.known).map_err(Error::internal)?);
+        Ok(())
+    }
+
     /// Takes over the rules for keys that `later` gives.
     pub fn remember(&mut self, later: &Settings) -> Result<()> {
-        let known = &mut self.known;
-        known.missing = later.missing.or(known.missing);
-        known.newest = later.newest.clone().or(known.newest.take());
-        known.chunked |= later.chunked;
-        let updated = serde_json::to_value(&self.known).map_err(Error::internal)?;
-        let json = self.json.as_object_mut().ok_or_else(damaged_settings)?;
-        for name in ["missing", "newest", "chunked"] {
-            if let Some(value) = updated.get(name) {
-                json.insert(name.into(), value.clone());
-            }
-        }
-        Ok(())
+        self.update(&|known| {
+            known.missing = later.missing.or(known.missing);
+            known.newest = later.newest.clone().or(known.newest.take());
+            known.chunked |= later.chunked;
+        })
     }
 
     pub fn set_index(&mut self, spec: &IndexSpec) -> Result<()> {
-        let layout = self.json.get_mut("layout").and_then(Value::as_object_mut);
-        let layout = layout.ok_or_else(damaged_settings)?;
-        layout.insert("index".into(), serde_json::to_value(spec).map_err(Error::internal)?);
-        self.known.layout.index = Some(spec.clone());
-        Ok(())
+        // Nothing that a later tatami said of the earlier index is true of this one.
+        self.update(&|known| known.layout.index = None)?;
+        self.update(&|known| known.layout.index = Some(spec.clone()))
     }
 }
 
-fn damaged_settings() -> Error {
-    Error::corrupt("the collection's settings are damaged")
+/// Makes the changes from `before` to `after` in `stored`, which may have more keys than they do.
+fn patch(stored: &mut Value, before: &Value, after: &Value) {
+    match (stored, before, after) {
+        (Value::Object(stored), Value::Object(before), Value::Object(after)) => {
+            stored.retain(|name, _| after.contains_key(name) || !before.contains_key(name));
+            for (name, value) in after.iter().filter(|(name, value)| before.get(*name) != Some(value)) {
+                patch(stored.entry(name).or_insert(Value::Null), before.get(name).unwrap_or(&Value::Null), value);
+            }
+        }
+        (stored, ..) => *stored = after.clone(),
+    }
 }
 
 impl Deref for StoredSettings {
@@ -134,24 +144,58 @@ impl Settings {
         Ok(file.text_index()?.map(Index::spec) == self.layout.index.as_ref()
             // A file's keys are hashed in memory.
             && (self.lookup_column().is_none() || file.stored_rows() <= MAX_FILE_ROWS.into())
-            && self.key.as_ref().is_none_or(|key| schema.index_of(key).is_ok())
+            && self.key.as_ref().is_none_or(|key| KeyColumns::new(schema, key).is_ok())
             && (ours.sort_key.is_none() || ours.sort_key == theirs.sort_key)
             && (ours.compression == Compression::default() || ours.compression == theirs.compression)
             && is_within(&ours.bloom, &theirs.bloom)
             && is_within(&ours.blob, &theirs.blob))
     }
 
-    /// The layout, with a bloom filter on a key that the rows are not sorted by.
-    pub(crate) fn file_layout(&self) -> Layout {
+    /// The columns of `schema` that hold its key.
+    pub(crate) fn columns_of_key(&self, schema: &SchemaRef) -> Vec<String> {
+        let key = self.key.as_ref().and_then(|key| KeyColumns::new(schema, key).ok());
+        key.iter().flat_map(KeyColumns::paths).map(|path| schema.field(path.column).name().clone()).collect()
+    }
+
+    /// The layout for rows of `schema`, with a bloom filter on each column of the key that they are not sorted by.
+    pub(crate) fn file_layout(&self, schema: &SchemaRef) -> Layout {
         let mut layout = self.layout.clone();
         let columns = &mut layout.columns;
-        if let Some(key) = &self.key
-            && !columns.bloom.contains(key)
-            && columns.sort_key.as_ref() != Some(key)
-        {
-            columns.bloom.push(key.clone());
+        for key in self.columns_of_key(schema) {
+            let is_struct = schema.field_with_name(&key).is_ok_and(|field| field.data_type().is_nested());
+            if !is_struct && !columns.bloom.contains(&key) && columns.sort_key.as_ref() != Some(&key) {
+                columns.bloom.push(key);
+            }
         }
         layout
+    }
+
+    /// The columns and fields that its indexes name.
+    pub(crate) fn indexed_fields(&self) -> impl Iterator<Item = &str> {
+        self.layout.index.iter().flat_map(|spec| &spec.fields).map(|field| field.name.as_str())
+    }
+
+    /// Follows the renaming of a column of `schema`.
+    pub(crate) fn rename_column(&mut self, schema: &SchemaRef, from: &str, to: &str) {
+        let rename = |name: &mut String| {
+            if column_of_field(schema, name).is_some_and(|column| schema.field(column).name() == from) {
+                name.replace_range(..from.len(), to);
+            }
+        };
+        if let Some(key) = &mut self.key
+            && let Ok(columns) = KeyColumns::new(schema, key)
+        {
+            let mut parts = columns.names();
+            parts.iter_mut().for_each(rename);
+            *key = match &parts[..] {
+                [only] => only.clone(),
+                _ => parts.iter().map(|part| names::quote(part)).collect::<Vec<_>>().join(","),
+            };
+        }
+        let Layout { index, columns } = &mut self.layout;
+        index.iter_mut().flat_map(|spec| &mut spec.fields).for_each(|field| rename(&mut field.name));
+        let lists = columns.bloom.iter_mut().chain(&mut columns.blob);
+        lists.chain(&mut columns.sort_key).chain(&mut self.newest).for_each(rename);
     }
 
     /// Whether files written under `other` can join those written under these.

@@ -9,11 +9,12 @@ use tatami_runtime::Result;
 
 use crate::format::blocklist::KeyHash;
 use crate::format::data_file::DataFile;
+use crate::format::history::Fate;
 use crate::format::ledger::{self, InputRecord};
 use crate::format::tiers;
 use crate::format::time::time_of;
 use crate::read::snapshot::Snapshot;
-use crate::store::object::DATA_FOLDER;
+use crate::store::object::{DATA_FOLDER, ObjectRef};
 
 impl Snapshot {
     /// What this version keeps out of adds: a row for each rule, with its `where`, and then one for each key, with its
@@ -64,8 +65,30 @@ impl Snapshot {
             tier: tiers::tier(file.live_bytes()),
             created: time_of(file.created),
             hash: blake3::Hash::from(file.stored.hash).to_string(),
+            parts: self.parts_of(file),
         };
         self.data_files().iter().map(describe).collect()
+    }
+
+    fn parts_of(&self, file: &DataFile) -> Vec<PartInfo> {
+        let history = self.history();
+        let describe = |stored: &ObjectRef, columns, is_index| PartInfo {
+            name: format!("{DATA_FOLDER}/{}", stored.id),
+            bytes: stored.length,
+            columns,
+            is_index,
+            hash: blake3::Hash::from(stored.hash).to_string(),
+        };
+        let mut parts = Vec::new();
+        for part in &file.parts().columns {
+            let given = part.names.iter().filter_map(|written| match history.fate(part.epoch, written) {
+                Fate::Kept(column) if file.holder_of(column, history) == part.stored.id => Some(column.to_owned()),
+                _ => None,
+            });
+            parts.push(describe(&part.stored, given.collect(), false));
+        }
+        parts.extend(file.parts().indexes.iter().map(|part| describe(&part.stored, Vec::new(), true)));
+        parts
     }
 }
 
@@ -74,7 +97,7 @@ impl Snapshot {
 pub struct FileInfo {
     /// Its path within the collection.
     pub name: String,
-    /// Its size.
+    /// Its size, without its parts.
     pub bytes: u64,
     /// Its live rows.
     pub rows: u64,
@@ -84,6 +107,23 @@ pub struct FileInfo {
     pub tier: u32,
     /// When it was written.
     pub created: DateTime<Utc>,
+    /// Its BLAKE3 hash, in hexadecimal.
+    pub hash: String,
+    /// The columns and indexes of the same rows that were written later.
+    pub parts: Vec<PartInfo>,
+}
+
+/// A side part of a data file.
+#[derive(Clone, Debug, Serialize)]
+pub struct PartInfo {
+    /// Its path within the collection.
+    pub name: String,
+    /// Its size.
+    pub bytes: u64,
+    /// The columns that have their values from it.
+    pub columns: Vec<String>,
+    /// Whether it holds an index, and no columns.
+    pub is_index: bool,
     /// Its BLAKE3 hash, in hexadecimal.
     pub hash: String,
 }

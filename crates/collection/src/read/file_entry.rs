@@ -10,6 +10,7 @@ use tatami_runtime::{Error, ErrorKind, Result};
 
 use crate::format::data_file::DataFile;
 use crate::store::collection::Collection;
+use crate::store::object::ObjectRef;
 
 /// What a collection knows of a file without opening it.
 pub(crate) struct FileEntry {
@@ -48,7 +49,7 @@ impl CatalogEntry for FileEntry {
 
     fn open(&self) -> Result<Reader> {
         let location = self.collection.location();
-        let open = || self.collection.open_listed(&self.file.stored).and_then(Reader::open).map_err(perhaps_removed);
+        let open = || open_data(&self.collection, &self.file.stored);
         if self.file.deleted.is_none() || !location.is_remote() {
             return open();
         }
@@ -57,6 +58,11 @@ impl CatalogEntry for FileEntry {
         *self.prefetched.lock() = deleted.ok();
         reader
     }
+}
+
+/// Opens a main file or a part.
+pub(crate) fn open_data(collection: &Collection, stored: &ObjectRef) -> Result<Reader> {
+    collection.open_listed(stored).and_then(Reader::open).map_err(perhaps_removed)
 }
 
 fn perhaps_removed(error: Error) -> Error {

@@ -7,18 +7,18 @@ use std::collections::{BTreeMap, HashSet};
 use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow::compute::{concat, take};
 use roaring::{MultiOps, RoaringBitmap};
-use tatami_dataset::Dataset;
-use tatami_expr::{Keys, bloom, col};
+use tatami_dataset::{Dataset, KeyColumns};
+use tatami_expr::{Keys, bloom};
 use tatami_runtime::{Error, Resources, Result};
 
-use crate::format::key_values::{KeyDigest, digest, plain};
+use crate::format::key_values::{KeyDigest, digest, keys_in};
 use crate::read::snapshot::Snapshot;
 
 /// The share of the memory budget, in percent, for keys that wait to be looked up.
 pub(crate) const KEYS_SHARE: usize = 20;
 /// Up to this many keys are a filter, which skips most of a file. More would skip little, and take much memory.
 /// A rule of thumb.
-const FEW_KEYS: usize = 1 << 14;
+pub(crate) const FEW_KEYS: usize = 1 << 14;
 /// For the bloom filter that spares most rows the cost of a digest. A rule of thumb.
 const BLOOM_BITS_PER_KEY: usize = 16;
 
@@ -39,7 +39,7 @@ impl<'a> KeySearch<'a> {
         Self { table, column, waiting: BTreeMap::new(), waiting_bytes: 0, found: RowsByFile::new() }
     }
 
-    /// Adds [plain] keys, none of them null. `is_searched` says, given the indexes of a key and a file, whether to look there.
+    /// Adds plain keys, none of them null. `is_searched` says, given the indexes of a key and a file, whether to look there.
     pub fn push(&mut self, keys: &ArrayRef, is_searched: impl Fn(usize, usize) -> bool) -> Result<()> {
         let mut keys_by_file = BTreeMap::<usize, Vec<u64>>::new();
         for (key, file) in self.table.find_keys(&bloom::hashes(keys)?)? {
@@ -106,21 +106,23 @@ impl WantedKeys {
     }
 
     fn find_in(self, file: &Dataset, key: &str) -> Result<RoaringBitmap> {
-        if !self.keys.is_empty() {
+        let key = KeyColumns::new(file.schema(), key)?;
+        // Compound keys have become bytes, of which a filter knows nothing.
+        if !self.keys.is_empty() && !key.is_compound() {
             let keys = concat(&self.keys.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
-            return Ok(file.scan().filter(col(key).is_in_array(&keys)?).passing_positions()?.union());
+            return Ok(file.scan().filter(key.filter(&keys)?).passing_positions()?.union());
         }
         let filter = bloom::build(&self.hashes, BLOOM_BITS_PER_KEY);
         let digests = self.digests;
         let mut next_start = 0;
-        let starts = file.scan().columns([key]).batches()?.map(move |batch| -> Result<_> {
+        let starts = file.scan().columns(key.names()).batches()?.map(move |batch| -> Result<_> {
             let batch = batch?;
             let start = next_start;
             next_start += batch.num_rows();
             Ok((start, batch))
         });
         let find = move |(start, batch): (usize, RecordBatch)| {
-            let keys = plain(batch.column(0))?;
+            let keys = keys_in(&batch)?;
             let values = Keys::of(&keys)?;
             let hashes = bloom::hashes(&keys)?;
             let is_wanted =

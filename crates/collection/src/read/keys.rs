@@ -10,7 +10,7 @@ use tatami_runtime::Result;
 
 use crate::format::data_file::DataFile;
 use crate::format::key_index::KeyIndex;
-use crate::format::key_values::plain;
+use crate::format::key_values::{key_names, keys_in, scan_keys};
 use crate::read::snapshot::Snapshot;
 
 /// The percentage of the memory budget for reading one column of keys. The add or merge that asks holds the rest.
@@ -46,7 +46,7 @@ impl Snapshot {
     ) -> Result<impl Iterator<Item = Result<(ArrayRef, Vec<usize>)>>> {
         let files = &self.data_files()[first..];
         let dataset = self.dataset_of(files, &self.collection().resources.share(KEY_SCAN_SHARE));
-        let mut batches = dataset.scan().columns([column]).batches()?;
+        let mut batches = scan_keys(&dataset, column)?;
         let mut file_of_row = (first..).zip(files).flat_map(|(index, file)| (0..file.live_rows()).map(move |_| index));
         let most_bytes = (dataset.resources().memory / 4).min(MAX_GATHERED_BYTES);
         let mut gather = move || {
@@ -55,7 +55,7 @@ impl Snapshot {
             while bytes <= most_bytes
                 && let Some(batch) = batches.next()
             {
-                let keys = plain(batch?.column(0))?;
+                let keys = batch?;
                 bytes += keys.to_data().get_slice_memory_size()? + LOOKUP_BYTES_PER_KEY * keys.len();
                 arrays.push(keys);
             }
@@ -69,7 +69,7 @@ impl Snapshot {
         Ok(std::iter::from_fn(move || gather().transpose()))
     }
 
-    /// The [plain] keys at some positions of one of its files, in order.
+    /// The plain keys at some positions of one of its files, in order.
     pub(crate) fn keys_at(
         &self,
         file: &Arc<DataFile>,
@@ -77,8 +77,8 @@ impl Snapshot {
         column: &str,
     ) -> Result<impl Iterator<Item = Result<ArrayRef>> + use<>> {
         let dataset = self.dataset_of(&[file.whole()], &self.collection().resources.share(KEY_SCAN_SHARE));
-        let batches =
-            dataset.take_batches(positions.iter().map(u64::from).collect(), dataset.projection(Some(&[column]))?);
-        Ok(batches.map(|batch| plain(batch?.column(0))))
+        let projection = dataset.projection(Some(&key_names(&dataset, column)?))?;
+        let batches = dataset.take_batches(positions.iter().map(u64::from).collect(), projection);
+        Ok(batches.map(|batch| keys_in(&batch?)))
     }
 }

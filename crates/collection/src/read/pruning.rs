@@ -8,6 +8,7 @@ use tatami_runtime::Result;
 
 use crate::format::bounds::PackedBounds;
 use crate::format::data_file::DataFile;
+use crate::format::history::ColumnHistory;
 use crate::read::snapshot::Snapshot;
 use crate::store::record::decode;
 
@@ -15,6 +16,7 @@ impl Snapshot {
     /// For each file, whether it may hold a row that passes `predicate`. No data file is opened.
     pub(crate) fn may_match(&self, predicate: &Predicate) -> Result<Vec<bool>> {
         let schema = self.schema();
+        let history = self.history();
         let key = self.settings().and_then(|settings| schema.index_of(settings.lookup_column()?).ok());
         let probes =
             predicate.probes().into_iter().filter(|(path, _)| Some(path.column) == key && path.fields.is_empty());
@@ -26,12 +28,12 @@ impl Snapshot {
 
         let passes = |evidence: &FileEvidence<'_>| predicate.test(evidence) != Verdict::Never;
         // If no file without the keys can pass, the bounds of such files need not be decoded.
-        let may_lack_keys = passes(&FileEvidence { schema, bounds: (false, Vec::new()), rows: 0, lacking: key });
+        let may_lack_keys =
+            passes(&FileEvidence { schema, history, file: None, bounds: (false, Vec::new()), lacking: key });
         let test = |(file, lacks_keys): (&Arc<DataFile>, bool)| {
-            let rows = file.rows.into();
             let lacking = key.filter(|_| lacks_keys);
             Ok((may_lack_keys || !lacks_keys)
-                && passes(&FileEvidence { schema, bounds: decode(&file.bounds)?, rows, lacking }))
+                && passes(&FileEvidence { schema, history, file: Some(file), bounds: decode(&file.bounds)?, lacking }))
         };
         self.data_files().iter().zip(lacks_keys).map(test).collect()
     }
@@ -39,8 +41,11 @@ impl Snapshot {
 
 struct FileEvidence<'a> {
     schema: &'a Schema,
+    history: &'a ColumnHistory,
+    /// `None` stands for any file.
+    file: Option<&'a DataFile>,
+    /// Those of the main file.
     bounds: PackedBounds<'a>,
-    rows: u64,
     /// The key column, if the file has none of the keys that the predicate asks for.
     lacking: Option<usize>,
 }
@@ -48,12 +53,22 @@ struct FileEvidence<'a> {
 impl Evidence for FileEvidence<'_> {
     fn bounds(&self, path: &ColumnPath) -> Option<Bounds> {
         let name = self.schema.field(path.column).name();
-        let (complete, columns) = &self.bounds;
+        let file = self.file?;
+        let all_null = || Bounds::all_null(file.rows.into());
+        let of_part: PackedBounds<'_>;
+        let (epoch, (complete, columns)) = match file.parts().holder_of(name, self.history) {
+            Some(part) => {
+                of_part = decode(&part.bounds).ok()?;
+                (part.epoch, &of_part)
+            }
+            None => (file.parts().epoch, &self.bounds),
+        };
+        let Some(written) = self.history.name_at(epoch, name) else { return Some(all_null()) };
         let is_first_of_its_name = self.schema.fields().find(name).is_some_and(|(index, _)| index == path.column);
-        match columns.iter().find(|(column, _)| column == name) {
+        match columns.iter().find(|(column, _)| *column == written) {
             Some((_, bounds)) if path.fields.is_empty() && is_first_of_its_name => decode(bounds).ok(),
             Some(_) => None,
-            None => complete.then(|| Bounds::all_null(self.rows)),
+            None => complete.then(all_null),
         }
     }
 

@@ -5,20 +5,21 @@ use std::time::Instant;
 
 use arrow::datatypes::SchemaRef;
 use chrono::{DateTime, Utc};
-use tatami_dataset::{Dataset, Fragment};
+use tatami_dataset::{Dataset, TableSchema};
 use tatami_runtime::Resources;
 use tatami_storage::IoStats;
 
 use crate::format::body::Checkpoint;
 use crate::format::data_file::DataFile;
 use crate::format::features::ManifestFeatures;
+use crate::format::history::ColumnHistory;
 use crate::format::key_index::KeyIndex;
 use crate::format::log::Commit;
 use crate::format::manifest::Manifest;
 use crate::format::settings::{CHUNK_COLUMN, Settings};
 use crate::format::state::TableState;
+use crate::format::tagged::TaggedTable;
 use crate::format::time::time_of;
-use crate::read::file_entry::FileEntry;
 use crate::store::collection::Collection;
 use crate::store::draft::Draft;
 use crate::store::object::ObjectId;
@@ -34,6 +35,8 @@ struct SnapshotData {
     files: Vec<Arc<DataFile>>,
     checkpoint: Option<Arc<Checkpoint>>,
     keys: OnceLock<KeyIndex>,
+    /// For each earlier epoch, the names that today's columns had then.
+    main_schemas: Vec<OnceLock<TableSchema>>,
 }
 
 /// What the next commit takes over from a manifest.
@@ -47,6 +50,23 @@ pub(crate) struct SnapshotHead {
     /// The manifest's nonce, and when it was read or written. A table that no version holds has neither.
     pub nonce: Option<u64>,
     pub loaded: Option<Instant>,
+    /// For a tagged version, the version at which a purge last changed it; else 0.
+    pub revised: u64,
+}
+
+impl SnapshotHead {
+    fn of(manifest: &Manifest) -> Self {
+        let entry = &manifest.entry;
+        Self {
+            commit: entry.commit.clone(),
+            signed_as: entry.signed_as.clone(),
+            last_vacuum: if entry.condemned.is_empty() { entry.previous_vacuum } else { entry.commit.version },
+            features: manifest.features,
+            nonce: Some(entry.nonce),
+            loaded: Some(Instant::now()),
+            revised: 0,
+        }
+    }
 }
 
 impl Snapshot {
@@ -57,16 +77,16 @@ impl Snapshot {
         files: Vec<Arc<DataFile>>,
         checkpoint: Option<Arc<Checkpoint>>,
     ) -> Self {
-        let entry = &manifest.entry;
-        let head = SnapshotHead {
-            commit: entry.commit.clone(),
-            signed_as: entry.signed_as.clone(),
-            last_vacuum: if entry.condemned.is_empty() { entry.previous_vacuum } else { entry.commit.version },
-            features: manifest.features,
-            nonce: Some(entry.nonce),
-            loaded: Some(Instant::now()),
-        };
-        Self::from_parts(collection, head, state, files, checkpoint)
+        Self::from_parts(collection, SnapshotHead::of(manifest), state, files, checkpoint)
+    }
+
+    /// A tagged version, whose manifest may have expired.
+    pub(crate) fn of_tagged(collection: &Collection, manifest: &Manifest, table: TaggedTable, revised: u64) -> Self {
+        let mut head = SnapshotHead { revised, ..SnapshotHead::of(manifest) };
+        // A purge may have taken rows out since the commit.
+        head.commit.rows = table.files.iter().map(|file| file.live_rows()).sum();
+        head.commit.files = table.files.len() as u64;
+        Self::from_parts(collection, head, table.state, table.files, None)
     }
 
     pub(crate) fn empty(collection: &Collection) -> Self {
@@ -82,7 +102,8 @@ impl Snapshot {
         checkpoint: Option<Arc<Checkpoint>>,
     ) -> Self {
         let collection = Arc::new(Collection { is_signed: head.signed_as.is_some(), ..collection.clone() });
-        Self(Arc::new(SnapshotData { collection, head, state, files, checkpoint, keys: OnceLock::new() }))
+        let main_schemas = vec![OnceLock::new(); state.extensions.history.epoch()];
+        Self(Arc::new(SnapshotData { collection, head, state, files, checkpoint, keys: OnceLock::new(), main_schemas }))
     }
 
     /// A table that no version holds: `files`, under `state`.
@@ -102,9 +123,8 @@ impl Snapshot {
         Dataset::from_fragments(self.collection().root.clone(), self.schema().clone(), None, fragments, resources)
     }
 
-    pub(crate) fn fragment(&self, file: &Arc<DataFile>) -> Fragment {
-        let entry = FileEntry::new(self.0.collection.clone(), file.clone());
-        Fragment::from_catalog(self.collection().locate(file.id()), Arc::new(entry))
+    pub(crate) fn shared_collection(&self) -> Arc<Collection> {
+        self.0.collection.clone()
     }
 
     /// The collection that it is a version of.
@@ -142,7 +162,7 @@ impl Snapshot {
         self.state().settings.as_deref()
     }
 
-    /// The column whose values name its rows, if there is one.
+    /// The [key](Settings::key) whose values name its rows, if there is one.
     pub fn key(&self) -> Option<&str> {
         self.settings()?.key.as_deref()
     }
@@ -151,11 +171,9 @@ impl Snapshot {
     pub fn fixed_columns(&self) -> Vec<String> {
         let Some(settings) = self.settings() else { return Vec::new() };
         let chunk = settings.chunked.then(|| CHUNK_COLUMN.to_owned());
-        [&settings.key, &settings.layout.columns.sort_key, &settings.newest, &chunk]
-            .into_iter()
-            .flatten()
-            .cloned()
-            .collect()
+        let mut columns = settings.columns_of_key(self.schema());
+        columns.extend([&settings.layout.columns.sort_key, &settings.newest, &chunk].into_iter().flatten().cloned());
+        columns
     }
 
     /// The columns of all its files together.
@@ -181,6 +199,14 @@ impl Snapshot {
         &self.0.state
     }
 
+    pub(crate) fn history(&self) -> &ColumnHistory {
+        &self.state().extensions.history
+    }
+
+    pub(crate) fn main_schemas(&self) -> &[OnceLock<TableSchema>] {
+        &self.0.main_schemas
+    }
+
     pub(crate) fn data_files(&self) -> &[Arc<DataFile>] {
         &self.0.files
     }
@@ -193,7 +219,7 @@ impl Snapshot {
         &self.0.keys
     }
 
-    /// Every object that its table is made of.
+    /// Every object that its table is made of. Of a tagged version, that is only the record of its table.
     pub(crate) fn objects(&self) -> impl Iterator<Item = ObjectId> {
         self.data_files().iter().flat_map(|file| file.objects()).chain(self.state().objects())
     }

@@ -1,5 +1,7 @@
 //! Checks all that a version's manifest says of its objects.
 
+use std::collections::BTreeMap;
+
 use tatami_expr::bloom;
 use tatami_runtime::{Error, Result};
 
@@ -28,19 +30,37 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Checks every object against the hash in the manifest, and the key index against the keys.
+    /// Checks every object against the hash in the manifest, those of tagged versions too, and the key index against
+    /// the keys.
     pub(crate) fn verify(&self) -> Result<()> {
         let collection = self.collection();
-        let whole =
-            self.data_files().iter().map(|file| &file.stored).chain(self.state().keys.iter().map(|keys| &keys.stored));
+        let mut tables = self.all_tagged()?;
+        tables.push(self.clone());
+        let mut whole = BTreeMap::new();
+        for table in &tables {
+            let keys = table.state().keys.iter().map(|keys| &keys.stored);
+            let files = table.data_files().iter().flat_map(|file| file.stored_files());
+            whole.extend(files.chain(keys).map(|stored| (stored.id, stored)));
+        }
         collection
             .io_resources()
             .at_bytes_per_thread(VERIFY_BYTES)
-            .map(whole, |stored| collection.check_hash(stored))?;
-        collection.io_resources().map(self.data_files(), |file| file.origins.load(collection, file.rows).map(drop))?;
-        self.inputs()?;
-        self.blocked()?;
+            .map(whole.into_values(), |stored| collection.check_hash(stored))?;
+        tables.iter().try_for_each(Self::verify_records)?;
         self.verify_keys()
+    }
+
+    fn verify_records(&self) -> Result<()> {
+        let collection = self.collection();
+        collection.io_resources().map(self.data_files(), |file| {
+            for progress in &file.parts().progress {
+                progress.load(collection, file.rows)?;
+            }
+            file.load_deleted(collection)?;
+            file.origins.load(collection, file.rows).map(drop)
+        })?;
+        self.inputs()?;
+        self.blocked().map(drop)
     }
 }
 

@@ -84,7 +84,7 @@ impl Snapshot {
         self.collection().make_ready(self.version() == 0)
     }
 
-    /// The commits that led here, newest first. Those before [`Snapshot::oldest_version`] can no longer be read.
+    /// The commits that led here, newest first. Only those that it [keeps](Snapshot::keeps) can be read.
     pub fn log(&self) -> impl Iterator<Item = Result<Commit>> + use<> {
         self.collection().manifests((1..=self.version()).rev()).map(|manifest| Ok(manifest?.entry.commit))
     }
@@ -123,7 +123,8 @@ impl Snapshot {
                     .at(&collection.root)
                     .with_hint(kept))
             }
-            _ if version < self.oldest_version() => Err(collection.expired(version).with_hint(kept)),
+            _ if !self.keeps(version) => Err(collection.expired(version).with_hint(kept)),
+            _ if version < self.oldest_version() => self.tagged(version),
             _ => collection.load(version, self),
         }
     }

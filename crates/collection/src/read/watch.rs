@@ -31,7 +31,7 @@ impl Snapshot {
             return Ok(());
         }
         let state = self.state();
-        let live: HashSet<ObjectId> = self.data_files().iter().map(|file| file.id()).chain(state.objects()).collect();
+        let live: HashSet<ObjectId> = self.objects().collect();
         root.forget_cached(|name| {
             ObjectId::owning(name).is_some_and(|id| id.born < state.oldest && !live.contains(&id))
         })
@@ -42,6 +42,8 @@ impl Snapshot {
 pub(crate) struct Watch {
     version: u64,
     nonce: u64,
+    /// The version at which a purge last changed it, if it is read through a tag.
+    revised: u64,
     /// Its reads are not counted among the dataset's.
     collection: Collection,
     opened: Instant,
@@ -63,6 +65,7 @@ impl Watch {
         Some(Self {
             version: snapshot.version(),
             nonce: snapshot.head().nonce?,
+            revised: snapshot.head().revised,
             collection,
             opened: snapshot.head().loaded?,
             pause: pause.as_nanos() as u64,
@@ -117,21 +120,29 @@ impl Watch {
         let (own, latest) =
             collection.root.side_by_side(|| collection.manifest(self.version), || collection.last_from(known));
         let own = own?;
-        let latest = latest?;
+        let mut latest = latest?;
         if own.entry.nonce != self.nonce {
             return Err(collection.gone());
         }
-        if own.has_expired() {
-            return Ok(false);
+        if latest == known && (known > self.version || !own.has_expired()) {
+            return Ok(true);
         }
         // A purge ends earlier versions with its first commit, long before it gets to their manifests.
-        if latest > known {
-            let manifest = collection.manifest(latest)?;
-            if manifest.has_expired() || manifest.body(collection)?.state.oldest > self.version {
+        let mut manifest = collection.manifest(latest)?;
+        while manifest.has_expired() {
+            let later = collection.last_from(latest)?;
+            if later == latest {
                 return Ok(false);
             }
+            latest = later;
+            manifest = collection.manifest(latest)?;
+        }
+        let state = manifest.body(collection)?.state;
+        let tagged = state.extensions.tags.versions.get(&self.version);
+        let is_kept = state.oldest <= self.version || tagged.is_some_and(|tagged| tagged.revised == self.revised);
+        if is_kept {
             self.latest.fetch_max(latest, Relaxed);
         }
-        Ok(true)
+        Ok(is_kept)
     }
 }

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use roaring::RoaringBitmap;
 use tatami_dataset::{Dataset, Projection};
 use tatami_file::interleave;
-use tatami_runtime::{Error, Result, message, option};
+use tatami_runtime::{Action, Error, Result, action, message, option};
 
 use crate::format::settings::{Missing, Settings};
 use crate::store::object::ObjectId;
@@ -147,10 +147,11 @@ fn would_lose(columns: &[String], settings: &Settings) -> Error {
     } else {
         message![
             option("missing").choose("keep"),
-            " will merge those values into the new rows, and ",
+            " gives the new rows those values, and ",
             option("missing").choose("null"),
             " lets them go"
         ]
+        .and(message![action(Action::CollectionMerge), " writes just the input's columns, and leaves the rest"])
     })
 }
 

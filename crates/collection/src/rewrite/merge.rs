@@ -1,5 +1,6 @@
-//! Rewrites neighbouring files as one, without their deleted rows.
+//! Rewrites neighbouring files as one, without their deleted rows, and with their side parts folded in.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use crate::format::data_file::DataFile;
 use crate::format::key_segment::NewKeys;
 use crate::format::log::Operation;
 use crate::format::origins::{Origins, RowsByInput};
+use crate::format::progress::Progress;
 use crate::format::settings::Settings;
 use crate::format::tiers;
 use crate::read::snapshot::Snapshot;
@@ -36,7 +38,7 @@ impl Snapshot {
         self.check_writable()?;
         let runs: Vec<_> = runs.iter().map(|run| &self.data_files()[run.clone()]).collect();
         let size = |files: &&[Arc<DataFile>]| {
-            (files.len(), files.iter().fold(0, |sum, file| file.stored.length.saturating_add(sum)))
+            (files.len(), files.iter().fold(0, |sum, file| file.bytes().saturating_add(sum)))
         };
         let mut latest = self.clone();
         let mut merges = 0;
@@ -160,7 +162,7 @@ impl<'a> MergedFile<'a> {
             }
             file.commit()?
         };
-        let written = WrittenFile::open(collection, stored, &settings)?;
+        let written = WrittenFile::open(collection, stored, &settings, from.history().epoch())?;
         let keys = written.hashes()?.map(|hashes| NewKeys::of_file(draft, written.file.slot, hashes)).transpose()?;
 
         let loaded = collection
@@ -170,25 +172,44 @@ impl<'a> MergedFile<'a> {
         let filled = fill.map(Fill::positions).unwrap_or_default();
         let mut sources = Vec::new();
         let mut origins = RowsByInput::new();
+        let mut done = BTreeMap::<_, RoaringBitmap>::new();
         let mut start = 0;
         for (file, (deleted, inputs)) in files.iter().zip(loaded) {
             let source = MergeSource { file, deleted, start };
             for (path, rows) in inputs {
                 *origins.entry(path).or_default() |= source.arrivals(&(rows - &filled));
             }
+            for progress in &file.parts().progress {
+                *done.entry(&progress.backfill).or_default() |= source.arrivals(&progress.load(collection, file.rows)?);
+            }
             start += u32::try_from(file.live_rows()).map_err(Error::internal)?;
             sources.push(source);
         }
         let origins = Origins::write(draft, order.of_inputs(origins), start)?;
-        Ok(Self { from, sources, order, file: DataFile { origins, ..written.file }, keys })
+        let mut file = DataFile { origins, ..written.file };
+        for (backfill, rows) in done {
+            file.extensions.parts.progress.push(Progress::write(
+                draft,
+                backfill.clone(),
+                order.positions(rows),
+                start,
+            )?);
+        }
+        Ok(Self { from, sources, order, file, keys })
     }
 
     /// Puts the file in the place of its sources, with whatever they have lost since they were read.
     fn apply(&self, edit: &mut Edit<'_>) -> Result<bool> {
-        let is_source = |file: &Arc<DataFile>, source: &MergeSource<'_>| file.id() == source.file.id();
+        let is_source = |file: &Arc<DataFile>, source: &MergeSource<'_>| {
+            file.id() == source.file.id() && file.parts() == source.file.parts()
+        };
         let holds_sources =
             |files: &[Arc<DataFile>]| files.iter().zip(&self.sources).all(|(file, source)| is_source(file, source));
         let Some(first) = edit.files.windows(self.sources.len()).position(holds_sources) else { return Ok(false) };
+        // The merged file may hold a column that has been dropped since, and that a purge believes erased.
+        if edit.state.extensions.history.changes != self.from.history().changes {
+            return Ok(false);
+        }
         // A restore may have narrowed the columns.
         let schema = &edit.state.columns.schema;
         if schema != self.from.schema()
@@ -235,7 +256,8 @@ fn concatenate(
     draft: &Draft,
 ) -> Result<ObjectRef> {
     let (output, receipt) = draft.create(ObjectKind::Rows)?;
-    let mut writer = FileWriter::merging(output, dataset, &settings.file_layout(), &draft.collection.resources)?;
+    let mut writer =
+        FileWriter::merging(output, dataset, &settings.file_layout(dataset.schema()), &draft.collection.resources)?;
     for batch in batches {
         writer.write(&batch?)?;
     }

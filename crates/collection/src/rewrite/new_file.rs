@@ -14,7 +14,7 @@ use tatami_runtime::{Error, Result};
 
 use crate::format::bitmap::StoredBitmap;
 use crate::format::data_file::DataFile;
-use crate::format::key_values::{KeyDigest, digest, plain};
+use crate::format::key_values::{KeyDigest, digest, scan_keys};
 use crate::format::origins::RowsByInput;
 use crate::format::settings::Settings;
 use crate::store::collection::Collection;
@@ -38,7 +38,7 @@ pub(crate) struct NewFile {
 impl NewFile {
     pub fn new(draft: &Draft, schema: &SchemaRef, settings: &Settings) -> Result<Self> {
         let resources = &draft.collection.resources;
-        let layout = settings.file_layout();
+        let layout = settings.file_layout(schema);
         let sorter = |key: &String| -> Result<_> {
             let fields =
                 schema.fields().iter().cloned().chain([Field::new("_arrival", DataType::UInt32, false).into()]);
@@ -132,11 +132,12 @@ pub(crate) struct WrittenFile {
 }
 
 impl WrittenFile {
-    pub fn open(collection: &Collection, stored: ObjectRef, settings: &Settings) -> Result<Self> {
+    /// It was written with the names that columns had at `epoch`.
+    pub fn open(collection: &Collection, stored: ObjectRef, settings: &Settings, epoch: usize) -> Result<Self> {
         let location = collection.locate(stored.id);
         let key = settings.lookup_column();
         let reader = Reader::open(collection.open_whole(&stored)?)?;
-        let file = DataFile::new(stored, &reader, key)?;
+        let file = DataFile::new(stored, &reader, key, epoch)?;
         let schema = reader.schema().clone();
         let key = key.map(str::to_owned);
         let fragments = vec![Fragment::from_reader(reader)];
@@ -156,8 +157,8 @@ impl WrittenFile {
     pub fn hashes(&self) -> Result<Option<Vec<u64>>> {
         let Some(key) = self.dataset.key() else { return Ok(None) };
         let mut hashes = Vec::new();
-        for batch in self.dataset.scan().columns([key]).batches()? {
-            hashes.extend(bloom::hashes(&plain(batch?.column(0))?)?);
+        for keys in scan_keys(&self.dataset, key)? {
+            hashes.extend(bloom::hashes(&keys?)?);
         }
         Ok(Some(hashes))
     }
@@ -173,11 +174,9 @@ impl WrittenFile {
         }
         let mut suspects = Vec::<(KeyDigest, u32, u32)>::new();
         let mut rows = (0..).zip(hashes);
-        for batch in self.dataset.scan().columns(self.dataset.key()).batches()? {
-            let batch = batch?;
-            let keys = Keys::of(batch.column(0))?;
-            for (row, (position, _)) in
-                (0..batch.num_rows()).zip(&mut rows).filter(|(_, (_, hash))| repeated.contains(hash))
+        for keys in scan_keys(&self.dataset, self.dataset.key().unwrap_or_default())? {
+            let keys = Keys::of(&keys?)?;
+            for (row, (position, _)) in (0..keys.len()).zip(&mut rows).filter(|(_, (_, hash))| repeated.contains(hash))
             {
                 suspects.push((digest(&keys, row), order.arrival(position), position));
             }

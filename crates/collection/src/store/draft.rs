@@ -61,6 +61,16 @@ impl Draft {
         }
     }
 
+    /// Takes over the objects of `other`.
+    pub fn adopt(&self, other: Self) {
+        self.claim(other.written.lock().drain());
+    }
+
+    /// Takes over objects that another process wrote.
+    pub fn claim(&self, ids: impl Iterator<Item = ObjectId>) {
+        self.written.lock().extend(ids);
+    }
+
     /// Leaves the objects to the caller.
     pub fn release(&self) {
         self.written.lock().clear();

@@ -58,6 +58,7 @@ struct StoredColumn<'a> {
     reader: &'a Reader,
     /// Its index in that part's file.
     index: usize,
+    in_table: usize,
 }
 
 /// The value of `cell`, loaded on first use. Failures are not kept, so that a passing network fault does not end a
@@ -107,6 +108,13 @@ impl Fragment {
         self
     }
 
+    /// Says which fields the indexes of the main file know by another name: see [`PartFile::renaming_indexed`].
+    #[must_use]
+    pub fn renaming_indexed(mut self, renamed: Vec<(String, String)>) -> Self {
+        self.columns[0].file = self.main().renaming_indexed(renamed);
+        self
+    }
+
     /// Adds a column part. `columns` has the names and ids of what `file` holds; they replace any with the same ids.
     #[must_use]
     pub fn with_columns(mut self, file: PartFile, columns: TableSchema) -> Self {
@@ -145,7 +153,7 @@ impl Fragment {
         let of_columns = self.columns.iter_mut().map(|part| &mut part.file);
         let of_indexes = self.indexes.iter_mut().filter_map(SideIndex::file_mut);
         for file in of_columns.chain(of_indexes) {
-            let is_same = |other: &&PartFile| other.location() == file.location() && other.if_open().is_some();
+            let is_same = |other: &&PartFile| other.is_like(file) && other.if_open().is_some();
             if let Some(open) = earlier.files().find(is_same) {
                 *file = open.clone();
             }
@@ -269,6 +277,6 @@ impl Fragment {
         let Some(id) = self.table.id(column) else { return Ok(None) };
         let Some(part) = self.columns.iter().rposition(|part| part.may_hold(id)) else { return Ok(None) };
         let reader = self.reader(part)?;
-        Ok(self.columns[part].index_of(id, reader).map(|index| StoredColumn { part, reader, index }))
+        Ok(self.columns[part].index_of(id, reader).map(|index| StoredColumn { part, reader, index, in_table: column }))
     }
 }

@@ -10,7 +10,7 @@ use super::once;
 use crate::index::{OpenIndex, is_index};
 use crate::{FieldId, TableSchema};
 
-type Opener = Box<dyn Fn() -> Result<Reader> + Send + Sync>;
+type Opener = Arc<dyn Fn() -> Result<Reader> + Send + Sync>;
 
 /// A tatami file that holds parts of a fragment. Clones share the open file and its indexes.
 #[derive(Clone)]
@@ -19,6 +19,8 @@ pub struct PartFile(Arc<LazyFile>);
 struct LazyFile {
     location: Location,
     opener: Opener,
+    /// The fields that its indexes know by another name: that name, and the table's.
+    renamed: Vec<(String, String)>,
     contents: OnceLock<FileContents>,
 }
 
@@ -40,12 +42,34 @@ impl PartFile {
     pub fn from_reader(reader: Reader) -> Self {
         let location = reader.object().location().clone();
         let contents = FileContents::new(reader.clone()).into();
-        Self(Arc::new(LazyFile { location, opener: Box::new(move || Ok(reader.clone())), contents }))
+        Self(Arc::new(LazyFile {
+            location,
+            opener: Arc::new(move || Ok(reader.clone())),
+            renamed: Vec::new(),
+            contents,
+        }))
     }
 
     /// A file that `open` opens when it is first needed.
     pub fn unopened(location: Location, open: impl Fn() -> Result<Reader> + Send + Sync + 'static) -> Self {
-        Self(Arc::new(LazyFile { location, opener: Box::new(open), contents: OnceLock::new() }))
+        Self(Arc::new(LazyFile { location, opener: Arc::new(open), renamed: Vec::new(), contents: OnceLock::new() }))
+    }
+
+    /// The same file, whose indexes give each of the `renamed` fields its second name in place of its first.
+    #[must_use]
+    pub fn renaming_indexed(&self, renamed: Vec<(String, String)>) -> Self {
+        let LazyFile { location, opener, .. } = &*self.0;
+        Self(Arc::new(LazyFile {
+            location: location.clone(),
+            opener: opener.clone(),
+            renamed,
+            contents: OnceLock::new(),
+        }))
+    }
+
+    /// Whether it reads just as `other` does.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        self.location() == other.location() && self.0.renamed == other.0.renamed
     }
 
     /// Where it is.
@@ -77,7 +101,12 @@ impl PartFile {
             return Ok(Some(index));
         }
         let Some((body, head)) = reader.section(section)? else { return Ok(None) };
-        once(cell, || OpenIndex::open(section, body, &head).map_err(|error| error.at(self.location()))).map(Some)
+        let open = || {
+            let mut index = OpenIndex::open(section, body, &head).map_err(|error| error.at(self.location()))?;
+            index.rename_fields(&self.0.renamed);
+            Ok(index)
+        };
+        once(cell, open).map(Some)
     }
 
     fn contents(&self) -> Result<&FileContents> {
@@ -117,6 +146,11 @@ impl ColumnPart {
     /// False if it is known, with the file closed, not to have the column.
     pub fn may_hold(&self, id: FieldId) -> bool {
         self.schema.column(id).is_some()
+    }
+
+    /// The id of the column that the file calls `written`.
+    pub fn id_of(&self, written: &str) -> Option<FieldId> {
+        self.schema.id(self.schema.arrow().index_of(written).ok()?)
     }
 
     /// The column's index in the file, which `reader` has open.

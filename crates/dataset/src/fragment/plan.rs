@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::DataType;
 use tatami_expr::Predicate;
 use tatami_file::{GroupPruning, Reader, ScanRequest};
 use tatami_runtime::Result;
@@ -59,6 +60,8 @@ pub(super) struct PartRead<'a> {
     pub in_file: Vec<usize>,
     /// The conjuncts that the part tests, bound to its file.
     conjuncts: Vec<Predicate>,
+    /// What each row takes in the columns that no part stores.
+    null_bytes: usize,
 }
 
 impl Fragment {
@@ -77,8 +80,14 @@ impl Fragment {
         for (part, conjunct) in pushed {
             self.read_of(part, &mut reads)?.conjuncts.push(conjunct);
         }
+        let mut null_bytes = 0_usize;
+        for &column in &request.columns {
+            if !self.stores(column)? {
+                null_bytes = null_bytes.saturating_add(bytes_of_null(self.table.arrow().field(column).data_type()));
+            }
+        }
         // The main part always takes part, since the rows are reported by its groups.
-        self.read_of(0, &mut reads)?;
+        self.read_of(0, &mut reads)?.null_bytes = null_bytes;
         let plan = match <[PartRead; 1]>::try_from(reads) {
             Ok([main]) => main.plan(request, request.selection.clone())?,
             Err(reads) => self.plan_parts(reads, &residual, request)?,
@@ -107,7 +116,7 @@ impl Fragment {
         let entry = reads.iter().position(|read| read.part == part).unwrap_or(reads.len());
         if entry == reads.len() {
             let reader = self.reader(part)?;
-            reads.push(PartRead { part, reader, in_table: Vec::new(), in_file: Vec::new(), conjuncts: Vec::new() });
+            reads.push(PartRead { part, reader, in_table: Vec::new(), in_file: Vec::new(), conjuncts: Vec::new(), null_bytes: 0 });
         }
         Ok(&mut reads[entry])
     }
@@ -204,6 +213,7 @@ impl PartRead<'_> {
             columns: self.in_file,
             coded,
             predicate: Predicate::all_of(self.conjuncts),
+            added_row_bytes: self.null_bytes,
             ..request.for_file(selection)
         })?;
         let columns: Arc<[usize]> = self.in_table.into();
@@ -214,6 +224,19 @@ impl PartRead<'_> {
             pruning: plan.pruning,
             groups_scanned: plan.groups_scanned,
         })
+    }
+}
+
+/// The size of a null that is as large as any other value, as that of a vector is. Smaller ones do not count.
+fn bytes_of_null(data_type: &DataType) -> usize {
+    match data_type {
+        DataType::FixedSizeList(item, size) => {
+            let item = item.data_type().primitive_width().unwrap_or_else(|| bytes_of_null(item.data_type()).max(1));
+            item.saturating_mul(size.unsigned_abs() as usize)
+        }
+        DataType::FixedSizeBinary(size) => size.unsigned_abs() as usize,
+        DataType::Struct(fields) => fields.iter().map(|field| bytes_of_null(field.data_type())).fold(0, usize::saturating_add),
+        _ => 0,
     }
 }
 

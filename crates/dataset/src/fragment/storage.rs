@@ -61,15 +61,28 @@ impl Fragment {
         Ok(self.reader(0)?.schema())
     }
 
-    /// The options that its main file was written with.
+    /// The options that its main file was written with, under the table's names for the columns that it still has.
     pub fn write_options(&self) -> Result<WriteOptions> {
-        Ok(self.reader(0)?.options())
+        let mut options = self.reader(0)?.options();
+        let current = |written: String| {
+            let column = self.table.column(self.columns[0].id_of(&written)?)?;
+            Some(self.table.arrow().field(column).name().clone())
+        };
+        options.sort_key = options.sort_key.and_then(current);
+        options.bloom = options.bloom.into_iter().filter_map(current).collect();
+        options.blob = options.blob.into_iter().filter_map(current).collect();
+        Ok(options)
     }
 
     /// The column of [`Fragment::written_schema`] by which its rows ascend.
     pub fn sort_key(&self) -> Result<Option<&Field>> {
         let reader = self.reader(0)?;
         Ok(reader.sort_key().map(|column| reader.schema().field(column)))
+    }
+
+    /// Whether one of its files has a column.
+    pub fn stores(&self, column: usize) -> Result<bool> {
+        Ok(self.stored(column)?.is_some())
     }
 
     /// Whether most of a column is in a blob region.

@@ -1,5 +1,6 @@
 //! A fragment's columns as the text that an index without positions checks phrases against.
 
+use arrow::array::RecordBatch;
 use tatami_runtime::{Error, Resources, Result};
 use tatami_search::{IndexSpec, StoredText, TextRows};
 
@@ -20,7 +21,10 @@ impl StoredText for Fragment {
     fn read(&self, spec: &IndexSpec, field: usize, rows: &[u32], resources: &Resources) -> Result<Box<dyn TextRows>> {
         let column = self.indexed_column(spec, field)?;
         let rows: Vec<u64> = rows.iter().map(|&row| row.into()).collect();
-        Ok(Box::new(BatchText::new(&column.reader.take(&rows, &[column.index], resources)?, spec)?))
+        let values = column.reader.take(&rows, &[column.index], resources)?.column(0).clone();
+        // The file may have the column under an earlier name.
+        let batch = RecordBatch::try_from_iter([(self.table.arrow().field(column.in_table).name(), values)])?;
+        Ok(Box::new(BatchText::new(&batch, spec)?))
     }
 
     fn neighbours(&self, spec: &IndexSpec, field: usize, rows: &[u32]) -> Result<Vec<u32>> {

@@ -89,6 +89,13 @@ impl OpenIndex {
         }
     }
 
+    /// Gives each of the `renamed` fields its second name in place of its first.
+    pub(crate) fn rename_fields(&mut self, renamed: &[(String, String)]) {
+        match self {
+            Self::Text(index) => index.rename_fields(renamed),
+        }
+    }
+
     /// Its kind and settings.
     pub fn kind(&self) -> &dyn IndexKind {
         match self {

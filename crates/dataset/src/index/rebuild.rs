@@ -1,7 +1,8 @@
 //! Indexes rows that are stored already.
 
 use arrow::array::RecordBatch;
-use tatami_file::Compression;
+use arrow::datatypes::Schema;
+use tatami_file::{Compression, WriteOptions, Writer};
 use tatami_runtime::{Result, Unit};
 use tatami_search::IndexSpec;
 use tatami_storage::{Entry, Output};
@@ -15,8 +16,8 @@ const SCAN_SHARE: usize = 30;
 
 #[doc(hidden)]
 impl Dataset {
-    /// Replaces the index of each file, one whole file at a time, or a collection's in one commit.
-    /// The columns are copied, not encoded again.
+    /// Replaces the index of each file, one whole file at a time, whose columns are copied and not encoded again.
+    /// A collection gets its new indexes as files of their own, in one commit.
     pub fn reindex(&self, spec: &IndexSpec) -> Result<()> {
         spec.check(self.schema()).map_err(|error| error.at(self.location()))?;
         if let Some(catalog) = self.catalog() {
@@ -29,11 +30,20 @@ impl Dataset {
     }
 
     /// Writes one of its fragments to `output`, with a new index in place of any of that kind.
-    pub fn copy_with_index(&self, fragment: &Fragment, kind: &dyn IndexKind, output: Output) -> Result<Entry> {
+    fn copy_with_index(&self, fragment: &Fragment, kind: &dyn IndexKind, output: Output) -> Result<Entry> {
         let index = self.build_index(fragment, kind, fragment.write_options()?.compression)?;
         let mut file = fragment.copy_without(&index.sections(), output, &self.resources)?;
         index.finish(&mut file)?;
         fragment.check_unchanged()?;
+        file.commit()
+    }
+
+    /// Writes a file with no columns to `output`, which holds an index of one of its fragments.
+    pub fn write_index(&self, fragment: &Fragment, kind: &dyn IndexKind, output: Output) -> Result<Entry> {
+        let index = self.build_index(fragment, kind, fragment.write_options()?.compression)?;
+        let writer = Writer::new(output, Schema::empty().into(), &WriteOptions::default(), &self.resources)?;
+        let mut file = writer.with_sections(index.sections()).end_rows()?;
+        index.finish(&mut file)?;
         file.commit()
     }
 

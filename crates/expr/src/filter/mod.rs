@@ -154,6 +154,14 @@ impl Filter {
         }
     }
 
+    /// The filters that this one is the `OR` of.
+    pub fn disjuncts(&self) -> Vec<Self> {
+        match &*self.0 {
+            FilterNode::Or(parts) => parts.clone(),
+            _ => vec![self.clone()],
+        }
+    }
+
     /// Whether it calls `match()`.
     pub fn has_match(&self) -> bool {
         let mut found = false;

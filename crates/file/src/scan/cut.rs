@@ -43,7 +43,7 @@ pub(super) fn cut(scan: &Arc<FileScan>, survivors: &[Survivor]) -> Result<Vec<Sc
 
     let mut tasks = Vec::new();
     for (number, Survivor { group, zones }) in survivors.iter().enumerate() {
-        let row_bytes = row_bytes_of(number, &touched).max(1);
+        let row_bytes = row_bytes_of(number, &touched).saturating_add(scan.request.added_row_bytes).max(1);
         // A power of two, so that tasks end where pages do.
         let task_rows = 1 << (task_bytes / row_bytes).clamp(1, MAX_TASK_ROWS).ilog2();
         let mut by_cost: Vec<usize> = (0..scan.conjuncts.len()).collect();

@@ -40,6 +40,8 @@ pub struct ScanRequest {
     pub rows: Option<Range<u64>>,
     /// The most bytes of values that a task should decode, where a page of every column would be more.
     pub max_task_bytes: Option<usize>,
+    /// The bytes that the caller adds to each row, which count in the size of a task.
+    pub added_row_bytes: usize,
 }
 
 /// A scan after pruning.

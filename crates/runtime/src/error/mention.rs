@@ -126,6 +126,10 @@ pub enum Action {
     CollectionBlocked,
     /// Lists a collection's versions.
     CollectionLog,
+    /// Adds or overwrites columns of a collection. Its operands are the collection and the input.
+    CollectionMerge,
+    /// Lists a collection's tags.
+    CollectionTags,
     /// Removes the files of a collection that no version needs.
     CollectionVacuum,
     /// Any use of a database of signed tables.
@@ -203,6 +207,8 @@ impl RustWording {
             Action::CollectionAdd => "`tatami::collection::add`",
             Action::CollectionBlocked => "`Snapshot::blocked`",
             Action::CollectionLog => "`Collection::log`",
+            Action::CollectionMerge => "`tatami::collection::merge`",
+            Action::CollectionTags => "`Snapshot::tags`",
             Action::CollectionVacuum => "`Collection::vacuum`",
             Action::Sdb => "`sdb::Database`",
             Action::SdbCreate => "`Database::create`",

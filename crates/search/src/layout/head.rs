@@ -98,7 +98,7 @@ impl IndexHead {
         (0..self.shape.fields).map(|field| self.normaliser(field)).collect()
     }
 
-    pub(super) fn to_bytes(&self) -> Vec<u8> {
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         let put = |out: &mut Vec<u8>, numbers: &[u64]| numbers.iter().for_each(|&number| varint::write(out, number));
         let out = &mut bytes;

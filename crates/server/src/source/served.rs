@@ -36,7 +36,9 @@ impl Served {
 
     /// The column in which a later row replaces an earlier one. A sort key is no such column.
     pub fn unique_key(&self) -> Option<&str> {
-        tatami::collection::Snapshot::of(&self.dataset)?.key()
+        let key = tatami::collection::Snapshot::of(&self.dataset)?.key();
+        // A key of several columns, or within a struct, is no column of a row.
+        key.filter(|key| self.dataset.schema().index_of(key).is_ok())
     }
 
     /// Compares each open file with what now has its name.

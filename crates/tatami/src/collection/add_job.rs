@@ -10,6 +10,7 @@ use super::own_columns::OwnColumns;
 use super::{AddOptions, Added, Collection, NewInput, Settings, Snapshot, Staged, commit_own};
 use crate::convert::spilling_beside;
 use crate::table::{commit_rejects, select, select_batches, with_own_files, with_own_format};
+use crate::typed::split_names;
 use crate::{Dataset, Error, ErrorKind, Fragment, Location, Resources, Result, Selection, Table, Unit, col};
 
 /// How often an add starts again because a vacuum or a purge removed its files, or another add took its input.
@@ -218,7 +219,9 @@ impl<'a> AddJob<'a> {
         let mut read = with_own_format(&self.options.read, &reading(self.collection));
         read.expected = Some(base.schema().clone());
         read.fixed_types = base.fixed_columns();
+        // It is one column's name, or else a list.
         read.keys.extend(key.map(str::to_owned));
+        read.keys.extend(key.filter(|key| key.contains(',')).map(split_names).unwrap_or_default());
         read
     }
 
@@ -249,7 +252,7 @@ pub(crate) fn canonical_folder(folder: &Location) -> String {
 }
 
 /// The resources for reading inputs. If the collection's folder does not exist yet, a pipe is spooled beside it.
-fn reading(collection: &Collection) -> Resources {
+pub(super) fn reading(collection: &Collection) -> Resources {
     let resources = collection.resources().share(Table::MEMORY_SHARE);
     let is_there = resources
         .temp_dir

@@ -1,22 +1,30 @@
 //! Collections: many files as one table that changes by atomic commits.
 //!
 //! [`add`] takes inputs in one step. Across machines, workers each [`stage`] some and one process [`commit`]s them all.
-//! [`Collection`] deletes, blocks, compacts, restores and vacuums.
+//! [`merge`], `set` and [`Collection::backfill`] write columns of the rows that are there. [`Collection`] also renames
+//! and drops columns, deletes, blocks, compacts, tags, compares, restores and vacuums.
 
 mod add_job;
 mod input_plan;
+mod merge;
 mod options;
 mod own_columns;
 mod pending;
+#[cfg(feature = "sql")]
+mod set;
 
+pub use merge::{MergeOptions, merge, merge_rows};
 pub use options::AddOptions;
 pub use pending::Pending;
+#[cfg(feature = "sql")]
+pub use set::{Assignment, set};
 pub use tatami_collection::{
-    Added, Changed, Collection, Commit, Deleted, FileInfo, InputRecord, Merged, Missing, Operation, Settings,
-    SigningKey, Snapshot, Staged, Target, Unblocked, Vacuumed,
+    Added, Backfill, BatchFunction, CHANGE_COLUMN, Changed, Collection, Commit, Deleted, Diff, FileInfo, InputRecord,
+    Merged, Missing, Operation, PartInfo, Settings, SigningKey, Snapshot, Staged, Target, Unblocked, Updated, Vacuumed,
+    Version,
 };
 #[doc(hidden)]
-pub use tatami_collection::{CHUNK_COLUMN, KEY_VARIABLE, NewInput, Stager};
+pub use tatami_collection::{BackfillState, CHUNK_COLUMN, KEY_VARIABLE, NewInput, StagedValues, Stager};
 
 pub(crate) use add_job::{AddJob, canonical_folder};
 

@@ -17,7 +17,8 @@ pub struct AddOptions {
     pub read: ReadOptions,
     /// The columns and rows to keep.
     pub selection: Selection,
-    /// A row replaces any earlier one with the same value in this column.
+    /// A row replaces any earlier one with the same key: a column, a field such as `meta.id`, or several with commas
+    /// between them.
     pub key: Option<String>,
     /// What becomes of the earlier rows of an input that was added before, and that has changed in another way than by
     /// growing, or is now read with other options. With `None`, such an input is refused.

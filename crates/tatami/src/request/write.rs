@@ -87,7 +87,7 @@ impl NamedOptions for AddOptions {
 
     fn store(&mut self, name: &str, value: OptionValue) -> Result<()> {
         match name {
-            "key" => self.key = Some(value.text()?),
+            "key" => self.key = Some(key(value)?),
             "changed" => self.changed = Some(value.parse()?),
             "missing" => self.missing = Some(value.parse()?),
             "newest" => self.newest = Some(value.text()?),
@@ -141,5 +141,16 @@ fn fields(value: OptionValue) -> Result<Fields> {
     match value {
         OptionValue::Text(text) => text.parse(),
         other => Field::list(other).map(Fields::Named),
+    }
+}
+
+/// A key as text, or as a list of its columns.
+fn key(value: OptionValue) -> Result<String> {
+    match value {
+        OptionValue::List(columns) if columns.len() > 1 => {
+            Ok(columns.iter().map(|name| tatami_runtime::names::quote(name)).collect::<Vec<_>>().join(","))
+        }
+        OptionValue::List(columns) => Ok(columns.concat()),
+        other => other.text(),
     }
 }

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use tatami_formats::ReadOptions;
 use tatami_runtime::fork::{Mutex, PerProcess};
 
-use crate::{Cancel, Dataset, Location, Resources, Result, Table};
+use crate::collection::{Collection, Version};
+use crate::{Cancel, Dataset, ErrorKind, Location, Resources, Result, Table};
 
 /// The most sources that are kept. A rule of thumb.
 const MAX_SOURCES: usize = 32;
@@ -44,8 +45,23 @@ impl OpenSource {
     }
 }
 
-/// Opens any table, unless it is a dataset that is still open.
+/// Opens any table. `NAME@VERSION` is a version of a collection, unless something has that whole name.
 pub(super) fn open(name: &str, resources: &Resources) -> Result<Table> {
+    let error = match open_latest(name, resources) {
+        Ok(table) => return Ok(table),
+        Err(error) if error.kind() == ErrorKind::NotFound => error,
+        Err(error) => return Err(error),
+    };
+    let Some((folder, version)) = name.rsplit_once('@') else { return Err(error) };
+    let (Ok(folder), Ok(version)) = (Location::parse(folder), version.parse::<Version>()) else { return Err(error) };
+    let Ok(Some(latest)) = Collection::at(&folder, resources).and_then(|collection| collection.latest()) else {
+        return Err(error);
+    };
+    Dataset::open(&folder, Some(latest.number_of(&version)?), resources).map(Table::Stored)
+}
+
+/// Opens any table, unless it is a dataset that is still open.
+fn open_latest(name: &str, resources: &Resources) -> Result<Table> {
     let open = |resources: &Resources| Table::open(&[name.to_owned()], &ReadOptions::default(), None, resources);
     let Ok(location) = Location::parse(name) else { return open(resources) };
     let key = key_of(name, &location, resources);

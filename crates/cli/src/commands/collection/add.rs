@@ -28,8 +28,8 @@ pub struct AddCommand {
 
 #[derive(Args, Serialize)]
 struct AddArgs {
-    /// Make a row replace any earlier one with the same value in this column
-    #[arg(long, value_name = "COL")]
+    /// Make a row replace any earlier one with the same values in these columns, or fields such as meta.id
+    #[arg(long, value_name = "COL,...")]
     key: Option<String>,
     /// Take an input that has changed since it was added, beside its earlier rows or in their place [default: refuse]
     #[arg(long, value_name = "add|replace")]

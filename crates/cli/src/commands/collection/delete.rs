@@ -1,16 +1,15 @@
 //! `tatami collection delete`, `block`, `unblock` and `blocked`.
 
-use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 
 use clap::{ArgGroup, Args};
-use serde_json::{Value, json};
+use serde_json::json;
 use tatami::arrow::array::StringArray;
 use tatami::collection::{self, DeleteOptions, Deleted, Target, Unblocked};
 use tatami::internal::figures::counted;
 use tatami::{Error, Filter, Resources, Result, Rows};
 
-use super::{CollectionArg, report};
+use super::{CollectionArg, print_for_programs, report};
 use crate::options::print_rows;
 
 /// Some rows of a collection.
@@ -64,7 +63,7 @@ pub struct DeleteCommand {
     /// Count the rows, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Also erase the rows from storage and block their keys, which removes ALL earlier versions and cannot be undone
+    /// Also erase the rows from storage and block their keys, in tagged versions too, which removes ALL other earlier versions and cannot be undone
     #[arg(long)]
     purge: bool,
 }
@@ -92,6 +91,9 @@ impl DeleteCommand {
             ),
             (false, ..) => format!("deleted {rows}; the collection is at version {version}"),
         };
+        if (purged || self.purge && self.dry_run) && !collection.snapshot(None)?.tags().is_empty() {
+            message += "; tagged versions stay, without the rows";
+        }
         if blocked_keys > 0 {
             message += &format!("; blocked {}, so that no add brings them back", counted(blocked_keys, "key"));
         } else if purged && collection.snapshot(None)?.key().is_none() {
@@ -103,11 +105,4 @@ impl DeleteCommand {
 
 pub fn blocked(folder: &CollectionArg, resources: &Resources) -> Result<()> {
     print_rows(&mut Rows::from(folder.open(resources)?.snapshot(None)?.blocked()?), None, resources)
-}
-
-fn print_for_programs(outcome: &Value) -> Result<()> {
-    if !io::stdout().is_terminal() {
-        writeln!(io::stdout(), "{outcome}")?;
-    }
-    Ok(())
 }

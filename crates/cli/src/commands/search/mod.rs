@@ -106,7 +106,8 @@ impl SearchCommand {
         let request = self.request();
         request.validate()?;
         let destination = Destination::new(self.output.as_deref(), self.format, self.force)?;
-        let dataset = tatami::internal::open_for_search(&self.source.source, self.source.at, resources)?;
+        let version = self.source.version(resources)?;
+        let dataset = tatami::internal::open_for_search(&self.source.source, version, resources)?;
         dataset.index_spec()?;
         destination.refuse_to_replace(&dataset)?;
         terminal::end_bar(resources);

@@ -1,5 +1,6 @@
 //! `tatami collection` and `sdb`.
 
+mod columns;
 mod crashes;
 mod inputs;
 mod sdb;

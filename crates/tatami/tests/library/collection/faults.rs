@@ -1,12 +1,13 @@
 //! Each storage call of each change fails in turn.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use tatami::{ErrorKind, Location, Resources};
 use tatami_storage::{Call, Fault};
 
-use super::model::{Change, changes, fixture, open, settings};
+use super::model::{Change, Model, changes, column_changes, fixture, fixture_with_parts, open, settings};
 use super::{at, copy, on_disk, on_s3};
 
 #[derive(Clone, Copy, Debug)]
@@ -25,18 +26,18 @@ fn failing(folder: &Location, number: usize, failure: Failure) -> Location {
     })
 }
 
-fn sweep(folder: &Location) {
-    let settings = settings(Some("id"), None);
-    let (fixture, history) = fixture(&settings);
+fn sweep(folder: &Location, (fixture, history): (Location, BTreeMap<u64, Model>), changes: &[Change]) {
+    let (&version, before) = history.last_key_value().unwrap();
+    let settings = &before.settings;
     let sweep = |(kind, change): (usize, &Change)| {
-        let (before, after) = (&history[&3], history[&3].clone().after(change, &history));
+        let after = before.clone().after(change, &history);
         let calls = Arc::new(Mutex::new(Vec::new()));
         let seen = calls.clone();
         let watched = copy(&fixture, folder.join(&kind.to_string())).intercept(move |call, _| {
             seen.lock().unwrap().push(call);
             None
         });
-        change.apply(&watched, &settings).unwrap();
+        change.apply(&watched, settings).unwrap();
         let calls = std::mem::take(&mut *calls.lock().unwrap());
         let mut untouched = None;
         for (number, &call) in calls.iter().enumerate() {
@@ -47,23 +48,28 @@ fn sweep(folder: &Location) {
             {
                 let trial =
                     untouched.take().unwrap_or_else(|| copy(&fixture, folder.join(&format!("{kind}-{number}-{way}"))));
-                let outcome = change.apply(&failing(&trial, number, failure), &settings);
+                let outcome = change.apply(&failing(&trial, number, failure), settings);
                 let found = open(&trial);
                 let (is_old, is_new) = (before.describes(&found), after.describes(&found));
                 let is_right = match &outcome {
                     Ok(()) => is_new,
+                    // It commits file by file, and is resumed below.
+                    Err(_) if matches!(change, Change::Backfill) => true,
                     // A purge's rows go with its first commit.
-                    Err(error) if error.kind() == ErrorKind::CommitUnknown || matches!(change, Change::Purge(_)) => {
+                    Err(error)
+                        if error.kind() == ErrorKind::CommitUnknown
+                            || matches!(change, Change::Purge(_) | Change::PurgeScore) =>
+                    {
                         is_old || is_new
                     }
                     Err(_) => is_old,
                 };
                 assert!(is_right, "{change:?}, {failure:?} at call {number}, {call:?}: {outcome:?}");
-                if matches!(failure, Failure::ForGood(_)) {
-                    change.apply(&trial, &settings).unwrap();
+                if matches!(failure, Failure::ForGood(_)) || !(is_old || is_new) {
+                    change.apply(&trial, settings).unwrap();
                     after.check(&open(&trial));
                     assert!(!at(&trial).snapshot(None).unwrap().is_purging());
-                } else if !matches!(call, Call::Commit | Call::Delete) && found.version() == Some(3) {
+                } else if !matches!(call, Call::Commit | Call::Delete) && found.version() == Some(version) {
                     untouched = Some(trial);
                 }
             }
@@ -71,17 +77,25 @@ fn sweep(folder: &Location) {
         Ok(())
     };
     // Most of the time goes in waiting for syncs.
-    Resources { threads: 7, ..Resources::default() }.map(changes().iter().enumerate(), sweep).unwrap();
+    Resources { threads: 7, ..Resources::default() }.map(changes.iter().enumerate(), sweep).unwrap();
 }
 
 #[test]
 fn any_call_to_the_disk_may_fail() {
-    on_disk(sweep);
+    on_disk(|folder| sweep(folder, fixture(&settings(Some("id"), None)), &changes()));
+}
+
+#[test]
+fn any_call_may_fail_where_there_are_parts_and_tags() {
+    let changes =
+        [&column_changes()[..], &[Change::Purge(4), Change::Compact, Change::Vacuum, Change::Restore(3)]].concat();
+    sweep(&Location::in_memory("trials"), fixture_with_parts(&settings(Some("id"), None)), &changes);
 }
 
 #[test]
 fn any_call_to_s3_may_fail() {
-    on_s3(sweep);
+    on_s3(|folder| sweep(folder, fixture(&settings(Some("id"), None)), &changes()));
+    on_s3(|folder| sweep(folder, fixture_with_parts(&settings(Some("id"), None)), &column_changes()[..1]));
 }
 
 #[test]
@@ -99,8 +113,10 @@ fn a_commit_that_cannot_be_confirmed_says_so_and_removes_nothing() {
 
 #[test]
 fn damage_to_any_file_is_an_error_and_never_a_wrong_row() {
-    let (fixture, _) = fixture(&settings(Some("id"), None));
-    Change::Vacuum.apply(&fixture, &settings(None, None)).unwrap();
+    let (fixture, _) = fixture_with_parts(&settings(Some("id"), None));
+    for change in [Change::Index, Change::Set(4), Change::Vacuum] {
+        change.apply(&fixture, &settings(None, None)).unwrap();
+    }
     let needed = fixture
         .join("data")
         .list()

@@ -1,12 +1,16 @@
 //! Collections, against a model that is a list of rows.
 
+mod backfills;
+mod columns;
 mod faults;
 mod format;
 mod history;
+mod keys;
 mod model;
 mod pruning;
 mod races;
 mod schemas;
+mod tags;
 
 use std::io::Write;
 

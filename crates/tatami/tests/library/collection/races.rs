@@ -3,14 +3,14 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use tatami::collection::Settings;
-use tatami::{Filter, Location};
+use tatami::{Filter, Location, Resources};
 use tatami_storage::Call;
 
-use super::model::{Change, changes, fixture, open, settings, stage};
+use super::model::{Change, changes, column_changes, fixture, fixture_with_parts, open, settings, stage};
 use super::{at, copy};
 
 /// `folder`, but `others` commit just before the first manifest that is written through it.
-fn overtaken(folder: &Location, others: &[Change], settings: &Settings) -> Location {
+pub fn overtaken(folder: &Location, others: &[Change], settings: &Settings) -> Location {
     let (plain, others, settings, has_raced) =
         (folder.clone(), others.to_vec(), settings.clone(), AtomicBool::new(false));
     folder.intercept(move |call, file| {
@@ -45,6 +45,40 @@ fn the_loser_of_any_race_commits_after_the_winner_or_fails_cleanly() {
             model.check(&open(&folder));
         }
     }
+}
+
+#[test]
+fn changes_to_columns_and_tags_race_with_all_others() {
+    let settings = settings(Some("id"), None);
+    let (fixture, history) = fixture_with_parts(&settings);
+    let all = [&changes()[..], &column_changes()].concat();
+    let race = |(loser, winner): (&Change, &Change)| {
+        let folder = copy(&fixture, Location::in_memory("race"));
+        let outcome = loser.apply(&overtaken(&folder, std::slice::from_ref(winner), &settings), &settings);
+        let removes_files = matches!(winner, Change::Vacuum | Change::Purge(_) | Change::PurgeScore);
+        let changes_names =
+            matches!(winner, Change::RenameText(_) | Change::DropScore | Change::PurgeScore | Change::Restore(_));
+        let is_repeated = std::ptr::eq(loser, winner);
+        let always_ends = matches!(loser, Change::Backfill | Change::Delete(_) | Change::Purge(_) | Change::Compact);
+        let may_fail = !always_ends && (removes_files || changes_names || is_repeated);
+        assert!(outcome.is_ok() || may_fail, "{loser:?} after {winner:?}: {outcome:?}");
+        let mut model = history[&6].clone().after(winner, &history);
+        if outcome.is_ok() {
+            // The loser chose its column's name first. If the winner took that name away, it makes a new column.
+            let is_scoring = matches!(loser, Change::Merge(_) | Change::Set(_) | Change::Backfill);
+            model = model.after(loser, &history);
+            match (loser, winner) {
+                (Change::MergeText(_), Change::RenameText(_)) => return Ok(()),
+                _ if is_scoring => model = model.after(&Change::RenameScore("rank"), &history),
+                _ => {}
+            }
+        }
+        assert!(model.describes(&open(&folder)), "{loser:?} after {winner:?}");
+        model.check(&open(&folder));
+        Ok(())
+    };
+    let pairs = all.iter().flat_map(|loser| all.iter().map(move |winner| (loser, winner)));
+    Resources::default().map(pairs, race).unwrap();
 }
 
 #[test]
