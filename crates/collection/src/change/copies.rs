@@ -18,7 +18,6 @@ use crate::change::delete::{MatchingRows, is_positional};
 use crate::change::purge_tagged::TaggedCopies;
 use crate::commit::edit::RowsById;
 use crate::format::blocklist::{KeyHash, hash_keys};
-use crate::format::features::ManifestFeatures;
 use crate::format::key_values::{key_names, keys_in, plain};
 use crate::read::key_search::{KeySearch, RowsByFile};
 use crate::read::snapshot::Snapshot;
@@ -196,21 +195,18 @@ impl Snapshot {
     fn holds_match(&self, entry: &Entry, filter: &Filter) -> Result<Option<bool>> {
         let test = || -> Result<Option<bool>> {
             let file = self.collection().file_alone(entry.open()?, Some(self.schema()))?;
-            if self.head().features.has(ManifestFeatures::PARTS) {
-                // The file may be a side part, or have its columns under other names, or have had a part beside it.
-                let read = self.columns_read_by(filter);
-                let key = self.settings().map(|settings| settings.columns_of_key(self.schema())).unwrap_or_default();
-                if read.iter().chain(&key).any(|column| self.history().unstable.contains(column)) {
-                    return Ok(None);
-                }
-                let written = file.fragments()[0].written_schema()?;
-                if read.iter().chain(&key).any(|column| written.index_of(column).is_err()) {
-                    // A part holds no key, so a filter on the key finds its rows in their main file.
-                    let is_by_key = !read.is_empty() && read.iter().all(|column| key.contains(column));
-                    return Ok(is_by_key.then_some(false));
-                }
+            let is_unstable = |column: &String| self.history().unstable.contains(column);
+            // Its values of such a column may be in a part of their own, or under another name.
+            if self.columns_read_by(filter).iter().any(is_unstable) {
+                return Ok(None);
             }
-            Ok(Some(file.scan().filter(filter.clone()).count()? > 0))
+            // A side part has no other columns, so the filter finds its rows in their main file.
+            if file.fragments()[0].written_schema()?.fields().iter().all(|field| is_unstable(field.name())) {
+                return Ok(Some(false));
+            }
+            let has_match = file.scan().filter(filter.clone()).count()? > 0;
+            let key = self.settings().map(|settings| settings.columns_of_key(self.schema())).unwrap_or_default();
+            Ok(if has_match && key.iter().any(is_unstable) { None } else { Some(has_match) })
         };
         match test() {
             Ok(verdict) => Ok(verdict),

@@ -38,8 +38,11 @@ impl Collection {
             edit.state.rename_column(from, to)?;
             edit.forget_progress(&|backfill| backfill.columns.iter().any(|name| name == from));
             edit.check_indexes()?;
-            let [before, after] = [base.state(), &edit.state].map(|state| state.settings.as_ref()?.layout.index.clone());
-            if let Some((_, index)) = before.zip(after).filter(|(before, after)| before.title_field() != after.title_field()) {
+            let [before, after] =
+                [base.state(), &edit.state].map(|state| state.settings.as_ref()?.layout.index.clone());
+            if let Some((_, index)) =
+                before.zip(after).filter(|(before, after)| before.title_field() != after.title_field())
+            {
                 indexes.attach(edit, &index)?;
             }
             Ok(Some(()))

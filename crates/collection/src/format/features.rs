@@ -19,14 +19,16 @@ impl ManifestFeatures {
     pub const NEWEST: Self = Self { reader: 0, writer: 2 };
     pub const SECOND_ANALYSER: Self = Self { reader: 0, writer: 4 };
     pub const TAGS: Self = Self { reader: 0, writer: 8 };
-    const KNOWN: Self = Self::CHUNKS.with(Self::PARTS).with(Self::KEY_PATHS).with(Self::BLOCKLIST).with(Self::NEWEST).with(Self::SECOND_ANALYSER).with(Self::TAGS);
+    const KNOWN: Self = Self::CHUNKS
+        .with(Self::PARTS)
+        .with(Self::KEY_PATHS)
+        .with(Self::BLOCKLIST)
+        .with(Self::NEWEST)
+        .with(Self::SECOND_ANALYSER)
+        .with(Self::TAGS);
 
     pub const fn with(self, other: Self) -> Self {
         Self { reader: self.reader | other.reader, writer: self.writer | other.writer }
-    }
-
-    pub fn has(self, other: Self) -> bool {
-        self.reader & other.reader == other.reader && self.writer & other.writer == other.writer
     }
 
     pub fn check_readable(self) -> Result<()> {

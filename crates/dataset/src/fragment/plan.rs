@@ -116,7 +116,14 @@ impl Fragment {
         let entry = reads.iter().position(|read| read.part == part).unwrap_or(reads.len());
         if entry == reads.len() {
             let reader = self.reader(part)?;
-            reads.push(PartRead { part, reader, in_table: Vec::new(), in_file: Vec::new(), conjuncts: Vec::new(), null_bytes: 0 });
+            reads.push(PartRead {
+                part,
+                reader,
+                in_table: Vec::new(),
+                in_file: Vec::new(),
+                conjuncts: Vec::new(),
+                null_bytes: 0,
+            });
         }
         Ok(&mut reads[entry])
     }
@@ -235,7 +242,9 @@ fn bytes_of_null(data_type: &DataType) -> usize {
             item.saturating_mul(size.unsigned_abs() as usize)
         }
         DataType::FixedSizeBinary(size) => size.unsigned_abs() as usize,
-        DataType::Struct(fields) => fields.iter().map(|field| bytes_of_null(field.data_type())).fold(0, usize::saturating_add),
+        DataType::Struct(fields) => {
+            fields.iter().map(|field| bytes_of_null(field.data_type())).fold(0, usize::saturating_add)
+        }
         _ => 0,
     }
 }

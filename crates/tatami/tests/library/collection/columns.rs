@@ -188,7 +188,7 @@ fn one_input_row_serves_every_row_with_its_value_and_types_widen() {
 
     set(&collection, "rank = 9007199254740993", "id = 8").unwrap();
     let halves = record_batch!(("id", Int64, [0]), ("rank", Float64, [0.5])).unwrap();
-    assert!(merge(&collection, halves.clone(), "id").unwrap_err().message().contains("9007199254740993"));
+    assert!(merge(&collection, halves.clone(), "id").unwrap_err().message().contains("\"rank\""));
     set(&collection, "rank = NULL", "id = 8").unwrap();
     merge(&collection, halves, "id").unwrap();
     assert_eq!(open(collection.location()).schema().field(3).data_type(), &DataType::Float64);

@@ -69,6 +69,8 @@ fn changes_to_columns_and_tags_race_with_all_others() {
             model = model.after(loser, &history);
             match (loser, winner) {
                 (Change::MergeText(_), Change::RenameText(_)) => return Ok(()),
+                // A column that was dropped already is still erased from tagged versions.
+                (Change::PurgeScore, Change::DropScore) => model = history[&6].clone().after(loser, &history),
                 _ if is_scoring => model = model.after(&Change::RenameScore("rank"), &history),
                 _ => {}
             }
