@@ -1,8 +1,8 @@
-"""Measures a merge of a score and a vector beside Lance's, and reads of merged columns beside one file that has them.
+"""Measures a merge beside Lance's, reads of merged columns beside one file that has them, and scans of deleted rows.
 
 usage: python bench/columns.py CORPUS.parquet --text COLUMN [--rows N] [--root FOLDER_OR_URL] [--scratch FOLDER]
 
-It needs tatami, pylance and numpy. Both merges start from a Parquet file, and add columns that the table lacks.
+It needs tatami, pylance and numpy. Both merges read a score and a vector from a Parquet file.
 """
 
 import argparse
@@ -85,6 +85,18 @@ def measure_reads(crawl: tatami.Collection, root: str, scratch: Path) -> None:
         print(f"{name}: {parts * 1e3:.2f} ms in parts, {whole * 1e3:.2f} ms in one file, {parts / whole:.2f}x")
 
 
+def measure_deletions(crawl: tatami.Collection) -> None:
+    def scan_seconds() -> float:
+        rows = crawl.open()
+        return statistics.median(seconds(lambda: sum(len(batch) for batch in rows.scan())) for _ in range(READS))
+
+    whole, version, rows = scan_seconds(), crawl.log()[0]["version"], len(crawl.open())
+    for name, where in [("in one run", f"_row < {rows // 2}"), ("at random", "quality < 0.5")]:
+        crawl.delete(where)
+        print(f"scan with half the rows deleted {name}: {scan_seconds() / whole:.2f}x that of all")
+        crawl.restore(version)
+
+
 def main(args: argparse.Namespace) -> None:
     scratch = Path(tempfile.mkdtemp(dir=args.scratch))
     try:
@@ -95,6 +107,7 @@ def main(args: argparse.Namespace) -> None:
         crawl.add(corpus, key="url", index="text")
         measure_merges(corpus, own_bytes, crawl, root, scratch)
         measure_reads(crawl, root, scratch)
+        measure_deletions(crawl)
     finally:
         shutil.rmtree(scratch)
 

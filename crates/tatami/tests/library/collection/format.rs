@@ -62,14 +62,14 @@ fn a_feature_is_set_once_it_is_used_and_not_before() {
         (Change::Tag("t"), (0, 8)),
         (Change::Merge(vec![(1, 1)]), (2, 0)),
         (Change::RenameText("body"), (2, 0)),
-        (Change::Index, (2, 0)),
+        (Change::Index, (2, 4)),
     ];
     for (change, expected) in new {
         let folder = fixture(&plain).0;
         change.apply(&folder, &plain).unwrap();
         assert_eq!(features(&folder), expected, "{change:?}");
     }
-    assert_eq!(features(&fixture(&settings(Some("id,value"), None)).0), (4, 0));
+    assert_eq!(features(&fixture(&settings(Some("id,value"), None)).0), (4, 4));
 }
 
 #[test]
