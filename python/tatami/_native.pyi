@@ -162,7 +162,13 @@ class Collection:
 @final
 class Backfill:
     def __new__(
-        cls, collection: Collection, column: str, columns: list[str], filter: str | None, name: str, batch_rows: int | None
+        cls,
+        collection: Collection,
+        column: str,
+        columns: list[str],
+        filter: str | None,
+        name: str,
+        batch_rows: int | None,
     ) -> Backfill: ...
     def run(self, function: _Function) -> _Updated: ...
     def pending(self) -> list[str]: ...

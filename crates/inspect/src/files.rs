@@ -39,8 +39,11 @@ pub struct FileReport {
     pub row_groups: usize,
     /// What it was written with.
     pub compression: Compression,
-    /// Its parts in order, which cover every byte.
+    /// Its regions in order, which cover every byte.
     pub regions: Vec<Region>,
+    /// Those of its side parts, which count in `bytes`.
+    #[serde(skip)]
+    pub(super) side_regions: Vec<Region>,
 }
 
 /// All the regions of one kind.
@@ -75,6 +78,7 @@ impl FileReport {
             row_groups: description.main.group_rows.len(),
             compression: description.main.options.compression,
             regions: description.main.regions,
+            side_regions: description.others.into_iter().flat_map(|part| part.regions).collect(),
         }
     }
 

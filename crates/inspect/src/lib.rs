@@ -147,7 +147,7 @@ impl Report {
             row_groups: files.iter().map(|file| file.row_groups).sum(),
             key: dataset.key().map(str::to_owned),
             compression: compression.filter(|&first| files.iter().all(|file| file.compression == first)),
-            layout: Part::totals(files.iter().flat_map(|file| &file.regions)),
+            layout: Part::totals(files.iter().flat_map(|file| file.regions.iter().chain(&file.side_regions))),
             first_rows: value::first_rows(dataset, options.first_rows)?,
             filter_option: message![option("where")].spell(dataset.resources().wording()),
             collection: Snapshot::of(dataset).map(CollectionReport::new).transpose()?,

@@ -59,7 +59,7 @@ def set(
             for result in ended:
                 try:
                     staged.append(ray.get(result))
-                except Exception as error:
+                except ray.exceptions.RayError as error:
                     failure = failure or error
             driver.commit([values for values in staged if values is not None])
         if failure is not None:

@@ -25,7 +25,9 @@ fn a_corpus_is_scored_released_and_compared() {
         assert!(notes.contains("3 keys had no row"), "{notes}");
         assert_eq!(sandbox.column(&format!("search {crawl} 'ahead log' --where 'quality > 0.04'"), "id"), [9]);
         assert_eq!(listing(sandbox, crawl.as_str())["files"][0]["parts"][0]["columns"], json!(["quality"]));
-        assert!(sandbox.ok(&format!("inspect {crawl}")).contains("quality"));
+        let report = serde_json::from_str::<Value>(&sandbox.ok(&format!("inspect {crawl} --json"))).unwrap();
+        let layout = report["layout"].as_array().unwrap().iter().map(|part| part["bytes"].as_u64().unwrap());
+        assert_eq!(layout.sum::<u64>(), listing(sandbox, crawl.as_str())["bytes"]);
         sandbox.ok(&format!("inspect {crawl} --html report.html"));
 
         sandbox.ok(&format!("collection tag {crawl} v1.0"));
