@@ -72,7 +72,19 @@ impl ColumnHistory {
         Fate::Kept(name)
     }
 
-    pub fn since(&self, epoch: usize) -> &[ColumnChange] {
+    /// The renames that lead from these names to those of `other`. If a restore has parted the two, the first ones undo
+    /// those that only this one has been through.
+    pub fn renames_to<'a>(&'a self, other: &'a Self) -> Vec<(&'a str, &'a str)> {
+        let shared = self.changes.iter().zip(&other.changes).take_while(|(ours, theirs)| ours == theirs).count();
+        let names = |change: &'a ColumnChange| match change {
+            ColumnChange::Renamed { from, to } => Some((from.as_str(), to.as_str())),
+            ColumnChange::Dropped(_) => None,
+        };
+        let undone = self.since(shared).iter().rev().filter_map(names).map(|(from, to)| (to, from));
+        undone.chain(other.since(shared).iter().filter_map(names)).collect()
+    }
+
+    fn since(&self, epoch: usize) -> &[ColumnChange] {
         self.changes.get(epoch..).unwrap_or_default()
     }
 }

@@ -6,7 +6,6 @@ use std::str::FromStr;
 use tatami_runtime::{Action, Error, ErrorKind, Place, Resources, Result, action, message};
 use tatami_storage::Location;
 
-use crate::format::history::ColumnChange;
 use crate::format::tagged::TaggedTable;
 use crate::read::snapshot::Snapshot;
 use crate::store::collection::Collection;
@@ -124,10 +123,7 @@ impl Snapshot {
     /// stays, unless another has been given its name.
     pub(crate) fn named_as(&self, later: &Self) -> Result<Self> {
         let mut state = self.state().clone();
-        // After a restore, the two may have nothing but their names to go by.
-        let changes = later.history().changes.strip_prefix(&self.history().changes[..]).unwrap_or_default();
-        for change in changes {
-            let ColumnChange::Renamed { from, to } = change else { continue };
+        for (from, to) in self.history().renames_to(later.history()) {
             if state.columns.schema.index_of(to).is_ok() {
                 state.drop_column(to)?;
             }

@@ -357,7 +357,9 @@ impl Model {
     /// What its scores are called in a later version that has been through `reshapings`.
     fn score_name_after(&self, reshapings: &[(&'static str, Option<&'static str>)]) -> Option<&'static str> {
         let mut name = self.score_name?;
-        for &(from, to) in reshapings.strip_prefix(&self.reshapings[..]).unwrap_or_default() {
+        let shared = self.reshapings.iter().zip(reshapings).take_while(|(ours, theirs)| ours == theirs).count();
+        let undone = self.reshapings[shared..].iter().rev().filter_map(|&(from, to)| Some((to?, Some(from))));
+        for (from, to) in undone.chain(reshapings[shared..].iter().copied()) {
             match to {
                 Some(to) if from == name => name = to,
                 Some(to) if to == name => return None,
@@ -614,7 +616,7 @@ fn random_changes_keep_to_the_model() {
             at(&folder).current().unwrap().merge_due().unwrap();
             let latest = at(&folder).snapshot(None).unwrap();
             history.retain(|&version, _| version >= latest.oldest_version());
-            // Across a restore, columns are matched by their names alone.
+            // Across a restore, scores of two names may be two columns, which the model does not tell apart.
             if let Some((&from, earlier)) =
                 history.last_key_value().filter(|_| !matches!(changes[0], Change::Restore(_)))
             {

@@ -83,6 +83,18 @@ fn a_purge_finds_rows_that_only_a_tagged_version_has() {
 }
 
 #[test]
+fn a_purge_follows_a_column_whose_rename_a_restore_has_undone() {
+    let collection = pages(6, 1, WriteOptions::default());
+    set(&collection, "note = 'zebrafish'", "id = 2").unwrap();
+    collection.rename("note", "remark").unwrap();
+    collection.tag("v1", None).unwrap();
+    collection.restore(2).unwrap();
+    collection.purge_columns(&["note"]).unwrap();
+    assert!(!is_stored(&collection, "zebrafish"));
+    assert_eq!(tagged(&collection, "v1").rows(), 6);
+}
+
+#[test]
 fn with_no_key_a_purge_is_refused_if_a_tagged_version_may_hide_its_rows() {
     let collection = at(&Location::in_memory("keyless"));
     for rows in [record_batch!(("id", Int64, [0, 1, 2])), record_batch!(("id", Int64, [3, 4]))] {

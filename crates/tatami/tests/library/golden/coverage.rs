@@ -108,7 +108,8 @@ fn every_kind_of_commit_and_object_is_held() {
         let objects = folder.join("data").list().unwrap();
         suffixes.extend(objects.iter().map(|entry| entry.location.name().rsplit('.').next().unwrap().to_owned()));
     }
-    let newer: Vec<_> = variants::<Operation>().filter(|operation| !operations.contains(operation)).take(3).collect();
-    assert_eq!(newer, [Operation::Block, Operation::Unblock, Operation::Other]);
+    let newer: Vec<_> = variants::<Operation>().filter(|operation| !operations.contains(operation)).take(8).collect();
+    let newer: Vec<String> = newer.iter().map(ToString::to_string).collect();
+    assert_eq!(newer, ["block", "unblock", "merge-columns", "set", "rename", "drop", "tag", "other"]);
     assert_eq!(Vec::from_iter(suffixes), ["checkpoint", "deleted", "keys", "ledger", "origins", "rows", "tags"]);
 }
