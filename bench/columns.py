@@ -7,6 +7,7 @@ It needs tatami, pylance and numpy. Both merges read a score and a vector from a
 
 import argparse
 import datetime as dt
+import os
 import shutil
 import statistics
 import tempfile
@@ -48,7 +49,8 @@ def stored_bytes(dataset: tatami.Dataset) -> int:
 
 
 def measure_merges(corpus: pa.Table, own_bytes: int, crawl: tatami.Collection, root: str, scratch: Path) -> None:
-    theirs = lance.write_dataset(corpus, f"{root}/lance")
+    is_plain_http = os.environ.get("AWS_ENDPOINT_URL", "").startswith("http://")
+    theirs = lance.write_dataset(corpus, f"{root}/lance", storage_options={"allow_http": str(is_plain_http).lower()})
     before = stored_bytes(crawl.open())
     for name in ("ordered", "shuffled"):
         values = scratch / f"{name}.parquet"
