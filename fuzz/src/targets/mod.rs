@@ -12,6 +12,7 @@ mod page;
 mod query;
 mod splayed;
 mod values;
+mod vector;
 mod words;
 
 use tatami_runtime::Result;
@@ -31,12 +32,13 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 18] = [
+pub const TARGETS: [Target; 19] = [
     codec::TARGET,
     values::TARGET,
     words::TARGET,
     file::TARGET,
     index::TARGET,
+    vector::TARGET,
     collection::TARGET,
     query::TARGET,
     filter::TARGET,
