@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from . import _native
 from ._imports import late_import
-from ._options import PathLike, ResourceOptions, SearchOptions
+from ._options import PathLike, ResourceOptions, SearchOptions, search_options, vector_bytes
 from ._pushdown.arrow import Scannable
 
 if TYPE_CHECKING:
@@ -104,21 +104,34 @@ class Dataset(Scannable):
     ) -> pa.Table:
         """The best `k` rows by BM25F: `_score`, `_row`, and `columns`, or else `_snippet` and the short columns.
 
-        The query can be left out with `like`, or to `sort` all rows.
+        With `near`, rows are ranked by their vectors, and with a query too the two rankings are fused. The query can
+        also be left out with `like`, or to `sort` all rows.
         """
-        if query is None and all(options.get(name) is None for name in ("like", "like_row", "sort", "distinct")):
-            raise TypeError("search() needs a query, or one of like, sort and distinct")
-        return self._native.search(query or "", k, where, columns, dict(options))
+        if query is None and all(options.get(name) is None for name in ("near", "like", "like_row", "sort", "distinct")):
+            raise TypeError("search() needs a query, or one of near, like, sort and distinct")
+        return self._native.search(query or "", k, where, columns, search_options(options))
 
     def search_many(
         self,
-        queries: Sequence[str],
+        queries: Sequence[str] | None = None,
         k: int = 10,
         where: str | None = None,
         columns: Columns = (),
         **options: Unpack[SearchOptions],
     ) -> pa.Table:
-        """The hits of many queries, found in parallel. `_query` is a query's place in `queries`."""
+        """The hits of many queries, found in parallel. `_query` is a query's place in `queries`.
+
+        `near` is a matrix or a sequence with a vector for each query, and the queries can then be left out.
+        """
+        vectors: Any = options.pop("near", None)
+        if vectors is not None:
+            texts = [""] * len(vectors) if queries is None else queries
+            if len(texts) != len(vectors):
+                raise ValueError(f"there are {len(texts)} queries and {len(vectors)} vectors")
+            searches = [(text, vector_bytes(vector)) for text, vector in zip(texts, vectors, strict=True)]
+            return self._native.search_many_near(searches, k, where, columns, dict(options))
+        if queries is None:
+            raise TypeError("search_many() needs queries, or near")
         return self._native.search_many(queries, k, where, columns, dict(options))
 
     def count(self, query: str | None = None, where: str | None = None, **options: Unpack[SearchOptions]) -> int:
@@ -127,7 +140,7 @@ class Dataset(Scannable):
             if options:
                 raise TypeError(f"unexpected keyword argument {next(iter(options))!r}, or a query is missing")
             return self._native.scan((), where).count()
-        return self._native.count(query, where, dict(options))
+        return self._native.count(query, where, search_options(options))
 
     def facets(
         self,
@@ -142,13 +155,13 @@ class Dataset(Scannable):
         If the columns differ in type, the values are text.
         """
         names = [columns] if isinstance(columns, str) else list(columns)
-        return self._native.facets(query or "", names, k, where, dict(options))
+        return self._native.facets(query or "", names, k, where, search_options(options))
 
     def histogram(
         self, query: str | None, column: str, where: str | None = None, **options: Unpack[SearchOptions]
     ) -> pa.Table:
         """How many matches lie between round numbers or dates: `column`, `from`, `to` and `count`."""
-        return self._native.histogram(query or "", column, where, dict(options))
+        return self._native.histogram(query or "", column, where, search_options(options))
 
     def suggest(self, query: str) -> str | None:
         """The query as it was probably meant, if one of its words finds little and a similar word finds much."""

@@ -3,13 +3,27 @@
 from __future__ import annotations
 
 import os
+import struct
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypeAlias, TypedDict
+from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Inputs: TypeAlias = PathLike | Sequence[PathLike]
 #: "auto", "title^3,body", ["title", "body"] or {"title": 3, "body": 1}
 Index: TypeAlias = str | Sequence[str] | Mapping[str, float]
+#: "embedding", "embedding:dot", ["text_vector", "image_vector:l2"] or {"embedding": "dot"}
+VectorColumns: TypeAlias = str | Sequence[str] | Mapping[str, str]
+
+
+class Array(Protocol):
+    """A NumPy array. tatami does not import NumPy."""
+
+    @property
+    def ndim(self) -> int: ...
+    def astype(self, dtype: Any, /) -> Any: ...
+
+
+Vector: TypeAlias = Array | Sequence[float]
 
 
 class ResourceOptions(TypedDict, total=False):
@@ -25,6 +39,7 @@ class ResourceOptions(TypedDict, total=False):
 class LayoutOptions(TypedDict, total=False):
     index: Index | None
     stem: str | None
+    vector: VectorColumns | None
     sort_key: str | None
     bloom: Sequence[str] | None
     blob: Sequence[str] | None
@@ -90,6 +105,29 @@ class SearchOptions(TypedDict, total=False):
     ranking: Literal["default", "bm25f"] | None
     snippet: int | None
     plain: bool | None
+    #: A vector to rank by. `search_many` takes one for each search.
+    near: Vector | Sequence[Vector] | None
+    #: "embedding" or "embedding:dot"
+    vector: str | None
+    exact: bool | None
+    recall: float | None
+
+
+def vector_bytes(vector: Any) -> bytes:
+    """A vector as little-endian float32."""
+    if hasattr(vector, "astype"):
+        if vector.ndim != 1:
+            raise ValueError(f"near: a vector has one axis, not {vector.ndim}; search_many() takes a matrix")
+        return bytes(vector.astype("<f4").tobytes())
+    if isinstance(vector, str | bytes):
+        raise TypeError("near: a vector is an array or a sequence of numbers")
+    return struct.pack(f"<{len(vector)}f", *map(float, vector))
+
+
+def search_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options as the extension takes them."""
+    near = options.get("near")
+    return dict(options) if near is None else {**options, "near": vector_bytes(near)}
 
 
 def names_of(inputs: Inputs) -> list[str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import pyarrow as pa
 
 from . import _native
-from ._options import ConvertOptions, Index, Inputs, PathLike, ResourceOptions, WriteOptions, names_of
+from ._options import ConvertOptions, Index, Inputs, PathLike, ResourceOptions, VectorColumns, WriteOptions, names_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -41,7 +41,17 @@ def convert(inputs: Inputs, path: PathLike, *, force: bool = False, **options: U
 
 
 def index(
-    source: PathLike, index: Index = "auto", *, stem: str | None = None, **resources: Unpack[ResourceOptions]
+    source: PathLike,
+    index: Index | None = None,
+    *,
+    stem: str | None = None,
+    vector: VectorColumns | None = None,
+    **resources: Unpack[ResourceOptions],
 ) -> None:
-    """Adds or replaces the index of a file, a glob or a collection. It stems as before, unless `stem` is given."""
-    _native.index(os.fspath(source), {"index": index, "stem": stem, **resources})
+    """Adds or replaces the index of a file, a glob or a collection. It stems as before, unless `stem` is given.
+
+    `index` is "auto" if it is left out, except that `vector` alone builds only vector indexes.
+    """
+    if index is None and vector is None:
+        index = "auto"
+    _native.index(os.fspath(source), {"index": index, "stem": stem, "vector": vector, **resources})

@@ -9,6 +9,7 @@ use tatami_file::Reader;
 use tatami_runtime::{Resources, Result};
 use tatami_search::IndexSpec;
 use tatami_storage::IoStats;
+use tatami_vector::VectorSpec;
 
 use crate::Dataset;
 
@@ -39,6 +40,9 @@ pub trait Catalog: Any + Send + Sync {
 
     /// Commits a version in which every file has the index `spec`.
     fn reindex(&self, spec: &IndexSpec, resources: &Resources) -> Result<()>;
+
+    /// Commits a version in which every file has the vector index `spec`.
+    fn index_vectors(&self, spec: &VectorSpec, resources: &Resources) -> Result<()>;
 
     /// Checks what it says of the files against the files themselves.
     fn verify(&self) -> Result<()>;

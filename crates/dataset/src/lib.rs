@@ -31,6 +31,7 @@ mod table_schema;
 mod take;
 mod text;
 mod unique_keys;
+mod vectors;
 mod verify;
 mod wire;
 mod writer;
@@ -50,7 +51,7 @@ pub use row_id::RowId;
 pub use row_number::{FilePosition, RowNumber};
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
 pub use search::{
-    DistributedSearch, EXPLAIN_COLUMN, Facet, Histogram, Hit, HitBatches, HitRows, RankingMode, SCORE_COLUMN,
+    DistributedSearch, EXPLAIN_COLUMN, Facet, Histogram, Hit, HitBatches, HitRows, RankingMode, Ranks, SCORE_COLUMN,
     SNIPPET_COLUMN, SearchRequest, SearchResponse, Searcher, SortBy, with_wide_keys,
 };
 pub use selection::Selection;

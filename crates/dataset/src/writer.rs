@@ -10,6 +10,7 @@ use tatami_file::{Sorter, WriteOptions, Writer};
 use tatami_runtime::{Error, Resources, Result, Unit};
 use tatami_search::IndexSpec;
 use tatami_storage::{Entry, Output};
+use tatami_vector::VectorSpec;
 
 use crate::Dataset;
 use crate::index::{IndexKind, PendingIndexes};
@@ -25,6 +26,9 @@ const INDEX_SHARE: usize = 40;
 pub struct Layout {
     /// The columns to search, if any.
     pub index: Option<IndexSpec>,
+    /// The columns of vectors to index.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vectors: Vec<VectorSpec>,
     /// Compression, keys and sizes.
     pub columns: WriteOptions,
 }
@@ -32,7 +36,10 @@ pub struct Layout {
 impl Layout {
     /// The indexes that it asks for, in the order of their sections.
     pub fn indexes(&self) -> Vec<&dyn IndexKind> {
-        self.index.iter().map(|spec| spec as &dyn IndexKind).collect()
+        let mut kinds: Vec<&dyn IndexKind> = self.index.iter().map(|spec| spec as &dyn IndexKind).collect();
+        kinds.extend(self.vectors.iter().map(|spec| spec as &dyn IndexKind));
+        kinds.sort_by_key(|kind| kind.section());
+        kinds
     }
 }
 
@@ -52,6 +59,9 @@ impl FileWriter {
     pub fn new(output: Output, schema: SchemaRef, layout: &Layout, resources: &Resources) -> Result<Self> {
         let kinds = layout.indexes();
         kinds.iter().try_for_each(|kind| kind.check(&schema))?;
+        if kinds.windows(2).any(|pair| pair[0].section() == pair[1].section()) {
+            return Err(Error::usage("a column can have only one vector index"));
+        }
         let indexes = PendingIndexes::start(&kinds, &resources.share(INDEX_SHARE), |kind, share| {
             kind.build(layout.columns.compression, share)
         })?;

@@ -11,6 +11,7 @@ mod map;
 mod page;
 mod scan;
 mod value;
+mod vector;
 mod versions;
 
 use serde::Serialize;
@@ -27,6 +28,7 @@ pub use page::PALETTE_CSS;
 pub use scan::{GroupScan, Outcome, ScanReport, Stretch, Tally};
 pub use tatami_file::{Candidate, Region, RegionKind, Trial};
 pub use value::Value;
+pub use vector::VectorReport;
 pub use versions::CollectionReport;
 
 use columns::ColumnSums;
@@ -63,7 +65,7 @@ pub struct Report {
     pub bytes: u64,
     /// The size of its values in memory.
     pub raw_bytes: u64,
-    /// The part of `bytes` that is the search index.
+    /// The part of `bytes` that is indexes, of text and of vectors.
     pub index_bytes: u64,
     /// How many row groups it has.
     pub row_groups: usize,
@@ -77,6 +79,9 @@ pub struct Report {
     pub columns: Vec<ColumnReport>,
     /// Its search index.
     pub index: Option<IndexReport>,
+    /// Its vector indexes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub vectors: Vec<VectorReport>,
     /// Its files, in row order.
     pub files: Vec<FileReport>,
     /// Its history, if it is a collection.
@@ -102,6 +107,7 @@ impl Report {
         let mut files = Vec::new();
         let mut groups = Vec::new();
         let mut index: Option<IndexReport> = None;
+        let mut vectors = Vec::new();
         let fragments = dataset.fragments().to_vec().into_iter().map(Ok);
         let described = dataset.io_resources().stream(fragments, |fragment| {
             // An index that a newer tatami wrote does not hide the columns.
@@ -120,6 +126,7 @@ impl Report {
                 for open in fragment.indexes()? {
                     match open.kind().describe(open)? {
                         IndexOverview::Text(text) => index.get_or_insert_with(IndexReport::default).add(text),
+                        IndexOverview::Vector(index) => VectorReport::add_to(&mut vectors, index),
                     }
                 }
             }
@@ -154,6 +161,7 @@ impl Report {
             scan: None,
             columns,
             index,
+            vectors,
             files,
             groups,
         };
@@ -168,6 +176,11 @@ impl Report {
     /// One page that needs nothing else, and has no script.
     pub fn html(&self) -> String {
         page::render(self).into_string()
+    }
+
+    /// The part of [`Report::index_bytes`] that is the full-text index.
+    pub fn text_index_bytes(&self) -> u64 {
+        self.index_bytes.saturating_sub(sum(self.vectors.iter().map(|index| index.bytes)))
     }
 
     /// How many times smaller the columns are than their values in memory.

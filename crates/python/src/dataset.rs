@@ -4,14 +4,14 @@ use arrow::array::{ArrayData, RecordBatch, make_array};
 use arrow_pyarrow::FromPyArrow;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyBytes, PyDict};
 use tatami::inspect::{InspectOptions, Report};
 use tatami::internal::Table;
 use tatami::{Dataset, Error, Export, Facet, Location, Result, SearchRequest, Selection};
 
 use crate::collection::VersionArgument;
 use crate::error::raise;
-use crate::options::{self, ByteSize, Keywords, search_request};
+use crate::options::{self, ByteSize, Keywords, search_request, vector_from_bytes};
 use crate::scan::PyScan;
 use crate::{job, tables};
 
@@ -42,6 +42,9 @@ impl PyDataset {
 
     fn is_small_search(&self, request: &SearchRequest) -> bool {
         let reads_columns = request.filter.is_some() || !request.is_by_score_alone() || !request.facet.is_empty();
+        // A search by vector may come to a scan of the column.
+        let reads_columns =
+            reads_columns || request.near.is_some() || request.like.is_some() || request.like_row.is_some();
         request.k <= QUICK_ROWS && (!reads_columns || self.0.rows() <= QUICK_SCAN_ROWS)
     }
 
@@ -191,6 +194,21 @@ impl PyDataset {
         let py = options.py();
         let request = search_request(String::new(), k, filter, columns, options)?;
         let batches = self.run(py, false, |dataset| dataset.searcher(request).top_of_each(&queries, k))?;
+        tables::table(py, &batches[0].schema(), batches)
+    }
+
+    fn search_many_near<'py>(
+        &self,
+        searches: Vec<(String, Bound<'py, PyBytes>)>,
+        k: usize,
+        filter: Option<&str>,
+        columns: ColumnNames,
+        options: Bound<'py, PyDict>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = options.py();
+        let request = search_request(String::new(), k, filter, columns, options)?;
+        let searches = searches.into_iter().map(|(query, near)| (query, vector_from_bytes(near.as_bytes()))).collect();
+        let batches = self.run(py, false, |dataset| dataset.searcher(request).top_of_each_near(searches, k))?;
         tables::table(py, &batches[0].schema(), batches)
     }
 

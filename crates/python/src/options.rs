@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyInt, PyString};
+use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyString};
 use tatami::collection::AddOptions;
 use tatami::{ConvertOptions, Filter, NamedOptions, OptionValue, ReadRequest, Resources, SearchRequest, WriteRequest};
 
@@ -185,6 +185,18 @@ pub fn search_request(
     options: Bound<'_, PyDict>,
 ) -> PyResult<SearchRequest> {
     let mut request = SearchRequest { query, k, filter: filter(filter_text)?, columns, ..SearchRequest::default() };
+    // An array comes as its bytes, since reading it number by number would take longer than the search.
+    if let Some(near) = options.get_item("near")?
+        && let Ok(bytes) = near.cast::<PyBytes>()
+    {
+        request.near = Some(vector_from_bytes(bytes.as_bytes()));
+        options.del_item("near")?;
+    }
     Keywords(options).read(|options| options.fill(&mut request))?;
     Ok(request)
+}
+
+/// Little-endian `f32` values.
+pub fn vector_from_bytes(bytes: &[u8]) -> Vec<f32> {
+    bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
 }

@@ -2,8 +2,8 @@
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use tatami::Location;
 use tatami::internal::IndexChoice;
-use tatami::{Dataset, Location};
 
 use crate::options::Keywords;
 use crate::{job, tables};
@@ -45,7 +45,5 @@ pub fn convert(
 pub fn index(py: Python<'_>, source: &str, options: Bound<'_, PyDict>) -> PyResult<()> {
     let (resources, index) =
         Keywords(options).read(|options| Ok((options.resources()?, options.request::<IndexChoice>()?)))?;
-    job::watched(py, &resources, |resources| {
-        index.reindex(&Dataset::open(&Location::parse(source)?, None, resources)?).map(drop)
-    })
+    job::watched(py, &resources, |resources| index.reindex(&Location::parse(source)?, resources).map(drop))
 }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use tatami_formats::ReadOptions;
 
-use crate::indexing::kept_index;
+use crate::indexing::{kept_index, kept_vectors};
 use crate::{
-    IndexRequest, IndexSpec, Layout, Location, Resources, Result, Rows, Selection, Table, WriteOptions, Writer,
+    IndexRequest, IndexSpec, Layout, Location, Resources, Result, Rows, Selection, Table, VectorSpec, WriteOptions,
+    Writer,
 };
 
 /// What [`convert`] reads, and how it lays the file out.
@@ -18,6 +19,8 @@ pub struct ConvertOptions {
     pub selection: Selection,
     /// The columns to make searchable. With `None`, a tatami file or a collection keeps the index that it has.
     pub index: Option<IndexRequest>,
+    /// The columns of vectors to index. With none, a tatami file or a collection keeps those that it has.
+    pub vectors: Vec<VectorSpec>,
     /// Compression, keys and sizes. With a sort key, the rows are sorted.
     pub columns: WriteOptions,
     /// Whether an existing output may be replaced.
@@ -51,6 +54,9 @@ pub fn convert(
     if let (Table::Stored(dataset), None) = (&table, &options.index) {
         options.index = kept_index(dataset, &*options.selection.scan(dataset).schema()?)?.map(IndexRequest::from);
     }
+    if let (Table::Stored(dataset), []) = (&table, &options.vectors[..]) {
+        options.vectors = kept_vectors(dataset, &*options.selection.scan(dataset).schema()?)?;
+    }
     let file = table.attempt(&options.selection, |rows| write(rows, output, &options, &resources))?;
     table.commit_rejects()?;
     Ok(file)
@@ -60,7 +66,7 @@ pub fn convert(
 pub fn write(mut rows: Rows, output: &Location, options: &ConvertOptions, resources: &Resources) -> Result<Converted> {
     let resources = spilling_beside(output, resources);
     let index = options.index.as_ref().map(|request| request.resolve(&mut rows, &resources)).transpose()?;
-    let layout = Layout { index, columns: options.columns.clone() };
+    let layout = Layout { index, vectors: options.vectors.clone(), columns: options.columns.clone() };
     let mut writer = Writer::sorting(output.create(options.replace)?, rows.schema().clone(), &layout, &resources)?;
     for batch in rows {
         writer.write(&batch?)?;

@@ -14,7 +14,7 @@ use crate::convert::spilling_beside;
 use crate::table::{Foreign, select};
 use crate::{
     Compression, ConvertOptions, Dataset, Error, FILE_COLUMN, IndexSpec, Language, Location, Resources, Result, Rows,
-    Selection, Table, WriteOptions, write,
+    SearchRequest, Selection, Table, VectorSpec, WriteOptions, write,
 };
 
 /// The largest input that [`open_for_search`] indexes in memory: 256 MB.
@@ -176,11 +176,26 @@ fn current_stem(dataset: &Dataset) -> Result<Option<Language>> {
 
 /// Like [`index`], but nothing is kept of the index that it replaces.
 pub(crate) fn index_afresh(dataset: &Dataset, request: &IndexRequest) -> Result<IndexSpec> {
-    let beside = dataset.fragments().first().map_or(dataset.location(), |first| first.location());
-    let dataset = dataset.with_resources(spilling_beside(beside, dataset.resources()));
+    let dataset = spilling_beside_its_files(dataset);
     let spec = request.resolve_on(&dataset)?;
     dataset.reindex(&spec)?;
     Ok(spec)
+}
+
+/// Adds or replaces the vector index of one column, in every file of `dataset`.
+pub fn index_vectors(dataset: &Dataset, spec: &VectorSpec) -> Result<()> {
+    spilling_beside_its_files(dataset).index_vectors(spec)
+}
+
+fn spilling_beside_its_files(dataset: &Dataset) -> Dataset {
+    let beside = dataset.fragments().first().map_or(dataset.location(), |first| first.location());
+    dataset.with_resources(spilling_beside(beside, dataset.resources()))
+}
+
+/// The vector indexes of the dataset's first file, less those whose columns `kept` lacks.
+pub(crate) fn kept_vectors(dataset: &Dataset, kept: &Schema) -> Result<Vec<VectorSpec>> {
+    let Some(first) = dataset.fragments().first() else { return Ok(Vec::new()) };
+    Ok(first.vector_specs()?.into_iter().filter(|spec| kept.index_of(&spec.column).is_ok()).collect())
 }
 
 /// A new index like that of the dataset's first file, less the fields whose columns `kept` lacks.
@@ -194,6 +209,21 @@ pub(crate) fn kept_index(dataset: &Dataset, kept: &Schema) -> Result<Option<Inde
 /// Opens a source for searching. A small one with no index, or a local input in another format, is indexed in memory.
 pub fn open_for_search(source: &str, version: Option<u64>, resources: &Resources) -> Result<Dataset> {
     searchable(source, Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources), resources)
+}
+
+/// Like [`open_for_search`], but a stored source needs no full-text index for a request that goes by vectors alone.
+pub fn open_for_request(
+    source: &str,
+    version: Option<u64>,
+    request: &SearchRequest,
+    resources: &Resources,
+) -> Result<Dataset> {
+    match Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources) {
+        Ok(Table::Stored(dataset)) if !request.has_words() && dataset.searcher(request.clone()).is_by_vector()? => {
+            Ok(dataset)
+        }
+        opened => searchable(source, opened, resources),
+    }
 }
 
 /// [`open_for_search`], given what opening `source` came to.

@@ -56,7 +56,7 @@ use std::path::Path;
 pub use arrow;
 pub use convert::{ConvertOptions, Converted, convert, write};
 pub use export::{Export, Format};
-pub use indexing::{Fields, IndexRequest, index};
+pub use indexing::{Fields, IndexRequest, index, index_vectors};
 pub use query_run::{QueryRun, RunAnswer, RunFormat, RunQuery};
 pub use request::{ReadRequest, WriteRequest};
 #[cfg(feature = "sql")]
@@ -64,7 +64,7 @@ pub use sql::Context;
 pub use table::Rows;
 pub use tatami_dataset::{
     Batches, Dataset, DistributedSearch, Facet, FileWriter as Writer, Histogram, Hit, HitBatches, HitRows, Layout,
-    RankingMode, RowRef, Scan, SearchRequest, SearchResponse, Searcher, Selection, SortBy, Stats,
+    RankingMode, Ranks, RowRef, Scan, SearchRequest, SearchResponse, Searcher, Selection, SortBy, Stats,
 };
 pub use tatami_expr::{Column, Filter, Literal, col, matches};
 pub use tatami_file::{Compression, WriteOptions};
@@ -74,6 +74,7 @@ pub use tatami_runtime::{
 };
 pub use tatami_search::{Analyser, Field, IndexSpec, Language, MatchMode, PositionChoice, Query, Snippet, WordScore};
 pub use tatami_storage::{Entry, Location, set_cache_limit};
+pub use tatami_vector::{Metric, VectorSpec};
 pub use writer::WriterOptions;
 
 // Not public, but the modules of this crate import them from here, as they do the rest.
@@ -93,7 +94,7 @@ pub mod inspect {
     pub use tatami_inspect::{
         Candidate, CollectionReport, ColumnReport, FileReport, GroupReport, GroupScan, IndexField, IndexPart,
         IndexReport, InspectOptions, Outcome, Part, Region, RegionKind, Report, ScanReport, Stretch, Tally, Trial,
-        Value,
+        Value, VectorReport,
     };
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use arrow::datatypes::SchemaRef;
 use tatami_search::Field;
 
-use crate::{Compression, IndexSpec, Language, Layout, Resources, Result, Writer, locate};
+use crate::{Compression, IndexSpec, Language, Layout, Metric, Resources, Result, VectorSpec, Writer, locate};
 
 /// Describes a file, and creates its [`Writer`]. Whatever is not set is chosen from the data.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +44,12 @@ impl WriterOptions {
     /// Reduces indexed words and queries to their stems.
     pub fn stem(mut self, language: Language) -> Self {
         self.index_spec().stem = Some(language);
+        self
+    }
+
+    /// Makes the vectors in `column` searchable.
+    pub fn vector(mut self, column: &str, metric: Metric) -> Self {
+        self.layout.vectors.push(VectorSpec::new(column, metric));
         self
     }
 

@@ -28,7 +28,7 @@ static SAMPLES: LazyLock<[Forgery; 2]> = LazyLock::new(|| {
     };
     [divided, WriteOptions::default()].map(|columns| {
         let (rows, location) = (pages(0..12), Location::in_memory("sample"));
-        let layout = Layout { index: IndexSpec::parse("name^2,body").ok(), columns };
+        let layout = Layout { index: IndexSpec::parse("name^2,body").ok(), columns, ..Layout::default() };
         let mut writer =
             FileWriter::new(location.create(false).unwrap(), rows.schema(), &layout, &one_thread()).unwrap();
         writer.write(&rows).unwrap();

@@ -27,7 +27,7 @@ pub enum Command {
     /// Write Parquet, JSON, CSV, WARC or a folder of text to one file, with a search index if asked
     Convert(convert::ConvertCommand),
     /// Rank rows by BM25F
-    Search(search::SearchCommand),
+    Search(Box<search::SearchCommand>),
     /// Print rows, or write them in another format
     Cat(cat::CatCommand),
     /// Look rows up by key

@@ -11,6 +11,9 @@ pub struct IndexArgs {
     /// Reduce words to their stems, in a Snowball language such as english, or none [default: as before, or none]
     #[arg(long, value_name = "LANG")]
     stem: Option<String>,
+    /// Columns of vectors to make searchable, by cosine unless another metric is named
+    #[arg(long, value_name = "COL[:cosine|dot|l2],...")]
+    vector: Option<String>,
 }
 
 #[derive(Args, Serialize)]

@@ -12,3 +12,4 @@ mod search;
 mod serve;
 #[cfg(feature = "sql")]
 mod sql;
+mod vectors;

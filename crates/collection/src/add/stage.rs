@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 use roaring::RoaringBitmap;
-use tatami_dataset::{Fragment, KeyColumns, check_indexable};
+use tatami_dataset::{Fragment, KeyColumns};
 use tatami_expr::is_ordered;
 use tatami_expr::schema::conform;
 use tatami_runtime::{Argument, Error, Result, message, option};
@@ -280,8 +280,5 @@ fn check_columns(settings: &Settings, schema: &SchemaRef) -> Result<()> {
             return Err(Error::usage(format_args!("column {name:?} holds {data_type}, so it cannot {role}")));
         }
     }
-    if let Some(spec) = &settings.layout.index {
-        check_indexable(spec, schema)?;
-    }
-    Ok(())
+    settings.layout.indexes().into_iter().try_for_each(|kind| kind.check(schema))
 }

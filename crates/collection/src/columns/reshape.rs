@@ -143,6 +143,11 @@ impl Edit<'_> {
 
     /// Fails unless every index has its columns.
     fn check_indexes(&self) -> Result<()> {
+        let mut vectors = self.state.settings.iter().flat_map(|settings| &settings.layout.vectors);
+        if let Some(spec) = vectors.find(|spec| self.state.columns.schema.index_of(&spec.column).is_err()) {
+            let cause = format!("column {:?} has a vector index, so it cannot be renamed or dropped", spec.column);
+            return Err(Error::input(cause).at(&self.base.collection().root));
+        }
         for kind in self.state.settings.iter().flat_map(|settings| settings.layout.indexes()) {
             kind.check(&self.state.columns.schema).map_err(|error| error.at(&self.base.collection().root))?;
         }

@@ -10,6 +10,7 @@ use tatami_dataset::{Fragment, KeyColumns, Layout, column_of_field};
 use tatami_file::Compression;
 use tatami_runtime::{Error, Result, names};
 use tatami_search::{Index, IndexSpec};
+use tatami_vector::VectorSpec;
 
 use crate::format::tiers::MAX_FILE_ROWS;
 
@@ -92,6 +93,19 @@ impl StoredSettings {
         self.update(&|known| known.layout.index = None)?;
         self.update(&|known| known.layout.index = Some(spec.clone()))
     }
+
+    /// Adds a vector index, in place of any of the same column.
+    pub fn set_vector_index(&mut self, spec: &VectorSpec) -> Result<()> {
+        self.update(&|known| {
+            known.layout.vectors.retain(|other| other.column != spec.column);
+            known.layout.vectors.push(spec.clone());
+        })
+    }
+}
+
+/// Whether two lists have the same vector indexes, in any order.
+fn are_same_indexes(ours: &[VectorSpec], theirs: &[VectorSpec]) -> bool {
+    ours.len() == theirs.len() && ours.iter().all(|spec| theirs.contains(spec))
 }
 
 /// Makes the changes from `before` to `after` in `stored`, which may have more keys than they do.
@@ -142,6 +156,7 @@ impl Settings {
         let theirs = file.write_options()?;
         let is_within = |ours: &[String], theirs: &[String]| ours.iter().all(|name| theirs.contains(name));
         Ok(file.text_index()?.map(Index::spec) == self.layout.index.as_ref()
+            && are_same_indexes(&file.vector_specs()?, &self.layout.vectors)
             // A file's keys are hashed in memory.
             && (self.lookup_column().is_none() || file.stored_rows() <= MAX_FILE_ROWS.into())
             && self.key.as_ref().is_none_or(|key| KeyColumns::new(schema, key).is_ok())
@@ -192,7 +207,7 @@ impl Settings {
                 _ => parts.iter().map(|part| names::quote(part)).collect::<Vec<_>>().join(","),
             };
         }
-        let Layout { index, columns } = &mut self.layout;
+        let Layout { index, columns, .. } = &mut self.layout;
         index.iter_mut().flat_map(|spec| &mut spec.fields).for_each(|field| rename(&mut field.name));
         let lists = columns.bloom.iter_mut().chain(&mut columns.blob);
         lists.chain(&mut columns.sort_key).chain(&mut self.newest).for_each(rename);
@@ -202,6 +217,7 @@ impl Settings {
     pub(crate) fn admits(&self, other: &Self) -> bool {
         self.key == other.key
             && self.layout.index == other.layout.index
+            && are_same_indexes(&self.layout.vectors, &other.layout.vectors)
             && self.layout.columns.sort_key == other.layout.columns.sort_key
     }
 }

@@ -10,6 +10,7 @@ use tatami_expr::{Predicate, bloom};
 use tatami_runtime::{Resources, Result};
 use tatami_search::IndexSpec;
 use tatami_storage::{IoStats, Location};
+use tatami_vector::VectorSpec;
 
 use crate::format::data_file::DataFile;
 use crate::format::key_values::plain;
@@ -102,6 +103,10 @@ impl Catalog for VersionCatalog {
 
     fn reindex(&self, spec: &IndexSpec, resources: &Resources) -> Result<()> {
         self.snapshot.reindex(spec, resources)
+    }
+
+    fn index_vectors(&self, spec: &VectorSpec, resources: &Resources) -> Result<()> {
+        self.snapshot.index_vectors(spec, resources)
     }
 
     fn verify(&self) -> Result<()> {

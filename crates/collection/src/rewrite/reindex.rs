@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use tatami_dataset::{IndexKind, check_indexable};
+use tatami_dataset::IndexKind;
 use tatami_runtime::{Resources, Result};
 use tatami_search::IndexSpec;
+use tatami_vector::VectorSpec;
 
 use crate::commit::edit::Edit;
 use crate::commit::protocol::settle;
@@ -13,21 +14,35 @@ use crate::format::data_file::DataFile;
 use crate::format::history::ColumnChange;
 use crate::format::log::Operation;
 use crate::format::parts::IndexPart;
+use crate::format::settings::StoredSettings;
 use crate::format::tiers;
 use crate::read::snapshot::Snapshot;
 use crate::store::draft::Draft;
 use crate::store::object::{ObjectId, ObjectKind};
 
 impl Snapshot {
-    /// Files that others add meanwhile are indexed too.
     pub(crate) fn reindex(&self, spec: &IndexSpec, resources: &Resources) -> Result<()> {
+        self.add_index(spec, |settings| settings.set_index(spec), resources)
+    }
+
+    pub(crate) fn index_vectors(&self, spec: &VectorSpec, resources: &Resources) -> Result<()> {
+        self.add_index(spec, |settings| settings.set_vector_index(spec), resources)
+    }
+
+    /// Files that others add meanwhile are indexed too.
+    fn add_index(
+        &self,
+        kind: &dyn IndexKind,
+        remember: impl Fn(&mut StoredSettings) -> Result<()>,
+        resources: &Resources,
+    ) -> Result<()> {
         let draft = self.draft();
         let mut indexes = NewIndexes::new(&draft, resources);
         let outcome = self.transact(Operation::Index, |edit| {
-            check_indexable(spec, edit.base.schema())?;
+            kind.check(edit.base.schema())?;
             let Some(settings) = &mut edit.state.settings else { return Ok(None) };
-            settings.set_index(spec)?;
-            indexes.attach(edit, spec).map(Some)
+            remember(settings)?;
+            indexes.attach(edit, kind).map(Some)
         });
         settle(draft, outcome).map(drop)
     }

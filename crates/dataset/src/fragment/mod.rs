@@ -246,11 +246,16 @@ impl Fragment {
 
     /// All its indexes of the kinds that this version knows.
     pub fn indexes(&self) -> Result<Vec<&OpenIndex>> {
+        self.index_sections()?.into_iter().filter_map(|section| self.index(section).transpose()).collect()
+    }
+
+    /// The sections of those indexes, in order.
+    pub(crate) fn index_sections(&self) -> Result<Vec<SectionId>> {
         let mut sections: Vec<SectionId> = self.main().index_sections()?.collect();
         sections.extend(self.indexes.iter().map(SideIndex::section));
         sections.sort_unstable();
         sections.dedup();
-        sections.into_iter().filter_map(|section| self.index(section).transpose()).collect()
+        Ok(sections)
     }
 
     /// The one value that its folders give a column.

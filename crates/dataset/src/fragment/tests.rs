@@ -48,7 +48,8 @@ fn write(batch: &RecordBatch, group_rows: usize, page_rows: usize, index: Option
     };
     let output = Location::in_memory("part").create(false).unwrap();
     let mut writer =
-        FileWriter::new(output, batch.schema(), &Layout { index, columns }, &Resources::default()).unwrap();
+        FileWriter::new(output, batch.schema(), &Layout { index, columns, ..Layout::default() }, &Resources::default())
+            .unwrap();
     writer.write(batch).unwrap();
     Reader::open(writer.commit().unwrap().open().unwrap()).unwrap()
 }

@@ -9,15 +9,12 @@ use tatami_file::{Compression, SectionId};
 use tatami_runtime::{Error, Resources, Result};
 use tatami_search::{Index, IndexBuilder, IndexSpec, TextRows, Tradeoff, can_merge};
 
-use super::{IndexKind, IndexOverview, OpenIndex, PendingIndex};
+use super::{IndexKind, IndexOverview, OpenIndex, PendingIndex, REBUILD_SHARE};
 use crate::Fragment;
 use crate::text::{BatchText, check_indexable, indexed_columns};
 
 /// The section that holds the full-text index.
 pub const TEXT_SECTION: SectionId = SectionId { kind: 1, field: None };
-
-/// A merge has the memory that the columns had. A build in its place runs beside them, and so gets this percentage.
-const REBUILD_SHARE: usize = 35;
 
 impl IndexKind for IndexSpec {
     fn section(&self) -> SectionId {

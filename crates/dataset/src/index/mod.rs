@@ -6,6 +6,7 @@
 
 mod full_text;
 mod rebuild;
+mod vector;
 
 use std::io::Write;
 
@@ -19,6 +20,9 @@ use tatami_storage::Paged;
 pub use full_text::TEXT_SECTION;
 
 use crate::Fragment;
+
+/// A merge has the memory that the columns had. A build in its place runs beside them, and so gets this percentage.
+const REBUILD_SHARE: usize = 35;
 
 /// A kind of index, with the settings of one index of that kind.
 pub trait IndexKind: Send + Sync {
@@ -68,23 +72,28 @@ pub trait PendingIndex: Send + Sync {
 pub enum OpenIndex {
     /// Postings for BM25F.
     Text(Index),
+    /// Lists of codes for one column of vectors.
+    Vector(tatami_vector::Index),
 }
 
 /// The result of [`IndexKind::describe`].
 pub enum IndexOverview {
     /// Of a full-text index.
     Text(IndexDescription),
+    /// Of a vector index.
+    Vector(tatami_vector::IndexDescription),
 }
 
 /// Whether a section is an index of a kind that this version knows.
 pub fn is_index(section: SectionId) -> bool {
-    section == TEXT_SECTION
+    section == TEXT_SECTION || section.kind == vector::VECTOR_KIND
 }
 
 impl OpenIndex {
     pub(crate) fn open(section: SectionId, body: Paged, head: &[u8]) -> Result<Self> {
         match section {
             TEXT_SECTION => Index::open(body, head).map(Self::Text),
+            SectionId { kind: vector::VECTOR_KIND, .. } => tatami_vector::Index::open(body, head).map(Self::Vector),
             _ => Err(Error::internal("a section is not an index")),
         }
     }
@@ -93,6 +102,8 @@ impl OpenIndex {
     pub(crate) fn rename_fields(&mut self, renamed: &[(String, String)]) {
         match self {
             Self::Text(index) => index.rename_fields(renamed),
+            // A column with a vector index cannot be renamed.
+            Self::Vector(_) => {}
         }
     }
 
@@ -100,6 +111,7 @@ impl OpenIndex {
     pub fn kind(&self) -> &dyn IndexKind {
         match self {
             Self::Text(index) => index.spec(),
+            Self::Vector(index) => index.spec(),
         }
     }
 
@@ -107,6 +119,7 @@ impl OpenIndex {
     pub fn rows(&self) -> u64 {
         match self {
             Self::Text(index) => index.rows().into(),
+            Self::Vector(index) => index.rows().into(),
         }
     }
 
@@ -114,6 +127,15 @@ impl OpenIndex {
     pub fn as_text(&self) -> Option<&Index> {
         match self {
             Self::Text(index) => Some(index),
+            Self::Vector(_) => None,
+        }
+    }
+
+    /// It, if it is a vector index.
+    pub fn as_vector(&self) -> Option<&tatami_vector::Index> {
+        match self {
+            Self::Vector(index) => Some(index),
+            Self::Text(_) => None,
         }
     }
 }

@@ -6,6 +6,7 @@ use tatami_file::{Compression, WriteOptions, Writer};
 use tatami_runtime::{Result, Unit};
 use tatami_search::IndexSpec;
 use tatami_storage::{Entry, Output};
+use tatami_vector::VectorSpec;
 
 use super::{IndexKind, OpenIndex, PendingIndexes};
 use crate::{Dataset, Fragment};
@@ -23,8 +24,21 @@ impl Dataset {
         if let Some(catalog) = self.catalog() {
             return catalog.reindex(spec, &self.resources);
         }
+        self.reindex_files(spec)
+    }
+
+    /// The same for the vector index of one column.
+    pub fn index_vectors(&self, spec: &VectorSpec) -> Result<()> {
+        spec.check(self.schema()).map_err(|error| error.at(self.location()))?;
+        match self.catalog() {
+            Some(catalog) => catalog.index_vectors(spec, &self.resources),
+            None => self.reindex_files(spec),
+        }
+    }
+
+    fn reindex_files(&self, kind: &dyn IndexKind) -> Result<()> {
         for fragment in self.fragments() {
-            self.copy_with_index(fragment, spec, fragment.location().create(true)?)?;
+            self.copy_with_index(fragment, kind, fragment.location().create(true)?)?;
         }
         Ok(())
     }

@@ -45,6 +45,14 @@ impl Searcher<'_> {
         self.with_query_column(self.each_query(queries, move |_, searcher| searcher.top(k))?)
     }
 
+    /// The same for searches by vector. Each is a query, which may be empty, and a vector in place of `near`.
+    pub fn top_of_each_near(&self, searches: Vec<(String, Vec<f32>)>, k: usize) -> Result<Vec<RecordBatch>> {
+        let (queries, vectors): (Vec<String>, Vec<Vec<f32>>) = searches.into_iter().unzip();
+        let searcher = self.clone().near(Vec::new());
+        let top = move |index: usize, searcher: Searcher<'_>| searcher.near(vectors[index].clone()).top(k);
+        searcher.with_query_column(searcher.each_query(&queries, top)?)
+    }
+
     /// Calls `job` with each query's index, and with this search for that query.
     pub(super) fn each_query<T: Send + 'static>(
         &self,
@@ -52,7 +60,7 @@ impl Searcher<'_> {
         job: impl Fn(usize, Searcher<'_>) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>> {
         // Opened here, the indexes are read on all threads, and a fault in them is not blamed on the first query.
-        if !self.request.is_about_all_rows() || self.dataset.has_index()? {
+        if self.needs_text_index()? || self.dataset.has_index()? {
             self.dataset.index_spec()?;
         }
         let request = self.request.clone();

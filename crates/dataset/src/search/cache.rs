@@ -9,6 +9,7 @@ use tatami_expr::Filter;
 use tatami_runtime::fork::PerProcess;
 use tatami_runtime::{Action, Argument, Error, Message, OptionMention, Resources, Result, action, message, option};
 use tatami_search::{Index, IndexSpec};
+use tatami_vector::VectorSpec;
 
 use super::by_value::CodeCache;
 use super::joined::JoinState;
@@ -39,6 +40,7 @@ pub(crate) struct SearchCache {
     pub blobs: OnceLock<Vec<String>>,
     pub(super) joining: JoinState,
     spec: OnceLock<IndexSpec>,
+    pub(super) vector_specs: OnceLock<Vec<VectorSpec>>,
     /// Searches wait for the one that scans for a filter, so a forked child needs a cache of its own.
     filters: PerProcess<Cache<Filter, Arc<FilterRows>, ByBytes>>,
     filter_bytes: u64,
@@ -65,6 +67,7 @@ impl SearchCache {
             blobs: OnceLock::new(),
             joining: JoinState::default(),
             spec: OnceLock::new(),
+            vector_specs: OnceLock::new(),
             filters: PerProcess::new(),
             filter_bytes: resources.share(FILTER_SHARE).memory as u64,
         }

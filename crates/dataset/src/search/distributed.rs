@@ -42,6 +42,9 @@ impl DistributedSearch {
     /// On the driver: a search of `whole`. Each of `queries` stands in turn in place of the request's own.
     pub fn new(whole: &Dataset, request: SearchRequest, queries: Vec<String>) -> Result<Self> {
         request.validate()?;
+        if whole.searcher(request.clone()).is_by_vector()? {
+            return Err(Error::usage("a search by vector runs on one machine").with_hint("search the dataset directly"));
+        }
         let choices = whole.searcher(request.clone()).each_query(&queries, |_, searcher| {
             (!searcher.request.is_about_all_rows()).then(|| searcher.choices().cloned()).transpose()
         })?;
@@ -67,9 +70,9 @@ impl DistributedSearch {
     /// On a worker: what `part` adds to the scoring of each query.
     pub fn statistics(&self, part: &Dataset) -> Result<Vec<u8>> {
         let statistics = self.each_query(part, self.part_request(), |_, searcher| {
-            searcher.with_matches(searcher.needs_whole_query(), |matches, _| match matches {
+            searcher.with_matches(searcher.request.k, searcher.needs_whole_query(), |matches, _| match matches {
                 Matches::Found(search) => Ok(search.statistics()),
-                Matches::All(..) => Ok(Statistics::default()),
+                Matches::All(..) | Matches::Candidates(_) => Ok(Statistics::default()),
             })
         })?;
         MessageKind::Statistics.encode(&statistics)

@@ -16,13 +16,17 @@ impl Searcher<'_> {
     }
 
     /// Hands `job` the rows that the request is about, and its query if it has one. That is [unscored](Query::unscored)
-    /// unless scores are wanted.
+    /// unless scores are wanted. A search by vector has the more matches, the more hits (`k`) are wanted.
     pub(super) fn with_matches<T>(
         &self,
+        k: usize,
         wants_scores: bool,
         job: impl FnOnce(&Matches, Option<&Query>) -> Result<T>,
     ) -> Result<T> {
         self.check_columns()?;
+        if self.is_by_vector()? {
+            return job(&Matches::Candidates(self.candidates(k)?), None);
+        }
         if !self.request.is_about_all_rows() {
             let query = if wants_scores { self.query()? } else { self.unscored_query()? };
             return self.execute_query(&query, |search| job(&Matches::Found(search), Some(&query)));

@@ -13,7 +13,7 @@ use crate::{Dataset, FilePosition, RowNumber};
 pub struct Hit {
     /// Its `_row`.
     pub row: u64,
-    /// Its BM25F score.
+    /// Its BM25F score, its similarity to a vector, or the fusion of both.
     pub score: f32,
 }
 

@@ -16,6 +16,8 @@ pub(super) enum Matches<'a> {
     Found(&'a Search<'a>),
     /// With no query, all that are live and pass the filter. They score 0. Each file's come with the number of its first row.
     All(Vec<(u64, RowSet)>, &'a Cancel),
+    /// The best rows of a search by vector, ascending.
+    Candidates(Vec<ScoredRow>),
 }
 
 /// Is shown ascending rows, which count from a first row.
@@ -34,6 +36,7 @@ impl Matches<'_> {
         match self {
             Self::Found(search) => search.count(),
             Self::All(files, _) => Ok(files.iter().map(|(_, rows)| rows.bits().count_set_bits() as u64).sum()),
+            Self::Candidates(candidates) => Ok(candidates.len() as u64),
         }
     }
 
@@ -52,6 +55,7 @@ impl Matches<'_> {
                 }
                 Ok(())
             }),
+            Self::Candidates(candidates) => candidates.iter().try_for_each(|candidate| visit(candidate.row, &[0])),
         }
     }
 
@@ -60,6 +64,9 @@ impl Matches<'_> {
         match self {
             Self::Found(search) => search.score(rows, ranking),
             Self::All(..) => Ok(rows.iter().map(|&row| ScoredRow { row, score: 0.0 }).collect()),
+            Self::Candidates(candidates) => {
+                Ok(candidates.iter().filter(|candidate| rows.binary_search(&candidate.row).is_ok()).copied().collect())
+            }
         }
     }
 
@@ -75,6 +82,10 @@ impl Matches<'_> {
                 sink.accept(first_row, rows, &[0.0; BATCH_ROWS]);
                 Ok(())
             }),
+            Self::Candidates(candidates) => {
+                candidates.iter().for_each(|candidate| sink.accept(candidate.row, &[0], &[candidate.score]));
+                Ok(())
+            }
         }
     }
 }

@@ -7,9 +7,11 @@ mod distributed;
 mod execute;
 mod explain;
 mod hit;
+mod hybrid;
 mod joined;
 mod markup;
 mod matches;
+mod near;
 mod query;
 mod request;
 mod respond;
@@ -30,6 +32,7 @@ pub(crate) use cache::SearchCache;
 pub use distributed::DistributedSearch;
 pub use explain::EXPLAIN_COLUMN;
 pub use hit::Hit;
+pub use hybrid::Ranks;
 pub use markup::SNIPPET_COLUMN;
 pub use request::{RankingMode, SearchRequest, SearchResponse, SortBy};
 pub use rows::{HitRows, SCORE_COLUMN};
@@ -132,6 +135,30 @@ impl Searcher<'_> {
         self
     }
 
+    /// Ranks rows by how near their vectors are to this one. If the query has words too, the two rankings are fused.
+    pub fn near(mut self, vector: impl Into<Vec<f32>>) -> Self {
+        self.request.near = Some(vector.into());
+        self
+    }
+
+    /// Names the column of vectors to search, as `COLUMN` or `COLUMN:METRIC`.
+    pub fn vector(mut self, column: &str) -> Self {
+        self.request.vector = Some(column.to_owned());
+        self
+    }
+
+    /// Compares every vector, in place of using the index.
+    pub fn exact(mut self) -> Self {
+        self.request.exact = true;
+        self
+    }
+
+    /// Sets the share of the truly nearest rows to find on average.
+    pub fn recall(mut self, recall: f32) -> Self {
+        self.request.recall = Some(recall);
+        self
+    }
+
     /// Forgives slips in each word that finds nothing.
     pub fn fuzzy(mut self) -> Self {
         self.request.fuzzy = true;
@@ -167,8 +194,11 @@ impl Searcher<'_> {
     pub fn check(&self) -> Result<()> {
         self.request.validate()?;
         self.check_columns()?;
-        if !self.request.is_about_all_rows() {
+        if self.needs_text_index()? {
             self.query()?;
+        }
+        if self.is_by_vector()? {
+            self.vector_spec()?;
         }
         self.request.filter.as_ref().map_or(Ok(()), |filter| self.dataset.passing_in(&[], filter).map(drop))
     }
@@ -181,19 +211,19 @@ impl Searcher<'_> {
     /// The `_row` and score of the best `k` rows, best first.
     pub fn hits(&self, k: usize) -> Result<Vec<Hit>> {
         let ranking = Ranking { k, ..self.request.ranking() };
-        self.dataset.hits_of(self.with_matches(true, |matches, _| self.top_of(matches, &ranking))?)
+        self.dataset.hits_of(self.with_matches(k, true, |matches, _| self.top_of(matches, &ranking))?)
     }
 
     /// Both [`Searcher::hits`] and [`Searcher::count`], for one look-up of the query's words.
     pub fn hits_and_count(&self, k: usize) -> Result<(Vec<Hit>, u64)> {
         let ranking = Ranking { k, ..self.request.ranking() };
         let (hits, count) =
-            self.with_matches(true, |matches, _| Ok((self.top_of(matches, &ranking)?, matches.count()?)))?;
+            self.with_matches(k, true, |matches, _| Ok((self.top_of(matches, &ranking)?, matches.count()?)))?;
         Ok((self.dataset.hits_of(hits)?, count))
     }
 
     /// The exact number of matching rows.
     pub fn count(&self) -> Result<u64> {
-        self.with_matches(false, |matches, _| matches.count())
+        self.with_matches(0, false, |matches, _| matches.count())
     }
 }

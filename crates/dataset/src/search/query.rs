@@ -90,7 +90,7 @@ impl Searcher<'_> {
         Ok(query.plain_terms().into_iter().filter(|&term| doc_freqs.get(term) == Some(&0)).map(str::to_owned).collect())
     }
 
-    fn like_rows(&self) -> Result<Vec<u64>> {
+    pub(super) fn like_rows(&self) -> Result<Vec<u64>> {
         let mut rows = Vec::from_iter(self.request.like_row);
         if let Some(key) = &self.request.like {
             let by = self.dataset.key().unwrap_or(ROW_COLUMN);

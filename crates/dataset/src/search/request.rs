@@ -62,6 +62,18 @@ pub struct SearchRequest {
     pub like: Option<String>,
     /// The same by `_row`, whether or not there is a key.
     pub like_row: Option<u64>,
+    /// A vector that the hits are to be near. If the query has words too, the two rankings are fused by reciprocal rank.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub near: Option<Vec<f32>>,
+    /// The column of vectors for `near` or `like`, as `COLUMN` or `COLUMN:METRIC`. With `None`, the only one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vector: Option<String>,
+    /// Whether every vector is compared, in place of using the index.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub exact: bool,
+    /// The share of the truly nearest rows to find on average. With `None`, 0.95.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recall: Option<f32>,
     /// Whether each word that finds nothing stands for the words that are spelt almost like it.
     pub fuzzy: bool,
     /// The indexed fields that get other weights than the index has.
@@ -141,6 +153,10 @@ impl Default for SearchRequest {
             distinct: None,
             like: None,
             like_row: None,
+            near: None,
+            vector: None,
+            exact: false,
+            recall: None,
             fuzzy: false,
             weights: Vec::new(),
             ranking: RankingMode::Default,
@@ -153,7 +169,7 @@ impl Default for SearchRequest {
 impl NamedOptions for SearchRequest {
     const NAMES: &[&str] = &[
         "offset", "match", "k1", "b", "explain", "sort", "distinct", "like", "like_row", "fuzzy", "weights", "ranking",
-        "snippet", "plain",
+        "snippet", "plain", "near", "vector", "exact", "recall",
     ];
 
     fn store(&mut self, name: &str, value: OptionValue) -> Result<()> {
@@ -172,6 +188,10 @@ impl NamedOptions for SearchRequest {
             "ranking" => self.ranking = value.parse()?,
             "snippet" => self.snippet = value.positive_number()?,
             "plain" => self.plain = value.flag()?,
+            "near" => self.near = Some(Self::parse_vector(value)?),
+            "vector" => self.vector = Some(value.text()?),
+            "exact" => self.exact = value.flag()?,
+            "recall" => self.recall = Some(value.number()?),
             _ => return Err(unknown_option(name, Self::NAMES)),
         }
         Ok(())
@@ -182,6 +202,16 @@ impl SearchRequest {
     /// A request for the best 10 hits of `query`.
     pub fn new(query: impl Into<String>) -> Self {
         Self { query: query.into(), ..Self::default() }
+    }
+
+    /// Reads a value for `near`: a list of numbers, or a JSON array of them.
+    #[doc(hidden)]
+    pub fn parse_vector(value: OptionValue) -> Result<Vec<f32>> {
+        match value {
+            OptionValue::Text(text) => serde_json::from_str(&text)
+                .map_err(|_| Error::usage("it is not a JSON array of numbers, such as [0.1, -0.4]")),
+            list => list.list()?.into_iter().map(|item| OptionValue::Text(item).number()).collect(),
+        }
     }
 
     /// Fails if no dataset could answer it. Every search checks this first.
@@ -197,7 +227,21 @@ impl SearchRequest {
         if !self.weights.is_empty() {
             IndexSpec::new(self.weights.clone()).validate()?;
         }
+        self.validate_vector_options()?;
         self.ranking().validate()
+    }
+
+    fn validate_vector_options(&self) -> Result<()> {
+        if self.near.is_some() && self.is_like() {
+            return Err(Error::usage(message![option("near"), " and ", option("like"), " cannot both be given"]));
+        }
+        let given = [("vector", self.vector.is_some()), ("exact", self.exact), ("recall", self.recall.is_some())];
+        match given.into_iter().find(|(_, is_given)| *is_given) {
+            Some((name, _)) if self.near.is_none() && !self.is_like() => {
+                Err(Error::usage(message![option(name), " needs ", option("near"), " or ", option("like")]))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether the hits are simply those with the best scores.
@@ -208,7 +252,12 @@ impl SearchRequest {
     /// Whether it has no query, and so is about every row. It then needs no index.
     pub fn is_about_all_rows(&self) -> bool {
         let goes_by_value = !self.is_by_score_alone() || self.counted_columns().next().is_some();
-        goes_by_value && self.query.trim().is_empty() && !self.is_like()
+        goes_by_value && !self.has_words() && !self.is_like() && self.near.is_none()
+    }
+
+    /// Whether the query is more than spaces.
+    pub fn has_words(&self) -> bool {
+        !self.query.trim().is_empty()
     }
 
     pub(super) fn is_like(&self) -> bool {

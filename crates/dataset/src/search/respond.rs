@@ -38,7 +38,7 @@ impl Searcher<'_> {
 
     pub(super) fn find(&self) -> Result<Findings> {
         let request = &self.request;
-        self.with_matches(self.needs_whole_query(), |matches, query| {
+        self.with_matches(request.k, self.needs_whole_query(), |matches, query| {
             let count_values = |column: &String| self.dataset.count_values(column, matches);
             Ok(Findings {
                 hits: self.dataset.hits_of(self.top_of(matches, &request.ranking())?)?,
@@ -79,6 +79,11 @@ impl Searcher<'_> {
     pub(super) fn top_of(&self, matches: &Matches, ranking: &Ranking) -> Result<Vec<ScoredRow>> {
         match matches {
             Matches::Found(search) if self.request.is_by_score_alone() => search.top(ranking),
+            Matches::Candidates(candidates) if self.request.is_by_score_alone() => {
+                let mut best = candidates.clone();
+                best.sort_unstable_by(ScoredRow::best_first);
+                Ok(best.into_iter().skip(ranking.offset).take(ranking.k).collect())
+            }
             _ => self.top_by_value(matches, ranking),
         }
     }

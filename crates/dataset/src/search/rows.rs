@@ -18,7 +18,7 @@ use crate::take::combine;
 use crate::text::{BatchText, indexed_columns};
 use crate::{Dataset, Projection, ROW_COLUMN, RowNumber};
 
-/// A hit's BM25F score.
+/// A hit's score: BM25F, a similarity, or the two fused.
 pub const SCORE_COLUMN: &str = "_score";
 
 /// The text of so many tokens, or of one row, is read at a time to make snippets of it: a few megabytes.
@@ -162,9 +162,11 @@ impl Searcher<'_> {
             }
         } else {
             let blobs = once(&self.dataset.shared.search.blobs, || self.dataset.blob_columns())?;
-            let is_short = |name: &String| !is_fixed(name) && name != SNIPPET_COLUMN && !blobs.contains(name);
+            let vectors = if self.is_by_vector()? { Some(self.vector_spec()?.column) } else { None };
+            let is_long = |name: &String| blobs.contains(name) || vectors.as_ref() == Some(name);
+            let is_short = |name: &String| !is_fixed(name) && name != SNIPPET_COLUMN && !is_long(name);
             let short = (0..table.fields().len()).filter(|&index| is_short(table.field(index).name()));
-            if !self.request.is_about_all_rows() || self.dataset.has_index()? {
+            if self.needs_text_index()? || self.dataset.has_index()? {
                 columns.push(HitColumn::Snippet);
             }
             columns.extend(short.map(|index| HitColumn::Fetched(ColumnRef::Stored(index))));

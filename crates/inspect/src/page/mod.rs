@@ -32,6 +32,7 @@ pub(super) fn render(report: &Report) -> Markup {
                 @if let Some(scan) = &report.scan { (scan::section(report, scan)) }
                 (columns::section(report))
                 @if let Some(index) = &report.index { (index_section(report, index)) }
+                @if !report.vectors.is_empty() { (vectors_section(report)) }
                 (files::sections(report))
                 @if !report.groups.is_empty() { (columns::groups_section(report)) }
                 @if !report.first_rows.is_empty() { (rows_section(report)) }
@@ -55,7 +56,7 @@ fn heading(report: &Report) -> Markup {
             (figure("Size", &size(report.bytes), &format!("{}, {groups}", counted(report.files.len() as u64, "file"))))
             (figure("Compression", &times(report.ratio()), &format!("{} of values in {stored}", size(report.raw_bytes))))
             @if let Some(index) = &report.index {
-                (figure("Search index", &size(report.index_bytes), &counted(index.terms, "term")))
+                (figure("Search index", &size(report.text_index_bytes()), &counted(index.terms, "term")))
             } @else if report.rows > 0 {
                 (figure("Bytes a row", &format!("{:.1}", report.bytes as f64 / report.rows as f64), "no search index"))
             }
@@ -109,13 +110,25 @@ fn index_section(report: &Report, index: &IndexReport) -> Markup {
                         td { (part.name) }
                         td { (bar("index", part.bytes, largest)) }
                         td.number { (size(part.bytes)) }
-                        td.number.soft { (percent(part.bytes, report.index_bytes)) }
+                        td.number.soft { (percent(part.bytes, report.text_index_bytes())) }
                     }
                 }
             }
         }
     };
     card("index", "Search index", html! { (index.summary(report)) }, content)
+}
+
+fn vectors_section(report: &Report) -> Markup {
+    let content = html! {
+        table {
+            @for index in &report.vectors {
+                tr { td.name { bdi { (index.column) } } td { (index.summary()) } }
+                tr { td.remark colspan="2" { (index.details()) } }
+            }
+        }
+    };
+    card("vectors", "Vector indexes", html! { (counted(report.vectors.len() as u64, "column")) }, content)
 }
 
 fn rows_section(report: &Report) -> Markup {

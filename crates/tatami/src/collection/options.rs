@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{Changed, Missing, Settings};
 use crate::{
     Compression, ConvertOptions, Error, Fields, Fragment, IndexRequest, IndexSpec, Layout, Location, Result, Selection,
-    WriteOptions,
+    VectorSpec, WriteOptions,
 };
 
 /// What an add reads, and how it lays the rows out. What is left out is as the collection has it.
@@ -29,6 +29,8 @@ pub struct AddOptions {
     pub newest: Option<String>,
     /// The columns to make searchable.
     pub index: Option<IndexRequest>,
+    /// The columns of vectors to index.
+    pub vectors: Vec<VectorSpec>,
     /// Compression, keys and sizes.
     pub columns: WriteOptions,
     /// Overrides the compression of `columns`, where the default stands for the collection's own.
@@ -38,8 +40,8 @@ pub struct AddOptions {
 }
 
 impl From<ConvertOptions> for AddOptions {
-    fn from(ConvertOptions { read, selection, index, columns, .. }: ConvertOptions) -> Self {
-        Self { read, selection, index, columns, ..Self::default() }
+    fn from(ConvertOptions { read, selection, index, vectors, columns, .. }: ConvertOptions) -> Self {
+        Self { read, selection, index, vectors, columns, ..Self::default() }
     }
 }
 
@@ -48,7 +50,7 @@ impl AddOptions {
     pub(super) fn first(&self, index: Option<IndexSpec>) -> Result<Settings> {
         self.over(Settings {
             key: self.key.clone(),
-            layout: Layout { index, ..Layout::default() },
+            layout: Layout { index, vectors: self.vectors.clone(), ..Layout::default() },
             ..Settings::default()
         })
     }
@@ -56,13 +58,14 @@ impl AddOptions {
     /// The settings of a new collection whose first input is `file`. `index` is what was asked for, if anything.
     pub(super) fn like(&self, file: &Fragment, index: Option<IndexSpec>) -> Result<Settings> {
         let index = index.or(file.text_index()?.map(|index| index.spec().clone()));
-        let layout = Layout { index, columns: file.write_options()? };
+        let vectors = if self.vectors.is_empty() { file.vector_specs()? } else { self.vectors.clone() };
+        let layout = Layout { index, vectors, columns: file.write_options()? };
         self.over(Settings { key: self.key.clone(), layout, ..Settings::default() })
     }
 
     /// The settings for a later add to the collection at `location`. It cannot change the keys or the index.
     pub(crate) fn within(&self, settings: &Settings, location: &Location) -> Result<Settings> {
-        let Layout { index, columns } = &settings.layout;
+        let Layout { index, vectors, columns } = &settings.layout;
         for (what, asked, fixed) in
             [("key", &self.key, &settings.key), ("sort key", &self.columns.sort_key, &columns.sort_key)]
         {
@@ -85,6 +88,12 @@ impl AddOptions {
                     " first"
                 ]));
         }
+        if let Some(asked) = self.vectors.iter().find(|asked| !vectors.contains(asked)) {
+            let index = action(Action::Index).on(location).with(option("vector").choose(asked));
+            return Err(Error::input(format_args!("it has no vector index {asked}, and an add cannot change that"))
+                .at(location)
+                .with_hint(message!["leave ", option("vector"), " out, or run ", index, " first"]));
+        }
         self.over(settings.clone())
     }
 
@@ -105,7 +114,7 @@ impl AddOptions {
             newest: self.newest.clone().or(newest),
             chunked: chunked || (key.is_some() && self.read.chunk.is_some()),
             key,
-            layout: Layout { index: layout.index, columns: self.columns_over(layout.columns) },
+            layout: Layout { columns: self.columns_over(layout.columns), ..layout },
         })
     }
 

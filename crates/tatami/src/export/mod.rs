@@ -175,7 +175,8 @@ fn layout_for(dataset: &Dataset, kept: &Schema) -> Result<Layout> {
     columns.sort_key.take_if(|key| !is_kept(key) || dataset.fragments().len() > 1);
     columns.bloom.retain(is_kept);
     columns.blob.retain(is_kept);
-    Ok(Layout { index: crate::indexing::kept_index(dataset, kept)?, columns })
+    let vectors = crate::indexing::kept_vectors(dataset, kept)?;
+    Ok(Layout { index: crate::indexing::kept_index(dataset, kept)?, vectors, columns })
 }
 
 impl Rows {

@@ -1,14 +1,14 @@
 //! The options of writing files, and of adding them to a collection.
 
-use tatami_runtime::{message, option, unknown_option};
+use tatami_runtime::{message, names, option, unknown_option};
 
 use super::ReadRequest;
 use crate::collection::AddOptions;
 use crate::indexing::{Stemming, index_afresh};
 use crate::typed::parse_size;
 use crate::{
-    Compression, ConvertOptions, Dataset, Error, Field, Fields, IndexRequest, IndexSpec, NamedOptions, OptionValue,
-    Result, WriteOptions,
+    Compression, ConvertOptions, Dataset, Error, Field, Fields, IndexRequest, Location, NamedOptions, OptionValue,
+    Resources, Result, VectorSpec, WriteOptions,
 };
 
 /// How to lay out and index a file. It is filled in [by name](NamedOptions::set).
@@ -24,6 +24,7 @@ impl NamedOptions for WriteRequest {
     const NAMES: &[&str] = &[
         "index",
         "stem",
+        "vector",
         "sort_key",
         "bloom",
         "blob",
@@ -38,7 +39,7 @@ impl NamedOptions for WriteRequest {
     fn store(&mut self, name: &str, value: OptionValue) -> Result<()> {
         let columns = &mut self.columns;
         match name {
-            "index" | "stem" => self.index.store(name, value)?,
+            "index" | "stem" | "vector" => self.index.store(name, value)?,
             "sort_key" => columns.sort_key = Some(value.text()?),
             "bloom" => columns.bloom = value.names()?,
             "blob" => columns.blob = value.names()?,
@@ -65,15 +66,15 @@ impl WriteRequest {
         let index = self.index.request()?;
         let columns = WriteOptions { compression: self.compression.unwrap_or_default(), ..self.columns };
         let (read, selection) = read.finish(replace)?;
-        Ok(ConvertOptions { read, selection, index, columns, replace })
+        Ok(ConvertOptions { read, selection, index, vectors: self.index.vectors, columns, replace })
     }
 
     /// The checked options of an [add](crate::collection::add). `add` holds those that only a collection has, such as the
     /// key. `replace` allows the file for rejects to exist.
     pub fn for_add(self, read: ReadRequest, add: AddOptions, replace: bool) -> Result<AddOptions> {
         let compression = self.compression;
-        let ConvertOptions { read, selection, index, columns, .. } = self.for_convert(read, replace)?;
-        Ok(AddOptions { read, selection, index, columns, compression, ..add })
+        let ConvertOptions { read, selection, index, vectors, columns, .. } = self.for_convert(read, replace)?;
+        Ok(AddOptions { read, selection, index, vectors, columns, compression, ..add })
     }
 }
 
@@ -98,20 +99,22 @@ impl NamedOptions for AddOptions {
     }
 }
 
-/// The part of a [`WriteRequest`] that also applies to files that exist: `index` and `stem`, each given or not.
+/// The part of a [`WriteRequest`] that also applies to files that exist: `index`, `stem` and `vector`, each given or not.
 #[derive(Clone, Debug, Default)]
 pub struct IndexChoice {
     fields: Option<Fields>,
     stem: Option<Stemming>,
+    vectors: Vec<VectorSpec>,
 }
 
 impl NamedOptions for IndexChoice {
-    const NAMES: &[&str] = &["index", "stem"];
+    const NAMES: &[&str] = &["index", "stem", "vector"];
 
     fn store(&mut self, name: &str, value: OptionValue) -> Result<()> {
         match name {
             "index" => self.fields = Some(fields(value)?),
             "stem" => self.stem = Some(value.parse()?),
+            "vector" => self.vectors = vector_specs(value)?,
             _ => return Err(unknown_option(name, Self::NAMES)),
         }
         Ok(())
@@ -119,10 +122,21 @@ impl NamedOptions for IndexChoice {
 }
 
 impl IndexChoice {
-    /// Adds or replaces the index of `dataset`. Unless `stem` was given, it stems as the index that it replaces.
-    pub fn reindex(&self, dataset: &Dataset) -> Result<IndexSpec> {
-        let request = self.request()?.unwrap_or_default();
-        if self.stem.is_some() { index_afresh(dataset, &request) } else { crate::index(dataset, &request) }
+    /// Adds or replaces the indexes of `source` that were named, or else its full-text index, and says what they are.
+    /// Unless `stem` was given, that stems as the index that it replaces.
+    pub fn reindex(&self, source: &Location, resources: &Resources) -> Result<Vec<String>> {
+        // Each index changes the files, so the next must open them again.
+        let open = || Dataset::open(source, None, resources);
+        let mut built = Vec::new();
+        if let Some(request) = self.request()?.or_else(|| self.vectors.is_empty().then(IndexRequest::default)) {
+            let index = if self.stem.is_some() { index_afresh } else { crate::index };
+            built.push(index(&open()?, &request)?.to_string());
+        }
+        for spec in &self.vectors {
+            crate::index_vectors(&open()?, spec)?;
+            built.push(spec.to_string());
+        }
+        Ok(built)
     }
 
     fn request(&self) -> Result<Option<IndexRequest>> {
@@ -132,6 +146,17 @@ impl IndexChoice {
             }
             (None, Some(_)) => Err(Error::usage(message![option("stem"), " needs ", option("index")])),
             (None, None) => Ok(None),
+        }
+    }
+}
+
+/// `embedding:dot,image`, a list of such columns, or a map of columns to metrics.
+fn vector_specs(value: OptionValue) -> Result<Vec<VectorSpec>> {
+    match value {
+        OptionValue::Text(text) => names::split(&text).map(VectorSpec::parse).collect(),
+        OptionValue::List(items) => items.iter().map(|item| VectorSpec::parse(item)).collect(),
+        OptionValue::Pairs(pairs) => {
+            pairs.into_iter().map(|(column, metric)| Ok(VectorSpec::new(column, metric.parse()?))).collect()
         }
     }
 }

@@ -22,6 +22,7 @@ pub(super) fn run(answer: Answer, target: &CopyTarget, replace: bool, resources:
     }
     let options = request.for_write(export.replace).map_err(with_bare_names)?;
     export.layout.columns = options.columns;
+    export.layout.vectors = options.vectors;
     let rows = write(answer, export, options.index, resources)?;
     resources.note(format_args!("wrote {rows} {} to {}", if rows == 1 { "row" } else { "rows" }, target.name));
     Ok(())

@@ -11,3 +11,4 @@ mod searching;
 #[cfg(feature = "sql")]
 mod sql;
 mod stored_text;
+mod vectors;

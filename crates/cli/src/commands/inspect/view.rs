@@ -39,6 +39,10 @@ impl TerminalReport<'_> {
             self.columns(&group.columns)?;
         }
         report.index.iter().try_for_each(|index| self.index(index))?;
+        for index in &report.vectors {
+            self.heading(&format!("Vector index of {}", escaped(&index.column)), &index.summary())?;
+            writeln!(self.out, "{}", textwrap::fill(&index.details(), crate::terminal::width()))?;
+        }
         if report.lists_files() {
             self.files()?;
         }
@@ -123,7 +127,10 @@ impl TerminalReport<'_> {
     }
 
     fn index(&mut self, index: &IndexReport) -> Result<()> {
-        self.heading("Search index", &format!("{}, {}", size(self.report.index_bytes), index.summary(self.report)))?;
+        self.heading(
+            "Search index",
+            &format!("{}, {}", size(self.report.text_index_bytes()), index.summary(self.report)),
+        )?;
         let fields = index.fields.iter().map(|field| {
             vec![
                 field.name.clone(),

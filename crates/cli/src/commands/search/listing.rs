@@ -7,7 +7,7 @@ use console::truncate_str;
 use tatami::arrow::array::RecordBatch;
 use tatami::arrow::util::display::{ArrayFormatter, FormatOptions};
 use tatami::internal::SCORE_COLUMN;
-use tatami::{Dataset, Hit, Result, SearchRequest, Snippet, WordScore};
+use tatami::{Dataset, Hit, Ranks, Result, SearchRequest, Snippet, WordScore};
 
 use crate::terminal::{self, BOLD, DIM, escaped};
 
@@ -26,6 +26,10 @@ const DETAIL_WIDTH: usize = 32;
 pub fn print(dataset: &Dataset, request: &SearchRequest, hits: &[Hit]) -> Result<()> {
     // The words' scores get lines of their own, in place of a column.
     let searcher = dataset.searcher(SearchRequest { explain: false, ..request.clone() });
+    let is_by_vector = searcher.is_by_vector()?;
+    let ranks = if request.explain && is_by_vector { searcher.ranks(hits)? } else { Vec::new() };
+    // Similarities and fused ranks lie closer together than BM25F scores.
+    let decimals = if is_by_vector { 4 } else { 2 };
     let mut rank = request.offset;
     for hits in hits.chunks(FETCH_ROWS) {
         let mut rows = searcher.rows_and_snippets(hits)?;
@@ -35,7 +39,10 @@ pub fn print(dataset: &Dataset, request: &SearchRequest, hits: &[Hit]) -> Result
         let mut out = Vec::new();
         for (row, hit) in hits.iter().enumerate() {
             rank += 1;
-            write_hit(&mut out, rank, hit, HitCells::of(&rows.columns, row)?, rows.snippets.get(row))?;
+            write_hit(&mut out, rank, hit, decimals, HitCells::of(&rows.columns, row)?, rows.snippets.get(row))?;
+            if let Some(ranks) = ranks.get(rank - request.offset - 1) {
+                write_ranks(&mut out, ranks)?;
+            }
             if request.explain {
                 write_word_scores(&mut out, &searcher.explain(hit.row)?)?;
             }
@@ -73,6 +80,7 @@ fn write_hit(
     out: &mut Vec<u8>,
     rank: usize,
     hit: &Hit,
+    decimals: usize,
     mut cells: HitCells<'_>,
     snippet: Option<&Snippet>,
 ) -> Result<()> {
@@ -80,7 +88,7 @@ fn write_hit(
     let heading =
         cells.take(&["title", "name", "subject", "url", "path"]).unwrap_or_else(|| format!("row {}", hit.row));
     let heading = fitted(&heading, width - SCORE_WIDTH);
-    writeln!(out, "{rank:>2}. {BOLD}{heading}{BOLD:#}  {DIM}{:.2}{DIM:#}", hit.score)?;
+    writeln!(out, "{rank:>2}. {BOLD}{heading}{BOLD:#}  {DIM}{:.decimals$}{DIM:#}", hit.score)?;
     if let Some(address) = cells.take(&["url", "path"]) {
         writeln!(out, "{INDENT}{ADDRESS}{}{ADDRESS:#}", fitted(&address, width))?;
     }
@@ -90,6 +98,13 @@ fn write_hit(
     }
     let details: Vec<_> = cells.0.iter().map(|(name, text)| format!("{name}={}", fitted(text, DETAIL_WIDTH))).collect();
     Ok(writeln!(out, "{INDENT}{DIM}{}{DIM:#}", fitted(&details.join("  "), width))?)
+}
+
+fn write_ranks(out: &mut Vec<u8>, ranks: &Ranks) -> Result<()> {
+    let by_text = ranks.text_rank.map(|rank| format!("rank {rank} by text"));
+    let by_vector = ranks.vector_rank.zip(ranks.similarity);
+    let by_vector = by_vector.map(|(rank, similarity)| format!("rank {rank} by vector, at {similarity:.4}"));
+    Ok(writeln!(out, "{INDENT}{}", Vec::from_iter(by_text.into_iter().chain(by_vector)).join("; "))?)
 }
 
 fn write_word_scores(out: &mut Vec<u8>, words: &[WordScore]) -> Result<()> {

@@ -18,7 +18,7 @@ pub struct SearchCommand {
     #[command(flatten)]
     source: SourceArgs,
     /// Words, "phrases", +required, -excluded, field:word, prefix*, typo~, "near words"~3, word^2, AND, OR, NOT and (groups)
-    #[arg(required_unless_present_any = ["queries", "like", "like_row", "facet", "histogram", "sort", "distinct"], conflicts_with = "queries", allow_hyphen_values = true)]
+    #[arg(required_unless_present_any = ["queries", "near", "like", "like_row", "facet", "histogram", "sort", "distinct"], conflicts_with = "queries", allow_hyphen_values = true)]
     query: Option<String>,
     /// A file with one query a line, each perhaps after an id and a tab; - for stdin
     #[arg(long, value_name = "FILE")]
@@ -50,6 +50,18 @@ pub struct SearchCommand {
     /// Find rows like the one with this _row
     #[arg(long, value_name = "N", conflicts_with = "like")]
     like_row: Option<u64>,
+    /// Rank by nearness to this vector; with a QUERY too, fuse both rankings
+    #[arg(long, value_name = "JSON_ARRAY", value_parser = parse_vector, conflicts_with_all = ["like", "like_row", "queries"])]
+    near: Option<Vector>,
+    /// The column of vectors for --near or --like [default: the only one]
+    #[arg(long, value_name = "COL[:cosine|dot|l2]")]
+    vector: Option<String>,
+    /// Compare every vector, in place of using the index
+    #[arg(long, conflicts_with = "recall")]
+    exact: bool,
+    /// The share of the truly nearest rows to find on average [default: 0.95]
+    #[arg(long, value_name = "R")]
+    recall: Option<f32>,
     /// Forgive slips in each word that finds nothing
     #[arg(long)]
     fuzzy: bool,
@@ -100,6 +112,13 @@ pub struct SearchCommand {
     stats: bool,
 }
 
+/// One value of a flag. Spelt as a `Vec`, it would be taken for a flag that repeats.
+type Vector = Vec<f32>;
+
+fn parse_vector(text: &str) -> Result<Vector> {
+    SearchRequest::parse_vector(text.into())
+}
+
 impl SearchCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         self.refuse_mistyped_flag()?;
@@ -107,8 +126,10 @@ impl SearchCommand {
         request.validate()?;
         let destination = Destination::new(self.output.as_deref(), self.format, self.force)?;
         let version = self.source.version(resources)?;
-        let dataset = tatami::internal::open_for_search(&self.source.source, version, resources)?;
-        dataset.index_spec()?;
+        let dataset = tatami::internal::open_for_request(&self.source.source, version, &request, resources)?;
+        if request.has_words() || !dataset.searcher(request.clone()).is_by_vector()? {
+            dataset.index_spec()?;
+        }
         destination.refuse_to_replace(&dataset)?;
         terminal::end_bar(resources);
         let rows = if let Some(file) = &self.queries {
@@ -156,6 +177,10 @@ impl SearchCommand {
             distinct: self.distinct.clone(),
             like: self.like.clone(),
             like_row: self.like_row,
+            near: self.near.clone(),
+            vector: self.vector.clone(),
+            exact: self.exact,
+            recall: self.recall,
             fuzzy: self.fuzzy,
             weights: self.weights.clone().map(|weights| weights.fields).unwrap_or_default(),
             ranking: self.ranking.unwrap_or_default(),
@@ -169,8 +194,9 @@ impl SearchCommand {
 fn answer(dataset: &Dataset, searcher: &Searcher<'_>, destination: &Destination) -> Result<u64> {
     let resources = dataset.resources();
     let request = searcher.request();
-    let query = searcher.query()?;
-    for name in query.unknown_fields().iter().filter(|name| dataset.schema().index_of(name).is_ok()) {
+    let query = if request.has_words() || !searcher.is_by_vector()? { Some(searcher.query()?) } else { None };
+    let unknown_fields = query.iter().flat_map(|query| query.unknown_fields());
+    for name in unknown_fields.filter(|name| dataset.schema().index_of(name).is_ok()) {
         resources.note(format_args!(
             "hint: {name} is not indexed, so \"{name}:\" is searched as text; --where filters by it"
         ));
@@ -194,7 +220,7 @@ fn answer(dataset: &Dataset, searcher: &Searcher<'_>, destination: &Destination)
         return Ok(rows);
     }
     let hits = searcher.hits(request.k)?;
-    if request.explain {
+    if let Some(query) = query.filter(|_| request.explain) {
         resources.note(format_args!("query: {query}"));
     }
     // A misspelt column is an error even when nothing matches.

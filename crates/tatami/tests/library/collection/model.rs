@@ -83,7 +83,7 @@ fn with_names(batch: &RecordBatch, names: &[&str]) -> RecordBatch {
 pub fn settings(key: Option<&str>, sort_key: Option<&str>) -> Settings {
     let columns =
         WriteOptions { sort_key: sort_key.map(Into::into), compression: Compression::Fast, ..WriteOptions::default() };
-    let layout = Layout { index: Some(IndexSpec::parse("text").unwrap()), columns };
+    let layout = Layout { index: Some(IndexSpec::parse("text").unwrap()), columns, ..Layout::default() };
     Settings { key: key.map(Into::into), layout, ..Settings::default() }
 }
 

@@ -1,0 +1,105 @@
+//! A vector index as a kind of index. A file may have one for each of its columns.
+
+use std::io::Write;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use tatami_file::{Compression, SectionId};
+use tatami_runtime::{Error, Resources, Result};
+use tatami_vector::{Index, IndexBuilder, VectorSpec, Verifier};
+
+use super::{IndexKind, IndexOverview, OpenIndex, PendingIndex, REBUILD_SHARE};
+use crate::Fragment;
+use crate::vectors::{check_holds_vectors, for_each_vector};
+
+/// The kind of the sections that hold vector indexes.
+pub(super) const VECTOR_KIND: u32 = 2;
+
+/// The section for the vector index of a column. Files store no ids of columns, so it goes by a hash of the name.
+fn section_of(column: &str) -> SectionId {
+    SectionId { kind: VECTOR_KIND, field: Some(tatami_storage::checksum(column.as_bytes())) }
+}
+
+impl Fragment {
+    /// Its vector index of one column, if it has one.
+    pub fn vector_index(&self, column: &str) -> Result<Option<&Index>> {
+        let index = self.index(section_of(column))?.and_then(OpenIndex::as_vector);
+        Ok(index.filter(|index| index.spec().column == column))
+    }
+
+    /// The settings of all its vector indexes.
+    pub fn vector_specs(&self) -> Result<Vec<VectorSpec>> {
+        let mut specs = Vec::new();
+        for section in self.index_sections()?.into_iter().filter(|section| section.kind == VECTOR_KIND) {
+            specs.extend(self.index(section)?.and_then(OpenIndex::as_vector).map(|index| index.spec().clone()));
+        }
+        Ok(specs)
+    }
+}
+
+impl IndexKind for VectorSpec {
+    fn section(&self) -> SectionId {
+        section_of(&self.column)
+    }
+
+    fn check(&self, schema: &Schema) -> Result<()> {
+        check_holds_vectors(&self.column, schema)
+    }
+
+    fn columns(&self, schema: &Schema) -> Vec<usize> {
+        Vec::from_iter(schema.index_of(&self.column).ok())
+    }
+
+    fn build(&self, _: Compression, resources: &Resources) -> Result<Box<dyn PendingIndex>> {
+        Ok(Box::new(VectorBuild { column: self.column.clone(), builder: IndexBuilder::new(self.clone(), resources) }))
+    }
+
+    /// Each file has centroids of its own, so the codes of two cannot be joined.
+    fn merge(&self, _: &[Fragment], preset: Compression, resources: &Resources) -> Result<Box<dyn PendingIndex>> {
+        self.build(preset, &resources.share(REBUILD_SHARE))
+    }
+
+    fn verify(
+        &self,
+        index: &OpenIndex,
+        rows: &mut dyn Iterator<Item = Result<RecordBatch>>,
+        resources: &Resources,
+    ) -> Result<()> {
+        let mut verifier = Verifier::new(vector_of(index)?, resources);
+        for batch in rows {
+            for_each_row(&batch?, &self.column, |vector| verifier.push(vector))?;
+        }
+        verifier.finish()
+    }
+
+    fn describe(&self, index: &OpenIndex) -> Result<IndexOverview> {
+        Ok(IndexOverview::Vector(vector_of(index)?.describe()))
+    }
+}
+
+fn vector_of(index: &OpenIndex) -> Result<&Index> {
+    index.as_vector().ok_or_else(|| Error::internal("an index is of another kind"))
+}
+
+/// A batch lacks a column that its file does not store, which is then null in every row.
+fn for_each_row(batch: &RecordBatch, column: &str, mut visit: impl FnMut(Option<&[f32]>) -> Result<()>) -> Result<()> {
+    match batch.column_by_name(column) {
+        Some(vectors) => for_each_vector(vectors, |_, vector| visit(vector)),
+        None => (0..batch.num_rows()).try_for_each(|_| visit(None)),
+    }
+}
+
+struct VectorBuild {
+    column: String,
+    builder: IndexBuilder,
+}
+
+impl PendingIndex for VectorBuild {
+    fn push(&mut self, batch: &RecordBatch) -> Result<()> {
+        for_each_row(batch, &self.column, |vector| self.builder.push(vector))
+    }
+
+    fn finish(self: Box<Self>, body: &mut dyn Write) -> Result<Vec<u8>> {
+        self.builder.finish(body)
+    }
+}
