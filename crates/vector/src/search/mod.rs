@@ -38,6 +38,9 @@ const CODE_LOSS: f32 = 0.6;
 /// Up to this many bytes of vectors in all, reading the column takes no longer than a cold search of the index.
 const SMALL_SOURCE_BYTES: u64 = 1 << 20;
 
+/// The lists of this many rows are always scanned. It takes a few microseconds, and a few lists are too few to judge by.
+const LEAST_SCAN: f32 = 2048.0;
+
 /// One index of those that are searched together, which is usually one file's.
 #[derive(Clone, Copy)]
 pub struct Segment<'a> {
@@ -117,8 +120,7 @@ impl<'a> Search<'a> {
 
     /// What the caller should do.
     pub fn plan(&self) -> Plan {
-        let rows: u64 = self.segments.iter().map(|(segment, _)| u64::from(segment.index.rows())).sum();
-        let is_small = rows * 4 * self.query.dimensions() as u64 <= SMALL_SOURCE_BYTES;
+        let is_small = self.rows() * 4 * self.query.dimensions() as u64 <= SMALL_SOURCE_BYTES;
         let are_few = self.allowed_rows() <= self.k as u64;
         let may_lose = (1.0 - self.recall) * CODE_LOSS;
         if is_small || are_few || 1.0 - self.mean(|measured| measured.rescored_recall) >= may_lose {
@@ -186,6 +188,10 @@ impl<'a> Search<'a> {
         Ok(lists)
     }
 
+    fn rows(&self) -> u64 {
+        self.segments.iter().map(|(segment, _)| u64::from(segment.index.rows())).sum()
+    }
+
     fn allowed_rows(&self) -> u64 {
         self.segments.iter().map(|(_, allowed_rows)| allowed_rows).sum()
     }
@@ -201,12 +207,16 @@ impl<'a> Search<'a> {
     fn budget(&self, segments: &[OpenSegment], wanted: usize, code_recall: f32) -> Budget {
         let list_recall = (self.recall / code_recall).min(1.0);
         let all_allowed = self.allowed_rows() as f32;
+        let least_share = LEAST_SCAN / self.rows() as f32;
         let mut measured = 0.0;
         let mut rejected = 0;
         for (open, &(segment, allowed_rows)) in segments.iter().zip(&self.segments) {
             // The top k of a tenth of the rows lie as deep as the top 10 k of all. Other segments have the opposite effect.
             let depth = self.k as f32 * segment.index.rows() as f32 / all_allowed;
-            measured += segment.index.head.calibration.share_to_scan(depth, list_recall) * open.scannable() as f32;
+            // A measured share ends where the last list that is needed begins.
+            let last_list = 1.0 / open.directory.lists() as f32;
+            let share = segment.index.head.calibration.share_to_scan(depth, list_recall) + last_list;
+            measured += share.max(least_share).min(1.0) * open.scannable() as f32;
             if let Filter::Wide(_) = open.filter {
                 rejected += segment.index.rows() as usize - allowed_rows as usize;
             }

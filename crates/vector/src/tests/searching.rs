@@ -83,8 +83,8 @@ fn any_k_and_any_recall_are_reached() {
         let recall = COSINE.recall(k, asked);
         assert!(recall >= asked, "{k} at {asked}: {recall}");
     }
-    let scanned = |asked| COSINE.first_search(10, asked, None).1.scanned;
-    assert!(scanned(0.7) < scanned(0.99));
+    let scanned = |asked| COSINE.first_search(100, asked, None).1.scanned;
+    assert!(scanned(0.7) < scanned(0.999));
     assert_eq!(COSINE.first_search(10, 1.0, None).0, Plan::Exact);
     assert_eq!(COSINE.first_search(0, 0.95, None).1.neighbours, []);
     assert_eq!(COSINE.first_search(usize::MAX, 0.95, None).1.neighbours.len(), COSINE.rows.iter().flatten().count());
@@ -139,6 +139,16 @@ fn segments_of_any_size_rank_as_one() {
     let segment =
         |at: usize| Segment { index: &indexes[at], first_row: ranges[at].start as u64, allowed: Some(&bitmaps[at]) };
     let recall = COSINE.recall_in(&(0..ranges.len()).map(segment).collect::<Vec<_>>(), 10, DEFAULT_RECALL, passes);
+    assert!(recall >= DEFAULT_RECALL, "{recall}");
+}
+
+#[test]
+fn many_small_segments_keep_the_recall() {
+    let indexes: Vec<Index> = COSINE.rows.chunks(600).map(|rows| build(Metric::Cosine, rows)).collect();
+    let first_rows = (0..).step_by(600);
+    let segments: Vec<_> =
+        indexes.iter().zip(first_rows).map(|(index, first_row)| Segment { index, first_row, allowed: None }).collect();
+    let recall = COSINE.recall_in(&segments, 10, DEFAULT_RECALL, |_| true);
     assert!(recall >= DEFAULT_RECALL, "{recall}");
 }
 
