@@ -107,7 +107,9 @@ class Dataset(Scannable):
         With `near`, rows are ranked by their vectors, and with a query too the two rankings are fused. The query can
         also be left out with `like`, or to `sort` all rows.
         """
-        if query is None and all(options.get(name) is None for name in ("near", "like", "like_row", "sort", "distinct")):
+        if query is None and all(
+            options.get(name) is None for name in ("near", "like", "like_row", "sort", "distinct")
+        ):
             raise TypeError("search() needs a query, or one of near, like, sort and distinct")
         return self._native.search(query or "", k, where, columns, search_options(options))
 

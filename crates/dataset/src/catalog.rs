@@ -26,6 +26,9 @@ pub trait Catalog: Any + Send + Sync {
     /// The index that every file has, which is known even if there are no files.
     fn declared_index(&self) -> Option<&IndexSpec>;
 
+    /// The vector indexes that its files are given. Any other that a file holds is out of date.
+    fn declared_vectors(&self) -> &[VectorSpec];
+
     /// The column in which no two live rows have the same value, if there is one.
     fn unique_key(&self) -> Option<&str>;
 

@@ -192,10 +192,12 @@ fn spilling_beside_its_files(dataset: &Dataset) -> Dataset {
     dataset.with_resources(spilling_beside(beside, dataset.resources()))
 }
 
-/// The vector indexes of the dataset's first file, less those whose columns `kept` lacks.
+/// The dataset's vector indexes, one for each column, less those whose columns `kept` lacks.
 pub(crate) fn kept_vectors(dataset: &Dataset, kept: &Schema) -> Result<Vec<VectorSpec>> {
-    let Some(first) = dataset.fragments().first() else { return Ok(Vec::new()) };
-    Ok(first.vector_specs()?.into_iter().filter(|spec| kept.index_of(&spec.column).is_ok()).collect())
+    let mut specs = dataset.vector_specs()?.to_vec();
+    specs.retain(|spec| kept.index_of(&spec.column).is_ok());
+    specs.dedup_by(|later, earlier| later.column == earlier.column);
+    Ok(specs)
 }
 
 /// A new index like that of the dataset's first file, less the fields whose columns `kept` lacks.

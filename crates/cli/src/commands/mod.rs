@@ -25,9 +25,9 @@ use crate::wording::{CommandWording, SdbWording, SharedWording};
 #[derive(Subcommand)]
 pub enum Command {
     /// Write Parquet, JSON, CSV, WARC or a folder of text to one file, with a search index if asked
-    Convert(convert::ConvertCommand),
+    Convert(Box<convert::ConvertCommand>),
     /// Rank rows by BM25F
-    Search(Box<search::SearchCommand>),
+    Search(search::SearchCommand),
     /// Print rows, or write them in another format
     Cat(cat::CatCommand),
     /// Look rows up by key

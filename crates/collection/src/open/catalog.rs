@@ -83,6 +83,10 @@ impl Catalog for VersionCatalog {
         self.snapshot.settings()?.layout.index.as_ref()
     }
 
+    fn declared_vectors(&self) -> &[VectorSpec] {
+        self.snapshot.settings().map_or(&[], |settings| &settings.layout.vectors)
+    }
+
     fn unique_key(&self) -> Option<&str> {
         self.snapshot.settings().filter(|settings| !settings.chunked)?.key.as_deref()
     }

@@ -41,6 +41,8 @@ pub(crate) struct SearchCache {
     pub(super) joining: JoinState,
     spec: OnceLock<IndexSpec>,
     pub(super) vector_specs: OnceLock<Vec<VectorSpec>>,
+    /// Set once every file has been opened for a search by vector.
+    pub(super) opened: OnceLock<()>,
     /// Searches wait for the one that scans for a filter, so a forked child needs a cache of its own.
     filters: PerProcess<Cache<Filter, Arc<FilterRows>, ByBytes>>,
     filter_bytes: u64,
@@ -68,6 +70,7 @@ impl SearchCache {
             joining: JoinState::default(),
             spec: OnceLock::new(),
             vector_specs: OnceLock::new(),
+            opened: OnceLock::new(),
             filters: PerProcess::new(),
             filter_bytes: resources.share(FILTER_SHARE).memory as u64,
         }

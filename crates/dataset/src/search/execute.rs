@@ -23,6 +23,7 @@ impl Searcher<'_> {
         wants_scores: bool,
         job: impl FnOnce(&Matches, Option<&Query>) -> Result<T>,
     ) -> Result<T> {
+        self.request.validate()?;
         self.check_columns()?;
         if self.is_by_vector()? {
             return job(&Matches::Candidates(self.candidates(k)?), None);
@@ -33,7 +34,6 @@ impl Searcher<'_> {
         }
         let dataset = self.dataset;
         dataset.check_not_removed()?;
-        self.request.validate()?;
         let passing = self.request.filter.as_ref().map(|filter| dataset.passing(filter)).transpose()?;
         let mut files = Vec::new();
         for (&file, &first_row) in dataset.shared.search.files.iter().zip(&dataset.shared.search.first_rows) {

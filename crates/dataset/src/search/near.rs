@@ -15,19 +15,22 @@ use crate::{Dataset, Fragment, ROW_COLUMN, RowNumber};
 impl Dataset {
     /// The vector indexes that its files have. A file that lacks one is searched by a scan of the column.
     pub fn vector_specs(&self) -> Result<&[VectorSpec]> {
+        if let Some(catalog) = self.catalog() {
+            return Ok(catalog.declared_vectors());
+        }
         let specs = once(&self.shared.search.vector_specs, || {
-            let of_file = |fragment: &Fragment| {
-                let specs = fragment.vector_specs()?;
-                // Read here, a remote file's deletions come side by side with those of the others.
-                fragment.live().map(|_| specs)
-            };
-            let mut specs: Vec<VectorSpec> = self.io_resources().map(self.searched_fragments(), of_file)?.concat();
-            specs.retain(|spec| self.schema().index_of(&spec.column).is_ok());
+            let mut specs = self.io_resources().map(self.searched_fragments(), Fragment::vector_specs)?.concat();
             specs.sort_by_key(|spec| (spec.column.clone(), spec.metric.name(), spec.model.clone()));
             specs.dedup();
             Ok(specs)
         });
         specs.map(Vec::as_slice)
+    }
+
+    /// Opens the searched files side by side, so that remote ones do not wait for each other.
+    fn open_for_vectors(&self) -> Result<()> {
+        let open = |fragment: &Fragment| fragment.index_sections().and_then(|_| fragment.live()).map(drop);
+        once(&self.shared.search.opened, || self.io_resources().map(self.searched_fragments(), open).map(drop)).copied()
     }
 
     /// The column and the metric of a search that names them as `COLUMN` or `COLUMN:METRIC`, or that does not.
@@ -97,12 +100,14 @@ impl Searcher<'_> {
             None => dataset.fragments()[file].live().map(|live| live.map(|live| &live.set)),
         };
 
+        dataset.open_for_vectors()?;
+        let is_indexed = dataset.vector_specs()?.iter().any(|known| known.column == spec.column);
         let mut segments = Vec::new();
         let mut scanned_files = Vec::new();
         let files = &dataset.shared.search.files;
         for (&file, &first_row) in files.iter().zip(&dataset.shared.search.first_rows) {
             match dataset.fragments()[file].vector_index(&spec.column)? {
-                Some(index) if index.spec().metric == spec.metric => {
+                Some(index) if is_indexed && index.spec().metric == spec.metric => {
                     segments.push(Segment { index, first_row, allowed: allowed_in(file)?.map(RowSet::words) });
                 }
                 _ => scanned_files.push(file),

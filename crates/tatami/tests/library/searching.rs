@@ -222,7 +222,10 @@ fn a_request_is_the_same_built_set_by_name_or_read_from_json() {
         ..more.ranking(RankingMode::Bm25f).request().clone()
     };
     let names = ["sort", "distinct", "like", "like_row", "fuzzy", "weights", "ranking", "snippet", "plain"];
-    assert_eq!([&options.map(|(name, _)| name)[..], &names].concat(), SearchRequest::NAMES);
+    assert_eq!(
+        [&options.map(|(name, _)| name)[..], &names, &["near", "vector", "exact", "recall"]].concat(),
+        SearchRequest::NAMES
+    );
     let mut more_by_name = by_name.clone();
     for (name, value) in names.into_iter().zip(["id:DESC", "status", "3", "2", "1", "title^9", "bm25f", "50", "true"]) {
         more_by_name.set(name, value).unwrap();
