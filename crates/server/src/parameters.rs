@@ -39,6 +39,7 @@ impl<'a> Parameters<'a> {
                 Value::String(text) => text.into(),
                 Value::Bool(_) | Value::Number(_) => value.to_string().into(),
                 Value::Array(items) if COLUMN_LISTS.contains(&name.as_str()) => joined_names(name, items)?.into(),
+                Value::Array(_) if name == "near" => value.to_string().into(),
                 Value::Array(_) | Value::Object(_) => {
                     return Err(HttpError::bad_request(format_args!("{name} must be text, a number, true or false")));
                 }

@@ -7,9 +7,9 @@ use axum::response::Response;
 use tatami::{Dataset, NamedOptions, SearchRequest};
 
 use super::answer::ResponseBody;
-use crate::MAX_QUERY_BYTES;
 use crate::failure::HttpError;
 use crate::parameters::{Parameters, check_offset};
+use crate::{MAX_BODY_BYTES, MAX_QUERY_BYTES};
 
 pub static PARAMETERS: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let first = ["q", "k", "where", "columns", "count"];
@@ -33,7 +33,7 @@ pub fn append(earlier: Vec<u8>, parameters: &Parameters<'_>, dataset: &Dataset) 
 fn search(answer: &mut ResponseBody<'_>, parameters: &Parameters<'_>, dataset: &Dataset) -> Result<(), HttpError> {
     dataset.resources().cancel.check()?;
     let request = request(parameters, dataset)?;
-    if parameters.served.index.is_none() && !request.is_about_all_rows() {
+    if parameters.served.index.is_none() && dataset.searcher(request.clone()).needs_text_index()? {
         return Err(HttpError::bad_request("these rows have no search index").with_hint("/rows and /get read them"));
     }
     answer.field("query", &request.query)?;
@@ -71,7 +71,9 @@ fn request(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<SearchReque
         ..defaults
     };
     for name in SearchRequest::NAMES {
-        if let Some(value) = parameters.optional(name)? {
+        // A long vector takes more room than any other value may.
+        let value = if *name == "near" { parameters.text(name, MAX_BODY_BYTES)? } else { parameters.optional(name)? };
+        if let Some(value) = value.filter(|value| !value.is_empty()) {
             request.set(name, value)?;
         }
     }
@@ -88,7 +90,7 @@ fn request(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<SearchReque
     for column in request.sort.iter().map(|sort| &sort.column).chain(&request.distinct) {
         parameters.check_column(column)?;
     }
-    if query.is_none() && !has_example(&request) && !request.is_about_all_rows() {
+    if query.is_none() && request.near.is_none() && !has_example(&request) && !request.is_about_all_rows() {
         return Err(HttpError::bad_request("q is missing"));
     }
     Ok(request)

@@ -1,11 +1,13 @@
 //! `POST /search`.
 
 use std::io::{Read, Write};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tatami::WriterOptions;
-use tatami::arrow::array::record_batch;
+use tatami::arrow::array::{ArrayRef, ListArray, RecordBatch, record_batch};
+use tatami::arrow::datatypes::Float32Type;
+use tatami::{Metric, WriterOptions};
 use tatami_server::{MAX_BATCH_SEARCHES, MAX_BODY_BYTES, MAX_QUERY_BYTES, Options};
 
 use crate::harness::{JSON, Reply, Running, patient};
@@ -101,4 +103,16 @@ fn a_body_may_come_in_chunks() {
     let chunks = "Transfer-Encoding: chunked\r\n\r\n5\r\n{\"q\":\r\na\r\n\"durable\"}\r\n0\r\n\r\n";
     stream.write_all(format!("{head}{chunks}").as_bytes()).unwrap();
     assert_eq!(Reply::read(stream).json()["results"][0]["id"], 7);
+}
+
+#[test]
+fn a_vector_needs_no_query_and_no_text_index() {
+    let points = [[0.0, 0.0], [3.0, 4.0]].map(|point| Some(point.map(Some)));
+    let points: ArrayRef = Arc::new(ListArray::from_iter_primitive::<Float32Type, _, _>(points));
+    let batch = RecordBatch::try_from_iter([("at", points)]).unwrap();
+    let server = Running::of_batch(WriterOptions::default().vector("at", Metric::L2), &batch, patient());
+    let posted = untimed(server.post(&json!({"near": [3, 4]})).json());
+    assert_eq!(posted["results"], json!([{"_score": 0.0, "_row": 1}, {"_score": -5.0, "_row": 0}]));
+    assert_eq!(posted, untimed(server.ok("/search?near=%5B3,4%5D")));
+    assert_eq!(server.post(&json!({"near": [1]})).status, 400);
 }
