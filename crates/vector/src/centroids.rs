@@ -301,7 +301,7 @@ mod tests {
         let points: Vec<Point> = (0..141).map(|_| Point::new(Level::new(), &gaussian(rng, 128))).collect();
         let naive_nearest = |point: &Point| {
             let priority = |list: u32| naive_score(centroids.borrow(), list as usize, &point.values, point.step).1;
-            (0..LISTS as u32).max_by(|&left, &right| priority(left).total_cmp(&priority(right))).unwrap()
+            (0u32..).take(LISTS).max_by(|&left, &right| priority(left).total_cmp(&priority(right))).unwrap()
         };
         let expected: Vec<u32> = points.iter().map(naive_nearest).collect();
         for level in levels() {

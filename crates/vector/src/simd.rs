@@ -203,13 +203,13 @@ mod tests {
         let values = gaussian(&mut Rng::with_seed(2), 128);
         let largest = values.iter().fold(0.0f32, |largest, value| largest.max(value.abs()));
         let scale = 127.0 / largest;
-        let expected: Vec<i8> = values.iter().map(|value| (value * scale).round_ties_even() as i8).collect();
+        let expected: Vec<f32> = values.iter().map(|value| (value * scale).round_ties_even()).collect();
         for level in levels() {
             let mut bytes = vec![0; 128];
             assert_eq!(dispatch!(level, simd => largest_magnitude(simd, &values)), largest);
             let sum = dispatch!(level, simd => round_to_bytes(simd, &values, scale, &mut bytes));
-            assert_eq!(bytes, expected);
-            assert_eq!(sum, expected.iter().map(|&byte| i32::from(byte)).sum::<i32>());
+            assert_eq!(bytes.iter().map(|&byte| f32::from(byte)).collect::<Vec<_>>(), expected);
+            assert_eq!(sum, bytes.iter().map(|&byte| i32::from(byte)).sum::<i32>());
         }
     }
 
