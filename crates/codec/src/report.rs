@@ -27,6 +27,13 @@ pub struct Candidate {
 }
 
 impl Trial {
+    /// For the floats of embeddings, which are copied.
+    pub(crate) fn of_vectors(stream: String, bytes: usize) -> Self {
+        let candidates = vec![Candidate { encoding: "plain".to_owned(), bytes: bytes as u64 }];
+        let reason = "vectors that compress little are kept as they are, so that reading them is a copy".to_owned();
+        Self { stream, winner: "plain".to_owned(), candidates, reason }
+    }
+
     pub(crate) fn new(stream: String, winner: String, name: &str, mut candidates: Vec<Candidate>) -> Self {
         candidates.sort_by_key(|candidate| (candidate.bytes, candidate.encoding != name));
         let won = candidates.iter().find(|candidate| candidate.encoding == name).map_or(0, |winner| winner.bytes);

@@ -20,13 +20,15 @@ use arrow::buffer::{BooleanBuffer, Buffer};
 use fearless_simd::{Level, dispatch};
 use tatami_runtime::Result;
 
+pub use plain::start_plain;
+
 use crate::cascade::{Encoding, Pick, ReadCost, SharedPieceReader, StreamValue, TrialInput, consecutive_ranges};
 use crate::wire::{PageInput, ensure};
 
 /// In the order that they are tried. A [`ReadCost`] is bits for each value, and a share of the encoded size.
 const ENCODINGS: &[Encoding<i64>] = &[
     Encoding::new(0, "constant", ReadCost::FREE, constant::offer, constant::open),
-    Encoding::new(1, "plain", ReadCost::FREE, plain::offer, plain::open),
+    Encoding::new(plain::ID, "plain", ReadCost::FREE, plain::offer, plain::open),
     Encoding::new(2, "bitpack", ReadCost::FREE, bitpack::offer, bitpack::open),
     Encoding::new(3, "radix", ReadCost::new(0.3, 0.01), radix::offer, radix::open),
     Encoding::new(4, "runs", ReadCost::new(0.02, 0.15), runs::offer, runs::open),
@@ -90,6 +92,11 @@ trait DecodeNumbers: Send + Sync {
         Ok(())
     }
 
+    /// The bytes of a value, if values are stored as they are, in whole bytes.
+    fn plain_bytes(&self) -> Option<usize> {
+        None
+    }
+
     /// Reads the lowest bit of each of a page's `count` values, eight to a byte.
     fn bits(&self, input: &mut PageInput, count: usize) -> Result<Vec<u8>> {
         let mut all = vec![0; count];
@@ -108,6 +115,11 @@ impl NumberDecoder {
 
     pub fn open(piece: &mut SharedPieceReader) -> Result<Self> {
         piece.node::<i64>()
+    }
+
+    /// The bytes of a value, if values are stored as they are, in whole bytes.
+    pub fn plain_bytes(&self) -> Option<usize> {
+        self.0.plain_bytes()
     }
 
     /// Fills `out`, which has room for exactly the picked values.

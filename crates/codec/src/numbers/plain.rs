@@ -7,6 +7,14 @@ use super::{DecodeNumbers, NumberDecoder};
 use crate::cascade::{NumberKind, Offer, SharedPieceReader, StreamSink, TrialInput};
 use crate::wire::PageInput;
 
+pub const ID: u8 = 1;
+
+/// Starts a stream without a trial. The caller appends its values, of `bytes` each, to the pages.
+#[expect(clippy::cast_possible_truncation, reason = "a number has at most eight bytes")]
+pub fn start_plain(sink: &mut StreamSink, bytes: usize) {
+    sink.shared.extend([ID, 8 * bytes as u8]);
+}
+
 pub fn offer(trial: TrialInput<'_, i64>) -> Result<Option<Offer<'_>>> {
     let width: u8 = if trial.context.kind == NumberKind::Float32 { 32 } else { 64 };
     Ok(Some(Offer::known(1 + trial.stream.values.len() * usize::from(width / 8), move || {
@@ -29,6 +37,10 @@ impl DecodeNumbers for PlainNumbers {
     fn decode(&self, input: &mut PageInput, out: &mut [i64]) -> Result<()> {
         Packed::take(input, out.len(), self.width)?.unpack(0, out);
         Ok(())
+    }
+
+    fn plain_bytes(&self) -> Option<usize> {
+        self.width.is_multiple_of(8).then_some(self.width as usize / 8)
     }
 
     fn gather(&self, input: &mut PageInput, count: usize, rows: &[u32], out: &mut [i64]) -> Result<()> {

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BinaryArray, BooleanArray, Float32Array, Float64Array, Int64Array, StringArray};
+use arrow::array::{
+    ArrayRef, BinaryArray, BooleanArray, FixedSizeListArray, Float32Array, Float64Array, Int64Array, StringArray,
+};
 use arrow::compute::{cast, nullif};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Float64Type};
 use fastrand::Rng;
 use tatami_codec::Compression::{self, Default, Fast, Small};
 use tatami_codec::{Candidate, EncodeOptions};
@@ -176,5 +178,27 @@ fn data_that_changes_kind_within_a_chunk_comes_back() {
         let options =
             EncodeOptions { page_rows: random.choice([7, 300, 8192]).unwrap(), ..EncodeOptions::new(compression) };
         round_trip(&tatami_codec::concat(&arrays).unwrap(), &options, random);
+    }
+}
+
+#[test]
+fn embeddings_are_copied_unless_they_compress_well() {
+    let random = &mut Rng::with_seed(4);
+    let mut lists = |value: fn(f64) -> f64| -> ArrayRef {
+        let vector =
+            |row: usize| (row % 7 != 3).then(|| (0..64).map(|_| Some(value(random.f64() - 0.5))).collect::<Vec<_>>());
+        Arc::new(FixedSizeListArray::from_iter_primitive::<Float64Type, _, _>((0..900).map(vector), 64))
+    };
+    let (precise, rounded) = (lists(|value| value), lists(|value| (value * 10.0).round()));
+    for item in [DataType::Float16, DataType::Float32, DataType::Float64] {
+        for list in [DataType::new_fixed_size_list(item.clone(), 64, true), DataType::new_list(item.clone(), true)] {
+            let mut is_copied = |array: &ArrayRef, compression| {
+                let array = cast(array, &list).unwrap().slice(5, 890);
+                let chunk = round_trip(&array, &EncodeOptions::new(compression), random);
+                chunk.trials.last().unwrap().reason.ends_with("reading them is a copy")
+            };
+            assert!(is_copied(&precise, Default) && is_copied(&precise, Fast), "{list}");
+            assert!(!is_copied(&precise, Small) && !is_copied(&rounded, Default), "{list}");
+        }
     }
 }

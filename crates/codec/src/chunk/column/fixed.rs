@@ -4,12 +4,12 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayData, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder};
-use arrow::buffer::{BooleanBuffer, Buffer};
+use arrow::buffer::{BooleanBuffer, Buffer, MutableBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType, i256};
 use tatami_runtime::Result;
 
 use super::{PagedRows, Shredder, build, picked};
-use crate::cascade::{NumberKind, Pick, SharedPieceReader, ValueStream};
+use crate::cascade::{NumberKind, Pick, SharedPieceReader, StreamSink, ValueStream, consecutive_ranges};
 use crate::numbers::NumberDecoder;
 use crate::wire::{PageInput, Put, ensure};
 
@@ -26,6 +26,11 @@ pub fn shred(rows: &PagedRows, path: &str, shredder: &mut Shredder) -> Result<()
         shredder.encode(limb, kind, path, if index == 0 { "values" } else { "high bits" })?;
     }
     Ok(())
+}
+
+/// Starts values of up to 64 bits, whose one stream the caller writes.
+pub fn start_one_limb(sink: &mut StreamSink) {
+    sink.shared.put_size(1);
 }
 
 /// The low 64 bits of each value, and the higher ones if any are more than the sign of the low.
@@ -94,6 +99,7 @@ impl FixedAssembler {
         };
         let join = |low: i64, high: i64| i128::from(high) << 64 | i128::from(low as u64);
         let buffer = match (width, self.0.len()) {
+            (_, 1) if self.0[0].plain_bytes() == Some(width) => copy(inputs, picks, width),
             (1, _) => self.collect(inputs, picks, |[value]| value as i8),
             (2, _) => self.collect(inputs, picks, |[value]| value as i16),
             (4, _) => self.collect(inputs, picks, |[value]| value as i32),
@@ -130,6 +136,20 @@ impl FixedAssembler {
         }
         Ok(Buffer::from_vec(values))
     }
+}
+
+/// The picked ones of values that are stored just as Arrow holds them.
+fn copy(inputs: &mut [PageInput], picks: &[Pick], width: usize) -> Result<Buffer> {
+    let mut values = MutableBuffer::with_capacity(picked(picks) * width);
+    for (input, pick) in inputs.iter_mut().zip(picks) {
+        let page = input.take(pick.count * width)?;
+        match pick.rows {
+            None => values.extend_from_slice(page),
+            Some(rows) => consecutive_ranges(rows)
+                .for_each(|range| values.extend_from_slice(&page[range.start * width..range.end * width])),
+        }
+    }
+    Ok(values.into())
 }
 
 pub fn append_picked(out: &mut BooleanBufferBuilder, page: &BooleanBuffer, pick: Pick) {

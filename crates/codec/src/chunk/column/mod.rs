@@ -8,6 +8,7 @@ mod gather;
 mod keys;
 mod nested;
 mod nulls;
+mod vectors;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -89,12 +90,7 @@ impl Shredder {
 
 /// Writes the streams of `rows`. Their names in the trials start with `path`.
 pub fn shred(rows: &PagedRows, nullable: bool, path: &str, shredder: &mut Shredder) -> Result<()> {
-    shredder.raise_limits(rows.counts());
-    let valid = nulls::shred(rows, path, shredder)?;
-    if valid.is_some() && !nullable {
-        let name = path.strip_suffix('.').unwrap_or(path);
-        return Err(Error::input(format_args!("the field {name:?} holds nulls, but its type forbids them")));
-    }
+    let valid = shred_validity(rows, nullable, path, shredder)?;
     let rows = valid.as_ref().unwrap_or(rows);
     match layout_of(rows.data_type())? {
         TypeLayout::Null => Ok(()),
@@ -105,6 +101,17 @@ pub fn shred(rows: &PagedRows, nullable: bool, path: &str, shredder: &mut Shredd
         TypeLayout::Runs(_) => nested::shred_runs(rows, path, shredder),
         TypeLayout::Dictionary(..) => keys::shred(rows, path, shredder),
     }
+}
+
+/// Writes which of `rows` are valid, and gives those, or `None` if all are.
+fn shred_validity(rows: &PagedRows, nullable: bool, path: &str, shredder: &mut Shredder) -> Result<Option<PagedRows>> {
+    shredder.raise_limits(rows.counts());
+    let valid = nulls::shred(rows, path, shredder)?;
+    if valid.is_some() && !nullable {
+        let name = path.strip_suffix('.').unwrap_or(path);
+        return Err(Error::input(format_args!("the field {name:?} holds nulls, but its type forbids them")));
+    }
+    Ok(valid)
 }
 
 /// Builds arrays of one type from the streams that [`shred`] wrote.

@@ -9,7 +9,7 @@ use arrow::compute::{cast, partition, take};
 use arrow::datatypes::{DataType, Field, Fields};
 use tatami_runtime::Result;
 
-use super::{Assembler, OwnedPick, PagedRows, Shredder, build, picked, shred, too_large};
+use super::{Assembler, OwnedPick, PagedRows, Shredder, build, picked, shred, too_large, vectors};
 use crate::cascade::{NumberKind, Pick, SharedPieceReader, ValueStream};
 use crate::nesting::{ChildRows, elements, run_values};
 use crate::numbers::{NumberDecoder, spans};
@@ -45,7 +45,11 @@ pub fn shred_list(rows: &PagedRows, item: &Field, path: &str, shredder: &mut Shr
     if !matches!(rows.data_type(), DataType::FixedSizeList(..)) {
         shredder.encode(&lengths, NumberKind::Integer, path, "lengths")?;
     }
-    shred(&items, item.is_nullable(), &format!("{path}item."), shredder)
+    let path = format!("{path}item.");
+    if vectors::are_vectors(item, &lengths.values, &shredder.options) {
+        return vectors::shred(&items, item.is_nullable(), &path, shredder);
+    }
+    shred(&items, item.is_nullable(), &path, shredder)
 }
 
 pub fn shred_runs(rows: &PagedRows, path: &str, shredder: &mut Shredder) -> Result<()> {
