@@ -12,7 +12,8 @@ import pyarrow as pa
 from . import _native
 from ._backfill import Backfill, BatchFunction, giving_arrow
 from ._dataset import Dataset, absolute, key_array, open
-from ._options import AddOptions, InputOptions, Inputs, PathLike, ResourceOptions, names_of
+from ._options import AddOptions, Embedder, InputOptions, Inputs, PathLike, ResourceOptions, names_of
+from ._vectors import native_embedder
 from ._writing import ArrowStream, stream_of
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ class Collection:
         `value` is a SQL expression, which takes one commit, as does a mapping of several columns to expressions.
 
         Or it is a function, which is given record batches of `columns` and returns a value for each row. That commits
-        file by file, and the same call resumes. It is the same if it has the same `name`, which by default is made
+        as it goes, and the same call resumes. It is the same if it has the same `name`, which by default is made
         from the function's code.
         """
         if isinstance(column, str) and value is not None and not isinstance(value, str):
@@ -98,6 +99,27 @@ class Collection:
         if isinstance(column, Mapping) and value is None:
             return Updated(*self._native.set(list(column.items()), where))
         raise TypeError("give a column and its value, or a mapping of columns to SQL expressions")
+
+    def embed(
+        self,
+        column: str,
+        text: str,
+        embedder: Embedder,
+        *,
+        model: str | None = None,
+        where: str | None = None,
+        max_chars: int | None = None,
+        batch_size: int | None = None,
+        concurrency: int | None = None,
+    ) -> Updated:
+        """Gives `column` the vectors of the column `text`, where it has none yet, and a vector index.
+
+        It commits as it goes, and the same call resumes. `model` is recorded, and another is refused from then on.
+        """
+        if max_chars is not None and max_chars < 1:
+            raise ValueError("max_chars must be at least 1")
+        native = native_embedder(embedder, model, batch_size, concurrency)
+        return Updated(*native.embed_column(self._native, column, text, where, max_chars))
 
     def rename(self, old: str, new: str) -> int:
         """Gives a column another name. Returns the new version."""

@@ -15,8 +15,9 @@ import pyarrow as pa
 
 from . import _native
 from ._imports import late_import
-from ._options import PathLike, ResourceOptions, SearchOptions, search_options, vector_bytes
+from ._options import PathLike, ResourceOptions, SearchOptions
 from ._pushdown.arrow import Scannable
+from ._vectors import many_searches, one_search
 
 if TYPE_CHECKING:
     import pandas
@@ -104,14 +105,14 @@ class Dataset(Scannable):
     ) -> pa.Table:
         """The best `k` rows by BM25F: `_score`, `_row`, and `columns`, or else `_snippet` and the short columns.
 
-        With `near`, rows are ranked by their vectors, and with a query too the two rankings are fused. The query can
-        also be left out with `like`, or to `sort` all rows.
+        With `near`, rows are ranked by their vectors, and with a query too the two rankings are fused. An
+        `embedder` makes that vector of the query. The query can be left out with `like`, or to `sort` all rows.
         """
         if query is None and all(
             options.get(name) is None for name in ("near", "like", "like_row", "sort", "distinct")
         ):
             raise TypeError("search() needs a query, or one of near, like, sort and distinct")
-        return self._native.search(query or "", k, where, columns, search_options(options))
+        return self._native.search(query or "", k, where, columns, one_search(self._native, query, options))
 
     def search_many(
         self,
@@ -125,16 +126,10 @@ class Dataset(Scannable):
 
         `near` is a matrix or a sequence with a vector for each query, and the queries can then be left out.
         """
-        vectors: Any = options.pop("near", None)
-        if vectors is not None:
-            texts = [""] * len(vectors) if queries is None else queries
-            if len(texts) != len(vectors):
-                raise ValueError(f"there are {len(texts)} queries and {len(vectors)} vectors")
-            searches = [(text, vector_bytes(vector)) for text, vector in zip(texts, vectors, strict=True)]
-            return self._native.search_many_near(searches, k, where, columns, dict(options))
-        if queries is None:
-            raise TypeError("search_many() needs queries, or near")
-        return self._native.search_many(queries, k, where, columns, dict(options))
+        texts, vectors, rest = many_searches(self._native, queries, options)
+        if vectors:
+            return self._native.search_many_near(list(zip(texts, vectors, strict=True)), k, where, columns, rest)
+        return self._native.search_many(texts, k, where, columns, rest)
 
     def count(self, query: str | None = None, where: str | None = None, **options: Unpack[SearchOptions]) -> int:
         """The exact number of rows that match `query` and pass `where`."""
@@ -142,7 +137,7 @@ class Dataset(Scannable):
             if options:
                 raise TypeError(f"unexpected keyword argument {next(iter(options))!r}, or a query is missing")
             return self._native.scan((), where).count()
-        return self._native.count(query, where, search_options(options))
+        return self._native.count(query, where, one_search(self._native, query, options))
 
     def facets(
         self,
@@ -157,13 +152,13 @@ class Dataset(Scannable):
         If the columns differ in type, the values are text.
         """
         names = [columns] if isinstance(columns, str) else list(columns)
-        return self._native.facets(query or "", names, k, where, search_options(options))
+        return self._native.facets(query or "", names, k, where, one_search(self._native, query, options))
 
     def histogram(
         self, query: str | None, column: str, where: str | None = None, **options: Unpack[SearchOptions]
     ) -> pa.Table:
         """How many matches lie between round numbers or dates: `column`, `from`, `to` and `count`."""
-        return self._native.histogram(query or "", column, where, search_options(options))
+        return self._native.histogram(query or "", column, where, one_search(self._native, query, options))
 
     def suggest(self, query: str) -> str | None:
         """The query as it was probably meant, if one of its words finds little and a similar word finds much."""

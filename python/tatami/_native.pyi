@@ -102,7 +102,14 @@ class Dataset:
 @final
 class DistributedSearch:
     def __new__(
-        cls, source: Dataset, queries: Sequence[str], k: int, filter: str | None, columns: _Columns, options: _Options
+        cls,
+        source: Dataset,
+        queries: Sequence[str],
+        vectors: Sequence[bytes],
+        k: int,
+        filter: str | None,
+        columns: _Columns,
+        options: _Options,
     ) -> DistributedSearch: ...
     def to_bytes(self) -> bytes: ...
     @staticmethod
@@ -163,6 +170,22 @@ class Collection:
     def commit(self, parts: list[bytes], options: _Options) -> _Added: ...
 
 @final
+class Embedder:
+    def __new__(
+        cls,
+        target: str | Callable[[list[str]], list[bytes]],
+        model: str | None,
+        batch_size: int | None,
+        concurrency: int | None,
+    ) -> Embedder: ...
+    def embed_queries(
+        self, source: Dataset, queries: Sequence[str], vector: str | None
+    ) -> tuple[list[bytes], bool]: ...
+    def embed_column(
+        self, collection: Collection, column: str, text: str, filter: str | None, max_chars: int | None
+    ) -> tuple[int, int, int]: ...
+
+@final
 class Backfill:
     def __new__(
         cls,
@@ -175,7 +198,7 @@ class Backfill:
     ) -> Backfill: ...
     def run(self, function: _Function) -> _Updated: ...
     def pending(self) -> list[str]: ...
-    def stage(self, file: str, function: _Function) -> bytes | None: ...
+    def stage(self, file: str, function: _Function) -> tuple[bytes | None, BaseException | None]: ...
     def commit(self, staged: list[bytes]) -> None: ...
     def updated(self) -> _Updated: ...
 

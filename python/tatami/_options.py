@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol, TypeAlias, TypedDict
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -24,6 +23,8 @@ class Array(Protocol):
 
 
 Vector: TypeAlias = Array | Sequence[float]
+#: The URL of an OpenAI-style endpoint, or a function that gives a vector for each of a list of texts.
+Embedder: TypeAlias = str | Callable[[list[str]], Any]
 
 
 class ResourceOptions(TypedDict, total=False):
@@ -107,27 +108,14 @@ class SearchOptions(TypedDict, total=False):
     plain: bool | None
     #: A vector to rank by. `search_many` takes one for each search.
     near: Vector | Sequence[Vector] | None
+    #: Makes that vector of the query.
+    embedder: Embedder | None
+    model: str | None
+    retrieval: Literal["text", "vector", "hybrid"] | None
     #: "embedding" or "embedding:dot"
     vector: str | None
     exact: bool | None
     recall: float | None
-
-
-def vector_bytes(vector: Any) -> bytes:
-    """A vector as little-endian float32."""
-    if hasattr(vector, "astype"):
-        if vector.ndim != 1:
-            raise ValueError(f"near: a vector has one axis, not {vector.ndim}; search_many() takes a matrix")
-        return bytes(vector.astype("<f4").tobytes())
-    if isinstance(vector, str | bytes):
-        raise TypeError("near: a vector is an array or a sequence of numbers")
-    return struct.pack(f"<{len(vector)}f", *map(float, vector))
-
-
-def search_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options as the extension takes them."""
-    near = options.get("near")
-    return dict(options) if near is None else {**options, "near": vector_bytes(near)}
 
 
 def names_of(inputs: Inputs) -> list[str]:

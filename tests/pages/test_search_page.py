@@ -23,6 +23,7 @@ from browsing import (
     tatami,
 )
 from playwright.sync_api import Page, Route, expect
+from toy_model import serving_toy_model
 
 
 def test_results_come_as_you_type_with_matches_marked(page: Page, site: str) -> None:
@@ -301,3 +302,27 @@ def test_buttons_are_large_enough_for_a_finger_on_a_phone(page: Page, site: str)
         "all => all.map(it => Math.min(it.offsetWidth, it.offsetHeight))"
     )
     assert len(sizes) > 20 and min(sizes) >= 44
+
+
+def test_a_switch_chooses_between_words_and_meaning(page: Page, site: str, folder: Path) -> None:
+    titles = ["ocean liners", "the sea", *(f"filler w{number}" for number in range(20))]
+    rows = [{"title": title, "kind": ["ship", "other"][number > 0]} for number, title in enumerate(titles)]
+    crawl = add(folder / "embedded", rows, "--index", "title")
+    with serving_toy_model() as endpoint:
+        tatami("collection", "embed", crawl, "v", "--from", "title", "--embedder", endpoint.url)
+        with serving(crawl, TATAMI_EMBEDDER=endpoint.url) as url:
+            page.goto(f"{url}?q=ocean")
+            expect(page.get_by_label("both")).to_be_checked()
+            expect(page.locator("#summary")).to_contain_text("22 best matches")
+            expect(page.locator("#results h2").nth(1)).to_have_text("the sea")
+            expect(page.locator("#counts")).to_contain_text("21")
+            page.get_by_text("words", exact=True).click()
+            expect(page.locator("#results h2")).to_have_text(["ocean liners"])
+            page.get_by_text("meaning", exact=True).click()
+            expect(page.locator("#results h2")).to_have_count(10)
+            page.go_back()
+            expect(page.get_by_label("words")).to_be_checked()
+            assert_fits_a_phone(page)
+    page.goto(site)
+    expect(page.locator("#summary")).to_contain_text("300 rows")
+    expect(page.locator("#retrieval")).to_be_hidden()

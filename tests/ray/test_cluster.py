@@ -14,6 +14,7 @@ import tatami
 import tatami.ray
 from ray.data.expressions import col
 from tatami.ray._read import TatamiDatasource
+from toy_model import vector_of
 
 WORDS = ["ash", "birch", "cedar", "elm", "fir", "oak", "pine", "yew"]
 
@@ -177,3 +178,17 @@ def test_a_backfill_resumes_after_a_failure_and_a_compaction(target, tmp_path):
     assert tatami.ray.set(crawl, "words", count_words, columns=["id", "body"]).rows == left + 50
     rows = crawl.open().read().to_pylist()
     assert [row["words"] for row in rows] == [len(row["body"].split()) for row in rows]
+
+
+def test_a_search_by_vector_equals_the_one_machine_answer(tmp_path):
+    def model(texts):
+        return [vector_of(text) for text in texts]
+
+    crawl = tatami.Collection(tmp_path / "crawl")
+    for start in (0, 300, 600):
+        crawl.add(pa.Table.from_pylist(pages(range(start, start + 300))), index="body", no_merge=True)
+    crawl.embed("v", "body", model)
+    dataset, queries = crawl.open(), ["oak", "ash elm elm"]
+    for options in ({"embedder": model, "explain": True}, {"near": model(queries), "where": "even", "offset": 2}):
+        assert tatami.ray.search(dataset, queries, **options) == dataset.search_many(queries, **options)
+    assert tatami.ray.search(dataset, near=model(queries)) == dataset.search_many(near=model(queries))

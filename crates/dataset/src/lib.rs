@@ -9,6 +9,7 @@
 
 mod catalog;
 mod dataset;
+mod embed;
 mod folders;
 mod fragment;
 mod groups;
@@ -38,11 +39,12 @@ mod writer;
 
 pub use catalog::{Catalog, CatalogEntry};
 pub use dataset::Dataset;
+pub use embed::{Embedder, Embeddings};
 pub use fragment::{
-    Fragment, FragmentDescription, FragmentPlan, FragmentRows, FragmentTask, PartFile, PlanRequest, once,
+    Fragment, FragmentDescription, FragmentPlan, FragmentRows, FragmentTask, IndexNames, PartFile, PlanRequest, once,
 };
 pub use groups::RowRef;
-pub use index::{IndexKind, IndexOverview, OpenIndex, PendingIndex, TEXT_SECTION, is_index};
+pub use index::{IndexKind, IndexOverview, OpenIndex, PendingIndex, TEXT_SECTION, is_index, vector_section};
 pub use key_columns::{KeyColumns, comparable_keys};
 pub use lookup::{FindOptions, Found, keys_as_type};
 pub use open::{Opens, note_unfinished, table_files};
@@ -51,8 +53,8 @@ pub use row_id::RowId;
 pub use row_number::{FilePosition, RowNumber};
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
 pub use search::{
-    DistributedSearch, EXPLAIN_COLUMN, Facet, Histogram, Hit, HitBatches, HitRows, RankingMode, Ranks, SCORE_COLUMN,
-    SNIPPET_COLUMN, SearchRequest, SearchResponse, Searcher, SortBy, with_wide_keys,
+    DistributedSearch, EXPLAIN_COLUMN, Facet, Histogram, Hit, HitBatches, HitRows, RankingMode, Ranks, Retrieval,
+    SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest, SearchResponse, Searcher, SortBy, with_wide_keys,
 };
 pub use selection::Selection;
 pub use stats::Stats;

@@ -18,7 +18,12 @@ pub(crate) fn check_holds_vectors(column: &str, schema: &Schema) -> Result<()> {
     Err(Error::usage(format_args!("column {column:?} holds {data_type}, and a vector is a list of numbers")))
 }
 
-/// Whether a column of this type is most likely an embedding.
+/// Whether a column is an embedding by its type alone: too many floats for a person to read.
+pub(crate) fn is_embedding(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::FixedSizeList(item, 32..) if item.data_type().is_floating())
+}
+
+/// Whether a column of this type may well hold vectors.
 pub(crate) fn is_list_of_floats(data_type: &DataType) -> bool {
     item_type(data_type).is_some_and(DataType::is_floating)
 }

@@ -11,14 +11,14 @@ mod values;
 use std::time::Duration;
 
 use tatami::internal::{message, option};
-use tatami::{Dataset, Error, Result};
+use tatami::{Dataset, Embedder, Error, Result};
 
 /// With less, an answer could not be sure to hold one hit.
 const MIN_BUDGET: usize = 2000;
 const MAX_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
 
 /// How to answer.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Options {
     /// Whether to move on to a collection's newer versions. Either way, rows that are gone stop being served.
     pub follow: bool,
@@ -26,11 +26,13 @@ pub struct Options {
     pub budget: usize,
     /// A call that takes longer is stopped, and gets an error.
     pub timeout: Duration,
+    /// Turns queries into vectors, if the source has a vector index.
+    pub embedder: Option<Embedder>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { follow: true, budget: 16_000, timeout: Duration::from_secs(30) }
+        Self { follow: true, budget: 16_000, timeout: Duration::from_secs(30), embedder: None }
     }
 }
 

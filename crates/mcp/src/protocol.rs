@@ -49,10 +49,10 @@ impl Handler {
     async fn call(&self, tool: tools::Tool, arguments: Value, cancel: Cancel) -> Result<String> {
         let turn = self.turns.clone().acquire_owned().await.map_err(Error::internal)?;
         let source = self.source.clone();
-        let budget = self.options.budget;
+        let options = self.options.clone();
         let working = tokio::task::spawn_blocking(move || {
             let _turn = turn;
-            cancel.scope(|| source.read(&cancel, |dataset| tool(dataset, &arguments, budget)))
+            cancel.scope(|| source.read(&cancel, |dataset| tool(dataset, &arguments, &options)))
         });
         working.await.map_err(Error::internal)?
     }

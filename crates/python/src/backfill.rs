@@ -20,12 +20,12 @@ pub struct PyBackfill {
 }
 
 impl PyBackfill {
-    /// Runs `work` with a Python function. An exception that it raises comes out as it was.
+    /// Runs `work` with a Python function. It also gives the exception that the function raised, as it was.
     fn calling<T: Send>(
         &self,
         function: &Bound<'_, PyAny>,
         work: impl FnOnce(&Collection, &mut BatchFunction<'_>) -> Result<T> + Send,
-    ) -> PyResult<T> {
+    ) -> (PyResult<T>, Option<PyErr>) {
         let py = function.py();
         let function = function.clone().unbind();
         let mut raised = None;
@@ -39,7 +39,7 @@ impl PyBackfill {
             Ok(make_array(values))
         };
         let outcome = self.collection.get().run(py, |collection| work(collection, &mut call));
-        raised.map_or(outcome, Err)
+        (outcome, raised)
     }
 }
 
@@ -62,7 +62,8 @@ impl PyBackfill {
 
     /// Does it all in this process.
     fn run(&self, function: &Bound<'_, PyAny>) -> PyResult<UpdatedFields> {
-        self.calling(function, |collection, call| collection.backfill(&self.backfill, call)).map(updated_fields)
+        let (updated, raised) = self.calling(function, |collection, call| collection.backfill(&self.backfill, call));
+        raised.map_or(updated, Err).map(updated_fields)
     }
 
     /// The files that have rows left to do. If there are none, it ends the backfill.
@@ -70,10 +71,16 @@ impl PyBackfill {
         self.collection.get().run(py, |collection| self.backfill.pending(collection, &mut self.state.lock()))
     }
 
-    fn stage(&self, file: &str, function: &Bound<'_, PyAny>) -> PyResult<Option<Vec<u8>>> {
-        self.calling(function, |collection, call| {
-            self.backfill.stage(collection, file, call)?.map(|staged| staged.to_bytes()).transpose()
-        })
+    /// The values to commit, and the exception that stopped the function after it had made them.
+    fn stage(&self, file: &str, function: &Bound<'_, PyAny>) -> PyResult<(Option<Vec<u8>>, Option<PyErr>)> {
+        let (values, raised) = self.calling(function, |collection, call| {
+            self.backfill.stage(collection, file, call)?.values.map(|staged| staged.to_bytes()).transpose()
+        });
+        match (values, raised) {
+            (Ok(Some(values)), raised) => Ok((Some(values), raised)),
+            (_, Some(raised)) => Err(raised),
+            (values, None) => Ok((values?, None)),
+        }
     }
 
     fn commit(&self, py: Python<'_>, staged: Vec<PyBackedBytes>) -> PyResult<()> {

@@ -7,7 +7,7 @@ use tatami::DistributedSearch;
 
 use crate::dataset::PyDataset;
 use crate::error::raise;
-use crate::options::search_request;
+use crate::options::{search_request, vector_from_bytes};
 use crate::{job, tables};
 
 #[pyclass(frozen, name = "DistributedSearch", module = "tatami._native")]
@@ -19,6 +19,7 @@ impl PyDistributedSearch {
     fn new(
         source: &PyDataset,
         queries: Vec<String>,
+        vectors: Vec<PyBackedBytes>,
         k: usize,
         filter: Option<&str>,
         columns: Option<Vec<String>>,
@@ -26,7 +27,8 @@ impl PyDistributedSearch {
     ) -> PyResult<Self> {
         let py = options.py();
         let request = search_request(String::new(), k, filter, columns, options)?;
-        source.run(py, false, |dataset| DistributedSearch::new(dataset, request, queries)).map(Self)
+        let vectors = vectors.iter().map(|bytes| vector_from_bytes(bytes)).collect();
+        source.run(py, false, |dataset| DistributedSearch::near_each(dataset, request, queries, vectors)).map(Self)
     }
 
     fn to_bytes(&self) -> PyResult<Vec<u8>> {

@@ -4,6 +4,7 @@ mod backfill;
 mod collection;
 mod dataset;
 mod distributed;
+mod embedder;
 mod error;
 mod job;
 mod options;
@@ -31,6 +32,7 @@ mod _native {
         collection::PyCollection,
         dataset::PyDataset,
         distributed::PyDistributedSearch,
+        embedder::PyEmbedder,
         error::{CommitUnknownError, CorruptError, InputError, LimitError},
         options::{fit_cache_to, is_filter, set_cache_limit},
         scan::{PyBatches, PyScan},

@@ -9,7 +9,8 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 use tatami::{
-    Dataset, DistributedSearch, Error, ErrorKind, Progress, Resources, Result, SearchRequest, SearchResponse, Unit,
+    Dataset, DistributedSearch, Embedder, Error, ErrorKind, Progress, Resources, Result, SearchRequest, SearchResponse,
+    Unit,
 };
 use tatami_server::http::Request;
 use tatami_server::{MAX_BODY_BYTES, Options, Ranker, Service};
@@ -73,7 +74,10 @@ fn server_options(given: &Keywords<'_>, follow: bool) -> PyResult<Options> {
         let found = text.to_socket_addrs().ok().and_then(|mut found| found.next());
         found.ok_or_else(|| PyValueError::new_err("addr looks like 127.0.0.1:8080"))
     });
+    let embedder = given.take::<String>("embedder")?.map(|url| Embedder::at(&url)).transpose().map_err(raise)?;
+    let model = given.take("model")?;
     Ok(Options {
+        embedder: embedder.map(|embedder| embedder.model(model)),
         address: address.transpose()?.unwrap_or(defaults.address),
         token: given.take("token")?,
         public: given.take("public")?.unwrap_or(defaults.public),

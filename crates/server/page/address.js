@@ -1,4 +1,4 @@
-// The page's state lives in its address: `q` or `like`, `where`, `sort` and `page`, and an open row's `id`, `key` and `chunk`.
+// The page's state lives in its address: `q` or `like`, `retrieval`, `where`, `sort` and `page`, and an open row's `id`, `key` and `chunk`.
 
 import { address } from "./api.js";
 
@@ -8,8 +8,8 @@ export function stateNow() {
 
 /** The address of the present list, with no open row, after `changes`. */
 export function addressWith(changes) {
-  const { q, like, where, sort, page } = stateNow();
-  return address(location.pathname, { q, like, where, sort, page, ...changes });
+  const { q, like, retrieval, where, sort, page } = stateNow();
+  return address(location.pathname, { q, like, retrieval, where, sort, page, ...changes });
 }
 
 export function pageOf(state) {

@@ -9,6 +9,7 @@ import { asText, counted, element, part, wordPattern } from "./nodes.js";
 import { clearCounts, showCounts } from "./panel.js";
 import { search, soughtWords } from "./query.js";
 import { listing, markedWords } from "./results.js";
+import { canEmbed, retrievalOf, showRetrieval } from "./retrieval.js";
 import { showSortMenu } from "./sort.js";
 import { isServing, loadSource, source } from "./source.js";
 
@@ -33,11 +34,12 @@ export const openers = () => [...document.querySelectorAll("a.opener")];
 
 /** Shows the list for `state`, unless it is there already and need not be `fresh`. */
 export function showList(state, actions, { fresh = false } = {}) {
-  const name = JSON.stringify([state.q, state.like, state.where, state.sort, pageOf(state)]);
+  const name = JSON.stringify([state.q, state.like, state.retrieval, state.where, state.sort, pageOf(state)]);
   if (name === listed.name && !fresh) return;
   listed.abort.abort();
   listed = newList(name);
   showExample(state.like);
+  showRetrieval(state, source.stats);
   showSortMenu(state.sort, source.layout, Boolean(state.like || state.q?.trim()));
   listed.done = load(listed, state, actions);
 }
@@ -89,23 +91,25 @@ async function load(mine, state, actions) {
 async function fetchPage(state, signal, retries = RETRIES) {
   const { layout } = source;
   const like_id = state.like || undefined;
-  const q = layout.indexed.size > 0 && !like_id && state.q?.trim() ? state.q : undefined;
+  const hasSnippets = layout.indexed.size > 0;
+  const q = (hasSnippets || canEmbed(source.stats)) && !like_id && state.q?.trim() ? state.q : undefined;
   const sort = state.sort || undefined;
   const isRanked = Boolean(q || like_id);
   const route = isRanked || sort ? "search" : "rows";
   const k = layout.pageSize;
-  const shared = { q, like_id, where: state.where, sort, k, offset: (pageOf(state) - 1) * k, count: true };
-  const columns = [...new Set(isRanked ? ["_snippet", ...layout.fetched] : layout.fetched)].map(quoted).join(",");
+  const { isByVector, ...method } = isRanked ? retrievalOf(state, source.stats) : {};
+  const shared = { q, like_id, ...method, where: state.where, sort, k, offset: (pageOf(state) - 1) * k, count: true };
+  const columns = [...new Set(isRanked && hasSnippets ? ["_snippet", ...layout.fetched] : layout.fetched)].map(quoted).join(",");
   const parameters = { ...shared, columns, ids: true, max_chars: layout.maxChars };
 
-  const [outcome] = await Promise.allSettled([q ? search(parameters, signal) : call(route, parameters, signal)]);
+  const [outcome] = await Promise.allSettled([q && !isByVector ? search(parameters, signal) : call(route, parameters, signal)]);
   const { value: answer, reason: error } = outcome;
   const mayHaveChanged = answer ? answer.fingerprint !== source.stats.fingerprint : CHANGE_STATUSES.includes(error.status);
   if (mayHaveChanged) await loadSource(signal);
   if (retries > 0 && !isSameLayout(layout, source.layout)) return fetchPage(state, signal, retries - 1);
   if (!answer) throw error;
-  const matches = { q: q && answer.query, like_id, where: state.where, fingerprint: answer.fingerprint };
-  return { ...answer, layout, isRanked, sort, matches, link: address(route, { ...shared, q: matches.q }) };
+  const matches = { q: q && answer.query, like_id, ...method, where: state.where, fingerprint: answer.fingerprint };
+  return { ...answer, layout, isRanked, isByVector, sort, matches, link: address(route, { ...shared, q: matches.q }) };
 }
 
 export function showWaiting(isWaiting) {
@@ -125,7 +129,7 @@ function showPage(page, state, pattern, actions) {
   const took = Number(String(page.took_ms));
   const isPartial = !layout.isDocuments && layout.shown.length < layout.columns.length;
   part("summary").replaceChildren(
-    element("b", {}, isRanked ? counted(total, "match", "matches") : counted(total, "row")),
+    element("b", {}, isRanked ? counted(total, ...(page.isByVector ? ["best match", "best matches"] : ["match", "matches"])) : counted(total, "row")),
     matches.q && matches.q !== state.q ? ` for ${matches.q}` : "",
     ` in ${took.toFixed(took < 10 ? 2 : 0)} ms`,
     isPartial ? ` · ${layout.shown.length} of ${counted(layout.columns.length, "column")} shown; open a row for all` : "",

@@ -7,6 +7,7 @@ import { showRecord } from "./dialog.js";
 import { firstBox, onKey } from "./keys.js";
 import { awaitsSource, complain, isBehind, showList, showWaiting } from "./list.js";
 import { element, part } from "./nodes.js";
+import { retrievalOf } from "./retrieval.js";
 import { isServing, loadSource, source } from "./source.js";
 
 const TYPING_PAUSE_MS = 40;
@@ -137,16 +138,22 @@ async function watch() {
   setTimeout(watch, WATCH_PAUSE_MS);
 }
 
-for (const [id, delay] of [["query", TYPING_PAUSE_MS], ["filter", FILTER_PAUSE_MS]]) {
+/** A model takes longer than an index, and may charge for each query, so it waits until the typing stops. */
+function pauseAfter(id) {
+  return id === "query" && !retrievalOf(stateNow(), source.stats).isByVector ? TYPING_PAUSE_MS : FILTER_PAUSE_MS;
+}
+
+for (const id of ["query", "filter"]) {
   part(id).addEventListener("input", () => {
     clearTimeout(typing);
-    typing = setTimeout(submit, delay);
+    typing = setTimeout(submit, pauseAfter(id));
   });
   part(id).addEventListener("keydown", (event) => event.key === "Enter" && !event.isComposing && submit({ fresh: true }));
 }
 part("previous").onclick = () => turn(-1);
 part("next").onclick = () => turn(1);
 part("sort").onchange = () => actions.sortBy(part("sort").value);
+part("retrieval").onchange = (event) => go({ retrieval: event.target.value });
 part("drop-example").onclick = () => {
   go({ like: undefined });
   firstBox().focus();

@@ -19,7 +19,7 @@ let wanted = null;
 /** The counts that are shown or on their way. */
 let counted = { name: null, abort: new AbortController() };
 
-/** `matches` has the `q`, `where` and `like_id` of the list, and the `fingerprint` of its data. */
+/** `matches` has the parameters that choose the list's rows, and the `fingerprint` of its data. */
 export function showCounts(matches, actions) {
   wanted = { matches, actions };
   update();
@@ -64,10 +64,10 @@ async function load({ matches, actions }, signal) {
   if (!signal.aborted) fill(sections);
 }
 
-async function fetchSections({ q, where, like_id }, actions, signal) {
+async function fetchSections({ q, where, like_id, retrieval, vector }, actions, signal) {
   const { facets, histograms } = await countedColumns(source, signal);
   const names = (columns) => columns.map((column) => column.name);
-  const shared = { q, like_id, k: 0, facet_k: FACET_VALUES, suggest: false };
+  const shared = { q, like_id, retrieval, vector, k: 0, facet_k: FACET_VALUES, suggest: false };
 
   // A column with a chosen value is counted without that choice, so that its other values can still be added.
   const chosen = facets.filter((column) => choiceOf(where, column).chosen.length > 0);

@@ -21,11 +21,11 @@ function unfinishedWord(q) {
  * either, it is rather misspelt, and the answer with its suggestion stands.
  */
 export async function search(parameters, signal) {
-  const { q, where } = parameters;
+  const { q, retrieval, where } = parameters;
   const word = unfinishedWord(q);
   /** The answer for the query with this `ending`, and whether its last word finds anything by itself. */
   const ask = async (ending) => {
-    const lastWord = { q: `${word}${ending}`, where, k: 0, count: true, suggest: false };
+    const lastWord = { q: `${word}${ending}`, retrieval, where, k: 0, count: true, suggest: false };
     const counting = word && word !== q && call("search", lastWord, signal);
     const [answer, alone] = await Promise.all([call("search", { ...parameters, q: `${q}${ending}` }, signal), counting]);
     return { answer, isFound: (alone || answer).total > 0 };

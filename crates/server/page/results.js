@@ -59,7 +59,9 @@ function documentItem(row, place, { ids, layout, isRanked, pattern, opener, acti
 }
 
 function scoreOf(row) {
-  return Number(asText(row._score)).toFixed(2);
+  const score = Number(asText(row._score));
+  // Fused scores are all below 0.04.
+  return score.toFixed(Math.abs(score) < 0.1 ? 4 : 2);
 }
 
 function fact(column, value, narrow) {

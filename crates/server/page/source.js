@@ -3,6 +3,7 @@
 import { call } from "./api.js";
 import { layoutOf } from "./layout.js";
 import { counted, part } from "./nodes.js";
+import { canEmbed } from "./retrieval.js";
 
 /** The last answer of `/stats`, and the layout for it. */
 export const source = { stats: null, layout: null };
@@ -19,8 +20,8 @@ export async function loadSource(signal) {
   // The boxes stay as they are while the source is away.
   if (source.layout && !isServing()) return;
   source.layout = layoutOf(stats);
-  part("query").placeholder = `Search ${[...source.layout.indexed].join(", ")}`;
-  part("query-box").hidden = source.layout.indexed.size === 0;
+  part("query").placeholder = `Search ${[...source.layout.indexed].join(", ") || "by meaning"}`;
+  part("query-box").hidden = source.layout.indexed.size === 0 && !canEmbed(stats);
   part("panel").hidden = source.layout.sortable.length + source.layout.categories.length === 0;
   document.body.classList.toggle("wide", !source.layout.isDocuments);
 }

@@ -63,6 +63,16 @@ impl HttpError {
         Self::new(StatusCode::INTERNAL_SERVER_ERROR, "the rows could not be read; the server's log says why")
     }
 
+    /// The embedder's URL and its own words are the operator's business.
+    pub fn of_embedder(error: Error) -> Self {
+        let is_the_embedders = error.file().is_some_and(|name| name.starts_with("http"));
+        if !is_the_embedders || error.kind() == ErrorKind::Cancelled {
+            return error.into();
+        }
+        let failure = Self::new(StatusCode::BAD_GATEWAY, "the embedder failed; the server's log says why");
+        Self { withheld: Some(error), ..failure.with_hint("retrieval=text searches without it") }
+    }
+
     pub fn is_internal(&self) -> bool {
         self.status == StatusCode::INTERNAL_SERVER_ERROR
     }

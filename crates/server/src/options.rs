@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use tatami::internal::{message, option};
-use tatami::{Error, Result, Wording};
+use tatami::{Embedder, Error, Result, Wording};
 
 use crate::access::Access;
 
@@ -18,8 +18,8 @@ pub const MAX_TEXT_SEARCHES: usize = 32;
 pub const MAX_TEXT_SEARCH_BYTES: usize = 256;
 /// The longest request line and headers.
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;
-/// The longest body of a `POST`.
-pub const MAX_BODY_BYTES: usize = 64 << 10;
+/// The longest body of a `POST`. A vector of 4,096 numbers takes about 90 kB.
+pub const MAX_BODY_BYTES: usize = 256 << 10;
 /// The most searches in one `POST`.
 pub const MAX_BATCH_SEARCHES: usize = 100;
 /// The largest `offset`.
@@ -57,6 +57,8 @@ pub struct Options {
     pub max_k: usize,
     /// The `k` of a request that gives none.
     pub default_k: usize,
+    /// Turns queries into vectors, if the source has a vector index. Only the operator names it: no request can.
+    pub embedder: Option<Embedder>,
 }
 
 impl Default for Options {
@@ -74,6 +76,7 @@ impl Default for Options {
             client_timeout: Duration::from_secs(75),
             max_k: 100,
             default_k: 10,
+            embedder: None,
         }
     }
 }

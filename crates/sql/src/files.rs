@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use tatami_dataset::Dataset;
+use tatami_dataset::{Dataset, SearchRequest};
 use tatami_runtime::{Resources, Result};
 use tatami_storage::Location;
 
@@ -18,7 +18,13 @@ pub trait Files: Send + Sync {
     fn open_csv(&self, name: &str, options: &[(String, String)], resources: &Resources) -> Result<Box<dyn Input>>;
 
     /// Opens a source for `search()`, indexing it first if need be.
-    fn open_for_search(&self, name: &str, resources: &Resources) -> Result<Dataset>;
+    fn open_for_search(
+        &self,
+        name: &str,
+        request: &SearchRequest,
+        has_embedder: bool,
+        resources: &Resources,
+    ) -> Result<Dataset>;
 }
 
 /// What a name turned out to be.

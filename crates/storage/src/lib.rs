@@ -34,3 +34,4 @@ pub use paged::{Extent, Paged, PagedWriter, View};
 pub use read_ahead::ReadAhead;
 pub use remote::set_remote_resources;
 pub use store::{Depth, Listing, OpenFile, Store, Upload};
+pub use web::Endpoint;

@@ -13,8 +13,8 @@ use tatami_search::{Field, MAX_FIELDS};
 use crate::convert::spilling_beside;
 use crate::table::{Foreign, select};
 use crate::{
-    Compression, ConvertOptions, Dataset, Error, FILE_COLUMN, IndexSpec, Language, Location, Resources, Result, Rows,
-    SearchRequest, Selection, Table, VectorSpec, WriteOptions, write,
+    Compression, ConvertOptions, Dataset, Embedder, Error, FILE_COLUMN, IndexSpec, Language, Location, Resources,
+    Result, Retrieval, Rows, SearchRequest, Selection, Table, VectorSpec, WriteOptions, write,
 };
 
 /// The largest input that [`open_for_search`] indexes in memory: 256 MB.
@@ -213,23 +213,37 @@ pub fn open_for_search(source: &str, version: Option<u64>, resources: &Resources
     searchable(source, Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources), resources)
 }
 
-/// Like [`open_for_search`], but a stored source needs no full-text index for a request that goes by vectors alone.
+/// Like [`open_for_search`], but a stored source needs no full-text index for a request that can go by vectors alone.
 pub fn open_for_request(
     source: &str,
     version: Option<u64>,
     request: &SearchRequest,
+    has_embedder: bool,
     resources: &Resources,
 ) -> Result<Dataset> {
-    match Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources) {
-        Ok(Table::Stored(dataset)) if !request.has_words() && dataset.searcher(request.clone()).is_by_vector()? => {
-            Ok(dataset)
-        }
-        opened => searchable(source, opened, resources),
-    }
+    let opened = Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources);
+    searchable_by(source, opened, request, has_embedder, resources)
+}
+
+/// [`open_for_request`], given what opening `source` came to.
+pub(crate) fn searchable_by(
+    source: &str,
+    opened: Result<Table>,
+    request: &SearchRequest,
+    has_embedder: bool,
+    resources: &Resources,
+) -> Result<Dataset> {
+    let Ok(Table::Stored(dataset)) = &opened else { return searchable(source, opened, resources) };
+    let goes_by_vectors = if has_embedder && Embedder::applies_to(request) {
+        request.retrieval != Some(Retrieval::Hybrid) && !dataset.vector_specs()?.is_empty()
+    } else {
+        !request.ranks_by_words() && dataset.searcher(request.clone()).is_by_vector()?
+    };
+    if goes_by_vectors { Ok(dataset.clone()) } else { searchable(source, opened, resources) }
 }
 
 /// [`open_for_search`], given what opening `source` came to.
-pub(crate) fn searchable(source: &str, opened: Result<Table>, resources: &Resources) -> Result<Dataset> {
+fn searchable(source: &str, opened: Result<Table>, resources: &Resources) -> Result<Dataset> {
     let mut table = opened.map_err(for_convert)?;
     let command = match &table {
         Table::Stored(dataset) if dataset.has_index()? => return Ok(dataset.clone()),

@@ -63,8 +63,9 @@ pub use request::{ReadRequest, WriteRequest};
 pub use sql::Context;
 pub use table::Rows;
 pub use tatami_dataset::{
-    Batches, Dataset, DistributedSearch, Facet, FileWriter as Writer, Histogram, Hit, HitBatches, HitRows, Layout,
-    RankingMode, Ranks, RowRef, Scan, SearchRequest, SearchResponse, Searcher, Selection, SortBy, Stats,
+    Batches, Dataset, DistributedSearch, Embedder, Embeddings, Facet, FileWriter as Writer, Histogram, Hit, HitBatches,
+    HitRows, Layout, RankingMode, Ranks, Retrieval, RowRef, Scan, SearchRequest, SearchResponse, Searcher, Selection,
+    SortBy, Stats,
 };
 pub use tatami_expr::{Column, Filter, Literal, col, matches};
 pub use tatami_file::{Compression, WriteOptions};

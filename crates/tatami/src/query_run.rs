@@ -8,7 +8,7 @@ use serde_json::json;
 use tatami_formats::JsonRows;
 use tatami_runtime::Place;
 
-use crate::{Dataset, Error, Hit, Result, SearchRequest, Searcher, read_lines};
+use crate::{Dataset, Embedder, Error, Hit, Result, SearchRequest, Searcher, read_lines};
 
 /// How the answers of a [`QueryRun`] are written.
 #[derive(Clone, Debug)]
@@ -27,6 +27,7 @@ pub enum RunFormat {
 #[derive(Clone, Debug)]
 pub struct QueryRun {
     request: SearchRequest,
+    embedder: Option<Embedder>,
     format: RunFormat,
 }
 
@@ -66,7 +67,31 @@ impl QueryRun {
         if matches!(format, RunFormat::Trec { .. }) && (request.count || request.explain || !request.facet.is_empty()) {
             return Err(Error::usage("a TREC run has no place for a count, a facet or an explanation"));
         }
-        Ok(Self { request, format })
+        Ok(Self { request, embedder: None, format })
+    }
+
+    /// The same, for queries that are also ranked by the vectors that `embedder` makes of them.
+    pub fn embedded(request: SearchRequest, format: RunFormat, embedder: Embedder) -> Result<Self> {
+        if !Embedder::applies_to(&request) {
+            return Self::new(request, format);
+        }
+        // Each query's vector takes the place of this one.
+        let run = Self::new(SearchRequest { near: Some(Vec::new()), ..request }, format)?;
+        Ok(Self { embedder: Some(embedder), ..run })
+    }
+
+    /// The request for each of `queries`. Their vectors are asked for together.
+    fn requests_for(&self, dataset: &Dataset, queries: &[&str]) -> Result<Vec<SearchRequest>> {
+        let mut shared = self.request.clone();
+        let mut vectors = match &self.embedder {
+            Some(embedder) => embedder.embed_queries(dataset, &mut shared, queries)?.into_iter(),
+            None => Vec::new().into_iter(),
+        };
+        let request_for = |query: &&str| {
+            let near = vectors.next().or_else(|| shared.near.clone());
+            SearchRequest { query: (*query).to_owned(), near, ..shared.clone() }
+        };
+        Ok(queries.iter().map(request_for).collect())
     }
 
     /// Answers each line of `file`, which holds a query, perhaps after an id and a tab. `print` is given the answers in
@@ -80,13 +105,23 @@ impl QueryRun {
         file: &str,
         mut print: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> Result<u64> {
-        let queries = (1..)
+        let mut lines = (1..)
             .zip(read_lines(file)?)
             .map(|(ordinal, line)| line.map(|(line_number, line)| (line_number, RunQuery::from_line(ordinal, line))));
+        let at_once = self.embedder.as_ref().filter(|_| file != "-").map_or(1, Embedder::texts_at_once);
+        let mut next_queries = || -> Result<Vec<_>> {
+            let queries: Vec<(u64, RunQuery)> = lines.by_ref().take(at_once).collect::<Result<_>>()?;
+            let texts: Vec<&str> = queries.iter().map(|(_, query)| query.text.as_str()).collect();
+            let requests = self.requests_for(dataset, &texts)?;
+            Ok(queries.into_iter().zip(requests).map(Ok).collect())
+        };
+        let groups = std::iter::from_fn(|| Some(next_queries().unwrap_or_else(|error| vec![Err(error)])));
+        let queries = groups.take_while(|group| !group.is_empty()).flatten();
         let run = self.clone();
         let name = file.to_owned();
-        let answer = move |dataset: &Dataset, (line_number, query): (u64, RunQuery)| {
-            run.answer(dataset, &query).map_err(|error| error.at_all([Place::file(&name), Place::Line(line_number)]))
+        let answer = move |dataset: &Dataset, ((line_number, query), request): ((u64, RunQuery), SearchRequest)| {
+            let answer = run.answer_with(dataset, &query, request);
+            answer.map_err(|error| error.at_all([Place::file(&name), Place::Line(line_number)]))
         };
         let mut rows = 0;
         if file == "-" {
@@ -111,8 +146,11 @@ impl QueryRun {
 
     /// Answers one query.
     pub fn answer(&self, dataset: &Dataset, query: &RunQuery) -> Result<RunAnswer> {
+        self.answer_with(dataset, query, self.requests_for(dataset, &[&query.text])?.swap_remove(0))
+    }
+
+    fn answer_with(&self, dataset: &Dataset, query: &RunQuery, mut request: SearchRequest) -> Result<RunAnswer> {
         let started = Instant::now();
-        let mut request = SearchRequest { query: query.text.clone(), ..self.request.clone() };
         // A run is often long, so it has no snippets or columns unless they are asked for.
         if request.explain {
             request.columns.get_or_insert_default();

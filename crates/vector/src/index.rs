@@ -68,6 +68,11 @@ impl Index {
         &self.head.spec
     }
 
+    /// Calls its column by another name.
+    pub fn rename_column(&mut self, name: &str) {
+        name.clone_into(&mut self.head.spec.column);
+    }
+
     /// How many numbers a vector has. It is 0 if the index has no vector, and was told no number.
     pub fn dimensions(&self) -> usize {
         self.head.shape.dimensions

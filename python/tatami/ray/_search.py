@@ -11,6 +11,7 @@ import ray
 from .. import _native
 from .._dataset import Dataset
 from .._options import PathLike, SearchOptions
+from .._vectors import many_searches
 from ._worker import cluster_cpus, dataset_of, opened, ticket_for
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ _Files = tuple[int, int]
 
 def search(
     source: PathLike | Dataset,
-    queries: str | Sequence[str],
+    queries: str | Sequence[str] | None = None,
     k: int = 10,
     where: str | None = None,
     columns: Sequence[str] | None = (),
@@ -29,8 +30,8 @@ def search(
 ) -> pa.Table:
     """Exactly what `Dataset.search_many` returns. A task that is lost for good fails the call."""
     dataset = opened(source)
-    queries = [queries] if isinstance(queries, str) else list(queries)
-    plan = _native.DistributedSearch(dataset._native, queries, k, where, columns, dict(options))
+    texts, vectors, rest = many_searches(dataset._native, [queries] if isinstance(queries, str) else queries, options)
+    plan = _native.DistributedSearch(dataset._native, list(texts), vectors, k, where, columns, rest)
     files = len(dataset.files)
     tasks = min(files, cluster_cpus())
     parts = [(files * task // tasks, files * (task + 1) // tasks) for task in range(tasks)]

@@ -71,6 +71,8 @@ def serve(
     max_stale: float | None = None,
     max_k: int | None = None,
     default_k: int | None = None,
+    embedder: str | None = None,
+    model: str | None = None,
     actor_options: Mapping[str, Any] | None = None,
     **resources: Unpack[ResourceOptions],
 ) -> Serving:
@@ -93,6 +95,8 @@ def serve(
         "max_stale": max_stale,
         "max_k": max_k,
         "default_k": default_k,
+        "embedder": embedder,
+        "model": model,
     }
     # A mistake is raised here, and not in a replica that Ray would keep starting again.
     options = _native.ServerOptions(at is None, dict(server))

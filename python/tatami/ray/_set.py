@@ -17,6 +17,9 @@ from ._worker import cluster_cpus
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+#: A file's next values, and the exception that stopped the function after it had made them.
+_Outcome = tuple[bytes | None, BaseException | None]
+
 #: A worker's function, by the call that it belongs to. It is kept between tasks, so that a model is loaded once.
 _loaded: dict[str, Callable[[pa.RecordBatch], pa.Array[Any]]] = {}
 
@@ -47,8 +50,8 @@ def set(
     call = uuid.uuid4().hex
 
     while waiting := driver.pending()[::-1]:
-        running: list[ray.ObjectRef[bytes | None]] = []
-        failure: Exception | None = None
+        running: list[ray.ObjectRef[_Outcome]] = []
+        failure: BaseException | None = None
         # After a failure no task is started, but the work of those that run is still committed.
         while running or (waiting and failure is None):
             while waiting and failure is None and len(running) < at_once:
@@ -58,9 +61,11 @@ def set(
             staged: list[bytes | None] = []
             for result in ended:
                 try:
-                    staged.append(ray.get(result))
+                    values, raised = ray.get(result)
                 except ray.exceptions.RayError as error:
-                    failure = failure or error
+                    values, raised = None, error
+                staged.append(values)
+                failure = failure or raised
             driver.commit([values for values in staged if values is not None])
         if failure is not None:
             raise failure
@@ -69,7 +74,7 @@ def set(
 
 # Without `max_calls`, Ray would end a worker that has a GPU after each task.
 @ray.remote(max_calls=0)
-def _stage(collection: Collection, backfill: Backfill, file: str, function: BatchFunction, call: str) -> bytes | None:
+def _stage(collection: Collection, backfill: Backfill, file: str, function: BatchFunction, call: str) -> _Outcome:
     return backfill.native(collection._native).stage(file, _function_of(call, function))
 
 

@@ -6,13 +6,15 @@ use clap::Args;
 use tatami::{Resources, Result};
 use tatami_mcp::Options;
 
-use crate::options::SourceArgs;
+use crate::options::{EmbedderArgs, SourceArgs};
 use crate::terminal;
 
 #[derive(Args)]
 pub struct McpCommand {
     #[command(flatten)]
     source: SourceArgs,
+    #[command(flatten)]
+    embedder: EmbedderArgs,
     /// The most bytes of text in one answer
     #[arg(long, value_name = "BYTES", default_value_t = Options::default().budget)]
     budget: usize,
@@ -28,7 +30,12 @@ impl McpCommand {
             resources
                 .note("hint: this command is for an MCP client to start, and waits for one on stdin; Ctrl-C ends it");
         }
-        let options = Options { follow: self.source.at.is_none(), budget: self.budget, timeout: self.timeout.into() };
+        let options = Options {
+            follow: self.source.at.is_none(),
+            budget: self.budget,
+            timeout: self.timeout.into(),
+            embedder: self.embedder.open()?,
+        };
         tatami_mcp::serve(dataset, options)
     }
 }

@@ -11,7 +11,7 @@ use signal_hook::iterator::Signals;
 use tatami::{Error, Resources, Result};
 use tatami_server::{Options, Server};
 
-use crate::options::SourceArgs;
+use crate::options::{EmbedderArgs, SourceArgs};
 use crate::terminal;
 
 /// Not a flag, because every user of a machine can read a command line.
@@ -21,6 +21,8 @@ const TOKEN_VARIABLE: &str = "TATAMI_TOKEN";
 pub struct ServeCommand {
     #[command(flatten)]
     source: SourceArgs,
+    #[command(flatten)]
+    embedder: EmbedderArgs,
     /// Where to listen; port 0 picks a free one. Beyond loopback it needs a token, or --public
     #[arg(long, value_name = "HOST:PORT", default_value_t = Options::default().address, value_parser = parse_address)]
     addr: SocketAddr,
@@ -71,10 +73,15 @@ impl ServeCommand {
             client_timeout: Duration::from(self.client_timeout),
             max_k: self.max_k,
             default_k: self.default_k,
+            embedder: self.embedder.open()?,
         };
         let dataset = self.source.open(&terminal::without_bars(resources))?;
         let name = dataset.location().clone();
-        let has_index = dataset.has_index()?;
+        let has_vectors = !dataset.vector_specs()?.is_empty();
+        if self.embedder.is_explicit() && !has_vectors {
+            resources.note("hint: the embedder is not asked until the source has a vector index");
+        }
+        let has_index = has_vectors || dataset.has_index()?;
         let server = Server::bind(dataset, options)?;
         if !has_index {
             resources.note(format_args!(

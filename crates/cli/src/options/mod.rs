@@ -1,6 +1,7 @@
 //! Flags that several commands share. Each is defined once, here.
 
 mod convert;
+mod embedder;
 mod input;
 mod layout;
 mod output;
@@ -12,6 +13,7 @@ use tatami::internal::option_from_json;
 use tatami::{Error, NamedOptions, Result};
 
 pub use convert::ConvertArgs;
+pub use embedder::EmbedderArgs;
 pub use input::{InputArgs, SelectionArgs, SourceArgs, version_number};
 pub use layout::IndexArgs;
 pub use output::{OutputArgs, print_rows, print_stats};

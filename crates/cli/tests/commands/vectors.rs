@@ -24,7 +24,7 @@ fn vectors_rank_rows_with_no_text_index() {
     assert!(sandbox.ok("inspect notes.tatami").contains("3 vectors of 2 dimensions, by cosine"));
     sandbox.ok("verify notes.tatami");
     sandbox.fails("search notes.tatami --near '[1]'", 2, &["1 dimensions", "has 2"]);
-    sandbox.fails("search notes.tatami moon --exact", 2, &["--exact needs --near or --like"]);
+    sandbox.fails("search notes.tatami moon --exact", 2, &["--exact needs --near, --like or an embedder"]);
 }
 
 #[test]

@@ -1,28 +1,20 @@
 //! Fills a column by calling a function, file by file, so that work that takes days can stop and go on.
 //!
-//! Each commit gives some files their values and marks them as done. Files that are added meanwhile have no mark, and a
+//! Each commit gives some files their values and marks those rows as done. Files that are added meanwhile have no mark, and a
 //! merge carries the marks over to its rows. The last commit takes all marks away.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::time::Duration;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch};
-use arrow::compute::filter_record_batch;
-use arrow::datatypes::{DataType, Field, Schema};
-use roaring::RoaringBitmap;
+use arrow::array::{ArrayRef, RecordBatch};
 use serde::{Deserialize, Serialize};
 use tatami_expr::Filter;
-use tatami_expr::schema::{common_type, type_name};
-use tatami_runtime::{Error, ErrorKind, Place, Result, Unit};
+use tatami_runtime::{Error, ErrorKind, Result};
 
-use crate::change::delete::is_positional;
 use crate::columns::new_parts::NewParts;
-use crate::columns::part_writer::PartWriter;
-use crate::columns::spool::Spool;
-use crate::columns::update::{READER_SHARE, SPOOL_SHARE, Updated};
+use crate::columns::update::Updated;
 use crate::commit::edit::Edit;
 use crate::commit::protocol::settle;
-use crate::format::bitmap::span;
 use crate::format::columns::describe_widenings;
 use crate::format::data_file::DataFile;
 use crate::format::key_values::digest_bytes;
@@ -30,20 +22,21 @@ use crate::format::log::Operation;
 use crate::format::progress::{BackfillId, Progress};
 use crate::read::snapshot::Snapshot;
 use crate::store::collection::Collection;
-use crate::store::object::ObjectId;
+use crate::store::object::{ObjectId, ObjectRef};
 use crate::store::record::{decode, encode};
 use crate::store::signing_key::KEY_VARIABLE;
 
 const DEFAULT_BATCH_ROWS: usize = 1024;
+const DEFAULT_COMMIT_AFTER: Duration = Duration::from_secs(10 * 60);
 /// A file is given up when other writers have spoilt its values this often. A rule of thumb.
 const MAX_TRIES: u32 = 20;
 /// What the values are called in errors.
-const INPUT: &str = "the function";
+pub(super) const INPUT: &str = "the function";
 
 /// Makes a value for each row of a batch.
 pub type BatchFunction<'a> = dyn FnMut(&RecordBatch) -> Result<ArrayRef> + 'a;
 
-/// What a backfill writes and reads. One that is the same but for `batch_rows` resumes where an earlier one stopped.
+/// What a backfill writes and reads. One that is the same but for its last two fields resumes where an earlier one stopped.
 #[derive(Clone, Debug)]
 pub struct Backfill {
     /// The column to add or overwrite.
@@ -56,17 +49,35 @@ pub struct Backfill {
     pub name: String,
     /// The most rows that the function is given at once.
     pub batch_rows: usize,
+    /// The values of a file that takes longer than this are committed in steps.
+    pub commit_after: Duration,
 }
 
 /// One file's values: written, but not committed.
 #[doc(hidden)]
 #[derive(Serialize, Deserialize)]
 pub struct StagedValues {
-    parts: NewParts,
-    is_signed: bool,
+    pub(super) parts: NewParts,
+    /// A record of the file's rows that are done with these; `None` if all are.
+    pub(super) some_rows: Option<ObjectRef>,
+    pub(super) is_signed: bool,
+}
+
+/// What came of working on one file.
+#[doc(hidden)]
+#[derive(Default)]
+pub struct StageOutcome {
+    /// `None` if another writer has done or replaced the file, or if the function failed at once.
+    pub values: Option<StagedValues>,
+    /// Why the function stopped. What it had made until then is worth committing all the same.
+    pub failure: Option<Error>,
 }
 
 impl StagedValues {
+    fn objects(&self) -> impl Iterator<Item = ObjectId> {
+        self.parts.objects().chain(self.some_rows.map(|stored| stored.id))
+    }
+
     /// A short description, to send to the process that commits it.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         encode(self)
@@ -82,6 +93,8 @@ impl StagedValues {
 #[doc(hidden)]
 #[derive(Debug, Default)]
 pub struct BackfillState {
+    has_begun: bool,
+    /// How often each file has been handed out since its last commit.
     tries: HashMap<ObjectId, u32>,
     /// What it has done so far.
     pub updated: Updated,
@@ -98,8 +111,9 @@ impl Collection {
                 return Ok(state.updated);
             }
             for file in files {
-                let staged = backfill.stage(self, &file, function)?;
-                backfill.commit(self, Vec::from_iter(staged), &mut state)?;
+                let StageOutcome { values, failure } = backfill.stage(self, &file, function)?;
+                let committed = backfill.commit(self, Vec::from_iter(values), &mut state);
+                failure.map_or(committed, Err)?;
             }
         }
     }
@@ -109,7 +123,14 @@ impl Backfill {
     /// For all rows.
     pub fn new(column: &str, columns: &[&str], name: &str) -> Self {
         let columns = columns.iter().map(|&name| name.to_owned()).collect();
-        Self { column: column.to_owned(), columns, filter: None, name: name.to_owned(), batch_rows: DEFAULT_BATCH_ROWS }
+        Self {
+            column: column.to_owned(),
+            columns,
+            filter: None,
+            name: name.to_owned(),
+            batch_rows: DEFAULT_BATCH_ROWS,
+            commit_after: DEFAULT_COMMIT_AFTER,
+        }
     }
 
     /// The files that have rows left to do. If there are none, it ends the backfill.
@@ -119,13 +140,13 @@ impl Backfill {
         let (latest, _) = collection.snapshot(None)?.transact(Operation::Set, |edit| {
             let base = edit.base;
             let id = self.id(base)?;
-            let has_rows = |file| Ok(!self.rows_to_do(base, file, &id)?.1.is_empty());
+            let has_rows = |file| Ok(!self.rows_to_do(base, file, &id)?.to_do.is_empty());
             let has_rows = collection.io_resources().map(base.data_files(), has_rows)?;
             pending =
                 base.data_files().iter().zip(has_rows).filter(|(_, has)| *has).map(|(file, _)| file.id()).collect();
             Ok((pending.is_empty() && edit.forget_progress(&|other| *other == id)).then_some(()))
         })?;
-        if state.tries.is_empty() && !pending.is_empty() {
+        if !std::mem::replace(&mut state.has_begun, true) && !pending.is_empty() {
             let id = self.id(&latest)?;
             let begun = latest.data_files().iter().filter(|file| progress_of(file, &id).is_some()).count();
             if begun > 0 {
@@ -148,22 +169,20 @@ impl Backfill {
         Ok(pending.iter().map(ToString::to_string).collect())
     }
 
-    /// Writes the values of a [pending](Self::pending) file. `None` if another writer has done or replaced it.
+    /// Writes the values of a [pending](Self::pending) file, or its next ones.
     #[doc(hidden)]
-    pub fn stage(
-        &self,
-        collection: &Collection,
-        file: &str,
-        function: &mut BatchFunction<'_>,
-    ) -> Result<Option<StagedValues>> {
+    pub fn stage(&self, collection: &Collection, file: &str, function: &mut BatchFunction<'_>) -> Result<StageOutcome> {
         let base = collection.snapshot(None)?;
         base.check_writable()?;
         let id = ObjectId::parse(file);
-        let Some(file) = base.data_files().iter().find(|file| Some(file.id()) == id) else { return Ok(None) };
+        let Some(file) = base.data_files().iter().find(|file| Some(file.id()) == id) else {
+            return Ok(StageOutcome::default());
+        };
         match self.write(&base, file, function) {
-            Ok(parts) => Ok(parts.map(|parts| StagedValues { parts, is_signed: base.collection().is_signed })),
-            Err(error) if error.kind() == ErrorKind::NotFound && base.is_overtaken_by_vacuum()? => Ok(None),
-            Err(error) => Err(error),
+            Err(error) if error.kind() == ErrorKind::NotFound && base.is_overtaken_by_vacuum()? => {
+                Ok(StageOutcome::default())
+            }
+            outcome => outcome,
         }
     }
 
@@ -175,26 +194,30 @@ impl Backfill {
         }
         let base = collection.snapshot(None)?;
         let draft = base.draft();
-        draft.claim(staged.iter().flat_map(|staged| staged.parts.objects()));
+        draft.claim(staged.iter().flat_map(StagedValues::objects));
         let mut widenings = Vec::new();
         let outcome = base.transact(Operation::Set, |edit| {
-            let mut rows = None;
+            let mut attached = Vec::new();
             for staged in &staged {
                 if self.attach(edit, staged)? {
-                    *rows.get_or_insert(0) += staged.parts.rows;
+                    attached.push(&staged.parts);
                 }
             }
             widenings = describe_widenings(edit.base.schema(), &edit.state.columns.schema);
-            Ok(rows)
+            Ok((!attached.is_empty()).then_some(attached))
         });
-        let (latest, rows) = settle(draft, outcome)?;
+        let (latest, attached) = settle(draft, outcome)?;
         widenings.iter().for_each(|widening| collection.resources.note(widening));
         state.updated.version = latest.version();
-        state.updated.rows += rows.unwrap_or(0);
+        for parts in attached.into_iter().flatten() {
+            state.updated.rows += parts.rows;
+            state.tries.remove(&parts.source.id());
+        }
         Ok(())
     }
 
-    fn attach(&self, edit: &mut Edit<'_>, StagedValues { parts, is_signed }: &StagedValues) -> Result<bool> {
+    fn attach(&self, edit: &mut Edit<'_>, staged: &StagedValues) -> Result<bool> {
+        let StagedValues { parts, some_rows, is_signed } = staged;
         let base = edit.base;
         if *is_signed != base.collection().is_signed {
             let cause = format!("only some of the table's writers have {KEY_VARIABLE}");
@@ -204,19 +227,19 @@ impl Backfill {
         if !parts.fit(base, &edit.files[index])? {
             return Ok(false);
         }
-        match base.check_not_condemned(&parts.objects().collect::<HashSet<_>>()) {
+        match base.check_not_condemned(&staged.objects().collect::<HashSet<_>>()) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             checked => checked?,
         }
         // This also takes away any earlier mark of this backfill.
         parts.attach(edit, index, INPUT)?;
-        edit.files[index].parts_mut().progress.push(Progress { backfill: self.id(base)?, some_rows: None });
+        edit.files[index].parts_mut().progress.push(Progress { backfill: self.id(base)?, some_rows: *some_rows });
         edit.state.extensions.history.unstable.insert(self.column.clone());
         Ok(true)
     }
 
     /// The columns that the function is given, or that hold the fields that it is given.
-    fn columns_read(&self, table: &Snapshot) -> Result<Vec<String>> {
+    pub(super) fn columns_read(&self, table: &Snapshot) -> Result<Vec<String>> {
         let projection = table.dataset_of(&[], &table.collection().resources).projection(Some(&self.columns))?;
         if projection.stored().count() < self.columns.len() || self.columns.is_empty() {
             return Err(Error::usage("the function needs one or more of the collection's own columns"));
@@ -225,7 +248,7 @@ impl Backfill {
     }
 
     /// It also checks the backfill against the table.
-    fn id(&self, table: &Snapshot) -> Result<BackfillId> {
+    pub(super) fn id(&self, table: &Snapshot) -> Result<BackfillId> {
         table.check_has_named_columns()?;
         table.check_name(&self.column)?;
         table.check_values_may_change(&self.column, "overwritten")?;
@@ -238,128 +261,9 @@ impl Backfill {
         let described = encode(&(&self.name, &self.columns, self.filter.as_ref().map(ToString::to_string)))?;
         Ok(BackfillId { hash: digest_bytes(&described), columns })
     }
-
-    /// The table as the filter sees it. Before the first commit it lacks the column, which a filter such as
-    /// `vector IS NULL` may name all the same.
-    fn with_column(&self, table: &Snapshot, file: &Arc<DataFile>) -> Result<Snapshot> {
-        let mut state = table.state().clone();
-        if table.schema().index_of(&self.column).is_err() {
-            state.columns.widen_some(&Schema::new(vec![Field::new(&self.column, DataType::Null, true)]), INPUT)?;
-        }
-        Ok(table.variant(state, vec![file.clone()]))
-    }
-
-    /// The live rows of a file that pass the filter, and those of them that are not done.
-    fn rows_to_do(
-        &self,
-        table: &Snapshot,
-        file: &Arc<DataFile>,
-        id: &BackfillId,
-    ) -> Result<(RoaringBitmap, RoaringBitmap)> {
-        let collection = table.collection();
-        let done = progress_of(file, id).map(|done| done.load(collection, file.rows)).transpose()?.unwrap_or_default();
-        let passing = match &self.filter {
-            _ if done.len() == u64::from(file.rows) => RoaringBitmap::new(),
-            Some(filter) => {
-                let table = self.with_column(table, file)?;
-                let scan = table.dataset(&collection.resources.share(READER_SHARE)).scan().filter(filter.clone());
-                let passing = scan.passing_positions()?.pop().unwrap_or_default();
-                if is_positional(filter, &table) {
-                    return Err(Error::usage(
-                        "a backfill cannot use _row or _file, which name other rows in each version",
-                    ));
-                }
-                passing
-            }
-            None => span(0..file.rows) - file.load_deleted(collection)?,
-        };
-        let to_do = &passing - done;
-        Ok((passing, to_do))
-    }
-
-    fn write(
-        &self,
-        base: &Snapshot,
-        file: &Arc<DataFile>,
-        function: &mut BatchFunction<'_>,
-    ) -> Result<Option<NewParts>> {
-        let (passing, to_do) = self.rows_to_do(base, file, &self.id(base)?)?;
-        if to_do.is_empty() {
-            return Ok(None);
-        }
-        let (data_type, values) = self.compute(base, file, (&passing, &to_do), function)?;
-
-        let mut edit = Edit::new(base);
-        // The commit checks the other files.
-        edit.files = vec![file.clone()];
-        let schema = edit.make_room_for(&Schema::new(vec![Field::new(&self.column, data_type, true)]), INPUT, 0..0)?;
-        let table = edit.table();
-        let mut reads = self.columns_read(base)?;
-        reads.extend(self.filter.iter().flat_map(|filter| table.columns_read_by(filter)));
-        let mut parts = NewParts::new(&table, file, &schema, &reads);
-        let mut writer = PartWriter::new(&table, file, &schema, &edit.draft)?;
-        let mut positions = to_do.iter();
-        for batch in Arc::new(values).batches() {
-            let batch = batch?;
-            writer.write(&positions.by_ref().take(batch.num_rows()).collect::<Vec<_>>(), &batch)?;
-        }
-        parts.rows = to_do.len();
-        parts.complete(&table, writer.finish()?, &edit.draft)?;
-        edit.draft.release();
-        Ok(Some(parts))
-    }
-
-    /// The function's values for the rows to do, and the type that holds them all.
-    fn compute(
-        &self,
-        base: &Snapshot,
-        file: &Arc<DataFile>,
-        (passing, to_do): (&RoaringBitmap, &RoaringBitmap),
-        function: &mut BatchFunction<'_>,
-    ) -> Result<(DataType, Spool)> {
-        let resources = &base.collection().resources;
-        let mut scan =
-            self.with_column(base, file)?.dataset(&resources.share(READER_SHARE)).scan().columns(&self.columns);
-        if let Some(filter) = &self.filter {
-            scan = scan.filter(filter.clone());
-        }
-        resources.begin(&format!("computing {} of {}", self.column, file.id()), Some(to_do.len()), Unit::Items);
-        let mut positions = passing.iter();
-        let mut spool = Spool::new(resources.share(SPOOL_SHARE));
-        let mut data_type = DataType::Null;
-        let step = self.batch_rows.max(1);
-        for batch in scan.batches()? {
-            let batch = batch?;
-            let is_to_do: BooleanArray =
-                positions.by_ref().take(batch.num_rows()).map(|row| to_do.contains(row)).collect();
-            let batch = filter_record_batch(&batch, &is_to_do)?;
-            for start in (0..batch.num_rows()).step_by(step) {
-                let rows = batch.slice(start, step.min(batch.num_rows() - start));
-                let values = function(&rows)?;
-                data_type = self.check_values(&values, rows.num_rows(), &data_type)?;
-                resources.advance(values.len() as u64);
-                spool.push(RecordBatch::try_from_iter([(&self.column, values)])?)?;
-            }
-        }
-        Ok((data_type, spool))
-    }
-
-    /// Gives the type that holds both `values` and the `earlier` ones.
-    fn check_values(&self, values: &ArrayRef, rows: usize, earlier: &DataType) -> Result<DataType> {
-        let place = Place::column(&self.column);
-        if values.len() != rows {
-            return Err(
-                Error::input(format_args!("the function gave {} values for {rows} rows", values.len())).at(place)
-            );
-        }
-        common_type(earlier, values.data_type()).ok_or_else(|| {
-            let [earlier, later] = [earlier, values.data_type()].map(type_name);
-            Error::input(format_args!("the function gave {earlier} for some rows, and {later} for others")).at(place)
-        })
-    }
 }
 
-fn progress_of<'a>(file: &'a DataFile, id: &BackfillId) -> Option<&'a Progress> {
+pub(super) fn progress_of<'a>(file: &'a DataFile, id: &BackfillId) -> Option<&'a Progress> {
     file.parts().progress.iter().find(|progress| progress.backfill == *id)
 }
 

@@ -9,6 +9,7 @@ use crate::commit::edit::Edit;
 use crate::commit::protocol::settle;
 use crate::format::history::ColumnChange;
 use crate::format::log::Operation;
+use crate::format::parts::move_vector_index;
 use crate::format::settings::CHUNK_COLUMN;
 use crate::read::snapshot::Snapshot;
 use crate::read::watch::note_purge;
@@ -36,6 +37,7 @@ impl Collection {
             }
             base.check_no_rule_reads(from, "renamed")?;
             edit.state.rename_column(from, to)?;
+            edit.files.iter_mut().for_each(|file| move_vector_index(file, from, Some(to)));
             edit.forget_progress(&|backfill| backfill.columns.iter().any(|name| name == from));
             edit.check_indexes()?;
             let [before, after] =
@@ -117,6 +119,7 @@ impl Edit<'_> {
         for column in columns {
             base.check_may_drop(column)?;
             self.state.drop_column(column)?;
+            self.files.iter_mut().for_each(|file| move_vector_index(file, column, None));
         }
         self.forget_progress(&|backfill| backfill.columns.iter().any(|name| columns.contains(name)));
 
@@ -143,11 +146,6 @@ impl Edit<'_> {
 
     /// Fails unless every index has its columns.
     fn check_indexes(&self) -> Result<()> {
-        let mut vectors = self.state.settings.iter().flat_map(|settings| &settings.layout.vectors);
-        if let Some(spec) = vectors.find(|spec| self.state.columns.schema.index_of(&spec.column).is_err()) {
-            let cause = format!("column {:?} has a vector index, so it cannot be renamed or dropped", spec.column);
-            return Err(Error::input(cause).at(&self.base.collection().root));
-        }
         for kind in self.state.settings.iter().flat_map(|settings| settings.layout.indexes()) {
             kind.check(&self.state.columns.schema).map_err(|error| error.at(&self.base.collection().root))?;
         }

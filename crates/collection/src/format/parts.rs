@@ -1,10 +1,14 @@
 //! The side parts of a data file: columns and indexes of the same rows that were written later.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use tatami_dataset::vector_section;
 use tatami_file::SectionId;
 
 use crate::format::bounds::as_bytes;
+use crate::format::data_file::DataFile;
 use crate::format::history::{ColumnHistory, Fate};
 use crate::format::progress::Progress;
 use crate::store::object::{ObjectId, ObjectRef};
@@ -35,6 +39,7 @@ pub(crate) struct ColumnPart {
 pub(crate) struct IndexPart {
     pub stored: ObjectRef,
     pub epoch: usize,
+    /// As the table knows it today. That of a vector index follows its column's name.
     pub section: SectionId,
 }
 
@@ -78,5 +83,15 @@ impl Parts {
             })
         };
         self.columns = self.columns.iter().filter(is_used).cloned().collect();
+    }
+}
+
+/// Gives the part that holds a column's vector index to the column's new name, or with `None` lets go of it.
+pub(crate) fn move_vector_index(file: &mut Arc<DataFile>, from: &str, to: Option<&str>) {
+    let Some(place) = file.parts().indexes.iter().position(|part| part.section == vector_section(from)) else { return };
+    let indexes = &mut file.parts_mut().indexes;
+    match to {
+        Some(to) => indexes[place].section = vector_section(to),
+        None => drop(indexes.remove(place)),
     }
 }

@@ -207,7 +207,8 @@ impl Settings {
                 _ => parts.iter().map(|part| names::quote(part)).collect::<Vec<_>>().join(","),
             };
         }
-        let Layout { index, columns, .. } = &mut self.layout;
+        let Layout { index, vectors, columns } = &mut self.layout;
+        vectors.iter_mut().filter(|spec| spec.column == from).for_each(|spec| to.clone_into(&mut spec.column));
         index.iter_mut().flat_map(|spec| &mut spec.fields).for_each(|field| rename(&mut field.name));
         let lists = columns.bloom.iter_mut().chain(&mut columns.blob);
         lists.chain(&mut columns.sort_key).chain(&mut self.newest).for_each(rename);

@@ -56,10 +56,11 @@ impl TableState {
         Ok(())
     }
 
-    /// The table must have `column`. Its keys and indexes are the caller's concern.
+    /// The table must have `column`. Its keys, and the full-text index, are the caller's concern.
     pub fn drop_column(&mut self, column: &str) -> Result<()> {
         if let Some(settings) = &mut self.settings {
             settings.update(&|settings| {
+                settings.layout.vectors.retain(|spec| spec.column != column);
                 settings.layout.columns.bloom.retain(|name| name != column);
                 settings.layout.columns.blob.retain(|name| name != column);
             })?;

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use tatami_runtime::{Action, Error, ErrorKind, Place, Resources, Result, action, message};
 use tatami_storage::Location;
 
+use crate::format::parts::move_vector_index;
 use crate::format::tagged::TaggedTable;
 use crate::read::snapshot::Snapshot;
 use crate::store::collection::Collection;
@@ -123,14 +124,17 @@ impl Snapshot {
     /// stays, unless another has been given its name.
     pub(crate) fn named_as(&self, later: &Self) -> Result<Self> {
         let mut state = self.state().clone();
+        let mut files = self.data_files().to_vec();
         for (from, to) in self.history().renames_to(later.history()) {
             if state.columns.schema.index_of(to).is_ok() {
                 state.drop_column(to)?;
+                files.iter_mut().for_each(|file| move_vector_index(file, to, None));
             }
             if state.columns.schema.index_of(from).is_ok() {
                 state.rename_column(from, to)?;
+                files.iter_mut().for_each(|file| move_vector_index(file, from, Some(to)));
             }
         }
-        Ok(self.variant(state, self.data_files().to_vec()))
+        Ok(self.variant(state, files))
     }
 }

@@ -25,7 +25,7 @@ use tatami_runtime::{Error, Resources, Result};
 use tatami_search::Index;
 use tatami_storage::{Location, Object};
 
-pub use part::PartFile;
+pub use part::{IndexNames, PartFile};
 pub use plan::{FragmentPlan, PlanRequest};
 pub use storage::FragmentDescription;
 pub use task::{FragmentRows, FragmentTask};
@@ -110,8 +110,8 @@ impl Fragment {
 
     /// Says which fields the indexes of the main file know by another name: see [`PartFile::renaming_indexed`].
     #[must_use]
-    pub fn renaming_indexed(mut self, renamed: Vec<(String, String)>) -> Self {
-        self.columns[0].file = self.main().renaming_indexed(renamed);
+    pub fn renaming_indexed(mut self, names: IndexNames) -> Self {
+        self.columns[0].file = self.main().renaming_indexed(names);
         self
     }
 

@@ -7,7 +7,7 @@ use tatami_runtime::Result;
 use tatami_storage::Location;
 
 use super::once;
-use crate::index::{OpenIndex, is_index};
+use crate::index::{OpenIndex, TEXT_SECTION, is_index, vector_section};
 use crate::{FieldId, TableSchema};
 
 type Opener = Arc<dyn Fn() -> Result<Reader> + Send + Sync>;
@@ -19,9 +19,30 @@ pub struct PartFile(Arc<LazyFile>);
 struct LazyFile {
     location: Location,
     opener: Opener,
-    /// The fields that its indexes know by another name: that name, and the table's.
-    renamed: Vec<(String, String)>,
+    names: IndexNames,
     contents: OnceLock<FileContents>,
+}
+
+/// What has become of the columns that a file's indexes cover. Each pair is a name in the file, and then the table's.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct IndexNames {
+    /// The fields of the full-text index that have been renamed.
+    pub text_fields: Vec<(String, String)>,
+    /// The columns whose vector indexes still hold. With `None`, all do, under the names that they have.
+    pub vector_columns: Option<Vec<(String, String)>>,
+}
+
+impl IndexNames {
+    /// The section by which the table knows a stored one, unless its column has been dropped.
+    fn current_section(&self, stored: SectionId) -> Option<SectionId> {
+        match &self.vector_columns {
+            Some(columns) if stored != TEXT_SECTION => {
+                let (_, name) = columns.iter().find(|(written, _)| vector_section(written) == stored)?;
+                Some(vector_section(name))
+            }
+            _ => Some(stored),
+        }
+    }
 }
 
 struct FileContents {
@@ -45,31 +66,36 @@ impl PartFile {
         Self(Arc::new(LazyFile {
             location,
             opener: Arc::new(move || Ok(reader.clone())),
-            renamed: Vec::new(),
+            names: IndexNames::default(),
             contents,
         }))
     }
 
     /// A file that `open` opens when it is first needed.
     pub fn unopened(location: Location, open: impl Fn() -> Result<Reader> + Send + Sync + 'static) -> Self {
-        Self(Arc::new(LazyFile { location, opener: Arc::new(open), renamed: Vec::new(), contents: OnceLock::new() }))
+        Self(Arc::new(LazyFile {
+            location,
+            opener: Arc::new(open),
+            names: IndexNames::default(),
+            contents: OnceLock::new(),
+        }))
     }
 
-    /// The same file, whose indexes give each of the `renamed` fields its second name in place of its first.
+    /// The same file, whose indexes go by the table's `names`.
     #[must_use]
-    pub fn renaming_indexed(&self, renamed: Vec<(String, String)>) -> Self {
+    pub fn renaming_indexed(&self, names: IndexNames) -> Self {
         let LazyFile { location, opener, .. } = &*self.0;
         Self(Arc::new(LazyFile {
             location: location.clone(),
             opener: opener.clone(),
-            renamed,
+            names,
             contents: OnceLock::new(),
         }))
     }
 
     /// Whether it reads just as `other` does.
     pub(super) fn is_like(&self, other: &Self) -> bool {
-        self.location() == other.location() && self.0.renamed == other.0.renamed
+        self.location() == other.location() && self.0.names == other.0.names
     }
 
     /// Where it is.
@@ -91,19 +117,20 @@ impl PartFile {
     }
 
     pub(super) fn index_sections(&self) -> Result<impl Iterator<Item = SectionId>> {
-        Ok(self.contents()?.indexes.iter().map(|(section, _)| *section))
+        Ok(self.contents()?.indexes.iter().filter_map(|(stored, _)| self.0.names.current_section(*stored)))
     }
 
     pub(super) fn index(&self, section: SectionId) -> Result<Option<&OpenIndex>> {
         let FileContents { reader, indexes } = self.contents()?;
-        let Some((_, cell)) = indexes.iter().find(|(other, _)| *other == section) else { return Ok(None) };
+        let is_meant = |stored: SectionId| self.0.names.current_section(stored) == Some(section);
+        let Some(&(section, ref cell)) = indexes.iter().find(|(stored, _)| is_meant(*stored)) else { return Ok(None) };
         if let Some(index) = cell.get() {
             return Ok(Some(index));
         }
         let Some((body, head)) = reader.section(section)? else { return Ok(None) };
         let open = || {
             let mut index = OpenIndex::open(section, body, &head).map_err(|error| error.at(self.location()))?;
-            index.rename_fields(&self.0.renamed);
+            index.follow(&self.0.names);
             Ok(index)
         };
         once(cell, open).map(Some)

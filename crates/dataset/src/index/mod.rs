@@ -18,8 +18,9 @@ use tatami_search::{Index, IndexDescription};
 use tatami_storage::Paged;
 
 pub use full_text::TEXT_SECTION;
+pub use vector::vector_section;
 
-use crate::Fragment;
+use crate::{Fragment, IndexNames};
 
 /// A merge has the memory that the columns had. A build in its place runs beside them, and so gets this percentage.
 const REBUILD_SHARE: usize = 35;
@@ -98,12 +99,16 @@ impl OpenIndex {
         }
     }
 
-    /// Gives each of the `renamed` fields its second name in place of its first.
-    pub(crate) fn rename_fields(&mut self, renamed: &[(String, String)]) {
+    /// Gives its columns the names that the table has for them.
+    pub(crate) fn follow(&mut self, names: &IndexNames) {
         match self {
-            Self::Text(index) => index.rename_fields(renamed),
-            // A column with a vector index cannot be renamed.
-            Self::Vector(_) => {}
+            Self::Text(index) => index.rename_fields(&names.text_fields),
+            Self::Vector(index) => {
+                let mut columns = names.vector_columns.iter().flatten();
+                if let Some((_, name)) = columns.find(|(written, _)| *written == index.spec().column) {
+                    index.rename_column(name);
+                }
+            }
         }
     }
 

@@ -16,14 +16,14 @@ use crate::vectors::{check_holds_vectors, for_each_vector};
 pub(super) const VECTOR_KIND: u32 = 2;
 
 /// The section for the vector index of a column. Files store no ids of columns, so it goes by a hash of the name.
-fn section_of(column: &str) -> SectionId {
+pub fn vector_section(column: &str) -> SectionId {
     SectionId { kind: VECTOR_KIND, field: Some(tatami_storage::checksum(column.as_bytes())) }
 }
 
 impl Fragment {
     /// Its vector index of one column, if it has one.
     pub fn vector_index(&self, column: &str) -> Result<Option<&Index>> {
-        let index = self.index(section_of(column))?.and_then(OpenIndex::as_vector);
+        let index = self.index(vector_section(column))?.and_then(OpenIndex::as_vector);
         Ok(index.filter(|index| index.spec().column == column))
     }
 
@@ -39,7 +39,7 @@ impl Fragment {
 
 impl IndexKind for VectorSpec {
     fn section(&self) -> SectionId {
-        section_of(&self.column)
+        vector_section(&self.column)
     }
 
     fn check(&self, schema: &Schema) -> Result<()> {

@@ -4,6 +4,8 @@
 //!    the driver [sums](DistributedSearch::merge_statistics) them.
 //! 2. Each worker gives its best [hits](DistributedSearch::hits) by those sums, so that it scores as the whole would,
 //!    and the driver [keeps the best](DistributedSearch::merge_hits) of them all.
+//!
+//! In a search by vector, workers give the best rows of each half, and the driver fuses those.
 
 use arrow::array::RecordBatch;
 use serde::de::DeserializeOwned;
@@ -12,6 +14,7 @@ use tatami_runtime::{Error, Result};
 use tatami_search::Statistics;
 
 use super::by_value::ValueCounts;
+use super::hybrid::Rankings;
 use super::matches::Matches;
 use super::query::Choices;
 use super::respond::Findings;
@@ -24,13 +27,17 @@ use crate::wire::{MessageKind, unreadable};
 pub struct DistributedSearch {
     request: SearchRequest,
     queries: Vec<String>,
-    /// For each query, unless it is about all rows.
+    /// For each query, or none at all. Each stands in place of the request's `near`.
+    vectors: Vec<Vec<f32>>,
+    /// For each query that reads the full-text index.
     choices: Vec<Option<Choices>>,
 }
 
 /// The [`Findings`] of one worker for one query.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct PartFindings {
+    /// A search by vector has only these.
+    rankings: Option<Rankings>,
     hits: Vec<Hit>,
     total: Option<u64>,
     /// It has every value, since one that is frequent in no part may be so in the whole.
@@ -41,35 +48,58 @@ struct PartFindings {
 impl DistributedSearch {
     /// On the driver: a search of `whole`. Each of `queries` stands in turn in place of the request's own.
     pub fn new(whole: &Dataset, request: SearchRequest, queries: Vec<String>) -> Result<Self> {
-        request.validate()?;
-        if whole.searcher(request.clone()).is_by_vector()? {
-            return Err(Error::usage("a search by vector runs on one machine").with_hint("search the dataset directly"));
+        Self::near_each(whole, request, queries, Vec::new())
+    }
+
+    /// The same, with a vector for each query in place of the request's `near`.
+    pub fn near_each(
+        whole: &Dataset,
+        mut request: SearchRequest,
+        queries: Vec<String>,
+        vectors: Vec<Vec<f32>>,
+    ) -> Result<Self> {
+        if !vectors.is_empty() && vectors.len() != queries.len() {
+            return Err(Error::usage(format_args!(
+                "there are {} queries and {} vectors",
+                queries.len(),
+                vectors.len()
+            )));
         }
+        request.near = vectors.first().cloned().or(request.near);
+        request.validate()?;
         let choices = whole.searcher(request.clone()).each_query(&queries, |_, searcher| {
-            (!searcher.request.is_about_all_rows()).then(|| searcher.choices().cloned()).transpose()
+            let searcher = if searcher.is_by_vector()? { searcher.text_half() } else { searcher };
+            let has_query = searcher.request.has_words() || searcher.request.is_like();
+            let needs_choices = has_query && searcher.dataset.has_index()?;
+            needs_choices.then(|| searcher.choices().cloned()).transpose()
         })?;
-        Ok(Self { request, queries, choices })
+        Ok(Self { request, queries, vectors, choices })
     }
 
     /// The message that tells a worker what to search for.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         // As JSON, a new option needs no new version: a worker that does not know it refuses it by name.
         let request = serde_json::to_string(&self.request).map_err(Error::internal)?;
-        MessageKind::Search.encode(&(request, &self.queries, &self.choices))
+        MessageKind::Search.encode(&(request, &self.queries, &self.vectors, &self.choices))
     }
 
     /// Reads that message.
     pub fn from_bytes(message: &[u8]) -> Result<Self> {
-        let (request, queries, choices): (String, Vec<String>, Vec<_>) = MessageKind::Search.decode(message)?;
-        if choices.len() != queries.len() {
+        let (request, queries, vectors, choices): (String, Vec<String>, Vec<_>, Vec<_>) =
+            MessageKind::Search.decode(message)?;
+        if choices.len() != queries.len() || !vectors.is_empty() && vectors.len() != queries.len() {
             return Err(unreadable("some of its queries are incomplete"));
         }
-        Ok(Self { request: serde_json::from_str(&request).map_err(unreadable)?, queries, choices })
+        Ok(Self { request: serde_json::from_str(&request).map_err(unreadable)?, queries, vectors, choices })
     }
 
     /// On a worker: what `part` adds to the scoring of each query.
     pub fn statistics(&self, part: &Dataset) -> Result<Vec<u8>> {
         let statistics = self.each_query(part, self.part_request(), |_, searcher| {
+            if searcher.is_by_vector()? {
+                let of_words = || searcher.text_half().execute(|search| Ok(search.statistics()));
+                return if searcher.request.ranks_by_words() { of_words() } else { Ok(Statistics::default()) };
+            }
             searcher.with_matches(searcher.request.k, searcher.needs_whole_query(), |matches, _| match matches {
                 Matches::Found(search) => Ok(search.statistics()),
                 Matches::All(..) | Matches::Candidates(_) => Ok(Statistics::default()),
@@ -96,13 +126,17 @@ impl DistributedSearch {
         let statistics: Vec<Statistics> = self.one_for_each_query(MessageKind::Statistics, statistics)?;
         let findings = self.each_query(part, self.part_request(), move |query, searcher| {
             let searcher = Searcher { statistics: Some(&statistics[query]), ..searcher };
+            if searcher.is_by_vector()? {
+                let rankings = Some(searcher.rankings(searcher.request.k)?);
+                return Ok(PartFindings { rankings, ..PartFindings::default() });
+            }
             let Findings { hits, total, value_counts, mut rare_terms } = searcher.find()?;
             // A part with no rows takes over no statistics, so every term is rare to it.
             if searcher.dataset.searched_rows() == 0 {
                 rare_terms.clear();
             }
             let value_counts = value_counts.into_iter().map(ValueCounts::into_message).collect::<Result<_>>()?;
-            Ok(PartFindings { hits, total, value_counts, rare_terms })
+            Ok(PartFindings { rankings: None, hits, total, value_counts, rare_terms })
         })?;
         MessageKind::Hits.encode(&findings)
     }
@@ -111,14 +145,16 @@ impl DistributedSearch {
     pub fn merge_responses(&self, whole: &Dataset, parts: &[impl AsRef<[u8]>]) -> Result<Vec<SearchResponse>> {
         let by_part = self.read_findings(parts)?;
         self.each_query(whole, self.request.clone(), move |query, searcher| {
-            searcher.respond(merge(&searcher, &by_part, query)?)
+            with_merged(searcher, &by_part, query, |searcher, findings| searcher.respond(findings))
         })
     }
 
     /// On the driver: what [`Searcher::top_of_each`] gives for `whole`, from the hits of every part.
     pub fn merge_hits(&self, whole: &Dataset, parts: &[impl AsRef<[u8]>]) -> Result<Vec<RecordBatch>> {
         let by_part = self.read_findings(parts)?;
-        let rows = move |query, searcher: Searcher<'_>| searcher.rows(&merge(&searcher, &by_part, query)?.hits);
+        let rows = move |query, searcher: Searcher<'_>| {
+            with_merged(searcher, &by_part, query, |searcher, findings| searcher.rows(&findings.hits))
+        };
         whole.searcher(self.request.clone()).with_query_column(self.each_query(whole, self.request.clone(), rows)?)
     }
 
@@ -127,7 +163,7 @@ impl DistributedSearch {
         SearchRequest { k: self.request.k.saturating_add(self.request.offset), offset: 0, ..self.request.clone() }
     }
 
-    /// Like [`Searcher::each_query`], with the choices that the driver made.
+    /// Like [`Searcher::each_query`], with each query's vector, and the choices that the driver made.
     fn each_query<T: Send + 'static>(
         &self,
         dataset: &Dataset,
@@ -135,7 +171,9 @@ impl DistributedSearch {
         job: impl Fn(usize, Searcher<'_>) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>> {
         let choices = self.choices.clone();
-        dataset.searcher(request).each_query(&self.queries, move |query, searcher| {
+        let vectors = self.vectors.clone();
+        dataset.searcher(request).each_query(&self.queries, move |query, mut searcher| {
+            searcher.request.near = vectors.get(query).cloned().or(searcher.request.near);
             job(query, Searcher { choices: choices[query].clone().map(Into::into).unwrap_or_default(), ..searcher })
         })
     }
@@ -153,7 +191,23 @@ impl DistributedSearch {
     }
 }
 
-/// What `whole` would find for one query, from what each part found for each query.
+/// Hands `job` what `whole` would find for one query, from what each part found for each query.
+fn with_merged<T>(
+    whole: Searcher<'_>,
+    by_part: &[Vec<PartFindings>],
+    query: usize,
+    job: impl FnOnce(&Searcher<'_>, Findings) -> Result<T>,
+) -> Result<T> {
+    if !whole.is_by_vector()? {
+        return job(&whole, merge(&whole, by_part, query)?);
+    }
+    let parts = by_part.iter().filter_map(|part| part[query].rankings.as_ref());
+    let rankings = Rankings::merge(parts, whole.depth(whole.request.k));
+    let whole = Searcher { merged_rankings: Some(&rankings), ..whole };
+    job(&whole, whole.find()?)
+}
+
+/// The findings of a search by words.
 fn merge(whole: &Searcher<'_>, by_part: &[Vec<PartFindings>], query: usize) -> Result<Findings> {
     let parts = || by_part.iter().map(|part| &part[query]);
     let mut value_counts = Vec::new();

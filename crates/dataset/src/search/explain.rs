@@ -24,7 +24,7 @@ impl Searcher<'_> {
     fn word_scores_of(&self, rows: &[u64]) -> Result<Vec<Vec<WordScore>>> {
         if !self.is_by_vector()? {
             self.execute(|search| rows.iter().map(|&row| self.word_scores(search, row)).collect())
-        } else if self.request.has_words() {
+        } else if self.request.ranks_by_words() {
             self.text_half().word_scores_of(rows)
         } else {
             Ok(vec![Vec::new(); rows.len()])
@@ -65,7 +65,7 @@ impl Searcher<'_> {
 
     /// The query as it was understood, less what only vectors look for.
     fn understood_query(&self) -> Result<String> {
-        Ok(match (self.is_by_vector()?, self.request.has_words()) {
+        Ok(match (self.is_by_vector()?, self.request.ranks_by_words()) {
             (false, _) => self.query()?.to_string(),
             (true, true) => self.text_half().query()?.to_string(),
             (true, false) => String::new(),

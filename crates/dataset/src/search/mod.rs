@@ -34,13 +34,14 @@ pub use explain::EXPLAIN_COLUMN;
 pub use hit::Hit;
 pub use hybrid::Ranks;
 pub use markup::SNIPPET_COLUMN;
-pub use request::{RankingMode, SearchRequest, SearchResponse, SortBy};
+pub use request::{RankingMode, Retrieval, SearchRequest, SearchResponse, SortBy};
 pub use rows::{HitRows, SCORE_COLUMN};
 pub use stream::HitBatches;
 pub use wide::with_wide_keys;
 
 use crate::Dataset;
 use crate::live::RowSet;
+use hybrid::Rankings;
 use query::Choices;
 
 /// A [`SearchRequest`] on a dataset. Its first methods fill the request in, and read nothing. The others run it.
@@ -52,6 +53,8 @@ pub struct Searcher<'a> {
     /// The statistics to score with, if the dataset is a part of a larger one.
     statistics: Option<&'a Statistics>,
     choices: OnceLock<Choices>,
+    /// The halves of a search by vector, if other machines have found them.
+    merged_rankings: Option<&'a Rankings>,
 }
 
 impl Dataset {
@@ -62,7 +65,7 @@ impl Dataset {
 
     /// Starts a search that is described already.
     pub fn searcher(&self, request: SearchRequest) -> Searcher<'_> {
-        Searcher { dataset: self, request, statistics: None, choices: OnceLock::new() }
+        Searcher { dataset: self, request, statistics: None, choices: OnceLock::new(), merged_rankings: None }
     }
 
     /// The rows of one file that `match(text)` is true for.
@@ -75,7 +78,11 @@ impl Dataset {
     }
 }
 
-impl Searcher<'_> {
+impl<'a> Searcher<'a> {
+    pub(crate) fn dataset(&self) -> &'a Dataset {
+        self.dataset
+    }
+
     /// Reads the query as plain words, with every operator off.
     pub fn mode(mut self, mode: MatchMode) -> Self {
         self.request.mode = mode;
@@ -144,6 +151,12 @@ impl Searcher<'_> {
     /// Names the column of vectors to search, as `COLUMN` or `COLUMN:METRIC`.
     pub fn vector(mut self, column: &str) -> Self {
         self.request.vector = Some(column.to_owned());
+        self
+    }
+
+    /// Chooses whether words, vectors or both rank the hits.
+    pub fn retrieval(mut self, retrieval: Retrieval) -> Self {
+        self.request.retrieval = Some(retrieval);
         self
     }
 

@@ -6,11 +6,11 @@ use tatami_runtime::{Error, Place, Result, message, option};
 use tatami_search::ScoredRow;
 use tatami_vector::{DEFAULT_RECALL, ExactSearch, Neighbour, Plan, Query, Search, Segment, VectorSpec};
 
-use super::Searcher;
+use super::{Hit, Retrieval, Searcher};
 use crate::fragment::once;
 use crate::live::RowSet;
 use crate::vectors::{check_holds_vectors, for_each_vector, is_list_of_floats};
-use crate::{Dataset, Fragment, ROW_COLUMN, RowNumber};
+use crate::{Dataset, Fragment, ROW_COLUMN};
 
 impl Dataset {
     /// The vector indexes that its files have. A file that lacks one is searched by a scan of the column.
@@ -41,7 +41,8 @@ impl Dataset {
             None => (self.only_vector_column(specs)?, None),
         };
         check_holds_vectors(&column, self.schema())?;
-        let mut indexed = specs.iter().filter(|spec| spec.column == column);
+        let name = column.clone();
+        let mut indexed = specs.iter().filter(|spec| spec.column == name);
         match (metric, indexed.next(), indexed.next()) {
             (_, Some(first), Some(other)) if first.model != other.model => {
                 Err(Error::input(format_args!("its files have vectors of different models in {column:?}")))
@@ -51,7 +52,10 @@ impl Dataset {
                 Err(Error::input(cause).with_hint(message![option("vector"), " names the metric after a colon"]))
             }
             (None, Some(only), None) => Ok(only.clone()),
-            (metric, ..) => Ok(VectorSpec::new(column, metric.unwrap_or_default())),
+            (metric, first, _) => {
+                let model = first.and_then(|spec| spec.model.clone());
+                Ok(VectorSpec { column, metric: metric.unwrap_or_default(), model })
+            }
         }
     }
 
@@ -76,18 +80,19 @@ impl Searcher<'_> {
     /// Whether vectors rank the hits, alone or beside the words of the query.
     pub fn is_by_vector(&self) -> Result<bool> {
         let request = &self.request;
-        Ok(request.near.is_some()
-            || request.is_like() && (request.vector.is_some() || !self.dataset.vector_specs()?.is_empty()))
+        let may_be_like = request.is_like() && request.retrieval != Some(Retrieval::Text);
+        let asks_for_vectors = request.vector.is_some() || request.retrieval.is_some();
+        Ok(request.near.is_some() || may_be_like && (asks_for_vectors || !self.dataset.vector_specs()?.is_empty()))
     }
 
     /// The column of vectors that it searches, and their metric.
-    pub(super) fn vector_spec(&self) -> Result<VectorSpec> {
+    pub(crate) fn vector_spec(&self) -> Result<VectorSpec> {
         let chosen = self.dataset.choose_vectors(self.request.vector.as_deref());
         chosen.map_err(|error| error.at(self.dataset.location()))
     }
 
-    /// The nearest `k` live rows that pass the filter, best first. None is among the `like_rows`.
-    pub(super) fn nearest(&self, k: usize, like_rows: &[u64]) -> Result<Vec<ScoredRow>> {
+    /// The nearest `k` live rows that pass the filter, best first: to `near`, or else to the `like_rows`.
+    pub(super) fn nearest(&self, k: usize, like_rows: &[u64]) -> Result<Vec<Hit>> {
         let Self { dataset, request, .. } = self;
         let spec = self.vector_spec()?;
         let query = match &request.near {
@@ -113,20 +118,21 @@ impl Searcher<'_> {
                 _ => scanned_files.push(file),
             }
         }
-        let wanted = k.saturating_add(like_rows.len());
-        let search = Search::new(&query, &segments, wanted, &dataset.resources)?;
+        let search = Search::new(&query, &segments, k, &dataset.resources)?;
         let search = search.with_recall(request.recall.unwrap_or(DEFAULT_RECALL))?;
-        let from_indexes = || -> Result<Vec<ScoredRow>> {
+        let from_indexes = || -> Result<Vec<Hit>> {
             let found = search.run().map_err(|error| error.at(dataset.location()))?;
-            Ok(found.neighbours.into_iter().map(|Neighbour { row, score }| ScoredRow { row, score }).collect())
+            dataset.hits_of(
+                found.neighbours.into_iter().map(|Neighbour { row, score }| ScoredRow { row, score }).collect(),
+            )
         };
 
         let mut hits = Vec::new();
-        let mut exact = ExactSearch::new(&query, wanted);
+        let mut exact = ExactSearch::new(&query, k);
         match if request.exact { Plan::Exact } else { search.plan() } {
             Plan::Codes => hits = from_indexes()?,
             Plan::Rescore => {
-                let rows = dataset.hits_of(from_indexes()?)?.into_iter().map(|hit| hit.row).collect();
+                let rows = from_indexes()?.into_iter().map(|hit| hit.row).collect();
                 let projection = dataset.projection(Some(&[ROW_COLUMN, &spec.column]))?;
                 self.score_exactly(dataset.take_batches(rows, projection), &spec, &mut exact)?;
             }
@@ -143,24 +149,8 @@ impl Searcher<'_> {
                 &mut exact,
             )?;
         }
-        for Neighbour { row, score } in exact.finish() {
-            hits.push(ScoredRow { row: dataset.searched_row(RowNumber(row))?, score });
-        }
-        hits.sort_unstable_by(ScoredRow::best_first);
-        self.first_without(hits, k, like_rows)
-    }
-
-    /// The first `k` of `hits` that are not among the `like_rows`.
-    pub(super) fn first_without(
-        &self,
-        mut hits: Vec<ScoredRow>,
-        k: usize,
-        like_rows: &[u64],
-    ) -> Result<Vec<ScoredRow>> {
-        for &row in like_rows {
-            let searched = self.dataset.searched_row(RowNumber(row))?;
-            hits.retain(|hit| hit.row != searched);
-        }
+        hits.extend(exact.finish().into_iter().map(|Neighbour { row, score }| Hit { row, score }));
+        hits.sort_unstable_by(Hit::best_first);
         hits.truncate(k);
         Ok(hits)
     }

@@ -68,6 +68,9 @@ pub struct SearchRequest {
     /// The column of vectors for `near` or `like`, as `COLUMN` or `COLUMN:METRIC`. With `None`, the only one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vector: Option<String>,
+    /// Whether words, vectors or both rank the hits. With `None`, all that the request has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retrieval: Option<Retrieval>,
     /// Whether every vector is compared, in place of using the index.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub exact: bool,
@@ -131,6 +134,31 @@ impl FromStr for RankingMode {
     }
 }
 
+/// What finds the hits of a query that has a vector too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Retrieval {
+    /// Its words alone. No embedder is asked.
+    Text,
+    /// Its vector alone. The words only choose the snippets.
+    Vector,
+    /// Both, fused by reciprocal rank.
+    Hybrid,
+}
+
+impl FromStr for Retrieval {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "text" => Ok(Self::Text),
+            "vector" => Ok(Self::Vector),
+            "hybrid" => Ok(Self::Hybrid),
+            _ => Err(Error::usage(format_args!("{name:?} is no retrieval")).with_hint("use text, vector or hybrid")),
+        }
+    }
+}
+
 impl Default for SearchRequest {
     fn default() -> Self {
         let Ranking { k, offset, k1, b } = Ranking::default();
@@ -155,6 +183,7 @@ impl Default for SearchRequest {
             like_row: None,
             near: None,
             vector: None,
+            retrieval: None,
             exact: false,
             recall: None,
             fuzzy: false,
@@ -168,8 +197,25 @@ impl Default for SearchRequest {
 
 impl NamedOptions for SearchRequest {
     const NAMES: &[&str] = &[
-        "offset", "match", "k1", "b", "explain", "sort", "distinct", "like", "like_row", "fuzzy", "weights", "ranking",
-        "snippet", "plain", "near", "vector", "exact", "recall",
+        "offset",
+        "match",
+        "k1",
+        "b",
+        "explain",
+        "sort",
+        "distinct",
+        "like",
+        "like_row",
+        "fuzzy",
+        "weights",
+        "ranking",
+        "snippet",
+        "plain",
+        "near",
+        "vector",
+        "retrieval",
+        "exact",
+        "recall",
     ];
 
     fn store(&mut self, name: &str, value: OptionValue) -> Result<()> {
@@ -190,6 +236,7 @@ impl NamedOptions for SearchRequest {
             "plain" => self.plain = value.flag()?,
             "near" => self.near = Some(Self::parse_vector(value)?),
             "vector" => self.vector = Some(value.text()?),
+            "retrieval" => self.retrieval = Some(value.parse()?),
             "exact" => self.exact = value.flag()?,
             "recall" => self.recall = Some(value.number()?),
             _ => return Err(unknown_option(name, Self::NAMES)),
@@ -235,10 +282,24 @@ impl SearchRequest {
         if self.near.is_some() && self.is_like() {
             return Err(Error::usage(message![option("near"), " and ", option("like"), " cannot both be given"]));
         }
-        let given = [("vector", self.vector.is_some()), ("exact", self.exact), ("recall", self.recall.is_some())];
+        let is_by_text = self.retrieval == Some(Retrieval::Text);
+        if self.near.is_some() && is_by_text {
+            return Err(Error::usage(message![
+                option("near"),
+                " has no use with ",
+                option("retrieval").choose("text")
+            ]));
+        }
+        let given = [
+            ("vector", self.vector.is_some()),
+            ("retrieval", self.retrieval.is_some()),
+            ("exact", self.exact),
+            ("recall", self.recall.is_some()),
+        ];
         match given.into_iter().find(|(_, is_given)| *is_given) {
-            Some((name, _)) if self.near.is_none() && !self.is_like() => {
-                Err(Error::usage(message![option(name), " needs ", option("near"), " or ", option("like")]))
+            Some((name, _)) if self.near.is_none() && !self.is_like() && !is_by_text => {
+                let cause = message![option(name), " needs ", option("near"), ", ", option("like"), " or an embedder"];
+                Err(Error::usage(cause))
             }
             _ => Ok(()),
         }
@@ -260,7 +321,12 @@ impl SearchRequest {
         !self.query.trim().is_empty()
     }
 
-    pub(super) fn is_like(&self) -> bool {
+    /// Whether the query's words help to rank the hits.
+    pub fn ranks_by_words(&self) -> bool {
+        self.has_words() && self.retrieval != Some(Retrieval::Vector)
+    }
+
+    pub(crate) fn is_like(&self) -> bool {
         self.like.is_some() || self.like_row.is_some()
     }
 

@@ -161,9 +161,9 @@ impl Searcher<'_> {
                 columns.push(named(name)?);
             }
         } else {
-            let blobs = once(&self.dataset.shared.search.blobs, || self.dataset.blob_columns())?;
+            let long = once(&self.dataset.shared.search.long_columns, || self.dataset.long_columns())?;
             let vectors = if self.is_by_vector()? { Some(self.vector_spec()?.column) } else { None };
-            let is_long = |name: &String| blobs.contains(name) || vectors.as_ref() == Some(name);
+            let is_long = |name: &String| long.contains(name) || vectors.as_ref() == Some(name);
             let is_short = |name: &String| !is_fixed(name) && name != SNIPPET_COLUMN && !is_long(name);
             let short = (0..table.fields().len()).filter(|&index| is_short(table.field(index).name()));
             if self.needs_text_index()? || self.dataset.has_index()? {

@@ -27,7 +27,7 @@ const WORD_CHARS: usize = 80;
 impl Searcher<'_> {
     /// The query as it was probably meant, if some word of it finds little and a similar word finds much.
     pub fn suggestion(&self) -> Result<Option<String>> {
-        if self.request.query.trim().is_empty() {
+        if !self.request.ranks_by_words() {
             return Ok(None);
         }
         let query = self.query()?;

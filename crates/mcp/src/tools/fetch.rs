@@ -7,6 +7,7 @@ use tatami::internal::FindOptions;
 use tatami::{Dataset, Error, Result};
 
 use super::{distinct_names, is_zero, parse_arguments, row_with_id};
+use crate::Options;
 use crate::budget::{FRAME_BYTES, Room, start_of, to_json};
 use crate::values::{JsonValue, as_object, row_of};
 
@@ -52,7 +53,8 @@ struct More {
     length: usize,
 }
 
-pub fn answer(dataset: &Dataset, arguments: &Value, budget: usize) -> Result<String> {
+pub fn answer(dataset: &Dataset, arguments: &Value, options: &Options) -> Result<String> {
+    let budget = options.budget;
     let Arguments { id, key, columns, offset } = parse_arguments(arguments)?;
     if offset > 0 && columns.len() != 1 {
         return Err(Error::usage("offset is a place in one value, so columns must name one column"));

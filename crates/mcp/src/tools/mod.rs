@@ -8,10 +8,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tatami::{Dataset, Error, Result};
 
+use crate::Options;
+
 pub const DESCRIPTIONS: &str = include_str!("descriptions.json");
 
-/// Takes a call's arguments and the budget in bytes, and gives JSON that is no larger.
-pub type Tool = fn(&Dataset, &Value, usize) -> Result<String>;
+/// Takes a call's arguments, and gives JSON that is no larger than the budget.
+pub type Tool = fn(&Dataset, &Value, &Options) -> Result<String>;
 
 pub fn named(name: &str) -> Option<Tool> {
     match name {

@@ -5,6 +5,7 @@ use serde_json::Value;
 use tatami::{Dataset, Result};
 
 use super::parse_arguments;
+use crate::Options;
 use crate::budget::{FRAME_BYTES, Room, shortened, to_json};
 
 /// A longer name or type is cut, so that any one column fits in an answer.
@@ -35,18 +36,19 @@ struct Column {
     r#type: String,
     /// Whether queries look in it, or in a field of it.
     searched: bool,
-    /// Whether it is in the blob region.
+    /// Whether it is large text or an embedding.
     long: bool,
 }
 
-pub fn answer(dataset: &Dataset, arguments: &Value, budget: usize) -> Result<String> {
+pub fn answer(dataset: &Dataset, arguments: &Value, options: &Options) -> Result<String> {
+    let budget = options.budget;
     let Arguments { offset } = parse_arguments(arguments)?;
     let has_index = dataset.has_index()?;
     let indexed = if has_index { &dataset.index_spec()?.fields[..] } else { &[] };
     let is_searched = |column: &str| {
         indexed.iter().any(|field| field.name == column || field.name.starts_with(&format!("{column}.")))
     };
-    let blobs = dataset.blob_columns()?;
+    let blobs = dataset.long_columns()?;
     let fields = dataset.schema().fields();
     let columns = fields.iter().skip(offset).map(|field| Column {
         name: shortened(field.name(), MAX_NAME_BYTES),

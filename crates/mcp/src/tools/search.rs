@@ -6,6 +6,7 @@ use tatami::internal::SNIPPET_COLUMN;
 use tatami::{Dataset, Error, Facet, Filter, Hit, NamedOptions, Result, SearchRequest, SearchResponse};
 
 use super::{distinct_names, is_zero, parse_arguments, row_with_id};
+use crate::Options;
 use crate::budget::{FRAME_BYTES, Room, shortened, to_json};
 use crate::values::{JsonValue, as_object, row_of};
 
@@ -34,6 +35,7 @@ struct Arguments {
     facet: Vec<String>,
     like: Option<String>,
     fuzzy: bool,
+    retrieval: Option<String>,
     snippet: Option<usize>,
 }
 
@@ -71,7 +73,8 @@ struct ListedHit {
     omitted_columns: usize,
 }
 
-pub fn answer(dataset: &Dataset, arguments: &Value, budget: usize) -> Result<String> {
+pub fn answer(dataset: &Dataset, arguments: &Value, options: &Options) -> Result<String> {
+    let budget = options.budget;
     let arguments: Arguments = parse_arguments(arguments)?;
     let k = arguments.k.unwrap_or(DEFAULT_K).min(MAX_K);
     let columns = match &arguments.columns {
@@ -81,7 +84,15 @@ pub fn answer(dataset: &Dataset, arguments: &Value, budget: usize) -> Result<Str
     // A misspelt column is an error even if nothing matches.
     dataset.projection(Some(&columns))?;
     // One more hit than is listed shows whether there is a next page.
-    let request = request(dataset, arguments, k + 1, budget)?;
+    let mut request = request(dataset, arguments, k + 1, budget)?;
+    if let Some(embedder) = &options.embedder
+        && !dataset.vector_specs()?.is_empty()
+    {
+        embedder.complete(dataset, &mut request)?;
+    }
+    if is_ranked(&request) && !dataset.has_index()? && dataset.searcher(request.clone()).needs_text_index()? {
+        return Err(Error::usage("these rows have no search index").with_hint("leave the query out, and use where"));
+    }
     let found = run(dataset, &request)?;
 
     let part = budget / PARTS;
@@ -112,7 +123,7 @@ pub fn answer(dataset: &Dataset, arguments: &Value, budget: usize) -> Result<Str
 }
 
 fn short_columns(dataset: &Dataset) -> Result<Vec<String>> {
-    let blobs = dataset.blob_columns()?;
+    let blobs = dataset.long_columns()?;
     let names = dataset.schema().fields().iter().map(|field| field.name().clone());
     Ok(names.filter(|name| !blobs.contains(name)).collect())
 }
@@ -140,8 +151,8 @@ fn request(dataset: &Dataset, arguments: Arguments, k: usize, budget: usize) -> 
     if let Some(sort) = arguments.sort {
         request.set("sort", sort)?;
     }
-    if is_ranked(&request) && !dataset.has_index()? {
-        return Err(Error::usage("these rows have no search index").with_hint("leave the query out, and use where"));
+    if let Some(retrieval) = arguments.retrieval {
+        request.set("retrieval", retrieval)?;
     }
     Ok(request)
 }
@@ -183,7 +194,8 @@ fn list(
 ) -> Result<Vec<ListedHit>> {
     let rows: Vec<u64> = hits.iter().map(|hit| hit.row).collect();
     let batch = dataset.take_columns(&rows, &dataset.projection(Some(columns))?)?;
-    let snippets = is_ranked(request).then(|| dataset.searcher(request.clone()).rows(hits)).transpose()?;
+    let has_snippets = is_ranked(request) && dataset.has_index()?;
+    let snippets = has_snippets.then(|| dataset.searcher(request.clone()).rows(hits)).transpose()?;
 
     let mut listed = Vec::new();
     for (place, hit) in hits.iter().enumerate() {

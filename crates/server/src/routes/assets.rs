@@ -47,6 +47,7 @@ const ASSETS: &[(&str, &str, &str)] = &[
     script!("query.js"),
     script!("record.js"),
     script!("results.js"),
+    script!("retrieval.js"),
     script!("section.js"),
     script!("sort.js"),
     script!("source.js"),

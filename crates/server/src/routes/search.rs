@@ -32,7 +32,8 @@ pub fn append(earlier: Vec<u8>, parameters: &Parameters<'_>, dataset: &Dataset) 
 
 fn search(answer: &mut ResponseBody<'_>, parameters: &Parameters<'_>, dataset: &Dataset) -> Result<(), HttpError> {
     dataset.resources().cancel.check()?;
-    let request = request(parameters, dataset)?;
+    let mut request = request(parameters, dataset)?;
+    embed(&mut request, parameters, dataset)?;
     if parameters.served.index.is_none() && dataset.searcher(request.clone()).needs_text_index()? {
         return Err(HttpError::bad_request("these rows have no search index").with_hint("/rows and /get read them"));
     }
@@ -94,6 +95,16 @@ fn request(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<SearchReque
         return Err(HttpError::bad_request("q is missing"));
     }
     Ok(request)
+}
+
+fn embed(request: &mut SearchRequest, parameters: &Parameters<'_>, dataset: &Dataset) -> Result<(), HttpError> {
+    let asks_for_vectors = request.retrieval.is_some() || request.vector.is_some();
+    match &parameters.app.options.embedder {
+        Some(embedder) if asks_for_vectors || !parameters.served.vectors.is_empty() => {
+            embedder.complete(dataset, request).map_err(HttpError::of_embedder)
+        }
+        _ => Ok(()),
+    }
 }
 
 fn has_example(request: &SearchRequest) -> bool {

@@ -64,6 +64,8 @@ pub async fn stats(State(app): State<Arc<App>>) -> Response {
         "unique_key": served.and_then(Served::unique_key),
         "columns": served.map(columns_of).unwrap_or_default(),
         "index": served.and_then(|served| served.index.as_ref()).map(|spec| &spec.fields),
+        "vectors": served.map(|served| &served.vectors[..]).unwrap_or_default(),
+        "embedder": options.embedder.is_some(),
         "stale": app.source.is_stale(),
         "uptime_s": metrics.uptime().as_secs(),
         "connections": app.clients.count(),

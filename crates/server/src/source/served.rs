@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use tatami::internal::Fragment;
-use tatami::{Dataset, IndexSpec, Result};
+use tatami::{Dataset, IndexSpec, Result, VectorSpec};
 
 /// One version, with its indexes open, so that no request waits for that.
 pub struct Served {
     pub dataset: Dataset,
     pub index: Option<IndexSpec>,
+    pub vectors: Vec<VectorSpec>,
+    /// The columns of large text, and of embeddings.
     pub blobs: Vec<String>,
     /// The size of its files.
     pub bytes: u64,
@@ -28,10 +30,11 @@ pub enum FileStatus {
 impl Served {
     pub fn new(dataset: Dataset) -> Result<Arc<Self>> {
         let index = dataset.has_index()?.then(|| dataset.index_spec().cloned()).transpose()?;
-        let blobs = dataset.blob_columns()?;
+        let blobs = dataset.long_columns()?;
+        let vectors = dataset.vector_specs()?.to_vec();
         let bytes = dataset.fragments().iter().map(|file| file.bytes()).sum::<Result<_>>()?;
         let fingerprint = format!("{:016x}", dataset.fingerprint()?);
-        Ok(Arc::new(Self { dataset, index, blobs, bytes, fingerprint }))
+        Ok(Arc::new(Self { dataset, index, vectors, blobs, bytes, fingerprint }))
     }
 
     /// The column in which a later row replaces an earlier one. A sort key is no such column.

@@ -21,13 +21,16 @@ pub(crate) struct Ranked {
     dataset: Dataset,
     /// The function's arguments. The filter, the columns and `k` come from the statement around it.
     search: SearchRequest,
+    is_by_vector: bool,
     schema: SchemaRef,
     hidden: Vec<FieldRef>,
 }
 
 impl Ranked {
     pub fn new(dataset: Dataset, search: SearchRequest) -> Result<Self> {
-        let mut hidden_names = vec![SNIPPET_COLUMN];
+        let is_by_vector = dataset.searcher(search.clone()).is_by_vector()?;
+        let has_snippets = !is_by_vector || dataset.has_index()?;
+        let mut hidden_names = Vec::from_iter(has_snippets.then_some(SNIPPET_COLUMN));
         if dataset.schema().index_of(FILE_COLUMN).is_err() {
             hidden_names.push(FILE_COLUMN);
         }
@@ -37,7 +40,7 @@ impl Ranked {
         let all = dataset.searcher(search.clone()).columns(names).rows(&[])?.schema();
         let (hidden, shown): (Vec<_>, Vec<_>) =
             all.fields().iter().cloned().partition(|field| hidden_names.contains(&field.name().as_str()));
-        Ok(Self { dataset, search, schema: Schema::new(shown).into(), hidden })
+        Ok(Self { dataset, search, is_by_vector, schema: Schema::new(shown).into(), hidden })
     }
 
     /// The part of a filter that applies before ranking, and the part that has to wait for it.
@@ -83,7 +86,8 @@ impl TableSource for Ranked {
         let [before, after] = self.divide(request);
         let shape = request.settings.shape;
         let mut statistics = Statistics::new_unknown(schema);
-        if shape.aggregates || shape.joins {
+        // A search by vector finds every row that has one, which its count does not say.
+        if (shape.aggregates || shape.joins) && !self.is_by_vector {
             let found = self.dataset.searcher(SearchRequest { filter: before, ..self.search.clone() }).count()?;
             statistics.num_rows = found.try_into().map_or(Precision::Absent, Precision::Exact);
         }
@@ -103,7 +107,15 @@ impl TableSource for Ranked {
             explain: self.search.explain && names.iter().any(|name| name == EXPLAIN_COLUMN),
             ..self.search.clone()
         };
-        let mut k = request.limit.unwrap_or(FIRST_HITS).min(dataset.rows().try_into().unwrap_or(usize::MAX)).max(1);
+        let all_rows = dataset.rows().try_into().unwrap_or(usize::MAX);
+        // A deeper search by vector may order the same rows otherwise, so there is only one, as deep as could be needed.
+        let is_one_round = self.is_by_vector;
+        let first_hits = match request.limit {
+            _ if is_one_round && after.is_some() => all_rows,
+            None if is_one_round => all_rows,
+            limit => limit.unwrap_or(FIRST_HITS),
+        };
+        let mut k = first_hits.min(all_rows).max(1);
         let mut batches: HitBatches = Box::new(std::iter::empty());
         let mut done = 0;
         let mut has_more = true;
@@ -118,7 +130,7 @@ impl TableSource for Ranked {
                 let hits = searcher.hits(k)?;
                 batches = searcher.batches(&hits[done..])?;
                 done = hits.len();
-                has_more = hits.len() == k;
+                has_more = hits.len() == k && !is_one_round;
                 k = k.saturating_mul(GROWTH);
             };
             let places = names.iter().map(|name| batch.schema_ref().index_of(name)).collect::<Result<Vec<_>, _>>()?;

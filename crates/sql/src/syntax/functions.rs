@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, Value};
-use tatami_dataset::{Dataset, SearchRequest};
+use tatami_dataset::{Dataset, Embedder, SearchRequest};
 use tatami_formats::splayed;
 use tatami_runtime::{Error, NamedOptions, Resources, Result, with_bare_names};
 
@@ -40,9 +40,15 @@ pub(super) fn call(
     }
     let args: Vec<String> = args.iter().map(literal_text).collect::<Option<_>>().ok_or_else(misuse)?;
     Ok(Some(match (name, &args[..]) {
-        ("search", [source, query]) => {
-            let request = search_request(query, &named).map_err(with_bare_names)?;
-            let dataset = registered(source).map_or_else(|| files.open_for_search(source, resources), Ok)?;
+        ("search", [source, query @ ..]) if query.len() == 1 || query.is_empty() && !named.is_empty() => {
+            let query = query.first().map_or("", String::as_str);
+            let (mut request, embedder) = search_request(query, &named).map_err(with_bare_names)?;
+            let open = || files.open_for_search(source, &request, embedder.is_some(), resources);
+            let dataset = registered(source).map_or_else(open, Ok)?;
+            if let Some(embedder) = embedder {
+                embedder.complete(&dataset, &mut request).map_err(with_bare_names)?;
+            }
+            request.validate().map_err(with_bare_names)?;
             Arc::new(Ranked::new(dataset, request)?)
         }
         ("read_csv", [file, positional @ ..]) if positional.len() <= 2 => {
@@ -66,18 +72,24 @@ pub(super) fn call(
     }))
 }
 
-fn search_request(query: &str, options: &[(String, String)]) -> Result<SearchRequest> {
+fn search_request(query: &str, options: &[(String, String)]) -> Result<(SearchRequest, Option<Embedder>)> {
     let mut request = SearchRequest::new(query);
+    let mut embedder = None;
+    let mut model = None;
     refuse_repeats("search", options)?;
     for (name, value) in options {
-        // The hits that it skipped would depend on which conditions the planner had pushed down.
-        if name == "offset" {
-            return Err(Error::usage("search() has no offset").with_hint("write OFFSET after LIMIT"));
+        match name.as_str() {
+            // The hits that it skipped would depend on which conditions the planner had pushed down.
+            "offset" => return Err(Error::usage("search() has no offset").with_hint("write OFFSET after LIMIT")),
+            "embedder" => embedder = Some(Embedder::at(value)?),
+            "model" => model = Some(value.clone()),
+            _ => request.set(name, value.as_str())?,
         }
-        request.set(name, value.as_str())?;
     }
-    request.validate()?;
-    Ok(request)
+    if embedder.is_none() && model.is_some() {
+        return Err(Error::usage("model needs embedder"));
+    }
+    Ok((request, embedder.map(|embedder| embedder.model(model))))
 }
 
 fn refuse_repeats(function: &str, options: &[(String, String)]) -> Result<()> {
@@ -101,6 +113,11 @@ fn named_literal(arg: &FunctionArg) -> Option<(String, String)> {
         Expr::Value(literal) => literal.value.clone().into_string().unwrap_or_else(|| literal.to_string()),
         // A number with a sign.
         Expr::UnaryOp { .. } => value.to_string(),
+        // A vector. SQL allows numbers, such as `.5`, that JSON does not.
+        Expr::Array(list) => {
+            let numbers = list.elem.iter().map(|item| item.to_string().parse::<f32>().ok());
+            format!("{:?}", numbers.collect::<Option<Vec<f32>>>()?)
+        }
         _ => return None,
     };
     Some((name.value.to_lowercase(), text))

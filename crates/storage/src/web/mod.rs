@@ -4,6 +4,7 @@
 //! length, and follows the redirects again for every range.
 
 mod download;
+mod endpoint;
 mod file;
 mod hub;
 mod resource;
@@ -18,6 +19,7 @@ use percent_encoding::percent_decode_str;
 use reqwest::Url;
 use tatami_runtime::{Error, ErrorKind, Result, redact_url};
 
+pub use self::endpoint::Endpoint;
 use crate::remote::{RemoteSession, Variables};
 use crate::{Depth, Entry, Listing, Location, OpenFile, Store, Upload};
 use file::WebFile;

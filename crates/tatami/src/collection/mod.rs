@@ -19,12 +19,12 @@ pub use pending::Pending;
 #[cfg(feature = "sql")]
 pub use set::{Assignment, set};
 pub use tatami_collection::{
-    Added, Backfill, BatchFunction, CHANGE_COLUMN, Changed, Collection, Commit, Deleted, Diff, FileInfo, InputRecord,
-    Merged, Missing, Operation, PartInfo, Settings, SigningKey, Snapshot, Staged, Target, Unblocked, Updated, Vacuumed,
-    Version,
+    Added, Backfill, BatchFunction, CHANGE_COLUMN, Changed, Collection, Commit, Deleted, Diff, EmbedOptions, FileInfo,
+    InputRecord, Merged, Missing, Operation, PartInfo, Settings, SigningKey, Snapshot, Staged, Target, Unblocked,
+    Updated, Vacuumed, Version,
 };
 #[doc(hidden)]
-pub use tatami_collection::{BackfillState, CHUNK_COLUMN, KEY_VARIABLE, NewInput, StagedValues, Stager};
+pub use tatami_collection::{BackfillState, CHUNK_COLUMN, KEY_VARIABLE, NewInput, StageOutcome, StagedValues, Stager};
 
 pub(crate) use add_job::{AddJob, canonical_folder};
 

@@ -7,7 +7,8 @@ use tatami_runtime::{Action, action, message, unknown_option, with_bare_names};
 use tatami_sql::{BatchStream, Files, Input, Opened};
 
 use super::open_sources;
-use crate::indexing::searchable;
+use crate::SearchRequest;
+use crate::indexing::searchable_by;
 use crate::table::Foreign;
 use crate::{Dataset, Error, Location, NamedOptions, ReadRequest, Resources, Result, Selection, Table};
 
@@ -29,8 +30,14 @@ impl Files for AnyFile {
         open_csv(name, options, None, resources)
     }
 
-    fn open_for_search(&self, name: &str, resources: &Resources) -> Result<Dataset> {
-        searchable(name, open_sources::open(name, resources), resources)
+    fn open_for_search(
+        &self,
+        name: &str,
+        request: &SearchRequest,
+        has_embedder: bool,
+        resources: &Resources,
+    ) -> Result<Dataset> {
+        searchable_by(name, open_sources::open(name, resources), request, has_embedder, resources)
     }
 }
 

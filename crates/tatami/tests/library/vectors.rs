@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use tatami::arrow::array::{ArrayRef, AsArray, FixedSizeListArray, Int64Array, RecordBatch, StringArray};
 use tatami::arrow::compute::cast;
 use tatami::arrow::datatypes::{DataType, Float32Type, Int64Type, UInt64Type};
-use tatami::collection::{self, AddOptions, Collection};
+use tatami::collection::{self, AddOptions, Collection, MergeOptions, Version};
 use tatami::inspect::{InspectOptions, Report};
 use tatami::internal::JsonRows;
 use tatami::{
-    ConvertOptions, Dataset, ErrorKind, Hit, Location, Metric, NamedOptions, Resources, SearchRequest, Searcher,
-    VectorSpec, WriterOptions, col,
+    ConvertOptions, Dataset, DistributedSearch, ErrorKind, Hit, IndexSpec, Location, Metric, NamedOptions, Resources,
+    Retrieval, SearchRequest, Searcher, VectorSpec, WriterOptions, col,
 };
 
 use crate::corpus::WORDS;
@@ -177,12 +177,97 @@ fn a_collection_keeps_its_vector_index_through_adds_deletes_merges_and_purges() 
     check(Metric::Cosine, |&id| id >= 200);
     tatami::index_vectors(&tatami::open(&root).unwrap(), &VectorSpec::new("v", Metric::L2)).unwrap();
     check(Metric::L2, |&id| id >= 200);
-    for refused in [collection.rename("v", "w"), collection.drop_columns(&["v"])] {
-        assert!(refused.unwrap_err().message().contains("has a vector index"));
-    }
     collection.compact().unwrap();
     collection.purge(&col("id").gt(1399)).unwrap();
     check(Metric::L2, |id| (200..1400).contains(id));
+}
+
+/// Three files of 500 rows, with an index of `text` and one of `v`.
+fn three_files() -> Collection {
+    let collection = Collection::at(&Location::in_memory("crawl"), &Resources::default()).unwrap();
+    let options = AddOptions {
+        index: Some(IndexSpec::parse("text").unwrap().into()),
+        vectors: vec![VectorSpec::new("v", Metric::Cosine)],
+        no_merge: true,
+        ..AddOptions::default()
+    };
+    for start in [0, 500, 1000] {
+        collection::add_rows(&collection, batch(start..start + 500, 256, DataType::Float32).into(), &options).unwrap();
+    }
+    collection
+}
+
+fn latest(collection: &Collection) -> Dataset {
+    Dataset::open(collection.location(), None, &Resources::default()).unwrap()
+}
+
+#[test]
+fn a_vector_index_follows_a_rename_and_goes_with_a_drop() {
+    let collection = three_files();
+    let check = |expected: &[(&str, Metric)]| {
+        let dataset = latest(&collection);
+        dataset.verify().unwrap();
+        for file in dataset.fragments() {
+            let mut specs = file.vector_specs().unwrap();
+            specs.sort_by(|left, right| left.column.cmp(&right.column));
+            assert_eq!(specs, Vec::from_iter(expected.iter().map(|&(column, metric)| VectorSpec::new(column, metric))));
+        }
+        for &(column, metric) in expected {
+            let search = |query| ids(dataset.search("").near(query).vector(column), 10);
+            assert_recall(search, |query| nearest(metric, query, 0..1500, 10), 256);
+        }
+    };
+    let index = |column, metric| tatami::index_vectors(&latest(&collection), &VectorSpec::new(column, metric)).unwrap();
+    let merge_as_v = || {
+        let rows = batch(0..1500, 256, DataType::Float32).project(&[0, 3]).unwrap();
+        let options = MergeOptions { on: Some("id".into()), ..MergeOptions::default() };
+        collection::merge_rows(&collection, rows.into(), &options).unwrap();
+    };
+
+    // The index is first a section of each data file, and then a part beside it.
+    collection.rename("v", "a").unwrap();
+    check(&[("a", Metric::Cosine)]);
+    merge_as_v();
+    index("v", Metric::L2);
+    collection.rename("v", "b").unwrap();
+    merge_as_v();
+    index("v", Metric::Dot);
+    check(&[("a", Metric::Cosine), ("b", Metric::L2), ("v", Metric::Dot)]);
+    collection.tag("three", None).unwrap();
+
+    collection.drop_columns(&["a", "v"]).unwrap();
+    collection.rename("b", "v").unwrap();
+    check(&[("v", Metric::L2)]);
+    collection.purge_columns(&["v"]).unwrap();
+    check(&[]);
+    let tagged = "three".parse::<Version>().unwrap().number_in(collection.location(), &Resources::default()).unwrap();
+    let tagged = Dataset::open(collection.location(), Some(tagged), &Resources::default()).unwrap();
+    tagged.verify().unwrap();
+    assert!(tagged.vector_specs().unwrap().iter().all(|spec| spec.column != "b"));
+}
+
+#[test]
+fn machines_that_each_search_one_file_find_what_one_machine_does() {
+    let collection = three_files();
+    collection.delete(&col("id").lt(50)).unwrap();
+    let whole = latest(&collection);
+    let exact = SearchRequest { exact: true, near: Some(query(0, 256)), ..SearchRequest::default() };
+    let requests = [
+        SearchRequest { offset: 3, filter: Some(col("part").eq(1)), ..exact.clone() },
+        SearchRequest { query: text(8), facet: vec!["part".into()], count: true, ..exact.clone() },
+        SearchRequest { query: text(9), distinct: Some("part".into()), ..exact.clone() },
+        SearchRequest { query: text(8), retrieval: Some(Retrieval::Vector), ..exact.clone() },
+        SearchRequest { near: None, like_row: Some(700), ..exact },
+    ];
+    for request in requests {
+        let sent = DistributedSearch::new(&whole, request.clone(), vec![request.query.clone()]).unwrap();
+        let search = DistributedSearch::from_bytes(&sent.to_bytes().unwrap()).unwrap();
+        let parts = [0, 1, 2].map(|file| whole.searching_files(vec![file]));
+        let statistics =
+            search.merge_statistics(&parts.each_ref().map(|part| search.statistics(part).unwrap())).unwrap();
+        let hits = parts.each_ref().map(|part| search.hits(part, &statistics).unwrap());
+        assert_eq!(search.merge_responses(&whole, &hits).unwrap(), [whole.searcher(request).run().unwrap()]);
+    }
 }
 
 #[test]

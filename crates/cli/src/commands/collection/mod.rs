@@ -3,6 +3,7 @@
 mod add;
 mod columns;
 mod delete;
+mod embed;
 mod versions;
 
 use std::io::{self, IsTerminal, Write};
@@ -36,6 +37,8 @@ pub enum CollectionCommand {
     /// Add or overwrite columns, with SQL expressions
     #[cfg(feature = "sql")]
     Set(columns::SetCommand),
+    /// Give rows the vectors that a model makes of their text, and index them
+    Embed(embed::EmbedCommand),
     /// Give a column another name
     Rename(RenameCommand),
     /// Remove columns
@@ -71,6 +74,7 @@ impl CollectionCommand {
             Self::Merge(command) => command.run(resources),
             #[cfg(feature = "sql")]
             Self::Set(command) => command.run(resources),
+            Self::Embed(command) => command.run(resources),
             Self::Rename(command) => command.run(resources),
             Self::Drop(command) => command.run(resources),
             Self::List(command) => command.run(resources),

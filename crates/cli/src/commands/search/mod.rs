@@ -4,12 +4,13 @@ mod listing;
 mod output;
 
 use clap::Args;
+use tatami::internal::open_for_request;
 use tatami::{
-    Dataset, Error, Facet, Filter, IndexSpec, MatchMode, QueryRun, RankingMode, Resources, Result, RunQuery,
-    SearchRequest, Searcher, SortBy, Stats,
+    Dataset, Embedder, Error, Facet, Filter, IndexSpec, MatchMode, QueryRun, RankingMode, Resources, Result, Retrieval,
+    RunQuery, SearchRequest, Searcher, SortBy, Stats,
 };
 
-use crate::options::{Names, SourceArgs, print_stats};
+use crate::options::{EmbedderArgs, Names, SourceArgs, print_stats};
 use crate::terminal;
 use output::{Destination, HitFormat};
 
@@ -53,7 +54,12 @@ pub struct SearchCommand {
     /// Rank by nearness to this vector; with a QUERY too, fuse both rankings
     #[arg(long, value_name = "JSON_ARRAY", value_parser = parse_vector, conflicts_with_all = ["like", "like_row", "queries"])]
     near: Option<Vector>,
-    /// The column of vectors for --near or --like [default: the only one]
+    #[command(flatten)]
+    embedder: EmbedderArgs,
+    /// Rank by the words, by the vector, or by both [default: all that is given]
+    #[arg(long, value_name = "text|vector|hybrid")]
+    retrieval: Option<Retrieval>,
+    /// The column of vectors to search [default: the only one]
     #[arg(long, value_name = "COL[:cosine|dot|l2]")]
     vector: Option<String>,
     /// Compare every vector, in place of using the index
@@ -122,27 +128,52 @@ fn parse_vector(text: &str) -> Result<Vector> {
 impl SearchCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         self.refuse_mistyped_flag()?;
-        let request = self.request();
-        request.validate()?;
+        let mut request = self.request();
+        let mut embedder = self.embedder.open()?.filter(|_| self.wants_embedder(&request));
+        if embedder.is_none() {
+            request.validate()?;
+        }
         let destination = Destination::new(self.output.as_deref(), self.format, self.force)?;
         let version = self.source.version(resources)?;
-        let dataset = tatami::internal::open_for_request(&self.source.source, version, &request, resources)?;
-        if request.has_words() || !dataset.searcher(request.clone()).is_by_vector()? {
+        let dataset = open_for_request(&self.source.source, version, &request, embedder.is_some(), resources)?;
+        if embedder.is_some() && !self.asks_for_vectors() && dataset.vector_specs()?.is_empty() {
+            embedder = None;
+        }
+        if embedder.is_none() && (request.ranks_by_words() || !dataset.searcher(request.clone()).is_by_vector()?) {
             dataset.index_spec()?;
         }
         destination.refuse_to_replace(&dataset)?;
         terminal::end_bar(resources);
+        let start_run = || {
+            let format = destination.run_format(&self.id_column)?;
+            match embedder.clone() {
+                Some(embedder) => QueryRun::embedded(request.clone(), format, embedder),
+                None => QueryRun::new(request.clone(), format),
+            }
+        };
         let rows = if let Some(file) = &self.queries {
-            let run = QueryRun::new(request, destination.run_format(&self.id_column)?)?;
+            let run = start_run()?;
             destination.write_text(|print| run.answer_file(&dataset, file, print))?
         } else if self.format == Some(HitFormat::Trec) {
             let query = RunQuery { ordinal: 1, id: None, text: request.query.clone() };
-            let answer = QueryRun::new(request, destination.run_format(&self.id_column)?)?.answer(&dataset, &query)?;
+            let answer = start_run()?.answer(&dataset, &query)?;
             destination.write_text(|print| Ok(print(&answer.lines).map(|()| answer.rows)?))?
         } else {
+            embedder.iter().try_for_each(|embedder| embedder.complete(&dataset, &mut request))?;
             answer(&dataset, &dataset.searcher(request), &destination)?
         };
         if self.stats { print_stats(Stats { rows, ..dataset.stats() }, resources) } else { Ok(()) }
+    }
+
+    /// An embedder that only the environment names leaves counts and sorted hits as they are: of all the rows with the words.
+    fn wants_embedder(&self, request: &SearchRequest) -> bool {
+        let has_text = request.has_words() || self.queries.is_some();
+        let is_of_all_matches = self.count || self.facet.is_some() || self.histogram.is_some() || self.sort.is_some();
+        has_text && Embedder::applies_to(request) && (self.asks_for_vectors() || !is_of_all_matches)
+    }
+
+    fn asks_for_vectors(&self) -> bool {
+        self.embedder.is_explicit() || self.retrieval.is_some() || self.vector.is_some()
     }
 
     /// The query may start with `-`, so a mistyped flag would be searched for.
@@ -179,6 +210,7 @@ impl SearchCommand {
             like_row: self.like_row,
             near: self.near.clone(),
             vector: self.vector.clone(),
+            retrieval: self.retrieval,
             exact: self.exact,
             recall: self.recall,
             fuzzy: self.fuzzy,
@@ -194,7 +226,7 @@ impl SearchCommand {
 fn answer(dataset: &Dataset, searcher: &Searcher<'_>, destination: &Destination) -> Result<u64> {
     let resources = dataset.resources();
     let request = searcher.request();
-    let query = if request.has_words() || !searcher.is_by_vector()? { Some(searcher.query()?) } else { None };
+    let query = if request.ranks_by_words() || !searcher.is_by_vector()? { Some(searcher.query()?) } else { None };
     let unknown_fields = query.iter().flat_map(|query| query.unknown_fields());
     for name in unknown_fields.filter(|name| dataset.schema().index_of(name).is_ok()) {
         resources.note(format_args!(

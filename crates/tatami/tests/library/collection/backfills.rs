@@ -54,6 +54,34 @@ fn a_backfill_resumes_after_a_compaction_and_does_each_row_once() {
 }
 
 #[test]
+fn a_failure_keeps_the_values_that_were_made_of_its_file() {
+    let collection = pages(40, 1, WriteOptions::default());
+    set(&collection, "n = id", "id >= 0").unwrap();
+    let backfill = Backfill { batch_rows: 6, ..Backfill::new("n", &["n"], "increment") };
+    let mut seen = Vec::new();
+    for _ in 0..3 {
+        assert_eq!(increment(&collection, &backfill, &mut seen, fail_at(2)).unwrap_err().message(), "out of patience");
+        collection.vacuum(Duration::ZERO).unwrap();
+    }
+    assert_eq!(increment(&collection, &backfill, &mut seen, |_| Ok(())).unwrap(), 4);
+    assert_eq!(seen, (0..40).collect::<Vec<_>>());
+    assert_eq!(numbers(&open(collection.location()), "n"), (1..=40).map(Some).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_slow_file_is_committed_in_ever_longer_steps() {
+    let collection = pages(1000, 1, WriteOptions::default());
+    let backfill = Backfill { batch_rows: 1, commit_after: Duration::ZERO, ..Backfill::new("n", &["id"], "increment") };
+    let mut seen = Vec::new();
+    assert_eq!(increment(&collection, &backfill, &mut seen, |_| Ok(())).unwrap(), 1000);
+    assert_eq!(seen, (0..1000).collect::<Vec<_>>());
+    let dataset = open(collection.location());
+    assert_eq!(numbers(&dataset, "n"), (1..=1000).map(Some).collect::<Vec<_>>());
+    // Each step adds a quarter, and 1.25^31 is about 1,000.
+    assert!((25..35).contains(&dataset.version().unwrap()), "{:?}", dataset.version());
+}
+
+#[test]
 fn a_backfill_keeps_up_with_writers_beside_it() {
     let collection = pages(30, 3, WriteOptions::default());
     set(&collection, "n = id", "id >= 0").unwrap();
