@@ -1,6 +1,6 @@
 """A proxy before the S3 server of `.ci/s3-server`, which holds back what clients send, as a distant server would.
 
-Run as a program, it takes the server's port and prints its own.
+Run as a program, it takes the server's port and the delay in seconds, and prints its own.
 """
 
 import asyncio
@@ -17,10 +17,10 @@ CHUNK = 1 << 20
 
 
 @contextmanager
-def in_front_of_server() -> Iterator[None]:
+def in_front_of_server(delay: float = DELAY_SECONDS) -> Iterator[None]:
     """Points `AWS_ENDPOINT_URL` at the proxy for a while."""
     endpoint = os.environ["AWS_ENDPOINT_URL"]
-    command = [sys.executable, __file__, str(urllib.parse.urlsplit(endpoint).port)]
+    command = [sys.executable, __file__, str(urllib.parse.urlsplit(endpoint).port), str(delay)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as proxy:
         try:
             os.environ["AWS_ENDPOINT_URL"] = f"http://127.0.0.1:{int(proxy.stdout.readline())}"
@@ -50,10 +50,10 @@ async def forward(source: asyncio.StreamReader, target: asyncio.StreamWriter, de
     target.close()
 
 
-async def serve(server_port: int) -> None:
+async def serve(server_port: int, delay: float) -> None:
     async def connect(from_client: asyncio.StreamReader, to_client: asyncio.StreamWriter) -> None:
         from_server, to_server = await asyncio.open_connection("127.0.0.1", server_port, limit=CHUNK)
-        await asyncio.gather(forward(from_client, to_server, DELAY_SECONDS), forward(from_server, to_client, 0))
+        await asyncio.gather(forward(from_client, to_server, delay), forward(from_server, to_client, 0))
 
     proxy = await asyncio.start_server(connect, "127.0.0.1", 0, limit=CHUNK)
     print(proxy.sockets[0].getsockname()[1], flush=True)
@@ -61,4 +61,4 @@ async def serve(server_port: int) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(serve(int(sys.argv[1])))
+    asyncio.run(serve(int(sys.argv[1]), float(sys.argv[2])))

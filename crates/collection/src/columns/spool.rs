@@ -65,9 +65,11 @@ impl Spool {
 
     fn read(&self, range: &Range<u64>) -> Result<RecordBatch> {
         let lost = || Error::internal("a batch is missing from its scratch file");
-        let mut bytes = vec![0; (range.end - range.start) as usize];
+        let length = range.end - range.start;
+        let mut bytes = Vec::with_capacity(length as usize);
         let mut file = self.file.as_ref().ok_or_else(lost)?.lock();
-        file.seek(SeekFrom::Start(range.start)).and_then(|_| file.read_exact(&mut bytes)).map_err(scratch_error)?;
+        file.seek(SeekFrom::Start(range.start)).map_err(scratch_error)?;
+        (&*file).take(length).read_to_end(&mut bytes).map_err(scratch_error)?;
         StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?.ok_or_else(lost)
     }
 }

@@ -66,6 +66,9 @@ fn add(array: &dyn Array, sizes: &mut [usize]) {
         DataType::LargeList(_) => add_lists(array.as_list::<i64>().offsets(), array.as_list::<i64>().values(), sizes),
         DataType::Map(..) => add_lists(array.as_map().offsets(), array.as_map().entries(), sizes),
         DataType::Struct(_) => array.as_struct().columns().iter().for_each(|field| add(field, sizes)),
+        DataType::FixedSizeList(item, length) if let Some(width) = item.data_type().primitive_width() => {
+            add_each(&mut std::iter::repeat(width * length.unsigned_abs() as usize));
+        }
         DataType::FixedSizeList(_, length) => {
             let items = of(array.as_fixed_size_list().values());
             add_each(&mut items.chunks(length.unsigned_abs().max(1) as usize).map(|items| items.iter().sum()));
@@ -86,6 +89,10 @@ fn add(array: &dyn Array, sizes: &mut [usize]) {
 }
 
 fn add_lists<Offset: OffsetSizeTrait>(offsets: &OffsetBuffer<Offset>, items: &dyn Array, sizes: &mut [usize]) {
+    if let Some(width) = items.data_type().primitive_width() {
+        let each = offsets.lengths().map(|length| size_of::<Offset>() + width * length);
+        return sizes.iter_mut().zip(each).for_each(|(size, bytes)| *size += bytes);
+    }
     let mut items = of(&items.slice(offsets[0].as_usize(), offsets.lengths().sum())).into_iter();
     for (size, length) in sizes.iter_mut().zip(offsets.lengths()) {
         *size += size_of::<Offset>() + items.by_ref().take(length).sum::<usize>();

@@ -4,12 +4,12 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayData, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder};
-use arrow::buffer::{BooleanBuffer, Buffer, MutableBuffer};
+use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::datatypes::{ArrowNativeType, DataType, i256};
 use tatami_runtime::Result;
 
 use super::{PagedRows, Shredder, build, picked};
-use crate::cascade::{NumberKind, Pick, SharedPieceReader, StreamSink, ValueStream, consecutive_ranges};
+use crate::cascade::{NumberKind, Pick, SharedPieceReader, StreamSink, ValueStream};
 use crate::numbers::NumberDecoder;
 use crate::wire::{PageInput, Put, ensure};
 
@@ -89,6 +89,12 @@ impl FixedAssembler {
         (0..count).map(|_| NumberDecoder::open(piece)).collect::<Result<_>>().map(Self)
     }
 
+    /// The width of a value, if values are stored just as Arrow holds them.
+    pub fn plain_width(&self, data_type: &DataType) -> Option<usize> {
+        let [only] = &self.0[..] else { return None };
+        only.plain_bytes().filter(|&width| data_type.primitive_width() == Some(width))
+    }
+
     pub fn read(&self, data_type: &DataType, inputs: &mut [PageInput], picks: &[Pick]) -> Result<ArrayRef> {
         let Some(width) = data_type.primitive_width() else {
             let mut bits = BooleanBufferBuilder::new(picked(picks));
@@ -99,7 +105,6 @@ impl FixedAssembler {
         };
         let join = |low: i64, high: i64| i128::from(high) << 64 | i128::from(low as u64);
         let buffer = match (width, self.0.len()) {
-            (_, 1) if self.0[0].plain_bytes() == Some(width) => copy(inputs, picks, width),
             (1, _) => self.collect(inputs, picks, |[value]| value as i8),
             (2, _) => self.collect(inputs, picks, |[value]| value as i16),
             (4, _) => self.collect(inputs, picks, |[value]| value as i32),
@@ -136,20 +141,6 @@ impl FixedAssembler {
         }
         Ok(Buffer::from_vec(values))
     }
-}
-
-/// The picked ones of values that are stored just as Arrow holds them.
-fn copy(inputs: &mut [PageInput], picks: &[Pick], width: usize) -> Result<Buffer> {
-    let mut values = MutableBuffer::with_capacity(picked(picks) * width);
-    for (input, pick) in inputs.iter_mut().zip(picks) {
-        let page = input.take(pick.count * width)?;
-        match pick.rows {
-            None => values.extend_from_slice(page),
-            Some(rows) => consecutive_ranges(rows)
-                .for_each(|range| values.extend_from_slice(&page[range.start * width..range.end * width])),
-        }
-    }
-    Ok(values.into())
 }
 
 pub fn append_picked(out: &mut BooleanBufferBuilder, page: &BooleanBuffer, pick: Pick) {

@@ -160,6 +160,14 @@ impl Assembler {
         nulls::spread(self.read_valid(inputs, &picks, coded)?, &nulls)
     }
 
+    /// The width of a value, if none is null and all are stored just as Arrow holds them.
+    fn plain_width(&self) -> Option<usize> {
+        match (&self.validity, &self.body) {
+            (None, AssemblerKind::Fixed(values)) => values.plain_width(&self.data_type),
+            _ => None,
+        }
+    }
+
     fn read_valid(&self, inputs: &mut [PageInput], picks: &[Pick], coded: bool) -> Result<ArrayRef> {
         let data_type = &self.data_type;
         match &self.body {

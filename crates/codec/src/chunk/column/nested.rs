@@ -77,6 +77,21 @@ enum ListLengths {
     Stored(NumberDecoder),
 }
 
+/// The items of the lists that are picked from one page.
+pub struct PickedItems {
+    /// How many the page holds.
+    pub count: usize,
+    /// Ascending, or `None` for all.
+    pub spans: Option<Vec<Range<usize>>>,
+}
+
+impl PickedItems {
+    fn one_by_one(self) -> OwnedPick {
+        let rows = self.spans.map(|spans| spans.into_iter().flatten().map(|item| item as u32).collect());
+        OwnedPick { count: self.count, rows }
+    }
+}
+
 impl ListAssembler {
     pub fn open(data_type: &DataType, item: &DataType, piece: &mut SharedPieceReader) -> Result<Self> {
         let lengths = match data_type {
@@ -89,6 +104,7 @@ impl ListAssembler {
     pub fn read(&self, data_type: &DataType, inputs: &mut [PageInput], picks: &[Pick]) -> Result<ArrayRef> {
         let mut picked_lengths = Vec::with_capacity(picked(picks));
         let mut inner = Vec::with_capacity(picks.len());
+        let mut total = 0;
         for (input, pick) in inputs.iter_mut().zip(picks) {
             let (lengths, count) = match &self.lengths {
                 ListLengths::Stored(lengths) => {
@@ -101,21 +117,28 @@ impl ListAssembler {
                     (vec![size as i64; pick.count], pick.count * size)
                 }
             };
-            let rows = if let Some(rows) = pick.rows {
-                let spans = spans(&lengths, rows).inspect(|span| picked_lengths.push(span.len()));
-                Some(spans.flat_map(|span| span.start as u32..span.end as u32).collect())
-            } else {
-                picked_lengths.extend(lengths.iter().map(|&length| length as usize));
-                None
+            let first = picked_lengths.len();
+            let spans = match pick.rows {
+                Some(rows) => Some(spans(&lengths, rows).inspect(|span| picked_lengths.push(span.len())).collect()),
+                None => {
+                    picked_lengths.extend(lengths.iter().map(|&length| length as usize));
+                    None
+                }
             };
-            inner.push(OwnedPick { count, rows });
+            total += picked_lengths[first..].iter().sum::<usize>();
+            inner.push(PickedItems { count, spans });
         }
-        let inner: Vec<Pick> = inner.iter().map(OwnedPick::pick).collect();
         let small = matches!(data_type, DataType::List(_) | DataType::ListView(_) | DataType::Map(..));
-        if small && picked(&inner) > i32::MAX_OFFSET {
+        if small && total > i32::MAX_OFFSET {
             return Err(too_large(data_type));
         }
-        let items = self.items.read(inputs, &inner, false)?;
+        let items = match self.items.plain_width() {
+            Some(width) => vectors::read(&self.items.data_type, width, inputs, &inner)?,
+            None => {
+                let inner: Vec<OwnedPick> = inner.into_iter().map(PickedItems::one_by_one).collect();
+                self.items.read(inputs, &Vec::from_iter(inner.iter().map(OwnedPick::pick)), false)?
+            }
+        };
         let buffers = match data_type {
             DataType::FixedSizeList(..) => Vec::new(),
             DataType::ListView(_) => starts_and_sizes::<i32>(&picked_lengths),

@@ -3,15 +3,18 @@
 //! Their bits are nearly random. An encoding saves about a seventh, and makes them several times as slow to write and to
 //! read. So they are copied as they are, in the `plain` encoding, unless a trial shows that these floats are of another sort.
 
-use arrow::array::ArrayData;
-use arrow::datatypes::Field;
+use arrow::array::{ArrayData, ArrayRef};
+use arrow::buffer::MutableBuffer;
+use arrow::datatypes::{DataType, Field};
 use tatami_runtime::Result;
 
-use super::{PagedRows, Shredder, fixed, shred_validity};
+use super::nested::PickedItems;
+use super::{PagedRows, Shredder, build, fixed, shred_validity};
 use crate::cascade::StreamSink;
 use crate::numbers;
 use crate::options::{Compression, EncodeOptions};
 use crate::report::Trial;
+use crate::wire::PageInput;
 
 /// Shorter lists are points, boxes and the like.
 const MIN_DIMENSIONS: i64 = 32;
@@ -50,6 +53,22 @@ pub fn shred(items: &PagedRows, nullable: bool, path: &str, shredder: &mut Shred
     }
     shredder.trials.push(Trial::of_vectors(format!("{path}values"), items.counts().sum::<usize>() * width));
     Ok(())
+}
+
+/// Copies the items of some lists out of pages that store them plainly, with `width` bytes each.
+pub fn read(item: &DataType, width: usize, inputs: &mut [PageInput], picks: &[PickedItems]) -> Result<ArrayRef> {
+    // The pages vouch for the counts before any memory is set aside.
+    let mut pieces = Vec::with_capacity(picks.len());
+    for (input, PickedItems { count, spans }) in inputs.iter_mut().zip(picks) {
+        let page = input.take(count * width)?;
+        match spans {
+            Some(spans) => pieces.extend(spans.iter().map(|span| &page[span.start * width..span.end * width])),
+            None => pieces.push(page),
+        }
+    }
+    let mut values = MutableBuffer::with_capacity(pieces.iter().map(|piece| piece.len()).sum());
+    pieces.into_iter().for_each(|piece| values.extend_from_slice(piece));
+    build(ArrayData::builder(item.clone()).len(values.len() / width).add_buffer(values.into()))
 }
 
 fn sample(items: &PagedRows) -> PagedRows {
