@@ -18,7 +18,7 @@ import tatami
 K = 10
 PASSES = 5
 FILES = 20
-DELAY_SECONDS = 2.0
+DELAY_SECONDS = 1.0
 
 
 def report(name: str, pages: tatami.Dataset, arrays: dict, allowed: np.ndarray, where: str | None = None) -> None:
@@ -37,23 +37,22 @@ def report(name: str, pages: tatami.Dataset, arrays: dict, allowed: np.ndarray, 
     print(f"{name}: recall {recall:.3f}, {min(seconds) / len(queries) * 1e6:.0f} µs, at least {fewest} hits")
 
 
-def report_round_trips(rows: pa.Table, query: np.ndarray) -> None:
+def report_round_trips(rows: pa.Table, queries: np.ndarray) -> None:
     """Reads that overlap are one round trip, so they are counted by the time that they take behind a long delay."""
     sys.path.append(str(Path(__file__).parent / "matrix"))
     import slow_s3
 
     url = f"{os.environ['TATAMI_TEST_S3']}/vectors.tatami"
     tatami.write(url, rows, index="text", vector="v", force=True)
-    searches = {"by vector": (None, query), "by words": ("w7 w8", None), "hybrid": ("w7 w8", query)}
-    for name, (words, near) in searches.items():
-        # Another proxy is another server to the cache.
-        with slow_s3.in_front_of_server(DELAY_SECONDS):
-            pages = tatami.open(url)
-            started = time.perf_counter()
-            pages.search(words, near=near, columns=[])
-            print(
-                f"from a bucket, {name}: {(time.perf_counter() - started) / DELAY_SECONDS:.1f} round trips after opening"
-            )
+    for name, words in [("by vector", None), ("hybrid", "w7 w8")]:
+        seconds = []
+        for query in queries:
+            with slow_s3.in_front_of_server(DELAY_SECONDS):
+                pages = tatami.open(url)
+                started = time.perf_counter()
+                pages.search(words, near=query, columns=[])
+                seconds.append(time.perf_counter() - started)
+        print(f"from a bucket, {name}: round trips after opening", [int(each / DELAY_SECONDS) for each in seconds])
 
 
 def main(source: str, folder: Path) -> None:
@@ -87,7 +86,7 @@ def main(source: str, folder: Path) -> None:
         many.add(rows.slice(start, len(data) // FILES), vector="v", no_merge=True)
     report(f"in {FILES} files", many.open(), arrays, luck < 1)
     if "TATAMI_TEST_S3" in os.environ:
-        report_round_trips(rows, arrays["queries"][0])
+        report_round_trips(rows, arrays["queries"][:4])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
-use tatami_file::ScanTask;
+use tatami_file::{ScanTask, Scanned};
 use tatami_runtime::Result;
 
 use crate::FilePosition;
@@ -105,10 +105,15 @@ impl FragmentTask {
     pub fn run(&self) -> Result<(FragmentRows, BooleanBuffer)> {
         let mut passed = self.candidates.clone();
         let mut results = Vec::with_capacity(self.parts.len());
-        for part in &self.parts {
+        let (filtering, others) = self.parts.split_at(self.parts.partition_point(|part| part.filters));
+        for part in filtering {
             let scanned = part.task.run_within(passed.as_ref())?;
             passed.clone_from(&scanned.passed);
             results.push(scanned);
+        }
+        results.extend(run_side_by_side(others, passed.as_ref())?);
+        if let Some(last) = results.last() {
+            passed.clone_from(&last.passed);
         }
         let Range { start, end } = self.positions();
         let passed = passed.unwrap_or_else(|| BooleanBuffer::new_set(end.bit() - start.bit()));
@@ -127,5 +132,20 @@ impl FragmentTask {
             arrays.extend(part.columns.iter().copied().zip(batch.into_parts().1));
         }
         Ok((FragmentRows::new(arrays, rows), passed))
+    }
+}
+
+/// Parts that filter nothing do not depend on each other, so remote ones share their round trips.
+fn run_side_by_side(parts: &[PartTask], allowed: Option<&BooleanBuffer>) -> Result<Vec<Scanned>> {
+    match parts {
+        [] => Ok(Vec::new()),
+        [only] => Ok(vec![only.task.run_within(allowed)?]),
+        [others @ .., last] => {
+            let (others, last) = last
+                .task
+                .location()
+                .side_by_side(|| run_side_by_side(others, allowed), || last.task.run_within(allowed));
+            Ok(others?.into_iter().chain([last?]).collect())
+        }
     }
 }

@@ -108,6 +108,11 @@ impl ScanTask {
         self.scan.in_file(self.group, &self.rows)
     }
 
+    /// Where its file is.
+    pub fn location(&self) -> &tatami_storage::Location {
+        self.scan.reader.object().location()
+    }
+
     /// About how many bytes it holds while it runs.
     pub fn memory(&self) -> usize {
         self.memory

@@ -11,6 +11,7 @@ mod budget;
 mod filter;
 mod order;
 mod refine;
+mod requests;
 mod scan;
 mod segment;
 
@@ -24,6 +25,7 @@ use budget::Budget;
 use filter::Filter;
 use order::ListOrder;
 use refine::Refiner;
+use requests::few_ranges;
 use scan::Scanner;
 use segment::OpenSegment;
 
@@ -236,9 +238,14 @@ impl<'a> Search<'a> {
 
     /// Loads some ranges of each segment, side by side.
     fn fetch(&self, views: &[View], ranges: Vec<Vec<Range<u64>>>) -> Result<()> {
-        let missing = views.iter().zip(&ranges).filter(|(view, ranges)| !view.is_loaded(ranges));
+        let mut missing = Vec::new();
+        for (view, mut ranges) in views.iter().zip(ranges).filter(|(view, ranges)| !view.is_loaded(ranges)) {
+            ranges.retain(|range| !view.is_loaded(std::slice::from_ref(range)));
+            missing.push((view, ranges));
+        }
+        let files = missing.len();
         let resources = self.segments[0].0.index.paged.io_resources(self.resources);
-        resources.map(missing, |(view, ranges)| view.prefetch(ranges)).map(drop)
+        resources.map(missing, |(view, ranges)| view.prefetch(&few_ranges(ranges, files))).map(drop)
     }
 }
 
