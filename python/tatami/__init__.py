@@ -13,6 +13,7 @@ from ._native import CommitUnknownError, CorruptError, InputError, LimitError, _
 if TYPE_CHECKING:
     from ._collection import Added, Collection, Updated
     from ._dataset import Dataset, open
+    from ._shuffled import ShuffledScan
     from ._sql import sql
     from ._writing import Written, convert, index, write
 
@@ -24,6 +25,7 @@ __all__ = [
     "Dataset",
     "InputError",
     "LimitError",
+    "ShuffledScan",
     "Updated",
     "Written",
     "__version__",
@@ -40,6 +42,7 @@ __all__ = [
 _MODULES = {
     "_collection": ["Added", "Collection", "Updated"],
     "_dataset": ["Dataset", "open"],
+    "_shuffled": ["ShuffledScan"],
     "_sql": ["sql"],
     "_writing": ["Written", "convert", "index", "write"],
 }

@@ -17,6 +17,7 @@ from . import _native
 from ._imports import late_import
 from ._options import PathLike, ResourceOptions, SearchOptions
 from ._pushdown.arrow import Scannable
+from ._shuffled import ShuffledScan, check_not_negative, current_shard
 from ._vectors import many_searches, one_search
 
 if TYPE_CHECKING:
@@ -84,6 +85,30 @@ class Dataset(Scannable):
         """Like `read`, but streams. `shard=(rank, world)` reads one of `world` equal parts."""
         batches = self._native.scan(columns, where, limit, sample, seed, shard).batches()
         return pa.RecordBatchReader.from_batches(batches.schema, batches)
+
+    def shuffled(
+        self,
+        batch_size: int,
+        columns: Columns = None,
+        where: str | None = None,
+        *,
+        seed: int = 0,
+        epochs: int = 1,
+        shard: tuple[int, int] | None = None,
+        pad: bool = False,
+        block_rows: int = 1,
+    ) -> ShuffledScan:
+        """Batches of exactly `batch_size` rows in a random order, and another order for each of `epochs`.
+
+        `shard=(rank, world)` gives one rank's batches, and all ranks get as many. It defaults to the ranks of
+        torch.distributed, if that has been started. The last rows, too few for a batch on every rank, are left out,
+        or with `pad` filled up with repeats. `block_rows` keeps so many neighbouring rows together, for fewer reads.
+        """
+        rank, world = current_shard() if shard is None else shard
+        numbers = {"batch_size": batch_size, "seed": seed, "epochs": epochs, "block_rows": block_rows}
+        check_not_negative(**numbers, shard=min(rank, world))
+        options = {**numbers, "columns": columns, "shard": (rank, world), "pad": pad}
+        return ShuffledScan(self, _native.ShuffledScan(self._native, where, options))
 
     def take(self, rows: Iterable[SupportsIndex] | pa.Array[Any], columns: Columns = None) -> pa.Table:  # type: ignore[override]
         """Rows by number, in the order given."""
@@ -177,10 +202,22 @@ class Dataset(Scannable):
         *,
         format: str | None = None,
         shard_size: int | str | None = None,
+        shards: int | None = None,
+        partition_by: str | Sequence[str] = (),
+        shuffle: bool = False,
+        seed: int | None = None,
         force: bool = False,
     ) -> None:
-        """Writes rows in the format that `path` ends in, or with `shard_size` to a folder."""
-        self._native.export(os.fspath(path), columns, where, format, shard_size, force)
+        """Writes rows in the format that `path` ends in, or with `shard_size`, `shards` or `partition_by` to a folder.
+
+        `shuffle` writes them in a uniformly random order, which `seed` decides.
+        """
+        if seed is not None and not shuffle:
+            raise ValueError("seed needs shuffle=True")
+        check_not_negative(shards=shards, seed=seed)
+        partitions = [partition_by] if isinstance(partition_by, str) else list(partition_by)
+        order = (seed or 0) if shuffle else None
+        self._native.export(os.fspath(path), columns, where, format, shard_size, shards, partitions, order, force)
 
     def verify(self) -> None:
         """Checks every checksum, statistic and index entry, and raises CorruptError at the first fault."""

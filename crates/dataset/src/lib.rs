@@ -27,6 +27,7 @@ mod row_number;
 mod scan;
 mod search;
 mod selection;
+mod shuffled;
 mod stats;
 mod table_schema;
 mod take;
@@ -57,6 +58,7 @@ pub use search::{
     SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest, SearchResponse, Searcher, SortBy, with_wide_keys,
 };
 pub use selection::Selection;
+pub use shuffled::{ShuffleOptions, ShufflePosition, ShuffledScan};
 pub use stats::Stats;
 pub use table_schema::{FieldId, TableSchema};
 pub use text::{check_indexable, column_of_field, strings_of, text_fields};

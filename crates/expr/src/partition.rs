@@ -5,10 +5,12 @@ use std::str::FromStr;
 
 use arrow::datatypes::{DataType, Field};
 use chrono::NaiveDate;
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 const NULL: &str = "__HIVE_DEFAULT_PARTITION__";
+/// All but what a URL leaves unreserved, as pyarrow and DuckDB have it.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// The `key=value` folders that a file lies in, outermost first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -21,6 +23,18 @@ impl Partition {
         names.next_back();
         let pairs = names.filter_map(|name| name.split_once('=')).filter(|(key, _)| !key.is_empty());
         Self(pairs.map(|(key, value)| (decode(key), (value != NULL).then(|| decode(value)))).collect())
+    }
+
+    /// The name of the folder for a value, which [`Partition::of`] reads back. It is one visible name, whatever the text.
+    pub fn folder_name(key: &str, value: Option<&str>) -> String {
+        let escape = |text: &str, hides_first: bool| match text.as_bytes() {
+            [first, ..] if hides_first => format!("%{first:02X}{}", utf8_percent_encode(&text[1..], ESCAPED)),
+            _ => utf8_percent_encode(text, ESCAPED).to_string(),
+        };
+        // Readers skip a folder that starts with a dot or an underscore, and take some words for null.
+        let looks_null = |value: &str| value == NULL || value.eq_ignore_ascii_case("null");
+        let value = value.map_or_else(|| NULL.to_owned(), |value| escape(value, looks_null(value)));
+        format!("{}={value}", escape(key, key.starts_with(['.', '_'])))
     }
 
     /// Whether a folder's name is of the form `key=value`.

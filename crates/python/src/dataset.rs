@@ -260,14 +260,19 @@ impl PyDataset {
         filter: Option<&str>,
         format: Option<&str>,
         shard_size: Option<ByteSize>,
+        shards: Option<u64>,
+        partition_by: Vec<String>,
+        shuffle: Option<u64>,
         force: bool,
     ) -> PyResult<()> {
         let selection = Selection { columns, filter: options::filter(filter)?, ..Selection::default() };
         let shard_bytes = shard_size.map(ByteSize::bytes).transpose()?;
         self.run(py, false, |dataset| {
             let format = format.map(str::parse).transpose()?;
-            let export = Export { format, shard_bytes, replace: force, ..Export::to(Location::parse(path)?) };
-            Table::Stored(dataset.clone()).export(&selection, export, dataset.resources()).map(drop)
+            let export = Export::to(Location::parse(path)?);
+            let export = Export { format, shard_bytes, shards, partition_by, shuffle, replace: force, ..export };
+            let reading = dataset.with_resources(dataset.resources().share(2 * Table::MEMORY_SHARE));
+            Table::Stored(reading).export(&selection, export, dataset.resources()).map(drop)
         })
     }
 

@@ -10,6 +10,7 @@ mod job;
 mod options;
 mod scan;
 mod service;
+mod shuffled;
 mod sql;
 mod tables;
 mod wording;
@@ -37,6 +38,7 @@ mod _native {
         options::{fit_cache_to, is_filter, set_cache_limit},
         scan::{PyBatches, PyScan},
         service::{PyServerOptions, PyService},
+        shuffled::{PyShuffledBatches, PyShuffledScan},
         sql::sql,
         tables::{metadata_pairs, prepare_pyarrow},
         writing::{convert, index, write},

@@ -29,7 +29,7 @@ pub use disk_cache::DEFAULT_DISK_CACHE_BYTES;
 pub use intercept::{Call, Fault};
 pub use location::{Entry, Location};
 pub use object::{IoStats, Object};
-pub use output::{Output, discard_unfinished};
+pub use output::{Output, UploadCleanup, discard_unfinished};
 pub use paged::{Extent, Paged, PagedWriter, View};
 pub use read_ahead::ReadAhead;
 pub use remote::set_remote_resources;

@@ -129,11 +129,12 @@ fn discard_if_ours((process, discard): (u32, Discard)) {
     }
 }
 
-/// Cleans up after an upload when dropped, or at [`discard_unfinished`].
-pub(crate) struct UploadCleanup(u64);
+/// Cleans up after an upload, or a folder of them, when dropped or at [`discard_unfinished`].
+pub struct UploadCleanup(u64);
 
 impl UploadCleanup {
-    pub(crate) fn new(discard: impl FnOnce() + Send + 'static) -> Self {
+    /// Arranges for `discard` to run once, unless the upload is finished first.
+    pub fn new(discard: impl FnOnce() + Send + 'static) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
         UNFINISHED.lock().insert(id, (std::process::id(), Box::new(discard)));
@@ -141,7 +142,7 @@ impl UploadCleanup {
     }
 
     /// The upload was committed, so there is nothing to clean up.
-    pub(crate) fn finish(self) {
+    pub fn finish(self) {
         UNFINISHED.lock().remove(&self.0);
     }
 }

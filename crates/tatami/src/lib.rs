@@ -33,6 +33,7 @@
 //! | scan, look up and search | [`open`], [`Dataset`] |
 //! | keep many files as one table | [`collection`], [`sdb`] |
 //! | write rows in another format | [`Export`] |
+//! | shuffle rows for training | [`Dataset::shuffled`], [`Export::shuffle`] |
 //! | see what a file is made of | [`inspect::Report`] |
 //! | run SQL | `Context`, with the `sql` feature |
 
@@ -67,6 +68,7 @@ pub use tatami_dataset::{
     HitRows, Layout, RankingMode, Ranks, Retrieval, RowRef, Scan, SearchRequest, SearchResponse, Searcher, Selection,
     SortBy, Stats,
 };
+pub use tatami_dataset::{ShuffleOptions, ShufflePosition, ShuffledScan};
 pub use tatami_expr::{Column, Filter, Literal, col, matches};
 pub use tatami_file::{Compression, WriteOptions};
 pub use tatami_runtime::{

@@ -1,16 +1,19 @@
 //! `tatami cat`.
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 use tatami::collection::Version;
 use tatami::internal::Table;
-use tatami::{Resources, Result, Selection};
+use tatami::{Export, Resources, Result, Selection, Stats};
 
 use crate::options::{InputArgs, OutputArgs, SelectionArgs, print_stats, version_number};
 
 /// The reader's percentage of the memory budget when the rows go to stdout, whose writers hold little.
 const PRINTING_READ_SHARE: usize = 80;
+/// The same for a shuffle of rows that go to stdout.
+const PRINTING_SHUFFLE_SHARE: usize = 50;
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("random").multiple(true))]
 pub struct CatCommand {
     /// Files, folders, globs, collections or URLs, in any format, read as one table; - is stdin
     #[arg(required = true, value_name = "INPUT")]
@@ -24,10 +27,13 @@ pub struct CatCommand {
     #[arg(long, value_name = "N")]
     limit: Option<u64>,
     /// Draw this many rows uniformly from those that pass the filter
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", group = "random")]
     sample: Option<u64>,
-    /// Decides which rows --sample draws
-    #[arg(long, value_name = "S", requires = "sample", default_value_t = 0)]
+    /// Give the rows in a uniformly random order; --limit then takes the first of that
+    #[arg(long, group = "random")]
+    shuffle: bool,
+    /// Decides which rows --sample draws, and the order of --shuffle
+    #[arg(long, value_name = "S", requires = "random", default_value_t = 0)]
     seed: u64,
     /// End stderr with a JSON line that says what was read and skipped
     #[arg(long)]
@@ -43,7 +49,7 @@ impl CatCommand {
         let export = self.output.export()?;
         let (options, selection) = self.input.request(&self.selection)?.finish(self.output.replaces())?;
         let selection = Selection { limit: self.limit, sample: self.sample, seed: self.seed, ..selection };
-        let reading = self.output.reading(&resources.share(if export.is_some() {
+        let reading = self.output.reading(&resources.share(if export.is_some() || self.shuffle {
             2 * Table::MEMORY_SHARE
         } else {
             PRINTING_READ_SHARE
@@ -51,7 +57,10 @@ impl CatCommand {
         let version = version_number(self.inputs.first().map_or("", String::as_str), self.at.as_ref(), resources)?;
         let mut table = Table::open(&self.inputs, &options, version, &reading)?;
         let mut stats = match export {
-            Some(export) => table.export(&selection, export, resources)?,
+            Some(export) => {
+                table.export(&selection, Export { shuffle: self.shuffle.then_some(self.seed), ..export }, resources)?
+            }
+            None if self.shuffle => self.print_shuffled(&mut table, selection, resources)?,
             None => {
                 let mut rows = table.rows(&selection)?;
                 self.output.print(&mut rows, resources)?;
@@ -63,5 +72,15 @@ impl CatCommand {
             stats = stats.with_reads_of(dataset.stats());
         }
         if self.stats { print_stats(stats, resources) } else { Ok(()) }
+    }
+
+    fn print_shuffled(&self, table: &mut Table, selection: Selection, resources: &Resources) -> Result<Stats> {
+        let shuffling = self.output.reading(&resources.share(PRINTING_SHUFFLE_SHARE));
+        // Nothing is printed until every row has been read, so the read can start again with wider types.
+        let (mut shuffled, read) = table.attempt(&Selection { limit: None, ..selection }, |mut rows| {
+            Ok((rows.shuffled(self.seed, self.limit, &shuffling)?, rows.stats()))
+        })?;
+        self.output.print(&mut shuffled, &resources.share(100 - PRINTING_SHUFFLE_SHARE))?;
+        Ok(Stats { rows: shuffled.stats().rows, ..read })
     }
 }

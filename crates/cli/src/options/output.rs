@@ -4,8 +4,9 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
 use tatami::formats::{Codec, OutputFormat, PrintOptions};
-use tatami::{Error, Export, Format, Layout, Location, Resources, Result, Rows, Stats};
+use tatami::{Error, Export, Format, Location, Resources, Result, Rows, Stats};
 
+use super::Names;
 use crate::terminal;
 
 #[derive(Args)]
@@ -20,6 +21,12 @@ pub struct OutputArgs {
     /// Split the rows into files of about this size, in the folder that -o names
     #[arg(long, value_name = "SIZE", requires = "output", value_parser = tatami::internal::parse_size)]
     shard_size: Option<u64>,
+    /// Split the rows evenly into this many files, in the folder that -o names
+    #[arg(long, value_name = "N", requires = "output", conflicts_with = "shard_size")]
+    shards: Option<u64>,
+    /// Split the rows by these columns into folders such as lang=en, in the folder that -o names
+    #[arg(long, value_name = "COL,...", requires = "output")]
+    partition_by: Option<Names>,
     /// Replace the output if it exists
     #[arg(long)]
     force: bool,
@@ -29,15 +36,19 @@ impl OutputArgs {
     /// `None` if the rows go to stdout.
     pub fn export(&self) -> Result<Option<Export>> {
         let Some(name) = self.output.as_deref().filter(|&name| name != "-") else {
-            if self.shard_size.is_some() {
-                return Err(Error::usage("with --shard-size, -o names a folder"));
+            if self.shard_size.is_some() || self.shards.is_some() || self.partition_by.is_some() {
+                return Err(Error::usage("for shards or partitions, -o names a folder"));
             }
             return Ok(None);
         };
-        let format = self.format;
-        let shard_bytes = self.shard_size;
-        let replace = self.force;
-        Ok(Some(Export { output: Location::parse(name)?, format, shard_bytes, replace, layout: Layout::default() }))
+        Ok(Some(Export {
+            format: self.format,
+            shard_bytes: self.shard_size,
+            shards: self.shards,
+            partition_by: self.partition_by.clone().map_or_else(Vec::new, |names| names.0),
+            replace: self.force,
+            ..Export::to(Location::parse(name)?)
+        }))
     }
 
     pub fn replaces(&self) -> bool {

@@ -4,6 +4,7 @@ mod layout;
 mod merge;
 mod order;
 mod run;
+mod shuffle;
 mod sizes;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use arrow::datatypes::SchemaRef;
 use layout::WorkingTypes;
 use merge::RunMerge;
 use run::SortedRun;
+pub use shuffle::{Shuffler, random_word};
 use tatami_expr::{Keys, is_ordered};
 use tatami_runtime::{Error, Resources, Result};
 

@@ -102,17 +102,16 @@ pub(crate) fn prepare(text: &str, tables: &mut OpenTables) -> Result<(Statement,
     }
     refuse_digit_groups(text)?;
     let (mut statement, target) = match parse(text)? {
-        Statement::CopyTo(copy) if !copy.partitioned_by.is_empty() => {
-            return Err(Error::usage("COPY does not partition by column")
-                .with_hint("OPTIONS (shard_size '1GB') splits by size"));
-        }
         Statement::CopyTo(copy) => {
             let query = match copy.source {
                 CopyToSource::Query(query) => Statement::Statement(ast::Statement::Query(query).into()),
                 CopyToSource::Relation(name) => parse(&format!("SELECT * FROM {name}"))?,
             };
             let text = |value: ast::Value| value.clone().into_string().unwrap_or_else(|| value.to_string());
-            let options = copy.options.into_iter().map(|(key, value)| (key.to_lowercase(), text(value))).collect();
+            let options = copy.options.into_iter().map(|(key, value)| (key.to_lowercase(), text(value)));
+            let partitions = Some(copy.partitioned_by).filter(|columns| !columns.is_empty());
+            let partitions = partitions.map(|columns| ("partition_by".to_owned(), columns.join(",")));
+            let options = options.chain(partitions).collect();
             (query, Some(CopyTarget { name: copy.target, format: copy.stored_as, options }))
         }
         Statement::Statement(ref inner) if let ast::Statement::ExplainTable { table_name, .. } = &**inner => {

@@ -1,153 +1,166 @@
-//! A folder of files of about one size.
+//! Divides rows among the files of a folder, by number or by size.
 
-use std::fs::{self, File};
-use std::path::Path;
+use std::collections::VecDeque;
+use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use tatami_expr::schema::{RowChange, restate};
-use tatami_file::raw_bytes;
-use tatami_runtime::{Message, message, option};
+use tatami_runtime::Pipeline;
 
+use super::cutter::{Cutter, head, memory_bytes};
+use super::folder::{NewFolder, PREFIX};
 use super::{Export, Format};
-use crate::{Error, ErrorKind, Location, Resources, Result, Rows};
+use crate::{Error, Location, Resources, Result, Rows};
 
-const PREFIX: &str = "part-";
+/// Their numbers have six digits, so that their names sort in the order of the rows.
+pub(super) const MAX_SHARDS: u64 = 1_000_000;
 /// How much is written on trial, in memory, to learn how well the rows compress.
 const TRIAL_BYTES: u64 = 4 << 20;
+/// One file this small keeps few threads busy, so several are written side by side, each on one thread.
+const SMALL_FILE_BYTES: usize = 32 << 20;
+/// The percentages of the memory budget for the rows of one such file, and for those of all. Writers hold as much again.
+const SMALL_FILE_SHARE: usize = 10;
+const SIDE_BY_SIDE_SHARE: usize = 30;
+/// What a writer holds however few its rows are. A rule of thumb.
+const WRITER_BYTES: u64 = 1 << 20;
 
-pub(super) fn write(export: &Export, shard_bytes: u64, rows: &mut Rows, resources: &Resources) -> Result<()> {
-    let folder = &export.output;
-    check_replaceable(export)?;
-    let mut written = Vec::new();
-    let Some(path) = folder.as_path() else {
-        // A bucket cannot rename a folder into place, so a failure takes back what was written.
-        return fill(export, folder, shard_bytes, rows, resources, &mut written)
-            .inspect_err(|_| written.iter().for_each(|shard| drop(shard.delete())));
-    };
-    let at_folder = |error| Error::from(error).at(folder);
-    let parent = Path::new(".").join(path.parent().unwrap_or(path));
-    let hidden = tempfile::Builder::new().prefix(".tatami-").tempdir_in(&parent).map_err(at_folder)?;
-    let staged = hidden.path().join("new");
-    fs::create_dir(&staged).map_err(at_folder)?;
-    fill(export, &Location::from(staged.as_path()).shown_as(folder), shard_bytes, rows, resources, &mut written)?;
-    let old = hidden.path().join("old");
-    if export.replace && path.exists() {
-        check_replaceable(export)?;
-        fs::rename(path, &old).map_err(at_folder)?;
-    }
-    fs::rename(&staged, path).inspect_err(|_| drop(fs::rename(&old, path))).map_err(at_folder)?;
-    File::open(&parent).and_then(|parent| parent.sync_all()).map_err(at_folder)
+/// Writes the shards of one partition after another, or of a table that has none.
+pub(super) struct ShardWriter<'a> {
+    /// First, so that no task is running when a failure removes the folder.
+    running: Pipeline<u64>,
+    /// The memory of each running task.
+    held: VecDeque<u64>,
+    files: Arc<ShardFiles>,
+    cutter: Cutter<'a>,
+    /// The size of the latest shard, in memory and as a file.
+    latest_sizes: Option<(u64, u64)>,
 }
 
-/// An export may replace an earlier set of shards, never a folder of other things.
-fn check_replaceable(export: &Export) -> Result<()> {
-    let folder = &export.output;
-    let refusal =
-        |hint: Message| Err(Error::new(ErrorKind::AlreadyExists, "it already exists").at(folder).with_hint(hint));
-    let names: Vec<String> = match folder.as_path() {
-        Some(path) if path.is_file() => {
-            return refusal(message!["with ", option("shard_size"), ", ", option("output"), " names a folder"]);
+/// What every file needs.
+struct ShardFiles {
+    folder: NewFolder,
+    export: Export,
+    schema: SchemaRef,
+    suffix: String,
+    resources: Resources,
+}
+
+impl<'a> ShardWriter<'a> {
+    pub fn new(folder: NewFolder, export: &Export, rows: &'a mut Rows, resources: &Resources) -> Result<Self> {
+        let schema = SchemaRef::new(restate(rows.schema(), rows.schema().fields().clone(), RowChange::Changed));
+        let suffix = match export.format()? {
+            Format::Tatami => "tatami".to_owned(),
+            Format::Other(format, codec) => format!("{format}{}", codec.suffix()),
+        };
+        Ok(Self {
+            running: Pipeline::new(&export.output.io_resources(resources)),
+            held: VecDeque::new(),
+            files: Arc::new(ShardFiles {
+                folder,
+                export: export.clone(),
+                schema,
+                suffix,
+                resources: resources.clone(),
+            }),
+            cutter: Cutter::new(rows),
+            latest_sizes: None,
+        })
+    }
+
+    /// Writes the next `rows` rows, or with `None` all, to files whose names start with `path`.
+    pub fn write(&mut self, path: &str, rows: Option<u64>) -> Result<()> {
+        match (self.files.export.shard_bytes, rows) {
+            (Some(bytes), _) => self.write_by_size(path, rows.unwrap_or(u64::MAX), bytes),
+            (None, Some(rows)) => self.write_by_number(path, rows, self.files.export.shards.unwrap_or(1)),
+            (None, None) => Err(Error::internal("rows that were not counted cannot be divided evenly")),
         }
-        Some(path) => fs::read_dir(path)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.file_name().display().to_string())
-            .collect(),
-        None => folder.list()?.iter().map(|entry| entry.location.name().to_owned()).collect(),
-    };
-    if folder.is_remote() && !names.is_empty() || names.iter().any(|name| !name.starts_with(PREFIX)) {
-        refusal("shards need a folder of their own".into())
-    } else if !names.is_empty() && !export.replace {
-        refusal(message![option("force").on(), " replaces it"])
-    } else {
+    }
+
+    /// Makes the folder appear.
+    pub fn commit(mut self) -> Result<()> {
+        if self.cutter.peek()?.is_some() {
+            return Err(Error::input("the input gave more rows than when they were counted"));
+        }
+        while self.wait_for_one()? {}
+        self.files.resources.cancel.check()?;
+        drop(self.running);
+        Arc::into_inner(self.files).ok_or_else(|| Error::internal("a shard is still being written"))?.folder.commit()
+    }
+
+    /// No file is empty unless all are, since some readers refuse an empty one.
+    fn write_by_number(&mut self, path: &str, rows: u64, shards: u64) -> Result<()> {
+        let shards = shards.min(rows).max(1);
+        for shard in 0..shards {
+            self.cutter.allow(rows / shards + u64::from(shard < rows % shards), u64::MAX);
+            self.write_allowed(self.files.name(path, shard))?;
+        }
         Ok(())
     }
-}
 
-fn fill(
-    export: &Export,
-    folder: &Location,
-    shard_bytes: u64,
-    rows: &mut Rows,
-    resources: &Resources,
-    written: &mut Vec<Location>,
-) -> Result<()> {
-    let schema = SchemaRef::new(restate(rows.schema(), rows.schema().fields().clone(), RowChange::Changed));
-    let suffix = match export.format()? {
-        Format::Tatami => "tatami".to_owned(),
-        Format::Other(format, codec) => format!("{format}{}", codec.suffix()),
-    };
-    // Writers buffer, so a shard's size is foretold from the last one's, not watched. Threads then change no cut.
-    let mut cutter = Cutter { rest: rows.next().transpose()?, rows, room: 0, taken: 0 };
-    let mut trial = cutter.rest.as_ref().map(|batch| head(batch, shard_bytes.min(TRIAL_BYTES)));
-    let trial_bytes = trial.as_ref().map_or(0, memory_bytes);
-    let scratch = Location::in_memory(export.output.name());
-    let mut last =
-        (trial_bytes, export.write_file(&scratch, &schema, &mut trial.take().map(Ok).into_iter(), resources)?);
-    loop {
-        let (in_memory, on_disk) = last;
-        let room = u128::from(shard_bytes) * u128::from(in_memory) / u128::from(on_disk.max(1));
-        (cutter.room, cutter.taken) = (u64::try_from(room).unwrap_or(u64::MAX).max(1), 0);
-        let shard = folder.join(&format!("{PREFIX}{:06}.{suffix}", written.len()));
-        let size = export.write_file(&shard, &schema, &mut cutter, resources)?;
-        last = (cutter.taken, size);
-        written.push(shard);
-        if !cutter.has_rows()? {
-            return Ok(());
+    fn write_allowed(&mut self, name: String) -> Result<()> {
+        let resources = &self.files.resources;
+        let small = resources.share(SMALL_FILE_SHARE).memory.min(SMALL_FILE_BYTES) as u64;
+        let budget = resources.share(SIDE_BY_SIDE_SHARE).memory as u64;
+        let files = self.files.clone();
+        let mut first = Vec::new();
+        while let Some(batch) = self.cutter.next() {
+            first.push(batch);
+            if self.cutter.bytes_given > small || first.last().is_some_and(Result::is_err) {
+                while self.wait_for_one()? {}
+                return files.write(&name, &mut first.into_iter().chain(&mut self.cutter), &files.resources).map(drop);
+            }
         }
+        let bytes = self.cutter.bytes_given + WRITER_BYTES;
+        while (self.running.is_full() || self.held.iter().sum::<u64>() + bytes > budget) && self.wait_for_one()? {}
+        self.held.push_back(bytes);
+        self.running.push(move || {
+            files.write(&name, &mut first.into_iter(), &Resources { threads: 1, ..files.resources.clone() })
+        });
+        Ok(())
+    }
+
+    /// Returns whether there was a file to wait for.
+    fn wait_for_one(&mut self) -> Result<bool> {
+        self.held.pop_front();
+        Ok(self.running.pop().transpose()?.is_some())
+    }
+
+    /// Writers buffer, so a shard's size is foretold from the last one's, not watched. Threads then change no cut.
+    fn write_by_size(&mut self, path: &str, rows: u64, shard_bytes: u64) -> Result<()> {
+        let end = self.cutter.rows_given.saturating_add(rows);
+        for shard in 0.. {
+            let (in_memory, on_disk) = self.latest_sizes.map_or_else(|| self.trial(shard_bytes), Ok)?;
+            let room = u128::from(shard_bytes) * u128::from(in_memory) / u128::from(on_disk.max(1));
+            let room = u64::try_from(room).unwrap_or(u64::MAX).max(1);
+            self.cutter.allow(end - self.cutter.rows_given, room);
+            let size = self.files.write(&self.files.name(path, shard), &mut self.cutter, &self.files.resources)?;
+            // The last shard of a partition may be too small to tell how well rows compress.
+            let is_full = self.cutter.bytes_given >= room;
+            self.latest_sizes = Some(if is_full { (self.cutter.bytes_given, size) } else { (in_memory, on_disk) });
+            if self.cutter.rows_given == end || self.cutter.peek()?.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The size of the first rows, in memory and as a file.
+    fn trial(&mut self, shard_bytes: u64) -> Result<(u64, u64)> {
+        let rows = self.cutter.peek()?.map(|batch| head(batch, shard_bytes.min(TRIAL_BYTES)));
+        let in_memory = rows.as_ref().map_or(0, memory_bytes);
+        let ShardFiles { export, schema, resources, .. } = &*self.files;
+        let scratch = Location::in_memory(export.output.name()).create(false)?;
+        Ok((in_memory, export.write_file(scratch, schema, &mut rows.map(Ok).into_iter(), resources)?))
     }
 }
 
-/// Gives batches until `room` bytes of them, as Arrow holds them, are taken.
-struct Cutter<'a> {
-    rows: &'a mut Rows,
-    rest: Option<RecordBatch>,
-    room: u64,
-    taken: u64,
-}
-
-impl Cutter<'_> {
-    fn has_rows(&mut self) -> Result<bool> {
-        while self.rest.as_ref().is_none_or(|batch| batch.num_rows() == 0) {
-            let Some(batch) = self.rows.next() else { return Ok(false) };
-            self.rest = Some(batch?);
-        }
-        Ok(true)
+impl ShardFiles {
+    fn name(&self, path: &str, shard: u64) -> String {
+        format!("{path}{PREFIX}{shard:06}.{}", self.suffix)
     }
-}
 
-impl Iterator for Cutter<'_> {
-    type Item = Result<RecordBatch>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.taken >= self.room {
-            return None;
-        }
-        if let Err(error) = self.has_rows() {
-            return Some(Err(error));
-        }
-        let batch = self.rest.take().filter(|batch| batch.num_rows() > 0)?;
-        let piece = head(&batch, self.room - self.taken);
-        self.taken += memory_bytes(&piece);
-        self.rest = Some(batch.slice(piece.num_rows(), batch.num_rows() - piece.num_rows()));
-        Some(Ok(piece))
+    /// Returns the file's size.
+    fn write(&self, name: &str, batches: super::BatchSource<'_>, resources: &Resources) -> Result<u64> {
+        self.folder.write(name, |output| self.export.write_file(output, &self.schema, batches, resources))
     }
-}
-
-/// The fewest first rows that make up `bytes`, or all of them.
-fn head(batch: &RecordBatch, bytes: u64) -> RecordBatch {
-    let mut low = batch.num_rows().min(1);
-    let mut high = batch.num_rows();
-    while low < high {
-        let middle = low.midpoint(high);
-        if memory_bytes(&batch.slice(0, middle)) < bytes { low = middle + 1 } else { high = middle }
-    }
-    batch.slice(0, low)
-}
-
-fn memory_bytes(batch: &RecordBatch) -> u64 {
-    // Never less than a byte a row, so that rows of nulls fill a shard too.
-    batch.columns().iter().map(|column| raw_bytes(column, 0..column.len())).sum::<usize>().max(batch.num_rows()) as u64
 }

@@ -4,7 +4,7 @@ use tatami_runtime::{unknown_option, with_bare_names, wrong_value};
 use tatami_sql::{Answer, CopyTarget};
 
 use super::into_rows;
-use crate::table::output_is_input;
+use crate::table::{output_is_input, refuse_inputs_within};
 use crate::typed::parse_size;
 use crate::{
     Error, Export, Format, IndexRequest, Location, NamedOptions, OptionValue, Resources, Result, WriteRequest,
@@ -34,8 +34,14 @@ fn set_option(export: &mut Export, request: &mut WriteRequest, name: &str, value
         "shard_size" => {
             export.shard_bytes = Some(parse_size(value).map_err(|error| wrong_value("shard_size", &error))?)
         }
+        "shards" => {
+            let shards = OptionValue::from(value).positive_number().map_err(|error| wrong_value("shards", &error))?;
+            export.shards = Some(shards as u64);
+        }
+        "partition_by" => export.partition_by = OptionValue::from(value).names()?,
         _ if !WriteRequest::takes(name) => {
-            return Err(unknown_option(name, &[&["force", "shard_size"], WriteRequest::NAMES].concat()));
+            let own = ["force", "shard_size", "shards", "partition_by"];
+            return Err(unknown_option(name, &[&own, WriteRequest::NAMES].concat()));
         }
         _ if export.format()? != Format::Tatami => {
             return Err(Error::usage(format_args!("the option {name} applies only to tatami files")));
@@ -52,12 +58,11 @@ pub(super) fn write(
     index: Option<IndexRequest>,
     resources: &Resources,
 ) -> Result<u64> {
-    let mut replaced = vec![export.output.clone()];
-    if export.shard_bytes.is_some() {
-        replaced.extend(export.output.list()?.into_iter().map(|shard| shard.location));
+    if answer.inputs().iter().any(|input| input.same_file(&export.output)) {
+        return Err(output_is_input(&export.output));
     }
-    if let Some(clash) = replaced.iter().find(|output| answer.inputs().iter().any(|input| input.same_file(output))) {
-        return Err(output_is_input(clash));
+    if export.is_folder() {
+        refuse_inputs_within(&export.output, answer.inputs())?;
     }
     let mut rows = into_rows(answer);
     export.layout.index = index.map(|index| index.resolve(&mut rows, resources)).transpose()?.or(export.layout.index);

@@ -3,6 +3,7 @@
 mod foreign;
 mod glance;
 mod own;
+mod rearrange;
 mod rows;
 
 use arrow::datatypes::SchemaRef;
@@ -12,6 +13,7 @@ use tatami_formats::{ReadOptions, Rejects, splayed};
 pub use foreign::Foreign;
 pub(crate) use foreign::{select, select_batches, with_own_format};
 pub(crate) use own::with_own_files;
+pub(crate) use rearrange::CategoryKeeper;
 pub use rows::Rows;
 
 use crate::{Dataset, Error, Location, Resources, Result, Selection};
@@ -96,6 +98,13 @@ impl Table {
         }
     }
 
+    pub(crate) fn files(&self) -> Vec<&Location> {
+        match self {
+            Self::Stored(dataset) => dataset.fragments().iter().map(|fragment| fragment.location()).collect(),
+            Self::Foreign(foreign) => foreign.input.files().iter().map(|file| &file.entry.location).collect(),
+        }
+    }
+
     /// Fails if writing to `output` would replace one of its files.
     pub fn refuse_as_output(&self, output: &Location) -> Result<()> {
         if let Self::Foreign(foreign) = self
@@ -120,6 +129,21 @@ impl Table {
         };
         if clashes { Err(output_is_input(output)) } else { Ok(()) }
     }
+}
+
+/// Fails if one of `inputs` lies within `folder`, which an export is about to replace.
+pub(crate) fn refuse_inputs_within<'a>(
+    folder: &Location,
+    inputs: impl IntoIterator<Item = &'a Location>,
+) -> Result<()> {
+    let resolved = |location: &Location| location.as_path()?.canonicalize().ok();
+    let Some(path) = resolved(folder) else { return Ok(()) };
+    // An input may be a link from within the folder, or into it.
+    let is_within = |input: &&Location| {
+        std::path::Path::new(&input.canonical()).starts_with(&path)
+            || resolved(input).is_some_and(|input| input.starts_with(&path))
+    };
+    inputs.into_iter().find(is_within).map_or(Ok(()), |input| Err(output_is_input(input)))
 }
 
 pub(crate) fn output_is_input(output: &Location) -> Error {

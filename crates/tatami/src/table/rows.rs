@@ -20,6 +20,8 @@ pub struct Rows {
     input: Option<Input>,
     recoder: Option<Recoder>,
     returned: u64,
+    /// How many rows there are in all, if that is known.
+    total: Option<u64>,
 }
 
 enum Source {
@@ -34,7 +36,18 @@ impl Rows {
     }
 
     fn of(schema: SchemaRef, source: Source) -> Self {
-        Self { schema, peeked: VecDeque::new(), source, watcher: None, input: None, recoder: None, returned: 0 }
+        let peeked = VecDeque::new();
+        Self { schema, peeked, source, watcher: None, input: None, recoder: None, returned: 0, total: None }
+    }
+
+    /// Says how many rows there are in all.
+    pub(crate) fn with_total(self, total: u64) -> Self {
+        Self { total: Some(total), ..self }
+    }
+
+    /// How many rows are still to come, if that is known.
+    pub(crate) fn remaining(&self) -> Option<u64> {
+        self.total.map(|total| total.saturating_sub(self.returned))
     }
 
     /// Has [`Rows::stats`] count what is read of `input`.

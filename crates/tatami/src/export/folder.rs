@@ -1,0 +1,157 @@
+//! A folder of files that appears whole or not at all, as far as its store allows.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tatami_expr::Partition;
+use tatami_runtime::{Message, message, option};
+use tatami_storage::{Output, UploadCleanup};
+
+use crate::{Cancel, Error, ErrorKind, Location, Result};
+
+/// What the name of every shard starts with.
+pub(super) const PREFIX: &str = "part-";
+
+/// A folder that is being filled. Dropping it before [`NewFolder::commit`] leaves nothing.
+pub(super) struct NewFolder {
+    target: Location,
+    replace: bool,
+    /// Where the files are written.
+    filling: Location,
+    staging: Staging,
+    cleanup: UploadCleanup,
+}
+
+enum Staging {
+    /// On disk, the folder is filled within this hidden one, and then renamed into place.
+    Hidden(PathBuf),
+    /// A bucket cannot rename a folder, so these files appear one by one, and a failure takes them back.
+    InPlace(Arc<Mutex<Vec<Location>>>),
+}
+
+impl NewFolder {
+    pub fn start(target: &Location, replace: bool) -> Result<Self> {
+        check_replaceable(target, replace)?;
+        let Some(path) = target.as_path() else {
+            let written = Arc::<Mutex<Vec<Location>>>::default();
+            let cleanup = UploadCleanup::new({
+                let (target, written) = (target.clone(), written.clone());
+                move || take_back(&target, &written)
+            });
+            let staging = Staging::InPlace(written);
+            return Ok(Self { target: target.clone(), replace, filling: target.clone(), staging, cleanup });
+        };
+        let at_target = |error| Error::from(error).at(target);
+        let parent = path.parent().unwrap_or(path);
+        if !parent.is_dir() {
+            return Err(Error::new(ErrorKind::NotFound, "its folder does not exist").at(target));
+        }
+        let hidden = tempfile::Builder::new().prefix(".tatami-").tempdir_in(parent).map_err(at_target)?.keep();
+        let cleanup = UploadCleanup::new({
+            let hidden = hidden.clone();
+            move || drop(fs::remove_dir_all(hidden))
+        });
+        let staged = hidden.join("new");
+        fs::create_dir(&staged).map_err(at_target)?;
+        let filling = Location::from(staged.as_path()).shown_as(target);
+        Ok(Self { target: target.clone(), replace, filling, staging: Staging::Hidden(hidden), cleanup })
+    }
+
+    /// Writes the file `name`, which may lie in folders, with `fill`. That commits it and returns its size.
+    pub fn write(&self, name: &str, fill: impl FnOnce(Output) -> Result<u64>) -> Result<u64> {
+        let location = self.filling.join(name);
+        if let Some(folder) = location.as_path().and_then(Path::parent) {
+            fs::create_dir_all(folder).map_err(|error| Error::from(error).at(&location))?;
+        }
+        let output = location.create(false)?.without_folder_sync();
+        let Staging::InPlace(written) = &self.staging else { return fill(output) };
+        let written = || written.lock().unwrap_or_else(PoisonError::into_inner);
+        // It is listed first, since a commit that seems to fail may have been applied.
+        written().push(location.clone());
+        fill(output).inspect_err(|error| {
+            if error.kind() == ErrorKind::AlreadyExists {
+                // Another writer's file must stay.
+                written().retain(|file| *file != location);
+            }
+        })
+    }
+
+    /// Makes the folder appear.
+    pub fn commit(self) -> Result<()> {
+        let (Staging::Hidden(hidden), Some(path)) = (&self.staging, self.target.as_path()) else {
+            self.cleanup.finish();
+            return Ok(());
+        };
+        let at_target = |error| Error::from(error).at(&self.target);
+        let (staged, old) = (hidden.join("new"), hidden.join("old"));
+        sync_tree(&staged).map_err(at_target)?;
+        if self.replace && path.exists() {
+            check_replaceable(&self.target, self.replace)?;
+            fs::rename(path, &old).map_err(at_target)?;
+        }
+        fs::rename(&staged, path).inspect_err(|_| drop(fs::rename(&old, path))).map_err(at_target)?;
+        sync_folder(path.parent().unwrap_or(path)).map_err(at_target)
+    }
+}
+
+fn take_back(folder: &Location, written: &Mutex<Vec<Location>>) {
+    let files = std::mem::take(&mut *written.lock().unwrap_or_else(PoisonError::into_inner));
+    // The job may have been cancelled, which must not stop this too.
+    let _ = Cancel::default().scope(|| folder.store().delete(&files));
+}
+
+/// An export may replace an earlier one, never a folder of other things.
+fn check_replaceable(folder: &Location, replace: bool) -> Result<()> {
+    let refusal =
+        |hint: Message| Err(Error::new(ErrorKind::AlreadyExists, "it already exists").at(folder).with_hint(hint));
+    let own_folder = || refusal("shards need a folder of their own".into());
+    let Some(path) = folder.as_path() else {
+        return if folder.list()?.is_empty() { Ok(()) } else { own_folder() };
+    };
+    if path.is_file() {
+        return refusal(message!["for shards or partitions, ", option("output"), " names a folder"]);
+    }
+    if !fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Ok(());
+    }
+    if !holds_only_shards(path).map_err(|error| Error::from(error).at(folder))? {
+        return own_folder();
+    }
+    if replace { Ok(()) } else { refusal(message![option("force").on(), " replaces it"]) }
+}
+
+fn holds_only_shards(folder: &Path) -> io::Result<bool> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().display().to_string();
+        let is_ours = match entry.file_type()?.is_dir() {
+            true => Partition::is_folder_name(&name) && holds_only_shards(&entry.path())?,
+            false => name.starts_with(PREFIX),
+        };
+        if !is_ours {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Makes the names in a folder durable, at every depth. Once for all of them is far quicker than once for each file.
+fn sync_tree(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            sync_tree(&entry.path())?;
+        }
+    }
+    sync_folder(folder)
+}
+
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    match File::open(folder)?.sync_all() {
+        // Some network file systems have no such call.
+        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+        synced => synced,
+    }
+}
