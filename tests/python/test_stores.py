@@ -197,6 +197,24 @@ def test_a_server_follows_a_remote_collection(url, run):
             time.sleep(0.2)
 
 
+@pytest.mark.parametrize("url", BUCKETS, indirect=True)
+def test_partitions_and_a_shuffled_scan_in_a_bucket(url, run):
+    query = "SELECT id, title || '/ ../%é' AS key FROM 'data/a.parquet'"
+    run("sql", query, "--partition-by", "key", "--shards", "2", "--format", "parquet", "-o", url("parts"))
+    assert sorted(run("cat", url("parts")).stdout.splitlines()) == sorted(run("sql", query).stdout.splitlines())
+    assert list(tatami.open(url("a.tatami")).shuffled(10)) == list(tatami.open("data/a.tatami").shuffled(10))
+
+
+def test_a_failed_export_leaves_nothing_in_a_bucket(bucket, run, tmp_path):
+    before = set(bucket.objects)
+    # A cell of a spreadsheet cannot hold the last row.
+    rows = [{"id": n, "text": "x" * (40_000 if n == 99 else 1)} for n in range(100)]
+    (tmp_path / "rows.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    done = run("cat", "rows.jsonl", "--shards", "50", "--format", "xlsx", "-o", "s3://bucket/parts", check=False)
+    assert "32,767" in done.stderr or "32767" in done.stderr
+    assert set(bucket.objects) == before
+
+
 # The table of permissions in the manual.
 NEEDS = [
     ("cat s3://bucket/a.parquet", "read"),
