@@ -13,8 +13,8 @@ from . import _native
 from ._backfill import Backfill, BatchFunction, giving_arrow
 from ._dataset import Dataset, absolute, key_array, open
 from ._options import AddOptions, Embedder, InputOptions, Inputs, PathLike, ResourceOptions, names_of
+from ._streams import ArrowStream, stream_of
 from ._vectors import native_embedder
-from ._writing import ArrowStream, stream_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -141,7 +141,7 @@ class Dataset(Scannable):
 
     def search_many(
         self,
-        queries: Sequence[str] | None = None,
+        queries: Iterable[str] | pa.Array[Any] | pa.ChunkedArray[Any] | None = None,
         k: int = 10,
         where: str | None = None,
         columns: Columns = (),
@@ -151,6 +151,7 @@ class Dataset(Scannable):
 
         `near` is a matrix or a sequence with a vector for each query, and the queries can then be left out.
         """
+        queries = None if queries is None else _query_list(queries)
         texts, vectors, rest = many_searches(self._native, queries, options)
         if vectors:
             return self._native.search_many_near(list(zip(texts, vectors, strict=True)), k, where, columns, rest)
@@ -266,6 +267,16 @@ class Dataset(Scannable):
         described = [(field.name, str(field.type)) for field in self.schema]
         hidden = len(described) - _REPR_COLUMNS
         return described[:_REPR_COLUMNS] + [("...", _counted(hidden, "more column"))] * (hidden > 0)
+
+
+def _query_list(queries: Any) -> list[str]:
+    if isinstance(queries, str):
+        raise TypeError("search_many() takes several queries; search() takes one")
+    texts: list[Any] = queries.to_pylist() if hasattr(queries, "to_pylist") else list(queries)
+    for place, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(f"query {place} is {text!r}, which is not text")
+    return texts
 
 
 def key_array(keys: object) -> pa.Array[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -13,25 +14,27 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from typing_extensions import Unpack
 
-    from ._dataset import Dataset
+    from ._streams import Data
 
 
 def sql(
     statements: str,
-    tables: Mapping[str, Dataset] | None = None,
+    tables: Mapping[str, Data] | None = None,
     *,
     force: bool = False,
     **resources: Unpack[ResourceOptions],
 ) -> pa.Table:
-    """The rows of the last statement. `tables` gives names to open datasets, and `force` lets COPY replace a file."""
-    named = {name: _source_of(name, dataset) for name, dataset in (tables or {}).items()}
-    return _native.sql(statements, named, force, dict(resources))
+    """The rows of the last statement. `force` lets COPY replace a file.
 
-
-def _source_of(name: str, table: object) -> _native.Dataset:
+    `tables` gives names to open datasets, and to whatever `write` takes, which is held in memory.
+    """
+    if not tables:
+        return _native.sql(statements, {}, {}, force, dict(resources))
     with late_import:
         from ._dataset import Dataset  # slow to import, and most calls name no table
+        from ._streams import reading
 
-    if not isinstance(table, Dataset):
-        raise TypeError(f"tables[{name!r}] is a {type(table).__name__}, and not what tatami.open returns")
-    return table._native
+    named = {name: table._native for name, table in tables.items() if isinstance(table, Dataset)}
+    with contextlib.ExitStack() as stack:
+        streams = {name: stack.enter_context(reading(table)) for name, table in tables.items() if name not in named}
+        return _native.sql(statements, named, streams, force, dict(resources))

@@ -3,26 +3,14 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, NamedTuple
 
 from . import _native
 from ._options import ConvertOptions, Index, Inputs, PathLike, ResourceOptions, VectorColumns, WriteOptions, names_of
+from ._streams import Data, reading
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-class ArrowStream(Protocol):
-    """A pyarrow table or reader, a pandas or Polars frame, a DuckDB relation, a tatami dataset, and so on."""
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
-
-
-def stream_of(data: ArrowStream) -> pa.RecordBatchReader:
-    """Passing through pyarrow copies nothing, and mends what Rust's Arrow refuses, such as Polars' columns of nulls."""
-    return pa.RecordBatchReader.from_stream(data)
 
 
 class Written(NamedTuple):
@@ -30,9 +18,13 @@ class Written(NamedTuple):
     bytes: int
 
 
-def write(path: PathLike, data: ArrowStream, *, force: bool = False, **options: Unpack[WriteOptions]) -> Written:
-    """Writes `data` to one file, which appears whole or not at all. A sort key sorts."""
-    return Written(*_native.write(os.fspath(path), stream_of(data), force, dict(options)))
+def write(path: PathLike, data: Data, *, force: bool = False, **options: Unpack[WriteOptions]) -> Written:
+    """Writes `data` to one file, which appears whole or not at all. A sort key sorts.
+
+    `data` is any Arrow stream, a lazy frame, a dict of columns, or a list or an iterator of dicts, batches or tables.
+    """
+    with reading(data) as stream:
+        return Written(*_native.write(os.fspath(path), stream, force, dict(options)))
 
 
 def convert(inputs: Inputs, path: PathLike, *, force: bool = False, **options: Unpack[ConvertOptions]) -> Written:

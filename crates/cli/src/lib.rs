@@ -2,6 +2,7 @@
 
 mod commands;
 mod interrupt;
+mod mistakes;
 mod options;
 mod terminal;
 mod wording;
@@ -12,7 +13,7 @@ use clap::Parser;
 pub use mimalloc::MiMalloc as Allocator;
 use tatami::{ErrorKind, Result};
 
-use crate::wording::{SdbWording, SharedWording};
+use crate::wording::{CommandWording, SdbWording, SharedWording};
 use commands::Command;
 use commands::sdb::{SdbCommand, respell};
 use options::ResourceArgs;
@@ -44,6 +45,10 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         is_sdb |= place > 0 && arg == "sdb";
         if is_sdb { respell(arg) } else { arg }
     });
+    let args: Vec<_> = args.collect();
+    if let Err(error) = mistakes::refuse_unquoted_filter(&args) {
+        return exit_status(Err(error), &CommandWording);
+    }
     execute(args, |cli: Cli| {
         let wording = cli.command.wording();
         let outcome = cli.resources.run(cli.command.role(), wording, |resources| cli.command.run(resources));
@@ -70,6 +75,7 @@ fn execute<Args: Parser>(args: impl IntoIterator<Item = OsString>, job: impl FnO
                 redacted if redacted == message => usage.print(),
                 redacted => std::io::Write::write_all(&mut std::io::stderr(), redacted.as_bytes()),
             };
+            mistakes::hint(&usage).into_iter().for_each(terminal::hint);
             if usage.use_stderr() { 2 } else { 0 }
         }
     }

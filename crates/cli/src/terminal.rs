@@ -50,9 +50,11 @@ pub fn report(error: &Error, wording: &dyn Wording) {
     let mut lines = text.message.lines().map(escaped);
     let _ = writeln!(stderr, "{ERROR}error{ERROR:#}: {}", lines.next().unwrap_or_default());
     lines.for_each(|line| drop(writeln!(stderr, "{line}")));
-    if let Some(hint) = &text.hint {
-        let _ = writeln!(stderr, "{BOLD}hint{BOLD:#}: {}", escaped(hint));
-    }
+    text.hint.as_deref().into_iter().for_each(hint);
+}
+
+pub fn hint(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{BOLD}hint{BOLD:#}: {}", escaped(text));
 }
 
 /// Shows notes always, and bars on a terminal.

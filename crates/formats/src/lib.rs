@@ -53,6 +53,6 @@ pub use output::{
     BatchWriter, Categories, Codec, JsonRows, JsonValues, OutputFormat, PrintOptions, Recoder, TextValues,
     escape_controls, escape_lines, writer,
 };
-pub use read::{Extract, MAX_RECORD_BYTES, hash_contents};
+pub use read::{Extract, MAX_RECORD_BYTES, decompressed, hash_contents};
 pub use tatami_expr::schema::{conform, unify};
 pub use text::text_reader;

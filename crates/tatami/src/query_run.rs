@@ -1,14 +1,19 @@
 //! Many queries in one run, answered as text: a JSON line for each, or a TREC run file.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::time::Instant;
 
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use serde_json::json;
-use tatami_formats::JsonRows;
+use serde_json::{Map, Value, json};
+use tatami_formats::{InputFormat, JsonRows};
 use tatami_runtime::Place;
 
-use crate::{Dataset, Embedder, Error, Hit, Result, SearchRequest, Searcher, read_lines};
+use crate::{Dataset, Embedder, Error, ErrorKind, Hit, Result, SearchRequest, Searcher, read_lines};
+
+/// The keys that query sets in JSON have for a query's text and for its id, the likeliest first.
+const TEXT_KEYS: [&str; 3] = ["query", "text", "question"];
+const ID_KEYS: [&str; 4] = ["id", "_id", "qid", "query_id"];
 
 /// How the answers of a [`QueryRun`] are written.
 #[derive(Clone, Debug)]
@@ -48,6 +53,17 @@ impl RunQuery {
             Some((id, text)) => Self { ordinal, id: Some(id.trim().to_owned()), text: text.to_owned() },
             None => Self { ordinal, id: None, text: line },
         }
+    }
+
+    fn from_json(ordinal: u64, line: &str) -> Result<Self> {
+        let object: Map<String, Value> = serde_json::from_str(line)
+            .map_err(|_| Error::input("this is not a JSON object").with_hint("each line holds one query"))?;
+        let text = TEXT_KEYS.iter().find_map(|key| object.get(*key)?.as_str()).ok_or_else(|| {
+            Error::input(format_args!("the object has no text under any of the keys {}", TEXT_KEYS.join(", ")))
+        })?;
+        let id = ID_KEYS.iter().find_map(|key| object.get(*key).filter(|id| !id.is_null()));
+        let id = id.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned));
+        Ok(Self { ordinal, id, text: text.to_owned() })
     }
 }
 
@@ -94,8 +110,10 @@ impl QueryRun {
         Ok(queries.iter().map(request_for).collect())
     }
 
-    /// Answers each line of `file`, which holds a query, perhaps after an id and a tab. `print` is given the answers in
-    /// order. Returns the sum of their [rows](RunAnswer::rows).
+    /// Answers each line of `file`, which holds a query, perhaps after an id and a tab, or a JSON object if the file is
+    /// named so. `print` is given the answers in order. Returns the sum of their [rows](RunAnswer::rows).
+    ///
+    /// A query that is past a limit gets an error for an answer, and the run goes on.
     ///
     /// The file `-` is stdin. A program that writes a query there may wait for the answer before it writes the next, so
     /// those are answered one at a time.
@@ -105,9 +123,13 @@ impl QueryRun {
         file: &str,
         mut print: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> Result<u64> {
-        let mut lines = (1..)
-            .zip(read_lines(file)?)
-            .map(|(ordinal, line)| line.map(|(line_number, line)| (line_number, RunQuery::from_line(ordinal, line))));
+        let is_json = InputFormat::from_name(file) == Some(InputFormat::Json);
+        let mut lines = (1..).zip(read_lines(file)?).map(|(ordinal, line)| {
+            let (line_number, line) = line?;
+            let query =
+                if is_json { RunQuery::from_json(ordinal, &line) } else { Ok(RunQuery::from_line(ordinal, line)) };
+            Ok((line_number, query.map_err(|error| error.at_all([Place::file(file), Place::Line(line_number)]))?))
+        });
         let at_once = self.embedder.as_ref().filter(|_| file != "-").map_or(1, Embedder::texts_at_once);
         let mut next_queries = || -> Result<Vec<_>> {
             let queries: Vec<(u64, RunQuery)> = lines.by_ref().take(at_once).collect::<Result<_>>()?;
@@ -119,10 +141,18 @@ impl QueryRun {
         let queries = groups.take_while(|group| !group.is_empty()).flatten();
         let run = self.clone();
         let name = file.to_owned();
-        let answer = move |dataset: &Dataset, ((line_number, query), request): ((u64, RunQuery), SearchRequest)| {
-            let answer = run.answer_with(dataset, &query, request);
-            answer.map_err(|error| error.at_all([Place::file(&name), Place::Line(line_number)]))
-        };
+        let resources = dataset.resources().clone();
+        let answer =
+            move |dataset: &Dataset, ((line_number, query), request): ((u64, RunQuery), SearchRequest)| match run
+                .answer_with(dataset, &query, request)
+            {
+                Err(error) if error.kind() == ErrorKind::Limit && run.is_unreadable(dataset, &query) => {
+                    let cause = error.cause().spell(resources.wording());
+                    resources.note(format_args!("{name}, line {line_number}: this query is skipped: {cause}"));
+                    run.refusal(&query, &cause)
+                }
+                answer => answer.map_err(|error| error.at_all([Place::file(&name), Place::Line(line_number)])),
+            };
         let mut rows = 0;
         if file == "-" {
             for query in queries {
@@ -142,6 +172,19 @@ impl QueryRun {
             print(&lines)?;
         }
         Ok(rows)
+    }
+
+    /// Whether the query itself is at fault, and not something that would fail the others too.
+    fn is_unreadable(&self, dataset: &Dataset, query: &RunQuery) -> bool {
+        dataset.searcher(SearchRequest { query: query.text.clone(), ..self.request.clone() }).query().is_err()
+    }
+
+    /// What stands in place of an answer. A TREC run has no place for it.
+    fn refusal(&self, query: &RunQuery, cause: &str) -> Result<RunAnswer> {
+        let RunFormat::Jsonl = self.format else { return Ok(RunAnswer::default()) };
+        let mut lines = start_json_line(query, Instant::now())?;
+        writeln!(lines, "\"error\":{}}}", json!(cause))?;
+        Ok(RunAnswer { lines, rows: 0 })
     }
 
     /// Answers one query.
@@ -231,14 +274,26 @@ fn trec_lines(dataset: &Dataset, searcher: &Searcher<'_>, query: &RunQuery, id_c
     let row_ids = ArrayFormatter::try_new(row_ids.column(0), &FormatOptions::default())?;
     let query_id = query.id.clone().unwrap_or_else(|| query.ordinal.to_string());
     let mut lines = Vec::new();
+    let mut seen = HashSet::new();
     for (index, hit) in hits.iter().enumerate() {
         let row_id = row_ids.value(index).try_to_string()?;
         check_trec_id(&query_id)?;
         check_trec_id(&row_id)?;
-        let rank = request.offset + index + 1;
-        writeln!(lines, "{query_id} Q0 {row_id} {rank} {} tatami", hit.score)?;
+        // `trec_eval` refuses a run that names a document twice, as the chunks of one text would.
+        if seen.insert(row_id.clone()) {
+            writeln!(lines, "{query_id} Q0 {row_id} {} {} tatami", request.offset + seen.len(), hit.score)?;
+        }
     }
-    Ok(RunAnswer { lines, rows: hits.len() as u64 })
+    if seen.len() < hits.len()
+        && request.is_by_score_alone()
+        && !searcher.is_by_vector()?
+        && dataset.blob_columns()?.iter().all(|name| name != id_column)
+    {
+        // Other documents take the places of the repeats.
+        let distinct = SearchRequest { distinct: Some(id_column.to_owned()), ..request.clone() };
+        return trec_lines(dataset, &dataset.searcher(distinct), query, id_column);
+    }
+    Ok(RunAnswer { lines, rows: seen.len() as u64 })
 }
 
 fn check_trec_id(id: &str) -> Result<()> {

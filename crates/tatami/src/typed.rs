@@ -3,8 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 
-use tatami_formats::is_pipe;
-use tatami_formats::text_reader;
+use tatami_formats::{decompressed, is_pipe, text_reader};
 use tatami_runtime::{Place, names};
 
 use crate::{Error, Location, Result};
@@ -28,7 +27,8 @@ pub fn read_lines(name: &str) -> Result<impl Iterator<Item = Result<(u64, String
     let bytes: Box<dyn Read + Send> = match name {
         "-" => Box::new(io::stdin()),
         _ if is_pipe(name) => Box::new(File::open(name).map_err(|error| Error::from(error).at(name))?),
-        _ => Location::parse(name)?.open()?.stream()?,
+        // Not a pipe: its writer may wait for an answer before it sends enough bytes to tell a compression.
+        _ => decompressed(Location::parse(name)?.open()?.stream()?).map_err(|error| error.at(name))?,
     };
     let mut text = BufReader::new(text_reader(bytes));
     let name = name.to_owned();

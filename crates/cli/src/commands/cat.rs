@@ -11,6 +11,8 @@ use crate::options::{InputArgs, OutputArgs, SelectionArgs, print_stats, version_
 const PRINTING_READ_SHARE: usize = 80;
 /// The same for a shuffle of rows that go to stdout.
 const PRINTING_SHUFFLE_SHARE: usize = 50;
+/// How many rows a terminal gets, unless more are asked for.
+const TERMINAL_ROWS: u64 = 100;
 
 #[derive(Args)]
 #[command(group = ArgGroup::new("random").multiple(true))]
@@ -48,7 +50,11 @@ impl CatCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let export = self.output.export()?;
         let (options, selection) = self.input.request(&self.selection)?.finish(self.output.replaces())?;
-        let selection = Selection { limit: self.limit, sample: self.sample, seed: self.seed, ..selection };
+        // Rejects and statistics are wanted of the whole input.
+        let reads_all = self.limit.is_some() || self.sample.is_some() || self.stats || options.rejects.is_some();
+        let is_glance = self.output.is_for_a_glance() && !reads_all;
+        let limit = if is_glance { Some(TERMINAL_ROWS) } else { self.limit };
+        let selection = Selection { limit, sample: self.sample, seed: self.seed, ..selection };
         let reading = self.output.reading(&resources.share(if export.is_some() || self.shuffle {
             2 * Table::MEMORY_SHARE
         } else {
@@ -68,6 +74,10 @@ impl CatCommand {
             }
         };
         table.commit_rejects()?;
+        if is_glance && stats.rows == TERMINAL_ROWS {
+            resources
+                .note(format_args!("these are the first {TERMINAL_ROWS} rows; --limit, --format or a pipe gives more"));
+        }
         if let Table::Stored(dataset) = &table {
             stats = stats.with_reads_of(dataset.stats());
         }
@@ -76,9 +86,10 @@ impl CatCommand {
 
     fn print_shuffled(&self, table: &mut Table, selection: Selection, resources: &Resources) -> Result<Stats> {
         let shuffling = self.output.reading(&resources.share(PRINTING_SHUFFLE_SHARE));
+        let limit = selection.limit;
         // Nothing is printed until every row has been read, so the read can start again with wider types.
         let (mut shuffled, read) = table.attempt(&Selection { limit: None, ..selection }, |mut rows| {
-            Ok((rows.shuffled(self.seed, self.limit, &shuffling)?, rows.stats()))
+            Ok((rows.shuffled(self.seed, limit, &shuffling)?, rows.stats()))
         })?;
         self.output.print(&mut shuffled, &resources.share(100 - PRINTING_SHUFFLE_SHARE))?;
         Ok(Stats { rows: shuffled.stats().rows, ..read })

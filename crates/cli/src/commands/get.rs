@@ -63,6 +63,7 @@ impl GetCommand {
                 Table::Stored(dataset.clone()).refuse_as_output(&export.output)?;
                 export.write(&mut rows, resources)?;
             }
+            None if self.keys_file.is_none() => self.output.print_whole(&mut rows, resources)?,
             None => self.output.print(&mut rows, resources)?,
         }
         let mut tally = tally.lock().unwrap_or_else(PoisonError::into_inner);

@@ -60,6 +60,16 @@ impl OutputArgs {
         print_rows(rows, self.format, resources)
     }
 
+    /// The same, but a terminal gets every value whole, if need be one beneath another.
+    pub fn print_whole(&self, rows: &mut Rows, resources: &Resources) -> Result<()> {
+        print_as(rows, self.format, true, resources)
+    }
+
+    /// Whether the rows go to a terminal, and no format was asked for.
+    pub fn is_for_a_glance(&self) -> bool {
+        self.output.is_none() && self.format.is_none() && io::stdout().is_terminal()
+    }
+
     /// The resources for reading rows: a bar would tear through rows that go to the terminal.
     pub fn reading(&self, resources: &Resources) -> Resources {
         if self.output.is_none() && io::stdout().is_terminal() {
@@ -72,6 +82,10 @@ impl OutputArgs {
 
 /// Writes `rows` to stdout: unless `format` says otherwise, as a table on a terminal and JSON Lines in a pipe.
 pub fn print_rows(rows: &mut Rows, format: Option<Format>, resources: &Resources) -> Result<()> {
+    print_as(rows, format, false, resources)
+}
+
+fn print_as(rows: &mut Rows, format: Option<Format>, whole_values: bool, resources: &Resources) -> Result<()> {
     let on_terminal = io::stdout().is_terminal();
     let usual = if on_terminal { OutputFormat::Table } else { OutputFormat::Jsonl };
     let format = format.unwrap_or(Format::Other(usual, Codec::None));
@@ -82,6 +96,7 @@ pub fn print_rows(rows: &mut Rows, format: Option<Format>, resources: &Resources
         width: on_terminal.then(terminal::width),
         colour: terminal::has_colour(),
         terminal: on_terminal,
+        whole_values,
     };
     rows.write_to(io::stdout(), format, &options, resources)
 }

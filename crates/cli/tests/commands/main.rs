@@ -10,6 +10,7 @@ mod options;
 mod sandbox;
 mod search;
 mod serve;
+mod slips;
 #[cfg(feature = "sql")]
 mod sql;
 mod vectors;

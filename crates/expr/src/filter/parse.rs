@@ -317,7 +317,13 @@ impl FilterParser {
             Some(start) if start.line == 1 => format!("character {}", start.column),
             Some(start) => format!("line {}, character {}", start.line, start.column),
         };
-        Error::usage(cause).at_all([Place::other("the filter"), Place::Other(place)]).with_hint(grammar_hint())
+        let hint = match self.peek(0) {
+            Token::Char('‘' | '’' | '“' | '”' | '„') => {
+                "that quote is curly; text goes in straight single quotes: 'en'".into()
+            }
+            _ => grammar_hint(),
+        };
+        Error::usage(cause).at_all([Place::other("the filter"), Place::Other(place)]).with_hint(hint)
     }
 }
 

@@ -99,7 +99,10 @@ impl Binder<'_> {
             }
             (Operand::Column(left_name), Operand::Column(right_name)) => {
                 let left = self.target(left_name)?;
-                let right = self.target(right_name)?;
+                let right = self.target(right_name).map_err(|error| match right_name.name.quoted {
+                    false if right_name.fields.is_empty() => error.and_hint("text values go in single quotes"),
+                    _ => error,
+                })?;
                 match (ordered(left_name, &left)?.kind, ordered(right_name, &right)?.kind) {
                     (TypeClass::Null, _) | (_, TypeClass::Null) => Ok(Condition::Constant(false)),
                     (a, b) if a == b => Ok(Condition::Columns(left, comparison, right)),

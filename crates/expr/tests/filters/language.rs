@@ -136,6 +136,8 @@ fn errors_say_where_what_and_what_to_do() {
     for (text, expected) in [
         ("stauts = 1", "no column \"stauts\"\nhint: the nearest name is \"Status\""),
         ("user = \"Ann\"", "text values go in single quotes"),
+        ("user = Ann", "text values go in single quotes"),
+        ("user = ‘Ann’", "straight single quotes"),
         ("id = 1", "id could be the column \"Id\" or \"ID\""),
         ("user = 1", "column user: 1 is not a value of type Utf8"),
         ("status = 'x'", "'x' is not a value of type Int16"),

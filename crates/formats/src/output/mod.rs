@@ -148,6 +148,8 @@ pub struct PrintOptions {
     pub colour: bool,
     /// Whether the output is a terminal, where CSV and JSON Lines too escape control characters.
     pub terminal: bool,
+    /// Whether a table that is too wide is shown one value beneath another, each whole, and not cut to fit.
+    pub whole_values: bool,
 }
 
 /// Writes batches of one schema.

@@ -107,7 +107,12 @@ impl<'a> TableWriter<'a> {
             let widths = rows.iter().map(|row| row[place].as_deref().unwrap_or("null").width());
             column.width = widths.fold(column.width, usize::max);
         }
+        let has_lines = rows.iter().flatten().flatten().any(|cell| cell.contains('\n'));
         let cap = match self.options.width {
+            Some(_) if has_lines => None,
+            Some(width) if self.options.whole_values => {
+                self.widest_cap(width).filter(|&cap| self.columns.iter().all(|column| column.width <= cap))
+            }
             Some(width) => self.widest_cap(width),
             None => Some(MAX_PADDED_WIDTH),
         };
@@ -152,6 +157,8 @@ impl<'a> TableWriter<'a> {
             self.push_styled(&label, BOLD);
             self.push_spaces(label_width.saturating_sub(label.width()) + GAP.len());
             let shown = self.fit(cell.as_deref().unwrap_or("null"), self.columns[place].may_be_cut.then_some(room));
+            // Later lines are indented, so that none passes for a label.
+            let shown = shown.replace('\n', &format!("\n{}", " ".repeat(label_width + GAP.len())));
             self.push_styled(&shown, if cell.is_some() { "" } else { DIM });
             self.text.push('\n');
         }
@@ -159,7 +166,8 @@ impl<'a> TableWriter<'a> {
 
     /// Cuts text that is too wide for a terminal, and shows that it did.
     fn fit<'t>(&self, text: &'t str, width: Option<usize>) -> Cow<'t, str> {
-        let Some(width) = width.filter(|&width| self.options.width.is_some() && text.width() > width) else {
+        let may_cut = self.options.width.is_some() && !self.options.whole_values;
+        let Some(width) = width.filter(|&width| may_cut && text.width() > width) else {
             return text.into();
         };
         let mut used = 0;
@@ -181,6 +189,9 @@ impl<'a> TableWriter<'a> {
 
     fn cell(&self, values: &TextValues<'_>, row: usize) -> String {
         let text = values.get(row);
+        if self.options.whole_values && self.options.width.is_some() {
+            return text.split('\n').map(escape_controls).collect::<Vec<_>>().join("\n");
+        }
         // Far more than a line can show, even of combining marks.
         let end = self.options.width.map_or(text.len(), |width| text.ceil_char_boundary(width.saturating_mul(16) + 64));
         escape_controls(&text[..end]).into_owned()

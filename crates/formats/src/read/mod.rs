@@ -28,6 +28,7 @@ pub(crate) use self::content_hash::RunningHash;
 pub use self::content_hash::hash_contents;
 pub(crate) use self::context::{BadRecord, ReadContext, RecordStart, does_not_fit};
 pub use self::page::Extract;
+pub use self::source::decompressed;
 pub(crate) use self::source::{BackingFile, InputSource, Zipped, unpacked_limit, unpacks_too_far};
 pub(crate) use self::spool::Spool;
 

@@ -17,7 +17,8 @@ macro_rules! batch {
 }
 
 fn text(format: OutputFormat, batch: &RecordBatch, width: Option<usize>) -> String {
-    let (mut bytes, options) = (Vec::new(), PrintOptions { width, colour: false, terminal: width.is_some() });
+    let (mut bytes, options) =
+        (Vec::new(), PrintOptions { width, terminal: width.is_some(), ..PrintOptions::default() });
     let mut out =
         writer(format, Codec::None, Box::new(&mut bytes), batch.schema(), &options, &Resources::default()).unwrap();
     out.write(batch).unwrap();

@@ -96,14 +96,21 @@ impl Error {
 
     /// A misspelt column, with the nearest of the `known` names as the hint.
     pub fn unknown_column<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        /// From this likeness on, at most half the letters differ.
+        const LIKELY_SLIP: f64 = 0.5;
+        const LISTED_COLUMNS: usize = 20;
         let error = Self::usage(format_args!("there is no column {name:?}"));
         // Comparing takes time in the length of the name, which may come from anyone.
         let folded = name[..name.floor_char_boundary(256)].to_lowercase();
         let likeness = |other: &str| strsim::normalized_damerau_levenshtein(&folded, &other.to_lowercase());
-        match known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-            Some(nearest) => error.with_hint(format_args!("the nearest name is {nearest:?}")),
-            None => error,
+        let known: Vec<&str> = known.into_iter().collect();
+        let Some(nearest) = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) else { return error };
+        if likeness(nearest) >= LIKELY_SLIP {
+            return error.with_hint(format_args!("the nearest name is {nearest:?}"));
         }
+        let mut listed: Vec<String> = known.iter().take(LISTED_COLUMNS).map(|name| format!("{name:?}")).collect();
+        listed.extend((known.len() > listed.len()).then(|| format!("and {} more", known.len() - listed.len())));
+        error.with_hint(format_args!("the columns are {}", listed.join(", ")))
     }
 
     /// Puts a place before those that the error has, unless it already starts with that one.

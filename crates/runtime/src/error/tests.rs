@@ -34,6 +34,8 @@ fn an_error_survives_io_and_arrow() {
 fn a_misspelt_column_names_the_nearest() {
     let error = Error::unknown_column("Titel", ["url", "title", "time"]);
     assert_eq!(error.hint().unwrap(), "the nearest name is \"title\"");
+    let error = Error::unknown_column("body", ["url", "title"]);
+    assert_eq!(error.hint().unwrap(), "the columns are \"url\", \"title\"");
 }
 
 #[test]

@@ -18,20 +18,23 @@
 
 mod copy;
 mod files;
+mod memory;
 mod open_sources;
 
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use files::AnyFile;
+use memory::MemoryTable;
 use tatami_formats::splayed;
 use tatami_sql::datafusion::catalog::TableProvider as _;
 use tatami_sql::{Answer, Outcome, Session, statements};
 pub use tatami_sql::{Table as TableProvider, datafusion};
 
 use crate::convert::spilling_beside;
-use crate::{Dataset, Error, Export, Resources, Result, Rows, locate};
+use crate::{Dataset, Error, Export, Location, Resources, Result, Rows, locate};
 
 /// A SQL session: its tables and views last from one statement to the next, and clones share them.
 ///
@@ -94,6 +97,12 @@ impl Context {
     /// Makes a dataset the table `name`.
     pub fn register(&self, name: &str, dataset: Dataset) -> Result<()> {
         self.session.register(name, dataset.into())
+    }
+
+    /// Makes batches in memory, which all have `schema`, the table `name`.
+    pub fn register_batches(&self, name: &str, schema: SchemaRef, batches: Vec<RecordBatch>) -> Result<()> {
+        let table = MemoryTable { location: Location::in_memory(name), schema, batches: batches.into() };
+        self.session.register(name, TableProvider::of_input(Box::new(table), name.to_owned()))
     }
 
     /// Opens a CSV file. `types` gives the type of each column, in order; without it they are found from the data.

@@ -22,7 +22,7 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>, wid
     };
     let batch = RecordBatch::try_from_iter(headings.iter().enumerate().map(column))?;
     let mut text = Vec::new();
-    let options = PrintOptions { width: Some(width), colour: true, terminal: true };
+    let options = PrintOptions { width: Some(width), colour: true, terminal: true, whole_values: false };
     let sink = Box::new(&mut text);
     let resources = Resources { threads: 1, ..Resources::default() };
     let mut writer =

@@ -3,6 +3,8 @@
 mod listing;
 mod output;
 
+use std::path::Path;
+
 use clap::Args;
 use tatami::internal::open_for_request;
 use tatami::{
@@ -11,7 +13,7 @@ use tatami::{
 };
 
 use crate::options::{EmbedderArgs, Names, SourceArgs, print_stats};
-use crate::terminal;
+use crate::{mistakes, terminal};
 use output::{Destination, HitFormat};
 
 #[derive(Args)]
@@ -21,6 +23,9 @@ pub struct SearchCommand {
     /// Words, "phrases", +required, -excluded, field:word, prefix*, typo~, "near words"~3, word^2, AND, OR, NOT and (groups)
     #[arg(required_unless_present_any = ["queries", "near", "like", "like_row", "facet", "histogram", "sort", "distinct"], conflicts_with = "queries", allow_hyphen_values = true)]
     query: Option<String>,
+    /// More words of the query, which need no quotes around them all
+    #[arg(value_name = "WORD")]
+    words: Vec<String>,
     /// A file with one query a line, each perhaps after an id and a tab; - for stdin
     #[arg(long, value_name = "FILE")]
     queries: Option<String>,
@@ -128,6 +133,7 @@ fn parse_vector(text: &str) -> Result<Vector> {
 impl SearchCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         self.refuse_mistyped_flag()?;
+        self.refuse_unquoted_glob()?;
         let mut request = self.request();
         let mut embedder = self.embedder.open()?.filter(|_| self.wants_embedder(&request));
         if embedder.is_none() {
@@ -187,10 +193,25 @@ impl SearchCommand {
         }
     }
 
+    /// The shell turns a glob into several names, of which all but the first would be searched for.
+    fn refuse_unquoted_glob(&self) -> Result<()> {
+        let extension = Path::new(&self.source.source).extension();
+        let is_sibling = |word: &&String| {
+            let path = Path::new(word);
+            extension.is_some() && path.extension() == extension && path.is_file()
+        };
+        match self.query.as_ref().filter(is_sibling) {
+            Some(file) if !self.words.is_empty() => {
+                Err(Error::usage("this is a second source").at(file).with_hint(mistakes::QUOTE_THE_GLOB))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Every field is named, so that a new option does not compile until it has a flag.
     fn request(&self) -> SearchRequest {
         SearchRequest {
-            query: self.query.clone().unwrap_or_default(),
+            query: self.query.iter().chain(&self.words).map(String::as_str).collect::<Vec<_>>().join(" "),
             k: if self.facet.is_some() || self.histogram.is_some() { 0 } else { self.k },
             filter: self.filter.clone(),
             columns: self.columns.clone().map(|names| names.0),

@@ -210,6 +210,12 @@ pub(crate) fn decode(bytes: ByteStream, context: &ReadContext) -> ByteStream {
     Box::new(crate::text::decoder(bytes, context.encoding))
 }
 
+/// The content of a stream that may be compressed, as its first bytes tell.
+pub fn decompressed(stream: Box<dyn Read + Send>) -> Result<Box<dyn Read + Send>> {
+    let (head, stream) = split_head(stream, MAGIC_BYTES)?;
+    Ok(Box::new(Decompressed::new(&head, stream)?))
+}
+
 /// A copy of the first `length` bytes, and the whole stream.
 pub(crate) fn split_head(mut stream: ByteStream, length: usize) -> Result<(Vec<u8>, ByteStream)> {
     let mut head = Vec::new();
