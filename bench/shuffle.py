@@ -19,6 +19,8 @@ import time
 from pathlib import Path
 
 SCAN_SECONDS = 2
+#: The format that is read, and further flags.
+EXPORTS = {"tatami": ("tatami", []), "shards": ("tatami", ["--shards", 64]), "parquet": ("parquet", [])}
 DUCKDB = """
 import os, sys, duckdb
 source, out, options, order, memory, scratch = sys.argv[1:]
@@ -59,14 +61,15 @@ def export(args: argparse.Namespace, folder: Path) -> None:
     print("| Export | In order | Shuffled | Ratio |\n| --- | --- | --- | --- |")
     out = folder / "out"
     for format in args.formats.split(","):
-        for source, shards in [("tatami", []), ("tatami", ["--shards", 64]), ("parquet", [])]:
+        for kind in [kind for kind in args.exports.split(",") if kind in EXPORTS]:
+            source, shards = EXPORTS[kind]
             command = [args.tatami, "cat", folder / f"*.{source}", "-o", out, "--format", format, *shards]
             command += ["--memory", args.memory]
             name = f"tatami, {source} to {format}{', 64 shards' * bool(shards)}"
             compare(name, command, [*command, "--shuffle", "--seed", 1], out, args.runs)
-        if format in DUCKDB_FORMATS:
+        if format in DUCKDB_FORMATS and "duckdb" in args.exports:
             command = [sys.executable, "-c", DUCKDB, folder / "*.parquet", out, DUCKDB_FORMATS[format]]
-            limits = [args.duckdb_memory or args.memory, folder / "duckdb"]
+            limits = [args.duckdb_memory, folder / "duckdb"]
             in_order, shuffled = [*command, "", *limits], [*command, "ORDER BY random()", *limits]
             compare(f"DuckDB, parquet to {format}", in_order, shuffled, out, args.runs)
 
@@ -93,10 +96,11 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("--jobs", default="export,scan")
     parser.add_argument("--formats", default="jsonl,parquet")
+    parser.add_argument("--exports", default="tatami,shards,parquet,duckdb", help="which rows of the table")
     parser.add_argument("--times", type=int, default=1)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--memory", default="1GiB")
-    parser.add_argument("--duckdb-memory", help="if it is to have more than --memory")
+    parser.add_argument("--duckdb-memory", default="8GiB", help="with 1GiB, it fails to shuffle long texts")
     parser.add_argument("--tatami", default="target/release/tatami")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.source.parent) as name:

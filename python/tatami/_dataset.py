@@ -107,7 +107,7 @@ class Dataset(Scannable):
         rank, world = current_shard() if shard is None else shard
         numbers = {"batch_size": batch_size, "seed": seed, "epochs": epochs, "block_rows": block_rows}
         check_not_negative(**numbers, shard=min(rank, world))
-        options = {**numbers, "columns": columns, "shard": (rank, world), "pad": pad}
+        options: dict[str, object] = {**numbers, "columns": columns, "shard": (rank, world), "pad": pad}
         return ShuffledScan(self, _native.ShuffledScan(self._native, where, options))
 
     def take(self, rows: Iterable[SupportsIndex] | pa.Array[Any], columns: Columns = None) -> pa.Table:  # type: ignore[override]
