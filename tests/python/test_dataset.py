@@ -126,7 +126,7 @@ def test_errors_are_ordinary_exceptions(pages, table, tmp_path):
         (IndexError, "-1", lambda: pages[-1001]),
         (TypeError, "sortkey", lambda: tatami.write(tmp_path / "b.tatami", table, sortkey="id")),
         (TypeError, "wher", lambda: pages.count(wher="id < 7")),
-        (TypeError, "tatami.open", lambda: tatami.sql("SELECT * FROM t", {"t": table})),
+        (TypeError, "not int", lambda: tatami.sql("SELECT * FROM t", {"t": 5})),
         (TypeError, "threads", lambda: tatami.open(pages.source, threads="two")),
     ]:
         with pytest.raises(kind, match=words):

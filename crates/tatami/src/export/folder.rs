@@ -3,7 +3,8 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use tatami_expr::Partition;
 use tatami_runtime::{Message, message, option};
@@ -13,6 +14,8 @@ use crate::{Cancel, Error, ErrorKind, Location, Result};
 
 /// What the name of every shard starts with.
 pub(super) const PREFIX: &str = "part-";
+/// How long a bucket gets to remove the files of a failed export.
+const DISCARD_TIME: Duration = Duration::from_secs(60);
 
 /// A folder that is being filled. Dropping it before [`NewFolder::commit`] leaves nothing.
 pub(super) struct NewFolder {
@@ -20,43 +23,45 @@ pub(super) struct NewFolder {
     replace: bool,
     /// Where the files are written.
     filling: Location,
-    staging: Staging,
-    cleanup: UploadCleanup,
+    staging: Arc<Mutex<Staging>>,
+    /// For a process that exits in the middle.
+    _cleanup: UploadCleanup,
 }
 
+/// What there is to remove, if the folder is given up.
 enum Staging {
     /// On disk, the folder is filled within this hidden one, and then renamed into place.
     Hidden(PathBuf),
-    /// A bucket cannot rename a folder, so these files appear one by one, and a failure takes them back.
-    InPlace(Arc<Mutex<Vec<Location>>>),
+    /// A bucket cannot rename a folder, so these files appear one by one.
+    InPlace(Vec<Location>),
+    Nothing,
 }
 
 impl NewFolder {
     pub fn start(target: &Location, replace: bool) -> Result<Self> {
         check_replaceable(target, replace)?;
         let Some(path) = target.as_path() else {
-            let written = Arc::<Mutex<Vec<Location>>>::default();
-            let cleanup = UploadCleanup::new({
-                let (target, written) = (target.clone(), written.clone());
-                move || take_back(&target, &written)
-            });
-            let staging = Staging::InPlace(written);
-            return Ok(Self { target: target.clone(), replace, filling: target.clone(), staging, cleanup });
+            return Ok(Self::new(target, replace, target.clone(), Staging::InPlace(Vec::new())));
         };
         let at_target = |error| Error::from(error).at(target);
         let parent = path.parent().unwrap_or(path);
         if !parent.is_dir() {
             return Err(Error::new(ErrorKind::NotFound, "its folder does not exist").at(target));
         }
-        let hidden = tempfile::Builder::new().prefix(".tatami-").tempdir_in(parent).map_err(at_target)?.keep();
-        let cleanup = UploadCleanup::new({
-            let hidden = hidden.clone();
-            move || drop(fs::remove_dir_all(hidden))
-        });
-        let staged = hidden.join("new");
+        let hidden = tempfile::Builder::new().prefix(".tatami-").tempdir_in(parent).map_err(at_target)?;
+        let staged = hidden.path().join("new");
         fs::create_dir(&staged).map_err(at_target)?;
-        let filling = Location::from(staged.as_path()).shown_as(target);
-        Ok(Self { target: target.clone(), replace, filling, staging: Staging::Hidden(hidden), cleanup })
+        let filling = Location::from(staged.as_path()).with_store(target.store().clone()).shown_as(target);
+        Ok(Self::new(target, replace, filling, Staging::Hidden(hidden.keep())))
+    }
+
+    fn new(target: &Location, replace: bool, filling: Location, staging: Staging) -> Self {
+        let staging = Arc::new(Mutex::new(staging));
+        let _cleanup = UploadCleanup::new({
+            let staging = staging.clone();
+            move || discard(&staging)
+        });
+        Self { target: target.clone(), replace, filling, staging, _cleanup }
     }
 
     /// Writes the file `name`, which may lie in folders, with `fill`. That commits it and returns its size.
@@ -66,26 +71,38 @@ impl NewFolder {
             fs::create_dir_all(folder).map_err(|error| Error::from(error).at(&location))?;
         }
         let output = location.create(false)?.without_folder_sync();
-        let Staging::InPlace(written) = &self.staging else { return fill(output) };
-        let written = || written.lock().unwrap_or_else(PoisonError::into_inner);
         // It is listed first, since a commit that seems to fail may have been applied.
-        written().push(location.clone());
+        if let Staging::InPlace(written) = &mut *lock(&self.staging) {
+            written.push(location.clone());
+        }
         fill(output).inspect_err(|error| {
-            if error.kind() == ErrorKind::AlreadyExists {
+            if error.kind() == ErrorKind::AlreadyExists
+                && let Staging::InPlace(written) = &mut *lock(&self.staging)
+            {
                 // Another writer's file must stay.
-                written().retain(|file| *file != location);
+                written.retain(|file| *file != location);
             }
         })
     }
 
     /// Makes the folder appear.
     pub fn commit(self) -> Result<()> {
-        let (Staging::Hidden(hidden), Some(path)) = (&self.staging, self.target.as_path()) else {
-            self.cleanup.finish();
-            return Ok(());
-        };
+        let mut staging = lock(&self.staging);
+        match (&*staging, self.target.as_path()) {
+            (Staging::Hidden(hidden), Some(path)) => self.rename_into_place(hidden, path),
+            (Staging::InPlace(_), _) => {
+                *staging = Staging::Nothing;
+                Ok(())
+            }
+            _ => Err(Error::new(ErrorKind::Cancelled, "interrupted")),
+        }
+    }
+
+    /// What was there goes into the `hidden` folder, to be removed with that.
+    fn rename_into_place(&self, hidden: &Path, path: &Path) -> Result<()> {
         let at_target = |error| Error::from(error).at(&self.target);
-        let (staged, old) = (hidden.join("new"), hidden.join("old"));
+        let staged = hidden.join("new");
+        let old = hidden.join("old");
         sync_tree(&staged).map_err(at_target)?;
         if self.replace && path.exists() {
             check_replaceable(&self.target, self.replace)?;
@@ -96,10 +113,28 @@ impl NewFolder {
     }
 }
 
-fn take_back(folder: &Location, written: &Mutex<Vec<Location>>) {
-    let files = std::mem::take(&mut *written.lock().unwrap_or_else(PoisonError::into_inner));
-    // The job may have been cancelled, which must not stop this too.
-    let _ = Cancel::default().scope(|| folder.store().delete(&files));
+impl Drop for NewFolder {
+    /// Removing many files takes a while. The cleanup is still registered meanwhile, so an exit waits for it.
+    fn drop(&mut self) {
+        discard(&self.staging);
+    }
+}
+
+fn lock(staging: &Mutex<Staging>) -> MutexGuard<'_, Staging> {
+    staging.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn discard(staging: &Mutex<Staging>) {
+    let mut staging = lock(staging);
+    match std::mem::replace(&mut *staging, Staging::Nothing) {
+        Staging::Hidden(hidden) => drop(fs::remove_dir_all(hidden)),
+        Staging::InPlace(files) => {
+            // The job may have been cancelled, which must not stop this too.
+            let patience = Cancel::default().with_deadline(Instant::now() + DISCARD_TIME);
+            let _ = patience.scope(|| files.first().map_or(Ok(()), |first| first.store().delete(&files)));
+        }
+        Staging::Nothing => {}
+    }
 }
 
 /// An export may replace an earlier one, never a folder of other things.

@@ -1,7 +1,7 @@
 //! Divides rows among the files of a folder, by number or by size.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::collections::{HashSet, VecDeque};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::SchemaRef;
 use tatami_expr::schema::{RowChange, restate};
@@ -10,7 +10,7 @@ use tatami_runtime::Pipeline;
 use super::cutter::{Cutter, head, memory_bytes};
 use super::folder::{NewFolder, PREFIX};
 use super::{Export, Format};
-use crate::{Error, Location, Resources, Result, Rows};
+use crate::{Error, Location, Progress, Resources, Result, Rows, Unit, Wording};
 
 /// Their numbers have six digits, so that their names sort in the order of the rows.
 pub(super) const MAX_SHARDS: u64 = 1_000_000;
@@ -52,6 +52,8 @@ impl<'a> ShardWriter<'a> {
             Format::Tatami => "tatami".to_owned(),
             Format::Other(format, codec) => format!("{format}{}", codec.suffix()),
         };
+        let progress =
+            resources.progress.clone().map(|watcher| Arc::new(NotesOnce { watcher, said: Mutex::default() }) as _);
         Ok(Self {
             running: Pipeline::new(&export.output.io_resources(resources)),
             held: VecDeque::new(),
@@ -60,7 +62,7 @@ impl<'a> ShardWriter<'a> {
                 export: export.clone(),
                 schema,
                 suffix,
-                resources: resources.clone(),
+                resources: Resources { progress, ..resources.clone() },
             }),
             cutter: Cutter::new(rows),
             latest_sizes: None,
@@ -99,6 +101,7 @@ impl<'a> ShardWriter<'a> {
 
     fn write_allowed(&mut self, name: String) -> Result<()> {
         let resources = &self.files.resources;
+        resources.cancel.check()?;
         let small = resources.share(SMALL_FILE_SHARE).memory.min(SMALL_FILE_BYTES) as u64;
         let budget = resources.share(SIDE_BY_SIDE_SHARE).memory as u64;
         let files = self.files.clone();
@@ -162,5 +165,27 @@ impl ShardFiles {
     /// Returns the file's size.
     fn write(&self, name: &str, batches: super::BatchSource<'_>, resources: &Resources) -> Result<u64> {
         self.folder.write(name, |output| self.export.write_file(output, &self.schema, batches, resources))
+    }
+}
+
+/// Watches the writers of many files. Their stages would hide that of the whole export, and their notes repeat.
+struct NotesOnce {
+    watcher: Arc<dyn Progress>,
+    said: Mutex<HashSet<String>>,
+}
+
+impl Progress for NotesOnce {
+    fn begin(&self, _stage: &str, _total: Option<u64>, _unit: Unit) {}
+
+    fn advance(&self, _amount: u64) {}
+
+    fn note(&self, message: &str) {
+        if self.said.lock().unwrap_or_else(PoisonError::into_inner).insert(message.to_owned()) {
+            self.watcher.note(message);
+        }
+    }
+
+    fn wording(&self) -> &dyn Wording {
+        self.watcher.wording()
     }
 }
