@@ -14,8 +14,9 @@ _Function: TypeAlias = Callable[[pa.RecordBatch], pa.Array[Any]]
 __all__ = [
     "Backfill",
     "Batches", "Collection", "CommitUnknownError", "CorruptError", "Dataset", "DistributedSearch", "InputError",
-    "LimitError", "Scan", "ServerOptions", "Service", "ShuffledBatches", "ShuffledScan", "__version__", "convert", "fit_cache_to", "index", "is_filter",
+    "LimitError", "Scan", "ServerOptions", "Service", "__version__", "convert", "fit_cache_to", "index", "is_filter",
     "metadata_pairs", "prepare_pyarrow", "run_command", "run_sdb", "set_cache_limit", "sql", "write",
+    "ShuffledBatches", "ShuffledScan",
 ]  # fmt: skip
 
 __version__: str
