@@ -3,10 +3,10 @@
 //! A task takes a chunk of rows and writes a block for each bucket. A block starts with the place of its bucket's
 //! previous one, so any amount of rows takes one file descriptor and a few bytes of memory for each bucket.
 //!
-//! Blocks are not compressed: even zstd's quickest levels take longer than all the rest of a shuffle.
+//! Blocks are not compressed, since most never leave the page cache. Each is written by itself:
+//! on a virtual machine, joining them into writes of 2 MB made a shuffled export up to half again as slow.
 
 use std::fs::File;
-use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -29,8 +29,6 @@ const MIN_BLOCK_BYTES: usize = 32 << 10;
 const MIN_BLOCK_BYTES_PER_COLUMN: usize = 2 << 10;
 const MIN_BUCKETS: usize = 4;
 const MAX_BUCKETS: usize = 256;
-/// Blocks are written together up to this size, which nearly halves the time that the page cache takes.
-const WRITE_BYTES: usize = 2 << 20;
 /// An offset and a length. Arrow's buffers stay aligned after it.
 const HEADER_BYTES: usize = 16;
 
@@ -52,65 +50,29 @@ pub(super) struct Bucket {
     last: BlockPlace,
     depth: u32,
     pub rows: usize,
-    stored_bytes: usize,
-}
-
-/// Buffers that tasks have finished with. Fresh memory would take longer to map than to fill.
-#[derive(Default)]
-pub(super) struct SpareBuffers(Mutex<Vec<Vec<u8>>>);
-
-impl SpareBuffers {
-    /// Frees them all.
-    pub fn clear(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
-    }
-
-    fn take(&self) -> Vec<u8> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default()
-    }
-
-    fn give(&self, bytes: Vec<u8>) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(bytes);
-    }
+    /// What holding and sorting them takes.
+    pub bytes: usize,
 }
 
 impl Bucket {
-    /// What holding and sorting its rows takes.
-    pub fn bytes(&self) -> usize {
-        self.stored_bytes + self.rows * BYTES_PER_ROW
-    }
-
-    /// Calls `work` with its blocks. They lie in one buffer, which then goes back to the `spares`.
-    pub fn with_pieces<T>(&self, spares: &SpareBuffers, work: impl FnOnce(Vec<RecordBatch>) -> Result<T>) -> Result<T> {
-        let mut bytes = spares.take();
-        if !(self.stored_bytes..2 * self.stored_bytes).contains(&bytes.len()) {
-            // The next bucket is about as large, and should fit too.
-            bytes = vec![0; self.stored_bytes + self.stored_bytes / 8];
-        }
-        let mut blocks = Vec::new();
+    /// Its blocks, the last first.
+    pub fn pieces(&self) -> impl Iterator<Item = Result<RecordBatch>> {
         let mut next = self.last;
-        let mut filled = 0;
-        while next.length > 0 {
-            let block = filled..filled + next.length;
-            filled = block.end;
-            next = read_block(&self.file, next, &mut bytes[block.clone()])?;
-            blocks.push(block);
-        }
-        let buffer = Buffer::from_vec(bytes);
-        let pieces = blocks.into_iter().map(|block| decode(&buffer.slice_with_length(block.start, block.len())));
-        let result = work(pieces.collect::<Result<_>>()?);
-        buffer.into_vec().into_iter().for_each(|bytes| spares.give(bytes));
-        result
+        std::iter::from_fn(move || {
+            let place = std::mem::take(&mut next);
+            (place.length > 0).then(|| {
+                let (piece, previous) = read_block(&self.file, place)?;
+                next = previous;
+                Ok(piece)
+            })
+        })
     }
 
     /// Deals its rows into buckets of about `bytes` each, or as near to that as one pass gets.
     pub fn split(&self, bytes: usize, job: &ShuffleJob) -> Result<Vec<Self>> {
-        let mut dealer = Dealer::new(job, self.depth, self.bytes().div_ceil(bytes.max(1)) as u64)?;
-        let mut next = self.last;
-        while next.length > 0 {
-            let mut block = vec![0; next.length];
-            next = read_block(&self.file, next, &mut block)?;
-            let piece = decode(&Buffer::from_vec(block))?;
+        let mut dealer = Dealer::new(job, self.depth, self.bytes.div_ceil(bytes.max(1)) as u64)?;
+        for piece in self.pieces() {
+            let piece = piece?;
             // The columns of a block share one buffer, which Arrow would count once for each.
             let bytes = row_bytes(&piece).iter().map(|bytes| bytes + BYTES_PER_ROW).sum();
             dealer.push(piece, bytes)?;
@@ -134,14 +96,6 @@ struct ScratchFile {
     depth: u32,
     bits: u32,
     contents: Mutex<ScratchContents>,
-    spares: SpareBuffers,
-}
-
-/// A block that has not been written yet.
-struct NewBlock {
-    bucket: usize,
-    rows: usize,
-    range: Range<usize>,
 }
 
 struct ScratchContents {
@@ -157,12 +111,11 @@ impl Dealer {
         let most = (chunk_bytes / block_bytes).clamp(MIN_BUCKETS, MAX_BUCKETS).ilog2();
         let bits = most.min(wanted.max(1).ilog2() + 1);
         let file = Arc::new(job.resources.spill_file()?);
-        let empty =
-            Bucket { file: file.clone(), last: BlockPlace::default(), depth: depth + bits, rows: 0, stored_bytes: 0 };
+        let empty = Bucket { file: file.clone(), last: BlockPlace::default(), depth: depth + bits, rows: 0, bytes: 0 };
         let contents = Mutex::new(ScratchContents { end: 0, buckets: vec![empty; 1 << bits] });
         // Each thread has two chunks queued, and one may be twice the usual size.
         let running = Pipeline::new(&job.resources.share(DEALING_SHARE).at_bytes_per_thread(4 * chunk_bytes));
-        let scratch = Arc::new(ScratchFile { file, depth, bits, contents, spares: SpareBuffers::default() });
+        let scratch = Arc::new(ScratchFile { file, depth, bits, contents });
         Ok(Self { scratch, chunk: Vec::new(), chunk_bytes: 0, running, resources: job.resources.clone() })
     }
 
@@ -209,55 +162,42 @@ impl ScratchFile {
             hands[index(bucket)].push((piece as usize, row as usize));
         }
         let sources: Vec<_> = chunk.iter().collect();
-        let mut bytes = self.spares.take();
-        let mut blocks = Vec::new();
+        // One buffer serves every block, and so stays in the processor's cache.
+        let mut block = Vec::new();
         for (bucket, rows) in hands.iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
             let batch = interleave_record_batch(&sources, rows)?;
-            let start = bytes.len();
-            bytes.resize(start + HEADER_BYTES, 0);
-            StreamWriter::try_new(&mut bytes, batch.schema_ref())?.write(&batch)?;
-            bytes.resize(bytes.len().next_multiple_of(HEADER_BYTES), 0);
-            blocks.push(NewBlock { bucket, rows: rows.len(), range: start..bytes.len() });
-            if bytes.len() >= WRITE_BYTES {
-                self.append(&mut bytes, &mut blocks)?;
-            }
+            block.resize(HEADER_BYTES, 0);
+            StreamWriter::try_new(&mut block, batch.schema_ref())?.write(&batch)?;
+            self.append(bucket, rows.len(), &mut block)?;
         }
-        self.append(&mut bytes, &mut blocks)?;
-        self.spares.give(bytes);
         Ok(())
     }
 
-    /// Fills in the headers of the `blocks` in `bytes`, writes them, and empties both.
-    fn append(&self, bytes: &mut Vec<u8>, blocks: &mut Vec<NewBlock>) -> Result<()> {
+    /// Fills in the block's header, and writes it.
+    fn append(&self, bucket: usize, rows: usize, block: &mut [u8]) -> Result<()> {
         let mut contents = self.contents.lock().unwrap_or_else(PoisonError::into_inner);
-        let offset = contents.end;
-        contents.end += bytes.len() as u64;
-        for NewBlock { bucket, rows, range } in blocks.drain(..) {
-            let bucket = &mut contents.buckets[bucket];
-            let place = BlockPlace { offset: offset + range.start as u64, length: range.len() };
-            let previous = std::mem::replace(&mut bucket.last, place);
-            bucket.rows += rows;
-            bucket.stored_bytes += place.length;
-            let header = [previous.offset, previous.length as u64].map(u64::to_le_bytes);
-            bytes[range][..HEADER_BYTES].copy_from_slice(header.as_flattened());
-        }
-        // The file system takes one write to a file at a time, and threads that wait for it there would spin.
-        self.file.write_all_at(bytes, offset).map_err(scratch_error)?;
-        bytes.clear();
-        Ok(())
+        let place = BlockPlace { offset: contents.end, length: block.len() };
+        contents.end += block.len() as u64;
+        let bucket = &mut contents.buckets[bucket];
+        let previous = std::mem::replace(&mut bucket.last, place);
+        bucket.rows += rows;
+        bucket.bytes += block.len() + rows * BYTES_PER_ROW;
+        drop(contents);
+        block[..8].copy_from_slice(&previous.offset.to_le_bytes());
+        block[8..HEADER_BYTES].copy_from_slice(&(previous.length as u64).to_le_bytes());
+        self.file.write_all_at(block, place.offset).map_err(scratch_error)
     }
 }
 
-/// Reads a block into `bytes`, and returns the place of the one before it.
-fn read_block(file: &File, place: BlockPlace, bytes: &mut [u8]) -> Result<BlockPlace> {
-    file.read_exact_at(bytes, place.offset).map_err(scratch_error)?;
+/// A block's rows, and the place of the block before it.
+fn read_block(file: &File, place: BlockPlace) -> Result<(RecordBatch, BlockPlace)> {
+    let mut bytes = vec![0; place.length];
+    file.read_exact_at(&mut bytes, place.offset).map_err(scratch_error)?;
     let (words, _) = bytes.as_chunks();
-    Ok(BlockPlace { offset: u64::from_le_bytes(words[0]), length: index(u64::from_le_bytes(words[1])) })
-}
-
-fn decode(block: &Buffer) -> Result<RecordBatch> {
-    let piece = StreamDecoder::new().decode(&mut block.slice(HEADER_BYTES))?;
-    piece.ok_or_else(|| Error::internal("a block of the shuffle's scratch file has no rows"))
+    let length = index(u64::from_le_bytes(words[1]));
+    let previous = BlockPlace { offset: u64::from_le_bytes(words[0]), length };
+    let piece = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes).slice(HEADER_BYTES))?;
+    Ok((piece.ok_or_else(|| Error::internal("a block of the shuffle's scratch file has no rows"))?, previous))
 }
 
 fn scratch_error(error: std::io::Error) -> Error {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use tatami_runtime::{Pipeline, Result};
 
-use super::buckets::{Bucket, SpareBuffers};
+use super::buckets::Bucket;
 use super::{ShuffleJob, keyed_rows, row_bytes, rows_within};
 use crate::sort::{OUTPUT_SHARE, Picks};
 
@@ -26,8 +26,7 @@ pub(super) fn from_memory(pieces: Vec<RecordBatch>, job: Arc<ShuffleJob>) -> Bat
 
 pub(super) fn from_buckets(buckets: Vec<Bucket>, job: Arc<ShuffleJob>) -> BatchStream {
     let running = Pipeline::new(&job.resources);
-    let mut reader =
-        BucketReader { waiting: buckets.into(), running, held: VecDeque::new(), spares: Arc::default(), job };
+    let mut reader = BucketReader { waiting: buckets.into(), running, held: VecDeque::new(), job };
     flatten(std::iter::from_fn(move || {
         let next = reader.next_bucket();
         if next.is_err() {
@@ -44,7 +43,6 @@ struct BucketReader {
     running: Pipeline<Vec<RecordBatch>>,
     /// The bytes of each running bucket.
     held: VecDeque<usize>,
-    spares: Arc<SpareBuffers>,
     job: Arc<ShuffleJob>,
 }
 
@@ -55,21 +53,19 @@ impl BucketReader {
         while !self.running.is_full()
             && let Some(bucket) = self.waiting.pop_front()
         {
-            let must_split = bucket.bytes() > largest && bucket.rows > 1;
-            if !self.running.is_empty() && (must_split || self.held.iter().sum::<usize>() + bucket.bytes() > budget) {
+            let must_split = bucket.bytes > largest && bucket.rows > 1;
+            if !self.running.is_empty() && (must_split || self.held.iter().sum::<usize>() + bucket.bytes > budget) {
                 self.waiting.push_front(bucket);
                 break;
             }
             if must_split {
-                self.spares.clear();
                 // Parts well under the limit let several threads work, and none needs a further pass.
                 let parts = bucket.split(largest / 4, &self.job)?;
                 parts.into_iter().rev().for_each(|part| self.waiting.push_front(part));
             } else {
-                self.held.push_back(bucket.bytes());
+                self.held.push_back(bucket.bytes);
                 let job = self.job.clone();
-                let spares = self.spares.clone();
-                self.running.push(move || bucket.with_pieces(&spares, |pieces| sort_whole(pieces, &job)));
+                self.running.push(move || sort_bucket(&bucket, &job));
             }
         }
         self.held.pop_front();
@@ -77,9 +73,9 @@ impl BucketReader {
     }
 }
 
-fn sort_whole(pieces: Vec<RecordBatch>, job: &ShuffleJob) -> Result<Vec<RecordBatch>> {
+fn sort_bucket(bucket: &Bucket, job: &ShuffleJob) -> Result<Vec<RecordBatch>> {
     let mut batches = Vec::new();
-    for picks in sorted(pieces, job.batch_bytes) {
+    for picks in sorted(bucket.pieces().collect::<Result<_>>()?, job.batch_bytes) {
         job.resources.cancel.check()?;
         batches.extend(gather(&picks, job)?);
     }
