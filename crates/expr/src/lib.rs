@@ -25,8 +25,8 @@ mod value;
 
 pub use bounds::{BOUND_BYTES, Bounds};
 pub use filter::{
-    Column, Comparison, Filter, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Operand, col, escaped_by_backslash,
-    matches,
+    Column, Comparison, Compiled, Filter, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, MAX_SQL_CONDITIONS, Operand,
+    Outline, SqlEngine, SqlTest, Stability, col, escaped_by_backslash, matches,
 };
 pub use partition::{Clutter, Partition};
 pub use path::ColumnPath;

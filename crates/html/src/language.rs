@@ -15,10 +15,13 @@ const SEARCHED_BYTES: usize = 1536;
 /// With fewer letters, the script is all that can be told.
 const MIN_LETTER_BYTES: usize = 20;
 
+/// So much of a short text is first shown to `whichlang`.
+const GLANCE_BYTES: usize = 160;
+
 /// The ISO 639-3 code of the text's language, as Common Crawl spells it. `None` if the detector is unsure.
 pub fn detect_language(text: &str) -> Option<&'static str> {
     if text.len() <= STRETCHES * STRETCH_BYTES {
-        return detect(text);
+        return at_a_glance(text).or_else(|| detect(text));
     }
     let stretches = sample(text, STRETCH_BYTES);
     unanimous(&stretches)
@@ -26,20 +29,38 @@ pub fn detect_language(text: &str) -> Option<&'static str> {
         .or_else(|| detect(&sample(text, 4 * STRETCH_BYTES).concat()))
 }
 
-/// The language of every stretch, if it is one of the commonest.
+/// Frequent words of a language that others lack.
 ///
 /// `whichlang` names one of its languages for any text, such as German for Estonian. So its answer is taken only if the
-/// text has a frequent word that other languages lack.
+/// text has such a word.
+fn own_words(language: whichlang::Lang) -> &'static [&'static str] {
+    use whichlang::Lang::{Deu, Eng, Fra, Ita, Nld, Por, Rus, Spa, Swe, Vie};
+    match language {
+        Eng => &[" the ", " and ", " with ", " your ", " from ", " which ", " that "],
+        Deu => &[" und ", " nicht ", " für ", " eine ", " ist ", " wird ", " auf "],
+        Fra => &[" pour ", " dans ", " avec ", " une ", " être "],
+        Spa => &[" los ", " las ", " puede ", " también "],
+        Por => &[" não ", " uma ", " são ", " em um ", "ção "],
+        Ita => &[" della ", " di ", " sono ", " essere "],
+        Nld => &[" niet ", " wordt ", " worden ", " zijn ", " heeft "],
+        Swe => &[" och ", " för ", " är ", " inte "],
+        Rus => &[" что ", " это", " быть ", " если ", "ется "],
+        Vie => &[" của ", " không ", " được ", " và "],
+        _ => &[],
+    }
+}
+
+/// The language of a short text, by its middle, if it is one of the commonest.
+fn at_a_glance(text: &str) -> Option<&'static str> {
+    let start = text.floor_char_boundary(text.len().saturating_sub(GLANCE_BYTES) / 2);
+    let language = whichlang::detect_language(&text[start..text.floor_char_boundary(start + GLANCE_BYTES)]);
+    own_words(language).iter().any(|word| text.contains(word)).then(|| language.three_letter_code())
+}
+
+/// The language of every stretch, if it is one of the commonest.
 fn unanimous(stretches: &[String; STRETCHES]) -> Option<&'static str> {
-    use whichlang::Lang::{Deu, Eng, Fra};
     let language = whichlang::detect_language(&stretches[0]);
-    let words: &[&str] = match language {
-        Eng => &[" the ", " and ", " with ", " your "],
-        Deu => &[" und ", " nicht ", " für ", " eine "],
-        Fra => &[" pour ", " dans ", " avec ", " une "],
-        _ => return None,
-    };
-    let has_word = stretches.iter().any(|stretch| words.iter().any(|word| stretch.contains(word)));
+    let has_word = stretches.iter().any(|stretch| own_words(language).iter().any(|word| stretch.contains(word)));
     let is_unanimous = has_word && stretches[1..].iter().all(|other| whichlang::detect_language(other) == language);
     is_unanimous.then(|| language.three_letter_code())
 }

@@ -171,10 +171,10 @@ pub fn fit_cache_to(options: Bound<'_, PyDict>) -> PyResult<()> {
     Ok(())
 }
 
-/// Whether the text parses as a filter.
+/// Whether the text parses as a basic filter.
 #[pyfunction]
 pub fn is_filter(text: &str) -> bool {
-    Filter::parse(text).is_ok()
+    Filter::parse_basic(text).is_ok()
 }
 
 pub fn search_request(

@@ -100,7 +100,7 @@ impl<'a> Parameters<'a> {
     }
 
     pub fn filter(&self) -> Result<Option<Filter>, HttpError> {
-        let filter = self.optional("where")?.map(Filter::parse).transpose()?;
+        let filter = self.optional("where")?.map(Filter::parse_basic).transpose()?;
         filter.iter().flat_map(Filter::columns).try_for_each(|name| self.check_column(name))?;
         let texts = filter.as_ref().map(Filter::text_searches).unwrap_or_default();
         if texts.len() > MAX_TEXT_SEARCHES || texts.iter().any(|text| text.len() > MAX_TEXT_SEARCH_BYTES) {

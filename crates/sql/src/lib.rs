@@ -7,6 +7,8 @@
 //!    and makes the result's order independent of threads;
 //! 3. `scan`, the tables, to which columns, filters and limits are pushed down.
 //!
+//! `functions` adds scalar functions, and `condition` lends all of SQL to filters.
+//!
 //! A *mend* is code that is here only because DataFusion, by itself, gives a wrong answer or none. Each names its
 //! tests, which are in `crates/tatami/tests/library/sql/mends`. They run plain DataFusion beside tatami, and fail once
 //! the two agree, which is when the mend can be deleted.
@@ -14,8 +16,10 @@
 //! DataFusion has no object store here, so it cannot read or write a file by itself. Inputs are opened through
 //! [`Files`], and the rows of a `COPY` are handed back to the caller to write.
 
+pub mod condition;
 mod error;
 mod files;
+mod functions;
 mod plan;
 mod scan;
 mod session;

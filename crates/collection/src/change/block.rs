@@ -7,7 +7,7 @@ use tatami_runtime::{Action, Error, Result, action, message, option};
 
 use crate::change::delete::{Deleted, MatchingRows, Target, is_positional};
 use crate::commit::edit::Edit;
-use crate::format::blocklist::{KeyHash, hash_keys};
+use crate::format::blocklist::{KeyHash, as_rule, hash_keys};
 use crate::format::log::Operation;
 use crate::read::snapshot::Snapshot;
 use crate::store::collection::Collection;
@@ -24,7 +24,10 @@ pub struct Unblocked {
 impl Collection {
     /// Deletes rows, and keeps every row that passes the same filter, or has one of the same keys, out of later adds.
     pub fn block(&self, target: impl Into<Target>) -> Result<Deleted> {
-        let target = target.into();
+        let target = match target.into() {
+            Target::Where(filter) => Target::Where(as_rule(filter)?),
+            keys => keys,
+        };
         let base = self.snapshot(None)?;
         let mut matches = MatchingRows::new(target.filter(&base)?);
         let (latest, deleted) = base.transact(Operation::Block, |edit| {

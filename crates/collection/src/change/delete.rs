@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use roaring::RoaringBitmap;
 use tatami_dataset::{IndexKind, KeyColumns, Projection};
-use tatami_expr::Filter;
+use tatami_expr::{Filter, Stability};
 use tatami_runtime::{Argument, Error, Result, message, option};
 
 use crate::commit::edit::Edit;
@@ -35,7 +35,14 @@ impl From<&Filter> for Target {
 impl Target {
     pub(crate) fn filter(&self, snapshot: &Snapshot) -> Result<Filter> {
         let keys = match self {
-            Self::Where(filter) => return Ok(filter.clone()),
+            Self::Where(filter) => {
+                // Subqueries run now, under the job's resources and before anything changes.
+                if filter.stability() != Stability::Immutable {
+                    let scope = Projection::everything(snapshot.schema());
+                    filter.bind_under(scope.schema(), &snapshot.collection().resources)?;
+                }
+                return Ok(filter.clone());
+            }
             Self::Keys(keys) => keys,
         };
         let column = snapshot.settings().and_then(|settings| settings.lookup_column()).ok_or_else(|| {

@@ -7,8 +7,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tatami_expr::Filter;
-use tatami_runtime::Result;
+use tatami_expr::{Filter, Stability};
+use tatami_runtime::{Error, Result};
 
 use crate::change::copies::Copies;
 use crate::change::delete::{Deleted, MatchingRows, Target};
@@ -31,6 +31,10 @@ impl Collection {
         let target = target.into();
         let base = self.snapshot(None)?;
         let mut matches = MatchingRows::new(target.filter(&base)?);
+        if matches.filter.stability() == Stability::Volatile {
+            return Err(Error::usage("a purge cannot choose rows at random, since it must find their copies too")
+                .with_hint("hash(key) % 100 = 0 chooses the same rows each time"));
+        }
         let mut has_unused_categories = HashMap::new();
         let (latest, deleted) = base.transact(Operation::Purge, |edit| {
             let (rows, copies) = edit.delete_copies(&mut matches)?;

@@ -5,8 +5,8 @@
 
 use arrow::array::{Array, ArrayRef};
 use serde::{Deserialize, Serialize};
-use tatami_expr::{Filter, Keys, bloom};
-use tatami_runtime::Result;
+use tatami_expr::{Filter, Keys, Stability, bloom};
+use tatami_runtime::{Error, Result, message, option};
 use tatami_storage::Object;
 
 use crate::format::key_values::{digest_bytes, plain};
@@ -45,7 +45,7 @@ impl Blocklist {
     }
 
     pub fn rules(&self, collection: &Collection) -> Result<Vec<Filter>> {
-        self.rule_texts(collection)?.iter().map(|text| Filter::parse(text)).collect()
+        self.rule_texts(collection)?.iter().map(|text| Filter::parse(text).and_then(as_rule)).collect()
     }
 
     pub fn set_rules(&mut self, texts: &[String], draft: &Draft) -> Result<()> {
@@ -149,4 +149,13 @@ pub(crate) fn hash_keys(keys: &ArrayRef) -> Result<Vec<Option<KeyHash>>> {
     let mut numbers = bloom::hashes(&keys)?.into_iter();
     let hash_number = |row| values.get(row).and_then(|_| numbers.next()).map(|hash| digest_bytes(&hash.to_le_bytes()));
     Ok(rows.map(hash_number).collect())
+}
+
+/// A rule is stored, and applied by whoever adds rows later. So it must keep its meaning, and must open no file.
+pub(crate) fn as_rule(filter: Filter) -> Result<Filter> {
+    if filter.stability() == Stability::Immutable {
+        return Ok(filter);
+    }
+    Err(Error::usage("a rule cannot have a subquery, or use the clock or random numbers")
+        .with_hint(message![option("keys"), " blocks a list of keys"]))
 }

@@ -70,9 +70,11 @@ impl Fragment {
         let mut pushed = Vec::new();
         let mut residual = Vec::new();
         for conjunct in request.predicate.iter().flat_map(Predicate::conjuncts) {
+            // What SQL evaluates may fail on rows that an earlier conjunct rules out, so it must not overtake one.
+            let is_in_turn = |part: usize| residual.is_empty() && pushed.iter().all(|&(earlier, _)| earlier == part);
             match self.pushed_down(&conjunct)? {
-                Some(in_part) => pushed.push(in_part),
-                None => residual.push(conjunct),
+                Some(in_part) if !conjunct.has_sql() || is_in_turn(in_part.0) => pushed.push(in_part),
+                _ => residual.push(conjunct),
             }
         }
         let columns = request.columns.iter().copied().chain(residual.iter().flat_map(Predicate::columns));

@@ -30,7 +30,9 @@ impl TableFilter {
         let is_of_folders =
             |column| dataset.fragments().first().is_some_and(|file| file.folder_value(column).is_some());
         for conjunct in filter.conjuncts() {
-            let bound = conjunct.bind(scope.schema()).map_err(|error| error.at(dataset.location()))?;
+            let bound = conjunct
+                .bind_under(scope.schema(), &dataset.resources)
+                .map_err(|error| error.at(dataset.location()))?;
             let columns: Vec<ColumnRef> = bound.columns().into_iter().map(|index| scope.columns[index]).collect();
             let is_stored = |column: &ColumnRef| matches!(*column, ColumnRef::Stored(index) if !is_of_folders(index));
             if columns.iter().all(is_stored) {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use arrow::buffer::BooleanBuffer;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
-use tatami_expr::Filter;
+use tatami_expr::{Filter, Stability};
 use tatami_runtime::fork::PerProcess;
 use tatami_runtime::{Action, Argument, Error, Message, OptionMention, Resources, Result, action, message, option};
 use tatami_search::{Index, IndexSpec};
@@ -137,6 +137,9 @@ impl Dataset {
     pub(crate) fn passing(&self, filter: &Filter) -> Result<Arc<FilterRows>> {
         let SearchCache { files, filters, filter_bytes, .. } = &self.shared.search;
         let scan = || Ok(Arc::new(FilterRows { by_file: self.passing_in(files, filter)?, joined: OnceLock::new() }));
+        if filter.stability() != Stability::Immutable {
+            return scan();
+        }
         filters.get(|| Cache::with_weighter(EXPECTED_FILTERS, *filter_bytes, ByBytes)).get_or_insert_with(filter, scan)
     }
 

@@ -20,6 +20,7 @@ impl Display for Filter {
             }
             FilterNode::Match(query) => write!(f, "match({})", Quoted(query)),
             FilterNode::Screen(..) => f.write_str("TRUE"),
+            FilterNode::Sql(condition) => f.write_str(&condition.text),
             FilterNode::IsTrue(inner) => write!(f, "({inner}) IS TRUE"),
             FilterNode::Not(inner) => write!(f, "NOT {}", Grouped(inner)),
             FilterNode::And(parts) => separated(f, parts.iter().map(Grouped), " AND "),

@@ -5,6 +5,8 @@ mod display;
 mod literal;
 mod parse;
 mod screen;
+mod sql;
+mod tokens;
 
 use std::sync::Arc;
 
@@ -12,12 +14,17 @@ pub use builder::{col, matches};
 pub use literal::Literal;
 pub use parse::escaped_by_backslash;
 pub(crate) use screen::Screen;
+pub(crate) use sql::SqlCondition;
+pub use sql::{Compiled, Outline, SqlEngine, SqlTest, Stability};
 
 /// The longest filter text: 1 MiB.
 pub const MAX_FILTER_BYTES: usize = 1 << 20;
 
 /// How deeply parentheses and `NOT` may nest. Chains of `AND` or `OR` count as one level.
 pub const MAX_FILTER_DEPTH: usize = 64;
+
+/// How many conditions of a filter may be beyond its own grammar. Each takes a millisecond or so to plan.
+pub const MAX_SQL_CONDITIONS: usize = 1000;
 
 /// A SQL boolean expression over one row. It prints as text that parses back to it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +44,7 @@ pub(crate) enum FilterNode {
     },
     Match(String),
     Screen(Vec<Column>, Screen),
+    Sql(Box<SqlCondition>),
     IsTrue(Filter),
     Not(Filter),
     And(Vec<Filter>),
@@ -128,22 +136,23 @@ impl From<FilterNode> for Filter {
 impl Filter {
     /// The names of the columns that it reads, as written, each once.
     pub fn columns(&self) -> Vec<&str> {
-        let mut columns = Vec::new();
+        let mut columns: Vec<&String> = Vec::new();
         self.visit(&mut |node| match node {
             FilterNode::In(column, _) | FilterNode::IsNull(column) | FilterNode::Like { column, .. } => {
-                columns.push(column)
+                columns.push(&column.name.text)
             }
-            FilterNode::Screen(tested, _) => columns.extend(tested),
+            FilterNode::Screen(tested, _) => columns.extend(tested.iter().map(|column| &column.name.text)),
+            FilterNode::Sql(condition) => columns.extend(&condition.outline.names),
             FilterNode::Compare(left, _, right) => {
                 columns.extend([left, right].into_iter().filter_map(|side| match side {
-                    Operand::Column(column) => Some(column),
+                    Operand::Column(column) => Some(&column.name.text),
                     Operand::Literal(_) => None,
                 }))
             }
             _ => {}
         });
         let mut seen = foldhash::HashSet::default();
-        columns.into_iter().map(|column| column.name.text.as_str()).filter(|&name| seen.insert(name)).collect()
+        columns.into_iter().map(String::as_str).filter(|&name| seen.insert(name)).collect()
     }
 
     /// The filters that this one is the `AND` of.
@@ -165,8 +174,23 @@ impl Filter {
     /// Whether it calls `match()`.
     pub fn has_match(&self) -> bool {
         let mut found = false;
-        self.visit(&mut |node| found |= matches!(node, FilterNode::Match(_)));
+        self.visit(&mut |node| match node {
+            FilterNode::Match(_) => found = true,
+            FilterNode::Sql(condition) => found |= !condition.outline.queries.is_empty(),
+            _ => {}
+        });
         found
+    }
+
+    /// How long its answer for a row holds.
+    pub fn stability(&self) -> Stability {
+        let mut stability = Stability::Immutable;
+        self.visit(&mut |node| {
+            if let FilterNode::Sql(condition) = node {
+                stability = stability.max(condition.outline.stability);
+            }
+        });
+        stability
     }
 
     /// Its `LIKE` patterns and `match()` queries, which cost far more than its other conditions.

@@ -1,51 +1,41 @@
 //! The filter grammar, over sqlparser's tokens.
 //!
 //! A full SQL parser would nest a long `OR` as deep as it is long, and take columns named `user` or `interval` for
-//! something else.
+//! something else. So `AND`, `OR`, `NOT` and the basic conditions are parsed here, and any other condition is kept as
+//! text, for the SQL engine.
 
 use std::fmt::Display;
 use std::str::FromStr;
 
-use sqlparser::dialect::Dialect;
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
-use tatami_runtime::{Action, Error, Message, Place, Result, action, message, option};
+use sqlparser::tokenizer::Token;
+use tatami_runtime::{Error, ErrorKind, Place, Result, message, option};
 
-use super::{Column, Comparison, Filter, FilterNode, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, Name, Operand};
+use super::tokens::{Lexeme, condition_length, spelling, tokenize};
+use super::{
+    Column, Comparison, Filter, FilterNode, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, MAX_SQL_CONDITIONS, Name,
+    Operand, Outline, SqlCondition, SqlEngine, Stability,
+};
 use crate::value::decode_hex;
 
-fn grammar_hint() -> Message {
-    Message::from("a filter has comparisons, BETWEEN, IN, LIKE, IS NULL and match('...'), joined by AND, OR and NOT")
-        .and(message![action(Action::Sql), " has functions, arithmetic and the rest of SQL"])
-}
+const GRAMMAR_HINT: &str =
+    "here a filter has only comparisons, BETWEEN, IN, LIKE, IS NULL and match('...'), joined by AND, OR and NOT";
 
-#[derive(Debug)]
-struct FilterDialect;
-
-impl Dialect for FilterDialect {
-    fn is_identifier_start(&self, c: char) -> bool {
-        c.is_alphabetic() || c == '_'
-    }
-
-    fn is_identifier_part(&self, c: char) -> bool {
-        c.is_alphanumeric() || c == '_'
-    }
-}
+/// Functions that are written without parentheses.
+const CLOCKS: [&str; 3] = ["current_date", "current_time", "current_timestamp"];
 
 impl Filter {
-    /// Parses a SQL boolean expression.
+    /// Parses what SQL allows after `WHERE`. Without the `sql` feature, it is [`Filter::parse_basic`].
+    ///
+    /// A subquery can read any file that the process can, and a function can take any amount of memory.
     pub fn parse(text: &str) -> Result<Self> {
-        if text.len() > MAX_FILTER_BYTES {
-            return Err(Error::limit(format_args!("the filter is longer than {MAX_FILTER_BYTES} bytes"))
-                .with_hint(message![option("keys"), " takes a long list of keys from a file"]));
-        }
-        let tokens = Tokenizer::new(&FilterDialect, text).tokenize_with_location();
-        let mut tokens = tokens.map_err(|error| Error::usage(error).at(Place::other("the filter")))?;
-        tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-        tokens.reverse();
-        let mut parser = FilterParser { tokens, depth: 0 };
-        let filter = parser.disjunction()?;
-        if parser.tokens.is_empty() { Ok(filter) } else { Err(parser.expected("AND, OR or the end")) }
+        FilterParser::new(text, SqlEngine::linked())?.filter()
+    }
+
+    /// Parses a filter with no functions, arithmetic or subqueries. It reads nothing but its row, at a bounded cost, so
+    /// its text may come from strangers.
+    pub fn parse_basic(text: &str) -> Result<Self> {
+        FilterParser::new(text, None)?.filter()
     }
 }
 
@@ -57,10 +47,15 @@ impl FromStr for Filter {
     }
 }
 
-struct FilterParser {
-    /// What is left, the next token last.
-    tokens: Vec<TokenWithSpan>,
+struct FilterParser<'a> {
+    text: &'a str,
+    tokens: Vec<Lexeme>,
+    /// The place of the next token.
+    next: usize,
     depth: usize,
+    engine: Option<&'static SqlEngine>,
+    /// How many conditions have been left to it.
+    sql_conditions: usize,
 }
 
 /// Parentheses may hold either, and only what follows them tells which is wanted.
@@ -80,7 +75,20 @@ impl Term {
     }
 }
 
-impl FilterParser {
+impl<'a> FilterParser<'a> {
+    fn new(text: &'a str, engine: Option<&'static SqlEngine>) -> Result<Self> {
+        if text.len() > MAX_FILTER_BYTES {
+            return Err(Error::limit(format_args!("the filter is longer than {MAX_FILTER_BYTES} bytes"))
+                .with_hint(message![option("keys"), " takes a long list of keys from a file"]));
+        }
+        Ok(Self { text, tokens: tokenize(text)?, next: 0, depth: 0, engine, sql_conditions: 0 })
+    }
+
+    fn filter(mut self) -> Result<Filter> {
+        let filter = self.disjunction()?;
+        if self.next == self.tokens.len() { Ok(filter) } else { Err(self.expected("AND, OR or the end")) }
+    }
+
     fn disjunction(&mut self) -> Result<Filter> {
         let first = self.negation()?;
         self.disjunction_from(first)
@@ -107,6 +115,39 @@ impl FilterParser {
         if self.keyword(Keyword::NOT) {
             return self.nested(|parser| Ok(Term::Condition(parser.negation()?.into_condition().not())));
         }
+        let Some(engine) = self.engine else { return self.basic_condition() };
+        let start = self.next;
+        let counted = self.sql_conditions;
+        let error = match self.basic_condition() {
+            Ok(term) if self.is_at_end_of_condition() => return Ok(term),
+            Ok(_) => self.expected("AND, OR or the end"),
+            Err(error) if error.kind() == ErrorKind::Limit => return Err(error),
+            Err(error) => error,
+        };
+        self.sql_conditions = counted + 1;
+        if self.sql_conditions > MAX_SQL_CONDITIONS {
+            let cause =
+                format!("the filter has more than {MAX_SQL_CONDITIONS} conditions with functions or arithmetic");
+            return Err(Error::limit(cause).with_hint("IN (...) takes the place of a long chain of OR"));
+        }
+        self.next = start + condition_length(&self.tokens[start..]);
+        let tokens = &self.tokens[start..self.next];
+        let text = spelling(self.text, tokens);
+        match (engine.outline)(&text) {
+            Ok(outline) => Ok(Term::Condition(left_to_sql(SqlCondition::new(engine, text, outline, None)))),
+            Err(_) if is_meant_as_basic(tokens) => Err(error),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn is_at_end_of_condition(&self) -> bool {
+        match self.peek(0) {
+            Token::Word(word) => matches!(word.keyword, Keyword::AND | Keyword::OR),
+            other => matches!(other, Token::RParen | Token::EOF),
+        }
+    }
+
+    fn basic_condition(&mut self) -> Result<Term> {
         let mut term = self.term()?;
         if let Term::Value(value) = &term
             && let Some(condition) = self.condition_on(value)?
@@ -123,6 +164,9 @@ impl FilterParser {
 
     fn term(&mut self) -> Result<Term> {
         if self.symbol(&Token::LParen) {
+            if self.is_at_subquery() {
+                return Err(self.expected("a column or a value"));
+            }
             let inner = self.nested(|parser| match parser.negation()? {
                 alone if parser.peek(0) == &Token::RParen => Ok(alone),
                 first => parser.disjunction_from(first).map(Term::Condition),
@@ -139,17 +183,51 @@ impl FilterParser {
         self.operand().map(Term::Value)
     }
 
+    fn is_at_subquery(&self) -> bool {
+        let Token::Word(word) = self.peek(0) else { return false };
+        match (word.keyword, self.peek(1)) {
+            (Keyword::SELECT, _) | (Keyword::VALUES, Token::LParen) => true,
+            (Keyword::WITH, Token::Word(name)) => {
+                name.keyword == Keyword::RECURSIVE
+                    || self.peek(2) == &Token::LParen && name.keyword != Keyword::IN
+                    || matches!(self.peek(2), Token::Word(word) if word.keyword == Keyword::AS)
+            }
+            _ => false,
+        }
+    }
+
+    /// Of two columns, SQL can also compare lists and structs, and one of them may be no column but a clock.
+    fn compare(&self, left: Operand, comparison: Comparison, right: Operand) -> Filter {
+        let basic = compare(left.clone(), comparison, right.clone());
+        let (Some(engine), Operand::Column(left), Operand::Column(right)) = (self.engine, left, right) else {
+            return basic;
+        };
+        let is_clock = |name: &Name| !name.quoted && CLOCKS.contains(&&*name.text.to_lowercase());
+        let outline = Outline {
+            stability: if is_clock(&left.name) || is_clock(&right.name) {
+                Stability::Stable
+            } else {
+                Stability::Immutable
+            },
+            names: vec![left.name.text, right.name.text],
+            queries: Vec::new(),
+        };
+        left_to_sql(SqlCondition::new(engine, basic.to_string(), outline, Some(basic)))
+    }
+
     fn condition_on(&mut self, left: &Operand) -> Result<Option<Filter>> {
         if let Some(comparison) = self.comparison() {
-            return Ok(Some(compare(left.clone(), comparison, self.operand()?)));
+            let right = self.operand()?;
+            return Ok(Some(self.compare(left.clone(), comparison, right)));
         }
         let negated = self.keyword(Keyword::NOT);
         let filter = if self.keyword(Keyword::BETWEEN) {
-            let low = compare(left.clone(), Comparison::Ge, self.operand()?);
+            let low = self.operand()?;
             if !self.keyword(Keyword::AND) {
                 return Err(self.expected("AND"));
             }
-            low.and(compare(left.clone(), Comparison::Le, self.operand()?))
+            let high = self.operand()?;
+            self.compare(left.clone(), Comparison::Ge, low).and(self.compare(left.clone(), Comparison::Le, high))
         } else if self.keyword(Keyword::IN) {
             self.list(left)?
         } else if self.keyword(Keyword::LIKE) {
@@ -178,7 +256,7 @@ impl FilterParser {
             && self.keyword(Keyword::FROM)
         {
             let right = self.operand()?;
-            let equal = compare(left.clone(), Comparison::Eq, right.clone()).is_true();
+            let equal = self.compare(left.clone(), Comparison::Eq, right.clone()).is_true();
             Ok(equal.or(is_null(left).and(is_null(right))).not())
         } else {
             Err(self.expected("TRUE, FALSE or, after a column, NULL or DISTINCT FROM"))
@@ -195,7 +273,7 @@ impl FilterParser {
             }
             match (left, self.operand()?) {
                 (Operand::Column(_), Operand::Literal(literal)) => literals.push(literal),
-                (_, other) => others.push(compare(left.clone(), Comparison::Eq, other)),
+                (_, other) => others.push(self.compare(left.clone(), Comparison::Eq, other)),
             }
         }
         let listed = match left {
@@ -225,7 +303,7 @@ impl FilterParser {
             Token::GtEq => Comparison::Ge,
             _ => return None,
         };
-        self.tokens.pop();
+        self.next += 1;
         Some(comparison)
     }
 
@@ -249,7 +327,7 @@ impl FilterParser {
             },
             _ => return Err(self.expected("a column or a value")),
         };
-        self.tokens.truncate(self.tokens.len() - length);
+        self.next += length;
         Ok(literal.into())
     }
 
@@ -267,14 +345,14 @@ impl FilterParser {
     fn name(&mut self) -> Result<Name> {
         let Token::Word(word) = self.peek(0) else { return Err(self.expected("a name")) };
         let name = Name { text: word.value.clone(), quoted: word.quote_style.is_some() };
-        self.tokens.pop();
+        self.next += 1;
         Ok(name)
     }
 
     fn text(&mut self) -> Result<String> {
         let Token::SingleQuotedString(text) = self.peek(0) else { return Err(self.expected("text in single quotes")) };
         let text = text.clone();
-        self.tokens.pop();
+        self.next += 1;
         Ok(text)
     }
 
@@ -289,15 +367,19 @@ impl FilterParser {
     }
 
     fn peek(&self, ahead: usize) -> &Token {
-        self.tokens.iter().rev().nth(ahead).map_or(&Token::EOF, |token| &token.token)
+        self.tokens.get(self.next + ahead).map_or(&Token::EOF, |token| &token.token)
     }
 
     fn symbol(&mut self, wanted: &Token) -> bool {
-        self.tokens.pop_if(|next| next.token == *wanted).is_some()
+        let is_there = self.peek(0) == wanted;
+        self.next += usize::from(is_there);
+        is_there
     }
 
     fn keyword(&mut self, wanted: Keyword) -> bool {
-        self.tokens.pop_if(|next| matches!(&next.token, Token::Word(word) if word.keyword == wanted)).is_some()
+        let is_there = matches!(self.peek(0), Token::Word(word) if word.keyword == wanted);
+        self.next += usize::from(is_there);
+        is_there
     }
 
     fn require(&mut self, wanted: &Token) -> Result<()> {
@@ -312,19 +394,35 @@ impl FilterParser {
     }
 
     fn error(&self, cause: impl Display) -> Error {
-        let place = match self.tokens.last().map(|next| next.span.start) {
+        let place = match self.tokens.get(self.next).map(|next| next.start) {
             None => "at its end".to_owned(),
             Some(start) if start.line == 1 => format!("character {}", start.column),
             Some(start) => format!("line {}, character {}", start.line, start.column),
         };
-        let hint = match self.peek(0) {
+        let error = Error::usage(cause).at_all([Place::other("the filter"), Place::Other(place)]);
+        match self.peek(0) {
             Token::Char('‘' | '’' | '“' | '”' | '„') => {
-                "that quote is curly; text goes in straight single quotes: 'en'".into()
+                error.with_hint("that quote is curly; text goes in straight single quotes: 'en'")
             }
-            _ => grammar_hint(),
-        };
-        Error::usage(cause).at_all([Place::other("the filter"), Place::Other(place)]).with_hint(hint)
+            _ if self.engine.is_none() => error.with_hint(GRAMMAR_HINT),
+            _ => error,
+        }
     }
+}
+
+fn left_to_sql(condition: SqlCondition) -> Filter {
+    FilterNode::Sql(condition.into()).into()
+}
+
+/// Whether a faulty condition has no call and no other operator. If so, this parser says best where the fault is.
+fn is_meant_as_basic(tokens: &[Lexeme]) -> bool {
+    use Token::{Div, LBracket, LParen, Mod, Mul, Plus, StringConcat, Word};
+    !tokens.windows(2).any(|pair| match (&pair[0].token, &pair[1].token) {
+        (Word(word), LParen) => !matches!(word.keyword, Keyword::IN | Keyword::MATCH | Keyword::NOT),
+        (LParen, Word(word)) => matches!(word.keyword, Keyword::SELECT | Keyword::WITH),
+        (Word(word), _) if word.keyword == Keyword::CASE => true,
+        (_, second) => matches!(second, Plus | Mul | Div | Mod | StringConcat | LBracket),
+    })
 }
 
 fn too_deep() -> Error {

@@ -3,13 +3,13 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::datatypes::{Fields, Schema};
-use tatami_runtime::{Action, Cancel, Error, Place, Result, action, message};
+use arrow::datatypes::Schema;
+use tatami_runtime::{Cancel, Error, Place, Resources, Result};
 
 use super::{BoundColumn, Condition, Predicate, ValueTest};
-use crate::filter::FilterNode;
+use crate::filter::{FilterNode, SqlCondition};
 use crate::value::{Type, TypeClass, compare_numbers};
-use crate::{Column, ColumnPath, Comparison, Filter, Literal, MAX_FILTER_DEPTH, Operand};
+use crate::{Column, ColumnPath, Comparison, Compiled, Filter, Literal, MAX_FILTER_DEPTH, Operand, col};
 
 /// A level of parentheses holds an `OR`, an `AND`, and a negated `IS FALSE` of a `NOT BETWEEN` at most.
 const MAX_NODE_DEPTH: usize = 8 * MAX_FILTER_DEPTH;
@@ -17,14 +17,24 @@ const MAX_NODE_DEPTH: usize = 8 * MAX_FILTER_DEPTH;
 impl Filter {
     /// Finds the columns in `schema`, and reads the literals as their types.
     pub fn bind(&self, schema: &Schema) -> Result<Predicate> {
-        let mut binder = Binder { columns: schema.fields(), matches: Vec::new() };
+        self.bind_with(schema, None)
+    }
+
+    /// The same, with the resources under which its subqueries run, if they have not yet.
+    pub fn bind_under(&self, schema: &Schema, resources: &Resources) -> Result<Predicate> {
+        self.bind_with(schema, Some(resources))
+    }
+
+    fn bind_with(&self, schema: &Schema, resources: Option<&Resources>) -> Result<Predicate> {
+        let mut binder = Binder { schema, resources, matches: Vec::new() };
         let root = binder.bind(self, false, 0)?.into();
         Ok(Predicate { root, matches: binder.matches.into(), cancel: Cancel::default() })
     }
 }
 
 struct Binder<'a> {
-    columns: &'a Fields,
+    schema: &'a Schema,
+    resources: Option<&'a Resources>,
     matches: Vec<String>,
 }
 
@@ -48,6 +58,29 @@ impl Binder<'_> {
         }
     }
 
+    fn bind_sql(&mut self, condition: &SqlCondition, negated: bool) -> Result<Condition> {
+        let basic_error = match condition.basic.as_ref().map(|basic| self.bind(basic, negated, 0)) {
+            Some(Ok(bound)) => return Ok(bound),
+            Some(Err(error)) => Some(error),
+            None => None,
+        };
+        let compiled = condition.compile(self.schema, negated, &self.resources.cloned().unwrap_or_default());
+        match compiled.map_err(|error| basic_error.unwrap_or(error))? {
+            Compiled::Basic(filter) => self.bind(&filter, false, 0),
+            Compiled::Test { columns, queries, test } => {
+                let targets = columns.iter().map(|name| self.target(&col(name))).collect::<Result<_>>()?;
+                Ok(Condition::Sql(targets, queries.iter().map(|query| self.slot(query)).collect(), test))
+            }
+        }
+    }
+
+    fn slot(&mut self, query: &str) -> usize {
+        self.matches.iter().position(|known| known == query).unwrap_or_else(|| {
+            self.matches.push(query.to_owned());
+            self.matches.len() - 1
+        })
+    }
+
     fn bind_leaf(&mut self, leaf: &FilterNode, negated: bool) -> Result<Condition> {
         match leaf {
             FilterNode::Constant(value) => Ok(Condition::Constant(*value == Some(!negated))),
@@ -68,13 +101,8 @@ impl Binder<'_> {
             FilterNode::Like { column, pattern, ignore_case } => {
                 self.test(column, |of| ValueTest::like(of, pattern, *ignore_case, negated))
             }
-            FilterNode::Match(query) => {
-                let slot = self.matches.iter().position(|known| known == query).unwrap_or_else(|| {
-                    self.matches.push(query.clone());
-                    self.matches.len() - 1
-                });
-                Ok(complement_if(negated, Condition::Match(slot)))
-            }
+            FilterNode::Match(query) => Ok(complement_if(negated, Condition::Match(self.slot(query)))),
+            FilterNode::Sql(condition) => self.bind_sql(condition, negated),
             FilterNode::Screen(columns, screen) => {
                 let targets = columns.iter().map(|column| self.target(column)).collect::<Result<_>>()?;
                 Ok(complement_if(negated, Condition::Screen(targets, screen.clone())))
@@ -126,7 +154,7 @@ impl Binder<'_> {
     }
 
     fn target(&self, column: &Column) -> Result<BoundColumn> {
-        let (path, data_type) = ColumnPath::resolve(column, self.columns)?;
+        let (path, data_type) = ColumnPath::resolve(column, self.schema.fields())?;
         Ok(BoundColumn { path, data_type: data_type.clone() })
     }
 }
@@ -136,7 +164,7 @@ fn ordered<'a>(column: &Column, target: &'a BoundColumn) -> Result<Type<'a>> {
         error
             .at(Place::ColumnPath(column.to_string()))
             .with_hint("a filter can test it with IS NULL, or compare a struct's fields")
-            .and_hint(message![action(Action::Sql), " has functions for lists and maps"])
+            .and_hint("SQL has functions for lists and maps, such as array_has(list, value)")
     })
 }
 

@@ -1,17 +1,21 @@
 //! Which rows pass.
 
+use std::sync::Arc;
+
 use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanBufferBuilder, RecordBatch, Scalar, StringArray, downcast_dictionary_array,
+    Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch, Scalar, StringArray,
+    downcast_dictionary_array,
 };
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::cast;
 use arrow::compute::kernels::comparison::{ilike, like};
+use arrow::compute::{cast, filter};
 use tatami_runtime::{Action, Cancel, Error, Result, action, message, option};
 
 use super::columns::compare_columns;
 use super::kernels::{by_code, bytes_in_range, bytes_in_set, numbers_in_range, numbers_in_set};
 use super::test::Set;
 use super::{BoundColumn, Condition, Predicate, ValueTest};
+use crate::SqlTest;
 use crate::value::{ValueSlots, each_native, plain, value_type};
 
 /// At worst `LIKE` takes a step for each pair of a byte of text and one of its pattern. It can be cancelled this often.
@@ -30,7 +34,7 @@ impl Predicate {
         rows: usize,
         sets: &[BooleanBuffer],
     ) -> Result<BooleanBuffer> {
-        Evaluation { columns, rows, sets, cancel: &self.cancel }.evaluate(&self.root)
+        Evaluation { columns, rows, sets, cancel: &self.cancel }.evaluate(&self.root, None)
     }
 
     /// The rows of `batch`, which has the bound schema, for which the filter is TRUE.
@@ -51,7 +55,8 @@ struct Evaluation<'a> {
 }
 
 impl Evaluation<'_> {
-    fn evaluate(&self, condition: &Condition) -> Result<BooleanBuffer> {
+    /// If only some rows are `undecided`, what it says of the others means nothing.
+    fn evaluate(&self, condition: &Condition, undecided: Option<&BooleanBuffer>) -> Result<BooleanBuffer> {
         self.cancel.check()?;
         match condition {
             Condition::Constant(value) => Ok(constant(*value, self.rows)),
@@ -59,21 +64,25 @@ impl Evaluation<'_> {
             Condition::Columns(left, comparison, right) => {
                 compare_columns(&self.values(left)?, *comparison, &self.values(right)?)
             }
-            Condition::Match(slot) => {
-                let set = self.sets.get(*slot).filter(|set| set.len() == self.rows);
-                set.cloned().ok_or_else(|| Error::internal("the rows of a match() were not supplied"))
-            }
+            Condition::Match(slot) => self.matched(*slot),
+            Condition::Sql(targets, slots, test) => self.evaluate_sql(targets, slots, test, undecided),
             Condition::Screen(targets, screen) => {
                 let columns = targets.iter().map(|target| self.values(target)).collect::<Result<Vec<_>>>()?;
                 let passed = screen.0(&columns).filter(|passed| passed.len() == self.rows);
                 Ok(passed.unwrap_or_else(|| constant(true, self.rows)))
             }
-            Condition::Complement(inner) => Ok(!&self.evaluate(inner)?),
+            Condition::Complement(inner) => Ok(!&self.evaluate(inner, undecided)?),
             Condition::All(parts) | Condition::Any(parts) => {
                 let needs_all = matches!(condition, Condition::All(_));
                 let mut passed: Option<BooleanBuffer> = None;
                 for part in parts {
-                    let next = self.evaluate(part)?;
+                    let next = match &passed {
+                        Some(passed) if part.has_sql() => {
+                            let open = if needs_all { passed.clone() } else { !passed };
+                            self.evaluate(part, Some(&undecided.map_or(open.clone(), |outer| outer & &open)))?
+                        }
+                        _ => self.evaluate(part, undecided)?,
+                    };
                     let so_far =
                         passed.map_or(next.clone(), |passed| if needs_all { &passed & &next } else { &passed | &next });
                     if !(if needs_all { so_far.has_true() } else { so_far.has_false() }) {
@@ -84,6 +93,37 @@ impl Evaluation<'_> {
                 Ok(passed.unwrap_or_else(|| constant(needs_all, self.rows)))
             }
         }
+    }
+
+    /// It sees only the undecided rows, so that in `n = 0 OR 10 / n > 1` nothing is divided by zero.
+    fn evaluate_sql(
+        &self,
+        targets: &[BoundColumn],
+        slots: &[usize],
+        test: &SqlTest,
+        undecided: Option<&BooleanBuffer>,
+    ) -> Result<BooleanBuffer> {
+        let mut columns = targets.iter().map(|target| self.values(target)).collect::<Result<Vec<_>>>()?;
+        for &slot in slots {
+            columns.push(Arc::new(BooleanArray::new(self.matched(slot)?, None)));
+        }
+        let Some(undecided) = undecided.filter(|undecided| undecided.has_false()) else {
+            return self.cancel.scope(|| test.0(&columns, self.rows));
+        };
+        let mask = BooleanArray::new(undecided.clone(), None);
+        let columns = columns.iter().map(|column| filter(column, &mask)).collect::<Result<Vec<_>, _>>()?;
+        let answers = self.cancel.scope(|| test.0(&columns, undecided.count_set_bits()))?;
+        let mut passed = BooleanBufferBuilder::new(self.rows);
+        passed.append_n(self.rows, false);
+        for (row, answer) in undecided.set_indices().zip(&answers) {
+            passed.set_bit(row, answer);
+        }
+        Ok(passed.finish())
+    }
+
+    fn matched(&self, slot: usize) -> Result<BooleanBuffer> {
+        let set = self.sets.get(slot).filter(|set| set.len() == self.rows);
+        set.cloned().ok_or_else(|| Error::internal("the rows of a match() were not supplied"))
     }
 
     fn values(&self, target: &BoundColumn) -> Result<ArrayRef> {
@@ -161,8 +201,6 @@ fn rows_like(array: &ArrayRef, pattern: &str, ignore_case: bool, cancel: &Cancel
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use tatami_runtime::ErrorKind;
 
     use super::*;

@@ -18,7 +18,7 @@ use test::ValueTest;
 pub use verdict::{Evidence, Verdict};
 
 use crate::filter::Screen;
-use crate::{ColumnPath, Comparison};
+use crate::{ColumnPath, Comparison, SqlTest};
 
 /// A [`Filter`](crate::Filter) that knows its columns and their types.
 #[derive(Clone, Debug)]
@@ -36,6 +36,8 @@ enum Condition {
     /// The slot of a `match()`.
     Match(usize),
     Screen(Vec<BoundColumn>, Screen),
+    /// The columns that it reads, and the slots of its `match()` calls.
+    Sql(Vec<BoundColumn>, Vec<usize>, SqlTest),
     /// Wherever the inner condition does not hold, nulls included.
     Complement(Arc<Condition>),
     All(Vec<Arc<Condition>>),
@@ -68,7 +70,9 @@ impl Predicate {
         self.root.visit(&mut |condition| match condition {
             Condition::Column(target, _) => paths.push(&target.path),
             Condition::Columns(left, _, right) => paths.extend([&left.path, &right.path]),
-            Condition::Screen(targets, _) => paths.extend(targets.iter().map(|target| &target.path)),
+            Condition::Screen(targets, _) | Condition::Sql(targets, ..) => {
+                paths.extend(targets.iter().map(|target| &target.path))
+            }
             _ => {}
         });
         paths.sort_unstable();
@@ -90,6 +94,11 @@ impl Predicate {
     /// The queries of its `match()` calls. A query's place here is its slot.
     pub fn matches(&self) -> &[String] {
         &self.matches
+    }
+
+    /// Whether SQL evaluates some of it. That may be slow, and may fail on rows that other conditions rule out.
+    pub fn has_sql(&self) -> bool {
+        self.root.has_sql()
     }
 
     /// The predicates that this one is the `AND` of. They keep its slots.
@@ -140,10 +149,19 @@ impl Condition {
             Self::Columns(left, comparison, right) => Self::Columns(moved(left), *comparison, moved(right)),
             Self::Match(slot) => Self::Match(*slot),
             Self::Screen(targets, screen) => Self::Screen(targets.iter().map(moved).collect(), screen.clone()),
+            Self::Sql(targets, slots, test) => {
+                Self::Sql(targets.iter().map(moved).collect(), slots.clone(), test.clone())
+            }
             Self::Complement(inner) => Self::Complement(inner.with_columns_at(index)),
             Self::All(parts) => Self::All(each(parts)),
             Self::Any(parts) => Self::Any(each(parts)),
         })
+    }
+
+    fn has_sql(&self) -> bool {
+        let mut found = false;
+        self.visit(&mut |condition| found |= matches!(condition, Self::Sql(..)));
+        found
     }
 
     fn visit<'a>(&'a self, visitor: &mut dyn FnMut(&'a Self)) {

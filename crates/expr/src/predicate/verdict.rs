@@ -63,7 +63,7 @@ impl Condition {
                 Verdict::from_claims(is_all_null(&left.path) || is_all_null(&right.path), false)
             }
             Self::Match(slot) => evidence.matched(*slot),
-            Self::Screen(..) => Verdict::Maybe,
+            Self::Screen(..) | Self::Sql(..) => Verdict::Maybe,
             Self::Complement(inner) => inner.verdict(evidence).complement_if(true),
             Self::All(parts) | Self::Any(parts) => {
                 // An OR is the complement of the AND of its parts' complements.

@@ -146,7 +146,7 @@ fn errors_say_where_what_and_what_to_do() {
         ("user.name = 'x'", "has no field name"),
         ("length(user) > 1", "character 1: there is no function length()"),
         ("status + 1 > 2", "character 8: expected AND, OR or the end, found +"),
-        ("status IN (SELECT 1)", "`tatami::Context`"),
+        ("status IN (SELECT 1)", "a filter has only comparisons"),
         ("ok; DROP TABLE t", "found ;"),
         ("status >", "at its end: expected a column or a value"),
         ("user = 'open", "Unterminated"),

@@ -47,7 +47,11 @@ pub(super) fn cut(scan: &Arc<FileScan>, survivors: &[Survivor]) -> Result<Vec<Sc
         // A power of two, so that tasks end where pages do.
         let task_rows = 1 << (task_bytes / row_bytes).clamp(1, MAX_TASK_ROWS).ilog2();
         let mut by_cost: Vec<usize> = (0..scan.conjuncts.len()).collect();
-        by_cost.sort_by_cached_key(|&conjunct| row_bytes_of(number, &scan.conjuncts[conjunct].columns()));
+        // What SQL evaluates comes last and as it was written, since an earlier conjunct may guard it.
+        by_cost.sort_by_cached_key(|&conjunct| match &scan.conjuncts[conjunct] {
+            conjunct if conjunct.has_sql() => usize::MAX,
+            conjunct => row_bytes_of(number, &conjunct.columns()),
+        });
         // Where tasks are smaller than a page of every column, the pages that they would share are too many to keep.
         let is_cramped = task_bytes < whole_pages_bytes.min(row_bytes.saturating_mul(reader.rows_in(*group)) / 2);
         let claims = (!is_cramped).then(Arc::<SharedClaims>::default);

@@ -136,7 +136,7 @@ fn request(dataset: &Dataset, arguments: Arguments, k: usize, budget: usize) -> 
     let mut request = SearchRequest {
         k,
         offset: arguments.offset,
-        filter: arguments.r#where.as_deref().map(Filter::parse).transpose()?,
+        filter: arguments.r#where.as_deref().map(Filter::parse_basic).transpose()?,
         columns: Some(vec![SNIPPET_COLUMN.to_owned()]),
         count: true,
         distinct: arguments.distinct,

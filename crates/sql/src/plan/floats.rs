@@ -95,7 +95,7 @@ impl ScalarUDFImpl for OrderedFunction {
 }
 
 /// The values with one bit pattern for every NaN, one for zero, and one for each length of interval, at any depth.
-pub(super) fn in_one_form(values: ArrayRef) -> EngineResult<ArrayRef> {
+pub(crate) fn in_one_form(values: ArrayRef) -> EngineResult<ArrayRef> {
     if let Some(intervals) = values.as_primitive_opt::<IntervalMonthDayNanoType>() {
         return Ok(Arc::new(intervals.unary::<_, IntervalMonthDayNanoType>(justified)));
     }

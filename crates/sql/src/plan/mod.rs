@@ -33,7 +33,7 @@ use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Expr, LogicalPlan, Operator, Projection, TableScan, Union};
 pub(crate) use dates::AddIntervals;
 pub(crate) use decimals::ExactArithmetic;
-pub(crate) use floats::{ORDERED, OrderFloats};
+pub(crate) use floats::{ORDERED, OrderFloats, in_one_form};
 pub(crate) use labels::{only_streams, widen_keys};
 pub(crate) use mixed::SubtractInstants;
 pub(crate) use nested::{OrderNested, has_nested_keys};

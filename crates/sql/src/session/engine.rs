@@ -23,6 +23,7 @@ use super::sort::ReplaceSorts;
 use super::spill::Spills;
 use super::windows::ReplaceWindows;
 use crate::error::{EngineResult, is_out_of_memory};
+use crate::functions::{self, Threads};
 use crate::plan::{
     AddIntervals, CheckOverflow, ExactArithmetic, OrderFloats, OrderNested, PlanShape, SubtractInstants, count_rows,
     fix_order, group_by_codes, has_nested_keys,
@@ -35,7 +36,7 @@ pub(crate) const SCHEMA: &str = "public";
 
 // Percentages of the memory budget, by rule of thumb. What is left is for the output, and for what DataFusion does not
 // count.
-pub(super) const INPUT_SHARE: usize = 15;
+pub(crate) const INPUT_SHARE: usize = 15;
 const OPERATOR_SHARE: usize = 40;
 const SORT_SHARE: usize = 25;
 
@@ -55,7 +56,7 @@ const LISTED_JOIN_KEYS: usize = 20_000;
 /// An eighth of DataFusion's usual batch, since a merge of spilled groups holds a batch of every run. A rule of thumb.
 const FRUGAL_BATCH_ROWS: usize = 1024;
 
-pub(super) fn session() -> EngineResult<SessionContext> {
+pub(crate) fn session() -> EngineResult<SessionContext> {
     // DataFusion makes its functions on first use, under locks that a forked child would find held.
     let _delay = fork::delay();
     let mut config = SessionConfig::new()
@@ -81,6 +82,7 @@ pub(super) fn session() -> EngineResult<SessionContext> {
     context.register_expr_planner(Arc::new(SubtractInstants))?;
     context.register_expr_planner(Arc::new(AddIntervals))?;
     context.register_expr_planner(Arc::new(ExactArithmetic))?;
+    functions::all().for_each(|function| context.register_udf(function));
     context.add_analyzer_rule(Arc::new(OrderFloats));
     context.add_analyzer_rule(Arc::new(OrderNested));
     context.add_analyzer_rule(Arc::new(CheckOverflow));
@@ -104,7 +106,7 @@ enum Strategy {
     Frugal,
 }
 
-pub(super) struct PlannedQuery {
+pub(crate) struct PlannedQuery {
     session: SessionState,
     logical: LogicalPlan,
     shape: PlanShape,
@@ -117,7 +119,7 @@ struct PhysicalPlan {
     plan: Arc<dyn ExecutionPlan>,
 }
 
-pub(super) type EngineStream = BoxStream<'static, EngineResult<RecordBatch>>;
+pub(crate) type EngineStream = BoxStream<'static, EngineResult<RecordBatch>>;
 
 impl PlannedQuery {
     pub async fn plan(session: SessionState, logical: LogicalPlan, resources: &Resources) -> EngineResult<Self> {
@@ -160,6 +162,7 @@ impl PhysicalPlan {
         let mut config =
             session.config().clone().with_create_default_catalog_and_schema(false).with_extension(Arc::new(settings));
         let options = config.options_mut();
+        options.extensions.insert(Threads::new(resources));
         options.execution.target_partitions = partitions;
         // DataFusion's default of 10 MiB for each partition would use up a small budget.
         options.execution.sort_spill_reservation_bytes = (for_operators.memory / 16 / partitions).min(10 << 20);

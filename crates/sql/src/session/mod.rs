@@ -2,7 +2,7 @@
 
 mod answer;
 mod created;
-mod engine;
+pub(crate) mod engine;
 mod operator;
 mod sort;
 mod spill;
@@ -17,6 +17,7 @@ use datafusion::common::TableReference;
 use datafusion::prelude::SessionContext;
 pub(crate) use engine::{CATALOG, SCHEMA};
 use statement::Purpose;
+pub(crate) use statement::{PLANNER_STACK_BYTES, runtime};
 use tatami_runtime::{Resources, Result};
 
 use crate::error::FromEngine;

@@ -26,7 +26,7 @@ use crate::syntax::{OpenTables, prepare};
 
 /// Syntax trees and plans are walked and dropped by recursion. Stack that is not touched takes no memory. Both are
 /// rules of thumb.
-const PLANNER_STACK_BYTES: usize = 256 << 20;
+pub(crate) const PLANNER_STACK_BYTES: usize = 256 << 20;
 const WORKER_STACK_BYTES: usize = 32 << 20;
 
 /// What a statement's rows are for.
@@ -76,6 +76,12 @@ pub(super) fn start(session: Session, text: String, resources: Resources) -> Res
     Ok((purpose, Answer { schema, inputs, batches: Some(received), cancel, _interest: interest, _thread: thread }))
 }
 
+/// The threads on which a plan runs.
+pub(crate) fn runtime(resources: &Resources) -> Result<tokio::runtime::Runtime> {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    Ok(builder.worker_threads(resources.threads.max(1)).thread_stack_size(WORKER_STACK_BYTES).enable_time().build()?)
+}
+
 impl StatementJob {
     fn run(&mut self, text: &str, abandoned: oneshot::Receiver<()>) -> Result<()> {
         let Session { context, files } = self.session.clone();
@@ -85,9 +91,7 @@ impl StatementJob {
         let mut state = context.state();
         state.register_relation_planner(tables.into_planner()).ours()?;
 
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        let runtime =
-            builder.worker_threads(self.resources.threads.max(1)).thread_stack_size(WORKER_STACK_BYTES).build()?;
+        let runtime = runtime(&self.resources)?;
         let work = async {
             let plan = state.statement_to_plan(statement).await.and_then(mend).ours()?;
             let (plan, purpose) = self.reduce_to_query(plan).await?;

@@ -123,7 +123,7 @@ fn named_literal(arg: &FunctionArg) -> Option<(String, String)> {
     Some((name.value.to_lowercase(), text))
 }
 
-pub(super) fn literal_text(arg: &FunctionArg) -> Option<String> {
+pub(crate) fn literal_text(arg: &FunctionArg) -> Option<String> {
     let FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Value(value))) = arg else { return None };
     match &value.value {
         Value::Boolean(flag) => Some(flag.to_string()),

@@ -13,6 +13,7 @@ use datafusion::sql::parser::{CopyToSource, DFParser, Statement};
 use datafusion::sql::sqlparser::ast::{self, VisitMut, VisitorMut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+pub(crate) use functions::literal_text;
 pub(crate) use tables::OpenTables;
 use tatami_runtime::{Error, Result};
 pub(crate) use using::settle_using;

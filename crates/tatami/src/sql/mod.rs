@@ -16,6 +16,7 @@
 //! # }
 //! ```
 
+mod conditions;
 mod copy;
 mod files;
 mod memory;

@@ -74,7 +74,7 @@ pub(crate) fn select_batches(
     let is_whole = matches!(selection, Selection { columns: None, filter: None, limit: None, sample: None, .. });
     let projection = if is_whole { projection } else { projection.of_part() };
     let scope = Projection::everything(&table);
-    let predicate = selection.filter.as_ref().map(|filter| filter.bind(scope.schema())).transpose()?;
+    let predicate = selection.filter.as_ref().map(|filter| filter.bind_under(scope.schema(), resources)).transpose()?;
     if predicate.as_ref().is_some_and(|predicate| !predicate.matches().is_empty()) {
         return Err(Error::input("match() needs a search index, and only tatami files have one").with_hint(message![
             action(Action::Convert).on("INPUT").on("OUT.tatami").with(option("index").choose("auto")),
