@@ -142,6 +142,8 @@ def test_fetch_pages_through_a_long_text_without_loss(agent: Agent) -> None:
     ("tool", "arguments", "words"),
     [
         ("search", {"query": "zone", "where": "lnag = 'de'"}, '"lang"'),
+        ("search", {"query": "zone", "where": "length(lang) = 2"}, "no function length()"),
+        ("search", {"query": "zone", "where": "lang IN (SELECT 'de')"}, "only comparisons"),
         ("search", {"query": "nowhere", "columns": ["bdy"]}, '"body"'),
         ("search", {"query": "zone", "k": -1}, "-1"),
         ("search", {"query": "zone", "offset": 10**9}, "offset"),

@@ -55,6 +55,11 @@ def crawl(tmp_path_factory):
     return collection.open()
 
 
+def test_workers_evaluate_functions(crawl):
+    where = "word_count(body) > 5 AND hash(id) % 2 = 0"
+    assert 0 < tatami.ray.read(crawl.source, where=where).count() == crawl.count(where=where) < len(crawl)
+
+
 def test_read_pushes_down_and_gives_the_same_rows(crawl):
     assert tatami.ray.read(crawl).count() == len(crawl)
     rows = tatami.ray.read(crawl.source, where="id < 3 OR id > 500").filter(expr=col("even") & (col("id") < 700))

@@ -70,6 +70,17 @@ impl Function {
         }
     }
 
+    /// The types to which the arguments are cast.
+    fn coerce(self, given: &[DataType]) -> Result<Vec<DataType>> {
+        let (name, parameters, wanted) = self.declaration();
+        let has_enough = matches!(parameters.get(given.len()..), Some([] | [Parameter::Number]));
+        let types = parameters.iter().zip(given).map(|(parameter, given)| parameter.accepts(given));
+        types.collect::<Option<Vec<_>>>().filter(|_| has_enough).ok_or_else(|| {
+            let given: Vec<String> = given.iter().map(ToString::to_string).collect();
+            Error::usage(format_args!("{name}() takes {wanted}, but was given ({})", given.join(", ")))
+        })
+    }
+
     fn apply(self, args: &[ArrayRef]) -> Result<ArrayRef> {
         let first = &*args[0];
         let number = |place: usize| match args.get(place) {
@@ -135,14 +146,12 @@ impl ScalarUDFImpl for Udf {
     }
 
     fn coerce_types(&self, given: &[DataType]) -> EngineResult<Vec<DataType>> {
-        let (name, parameters, wanted) = self.0.declaration();
-        let has_enough = matches!(parameters.get(given.len()..), Some([] | [Parameter::Number]));
-        let types = parameters.iter().zip(given).map(|(parameter, given)| parameter.accepts(given));
-        let types = types.collect::<Option<Vec<_>>>().filter(|_| has_enough);
-        types.ok_or_else(|| Error::usage(format_args!("{name}() takes {wanted}"))).for_engine()
+        // DataFusion would bury an error from here in words of its own, so `return_type` gives it.
+        Ok(self.0.coerce(given).unwrap_or_else(|_| given.to_vec()))
     }
 
-    fn return_type(&self, _: &[DataType]) -> EngineResult<DataType> {
+    fn return_type(&self, given: &[DataType]) -> EngineResult<DataType> {
+        self.0.coerce(given).for_engine()?;
         Ok(match self.0 {
             Function::Hash => DataType::UInt64,
             Function::WordCount => DataType::Int64,

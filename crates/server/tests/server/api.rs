@@ -89,6 +89,7 @@ fn a_wrong_request_is_told_why_and_not_where_the_files_are() {
         ("/search?q=nothing&columns=titel".into(), "title"),
         ("/search?q=a&columns=body,body".into(), "twice"),
         ("/search?q=a&where=lnag = 'de'".into(), "lang"),
+        ("/rows?where=length(url) = 3".into(), "no function length()"),
         ("/rows?where=id IN (SELECT 1 FROM 'other.tatami')".into(), "error"),
         ("/get?by=lang&key=de".into(), "limit"),
         (format!("/get?by=title{}", "&key=Storage&key=Odd page".repeat(500)), "limit"),

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, new_empty_array};
-use arrow::compute::{CastOptions, cast_with_options, concat};
+use arrow::compute::{CastOptions, SortOptions, cast_with_options, concat, sort_to_indices};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::expr::{Exists, InSubquery};
+use datafusion::logical_expr::expr::{Exists, InSubquery, SetComparison, SetQuantifier};
 use datafusion::logical_expr::type_coercion::binary::comparison_coercion;
 use datafusion::logical_expr::{
-    ColumnarValue, Expr, ExprSchemable, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
-    Subquery, Volatility, cast, lit,
+    ColumnarValue, Expr, ExprSchemable, LogicalPlanBuilder, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
+    Signature, Subquery, Volatility, binary_expr, cast, lit,
 };
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{Column, InListExpr};
@@ -76,10 +76,10 @@ impl<'a> Subqueries<'a> {
                 Expr::InSubquery(InSubquery { expr, subquery, negated }) => {
                     self.membership(expr, subquery).map(|is_in| if *negated { !is_in } else { is_in })
                 }
-                Expr::SetComparison(_) => Err(unsupported(
-                    "ANY or ALL of a subquery, in a filter",
-                    "write IN, or compare with the subquery's min() or max()",
-                )),
+                Expr::SetComparison(SetComparison { expr, subquery, op, quantifier }) => match quantifier {
+                    SetQuantifier::Any => self.any(expr, Some(*op), subquery),
+                    SetQuantifier::All => self.any(expr, op.negate(), subquery).map(|fails| !fails),
+                },
                 _ => return Ok(Transformed::no(expr)),
             };
             answer.map(Transformed::yes).for_engine()
@@ -109,6 +109,24 @@ impl<'a> Subqueries<'a> {
         let values = cast_with_options(&values, &common, &CastOptions { safe: false, ..CastOptions::default() })?;
         let is_member = IsMember::new(values).ours()?;
         Ok(ScalarUDF::from(is_member).call(vec![cast(tested.clone(), common)]))
+    }
+
+    /// Whether the comparison holds with any value. Except for `=`, it then does with the least or the greatest.
+    fn any(&mut self, tested: &Expr, op: Option<Operator>, subquery: &Subquery) -> Result<Expr> {
+        let op = op.ok_or_else(|| Error::usage("ALL needs a comparison"))?;
+        if op == Operator::Eq {
+            return self.membership(tested, subquery);
+        }
+        let values = in_one_form(self.values(subquery, None)?).ours()?;
+        let mut any = lit(if values.logical_null_count() > 0 { ScalarValue::Boolean(None) } else { false.into() });
+        for descending in [false, true] {
+            let order = SortOptions { descending, nulls_first: false };
+            if let Some(&place) = sort_to_indices(&values, Some(order), Some(1))?.values().first() {
+                let extreme = ScalarValue::try_from_array(&values, place as usize).ours()?;
+                any = any.or(binary_expr(tested.clone(), op, lit(extreme)));
+            }
+        }
+        Ok(any)
     }
 
     /// The one column of a subquery.

@@ -3,6 +3,7 @@
 //! Its tests, in `sql::mends::syntax`:
 //!
 //! - `an_unquoted_name_needs_its_case_kept`
+//! - `a_field_of_a_call_needs_its_name_as_text`
 //! - `a_long_number_needs_to_be_a_decimal`
 //! - `a_literal_that_is_cast_to_a_decimal_needs_to_be_text`
 
@@ -10,8 +11,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    CastKind, DataType, ExactNumberInfo, Expr, Function, FunctionArguments, Ident, ObjectName, ObjectNamePart, Query,
-    Select, SelectItem, Statement, TableFactor, UnaryOperator, Value, VisitorMut,
+    AccessExpr, CastKind, DataType, ExactNumberInfo, Expr, Function, FunctionArguments, Ident, ObjectName,
+    ObjectNamePart, Query, Select, SelectItem, Statement, TableFactor, UnaryOperator, Value, VisitorMut,
 };
 use tatami_runtime::{Error, Result};
 
@@ -171,8 +172,14 @@ impl VisitorMut for Spellings<'_> {
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
-        if let Expr::Function(call) = expr {
-            unquote(&mut call.name);
+        match expr {
+            Expr::Function(call) => unquote(&mut call.name),
+            Expr::CompoundFieldAccess { root, access_chain }
+                if matches!(**root, Expr::Function(_) | Expr::Nested(_)) =>
+            {
+                access_chain.iter_mut().for_each(name_field_by_text);
+            }
+            _ => {}
         }
         ControlFlow::Continue(())
     }
@@ -206,6 +213,14 @@ impl VisitorMut for Spellings<'_> {
             table.alias.name.quote_style.take_if(|quote| *quote == KEPT_CASE);
         }
         ControlFlow::Continue(())
+    }
+}
+
+/// DataFusion reads `quality(text).'words'`, but not `quality(text).words`.
+fn name_field_by_text(access: &mut AccessExpr) {
+    if let AccessExpr::Dot(Expr::Identifier(field)) = access {
+        let name = if field.quote_style.is_some() { field.value.clone() } else { field.value.to_lowercase() };
+        *access = AccessExpr::Dot(Expr::value(Value::SingleQuotedString(name)));
     }
 }
 

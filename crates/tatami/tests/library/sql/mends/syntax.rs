@@ -24,6 +24,11 @@ fn digit_groups_need_refusing() {
 }
 
 #[test]
+fn a_field_of_a_call_needs_its_name_as_text() {
+    is_mended("SELECT named_struct('words', 7).Words", "7");
+}
+
+#[test]
 fn a_long_number_needs_to_be_a_decimal() {
     is_mended("SELECT 123456789012345678901234567890", "123456789012345678901234567890");
 }
