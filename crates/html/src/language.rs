@@ -16,7 +16,7 @@ const SEARCHED_BYTES: usize = 1536;
 const MIN_LETTER_BYTES: usize = 20;
 
 /// So much of a short text is first shown to `whichlang`.
-const GLANCE_BYTES: usize = 160;
+const GLANCE_BYTES: usize = 128;
 
 /// The ISO 639-3 code of the text's language, as Common Crawl spells it. `None` if the detector is unsure.
 pub fn detect_language(text: &str) -> Option<&'static str> {
@@ -36,7 +36,7 @@ pub fn detect_language(text: &str) -> Option<&'static str> {
 fn own_words(language: whichlang::Lang) -> &'static [&'static str] {
     use whichlang::Lang::{Deu, Eng, Fra, Ita, Nld, Por, Rus, Spa, Swe, Vie};
     match language {
-        Eng => &[" the ", " and ", " with ", " your ", " from ", " which ", " that "],
+        Eng => &[" the ", " and ", " with ", " your ", " from ", " which ", " that ", " was ", " of ", " his "],
         Deu => &[" und ", " nicht ", " für ", " eine ", " ist ", " wird ", " auf "],
         Fra => &[" pour ", " dans ", " avec ", " une ", " être "],
         Spa => &[" los ", " las ", " puede ", " también "],
