@@ -23,7 +23,12 @@ from datatrove.utils import text as datatrove_text
 from datatrove.utils.word_tokenizers import load_word_tokenizer
 
 ROOT = Path(__file__).parents[2]
-WORDS = ["the", "be", "to", "of", "and", "that", "have", "with", "river", "Harbour", "US", "NASA", "a", "I", "x", "don't", "Cannot", "it's", "Mr.", "e.g.", "U.S.", "p.m.", "5pm", "1", "23", "12", "3", "3.5", "1,000", "10km", "20°C", "$5", "US$", "50%", "well-known", "a/b", "and/or", "http://a-b.example.org/x?y=1", "me@a-b.org", "8.8.8.8/x", "café", "Ωμέγα", "привет", "東京", ":)", "😀", "©", "[1]", "[edit]", "[]", "{", "JavaScript", "internationalisations"] + ["Lorem Ipsum", "terms of use", "uses cookies"]
+VOCABULARY = """
+    the be to of and that have with river Harbour US NASA a I x don't Cannot it's Mr. e.g. U.S. p.m. 5pm 1 23 12 3 3.5
+    1,000 10km 20°C $5 US$ 50% well-known a/b and/or http://a-b.example.org/x?y=1 me@a-b.org 8.8.8.8/x café Ωμέγα
+    привет 東京 :) 😀 © [1] [edit] [] { JavaScript internationalisations
+"""
+WORDS = [*VOCABULARY.split(), "Lorem Ipsum", "terms of use", "uses cookies"]
 MARKS = list(".,.,!?;:\"'()-#*•—…“”’。") + ["...", "..", "--", "'s"]
 GAPS = [" "] * 30 + [
     "",
