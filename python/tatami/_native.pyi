@@ -19,6 +19,7 @@ __all__ = [
     "CorruptError",
     "Dataset",
     "DistributedSearch",
+    "Embedder",
     "InputError",
     "LimitError",
     "Scan",

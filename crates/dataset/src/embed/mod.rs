@@ -21,6 +21,9 @@ const DEFAULT_CONCURRENCY: usize = 4;
 /// Gives a vector for each text, in order.
 pub type EmbedFunction = dyn Fn(&[&str]) -> Result<Vec<Vec<f32>>> + Send + Sync;
 
+/// The vectors of the latest queries, by model and text.
+type RecentQueries = Cache<(Option<String>, String), Vec<f32>>;
+
 /// A model that turns text into vectors: an OpenAI-style endpoint, or a function.
 #[derive(Clone)]
 pub struct Embedder {
@@ -28,8 +31,8 @@ pub struct Embedder {
     model: Option<String>,
     batch_size: usize,
     concurrency: usize,
-    /// The vectors of the latest queries, by model and text. Another page of hits, or their facets, costs no request.
-    recent: Arc<PerProcess<Cache<(Option<String>, String), Vec<f32>>>>,
+    /// Another page of hits, or their facets, costs no request.
+    recent: Arc<PerProcess<RecentQueries>>,
 }
 
 #[derive(Clone)]

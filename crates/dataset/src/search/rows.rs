@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Float32Array, RecordBatch};
-use arrow::datatypes::{DataType, Schema};
+use arrow::datatypes::Schema;
 use tatami_file::concat;
 use tatami_runtime::Result;
 use tatami_search::{Highlighter, Snippet};
@@ -166,7 +166,6 @@ impl Searcher<'_> {
             let is_long = |name: &String| long.contains(name) || vectors.as_ref() == Some(name);
             let is_short = |name: &String| !is_fixed(name) && name != SNIPPET_COLUMN && !is_long(name);
             let short = (0..table.fields().len()).filter(|&index| is_short(table.field(index).name()));
-            let short = short.filter(|&index| !is_embedding(table.field(index).data_type()));
             if self.needs_text_index()? || self.dataset.has_index()? {
                 columns.push(HitColumn::Snippet);
             }
@@ -188,11 +187,6 @@ impl Searcher<'_> {
         };
         (0..batch.num_rows()).map(snippet).collect()
     }
-}
-
-/// Whether a value is a vector too long to be read by eye, unlike a point or a box.
-fn is_embedding(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::FixedSizeList(item, 32..) if item.data_type().is_floating())
 }
 
 fn with_snippet_column(
