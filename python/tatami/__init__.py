@@ -12,6 +12,7 @@ from ._native import CommitUnknownError, CorruptError, InputError, LimitError, _
 
 if TYPE_CHECKING:
     from ._collection import Added, Collection, Updated
+    from ._curate import Cluster, Deduped, dedupe, overlap
     from ._dataset import Dataset, open
     from ._shuffled import ShuffledScan
     from ._sql import sql
@@ -19,10 +20,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Added",
+    "Cluster",
     "Collection",
     "CommitUnknownError",
     "CorruptError",
     "Dataset",
+    "Deduped",
     "InputError",
     "LimitError",
     "ShuffledScan",
@@ -30,8 +33,10 @@ __all__ = [
     "Written",
     "__version__",
     "convert",
+    "dedupe",
     "index",
     "open",
+    "overlap",
     "set_cache_limit",
     "sql",
     "write",
@@ -41,6 +46,7 @@ __all__ = [
 #: not pay.
 _MODULES = {
     "_collection": ["Added", "Collection", "Updated"],
+    "_curate": ["Cluster", "Deduped", "dedupe", "overlap"],
     "_dataset": ["Dataset", "open"],
     "_shuffled": ["ShuffledScan"],
     "_sql": ["sql"],

@@ -18,6 +18,7 @@ __all__ = [
     "CommitUnknownError",
     "CorruptError",
     "Dataset",
+    "DedupeWorker",
     "DistributedSearch",
     "Embedder",
     "InputError",
@@ -29,10 +30,12 @@ __all__ = [
     "ShuffledScan",
     "__version__",
     "convert",
+    "dedupe",
     "fit_cache_to",
     "index",
     "is_filter",
     "metadata_pairs",
+    "overlap",
     "prepare_pyarrow",
     "run_command",
     "run_sdb",
@@ -142,6 +145,14 @@ class ShuffledScan:
     def to_bytes(self) -> bytes: ...
     @staticmethod
     def from_bytes(source: Dataset, message: bytes) -> ShuffledScan: ...
+
+@final
+class DedupeWorker:
+    def __new__(cls, options: _Options) -> DedupeWorker: ...
+    def run(self, task: bytes) -> bytes: ...
+
+def dedupe(source: Dataset, column: str, against: Dataset | None, workers: object, options: _Options) -> str: ...
+def overlap(source: Dataset, queries: list[str] | pa.RecordBatchReader, column: str, options: _Options) -> pa.Table: ...
 
 @final
 class DistributedSearch:

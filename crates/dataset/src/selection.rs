@@ -1,5 +1,6 @@
 //! A choice of columns and rows, apart from any table.
 
+use arrow::buffer::BooleanBuffer;
 use tatami_expr::Filter;
 
 use crate::{Dataset, Scan};
@@ -11,6 +12,9 @@ pub struct Selection {
     pub columns: Option<Vec<String>>,
     /// Only the rows that pass.
     pub filter: Option<Filter>,
+    /// Of a dataset, only the rows whose bit is set.
+    #[doc(hidden)]
+    pub among: Option<BooleanBuffer>,
     /// At most this many rows.
     pub limit: Option<u64>,
     /// This many rows, drawn uniformly from those that pass.
@@ -28,6 +32,9 @@ impl Selection {
         }
         if let Some(filter) = &self.filter {
             scan = scan.filter(filter.clone());
+        }
+        if let Some(bits) = &self.among {
+            scan = scan.among(0, bits.clone());
         }
         if let Some(rows) = self.limit {
             scan = scan.limit(rows);

@@ -23,6 +23,8 @@ pub enum MessageKind {
     Hits = 3,
     /// An input that a worker is to add to a collection.
     PendingInput = 4,
+    /// Rows that a worker is to read for a search for duplicates.
+    DedupeTask = 5,
     /// A shuffled scan, for a worker that fetches its batches.
     ShuffledScan = 16,
 }

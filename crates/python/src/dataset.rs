@@ -132,7 +132,7 @@ impl PyDataset {
         seed: u64,
         shard: Option<(u64, u64)>,
     ) -> PyResult<PyScan> {
-        let selection = Selection { columns, filter: options::filter(filter)?, limit, sample, seed };
+        let selection = Selection { columns, filter: options::filter(filter)?, limit, sample, seed, among: None };
         Ok(PyScan { dataset: self.0.clone(), selection, shard })
     }
 

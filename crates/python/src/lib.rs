@@ -2,6 +2,7 @@
 
 mod backfill;
 mod collection;
+mod curate;
 mod dataset;
 mod distributed;
 mod embedder;
@@ -31,6 +32,7 @@ mod _native {
     use crate::{
         backfill::PyBackfill,
         collection::PyCollection,
+        curate::{PyDedupeWorker, dedupe, overlap},
         dataset::PyDataset,
         distributed::PyDistributedSearch,
         embedder::PyEmbedder,

@@ -19,7 +19,9 @@ impl Wording for PythonWording {
             (None, Some(value)) => literal(value),
             (Some(column), Some(value)) => format!("{{{}: {}}}", quoted(column), literal(value)),
         };
-        Some(format!("{}={value}", option.name))
+        // `in` is a keyword of the language.
+        let name = if option.name == "in" { "in_" } else { option.name };
+        Some(format!("{name}={value}"))
     }
 
     fn action(&self, mention: &ActionMention) -> Option<String> {

@@ -1,5 +1,6 @@
 //! What the command, the server and the Python package need beyond the public API. It may change in any release.
 
+pub use tatami_curate::{TaskRunner, Workers};
 pub use tatami_dataset::{
     EXPLAIN_COLUMN, FILE_COLUMN, FindOptions, Found, Fragment, Projection, ROW_COLUMN, RowId, SCORE_COLUMN,
     SNIPPET_COLUMN,
@@ -13,6 +14,7 @@ pub use tatami_runtime::{DEFAULT_MEMORY, MemoryGate, action, message, option, re
 pub use tatami_sql::{is_complete, statements};
 pub use tatami_storage::{discard_unfinished, set_remote_resources};
 
+pub use crate::curate::{check_output, dedupe_on, open_queries, overlap_table};
 pub use crate::indexing::{open_for_request, open_for_search};
 pub use crate::request::{IndexChoice, option_from_json};
 pub use crate::table::Table;

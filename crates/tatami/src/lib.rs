@@ -32,6 +32,7 @@
 //! | turn Parquet, JSON, CSV or WARC into a file | [`convert`] |
 //! | scan, look up and search | [`open`], [`Dataset`] |
 //! | keep many files as one table | [`collection`], [`sdb`] |
+//! | remove duplicates, or find a benchmark's questions | [`dedupe`], [`overlap`] |
 //! | write rows in another format | [`Export`] |
 //! | shuffle rows for training | [`Dataset::shuffled`], [`Export::shuffle`] |
 //! | see what a file is made of | [`inspect::Report`] |
@@ -39,6 +40,7 @@
 
 pub mod collection;
 mod convert;
+mod curate;
 mod export;
 mod indexing;
 #[doc(hidden)]
@@ -56,6 +58,7 @@ use std::path::Path;
 
 pub use arrow;
 pub use convert::{ConvertOptions, Converted, convert, write};
+pub use curate::{DedupeAction, dedupe, dedupe_rows, overlap, overlap_rows};
 pub use export::{Export, Format};
 pub use indexing::{Fields, IndexRequest, index, index_vectors};
 pub use query_run::{QueryRun, RunAnswer, RunFormat, RunQuery};
@@ -63,6 +66,7 @@ pub use request::{ReadRequest, WriteRequest};
 #[cfg(feature = "sql")]
 pub use sql::Context;
 pub use table::Rows;
+pub use tatami_curate::{Cluster, DedupeOptions, Deduped, Keep, OverlapOptions};
 pub use tatami_dataset::{
     Batches, Dataset, DistributedSearch, Embedder, Embeddings, Facet, FileWriter as Writer, Histogram, Hit, HitBatches,
     HitRows, Layout, RankingMode, Ranks, Retrieval, RowRef, Scan, SearchRequest, SearchResponse, Searcher, Selection,

@@ -4,11 +4,13 @@ mod cat;
 mod collection;
 mod completions;
 mod convert;
+mod dedupe;
 mod get;
 mod index;
 mod inspect;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod overlap;
 pub mod sdb;
 mod search;
 mod serve;
@@ -42,6 +44,10 @@ pub enum Command {
     /// Run SQL over files, collections and search results
     #[cfg(feature = "sql")]
     Sql(sql::SqlCommand),
+    /// Keep one row of each cluster of equal or similar rows
+    Dedupe(dedupe::DedupeCommand),
+    /// Find the rows that share a run of words with other texts, such as a benchmark's questions
+    Overlap(overlap::OverlapCommand),
     /// Add or replace the search index of existing files
     Index(index::IndexCommand),
     /// Check every checksum, statistic and index entry against the data
@@ -68,6 +74,8 @@ impl Command {
             Self::Mcp(command) => command.run(resources),
             #[cfg(feature = "sql")]
             Self::Sql(command) => command.run(resources),
+            Self::Dedupe(command) => command.run(resources),
+            Self::Overlap(command) => command.run(resources),
             Self::Index(command) => command.run(resources),
             Self::Verify(command) => command.run(resources),
             Self::Collection(command) => command.run(resources),

@@ -31,7 +31,7 @@ pub fn version_number(source: &str, version: Option<&Version>, resources: &Resou
     version.map(|version| version.number_in(&Location::parse(source)?, resources)).transpose()
 }
 
-#[derive(Args, Serialize)]
+#[derive(Args, Default, Serialize)]
 pub struct SelectionArgs {
     /// The columns to keep, in this order; _row and _file can be among them
     #[arg(long, value_name = "COL,...")]

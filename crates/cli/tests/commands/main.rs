@@ -4,6 +4,7 @@
 mod cat;
 mod collection;
 mod convert;
+mod curation;
 mod get;
 mod inspect;
 mod options;

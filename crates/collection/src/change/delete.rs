@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
 use roaring::RoaringBitmap;
-use tatami_dataset::{IndexKind, KeyColumns, Projection};
+use tatami_dataset::{Dataset, IndexKind, KeyColumns, Projection};
 use tatami_expr::{Filter, Stability};
 use tatami_runtime::{Argument, Error, Result, message, option};
 
@@ -98,6 +99,17 @@ impl Collection {
         let mut matches = MatchingRows::new(target.into().filter(&base)?);
         let (latest, rows) =
             base.transact(Operation::Delete, |edit| matches.delete(edit).map(|rows| (rows > 0).then_some(rows)))?;
+        Ok(Deleted { version: latest.version(), rows: rows.unwrap_or(0), ..Deleted::default() })
+    }
+
+    /// Deletes the rows for which `choose` sets a bit. It is given the latest version, and again after a lost race.
+    #[doc(hidden)]
+    pub fn delete_chosen(&self, choose: &dyn Fn(&Dataset) -> Result<BooleanBuffer>) -> Result<Deleted> {
+        let (latest, rows) = self.snapshot(None)?.transact(Operation::Delete, |edit| {
+            let dataset = edit.base.dataset(&self.resources);
+            let positions = dataset.scan().among(0, choose(&dataset)?).passing_positions()?;
+            edit.delete(positions.iter().enumerate()).map(|rows| (rows > 0).then_some(rows))
+        })?;
         Ok(Deleted { version: latest.version(), rows: rows.unwrap_or(0), ..Deleted::default() })
     }
 

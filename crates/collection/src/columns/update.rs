@@ -125,6 +125,26 @@ impl NewValues {
 }
 
 impl Snapshot {
+    /// Whether it starts with the rows of `earlier`, under the same numbers and with the same values in `columns`.
+    #[doc(hidden)]
+    pub fn starts_with(&self, earlier: &Self, columns: &[String]) -> bool {
+        let history = self.history();
+        let is_same = |(now, then): (&Arc<DataFile>, &Arc<DataFile>)| {
+            let has_same_values = |column: &String| now.holder_of(column, history) == then.holder_of(column, history);
+            now.id() == then.id() && now.deleted == then.deleted && columns.iter().all(has_same_values)
+        };
+        history.changes == earlier.history().changes
+            && self.data_files().len() >= earlier.data_files().len()
+            && self.data_files().iter().zip(earlier.data_files()).all(is_same)
+    }
+
+    /// Fails if `column` could not be given values, so that a long job can learn that before it starts.
+    #[doc(hidden)]
+    pub fn check_may_set(&self, column: &str) -> Result<()> {
+        self.check_values_may_change(column, "overwritten")?;
+        if self.schema().index_of(column).is_ok() { Ok(()) } else { self.check_name(column) }
+    }
+
     pub(crate) fn update(&self, update: Update<'_>) -> Result<Updated> {
         let resources = &self.collection().resources;
         let draft = self.draft();

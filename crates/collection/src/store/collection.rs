@@ -46,6 +46,12 @@ impl Collection {
         }
     }
 
+    /// The same collection, working under other resources.
+    #[must_use]
+    pub fn with_resources(&self, resources: &Resources) -> Self {
+        Self::with_key(&self.root, self.signing_key.clone(), resources)
+    }
+
     /// The folder.
     pub fn location(&self) -> &Location {
         &self.root

@@ -35,6 +35,8 @@ pub struct Scan {
     projection: Result<Projection>,
     filter: Option<Filter>,
     rows: Option<Range<u64>>,
+    /// A `_row`, and a bit for each row from there on.
+    among: Option<(u64, BooleanBuffer)>,
     limit: Option<u64>,
     sample: Option<(u64, u64)>,
 }
@@ -43,7 +45,7 @@ impl Dataset {
     /// Starts a scan of every row and column.
     pub fn scan(&self) -> Scan {
         let projection = Ok(Projection::all(self.schema()));
-        Scan { dataset: self.clone(), projection, filter: None, rows: None, limit: None, sample: None }
+        Scan { dataset: self.clone(), projection, filter: None, rows: None, among: None, limit: None, sample: None }
     }
 
     /// For each file, its live rows that pass `filter`. Only the ascending `files` are read, and the others have none.
@@ -113,6 +115,16 @@ impl Scan {
         self
     }
 
+    /// Adds each row's number as the last column, even if the table stores a column called `_row`.
+    #[doc(hidden)]
+    pub fn with_row_numbers(mut self) -> Self {
+        let add = |chosen: Projection| {
+            Projection::of(self.dataset.schema(), [&chosen.columns[..], &[ColumnRef::Row]].concat())
+        };
+        self.projection = self.projection.map(add);
+        self
+    }
+
     /// Gives these text columns, of those chosen so far, as dictionary arrays. That saves work if [`Dataset::is_coded`].
     #[doc(hidden)]
     pub fn coded(mut self, names: &[String]) -> Self {
@@ -137,6 +149,14 @@ impl Scan {
     /// Reads only the rows whose `_row` is in `rows`.
     pub fn rows(mut self, rows: Range<u64>) -> Self {
         self.rows = Some(rows);
+        self
+    }
+
+    /// Reads only the rows whose bit is set. The first bit is that of the `_row` `first`.
+    #[doc(hidden)]
+    pub fn among(mut self, first: u64, bits: BooleanBuffer) -> Self {
+        self.among = Some((first, bits));
+        self.rows.get_or_insert(0..u64::MAX);
         self
     }
 
@@ -249,15 +269,18 @@ impl Scan {
         self.dataset.check_not_removed()?;
         let filter = self.filter.as_ref().map(|filter| TableFilter::new(filter, &self.dataset)).transpose()?;
         let Range { start, mut end } = self.rows.clone().unwrap_or(0..u64::MAX);
-        if let (Some(limit), None) = (limit, &filter) {
+        if let (Some(limit), None, None) = (limit, &filter, &self.among) {
             end = end.min(start.saturating_add(limit));
         }
+        let sets_of = |(first, bits): &(u64, BooleanBuffer)| {
+            self.dataset.sets_of(bits.set_indices().map(|row| RowNumber(first + row as u64)))
+        };
         Ok(DatasetPlan::new(
             &self.dataset,
             projection,
             filter,
             RowNumber(start)..RowNumber(end.min(self.dataset.rows())),
-            None,
+            self.among.as_ref().map(sets_of).transpose()?,
         ))
     }
 }

@@ -152,10 +152,12 @@ impl DatasetPlan {
     /// The rows of a file that are worth reading, as far as that is known without its columns.
     fn selection(&self, fragment: usize) -> Result<Option<BooleanBuffer>> {
         let file = &self.dataset.fragments()[fragment];
-        if let Some(drawn) = &self.drawn {
-            return Ok(Some(RowSet::from_words(drawn[fragment].words().to_vec(), file.stored_rows() as usize).bits()));
-        }
-        let live = file.live()?.map(|live| live.set.bits());
+        let live = match &self.drawn {
+            Some(drawn) => {
+                Some(RowSet::from_words(drawn[fragment].words().to_vec(), file.stored_rows() as usize).bits())
+            }
+            None => file.live()?.map(|live| live.set.bits()),
+        };
         let Some(filter @ TableFilter { by_row: Some(by_row), .. }) = &self.filter else { return Ok(live) };
         let mut passed = BooleanBufferBuilder::new(file.stored_rows() as usize);
         for start in (0..file.stored_rows()).step_by(ROW_NUMBER_STEP) {

@@ -9,7 +9,8 @@ use tatami_search::Snippet;
 /// A hit's best passage, as HTML: the text is escaped, and each match stands in `<mark>`. Or on request, as plain text.
 pub const SNIPPET_COLUMN: &str = "_snippet";
 
-pub(super) fn snippet_column(snippets: &[Snippet], is_plain: bool) -> ArrayRef {
+/// The values of that column.
+pub fn snippet_column(snippets: &[Snippet], is_plain: bool) -> ArrayRef {
     if is_plain {
         return Arc::new(StringArray::from_iter_values(snippets.iter().map(|snippet| &snippet.text)));
     }

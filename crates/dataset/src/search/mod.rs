@@ -33,7 +33,7 @@ pub use distributed::DistributedSearch;
 pub use explain::EXPLAIN_COLUMN;
 pub use hit::Hit;
 pub use hybrid::Ranks;
-pub use markup::SNIPPET_COLUMN;
+pub use markup::{SNIPPET_COLUMN, snippet_column};
 pub use request::{RankingMode, Retrieval, SearchRequest, SearchResponse, SortBy};
 pub use rows::{HitRows, SCORE_COLUMN};
 pub use stream::HitBatches;

@@ -6,6 +6,7 @@
 
 mod characters;
 mod endings;
+mod hashes;
 mod respelling;
 mod scan;
 mod stemmer;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Result};
 
 pub(crate) use characters::{is_southeast_asian, is_unspaced};
+pub use hashes::{hash_words, word_spans};
 pub(crate) use scan::split;
 pub(crate) use stemmer::Stemmer;
 pub(crate) use title::{is_title_term, title_term};

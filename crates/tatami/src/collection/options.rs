@@ -121,7 +121,7 @@ impl AddOptions {
     /// A hash of the options that decide which rows an input gives. It is stored, so an option that is not given must
     /// add nothing to the text that is hashed.
     pub(super) fn hash_for_ledger(&self) -> u64 {
-        let Selection { columns, filter, limit, sample, seed } = &self.selection;
+        let Selection { columns, filter, limit, sample, seed, among: _ } = &self.selection;
         let read = &self.read;
         let CsvOptions { delimiter, quotes, header, skip_lines, nulls, keep_empty_rows, decimal, date_order } =
             &read.csv;

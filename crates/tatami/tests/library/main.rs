@@ -4,6 +4,7 @@
 mod by_value;
 mod collection;
 mod corpus;
+mod curation;
 mod exporting;
 mod golden;
 mod meaning;
