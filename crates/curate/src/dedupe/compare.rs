@@ -21,8 +21,8 @@ use super::unset_bits;
 use crate::scratch::{Entry, Groups, PagedArray, WordLog};
 
 const HUBS: usize = 16;
-/// A template within a template takes one round more.
-const ROUNDS: usize = 3;
+/// How many new buckets a crowd's row is put in, for each round after the first. The last is for templates within templates.
+const REGROUPINGS: [usize; 2] = [4, 1];
 /// About how many rows a thread is given at a time.
 const TASK_ROWS: usize = 1024;
 
@@ -60,8 +60,8 @@ pub(super) fn join_similar(
 
     let mut round = Round { sets: Arc::new(SetStore { log, threshold }), places, crowds, forest, resources };
     round.compare(&mut buckets)?;
-    for _ in 1..ROUNDS {
-        let regrouped = round.regroup(&mut buckets)?;
+    for hashes in REGROUPINGS {
+        let regrouped = round.regroup(&mut buckets, hashes)?;
         if regrouped.len() == 0 {
             break;
         }
@@ -163,8 +163,8 @@ impl Round<'_> {
         Ok(())
     }
 
-    /// Gives new hashes to the rows of each crowd that are outside its first hub's cluster.
-    fn regroup(&mut self, buckets: &mut Buckets) -> Result<Groups> {
+    /// Gives this many new `hashes` to the rows of each crowd that are outside its first hub's cluster.
+    fn regroup(&mut self, buckets: &mut Buckets, hashes: usize) -> Result<Groups> {
         self.resources.begin("dividing templates", Some(buckets.members), Unit::Items);
         let mut groups = Groups::new(&self.resources.share(REGROUP_SHARE));
         let mut take_in = |entries: Result<Vec<Entry>>| entries?.into_iter().try_for_each(|entry| groups.push(entry));
@@ -199,7 +199,7 @@ impl Round<'_> {
                     None => Arc::clone(template.insert(Arc::new(self.sets.union(&hubs)?))),
                 };
                 let sets = self.sets.clone();
-                running.push(move || sets.hash_outside(&template, bucket.hash, &members));
+                running.push(move || sets.hash_outside(&template, bucket.hash, hashes, &members));
                 while running.is_full() {
                     running.pop().map(&mut take_in).transpose()?;
                 }

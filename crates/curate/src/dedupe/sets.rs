@@ -82,16 +82,34 @@ impl SetStore {
         Ok(all)
     }
 
-    /// For each member, a MinHash of its shingles outside `template`. Each `seed` gives other hashes.
-    pub fn hash_outside(&self, template: &HashSet<u64>, seed: u64, members: &[Member]) -> Result<Vec<Entry>> {
-        let entry = |member: &Member| {
+    /// For each member, the `count` least hashes of its shingles outside `template`. Each `seed` gives other hashes.
+    pub fn hash_outside(
+        &self,
+        template: &HashSet<u64>,
+        seed: u64,
+        count: usize,
+        members: &[Member],
+    ) -> Result<Vec<Entry>> {
+        let mut entries = Vec::with_capacity(members.len() * count);
+        let mut hashes = Vec::new();
+        for member in members {
             Cancel::check_current()?;
             let shingles = self.shingles(member)?;
-            let outside = shingles.iter().filter(|shingle| !template.contains(shingle));
-            let least = outside.map(|shingle| mix(shingle ^ seed)).min().unwrap_or(0);
-            Ok(Entry::new(mix(least ^ seed), seed, member.row))
-        };
-        members.iter().map(entry).collect()
+            hashes.clear();
+            hashes.extend(
+                shingles.iter().filter(|shingle| !template.contains(shingle)).map(|shingle| mix(shingle ^ seed)),
+            );
+            if hashes.len() > count {
+                hashes.select_nth_unstable(count);
+                hashes.truncate(count);
+            } else if hashes.len() < count {
+                // Rows with next to nothing of their own share a bucket too.
+                hashes.push(0);
+            }
+            // The least hashes start with zeros, and would all fall in one bin.
+            entries.extend(hashes.iter().map(|hash| Entry::new(mix(hash ^ seed), seed, member.row)));
+        }
+        Ok(entries)
     }
 
     fn shingles(&self, member: &Member) -> Result<Cow<'_, [u64]>> {

@@ -146,7 +146,7 @@ fn a_late_row_that_is_the_bare_template_joins_the_whole_crowd() {
 
 #[test]
 fn pairs_are_found_within_a_crowd_that_is_just_under_the_threshold() {
-    // Twins have a similarity of 62/74, and others 60/76. Without the later rounds, about one pair in seven is missed.
+    // Twins have a similarity of 62/74, and others 60/76. Without the later rounds, about one pair in four is missed.
     let own = |id: i64| (0..8).map(move |word| format!("p{}x{word}", if word < 2 { id / 2 * 2 } else { id }));
     let pages: Vec<Page> = (0..1600).map(|id| templated(id, own(id))).collect();
     let kept = kept_ids(&open(&stored(&pages, 1)), &near(0.8));
