@@ -202,7 +202,7 @@ class Bench:
                 seconds, peak, lines = self.best(*command, cores=cores)
                 figures = f"{seconds:.2f} s, {seconds / floor:.2f}x a scan of {floor:.2f} s, {peak:.0f} MB"
                 print(f"overlap {flags}, {cores} cores: {figures}, {len(lines)} pairs")
-        self.check_overlap(questions, texts)
+        self.check_overlap(questions, texts[:2000])
 
     def check_overlap(self, questions: list[str], texts: list[str]) -> None:
         """Against sets in Python, on the first rows. Both are cut down to ASCII, where the words are plain to see."""
@@ -212,13 +212,8 @@ class Bench:
             for gram in shingles(words, min(13, len(words))):
                 holders.setdefault(gram, set()).add(number)
         lengths = {len(gram) for gram in holders}
-        grams = (
-            (row, gram)
-            for row, words in enumerate(rows)
-            for n in lengths
-            for gram in shingles(words, n) & holders.keys()
-        )
-        expected = sorted({(number, row) for row, gram in grams for number in holders[gram]})
+        grams = ((row, gram) for row, words in enumerate(rows) for n in lengths for gram in shingles(words, n))
+        expected = sorted({(number, row) for row, gram in grams for number in holders.get(gram, ())})
         paths = [
             self.collection(f"{name}-{self.args.rows.stem}", map(" ".join, each))
             for name, each in [("rows", rows), ("asked", asked)]

@@ -9,6 +9,7 @@
 
 mod columns;
 mod dedupe;
+mod hash;
 mod keys;
 mod overlap;
 mod scan;

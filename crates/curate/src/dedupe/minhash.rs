@@ -7,6 +7,7 @@ use fearless_simd::{Level, dispatch, prelude::*, u32x16};
 use serde::{Deserialize, Serialize};
 
 use super::shingles::{SHINGLE_WORDS, shingles};
+use crate::hash::mix;
 
 const HASHES: usize = 128;
 /// How many hash functions are applied in one pass. Their factors and minima about fill the registers of AVX2.
@@ -30,13 +31,6 @@ static FACTORS: [u32; HASHES] = {
     }
     factors
 };
-
-/// The finaliser of SplitMix64.
-pub(super) const fn mix(mut value: u64) -> u64 {
-    value = (value ^ value >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    value = (value ^ value >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    value ^ value >> 31
-}
 
 /// How a signature is cut. Two rows are candidates if they agree in all the values of any one band.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

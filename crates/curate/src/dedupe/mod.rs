@@ -46,6 +46,9 @@ const FOREST_SHARE: usize = 15;
 const FINGERPRINTS_SHARE: usize = 10;
 const BANDS_SHARE: usize = 35;
 
+/// The bands of a copy are dropped in the end. Remembering this many fingerprints drops most of them at once.
+const RECENT_FINGERPRINTS: usize = 1 << 12;
+
 /// A search for duplicates, and what can be done with them.
 #[derive(Clone, Copy)]
 pub struct DedupeJob<'a> {
@@ -70,12 +73,15 @@ impl DedupeJob<'_> {
         let mut fingerprints = Groups::new(&resources.share(FINGERPRINTS_SHARE));
         let mut bands = Groups::new(&resources.share(BANDS_SHARE));
         let step = options.near.map_or(Step::Digest, |threshold| Step::Sketch(Bands::for_threshold(threshold)));
+        let mut recent = vec![None; RECENT_FINGERPRINTS];
         corpus.read("reading", step, None, &mut |first_row, words| {
             for record in records(&words) {
                 let Some((&[high, low], band_hashes)) = record.payload.split_first_chunk() else { continue };
                 let row = first_row + record.row;
                 fingerprints.push(Entry::new(high, low, row))?;
-                band_hashes.iter().try_for_each(|&hash| bands.push(Entry::new(hash, 0, row)))?;
+                if recent[low as usize % RECENT_FINGERPRINTS].replace([high, low]) != Some([high, low]) {
+                    band_hashes.iter().try_for_each(|&hash| bands.push(Entry::new(hash, 0, row)))?;
+                }
             }
             Ok(())
         })?;

@@ -6,9 +6,12 @@ use fearless_simd::{Level, dispatch};
 use foldhash::HashSet;
 use tatami_runtime::{Cancel, Result};
 
-use super::minhash::mix;
 use super::shingles::{intersection, jaccard, least_difference, parity_limbs};
+use crate::hash::mix;
 use crate::scratch::{Entry, WordLog};
+
+/// A comparison keeps the sets that it has read, until they have this many shingles.
+const MAX_KEPT_SHINGLES: usize = 1 << 17;
 
 pub(super) type RowPairs = Vec<(u64, u64)>;
 
@@ -49,6 +52,8 @@ impl SetStore {
     fn compare(&self, Comparison { members, hubs }: &mut Comparison, pairs: &mut RowPairs) -> Result<()> {
         let parity_of = |member: &Member| self.log.read(member.position, parity_limbs(member.size));
         let parities = members.iter().map(parity_of).collect::<Result<Vec<_>>>()?;
+        let mut sets = vec![None; members.len()];
+        let mut kept_shingles = 0;
         for later in 1..members.len() {
             Cancel::check_current()?;
             for earlier in 0..later.min(*hubs) {
@@ -59,10 +64,23 @@ impl SetStore {
                 }
                 let sizes = left.size + right.size;
                 let reaches = |shared| jaccard(shared, sizes) >= self.threshold;
-                if reaches(left.size.min(right.size))
-                    && reaches((sizes - least_difference(&parities[earlier], &parities[later])) / 2)
-                    && reaches(intersection(&self.shingles(&left)?, &self.shingles(&right)?))
+                if !reaches(left.size.min(right.size))
+                    || !reaches((sizes - least_difference(&parities[earlier], &parities[later])) / 2)
                 {
+                    continue;
+                }
+                if kept_shingles > MAX_KEPT_SHINGLES {
+                    sets.fill(None);
+                    kept_shingles = 0;
+                }
+                for index in [earlier, later] {
+                    if sets[index].is_none() {
+                        sets[index] = Some(self.shingles(&members[index])?);
+                        kept_shingles += members[index].size;
+                    }
+                }
+                let set = |index: usize| sets[index].as_deref().unwrap_or_default();
+                if reaches(intersection(set(earlier), set(later))) {
                     pairs.push((left.row, right.row));
                     for member in members.iter_mut().filter(|member| member.cluster == right.cluster) {
                         member.cluster = left.cluster;

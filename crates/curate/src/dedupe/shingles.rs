@@ -2,13 +2,13 @@
 //!
 //! A set is stored as its sorted hashes and a *parity map*, in which each shingle flips one bit. Shingles that two sets
 //! share cancel out, so the bits in which their maps differ are never more than the shingles in which the sets do. That
-//! rules out most dissimilar pairs from an eighth of the bytes or less, and never a similar one.
+//! rules out most dissimilar pairs from a few percent of the bytes, and never a similar one.
 
 use std::cmp::Ordering;
 
 pub(super) const SHINGLE_WORDS: usize = 5;
 /// A parity map has at least this many bits for each shingle, so that few differences hide each other.
-const BITS_PER_SHINGLE: usize = 4;
+const BITS_PER_SHINGLE: usize = 8;
 
 /// The hash of each run of five words, given the hash of each word.
 #[inline(always)]

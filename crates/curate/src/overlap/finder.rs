@@ -1,6 +1,6 @@
 //! Finds the queries' n-grams in a text, without looking at each place where one might start.
 //!
-//! Any 13 words in a row hold a run of 8 that starts at a multiple of 6. So only those runs, the *anchors*, are hashed
+//! Any 13 words in a row hold a run of 6 that starts at a multiple of 8. So only those runs, the *anchors*, are hashed
 //! and tested against a Bloom filter of the runs in the queries. Where one passes, the n-grams around it are looked up.
 //! Queries shorter than n need shorter anchors, and take a pass for each class of lengths.
 
@@ -9,15 +9,28 @@ use tatami_runtime::{Cancel, Result};
 use tatami_search::analyser::hash_words;
 
 use super::grams::{Queries, hash_of};
+use crate::hash::mix;
 
 /// The least length of each class of short queries.
-const CLASSES: [usize; 5] = [1, 2, 3, 5, 8];
+const CLASSES: [usize; 5] = [1, 2, 3, 6, 9];
 /// Longer anchors would be no rarer.
-const MAX_ANCHOR: usize = 8;
+const MAX_ANCHOR: usize = 6;
 /// A filter has at least this many bits for each n-gram, and three of them are set for an anchor.
 const BITS_PER_GRAM: usize = 16;
 /// How many rows are searched between two looks at the cancel switch.
 const CHECK_ROWS: usize = 256;
+
+/// Sets of three bits. Loading one is quicker than putting it together.
+static PATTERNS: [u64; 512] = {
+    let mut patterns = [0; _];
+    let mut index = 0;
+    while index < patterns.len() {
+        let bits = mix(index as u64 + 1);
+        patterns[index] = 1 << (index % 64) | 1 << (bits % 64) | 1 << (bits >> 58);
+        index += 1;
+    }
+    patterns
+};
 
 /// The first place in a text where an n-gram is.
 #[derive(Clone, Copy)]
@@ -99,8 +112,7 @@ impl Pass {
 
     #[inline(always)]
     fn place(&self, hash: u64) -> (usize, u64) {
-        let limb = (hash >> 18) as usize & (self.filter.len() - 1);
-        (limb, 1 << (hash % 64) | 1 << ((hash >> 6) % 64) | 1 << ((hash >> 12) % 64))
+        ((hash >> 32) as usize & (self.filter.len() - 1), PATTERNS[hash as usize % PATTERNS.len()])
     }
 
     fn find(&self, queries: &Queries, words: &[u64], hits: &mut Vec<Hit>) {
@@ -111,25 +123,33 @@ impl Pass {
             3 => self.find_by::<3>(queries, words, hits),
             4 => self.find_by::<4>(queries, words, hits),
             5 => self.find_by::<5>(queries, words, hits),
-            6 => self.find_by::<6>(queries, words, hits),
-            7 => self.find_by::<7>(queries, words, hits),
             _ => self.find_by::<MAX_ANCHOR>(queries, words, hits),
         }
     }
 
     fn find_by<const ANCHOR: usize>(&self, queries: &Queries, words: &[u64], hits: &mut Vec<Hit>) {
-        let mut at = 0;
-        while let Some(anchor) = words.get(at..at + ANCHOR) {
-            let (limb, bits) = self.place(hash_of(anchor));
-            if self.filter[limb] & bits == bits {
-                self.look_around(queries, words, at, hits);
-            }
-            at += self.stride;
+        let mut from = 0;
+        while let Some(at) = self.next_anchor::<ANCHOR>(words, from) {
+            self.look_around(queries, words, at, hits);
+            from = at + self.stride;
         }
     }
 
+    /// The first anchor that passes the filter, from the one `at` on. Its loop calls nothing, and so stays in registers.
+    #[inline(never)]
+    fn next_anchor<const ANCHOR: usize>(&self, words: &[u64], mut at: usize) -> Option<usize> {
+        let last = words.len().checked_sub(ANCHOR)?;
+        while at <= last {
+            let (limb, bits) = self.place(hash_of(&words[at..][..ANCHOR]));
+            if self.filter[limb] & bits == bits {
+                return Some(at);
+            }
+            at += self.stride;
+        }
+        None
+    }
+
     /// Looks up the n-grams that start after the previous anchor, and no later than the one `at`.
-    #[cold]
     fn look_around(&self, queries: &Queries, words: &[u64], at: usize, hits: &mut Vec<Hit>) {
         for position in (at + 1).saturating_sub(self.stride)..=at {
             let runs = self.lengths.iter().filter_map(|length| words.get(position..position + length));
