@@ -75,7 +75,7 @@ pub fn write(mut rows: Rows, output: &Location, options: &ConvertOptions, resour
 }
 
 /// The system's temporary folder is often held in memory, so spills go where the output is known to fit.
-pub(crate) fn spilling_beside(output: &Location, resources: &Resources) -> Resources {
+pub fn spilling_beside(output: &Location, resources: &Resources) -> Resources {
     let beside = output.as_path().and_then(Path::parent).map(|folder| Path::new(".").join(folder));
     Resources { temp_dir: resources.temp_dir.clone().or(beside), ..resources.clone() }
 }

@@ -14,6 +14,7 @@ pub use tatami_runtime::{DEFAULT_MEMORY, MemoryGate, action, message, option, re
 pub use tatami_sql::{is_complete, statements};
 pub use tatami_storage::{discard_unfinished, set_remote_resources};
 
+pub use crate::convert::spilling_beside;
 pub use crate::curate::{check_output, dedupe_on, open_queries, overlap_table};
 pub use crate::indexing::{open_for_request, open_for_search};
 pub use crate::request::{IndexChoice, option_from_json};

@@ -7,7 +7,7 @@ use clap::Args;
 use tatami::arrow::array::{AsArray, RecordBatch};
 use tatami::arrow::datatypes::UInt64Type;
 use tatami::internal::figures::counted;
-use tatami::internal::{check_output, open_queries, overlap_table};
+use tatami::internal::{check_output, open_queries, overlap_table, spilling_beside};
 use tatami::{OverlapOptions, Resources, Result, Rows};
 
 use crate::options::{InputArgs, OutputArgs, SelectionArgs, SourceArgs};
@@ -47,6 +47,7 @@ pub struct OverlapCommand {
 impl OverlapCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let export = self.output.export()?;
+        let resources = &export.as_ref().map_or(resources.clone(), |export| spilling_beside(&export.output, resources));
         let source = self.source.open(resources)?;
         let (read, _) = self.input.request(&SelectionArgs::default())?.finish(self.output.replaces())?;
         let mut queries = open_queries(&self.inputs, &read, resources)?;
