@@ -22,9 +22,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 THRESHOLD = 0.8
-PAIRS = 2000
+PAIRS = 1000
 QUESTIONS = 10_000
 PASSES = 3
+#: rensa is timed on this much text. Its index is then small, which is in its favour.
+PEER_CHARACTERS = 100_000_000
 #: Runs the command from a small process, since a child's peak memory starts at its parent's.
 MEASURE = """import os, subprocess, sys, time
 start = time.perf_counter()
@@ -110,7 +112,7 @@ class Bench:
         from rensa import RMinHash, RMinHashLSH
 
         index = RMinHashLSH(THRESHOLD, 128, 16)
-        rows = found = 0
+        size = rows = found = 0
         own = 0.0
         start = time.perf_counter()
         for texts in self.texts():
@@ -121,10 +123,15 @@ class Bench:
             found += sum(index.insert_matrix_and_query_duplicate_flags(matrix, rows))
             own += time.perf_counter() - before
             rows += len(texts)
+            size += sum(map(len, texts))
+            if size > PEER_CHARACTERS:
+                break
         seconds = time.perf_counter() - start
-        size = sum(len(text.encode()) for texts in self.texts() for text in texts)
+        size = sum(len(text.encode()) for text in itertools.islice(itertools.chain.from_iterable(self.texts()), rows))
         os.sched_setaffinity(0, cores)
-        print(f"rensa: {seconds:.2f} s, {size / 1e6 / seconds:.1f} MB/s, {found} found; {own:.2f} s on ready shingles")
+        print(
+            f"rensa: {seconds:.2f} s, {size / 1e6 / seconds:.1f} MB/s, {found} found; {size / 1e6 / own:.0f} MB/s on ready shingles"
+        )
 
     def recall(self) -> None:
         """Real texts, each with a copy that is edited until it has about the wanted similarity."""
@@ -174,7 +181,7 @@ class Bench:
                 self.run("sql", f"COPY ({rows}) TO '{part}'")
                 self.run("collection", "add", crawl, part, "--changed", "add", "--no-merge")
                 part.unlink()
-        for memory in ["1GiB", "200MB"]:
+        for memory in ["200MB", "1GiB"]:
             flags = ["--column", "text", "--near", THRESHOLD, "--mark", "of", "--memory", memory]
             seconds, peak, lines = self.run("dedupe", crawl, *flags)
             print(
