@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, cast
 
 import pyarrow as pa
@@ -28,10 +28,12 @@ class DedupeOptions(ResourceOptions, total=False):
     keep: str | None
     #: An earlier source with the same column. Rows that repeat its rows go too.
     against: Source | None
-    #: Where to write the rows that stay, with `format`, `shard_size` and `force` as in `Dataset.export`.
+    #: Where to write the rows that stay, with the next five as in `Dataset.export`.
     output: PathLike | None
     format: str | None
     shard_size: int | str | None
+    shards: int | None
+    partition_by: str | Sequence[str] | None
     force: bool | None
     #: A column of a collection, to be null in a row that stays, and else the kept row's key.
     mark: str | None
@@ -87,6 +89,8 @@ def dedupe_with(workers: object, source: Source, column: str, options: Mapping[s
     earlier = None if against is None else _opened(against, rest)[0]._native
     if rest.get("output") is not None:
         rest["output"] = os.fspath(rest["output"])
+    if isinstance(rest.get("partition_by"), str):
+        rest["partition_by"] = [rest["partition_by"]]
     summary = json.loads(_native.dedupe(dataset._native, column, earlier, workers, rest))
     return Deduped(**{**summary, "largest": [Cluster(**cluster) for cluster in summary["largest"]]})
 

@@ -50,6 +50,12 @@ def test_a_kept_row_with_no_key_cannot_mark_its_duplicates(tmp_path):
     assert collection.open().version == 1
 
 
+def test_the_kept_rows_can_be_sharded(crawl, tmp_path):
+    tatami.dedupe(crawl, "text", near=0.8, output=tmp_path / "parts", format="parquet", shards=2)
+    files = sorted((tmp_path / "parts").glob("*.parquet"))
+    assert [pq.read_table(file)["id"].to_pylist() for file in files] == [[10, 11], [13, 15]]
+
+
 def test_wrong_options_are_refused(crawl):
     with pytest.raises(ValueError, match="exactly one"):
         tatami.dedupe(crawl, "text")

@@ -78,11 +78,13 @@ pub fn dedupe(
 fn action(keywords: &Keywords<'_>) -> PyResult<DedupeAction> {
     let format = keywords.take::<String>("format")?.map(|name| name.parse()).transpose().map_err(raise)?;
     let shard_bytes = keywords.take::<ByteSize>("shard_size")?.map(ByteSize::bytes).transpose()?;
+    let shards = keywords.take("shards")?;
+    let partition_by = keywords.take("partition_by")?.unwrap_or_default();
     let replace = keywords.take("force")?.unwrap_or(false);
     match (keywords.take::<String>("output")?, keywords.take("mark")?, keywords.take("delete")?.unwrap_or(false)) {
         (Some(output), None, false) => {
             let export = Export::to(Location::parse(&output).map_err(raise)?);
-            Ok(DedupeAction::Export(Export { format, shard_bytes, replace, ..export }))
+            Ok(DedupeAction::Export(Export { format, shard_bytes, shards, partition_by, replace, ..export }))
         }
         (None, Some(column), false) => Ok(DedupeAction::Mark(column)),
         (None, None, true) => Ok(DedupeAction::Delete),

@@ -6,6 +6,7 @@ use tatami_runtime::{Action, action, message, option};
 
 use crate::collection::{Collection, Snapshot};
 use crate::convert::spilling_beside;
+use crate::table::refuse_inputs_within;
 use crate::{
     Dataset, DedupeOptions, Deduped, Error, Export, OverlapOptions, Resources, Result, Rows, Selection, Table,
 };
@@ -67,10 +68,14 @@ pub fn dedupe_rows(source: &Dataset, options: &DedupeOptions) -> Result<(Rows, D
 
 /// Fails for an output that would be refused only once the long search is over, or that is the `other` input.
 pub fn check_output(table: &Table, export: &Export, other: Option<&Dataset>) -> Result<()> {
+    export.check()?;
     export.format()?;
-    table.refuse_as_output(&export.output)?;
-    if let Some(other) = other {
-        Table::Stored(other.clone()).refuse_as_output(&export.output)?;
+    let other = other.map(|other| Table::Stored(other.clone()));
+    for input in std::iter::once(table).chain(&other) {
+        input.refuse_as_output(&export.output)?;
+        if export.is_folder() {
+            refuse_inputs_within(&export.output, input.files())?;
+        }
     }
     // Creating a file that exists fails in the usual words.
     if !export.replace && !export.output.is_remote() && export.output.stat()?.is_some() {

@@ -25,6 +25,8 @@ fn dedupe_writes_the_rows_that_stay_and_says_what_went() {
     assert_eq!(sandbox.column("cat kept.parquet", "n"), [0, 1]);
     assert_eq!(sandbox.column("dedupe notes.tatami --column meta.body --keep max:n -o -", "n"), [1, 2, 3]);
     assert_eq!(sandbox.column("dedupe notes.tatami --column n -o -", "n"), [0, 1, 2, 3]);
+    sandbox.ok("dedupe crawl --column text -o parts --shards 3");
+    assert_eq!(sandbox.column("cat parts", "n"), [0, 1, 2]);
     sandbox.ok("dedupe notes.tatami --column text --near 0.8 --keep longest -o kept.tatami");
     assert_eq!(sandbox.column("search kept.tatami fox", "n"), [2]);
 }

@@ -151,7 +151,7 @@ impl Export {
         Ok(())
     }
 
-    fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         let exclusive = |first, second| {
             Err(Error::usage(message![option(first), " and ", option(second), " cannot be used together"]))
         };
