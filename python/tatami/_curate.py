@@ -13,7 +13,7 @@ from . import _native
 from ._collection import Collection
 from ._dataset import Dataset, open
 from ._options import InputOptions, Inputs, PathLike, ResourceOptions, names_of
-from ._writing import ArrowStream, stream_of
+from ._streams import ArrowStream, stream_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
