@@ -1,6 +1,7 @@
 //! The `tatami` and `sdb` commands. They only translate: all that they can do is in the `tatami` crate.
 
 mod commands;
+mod help;
 mod interrupt;
 mod mistakes;
 mod options;
@@ -9,7 +10,7 @@ mod wording;
 
 use std::ffi::OsString;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 pub use mimalloc::MiMalloc as Allocator;
 use tatami::{ErrorKind, Result};
 
@@ -49,7 +50,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     if let Err(error) = mistakes::refuse_unquoted_filter(&args) {
         return exit_status(Err(error), &CommandWording);
     }
-    execute(args, |cli: Cli| {
+    execute(help::with_help(Cli::command()), args, |cli: Cli| {
         let wording = cli.command.wording();
         let outcome = cli.resources.run(cli.command.role(), wording, |resources| cli.command.run(resources));
         exit_status(outcome, wording)
@@ -58,15 +59,19 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
 
 /// Runs an `sdb` command line, and returns its exit status.
 pub fn run_sdb(args: impl IntoIterator<Item = OsString>) -> u8 {
-    execute(args.into_iter().map(respell), |cli: SdbCli| {
+    execute(SdbCli::command(), args.into_iter().map(respell), |cli: SdbCli| {
         let outcome = cli.resources.run(options::Role::Job, &SdbWording, |resources| cli.command.run(resources));
         exit_status(outcome, &SdbWording)
     })
 }
 
-fn execute<Args: Parser>(args: impl IntoIterator<Item = OsString>, job: impl FnOnce(Args) -> u8) -> u8 {
+fn execute<Args: Parser>(
+    command: clap::Command,
+    args: impl IntoIterator<Item = OsString>,
+    job: impl FnOnce(Args) -> u8,
+) -> u8 {
     tatami::formats::silence_caught_panics();
-    match Args::try_parse_from(args) {
+    match command.try_get_matches_from(args).and_then(|matches| Args::from_arg_matches(&matches)) {
         Ok(args) => job(args),
         Err(usage) => {
             // The message may repeat an argument, and so a signed URL.

@@ -26,15 +26,15 @@ use crate::wording::{CommandWording, SdbWording, SharedWording};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Write Parquet, JSON, CSV, WARC or a folder of text to one file, with a search index if asked
+    /// Write Parquet, JSON, CSV, WARC or a folder of text to one file
     Convert(Box<convert::ConvertCommand>),
-    /// Rank rows by BM25F
+    /// Rank rows by words, by vectors or by both
     Search(search::SearchCommand),
     /// Print rows, or write them in another format
     Cat(cat::CatCommand),
     /// Look rows up by key
     Get(get::GetCommand),
-    /// Explain a file: its layout, its columns' encodings, its index, and what a filter skips
+    /// Explain a file's layout, encodings and indexes, and what a filter skips
     Inspect(inspect::InspectCommand),
     /// Answer searches and look-ups over HTTP, with a search page
     Serve(serve::ServeCommand),
@@ -48,7 +48,7 @@ pub enum Command {
     Dedupe(dedupe::DedupeCommand),
     /// Find the rows that share a run of words with other texts, such as a benchmark's questions
     Overlap(overlap::OverlapCommand),
-    /// Add or replace the search index of existing files
+    /// Add or replace the indexes of existing files
     Index(index::IndexCommand),
     /// Check every checksum, statistic and index entry against the data
     Verify(verify::VerifyCommand),
