@@ -95,6 +95,7 @@ impl Command {
             Self::Sql(command) if command.is_shell() => Role::Session,
             Self::Serve(_) => Role::Session,
             Self::Search(_) => Role::Search,
+            Self::Dedupe(_) | Self::Overlap(_) => Role::Sweep,
             _ => Role::Job,
         }
     }

@@ -44,6 +44,8 @@ pub struct ResourceArgs {
 pub enum Role {
     /// It holds rows, and stops at Ctrl-C.
     Job,
+    /// A job that reads each row group once or twice, and fills its own budget. A large cache would only add to that.
+    Sweep,
     /// The same, but Ctrl-C means something other than "stop and exit" to it.
     Session,
     /// It holds little but what it has read of indexes.
@@ -70,6 +72,7 @@ impl ResourceArgs {
         };
         tatami::set_cache_limit(match role {
             Role::Search => (memory - memory / 16).saturating_sub(SEARCH_OVERHEAD).max(memory / 2),
+            Role::Sweep => resources.memory / 8,
             Role::Job | Role::Session => resources.memory / 4 * 3,
         });
         tatami::internal::set_remote_resources(&resources);
