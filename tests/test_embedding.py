@@ -109,9 +109,45 @@ def test_another_model_is_refused_before_anything_is_written(embedded, endpoint)
     assert embedded.open().version == version
 
 
+def test_the_model_outlasts_a_new_index_and_a_copy_and_no_other_is_mixed_in(embedded, tmp_path):
+    def models(source):
+        return [index["model"] for index in tatami.open(source).inspect()["vectors"]]
+
+    run("index", embedded.path, "--vector", "v:dot")
+    run("convert", embedded.path, tmp_path / "copy.tatami", "--vector", "v")
+    assert models(embedded.path) == models(tmp_path / "copy.tatami") == ["toy-1"]
+    embedded.add(pa.table({"id": [300], "text": ["new"]}), vector="v:dot")
+
+    other = tatami.Collection(tmp_path / "other")
+    other.add(pa.table({"id": [400], "text": ["sea"]}))
+    other.embed("v", "text", lambda texts: map(vector_of, texts), model="other")
+    other.open().export(tmp_path / "other.tatami")
+    for source in (other.path, tmp_path / "other.tatami"):
+        assert '"toy-1" and "other"' in run("collection", "add", embedded.path, source, status=1)
+    (tmp_path / "new").mkdir()
+    both = [tmp_path / "copy.tatami", tmp_path / "other.tatami"]
+    assert "cannot be compared" in run("collection", "add", tmp_path / "mixed", *both, status=1)
+    assert "cannot be compared" in run("convert", tmp_path / "*.tatami", tmp_path / "new/both.tatami", status=1)
+
+
+def test_a_bad_vector_is_refused_in_any_file_and_named_by_its_row(embedded):
+    embedded.add(pa.table({"id": [300, 301, 302], "text": ["a", "b", "c"]}), no_merge=True)
+    embedded.delete("id IN (7, 300)")
+    version = embedded.open().version
+    short = pa.table({"id": [302], "v": [[1.0, 2.0]]})
+    for write in (embedded.merge, lambda rows: embedded.add(rows, missing="null")):
+        with pytest.raises(tatami.InputError, match="2 dimensions, and the others have 32"):
+            write(short)
+    with pytest.raises(tatami.InputError, match="row 300.*all zeros"):
+        embedded.merge(pa.table({"id": [302], "v": [[0.0] * DIMENSIONS]}))
+    assert (embedded.open().version, embedded.open()[300]["id"]) == (version, 302)
+
+
 def test_only_text_is_embedded_and_only_into_vectors(crawl, endpoint):
     with pytest.raises(ValueError, match="only text is embedded"):
         crawl.embed("v", "id", endpoint.url)
+    with pytest.raises(ValueError, match="nope"):
+        crawl.embed("v", "text", endpoint.url, where="nope = 1")
     assert endpoint.requests == []
     with pytest.raises(ValueError, match="text"):
         crawl.embed("text", "text", endpoint.url)

@@ -75,3 +75,17 @@ def test_overlap_takes_files_and_tables(crawl, tmp_path):
         "share": [1, 0.5, 0.5, 0.5],
     }
     assert tatami.overlap(crawl.path, tmp_path / "quiz.parquet", "q", ngram=4, plain=True) == pairs
+
+
+def test_marks_replace_earlier_marks_but_never_other_values(tmp_path):
+    crawl = tatami.Collection(tmp_path / "crawl")
+    crawl.add(pa.table({"url": ["a", "b"], "title": ["A", "B"], "text": ["same", "same"]}), key="url")
+    with pytest.raises(ValueError, match='overwrite column "title"'):
+        tatami.dedupe(crawl, "text", mark="title")
+    tatami.dedupe(crawl, "text", mark="of")
+    crawl.add(pa.table({"url": ["c"], "title": ["C"], "text": ["same"]}))
+    crawl.compact()
+    crawl.rename("of", "duplicate_of")
+    tatami.dedupe(crawl, "text", mark="duplicate_of")
+    rows = crawl.open().read(["title", "duplicate_of"]).to_pydict()
+    assert rows == {"title": ["A", "B", "C"], "duplicate_of": [None, "a", "a"]}

@@ -197,7 +197,13 @@ pub(crate) fn kept_vectors(dataset: &Dataset, kept: &Schema) -> Result<Vec<Vecto
     let mut specs = dataset.vector_specs()?.to_vec();
     specs.retain(|spec| kept.index_of(&spec.column).is_ok());
     specs.dedup_by(|later, earlier| later.column == earlier.column);
-    Ok(specs)
+    with_models(&specs, dataset)
+}
+
+/// `specs`, each with the model that made the dataset's vectors in its column.
+pub(crate) fn with_models(specs: &[VectorSpec], dataset: &Dataset) -> Result<Vec<VectorSpec>> {
+    let with_model = |spec: &VectorSpec| spec.with_model_of(dataset.vector_specs()?);
+    specs.iter().map(with_model).collect::<Result<_>>().map_err(|error| error.at(dataset.location()))
 }
 
 /// A new index like that of the dataset's first file, less the fields whose columns `kept` lacks.

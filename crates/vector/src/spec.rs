@@ -122,6 +122,21 @@ impl VectorSpec {
         Self { column: column.into(), metric, model: None }
     }
 
+    /// The same index, with the model that `known` record for its column. It fails if they, or it, name different ones.
+    pub fn with_model_of(&self, known: &[Self]) -> Result<Self> {
+        let of_column = std::iter::once(self).chain(known).filter(|spec| spec.column == self.column);
+        let mut models = of_column.filter_map(|spec| spec.model.as_ref());
+        let model = models.next();
+        match model.zip(models.find(|other| Some(*other) != model)) {
+            Some((one, other)) => Err(Error::input(format!(
+                "column {:?} would have vectors of both {one:?} and {other:?}, which cannot be compared",
+                self.column
+            ))
+            .with_hint("leave that column out of one input, and embed its rows again")),
+            None => Ok(Self { model: model.cloned(), ..self.clone() }),
+        }
+    }
+
     /// Parses `COLUMN` or `COLUMN:METRIC`. A name with a colon in it is written in double quotes.
     pub fn parse(text: &str) -> Result<Self> {
         let (column, metric) = Self::parse_parts(text)?;

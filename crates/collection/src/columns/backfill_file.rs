@@ -107,7 +107,8 @@ impl Backfill {
         edit.files = vec![file.clone()];
         let schema =
             edit.make_room_for(&Schema::new(vec![Field::new(&self.column, computed.data_type, true)]), INPUT, 0..0)?;
-        let table = edit.table();
+        // With every file, so that an error can give a row's number.
+        let table = base.variant(edit.state.clone(), base.data_files().to_vec());
         let mut reads = self.columns_read(base)?;
         reads.extend(self.filter.iter().flat_map(|filter| table.columns_read_by(filter)));
         let mut parts = NewParts::new(&table, file, &schema, &reads);

@@ -1,6 +1,7 @@
 //! Fills a column with the embeddings of another's text, and indexes it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arrow::array::{Array, ArrayRef, AsArray, FixedSizeListBuilder, Float32Builder, RecordBatch};
 use arrow::compute::cast;
@@ -23,6 +24,9 @@ use crate::store::collection::Collection;
 const PROBE_TEXT: &str = "tatami";
 /// A batch keeps each request busy so many times, so that few wait for the slowest. A failure loses one batch.
 const ROUNDS_PER_BATCH: usize = 4;
+
+/// Sooner than other backfills, since a model's time is often paid for, and Ctrl-C loses what is not committed.
+const COMMIT_AFTER: Duration = Duration::from_secs(30);
 
 /// Which text is embedded, and where its vectors go.
 #[derive(Clone, Debug)]
@@ -73,6 +77,7 @@ impl Collection {
         let embedder = embedder.model(probe.model);
         let backfill = Backfill {
             filter: Some(options.rows_to_embed()),
+            commit_after: COMMIT_AFTER,
             batch_rows: embedder.texts_at_once().saturating_mul(ROUNDS_PER_BATCH),
             ..Backfill::new(&options.column, &[&options.from], "embed")
         };
@@ -101,6 +106,14 @@ impl Snapshot {
         self.check_has_named_columns()?;
         self.check_name(&options.column)?;
         let dataset = self.dataset(&self.collection().resources);
+        // The filter may name the new column, which is null in every row until it is there.
+        let mut state = self.state().clone();
+        if self.schema().index_of(&options.column).is_err() {
+            state.columns.widen_some(&Schema::new(vec![Field::new(&options.column, DataType::Null, true)]), "")?;
+        }
+        if let Some(filter) = &options.filter {
+            self.variant(state, Vec::new()).dataset(dataset.resources()).scan().filter(filter.clone()).count()?;
+        }
         let text = dataset.projection(Some(&[&options.from]))?;
         let data_type = match text.schema().field(0).data_type() {
             DataType::Dictionary(_, values) => values,

@@ -49,10 +49,11 @@ impl Snapshot {
                 base = base.current()?;
                 base.check_writable()?;
                 let mut edit = Edit::new(&base);
-                match change(&mut edit)? {
-                    Some(result) => Ok(Some((edit.prepare(operation)?, result))),
-                    None => Ok(None),
+                let Some(result) = change(&mut edit)? else { return Ok(None) };
+                if matches!(operation, Operation::Add | Operation::MergeColumns | Operation::Set | Operation::Index) {
+                    edit.check_vector_dimensions()?;
                 }
+                Ok(Some((edit.prepare(operation)?, result)))
             };
             // The store is probed meanwhile, which saves a round trip. The answer matters only if we publish.
             let (probed, attempted) = collection.root.side_by_side(|| collection.probe(), attempt);

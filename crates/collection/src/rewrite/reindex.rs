@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use tatami_dataset::IndexKind;
-use tatami_runtime::{Resources, Result};
+use tatami_runtime::{Error, Place, Resources, Result};
 use tatami_search::IndexSpec;
 use tatami_vector::VectorSpec;
 
@@ -47,6 +47,21 @@ impl Snapshot {
         settle(draft, outcome).map(drop)
     }
 
+    /// An index's writer names a row by its position in `file`. Users know it by its `_row`.
+    fn at_table_row(&self, error: Error, file: &DataFile) -> Error {
+        let position = error.places().find_map(|place| if let Place::Row(row) = place { Some(*row) } else { None });
+        let Some(position) = position.and_then(|position| u32::try_from(position).ok()) else { return error };
+        let Ok(deleted) = file.load_deleted(self.collection()) else { return error };
+        let earlier_files = self.data_files().iter().take_while(|other| other.id() != file.id());
+        let first_row: u64 = earlier_files.map(|other| other.live_rows()).sum();
+        let row = match deleted.contains(position) {
+            true => Place::other("a deleted row, which a compaction removes"),
+            false => Place::Row(first_row + u64::from(position) - deleted.rank(position)),
+        };
+        let places = error.places().map(|place| if matches!(place, Place::Row(_)) { &row } else { place });
+        Error::new(error.kind(), error.cause().clone()).at_all(places.cloned())
+    }
+
     /// Writes an index of one of its files, as a part.
     pub(crate) fn write_index(
         &self,
@@ -57,7 +72,7 @@ impl Snapshot {
     ) -> Result<IndexPart> {
         let dataset = self.dataset_of(&[file.whole()], resources);
         let (output, receipt) = draft.create(ObjectKind::Rows)?;
-        dataset.write_index(&dataset.fragments()[0], kind, output)?;
+        dataset.write_index(&dataset.fragments()[0], kind, output).map_err(|error| self.at_table_row(error, file))?;
         Ok(IndexPart { stored: receipt.finish()?, epoch: self.history().epoch(), section: kind.section() })
     }
 }

@@ -5,15 +5,13 @@
 
 use std::cell::RefCell;
 
-use arrow::datatypes::DataType;
 use tatami_collection::{Collection, QueryResult, Snapshot};
 use tatami_dataset::{Dataset, column_of_field};
 use tatami_runtime::{Error, Result, message, option};
 
-use super::marks::Marks;
+use super::marks::{MARKS_LABEL, Marks};
 use super::outcome::Outcome;
 use super::{DedupeJob, Deduped};
-use crate::columns::is_text;
 
 /// A search may take hours, so it is not repeated for as long as a busy writer keeps winning.
 const MAX_SEARCHES: usize = 5;
@@ -31,7 +29,7 @@ impl DedupeJob<'_> {
         let attempts = Attempts { job: self, latest: RefCell::default() };
         let values_of = |source: &Dataset| -> Result<QueryResult> {
             let marks = Marks::new(column, source, self.options.against.as_ref())?;
-            check_holds_marks(source, &marks)?;
+            check_holds_marks(source, column)?;
             Ok((marks.schema.clone(), Box::new(marks.batches(attempts.outcome(source)?))))
         };
         let updated = collection.set_from(&values_of, false)?;
@@ -56,23 +54,15 @@ impl DedupeJob<'_> {
     }
 }
 
-/// A column of another type is not that of an earlier run, but the user's own data.
-fn check_holds_marks(source: &Dataset, marks: &Marks) -> Result<()> {
-    let mark = marks.schema.field(1);
-    let Ok(existing) = source.schema().field_with_name(mark.name()) else { return Ok(()) };
-    let theirs = existing.data_type();
-    let ours = mark.data_type();
-    let are_both = |is: fn(&DataType) -> bool| is(ours) && is(theirs);
-    if theirs == ours
-        || theirs.is_null()
-        || are_both(is_text)
-        || are_both(DataType::is_integer)
-        || are_both(DataType::is_nested)
-    {
-        return Ok(());
+/// Fails if the column is there, and is the user's own data and not that of an earlier run.
+fn check_holds_marks(source: &Dataset, column: &str) -> Result<()> {
+    match source.schema().field_with_name(column) {
+        Ok(existing) if !existing.metadata().contains_key(MARKS_LABEL) && !existing.data_type().is_null() => {
+            let cause = message![option("mark"), format!(" would overwrite column {column:?}, which holds no marks")];
+            Err(Error::usage(cause).at(source.location()).with_hint("give it a new name, or drop that column first"))
+        }
+        _ => Ok(()),
     }
-    let cause = format!("column {:?} holds {theirs}, and the marks are {ours}", mark.name());
-    Err(Error::usage(cause).at(source.location()).with_hint(message!["give ", option("mark"), " a new name"]))
 }
 
 struct Attempts<'a> {

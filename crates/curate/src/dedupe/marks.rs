@@ -1,5 +1,6 @@
 //! The column that says, for each duplicate, which row was kept in its place.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StructArray, UInt64Array, new_null_array};
@@ -13,6 +14,8 @@ use crate::columns::{is_text, type_of};
 use crate::keys::{key_fields, take_fields};
 
 const BATCH_ROWS: usize = 1 << 15;
+/// A key in the column's metadata, by which a later run knows that it may overwrite the values.
+pub(super) const MARKS_LABEL: &str = "tatami:marks";
 
 pub(super) struct Marks {
     source: Dataset,
@@ -34,7 +37,11 @@ impl Marks {
             [only] => only.data_type().clone(),
             _ => DataType::Struct(key.clone()),
         };
-        let fields = vec![Field::new(ROW_COLUMN, DataType::UInt64, false), Field::new(column, data_type, true)];
+        let label = HashMap::from([(MARKS_LABEL.to_owned(), "duplicate_of".to_owned())]);
+        let fields = vec![
+            Field::new(ROW_COLUMN, DataType::UInt64, false),
+            Field::new(column, data_type, true).with_metadata(label),
+        ];
         Ok(Self { source: source.clone(), earlier: earlier.cloned(), key, schema: Arc::new(Schema::new(fields)) })
     }
 

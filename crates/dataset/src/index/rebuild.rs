@@ -30,6 +30,7 @@ impl Dataset {
     /// The same for the vector index of one column.
     pub fn index_vectors(&self, spec: &VectorSpec) -> Result<()> {
         spec.check(self.schema()).map_err(|error| error.at(self.location()))?;
+        let spec = &spec.with_model_of(self.vector_specs()?).map_err(|error| error.at(self.location()))?;
         match self.catalog() {
             Some(catalog) => catalog.index_vectors(spec, &self.resources),
             None => self.reindex_files(spec),

@@ -9,6 +9,7 @@ use super::input_plan::InputPlan;
 use super::own_columns::OwnColumns;
 use super::{AddOptions, Added, Collection, NewInput, Settings, Snapshot, Staged, commit_own};
 use crate::convert::spilling_beside;
+use crate::indexing::with_models;
 use crate::table::{commit_rejects, select, select_batches, with_own_files, with_own_format};
 use crate::typed::split_names;
 use crate::{Dataset, Error, ErrorKind, Fragment, Location, Resources, Result, Selection, Table, Unit, col};
@@ -101,6 +102,9 @@ impl<'a> AddJob<'a> {
             }
             (fixed, _) => fixed,
         };
+        if let Some(settings) = &settings {
+            plan.files.iter().try_for_each(|file| self.check_models(file, settings))?;
+        }
         // For a file that can be copied, what that holds in memory.
         let copy_bytes = |file: &InputFile| match settings.as_ref().zip(self.as_stored(file)?) {
             Some((settings, stored))
@@ -121,6 +125,20 @@ impl<'a> AddJob<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Fails if the input says that it has vectors of another model than the collection's.
+    fn check_models(&self, file: &InputFile, settings: &Settings) -> Result<()> {
+        let is_taken = |column: &String| self.options.selection.columns.as_ref().is_none_or(|it| it.contains(column));
+        let mut recorded = settings.layout.vectors.clone();
+        recorded.retain(|spec| spec.model.is_some() && is_taken(&spec.column));
+        let is_own = file.entry.location.name().ends_with(FILE_SUFFIX) && !file.is_pipe();
+        if recorded.is_empty() || !(is_own || file.is_table()) {
+            return Ok(());
+        }
+        // A table of another kind records no model, and any other fault is reported when the input is read.
+        let Ok(input) = Dataset::open(&file.entry.location, None, &Resources::default()) else { return Ok(()) };
+        with_models(&recorded, &input).map(drop)
     }
 
     /// The file, open, if it is one of tatami's own and could be copied as it is.

@@ -58,7 +58,9 @@ impl AddOptions {
     /// The settings of a new collection whose first input is `file`. `index` is what was asked for, if anything.
     pub(super) fn like(&self, file: &Fragment, index: Option<IndexSpec>) -> Result<Settings> {
         let index = index.or(file.text_index()?.map(|index| index.spec().clone()));
-        let vectors = if self.vectors.is_empty() { file.vector_specs()? } else { self.vectors.clone() };
+        let own = file.vector_specs()?;
+        let asked = self.vectors.iter().map(|spec| spec.with_model_of(&own)).collect::<Result<Vec<_>>>()?;
+        let vectors = if asked.is_empty() { own } else { asked };
         let layout = Layout { index, vectors, columns: file.write_options()? };
         self.over(Settings { key: self.key.clone(), layout, ..Settings::default() })
     }
@@ -88,7 +90,8 @@ impl AddOptions {
                     " first"
                 ]));
         }
-        if let Some(asked) = self.vectors.iter().find(|asked| !vectors.contains(asked)) {
+        let is_declared = |asked: &VectorSpec| asked.with_model_of(vectors).is_ok_and(|asked| vectors.contains(&asked));
+        if let Some(asked) = self.vectors.iter().find(|asked| !is_declared(asked)) {
             let index = action(Action::Index).on(location).with(option("vector").choose(asked));
             return Err(Error::input(format_args!("it has no vector index {asked}, and an add cannot change that"))
                 .at(location)
