@@ -223,7 +223,7 @@ fn a_request_is_the_same_built_set_by_name_or_read_from_json() {
     };
     let names = ["sort", "distinct", "like", "like_row", "fuzzy", "weights", "ranking", "snippet", "plain"];
     assert_eq!(
-        [&options.map(|(name, _)| name)[..], &names, &["near", "vector", "exact", "recall"]].concat(),
+        [&options.map(|(name, _)| name)[..], &names, &["near", "vector", "retrieval", "exact", "recall"]].concat(),
         SearchRequest::NAMES
     );
     let mut more_by_name = by_name.clone();
