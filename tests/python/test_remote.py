@@ -131,7 +131,7 @@ def test_a_signature_is_never_shown(site, run, table):
         ["search", stored, "oak"],
         ["index", stored],
         ["convert", stored, bad],
-        ["search", "site/a.tatami", "oak", stored],
+        ["search", "site/a.tatami", "oak", "-k", stored],
         ["sql", f"SELECT nothing FROM '{stored}'"],
         ["sql", f"SELECT FROM '{stored}' '{stored}' ,,"],
         ["sql", f"SELECT * FROM search('{missing}', 'oak')"],

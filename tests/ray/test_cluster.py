@@ -62,6 +62,8 @@ def test_workers_evaluate_functions(crawl):
 
 def test_read_pushes_down_and_gives_the_same_rows(crawl):
     assert tatami.ray.read(crawl).count() == len(crawl)
+    assert tatami.ray.read(crawl, where="id > 500").count() == 399
+    assert tatami.ray.read(crawl).filter(expr=col("id") > 500).count() == 399
     rows = tatami.ray.read(crawl.source, where="id < 3 OR id > 500").filter(expr=col("even") & (col("id") < 700))
     expected = crawl.read(["id"], "(id < 3 OR id > 500) AND even AND id < 700").to_pylist()
     assert rows.select_columns(["id"]).sort("id").take_all() == expected

@@ -97,7 +97,7 @@ def test_a_posted_batch_is_counted_sorted_and_mended_as_on_one_machine(url, coll
     assert [row["id"] for row in counted["results"]] == sorted((row["id"] for row in matches), reverse=True)[:10]
     assert misspelt["suggestion"] == "cedar"
     assert post(url, {"q": "oak"}, "text/plain")[0] == 415
-    assert post(url, {"q": "oak", "_padding": " " * 66_000})[0] == 413
+    assert post(url, {"q": "oak", "_padding": " " * 263_000})[0] == 413
 
 
 def test_an_address_beyond_loopback_needs_a_token(collection, monkeypatch):

@@ -95,4 +95,6 @@ def _blocks(
     where = sql.within_limits(sql.all_of([where and f"({where}\n)", pushed.where])) or where
     for batch in dataset_of(ticket).scan(needed, where, shard=shard):
         block = pa.Table.from_batches([batch])
-        yield (block if kept is None else block.filter(kept)).select(names)
+        block = block if kept is None else block.filter(kept)
+        # Ray's count() asks for no column, and a table with none loses its rows on the way.
+        yield block.select(names) if names else pa.table({"_placeholder": pa.nulls(len(block))})
