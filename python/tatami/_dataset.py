@@ -153,9 +153,7 @@ class Dataset(Scannable):
         """
         queries = None if queries is None else _query_list(queries)
         texts, vectors, rest = many_searches(self._native, queries, options)
-        if vectors:
-            return self._native.search_many_near(list(zip(texts, vectors, strict=True)), k, where, columns, rest)
-        return self._native.search_many(texts, k, where, columns, rest)
+        return self._native.search_many(texts, vectors, k, where, columns, rest)
 
     def count(self, query: str | None = None, where: str | None = None, **options: Unpack[SearchOptions]) -> int:
         """The exact number of rows that match `query` and pass `where`."""

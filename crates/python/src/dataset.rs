@@ -183,9 +183,11 @@ impl PyDataset {
         tables::table(py, &batches[0].schema(), batches)
     }
 
+    /// `vectors` has one for each query, or is empty.
     fn search_many<'py>(
         &self,
         queries: Vec<String>,
+        vectors: Vec<Bound<'py, PyBytes>>,
         k: usize,
         filter: Option<&str>,
         columns: ColumnNames,
@@ -193,22 +195,15 @@ impl PyDataset {
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = options.py();
         let request = search_request(String::new(), k, filter, columns, options)?;
-        let batches = self.run(py, false, |dataset| dataset.searcher(request).top_of_each(&queries, k))?;
-        tables::table(py, &batches[0].schema(), batches)
-    }
-
-    fn search_many_near<'py>(
-        &self,
-        searches: Vec<(String, Bound<'py, PyBytes>)>,
-        k: usize,
-        filter: Option<&str>,
-        columns: ColumnNames,
-        options: Bound<'py, PyDict>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let py = options.py();
-        let request = search_request(String::new(), k, filter, columns, options)?;
-        let searches = searches.into_iter().map(|(query, near)| (query, vector_from_bytes(near.as_bytes()))).collect();
-        let batches = self.run(py, false, |dataset| dataset.searcher(request).top_of_each_near(searches, k))?;
+        let vectors: Vec<_> = vectors.iter().map(|near| vector_from_bytes(near.as_bytes())).collect();
+        let batches = self.run(py, false, |dataset| {
+            let searcher = dataset.searcher(request);
+            if vectors.is_empty() {
+                searcher.top_of_each(&queries, k)
+            } else {
+                searcher.top_of_each_near(queries.into_iter().zip(vectors).collect(), k)
+            }
+        })?;
         tables::table(py, &batches[0].schema(), batches)
     }
 

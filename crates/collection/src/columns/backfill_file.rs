@@ -44,24 +44,26 @@ struct Computed {
     failure: Option<Error>,
 }
 
-impl Backfill {
-    /// The table as the filter sees it. Before the first commit it lacks the column, which a filter such as
-    /// `vector IS NULL` may name all the same.
-    fn with_column(&self, table: &Snapshot, file: &Arc<DataFile>) -> Result<Snapshot> {
-        let mut state = table.state().clone();
-        if table.schema().index_of(&self.column).is_err() {
-            state.columns.widen_some(&Schema::new(vec![Field::new(&self.column, DataType::Null, true)]), INPUT)?;
+impl Snapshot {
+    /// Some of its files, as the filter of a backfill of `column` sees them. Before the first commit the table lacks that
+    /// column, which a filter such as `vector IS NULL` may name all the same.
+    pub(super) fn with_column(&self, column: &str, files: Vec<Arc<DataFile>>) -> Result<Self> {
+        let mut state = self.state().clone();
+        if self.schema().index_of(column).is_err() {
+            state.columns.widen_some(&Schema::new(vec![Field::new(column, DataType::Null, true)]), INPUT)?;
         }
-        Ok(table.variant(state, vec![file.clone()]))
+        Ok(self.variant(state, files))
     }
+}
 
+impl Backfill {
     pub(super) fn rows_to_do(&self, table: &Snapshot, file: &Arc<DataFile>, id: &BackfillId) -> Result<BackfillRows> {
         let collection = table.collection();
         let done = progress_of(file, id).map(|done| done.load(collection, file.rows)).transpose()?.unwrap_or_default();
         let passing = match &self.filter {
             _ if done.len() == u64::from(file.rows) => RoaringBitmap::new(),
             Some(filter) => {
-                let table = self.with_column(table, file)?;
+                let table = table.with_column(&self.column, vec![file.clone()])?;
                 let scan = table.dataset(&collection.resources.share(READER_SHARE)).scan().filter(filter.clone());
                 let passing = scan.passing_positions()?.pop().unwrap_or_default();
                 if is_positional(filter, &table) {
@@ -139,8 +141,8 @@ impl Backfill {
         function: &mut BatchFunction<'_>,
     ) -> Result<Computed> {
         let resources = &base.collection().resources;
-        let mut scan =
-            self.with_column(base, file)?.dataset(&resources.share(READER_SHARE)).scan().columns(&self.columns);
+        let table = base.with_column(&self.column, vec![file.clone()])?;
+        let mut scan = table.dataset(&resources.share(READER_SHARE)).scan().columns(&self.columns);
         if let Some(filter) = &self.filter {
             scan = scan.filter(filter.clone());
         }

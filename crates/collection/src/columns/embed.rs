@@ -106,13 +106,9 @@ impl Snapshot {
         self.check_has_named_columns()?;
         self.check_name(&options.column)?;
         let dataset = self.dataset(&self.collection().resources);
-        // The filter may name the new column, which is null in every row until it is there.
-        let mut state = self.state().clone();
-        if self.schema().index_of(&options.column).is_err() {
-            state.columns.widen_some(&Schema::new(vec![Field::new(&options.column, DataType::Null, true)]), "")?;
-        }
         if let Some(filter) = &options.filter {
-            self.variant(state, Vec::new()).dataset(dataset.resources()).scan().filter(filter.clone()).count()?;
+            let table = self.with_column(&options.column, Vec::new())?;
+            table.dataset(dataset.resources()).scan().filter(filter.clone()).count()?;
         }
         let text = dataset.projection(Some(&[&options.from]))?;
         let data_type = match text.schema().field(0).data_type() {

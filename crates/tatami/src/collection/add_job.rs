@@ -132,8 +132,7 @@ impl<'a> AddJob<'a> {
         let is_taken = |column: &String| self.options.selection.columns.as_ref().is_none_or(|it| it.contains(column));
         let mut recorded = settings.layout.vectors.clone();
         recorded.retain(|spec| spec.model.is_some() && is_taken(&spec.column));
-        let is_own = file.entry.location.name().ends_with(FILE_SUFFIX) && !file.is_pipe();
-        if recorded.is_empty() || !(is_own || file.is_table()) {
+        if recorded.is_empty() || !(is_named_as_own(file) || file.is_table()) {
             return Ok(());
         }
         // A table of another kind records no model, and any other fault is reported when the input is read.
@@ -143,9 +142,7 @@ impl<'a> AddJob<'a> {
 
     /// The file, open, if it is one of tatami's own and could be copied as it is.
     fn as_stored(&self, file: &InputFile) -> Result<Option<Fragment>> {
-        let is_own = file.entry.location.name().ends_with(FILE_SUFFIX)
-            && !file.is_pipe()
-            && file.format.or(self.options.read.format).is_none();
+        let is_own = is_named_as_own(file) && file.format.or(self.options.read.format).is_none();
         if !is_own || !file.partition.is_empty() || !self.options.keeps_everything() || file.is_table() {
             return Ok(None);
         }
@@ -281,4 +278,9 @@ pub(super) fn reading(collection: &Collection) -> Resources {
     } else {
         spilling_beside(collection.location(), &Resources { temp_dir: None, ..resources })
     }
+}
+
+/// Whether it has the name of a tatami file, and can be read by ranges.
+fn is_named_as_own(file: &InputFile) -> bool {
+    file.entry.location.name().ends_with(FILE_SUFFIX) && !file.is_pipe()
 }
