@@ -15,7 +15,7 @@ use crate::{Analyser, Field, IndexSpec, MAX_FIELDS, PositionChoice, newer_index_
 /// Raised with any change that a reader must know of. Layout 1 is the quicker to search, and layout 2 the smaller.
 const LATEST_LAYOUT: u32 = 2;
 /// Raised with any other change to the bytes that a given text makes: to the choices that the layout leaves open.
-pub(crate) const WRITER_REVISION: u32 = 1;
+pub(crate) const WRITER_REVISION: u32 = 2;
 
 /// The regions of the body, in order.
 #[derive(Clone, Copy)]

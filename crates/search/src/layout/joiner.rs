@@ -34,7 +34,8 @@ impl ListJoiner {
             field.tokens = parts().fold(0, |tokens, part| part.tokens.saturating_add(tokens));
             field.rows = parts().fold(0, |rows, part| part.rows.saturating_add(rows));
         }
-        let encoder = ListEncoder::new(head.shape, Arc::new(norms), head.normalisers(), short_fields(&tokens));
+        let encoder =
+            ListEncoder::new(head.shape, Arc::new(norms), head.normalisers(), short_fields(&tokens, head.shape));
         Ok((head, Self { encoder, first_rows }))
     }
 

@@ -28,9 +28,11 @@ const PAIRS_SHARE: usize = 60;
 const DENSE_ONE_IN: u32 = 16;
 /// The same for an index that is to be small. Here a bitmap takes about twice what Rice codes would.
 const SMALL_DENSE_ONE_IN: u32 = 3;
-/// The shortest fields, up to one token in this many together, get lists of their own. A rule of thumb, which bounds
-/// what the extra lists add to the index.
-const SHORT_ONE_IN: u64 = 8;
+/// A field with at most one token in this many gets lists of its own. A rule of thumb: a larger field is searched in the
+/// term's whole list at under five times the work.
+const SHORT_ONE_IN: u64 = 5;
+/// In an index that is to be small, those fields together have at most one token in this many.
+const SMALL_SHORT_ONE_IN: u64 = 8;
 
 /// Encodes a range of terms.
 #[derive(Clone)]
@@ -149,7 +151,7 @@ impl<'a> IndexWriter<'a> {
             field_tokens: vec![0; shape.fields],
             failure: None,
         };
-        let list = ListEncoder::new(shape, norms.into(), head.normalisers(), short_fields(&tokens));
+        let list = ListEncoder::new(shape, norms.into(), head.normalisers(), short_fields(&tokens, shape));
         Ok(Self {
             encoder: TermEncoder { list, tokens: 0, title_field: head.spec.title_field(), encoded },
             pairs: PairFinder::new(tokens.iter().sum(), resources.share(COMMON_LISTS_SHARE)),
@@ -237,11 +239,13 @@ pub(super) fn new_head(
     Ok((head, tokens))
 }
 
-/// A bit for each field that is so short, like a title, that a search within it would mostly pass over other rows.
-pub(super) fn short_fields(tokens: &[u64]) -> u64 {
-    let mut fields: Vec<usize> = (0..tokens.len()).collect();
+/// A bit for each field that is so short, like a title or one field of many, that a search within it would mostly pass
+/// over other rows.
+pub(super) fn short_fields(tokens: &[u64], shape: IndexShape) -> u64 {
+    let total: u64 = tokens.iter().sum();
+    let mut fields: Vec<usize> = (0..tokens.len()).filter(|&field| tokens[field] <= total / SHORT_ONE_IN).collect();
     fields.sort_by_key(|&field| tokens[field]);
-    let mut room = tokens.iter().sum::<u64>() / SHORT_ONE_IN;
+    let mut room = if shape.is_compact { total / SMALL_SHORT_ONE_IN } else { total };
     let mut short = 0;
     for field in fields {
         let Some(left) = room.checked_sub(tokens[field]) else { break };

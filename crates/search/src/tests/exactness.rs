@@ -243,6 +243,16 @@ fn queries_within_a_short_field_rank_as_brute_force_does() {
 }
 
 #[test]
+fn queries_within_one_of_many_fields_rank_as_brute_force_does() {
+    let random = &mut Rng::with_seed(11);
+    let rows = (0..900).map(|row| (0..7).map(|field| vec![words(random, (row + field) % 5)]).collect()).collect();
+    let case = Case::new("a,b,c^2,d,e,f,g", &Text(rows), &[100]);
+    for text in ["a:w1", "g:w9", "c:w1 c:w2", "+b:w1 +d:w2", "w2 -f:w1", "e:\"w1 w2\"", "d:w1*", "e:\"w1 w5\"~2"] {
+        case.check(text, random);
+    }
+}
+
+#[test]
 fn a_huge_row_of_few_words_ranks_as_brute_force_does_and_merges() {
     let text = Text::of(["a b".into(), "a a b a ".repeat(40_000) + "c a", "b a a".into()]);
     let case = Case::new("body", &text, &[1]);
