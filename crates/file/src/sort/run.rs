@@ -15,7 +15,8 @@ use crate::layout::index;
 
 /// About as quick as a disk.
 const LEVEL: i32 = -5;
-/// So much of a stream is compressed to learn whether the rest is worth it. Embeddings and images are not.
+/// So much of a stream is compressed to learn whether the rest is worth it, which it is if it halves. Prose would lose
+/// a third, in more time than writing and reading that third takes.
 const SAMPLE_BYTES: usize = 32 << 10;
 
 pub(super) struct SortedRun {
@@ -69,7 +70,7 @@ fn encode(batch: &RecordBatch) -> Result<(Vec<u8>, bool, usize)> {
     // The middle of a stream most likely lies in its largest column.
     let middle = &stream[stream.len() / 2..];
     let sample = &middle[..middle.len().min(SAMPLE_BYTES)];
-    if zstandard::compress(sample, LEVEL)?.len() > sample.len() * 9 / 10 {
+    if zstandard::compress(sample, LEVEL)?.len() > sample.len() / 2 {
         return Ok((stream, false, in_memory));
     }
     Ok((zstandard::compress(&stream, LEVEL)?, true, in_memory))
