@@ -259,6 +259,10 @@ def test_rows_picked_before_they_are_read_are_those_of_a_stable_sort(table: pa.T
         "SELECT word, flag, count(*), max(id) FROM t WHERE word > 'a' OR id % 5 = 0 GROUP BY 1, 2 ORDER BY 1, 2",
         "SELECT word, label, count(*), sum(id) FROM t WHERE word <> 'ab' GROUP BY 1, 2 ORDER BY 1, 2",
         "SELECT DISTINCT word FROM t ORDER BY 1",
+        "SELECT count(DISTINCT word) FROM t",
+        "SELECT tiny, flag, label, count(x), min(word), sum(id) FROM t GROUP BY 1, 2, 3 ORDER BY 1, 2, 3",
+        "SELECT tiny, word, avg(id) FROM t WHERE id > 30000 GROUP BY 1, 2 ORDER BY 1, 2",
+        "SELECT id, count(*) FROM t WHERE id % 1000 = 1 GROUP BY 1 ORDER BY 1",
         "SELECT max(n), count(DISTINCT n) FROM (SELECT count(*) OVER (PARTITION BY word, id % 3) AS n FROM t)",
     ]
     check(oracle, theirs + same, answers(tmp_path, "t.tatami", ours + same))

@@ -17,6 +17,7 @@
 pub mod bloom;
 mod bounds;
 mod filter;
+mod group_cache;
 mod partition;
 mod path;
 mod predicate;
@@ -28,6 +29,7 @@ pub use filter::{
     Column, Comparison, Compiled, Filter, Literal, MAX_FILTER_BYTES, MAX_FILTER_DEPTH, MAX_SQL_CONDITIONS, Operand,
     Outline, SqlEngine, SqlTest, Stability, col, escaped_by_backslash, matches,
 };
+pub use group_cache::{FindGroups, GroupCache, MAX_GROUP_SLOTS};
 pub use partition::{Clutter, Partition};
 pub use path::ColumnPath;
 pub use predicate::{Evidence, Predicate, Verdict};

@@ -8,7 +8,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::logical_expr::{Aggregate, Expr, LogicalPlan, cast};
 use tatami_dataset::{Dataset, coded_type};
 
-use super::{in_former_types, scan_of};
+use super::{in_former_types, rewrite_plan, scan_of};
 use crate::Table;
 use crate::error::{EngineResult, ForEngine};
 
@@ -18,7 +18,7 @@ const MIN_ROWS: u64 = 20_000;
 
 /// Runs on an optimised plan.
 pub(crate) fn group_by_codes(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
-    plan.transform_up_with_subqueries(|node| {
+    rewrite_plan(plan, &mut |node| {
         let LogicalPlan::Aggregate(aggregate) = &node else { return Ok(Transformed::no(node)) };
         let Some(table) = coded_table(aggregate)? else { return Ok(Transformed::no(node)) };
         let former = node.schema().clone();
@@ -35,7 +35,7 @@ pub(crate) fn group_by_codes(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
 
 /// The table that is aggregated, with codes for the columns that are only grouped by, if it has such.
 fn coded_table(aggregate: &Aggregate) -> EngineResult<Option<Table>> {
-    let (keys, computed): (Vec<_>, Vec<_>) = aggregate.group_expr.iter().partition(|key| key.try_as_col().is_some());
+    let (keys, computed): (Vec<_>, Vec<_>) = aggregate.group_expr.iter().partition(|key| column_of(key).is_some());
     let mut used: HashSet<&Column> =
         computed.into_iter().chain(&aggregate.aggr_expr).flat_map(Expr::column_refs).collect();
     let mut plan = &*aggregate.input;
@@ -59,7 +59,7 @@ fn coded_table(aggregate: &Aggregate) -> EngineResult<Option<Table>> {
     let dataset = table.as_ref().and_then(Table::dataset).filter(|dataset| dataset.rows() >= MIN_ROWS);
     let (Some(table), Some(dataset)) = (&table, dataset) else { return Ok(None) };
     let mut coded = HashSet::new();
-    for name in keys.iter().filter_map(|key| key.try_as_col()).map(|key| &key.name) {
+    for name in keys.iter().filter_map(|key| column_of(key)).map(|key| &key.name) {
         if !renamed.contains(name) && used.iter().all(|column| column.name != *name) && is_coded_text(dataset, name)? {
             coded.insert(name);
         }
@@ -68,6 +68,11 @@ fn coded_table(aggregate: &Aggregate) -> EngineResult<Option<Table>> {
         true => Field::clone(field).with_data_type(coded_type(field.data_type())).into(),
         false => field.clone(),
     }))
+}
+
+/// `count(DISTINCT x)` is planned as a grouping by `x` under another name.
+fn column_of(key: &Expr) -> Option<&Column> {
+    if let Expr::Alias(alias) = key { alias.expr.try_as_col() } else { key.try_as_col() }
 }
 
 fn is_coded_text(dataset: &Dataset, name: &str) -> EngineResult<bool> {

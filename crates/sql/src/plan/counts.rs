@@ -4,16 +4,16 @@ use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::logical_expr::{Expr, LogicalPlan, lit};
 
-use super::rewrite_node;
+use super::{rewrite_node, rewrite_plan};
 use crate::Table;
 use crate::error::EngineResult;
 
 pub(crate) fn count_rows(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
-    plan.transform_up_with_subqueries(|node| {
+    rewrite_plan(plan, &mut |node| {
         let LogicalPlan::Aggregate(aggregate) = &node else { return Ok(Transformed::no(node)) };
         let input = if let LogicalPlan::Filter(filter) = &*aggregate.input { &filter.input } else { &aggregate.input };
         let Some(table) = Table::scanned_by(input) else { return Ok(Transformed::no(node)) };
-        rewrite_node(node, |mut expr, _: &DFSchema| {
+        rewrite_node(node, &|mut expr, _: &DFSchema| {
             if let Expr::AggregateFunction(call) = &mut expr
                 && call.func.name() == "count"
                 && !call.params.distinct

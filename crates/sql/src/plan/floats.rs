@@ -27,7 +27,7 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::AnalyzerRule;
 use tatami_dataset::SCORE_COLUMN;
 
-use super::{is_comparison, rewrite_node};
+use super::{is_comparison, rewrite_node, rewrite_plan};
 use crate::Table;
 use crate::error::EngineResult;
 
@@ -152,7 +152,7 @@ impl AnalyzerRule for OrderFloats {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> EngineResult<LogicalPlan> {
-        plan.transform_up_with_subqueries(|mut node| {
+        rewrite_plan(plan, &mut |mut node| {
             wrap_keys(&mut node)?;
             let table =
                 if let LogicalPlan::Aggregate(aggregate) = &node { Table::scanned_by(&aggregate.input) } else { None };
@@ -165,7 +165,7 @@ impl AnalyzerRule for OrderFloats {
                 operands(&mut expr, table.as_ref()).into_iter().for_each(|operand| wrap(operand, schema));
                 Ok(Transformed::yes(expr))
             };
-            Ok(Transformed::yes(rewrite_node(node, rewrite)?.data))
+            Ok(Transformed::yes(rewrite_node(node, &rewrite)?.data))
         })
         .data()
     }

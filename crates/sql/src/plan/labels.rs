@@ -9,7 +9,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::logical_expr::LogicalPlan;
 use tatami_dataset::with_wide_keys;
 
-use super::scan_of;
+use super::{rewrite_plan, scan_of};
 use crate::Table;
 use crate::error::EngineResult;
 
@@ -23,7 +23,7 @@ pub(crate) fn only_streams(plan: &LogicalPlan) -> bool {
 /// The plan over tables whose dictionaries have keys of 32 bits or more.
 pub(crate) fn widen_keys(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
     let mut has_widened = false;
-    plan.transform_up_with_subqueries(|node| {
+    rewrite_plan(plan, &mut |node| {
         if let LogicalPlan::TableScan(scan) = &node
             && let Some(table) = Table::scanned_by(&node).and_then(|table| table.with_fields(with_wide_keys))
         {

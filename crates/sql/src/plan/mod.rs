@@ -66,14 +66,14 @@ fn is_comparison(op: Operator) -> bool {
 /// Mends what DataFusion made of a statement, before types are coerced.
 pub(crate) fn mend(plan: LogicalPlan) -> EngineResult<LogicalPlan> {
     let mut has_new_types = false;
-    plan.transform_up_with_subqueries(|node| {
+    rewrite_plan(plan, &mut |node| {
         let mut node = lateral::apply_to_each_row(settle_using(node))?;
         if has_new_types {
             node = with_new_input_types(node)?;
         }
-        let node = rewrite_node(node, mend_expression)?.data;
+        let node = rewrite_node(node, &mend_expression)?.data;
         let chosen =
-            rewrite_node(node, decimals::choose_common_type)?.transform_data(decimals::choose_common_columns)?;
+            rewrite_node(node, &decimals::choose_common_type)?.transform_data(decimals::choose_common_columns)?;
         has_new_types |= chosen.transformed;
         let node = if has_new_types { chosen.data.recompute_schema()? } else { chosen.data };
         // Last, since it puts the join under a projection, where the steps above would not see its keys.
@@ -102,7 +102,7 @@ fn with_new_input_types(node: LogicalPlan) -> EngineResult<LogicalPlan> {
         }
         other => Ok(Transformed::no(other)),
     };
-    node.map_subqueries(|subquery| subquery.transform_up_with_subqueries(|step| rewrite_node(step, retype))).data()
+    node.map_subqueries(|subquery| rewrite_plan(subquery, &mut |step| rewrite_node(step, &retype))).data()
 }
 
 /// The same scan, of a table whose columns have other types.
@@ -134,10 +134,20 @@ fn in_former_types(
     Ok(LogicalPlan::Projection(Projection::try_new(columns.collect(), plan.into())?))
 }
 
+/// Rewrites each node of a plan and of its subqueries, from the leaves up.
+///
+/// Here and in [`rewrite_node`] the closure is `dyn`, since each type of closure would add 100 kB to the program.
+fn rewrite_plan(
+    plan: LogicalPlan,
+    rewrite: &mut dyn FnMut(LogicalPlan) -> EngineResult<Transformed<LogicalPlan>>,
+) -> EngineResult<Transformed<LogicalPlan>> {
+    plan.transform_up_with_subqueries(rewrite)
+}
+
 /// Rewrites each expression of one node from its leaves up. Results keep their names.
 fn rewrite_node(
     plan: LogicalPlan,
-    rewrite: impl Fn(Expr, &DFSchema) -> EngineResult<Transformed<Expr>>,
+    rewrite: &dyn Fn(Expr, &DFSchema) -> EngineResult<Transformed<Expr>>,
 ) -> EngineResult<Transformed<LogicalPlan>> {
     let schema = merge_schema(&plan.inputs());
     let names = NamePreserver::new(&plan);

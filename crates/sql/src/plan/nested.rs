@@ -27,7 +27,7 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::AnalyzerRule;
 
 use super::floats::in_one_form;
-use super::{columns_of, in_former_types, rewrite_node};
+use super::{columns_of, in_former_types, rewrite_node, rewrite_plan};
 use crate::error::EngineResult;
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -137,7 +137,7 @@ impl AnalyzerRule for OrderNested {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> EngineResult<LogicalPlan> {
-        plan.transform_up_with_subqueries(|mut node| {
+        rewrite_plan(plan, &mut |mut node| {
             match &mut node {
                 LogicalPlan::Sort(sort) => mend_sort(&mut sort.expr, sort.input.schema()),
                 LogicalPlan::Distinct(Distinct::On(distinct)) => {
@@ -147,7 +147,7 @@ impl AnalyzerRule for OrderNested {
                 }
                 _ => {}
             }
-            let node = rewrite_node(node, compare_sort_keys)?.data;
+            let node = rewrite_node(node, &compare_sort_keys)?.data;
             Ok(Transformed::yes(match node {
                 LogicalPlan::Aggregate(_) | LogicalPlan::Window(_) => find_extremes_of_sort_keys(node)?,
                 _ => node,
@@ -197,7 +197,7 @@ fn compare_sort_keys(mut expr: Expr, schema: &DFSchema) -> EngineResult<Transfor
 
 fn find_extremes_of_sort_keys(node: LogicalPlan) -> EngineResult<LogicalPlan> {
     let former = node.schema().clone();
-    let keyed = rewrite_node(node, |mut expr, schema| {
+    let keyed = rewrite_node(node, &|mut expr, schema| {
         let arg = match &mut expr {
             Expr::AggregateFunction(call) if matches!(call.func.name(), "min" | "max") => call.params.args.first_mut(),
             Expr::WindowFunction(call) if matches!(call.fun.name(), "min" | "max") => call.params.args.first_mut(),

@@ -22,7 +22,7 @@ use datafusion::physical_expr_common::datum::apply;
 use super::shifts::checked_shift;
 use super::sliding::never_subtract;
 use super::wide_sum::wide_sum;
-use super::{in_former_types, operator_result, rewrite_node};
+use super::{in_former_types, operator_result, rewrite_node, rewrite_plan};
 use crate::error::EngineResult;
 
 /// Holds any 64-bit integer, and is summed in 128 bits.
@@ -76,11 +76,11 @@ impl AnalyzerRule for CheckOverflow {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> EngineResult<LogicalPlan> {
-        plan.transform_up_with_subqueries(|node| {
-            let node = rewrite_node(node, check_operator)?.data;
+        rewrite_plan(plan, &mut |node| {
+            let node = rewrite_node(node, &check_operator)?.data;
             Ok(Transformed::yes(match node {
                 LogicalPlan::Aggregate(_) => check_sums(node)?,
-                LogicalPlan::Window(_) => check_sums(rewrite_node(node, never_subtract)?.data)?,
+                LogicalPlan::Window(_) => check_sums(rewrite_node(node, &never_subtract)?.data)?,
                 _ => node,
             }))
         })
@@ -113,7 +113,7 @@ fn check_operator(expr: Expr, schema: &DFSchema) -> EngineResult<Transformed<Exp
 /// Sums in a wider type, and casts each total back, which fails if it does not fit.
 fn check_sums(node: LogicalPlan) -> EngineResult<LogicalPlan> {
     let narrow = node.schema().clone();
-    let widened = rewrite_node(node, |mut expr, schema| {
+    let widened = rewrite_node(node, &|mut expr, schema| {
         let has_changed = match &mut expr {
             Expr::AggregateFunction(call) => {
                 widen(&mut call.func, &mut call.params.args, call.params.distinct, schema)?

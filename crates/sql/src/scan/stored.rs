@@ -39,7 +39,8 @@ impl TableSource for Dataset {
         let shape = request.settings.shape;
         let mut statistics = Statistics::new_unknown(schema);
         let is_whole = request.filter.is_none() && request.limit.is_none();
-        if (is_whole && shape.aggregates) || (shape.joins && self.fragments().len() <= FILES_FOR_ESTIMATES) {
+        let has_few_files = self.fragments().len() <= FILES_FOR_ESTIMATES;
+        if (is_whole && shape.aggregates) || (has_few_files && (shape.aggregates || shape.joins)) {
             let describe = |field: &FieldRef| column_statistics(self, field);
             statistics.column_statistics = schema.fields().iter().map(describe).collect::<Result<_>>()?;
         }

@@ -19,6 +19,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use tatami_runtime::{Resources, fork};
 
+use super::groups::ReplaceGroups;
 use super::sort::ReplaceSorts;
 use super::spill::Spills;
 use super::windows::ReplaceWindows;
@@ -185,6 +186,7 @@ impl PhysicalPlan {
             ReplaceSorts { resources: resources.share(SORT_SHARE), even_with_limit: strategy == Strategy::Frugal };
         let builder = builder
             .with_physical_optimizer_rule(Arc::new(PickRows))
+            .with_physical_optimizer_rule(Arc::new(ReplaceGroups))
             .with_physical_optimizer_rule(Arc::new(ReplaceWindows))
             .with_physical_optimizer_rule(Arc::new(sorts));
         let pool: Arc<dyn MemoryPool> = match strategy {

@@ -3,6 +3,7 @@
 mod answer;
 mod created;
 pub(crate) mod engine;
+mod groups;
 mod operator;
 mod sort;
 mod spill;
