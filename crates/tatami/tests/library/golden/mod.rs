@@ -2,9 +2,13 @@
 
 mod coverage;
 mod newer;
+mod orders;
 mod reading;
+mod remembered;
+mod vectors;
 mod writing;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -12,7 +16,7 @@ use serde::Deserialize;
 use tatami::arrow::array::RecordBatch;
 use tatami::arrow::ipc::reader::FileReader;
 use tatami::collection::{Collection, SigningKey};
-use tatami::{Dataset, Location, Resources};
+use tatami::{Dataset, Location, RankingMode, Resources};
 
 /// A file, or a version of a collection, and what it holds.
 #[derive(Deserialize)]
@@ -25,6 +29,15 @@ struct Case {
     filters: Vec<Filtered>,
     #[serde(default)]
     searches: Vec<Searched>,
+    #[serde(default)]
+    nearest: Vec<vectors::Nearest>,
+    #[serde(default)]
+    shuffles: Vec<orders::Shuffled>,
+    #[serde(default)]
+    scans: Vec<orders::SavedScan>,
+    /// What its input was read with.
+    #[serde(default)]
+    read_options: BTreeMap<String, String>,
     #[serde(skip)]
     set: PathBuf,
 }
@@ -38,6 +51,8 @@ struct Filtered {
 #[derive(Deserialize)]
 struct Searched {
     query: String,
+    #[serde(default)]
+    ranking: RankingMode,
     count: u64,
     top: Vec<(u64, f32)>,
 }
@@ -57,9 +72,16 @@ fn cases() -> Vec<Case> {
     cases
 }
 
-/// The latest version of a source of the first release.
+/// The latest version of a source. No two sets have one of the same name.
 fn released(source: &str) -> Case {
-    cases().into_iter().rfind(|case| case.source == source && case.set.ends_with("v1")).unwrap()
+    cases().into_iter().rfind(|case| case.source == source).unwrap()
+}
+
+/// The latest version of each collection.
+fn collections() -> Vec<Case> {
+    let mut latest: Vec<Case> = cases().into_iter().filter(|case| !case.is_file()).rev().collect();
+    latest.dedup_by_key(|case| case.location());
+    latest
 }
 
 fn collection(folder: &Location) -> Collection {

@@ -7,7 +7,7 @@ use tatami_storage::{Extent, checksum};
 use super::reading::{check_searches, check_values};
 use super::{Case, collection, released};
 
-const TRAILER_BYTES: usize = 32;
+pub const TRAILER_BYTES: usize = 32;
 const MANIFEST_HEADER_BYTES: usize = 24;
 /// The signature and the checksum.
 const MANIFEST_END_BYTES: usize = 36;
@@ -77,6 +77,30 @@ fn assert_too_new(error: Option<Error>, cause: &str) {
     let error = error.unwrap();
     assert!(error.kind() == ErrorKind::Input && error.message().contains(cause), "{error}");
     assert!(error.hint().unwrap().contains("upgrade"), "{error}");
+}
+
+/// Whether this tatami opens a file that has one of the 48 required-feature bits.
+pub fn knows_file_feature(bit: usize) -> bool {
+    let mut parts = Parts::new();
+    parts.needs[2 + bit / 8] = 1 << (bit % 8);
+    parts.open().is_ok()
+}
+
+/// Whether this tatami knows a search index with `value` in this byte of its head. It may find the rest damaged.
+pub fn knows_index_with(byte: usize, value: u8) -> bool {
+    let mut parts = Parts::new();
+    parts.sections[0].head[byte] = value;
+    !parts.open().unwrap().search("w1").count().is_err_and(|error| is_too_new(&error))
+}
+
+/// Whether this tatami changes a collection that has one of the 64 feature bits: a reader's, and then a writer's.
+pub fn knows_manifest_feature(case: &Case, bit: usize) -> bool {
+    let copy = with_manifest(case, |header, _, _| header[12 + bit / 8] |= 1 << (bit % 8));
+    !collection(&copy).tag("probe", None).is_err_and(|error| is_too_new(&error))
+}
+
+fn is_too_new(error: &Error) -> bool {
+    error.hint().is_some_and(|hint| hint.contains("upgrade"))
 }
 
 #[test]

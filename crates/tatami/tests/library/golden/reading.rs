@@ -39,7 +39,8 @@ pub fn check_values(case: &Case, dataset: &Dataset) {
 
 pub fn check_searches(case: &Case, dataset: &Dataset) {
     for expected in &case.searches {
-        let (search, place) = (dataset.search(&expected.query), format!("{}: {}", case.source, expected.query));
+        let search = dataset.search(&expected.query).ranking(expected.ranking);
+        let place = format!("{}: {}", case.source, expected.query);
         assert_eq!(search.count().unwrap(), expected.count, "{place}");
         let hits = search.hits(expected.top.len().max(1)).unwrap();
         assert_eq!(hits.len(), expected.top.len(), "{place}");

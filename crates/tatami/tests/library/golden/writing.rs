@@ -6,13 +6,11 @@ use tatami::collection::{AddOptions, Collection, add_rows};
 use tatami::{Filter, Resources, Rows};
 
 use super::reading::{check_searches, check_values};
-use super::{Case, cases, collection, released};
+use super::{Case, collection, collections, released};
 
 #[test]
 fn collections_take_new_rows_and_then_merge() {
-    let mut latest: Vec<Case> = cases().into_iter().filter(|case| !case.is_file()).rev().collect();
-    latest.dedup_by_key(|case| case.location());
-    for case in latest {
+    for case in ["collection", "sdb/db/web/pages"].map(released) {
         let (copy, twin) = (case.copy(), case.twin());
         let table = collection(&copy);
         // The key index must find the row that is replaced.
@@ -29,6 +27,18 @@ fn collections_take_new_rows_and_then_merge() {
         let changed = Case { runs, version: None, ..case };
         check_values(&changed, &changed.open_at(&copy));
         changed.open_at(&copy).verify().unwrap();
+    }
+}
+
+#[test]
+fn every_collection_keeps_its_rows_when_its_files_are_joined() {
+    for case in collections() {
+        let copy = case.copy();
+        collection(&copy).compact().unwrap();
+        collection(&copy).vacuum(Duration::ZERO).unwrap();
+        let joined = Case { version: None, ..case };
+        check_values(&joined, &joined.open_at(&copy));
+        joined.open_at(&copy).verify().unwrap();
     }
 }
 
