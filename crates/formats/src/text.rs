@@ -18,6 +18,20 @@ pub(crate) fn decoder<R: Read>(bytes: R, encoding: Option<&'static Encoding>) ->
 
 /// UTF-8 less its byte-order mark, for a piece of a stream: files that were joined keep their marks.
 #[inline]
-pub(crate) fn without_bom(bytes: &[u8]) -> &[u8] {
+pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+}
+
+/// The lines of a text, each with its end: a line feed, a carriage return, or both.
+pub(crate) fn lines_with_ends(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let length = match memchr::memchr2(b'\r', b'\n', text.as_bytes()) {
+            Some(end) if text[end..].starts_with("\r\n") => end + 2,
+            Some(end) => end + 1,
+            None => text.len(),
+        };
+        let (line, rest) = text.split_at(length);
+        text = rest;
+        (!line.is_empty()).then_some(line)
+    })
 }

@@ -85,7 +85,8 @@ impl SpanFinder {
 
     /// A blank line comes before it, or a line that ends a sentence. Other line ends may only wrap the text.
     fn starts_paragraph(&self, text: &str, word: usize) -> bool {
-        match self.gap_before(text, word).matches(['\n', '\u{2029}']).count() {
+        let gap = self.gap_before(text, word);
+        match gap.matches(['\n', '\r', '\u{2029}']).count() - gap.matches("\r\n").count() {
             0 => false,
             1 => self.follows_full_stop(text, word),
             _ => true,
@@ -96,7 +97,7 @@ impl SpanFinder {
         let gap = self.gap_before(text, word);
         let first = text[self.window[word].clone()].chars().next().unwrap_or_default();
         // Headings, items and rows have no full stop, and a wrapped sentence mostly goes on in lower case.
-        let starts_line = gap.contains('\n') && !first.is_lowercase();
+        let starts_line = gap.contains(['\n', '\r']) && !first.is_lowercase();
         // Thai and Lao put a space between sentences, and none between words.
         let follows_pause = !gap.is_empty() && matches!(first, '\u{e01}'..='\u{eff}');
         starts_line || follows_pause || self.starts_paragraph(text, word) || self.follows_full_stop(text, word)
@@ -172,6 +173,14 @@ mod tests {
 
     fn chunks(text: &str, words: usize, overlap: usize) -> Vec<&str> {
         spans(text, words, overlap).into_iter().map(|span| &text[span.bytes]).collect()
+    }
+
+    #[test]
+    fn lines_may_end_in_any_way() {
+        for end in ["\n", "\r\n", "\r"] {
+            let text = ["a b c", "", "d", "e f g"].join(end);
+            assert_eq!(chunks(&text, 5, 0), ["a b c".to_owned(), format!("d{end}e f g")], "{end:?}");
+        }
     }
 
     #[test]

@@ -16,6 +16,7 @@ use super::front_matter::{self, Fields, FrontMatter};
 use super::page::{RawPage, read_page};
 use super::{Extract, InputSource, ReadContext, ReadPiece, RecordStart, WorkUnits, json, unit_of};
 use crate::InputFormat;
+use crate::text::lines_with_ends;
 
 /// What a file counts for, at least, when types are guessed from the start of the input. A rule of thumb.
 const MIN_SURVEYED_BYTES: usize = 4 << 10;
@@ -134,7 +135,7 @@ fn as_record(mut fields: Map<String, Value>, context: &ReadContext) -> json::Jso
 }
 
 fn first_heading(markdown: &str) -> Option<&str> {
-    let mut lines = markdown.lines().map(str::trim_end).peekable();
+    let mut lines = lines_with_ends(markdown).map(str::trim_end).peekable();
     let mut in_code = false;
     while let Some(line) = lines.next() {
         in_code ^= line.starts_with("```") || line.starts_with("~~~");

@@ -3,6 +3,8 @@
 use serde_json::{Map, Value};
 use serde_saphyr::options::{DuplicateKeyPolicy, NonFiniteFloatPolicy};
 
+use crate::text::lines_with_ends;
+
 /// A longer block is taken for text between two rules.
 pub(super) const MAX_BYTES: usize = 1 << 20;
 
@@ -26,7 +28,7 @@ pub(super) struct Fields {
 
 impl<'a> FrontMatter<'a> {
     pub fn of(text: &'a str) -> Option<Self> {
-        let mut lines = text.split_inclusive('\n');
+        let mut lines = lines_with_ends(text);
         let first = lines.next()?;
         let fence = Some(first.trim_end()).filter(|fence| matches!(*fence, "---" | "+++"))?;
         let mut end = first.len();
@@ -45,8 +47,7 @@ impl<'a> FrontMatter<'a> {
 
     /// `None` if the block is not a valid mapping.
     pub fn fields(&self) -> Option<Fields> {
-        let value =
-            if self.is_toml { from_toml(self.source.parse::<toml::Table>().ok()?.into()) } else { self.yaml()? };
+        let value = if self.is_toml { self.toml()? } else { self.yaml()? };
         let mut others = match value {
             Value::Object(fields) => fields,
             Value::Null => Map::new(),
@@ -68,9 +69,15 @@ impl<'a> FrontMatter<'a> {
 
     /// The rest of the line that starts with `title`, which even an invalid block may have.
     pub fn title_line(&self) -> Option<&'a str> {
-        let mut lines = self.source.lines();
+        let mut lines = lines_with_ends(self.source);
         let title = lines.find_map(|line| line.strip_prefix("title")?.trim_start().strip_prefix([':', '=']))?;
         Some(title.trim().trim_matches(['"', '\''])).filter(|title| !title.is_empty())
+    }
+
+    fn toml(&self) -> Option<Value> {
+        // TOML has no bare carriage returns.
+        let source = self.source.replace("\r\n", "\n").replace('\r', "\n");
+        Some(from_toml(source.parse::<toml::Table>().ok()?.into()))
     }
 
     fn yaml(&self) -> Option<Value> {

@@ -124,3 +124,15 @@ fn a_single_value_joins_a_table_of_lists() {
     sandbox.options.expected = Some(sandbox.open("a.md").unwrap().schema());
     assert_eq!(values(&sandbox, "b.md", &["tags"]), json!([["z"]]));
 }
+
+#[test]
+fn lines_of_markdown_may_end_in_any_way() {
+    for end in ["\n", "\r\n", "\r"] {
+        let sandbox = Sandbox::new();
+        sandbox.put("d/a.md", ["---", "title: Tides", "weight: 1", "---", "# Moon"].join(end));
+        sandbox.put("d/b.md", ["+++", "title = 1.10", "weight = 2", "+++", "Text"].join(end));
+        sandbox.put("d/c.md", ["# Ferries", "", "Text"].join(end));
+        let expected = json!([["Tides", 1], ["1.10", 2], ["Ferries", null]]);
+        assert_eq!(values(&sandbox, "d", &["title", "weight"]), expected, "{end:?}");
+    }
+}
