@@ -124,6 +124,27 @@ mod tests {
     }
 
     #[test]
+    fn a_flag_takes_the_same_on_every_command() {
+        // The same word for two things, and a list where another command takes one item.
+        const EXCEPTIONS: [&str; 3] = ["near", "output", "vector"];
+        let mut seen = std::collections::HashMap::new();
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            commands.extend(command.get_subcommands().cloned());
+            for flag in command.get_arguments() {
+                let Some(name) = flag.get_long().filter(|name| !EXCEPTIONS.contains(name)) else { continue };
+                let form = (flag.get_short(), flag.get_value_names().map(<[_]>::to_vec));
+                assert_eq!(
+                    *seen.entry(name.to_owned()).or_insert(form.clone()),
+                    form,
+                    "{} --{name}",
+                    command.get_name()
+                );
+            }
+        }
+    }
+
+    #[test]
     #[cfg(all(feature = "sql", feature = "mcp"))]
     fn every_example_is_a_valid_command_line() {
         for example in EXAMPLES {

@@ -55,4 +55,4 @@ pub use output::{
 };
 pub use read::{Extract, MAX_RECORD_BYTES, decompressed, hash_contents};
 pub use tatami_expr::schema::{conform, unify};
-pub use text::text_reader;
+pub use text::{text_reader, without_bom};

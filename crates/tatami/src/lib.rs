@@ -45,6 +45,7 @@ mod export;
 mod indexing;
 #[doc(hidden)]
 pub mod internal;
+mod lists;
 mod query_run;
 mod request;
 pub mod sdb;
@@ -86,7 +87,7 @@ pub use writer::WriterOptions;
 
 // Not public, but the modules of this crate import them from here, as they do the rest.
 use indexing::index_afresh;
-use internal::{FILE_COLUMN, Fragment, Projection, Table, option_from_json, read_lines};
+use internal::{FILE_COLUMN, Fragment, Projection, Table, option_from_json};
 
 /// The options for reading and writing other formats.
 pub mod formats {

@@ -5,15 +5,12 @@ use std::io::{self, Write};
 use std::time::Instant;
 
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use serde_json::{Map, Value, json};
-use tatami_formats::{InputFormat, JsonRows};
+use serde_json::json;
+use tatami_formats::JsonRows;
 use tatami_runtime::Place;
 
-use crate::{Dataset, Embedder, Error, ErrorKind, Hit, Result, SearchRequest, Searcher, read_lines};
-
-/// The keys that query sets in JSON have for a query's text and for its id, the likeliest first.
-const TEXT_KEYS: [&str; 3] = ["query", "text", "question"];
-const ID_KEYS: [&str; 4] = ["id", "_id", "qid", "query_id"];
+use crate::lists::{ListedQuery, read_queries};
+use crate::{Dataset, Embedder, Error, ErrorKind, Hit, Result, SearchRequest, Searcher};
 
 /// How the answers of a [`QueryRun`] are written.
 #[derive(Clone, Debug)]
@@ -45,26 +42,6 @@ pub struct RunQuery {
     pub id: Option<String>,
     /// What to search for.
     pub text: String,
-}
-
-impl RunQuery {
-    fn from_line(ordinal: u64, line: String) -> Self {
-        match line.split_once('\t') {
-            Some((id, text)) => Self { ordinal, id: Some(id.trim().to_owned()), text: text.to_owned() },
-            None => Self { ordinal, id: None, text: line },
-        }
-    }
-
-    fn from_json(ordinal: u64, line: &str) -> Result<Self> {
-        let object: Map<String, Value> = serde_json::from_str(line)
-            .map_err(|_| Error::input("this is not a JSON object").with_hint("each line holds one query"))?;
-        let text = TEXT_KEYS.iter().find_map(|key| object.get(*key)?.as_str()).ok_or_else(|| {
-            Error::input(format_args!("the object has no text under any of the keys {}", TEXT_KEYS.join(", ")))
-        })?;
-        let id = ID_KEYS.iter().find_map(|key| object.get(*key).filter(|id| !id.is_null()));
-        let id = id.map(|id| id.as_str().map_or_else(|| id.to_string(), str::to_owned));
-        Ok(Self { ordinal, id, text: text.to_owned() })
-    }
 }
 
 /// The answer to one query.
@@ -110,8 +87,8 @@ impl QueryRun {
         Ok(queries.iter().map(request_for).collect())
     }
 
-    /// Answers each line of `file`, which holds a query, perhaps after an id and a tab, or a JSON object if the file is
-    /// named so. `print` is given the answers in order. Returns the sum of their [rows](RunAnswer::rows).
+    /// Answers each query of `file`: one a line, perhaps after an id and a tab, or a table with a column `query`.
+    /// `print` is given the answers in order. Returns the sum of their [rows](RunAnswer::rows).
     ///
     /// A query that is past a limit gets an error for an answer, and the run goes on.
     ///
@@ -123,16 +100,13 @@ impl QueryRun {
         file: &str,
         mut print: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> Result<u64> {
-        let is_json = InputFormat::from_name(file) == Some(InputFormat::Json);
-        let mut lines = (1..).zip(read_lines(file)?).map(|(ordinal, line)| {
-            let (line_number, line) = line?;
-            let query =
-                if is_json { RunQuery::from_json(ordinal, &line) } else { Ok(RunQuery::from_line(ordinal, line)) };
-            Ok((line_number, query.map_err(|error| error.at_all([Place::file(file), Place::Line(line_number)]))?))
+        let mut listed = (1..).zip(read_queries(file, dataset.resources())?).map(|(ordinal, query)| {
+            let ListedQuery { place, id, text } = query?;
+            Ok((place, RunQuery { ordinal, id, text }))
         });
         let at_once = self.embedder.as_ref().filter(|_| file != "-").map_or(1, Embedder::texts_at_once);
         let mut next_queries = || -> Result<Vec<_>> {
-            let queries: Vec<(u64, RunQuery)> = lines.by_ref().take(at_once).collect::<Result<_>>()?;
+            let queries: Vec<(Place, RunQuery)> = listed.by_ref().take(at_once).collect::<Result<_>>()?;
             let texts: Vec<&str> = queries.iter().map(|(_, query)| query.text.as_str()).collect();
             let requests = self.requests_for(dataset, &texts)?;
             Ok(queries.into_iter().zip(requests).map(Ok).collect())
@@ -142,17 +116,18 @@ impl QueryRun {
         let run = self.clone();
         let name = file.to_owned();
         let resources = dataset.resources().clone();
-        let answer =
-            move |dataset: &Dataset, ((line_number, query), request): ((u64, RunQuery), SearchRequest)| match run
-                .answer_with(dataset, &query, request)
-            {
+        let answer = move |dataset: &Dataset, ((place, query), request): ((Place, RunQuery), SearchRequest)| {
+            let places = || [Place::file(&name), place.clone()];
+            match run.answer_with(dataset, &query, request) {
                 Err(error) if error.kind() == ErrorKind::Limit && run.is_unreadable(dataset, &query) => {
                     let cause = error.cause().spell(resources.wording());
-                    resources.note(format_args!("{name}, line {line_number}: this query is skipped: {cause}"));
+                    let skipped = Error::limit(format_args!("this query is skipped: {cause}"));
+                    resources.note(skipped.at_all(places()).summary());
                     run.refusal(&query, &cause)
                 }
-                answer => answer.map_err(|error| error.at_all([Place::file(&name), Place::Line(line_number)])),
-            };
+                answer => answer.map_err(|error| error.at_all(places())),
+            }
+        };
         let mut rows = 0;
         if file == "-" {
             for query in queries {

@@ -4,10 +4,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use clap::Args;
 use tatami::arrow::array::{LargeStringArray, LargeStringBuilder, RecordBatch};
-use tatami::internal::{Found, Table};
+use tatami::internal::{Found, Table, read_keys};
 use tatami::{Resources, Result, Rows, Stats};
 
-use crate::options::{Names, OutputArgs, SourceArgs, print_stats};
+use crate::options::{Names, OutputArgs, SourceArgs, print_stats, refuse_to_replace};
 
 #[derive(Args)]
 pub struct GetCommand {
@@ -16,7 +16,7 @@ pub struct GetCommand {
     /// The keys to look up
     #[arg(value_name = "KEY", required_unless_present = "keys_file", allow_negative_numbers = true)]
     keys: Vec<String>,
-    /// A file with one key a line, or - for stdin
+    /// Read the keys from this file: one a line, or a table with the key's column; - for stdin
     #[arg(long = "keys", value_name = "FILE")]
     keys_file: Option<String>,
     /// The column to look in, which can be _row [default: the collection's key, or the sort key]
@@ -36,8 +36,8 @@ impl GetCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let dataset = self.source.open(&self.output.reading(resources))?;
         let projection = dataset.projection(self.columns.as_ref().map(|names| names.0.as_slice()))?;
-        let lines = self.keys_file.as_deref().map(tatami::internal::read_lines).transpose()?.into_iter().flatten();
-        let keys = self.keys.clone().into_iter().map(Ok).chain(lines.map(|line| Ok(line?.1)));
+        let listed = self.keys_file.as_deref().map(|file| read_keys(file, &dataset, self.by.as_deref())).transpose()?;
+        let keys = self.keys.clone().into_iter().map(Ok).chain(listed.into_iter().flatten());
         let mut lookups = dataset.find_in_batches(keys, self.by.clone());
         // A wrong column or key fails before anything is printed.
         let first = lookups.next().transpose()?.map(Ok);
@@ -61,6 +61,7 @@ impl GetCommand {
         match self.output.export()? {
             Some(export) => {
                 Table::Stored(dataset.clone()).refuse_as_output(&export.output)?;
+                refuse_to_replace(self.keys_file.as_deref(), &export.output)?;
                 export.write(&mut rows, resources)?;
             }
             None if self.keys_file.is_none() => self.output.print_whole(&mut rows, resources)?,

@@ -3,6 +3,7 @@
 use std::io::{IsTerminal, stdin};
 
 use clap::Args;
+use tatami::internal::parse_size;
 use tatami::{Resources, Result};
 use tatami_mcp::Options;
 
@@ -16,8 +17,8 @@ pub struct McpCommand {
     #[command(flatten)]
     embedder: EmbedderArgs,
     /// The most bytes of text in one answer
-    #[arg(long, value_name = "BYTES", default_value_t = Options::default().budget)]
-    budget: usize,
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value_t = Options::default().budget as u64)]
+    budget: u64,
     /// A call that takes longer is stopped, and gets an error
     #[arg(long, value_name = "TIME", default_value_t = Options::default().timeout.into())]
     timeout: humantime::Duration,
@@ -32,7 +33,7 @@ impl McpCommand {
         }
         let options = Options {
             follow: self.source.at.is_none(),
-            budget: self.budget,
+            budget: usize::try_from(self.budget).unwrap_or(usize::MAX),
             timeout: self.timeout.into(),
             embedder: self.embedder.open()?,
         };

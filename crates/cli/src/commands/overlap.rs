@@ -35,7 +35,7 @@ pub struct OverlapCommand {
     /// Ignore the n-grams that more than this many rows of the source hold
     #[arg(long, value_name = "ROWS")]
     ignore_common: Option<u64>,
-    /// Give _snippet as plain text, not HTML
+    /// Give snippets as plain text, with no marks
     #[arg(long)]
     plain: bool,
     #[command(flatten)]

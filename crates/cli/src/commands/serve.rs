@@ -1,13 +1,15 @@
 //! `tatami serve`.
 
+use std::fs::File;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{fs, thread};
+use std::{io, thread};
 
 use clap::Args;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
+use tatami::internal::text_reader;
 use tatami::{Error, Resources, Result};
 use tatami_server::{Options, Server};
 
@@ -105,7 +107,8 @@ impl ServeCommand {
         let Some(path) = &self.token_file else {
             return Ok(std::env::var_os(TOKEN_VARIABLE).map(|token| token.to_string_lossy().into_owned()));
         };
-        let token = fs::read_to_string(path).map_err(|error| Error::from(error).at(path.display()))?;
+        let token = File::open(path).and_then(|file| io::read_to_string(text_reader(file)));
+        let token = token.map_err(|error| Error::from(error).at(path.display()))?;
         Ok(Some(token.trim().to_owned()))
     }
 }

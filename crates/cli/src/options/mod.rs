@@ -16,7 +16,7 @@ pub use convert::ConvertArgs;
 pub use embedder::EmbedderArgs;
 pub use input::{InputArgs, SelectionArgs, SourceArgs, version_number};
 pub use layout::IndexArgs;
-pub use output::{OutputArgs, print_rows, print_stats};
+pub use output::{OutputArgs, print_rows, print_stats, refuse_to_replace};
 pub use resources::{ResourceArgs, Role};
 
 /// Hands each flag that was given to the library's option of the same name, which parses and checks it.

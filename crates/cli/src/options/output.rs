@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
 use tatami::formats::{Codec, OutputFormat, PrintOptions};
+use tatami::internal::output_is_input;
 use tatami::{Error, Export, Format, Location, Resources, Result, Rows, Stats};
 
 use super::Names;
@@ -12,7 +13,7 @@ use crate::terminal;
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct OutputArgs {
-    /// jsonl, json, csv, table, parquet, arrow, xlsx or tatami [default: by -o; else table on a terminal, jsonl in a pipe]
+    /// jsonl, json, csv, tsv, table, parquet, arrow, arrows, xlsx or tatami [default: by -o; else table on a terminal, jsonl in a pipe]
     #[arg(long, value_name = "NAME")]
     format: Option<Format>,
     /// Write to this file, in the format that its name ends in, such as .jsonl.zst
@@ -99,6 +100,14 @@ fn print_as(rows: &mut Rows, format: Option<Format>, whole_values: bool, resourc
         whole_values,
     };
     rows.write_to(io::stdout(), format, &options, resources)
+}
+
+/// Fails if `output` is the file of keys, queries or statements that the command reads.
+pub fn refuse_to_replace(input: Option<&str>, output: &Location) -> Result<()> {
+    match input {
+        Some(name) if Location::parse(name)?.same_file(output) => Err(output_is_input(output)),
+        _ => Ok(()),
+    }
 }
 
 /// The line that `--stats` ends stderr with.

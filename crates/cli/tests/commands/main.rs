@@ -7,6 +7,7 @@ mod convert;
 mod curation;
 mod get;
 mod inspect;
+mod lists;
 mod options;
 mod sandbox;
 mod search;

@@ -176,3 +176,11 @@ fn an_input_that_needs_options_is_sent_to_convert() {
     sandbox.write("notes/a.txt", b"caf\xe9");
     sandbox.fails("search notes cafe", 1, &["a.txt", "`tatami convert` first, where --encoding"]);
 }
+
+#[test]
+fn a_count_is_written_in_the_format_of_its_file() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.ok("search pages.tatami log --count -o total.parquet");
+    assert_eq!(sandbox.column("cat total.parquet", "total"), [2]);
+    sandbox.fails("search pages.tatami log --id-column url", 2, &["--format trec"]);
+}

@@ -48,7 +48,7 @@ fn queries_may_be_json_and_compressed() {
         assert_eq!(found, [json!(["q1", 2]), json!(["7", 98])]);
     }
     sandbox.write_rows("odd.jsonl", &[json!({"prompt": "log"})]);
-    sandbox.fails("search pages.tatami --queries odd.jsonl", 1, &["line 1", "query, text, question"]);
+    sandbox.fails("search pages.tatami --queries odd.jsonl", 1, &["odd.jsonl", "query, text, question"]);
 }
 
 #[test]

@@ -146,7 +146,8 @@ pub(crate) fn refuse_inputs_within<'a>(
     inputs.into_iter().find(is_within).map_or(Ok(()), |input| Err(output_is_input(input)))
 }
 
-pub(crate) fn output_is_input(output: &Location) -> Error {
+/// The error for an output that would replace an input.
+pub fn output_is_input(output: &Location) -> Error {
     Error::input("the output is also an input").at(output).with_hint("write to another name")
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use clap::{ArgGroup, Args};
 use serde_json::json;
 use tatami::arrow::array::StringArray;
-use tatami::collection::{self, DeleteOptions, Deleted, Target, Unblocked};
+use tatami::collection::{self, Collection, DeleteOptions, Deleted, Target, Unblocked};
 use tatami::internal::figures::counted;
+use tatami::internal::read_keys;
 use tatami::{Error, Filter, Resources, Result, Rows};
 
 use super::{CollectionArg, print_for_programs, report};
@@ -21,17 +22,18 @@ pub struct TargetArgs {
     /// The rows for which this SQL expression is true
     #[arg(long = "where", value_name = "EXPR", group = "rows", value_parser = Filter::parse, allow_hyphen_values = true)]
     filter: Option<Filter>,
-    /// The rows with these keys: a file with one a line, or - for stdin
+    /// The rows with these keys: a file with one a line, or a table with the key's column; - for stdin
     #[arg(long, value_name = "FILE", group = "rows")]
     keys: Option<String>,
 }
 
 impl TargetArgs {
-    fn target(&self) -> Result<Target> {
+    fn target(&self, collection: &Collection, resources: &Resources) -> Result<Target> {
         match (&self.filter, &self.keys) {
             (Some(filter), _) => Ok(filter.into()),
             (None, Some(file)) => {
-                let keys = tatami::internal::read_lines(file)?.map(|line| Ok(line?.1)).collect::<Result<Vec<_>>>()?;
+                let keys = read_keys(file, &collection.snapshot(None)?.dataset(resources), None)?
+                    .collect::<Result<Vec<_>>>()?;
                 Ok(Target::Keys(Arc::new(StringArray::from(keys))))
             }
             (None, None) => Err(Error::usage("give --where or --keys")),
@@ -39,7 +41,10 @@ impl TargetArgs {
     }
 
     pub fn block(&self, resources: &Resources) -> Result<()> {
-        let Deleted { version, rows, blocked_keys, .. } = self.folder.open(resources)?.block(self.target()?)?;
+        let collection = self.folder.open(resources)?;
+        let target = self.target(&collection, resources)?;
+        let Deleted { version, rows, blocked_keys, .. } = collection.block(target.clone())?;
+        note_unmatched_keys(&target, rows, resources);
         print_for_programs(&json!({"deleted": rows, "version": version, "blocked_keys": blocked_keys}))?;
         let what = match self.filter {
             Some(_) => "the rule".to_owned(),
@@ -49,7 +54,8 @@ impl TargetArgs {
     }
 
     pub fn unblock(&self, resources: &Resources) -> Result<()> {
-        let Unblocked { version, lifted } = self.folder.open(resources)?.unblock(self.target()?)?;
+        let collection = self.folder.open(resources)?;
+        let Unblocked { version, lifted } = collection.unblock(self.target(&collection, resources)?)?;
         print_for_programs(&json!({"unblocked": lifted, "version": version}))?;
         let what = if self.filter.is_some() { "the rule".to_owned() } else { counted(lifted, "key") };
         report(format_args!("unblocked {what}, as of version {version}"), resources)
@@ -71,9 +77,10 @@ pub struct DeleteCommand {
 impl DeleteCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let collection = self.choice.folder.open(resources)?;
-        let target = self.choice.target()?;
+        let target = self.choice.target(&collection, resources)?;
         let options = DeleteOptions { purge: self.purge, dry_run: self.dry_run };
-        let Deleted { version, rows, purged, blocked_keys } = collection::delete(&collection, target, options)?;
+        let Deleted { version, rows, purged, blocked_keys } = collection::delete(&collection, target.clone(), options)?;
+        note_unmatched_keys(&target, rows, resources);
         print_for_programs(&json!({
             "deleted": rows,
             "version": version,
@@ -100,6 +107,16 @@ impl DeleteCommand {
             message += ". With no key, only `tatami collection block --where` keeps such rows out of later adds";
         }
         report(message, resources)
+    }
+}
+
+/// A key with a stray space or quote matches nothing, and the row that was meant would stay unnoticed.
+fn note_unmatched_keys(target: &Target, rows: u64, resources: &Resources) {
+    if let Target::Keys(keys) = target
+        && keys.len() as u64 > rows
+    {
+        let keys = counted(keys.len() as u64, "key");
+        resources.note(format_args!("{keys} matched {}; a key must be spelt exactly", counted(rows, "row")));
     }
 }
 

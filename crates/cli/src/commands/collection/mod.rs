@@ -115,7 +115,7 @@ pub struct ListCommand {
     /// Print one JSON object, with the settings too
     #[arg(long)]
     json: bool,
-    /// Show this version, by its number or a tag [default: the latest]
+    /// Read this version of a collection, by its number or a tag
     #[arg(long, value_name = "VERSION")]
     at: Option<Version>,
 }
@@ -248,7 +248,7 @@ pub struct VacuumCommand {
     #[command(flatten)]
     folder: CollectionArg,
     /// Keep the versions that were current within this time, and uncommitted files this young
-    #[arg(long, value_name = "AGE", default_value = "7d", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "TIME", default_value = "7d", value_parser = humantime::parse_duration)]
     older_than: Duration,
     /// Say what would be removed, and change nothing
     #[arg(long)]

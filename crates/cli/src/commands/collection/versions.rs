@@ -6,6 +6,7 @@ use clap::Args;
 use indicatif::HumanCount;
 use tatami::arrow::array::{ArrayRef, RecordBatch, StringArray, UInt64Array};
 use tatami::collection::{Diff, Version};
+use tatami::internal::Table;
 use tatami::{Resources, Result, Rows};
 
 use super::{CollectionArg, report};
@@ -56,11 +57,14 @@ pub struct DiffCommand {
 
 impl DiffCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
-        let Diff { added, removed, changed, schema, batches } =
-            self.folder.open(resources)?.diff(&self.from, self.to.as_ref())?;
+        let collection = self.folder.open(resources)?;
+        let Diff { added, removed, changed, schema, batches } = collection.diff(&self.from, self.to.as_ref())?;
         let mut rows = Rows::new(schema, batches);
         match self.output.export()? {
-            Some(export) => export.write(&mut rows, resources).map(drop)?,
+            Some(export) => {
+                Table::Stored(collection.snapshot(None)?.dataset(resources)).refuse_as_output(&export.output)?;
+                export.write(&mut rows, resources)?;
+            }
             None => self.output.print(&mut rows, resources)?,
         }
         let [added, removed, changed] = [added, removed, changed].map(HumanCount);

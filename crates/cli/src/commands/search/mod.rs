@@ -6,7 +6,8 @@ mod output;
 use std::path::Path;
 
 use clap::Args;
-use tatami::internal::open_for_request;
+use clap::builder::RangedU64ValueParser;
+use tatami::internal::{ROW_COLUMN, open_for_request};
 use tatami::{
     Dataset, Embedder, Error, Facet, Filter, IndexSpec, MatchMode, QueryRun, RankingMode, Resources, Result, Retrieval,
     RunQuery, SearchRequest, Searcher, SortBy, Stats,
@@ -26,7 +27,7 @@ pub struct SearchCommand {
     /// More words of the query, which need no quotes around them all
     #[arg(value_name = "WORD")]
     words: Vec<String>,
-    /// A file with one query a line, each perhaps after an id and a tab; - for stdin
+    /// A file with one query a line, each perhaps after an id and a tab, or a table with a column query; - for stdin
     #[arg(long, value_name = "FILE")]
     queries: Option<String>,
     /// How many hits to give, or values of each facet
@@ -86,13 +87,13 @@ pub struct SearchCommand {
     #[arg(long = "match", value_name = "any|all|phrase")]
     mode: Option<MatchMode>,
     /// The most characters of a snippet
-    #[arg(long, value_name = "CHARS", default_value_t = SearchRequest::default().snippet)]
+    #[arg(long, value_name = "CHARS", value_parser = RangedU64ValueParser::<usize>::new().range(1..), default_value_t = SearchRequest::default().snippet)]
     snippet: usize,
     /// Give snippets as plain text, with no marks
     #[arg(long)]
     plain: bool,
     /// Give indexed fields other weights for this search
-    #[arg(long, value_name = "COL^W,...", value_parser = IndexSpec::parse)]
+    #[arg(long, value_name = "COL[^WEIGHT],...", value_parser = IndexSpec::parse)]
     weights: Option<IndexSpec>,
     /// With bm25f, exact titles and exact spellings do not rank first
     #[arg(long, value_name = "default|bm25f")]
@@ -103,22 +104,22 @@ pub struct SearchCommand {
     /// How much a field's length counts, from 0 to 1
     #[arg(long, value_name = "X", default_value_t = SearchRequest::default().b)]
     b: f32,
-    /// jsonl, table, trec, json, csv, parquet, arrow, xlsx or tatami [default: by -o; else table on a terminal, jsonl in a pipe]
+    /// trec, jsonl, json, csv, tsv, table, parquet, arrow, arrows, xlsx or tatami [default: by -o; else table on a terminal, jsonl in a pipe]
     #[arg(long, value_name = "NAME")]
     format: Option<HitFormat>,
-    /// Write to this file, in the format that its name ends in
+    /// Write to this file, in the format that its name ends in, such as .jsonl.zst
     #[arg(short, long, value_name = "OUT")]
     output: Option<String>,
     /// Replace the output if it exists
     #[arg(long)]
     force: bool,
-    /// The column that names rows in a TREC run
-    #[arg(long, value_name = "COL", default_value = tatami::internal::ROW_COLUMN)]
-    id_column: String,
+    /// The column that names rows in a TREC run [default: _row]
+    #[arg(long, value_name = "COL")]
+    id_column: Option<String>,
     /// Show the parsed query, and each hit's score word by word
     #[arg(long)]
     explain: bool,
-    /// End stderr with a JSON line that says what was read
+    /// End stderr with a JSON line that says what was read and skipped
     #[arg(long)]
     stats: bool,
 }
@@ -134,6 +135,9 @@ impl SearchCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         self.refuse_mistyped_flag()?;
         self.refuse_unquoted_glob()?;
+        if self.id_column.is_some() && self.format != Some(HitFormat::Trec) {
+            return Err(Error::usage("--id-column needs --format trec").with_hint("--columns gives hits other columns"));
+        }
         let mut request = self.request();
         let mut embedder = self.embedder.open()?.filter(|_| self.wants_embedder(&request));
         if embedder.is_none() {
@@ -148,10 +152,10 @@ impl SearchCommand {
         if embedder.is_none() && (request.ranks_by_words() || !dataset.searcher(request.clone()).is_by_vector()?) {
             dataset.index_spec()?;
         }
-        destination.refuse_to_replace(&dataset)?;
+        destination.refuse_to_replace(&dataset, self.queries.as_deref())?;
         terminal::end_bar(resources);
         let start_run = || {
-            let format = destination.run_format(&self.id_column)?;
+            let format = destination.run_format(self.id_column.as_deref().unwrap_or(ROW_COLUMN))?;
             match embedder.clone() {
                 Some(embedder) => QueryRun::embedded(request.clone(), format, embedder),
                 None => QueryRun::new(request.clone(), format),
@@ -256,7 +260,7 @@ fn answer(dataset: &Dataset, searcher: &Searcher<'_>, destination: &Destination)
     }
     if request.count {
         let count = searcher.count()?;
-        return destination.write_text(|print| Ok(print(format!("{count}\n").as_bytes()).map(|()| count)?));
+        return destination.write_count(count, resources).map(|()| count);
     }
     if !request.facet.is_empty() || !request.histogram.is_empty() {
         let response = searcher.run()?;

@@ -2,14 +2,15 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::str::FromStr;
+use std::sync::Arc;
 
-use tatami::arrow::array::RecordBatch;
+use tatami::arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use tatami::arrow::datatypes::SchemaRef;
 use tatami::formats::{Codec, OutputFormat};
 use tatami::internal::{JsonRows, Table};
 use tatami::{Dataset, Error, Export, Format, HitBatches, Location, Resources, Result, Rows, RunFormat};
 
-use crate::options::print_rows;
+use crate::options::{print_rows, refuse_to_replace};
 use crate::terminal;
 
 const JSON_LINES: HitFormat = HitFormat::Rows(Format::Other(OutputFormat::Jsonl, Codec::None));
@@ -44,9 +45,11 @@ impl Destination {
         Ok(Self { file: name.map(Location::parse).transpose()?, format, replace })
     }
 
-    /// Fails if the output is a file of the dataset that is searched.
-    pub fn refuse_to_replace(&self, dataset: &Dataset) -> Result<()> {
-        self.file.as_ref().map_or(Ok(()), |file| Table::Stored(dataset.clone()).refuse_as_output(file))
+    /// Fails if the output is a file of the dataset that is searched, or that of the queries.
+    pub fn refuse_to_replace(&self, dataset: &Dataset, queries: Option<&str>) -> Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        refuse_to_replace(queries, file)?;
+        Table::Stored(dataset.clone()).refuse_as_output(file)
     }
 
     pub fn is_for_a_person(&self) -> bool {
@@ -72,6 +75,15 @@ impl Destination {
         let written = write(&mut |text| output.write_all(text))?;
         output.commit()?;
         Ok(written)
+    }
+
+    /// A bare number, or one row in a format that cannot hold that.
+    pub fn write_count(&self, count: u64, resources: &Resources) -> Result<()> {
+        if matches!(self.format, None | Some(JSON_LINES | TABLE)) {
+            return self.write_text(|print| Ok(print(format!("{count}\n").as_bytes())?));
+        }
+        let batch = RecordBatch::try_from_iter([("total", Arc::new(UInt64Array::from(vec![count])) as ArrayRef)])?;
+        self.write_rows(batch.schema(), Box::new(std::iter::once(Ok(batch))), resources)
     }
 
     pub fn write_rows(&self, schema: SchemaRef, batches: HitBatches, resources: &Resources) -> Result<()> {

@@ -8,7 +8,7 @@ use clap::Args;
 use tatami::internal::{statements, text_reader};
 use tatami::{Context, Error, Location, Place, Resources, Result};
 
-use crate::options::OutputArgs;
+use crate::options::{OutputArgs, refuse_to_replace};
 
 #[derive(Args)]
 pub struct SqlCommand {
@@ -29,6 +29,7 @@ impl SqlCommand {
 
     pub fn run(&self, resources: &Resources) -> Result<()> {
         let export = self.output.export()?;
+        export.iter().try_for_each(|export| refuse_to_replace(self.file.as_deref(), &export.output))?;
         let context = Context::new()?.with_resources(self.output.reading(resources)).replacing(self.output.replaces());
         if self.is_shell() {
             return match export {
