@@ -9,7 +9,6 @@
 
 mod columns;
 mod dedupe;
-mod hash;
 mod keys;
 mod overlap;
 mod scan;

@@ -1,6 +1,6 @@
 //! Works on the batches of a scan on the threads that read them, while their text is still in the cache.
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::{ArrayRef, AsArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::UInt64Type;
 use tatami_dataset::{Dataset, Task};
@@ -31,6 +31,13 @@ impl RowChoice {
     pub fn len(&self) -> u64 {
         self.bits.as_ref().map_or(self.count, |bits| bits.count_set_bits() as u64)
     }
+}
+
+/// A bit for each of `count` rows, none of them set.
+pub(crate) fn unset_bits(count: u64) -> BooleanBufferBuilder {
+    let mut bits = BooleanBufferBuilder::new(count as usize);
+    bits.resize(count as usize);
+    bits
 }
 
 /// Applies `work` to the values of `column` and their `_row`, batch by batch and in parallel. Results keep their order.

@@ -37,6 +37,6 @@ pub use layout::{
 };
 pub use read::{ColumnDescription, Description, Reader, Region, RegionKind};
 pub use scan::{GroupPruning, ScanPlan, ScanRequest, ScanTask, Scanned, Skip, ZonePruning};
-pub use sort::{Shuffler, Sorter, random_word};
+pub use sort::{Shuffler, Sorter};
 pub use tatami_codec::{Candidate, Compression, Trial, concat, interleave, raw_bytes};
 pub use write::{Closing, MAX_GROUP_BYTES, WriteOptions, Writer};

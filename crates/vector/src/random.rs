@@ -1,19 +1,21 @@
-//! Seeded random numbers. They decide bytes of the index, so no library's next version may change them.
+//! Seeded random numbers, which decide bytes of the index.
 
-/// The SplitMix64 generator.
-pub(crate) struct Random(u64);
+use tatami_runtime::random_word;
+
+/// The words of one seed, in turn.
+pub(crate) struct Random {
+    seed: u64,
+    drawn: u64,
+}
 
 impl Random {
     pub fn new(seed: u64) -> Self {
-        Self(seed)
+        Self { seed, drawn: 0 }
     }
 
     pub fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mut mixed = self.0;
-        mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
+        self.drawn += 1;
+        random_word(self.seed, self.drawn - 1)
     }
 
     /// A number from 0 up to, and not including, `end`.

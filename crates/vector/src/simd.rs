@@ -5,6 +5,9 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i8x64, i16x32, i32x16, u8x64};
+#[cfg(test)]
+pub(crate) use tatami_runtime::cpu::levels;
+pub(crate) use tatami_runtime::cpu::{prefetch, set_bits};
 
 #[cfg(target_endian = "big")]
 compile_error!("the index is read in place, as little-endian vectors");
@@ -139,40 +142,6 @@ mod x86 {
             *low.combine(high)
         }
     );
-}
-
-/// Asks the CPU to start loading the cache line that holds `byte`.
-#[inline(always)]
-pub(crate) fn prefetch(byte: &u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint that never faults, and SSE is part of x86-64.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(std::ptr::from_ref(byte).cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = byte;
-}
-
-/// The numbers of the set bits, ascending.
-#[inline(always)]
-pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        bit
-    })
-}
-
-/// Every instruction set that this CPU has.
-#[cfg(test)]
-pub(crate) fn levels() -> Vec<fearless_simd::Level> {
-    use fearless_simd::Level;
-    let best = Level::new();
-    #[cfg(target_arch = "x86_64")]
-    let between = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
-    #[cfg(not(target_arch = "x86_64"))]
-    let between: [Option<Level>; 0] = [];
-    [best, Level::baseline()].into_iter().chain(between.into_iter().flatten()).collect()
 }
 
 #[cfg(test)]

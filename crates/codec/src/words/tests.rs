@@ -1,17 +1,8 @@
 use fastrand::Rng;
-use fearless_simd::Level;
+use tatami_runtime::cpu::levels;
 
 use super::token::{Token, split_at_level};
 use super::{CodedText, DecodeBuffers, WordDecoder, WordEncoder};
-
-fn levels() -> Vec<Level> {
-    let best = Level::new();
-    #[cfg(target_arch = "x86_64")]
-    let between = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
-    #[cfg(not(target_arch = "x86_64"))]
-    let between: [Option<Level>; 0] = [];
-    [best, Level::baseline()].into_iter().chain(between.into_iter().flatten()).collect()
-}
 
 /// Words of every frequency and of the lengths at which tokens are cut, with every kind of separator, and junk.
 fn text(random: &mut Rng, pieces: usize) -> Vec<u8> {

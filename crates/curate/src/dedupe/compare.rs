@@ -17,7 +17,7 @@ use super::corpus::Corpus;
 use super::forest::Forest;
 use super::read::{Step, records};
 use super::sets::{Comparison, Member, RowPairs, SetStore};
-use super::unset_bits;
+use crate::scan::unset_bits;
 use crate::scratch::{Entry, Groups, PagedArray, WordLog};
 
 const HUBS: usize = 16;

@@ -4,7 +4,7 @@ use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 use tatami_runtime::{Resources, Result};
 
-use super::unset_bits;
+use crate::scan::unset_bits;
 use crate::scratch::PagedArray;
 
 pub(super) struct Forest {

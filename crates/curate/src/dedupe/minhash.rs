@@ -5,9 +5,9 @@
 
 use fearless_simd::{Level, dispatch, prelude::*, u32x16};
 use serde::{Deserialize, Serialize};
+use tatami_runtime::mix;
 
 use super::shingles::{SHINGLE_WORDS, shingles};
-use crate::hash::mix;
 
 const HASHES: usize = 128;
 /// How many hash functions are applied in one pass. Their factors and minima about fill the registers of AVX2.

@@ -25,7 +25,6 @@ mod sets;
 mod shingles;
 mod workers;
 
-use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 use tatami_dataset::Dataset;
 use tatami_runtime::{Resources, Result, Unit};
@@ -34,6 +33,7 @@ pub use options::{DedupeOptions, Keep};
 pub use outcome::{Cluster, Deduped};
 pub use workers::{TaskRunner, Workers};
 
+use crate::scan::unset_bits;
 use crate::scratch::{Entry, Groups};
 use corpus::Corpus;
 use forest::Forest;
@@ -113,10 +113,4 @@ fn join_copies(fingerprints: Groups, forest: &mut Forest, rows: u64) -> Result<B
         Ok(())
     })?;
     Ok(copies.finish())
-}
-
-fn unset_bits(count: u64) -> BooleanBufferBuilder {
-    let mut bits = BooleanBufferBuilder::new(count as usize);
-    bits.resize(count as usize);
-    bits
 }

@@ -14,12 +14,12 @@ use tatami_expr::Keys;
 use tatami_file::Sorter;
 use tatami_runtime::{Result, Unit};
 
+use super::Keep;
 use super::corpus::{Corpus, READER_SHARE};
 use super::forest::Forest;
-use super::{Keep, unset_bits};
 use crate::columns::texts;
 use crate::keys::{key_fields, take_fields};
-use crate::scan::{RowChoice, map_column};
+use crate::scan::{RowChoice, map_column, unset_bits};
 use crate::scratch::PagedArray;
 
 const LARGEST_CLUSTERS: usize = 5;

@@ -4,10 +4,9 @@ use std::borrow::Cow;
 
 use fearless_simd::{Level, dispatch};
 use foldhash::HashSet;
-use tatami_runtime::{Cancel, Result};
+use tatami_runtime::{Cancel, Result, mix};
 
 use super::shingles::{intersection, jaccard, least_difference, parity_limbs};
-use crate::hash::mix;
 use crate::scratch::{Entry, WordLog};
 
 /// A comparison keeps the sets that it has read, until they have this many shingles.

@@ -10,7 +10,7 @@ use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::Location;
 
 use super::read::{Step, read_here, records};
-use crate::scan::RowChoice;
+use crate::scan::{RowChoice, unset_bits};
 
 /// A task has at most this many rows, and its records are held whole.
 const MAX_TASK_ROWS: u64 = 1 << 18;
@@ -148,7 +148,7 @@ impl TaskRunner {
 }
 
 fn bits_of(indices: &[u32]) -> BooleanBuffer {
-    let mut bits = super::unset_bits(indices.iter().max().map_or(0, |&last| u64::from(last) + 1));
+    let mut bits = unset_bits(indices.iter().max().map_or(0, |&last| u64::from(last) + 1));
     indices.iter().for_each(|&index| bits.set_bit(index as usize, true));
     bits.finish()
 }

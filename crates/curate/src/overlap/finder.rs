@@ -5,11 +5,10 @@
 //! Queries shorter than n need shorter anchors, and take a pass for each class of lengths.
 
 use arrow::array::LargeStringArray;
-use tatami_runtime::{Cancel, Result};
+use tatami_runtime::{Cancel, Result, mix};
 use tatami_search::analyser::hash_words;
 
 use super::grams::{Queries, hash_of};
-use crate::hash::mix;
 
 /// The least length of each class of short queries.
 const CLASSES: [usize; 5] = [1, 2, 3, 6, 9];

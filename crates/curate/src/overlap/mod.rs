@@ -11,14 +11,14 @@ mod pairs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::array::{Array, ArrayRef, BooleanBufferBuilder, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 use tatami_dataset::Dataset;
 use tatami_expr::ColumnPath;
 use tatami_runtime::{Error, Resources, Result, Unit, message, option};
 
 use crate::columns::{check_is_text, is_text, texts, type_of};
-use crate::scan::{RowChoice, map_column};
+use crate::scan::{RowChoice, map_column, unset_bits};
 use finder::{Finder, Hit};
 use grams::Queries;
 use pairs::{PairMaker, Pairs};
@@ -176,8 +176,7 @@ impl Search<'_> {
             }
         };
         let all = RowChoice::all(self.source);
-        let mut chosen = BooleanBufferBuilder::new(all.count as usize);
-        chosen.resize(all.count as usize);
+        let mut chosen = unset_bits(all.count);
         self.resources.begin("counting n-grams", Some(all.count), Unit::Items);
         for pieces in map_column(self.source, self.column, &all, &self.resources.share(READER_SHARE), work)? {
             for (read, may_pair) in pieces? {

@@ -1,6 +1,6 @@
 //! A random order of any number of rows, of which any place is found without the others.
 
-use tatami_file::random_word;
+use tatami_runtime::random_word;
 
 /// Four rounds already pass for random on large numbers. Small ones need more.
 const ROUNDS: u64 = 12;

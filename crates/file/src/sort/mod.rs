@@ -17,7 +17,7 @@ use arrow::datatypes::SchemaRef;
 use layout::WorkingTypes;
 use merge::RunMerge;
 use run::SortedRun;
-pub use shuffle::{Shuffler, random_word};
+pub use shuffle::Shuffler;
 use tatami_expr::{Keys, is_ordered};
 use tatami_runtime::{Error, Resources, Result};
 

@@ -17,6 +17,9 @@ use fearless_simd::{mask32x16, u32x16};
 
 pub(crate) use batch::{ABSENT, CandidateBatch, MATCHED, RowMask};
 pub(crate) use buffer::ScratchBuffer;
+#[cfg(test)]
+pub(crate) use tatami_runtime::cpu::levels;
+pub(crate) use tatami_runtime::cpu::{prefetch, set_bits};
 
 #[cfg(target_endian = "big")]
 compile_error!("the index is read in place, as little-endian vectors");
@@ -155,38 +158,4 @@ pub(crate) fn scatter(indexes: &[u32], mut visit: impl FnMut(usize, usize)) {
 #[inline(always)]
 pub(crate) fn low_bits(count: usize) -> u64 {
     if count >= 64 { u64::MAX } else { (1 << count) - 1 }
-}
-
-/// The numbers of the set bits, ascending.
-pub(crate) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        bit
-    })
-}
-
-/// Asks the CPU to start loading the cache line of `bytes[at]`, which need not exist.
-#[inline(always)]
-pub(crate) fn prefetch(bytes: &[u8], at: usize) {
-    let address = bytes.as_ptr().wrapping_add(at);
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint that never faults, and SSE is part of x86-64.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
-}
-
-/// Every instruction set that this CPU has.
-#[cfg(test)]
-pub(crate) fn levels() -> Vec<fearless_simd::Level> {
-    use fearless_simd::Level;
-    let best = Level::new();
-    #[cfg(target_arch = "x86_64")]
-    let between = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
-    #[cfg(not(target_arch = "x86_64"))]
-    let between: [Option<Level>; 0] = [];
-    [best, Level::baseline()].into_iter().chain(between.into_iter().flatten()).collect()
 }

@@ -124,7 +124,7 @@ impl<'a> Refiner<'a> {
             for candidate in candidates.by_ref().filter(|candidate| candidate.bound >= threshold).take(GROUP) {
                 let segment = &self.segments[candidate.segment];
                 let bytes = segment.view.get(segment.segment.index.regions.refinements.item(candidate.position))?;
-                bytes.iter().step_by(WIDTH).chain(bytes.last()).for_each(prefetch);
+                (0..bytes.len()).step_by(WIDTH).chain(bytes.len().checked_sub(1)).for_each(|at| prefetch(bytes, at));
                 group.push((candidate, bytes));
             }
             self.refined += group.len();

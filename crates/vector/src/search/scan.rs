@@ -109,7 +109,7 @@ impl<'a> Scanner<'a> {
             for (at, (batch, estimates)) in stretch.iter().zip(&mut estimated).enumerate() {
                 if let Some(later) = batches.get(first + at + ahead) {
                     for line in later.bytes.as_chunks::<WIDTH>().0 {
-                        prefetch(&line[0]);
+                        prefetch(line, 0);
                     }
                 }
                 let list = batch.list as usize;

@@ -3,20 +3,10 @@
 use std::collections::BinaryHeap;
 
 use arrow::array::BooleanArray;
-use tatami_runtime::Resources;
+use tatami_runtime::{Resources, random_word};
 
 /// The percentage of the memory budget that the smallest keys may take.
 const SMALLEST_SHARE: usize = 5;
-
-/// Output number `index` of the generator SplitMix64, started at `state`. No two indices give the same word.
-///
-/// It is written out here because users store seeds: no update of a library may change what one stands for.
-pub fn random_word(state: u64, index: u64) -> u64 {
-    let mut word = state.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    word = (word ^ (word >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    word = (word ^ (word >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    word ^ (word >> 31)
-}
 
 /// A key for each row number.
 pub(super) struct Keys {

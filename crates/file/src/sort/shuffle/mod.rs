@@ -18,7 +18,6 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt64Type};
 use tatami_runtime::{Resources, Result};
 
 use self::buckets::Dealer;
-pub use self::keys::random_word;
 use self::keys::{Keys, SmallestKeys};
 use super::layout::WorkingTypes;
 use super::sizes::{row_bytes, rows_within};

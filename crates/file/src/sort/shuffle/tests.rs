@@ -37,7 +37,7 @@ fn shuffled(table: &RecordBatch, step: usize, seed: u64, limit: Option<u64>, res
 #[test]
 fn the_generator_is_splitmix64() {
     // The first outputs of the reference implementation for the state 1234567.
-    let words: Vec<_> = (0..3).map(|index| random_word(1_234_567, index)).collect();
+    let words: Vec<_> = (0..3).map(|index| tatami_runtime::random_word(1_234_567, index)).collect();
     assert_eq!(words, [6_457_827_717_110_365_317, 3_203_168_211_198_807_973, 9_817_491_932_198_370_423]);
 }
 
