@@ -574,6 +574,7 @@ def test_the_shell_edits_lines_stops_a_statement_and_keeps_history(tmp_path: Pat
 
     try:
         type_and_see(b"", b"tatami> ")
+        type_and_see(b"help\r", b"DESCRIBE", b"tatami> ")
         type_and_see(b"SELECT 6 * 7\r AS n;\r", b'{"n":42}', b"tatami> ")
         type_and_see(b" SELECT secret;\r", b"no column", b"tatami> ")
         type_and_see(b"SELECT 1 AS n; SELECT sum(value % 7) FROM range(1000000000000);\r", b'{"n":1}')

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ._curate import Cluster, Deduped, dedupe, overlap
     from ._dataset import Dataset, open
     from ._shuffled import ShuffledScan
-    from ._sql import sql
+    from ._sql import sql, sql_batches
     from ._writing import Written, convert, index, write
 
 __all__ = [
@@ -39,6 +39,7 @@ __all__ = [
     "overlap",
     "set_cache_limit",
     "sql",
+    "sql_batches",
     "write",
 ]
 
@@ -49,7 +50,7 @@ _MODULES = {
     "_curate": ["Cluster", "Deduped", "dedupe", "overlap"],
     "_dataset": ["Dataset", "open"],
     "_shuffled": ["ShuffledScan"],
-    "_sql": ["sql"],
+    "_sql": ["sql", "sql_batches"],
     "_writing": ["Written", "convert", "index", "write"],
 }
 

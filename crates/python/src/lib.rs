@@ -41,7 +41,7 @@ mod _native {
         scan::{PyBatches, PyScan},
         service::{PyServerOptions, PyService},
         shuffled::{PyShuffledBatches, PyShuffledScan},
-        sql::sql,
+        sql::{sql, sql_batches},
         tables::{metadata_pairs, prepare_pyarrow},
         writing::{convert, index, write},
     };

@@ -53,11 +53,7 @@ impl PyScan {
     fn batches(&self, py: Python<'_>) -> PyResult<PyBatches> {
         let (batches, cancel) = self.start(py)?;
         let is_filtered = self.selection.filter.is_some();
-        Ok(PyBatches {
-            schema: batches.schema().clone(),
-            batches: batches.into(),
-            cancel: is_filtered.then_some(cancel),
-        })
+        Ok(PyBatches::new(batches.into(), is_filtered.then_some(cancel)))
     }
 
     /// Unlike [`PyBatches`], this never needs the GIL, so a query engine's threads can read it at any time.
@@ -82,9 +78,24 @@ impl PyScan {
 #[pyclass(frozen, name = "Batches", module = "tatami._native")]
 pub struct PyBatches {
     schema: SchemaRef,
-    batches: Mutex<tatami::Batches>,
-    /// Under a filter, the next batch may be any way off.
+    /// Taken when it is dropped.
+    rows: Mutex<Option<Rows>>,
+    /// Under a filter or in SQL, the next batch may be any way off.
     cancel: Option<Cancel>,
+}
+
+impl PyBatches {
+    pub fn new(rows: Rows, cancel: Option<Cancel>) -> Self {
+        Self { schema: rows.schema().clone(), rows: Some(rows).into(), cancel }
+    }
+}
+
+impl Drop for PyBatches {
+    /// This waits for a query's threads, which may need the GIL to let go of a table that Python gave them.
+    fn drop(&mut self) {
+        let rows = self.rows.get_mut().take();
+        Python::try_attach(|py| py.detach(|| drop(rows)));
+    }
 }
 
 #[pymethods]
@@ -100,7 +111,7 @@ impl PyBatches {
 
     fn __next__<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
         py.check_signals()?;
-        let next = || self.batches.lock().next().transpose();
+        let next = || self.rows.lock().as_mut().and_then(Iterator::next).transpose();
         let batch = match &self.cancel {
             Some(cancel) => job::interruptible(py, cancel, next)?,
             None => job::quick(py, next)?,

@@ -29,4 +29,4 @@ pub use datafusion;
 pub use files::{BatchStream, Files, Input, Opened};
 pub use scan::Table;
 pub use session::{Answer, CopyTarget, Outcome, Session};
-pub use syntax::{MAX_EXPRESSION_DEPTH, MAX_STATEMENT_BYTES, is_complete, statements};
+pub use syntax::{MAX_EXPRESSION_DEPTH, MAX_STATEMENT_BYTES, bind, is_complete, statements};

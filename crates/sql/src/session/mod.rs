@@ -46,9 +46,9 @@ pub enum Outcome {
 pub struct CopyTarget {
     /// What follows `TO`.
     pub name: String,
-    /// What follows `STORED AS`.
+    /// What follows `STORED AS` or `FORMAT`.
     pub format: Option<String>,
-    /// What follows `OPTIONS`, with the keys in lower case.
+    /// The other options, with the keys in lower case.
     pub options: Vec<(String, String)>,
 }
 

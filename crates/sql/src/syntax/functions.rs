@@ -109,18 +109,22 @@ fn named_literal(arg: &FunctionArg) -> Option<(String, String)> {
         _ => return None,
     };
     let FunctionArgExpr::Expr(value) = value else { return None };
-    let text = match value {
+    Some((name.value.to_lowercase(), option_text(value)?))
+}
+
+fn option_text(value: &Expr) -> Option<String> {
+    Some(match value {
         Expr::Value(literal) => literal.value.clone().into_string().unwrap_or_else(|| literal.to_string()),
-        // A number with a sign.
+        // A number with a sign, which as a parameter is in parentheses.
         Expr::UnaryOp { .. } => value.to_string(),
+        Expr::Nested(inner) => option_text(inner)?,
         // A vector. SQL allows numbers, such as `.5`, that JSON does not.
         Expr::Array(list) => {
-            let numbers = list.elem.iter().map(|item| item.to_string().parse::<f32>().ok());
+            let numbers = list.elem.iter().map(|item| option_text(item)?.parse::<f32>().ok());
             format!("{:?}", numbers.collect::<Option<Vec<f32>>>()?)
         }
         _ => return None,
-    };
-    Some((name.value.to_lowercase(), text))
+    })
 }
 
 pub(crate) fn literal_text(arg: &FunctionArg) -> Option<String> {

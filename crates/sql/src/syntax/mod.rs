@@ -1,8 +1,10 @@
 //! From text to a statement whose files are open.
 
+mod copy;
 mod functions;
 mod names;
 mod outer;
+mod parameters;
 mod select;
 mod tables;
 mod using;
@@ -14,6 +16,7 @@ use datafusion::sql::sqlparser::ast::{self, VisitMut, VisitorMut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 pub(crate) use functions::literal_text;
+pub use parameters::bind;
 pub(crate) use tables::OpenTables;
 use tatami_runtime::{Error, Result};
 pub(crate) use using::settle_using;
@@ -30,7 +33,7 @@ pub const MAX_EXPRESSION_DEPTH: usize = 1000;
 /// The statements of a script, without their semicolons.
 pub fn statements(script: &str) -> Vec<&str> {
     let mut statements = Vec::new();
-    let mut cursor = ScriptCursor { rest: script, place: Location::new(1, 1) };
+    let mut cursor = ScriptCursor::new(script);
     let (tokens, is_whole) = tokens(script);
     for piece in tokens.split_inclusive(|token| token.token == Token::SemiColon) {
         match piece {
@@ -81,6 +84,10 @@ struct ScriptCursor<'a> {
 }
 
 impl<'a> ScriptCursor<'a> {
+    fn new(script: &'a str) -> Self {
+        Self { rest: script, place: Location::new(1, 1) }
+    }
+
     fn take_until(&mut self, end: Location) -> &'a str {
         let mut chars = self.rest.chars();
         while self.place < end
@@ -102,6 +109,7 @@ pub(crate) fn prepare(text: &str, tables: &mut OpenTables) -> Result<(Statement,
             .with_hint("put long lists of values in a file, and join with it"));
     }
     refuse_digit_groups(text)?;
+    let (text, listed) = copy::split_options(text)?;
     let (mut statement, target) = match parse(text)? {
         Statement::CopyTo(copy) => {
             let query = match copy.source {
@@ -112,8 +120,10 @@ pub(crate) fn prepare(text: &str, tables: &mut OpenTables) -> Result<(Statement,
             let options = copy.options.into_iter().map(|(key, value)| (key.to_lowercase(), text(value)));
             let partitions = Some(copy.partitioned_by).filter(|columns| !columns.is_empty());
             let partitions = partitions.map(|columns| ("partition_by".to_owned(), columns.join(",")));
-            let options = options.chain(partitions).collect();
-            (query, Some(CopyTarget { name: copy.target, format: copy.stored_as, options }))
+            let (formats, options): (Vec<_>, _) =
+                options.chain(partitions).chain(listed).partition(|(name, _)| name == "format");
+            let format = formats.into_iter().map(|(_, format)| format).chain(copy.stored_as).next();
+            (query, Some(CopyTarget { name: copy.target, format, options }))
         }
         Statement::Statement(ref inner) if let ast::Statement::ExplainTable { table_name, .. } = &**inner => {
             (parse(&format!("DESCRIBE SELECT * FROM {table_name}"))?, None)

@@ -1,5 +1,6 @@
 //! `COPY ... TO`, through the writers that every command uses.
 
+use tatami_formats::OutputFormat;
 use tatami_runtime::{unknown_option, with_bare_names, wrong_value};
 use tatami_sql::{Answer, CopyTarget};
 
@@ -39,8 +40,16 @@ fn set_option(export: &mut Export, request: &mut WriteRequest, name: &str, value
             export.shards = Some(shards as u64);
         }
         "partition_by" => export.partition_by = OptionValue::from(value).names()?,
+        // Statements that were written for other engines often spell out what tatami does anyway.
+        "header" if OptionValue::from(value).flag().is_ok_and(|is_on| is_on) => {}
+        "header" => return Err(Error::usage("the header cannot be left out")),
+        "compression" if matches!(export.format()?, Format::Other(OutputFormat::Parquet, _)) => {
+            if !value.eq_ignore_ascii_case("zstd") {
+                return Err(Error::usage(format_args!("Parquet is written with zstd, not {value}")));
+            }
+        }
         _ if !WriteRequest::takes(name) => {
-            let own = ["force", "shard_size", "shards", "partition_by"];
+            let own = ["format", "force", "shard_size", "shards", "partition_by"];
             return Err(unknown_option(name, &[&own, WriteRequest::NAMES].concat()));
         }
         _ if export.format()? != Format::Tatami => {

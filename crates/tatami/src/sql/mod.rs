@@ -32,7 +32,7 @@ use memory::MemoryTable;
 use tatami_formats::splayed;
 use tatami_sql::datafusion::catalog::TableProvider as _;
 use tatami_sql::{Answer, Outcome, Session, statements};
-pub use tatami_sql::{Table as TableProvider, datafusion};
+pub use tatami_sql::{Table as TableProvider, bind, datafusion};
 
 use crate::convert::spilling_beside;
 use crate::{Dataset, Error, Export, Location, Resources, Result, Rows, locate};

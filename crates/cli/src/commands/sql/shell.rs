@@ -21,6 +21,18 @@ use crate::terminal;
 
 const HISTORY_ENTRIES: usize = 2000;
 const QUIT: [&str; 5] = ["\\q", "quit", "exit", ".quit", ".exit"];
+const ASK_FOR_HELP: [&str; 5] = ["\\?", "\\h", "?", "help", ".help"];
+const HELP: &str = "\
+A statement runs when it ends in a semicolon. Ctrl-C stops it, and Ctrl-D or quit leaves.
+
+  SELECT * FROM 'pages.tatami' LIMIT 5;                         read any file, glob or collection
+  DESCRIBE 'pages.parquet';                                     list its columns
+  SELECT * FROM search('pages.tatami', 'block max') LIMIT 5;    rank its rows by a query
+  SELECT count(*) FROM 'pages.tatami' WHERE match('block');     filter them by one
+  CREATE VIEW pages AS SELECT * FROM 'pages.tatami';            give a query a name
+  SHOW TABLES;                                                  list those names
+  COPY (SELECT * FROM pages) TO 'out.parquet';                  write a file
+  EXPLAIN ANALYZE SELECT count(*) FROM pages;                   show what a query reads";
 
 pub fn run(context: &Context, output: &OutputArgs, resources: &Resources) -> Result<()> {
     let running = watch_signals()?;
@@ -32,10 +44,14 @@ pub fn run(context: &Context, output: &OutputArgs, resources: &Resources) -> Res
     // The shell works without its history.
     let history = history_file();
     history.iter().for_each(|file| drop(editor.load_history(file)));
-    resources.note("End statements with a semicolon. Ctrl-C stops one, and Ctrl-D leaves.");
+    resources.note("End statements with a semicolon. Type help for examples, and Ctrl-D to leave.");
     loop {
         let script = match editor.readline("tatami> ") {
-            Ok(script) if is_quit(&script) => return Ok(()),
+            Ok(script) if is_one_of(&QUIT, &script) => return Ok(()),
+            Ok(script) if is_one_of(&ASK_FOR_HELP, &script) => {
+                eprintln!("{HELP}");
+                continue;
+            }
             Ok(script) => script,
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => return Ok(()),
@@ -81,8 +97,8 @@ fn history_file() -> Option<PathBuf> {
     fs::create_dir_all(&folder).ok().map(|()| folder.join("sql_history"))
 }
 
-fn is_quit(script: &str) -> bool {
-    QUIT.contains(&script.trim().trim_end_matches(';'))
+fn is_one_of(commands: &[&str], script: &str) -> bool {
+    commands.contains(&&*script.trim().trim_end_matches(';').to_lowercase())
 }
 
 fn terminal_error(error: ReadlineError) -> Error {
@@ -94,7 +110,7 @@ struct UntilSemicolon;
 
 impl Validator for UntilSemicolon {
     fn validate(&self, line: &mut ValidationContext<'_>) -> rustyline::Result<ValidationResult> {
-        let has_ended = is_complete(line.input()) || is_quit(line.input());
+        let has_ended = is_complete(line.input()) || is_one_of(&[QUIT, ASK_FOR_HELP].concat(), line.input());
         Ok(if has_ended { ValidationResult::Valid(None) } else { ValidationResult::Incomplete })
     }
 }
