@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import subprocess
+import threading
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -128,6 +130,89 @@ def test_the_model_outlasts_a_new_index_and_a_copy_and_no_other_is_mixed_in(embe
     both = [tmp_path / "copy.tatami", tmp_path / "other.tatami"]
     assert "cannot be compared" in run("collection", "add", tmp_path / "mixed", *both, status=1)
     assert "cannot be compared" in run("convert", tmp_path / "*.tatami", tmp_path / "new/both.tatami", status=1)
+    assert "cannot be compared" in run("convert", *both, tmp_path / "new/both.tatami", status=1)
+    run("convert", *both, tmp_path / "new/texts.tatami", "--columns", "id,text")
+    run("convert", both[0], embedded.path, tmp_path / "new/twice.tatami", "--vector", "v")
+    assert models(tmp_path / "new/twice.tatami") == ["toy-1"]
+    for sources in ([other.path], [tmp_path / "other.tatami"], both):
+        assert "cannot be compared" in run("collection", "merge", embedded.path, *sources, status=1)
+    run("collection", "merge", embedded.path, other.path, "--columns", "text")
+    assert "cannot be compared" in run("cat", *both, "-o", tmp_path / "new/both.tatami", status=1)
+    for write in (embedded.add, embedded.merge):
+        with pytest.raises(tatami.InputError, match="cannot be compared"):
+            write(other.open())
+    embedded.merge(other.open(), columns=["text"])
+
+
+CHANGES = {
+    "merge": lambda crawl: crawl.merge(pa.table({"id": [0, 1, 2], "body": ["lunar tide", TEXTS[1], None]})),
+    "set": lambda crawl: crawl.set("body", "CASE id WHEN 0 THEN 'lunar tide' WHEN 2 THEN NULL ELSE body END"),
+    "function": lambda crawl: crawl.set(
+        "body",
+        lambda batch: [{0: "lunar tide", 2: None}.get(id, TEXTS[id]) for id in batch["id"].to_pylist()],
+        columns=["id"],
+    ),
+    "add": lambda crawl: crawl.add(pa.table({"id": [0, 1, 2], "body": ["lunar tide", TEXTS[1], None]}), missing="keep"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_text_that_changes_loses_its_vector_and_no_other_does(embedded, endpoint, change):
+    embedded.rename("text", "body")
+    embedded.rename("v", "vector")
+    CHANGES[change](embedded)
+    pages = embedded.open()
+    pages.verify()
+    assert sorted(pages.read(["id"], "vector IS NULL")["id"].to_pylist()) == [0, 2, 3, 4]
+    assert pages.search(near=vector_of(TEXTS[0]), k=1)["id"].to_pylist() != [0]
+    embedded.embed("vector", "body", endpoint.url)
+    assert endpoint.embedded[-2:] == ["tatami", "lunar tide"]
+    assert embedded.open().search(near=vector_of("lunar tide"), k=1)["id"].to_pylist() == [0]
+
+
+def test_a_vector_stays_if_it_comes_with_its_text_or_its_text_does_not_change(embedded):
+    vectors = pa.array([vector_of("new")], embedded.open().schema.field("v").type)
+    embedded.merge(pa.table({"id": [0], "text": ["new"], "v": vectors}))
+    embedded.add(pa.table({"id": [299], "stars": [5]}), missing="keep")
+    assert_has_every_vector(embedded, ["new", *TEXTS[1:]])
+
+
+def test_ctrl_c_commits_the_vectors_so_far(crawl, endpoint):
+    is_stuck, may_end = threading.Event(), threading.Event()
+
+    def stall(texts):
+        if "filler w200" in texts:
+            is_stuck.set()
+            may_end.wait(60)
+            return 400, {}
+
+    endpoint.refusal = stall
+    command = [TATAMI, "collection", "embed", crawl.path, "v", "--from", "text", "--concurrency", "1"]
+    with subprocess.Popen([*command, "--embedder", endpoint.url], stderr=subprocess.PIPE, text=True) as job:
+        assert is_stuck.wait(60)
+        job.send_signal(signal.SIGINT)
+        assert job.wait(30) == 1 and "interrupted" in job.stderr.read()
+    may_end.set()
+    assert len(TEXTS) - crawl.open().read(["v"])["v"].null_count == 128
+    endpoint.refusal = lambda texts: None
+    assert embed(crawl, endpoint)[0]["updated"] == 298 - 128
+    assert_has_every_vector(crawl)
+
+
+@pytest.mark.parametrize("flags", [[], ["--sort-key", "id"]])
+def test_an_add_names_a_bad_vector_by_its_input_and_counts_from_one(tmp_path, flags):
+    (tmp_path / "a.jsonl").write_text('{"id": 9, "v": [1, 0]}\n')
+    (tmp_path / "b.jsonl").write_text('{"id": 8, "v": [1, 1]}\n{"id": 1, "v": [1, null]}\n')
+    inputs = [tmp_path / "a.jsonl", tmp_path / "b.jsonl"]
+    error = run("collection", "add", tmp_path / "c", *inputs, "--vector", "v", *flags, status=1)
+    assert 'b.jsonl, new row 2, column "v": the vector holds a null' in error
+
+
+def test_hits_leave_out_long_lists_of_floats_that_have_no_index(tmp_path):
+    rows = {"text": ["sea", "moon"], "place": [[1.5, 2.5]] * 2, "v": [None, vector_of("moon")]}
+    tatami.write(tmp_path / "a.tatami", rows, index="text")
+    names = tatami.open(tmp_path / "a.tatami").search("moon").column_names
+    assert "place" in names and "v" not in names
 
 
 def test_a_bad_vector_is_refused_in_any_file_and_named_by_its_row(embedded):

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
+import itertools
 import json
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
@@ -13,7 +16,7 @@ from . import _native
 from ._backfill import Backfill, BatchFunction, giving_arrow
 from ._dataset import Dataset, absolute, key_array, open
 from ._options import AddOptions, Embedder, InputOptions, Inputs, PathLike, ResourceOptions, names_of
-from ._streams import ArrowStream, stream_of
+from ._streams import ArrowStream, Data, reading
 from ._vectors import native_embedder
 
 if TYPE_CHECKING:
@@ -59,17 +62,23 @@ class Collection:
         """The latest version, or version `at`, by its number or a tag."""
         return open(self.path, at=at, **self._resources)
 
-    def add(self, data: Inputs | ArrowStream, **options: Unpack[AddOptions]) -> Added:
-        """Adds input files, or any Arrow stream, as one commit. Of a file that was added before, only new records."""
-        return Added(*self._native.add(rows_or_names(data), dict(options)))
+    def add(self, data: Inputs | Data, **options: Unpack[AddOptions]) -> Added:
+        """Adds input files, or whatever `write` takes, as one commit. Of a file added before, only new records."""
+        if isinstance(data, Dataset):
+            self._native.check_models(data._native, options.get("columns"))
+        with _rows_or_names(data) as given:
+            return Added(*self._native.add(given, dict(options)))
 
     def merge(
-        self, data: Inputs | ArrowStream, on: str | Sequence[str] | None = None, **options: Unpack[InputOptions]
+        self, data: Inputs | Data, on: str | Sequence[str] | None = None, **options: Unpack[InputOptions]
     ) -> Updated:
         """Adds or overwrites columns, for the rows whose `on` (by default the key) the data has, as one commit."""
         if on is not None and not isinstance(on, str):
             on = ",".join('"' + name.replace('"', '""') + '"' for name in on)
-        return Updated(*self._native.merge(rows_or_names(data), on, dict(options)))
+        if isinstance(data, Dataset):
+            self._native.check_models(data._native, options.get("columns"))
+        with _rows_or_names(data) as given:
+            return Updated(*self._native.merge(given, on, dict(options)))
 
     def set(
         self,
@@ -191,8 +200,15 @@ class Collection:
         return f"tatami.Collection({self._native.name!r})"
 
 
-def rows_or_names(data: Inputs | ArrowStream) -> ArrowStream | list[str]:
-    return stream_of(cast(ArrowStream, data)) if hasattr(data, "__arrow_c_stream__") else names_of(data)
+def _rows_or_names(data: Inputs | Data) -> contextlib.AbstractContextManager[ArrowStream | list[str]]:
+    """Whatever `write` takes, as a stream; or the names of input files."""
+    if isinstance(data, Iterable) and not isinstance(data, str | Mapping) and not hasattr(data, "__arrow_c_stream__"):
+        items = iter(data)
+        head = list(itertools.islice(items, 1))
+        if all(isinstance(item, str | os.PathLike) for item in head):
+            return contextlib.nullcontext(names_of(cast(Inputs, [*head, *items])))
+        return reading(data if isinstance(data, list | tuple) else itertools.chain(head, items))
+    return contextlib.nullcontext(names_of(data)) if isinstance(data, str | os.PathLike) else reading(data)
 
 
 def _restore(path: str, resources: ResourceOptions) -> Collection:

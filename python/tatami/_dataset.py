@@ -70,6 +70,7 @@ class Dataset(Scannable):
         seed: int = 0,
     ) -> pa.Table:
         """The rows that pass the SQL filter `where`, or a uniform `sample` of them."""
+        check_not_negative(limit=limit, sample=sample, seed=seed)
         return self._native.scan(columns, where, limit, sample, seed).read()
 
     def scan(
@@ -83,6 +84,7 @@ class Dataset(Scannable):
         seed: int = 0,
     ) -> pa.RecordBatchReader:
         """Like `read`, but streams. `shard=(rank, world)` reads one of `world` equal parts."""
+        check_not_negative(limit=limit, sample=sample, seed=seed, shard=min(shard) if shard else None)
         batches = self._native.scan(columns, where, limit, sample, seed, shard).batches()
         return pa.RecordBatchReader.from_batches(batches.schema, batches)
 
@@ -137,6 +139,7 @@ class Dataset(Scannable):
             options.get(name) is None for name in ("near", "like", "like_row", "sort", "distinct")
         ):
             raise TypeError("search() needs a query, or one of near, like, sort and distinct")
+        check_not_negative(k=k)
         return self._native.search(query or "", k, where, columns, one_search(self._native, query, options))
 
     def search_many(
@@ -151,6 +154,7 @@ class Dataset(Scannable):
 
         `near` is a matrix or a sequence with a vector for each query, and the queries can then be left out.
         """
+        check_not_negative(k=k)
         queries = None if queries is None else _query_list(queries)
         texts, vectors, rest = many_searches(self._native, queries, options)
         return self._native.search_many(texts, vectors, k, where, columns, rest)
@@ -175,6 +179,7 @@ class Dataset(Scannable):
 
         If the columns differ in type, the values are text.
         """
+        check_not_negative(k=k)
         names = [columns] if isinstance(columns, str) else list(columns)
         return self._native.facets(query or "", names, k, where, one_search(self._native, query, options))
 

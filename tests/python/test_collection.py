@@ -79,3 +79,13 @@ def test_keys_keep_their_type(tmp_path, keys):
     assert table.delete(keys=[]) == 0
     assert table.delete(keys=first) == 1
     assert table.open().read()["id"].to_pylist() == [1]
+
+
+def test_add_and_merge_take_whatever_write_does(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"id": 0}\n')
+    crawl = tatami.Collection(tmp_path / "crawl")
+    crawl.add(tmp_path.glob("*.jsonl"), key="id")
+    crawl.add([{"id": 1}])
+    crawl.add({"id": n} for n in (2, 3))
+    crawl.merge({"id": [1, 3], "stars": [5, 7]})
+    assert crawl.open().read().to_pydict() == {"id": [0, 1, 2, 3], "stars": [None, 5, None, 7]}

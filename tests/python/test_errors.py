@@ -44,3 +44,10 @@ def test_a_hint_names_a_call_and_not_a_command(tmp_path):
     with pytest.raises(FileNotFoundError) as caught:
         tatami.Collection(tmp_path / "none").log()
     assert caught.value.hint == f'`tatami.Collection("{tmp_path / "none"}").add("INPUT...")` makes one'
+
+
+def test_a_negative_count_is_refused_by_its_name(pages):
+    with pytest.raises(ValueError, match="k cannot be negative"):
+        pages.search("oak", -1)
+    with pytest.raises(ValueError, match="limit cannot be negative"):
+        pages.read(limit=-1)

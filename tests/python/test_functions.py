@@ -113,6 +113,11 @@ CONDITIONS = [
     "extract(hour FROM at) < 6",
     "at > TIMESTAMP '2026-03-01' + INTERVAL '10 days'",
     "at < current_date",
+    "current_date > '2020-01-01'",
+    "DATE '2020-01-01' >= current_date",
+    "current_date BETWEEN '2020-01-01' AND '2200-01-01'",
+    "current_date IN ('2020-01-01')",
+    "current_timestamp IS NULL",
     "(lang = 'en') IS NULL",
     "hash(url, 3) % 4 = 0",
     "quality(body).words > 6",
@@ -215,7 +220,13 @@ def test_a_search_does_not_remember_a_subquery(pages, tmp_path):
 def test_what_must_be_repeated_cannot_vary(table, tmp_path):
     crawl = tatami.Collection(tmp_path / "crawl")
     crawl.add(table)
-    for rule in ["id IN (SELECT 1)", "at < now()", "at < current_date", "random() < 0.5"]:
+    for rule in [
+        "id IN (SELECT 1)",
+        "at < now()",
+        "at < current_date",
+        "current_date > '2020-01-01'",
+        "random() < 0.5",
+    ]:
         with pytest.raises(ValueError, match="a rule cannot"):
             crawl.block(rule)
     with pytest.raises(ValueError, match="at random"):

@@ -9,7 +9,7 @@
 //! | `format` | What does a manifest say, and what do the key index, the ledger and the blocklist hold? | `manifest` |
 //! | `read` | Which version is the latest, what does it hold, and is it still there? | `snapshot`, `versions` |
 //! | `commit` | How does a change become the next version? | `protocol` |
-//! | `rewrite` | How are data files written, merged and indexed again? | `new_file`, `merge` |
+//! | `rewrite` | How are data files and their side parts written, merged and indexed again? | `new_file`, `merge`, `new_parts` |
 //! | `open` | How does a version become a dataset? | `catalog` |
 //! | `add` | How are rows added, with each input and each key once? | `stage`, `append` |
 //! | `change` | How are rows deleted, blocked, purged, tagged, compared or restored, and space freed? | the file named for the command |
@@ -33,6 +33,7 @@ pub use change::block::Unblocked;
 pub use change::compact::Merged;
 pub use change::delete::{Deleted, Target};
 pub use change::diff::{CHANGE_COLUMN, Diff};
+pub use change::purge_marks::MARKS_LABEL;
 pub use change::sweep::Vacuumed;
 pub use columns::backfill::{Backfill, BackfillState, BatchFunction, StageOutcome, StagedValues};
 pub use columns::embed::EmbedOptions;

@@ -11,8 +11,7 @@ use tatami_search::IndexSpec;
 use tatami_storage::Location;
 
 use crate::search::SearchCache;
-use crate::vectors::is_embedding;
-use crate::{Catalog, FilePosition, Fragment, RowNumber, Stats, TableSchema};
+use crate::{Catalog, FilePosition, Fragment, RowNumber, Stats, TableSchema, once};
 
 /// A table that can be scanned, looked up and searched. It stays at the version it was opened at, and its reads
 /// fail once a purge or a vacuum has removed that version.
@@ -178,11 +177,8 @@ impl Dataset {
     /// The names of the columns that are left out of a hit unless it asks for them: large text, and embeddings.
     #[doc(hidden)]
     pub fn long_columns(&self) -> Result<Vec<String>> {
-        let mut names = self.blob_columns()?;
-        let embeddings = self.schema().fields().iter().filter(|field| is_embedding(field.data_type()));
-        names.extend(embeddings.map(|field| field.name().clone()));
-        names.extend(self.vector_specs()?.iter().map(|spec| spec.column.clone()));
-        Ok(names)
+        let find = || Ok([self.blob_columns()?, self.embedding_columns()?].concat());
+        once(&self.shared.search.long_columns, find).cloned()
     }
 
     /// The names of the columns that some file keeps in its blob region. This opens every file.

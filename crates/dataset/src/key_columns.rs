@@ -74,6 +74,11 @@ impl KeyColumns {
         self.parts.iter().map(|part| &part.path)
     }
 
+    /// The type of each.
+    pub fn types(&self) -> impl Iterator<Item = &DataType> {
+        self.parts.iter().map(|part| &part.data_type)
+    }
+
     /// Whether it has several columns.
     pub fn is_compound(&self) -> bool {
         self.parts.len() > 1

@@ -54,8 +54,9 @@ pub use row_id::RowId;
 pub use row_number::{FilePosition, RowNumber};
 pub use scan::{Batches, Meter, Scan, Task, sample_ranks};
 pub use search::{
-    DistributedSearch, EXPLAIN_COLUMN, Facet, Histogram, Hit, HitBatches, HitRows, RankingMode, Ranks, Retrieval,
-    SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest, SearchResponse, Searcher, SortBy, snippet_column, with_wide_keys,
+    BatchQuery, DistributedSearch, EXPLAIN_COLUMN, Facet, Histogram, Hit, HitBatches, HitRows, RankingMode, Ranks,
+    Retrieval, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest, SearchResponse, Searcher, SortBy, snippet_column,
+    with_wide_keys,
 };
 pub use selection::Selection;
 pub use shuffled::{ShuffleOptions, ShufflePosition, ShuffledScan};

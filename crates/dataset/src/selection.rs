@@ -24,6 +24,11 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// Whether it keeps the column with this name.
+    pub fn keeps_column(&self, column: &str) -> bool {
+        self.columns.as_ref().is_none_or(|names| names.iter().any(|name| name == column))
+    }
+
     /// The scan of `dataset` that reads this selection.
     pub fn scan(&self, dataset: &Dataset) -> Scan {
         let mut scan = dataset.scan();

@@ -5,7 +5,10 @@ use std::ops::Range;
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float32Type, Schema};
-use tatami_runtime::{Error, Result};
+use tatami_expr::col;
+use tatami_runtime::{Error, Place, Result};
+
+use crate::Dataset;
 
 /// Fails unless `column` is there, and can hold vectors.
 pub(crate) fn check_holds_vectors(column: &str, schema: &Schema) -> Result<()> {
@@ -18,9 +21,23 @@ pub(crate) fn check_holds_vectors(column: &str, schema: &Schema) -> Result<()> {
     Err(Error::usage(format_args!("column {column:?} holds {data_type}, and a vector is a list of numbers")))
 }
 
-/// Whether a column is an embedding by its type alone: too many floats for a person to read.
-pub(crate) fn is_embedding(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::FixedSizeList(item, 32..) if item.data_type().is_floating())
+impl Dataset {
+    /// How many numbers the vectors of a column have, if it is there and its type or its first vector tells.
+    #[doc(hidden)]
+    pub fn dimensions_of(&self, column: &str) -> Result<Option<usize>> {
+        match self.schema().field_with_name(column).map(|field| field.data_type()) {
+            Ok(DataType::FixedSizeList(_, size)) => Ok(usize::try_from(*size).ok()),
+            Ok(DataType::List(_) | DataType::LargeList(_)) => {
+                for batch in self.scan().columns([column]).filter(col(column).is_not_null()).limit(1).batches()? {
+                    if let [start, end] = items_and_offsets(batch?.column(0))?.1[..] {
+                        return Ok(Some(end - start));
+                    }
+                }
+                Ok(None)
+            }
+            _ => Ok(None),
+        }
+    }
 }
 
 /// Whether a column of this type may well hold vectors.
@@ -35,10 +52,11 @@ fn item_type(data_type: &DataType) -> Option<&DataType> {
     }
 }
 
-/// Shows `visit` each row's number in `column`, and its vector unless it is null. A null within a vector is shown as NaN,
-/// which nothing accepts.
+/// Shows `visit` each row's number in `column`, and its vector unless it is null. A null within a vector is an error,
+/// at the places that `places_of` gives for that number.
 pub(crate) fn for_each_vector(
     column: &dyn Array,
+    places_of: impl Fn(usize) -> Vec<Place>,
     mut visit: impl FnMut(usize, Option<&[f32]>) -> Result<()>,
 ) -> Result<()> {
     if column.logical_null_count() == column.len() {
@@ -49,11 +67,14 @@ pub(crate) fn for_each_vector(
     // Items that are `f32` already are not copied.
     let items = cast(&items.slice(used.start, used.len()), &DataType::Float32)?;
     let items = items.as_primitive::<Float32Type>();
-    let filled: Option<Vec<f32>> =
-        (items.null_count() > 0).then(|| items.iter().map(|item| item.unwrap_or(f32::NAN)).collect());
-    let values = filled.as_deref().unwrap_or(items.values());
     for (row, ends) in offsets.windows(2).enumerate() {
-        visit(row, column.is_valid(row).then(|| &values[ends[0] - used.start..ends[1] - used.start]))?;
+        let span = column.is_valid(row).then(|| ends[0] - used.start..ends[1] - used.start);
+        if let Some((span, nulls)) = span.as_ref().zip(items.nulls())
+            && nulls.slice(span.start, span.len()).null_count() > 0
+        {
+            return Err(Error::input("the vector holds a null, where a number must be").at_all(places_of(row)));
+        }
+        visit(row, span.map(|span| &items.values()[span]))?;
     }
     Ok(())
 }

@@ -10,8 +10,9 @@ use pyo3::types::{PyDict, PyList};
 use tatami::collection::{
     self, Added, Assignment, DeleteOptions, MergeOptions, Pending, Staged, Target, Updated, Version,
 };
-use tatami::{Error, Location, ReadRequest, Resources, Result};
+use tatami::{Error, Location, ReadRequest, Resources, Result, Selection};
 
+use crate::dataset::PyDataset;
 use crate::error::raise;
 use crate::options::{self, Keywords};
 use crate::{job, tables};
@@ -108,6 +109,11 @@ impl PyCollection {
             })
         };
         updated.map(updated_fields)
+    }
+
+    fn check_models(&self, py: Python<'_>, source: &PyDataset, columns: Option<Vec<String>>) -> PyResult<()> {
+        let selection = Selection { columns, ..Selection::default() };
+        self.run(py, |target| collection::check_models(target, &source.0, &selection))
     }
 
     /// Takes pairs of a column and a SQL expression.

@@ -4,14 +4,15 @@ use arrow::array::{ArrayData, RecordBatch, make_array};
 use arrow_pyarrow::FromPyArrow;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict};
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyDict;
 use tatami::inspect::{InspectOptions, Report};
 use tatami::internal::Table;
 use tatami::{Dataset, Error, Export, Facet, Location, Result, SearchRequest, Selection};
 
 use crate::collection::VersionArgument;
 use crate::error::raise;
-use crate::options::{self, ByteSize, Keywords, search_request, vector_from_bytes};
+use crate::options::{self, ByteSize, Keywords, batch_queries, search_request};
 use crate::scan::PyScan;
 use crate::{job, tables};
 
@@ -187,7 +188,7 @@ impl PyDataset {
     fn search_many<'py>(
         &self,
         queries: Vec<String>,
-        vectors: Vec<Bound<'py, PyBytes>>,
+        vectors: Vec<PyBackedBytes>,
         k: usize,
         filter: Option<&str>,
         columns: ColumnNames,
@@ -195,15 +196,8 @@ impl PyDataset {
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = options.py();
         let request = search_request(String::new(), k, filter, columns, options)?;
-        let vectors: Vec<_> = vectors.iter().map(|near| vector_from_bytes(near.as_bytes())).collect();
-        let batches = self.run(py, false, |dataset| {
-            let searcher = dataset.searcher(request);
-            if vectors.is_empty() {
-                searcher.top_of_each(&queries, k)
-            } else {
-                searcher.top_of_each_near(queries.into_iter().zip(vectors).collect(), k)
-            }
-        })?;
+        let queries = batch_queries(queries, &vectors)?;
+        let batches = self.run(py, false, |dataset| dataset.searcher(request).top_of_each(&queries, k))?;
         tables::table(py, &batches[0].schema(), batches)
     }
 

@@ -7,7 +7,7 @@ use tatami::DistributedSearch;
 
 use crate::dataset::PyDataset;
 use crate::error::raise;
-use crate::options::{search_request, vector_from_bytes};
+use crate::options::{batch_queries, search_request};
 use crate::{job, tables};
 
 #[pyclass(frozen, name = "DistributedSearch", module = "tatami._native")]
@@ -27,8 +27,8 @@ impl PyDistributedSearch {
     ) -> PyResult<Self> {
         let py = options.py();
         let request = search_request(String::new(), k, filter, columns, options)?;
-        let vectors = vectors.iter().map(|bytes| vector_from_bytes(bytes)).collect();
-        source.run(py, false, |dataset| DistributedSearch::near_each(dataset, request, queries, vectors)).map(Self)
+        let queries = batch_queries(queries, &vectors)?;
+        source.run(py, false, |dataset| DistributedSearch::of_batch(dataset, request, queries)).map(Self)
     }
 
     fn to_bytes(&self) -> PyResult<Vec<u8>> {

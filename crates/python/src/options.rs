@@ -6,9 +6,12 @@ use std::path::PathBuf;
 use pyo3::conversion::FromPyObjectOwned;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyString};
 use tatami::collection::AddOptions;
-use tatami::{ConvertOptions, Filter, NamedOptions, OptionValue, ReadRequest, Resources, SearchRequest, WriteRequest};
+use tatami::{
+    BatchQuery, ConvertOptions, Filter, NamedOptions, OptionValue, ReadRequest, Resources, SearchRequest, WriteRequest,
+};
 
 use crate::error::raise;
 
@@ -199,4 +202,9 @@ pub fn search_request(
 /// Little-endian `f32` values.
 pub fn vector_from_bytes(bytes: &[u8]) -> Vec<f32> {
     bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect()
+}
+
+/// Queries, each with its vector if there are any.
+pub fn batch_queries(texts: Vec<String>, vectors: &[PyBackedBytes]) -> PyResult<Vec<BatchQuery>> {
+    BatchQuery::pair(texts, vectors.iter().map(|bytes| vector_from_bytes(bytes)).collect()).map_err(raise)
 }

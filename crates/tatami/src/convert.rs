@@ -4,7 +4,7 @@ use std::path::Path;
 
 use tatami_formats::ReadOptions;
 
-use crate::indexing::{kept_index, kept_vectors, with_models};
+use crate::indexing::{kept_index, kept_vectors};
 use crate::{
     IndexRequest, IndexSpec, Layout, Location, Resources, Result, Rows, Selection, Table, VectorSpec, WriteOptions,
     Writer,
@@ -54,12 +54,12 @@ pub fn convert(
     if let (Table::Stored(dataset), None) = (&table, &options.index) {
         options.index = kept_index(dataset, &*options.selection.scan(dataset).schema()?)?.map(IndexRequest::from);
     }
-    if let Table::Stored(dataset) = &table {
-        options.vectors = match &options.vectors[..] {
-            [] => kept_vectors(dataset, &*options.selection.scan(dataset).schema()?)?,
-            asked => with_models(asked, dataset)?,
-        };
-    }
+    options.vectors = match &table {
+        Table::Stored(dataset) if options.vectors.is_empty() => {
+            kept_vectors(dataset, &*options.selection.scan(dataset).schema()?)?
+        }
+        _ => table.with_models(&options.vectors, &options.selection)?,
+    };
     let file = table.attempt(&options.selection, |rows| write(rows, output, &options, &resources))?;
     table.commit_rejects()?;
     Ok(file)

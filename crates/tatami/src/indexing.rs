@@ -192,16 +192,11 @@ fn spilling_beside_its_files(dataset: &Dataset) -> Dataset {
     dataset.with_resources(spilling_beside(beside, dataset.resources()))
 }
 
-/// The dataset's vector indexes, one for each column, less those whose columns `kept` lacks.
+/// The dataset's vector indexes, one for each column and with its model, less those whose columns `kept` lacks.
 pub(crate) fn kept_vectors(dataset: &Dataset, kept: &Schema) -> Result<Vec<VectorSpec>> {
     let mut specs = dataset.vector_specs()?.to_vec();
     specs.retain(|spec| kept.index_of(&spec.column).is_ok());
     specs.dedup_by(|later, earlier| later.column == earlier.column);
-    with_models(&specs, dataset)
-}
-
-/// `specs`, each with the model that made the dataset's vectors in its column.
-pub(crate) fn with_models(specs: &[VectorSpec], dataset: &Dataset) -> Result<Vec<VectorSpec>> {
     let with_model = |spec: &VectorSpec| spec.with_model_of(dataset.vector_specs()?);
     specs.iter().map(with_model).collect::<Result<_>>().map_err(|error| error.at(dataset.location()))
 }

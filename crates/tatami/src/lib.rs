@@ -69,9 +69,9 @@ pub use sql::Context;
 pub use table::Rows;
 pub use tatami_curate::{Cluster, DedupeOptions, Deduped, Keep, OverlapOptions};
 pub use tatami_dataset::{
-    Batches, Dataset, DistributedSearch, Embedder, Embeddings, Facet, FileWriter as Writer, Histogram, Hit, HitBatches,
-    HitRows, Layout, RankingMode, Ranks, Retrieval, RowRef, Scan, SearchRequest, SearchResponse, Searcher, Selection,
-    SortBy, Stats,
+    BatchQuery, Batches, Dataset, DistributedSearch, Embedder, Embeddings, Facet, FileWriter as Writer, Histogram, Hit,
+    HitBatches, HitRows, Layout, RankingMode, Ranks, Retrieval, RowRef, Scan, SearchRequest, SearchResponse, Searcher,
+    Selection, SortBy, Stats,
 };
 pub use tatami_dataset::{ShuffleOptions, ShufflePosition, ShuffledScan};
 pub use tatami_expr::{Column, Filter, Literal, col, matches};

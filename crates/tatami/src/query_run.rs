@@ -10,7 +10,7 @@ use tatami_formats::JsonRows;
 use tatami_runtime::Place;
 
 use crate::lists::{ListedQuery, read_queries};
-use crate::{Dataset, Embedder, Error, ErrorKind, Hit, Result, SearchRequest, Searcher};
+use crate::{BatchQuery, Dataset, Embedder, Error, ErrorKind, Hit, Result, SearchRequest, Searcher};
 
 /// How the answers of a [`QueryRun`] are written.
 #[derive(Clone, Debug)]
@@ -57,10 +57,7 @@ impl QueryRun {
     /// Fails if the format has no place for something that the request asks for.
     pub fn new(request: SearchRequest, format: RunFormat) -> Result<Self> {
         request.validate()?;
-        if matches!(format, RunFormat::Trec { .. }) && (request.count || request.explain || !request.facet.is_empty()) {
-            return Err(Error::usage("a TREC run has no place for a count, a facet or an explanation"));
-        }
-        Ok(Self { request, embedder: None, format })
+        Self::checked(request, format, None)
     }
 
     /// The same, for queries that are also ranked by the vectors that `embedder` makes of them.
@@ -68,23 +65,26 @@ impl QueryRun {
         if !Embedder::applies_to(&request) {
             return Self::new(request, format);
         }
-        // Each query's vector takes the place of this one.
-        let run = Self::new(SearchRequest { near: Some(Vec::new()), ..request }, format)?;
-        Ok(Self { embedder: Some(embedder), ..run })
+        request.validate_as_near()?;
+        Self::checked(request, format, Some(embedder))
+    }
+
+    fn checked(request: SearchRequest, format: RunFormat, embedder: Option<Embedder>) -> Result<Self> {
+        if matches!(format, RunFormat::Trec { .. }) && (request.count || request.explain || !request.facet.is_empty()) {
+            return Err(Error::usage("a TREC run has no place for a count, a facet or an explanation"));
+        }
+        Ok(Self { request, embedder, format })
     }
 
     /// The request for each of `queries`. Their vectors are asked for together.
     fn requests_for(&self, dataset: &Dataset, queries: &[&str]) -> Result<Vec<SearchRequest>> {
+        let Some(embedder) = &self.embedder else {
+            return Ok(queries.iter().map(|text| self.request.for_query(text.into())).collect());
+        };
         let mut shared = self.request.clone();
-        let mut vectors = match &self.embedder {
-            Some(embedder) => embedder.embed_queries(dataset, &mut shared, queries)?.into_iter(),
-            None => Vec::new().into_iter(),
-        };
-        let request_for = |query: &&str| {
-            let near = vectors.next().or_else(|| shared.near.clone());
-            SearchRequest { query: (*query).to_owned(), near, ..shared.clone() }
-        };
-        Ok(queries.iter().map(request_for).collect())
+        let vectors = embedder.embed_queries(dataset, &mut shared, queries)?;
+        let queries = BatchQuery::pair(queries.iter().map(|&text| text.to_owned()).collect(), vectors)?;
+        Ok(queries.into_iter().map(|query| shared.for_query(query)).collect())
     }
 
     /// Answers each query of `file`: one a line, perhaps after an id and a tab, or a table with a column `query`.
@@ -151,7 +151,7 @@ impl QueryRun {
 
     /// Whether the query itself is at fault, and not something that would fail the others too.
     fn is_unreadable(&self, dataset: &Dataset, query: &RunQuery) -> bool {
-        dataset.searcher(SearchRequest { query: query.text.clone(), ..self.request.clone() }).query().is_err()
+        dataset.searcher(self.request.for_query(query.text.as_str().into())).query().is_err()
     }
 
     /// What stands in place of an answer. A TREC run has no place for it.

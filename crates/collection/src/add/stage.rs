@@ -8,7 +8,7 @@ use roaring::RoaringBitmap;
 use tatami_dataset::{Fragment, KeyColumns};
 use tatami_expr::is_ordered;
 use tatami_expr::schema::conform;
-use tatami_runtime::{Argument, Error, Result, message, option};
+use tatami_runtime::{Argument, Error, Place, Result, message, option};
 
 use crate::add::blocklist_filter::BlocklistFilter;
 use crate::add::staged::{NamedSchema, Staged, StagedFile};
@@ -21,7 +21,7 @@ use crate::format::origins::{Origins, RowsByInput};
 use crate::format::settings::{CHUNK_COLUMN, Settings, StoredSettings};
 use crate::format::tiers::MAX_FILE_ROWS;
 use crate::read::snapshot::Snapshot;
-use crate::rewrite::new_file::{NewFile, Permutation, RepeatedKeys, WrittenFile};
+use crate::rewrite::new_file::{NewFile, Permutation, RepeatedKeys, WrittenFile, rename_row};
 use crate::store::collection::Collection;
 use crate::store::draft::Draft;
 use crate::store::object::{ObjectKind, ObjectRef};
@@ -39,6 +39,8 @@ pub struct Stager {
     blocklist: Blocklist,
     /// What the rows being written are called in errors.
     name: String,
+    /// How many rows each input has given to files that have ended.
+    ended_rows: BTreeMap<Option<String>, u64>,
     open: Option<FileInProgress>,
 }
 
@@ -98,6 +100,7 @@ impl Snapshot {
             filter: BlocklistFilter::of(self)?,
             blocklist: self.state().extensions.blocklist,
             name: String::new(),
+            ended_rows: BTreeMap::new(),
             open: None,
         })
     }
@@ -155,11 +158,11 @@ impl Stager {
             let start = file.writer.rows();
             let rows = rest.slice(0, rest.num_rows().min((MAX_FILE_ROWS - start) as usize));
             rest = rest.slice(rows.num_rows(), rest.num_rows() - rows.num_rows());
-            file.writer.write(&rows)?;
-            let arrivals = start..file.writer.rows();
+            let arrivals = start..start + rows.num_rows() as u32;
             if let Some(input) = input {
                 file.notes.origins.entry(input.to_owned()).or_default().insert_range(arrivals.clone());
             }
+            file.writer.write(&rows).map_err(|error| at_input_row(error, &file.notes, &self.ended_rows, &self.name))?;
             if key.is_some() {
                 file.notes.given.entry(sorted_names(batch.schema_ref())).or_default().insert_range(arrivals.clone());
             }
@@ -213,7 +216,15 @@ impl Stager {
 
     fn end_file(&mut self) -> Result<()> {
         let Some(FileInProgress { writer, notes, .. }) = self.open.take() else { return Ok(()) };
-        let (stored, order) = writer.commit()?;
+        let rows = writer.rows();
+        let (stored, order) =
+            writer.commit().map_err(|error| at_input_row(error, &notes, &self.ended_rows, &self.name))?;
+        let mut unnamed = u64::from(rows);
+        for (input, given) in &notes.origins {
+            *self.ended_rows.entry(Some(input.clone())).or_default() += given.len();
+            unnamed -= given.len();
+        }
+        *self.ended_rows.entry(None).or_default() += unnamed;
         self.describe(stored, &order, notes)
     }
 
@@ -238,6 +249,19 @@ impl Stager {
         self.staged.files.push(StagedFile { file: file.into(), repeats, admitted_by: notes.admitted_by, given });
         Ok(())
     }
+}
+
+/// Names the row at fault by its input, and by its number from 1 among the rows that were taken of that. `name` stands
+/// for the inputs that have no path.
+fn at_input_row(error: Error, notes: &FileNotes, ended_rows: &BTreeMap<Option<String>, u64>, name: &str) -> Error {
+    rename_row(error, |arrival| {
+        let (input, number) = match notes.origins.iter().find(|(_, rows)| rows.contains(arrival)) {
+            Some((input, rows)) => (Some(input.clone()), rows.rank(arrival)),
+            None => (None, u64::from(arrival) + 1 - notes.origins.values().map(|rows| rows.rank(arrival)).sum::<u64>()),
+        };
+        let number = number + ended_rows.get(&input).unwrap_or(&0);
+        Some(vec![Place::file(input.as_deref().unwrap_or(name)), Place::other(format_args!("new row {number}"))])
+    })
 }
 
 fn sorted_names(schema: &Schema) -> Vec<String> {

@@ -3,7 +3,7 @@
 //! Usually the last copy wins, and it is enough to find the rows whose key comes again. If there are any, and the
 //! collection or the input has rules of its own, [`conflicts`](super::conflicts) decides among the copies.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
@@ -60,6 +60,7 @@ struct Assumptions {
     missing: Option<Missing>,
     newest: Option<String>,
     chunked: bool,
+    embedded: BTreeMap<String, String>,
     /// They hold values that new rows may take over.
     column_parts: Vec<ObjectId>,
 }
@@ -121,6 +122,7 @@ impl<'a> Upsert<'a> {
             missing: settings.missing,
             newest: settings.newest.clone(),
             chunked: settings.chunked,
+            embedded: settings.embedded.clone(),
             column_parts: column_parts.map(|part| part.stored.id).collect(),
         });
         if self.assumptions != assumptions {

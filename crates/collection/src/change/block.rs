@@ -51,10 +51,7 @@ impl Collection {
         let target = target.into();
         let (latest, lifted) = self.snapshot(None)?.transact(Operation::Unblock, |edit| {
             let lifted = match &target {
-                Target::Where(rule) => {
-                    edit.unblock_rule(rule)?;
-                    1
-                }
+                Target::Where(rule) => edit.unblock_rule(rule)?,
                 Target::Keys(keys) => {
                     edit.state.extensions.blocklist.remove_keys(edit.base.hash_typed_keys(keys)?, &edit.draft)?
                 }
@@ -96,19 +93,21 @@ impl Edit<'_> {
         blocklist.set_rules(&rules, &self.draft)
     }
 
-    fn unblock_rule(&mut self, rule: &Filter) -> Result<()> {
+    /// Lifts the rule however it was spaced, and counts its spellings.
+    fn unblock_rule(&mut self, rule: &Filter) -> Result<u64> {
         let collection = self.base.collection();
         let blocklist = &mut self.state.extensions.blocklist;
-        let mut rules = blocklist.rule_texts(collection)?;
-        let index = rules.iter().position(|text| *text == rule.to_string()).ok_or_else(|| {
-            Error::input(format_args!("it has no rule {rule}")).at(&collection.root).with_hint(message![
+        let (lifted, kept): (Vec<_>, Vec<_>) =
+            blocklist.rule_texts(collection)?.into_iter().partition(|text| rule.is_spelled_by(text));
+        if lifted.is_empty() {
+            return Err(Error::input(format_args!("it has no rule {rule}")).at(&collection.root).with_hint(message![
                 action(Action::CollectionBlocked).on(&collection.root),
                 " lists the rules, and ",
                 option("keys"),
                 " lets purged keys in again"
-            ])
-        })?;
-        rules.remove(index);
-        blocklist.set_rules(&rules, &self.draft)
+            ]));
+        }
+        blocklist.set_rules(&kept, &self.draft)?;
+        Ok(lifted.len() as u64)
     }
 }

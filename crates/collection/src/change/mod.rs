@@ -7,6 +7,7 @@ pub(crate) mod define;
 pub(crate) mod delete;
 pub(crate) mod diff;
 pub(crate) mod purge;
+pub(crate) mod purge_marks;
 pub(crate) mod purge_tagged;
 pub(crate) mod restore;
 pub(crate) mod sweep;

@@ -1,6 +1,6 @@
 //! A takedown: deletes rows, then removes every byte that they left.
 //!
-//! The first commit deletes the rows and marks their files. All that follows needs only those marks, not the filter, so
+//! The first commit deletes the rows and taints their files. All that follows needs only the taints, not the filter, so
 //! any later writer can finish a purge that was interrupted.
 
 use std::collections::HashMap;
@@ -12,6 +12,7 @@ use tatami_runtime::{Error, Result};
 
 use crate::change::copies::Copies;
 use crate::change::delete::{Deleted, MatchingRows, Target};
+use crate::change::purge_marks::MarkEraser;
 use crate::change::sweep::Vacuumed;
 use crate::commit::edit::Edit;
 use crate::format::data_file::DataFile;
@@ -26,7 +27,7 @@ use crate::store::object::ObjectId;
 impl Collection {
     /// Deletes rows, and erases them from every file, live or not. In a collection with a key it takes every copy of
     /// their keys, and blocks those. Unless no file holds such a row, every earlier version is removed, but for the tagged
-    /// ones, which lose the rows too.
+    /// ones, which lose the rows too. The keys also go from the marks of duplicates.
     pub fn purge(&self, target: impl Into<Target>) -> Result<Deleted> {
         let target = target.into();
         let base = self.snapshot(None)?;
@@ -41,22 +42,33 @@ impl Collection {
             let filter = &matches.filter;
             let is_in_files = edit.taint(edit.base, &copies.rows, filter, &mut has_unused_categories)?;
             let mut purged = is_in_files || copies.may_be_left_behind;
-            let mut hashes = copies.key_hashes;
+            let mut hashes = copies.key_hashes.clone();
             // A key that is named is kept out even if no row has had it yet.
             if let (Target::Keys(keys), Some(_)) = (&target, edit.base.key()) {
                 hashes.extend(edit.base.hash_typed_keys(keys)?);
             }
             let blocked_keys = edit.block_keys(&hashes)?;
+            edit.store_deletions()?;
+            let mut marks = MarkEraser::new(edit, filter, &copies, &hashes)?;
+            if let Some(marks) = &mut marks {
+                purged |= marks.erase(edit, &copies.rows)?;
+            }
             for tagged in &copies.tagged {
                 let mut edited = Edit::new(&tagged.table);
                 edited.delete(tagged.rows.iter().map(|(&index, rows)| (index, rows)))?;
-                let is_tainted = edited.taint(&tagged.renamed, &tagged.rows, filter, &mut has_unused_categories)?;
+                let mut is_revised = edited.taint(&tagged.renamed, &tagged.rows, filter, &mut has_unused_categories)?;
+                if let Some(marks) = &mut marks {
+                    is_revised |= marks.erase(&mut edited, &tagged.rows)?;
+                }
                 // A restore to that version must not let the keys in again.
                 let blocks_more = tagged.table.key().is_some() && edited.block_keys(&hashes)? > 0;
-                if is_tainted || blocks_more {
-                    edit.store_tagged(edited, is_tainted)?;
+                if is_revised || blocks_more {
+                    edit.store_tagged(edited, is_revised)?;
                 }
-                purged |= is_tainted;
+                purged |= is_revised;
+            }
+            if let Some(marks) = marks.filter(|_| !purged) {
+                purged = marks.is_left_behind(edit.base)?;
             }
             if purged {
                 edit.begin_purge();

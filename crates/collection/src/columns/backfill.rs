@@ -9,9 +9,8 @@ use std::time::Duration;
 use arrow::array::{ArrayRef, RecordBatch};
 use serde::{Deserialize, Serialize};
 use tatami_expr::Filter;
-use tatami_runtime::{Error, ErrorKind, Result};
+use tatami_runtime::{Cancel, Error, ErrorKind, Resources, Result};
 
-use crate::columns::new_parts::NewParts;
 use crate::columns::update::Updated;
 use crate::commit::edit::Edit;
 use crate::commit::protocol::settle;
@@ -21,6 +20,7 @@ use crate::format::key_values::digest_bytes;
 use crate::format::log::Operation;
 use crate::format::progress::{BackfillId, Progress};
 use crate::read::snapshot::Snapshot;
+use crate::rewrite::new_parts::{NewParts, note_stale_vectors};
 use crate::store::collection::Collection;
 use crate::store::object::{ObjectId, ObjectRef};
 use crate::store::record::{decode, encode};
@@ -102,7 +102,7 @@ pub struct BackfillState {
 
 impl Collection {
     /// Gives rows the values that `function` makes of them, with a commit for each file. It ends when no row is left,
-    /// those that other writers add meanwhile included.
+    /// those that other writers add meanwhile included. If it fails or is cancelled, it first commits the values so far.
     pub fn backfill(&self, backfill: &Backfill, function: &mut BatchFunction<'_>) -> Result<Updated> {
         let mut state = BackfillState::default();
         loop {
@@ -112,10 +112,17 @@ impl Collection {
             }
             for file in files {
                 let StageOutcome { values, failure } = backfill.stage(self, &file, function)?;
-                let committed = backfill.commit(self, Vec::from_iter(values), &mut state);
+                let committed = self.to_the_end(|this| backfill.commit(this, Vec::from_iter(values), &mut state));
                 failure.map_or(committed, Err)?;
             }
         }
+    }
+
+    /// Runs `work` even if the job is cancelled, before or meanwhile. A function's values may have taken long, or been
+    /// paid for, so those that are there are stored and committed.
+    pub(super) fn to_the_end<T>(&self, work: impl FnOnce(&Self) -> T) -> T {
+        let resources = Resources { cancel: Cancel::default(), ..self.resources.clone() };
+        resources.cancel.clone().scope(|| work(&Self { resources, ..self.clone() }))
     }
 }
 
@@ -209,7 +216,9 @@ impl Backfill {
         let (latest, attached) = settle(draft, outcome)?;
         widenings.iter().for_each(|widening| collection.resources.note(widening));
         state.updated.version = latest.version();
-        for parts in attached.into_iter().flatten() {
+        let attached = attached.unwrap_or_default();
+        note_stale_vectors(attached.iter().map(|parts| parts.stale_vectors).sum(), &collection.resources);
+        for parts in attached {
             state.updated.rows += parts.rows;
             state.tries.remove(&parts.source.id());
         }
@@ -234,7 +243,6 @@ impl Backfill {
         // This also takes away any earlier mark of this backfill.
         parts.attach(edit, index, INPUT)?;
         edit.files[index].parts_mut().progress.push(Progress { backfill: self.id(base)?, some_rows: *some_rows });
-        edit.state.extensions.history.unstable.insert(self.column.clone());
         Ok(true)
     }
 

@@ -8,12 +8,10 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType, Field, Schema};
 use roaring::RoaringBitmap;
 use tatami_expr::schema::{common_type, type_name};
-use tatami_runtime::{Error, Place, Result, Unit};
+use tatami_runtime::{Error, ErrorKind, Place, Result, Unit};
 
 use crate::change::delete::is_positional;
 use crate::columns::backfill::{Backfill, BatchFunction, INPUT, StageOutcome, StagedValues, progress_of};
-use crate::columns::new_parts::NewParts;
-use crate::columns::part_writer::PartWriter;
 use crate::columns::spool::Spool;
 use crate::columns::update::{READER_SHARE, SPOOL_SHARE};
 use crate::commit::edit::Edit;
@@ -21,6 +19,8 @@ use crate::format::bitmap::span;
 use crate::format::data_file::DataFile;
 use crate::format::progress::{BackfillId, Progress};
 use crate::read::snapshot::Snapshot;
+use crate::rewrite::new_parts::NewParts;
+use crate::rewrite::part_writer::PartWriter;
 
 /// Each step writes the file's whole column again. A step adds at least one row for so many that are done, so all the
 /// steps together write the column about five times.
@@ -41,7 +41,6 @@ struct Computed {
     rows: u64,
     /// The type that holds them all.
     data_type: DataType,
-    failure: Option<Error>,
 }
 
 impl Snapshot {
@@ -88,13 +87,22 @@ impl Backfill {
         if rows.to_do.is_empty() {
             return Ok(StageOutcome::default());
         }
-        let mut computed = self.compute(base, file, &rows, function)?;
-        match computed.failure.take() {
-            None => Ok(StageOutcome { values: Some(self.store(base, file, &rows, computed)?), failure: None }),
-            Some(failure) if computed.rows == 0 => Err(failure),
-            // The function's error is the one to report, whether or not its earlier values can be kept.
-            failure => Ok(StageOutcome { values: self.store(base, file, &rows, computed).ok(), failure }),
+        let spool = base.collection().to_the_end(|collection| Spool::new(collection.resources.share(SPOOL_SHARE)));
+        let mut computed = Computed { values: spool, rows: 0, data_type: DataType::Null };
+        let failure = match self.compute(base, file, &rows, function, &mut computed) {
+            Ok(None) => None,
+            Ok(Some(failure)) if computed.rows > 0 => Some(failure),
+            Err(error) if computed.rows > 0 && error.kind() == ErrorKind::Cancelled => Some(error),
+            Ok(Some(error)) | Err(error) => return Err(error),
+        };
+        if failure.as_ref().is_some_and(|failure| failure.kind() == ErrorKind::Cancelled) {
+            base.collection().resources.note("stopping, once the values so far are committed");
         }
+        let stored =
+            base.collection().to_the_end(|collection| self.store(&base.under(collection), file, &rows, computed));
+        // The first error is the one to report, whether or not the earlier values can be kept.
+        let values = if failure.is_some() { stored.ok() } else { Some(stored?) };
+        Ok(StageOutcome { values, failure })
     }
 
     fn store(
@@ -132,14 +140,15 @@ impl Backfill {
         Ok(StagedValues { parts, some_rows, is_signed: base.collection().is_signed })
     }
 
-    /// Calls the function until the rows end, it fails, or a commit is due.
+    /// Calls the function until the rows end, a commit is due, or it fails with the error that is returned.
     fn compute(
         &self,
         base: &Snapshot,
         file: &Arc<DataFile>,
         BackfillRows { done, passing, to_do }: &BackfillRows,
         function: &mut BatchFunction<'_>,
-    ) -> Result<Computed> {
+        computed: &mut Computed,
+    ) -> Result<Option<Error>> {
         let resources = &base.collection().resources;
         let table = base.with_column(&self.column, vec![file.clone()])?;
         let mut scan = table.dataset(&resources.share(READER_SHARE)).scan().columns(&self.columns);
@@ -148,8 +157,6 @@ impl Backfill {
         }
         resources.begin(&format!("computing {} of {}", self.column, file.id()), Some(to_do.len()), Unit::Items);
         let mut positions = passing.iter();
-        let values = Spool::new(resources.share(SPOOL_SHARE));
-        let mut computed = Computed { values, rows: 0, data_type: DataType::Null, failure: None };
         let started = Instant::now();
         let step = self.batch_rows.max(1);
         for batch in scan.batches()? {
@@ -159,20 +166,21 @@ impl Backfill {
             let batch = filter_record_batch(&batch, &is_to_do)?;
             for start in (0..batch.num_rows()).step_by(step) {
                 let rows = batch.slice(start, step.min(batch.num_rows() - start));
+                resources.cancel.check()?;
                 let values = match function(&rows) {
                     Ok(values) => values,
-                    Err(failure) => return Ok(Computed { failure: Some(failure), ..computed }),
+                    Err(failure) => return Ok(Some(failure)),
                 };
                 computed.data_type = self.check_values(&values, rows.num_rows(), &computed.data_type)?;
-                computed.rows += values.len() as u64;
-                resources.advance(values.len() as u64);
                 computed.values.push(RecordBatch::try_from_iter([(&self.column, values)])?)?;
+                computed.rows += rows.num_rows() as u64;
+                resources.advance(rows.num_rows() as u64);
                 if started.elapsed() >= self.commit_after && computed.rows * DONE_PER_NEW_ROW >= done.len() {
-                    return Ok(computed);
+                    return Ok(None);
                 }
             }
         }
-        Ok(computed)
+        Ok(None)
     }
 
     /// Gives the type that holds both `values` and the `earlier` ones.

@@ -25,7 +25,7 @@ const PROBE_TEXT: &str = "tatami";
 /// A batch keeps each request busy so many times, so that few wait for the slowest. A failure loses one batch.
 const ROUNDS_PER_BATCH: usize = 4;
 
-/// Sooner than other backfills, since a model's time is often paid for, and Ctrl-C loses what is not committed.
+/// Sooner than other backfills, since a model's time is often paid for, and a process that is killed loses what is not committed.
 const COMMIT_AFTER: Duration = Duration::from_secs(30);
 
 /// Which text is embedded, and where its vectors go.
@@ -59,7 +59,7 @@ impl EmbedOptions {
 
 impl Collection {
     /// Gives a vector to each row that has text and lacks one, as a [backfill](Self::backfill). The column gets a vector index,
-    /// which records the model.
+    /// which records the model. From then on, a row whose text changes loses its vector.
     pub fn embed(&self, embedder: &Embedder, options: &EmbedOptions) -> Result<Updated> {
         let base = self.snapshot(None)?;
         base.check_can_embed(options)?;
@@ -68,10 +68,8 @@ impl Collection {
         let probe = embedder.embed(&[PROBE_TEXT], &self.resources)?;
         let dimensions = probe.vectors.first().map_or(0, Vec::len);
         let metric = options.metric.or(declared.map(|spec| spec.metric)).unwrap_or_default();
-        base.declare_vectors(
-            &VectorSpec { column: options.column.clone(), metric, model: probe.model.clone() },
-            dimensions,
-        )?;
+        let spec = VectorSpec { column: options.column.clone(), metric, model: probe.model.clone() };
+        base.declare_vectors(&spec, &options.from, dimensions)?;
 
         // From here on the endpoint is asked for the model by name, so a change of model is noticed.
         let embedder = embedder.model(probe.model);
@@ -122,22 +120,22 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Commits the column and its index, unless the table has them.
-    fn declare_vectors(&self, spec: &VectorSpec, dimensions: usize) -> Result<()> {
+    /// Commits the column, its index and the name of its `text`, unless the table has them.
+    fn declare_vectors(&self, spec: &VectorSpec, text: &str, dimensions: usize) -> Result<()> {
         let collection = self.collection();
         let draft = self.draft();
         let mut indexes = NewIndexes::new(&draft, &collection.resources);
         let outcome = self.transact(Operation::Index, |edit| {
             let base = edit.base;
             let recorded = base.vector_spec_of(&spec.column);
-            if let Some((recorded, model)) = recorded.and_then(|spec| spec.model.as_ref()).zip(spec.model.as_ref())
-                && recorded != model
-            {
-                return Err(Error::input(format_args!("its vectors are of the model {recorded:?}, not {model:?}")));
+            let spec = &spec.with_model_of(recorded.map_or(&[], std::slice::from_ref))?;
+            let is_linked = base.settings().and_then(|it| it.embedded.get(&spec.column)).is_some_and(|it| it == text);
+            if let Some(settings) = &mut edit.state.settings {
+                settings.update(&|settings| drop(settings.embedded.insert(spec.column.clone(), text.to_owned())))?;
             }
-            match base.dimensions_of(&spec.column)? {
+            match base.dataset(&collection.resources).dimensions_of(&spec.column)? {
                 Some(stored) if stored != dimensions => return Err(other_dimensions(dimensions, stored)),
-                Some(_) if recorded == Some(spec) => return Ok(None),
+                Some(_) if recorded == Some(spec) => return Ok((!is_linked).then_some(())),
                 Some(_) => {}
                 None => {
                     let column = Field::new(&spec.column, as_column(&[], dimensions)?.data_type().clone(), true);
@@ -149,22 +147,6 @@ impl Snapshot {
             indexes.attach(edit, spec).map(Some)
         });
         settle(draft, outcome).map(drop).map_err(|error| error.at(Place::column(&spec.column)).at(&collection.root))
-    }
-
-    /// How many numbers the vectors of a column have, if it is there and its type or one of its rows tells.
-    fn dimensions_of(&self, column: &str) -> Result<Option<usize>> {
-        let Ok(field) = self.schema().field_with_name(column) else { return Ok(None) };
-        if let DataType::FixedSizeList(_, size) = field.data_type() {
-            return Ok(usize::try_from(*size).ok());
-        }
-        let scan = self.dataset(&self.collection().resources).scan().columns([column]);
-        let first = scan.filter(col(column).is_not_null()).limit(1).batches()?.next().transpose()?;
-        let length = |rows: RecordBatch| {
-            let lists = cast(rows.column(0), &DataType::new_large_list(DataType::Float64, true)).ok()?;
-            let is_list = rows.column(0).data_type().is_list();
-            lists.as_list::<i64>().iter().flatten().next().filter(|_| is_list).map(|vector| vector.len())
-        };
-        Ok(first.and_then(length))
     }
 }
 

@@ -13,10 +13,10 @@ use tatami_expr::Keys;
 use tatami_file::Sorter;
 use tatami_runtime::{Error, Place, Resources, Result};
 
-use crate::columns::row_cursor::STEP_ROWS;
 use crate::columns::spool::Spool;
 use crate::format::key_values::{DIGEST_BYTES, digest_bytes, keys_in, plain};
 use crate::read::key_search::FEW_KEYS;
+use crate::rewrite::row_cursor::STEP_ROWS;
 
 /// The percentage of the memory budget for each of the two sorts.
 const SORT_SHARE: usize = 15;

@@ -10,11 +10,11 @@ use tatami_dataset::{Dataset, KeyColumns, ROW_COLUMN};
 use tatami_runtime::{Error, Place, Result, message, option};
 
 use crate::columns::join::InputKeys;
-use crate::columns::row_cursor::{RowCursor, numbers};
 use crate::columns::spool::Spool;
 use crate::columns::update::{NewValues, OrderCheck, SPOOL_SHARE, Update, Updated};
 use crate::format::log::Operation;
 use crate::read::snapshot::Snapshot;
+use crate::rewrite::row_cursor::{RowCursor, numbers};
 
 /// The percentage of the memory budget for the input's keys, and again for the rows that they are paired with.
 const KEYS_SHARE: usize = 5;

@@ -9,9 +9,6 @@ use tatami_dataset::Dataset;
 use tatami_file::Sorter;
 use tatami_runtime::{Error, Resources, Result, Unit};
 
-use crate::columns::new_parts::NewParts;
-use crate::columns::part_writer::PartWriter;
-use crate::columns::row_cursor::{BatchStream, RowCursor, numbers};
 use crate::columns::spool::Spool;
 use crate::commit::protocol::settle;
 use crate::format::bitmap::span;
@@ -19,6 +16,9 @@ use crate::format::columns::describe_widenings;
 use crate::format::data_file::DataFile;
 use crate::format::log::Operation;
 use crate::read::snapshot::Snapshot;
+use crate::rewrite::new_parts::{NewParts, note_stale_vectors};
+use crate::rewrite::part_writer::PartWriter;
+use crate::rewrite::row_cursor::{BatchStream, RowCursor, numbers};
 use crate::store::collection::Collection;
 use crate::store::draft::Draft;
 use crate::store::object::ObjectId;
@@ -190,6 +190,8 @@ impl Snapshot {
         let (latest, rows) = settle(draft, outcome)?;
         if rows.is_some() {
             widenings.iter().for_each(|widening| resources.note(widening));
+            let committed = latest.data_files().iter().map(|file| &written[&file.id()]);
+            note_stale_vectors(committed.map(|parts| parts.stale_vectors).sum(), resources);
         }
         Ok(Updated { version: latest.version(), rows: rows.unwrap_or(0), unmatched_keys: 0 })
     }

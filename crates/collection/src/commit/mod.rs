@@ -2,4 +2,5 @@
 
 pub(crate) mod edit;
 pub(crate) mod protocol;
+pub(crate) mod roles;
 mod vectors;

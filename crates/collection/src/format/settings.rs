@@ -1,5 +1,6 @@
 //! The key, index and layout that a collection remembers from one add to the next.
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::str::FromStr;
 
@@ -34,6 +35,10 @@ pub struct Settings {
     /// Whether a key has a row for each chunk of its text. They are replaced together.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub chunked: bool,
+    /// For each column that [`embed`](crate::Collection::embed) fills, the column or field that has the text. A row whose
+    /// text changes loses that vector.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub embedded: BTreeMap<String, String>,
 }
 
 /// What an upsert does about the columns that its input lacks.
@@ -206,6 +211,10 @@ impl Settings {
                 [only] => only.clone(),
                 _ => parts.iter().map(|part| names::quote(part)).collect::<Vec<_>>().join(","),
             };
+        }
+        self.embedded.values_mut().for_each(rename);
+        if let Some(text) = self.embedded.remove(from) {
+            self.embedded.insert(to.to_owned(), text);
         }
         let Layout { index, vectors, columns } = &mut self.layout;
         vectors.iter_mut().filter(|spec| spec.column == from).for_each(|spec| to.clone_into(&mut spec.column));

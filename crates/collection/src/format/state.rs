@@ -1,7 +1,7 @@
 //! All that a version says about its table, but for the list of files.
 
 use serde::{Deserialize, Serialize};
-use tatami_dataset::KeyColumns;
+use tatami_dataset::{KeyColumns, column_of_field};
 use tatami_runtime::Result;
 
 use crate::format::columns::TableColumns;
@@ -58,8 +58,12 @@ impl TableState {
 
     /// The table must have `column`. Its keys, and the full-text index, are the caller's concern.
     pub fn drop_column(&mut self, column: &str) -> Result<()> {
+        let schema = &self.columns.schema;
+        let is_within =
+            |field: &str| column_of_field(schema, field).is_some_and(|at| schema.field(at).name() == column);
         if let Some(settings) = &mut self.settings {
             settings.update(&|settings| {
+                settings.embedded.retain(|vectors, text| vectors != column && !is_within(text));
                 settings.layout.vectors.retain(|spec| spec.column != column);
                 settings.layout.columns.bloom.retain(|name| name != column);
                 settings.layout.columns.blob.retain(|name| name != column);

@@ -112,6 +112,12 @@ impl Snapshot {
         Self::from_parts(self.collection(), head, state, files, None)
     }
 
+    /// The same version, of a handle that has other resources.
+    pub(crate) fn under(&self, collection: &Collection) -> Self {
+        let files = self.data_files().to_vec();
+        Self::from_parts(collection, self.head().clone(), self.state().clone(), files, self.checkpoint().cloned())
+    }
+
     /// Starts writing objects for a later version.
     pub(crate) fn draft(&self) -> Draft {
         Draft::new(self.collection(), self.version())

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use arrow::array::RecordBatch;
+use arrow::array::{BooleanArray, RecordBatch};
+use arrow::compute::nullif;
 use roaring::RoaringBitmap;
-use tatami_dataset::{Dataset, Projection};
+use tatami_dataset::{Dataset, KeyColumns, Projection};
 use tatami_file::interleave;
 use tatami_runtime::{Action, Error, Result, action, message, option};
 
 use crate::format::settings::{Missing, Settings};
+use crate::rewrite::stale_vectors::stale_rows;
 use crate::store::object::ObjectId;
 
 /// About how many bytes of earlier values are fetched at a time. This and the limits on a step are rules of thumb.
@@ -75,6 +77,8 @@ pub(crate) struct Fills {
     donors: Dataset,
     sets: ColumnSets,
     patches: HashMap<ObjectId, Vec<Patch>>,
+    /// As in [`Settings::embedded`].
+    embedded: BTreeMap<String, String>,
 }
 
 impl Fills {
@@ -85,7 +89,7 @@ impl Fills {
         patches: HashMap<ObjectId, Vec<Patch>>,
         settings: &Settings,
     ) -> Result<Self> {
-        let mut fills = Self { donors, sets, patches: HashMap::new() };
+        let mut fills = Self { donors, sets, patches: HashMap::new(), embedded: settings.embedded.clone() };
         if settings.missing == Some(Missing::Null) {
             return Ok(fills);
         }
@@ -203,6 +207,7 @@ impl Fill<'_> {
         let donors: Vec<u64> = patches.iter().map(|patch| patch.donor).collect();
         let earlier = self.fills.donors.take_columns(&donors, &self.fills.projection(columns))?;
         let (schema, mut arrays, count) = rows.into_parts();
+        let mut picks_by_column = Vec::new();
         for (&column, values) in columns.iter().zip(earlier.columns()) {
             let mut picks: Vec<(usize, usize)> = (0..count).map(|row| (0, row)).collect();
             for (donor, patch) in patches.iter().enumerate() {
@@ -213,7 +218,28 @@ impl Fill<'_> {
                 }
             }
             arrays[column] = interleave(&[arrays[column].clone(), values.clone()], &picks)?;
+            picks_by_column.push((column, picks));
+        }
+        // Only now do the rows have the texts that they end up with.
+        let patched = RecordBatch::try_new(schema.clone(), arrays.clone())?;
+        for (column, picks) in picks_by_column {
+            if let Some(text) = self.fills.embedded.get(schema.field(column).name()) {
+                arrays[column] = nullif(&arrays[column], &self.stale_vectors(&patched, text, &donors, &picks)?)?;
+            }
         }
         Ok((RecordBatch::try_new(schema, arrays)?, earlier.get_array_memory_size().checked_div(patches.len())))
+    }
+
+    /// Which of `rows` have another `text` than the donor that `picks` gave them a vector of.
+    fn stale_vectors(
+        &self,
+        rows: &RecordBatch,
+        text: &str,
+        donors: &[u64],
+        picks: &[(usize, usize)],
+    ) -> Result<BooleanArray> {
+        let texts = KeyColumns::named(rows.schema_ref(), &[text.to_owned()])?.of_rows(rows)?;
+        let of_donors = self.fills.donors.take_columns(donors, &self.fills.donors.projection(Some(&[text]))?)?;
+        stale_rows(&interleave(&[texts.clone(), of_donors.column(0).clone()], picks)?, &texts)
     }
 }

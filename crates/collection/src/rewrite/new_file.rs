@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tatami_dataset::{Dataset, FileWriter, Fragment};
 use tatami_expr::{Keys, bloom};
 use tatami_file::{Reader, Sorter};
-use tatami_runtime::{Error, Result};
+use tatami_runtime::{Error, Place, Result};
 
 use crate::format::bitmap::StoredBitmap;
 use crate::format::data_file::DataFile;
@@ -26,7 +26,7 @@ const READ_BACK_SHARE: usize = 10;
 /// The sorter's percentage of the memory budget. The writer, which works while the runs are merged, has the rest.
 const SORT_SHARE: usize = 30;
 
-/// Writes a file, and remembers where sorting moved each row.
+/// Writes a file, and remembers where sorting moved each row. Its errors number the rows as they arrived.
 pub(crate) struct NewFile {
     writer: FileWriter,
     receipt: Receipt,
@@ -66,21 +66,38 @@ impl NewFile {
 
     pub fn commit(mut self) -> Result<(ObjectRef, Permutation)> {
         let mut arrivals = Vec::new();
+        let as_arrived = |error, arrivals: &[u32]| {
+            rename_row(error, |position| Some(vec![Place::Row((*arrivals.get(position as usize)?).into())]))
+        };
         if let Some((sorter, _)) = self.sorter {
             for batch in sorter.finish()? {
                 let (_, mut columns, _) = batch?.into_parts();
                 let numbers = columns.pop().ok_or_else(|| Error::internal("the sort lost a column"))?;
                 arrivals.extend_from_slice(numbers.as_primitive::<UInt32Type>().values());
-                self.writer.write(&RecordBatch::try_new(self.writer.schema().clone(), columns)?)?;
+                let rows = RecordBatch::try_new(self.writer.schema().clone(), columns)?;
+                self.writer.write(&rows).map_err(|error| as_arrived(error, &arrivals))?;
             }
         }
-        self.writer.commit()?;
+        self.writer.commit().map_err(|error| as_arrived(error, &arrivals))?;
         let mut positions = vec![0; arrivals.len()];
         for (position, &arrival) in (0..).zip(&arrivals) {
             positions[arrival as usize] = position;
         }
         Ok((self.receipt.finish()?, Permutation { arrivals, positions }))
     }
+}
+
+/// A file's writer names a row by its position. This puts the places that `rename` gives for it in its stead.
+pub(crate) fn rename_row(error: Error, rename: impl FnOnce(u32) -> Option<Vec<Place>>) -> Error {
+    let position = error.places().find_map(|place| if let Place::Row(row) = place { Some(*row) } else { None });
+    let Some(renamed) = position.and_then(|position| u32::try_from(position).ok()).and_then(rename) else {
+        return error;
+    };
+    let places = error.places().flat_map(|place| match place {
+        Place::Row(_) => renamed.clone(),
+        other => vec![other.clone()],
+    });
+    Error::new(error.kind(), error.cause().clone()).at_all(places)
 }
 
 /// Translates between the order in which rows arrived and their order in the file. It is empty if they are the same.

@@ -17,6 +17,7 @@ use crate::format::parts::IndexPart;
 use crate::format::settings::StoredSettings;
 use crate::format::tiers;
 use crate::read::snapshot::Snapshot;
+use crate::rewrite::new_file::rename_row;
 use crate::store::draft::Draft;
 use crate::store::object::{ObjectId, ObjectKind};
 
@@ -49,17 +50,15 @@ impl Snapshot {
 
     /// An index's writer names a row by its position in `file`. Users know it by its `_row`.
     fn at_table_row(&self, error: Error, file: &DataFile) -> Error {
-        let position = error.places().find_map(|place| if let Place::Row(row) = place { Some(*row) } else { None });
-        let Some(position) = position.and_then(|position| u32::try_from(position).ok()) else { return error };
-        let Ok(deleted) = file.load_deleted(self.collection()) else { return error };
-        let earlier_files = self.data_files().iter().take_while(|other| other.id() != file.id());
-        let first_row: u64 = earlier_files.map(|other| other.live_rows()).sum();
-        let row = match deleted.contains(position) {
-            true => Place::other("a deleted row, which a compaction removes"),
-            false => Place::Row(first_row + u64::from(position) - deleted.rank(position)),
-        };
-        let places = error.places().map(|place| if matches!(place, Place::Row(_)) { &row } else { place });
-        Error::new(error.kind(), error.cause().clone()).at_all(places.cloned())
+        rename_row(error, |position| {
+            let deleted = file.load_deleted(self.collection()).ok()?;
+            if deleted.contains(position) {
+                return Some(vec![Place::other("a deleted row, which a compaction removes")]);
+            }
+            let earlier_files = self.data_files().iter().take_while(|other| other.id() != file.id());
+            let first_row: u64 = earlier_files.map(|other| other.live_rows()).sum();
+            Some(vec![Place::Row(first_row + u64::from(position) - deleted.rank(position))])
+        })
     }
 
     /// Writes an index of one of its files, as a part.

@@ -5,11 +5,11 @@
 
 use std::cell::RefCell;
 
-use tatami_collection::{Collection, QueryResult, Snapshot};
+use tatami_collection::{Collection, MARKS_LABEL, QueryResult, Snapshot};
 use tatami_dataset::{Dataset, column_of_field};
 use tatami_runtime::{Error, Result, message, option};
 
-use super::marks::{MARKS_LABEL, Marks};
+use super::marks::Marks;
 use super::outcome::Outcome;
 use super::{DedupeJob, Deduped};
 

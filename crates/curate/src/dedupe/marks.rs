@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StructArray, UInt64Array, new_null_array};
 use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
+use tatami_collection::MARKS_LABEL;
 use tatami_dataset::{Dataset, ROW_COLUMN};
 use tatami_file::interleave;
 use tatami_runtime::{Error, Result, message, option};
@@ -14,8 +15,6 @@ use crate::columns::{is_text, type_of};
 use crate::keys::{key_fields, take_fields};
 
 const BATCH_ROWS: usize = 1 << 15;
-/// A key in the column's metadata, by which a later run knows that it may overwrite the values.
-pub(super) const MARKS_LABEL: &str = "tatami:marks";
 
 pub(super) struct Marks {
     source: Dataset,
@@ -37,6 +36,7 @@ impl Marks {
             [only] => only.data_type().clone(),
             _ => DataType::Struct(key.clone()),
         };
+        // By this a later run knows that it may overwrite the values, and a purge that they are keys.
         let label = HashMap::from([(MARKS_LABEL.to_owned(), "duplicate_of".to_owned())]);
         let fields = vec![
             Field::new(ROW_COLUMN, DataType::UInt64, false),

@@ -15,6 +15,12 @@ impl Embedder {
         request.near.is_none() && !request.is_like() && request.retrieval != Some(Retrieval::Text)
     }
 
+    /// Whether one that stands by for every search should serve this one: the request asks for vectors, or `dataset` has
+    /// an index of some.
+    pub fn is_of_use(dataset: &Dataset, request: &SearchRequest) -> Result<bool> {
+        Ok(Self::applies_to(request) && dataset.has_use_for_vectors(request)?)
+    }
+
     /// Sets `near` to the vector of the request's query. On rows with no full-text index, that alone then ranks them.
     pub fn complete(&self, dataset: &Dataset, request: &mut SearchRequest) -> Result<()> {
         if Self::applies_to(request) && request.has_words() {

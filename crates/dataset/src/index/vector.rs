@@ -5,7 +5,7 @@ use std::io::Write;
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use tatami_file::{Compression, SectionId};
-use tatami_runtime::{Error, Resources, Result};
+use tatami_runtime::{Error, Place, Resources, Result};
 use tatami_vector::{Index, IndexBuilder, VectorSpec, Verifier};
 
 use super::{IndexKind, IndexOverview, OpenIndex, PendingIndex, REBUILD_SHARE};
@@ -51,7 +51,8 @@ impl IndexKind for VectorSpec {
     }
 
     fn build(&self, _: Compression, resources: &Resources) -> Result<Box<dyn PendingIndex>> {
-        Ok(Box::new(VectorBuild { column: self.column.clone(), builder: IndexBuilder::new(self.clone(), resources) }))
+        let column = VectorColumn { name: self.column.clone(), rows: 0 };
+        Ok(Box::new(VectorBuild { column, builder: IndexBuilder::new(self.clone(), resources) }))
     }
 
     /// Each file has centroids of its own, so the codes of two cannot be joined.
@@ -66,8 +67,9 @@ impl IndexKind for VectorSpec {
         resources: &Resources,
     ) -> Result<()> {
         let mut verifier = Verifier::new(vector_of(index)?, resources);
+        let mut column = VectorColumn { name: self.column.clone(), rows: 0 };
         for batch in rows {
-            for_each_row(&batch?, &self.column, |vector| verifier.push(vector))?;
+            column.for_each_row(&batch?, |vector| verifier.push(vector))?;
         }
         verifier.finish()
     }
@@ -81,22 +83,34 @@ fn vector_of(index: &OpenIndex) -> Result<&Index> {
     index.as_vector().ok_or_else(|| Error::internal("an index is of another kind"))
 }
 
-/// A batch lacks a column that its file does not store, which is then null in every row.
-fn for_each_row(batch: &RecordBatch, column: &str, mut visit: impl FnMut(Option<&[f32]>) -> Result<()>) -> Result<()> {
-    match batch.column_by_name(column) {
-        Some(vectors) => for_each_vector(vectors, |_, vector| visit(vector)),
-        None => (0..batch.num_rows()).try_for_each(|_| visit(None)),
+/// The indexed column of a file, as its batches go by.
+struct VectorColumn {
+    name: String,
+    /// How many have gone by.
+    rows: u64,
+}
+
+impl VectorColumn {
+    /// A batch lacks a column that its file does not store, which is then null in every row.
+    fn for_each_row(&mut self, batch: &RecordBatch, mut visit: impl FnMut(Option<&[f32]>) -> Result<()>) -> Result<()> {
+        let first_row = self.rows;
+        self.rows += batch.num_rows() as u64;
+        let Some(vectors) = batch.column_by_name(&self.name) else {
+            return (0..batch.num_rows()).try_for_each(|_| visit(None));
+        };
+        let places_of = |at: usize| vec![Place::Row(first_row + at as u64), Place::column(&self.name)];
+        for_each_vector(vectors, places_of, |_, vector| visit(vector))
     }
 }
 
 struct VectorBuild {
-    column: String,
+    column: VectorColumn,
     builder: IndexBuilder,
 }
 
 impl PendingIndex for VectorBuild {
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
-        for_each_row(batch, &self.column, |vector| self.builder.push(vector))
+        self.column.for_each_row(batch, |vector| self.builder.push(vector))
     }
 
     fn finish(self: Box<Self>, body: &mut dyn Write) -> Result<Vec<u8>> {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt64Array};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use serde::{Deserialize, Serialize};
 use tatami_file::concat;
-use tatami_runtime::{Place, Resources, Result};
+use tatami_runtime::{Error, Place, Resources, Result};
 
 use super::{SearchRequest, Searcher};
 use crate::Dataset;
@@ -14,6 +15,42 @@ use crate::take::combine;
 
 /// Queries of local files take microseconds, so threads are handed several at a time. The number is not tuned.
 const QUERIES_PER_TASK: usize = 32;
+
+/// One of many queries that share a request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct BatchQuery {
+    /// What to search for. Beside a vector, it may be empty.
+    pub text: String,
+    /// Its vector. With `None`, it has that of the request, if there is one.
+    pub near: Option<Vec<f32>>,
+}
+
+impl<Text: AsRef<str>> From<Text> for BatchQuery {
+    fn from(text: Text) -> Self {
+        Self { text: text.as_ref().to_owned(), near: None }
+    }
+}
+
+impl BatchQuery {
+    /// Gives each of `texts` its vector. There must be one for each, or none at all.
+    pub fn pair(texts: Vec<String>, vectors: Vec<Vec<f32>>) -> Result<Vec<Self>> {
+        if !vectors.is_empty() && vectors.len() != texts.len() {
+            return Err(Error::usage(format_args!("there are {} queries and {} vectors", texts.len(), vectors.len())));
+        }
+        let mut vectors = vectors.into_iter();
+        Ok(texts.into_iter().map(|text| Self { text, near: vectors.next() }).collect())
+    }
+}
+
+impl SearchRequest {
+    /// The same request, with `query` in place of its own.
+    #[must_use]
+    pub fn for_query(&self, query: BatchQuery) -> Self {
+        let mut request = Self { query: query.text, ..self.clone() };
+        request.near = query.near.or(request.near);
+        request
+    }
+}
 
 impl Dataset {
     /// Calls `answer` for each of `queries`, in parallel, and yields the answers in order and a few at a time.
@@ -39,41 +76,33 @@ impl Dataset {
 }
 
 impl Searcher<'_> {
-    /// Like [`Searcher::top`] for each of `queries` in place of its own. There is at least one batch, and its first
-    /// column, `_query`, is the query's index in `queries`.
-    pub fn top_of_each(&self, queries: &[impl AsRef<str> + Sync], k: usize) -> Result<Vec<RecordBatch>> {
+    /// Like [`Searcher::top`] for each of `queries` in place of its own. They are texts, or [`BatchQuery`]s. There is at
+    /// least one batch, and its first column, `_query`, is the query's index in `queries`.
+    pub fn top_of_each(&self, queries: &[impl Clone + Into<BatchQuery>], k: usize) -> Result<Vec<RecordBatch>> {
         self.with_query_column(self.each_query(queries, move |_, searcher| searcher.top(k))?)
-    }
-
-    /// The same for searches by vector. Each is a query, which may be empty, and a vector in place of `near`.
-    pub fn top_of_each_near(&self, searches: Vec<(String, Vec<f32>)>, k: usize) -> Result<Vec<RecordBatch>> {
-        let (queries, vectors): (Vec<String>, Vec<Vec<f32>>) = searches.into_iter().unzip();
-        let searcher = self.clone().near(Vec::new());
-        let top = move |index: usize, searcher: Searcher<'_>| searcher.near(vectors[index].clone()).top(k);
-        searcher.with_query_column(searcher.each_query(&queries, top)?)
     }
 
     /// Calls `job` with each query's index, and with this search for that query.
     pub(super) fn each_query<T: Send + 'static>(
         &self,
-        queries: &[impl AsRef<str>],
+        queries: &[impl Clone + Into<BatchQuery>],
         job: impl Fn(usize, Searcher<'_>) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>> {
+        let mut queries = queries.iter().cloned().map(Into::<BatchQuery>::into).enumerate().peekable();
+        let have_vectors = queries.peek().is_some_and(|(_, first)| first.near.is_some());
         // Opened here, the indexes are read on all threads, and a fault in them is not blamed on the first query.
-        if self.needs_text_index()? || self.dataset.has_index()? {
+        if !have_vectors && self.needs_text_index()? || self.dataset.has_index()? {
             self.dataset.index_spec()?;
         }
         let request = self.request.clone();
-        let answer = move |dataset: &Dataset, (index, query): (usize, String)| {
-            let searcher = dataset.searcher(SearchRequest { query, ..request.clone() });
-            job(index, searcher).map_err(|error| error.at(Place::Query(index)))
+        let answer = move |dataset: &Dataset, (index, query): (usize, BatchQuery)| {
+            job(index, dataset.searcher(request.for_query(query))).map_err(|error| error.at(Place::Query(index)))
         };
-        if let [only] = queries {
-            return Ok(vec![answer(self.dataset, (0, only.as_ref().to_owned()))?]);
+        if queries.len() == 1 {
+            return queries.map(|only| answer(self.dataset, only)).collect();
         }
-        let numbered = queries.iter().map(|query| query.as_ref().to_owned()).enumerate().map(Ok);
         let mut answers = Vec::with_capacity(queries.len());
-        for some in self.dataset.answer_each(numbered, answer) {
+        for some in self.dataset.answer_each(queries.map(Ok), answer) {
             answers.extend(some?);
         }
         Ok(answers)

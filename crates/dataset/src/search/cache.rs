@@ -38,7 +38,7 @@ pub(crate) struct SearchCache {
     pub(super) first_rows: Vec<u64>,
     pub(super) codes: CodeCache,
     pub blobs: OnceLock<Vec<String>>,
-    pub(super) long_columns: OnceLock<Vec<String>>,
+    pub long_columns: OnceLock<Vec<String>>,
     pub(super) joining: JoinState,
     spec: OnceLock<IndexSpec>,
     pub(super) vector_specs: OnceLock<Vec<VectorSpec>>,

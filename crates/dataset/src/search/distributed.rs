@@ -18,7 +18,7 @@ use super::hybrid::Rankings;
 use super::matches::Matches;
 use super::query::Choices;
 use super::respond::Findings;
-use super::{Hit, SearchRequest, SearchResponse, Searcher};
+use super::{BatchQuery, Hit, SearchRequest, SearchResponse, Searcher};
 use crate::Dataset;
 use crate::wire::{MessageKind, unreadable};
 
@@ -26,9 +26,7 @@ use crate::wire::{MessageKind, unreadable};
 #[derive(Clone, Debug, PartialEq)]
 pub struct DistributedSearch {
     request: SearchRequest,
-    queries: Vec<String>,
-    /// For each query, or none at all. Each stands in place of the request's `near`.
-    vectors: Vec<Vec<f32>>,
+    queries: Vec<BatchQuery>,
     /// For each query that reads the full-text index.
     choices: Vec<Option<Choices>>,
 }
@@ -48,49 +46,35 @@ struct PartFindings {
 impl DistributedSearch {
     /// On the driver: a search of `whole`. Each of `queries` stands in turn in place of the request's own.
     pub fn new(whole: &Dataset, request: SearchRequest, queries: Vec<String>) -> Result<Self> {
-        Self::near_each(whole, request, queries, Vec::new())
+        Self::of_batch(whole, request, queries.into_iter().map(BatchQuery::from).collect())
     }
 
-    /// The same, with a vector for each query in place of the request's `near`.
-    pub fn near_each(
-        whole: &Dataset,
-        mut request: SearchRequest,
-        queries: Vec<String>,
-        vectors: Vec<Vec<f32>>,
-    ) -> Result<Self> {
-        if !vectors.is_empty() && vectors.len() != queries.len() {
-            return Err(Error::usage(format_args!(
-                "there are {} queries and {} vectors",
-                queries.len(),
-                vectors.len()
-            )));
-        }
-        request.near = vectors.first().cloned().or(request.near);
-        request.validate()?;
+    /// The same, for queries that may have vectors.
+    pub fn of_batch(whole: &Dataset, request: SearchRequest, queries: Vec<BatchQuery>) -> Result<Self> {
+        request.for_query(queries.first().cloned().unwrap_or_default()).validate()?;
         let choices = whole.searcher(request.clone()).each_query(&queries, |_, searcher| {
             let searcher = if searcher.is_by_vector()? { searcher.text_half() } else { searcher };
             let has_query = searcher.request.has_words() || searcher.request.is_like();
             let needs_choices = has_query && searcher.dataset.has_index()?;
             needs_choices.then(|| searcher.choices().cloned()).transpose()
         })?;
-        Ok(Self { request, queries, vectors, choices })
+        Ok(Self { request, queries, choices })
     }
 
     /// The message that tells a worker what to search for.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         // As JSON, a new option needs no new version: a worker that does not know it refuses it by name.
         let request = serde_json::to_string(&self.request).map_err(Error::internal)?;
-        MessageKind::Search.encode(&(request, &self.queries, &self.vectors, &self.choices))
+        MessageKind::Search.encode(&(request, &self.queries, &self.choices))
     }
 
     /// Reads that message.
     pub fn from_bytes(message: &[u8]) -> Result<Self> {
-        let (request, queries, vectors, choices): (String, Vec<String>, Vec<_>, Vec<_>) =
-            MessageKind::Search.decode(message)?;
-        if choices.len() != queries.len() || !vectors.is_empty() && vectors.len() != queries.len() {
+        let (request, queries, choices): (String, Vec<_>, Vec<_>) = MessageKind::Search.decode(message)?;
+        if choices.len() != queries.len() {
             return Err(unreadable("some of its queries are incomplete"));
         }
-        Ok(Self { request: serde_json::from_str(&request).map_err(unreadable)?, queries, vectors, choices })
+        Ok(Self { request: serde_json::from_str(&request).map_err(unreadable)?, queries, choices })
     }
 
     /// On a worker: what `part` adds to the scoring of each query.
@@ -163,7 +147,7 @@ impl DistributedSearch {
         SearchRequest { k: self.request.k.saturating_add(self.request.offset), offset: 0, ..self.request.clone() }
     }
 
-    /// Like [`Searcher::each_query`], with each query's vector, and the choices that the driver made.
+    /// Like [`Searcher::each_query`], with the choices that the driver made.
     fn each_query<T: Send + 'static>(
         &self,
         dataset: &Dataset,
@@ -171,9 +155,7 @@ impl DistributedSearch {
         job: impl Fn(usize, Searcher<'_>) -> Result<T> + Send + Sync + 'static,
     ) -> Result<Vec<T>> {
         let choices = self.choices.clone();
-        let vectors = self.vectors.clone();
-        dataset.searcher(request).each_query(&self.queries, move |query, mut searcher| {
-            searcher.request.near = vectors.get(query).cloned().or(searcher.request.near);
+        dataset.searcher(request).each_query(&self.queries, move |query, searcher| {
             job(query, Searcher { choices: choices[query].clone().map(Into::into).unwrap_or_default(), ..searcher })
         })
     }

@@ -27,6 +27,7 @@ use tatami_expr::Filter;
 use tatami_runtime::Result;
 use tatami_search::{Field, MatchMode, Query, Ranking, Search, Segment, Statistics};
 
+pub use batch::BatchQuery;
 pub use by_value::{Facet, Histogram};
 pub(crate) use cache::SearchCache;
 pub use distributed::DistributedSearch;

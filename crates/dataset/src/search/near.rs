@@ -6,11 +6,14 @@ use tatami_runtime::{Error, Place, Result, message, option};
 use tatami_search::ScoredRow;
 use tatami_vector::{DEFAULT_RECALL, ExactSearch, Neighbour, Plan, Query, Search, Segment, VectorSpec};
 
-use super::{Hit, Retrieval, Searcher};
+use super::{Hit, Retrieval, SearchRequest, Searcher};
 use crate::fragment::once;
 use crate::live::RowSet;
 use crate::vectors::{check_holds_vectors, for_each_vector, is_list_of_floats};
 use crate::{Dataset, Fragment, ROW_COLUMN};
+
+/// A shorter list of floats, such as a place or a box, is worth showing in a hit.
+const MIN_EMBEDDING_DIMENSIONS: usize = 32;
 
 impl Dataset {
     /// The vector indexes that its files have. A file that lacks one is searched by a scan of the column.
@@ -25,6 +28,22 @@ impl Dataset {
             Ok(specs)
         });
         specs.map(Vec::as_slice)
+    }
+
+    /// The columns that hold too many floats for a person to read, whether or not they are indexed.
+    pub(crate) fn embedding_columns(&self) -> Result<Vec<String>> {
+        let mut names: Vec<String> = self.vector_specs()?.iter().map(|spec| spec.column.clone()).collect();
+        for field in self.schema().fields().iter().filter(|field| is_list_of_floats(field.data_type())) {
+            if !names.contains(field.name()) && self.dimensions_of(field.name())? >= Some(MIN_EMBEDDING_DIMENSIONS) {
+                names.push(field.name().clone());
+            }
+        }
+        Ok(names)
+    }
+
+    /// Whether a search that could go by vectors should: the request has an option for them, or some are indexed.
+    pub(crate) fn has_use_for_vectors(&self, request: &SearchRequest) -> Result<bool> {
+        Ok(request.vector.is_some() || request.retrieval.is_some() || !self.vector_specs()?.is_empty())
     }
 
     /// Opens the searched files side by side, so that remote ones do not wait for each other.
@@ -81,8 +100,7 @@ impl Searcher<'_> {
     pub fn is_by_vector(&self) -> Result<bool> {
         let request = &self.request;
         let may_be_like = request.is_like() && request.retrieval != Some(Retrieval::Text);
-        let asks_for_vectors = request.vector.is_some() || request.retrieval.is_some();
-        Ok(request.near.is_some() || may_be_like && (asks_for_vectors || !self.dataset.vector_specs()?.is_empty()))
+        Ok(request.near.is_some() || may_be_like && self.dataset.has_use_for_vectors(request)?)
     }
 
     /// The column of vectors that it searches, and their metric.
@@ -167,7 +185,7 @@ impl Searcher<'_> {
             let rows = batch.column(0).as_primitive::<UInt64Type>();
             let score =
                 |at, vector: Option<&[f32]>| vector.map_or(Ok(()), |vector| search.push(rows.value(at), vector));
-            for_each_vector(batch.column(1), score)
+            for_each_vector(batch.column(1), |at| vec![Place::Row(rows.value(at))], score)
                 .map_err(|error| error.at(Place::column(&spec.column)).at(self.dataset.location()))?;
         }
         Ok(())
@@ -178,14 +196,18 @@ impl Searcher<'_> {
         let batch = self.dataset.take_columns(rows, &self.dataset.projection(Some(&[&spec.column]))?)?;
         let mut sums: Vec<f32> = Vec::new();
         let mut count = 0.0;
-        for_each_vector(batch.column(0), |_, vector| {
-            if let Some(vector) = vector {
-                sums.resize(vector.len().max(sums.len()), 0.0);
-                sums.iter_mut().zip(vector).for_each(|(sum, value)| *sum += value);
-                count += 1.0;
-            }
-            Ok(())
-        })?;
+        for_each_vector(
+            batch.column(0),
+            |at| vec![Place::Row(rows[at]), Place::column(&spec.column)],
+            |_, vector| {
+                if let Some(vector) = vector {
+                    sums.resize(vector.len().max(sums.len()), 0.0);
+                    sums.iter_mut().zip(vector).for_each(|(sum, value)| *sum += value);
+                    count += 1.0;
+                }
+                Ok(())
+            },
+        )?;
         if sums.is_empty() {
             return Err(Error::usage(format_args!("the row has no vector in {:?}, so none is like it", spec.column)));
         }

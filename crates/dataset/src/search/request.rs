@@ -263,6 +263,15 @@ impl SearchRequest {
 
     /// Fails if no dataset could answer it. Every search checks this first.
     pub fn validate(&self) -> Result<()> {
+        self.validate_given(self.near.is_some())
+    }
+
+    /// The same, for a request that is yet to be given a vector in `near`.
+    pub fn validate_as_near(&self) -> Result<()> {
+        self.validate_given(true)
+    }
+
+    fn validate_given(&self, has_vector: bool) -> Result<()> {
         if self.counted_columns().count() > MAX_COUNTED_COLUMNS {
             return Err(Error::limit(format_args!(
                 "a search has facets and histograms of at most {MAX_COUNTED_COLUMNS} columns"
@@ -274,16 +283,16 @@ impl SearchRequest {
         if !self.weights.is_empty() {
             IndexSpec::new(self.weights.clone()).validate()?;
         }
-        self.validate_vector_options()?;
+        self.validate_vector_options(has_vector)?;
         self.ranking().validate()
     }
 
-    fn validate_vector_options(&self) -> Result<()> {
-        if self.near.is_some() && self.is_like() {
+    fn validate_vector_options(&self, has_vector: bool) -> Result<()> {
+        if has_vector && self.is_like() {
             return Err(Error::usage(message![option("near"), " and ", option("like"), " cannot both be given"]));
         }
         let is_by_text = self.retrieval == Some(Retrieval::Text);
-        if self.near.is_some() && is_by_text {
+        if has_vector && is_by_text {
             return Err(Error::usage(message![
                 option("near"),
                 " has no use with ",
@@ -297,7 +306,7 @@ impl SearchRequest {
             ("recall", self.recall.is_some()),
         ];
         match given.into_iter().find(|(_, is_given)| *is_given) {
-            Some((name, _)) if self.near.is_none() && !self.is_like() && !is_by_text => {
+            Some((name, _)) if !has_vector && !self.is_like() && !is_by_text => {
                 let cause = message![option(name), " needs ", option("near"), ", ", option("like"), " or an embedder"];
                 Err(Error::usage(cause))
             }

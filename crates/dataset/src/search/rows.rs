@@ -12,7 +12,6 @@ use super::explain::field_for;
 use super::markup::snippet_column;
 use super::wide::widened;
 use super::{EXPLAIN_COLUMN, Hit, SNIPPET_COLUMN, Searcher};
-use crate::fragment::once;
 use crate::projection::ColumnRef;
 use crate::take::combine;
 use crate::text::{BatchText, indexed_columns};
@@ -161,7 +160,7 @@ impl Searcher<'_> {
                 columns.push(named(name)?);
             }
         } else {
-            let long = once(&self.dataset.shared.search.long_columns, || self.dataset.long_columns())?;
+            let long = self.dataset.long_columns()?;
             let vectors = if self.is_by_vector()? { Some(self.vector_spec()?.column) } else { None };
             let is_long = |name: &String| long.contains(name) || vectors.as_ref() == Some(name);
             let is_short = |name: &String| !is_fixed(name) && name != SNIPPET_COLUMN && !is_long(name);

@@ -171,6 +171,11 @@ impl Filter {
         }
     }
 
+    /// Whether it prints as `text` does, but for spacing and the case of words that are not in quotes.
+    pub fn is_spelled_by(&self, text: &str) -> bool {
+        tokens::are_alike(&self.to_string(), text)
+    }
+
     /// Whether it calls `match()`.
     pub fn has_match(&self) -> bool {
         let mut found = false;

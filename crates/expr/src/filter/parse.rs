@@ -196,20 +196,24 @@ impl<'a> FilterParser<'a> {
         }
     }
 
-    /// Of two columns, SQL can also compare lists and structs, and one of them may be no column but a clock.
     fn compare(&self, left: Operand, comparison: Comparison, right: Operand) -> Filter {
-        let basic = compare(left.clone(), comparison, right.clone());
-        let (Some(engine), Operand::Column(left), Operand::Column(right)) = (self.engine, left, right) else {
-            return basic;
-        };
-        let is_clock = |name: &Name| !name.quoted && CLOCKS.contains(&&*name.text.to_lowercase());
+        self.or_sql(compare(left.clone(), comparison, right.clone()), &[&left, &right])
+    }
+
+    /// A basic condition on `operands`, with SQL to fall back on where that may know better. It can also compare two
+    /// lists or structs, and a name that is no column may be a clock.
+    fn or_sql(&self, basic: Filter, operands: &[&Operand]) -> Filter {
+        let mut names = Vec::new();
+        for operand in operands {
+            if let Operand::Column(column) = operand {
+                names.push(&column.name);
+            }
+        }
+        let has_clock = names.iter().any(|name| !name.quoted && CLOCKS.contains(&&*name.text.to_lowercase()));
+        let Some(engine) = self.engine.filter(|_| has_clock || names.len() > 1) else { return basic };
         let outline = Outline {
-            stability: if is_clock(&left.name) || is_clock(&right.name) {
-                Stability::Stable
-            } else {
-                Stability::Immutable
-            },
-            names: vec![left.name.text, right.name.text],
+            stability: if has_clock { Stability::Stable } else { Stability::Immutable },
+            names: names.into_iter().map(|name| name.text.clone()).collect(),
             queries: Vec::new(),
         };
         left_to_sql(SqlCondition::new(engine, basic.to_string(), outline, Some(basic)))
@@ -246,7 +250,7 @@ impl<'a> FilterParser<'a> {
         if let Term::Value(value) = &term
             && self.keyword(Keyword::NULL)
         {
-            Ok(is_null(value.clone()))
+            Ok(self.is_null(value))
         } else if self.keyword(Keyword::TRUE) {
             Ok(term.into_condition().is_true())
         } else if self.keyword(Keyword::FALSE) {
@@ -257,9 +261,16 @@ impl<'a> FilterParser<'a> {
         {
             let right = self.operand()?;
             let equal = self.compare(left.clone(), Comparison::Eq, right.clone()).is_true();
-            Ok(equal.or(is_null(left).and(is_null(right))).not())
+            Ok(equal.or(self.is_null(&left).and(self.is_null(&right))).not())
         } else {
             Err(self.expected("TRUE, FALSE or, after a column, NULL or DISTINCT FROM"))
+        }
+    }
+
+    fn is_null(&self, value: &Operand) -> Filter {
+        match value {
+            Operand::Column(column) => self.or_sql(column.clone().is_null(), &[value]),
+            Operand::Literal(literal) => Filter::constant(Some(*literal == Literal::Null)),
         }
     }
 
@@ -277,7 +288,7 @@ impl<'a> FilterParser<'a> {
             }
         }
         let listed = match left {
-            Operand::Column(column) => Some(column.clone().is_in(literals)),
+            Operand::Column(column) => Some(self.or_sql(column.clone().is_in(literals), &[left])),
             Operand::Literal(_) => None,
         };
         Ok(listed.into_iter().chain(others).reduce(Filter::or).unwrap_or_else(|| Filter::constant(Some(false))))
@@ -431,13 +442,6 @@ fn too_deep() -> Error {
 
 fn compare(left: Operand, comparison: Comparison, right: Operand) -> Filter {
     FilterNode::Compare(left, comparison, right).into()
-}
-
-fn is_null(value: Operand) -> Filter {
-    match value {
-        Operand::Column(column) => column.is_null(),
-        Operand::Literal(literal) => Filter::constant(Some(literal == Literal::Null)),
-    }
 }
 
 /// A `LIKE` pattern that was written with `ESCAPE escape`, as it is written without.

@@ -82,6 +82,18 @@ pub(super) fn condition_length(lexemes: &[Lexeme]) -> usize {
     lexemes.len()
 }
 
+/// Whether two texts differ only in white space, comments and the case of words that are not in quotes.
+pub(super) fn are_alike(first: &str, second: &str) -> bool {
+    let (Ok(first), Ok(second)) = (tokenize(first), tokenize(second)) else { return false };
+    let is_alike = |(first, second): (&Lexeme, &Lexeme)| match (&first.token, &second.token) {
+        (Token::Word(first), Token::Word(second)) if first.quote_style.or(second.quote_style).is_none() => {
+            first.value.to_lowercase() == second.value.to_lowercase()
+        }
+        (first, second) => first == second,
+    };
+    first.len() == second.len() && first.iter().zip(&second).all(is_alike)
+}
+
 /// The tokens as they were written, with one space for each gap.
 pub(super) fn spelling(text: &str, lexemes: &[Lexeme]) -> String {
     let mut spelt = String::new();

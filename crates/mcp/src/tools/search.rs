@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tatami::internal::SNIPPET_COLUMN;
-use tatami::{Dataset, Error, Facet, Filter, Hit, NamedOptions, Result, SearchRequest, SearchResponse};
+use tatami::{Dataset, Embedder, Error, Facet, Filter, Hit, NamedOptions, Result, SearchRequest, SearchResponse};
 
 use super::{distinct_names, is_zero, parse_arguments, row_with_id};
 use crate::Options;
@@ -86,7 +86,7 @@ pub fn answer(dataset: &Dataset, arguments: &Value, options: &Options) -> Result
     // One more hit than is listed shows whether there is a next page.
     let mut request = request(dataset, arguments, k + 1, budget)?;
     if let Some(embedder) = &options.embedder
-        && !dataset.vector_specs()?.is_empty()
+        && Embedder::is_of_use(dataset, &request)?
     {
         embedder.complete(dataset, &mut request)?;
     }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use axum::http::StatusCode;
 use axum::response::Response;
-use tatami::{Dataset, NamedOptions, SearchRequest};
+use tatami::{Dataset, Embedder, NamedOptions, SearchRequest};
 
 use super::answer::ResponseBody;
 use crate::failure::HttpError;
@@ -98,9 +98,8 @@ fn request(parameters: &Parameters<'_>, dataset: &Dataset) -> Result<SearchReque
 }
 
 fn embed(request: &mut SearchRequest, parameters: &Parameters<'_>, dataset: &Dataset) -> Result<(), HttpError> {
-    let asks_for_vectors = request.retrieval.is_some() || request.vector.is_some();
     match &parameters.app.options.embedder {
-        Some(embedder) if asks_for_vectors || !parameters.served.vectors.is_empty() => {
+        Some(embedder) if Embedder::is_of_use(dataset, request)? => {
             embedder.complete(dataset, request).map_err(HttpError::of_embedder)
         }
         _ => Ok(()),

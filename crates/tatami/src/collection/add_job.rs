@@ -3,14 +3,14 @@
 use std::sync::OnceLock;
 
 use tatami_formats::{Input, InputFile, InputFormat, ReadOptions};
-use tatami_runtime::FILE_SUFFIX;
 
 use super::input_plan::InputPlan;
 use super::own_columns::OwnColumns;
 use super::{AddOptions, Added, Collection, NewInput, Settings, Snapshot, Staged, commit_own};
 use crate::convert::spilling_beside;
-use crate::indexing::with_models;
-use crate::table::{commit_rejects, select, select_batches, with_own_files, with_own_format};
+use crate::table::{
+    commit_rejects, is_named_as_own, select, select_batches, vector_specs_of, with_own_files, with_own_format,
+};
 use crate::typed::split_names;
 use crate::{Dataset, Error, ErrorKind, Fragment, Location, Resources, Result, Selection, Table, Unit, col};
 
@@ -129,15 +129,14 @@ impl<'a> AddJob<'a> {
 
     /// Fails if the input says that it has vectors of another model than the collection's.
     fn check_models(&self, file: &InputFile, settings: &Settings) -> Result<()> {
-        let is_taken = |column: &String| self.options.selection.columns.as_ref().is_none_or(|it| it.contains(column));
         let mut recorded = settings.layout.vectors.clone();
-        recorded.retain(|spec| spec.model.is_some() && is_taken(&spec.column));
-        if recorded.is_empty() || !(is_named_as_own(file) || file.is_table()) {
+        recorded.retain(|spec| spec.model.is_some() && self.options.selection.keeps_column(&spec.column));
+        if recorded.is_empty() {
             return Ok(());
         }
-        // A table of another kind records no model, and any other fault is reported when the input is read.
-        let Ok(input) = Dataset::open(&file.entry.location, None, &Resources::default()) else { return Ok(()) };
-        with_models(&recorded, &input).map(drop)
+        let given = vector_specs_of(file)?;
+        let compared = recorded.iter().try_for_each(|spec| spec.with_model_of(&given).map(drop));
+        compared.map_err(|error| error.at(&file.entry.location))
     }
 
     /// The file, open, if it is one of tatami's own and could be copied as it is.
@@ -244,7 +243,7 @@ impl<'a> AddJob<'a> {
     /// from pages. They would replace each page that has not changed with an empty one.
     fn without_nameless_revisits(&self, input: &Input) -> Selection {
         let mut selection = self.options.selection.clone();
-        let keeps = |name: &str| selection.columns.as_ref().is_none_or(|names| names.iter().any(|kept| kept == name));
+        let keeps = |name: &str| selection.keeps_column(name);
         let is_archive = input.files().iter().any(|file| file.format == Some(InputFormat::Warc));
         if is_archive && !keeps("type") && ["title", "text", "body"].into_iter().any(keeps) {
             self.collection.resources().note("revisit records are left out, since the column \"type\" is not kept");
@@ -278,9 +277,4 @@ pub(super) fn reading(collection: &Collection) -> Resources {
     } else {
         spilling_beside(collection.location(), &Resources { temp_dir: None, ..resources })
     }
-}
-
-/// Whether it has the name of a tatami file, and can be read by ranges.
-fn is_named_as_own(file: &InputFile) -> bool {
-    file.entry.location.name().ends_with(FILE_SUFFIX) && !file.is_pipe()
 }

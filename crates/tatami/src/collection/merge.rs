@@ -36,6 +36,9 @@ pub fn merge(collection: &Collection, inputs: &[String], options: &MergeOptions)
         _ => "the inputs".to_owned(),
     };
     let mut table = Table::open(inputs, &read, None, &reading(collection))?;
+    if let Some(settings) = base.settings() {
+        table.with_models(&settings.layout.vectors, &selection)?;
+    }
     let updated = table
         .attempt(&selection, |mut rows| base.merge_columns(&on, None, &name, &rows.schema().clone(), &mut rows))?;
     // The values are in, and a caller that saw an error would think that they are not.

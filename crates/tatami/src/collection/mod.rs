@@ -30,7 +30,7 @@ pub(crate) use add_job::{AddJob, canonical_folder};
 
 use tatami_runtime::message;
 
-use crate::{ErrorKind, IndexRequest, IndexSpec, Location, Result, Rows, Table};
+use crate::{Dataset, ErrorKind, IndexRequest, IndexSpec, Location, Result, Rows, Selection, Table};
 
 /// Adds `inputs` (files, folders, globs, URLs or `-`) as one commit, making the collection if there is none.
 /// Of an input that it has taken before, only what was appended since is taken: see [`AddOptions::changed`].
@@ -42,6 +42,14 @@ pub fn add(collection: &Collection, inputs: &[String], options: &AddOptions) -> 
 pub fn add_rows(collection: &Collection, rows: Rows, options: &AddOptions) -> Result<Added> {
     let base = collection.prepared()?;
     Ok(commit_own(&base, &[stage_after(&base, rows, options)?], options)?.1)
+}
+
+/// Fails if `source` has vectors of another model than the collection's, in a column that `selection` keeps. A stream of
+/// rows does not say which model made them, so call this before [`add_rows`] or [`merge_rows`] takes those of a dataset.
+pub fn check_models(collection: &Collection, source: &Dataset, selection: &Selection) -> Result<()> {
+    let latest = collection.latest()?;
+    let Some(settings) = latest.as_ref().and_then(Snapshot::settings) else { return Ok(()) };
+    Table::Stored(source.clone()).with_models(&settings.layout.vectors, selection).map(drop)
 }
 
 /// How [`delete`] removes rows.

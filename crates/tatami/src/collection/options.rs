@@ -102,7 +102,7 @@ impl AddOptions {
 
     /// `usual`, with whatever this add asks for instead.
     fn over(&self, usual: Settings) -> Result<Settings> {
-        let Settings { key, layout, missing, newest, chunked } = usual;
+        let Settings { key, layout, missing, newest, chunked, embedded } = usual;
         if key.is_none() && (self.missing.is_some() || self.newest.is_some()) {
             return Err(Error::usage(message![
                 option("missing"),
@@ -116,6 +116,7 @@ impl AddOptions {
             missing: self.missing.or(missing),
             newest: self.newest.clone().or(newest),
             chunked: chunked || (key.is_some() && self.read.chunk.is_some()),
+            embedded,
             key,
             layout: Layout { columns: self.columns_over(layout.columns), ..layout },
         })

@@ -240,6 +240,8 @@ impl Table {
         if let (Self::Stored(dataset), Format::Tatami) = (&*self, export.format()?) {
             export.layout = layout_for(dataset, &*selection.scan(dataset).schema()?)?;
             export.layout.columns.sort_key.take_if(|_| export.shuffle.is_some());
+        } else if export.format()? == Format::Tatami {
+            self.with_models(&[], selection)?;
         }
         // Counting a dataset reads only the columns of the filter, which is quicker than a scratch copy of the rows.
         let total = match &*self {

@@ -12,11 +12,11 @@ use tatami_formats::{ReadOptions, Rejects, splayed};
 
 pub use foreign::Foreign;
 pub(crate) use foreign::{select, select_batches, with_own_format};
-pub(crate) use own::with_own_files;
+pub(crate) use own::{is_named_as_own, vector_specs_of, with_own_files};
 pub(crate) use rearrange::CategoryKeeper;
 pub use rows::Rows;
 
-use crate::{Dataset, Error, Location, Resources, Result, Selection};
+use crate::{Dataset, Error, Location, Resources, Result, Selection, VectorSpec};
 
 /// One or more inputs, as one table.
 #[expect(clippy::large_enum_variant, reason = "a job has one or two")]
@@ -96,6 +96,29 @@ impl Table {
             Self::Stored(dataset) => dataset.fragments().iter().map(|fragment| fragment.bytes()).sum(),
             Self::Foreign(foreign) => Ok(foreign.input.size()),
         }
+    }
+
+    /// `specs`, each with the model that made the inputs' vectors in its column. It fails if any column that `selection`
+    /// keeps would have vectors of two models.
+    pub(crate) fn with_models(&self, specs: &[VectorSpec], selection: &Selection) -> Result<Vec<VectorSpec>> {
+        let inputs = match self {
+            Self::Stored(dataset) => vec![(dataset.location(), dataset.vector_specs()?.to_vec())],
+            Self::Foreign(foreign) => {
+                let files = foreign.input.files();
+                let specs = foreign.resources.map(files, vector_specs_of)?;
+                files.iter().map(|file| &file.entry.location).zip(specs).collect()
+            }
+        };
+        let mut known = specs.to_vec();
+        for (location, recorded) in inputs {
+            for spec in recorded.into_iter().filter(|spec| selection.keeps_column(&spec.column)) {
+                spec.with_model_of(&known).map_err(|error| error.at(location))?;
+                if !known.contains(&spec) {
+                    known.push(spec);
+                }
+            }
+        }
+        specs.iter().map(|spec| spec.with_model_of(&known)).collect()
     }
 
     pub(crate) fn files(&self) -> Vec<&Location> {

@@ -5,12 +5,27 @@ use std::time::SystemTime;
 
 use arrow::datatypes::SchemaRef;
 use tatami_dataset::Opens;
-use tatami_formats::{ExternalReader, ExternalTable, ReadOptions, TableBatches};
+use tatami_formats::{ExternalReader, ExternalTable, InputFile, ReadOptions, TableBatches};
 use tatami_runtime::FILE_SUFFIX;
 use tatami_storage::Entry;
 
 use crate::collection::Collection;
-use crate::{Dataset, Location, Resources, Result};
+use crate::{Dataset, Location, Resources, Result, VectorSpec};
+
+/// Whether it has the name of a tatami file, and can be read by ranges.
+pub(crate) fn is_named_as_own(file: &InputFile) -> bool {
+    file.entry.location.name().ends_with(FILE_SUFFIX) && !file.is_pipe()
+}
+
+/// The vector indexes of an input, which record the models of its vectors. Other formats have none.
+pub(crate) fn vector_specs_of(file: &InputFile) -> Result<Vec<VectorSpec>> {
+    if !is_named_as_own(file) && !file.is_table() {
+        return Ok(Vec::new());
+    }
+    // It may be a table of another kind, and any other fault is reported when the input is read.
+    let Ok(input) = Dataset::open(&file.entry.location, None, &Resources::default()) else { return Ok(Vec::new()) };
+    Ok(input.vector_specs()?.to_vec())
+}
 
 pub(super) struct OwnFormat(pub Resources);
 

@@ -12,8 +12,8 @@ use tatami::collection::{self, AddOptions, Collection, MergeOptions, Version};
 use tatami::inspect::{InspectOptions, Report};
 use tatami::internal::JsonRows;
 use tatami::{
-    ConvertOptions, Dataset, DistributedSearch, ErrorKind, Hit, IndexSpec, Location, Metric, NamedOptions, Resources,
-    Retrieval, SearchRequest, Searcher, VectorSpec, WriterOptions, col,
+    BatchQuery, ConvertOptions, Dataset, DistributedSearch, ErrorKind, Hit, IndexSpec, Location, Metric, NamedOptions,
+    Resources, Retrieval, SearchRequest, Searcher, VectorSpec, WriterOptions, col,
 };
 
 use crate::corpus::WORDS;
@@ -310,8 +310,8 @@ fn a_hybrid_search_fuses_the_best_of_both_rankings() {
         assert!(ranks[0].is_none() || found["_snippet"].as_str().unwrap().contains('<'), "{found}");
     }
 
-    let searches = vec![(words, near.clone()), (String::new(), near)];
-    let batches = dataset.search("").columns(["id"]).top_of_each_near(searches, 2).unwrap();
+    let searches = BatchQuery::pair(vec![words, String::new()], vec![near.clone(), near]).unwrap();
+    let batches = dataset.search("").columns(["id"]).top_of_each(&searches, 2).unwrap();
     let expected = [fused[0], fused[1], halves[1][0], halves[1][1]].map(|hit| hit.row);
     assert_eq!(batches[0]["_row"].as_primitive::<UInt64Type>().values(), &expected);
 }
@@ -329,7 +329,7 @@ fn bad_vectors_and_bad_searches_are_refused_by_name() {
     for (second, column, message) in [
         ("[1, 2, 3]", "v", "row 1, column \"v\": the vector has 3 dimensions, not 2"),
         ("[0, 0]", "v", "row 1, column \"v\": the vector is all zeros"),
-        ("[1, null]", "v:l2", "row 1, column \"v\": the vector holds NaN"),
+        ("[1, null]", "v:l2", "row 1, column \"v\": the vector holds a null"),
         ("[1, 2]", "name", "a vector is a list of numbers"),
     ] {
         let error = convert(&format!("{{\"name\": \"a\", \"v\": [1, 0]}}\n{{\"v\": {second}}}\n"), column).unwrap_err();

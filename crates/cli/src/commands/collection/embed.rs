@@ -9,6 +9,7 @@ use tatami::internal::figures::counted;
 use tatami::{Filter, Resources, Result};
 
 use super::{CollectionArg, print_for_programs, report};
+use crate::interrupt;
 use crate::options::EmbedderArgs;
 
 #[derive(Args)]
@@ -51,6 +52,7 @@ impl EmbedCommand {
             max_chars: self.max_chars.map(NonZero::get),
             ..EmbedOptions::new(&self.column, &self.from)?
         };
+        interrupt::wait_for_job();
         let Updated { version, rows, .. } = self.folder.open(resources)?.embed(&embedder, &options)?;
         print_for_programs(&json!({"updated": rows, "version": version}))?;
         report(format_args!("embedded {}; the collection is at version {version}", counted(rows, "row")), resources)

@@ -146,7 +146,7 @@ impl SearchCommand {
         let destination = Destination::new(self.output.as_deref(), self.format, self.force)?;
         let version = self.source.version(resources)?;
         let dataset = open_for_request(&self.source.source, version, &request, embedder.is_some(), resources)?;
-        if embedder.is_some() && !self.asks_for_vectors() && dataset.vector_specs()?.is_empty() {
+        if embedder.is_some() && !self.embedder.is_explicit() && !Embedder::is_of_use(&dataset, &request)? {
             embedder = None;
         }
         if embedder.is_none() && (request.ranks_by_words() || !dataset.searcher(request.clone()).is_by_vector()?) {

@@ -7,11 +7,11 @@ use tatami_expr::schema::conform;
 use tatami_file::{Reader, interleave};
 use tatami_runtime::{Error, Result};
 
-use crate::columns::row_cursor::STEP_ROWS;
 use crate::format::bounds::pack_bounds;
 use crate::format::data_file::DataFile;
 use crate::format::parts::ColumnPart;
 use crate::read::snapshot::Snapshot;
+use crate::rewrite::row_cursor::STEP_ROWS;
 use crate::store::draft::{Draft, Receipt};
 use crate::store::object::ObjectKind;
 
