@@ -1,48 +1,55 @@
-"""One table, made ready for every interface: its files, and the keys, rows and queries that each is asked for."""
+"""One table, made ready for every interface: where its files are, and what each interface is asked for."""
 
 import itertools
 import random
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import pyarrow as pa
+import numpy as np
 import pyarrow.dataset as ds
-import pyarrow.parquet as pq
-import tatami
 from shapes import Shape
 
-INDEX = "title^3,body"
 #: Keeps 1% of the rows, from all over the table, so that statistics rule nothing out.
 FILTER = "score < 100"
 DELETED = "score >= 5000"
-PICKED_ROWS = 10
-QUERIES = 100
-SNIPPET_QUERIES = 10
+#: How many rows are fetched, how many hits a search gives, and how many queries the slower searches have.
+FEW = 10
+NEAR_DUPLICATE = 0.8
+CHUNK = "50:10"
+LOADER_ROWS = 256
+LOADER_BATCHES = 20
+DIMENSIONS = 128
+#: Queries are drawn from so many rows at the start of the table.
+QUERY_ROWS = 50_000
 #: Words side by side, as the classes `term`, `or2`, `and2` and `phrase2`.
-QUERY_FORMS = ["{0}", "{0} {1}", "+{0} +{1}", '"{0}{space}{1}"']
+QUERY_FORMS = ["{field}{0}", "{field}{0} {field}{1}", "+{field}{0} +{field}{1}", '{field}"{0}{space}{1}"']
 
 
 class Outcome(NamedTuple):
-    #: A number that every interface must agree on, usually the rows returned.
+    #: A number that every interface must agree on: the rows returned, or for hits their `checksum`.
     answer: int | None = None
     #: Set by a job that is timed more closely than its caller could.
     seconds: float | None = None
     peak_bytes: int | None = None
 
 
-Jobs = dict[str, Callable[[], Outcome | int | None]]
+Jobs = dict[str, Callable[[], object]]
+
+
+def checksum(rows: Iterable[int]) -> int:
+    return sum(row + 1 for row in rows)
 
 
 @dataclass
 class Case:
     shape: Shape
+    #: Holds the files of `inputs.py`.
+    folder: Path
     #: The folder of Parquet files that is converted.
     parquet: str
-    #: The rows as JSON Lines, on disk.
-    jsonl: str
     #: What tatami reads, and the Parquet files of the same rows that the peers read.
     source: str
     peer_source: str
@@ -50,42 +57,60 @@ class Case:
     out: str
     keys: list[str]
     rows: list[int]
+    loader_rows: int
     queries: list[str]
+    fuzzy_queries: list[str]
+    near_queries: list[str]
+    vectors: list[list[float]]
+
+    def input(self, name: str) -> str:
+        return str(self.folder / name)
 
 
-def prepare(shape: Shape, folder: Path, seed: int) -> Case:
-    """Writes tatami's files beside the shape's Parquet files in `folder`."""
-    parquet, source, jsonl = folder / "parquet", folder / "source.tatami", folder / "rows.jsonl"
-    peer_source = parquet
-    if shape.deletions:
-        source, peer_source = folder / "source", folder / "live"
-        collection = tatami.Collection(source)
-        collection.add(parquet, key="url", index=INDEX)
-        for step in range(20):
-            collection.delete(f"score >= {10_000 - 250 * (step + 1)}")
-        peer_source.mkdir()
-        live = pq.read_table(parquet, filters=ds.field("score") < 5000)
-        pq.write_table(live, peer_source / "0.parquet", len(live) // 4 + 1, compression="zstd", compression_level=3)
-    elif shape.many_files:
-        source = folder / "source"
-        source.mkdir()
-        for file in parquet.iterdir():
-            tatami.convert(file, source / f"{file.stem}.tatami", sort_key="url", index=INDEX, force=True)
-    else:
-        tatami.convert(parquet, source, sort_key="url", index=INDEX, force=True)
+def draw_case(shape: Shape, folder: Path, queries: int, seed: int) -> Case:
+    """The case of the Parquet files that `Shape.write` has put in `folder`."""
+    peer_source = folder / ("live" if shape.deletions else "parquet")
+    table = ds.dataset(peer_source)
+    row_count = table.count_rows()
+    draw = random.Random(seed)
+    rows = draw.sample(range(row_count), min(FEW, row_count))
+    texts = table.head(QUERY_ROWS, columns=["body"])["body"]
+    texts = [texts[draw.randrange(len(texts))].as_py() for _ in range(queries)]
+    pairs = draw_neighbours(texts, shape.spaced, draw)
 
-    dataset, draw = tatami.open(source), random.Random(seed)
-    dataset.export(jsonl, force=True)
-    rows = draw.sample(range(len(dataset)), min(PICKED_ROWS, len(dataset)))
-    keys = dataset.take(rows, columns=["url"])["url"].to_pylist()
-    texts = dataset.read(columns=["body"], sample=QUERIES, seed=seed)["body"]
-    queries = draw_queries(texts, shape.spaced, draw)
-    return Case(shape, str(parquet), str(jsonl), str(source), str(peer_source), "", keys, rows, queries)
+    def in_forms(*forms: str) -> list[str]:
+        filled = zip(itertools.cycle(forms), itertools.islice(itertools.cycle(pairs), queries))
+        return [form.format(*pair, field=shape.searched_field, space=" " * shape.spaced) for form, pair in filled]
+
+    return Case(
+        shape=shape,
+        folder=folder,
+        parquet=str(folder / "parquet"),
+        source=str(folder / ("source" if shape.deletions or shape.many_files else "source.tatami")),
+        peer_source=str(peer_source),
+        out=str(folder),
+        keys=table.take(rows, columns=["url"])["url"].to_pylist(),
+        rows=rows,
+        loader_rows=min(LOADER_ROWS, row_count),
+        queries=in_forms(*QUERY_FORMS),
+        fuzzy_queries=in_forms("{field}{0}~1"),
+        near_queries=in_forms('{field}"{0}{space}{1}"~3'),
+        vectors=draw_vectors(FEW, np.random.default_rng([seed, 1])).tolist(),
+    )
 
 
-def draw_queries(texts: pa.ChunkedArray, spaced: bool, draw: random.Random) -> list[str]:
+def draw_neighbours(texts: list[str], spaced: bool, draw: random.Random) -> list[tuple[str, str]]:
+    """Two words that stand side by side, from each text that has any."""
     word = r"[^\W\d_\u2e80-\ud7ff]{1,20}" if spaced else r"[\u4e00-\u9fff]{2}"
     neighbours = re.compile(rf"(?<= )({word}) ({word})(?= )" if spaced else f"({word})({word})")
-    pairs = [found for text in texts.to_pylist() if (found := neighbours.findall((text or "")[:10_000].lower()))]
-    forms = itertools.islice(itertools.cycle(QUERY_FORMS), QUERIES)
-    return [form.format(*draw.choice(draw.choice(pairs)), space=" " * spaced) for form in forms]
+    return [draw.choice(found) for text in texts if (found := neighbours.findall(text[:10_000].lower()))]
+
+
+def draw_vectors(count: int, draw: np.random.Generator) -> np.ndarray:
+    """Unit vectors around 256 topics. Like embeddings, they vary in far fewer directions than they have numbers."""
+    fixed = np.random.default_rng(0)
+    topics = fixed.standard_normal((256, 24), np.float32)
+    directions = fixed.standard_normal((24, DIMENSIONS), np.float32)
+    points = topics[draw.integers(0, len(topics), count)] + 0.7 * draw.standard_normal((count, 24), np.float32)
+    vectors = points @ directions + draw.standard_normal((count, DIMENSIONS), np.float32)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

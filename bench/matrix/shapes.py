@@ -1,7 +1,7 @@
 """The tables of the matrix, all derived from one corpus.
 
-Every table has a unique `url` in ascending order, a `host`, a `score` from 0 to 9,999, a `title` and a `body`, so that
-one set of jobs runs on all of them.
+Every table has a unique `url` in ascending order, a `label` (the title's first two letters), a random `score` from 0 to
+9,999, a `tier` from 0 to 15, a `title` and a `body`, so that one set of jobs runs on all of them.
 """
 
 import re
@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 GROUP_BYTES = 64 << 20
+FIELDS = ["body", *(f"body{number}" for number in range(1, 16))]
 # Arabic, Devanagari, Cyrillic and Georgian letters, 26 of each.
 ALPHABETS = [
     "".join(map(chr, codes))
@@ -28,14 +29,21 @@ ALPHABETS = [
 ]
 
 
-def load_corpus(path: Path, text: str) -> pa.Table:
-    table = pq.read_table(path, columns=["url", "title", text]).rename_columns(["url", "title", "body"])
-    table = table.cast(pa.schema([(name, pa.string()) for name in table.column_names]))
+def load_corpus(path: Path) -> pa.Table:
+    text = "body" if "body" in pq.read_schema(path).names else "text"
+    table = pq.read_table(path, columns=["url", "title", text])
+    url, title, body = (column.cast(pa.string()).fill_null("") for column in table.columns)
     numbers = pa.array(np.arange(len(table))).cast(pa.string())
-    host = pc.struct_field(pc.extract_regex(table["url"], r"//(?P<host>[^/]*)"), "host")
     score = np.random.default_rng(1).integers(0, 10_000, len(table), dtype=np.int32)
-    table = table.set_column(0, "url", pc.binary_join_element_wise(table["url"], numbers, "#"))
-    return table.add_column(1, "host", host).add_column(2, "score", pa.array(score)).sort_by("url")
+    columns = {
+        "url": pc.binary_join_element_wise(url, numbers, "#"),
+        "label": pc.utf8_slice_codeunits(title, 0, 2),
+        "score": score,
+        "tier": score % 16,
+        "title": title,
+        "body": body,
+    }
+    return pa.table(columns).sort_by("url")
 
 
 def with_column(table: pa.Table, name: str, values: object) -> pa.Table:
@@ -49,12 +57,12 @@ def spread(table: pa.Table, rows: int) -> pa.Table:
 
 def ten_times(corpus: pa.Table) -> Iterator[pa.Table]:
     for copy in range(10):
-        yield with_column(corpus, "url", pc.binary_join_element_wise(str(copy), corpus["url"], ":"))
+        yield with_column(corpus, "url", pc.binary_join_element_wise(f"http://{copy}.example", corpus["url"], "/"))
 
 
 def respelt(table: pa.Table, respell: Callable[[str, int], str]) -> pa.Table:
     for name in ("title", "body"):
-        texts = [respell((text or "").lower(), row) for row, text in enumerate(table[name].to_pylist())]
+        texts = [respell(text.lower(), row) for row, text in enumerate(table[name].to_pylist())]
         table = with_column(table, name, pa.array(texts))
     return table
 
@@ -95,7 +103,7 @@ def nested(corpus: pa.Table) -> Iterator[pa.Table]:
     embedding = pa.FixedSizeListArray.from_arrays(random.normal(size=len(table) * 64).astype(np.float32), 64)
     yield (
         table.append_column("links", pa.ListArray.from_arrays(offsets, link))
-        .append_column("headers", pa.MapArray.from_arrays(offsets, names, linked["host"].combine_chunks()))
+        .append_column("headers", pa.MapArray.from_arrays(offsets, names, linked["label"].combine_chunks()))
         .append_column("meta", meta)
         .append_column("embedding", embedding)
     )
@@ -114,11 +122,21 @@ def wide(corpus: pa.Table) -> Iterator[pa.Table]:
     yield pa.table(dict(zip(table.column_names, table.columns, strict=True)) | extra)
 
 
+def many_fields(corpus: pa.Table) -> Iterator[pa.Table]:
+    """Each row has the texts of sixteen."""
+    rows = max(min(len(corpus) // len(FIELDS), 50_000), 1)
+    table = spread(corpus, rows)
+    for number, name in enumerate(FIELDS[1:], 1):
+        others = (np.arange(rows) * (len(corpus) // rows) + number) % len(corpus)
+        table = table.append_column(name, corpus["body"].take(others))
+    yield table
+
+
 def huge_pages(corpus: pa.Table) -> Iterator[pa.Table]:
     """The whole text in 100 rows."""
     table = spread(corpus, 100)
     offsets = np.linspace(0, len(corpus), len(table) + 1).astype(np.int32)
-    texts = pa.ListArray.from_arrays(offsets, corpus["body"].fill_null("").combine_chunks())
+    texts = pa.ListArray.from_arrays(offsets, corpus["body"].combine_chunks())
     yield with_column(table, "body", pc.binary_join(texts, "\n"))
 
 
@@ -139,12 +157,24 @@ class Shape:
     slow_s3: bool = False
     #: tantivy's tokeniser finds the same rows only if words are set apart.
     spaced: bool = True
+    index: str = "title^3,body"
+    #: What stands before each word of a query.
+    searched_field: str = ""
+    #: It has a table of its own, with every feature.
+    in_full: bool = False
 
     def write(self, corpus: pa.Table, folder: Path) -> None:
-        """Writes the rows as Parquet at zstd 3."""
-        folder.mkdir(parents=True)
+        """Writes the rows to `parquet` in `folder`, and with deletions those that stay to `live`."""
+        self.write_parquet(self.tables(corpus), folder / "parquet")
+        if self.deletions:
+            self.write_parquet(
+                (table.filter(pc.field("score") < 5000) for table in self.tables(corpus)), folder / "live"
+            )
+
+    def write_parquet(self, tables: Iterator[pa.Table], folder: Path) -> None:
+        folder.mkdir()
         writer = None
-        for number, table in enumerate(self.tables(corpus)):
+        for number, table in enumerate(tables):
             writer = writer or pq.ParquetWriter(
                 folder / f"{number:05}.parquet", table.schema, compression="zstd", compression_level=3
             )
@@ -157,13 +187,14 @@ class Shape:
 
 
 SHAPES = [
+    Shape("corpus", lambda corpus: iter([corpus]), in_full=True),
+    Shape("ten-times", ten_times, in_full=True),
     Shape("ten-rows", lambda corpus: iter([spread(corpus, 10)])),
-    Shape("corpus", lambda corpus: iter([corpus])),
-    Shape("ten-times", ten_times),
     Shape("alphabets", alphabets),
     Shape("han", han, spaced=False),
     Shape("nested", nested),
     Shape("wide", wide),
+    Shape("many-fields", many_fields, index=",".join(FIELDS), searched_field="body:"),
     Shape("huge-pages", huge_pages),
     Shape("tiny-files", tiny_files, many_files=True),
     Shape("deletions", lambda corpus: iter([corpus]), deletions=True),

@@ -8,12 +8,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from case import DELETED, FILTER, INDEX, SNIPPET_QUERIES, Case, Jobs, Outcome
+from case import CHUNK, DELETED, FEW, FILTER, LOADER_BATCHES, NEAR_DUPLICATE, Case, Jobs, Outcome
 
 
 @contextmanager
 def jobs(case: Case, example: Path, engine: str) -> Iterator[Jobs]:
-    settings = vars(case) | {"shape": None, "index": INDEX, "filter": FILTER, "deleted": DELETED}
+    settings = vars(case) | {
+        "shape": None,
+        "folder": str(case.folder),
+        "index": case.shape.index,
+        "filter": FILTER,
+        "deleted": DELETED,
+        "few": FEW,
+        "near_duplicate": NEAR_DUPLICATE,
+        "chunk": CHUNK,
+        "loader_batches": LOADER_BATCHES,
+    }
     with subprocess.Popen([example, engine], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
 
         def ask(line: str) -> Any:
@@ -22,12 +32,9 @@ def jobs(case: Case, example: Path, engine: str) -> Iterator[Jobs]:
                 raise RuntimeError(f"{example} has failed")
             return json.loads(answer)
 
-        done: set[str] = set()
-
         def run(name: str) -> Outcome:
-            if engine == "tantivy" and "index" not in {name, *done}:
-                run("index")
-            done.add(name)
+            if engine == "tantivy" and name != "index" and not Path(case.input("tantivy")).exists():
+                ask("index")
             return Outcome(*ask(name))
 
-        yield {name: partial(run, name) for name in ask(json.dumps(settings | {"snippet_queries": SNIPPET_QUERIES}))}
+        yield {name: partial(run, name) for name in ask(json.dumps(settings))}

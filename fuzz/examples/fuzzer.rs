@@ -5,8 +5,11 @@ use std::sync::LazyLock;
 
 use tatami_fuzz::Target;
 
-static TARGET: LazyLock<Target> =
-    LazyLock::new(|| Target::named(&std::env::var("TATAMI_FUZZ_TARGET").unwrap_or_default()));
+static TARGET: LazyLock<Target> = LazyLock::new(|| {
+    // libFuzzer ends at any panic, even one in Parquet's library that becomes an error.
+    tatami_formats::silence_caught_panics();
+    Target::named(&std::env::var("TATAMI_FUZZ_TARGET").unwrap_or_default())
+});
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| drop((TARGET.run)(input)));
 

@@ -28,6 +28,11 @@ pub fn pick<T>(items: &[T], byte: u8) -> &T {
     &items[usize::from(byte) % items.len()]
 }
 
+/// A seed that starts with the byte that chooses what is done with it.
+pub fn chosen(choice: usize, rest: impl AsRef<[u8]>) -> Vec<u8> {
+    [&[choice as u8], rest.as_ref()].concat()
+}
+
 /// The content of a folder, by path.
 #[derive(Clone, Default)]
 pub struct Files(pub(crate) BTreeMap<String, Vec<u8>>);

@@ -36,6 +36,13 @@ impl Default for Options {
     }
 }
 
+/// Answers one call with no protocol around it, for the fuzzer.
+#[doc(hidden)]
+pub fn call(dataset: &Dataset, tool: &str, arguments: &serde_json::Value, options: &Options) -> Result<String> {
+    let tool = tools::named(tool).ok_or_else(|| Error::usage("there is no such tool"))?;
+    tool(dataset, arguments, options)
+}
+
 /// Answers the client on stdin and stdout, until it closes stdin.
 pub fn serve(dataset: Dataset, options: Options) -> Result<()> {
     if options.budget < MIN_BUDGET {

@@ -100,8 +100,13 @@ impl Piece {
             }
             Seal::Block => return postcard::to_stdvec(&file::insert_before_footer(file, &stored)).unwrap(),
             Seal::Hash => {
+                // A pointer inside an extension must keep its length, so the last record stays where it is.
+                if file.len() == self.stored.end {
+                    file.truncate(self.stored.start);
+                }
+                let offset = file.len();
                 file.extend(&stored);
-                return collection::pointer(appended.offset as usize, &stored);
+                return collection::pointer(offset, &stored);
             }
         }
         Vec::new()

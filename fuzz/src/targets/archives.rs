@@ -92,6 +92,15 @@ pub fn bundles() -> Vec<Vec<u8>> {
     vec![
         zip(CompressionMethod::STORE, &documents),
         zip(CompressionMethod::STORE, &[("archive/a.warc", &warc()[0]), ("datapackage.json", b"{}")]),
+        zip(
+            CompressionMethod::STORE,
+            &[
+                ("dataset_dict.json", br#"{"splits": ["train"]}"#),
+                ("train/dataset_info.json", b"{}"),
+                ("train/state.json", br#"{"_data_files": [{"filename": "a.csv"}]}"#),
+                ("train/a.csv", b"n\n1\n"),
+            ],
+        ),
         tar(&documents),
         gzip(&tar(&[("inner.zip", &tables)])),
         tables,

@@ -5,7 +5,8 @@ use tatami_dataset::{Dataset, FindOptions};
 use tatami_expr::Filter;
 use tatami_runtime::Result;
 
-pub const READS: [fn(&Dataset) -> Result<()>; 7] = [scan, filter, count, take, get, search, Dataset::verify];
+pub const READS: [fn(&Dataset) -> Result<()>; 9] =
+    [scan, filter, count, take, get, search, by_value, near, Dataset::verify];
 
 pub fn check(batch: &RecordBatch) {
     batch.columns().iter().for_each(|column| column.to_data().validate_full().unwrap());
@@ -40,4 +41,20 @@ fn search(dataset: &Dataset) -> Result<()> {
     let search = dataset.search("\"é text\" aa").filter(Filter::parse("id > 1")?);
     search.count()?;
     search.top(3).map(|batch| check(&batch))
+}
+
+fn by_value(dataset: &Dataset) -> Result<()> {
+    dataset.search("text").facets(["name", "id"], 3)?;
+    let search = dataset.search("txet~ \"é text\"~2").sort("id:desc".parse()?).distinct("name");
+    search.top(3).map(|batch| check(&batch))
+}
+
+fn near(dataset: &Dataset) -> Result<()> {
+    if dataset.vector_specs()?.is_empty() {
+        return Ok(());
+    }
+    let search = |words| dataset.search(words).near([1.0, 2.0, 3.0]);
+    [search(""), search("").exact(), search("text")]
+        .iter()
+        .try_for_each(|search| search.top(3).map(|batch| check(&batch)))
 }

@@ -1,22 +1,22 @@
 //! A file with one forged piece. An input is a byte each for the sample, piece and action, and then the content.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use tatami_dataset::{Dataset, FileWriter, Layout};
-use tatami_file::WriteOptions;
+use arrow::array::StringArray;
+use tatami_dataset::Dataset;
+use tatami_file::{Compression, WriteOptions};
 use tatami_runtime::Result;
-use tatami_search::IndexSpec;
 use tatami_storage::Location;
 
 use super::Target;
 use super::dataset::READS;
 use crate::Files;
 use crate::forgery::{self, Forgery};
-use crate::samples::{one_thread, pages};
+use crate::samples::{file, one_thread, pages, with_column, with_vectors};
 
 pub const TARGET: Target = Target { name: "file", seeds, run, files: Some(files) };
 
-static SAMPLES: LazyLock<[Forgery; 2]> = LazyLock::new(|| {
+static SAMPLES: LazyLock<[Forgery; 4]> = LazyLock::new(|| {
     let divided = WriteOptions {
         sort_key: Some("id".into()),
         bloom: vec!["name".into()],
@@ -26,16 +26,27 @@ static SAMPLES: LazyLock<[Forgery; 2]> = LazyLock::new(|| {
         blob_run_bytes: Some(60),
         ..WriteOptions::default()
     };
-    [divided, WriteOptions::default()].map(|columns| {
-        let (rows, location) = (pages(0..12), Location::in_memory("sample"));
-        let layout = Layout { index: IndexSpec::parse("name^2,body").ok(), columns, ..Layout::default() };
-        let mut writer =
-            FileWriter::new(location.create(false).unwrap(), rows.schema(), &layout, &one_thread()).unwrap();
-        writer.write(&rows).unwrap();
-        writer.commit().unwrap();
-        Forgery::of_file(location.read().unwrap().to_vec())
-    })
+    // Its index has no positions, so a phrase reads the text.
+    let small = WriteOptions { compression: Compression::Small, ..WriteOptions::default() };
+    let samples = [
+        file(&pages(0..12), divided),
+        file(&pages(0..12), WriteOptions::default()),
+        file(&with_vectors(&pages(0..12)), small),
+        word_coded(),
+    ];
+    samples.map(|location| Forgery::of_file(location.read().unwrap().to_vec()))
 });
+
+/// Pages with just enough prose for the writer to store it as word codes.
+fn word_coded() -> Location {
+    let word = |number: usize| {
+        let hash = blake3::hash(&number.to_le_bytes());
+        format!("word{} ", hash.as_bytes()[0] % 40)
+    };
+    let text = |row: usize| "é text ".to_owned() + &(0..7000).map(|at| word(row * 7000 + at)).collect::<String>();
+    let rows = with_column(&pages(0..12), "prose", Arc::new(StringArray::from_iter_values((0..12).map(text))));
+    file(&rows, WriteOptions::default())
+}
 
 fn seeds() -> Vec<Vec<u8>> {
     forgery::seeds(&*SAMPLES, READS.len() + 1)
@@ -54,4 +65,17 @@ fn run(input: &[u8]) -> Result<()> {
 fn describe(dataset: &Dataset) -> Result<()> {
     let fragment = &dataset.fragments()[0];
     fragment.describe_group(0).and(fragment.describe()).map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_sample_of_prose_is_stored_as_word_codes() {
+        let dataset = Dataset::of_file(&word_coded(), &one_thread()).unwrap();
+        let report = tatami::inspect::Report::new(&dataset, &Default::default()).unwrap();
+        let report = serde_json::to_string(&report).unwrap();
+        assert!(report.contains(r#""words""#), "{report}");
+    }
 }

@@ -4,19 +4,25 @@ use std::io;
 
 use arrow::array::RecordBatch;
 use tatami_formats::{Codec, Input, InputFile, OutputFormat, PrintOptions, ReadOptions, Rejects, parse_types, writer};
-use tatami_runtime::Result;
+use tatami_runtime::{Resources, Result};
 use tatami_storage::Location;
 
 use super::Target;
 use super::archives::{bundles, compressed, warc};
 use super::dataset::check;
+use super::parquet::large_pages;
 use crate::Files;
 use crate::parts::{join, split};
 use crate::samples::{TYPES, one_thread, pages};
 
 macro_rules! target {
     ($name:literal, $file:literal, $seeds:expr) => {
-        Target { name: $name, seeds: $seeds, run: |input| run($file, input), files: Some(|input| files($file, input)) }
+        Target {
+            name: $name,
+            seeds: $seeds,
+            run: |input| run($file, input, &one_thread()),
+            files: Some(|input| files($file, input)),
+        }
     };
 }
 
@@ -25,6 +31,11 @@ pub const CSV: Target = target!("csv", "input.csv", csv);
 pub const JSON: Target = target!("json", "input.json", json);
 pub const ION: Target = target!("ion", "input.ion", ion);
 pub const COLUMNAR: Target = target!("columnar", "input", columnar);
+/// With so little memory, every page counts as large, and is cut up as it is decompressed.
+pub const LARGE_PAGES: Target = Target {
+    run: |input| run("input.parquet", input, &Resources { memory: 256, ..one_thread() }),
+    ..target!("large-pages", "input.parquet", large_pages)
+};
 pub const BUNDLE: Target = target!("bundle", "input", bundles);
 pub const COMPRESSED: Target = target!("compressed", "input.warc", compressed);
 pub const MARKDOWN: Target = target!("markdown", "input.md", markdown);
@@ -35,7 +46,7 @@ fn files(name: &str, input: &[u8]) -> Files {
     Files::one(name, split::<1>(input)[0].to_vec())
 }
 
-fn run(name: &str, input: &[u8]) -> Result<()> {
+fn run(name: &str, input: &[u8], resources: &Resources) -> Result<()> {
     let [bytes, types] = split(input);
     let folder = Location::in_memory("input");
     let options = ReadOptions {
@@ -44,7 +55,7 @@ fn run(name: &str, input: &[u8]) -> Result<()> {
         ..ReadOptions::default()
     };
     let file = InputFile::new(folder.join(name).write(bytes, false)?);
-    Input::from_files(vec![file], &options, &one_thread())?.attempt(|input| {
+    Input::from_files(vec![file], &options, resources)?.attempt(|input| {
         for batch in input.read(None)?.merged().take(4) {
             let batch = batch?;
             check(&batch);

@@ -8,9 +8,14 @@ mod file;
 mod filter;
 mod index;
 mod input;
+mod message;
 mod page;
+mod parquet;
 mod query;
+mod reply;
+mod request;
 mod splayed;
+mod text;
 mod values;
 mod vector;
 mod words;
@@ -32,7 +37,7 @@ pub struct Target {
 }
 
 /// Every target.
-pub const TARGETS: [Target; 19] = [
+pub const TARGETS: [Target; 24] = [
     codec::TARGET,
     values::TARGET,
     words::TARGET,
@@ -48,10 +53,15 @@ pub const TARGETS: [Target; 19] = [
     input::JSON,
     input::ION,
     input::COLUMNAR,
+    input::LARGE_PAGES,
     input::BUNDLE,
     input::COMPRESSED,
     input::MARKDOWN,
     page::TARGET,
+    text::TARGET,
+    request::TARGET,
+    message::TARGET,
+    reply::TARGET,
 ];
 
 impl Target {

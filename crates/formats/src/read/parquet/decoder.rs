@@ -315,9 +315,10 @@ impl RowGroups for RowGroupPages<'_> {
         let OpenRowGroup { file, metadata, rows, is_dictionary, .. } = self.group;
         let chunk = metadata.row_group(0).column(leaf);
         let whole = SerializedPageReader::new(Arc::new(self.pages.clone()), chunk, *rows, None)?;
+        let max_page_bytes = file.group_memory().min(file.resources.memory);
         // A dictionary that is cut up would lose the order of its categories.
-        let pages: Box<dyn PageReader> = if !is_dictionary[leaf] && LargePages::suits(chunk, file.group_memory()) {
-            Box::new(LargePages::new(whole, self.pages.clone(), chunk, file.group_memory(), &file.resources))
+        let pages: Box<dyn PageReader> = if !is_dictionary[leaf] && LargePages::suits(chunk, max_page_bytes) {
+            Box::new(LargePages::new(whole, self.pages.clone(), chunk, max_page_bytes, &file.resources))
         } else {
             Box::new(whole)
         };
