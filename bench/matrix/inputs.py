@@ -73,7 +73,9 @@ def indexed_part(case: Case, path: Path) -> None:
 def ranks(case: Case, path: Path) -> None:
     """A number for each key."""
     draw = np.random.default_rng(0)
-    write_parquet(path, (urls.append_column("rank", [draw.random(len(urls))]) for urls in batches(case, ["url"])))
+    write_parquet(
+        path, (urls.append_column("rank", pa.array(draw.random(len(urls)))) for urls in batches(case, ["url"]))
+    )
 
 
 def questions(case: Case, path: Path) -> None:

@@ -35,7 +35,7 @@ def duckdb_jobs(case: Case) -> Iterator[Jobs]:
         source = f"{case.peer_source}/*.parquet"
 
         def copy(query: str, name: str = "rows.parquet", options: str = ZSTD_3) -> int:
-            [rows] = db.execute(f"COPY ({query}) TO '{case.out}/{name}' ({options})").fetchone()
+            [(rows,)] = db.execute(f"COPY ({query}) TO '{case.out}/{name}' ({options})").fetchall()
             sync(f"{case.out}/{name}")
             return rows
 
@@ -43,7 +43,7 @@ def duckdb_jobs(case: Case) -> Iterator[Jobs]:
             return sum(map(len, db.sql(query).to_arrow_reader()))
 
         def number(query: str) -> int:
-            return db.sql(query).fetchone()[0]
+            return db.sql(query).fetchall()[0][0]
 
         firsts = f"SELECT min(url) FROM '{source}' GROUP BY md5_number(body)"
         yield {

@@ -44,7 +44,10 @@ fn urls(texts: &StringArray) -> Result<()> {
     let hosts = url_host(texts)?;
     let domains = url_domain(texts)?;
     for (host, domain) in hosts.as_string::<i32>().iter().zip(domains.as_string::<i32>()) {
-        assert!(domain.is_none_or(|domain| host.is_some_and(|host| host.ends_with(domain))), "{domain:?} of {host:?}");
+        assert!(
+            domain.is_none_or(|domain| host.is_some_and(|host| host.trim_end_matches('.').ends_with(domain))),
+            "{domain:?} of {host:?}"
+        );
     }
     Ok(())
 }

@@ -48,6 +48,10 @@ impl Bands {
         fewer.find(|bands| bands.miss(threshold) <= ENOUGH_MISS).unwrap_or(all)
     }
 
+    pub fn fit_a_signature(self) -> bool {
+        (1..=HASHES).contains(&self.count.saturating_mul(self.length))
+    }
+
     /// The chance that two rows of this similarity agree in no band. `powi` may round differently on other machines.
     fn miss(self, similarity: f64) -> f64 {
         let power = |base: f64, exponent| std::iter::repeat_n(base, exponent).product::<f64>();

@@ -48,6 +48,19 @@ struct Task {
     chosen: Option<Vec<u32>>,
 }
 
+impl Task {
+    fn check(&self, dataset: &Dataset) -> Result<()> {
+        let has_rows = self.first.checked_add(self.count).is_some_and(|end| end <= dataset.rows());
+        let has_chosen = self.chosen.iter().flatten().all(|&distance| u64::from(distance) < self.count);
+        let has_bands = !matches!(self.step, Step::Sketch(bands) if !bands.fit_a_signature());
+        if has_rows && has_chosen && has_bands {
+            Ok(())
+        } else {
+            Err(Error::input("a worker was given a damaged task"))
+        }
+    }
+}
+
 /// Like [`read_here`].
 pub(super) fn read_elsewhere(
     workers: &dyn Workers,
@@ -121,14 +134,16 @@ pub struct TaskRunner {
 impl TaskRunner {
     /// The result of one task.
     pub fn run(&self, task: &[u8], resources: &Resources) -> Result<Vec<u8>> {
-        let Task { source, column, step, first, count, chosen } = MessageKind::DedupeTask.decode(task)?;
+        let task: Task = MessageKind::DedupeTask.decode(task)?;
+        let dataset = self.dataset(task.source.clone(), resources)?;
+        task.check(&dataset)?;
+        let Task { column, step, first, count, chosen, .. } = task;
         let bits = chosen.map(|chosen| bits_of(&chosen));
         let mut result = Vec::new();
         let mut gather = |words: Vec<u64>| {
             result.extend_from_slice(bytemuck::cast_slice(&words));
             Ok(())
         };
-        let dataset = self.dataset(source, resources)?;
         read_here(&dataset, &column, step, &RowChoice { first, count, bits }, resources, &mut gather)?;
         Ok(result)
     }

@@ -38,10 +38,17 @@ impl Variables {
 
     /// The path in the variable `name`, or else `usual` in the home folder.
     pub(crate) fn path(&self, name: &str, usual: &str) -> Option<PathBuf> {
-        match self.get(name) {
-            Some(path) => Some(path.into()),
-            None => self.get("HOME").map(|home| [home, usual].iter().collect()),
-        }
+        self.given_path(name).or_else(|| self.at_home(usual))
+    }
+
+    /// The path in the variable `name`. The services' own tools take a `~` that no shell has replaced, as in a Dockerfile.
+    pub(crate) fn given_path(&self, name: &str) -> Option<PathBuf> {
+        let path = self.get(name)?;
+        path.strip_prefix("~/").and_then(|rest| self.at_home(rest)).or_else(|| Some(path.into()))
+    }
+
+    fn at_home(&self, path: &str) -> Option<PathBuf> {
+        self.get("HOME").map(|home| [home, path].iter().collect())
     }
 
     /// The variables whose names start with `prefix`, by the rest of their names in lower case.

@@ -72,7 +72,8 @@ impl Endpoint {
         let body = bytes::Bytes::from(json.to_string());
         RemoteSession::ask(async move {
             let retry = Retry::new(target.patience, &target.name, &target.has_answered);
-            retry.run(|| target.post_once(body.clone())).await.map_err(|failure| target.explain(failure))
+            let attempt = || async { target.post_once(body.clone()).await.map_err(|failure| target.settle(failure)) };
+            retry.run(attempt).await.map_err(|failure| target.explain(failure))
         })
     }
 }
@@ -97,12 +98,19 @@ impl Target {
         Ok(reply)
     }
 
+    /// Ends the tries at a refusal whose status says that it will pass, but whose body says that it will not.
+    fn settle(&self, failure: RequestFailure) -> RequestFailure {
+        let is_lasting = failure.refusal().is_some_and(|refusal| is_too_long(refusal) || is_out_of_credit(refusal));
+        if is_lasting { self.explain(failure).into() } else { failure }
+    }
+
     fn explain(&self, failure: RequestFailure) -> Error {
         let Some(refusal) = failure.refusal() else { return failure.into() };
         let kind = match refusal.status.as_u16() {
             // The reason for these may repeat a part of the key.
             401 | 403 => return Error::from(failure).with_hint(format_args!("{} holds its key", self.key_variable)),
             400 | 413 | 422 => ErrorKind::Input,
+            _ if is_too_long(refusal) => ErrorKind::Input,
             _ => ErrorKind::Io,
         };
         match self.reason_in(refusal) {
@@ -120,4 +128,14 @@ impl Target {
         }
         Some(reason.chars().take(MAX_REASON_CHARS).collect())
     }
+}
+
+/// llama.cpp reports a text that is too long for it as a fault of its own.
+fn is_too_long(refusal: &Refusal) -> bool {
+    refusal.status == 500 && refusal.body.contains("too large to process")
+}
+
+/// OpenAI gives this the status of a rate limit.
+fn is_out_of_credit(refusal: &Refusal) -> bool {
+    refusal.status == 429 && refusal.body.contains("insufficient_quota")
 }

@@ -239,11 +239,9 @@ fn is_commit(revision: &str) -> bool {
 
 /// The token in the environment, or else the one that `hf auth login` stored.
 fn token(variables: &Variables) -> Result<Option<String>> {
-    let home = match variables.get("HF_HOME") {
-        Some(home) => Some(home.into()),
-        None => variables.path("XDG_CACHE_HOME", ".cache").map(|cache| cache.join("huggingface")),
-    };
-    let file = variables.get("HF_TOKEN_PATH").map(Into::into).or(home.map(|home| home.join("token")));
+    let usual_home = variables.path("XDG_CACHE_HOME", ".cache").map(|cache| cache.join("huggingface"));
+    let home = variables.given_path("HF_HOME").or(usual_home);
+    let file = variables.given_path("HF_TOKEN_PATH").or(home.map(|home| home.join("token")));
     let token = match variables.first(&["HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"]) {
         _ if variables.is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") => None,
         Some(token) => Some(token.to_owned()),

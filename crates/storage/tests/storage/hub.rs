@@ -77,6 +77,19 @@ fn a_spent_rate_limit_is_waited_out() {
 }
 
 #[test]
+fn a_tilde_in_the_path_of_the_token_is_the_home_folder() {
+    let hub = Hub::start(|_| None);
+    hub.commit(&[("a", b"-")]);
+    let home = tempfile::tempdir().unwrap();
+    std::fs::create_dir(home.path().join("hub")).unwrap();
+    std::fs::write(home.path().join("hub/token"), TOKEN).unwrap();
+    for path in [("HF_HOME", "~/hub"), ("HF_TOKEN_PATH", "~/hub/token")] {
+        let variables = [("HF_ENDPOINT", hub.api.url.as_str()), ("HOME", home.path().to_str().unwrap()), path];
+        assert!(parse("hf://datasets/owner/name/a", &variables).unwrap().stat().unwrap().is_some());
+    }
+}
+
+#[test]
 fn a_refusal_says_what_to_do() {
     let gate = Reply::new(403, "").with("x-error-code", "GatedRepo");
     let hub = Hub::start(move |request| request.path.contains("/resolve/").then(|| gate.clone()));

@@ -11,6 +11,7 @@ mod bucket_faults;
 mod credentials;
 mod disk;
 mod disk_cache;
+mod endpoint;
 mod every_store;
 mod hub;
 mod paged;

@@ -187,6 +187,23 @@ fn workers_give_the_same_clusters() {
 }
 
 #[test]
+fn a_worker_refuses_a_task_beyond_the_rows_or_the_signature() {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = Location::from(scratch.path());
+    add(&folder, &[Page::new(1, "a"), Page::new(2, "a")]);
+    let source = (folder.to_string(), Some(1u64), open(&folder).portable_fingerprint().unwrap());
+    let run = |bands: (usize, usize), rows: (u64, u64), chosen: u32| {
+        let sketch = (1u8, bands);
+        let task = tatami_dataset::MessageKind::DedupeTask.encode(&(&source, "text", sketch, rows, Some(vec![chosen])));
+        TaskRunner::default().run(&task.unwrap(), &Resources::default())
+    };
+    assert!(!run((4, 2), (0, 2), 1).unwrap().is_empty());
+    for refused in [run((4, 0), (0, 2), 1), run((4, 2), (u64::MAX, 2), 1), run((4, 2), (0, 2), u32::MAX)] {
+        assert_eq!(refused.unwrap_err().message(), "a worker was given a damaged task");
+    }
+}
+
+#[test]
 fn a_cancelled_job_commits_nothing() {
     let folder = stored(&[Page::new(1, "a"), Page::new(2, "a")], 1);
     let source = open(&folder);
