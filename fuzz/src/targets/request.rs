@@ -28,7 +28,8 @@ const WAYS: [Way; 9] = [
         get,
         &[
             b"search?q=text+aa&k=3&offset=1&facet=name&histogram=id&sort=id:desc&where=id%3E2&columns=id,body",
-            b"search?like=9&weights=name%5E3&explain=true&snippet=9&plain=1&k1=2&b=0.5",
+            b"search?like=8",
+            b"search?like=8&retrieval=text&weights=name%5E3&explain=true&snippet=9&plain=1&k1=2&b=0.5",
             b"get?key=9&key=2",
             b"rows?offset=3",
         ],

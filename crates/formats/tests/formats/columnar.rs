@@ -127,6 +127,21 @@ fn files_that_differ_widen_or_take_a_chosen_type() {
 }
 
 #[test]
+fn no_memory_is_set_aside_for_what_a_page_only_claims() {
+    let mut sandbox = Sandbox::new();
+    sandbox.resources.memory = 64 << 20;
+    let numbers = column("n", Int64Array::from_iter_values((0..100).map(|n| n * n * 7919)));
+    // In Thrift: 8, and 2^31 - 1.
+    let [few, most]: [&[u8]; 2] = [b"\x10", b"\xfe\xff\xff\xff\x0f"];
+    for (bytes, values, cause) in [(most, few, "claims more bytes"), (few, most, "claims more values")] {
+        let dictionary_header = [b"\x15\x04\x15", bytes, b"\x15\x10\x4c\x15", values, b"\x15\0\0\0"].concat();
+        let mut file = written(OutputFormat::Parquet, Codec::None, std::slice::from_ref(&numbers)).unwrap();
+        file[4..4 + dictionary_header.len()].copy_from_slice(&dictionary_header);
+        assert_has(&sandbox.put("a.parquet", file).error("a.parquet"), &["a.parquet", cause]);
+    }
+}
+
+#[test]
 fn damage_gives_rows_or_an_error() {
     let mut sandbox = Sandbox::new();
     sandbox.resources.threads = 1;

@@ -317,11 +317,9 @@ impl RowGroups for RowGroupPages<'_> {
         let whole = SerializedPageReader::new(Arc::new(self.pages.clone()), chunk, *rows, None)?;
         let max_page_bytes = file.group_memory().min(file.resources.memory);
         // A dictionary that is cut up would lose the order of its categories.
-        let pages: Box<dyn PageReader> = if !is_dictionary[leaf] && LargePages::suits(chunk, max_page_bytes) {
-            Box::new(LargePages::new(whole, self.pages.clone(), chunk, max_page_bytes, &file.resources))
-        } else {
-            Box::new(whole)
-        };
+        let may_cut = !is_dictionary[leaf];
+        let pages =
+            Box::new(LargePages::new(whole, self.pages.clone(), chunk, max_page_bytes, may_cut, &file.resources));
         Ok(Box::new(OneChunk(Some(Box::new(Metered::new(pages, self.meter.clone()))))))
     }
 

@@ -36,7 +36,10 @@ const PLAIN_DICTIONARY: i64 = 2;
 const RLE: i64 = 3;
 const RLE_DICTIONARY: i64 = 8;
 
-/// The pages of one chunk.
+/// zstd packs by half as much at best. A page that claims more is not believed, unless it fits the memory.
+const MAX_COMPRESSION_RATIO: u64 = 1 << 16;
+
+/// The pages of one chunk. The library sets memory aside for whatever a header says, so every header passes here first.
 pub(super) struct LargePages {
     /// Reads the pages that are small enough, and is kept at the same place as `unread`.
     whole: SerializedPageReader<WindowedChunks>,
@@ -45,6 +48,7 @@ pub(super) struct LargePages {
     column: ColumnDescPtr,
     compression: Compression,
     max_page_bytes: u64,
+    may_cut: bool,
     resources: Resources,
     dictionary: Option<Arc<SpilledDictionary>>,
     splitter: Option<Splitter>,
@@ -61,18 +65,12 @@ enum NextInChunk {
 }
 
 impl LargePages {
-    /// Whether the chunk may have a page of more than `max_page_bytes`, and could be cut if it has.
-    pub fn suits(chunk: &ColumnChunkMetaData, max_page_bytes: usize) -> bool {
-        usize::try_from(chunk.uncompressed_size()).is_ok_and(|bytes| bytes > max_page_bytes)
-            && chunk.column_type() != Type::BOOLEAN
-            && body::can_stream(chunk.compression())
-    }
-
     pub fn new(
         whole: SerializedPageReader<WindowedChunks>,
         pages: WindowedChunks,
         chunk: &ColumnChunkMetaData,
         max_page_bytes: usize,
+        may_cut: bool,
         resources: &Resources,
     ) -> Self {
         Self {
@@ -82,6 +80,7 @@ impl LargePages {
             column: chunk.column_descr_ptr(),
             compression: chunk.compression(),
             max_page_bytes: max_page_bytes as u64,
+            may_cut: may_cut && chunk.column_type() != Type::BOOLEAN && body::can_stream(chunk.compression()),
             resources: resources.clone(),
             dictionary: None,
             splitter: None,
@@ -108,7 +107,8 @@ impl LargePages {
             if length > self.unread.end - self.unread.start {
                 return Err(Error::input("a page reaches past the end of its column"));
             }
-            if !self.must_cut(&header)? {
+            if !(self.may_cut && self.must_cut(&header)?) {
+                self.check_whole(&header)?;
                 return Ok(NextInChunk::Whole(length));
             }
             let stored = self.unread.start + header.header_bytes..self.unread.start + length;
@@ -140,6 +140,24 @@ impl LargePages {
         }
     }
 
+    fn check_whole(&self, header: &PageHeader) -> Result<()> {
+        let most_bytes = header.compressed_bytes.saturating_mul(MAX_COMPRESSION_RATIO).max(self.max_page_bytes);
+        if header.uncompressed_bytes > most_bytes {
+            return Err(Error::input("a page claims more bytes than it can hold"));
+        }
+        let is_compressed = self.compression != Compression::UNCOMPRESSED;
+        let bytes = if is_compressed { header.uncompressed_bytes } else { header.compressed_bytes };
+        // Each value takes a byte or more, but for the two booleans.
+        let most_values = bytes.max(2);
+        match header.kind {
+            DICTIONARY_PAGE if header.values > most_values => {
+                Err(Error::input("a dictionary claims more values than it can hold"))
+            }
+            DICTIONARY_PAGE | DATA_PAGE | DATA_PAGE_V2 => Ok(()),
+            kind => Err(Error::input(format_args!("pages of kind {kind} cannot be read"))),
+        }
+    }
+
     fn must_cut(&self, header: &PageHeader) -> Result<bool> {
         let is_large = header.uncompressed_bytes > self.max_page_bytes;
         let mut levels =
@@ -155,7 +173,7 @@ impl LargePages {
                 Ok(true)
             }
             (DATA_PAGE | DATA_PAGE_V2, encoding) => Ok(is_large && encoding == PLAIN && !has_old_levels),
-            (kind, _) => Err(Error::input(format_args!("pages of kind {kind} cannot be read"))),
+            _ => Ok(false),
         }
     }
 
