@@ -83,7 +83,7 @@ pub fn build(spec: IndexSpec, tradeoff: Tradeoff, rows: u32) -> (Vec<u8>, Vec<u8
 
 fn seeds() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
-    let cases = [("body", 8), ("body,title^3", 220), ("body", 1200)];
+    let cases = [("body", 8), ("body,title^3", 220), ("body", 1200), ("body,title,a,b,c,d", 60)];
     for ((fields, rows), tradeoff) in
         cases.into_iter().flat_map(|case| [(case, Tradeoff::Speed), (case, Tradeoff::Size)])
     {

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::Value;
 use tatami::collection::{AddOptions, Version};
-use tatami::internal::{RowId, read_lines};
+use tatami::internal::{RowId, read_keys};
 use tatami::{Keep, NamedOptions, QueryRun, ReadRequest, RunFormat, SearchRequest, SearchResponse, WriteRequest};
 use tatami_dataset::Dataset;
 use tatami_runtime::{Error, Result};
@@ -23,7 +23,7 @@ pub const TARGET: Target = Target { name: "request", seeds, run, files: None };
 /// A way in, and requests that it answers.
 type Way = (fn(&[u8]) -> Result<()>, &'static [&'static [u8]]);
 
-const WAYS: [Way; 9] = [
+const WAYS: [Way; 11] = [
     (
         get,
         &[
@@ -51,7 +51,9 @@ const WAYS: [Way; 9] = [
         &[b"\xef\xbb\xbfq1\ttext\r\n\r\nq2\t\"\xc3\xa9 text\"~2\r", b"\xff\xfea\0a\0\r\0\n\0"],
     ),
     (|file| queries(".jsonl", file), &[b"{\"_id\": 1, \"text\": \"aa\"}\n{\"qid\": \"b\", \"query\": \"text\"}"]),
-    (keys, &[b"\xef\xbb\xbf9\r\n2\r\n500"]),
+    (|file| queries(".csv", file), &[b"ID;Query\r\n1;\"\"\"text\"\", aa\"\r\n", b"\"text, aa\"\naa"]),
+    (|file| keys(".txt", file), &[b"\xef\xbb\xbf9\r\n2\r\n500"]),
+    (|file| keys(".csv", file), &[b"name,id\na,9\nb,2\n", b"9\n\"2\""]),
     (
         options,
         &[
@@ -131,9 +133,9 @@ fn queries(suffix: &str, content: &[u8]) -> Result<()> {
     run.answer_file(&PAGES, file.path().to_str().unwrap(), check_lines).map(drop)
 }
 
-fn keys(content: &[u8]) -> Result<()> {
-    let file = saved(".txt", content);
-    let keys = read_lines(file.path().to_str().unwrap())?.map(|line| line.map(|(_, key)| key));
+fn keys(suffix: &str, content: &[u8]) -> Result<()> {
+    let file = saved(suffix, content);
+    let keys = read_keys(file.path().to_str().unwrap(), &PAGES, None)?;
     PAGES.find_in_batches(keys, None).try_for_each(|found| PAGES.take(&found?.1.rows).map(|batch| check(&batch)))
 }
 
