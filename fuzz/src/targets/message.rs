@@ -19,7 +19,10 @@ use crate::samples::{PAGES, one_thread};
 
 pub const TARGET: Target = Target { name: "message", seeds, run, files: None };
 
-const READERS: [fn(&DistributedSearch, &[u8]) -> Result<()>; 9] = [
+/// Reads a message, and acts on it.
+type Reader = fn(&DistributedSearch, &[u8]) -> Result<()>;
+
+const READERS: [Reader; 9] = [
     |_, message| answer(&DistributedSearch::from_bytes(message)?).map(drop),
     |search, statistics| search.hits(&PAGES, &search.merge_statistics(&[statistics, statistics])?).map(drop),
     |search, hits| search.merge_responses(&PAGES, &[hits, hits]).and(search.merge_hits(&PAGES, &[hits])).map(drop),
