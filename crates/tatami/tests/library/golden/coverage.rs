@@ -172,7 +172,7 @@ fn every_setting_and_kind_of_part_is_held() {
         collections().iter().map(|case| collection(&case.location()).snapshot(None).unwrap()).collect();
     let uses = |snapshot: &Snapshot| {
         // With every field named, so that a new one must be listed.
-        let Settings { key, layout, missing, newest, chunked, embedded: _ } = snapshot.settings().unwrap();
+        let Settings { key, layout, missing, newest, chunked, embedded } = snapshot.settings().unwrap();
         let Layout { index, vectors, columns: _ } = layout;
         let parts: Vec<_> = snapshot.files().into_iter().flat_map(|file| file.parts).collect();
         [
@@ -180,6 +180,7 @@ fn every_setting_and_kind_of_part_is_held() {
             ("missing", missing.is_some()),
             ("newest", newest.is_some()),
             ("chunked", *chunked),
+            ("embedded", !embedded.is_empty()),
             ("index", index.is_some()),
             ("vectors", vectors.iter().any(|spec| spec.model.is_some())),
             ("column parts", parts.iter().any(|part| !part.is_index)),
