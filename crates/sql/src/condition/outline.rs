@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use datafusion::execution::SessionStateDefaults;
 use datafusion::logical_expr::Volatility;
-use datafusion::sql::sqlparser::ast::{Expr, Function, FunctionArguments, Ident, Query, Visit, Visitor};
+use datafusion::sql::sqlparser::ast::{Expr, Function, FunctionArguments, Ident, Query, VisitorMut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
@@ -13,7 +13,7 @@ use tatami_expr::{Outline, Stability};
 use tatami_runtime::{Error, Result, fork};
 
 use super::{at_condition, with_deep_stack};
-use crate::syntax::literal_text;
+use crate::syntax::{literal_text, visit};
 
 /// A condition is evaluated by recursion, on threads with ordinary stacks.
 const MAX_DEPTH: usize = 128;
@@ -22,9 +22,7 @@ const MAX_DEPTH: usize = 128;
 pub fn outline(text: &str) -> Result<Outline> {
     let read = || {
         let mut reader = Reader::default();
-        if let ControlFlow::Break(error) = parse(text).map_err(plain_words)?.visit(&mut reader) {
-            return Err(error);
-        }
+        visit(&mut parse(text).map_err(plain_words)?, &mut reader)?;
         let Reader { names, queries, stability, .. } = reader;
         Ok(Outline { names: names.into_iter().collect(), queries: queries.into_iter().collect(), stability })
     };
@@ -91,21 +89,21 @@ fn varying_functions() -> HashMap<String, Stability> {
     varying
 }
 
-impl Visitor for Reader {
+impl VisitorMut for Reader {
     type Break = Error;
 
-    fn pre_visit_query(&mut self, _: &Query) -> ControlFlow<Error> {
+    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<Error> {
         self.subqueries += 1;
         self.stability = self.stability.max(Stability::Stable);
         ControlFlow::Continue(())
     }
 
-    fn post_visit_query(&mut self, _: &Query) -> ControlFlow<Error> {
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<Error> {
         self.subqueries -= 1;
         ControlFlow::Continue(())
     }
 
-    fn pre_visit_expr(&mut self, expr: &Expr) -> ControlFlow<Error> {
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             return ControlFlow::Break(Error::limit(format_args!("it is more than {MAX_DEPTH} operators deep")));
@@ -120,7 +118,7 @@ impl Visitor for Reader {
         ControlFlow::Continue(())
     }
 
-    fn post_visit_expr(&mut self, _: &Expr) -> ControlFlow<Error> {
+    fn post_visit_expr(&mut self, _: &mut Expr) -> ControlFlow<Error> {
         self.depth -= 1;
         ControlFlow::Continue(())
     }

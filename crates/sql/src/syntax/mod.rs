@@ -8,11 +8,10 @@ mod parameters;
 mod select;
 mod tables;
 mod using;
-
-use std::ops::ControlFlow;
+mod walk;
 
 use datafusion::sql::parser::{CopyToSource, DFParser, Statement};
-use datafusion::sql::sqlparser::ast::{self, VisitMut, VisitorMut};
+use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
 pub(crate) use functions::literal_text;
@@ -20,6 +19,8 @@ pub use parameters::bind;
 pub(crate) use tables::OpenTables;
 use tatami_runtime::{Error, Result};
 pub(crate) use using::settle_using;
+use walk::flow;
+pub(crate) use walk::visit;
 
 use crate::CopyTarget;
 use crate::error::FromEngine;
@@ -156,12 +157,4 @@ fn tree_of(statement: &mut Statement) -> Result<Option<&mut ast::Statement>> {
                 .with_hint("CREATE VIEW name AS SELECT * FROM 'FILE' names a file"))
         }
     }
-}
-
-fn visit(tree: &mut ast::Statement, visitor: &mut impl VisitorMut<Break = Error>) -> Result<()> {
-    tree.visit(visitor).break_value().map_or(Ok(()), Err)
-}
-
-fn flow(result: Result<()>) -> ControlFlow<Error> {
-    result.map_or_else(ControlFlow::Break, ControlFlow::Continue)
 }

@@ -13,7 +13,7 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     Distinct, Expr, Ident, Join, JoinOperator, LimitClause, OrderByKind, Query, Select, SelectItem, SetExpr, Statement,
-    TableFactor, Value, VisitorMut, visit_expressions_mut,
+    TableFactor, Value, VisitorMut,
 };
 use tatami_runtime::{Error, Result};
 
@@ -134,12 +134,20 @@ fn name_repeats(items: &mut [SelectItem]) {
 }
 
 fn without_casts(mut expr: Expr) -> Expr {
-    let _ = visit_expressions_mut(&mut expr, |part| {
-        if let Expr::Cast { expr: inner, .. } = part {
-            *part = std::mem::replace(inner, Expr::value(Value::Null));
+    struct CastRemover;
+
+    impl VisitorMut for CastRemover {
+        type Break = Error;
+
+        fn post_visit_expr(&mut self, part: &mut Expr) -> ControlFlow<Error> {
+            if let Expr::Cast { expr: inner, .. } = part {
+                *part = std::mem::replace(inner, Expr::value(Value::Null));
+            }
+            ControlFlow::Continue(())
         }
-        ControlFlow::<()>::Continue(())
-    });
+    }
+
+    let _ = visit(&mut expr, &mut CastRemover);
     expr
 }
 

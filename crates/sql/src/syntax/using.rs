@@ -17,10 +17,12 @@ use datafusion::common::{Column, JoinConstraint as Constraint, JoinType, TableRe
 use datafusion::functions::core::expr_fn::coalesce;
 use datafusion::logical_expr::{self, Join, LogicalPlan, Projection};
 use datafusion::sql::sqlparser::ast::{
-    Expr, Ident, JoinConstraint, JoinOperator, Query, TableFactor, TableWithJoins, VisitMut, VisitorMut,
+    Expr, Ident, JoinConstraint, JoinOperator, Query, TableFactor, TableWithJoins, VisitorMut,
 };
+use tatami_runtime::Error;
 
 use super::tables::table_alias;
+use super::visit;
 use crate::error::EngineResult;
 
 /// The quote of an alias that marks such a join. The dialect has no such quote of its own.
@@ -77,7 +79,7 @@ fn listed_keys(join: &JoinOperator) -> Option<Vec<Ident>> {
 
 /// In `WHERE`, DataFusion calls a key ambiguous unless it is given with its table.
 pub(super) fn qualify_keys(condition: &mut Expr, keys: &[(Ident, Ident)]) {
-    let _ = condition.visit(&mut Qualifier { keys, subqueries: 0 });
+    let _ = visit(condition, &mut Qualifier { keys, subqueries: 0 });
 }
 
 struct Qualifier<'a> {
@@ -86,19 +88,19 @@ struct Qualifier<'a> {
 }
 
 impl VisitorMut for Qualifier<'_> {
-    type Break = ();
+    type Break = Error;
 
-    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<Error> {
         self.subqueries += 1;
         ControlFlow::Continue(())
     }
 
-    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+    fn post_visit_query(&mut self, _: &mut Query) -> ControlFlow<Error> {
         self.subqueries -= 1;
         ControlFlow::Continue(())
     }
 
-    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         if let (Expr::Identifier(name), 0) = (&*expr, self.subqueries)
             && let Some((_, table)) = self.keys.iter().rfind(|(key, _)| key.value == name.value)
         {
