@@ -139,13 +139,35 @@ impl ValueCounts {
             }
             all_counts.extend(counts);
         }
+        // Then no sum of some of them overflows either, here or in a histogram.
+        if all_counts.iter().try_fold(0, |total: u64, &&count| total.checked_add(count)).is_none() {
+            return Err(unreadable("it counts more rows than there can be"));
+        }
         let codes = writer.finish_for_all(std::iter::empty(), all_counts.len())?;
         let mut of_each = Vec::new();
         codes.gather(0, &Vec::from_iter(0..all_counts.len() as u32), &mut of_each);
         let mut sums = vec![0_u64; codes.values.len()];
         for (code, &count) in of_each.into_iter().zip(all_counts) {
-            sums[code as usize] = sums[code as usize].saturating_add(count);
+            sums[code as usize] += count;
         }
         Ok(Self { values: codes.values, counts: (0..).zip(sums).filter(|&(_, count)| count > 0).collect() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::Int64Array;
+
+    use super::*;
+
+    #[test]
+    fn counts_from_other_machines_are_summed_unless_they_overflow() {
+        let sum = |first: u64| {
+            let values = std::sync::Arc::new(Int64Array::from(vec![1, 2]));
+            let message = ValueCounts { values, counts: vec![(0, first), (1, 1)] }.into_message().unwrap();
+            ValueCounts::sum(&DataType::Int64, [&message, &message].into_iter()).map(|sums| sums.counts)
+        };
+        assert_eq!(sum(3).unwrap(), [(0, 6), (1, 2)]);
+        assert!(sum(u64::MAX / 2).unwrap_err().message().contains("more rows than there can be"));
     }
 }
