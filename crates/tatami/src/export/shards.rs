@@ -17,9 +17,9 @@ pub(super) const MAX_SHARDS: u64 = 1_000_000;
 /// How much is written on trial, in memory, to learn how well the rows compress.
 const TRIAL_BYTES: u64 = 4 << 20;
 /// One file this small keeps few threads busy, so several are written side by side, each on one thread.
-const SMALL_FILE_BYTES: usize = 32 << 20;
+const SMALL_FILE_BYTES: usize = 128 << 20;
 /// The percentages of the memory budget for the rows of one such file, and for those of all. Writers hold as much again.
-const SMALL_FILE_SHARE: usize = 10;
+const SMALL_FILE_SHARE: usize = 15;
 const SIDE_BY_SIDE_SHARE: usize = 30;
 /// What a writer holds however few its rows are. A rule of thumb.
 const WRITER_BYTES: u64 = 1 << 20;
