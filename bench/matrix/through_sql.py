@@ -70,7 +70,7 @@ def jobs(case: Case) -> Iterator[Jobs]:
         "distinct": lambda: search(case.queries, ", distinct => 'title'"),
         "similar": lambda: top(f"{source}, like => {literals([key])}" for key in case.keys),
         "snippets": lambda: search(case.queries[:FEW], columns="_row, url, _snippet"),
-        "scan": lambda: len(tatami.sql(f"SELECT * FROM {source}")),
+        "scan": lambda: sum(map(len, tatami.sql_batches(f"SELECT * FROM {source}"))),
         "filter": lambda: len(tatami.sql(f"SELECT url, title FROM {source} WHERE {FILTER}")),
         "group": lambda: len(tatami.sql(GROUP.format(case.source))),
         "get": lambda: len(tatami.sql(f"SELECT * FROM {source} WHERE url IN ({literals(case.keys)})")),
