@@ -4,19 +4,12 @@ use arrow::array::{ArrayRef, AsArray, LargeStringArray};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use tatami_dataset::Dataset;
+use tatami_expr::value_type;
 use tatami_runtime::{Error, Result};
 
 /// The type of the values of a column, or of a field such as `meta.title`.
 pub(crate) fn type_of(dataset: &Dataset, column: &str) -> Result<DataType> {
     Ok(value_type(dataset.scan().columns([column]).schema()?.field(0).data_type()).clone())
-}
-
-pub(crate) fn value_type(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => value_type(values),
-        DataType::RunEndEncoded(_, values) => value_type(values.data_type()),
-        other => other,
-    }
 }
 
 pub(crate) fn is_text(data_type: &DataType) -> bool {

@@ -9,7 +9,7 @@ use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray, LargeStringBuilde
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, UInt64Type};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use tatami_expr::{Filter, Literal, parse_keys};
+use tatami_expr::{Filter, Literal, parse_keys, value_type};
 use tatami_runtime::{Error, Place, Resources, Result, message, option};
 
 use crate::key_set::KeySet;
@@ -222,7 +222,7 @@ fn next_keys(keys: &mut impl Iterator<Item = Result<String>>, memory: usize) -> 
 
 /// Text `keys` for a binary column, with those at `indices` that are base64 respelt as `X'..'`. `None` if none is.
 fn with_base64_read(keys: &dyn Array, indices: &[usize], column: &DataType) -> Result<Option<LargeStringArray>> {
-    if indices.is_empty() || !keys.data_type().is_string() || !values_of(column).is_binary() {
+    if indices.is_empty() || !keys.data_type().is_string() || !value_type(column).is_binary() {
         return Ok(None);
     }
     let keys = cast(keys, &DataType::LargeUtf8)?;
@@ -234,13 +234,9 @@ fn with_base64_read(keys: &dyn Array, indices: &[usize], column: &DataType) -> R
     Ok(Some(respelt.collect()).filter(|respelt| respelt != keys))
 }
 
-fn values_of(column: &DataType) -> &DataType {
-    if let DataType::Dictionary(_, values) = column { values } else { column }
-}
-
 /// `keys` as values of a column. One that the column cannot hold becomes null, and is never rounded to one that it can.
 pub fn keys_as_type(keys: &dyn Array, column: &DataType) -> Result<ArrayRef> {
-    let column = values_of(column);
+    let column = value_type(column);
     let is_bytes = |data_type: &DataType| data_type.is_binary();
     let are_text = keys.data_type().is_string() && column.is_string();
     if keys.data_type() == column || are_text || is_bytes(keys.data_type()) && is_bytes(column) {

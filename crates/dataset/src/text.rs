@@ -8,6 +8,7 @@ use arrow::array::{Array, ArrayRef, AsArray, LargeListArray, RecordBatch, Struct
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema};
 use tatami_expr::ColumnPath;
+use tatami_expr::schema::list_item;
 use tatami_runtime::{Error, Message, Result, message, option};
 use tatami_search::{IndexSpec, TextRows};
 
@@ -17,14 +18,6 @@ fn is_text(data_type: &DataType) -> bool {
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View | DataType::Null => true,
         DataType::Dictionary(_, values) => is_text(values),
         _ => false,
-    }
-}
-
-pub(crate) fn list_item(data_type: &DataType) -> Option<&FieldRef> {
-    use DataType::{FixedSizeList, LargeList, LargeListView, List, ListView};
-    match data_type {
-        List(item) | LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) => Some(item),
-        _ => None,
     }
 }
 

@@ -105,12 +105,17 @@ impl FileWriter {
         Ok(Self { sorter: Some(sorter), ..Self::new(output, schema, layout, &resources.share(100 - SORT_SHARE))? })
     }
 
-    /// Appends rows.
+    /// Appends rows. An error counts them from 0, in the order in which they were given.
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.resources.cancel.check()?;
+        let first_row = self.rows;
         self.rows += batch.num_rows() as u64;
         match &mut self.sorter {
-            Some(sorter) => sorter.push(batch.clone()),
+            Some(sorter) => {
+                // After the sort, nothing tells where a bad row came from.
+                self.indexes.check(batch, first_row)?;
+                sorter.push(batch.clone())
+            }
             None => self.append(batch),
         }
     }

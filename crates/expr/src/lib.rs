@@ -33,4 +33,4 @@ pub use group_cache::{FindGroups, GroupCache, MAX_GROUP_SLOTS};
 pub use partition::{Clutter, Partition};
 pub use path::ColumnPath;
 pub use predicate::{Evidence, Predicate, Verdict};
-pub use value::{Keys, compare_keys, is_ordered, keys_to_array, parse_keys};
+pub use value::{Keys, compare_keys, is_ordered, keys_to_array, parse_keys, value_type};

@@ -9,7 +9,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
-use tatami_runtime::{Error, Place, Resources, Result};
+use tatami_runtime::{Error, Resources, Result};
 
 /// A rule of thumb.
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
@@ -24,9 +24,9 @@ impl BatchSpill {
 
     /// Starts a stream. It must be finished before the next is started.
     pub fn start(&self, schema: &Schema) -> Result<SpillWriter> {
-        let start = (&*self.0).stream_position().map_err(in_scratch)?;
+        let start = (&*self.0).stream_position().map_err(Error::scratch)?;
         let out = BufWriter::with_capacity(WRITE_BUFFER_BYTES, self.0.clone());
-        Ok(SpillWriter { stream: StreamWriter::try_new(out, schema).map_err(in_scratch)?, start })
+        Ok(SpillWriter { stream: StreamWriter::try_new(out, schema).map_err(Error::scratch)?, start })
     }
 }
 
@@ -37,12 +37,12 @@ pub(crate) struct SpillWriter {
 
 impl SpillWriter {
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.stream.write(batch).map_err(in_scratch)
+        self.stream.write(batch).map_err(Error::scratch)
     }
 
     pub fn finish(self) -> Result<Spilled> {
-        let buffered = self.stream.into_inner().map_err(in_scratch)?;
-        let file = buffered.into_inner().map_err(|error| in_scratch(error.into_error()))?;
+        let buffered = self.stream.into_inner().map_err(Error::scratch)?;
+        let file = buffered.into_inner().map_err(|error| Error::scratch(error.into_error()))?;
         Ok(Spilled { file, position: self.start })
     }
 }
@@ -55,8 +55,8 @@ pub(crate) struct Spilled {
 
 impl Spilled {
     pub fn batches(self) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send> {
-        let stream = StreamReader::try_new(BufReader::new(self), None).map_err(in_scratch)?;
-        Ok(stream.map(|batch| batch.map_err(in_scratch)))
+        let stream = StreamReader::try_new(BufReader::new(self), None).map_err(Error::scratch)?;
+        Ok(stream.map(|batch| batch.map_err(Error::scratch)))
     }
 }
 
@@ -66,9 +66,4 @@ impl Read for Spilled {
         self.position += length as u64;
         Ok(length)
     }
-}
-
-/// Says that a failure is the scratch file's, not the input's or the output's.
-pub(crate) fn in_scratch(error: impl Into<Error>) -> Error {
-    error.into().at(Place::other("a scratch file")).with_hint(tatami_runtime::scratch_hint())
 }

@@ -22,5 +22,5 @@ pub use helpers::with_helpers;
 pub use named_options::{NamedOptions, OptionValue, unknown_option, with_bare_names, wrong_value};
 pub use parallel::{OrderedResults, Pipeline, join};
 pub use random::{mix, random_word};
-pub use resources::{Cancel, DEFAULT_MEMORY, MemoryGate, Progress, Resources, Unit, scratch_hint};
+pub use resources::{Cancel, DEFAULT_MEMORY, MemoryGate, Progress, Resources, Unit};
 pub use secrets::{redact, redact_url};

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
-use crate::{Error, ErrorKind, Message, Result, RustWording, Wording, message, option};
+use crate::{Error, ErrorKind, Message, Place, Result, RustWording, Wording, message, option};
 
 /// The memory budget when none is given: 1 GiB.
 pub const DEFAULT_MEMORY: usize = 1 << 30;
@@ -119,8 +119,15 @@ impl Resources {
     }
 }
 
-/// The hint for a scratch file that cannot be made or written.
-pub fn scratch_hint() -> Message {
+impl Error {
+    /// A failure to write or read a [scratch file](Resources::spill_file).
+    #[cold]
+    pub fn scratch(error: impl Into<Self>) -> Self {
+        error.into().at(Place::other("a scratch file")).with_hint(scratch_hint())
+    }
+}
+
+fn scratch_hint() -> Message {
     message![option("temp_dir"), " names another scratch folder"]
 }
 

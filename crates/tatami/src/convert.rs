@@ -60,7 +60,8 @@ pub fn convert(
         }
         _ => table.with_models(&options.vectors, &options.selection)?,
     };
-    let file = table.attempt(&options.selection, |rows| write(rows, output, &options, &resources))?;
+    let written = table.attempt(&options.selection, |rows| write(rows, output, &options, &resources));
+    let file = written.map_err(|error| table.at_input_row(error, &options.selection))?;
     table.commit_rejects()?;
     Ok(file)
 }

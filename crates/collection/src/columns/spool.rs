@@ -10,7 +10,7 @@ use arrow::buffer::Buffer;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use parking_lot::Mutex;
-use tatami_runtime::{Error, Place, Resources, Result, scratch_hint};
+use tatami_runtime::{Error, Resources, Result};
 
 /// A batch is written in pieces of about this size, since each is copied on its way out and back.
 const PIECE_BYTES: usize = 4 << 20;
@@ -48,7 +48,7 @@ impl Spool {
             let mut stream = StreamWriter::try_new(Vec::with_capacity(2 * PIECE_BYTES), batch.schema_ref())?;
             stream.write(&batch.slice(start, step.min(batch.num_rows() - start)))?;
             let encoded = stream.into_inner()?;
-            file.get_mut().write_all(&encoded).map_err(scratch_error)?;
+            file.get_mut().write_all(&encoded).map_err(Error::scratch)?;
             let offset = self.spilled.last().map_or(0, |last| last.end);
             self.spilled.push(offset..offset + encoded.len() as u64);
         }
@@ -68,12 +68,8 @@ impl Spool {
         let length = range.end - range.start;
         let mut bytes = Vec::with_capacity(length as usize);
         let mut file = self.file.as_ref().ok_or_else(lost)?.lock();
-        file.seek(SeekFrom::Start(range.start)).map_err(scratch_error)?;
-        (&*file).take(length).read_to_end(&mut bytes).map_err(scratch_error)?;
+        file.seek(SeekFrom::Start(range.start)).map_err(Error::scratch)?;
+        (&*file).take(length).read_to_end(&mut bytes).map_err(Error::scratch)?;
         StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?.ok_or_else(lost)
     }
-}
-
-fn scratch_error(error: std::io::Error) -> Error {
-    Error::from(error).at(Place::other("the scratch file of the new values")).with_hint(scratch_hint())
 }

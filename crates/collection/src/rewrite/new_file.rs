@@ -89,15 +89,10 @@ impl NewFile {
 
 /// A file's writer names a row by its position. This puts the places that `rename` gives for it in its stead.
 pub(crate) fn rename_row(error: Error, rename: impl FnOnce(u32) -> Option<Vec<Place>>) -> Error {
-    let position = error.places().find_map(|place| if let Place::Row(row) = place { Some(*row) } else { None });
-    let Some(renamed) = position.and_then(|position| u32::try_from(position).ok()).and_then(rename) else {
-        return error;
-    };
-    let places = error.places().flat_map(|place| match place {
-        Place::Row(_) => renamed.clone(),
-        other => vec![other.clone()],
-    });
-    Error::new(error.kind(), error.cause().clone()).at_all(places)
+    match error.row().and_then(|position| u32::try_from(position).ok()).and_then(rename) {
+        Some(places) => error.with_row_as(&places),
+        None => error,
+    }
 }
 
 /// Translates between the order in which rows arrived and their order in the file. It is empty if they are the same.

@@ -1,13 +1,12 @@
 //! A scratch file that is read and written by position.
 
 use std::fs::File;
-use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
 
 use bytemuck::Pod;
 use tatami_dataset::once;
-use tatami_runtime::{Error, Place, Resources, Result, scratch_hint};
+use tatami_runtime::{Error, Resources, Result};
 
 /// It is made at the first write, so that a small job needs no scratch folder. Positions count values of `T`.
 pub(super) struct ScratchFile {
@@ -21,18 +20,18 @@ impl ScratchFile {
     }
 
     pub fn write<T: Pod>(&self, position: u64, values: &[T]) -> Result<()> {
-        self.file()?.write_all_at(bytemuck::cast_slice(values), position * size_of::<T>() as u64).map_err(explain)
+        self.file()?
+            .write_all_at(bytemuck::cast_slice(values), position * size_of::<T>() as u64)
+            .map_err(Error::scratch)
     }
 
     pub fn read<T: Pod>(&self, position: u64, values: &mut [T]) -> Result<()> {
-        self.file()?.read_exact_at(bytemuck::cast_slice_mut(values), position * size_of::<T>() as u64).map_err(explain)
+        self.file()?
+            .read_exact_at(bytemuck::cast_slice_mut(values), position * size_of::<T>() as u64)
+            .map_err(Error::scratch)
     }
 
     fn file(&self) -> Result<&File> {
         once(&self.file, || self.resources.spill_file())
     }
-}
-
-fn explain(error: io::Error) -> Error {
-    Error::from(error).at(Place::other("a scratch file")).with_hint(scratch_hint())
 }

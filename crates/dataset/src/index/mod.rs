@@ -62,6 +62,11 @@ pub trait IndexKind: Send + Sync {
 
 /// An index that is being built or merged.
 pub trait PendingIndex: Send + Sync {
+    /// Refuses any row that [`PendingIndex::push`] would, and adds none. Its errors count rows from `first_row`.
+    fn check(&mut self, _batch: &RecordBatch, _first_row: u64) -> Result<()> {
+        Ok(())
+    }
+
     /// Takes the next rows. A batch has at least those of the index's columns that are stored.
     fn push(&mut self, batch: &RecordBatch) -> Result<()>;
 
@@ -162,6 +167,10 @@ impl PendingIndexes {
 
     pub fn sections(&self) -> Vec<SectionId> {
         self.0.iter().map(|(section, _)| *section).collect()
+    }
+
+    pub fn check(&mut self, batch: &RecordBatch, first_row: u64) -> Result<()> {
+        self.0.iter_mut().try_for_each(|(_, writer)| writer.check(batch, first_row))
     }
 
     pub fn push(&mut self, batch: &RecordBatch) -> Result<()> {

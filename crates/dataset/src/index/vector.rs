@@ -69,7 +69,7 @@ impl IndexKind for VectorSpec {
         let mut verifier = Verifier::new(vector_of(index)?, resources);
         let mut column = VectorColumn { name: self.column.clone(), rows: 0 };
         for batch in rows {
-            column.for_each_row(&batch?, |vector| verifier.push(vector))?;
+            column.for_each_row(&batch?, |_, vector| verifier.push(vector))?;
         }
         verifier.finish()
     }
@@ -92,14 +92,18 @@ struct VectorColumn {
 
 impl VectorColumn {
     /// A batch lacks a column that its file does not store, which is then null in every row.
-    fn for_each_row(&mut self, batch: &RecordBatch, mut visit: impl FnMut(Option<&[f32]>) -> Result<()>) -> Result<()> {
+    fn for_each_row(
+        &mut self,
+        batch: &RecordBatch,
+        mut visit: impl FnMut(u64, Option<&[f32]>) -> Result<()>,
+    ) -> Result<()> {
         let first_row = self.rows;
         self.rows += batch.num_rows() as u64;
         let Some(vectors) = batch.column_by_name(&self.name) else {
-            return (0..batch.num_rows()).try_for_each(|_| visit(None));
+            return (first_row..self.rows).try_for_each(|row| visit(row, None));
         };
         let places_of = |at: usize| vec![Place::Row(first_row + at as u64), Place::column(&self.name)];
-        for_each_vector(vectors, places_of, |_, vector| visit(vector))
+        for_each_vector(vectors, places_of, |at, vector| visit(first_row + at as u64, vector))
     }
 }
 
@@ -109,8 +113,13 @@ struct VectorBuild {
 }
 
 impl PendingIndex for VectorBuild {
+    fn check(&mut self, batch: &RecordBatch, first_row: u64) -> Result<()> {
+        let mut column = VectorColumn { name: self.column.name.clone(), rows: first_row };
+        column.for_each_row(batch, |row, vector| vector.map_or(Ok(()), |vector| self.builder.check(row, vector)))
+    }
+
     fn push(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.column.for_each_row(batch, |vector| self.builder.push(vector))
+        self.column.for_each_row(batch, |_, vector| self.builder.push(vector))
     }
 
     fn finish(self: Box<Self>, body: &mut dyn Write) -> Result<Vec<u8>> {

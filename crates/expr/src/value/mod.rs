@@ -14,6 +14,6 @@ pub use keys::{Keys, compare_keys, keys_to_array, parse_keys};
 pub(crate) use number::{OrdinalPosition, compare_numbers};
 pub(crate) use ordinal::{Native, decode_ordinal, encode_ordinal, float_of_ordinal};
 pub(crate) use read::{decode_hex, read_bytes, read_ordinal};
-pub use types::is_ordered;
-pub(crate) use types::{Domain, NANOS_PER_SECOND, Type, TypeClass, value_type};
+pub(crate) use types::{Domain, NANOS_PER_SECOND, Type, TypeClass};
+pub use types::{is_ordered, value_type};
 pub(crate) use values::{ByteValues, NumberSlots, ValueSlots, each_native, in_use, plain};

@@ -112,7 +112,7 @@ pub fn is_ordered(data_type: &DataType) -> bool {
 }
 
 /// The type with any dictionary or run-end encoding taken off.
-pub(crate) fn value_type(data_type: &DataType) -> &DataType {
+pub fn value_type(data_type: &DataType) -> &DataType {
     match data_type {
         DataType::Dictionary(_, values) => value_type(values),
         DataType::RunEndEncoded(_, values) => value_type(values.data_type()),

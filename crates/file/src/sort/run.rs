@@ -1,14 +1,14 @@
 //! Sorted rows in a scratch file: one Arrow stream for each batch, so that threads can encode and compress them.
 
 use std::fs::File;
-use std::io::{Read, Seek, Write};
+use std::io::{self, Read, Seek, Write};
 
 use arrow::array::RecordBatch;
 use arrow::buffer::Buffer;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use tatami_codec::zstandard;
-use tatami_runtime::{Error, Place, Resources, Result};
+use tatami_runtime::{Error, Resources, Result};
 
 use super::PickStream;
 use crate::layout::index;
@@ -41,23 +41,23 @@ impl SortedRun {
         let mut largest_batch = 0;
         for encoded in resources.stream(picks, |picks| encode(&picks.gather()?)) {
             let (bytes, is_compressed, in_memory) = encoded?;
-            file.write_all(&bytes).map_err(scratch_error)?;
+            file.write_all(&bytes).map_err(Error::scratch)?;
             streams.push(StoredStream { length: bytes.len() as u64, is_compressed });
             largest_batch = largest_batch.max(in_memory);
         }
-        file.rewind().map_err(scratch_error)?;
+        file.rewind().map_err(Error::scratch)?;
         Ok(Self { file, streams: streams.into_iter(), tier, largest_batch })
     }
 
     pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let Some(StoredStream { length, is_compressed }) = self.streams.next() else { return Ok(None) };
         let mut bytes = Vec::with_capacity(index(length));
-        (&self.file).take(length).read_to_end(&mut bytes).map_err(scratch_error)?;
+        (&self.file).take(length).read_to_end(&mut bytes).map_err(Error::scratch)?;
         if is_compressed {
             bytes = zstandard::decompress(&bytes, &[])?;
         }
         let batch = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes))?;
-        batch.map(Some).ok_or_else(|| scratch_error(std::io::ErrorKind::UnexpectedEof.into()))
+        batch.map(Some).ok_or_else(|| Error::scratch(io::Error::from(io::ErrorKind::UnexpectedEof)))
     }
 }
 
@@ -74,8 +74,4 @@ fn encode(batch: &RecordBatch) -> Result<(Vec<u8>, bool, usize)> {
         return Ok((stream, false, in_memory));
     }
     Ok((zstandard::compress(&stream, LEVEL)?, true, in_memory))
-}
-
-fn scratch_error(error: std::io::Error) -> Error {
-    Error::from(error).at(Place::other("the sort's scratch file")).with_hint(tatami_runtime::scratch_hint())
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek, Write};
 
-use tatami_runtime::{Error, Place, Resources, Result};
+use tatami_runtime::{Error, Resources, Result};
 use tatami_storage::{Block, Output};
 
 use crate::layout::{ChunkEntry, Tiling, record};
@@ -72,7 +72,7 @@ impl Tiles {
                 Some(file) => file,
                 None => self.resources.spill_file()?,
             };
-            file.write_all(&self.held).map_err(scratch_error)?;
+            file.write_all(&self.held).map_err(Error::scratch)?;
             self.held.clear();
             self.spilled = Some(file);
         }
@@ -83,18 +83,14 @@ impl Tiles {
     pub fn write_to(self, output: &mut Output) -> Result<Vec<Block>> {
         let mut tiles: Box<dyn Read> = Box::new(&self.held[..]);
         if let Some(mut file) = self.spilled {
-            file.rewind().map_err(scratch_error)?;
+            file.rewind().map_err(Error::scratch)?;
             tiles = Box::new(file.chain(tiles));
         }
         let write = |&length: &usize| {
             let mut tile = vec![0; length];
-            tiles.read_exact(&mut tile).map_err(scratch_error)?;
+            tiles.read_exact(&mut tile).map_err(Error::scratch)?;
             output.write_block(&tile)
         };
         self.lengths.iter().map(write).collect()
     }
-}
-
-fn scratch_error(error: std::io::Error) -> Error {
-    Error::from(error).at(Place::other("the directory's scratch file")).with_hint(tatami_runtime::scratch_hint())
 }

@@ -8,6 +8,7 @@ use arrow::array::{
 };
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use tatami_expr::schema::{RowChange, restate};
 use tatami_runtime::{Error, Result, message, option};
 
 use super::Chunking;
@@ -40,7 +41,7 @@ impl Chunker {
             fields[text] = Arc::new(Field::new(fields[text].name(), DataType::Utf8, true));
         }
         fields.extend(ADDED.map(|name| Arc::new(Field::new(name, DataType::Int64, true))));
-        let schema = Arc::new(Schema::new_with_metadata(fields, table.metadata().clone()));
+        let schema = Arc::new(restate(table, fields, RowChange::Changed));
         Ok(Self { chunking: chunking.clone(), text, schema })
     }
 

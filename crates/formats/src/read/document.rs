@@ -143,7 +143,7 @@ fn first_heading(markdown: &str) -> Option<&str> {
             |next: &&str| next.len() > 1 && (next.bytes().all(|b| b == b'=') || next.bytes().all(|b| b == b'-'));
         let heading = match line.strip_prefix('#') {
             _ if in_code => None,
-            Some(rest) => rest.trim_start_matches('#').strip_prefix(' '),
+            Some(rest) => rest.trim_start_matches('#').strip_prefix(' ').map(without_closing_marks),
             None => lines.peek().is_some_and(is_underline).then_some(line),
         };
         if let Some(heading) = heading.map(str::trim).filter(|heading| !heading.is_empty()) {
@@ -151,4 +151,9 @@ fn first_heading(markdown: &str) -> Option<&str> {
         }
     }
     None
+}
+
+/// A heading may end as it starts, as in `## Tides ##`. The mark in `C#` has no space before it, and stays.
+fn without_closing_marks(heading: &str) -> &str {
+    heading.trim_end_matches('#').strip_suffix(' ').unwrap_or(heading)
 }

@@ -57,7 +57,12 @@ impl<'a> FrontMatter<'a> {
             Some(Value::String(title)) => Some(title.trim().to_owned()),
             // As it is written, since `1.10` is not `1.1`.
             Some(Value::Number(_) | Value::Bool(_)) => self.title_line().map(str::to_owned),
-            _ => None,
+            // A title in several languages, say. It is no text, but it is still a field.
+            Some(nested @ (Value::Array(_) | Value::Object(_))) => {
+                others.entry(format!("{PREFIX}title")).or_insert(nested);
+                None
+            }
+            Some(Value::Null) | None => None,
         };
         for name in TAKEN_NAMES {
             if let Some(value) = others.shift_remove(name) {

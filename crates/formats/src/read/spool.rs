@@ -32,7 +32,7 @@ impl Spool {
         let mut buffer = Vec::with_capacity(BUFFER_BYTES);
         while stream.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut buffer)? > 0 {
             resources.cancel.check()?;
-            file.write_all(&buffer).map_err(|error| Error::from(error).with_hint(tatami_runtime::scratch_hint()))?;
+            file.write_all(&buffer).map_err(Error::scratch)?;
             hash.update(&buffer);
             size += buffer.len() as u64;
             buffer.clear();

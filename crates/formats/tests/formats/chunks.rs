@@ -1,11 +1,13 @@
 //! Texts split into rows.
 
-use arrow::array::AsArray;
+use std::sync::Arc;
+
+use arrow::array::{AsArray, record_batch};
 use arrow::datatypes::Int64Type;
 use serde_json::{Value, json};
-use tatami_formats::Chunking;
+use tatami_formats::{Chunking, Codec, OutputFormat};
 
-use crate::sandbox::{Sandbox, assert_has};
+use crate::sandbox::{Sandbox, assert_has, written};
 
 fn chunking(size: &str) -> Sandbox {
     let mut sandbox = Sandbox::new();
@@ -62,4 +64,17 @@ fn sizes_that_make_no_progress_are_refused() {
     for size in ["0", "5:5", "5:9", "", "ten", "5:", "-1"] {
         assert!(size.parse::<Chunking>().is_err(), "{size}");
     }
+}
+
+#[test]
+fn chunks_keep_no_metadata_that_is_untrue_of_them() {
+    // Spark would read only the columns that its copy of the schema has.
+    let metadata = [("org.apache.spark.sql.parquet.row.metadata", "{}"), ("owner", "me")];
+    let batch = record_batch!(("text", Utf8, ["a b c"])).unwrap();
+    let schema = Arc::new(batch.schema().as_ref().clone().with_metadata(metadata));
+    let sandbox = chunking("1");
+    sandbox
+        .put("a.parquet", written(OutputFormat::Parquet, Codec::None, &[batch.with_schema(schema).unwrap()]).unwrap());
+    let schema = sandbox.open("a.parquet").unwrap().schema();
+    assert_eq!(metadata.map(|(key, _)| schema.metadata().contains_key(key)), [false, true]);
 }

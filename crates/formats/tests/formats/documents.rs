@@ -76,6 +76,14 @@ fn front_matter_becomes_columns() {
 }
 
 #[test]
+fn a_title_that_is_no_text_stays_a_field_and_a_heading_loses_its_closing_marks() {
+    let sandbox = Sandbox::new();
+    sandbox.put("d/a.md", "---\ntitle: {en: Tides, de: Gezeiten}\n---\n## Tides ##\n").put("d/b.md", "# C#\n");
+    let expected = json!([["Tides", {"en": "Tides", "de": "Gezeiten"}], ["C#", null]]);
+    assert_eq!(values(&sandbox, "d", &["title", "front_matter_title"]), expected);
+}
+
+#[test]
 fn a_field_of_a_late_file_is_not_lost() {
     let sandbox = Sandbox::new();
     for number in 0..4 {

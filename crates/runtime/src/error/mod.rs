@@ -139,6 +139,17 @@ impl Error {
         self
     }
 
+    /// Puts `places` where it names a [row](Self::row), for a caller that knows where that row came from.
+    #[must_use]
+    #[cold]
+    pub fn with_row_as(mut self, places: &[Place]) -> Self {
+        let renamed = std::mem::take(&mut self.0.places).into_iter().flatten().flat_map(|place| match place {
+            Place::Row(_) => places.to_vec(),
+            other => vec![other],
+        });
+        self.at_all(renamed)
+    }
+
     /// Says what the user can do, in place of any earlier hint.
     #[must_use]
     #[cold]
@@ -189,6 +200,11 @@ impl Error {
     /// The record among its places, counted from 1.
     pub fn record(&self) -> Option<u64> {
         self.places().find_map(|place| if let Place::Record(record) = place { Some(*record) } else { None })
+    }
+
+    /// The row of an output among its places.
+    pub fn row(&self) -> Option<u64> {
+        self.places().find_map(|place| if let Place::Row(row) = place { Some(*row) } else { None })
     }
 
     /// The outermost column among its places.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use tatami_runtime::{Error, Place, Resources, Result};
+use tatami_runtime::{Error, Resources, Result};
 
 /// Bytes that were given to a [`RunStore`].
 pub(super) enum StoredBytes {
@@ -60,8 +60,6 @@ impl RunStore {
             Some(file) => file,
             none => none.insert(self.resources.spill_file()?),
         };
-        work(file).map_err(|error| {
-            Error::from(error).at(Place::other("the index's scratch file")).with_hint(tatami_runtime::scratch_hint())
-        })
+        work(file).map_err(Error::scratch)
     }
 }

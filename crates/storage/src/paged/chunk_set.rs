@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use tatami_runtime::cpu::set_bits;
+
 use crate::object::index;
 
 /// One bit for each chunk, 64 to a word.
@@ -69,12 +71,8 @@ pub(super) fn words_of(chunks: Range<u64>) -> impl Iterator<Item = (u64, u64)> {
 }
 
 /// The chunks that some bits of a word stand for, ascending.
-pub(super) fn chunks_in(word: u64, mut bits: u64) -> impl Iterator<Item = u64> {
-    std::iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| word * 64 + u64::from(bits.trailing_zeros()));
-        bits &= bits.wrapping_sub(1);
-        lowest
-    })
+pub(super) fn chunks_in(word: u64, bits: u64) -> impl Iterator<Item = u64> {
+    set_bits(bits).map(move |bit| word * 64 + bit as u64)
 }
 
 /// Adds chunks that follow those in `runs`, as part of the last run where they touch it.

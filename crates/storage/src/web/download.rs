@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tatami_runtime::{Error, Place, Result};
+use tatami_runtime::{Error, Result};
 
 use super::version::ServedVersion;
 use crate::object::{changed, index};
@@ -35,15 +35,14 @@ impl Download {
     }
 
     pub(super) fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        let cannot_keep = |error| Error::from(error).at(Place::other("the scratch file for its download"));
         let end = self.size + bytes.len() as u64;
         if self.file.is_none() && end > IN_MEMORY_BYTES {
             let file = RemoteSession::current()?.resources().spill_file()?;
-            file.write_all_at(&std::mem::take(&mut self.memory), 0).map_err(cannot_keep)?;
+            file.write_all_at(&std::mem::take(&mut self.memory), 0).map_err(Error::scratch)?;
             self.file = Some(file);
         }
         match &self.file {
-            Some(file) => file.write_all_at(bytes, self.size).map_err(cannot_keep)?,
+            Some(file) => file.write_all_at(bytes, self.size).map_err(Error::scratch)?,
             None => self.memory.extend_from_slice(bytes),
         }
         self.hasher.update(bytes);
@@ -63,7 +62,7 @@ impl Download {
             return Ok(Bytes::copy_from_slice(&self.memory[index(range.start)..index(range.end)]));
         };
         let mut bytes = vec![0; index(range.end - range.start)];
-        file.read_exact_at(&mut bytes, range.start)?;
+        file.read_exact_at(&mut bytes, range.start).map_err(Error::scratch)?;
         Ok(bytes.into())
     }
 }

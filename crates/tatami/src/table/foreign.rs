@@ -12,7 +12,7 @@ use tatami_runtime::{Action, action, message, option};
 
 use super::glance::GLANCE_ROWS;
 use super::own::OwnFormat;
-use crate::{Error, FILE_COLUMN, Projection, Resources, Result, Rows, Selection, Unit};
+use crate::{Error, FILE_COLUMN, Location, Projection, Resources, Result, Rows, Selection, Unit};
 
 type BatchStream = Box<dyn Iterator<Item = Result<InputBatch>> + Send>;
 
@@ -49,6 +49,23 @@ impl Foreign {
             self.settle_unless_glance(selection)?;
         }
         self.input.attempt(|input| job(select(input, selection, &self.resources)?))
+    }
+
+    /// The file that a row of `selection` came from, and how many of its rows came before. Batches do not keep their
+    /// files apart, so this reads the input again. `None` if that fails.
+    pub(super) fn origin_of(&self, mut row: u64, selection: &Selection) -> Option<(&Location, u64)> {
+        let (_, batches) = select_batches(&self.input, selection, true, &self.resources).ok()?;
+        let mut taken = vec![0; self.input.files().len()];
+        for batch in batches {
+            let InputBatch { batch, file } = batch.ok()?;
+            let rows = batch.num_rows() as u64;
+            if row < rows {
+                return Some((&self.input.files()[file].entry.location, taken[file] + row));
+            }
+            row -= rows;
+            taken[file] += rows;
+        }
+        None
     }
 }
 

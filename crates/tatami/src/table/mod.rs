@@ -16,7 +16,7 @@ pub(crate) use own::{is_named_as_own, vector_specs_of, with_own_files};
 pub(crate) use rearrange::CategoryKeeper;
 pub use rows::Rows;
 
-use crate::{Dataset, Error, Location, Resources, Result, Selection, VectorSpec};
+use crate::{Dataset, Error, Location, Place, Resources, Result, Selection, VectorSpec};
 
 /// One or more inputs, as one table.
 #[expect(clippy::large_enum_variant, reason = "a job has one or two")]
@@ -79,6 +79,22 @@ impl Table {
         match self {
             Self::Stored(_) => job(self.rows(selection)?),
             Self::Foreign(foreign) => foreign.attempt(selection, job),
+        }
+    }
+
+    /// Names the row at fault by its input, and by its number from 1 among the rows that `selection` took of that.
+    /// `error` counts all those rows from 0.
+    pub(crate) fn at_input_row(&self, error: Error, selection: &Selection) -> Error {
+        let Some(row) = error.row() else { return error };
+        let origin = match self {
+            Self::Stored(dataset) => Some((dataset.location(), row)),
+            Self::Foreign(foreign) => foreign.origin_of(row, selection),
+        };
+        match origin {
+            Some((input, row)) => {
+                error.with_row_as(&[Place::file(input), Place::other(format!("new row {}", row + 1))])
+            }
+            None => error,
         }
     }
 

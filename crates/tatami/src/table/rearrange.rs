@@ -4,15 +4,13 @@ use std::io::{BufWriter, Seek};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use tatami_expr::schema::{RowChange, restate};
 use tatami_file::Shuffler;
 use tatami_formats::Categories;
-use tatami_runtime::scratch_hint;
 
-use crate::{Error, Place, Resources, Result, Rows};
+use crate::{Error, Resources, Result, Rows};
 
 impl Rows {
     /// Reads all the rows, and gives them back in a uniformly random order, or the first `limit` of that order.
@@ -36,25 +34,21 @@ impl Rows {
     pub(crate) fn counted(&mut self, resources: &Resources) -> Result<Self> {
         let schema = self.schema().clone();
         let mut file = resources.spill_file()?;
-        let mut writer = StreamWriter::try_new(BufWriter::new(&mut file), &schema).map_err(scratch_error)?;
+        let mut writer = StreamWriter::try_new(BufWriter::new(&mut file), &schema).map_err(Error::scratch)?;
         let mut total = 0;
         for batch in self {
             resources.cancel.check()?;
             let batch = batch?;
             total += batch.num_rows() as u64;
-            writer.write(&batch).map_err(scratch_error)?;
+            writer.write(&batch).map_err(Error::scratch)?;
         }
-        writer.finish().map_err(scratch_error)?;
+        writer.finish().map_err(Error::scratch)?;
         drop(writer);
         file.rewind()?;
-        let batches = StreamReader::try_new_buffered(file, None).map_err(scratch_error)?;
-        let rows = Self::new(schema, batches.map(|batch| batch.map_err(scratch_error)));
+        let batches = StreamReader::try_new_buffered(file, None).map_err(Error::scratch)?;
+        let rows = Self::new(schema, batches.map(|batch| batch.map_err(Error::scratch)));
         Ok(rows.with_total(total).reporting("writing shards", Some(total), resources))
     }
-}
-
-fn scratch_error(error: ArrowError) -> Error {
-    Error::from(error).at(Place::other("the scratch file")).with_hint(scratch_hint())
 }
 
 /// Carries the order of ordered categories past a step that takes their dictionaries apart.

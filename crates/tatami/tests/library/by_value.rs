@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::{Value, json};
-use tatami::arrow::array::AsArray;
-use tatami::arrow::datatypes::Int64Type;
+use tatami::arrow::array::{ArrayRef, AsArray, Date32Array, Int64Array, RecordBatch};
+use tatami::arrow::datatypes::{Date32Type, Int64Type};
 use tatami::collection::{self, AddOptions, Collection};
 use tatami::internal::JsonRows;
 use tatami::{Dataset, DistributedSearch, ErrorKind, Facet, Hit, NamedOptions, SearchRequest, SearchResponse, col};
@@ -163,4 +164,23 @@ fn a_column_that_cannot_be_gone_by_is_refused() {
     assert!(dataset.searcher(histogram).run().unwrap_err().to_string().contains("numbers and dates"));
     let small = dataset.with_resources(tatami::Resources { memory: 1000, ..Default::default() });
     assert_eq!(small.search("ash").facets(["host"], 1).unwrap_err().kind(), ErrorKind::Limit);
+}
+
+#[test]
+fn a_histogram_of_extreme_values_has_true_counts_and_ascending_edges() {
+    let numbers = [0, 10_i64.pow(18) - 1, 10_i64.pow(18)];
+    let batch = RecordBatch::try_from_iter([
+        ("id", Arc::new(Int64Array::from(numbers.to_vec())) as ArrayRef),
+        ("day", Arc::new(Date32Array::from(vec![-i32::MAX, 0, i32::MAX]))),
+    ]);
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.tatami");
+    tatami::write(batch.unwrap().into(), &path.as_path().into(), &Default::default(), &Default::default()).unwrap();
+    let request = SearchRequest { histogram: vec!["id".into(), "day".into()], k: 0, ..SearchRequest::default() };
+    let histograms = tatami::open(&path).unwrap().searcher(request).run().unwrap().histograms;
+
+    let edges = histograms[0].edges.as_primitive::<Int64Type>().values();
+    let count = |ends: &[i64]| numbers.iter().filter(|number| (ends[0]..ends[1]).contains(number)).count() as u64;
+    assert_eq!(histograms[0].counts, Vec::from_iter(edges.windows(2).map(count)));
+    assert!(histograms[1].edges.as_primitive::<Date32Type>().values().is_sorted());
 }

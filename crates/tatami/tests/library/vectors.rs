@@ -317,6 +317,27 @@ fn a_hybrid_search_fuses_the_best_of_both_rankings() {
 }
 
 #[test]
+fn a_bad_vector_is_named_by_its_input_whether_or_not_rows_are_sorted() {
+    let folder = tempfile::tempdir().unwrap();
+    let files = [("a.csv", "id\n9\n7\n"), ("b.jsonl", "{\"id\": 8, \"v\": [1, 1]}\n{\"id\": 1, \"v\": [1]}\n")];
+    let inputs = files.map(|(name, text)| {
+        std::fs::write(folder.path().join(name), text).unwrap();
+        folder.path().join(name).display().to_string()
+    });
+    let output: Location = folder.path().join("out.tatami").as_path().into();
+    for sort_key in [None, Some("id".to_owned())] {
+        let mut options =
+            ConvertOptions { vectors: vec![VectorSpec::parse("v").unwrap()], ..ConvertOptions::default() };
+        options.columns.sort_key = sort_key;
+        let error = tatami::convert(&inputs, &output, &options, &Resources::default()).unwrap_err();
+        assert!(
+            error.message().ends_with("b.jsonl, new row 2, column \"v\": the vector has 1 dimensions, not 2"),
+            "{error}"
+        );
+    }
+}
+
+#[test]
 fn bad_vectors_and_bad_searches_are_refused_by_name() {
     let folder = tempfile::tempdir().unwrap();
     let convert = |lines: &str, column: &str| {
@@ -327,9 +348,9 @@ fn bad_vectors_and_bad_searches_are_refused_by_name() {
         tatami::convert(&[input.display().to_string()], &output, &options, &Resources::default())
     };
     for (second, column, message) in [
-        ("[1, 2, 3]", "v", "row 1, column \"v\": the vector has 3 dimensions, not 2"),
-        ("[0, 0]", "v", "row 1, column \"v\": the vector is all zeros"),
-        ("[1, null]", "v:l2", "row 1, column \"v\": the vector holds a null"),
+        ("[1, 2, 3]", "v", "in.jsonl, new row 2, column \"v\": the vector has 3 dimensions, not 2"),
+        ("[0, 0]", "v", "in.jsonl, new row 2, column \"v\": the vector is all zeros"),
+        ("[1, null]", "v:l2", "in.jsonl, new row 2, column \"v\": the vector holds a null"),
         ("[1, 2]", "name", "a vector is a list of numbers"),
     ] {
         let error = convert(&format!("{{\"name\": \"a\", \"v\": [1, 0]}}\n{{\"v\": {second}}}\n"), column).unwrap_err();

@@ -85,12 +85,17 @@ impl IndexBuilder {
             return Err(Error::limit(format!("a vector index holds at most {row} rows")));
         }
         if let Some(vector) = vector {
-            self.prepare(vector)
-                .map_err(|error| error.at_all([Place::Row(row.into()), Place::column(&self.spec.column)]))?;
+            // The check leaves the vector in `prepared`.
+            self.check(row.into(), vector)?;
             self.vectors.push(row, &self.prepared)?;
         }
         self.rows += 1;
         Ok(())
+    }
+
+    /// Fails as [`IndexBuilder::push`] would, and calls the vector's row `row`. It adds nothing to the index.
+    pub fn check(&mut self, row: u64, vector: &[f32]) -> Result<()> {
+        self.prepare(vector).map_err(|error| error.at_all([Place::Row(row), Place::column(&self.spec.column)]))
     }
 
     fn prepare(&mut self, vector: &[f32]) -> Result<()> {

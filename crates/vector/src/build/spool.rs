@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 
-use tatami_runtime::{Error, Place, Resources, Result, scratch_hint};
+use tatami_runtime::{Error, Resources, Result};
 
 const BLOCK_BYTES: usize = 256 << 10;
 
@@ -47,7 +47,7 @@ impl Spool {
             Some(file) => file,
             none => none.insert(self.resources.spill_file()?),
         };
-        file.write_all(&self.last).map_err(scratch_error)?;
+        file.write_all(&self.last).map_err(Error::scratch)?;
         self.spilled_blocks += 1;
         self.last.clear();
         Ok(())
@@ -63,7 +63,7 @@ impl Spool {
             } else if let Some(file) = &self.file
                 && block < self.kept.len() + self.spilled_blocks
             {
-                file.read_exact_at(now, (offset - self.kept.len() * BLOCK_BYTES) as u64).map_err(scratch_error)?;
+                file.read_exact_at(now, (offset - self.kept.len() * BLOCK_BYTES) as u64).map_err(Error::scratch)?;
             } else {
                 now.copy_from_slice(&self.last[within..within + now.len()]);
             }
@@ -84,10 +84,6 @@ impl Spool {
         }
         Ok(())
     }
-}
-
-fn scratch_error(error: std::io::Error) -> Error {
-    Error::from(error).at(Place::other("the vector index's scratch file")).with_hint(scratch_hint())
 }
 
 #[cfg(test)]

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::DataType;
 use foldhash::HashMap;
+use tatami_expr::schema::list_item;
 use tatami_runtime::fork::Mutex;
 use tatami_runtime::{Error, ErrorKind, Place, Result, message, option};
 use tatami_storage::cache::{self, Owner};
 
-use super::codes::{CodeWriter, ColumnCodes, value_type};
+use super::codes::{CodeWriter, ColumnCodes, coded_type};
 use crate::fragment::once;
 use crate::live::RowSet;
 use crate::search::matches::Matches;
-use crate::text::list_item;
 use crate::{Dataset, RowNumber};
 
 /// All rows are read from this use of a column on. Even few matches touch many of its pages. A rule of thumb.
@@ -67,7 +67,7 @@ impl Dataset {
     pub(in crate::search) fn type_to_go_by(&self, column: &str, option_name: &'static str) -> Result<DataType> {
         let data_type = self.projection(Some(&[column]))?.schema().field(0).data_type().clone();
         let is_counted = matches!(option_name, "facet" | "histogram");
-        let cause = if value_type(&data_type).is_nested() {
+        let cause = if coded_type(&data_type).is_nested() {
             format!("it holds {data_type}")
         } else if !is_counted && list_item(&data_type).is_some() {
             "a row has several values in it".to_owned()

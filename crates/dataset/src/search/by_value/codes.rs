@@ -8,9 +8,9 @@ use arrow::compute::{SortOptions, cast};
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 use arrow::row::{RowConverter, Rows, SortField};
 use hashbrown::HashTable;
+use tatami_expr::schema::list_item;
+use tatami_expr::value_type;
 use tatami_runtime::Result;
-
-use crate::text::list_item;
 
 /// The codes of some or all of the rows that a search covers.
 pub(in crate::search) struct ColumnCodes {
@@ -56,16 +56,8 @@ impl ColumnCodes {
 }
 
 /// The type of the values that a column of this type is counted and ordered by.
-pub(super) fn value_type(column: &DataType) -> &DataType {
-    plain_type(list_item(column).map_or(column, |item| item.data_type()))
-}
-
-fn plain_type(data_type: &DataType) -> &DataType {
-    match data_type {
-        DataType::Dictionary(_, values) => values,
-        DataType::RunEndEncoded(_, values) => values.data_type(),
-        other => other,
-    }
+pub(super) fn coded_type(column: &DataType) -> &DataType {
+    value_type(list_item(column).map_or(column, |item| item.data_type()))
 }
 
 /// Numbers values as they come, in Arrow's row format, whose bytes compare as the values do.
@@ -82,7 +74,7 @@ pub(super) struct CodeWriter {
 
 impl CodeWriter {
     pub fn new(column: &DataType) -> Result<Self> {
-        let data_type = value_type(column).clone();
+        let data_type = coded_type(column).clone();
         let order = SortOptions { descending: false, nulls_first: false };
         let converter = RowConverter::new(vec![SortField::new_with_options(data_type.clone(), order)])?;
         let mut writer = Self {

@@ -128,7 +128,7 @@ impl ValueCounts {
 
     /// The sums of what several machines counted of a column of this type.
     pub fn sum<'a>(column: &DataType, messages: impl Iterator<Item = &'a (Vec<u8>, Vec<u64>)>) -> Result<Self> {
-        let mut writer = CodeWriter::new(super::codes::value_type(column))?;
+        let mut writer = CodeWriter::new(super::codes::coded_type(column))?;
         let mut all_counts = Vec::new();
         for (values, counts) in messages {
             match StreamReader::try_new(Cursor::new(values), None)?.next().transpose()? {

@@ -6,12 +6,12 @@ use arrow::array::{
     Array, ArrayRef, AsArray, Date32Array, Float64Array, Int64Array, RecordBatch, StringArray, TimestampSecondArray,
 };
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, TimeUnit};
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime};
 use tatami_runtime::{Error, Result, message, option};
 
 use super::Facet;
-use super::codes::value_type;
+use super::codes::coded_type;
 
 /// The values' range is at most this many steps. Rounding its ends adds up to two buckets.
 const MAX_STEPS: f64 = 22.0;
@@ -52,7 +52,7 @@ impl Histogram {
     }
 
     pub(in crate::search) fn check(column: &str, data_type: &DataType) -> Result<()> {
-        let values = value_type(data_type);
+        let values = coded_type(data_type);
         if values.is_numeric() || ticks_per_second(values).is_some() {
             return Ok(());
         }
@@ -68,8 +68,12 @@ impl Histogram {
         let numbers: Vec<Option<f64>> = match ticks_per_second(data_type) {
             Some((ticks, seconds)) => {
                 let whole = cast(&values, &DataType::Int64)?;
-                let in_seconds = |value: i64| value.div_euclid(ticks).saturating_mul(seconds) as f64;
+                let in_seconds = |value: i64| rounded_down(value.div_euclid(ticks).saturating_mul(seconds).into());
                 whole.as_primitive::<Int64Type>().iter().map(|value| value.map(in_seconds)).collect()
+            }
+            None if data_type.is_integer() => {
+                let whole = cast(&values, &DataType::Decimal128(38, 0))?;
+                whole.as_primitive::<Decimal128Type>().iter().map(|value| value.map(rounded_down)).collect()
             }
             None => cast(&values, &DataType::Float64)?.as_primitive::<Float64Type>().iter().collect(),
         };
@@ -91,7 +95,11 @@ impl Histogram {
             DataType::Timestamp(_, zone) => {
                 Arc::new(TimestampSecondArray::from_iter_values(whole).with_timezone_opt(zone.clone()))
             }
-            _ if is_date => Arc::new(Date32Array::from_iter_values(whole.map(|seconds| (seconds / DAY) as i32))),
+            // Databases store "infinity" as the last date, and no edge can lie beyond that.
+            _ if is_date => {
+                let days = whole.map(|seconds| (seconds / DAY).clamp(i32::MIN.into(), i32::MAX.into()) as i32);
+                Arc::new(Date32Array::from_iter_values(days))
+            }
             _ if data_type.is_integer() && edges.iter().all(|edge| edge.abs() < i64::MAX as f64) => {
                 Arc::new(Int64Array::from_iter_values(whole))
             }
@@ -99,6 +107,12 @@ impl Histogram {
         };
         Ok(Self { column, edges, counts })
     }
+}
+
+/// The nearest float could lie on the other side of an edge.
+fn rounded_down(value: i128) -> f64 {
+    let nearest = value as f64;
+    if nearest as i128 > value { nearest.next_down() } else { nearest }
 }
 
 /// For a type of dates or instants: so many of its ticks are so many seconds.

@@ -15,7 +15,7 @@ use arrow::buffer::Buffer;
 use arrow::compute::interleave_record_batch;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
-use tatami_runtime::{Error, Pipeline, Place, Resources, Result, scratch_hint};
+use tatami_runtime::{Error, Pipeline, Resources, Result};
 
 use super::{BYTES_PER_ROW, ShuffleJob, keyed_rows, row_bytes};
 use crate::layout::index;
@@ -185,21 +185,17 @@ impl ScratchFile {
         drop(contents);
         block[..8].copy_from_slice(&previous.offset.to_le_bytes());
         block[8..HEADER_BYTES].copy_from_slice(&(previous.length as u64).to_le_bytes());
-        self.file.write_all_at(block, place.offset).map_err(scratch_error)
+        self.file.write_all_at(block, place.offset).map_err(Error::scratch)
     }
 }
 
 /// A block's rows, and the place of the block before it.
 fn read_block(file: &File, place: BlockPlace) -> Result<(RecordBatch, BlockPlace)> {
     let mut bytes = vec![0; place.length];
-    file.read_exact_at(&mut bytes, place.offset).map_err(scratch_error)?;
+    file.read_exact_at(&mut bytes, place.offset).map_err(Error::scratch)?;
     let (words, _) = bytes.as_chunks();
     let length = index(u64::from_le_bytes(words[1]));
     let previous = BlockPlace { offset: u64::from_le_bytes(words[0]), length };
     let piece = StreamDecoder::new().decode(&mut Buffer::from_vec(bytes).slice(HEADER_BYTES))?;
     Ok((piece.ok_or_else(|| Error::internal("a block of the shuffle's scratch file has no rows"))?, previous))
-}
-
-fn scratch_error(error: std::io::Error) -> Error {
-    Error::from(error).at(Place::other("the shuffle's scratch file")).with_hint(scratch_hint())
 }

@@ -1,6 +1,7 @@
 //! The type of a CSV column that is going to join a table: the table's own, widened only where a cell needs it.
 
-use arrow::datatypes::{DataType, Field, FieldRef};
+use arrow::datatypes::{Field, FieldRef};
+use tatami_expr::value_type;
 
 use crate::cell::{DateOrder, DecimalMark, Fit, Spelling};
 use crate::read::json;
@@ -88,8 +89,4 @@ impl CsvGuide {
         let data_type = fit.map_or_else(|| field.data_type().clone(), Fit::data_type);
         Field::clone(&field).with_data_type(data_type).with_nullable(field.is_nullable() || present < rows)
     }
-}
-
-fn value_type(data_type: &DataType) -> &DataType {
-    if let DataType::Dictionary(_, values) = data_type { values } else { data_type }
 }

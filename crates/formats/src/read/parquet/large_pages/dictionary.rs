@@ -7,7 +7,6 @@ use std::os::unix::fs::FileExt;
 use tatami_runtime::{Error, Resources, Result};
 
 use super::body::PageBody;
-use crate::spill::in_scratch;
 
 /// Values this short stay in memory while there is room, since a read from the file costs far more than their copy. A
 /// rule of thumb.
@@ -46,12 +45,12 @@ impl SpilledDictionary {
             if is_short {
                 short.extend_from_slice(&value);
             } else {
-                long.write_all(&value).map_err(in_scratch)?;
+                long.write_all(&value).map_err(Error::scratch)?;
                 long_bytes += value.len();
             }
         }
         body.finish()?;
-        Ok(Self { long: long.into_inner().map_err(|error| in_scratch(error.into_error()))?, short, entries })
+        Ok(Self { long: long.into_inner().map_err(|error| Error::scratch(error.into_error()))?, short, entries })
     }
 
     /// Appends a value as a plain page has it.
@@ -63,6 +62,6 @@ impl SpilledDictionary {
         }
         let start = out.len();
         out.resize(start + entry.length as usize, 0);
-        self.long.read_exact_at(&mut out[start..], entry.start.into()).map_err(in_scratch)
+        self.long.read_exact_at(&mut out[start..], entry.start.into()).map_err(Error::scratch)
     }
 }
