@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch};
-use arrow::compute::filter_record_batch;
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Schema};
 use roaring::RoaringBitmap;
 use tatami_expr::schema::{common_type, type_name};
@@ -29,9 +29,7 @@ const DONE_PER_NEW_ROW: u64 = 4;
 /// Positions in one file.
 pub(super) struct BackfillRows {
     done: RoaringBitmap,
-    /// The live rows that pass the filter.
-    passing: RoaringBitmap,
-    /// Those of them that are not done.
+    /// The live rows that pass the filter, and are not done.
     pub to_do: RoaringBitmap,
 }
 
@@ -74,7 +72,7 @@ impl Backfill {
             }
             None => span(0..file.rows) - file.load_deleted(collection)?,
         };
-        Ok(BackfillRows { to_do: &passing - &done, passing, done })
+        Ok(BackfillRows { to_do: passing - &done, done })
     }
 
     pub(super) fn write(
@@ -145,25 +143,20 @@ impl Backfill {
         &self,
         base: &Snapshot,
         file: &Arc<DataFile>,
-        BackfillRows { done, passing, to_do }: &BackfillRows,
+        BackfillRows { done, to_do }: &BackfillRows,
         function: &mut BatchFunction<'_>,
         computed: &mut Computed,
     ) -> Result<Option<Error>> {
         let resources = &base.collection().resources;
-        let table = base.with_column(&self.column, vec![file.clone()])?;
-        let mut scan = table.dataset(&resources.share(READER_SHARE)).scan().columns(&self.columns);
-        if let Some(filter) = &self.filter {
-            scan = scan.filter(filter.clone());
-        }
+        // The filter is not run again: with `random()` or `now()` it would choose other rows than those that get the values.
+        let is_to_do = BooleanBuffer::collect_bool(file.rows as usize, |position| to_do.contains(position as u32));
+        let dataset = base.dataset_of(&[file.whole()], &resources.share(READER_SHARE));
+        let scan = dataset.scan().columns(&self.columns).among(0, is_to_do);
         resources.begin(&format!("computing {} of {}", self.column, file.id()), Some(to_do.len()), Unit::Items);
-        let mut positions = passing.iter();
         let started = Instant::now();
         let step = self.batch_rows.max(1);
         for batch in scan.batches()? {
             let batch = batch?;
-            let is_to_do: BooleanArray =
-                positions.by_ref().take(batch.num_rows()).map(|row| to_do.contains(row)).collect();
-            let batch = filter_record_batch(&batch, &is_to_do)?;
             for start in (0..batch.num_rows()).step_by(step) {
                 let rows = batch.slice(start, step.min(batch.num_rows() - start));
                 resources.cancel.check()?;

@@ -137,3 +137,18 @@ fn values_may_start_as_nulls_but_not_change_their_kind_or_their_count() {
     run([Arc::new(NullArray::new(2)), ones()]).unwrap();
     assert_eq!(numbers(&open(collection.location()), "n"), [None, None, Some(1), Some(1)]);
 }
+
+#[test]
+#[cfg(feature = "sql")]
+fn a_filter_that_draws_rows_at_random_gives_each_its_own_value() {
+    let collection = pages(1000, 2, WriteOptions::default());
+    collection.delete(&col("id").is_in([3, 25])).unwrap();
+    let filter = Some(tatami::Filter::parse("random() < 0.5").unwrap());
+    let backfill = Backfill { filter, ..Backfill::new("n", &["id"], "increment") };
+    let mut seen = Vec::new();
+    assert_eq!(increment(&collection, &backfill, &mut seen, |_| Ok(())).unwrap(), seen.len() as u64);
+    assert!((350..650).contains(&seen.len()), "{}", seen.len());
+    let rows = open(collection.location());
+    let expected = numbers(&rows, "id").into_iter().map(|id| id.filter(|id| seen.contains(id)).map(|id| id + 1));
+    assert_eq!(numbers(&rows, "n"), expected.collect::<Vec<_>>());
+}
