@@ -328,3 +328,23 @@ fn integers_that_overflow_are_an_error() {
         "WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n + 1 FROM r WHERE n < 4) SELECT sum(n) FROM r";
     check(&sandbox, recursive, json!([[10]]));
 }
+
+#[test]
+fn quotes_in_a_parameter_stay_a_part_of_the_name() {
+    let sandbox = Sandbox::new();
+    for (number, name) in ["a'b.csv", "a''b.csv", r"a\' UNION SELECT 9 --.csv"].into_iter().enumerate() {
+        let column = format!("c{number}");
+        sandbox.write(name, format!("{column}\n{number}\n"));
+        let with_name = |script| format!("{} --param f={}", line(script), shlex::try_quote(name).unwrap());
+        assert_eq!(sandbox.column(&with_name("DESCRIBE $f"), "column_name"), [json!(column)]);
+        sandbox.ok(&with_name("COPY $f TO 'out.jsonl' (FORCE)"));
+        assert_eq!(sandbox.column("cat out.jsonl", &column), [number]);
+    }
+    check(&sandbox, "SELECT * FROM read_csv('a''b.csv') one, read_csv('a''''b.csv') two", json!([[0, 1]]));
+}
+
+#[test]
+fn null_is_no_value_of_an_option() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.fails(&line("SELECT * FROM search('pages.tatami', like => NULL)"), 2, &["wrong arguments"]);
+}

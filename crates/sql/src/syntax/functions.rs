@@ -114,6 +114,7 @@ fn named_literal(arg: &FunctionArg) -> Option<(String, String)> {
 
 fn option_text(value: &Expr) -> Option<String> {
     Some(match value {
+        Expr::Value(literal) if literal.value == Value::Null => return None,
         Expr::Value(literal) => literal.value.clone().into_string().unwrap_or_else(|| literal.to_string()),
         // A number with a sign, which as a parameter is in parentheses.
         Expr::UnaryOp { .. } => value.to_string(),

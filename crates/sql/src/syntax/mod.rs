@@ -10,6 +10,8 @@ mod tables;
 mod using;
 mod walk;
 
+use std::ops::ControlFlow;
+
 use datafusion::sql::parser::{CopyToSource, DFParser, Statement};
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
@@ -115,7 +117,7 @@ pub(crate) fn prepare(text: &str, tables: &mut OpenTables) -> Result<(Statement,
         Statement::CopyTo(copy) => {
             let query = match copy.source {
                 CopyToSource::Query(query) => Statement::Statement(ast::Statement::Query(query).into()),
-                CopyToSource::Relation(name) => parse(&format!("SELECT * FROM {name}"))?,
+                CopyToSource::Relation(name) => parse_with_table("SELECT * FROM t", name)?,
             };
             let text = |value: ast::Value| value.clone().into_string().unwrap_or_else(|| value.to_string());
             let options = copy.options.into_iter().map(|(key, value)| (key.to_lowercase(), text(value)));
@@ -127,7 +129,7 @@ pub(crate) fn prepare(text: &str, tables: &mut OpenTables) -> Result<(Statement,
             (query, Some(CopyTarget { name: copy.target, format, options }))
         }
         Statement::Statement(ref inner) if let ast::Statement::ExplainTable { table_name, .. } = &**inner => {
-            (parse(&format!("DESCRIBE SELECT * FROM {table_name}"))?, None)
+            (parse_with_table("DESCRIBE SELECT * FROM t", table_name.clone())?, None)
         }
         other => (other, None),
     };
@@ -144,6 +146,27 @@ pub(crate) fn prepare(text: &str, tables: &mut OpenTables) -> Result<(Statement,
 fn parse(text: &str) -> Result<Statement> {
     let mut parsed = DFParser::parse_sql(text).ours()?;
     parsed.pop_front().filter(|_| parsed.is_empty()).ok_or_else(|| Error::usage("expected exactly one statement"))
+}
+
+/// The statement `text`, with `table` in place of the one that it names. A name must not be printed and parsed again:
+/// sqlparser prints `\'` and `''` as they are, so the rest of the name would be read as SQL.
+fn parse_with_table(text: &str, table: ast::ObjectName) -> Result<Statement> {
+    struct Renamer(ast::ObjectName);
+
+    impl ast::VisitorMut for Renamer {
+        type Break = Error;
+
+        fn pre_visit_relation(&mut self, name: &mut ast::ObjectName) -> ControlFlow<Error> {
+            name.clone_from(&self.0);
+            ControlFlow::Continue(())
+        }
+    }
+
+    let mut statement = parse(text)?;
+    if let Some(tree) = tree_of(&mut statement)? {
+        visit(tree, &mut Renamer(table))?;
+    }
+    Ok(statement)
 }
 
 fn tree_of(statement: &mut Statement) -> Result<Option<&mut ast::Statement>> {

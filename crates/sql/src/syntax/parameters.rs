@@ -17,7 +17,8 @@ use tatami_runtime::{Error, Place, Result};
 use super::{ScriptCursor, tokens};
 
 /// The script with a value in place of each `$name`. `parameters` has one row, and a column for each name. The first `?`
-/// is `$1`, the next `$2`, and so on. No value can be taken for anything but a value, whatever text it holds.
+/// is `$1`, the next `$2`, and so on. No text is read as SQL, whatever it holds. As with any literal, a whole number that
+/// stands alone after `ORDER BY` or `GROUP BY` is the position of a column.
 pub fn bind(script: &str, parameters: &RecordBatch) -> Result<String> {
     if parameters.num_columns() > 0 && parameters.num_rows() != 1 {
         return Err(Error::usage(format_args!("parameters are one row, not {}", parameters.num_rows())));
@@ -66,8 +67,10 @@ fn literal(value: &ArrayRef) -> Result<String> {
         _ if data_type.is_binary() => format!("X'{}'", array_value_to_string(value, 0)?),
         _ if data_type.is_integer() => number(array_value_to_string(value, 0)?),
         _ if data_type.is_floating() => match cast(value, &DataType::Float64)?.as_primitive::<Float64Type>().value(0) {
-            float if float.is_finite() => number(format!("{float:?}")),
-            float => typed(&float.to_string()),
+            float if !float.is_finite() => typed(&float.to_string()),
+            // Written out, it would have more digits than a float keeps, and be read as a decimal.
+            float if float.abs() >= 1e14 => number(format!("{float:e}")),
+            float => number(format!("{float:?}")),
         },
         DataType::Duration(_) => {
             let ticks = array_value_to_string(&cast(value, &DataType::Int64)?, 0)?;

@@ -15,7 +15,7 @@ use datafusion::prelude::SessionContext;
 use datafusion::sql::planner::object_name_to_table_reference;
 use datafusion::sql::sqlparser::ast::{
     ExceptSelectItem, Ident, ObjectName, Query, Select, SelectItem, SelectItemQualifiedWildcardKind, Statement,
-    TableAlias, TableFactor, TableWithJoins, VisitorMut,
+    TableAlias, TableFactor, TableFunctionArgs, TableWithJoins, VisitorMut,
 };
 use tatami_dataset::Dataset;
 use tatami_formats::splayed;
@@ -38,14 +38,14 @@ pub(crate) struct OpenTables<'a> {
     registered: Vec<Arc<dyn TableProvider>>,
     /// The names that `WITH` gives, in lower case. They hide registered tables.
     defined: BTreeSet<String>,
-    /// The texts that hold a URL with secrets.
-    signed: Vec<String>,
+    /// For each text that a plan shows, the tables that it stands for: their whole text, and their arguments.
+    shown_as: HashMap<String, Vec<(String, Option<TableFunctionArgs>)>>,
 }
 
 impl<'a> OpenTables<'a> {
     pub fn new(files: &'a dyn Files, session: &'a SessionContext, resources: &'a Resources) -> Self {
         let (mentioned, opened, registered, defined) = Default::default();
-        Self { files, session, resources, mentioned, opened, registered, defined, signed: Vec::new() }
+        Self { files, session, resources, mentioned, opened, registered, defined, shown_as: HashMap::new() }
     }
 
     pub fn into_planner(self) -> Arc<dyn RelationPlanner> {
@@ -120,7 +120,7 @@ impl<'a> OpenTables<'a> {
                 (key, ident.clone())
             }
         };
-        let key = self.without_secrets(key);
+        let key = self.name_in_plans(key, args.clone());
         if !self.opened.contains_key(&key) {
             let source = match args {
                 Some(args) => {
@@ -137,17 +137,17 @@ impl<'a> OpenTables<'a> {
         Ok(Some((alias.get_or_insert_with(|| table_alias(short_name)).name.clone(), table)))
     }
 
-    /// Plans show a table's name. URLs that differ only in their secrets get a number each.
-    fn without_secrets(&mut self, text: String) -> String {
-        let redacted = redact(&text).into_owned();
-        if redacted == text {
-            return text;
+    /// Plans show a table's name, so it has no secrets. Tables that would then share a name are numbered: URLs may differ
+    /// only in their secrets, and sqlparser prints the texts `a'b` and `a''b` alike.
+    fn name_in_plans(&mut self, text: String, args: Option<TableFunctionArgs>) -> String {
+        let shown = redact(&text).into_owned();
+        let table = (text, args);
+        let namesakes = self.shown_as.entry(shown.clone()).or_default();
+        let place = namesakes.iter().position(|known| *known == table).unwrap_or(namesakes.len());
+        if place == namesakes.len() {
+            namesakes.push(table);
         }
-        let number = self.signed.iter().position(|known| *known == text).unwrap_or(self.signed.len());
-        if number == self.signed.len() {
-            self.signed.push(text);
-        }
-        format!("{redacted} #{}", number + 1)
+        if place == 0 { shown } else { format!("{shown} #{}", place + 1) }
     }
 
     fn registered(&self, name: &ObjectName) -> Option<Arc<dyn TableProvider>> {

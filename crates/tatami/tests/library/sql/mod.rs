@@ -108,3 +108,13 @@ fn a_source_that_stays_open_is_never_out_of_date() {
     std::fs::remove_file(folder.path().join("a.tatami")).unwrap();
     assert_eq!([sum("a.tatami"), sum("*.tatami")], [Err(ErrorKind::NotFound), Ok(4)]);
 }
+
+#[test]
+fn a_large_float_stays_one_as_a_parameter() {
+    for float in [1e14, -1e15, 1_234_567_890_123_456.0, 0.1] {
+        let row = record_batch!(("1", Float64, [float])).unwrap();
+        let statement = tatami::sql::bind("SELECT ?", &row).unwrap();
+        let answer = Context::new().unwrap().sql(&statement).unwrap().next().unwrap().unwrap();
+        assert_eq!(answer.column(0), row.column(0), "{statement}");
+    }
+}
