@@ -90,3 +90,19 @@ fn overlap_finds_the_rows_that_hold_a_question() {
     sandbox.fails("overlap crawl quiz.jsonl --column question --ngram 0", 2, &["--ngram", "1 to 100"]);
     sandbox.fails("overlap crawl quiz.jsonl --column question -o quiz.jsonl --force", 1, &["also an input"]);
 }
+
+#[test]
+fn marks_are_no_sort_key_since_a_purge_must_change_them() {
+    let sandbox = with_notes();
+    sandbox.ok("dedupe crawl --column text --mark of");
+    sandbox.ok("cat crawl -o marked.parquet");
+    sandbox.ok("convert crawl marked.tatami --sort-key of");
+    std::fs::create_dir(sandbox.path("refused")).unwrap();
+    // A new collection takes the sort key of its first file.
+    for input in ["crawl --sort-key of", "marked.parquet --sort-key of", "marked.tatami"] {
+        sandbox.fails(&format!("collection add refused {input} --key url"), 2, &["marks of duplicates", "--sort-key"]);
+    }
+    sandbox.ok("collection add sorted marked.tatami --key url --sort-key n");
+    sandbox.ok("collection delete sorted --where \"url = 'u0'\" --purge");
+    assert_eq!(json!(sandbox.column("cat sorted", "of")), json!([null, null, null]));
+}

@@ -12,6 +12,7 @@ use tatami_runtime::{Argument, Error, Place, Result, message, option};
 
 use crate::add::blocklist_filter::BlocklistFilter;
 use crate::add::staged::{NamedSchema, Staged, StagedFile};
+use crate::change::purge_marks::MARKS_LABEL;
 use crate::format::bitmap::{StoredBitmap, span};
 use crate::format::blocklist::Blocklist;
 use crate::format::columns::TableColumns;
@@ -290,6 +291,14 @@ fn null_key(key: &str, schema: &SchemaRef) -> Error {
 fn check_columns(settings: &Settings, schema: &SchemaRef) -> Result<()> {
     if let Some(key) = &settings.key {
         KeyColumns::new(schema, key)?;
+        // A purge of a key gives other rows new marks, and the values of a sort key cannot change.
+        if let Some(name) = settings.layout.columns.sort_key.as_ref().filter(|&name| name != key)
+            && schema.field_with_name(name).is_ok_and(|field| field.metadata().contains_key(MARKS_LABEL))
+        {
+            let cause = format!("column {name:?} holds marks of duplicates, so it cannot be the sort key");
+            let hint = message!["a purge must be able to change marks; ", option("sort_key"), " names another column"];
+            return Err(Error::usage(cause).with_hint(hint));
+        }
     }
     let roles = [
         (settings.layout.columns.sort_key.as_deref().filter(|_| settings.key.is_none()), "be a key"),

@@ -145,7 +145,7 @@ impl Edit<'_> {
     }
 
     /// Fails unless every index has its columns.
-    fn check_indexes(&self) -> Result<()> {
+    pub fn check_indexes(&self) -> Result<()> {
         for kind in self.state.settings.iter().flat_map(|settings| settings.layout.indexes()) {
             kind.check(&self.state.columns.schema).map_err(|error| error.at(&self.base.collection().root))?;
         }

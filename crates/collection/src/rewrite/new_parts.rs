@@ -141,22 +141,16 @@ impl Edit<'_> {
     /// Adds or widens the columns of `given`, whose values are called `input` in errors. It gives those columns as the
     /// table now has them. `written` are the files that have such values already.
     pub fn make_room_for(&mut self, given: &Schema, input: &str, written: Range<usize>) -> Result<SchemaRef> {
-        let root = &self.base.collection().root;
         for (index, field) in given.fields().iter().enumerate() {
-            self.base.check_values_may_change(field.name(), "overwritten")?;
-            if self.base.schema().index_of(field.name()).is_err() {
-                self.base.check_name(field.name())?;
-            }
+            self.base.check_may_set(field.name())?;
             if given.index_of(field.name())? != index {
                 return Err(Error::usage(format_args!("column {:?} is given twice", field.name())).at(input));
             }
         }
         let promotions = self.state.columns.widen_some(given, input)?;
         self.check_promotions(promotions, written)?;
+        self.check_indexes()?;
         let schema = &self.state.columns.schema;
-        for kind in self.state.settings.iter().flat_map(|settings| settings.layout.indexes()) {
-            kind.check(schema).map_err(|error| error.at(root))?;
-        }
         let fields = given.fields().iter().map(|field| schema.field_with_name(field.name()).cloned());
         Ok(Schema::new(fields.collect::<Result<Vec<_>, _>>()?).into())
     }
