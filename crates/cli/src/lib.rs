@@ -17,6 +17,7 @@ use tatami::{ErrorKind, Result};
 use crate::wording::{CommandWording, SdbWording, SharedWording};
 use commands::Command;
 use commands::sdb::{SdbCommand, respell};
+use commands::search::split_attached_k;
 use options::ResourceArgs;
 
 /// Compressed columns and a BM25F index in one file: scan it, filter it, look rows up, search it.
@@ -46,7 +47,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         is_sdb |= place > 0 && arg == "sdb";
         if is_sdb { respell(arg) } else { arg }
     });
-    let args: Vec<_> = args.collect();
+    let args = split_attached_k(args);
     if let Err(error) = mistakes::refuse_unquoted_filter(&args) {
         return exit_status(Err(error), &CommandWording);
     }

@@ -51,7 +51,7 @@ pub use input::{
 };
 pub use output::{
     BatchWriter, Categories, Codec, JsonRows, JsonValues, OutputFormat, PrintOptions, Recoder, TextValues,
-    escape_controls, escape_lines, writer,
+    escape_controls, escape_lines, write_compressed, writer,
 };
 pub use read::{Extract, MAX_RECORD_BYTES, decompressed, hash_contents};
 pub use tatami_expr::schema::{conform, unify};

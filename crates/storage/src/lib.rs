@@ -27,6 +27,7 @@ pub use block::{Block, checksum};
 pub use cache::set_cache_limit;
 pub use disk_cache::DEFAULT_DISK_CACHE_BYTES;
 pub use intercept::{Call, Fault};
+pub use local::sync_folder;
 pub use location::{Entry, Location};
 pub use object::{IoStats, Object};
 pub use output::{Output, UploadCleanup, discard_unfinished};

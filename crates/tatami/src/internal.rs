@@ -6,7 +6,7 @@ pub use tatami_dataset::{
     SNIPPET_COLUMN,
 };
 pub use tatami_formats::{
-    Categories, JsonRows, JsonValues, TextValues, escape_controls, escape_lines, text_reader, writer,
+    Categories, JsonRows, JsonValues, TextValues, escape_controls, escape_lines, text_reader, write_compressed, writer,
 };
 pub use tatami_inspect::{PALETTE_CSS, figures};
 pub use tatami_runtime::{DEFAULT_MEMORY, MemoryGate, action, message, option, redact};

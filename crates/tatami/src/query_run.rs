@@ -70,6 +70,9 @@ impl QueryRun {
     }
 
     fn checked(request: SearchRequest, format: RunFormat, embedder: Option<Embedder>) -> Result<Self> {
+        if !request.histogram.is_empty() {
+            return Err(Error::usage("a run of queries has no place for a histogram"));
+        }
         if matches!(format, RunFormat::Trec { .. }) && (request.count || request.explain || !request.facet.is_empty()) {
             return Err(Error::usage("a TREC run has no place for a count, a facet or an explanation"));
         }

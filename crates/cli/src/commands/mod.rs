@@ -12,7 +12,7 @@ mod inspect;
 mod mcp;
 mod overlap;
 pub mod sdb;
-mod search;
+pub mod search;
 mod serve;
 #[cfg(feature = "sql")]
 mod sql;

@@ -72,3 +72,64 @@ fn a_trec_run_names_a_document_once() {
     let ranked: Vec<_> = run.lines().map(|line| line.split(' ').skip(2).take(2).collect::<Vec<_>>()).collect();
     assert_eq!(ranked, [["0", "1"], ["1", "2"]]);
 }
+
+#[test]
+fn a_number_may_follow_k_without_a_space() {
+    let sandbox = Sandbox::with_pages();
+    let expected = sandbox.ok("search pages.tatami bloom -k 3");
+    for words in ["-k3 bloom", "-k=3 bloom", "bloom -k3"] {
+        assert_eq!(sandbox.ok(&format!("search pages.tatami {words}")), expected, "{words}");
+    }
+    assert_eq!(sandbox.rows("search pages.tatami -- -k3 bloom").len(), 10);
+    sandbox.write("q.txt", "bloom");
+    assert_eq!(sandbox.column("search pages.tatami --queries q.txt -k1", "hits")[0].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn hits_and_runs_are_compressed_as_their_names_say() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.write("q.txt", "bloom");
+    for (flags, name, magic) in [
+        ("bloom --format jsonl", "hits.jsonl.gz", [0x1f, 0x8b]),
+        ("bloom --format trec", "run.gz", [0x1f, 0x8b]),
+        ("--queries q.txt", "run.jsonl.zst", [0x28, 0xb5]),
+    ] {
+        sandbox.ok(&format!("search pages.tatami {flags} -o {name}"));
+        assert!(std::fs::read(sandbox.path(name)).unwrap().starts_with(&magic), "{name}");
+    }
+    assert_eq!(sandbox.column("cat hits.jsonl.gz", "_row"), sandbox.column("search pages.tatami bloom", "_row"));
+    assert_eq!(sandbox.column("cat run.jsonl.zst", "query"), ["bloom"]);
+}
+
+#[test]
+fn a_trec_run_refuses_a_histogram() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.fails("search pages.tatami bloom --histogram id --format trec", 2, &["no place for a histogram"]);
+}
+
+#[test]
+fn shards_do_not_replace_a_file_that_only_starts_like_one() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.ok("cat pages.tatami -o out --shards 2");
+    sandbox.write("out/part-time.csv", "name");
+    assert!(!sandbox.run("cat pages.tatami -o out --shards 2 --force").status.success());
+    assert!(sandbox.path("out/part-time.csv").exists());
+}
+
+#[test]
+fn the_log_takes_a_format() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.ok("collection add crawl pages.tatami");
+    assert!(sandbox.ok("collection log crawl --format csv").starts_with("version,time,operation,"));
+}
+
+#[test]
+#[cfg(feature = "sql")]
+fn rows_drawn_at_random_make_even_shards() {
+    let sandbox = Sandbox::with_pages();
+    for _ in 0..5 {
+        sandbox.ok("cat pages.tatami --where 'random() < 0.5' -o out --shards 2 --force");
+        let [first, second] = [0, 1].map(|shard| sandbox.rows(&format!("cat out/part-00000{shard}.jsonl")).len());
+        assert!(first.abs_diff(second) <= 1, "{first} and {second}");
+    }
+}

@@ -11,6 +11,19 @@ use super::Codec;
 
 type BoxedWrite<'a> = Box<dyn Write + Send + 'a>;
 
+/// Compresses all that `write` writes into `out`.
+pub fn write_compressed<T>(
+    codec: Codec,
+    out: &mut (dyn Write + Send),
+    resources: &Resources,
+    write: impl FnOnce(&mut dyn Write) -> Result<T>,
+) -> Result<T> {
+    let mut sink = OutputSink::new(codec, Box::new(out), resources)?;
+    let written = write(&mut sink)?;
+    sink.finish()?;
+    Ok(written)
+}
+
 /// Where a writer's bytes go.
 pub(super) enum OutputSink<'a> {
     Plain(BoxedWrite<'a>),

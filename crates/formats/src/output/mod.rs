@@ -21,6 +21,7 @@ use tatami_runtime::{Error, Resources, Result};
 
 pub use self::categories::{Categories, Recoder};
 use self::compress::OutputSink;
+pub use self::compress::write_compressed;
 pub(crate) use self::json::write_string as write_json_string;
 pub use self::json::{JsonRows, JsonValues};
 use self::lines::LinesWriter;
@@ -64,6 +65,11 @@ pub enum Codec {
 }
 
 impl Codec {
+    /// The compression that a file's name ends in.
+    pub fn from_name(name: &str) -> Self {
+        Self::strip_from(&name.to_ascii_lowercase()).1
+    }
+
     /// Takes a compression suffix off a lowercase file name.
     pub(crate) fn strip_from(name: &str) -> (&str, Self) {
         match name.rsplit_once('.') {

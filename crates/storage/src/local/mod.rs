@@ -129,7 +129,7 @@ fn describe(location: Location, metadata: &Metadata) -> Result<Entry> {
 }
 
 /// A new or removed name survives a power cut only once its folder is synced.
-fn sync_folder(folder: &Path) -> Result<()> {
+pub fn sync_folder(folder: &Path) -> Result<()> {
     match File::open(folder)?.sync_all() {
         // Some network file systems have no such call: their server keeps a name before it answers.
         Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),

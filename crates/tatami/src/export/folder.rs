@@ -1,6 +1,6 @@
 //! A folder of files that appears whole or not at all, as far as its store allows.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use tatami_expr::Partition;
 use tatami_runtime::{Message, message, option};
-use tatami_storage::{Output, UploadCleanup};
+use tatami_storage::{Output, UploadCleanup, sync_folder};
 
 use crate::{Cancel, Error, ErrorKind, Location, Result};
 
@@ -103,13 +103,13 @@ impl NewFolder {
         let at_target = |error| Error::from(error).at(&self.target);
         let staged = hidden.join("new");
         let old = hidden.join("old");
-        sync_tree(&staged).map_err(at_target)?;
+        sync_tree(&staged).map_err(|error| error.at(&self.target))?;
         if self.replace && path.exists() {
             check_replaceable(&self.target, self.replace)?;
             fs::rename(path, &old).map_err(at_target)?;
         }
         fs::rename(&staged, path).inspect_err(|_| drop(fs::rename(&old, path))).map_err(at_target)?;
-        sync_folder(path.parent().unwrap_or(path)).map_err(at_target)
+        sync_folder(path.parent().unwrap_or(path)).map_err(|error| error.at(&self.target))
     }
 }
 
@@ -163,7 +163,7 @@ fn holds_only_shards(folder: &Path) -> io::Result<bool> {
         let name = entry.file_name().display().to_string();
         let is_ours = match entry.file_type()?.is_dir() {
             true => Partition::is_folder_name(&name) && holds_only_shards(&entry.path())?,
-            false => name.starts_with(PREFIX),
+            false => name.strip_prefix(PREFIX).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit())),
         };
         if !is_ours {
             return Ok(false);
@@ -173,7 +173,7 @@ fn holds_only_shards(folder: &Path) -> io::Result<bool> {
 }
 
 /// Makes the names in a folder durable, at every depth. Once for all of them is far quicker than once for each file.
-fn sync_tree(folder: &Path) -> io::Result<()> {
+fn sync_tree(folder: &Path) -> Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         if entry.file_type()?.is_dir() {
@@ -181,12 +181,4 @@ fn sync_tree(folder: &Path) -> io::Result<()> {
         }
     }
     sync_folder(folder)
-}
-
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    match File::open(folder)?.sync_all() {
-        // Some network file systems have no such call.
-        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
-        synced => synced,
-    }
 }

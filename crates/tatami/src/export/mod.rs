@@ -10,6 +10,7 @@ use std::str::FromStr;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
+use tatami_expr::Stability;
 use tatami_formats::{Categories, Codec, OutputFormat, PrintOptions, Recoder, writer};
 use tatami_runtime::{FILE_SUFFIX, message, option};
 use tatami_storage::Output;
@@ -244,9 +245,14 @@ impl Table {
             self.with_models(&[], selection)?;
         }
         // Counting a dataset reads only the columns of the filter, which is quicker than a scratch copy of the rows.
+        // But one with `random()` or `now()` would then give other rows than it counted.
+        let is_repeatable = selection.filter.as_ref().is_none_or(|filter| filter.stability() == Stability::Immutable);
         let total = match &*self {
             Self::Stored(dataset)
-                if export.shards.is_some() && export.shuffle.is_none() && export.partition_by.is_empty() =>
+                if is_repeatable
+                    && export.shards.is_some()
+                    && export.shuffle.is_none()
+                    && export.partition_by.is_empty() =>
             {
                 Some(selection.scan(dataset).count()?)
             }

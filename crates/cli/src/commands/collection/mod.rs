@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use tatami::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray, TimestampMillisecondArray, UInt64Array};
 use tatami::collection::{self, Commit, FileInfo, Merged, Snapshot, Vacuumed, Version};
 use tatami::internal::figures::counted;
-use tatami::{Location, Resources, Result, Rows};
+use tatami::{Format, Location, Resources, Result, Rows};
 
 use self::add::AddCommand;
 pub use self::add::describe_rows;
@@ -56,7 +56,7 @@ pub enum CollectionCommand {
     /// Join the files into as few as can be, and drop deleted rows
     Compact(CollectionArg),
     /// Show the versions, newest first
-    Log(CollectionArg),
+    Log(LogCommand),
     /// Name a version, so that no vacuum removes it; or list the names
     Tag(TagCommand),
     /// Show the keys that were added, removed or changed between two versions
@@ -83,7 +83,7 @@ impl CollectionCommand {
             Self::Unblock(choice) => choice.unblock(resources),
             Self::Blocked(folder) => delete::blocked(folder, resources),
             Self::Compact(folder) => compact(folder, resources),
-            Self::Log(folder) => log(folder, resources),
+            Self::Log(command) => log(command, resources),
             Self::Tag(command) => command.run(resources),
             Self::Diff(command) => command.run(resources),
             Self::Restore(command) => command.run(resources),
@@ -187,7 +187,16 @@ fn compact(folder: &CollectionArg, resources: &Resources) -> Result<()> {
     }
 }
 
-fn log(folder: &CollectionArg, resources: &Resources) -> Result<()> {
+#[derive(Args)]
+pub struct LogCommand {
+    #[command(flatten)]
+    folder: CollectionArg,
+    /// jsonl, json, csv, tsv, table, parquet, arrow, arrows or xlsx [default: table on a terminal, jsonl in a pipe]
+    #[arg(long, value_name = "NAME")]
+    format: Option<Format>,
+}
+
+fn log(LogCommand { folder, format }: &LogCommand, resources: &Resources) -> Result<()> {
     let snapshot = folder.open(resources)?.snapshot(None)?;
     let mut commits = snapshot.log().peekable();
     let schema = log_rows(&[], &snapshot)?.schema();
@@ -202,7 +211,7 @@ fn log(folder: &CollectionArg, resources: &Resources) -> Result<()> {
                 .and_then(|commits| log_rows(&commits, &snapshot)),
         )
     });
-    print_rows(&mut Rows::new(schema, batches), None, resources)
+    print_rows(&mut Rows::new(schema, batches), *format, resources)
 }
 
 fn log_rows(commits: &[Commit], latest: &Snapshot) -> Result<RecordBatch> {

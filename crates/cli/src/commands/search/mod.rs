@@ -3,6 +3,7 @@
 mod listing;
 mod output;
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use clap::Args;
@@ -131,6 +132,24 @@ fn parse_vector(text: &str) -> Result<Vector> {
     SearchRequest::parse_vector(text.into())
 }
 
+/// Writes `-k5` as `-k 5`. A query may start with `-`, so clap would search for it.
+pub fn split_attached_k(args: impl IntoIterator<Item = OsString>) -> Vec<OsString> {
+    let mut split: Vec<OsString> = Vec::new();
+    let mut is_search = false;
+    let mut are_flags_over = false;
+    for arg in args {
+        is_search |= arg == "search";
+        are_flags_over |= arg == "--";
+        let is_value = split.last().is_some_and(|flag| flag == "--like" || flag == "--where");
+        let number = arg.to_str().and_then(|arg| arg.strip_prefix("-k=").or(arg.strip_prefix("-k")));
+        match number.filter(|number| number.parse::<usize>().is_ok()) {
+            Some(number) if is_search && !are_flags_over && !is_value => split.extend(["-k".into(), number.into()]),
+            _ => split.push(arg),
+        }
+    }
+    split
+}
+
 impl SearchCommand {
     pub fn run(&self, resources: &Resources) -> Result<()> {
         self.refuse_mistyped_flag()?;
@@ -163,11 +182,11 @@ impl SearchCommand {
         };
         let rows = if let Some(file) = &self.queries {
             let run = start_run()?;
-            destination.write_text(|print| run.answer_file(&dataset, file, print))?
+            destination.write_text(resources, |print| run.answer_file(&dataset, file, print))?
         } else if self.format == Some(HitFormat::Trec) {
             let query = RunQuery { ordinal: 1, id: None, text: request.query.clone() };
             let answer = start_run()?.answer(&dataset, &query)?;
-            destination.write_text(|print| Ok(print(&answer.lines).map(|()| answer.rows)?))?
+            destination.write_text(resources, |print| Ok(print(&answer.lines).map(|()| answer.rows)?))?
         } else {
             embedder.iter().try_for_each(|embedder| embedder.complete(&dataset, &mut request))?;
             answer(&dataset, &dataset.searcher(request), &destination)?

@@ -1,13 +1,13 @@
 //! Where a search's answer goes, and in which format.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::str::FromStr;
 use std::sync::Arc;
 
 use tatami::arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use tatami::arrow::datatypes::SchemaRef;
 use tatami::formats::{Codec, OutputFormat};
-use tatami::internal::{JsonRows, Table};
+use tatami::internal::{JsonRows, Table, write_compressed};
 use tatami::{Dataset, Error, Export, Format, HitBatches, Location, Resources, Result, Rows, RunFormat};
 
 use crate::options::{print_rows, refuse_to_replace};
@@ -63,16 +63,28 @@ impl Destination {
     pub fn run_format(&self, id_column: &str) -> Result<RunFormat> {
         match self.format.unwrap_or(JSON_LINES) {
             HitFormat::Trec => Ok(RunFormat::Trec { id_column: id_column.to_owned() }),
-            format if format == JSON_LINES => Ok(RunFormat::Jsonl),
+            HitFormat::Rows(Format::Other(OutputFormat::Jsonl, codec))
+                if codec == Codec::None || self.file.is_some() =>
+            {
+                Ok(RunFormat::Jsonl)
+            }
             HitFormat::Rows(_) => Err(Error::usage("--queries writes jsonl or trec")),
         }
     }
 
-    /// Gives `write` a function that prints. A file appears whole or not at all.
-    pub fn write_text<T>(&self, write: impl FnOnce(&mut dyn FnMut(&[u8]) -> io::Result<()>) -> Result<T>) -> Result<T> {
+    /// Gives `write` a function that prints. A file appears whole or not at all, compressed as its name or format says.
+    pub fn write_text<T>(
+        &self,
+        resources: &Resources,
+        write: impl FnOnce(&mut dyn FnMut(&[u8]) -> io::Result<()>) -> Result<T>,
+    ) -> Result<T> {
         let Some(file) = &self.file else { return write(&mut terminal::print) };
+        let codec = match self.format {
+            Some(HitFormat::Rows(Format::Other(_, codec))) if codec != Codec::None => codec,
+            _ => Codec::from_name(file.name()),
+        };
         let mut output = file.create(self.replace)?;
-        let written = write(&mut |text| output.write_all(text))?;
+        let written = write_compressed(codec, &mut output, resources, |out| write(&mut |text| out.write_all(text)))?;
         output.commit()?;
         Ok(written)
     }
@@ -80,7 +92,7 @@ impl Destination {
     /// A bare number, or one row in a format that cannot hold that.
     pub fn write_count(&self, count: u64, resources: &Resources) -> Result<()> {
         if matches!(self.format, None | Some(JSON_LINES | TABLE)) {
-            return self.write_text(|print| Ok(print(format!("{count}\n").as_bytes())?));
+            return self.write_text(resources, |print| Ok(print(format!("{count}\n").as_bytes())?));
         }
         let batch = RecordBatch::try_from_iter([("total", Arc::new(UInt64Array::from(vec![count])) as ArrayRef)])?;
         self.write_rows(batch.schema(), Box::new(std::iter::once(Ok(batch))), resources)
@@ -88,8 +100,9 @@ impl Destination {
 
     pub fn write_rows(&self, schema: SchemaRef, batches: HitBatches, resources: &Resources) -> Result<()> {
         if self.is_json_lines() {
-            return self
-                .write_text(|print| resources.stream(batches, json_lines).try_for_each(|lines| Ok(print(&lines?)?)));
+            return self.write_text(resources, |print| {
+                resources.stream(batches, json_lines).try_for_each(|lines| Ok(print(&lines?)?))
+            });
         }
         let format = if let Some(HitFormat::Rows(format)) = self.format { Some(format) } else { None };
         let mut rows = Rows::new(schema, batches);
