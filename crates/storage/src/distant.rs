@@ -25,6 +25,10 @@ impl Store for Distant {
         self.0.can_list()
     }
 
+    fn can_write(&self) -> bool {
+        self.0.can_write()
+    }
+
     fn unredacted(&self, file: &Location) -> Option<String> {
         self.0.unredacted(file)
     }

@@ -71,6 +71,10 @@ impl Store for Intercepted<Arc<dyn Store>> {
         self.inner.can_list()
     }
 
+    fn can_write(&self) -> bool {
+        self.inner.can_write()
+    }
+
     fn unredacted(&self, file: &Location) -> Option<String> {
         self.inner.unredacted(file)
     }

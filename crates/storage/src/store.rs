@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tatami_runtime::Result;
+use tatami_runtime::{Error, Result};
 
 use crate::{Entry, Location};
 
@@ -16,17 +16,21 @@ pub trait Store: Send + Sync {
     fn can_list(&self) -> bool {
         true
     }
+    /// Whether it can be changed. One that cannot keeps the defaults of the methods that write, which refuse.
+    fn can_write(&self) -> bool {
+        true
+    }
     /// The URL of a file with its secrets, if its name leaves any out.
     fn unredacted(&self, _file: &Location) -> Option<String> {
         None
     }
     /// Whether a name is known to be taken, so that a new file need not be written to find that out.
     fn is_taken(&self, file: &Location) -> Result<bool> {
-        Ok(self.stat(file)?.is_some())
+        if self.can_write() { Ok(self.stat(file)?.is_some()) } else { Err(read_only()) }
     }
     /// Fails if it is plain without a request that, in this folder, racing commits to a name would not be kept apart.
     fn check_commits(&self, _folder: &Location) -> Result<()> {
-        Ok(())
+        if self.can_write() { Ok(()) } else { Err(read_only()) }
     }
     /// Describes a file; `None` if there is none, or a folder.
     fn stat(&self, file: &Location) -> Result<Option<Entry>>;
@@ -35,11 +39,21 @@ pub trait Store: Send + Sync {
     /// Opens a file, which must be as `pin` describes it.
     fn open(&self, file: &Location, pin: Option<&Entry>) -> Result<Arc<dyn OpenFile>>;
     /// Starts a file that nobody sees before it is committed.
-    fn create(&self, file: &Location, replace: bool) -> Result<Box<dyn Upload>>;
+    fn create(&self, _file: &Location, _replace: bool) -> Result<Box<dyn Upload>> {
+        Err(read_only())
+    }
     /// Makes a folder and its parents, where the store has such a thing, and makes the names in it durable.
-    fn create_folder(&self, folder: &Location) -> Result<()>;
+    fn create_folder(&self, _folder: &Location) -> Result<()> {
+        Err(read_only())
+    }
     /// Removes files, durably. A missing one is no error.
-    fn delete(&self, files: &[Location]) -> Result<()>;
+    fn delete(&self, files: &[Location]) -> Result<()> {
+        files.first().map_or(Ok(()), |file| Err(read_only().at(file)))
+    }
+}
+
+pub(crate) fn read_only() -> Error {
+    Error::usage("this can only be read").with_hint("write to a local path, or to s3://, gs:// or az://")
 }
 
 /// How far a listing goes.
@@ -80,7 +94,6 @@ pub trait Upload: Send {
     fn write(&mut self, bytes: &[u8]) -> Result<()>;
     /// Makes the file durable and visible, in one step. Unless it may replace another, exactly one of racing commits
     /// to a name succeeds, and the others fail with `AlreadyExists`, where [`Store::check_commits`] passes.
-    /// Without `sync_folder`, the name may not be durable
-    /// before [`Store::create_folder`].
+    /// Without `sync_folder`, the name may not be durable before [`Store::create_folder`].
     fn commit(self: Box<Self>, sync_folder: bool) -> Result<Entry>;
 }

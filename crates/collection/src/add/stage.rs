@@ -73,7 +73,8 @@ impl Collection {
 }
 
 impl Snapshot {
-    /// Like [`Collection::stager`], for a caller that has read a version already.
+    /// Like [`Collection::stager`], for a caller that has read a version already. The folder must be
+    /// [prepared](Snapshot::prepare_folder) before the first row is written.
     pub fn stager(&self, settings: Settings) -> Result<Stager> {
         self.check_writable()?;
         if self.settings().is_some_and(|ours| !ours.admits(&settings)) {
@@ -305,10 +306,16 @@ fn check_columns(settings: &Settings, schema: &SchemaRef) -> Result<()> {
         (settings.newest.as_deref(), "say which row is the newest"),
         (settings.chunked.then_some(CHUNK_COLUMN), "number chunks"),
     ];
+    let names = || schema.fields().iter().map(|field| field.name().as_str());
+    let find = |name: &str| schema.field_with_name(name).map_err(|_| Error::unknown_column(name, names()));
+    // An empty input has no columns, and is written to no file.
+    if !schema.fields().is_empty() {
+        let columns = &settings.layout.columns;
+        columns.bloom.iter().chain(&columns.blob).try_for_each(|name| find(name).map(drop))?;
+    }
     for (name, role) in roles {
         let Some(name) = name else { continue };
-        let names = schema.fields().iter().map(|field| field.name().as_str());
-        let data_type = schema.field_with_name(name).map_err(|_| Error::unknown_column(name, names))?.data_type();
+        let data_type = find(name)?.data_type();
         if !is_ordered(data_type) && !data_type.is_null() {
             return Err(Error::usage(format_args!("column {name:?} holds {data_type}, so it cannot {role}")));
         }

@@ -12,6 +12,7 @@ use tatami_runtime::{Resources, Result};
 use super::TextValues;
 use super::lines::LineFormat;
 use crate::cell::number::rounded_float;
+use crate::text::without_bom;
 use crate::word;
 
 pub(super) struct Csv {
@@ -28,7 +29,8 @@ struct CsvColumn<'a> {
     nulls: Option<NullBuffer>,
     /// The values, if they are text as they stand.
     text: Option<&'a StringArray>,
-    is_never_quoted: bool,
+    /// Whether no value has a character that needs quotes.
+    is_plain: bool,
 }
 
 impl Csv {
@@ -52,8 +54,8 @@ impl Csv {
 
     #[inline]
     fn write_row(&self, columns: &[CsvColumn], row: usize, quotes_all: bool, scratch: &mut Vec<u8>, out: &mut Vec<u8>) {
-        for CsvColumn { values, nulls, text, is_never_quoted } in columns {
-            if *is_never_quoted {
+        for CsvColumn { values, nulls, text, is_plain } in columns {
+            if *is_plain && !quotes_all {
                 values.write(row, out);
             } else if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
                 let cell = text.map(|text| text.value(row).as_bytes()).unwrap_or_else(|| {
@@ -108,19 +110,19 @@ impl LineFormat for Csv {
 
     fn render(&self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
         let columns = TextValues::of_batch(batch)?.into_iter().zip(batch.columns()).map(|((values, nulls), array)| {
-            let is_never_quoted = array.data_type().is_primitive() || *array.data_type() == DataType::Boolean;
-            CsvColumn { values, nulls, text: array.as_string_opt(), is_never_quoted }
+            let is_plain = array.data_type().is_primitive() || *array.data_type() == DataType::Boolean;
+            CsvColumn { values, nulls, text: array.as_string_opt(), is_plain }
         });
         let columns: Vec<_> = columns.collect();
         let mut scratch = Vec::new();
         // Some readers skip a blank line. Text has no other way to be null, but a number has.
-        let spells_null = columns.iter().all(|column| column.is_never_quoted);
+        let spells_null = columns.iter().all(|column| column.is_plain);
         for row in 0..batch.num_rows() {
             let line = out.len();
             self.write_row(&columns, row, false, &mut scratch, out);
             if out.len() == line && spells_null {
                 out.extend_from_slice(b"\"\"");
-            } else if out[line..] == self.header[..self.header.len() - 1] {
+            } else if without_bom(&out[line..]) == &self.header[..self.header.len() - 1] {
                 // Readers take a repeat of the header for the start of another file.
                 out.truncate(line);
                 self.write_row(&columns, row, true, &mut scratch, out);

@@ -1,8 +1,8 @@
 //! CSV as people save it.
 
-use tatami_formats::{DateOrder, DecimalMark};
+use tatami_formats::{Codec, DateOrder, DecimalMark, OutputFormat};
 
-use crate::sandbox::{Sandbox, assert_has, filler};
+use crate::sandbox::{Sandbox, assert_has, filler, written};
 
 const CLEAN: &str = "id,name,price,day\n1,\"Lee, Ann\",1234.5,2024-01-25\n2,Zoë,,2024-02-03\n";
 
@@ -145,6 +145,24 @@ fn a_skipped_repeat_of_the_header_is_reported() {
     let sandbox = Sandbox::new();
     assert_eq!(sandbox.put("a.csv", "a,b\nx,y\na,b\n\"a\",b\n").rows("a.csv").lines().count(), 2);
     assert_has(&sandbox.notes(), &["a.csv: rows that repeat the header are skipped"]);
+}
+
+#[test]
+fn numbers_that_equal_the_header_are_a_row() {
+    let mut sandbox = Sandbox::new();
+    sandbox.options.csv.header = Some(true);
+    assert_eq!(sandbox.put("a.csv", "0,1\n0,1\n1,1\n").rows("a.csv"), "{\"0\":0,\"1\":1}\n{\"0\":1,\"1\":1}\n");
+    assert_eq!(sandbox.put("b.csv", "a,1\nx,1\na,1\n").rows("b.csv").lines().count(), 1);
+}
+
+#[test]
+fn a_row_that_equals_the_header_is_written_so_that_it_reads_back() {
+    let sandbox = Sandbox::new();
+    for rows in ["{\"2019\":2019,\"2020\":2020}\n", "{\"a\":\"\u{feff}a\",\"b\":\"b\"}\n"] {
+        let batches = sandbox.put("a.jsonl", rows).batches("a.jsonl").unwrap();
+        sandbox.put("a.csv", written(OutputFormat::Csv, Codec::None, &batches).unwrap());
+        assert_eq!(sandbox.rows("a.csv"), rows);
+    }
 }
 
 #[test]

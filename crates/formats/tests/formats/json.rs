@@ -115,6 +115,15 @@ fn keys_that_keep_changing_become_a_map() {
 }
 
 #[test]
+fn a_rare_key_with_a_chosen_type_stays_a_column() {
+    let sandbox = Sandbox::new().with_types("k5:int8,k2900:int16");
+    sandbox.put("a.jsonl", (0..3000).map(|n| format!("{{\"k{n}\":{n}}}\n")).collect::<String>());
+    let rows = sandbox.rows("a.jsonl");
+    assert_eq!(rows.lines().nth(5), Some(r#"{"k5":5,"k2900":null,"_rest":{}}"#));
+    assert_eq!(rows.lines().nth(2900), Some(r#"{"k5":null,"k2900":2900,"_rest":{}}"#));
+}
+
+#[test]
 fn deep_nesting_is_kept_as_json_or_refused() {
     let sandbox = Sandbox::new();
     let nested = |depth| format!("{{\"a\":{}1{}}}\n", "[".repeat(depth), "]".repeat(depth));

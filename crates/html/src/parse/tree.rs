@@ -68,6 +68,7 @@ pub(crate) enum AttributeName {
     Itemprop,
     Open,
     Role,
+    Rowspan,
     ShadowRootMode,
     Start,
     Style,
@@ -92,6 +93,7 @@ impl AttributeName {
             b"http-equiv" => Self::HttpEquiv,
             b"itemprop" => Self::Itemprop,
             b"open" => Self::Open,
+            b"rowspan" => Self::Rowspan,
             b"shadowrootmode" => Self::ShadowRootMode,
             b"start" => Self::Start,
             _ if name.len() <= "shadowrootmode".len() && name.iter().any(u8::is_ascii_uppercase) => {

@@ -2,7 +2,7 @@
 
 use super::markdown::one_line;
 use crate::content::Content;
-use crate::outline::{Display, Outline};
+use crate::outline::{Display, Outline, Visibility};
 use crate::parse::AttributeName;
 
 /// A cell with more text than this holds an article, not a value.
@@ -10,6 +10,12 @@ const MAX_CELL_BYTES: usize = 1500;
 
 /// A wider span is cut to this, which keeps the output in proportion.
 const MAX_COLSPAN: usize = 32;
+
+/// For the same reason, only in this many columns does a cell reach into the rows below.
+const MAX_ROWSPAN_COLUMNS: usize = 64;
+
+/// For each column, how many more rows a cell from above covers.
+type Covered = [usize; MAX_ROWSPAN_COLUMNS];
 
 /// Whether the table's cells are values that fit on a line.
 pub(super) fn holds_data(outline: &Outline<'_>, table: usize) -> bool {
@@ -35,8 +41,24 @@ pub(super) fn holds_data(outline: &Outline<'_>, table: usize) -> bool {
 
 /// The lines of a table, whose first row is its header. Rows with no text are left out.
 pub(super) fn lines(outline: &Outline<'_>, content: &Content, table: usize) -> Vec<String> {
-    let is_row = |place: &usize| outline.items[*place].display == Display::Row && content.is_kept(*place);
-    let mut rows: Vec<_> = outline.subtree(table).filter(is_row).map(|row| cells(outline, content, row)).collect();
+    let mut rows = Vec::new();
+    let mut covered = [0; MAX_ROWSPAN_COLUMNS];
+    let mut group = table;
+    for row in outline.subtree(table) {
+        let item = &outline.items[row];
+        if item.display != Display::Row || (item.visibility != Visibility::Shown && !content.is_kept(row)) {
+            continue;
+        }
+        // A span ends with its `<thead>` or `<tbody>`.
+        if item.parent() != group {
+            group = item.parent();
+            covered.fill(0);
+        }
+        let cells = cells(outline, content, row, &mut covered);
+        if content.is_kept(row) {
+            rows.push(cells);
+        }
+    }
     rows.retain(|row| row.iter().any(|cell| !cell.is_empty()));
     let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
     let Some(header) = rows.first_mut() else { return Vec::new() };
@@ -46,13 +68,29 @@ pub(super) fn lines(outline: &Outline<'_>, content: &Content, table: usize) -> V
     rows.iter().map(|row| format!("| {} |", row.join(" | "))).collect()
 }
 
-fn cells(outline: &Outline<'_>, content: &Content, row: usize) -> Vec<String> {
+/// A row's cells by column. One that spans several has its text in the first, and leaves the others empty.
+fn cells(outline: &Outline<'_>, content: &Content, row: usize, covered: &mut Covered) -> Vec<String> {
     let mut cells = Vec::new();
     for cell in outline.children(row).filter(|&child| outline.items[child].display == Display::Cell) {
-        let span = outline.attribute(cell, AttributeName::Colspan).and_then(|span| span.parse().ok()).unwrap_or(1);
-        let end = cells.len() + usize::clamp(span, 1, MAX_COLSPAN);
+        while covered.get(cells.len()).is_some_and(|&rows| rows > 0) {
+            cells.push(String::new());
+        }
+        let span = |name| outline.attribute(cell, name).and_then(|span| span.trim().parse::<usize>().ok()).unwrap_or(1);
+        let start = cells.len();
+        let end = start + span(AttributeName::Colspan).clamp(1, MAX_COLSPAN);
+        let height = match span(AttributeName::Rowspan) {
+            // It reaches to the end of its group.
+            0 => usize::MAX,
+            rows => rows,
+        };
+        for rows in covered.iter_mut().take(end).skip(start) {
+            *rows = height.max(*rows);
+        }
         cells.push(one_line(outline, content, cell).replace('|', "\\|"));
         cells.resize(end, String::new());
+    }
+    for rows in covered {
+        *rows = rows.saturating_sub(1);
     }
     cells
 }

@@ -44,6 +44,19 @@ fn a_table_of_data_is_a_table_and_one_for_layout_is_not() {
 }
 
 #[test]
+fn a_cell_that_spans_rows_keeps_later_cells_in_their_columns() {
+    let header = "<table><tr><th>a<th>b<th>c";
+    for (rows, expected) in [
+        ("<tr><td rowspan=2>1<td>2<td>3<tr><td>5<td>6<tr><td>7", "| 1 | 2 | 3 |\n|  | 5 | 6 |\n| 7 |"),
+        ("<tr><td colspan=2 rowSpan=0>1<td>3<tr><td>6<tr><td>9", "| 1 |  | 3 |\n|  |  | 6 |\n|  |  | 9 |"),
+        ("<tr><td>1<td rowspan=3>2<tr><tr><td>7<td>9<tr><td>x<td>y", "| 1 | 2 |\n| 7 |  | 9 |\n| x | y |"),
+        ("<tr><td rowspan=9>1<td>2<tbody><tr><td>4<td>5", "| 1 | 2 |\n| 4 | 5 |"),
+    ] {
+        assert_markdown(&format!("{header}{rows}</table>"), &format!("| a | b | c |\n| --- | --- | --- |\n{expected}"));
+    }
+}
+
+#[test]
 fn a_pages_text_is_never_read_as_markdown() {
     let parts: Vec<&str> =
         "a,b,1,1.,2), , ,#,*,**,_,-,--,+,=,>,<,<b>,`,```,~,~~,[,],(,),!,:,|,\\,&,&amp;,;,\n".split(',').collect();

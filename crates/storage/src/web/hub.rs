@@ -16,11 +16,10 @@ use tatami_runtime::fork::Mutex;
 use tatami_runtime::{Error, ErrorKind, Result};
 
 use super::file::WebFile;
-use super::read_only;
 use super::site::{Site, explain};
 use crate::object::changed;
 use crate::remote::{Attempt, RemoteSession, RequestFailure, Variables, check_header_value, endpoint_url};
-use crate::{Depth, Entry, Listing, Location, OpenFile, Store, Upload};
+use crate::{Depth, Entry, Listing, Location, OpenFile, Store};
 
 const ENDPOINT: &str = "https://huggingface.co";
 const PREFIX: &str = "hf://datasets/";
@@ -300,12 +299,12 @@ impl Store for Hub {
         true
     }
 
-    fn stat(&self, file: &Location) -> Result<Option<Entry>> {
-        self.find(file, &self.commit(Some(file.to_string()))?)
+    fn can_write(&self) -> bool {
+        false
     }
 
-    fn is_taken(&self, _: &Location) -> Result<bool> {
-        Err(read_only())
+    fn stat(&self, file: &Location) -> Result<Option<Entry>> {
+        self.find(file, &self.commit(Some(file.to_string()))?)
     }
 
     fn list(&self, folder: &Location, prefix: &str, depth: Depth) -> Result<Listing> {
@@ -337,21 +336,5 @@ impl Store for Hub {
         let path = utf8_percent_encode(path, PATH_ESCAPES);
         let url = self.url(&format!("datasets/{}/resolve/{commit}/{path}", self.repository))?;
         Ok(Arc::new(WebFile::immutable(&self.site, url, &entry)))
-    }
-
-    fn create(&self, _: &Location, _: bool) -> Result<Box<dyn Upload>> {
-        Err(read_only())
-    }
-
-    fn create_folder(&self, _: &Location) -> Result<()> {
-        Err(read_only())
-    }
-
-    fn check_commits(&self, _: &Location) -> Result<()> {
-        Err(read_only())
-    }
-
-    fn delete(&self, files: &[Location]) -> Result<()> {
-        files.first().map_or(Ok(()), |file| Err(read_only().at(file)))
     }
 }

@@ -21,7 +21,8 @@ use tatami_runtime::{Error, ErrorKind, Result, redact_url};
 
 pub use self::endpoint::Endpoint;
 use crate::remote::{RemoteSession, Variables};
-use crate::{Depth, Entry, Listing, Location, OpenFile, Store, Upload};
+use crate::store::read_only;
+use crate::{Depth, Entry, Listing, Location, OpenFile, Store};
 use file::WebFile;
 pub(crate) use hub::Hub;
 use site::{Site, explain};
@@ -94,13 +95,13 @@ impl Web {
     }
 }
 
-fn read_only() -> Error {
-    Error::usage("this can only be read").with_hint("write to a local path, or to s3://, gs:// or az://")
-}
-
 impl Store for Web {
     fn is_remote(&self) -> bool {
         true
+    }
+
+    fn can_write(&self) -> bool {
+        false
     }
 
     fn can_list(&self) -> bool {
@@ -115,10 +116,6 @@ impl Store for Web {
         RemoteSession::ask(self.clone().look(file.clone()))
     }
 
-    fn is_taken(&self, _: &Location) -> Result<bool> {
-        Err(read_only())
-    }
-
     fn list(&self, folder: &Location, _: &str, _: Depth) -> Result<Listing> {
         // Only what would change a collection lists a folder in it.
         if folder.as_str() != self.name {
@@ -130,21 +127,5 @@ impl Store for Web {
 
     fn open(&self, file: &Location, pin: Option<&Entry>) -> Result<Arc<dyn OpenFile>> {
         Ok(Arc::new(self.file(file, pin)?))
-    }
-
-    fn create(&self, _: &Location, _: bool) -> Result<Box<dyn Upload>> {
-        Err(read_only())
-    }
-
-    fn create_folder(&self, _: &Location) -> Result<()> {
-        Err(read_only())
-    }
-
-    fn check_commits(&self, _: &Location) -> Result<()> {
-        Err(read_only())
-    }
-
-    fn delete(&self, files: &[Location]) -> Result<()> {
-        files.first().map_or(Ok(()), |file| Err(read_only().at(file)))
     }
 }

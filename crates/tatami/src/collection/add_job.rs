@@ -7,7 +7,6 @@ use tatami_formats::{Input, InputFile, InputFormat, ReadOptions};
 use super::input_plan::InputPlan;
 use super::own_columns::OwnColumns;
 use super::{AddOptions, Added, Collection, NewInput, Settings, Snapshot, Staged, commit_own};
-use crate::convert::spilling_beside;
 use crate::table::{
     commit_rejects, is_named_as_own, select, select_batches, vector_specs_of, with_own_files, with_own_format,
 };
@@ -90,7 +89,6 @@ impl<'a> AddJob<'a> {
         let files = &plan.files;
         let Some(first) = files.first() else { return Ok(()) };
         let resources = self.collection.resources();
-        base.prepare_folder()?;
         let mut settings = match (fixed, self.as_stored(first)?) {
             (None, Some(file)) => {
                 let index = self
@@ -98,7 +96,12 @@ impl<'a> AddJob<'a> {
                     .index
                     .as_ref()
                     .map(|index| index.resolve_on(&Dataset::open(file.location(), None, resources)?));
-                Some(self.options.like(&file, index.transpose()?)?)
+                let settings = self.options.like(&file, index.transpose()?)?;
+                // Copying makes the folder first, so the columns are checked here.
+                if settings.fits(&file)? {
+                    base.stager(settings.clone())?.begin(file.location().as_str(), file.written_schema()?)?;
+                }
+                Some(settings)
             }
             (fixed, _) => fixed,
         };
@@ -158,6 +161,7 @@ impl<'a> AddJob<'a> {
         parts: &mut Vec<Staged>,
     ) -> Result<()> {
         let resources = self.collection.resources();
+        base.prepare_folder()?;
         resources.begin("copying", Some(files.iter().map(|file| file.entry.size).sum()), Unit::Bytes);
         let inputs = self.describe(files, plan, resources)?;
         let copy = |(file, input): (&InputFile, NewInput)| {
@@ -215,6 +219,8 @@ impl<'a> AddJob<'a> {
                 }
             }
             stager.begin(&name, &schema)?;
+            // Only now, so that options which do not suit the columns leave no folder behind.
+            base.prepare_folder()?;
             for batch in batches {
                 let batch = batch?;
                 let rows = if key.is_some() { own_columns.of(&batch)? } else { batch.batch };
@@ -265,16 +271,13 @@ pub(crate) fn canonical_folder(folder: &Location) -> String {
     file.strip_suffix(ANY_NAME).unwrap_or(&file).to_owned()
 }
 
-/// The resources for reading inputs. If the collection's folder does not exist yet, a pipe is spooled beside it.
+/// The resources for reading inputs. Until the collection's folder exists, they spill in the nearest one above.
 pub(super) fn reading(collection: &Collection) -> Resources {
-    let resources = collection.resources().share(Table::MEMORY_SHARE);
-    let is_there = resources
-        .temp_dir
-        .as_ref()
-        .is_some_and(|folder| folder.is_dir() || Some(folder.as_path()) != collection.location().as_path());
-    if is_there {
-        resources
-    } else {
-        spilling_beside(collection.location(), &Resources { temp_dir: None, ..resources })
+    let mut resources = collection.resources().share(Table::MEMORY_SHARE);
+    if let Some(own) = collection.location().as_path()
+        && resources.temp_dir.as_deref() == Some(own)
+    {
+        resources.temp_dir = own.ancestors().find(|folder| folder.is_dir()).map(ToOwned::to_owned);
     }
+    resources
 }

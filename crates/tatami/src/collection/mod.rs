@@ -40,7 +40,7 @@ pub fn add(collection: &Collection, inputs: &[String], options: &AddOptions) -> 
 
 /// Adds a stream of rows as one commit.
 pub fn add_rows(collection: &Collection, rows: Rows, options: &AddOptions) -> Result<Added> {
-    let base = collection.prepared()?;
+    let base = collection.current()?;
     Ok(commit_own(&base, &[stage_after(&base, rows, options)?], options)?.1)
 }
 
@@ -116,7 +116,7 @@ pub fn stage(collection: &Collection, inputs: &[Pending], options: &AddOptions) 
 
 /// Writes and indexes the files for a stream of rows, and commits nothing.
 pub fn stage_rows(collection: &Collection, rows: Rows, options: &AddOptions) -> Result<Staged> {
-    stage_after(&collection.prepared()?, rows, options)
+    stage_after(&collection.current()?, rows, options)
 }
 
 fn stage_after(base: &Snapshot, mut rows: Rows, options: &AddOptions) -> Result<Staged> {
@@ -128,6 +128,7 @@ fn stage_after(base: &Snapshot, mut rows: Rows, options: &AddOptions) -> Result<
     };
     let mut stager = base.stager(settings)?;
     stager.begin("the added rows", rows.schema())?;
+    base.prepare_folder()?;
     rows.try_for_each(|batch| stager.write(&batch?, None))?;
     stager.finish()
 }

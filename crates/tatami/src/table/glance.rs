@@ -2,7 +2,8 @@
 //!
 //! The types of JSON and CSV depend on every row, so a selection normally waits for them to be settled. A glance is the
 //! one exception: nobody expects the first rows of a large file to take a pass over all of it. It is allowed only where
-//! the guessed types decide neither which rows are shown nor what their values are.
+//! the guessed types decide neither which rows are shown nor which digits a fraction has. Other values are shown in the
+//! guessed type's spelling, such as `true` for `TRUE`.
 
 use arrow::array::AsArray;
 use arrow::datatypes::DataType;

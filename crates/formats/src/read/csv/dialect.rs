@@ -20,7 +20,8 @@ const SAMPLE_ROWS: usize = 200;
 pub(super) struct Dialect {
     pub syntax: Syntax,
     pub columns: Vec<Heading>,
-    /// The header as written, to know it where files were joined. Empty if there is none.
+    /// The header as written, to know it where files were joined. Empty if there is none, or if a row of data could
+    /// be written the same.
     pub header: Vec<u8>,
     /// Where the first row of data starts, and on which line.
     pub start: usize,
@@ -150,6 +151,15 @@ impl<'a> Sample<'a> {
         (0..width).map(column).collect()
     }
 
+    /// Whether each cell of a row is a number, a date or the like, as those below it are.
+    fn could_be_data(&self, place: usize) -> bool {
+        let cells = &self.rows[place].cells;
+        let below = self.readings(&self.rows[place + 1..], cells.len());
+        cells.iter().zip(below).all(|(cell, below)| {
+            below.is_some_and(|below| !below.of(self.head[cell.range.clone()].trim_ascii()).is_empty())
+        })
+    }
+
     /// Fails where the file may have no header, or the title may be the header of a single column.
     fn check_header(&self, place: usize, options: &CsvOptions) -> Result<()> {
         let header = &self.rows[place];
@@ -227,7 +237,9 @@ impl<'a> Sample<'a> {
             if let Some(fault) = check_text(text).err().or(fault) {
                 return Err(at_first(fault.into_error()));
             }
-            dialect.header = text.to_vec();
+            if options.header.is_none() || !self.could_be_data(place) {
+                dialect.header = text.to_vec();
+            }
             dialect.start = first.next;
             dialect.first_line = line_of(first.next);
             dialect.title_lines = if place > 0 { line_of(first.range.start) - 1 } else { 0 };

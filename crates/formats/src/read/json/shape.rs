@@ -82,6 +82,8 @@ struct MemberShape {
     /// Stands in for `value`, for a column that the table which the rows will join has a type for.
     guide: Option<JsonGuide>,
     is_key: bool,
+    /// Whether it stays a column however rare it is, since the table has it or an option names it.
+    is_required: bool,
 }
 
 impl MemberShape {
@@ -132,12 +134,14 @@ impl RecordShape {
         let name = String::from_utf8_lossy(key);
         let expected = context.expected(&name);
         let is_key = context.is_key(&name);
-        if self.has_rest && expected.is_none() {
+        let is_required = is_key || expected.is_some() || context.declared(&name).is_some();
+        if self.has_rest && !is_required {
             return None;
         }
         let place = self.object.add(name.into());
         self.object.members[place].guide = expected.map(|field| JsonGuide::new(field, is_key));
         self.object.members[place].is_key = is_key;
+        self.object.members[place].is_required = is_required;
         Some(place)
     }
 
@@ -190,7 +194,14 @@ impl ObjectShape {
 
     fn add(&mut self, name: String) -> usize {
         self.places.insert(name.clone().into(), self.members.len());
-        self.members.push(MemberShape { name, value: ValueShape::Null, count: 0, guide: None, is_key: false });
+        self.members.push(MemberShape {
+            name,
+            value: ValueShape::Null,
+            count: 0,
+            guide: None,
+            is_key: false,
+            is_required: false,
+        });
         self.members.len() - 1
     }
 
@@ -205,18 +216,21 @@ impl ObjectShape {
         self.members.into_iter().map(|member| member.value.field(&member.name))
     }
 
-    /// The columns that the table has already are always kept.
+    /// Required columns are always kept.
     fn retain(&mut self, mut keep: impl FnMut(&MemberShape) -> bool) {
-        self.members.retain(|member| member.guide.is_some() || keep(member));
+        self.members.retain(|member| member.is_required || keep(member));
         self.places =
             self.members.iter().enumerate().map(|(place, member)| (member.name.clone().into(), place)).collect();
     }
 
     pub(super) fn merge(&mut self, other: Self) {
-        for (likely, MemberShape { name, value, count, guide, .. }) in other.members.into_iter().enumerate() {
+        for (likely, MemberShape { name, value, count, guide, is_required, .. }) in
+            other.members.into_iter().enumerate()
+        {
             let place = self.find(name.as_bytes(), likely).unwrap_or_else(|| self.add(name));
             self.members[place].value.merge(value);
             self.members[place].count += count;
+            self.members[place].is_required |= is_required;
             match (&mut self.members[place].guide, guide) {
                 (Some(ours), Some(theirs)) => ours.merge(theirs),
                 (ours @ None, theirs) => *ours = theirs,

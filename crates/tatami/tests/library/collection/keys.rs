@@ -87,3 +87,35 @@ fn such_keys_replace_find_merge_block_and_purge_rows() {
         open(collection.location()).verify().unwrap();
     }
 }
+
+#[test]
+fn a_first_add_that_names_a_missing_column_leaves_no_folder() {
+    let folder = tempfile::tempdir().unwrap();
+    let root = Location::from(folder.path());
+    let text = root.join("a.jsonl");
+    text.write(b"{\"site\":\"a\"}", false).unwrap();
+    let first = at(&root.join("above/first"));
+    collection::add(&first, &[text.to_string()], &AddOptions::default()).unwrap();
+    let stored = first.location().join("data").list().unwrap();
+    let stored = stored.iter().find(|entry| entry.location.name().ends_with(".rows")).unwrap();
+    let own = root.join("a.tatami");
+    own.write(&stored.location.read().unwrap(), false).unwrap();
+
+    let named = |name: &str| Some(name.to_owned());
+    let mut bloom = AddOptions::default();
+    bloom.columns.bloom.push("nope".to_owned());
+    let key = AddOptions { key: named("nope"), ..AddOptions::default() };
+    let newest = AddOptions { key: named("site"), newest: named("nope"), ..AddOptions::default() };
+    let target = at(&root.join("new/table"));
+    for options in [bloom, key, newest] {
+        let outcomes = [
+            collection::add(&target, &[text.to_string()], &options),
+            collection::add(&target, &[own.to_string()], &options),
+            collection::add_rows(&target, batch(&[(("a", 1), 1)], false).into(), &options),
+        ];
+        for outcome in outcomes {
+            assert!(outcome.unwrap_err().to_string().contains("no column \"nope\""));
+        }
+        assert!(!folder.path().join("new").exists());
+    }
+}
