@@ -13,8 +13,7 @@ use crate::store::object::{DATA_FOLDER, ObjectId};
 
 /// Written before anything else, so that a half-made collection is never read as a folder of files.
 const MARKER: &str = "_collection";
-const MARKER_TEXT: &[u8] =
-    b"This folder is a tatami collection. DictionaryChange it only through `tatami collection`.\n";
+const MARKER_TEXT: &[u8] = b"This folder is a tatami collection. Change it only through `tatami collection`.\n";
 
 impl Collection {
     /// Whether a path within a collection's folder is one that tatami gives its files.
