@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 Columns = Sequence[str] | None
 _REPR_COLUMNS = 40
+_IN_PLACE_OF_A_QUERY = ("near", "like", "like_row")
 
 
 def open(source: PathLike, *, at: int | str | None = None, **resources: Unpack[ResourceOptions]) -> Dataset:
@@ -116,7 +117,10 @@ class Dataset(Scannable):
         """Rows by number, in the order given."""
         # An array turns into Python's integers far faster as a whole.
         as_list = getattr(rows, "to_pylist", None) or getattr(rows, "tolist", None)
-        return self._native.take(as_list() if as_list else rows, columns)
+        numbers = as_list() if as_list else list(rows)
+        if numbers and isinstance(numbers[0], bool):
+            raise TypeError("take() needs the numbers of rows, and not a mask of booleans")
+        return self._native.take(numbers, columns)
 
     def get(self, keys: Iterable[object] | pa.Array[Any], by: str | None = None, columns: Columns = None) -> pa.Table:
         """Every row whose key, or whose column `by`, is among `keys`, in the order of the keys."""
@@ -135,9 +139,7 @@ class Dataset(Scannable):
         With `near`, rows are ranked by their vectors, and with a query too the two rankings are fused. An
         `embedder` makes that vector of the query. The query can be left out with `like`, or to `sort` all rows.
         """
-        if query is None and all(
-            options.get(name) is None for name in ("near", "like", "like_row", "sort", "distinct")
-        ):
+        if query is None and all(options.get(name) is None for name in (*_IN_PLACE_OF_A_QUERY, "sort", "distinct")):
             raise TypeError("search() needs a query, or one of near, like, sort and distinct")
         check_not_negative(k=k)
         return self._native.search(query or "", k, where, columns, one_search(self._native, query, options))
@@ -161,11 +163,11 @@ class Dataset(Scannable):
 
     def count(self, query: str | None = None, where: str | None = None, **options: Unpack[SearchOptions]) -> int:
         """The exact number of rows that match `query` and pass `where`."""
-        if query is None:
+        if query is None and all(options.get(name) is None for name in _IN_PLACE_OF_A_QUERY):
             if options:
                 raise TypeError(f"unexpected keyword argument {next(iter(options))!r}, or a query is missing")
             return self._native.scan((), where).count()
-        return self._native.count(query, where, one_search(self._native, query, options))
+        return self._native.count(query or "", where, one_search(self._native, query, options))
 
     def facets(
         self,

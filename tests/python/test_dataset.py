@@ -215,3 +215,17 @@ def test_sql_gives_duckdb_s_answer(pages, table):
     assert hits.to_pylist() == pages.search("oak", 5, columns=["id"]).to_pylist()
     with pytest.raises(ValueError, match="titel"):
         tatami.sql("SELECT titel FROM p", {"p": pages})
+
+
+def test_a_mask_is_not_taken_for_row_numbers(tmp_path):
+    tatami.write(tmp_path / "a.tatami", pa.table({"n": [5, 6, 7]}))
+    dataset = tatami.open(tmp_path / "a.tatami")
+    for mask in [True, False, True], pa.array([True, False, True]):
+        with pytest.raises(TypeError, match="mask"):
+            dataset.take(mask)
+    assert dataset.take(iter([2, 0]))["n"].to_pylist() == [7, 5]
+
+
+def test_a_count_of_rows_like_one_needs_no_query(tmp_path):
+    tatami.write(tmp_path / "a.tatami", pa.table({"text": ["moon tide", "fish", "moon", "tide"]}), index="text")
+    assert tatami.open(tmp_path / "a.tatami").count(like_row=0) == 2

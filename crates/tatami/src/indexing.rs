@@ -17,7 +17,7 @@ use crate::{
     Result, Retrieval, Rows, SearchRequest, Selection, Table, VectorSpec, WriteOptions, write,
 };
 
-/// The largest input that [`open_for_search`] indexes in memory: 256 MB.
+/// The largest input that is indexed or converted in memory for a search: 256 MB.
 const ON_THE_FLY_BYTES: u64 = 256_000_000;
 
 /// Columns that are indexed for their name alone, with their weights.
@@ -209,12 +209,23 @@ pub(crate) fn kept_index(dataset: &Dataset, kept: &Schema) -> Result<Option<Inde
     Ok(Some(IndexSpec { stem: spec.stem, ..IndexSpec::new(spec.fields) }).filter(|spec| !spec.fields.is_empty()))
 }
 
-/// Opens a source for searching. A small one with no index, or a local input in another format, is indexed in memory.
-pub fn open_for_search(source: &str, version: Option<u64>, resources: &Resources) -> Result<Dataset> {
-    searchable(source, Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources), resources)
+/// Opens a source for facets or histograms of all its rows, which need no index. A small local input in another format
+/// is converted in memory.
+pub fn open_for_counts(source: &str, version: Option<u64>, resources: &Resources) -> Result<Dataset> {
+    let mut table =
+        Table::open(&[source.to_owned()], &ReadOptions::default(), version, resources).map_err(for_convert)?;
+    let fits = matches!(table, Table::Foreign(_)) && fits_on_the_fly(source, &table)?;
+    match &mut table {
+        Table::Stored(dataset) => Ok(dataset.clone()),
+        Table::Foreign(foreign) if fits => convert_in_memory(source, foreign, None, resources).map_err(for_convert),
+        Table::Foreign(_) => Err(Error::input("only a local input of up to 256 MB is converted on the fly")
+            .at(source)
+            .with_hint(message!["run ", action(Action::Convert).on_quoted(source).on("OUT.tatami"), " first"])),
+    }
 }
 
-/// Like [`open_for_search`], but a stored source needs no full-text index for a request that can go by vectors alone.
+/// Opens a source for `request`. A small one with no index, or a local input in another format, is indexed in memory.
+/// A stored source needs no full-text index for a request that can go by vectors alone.
 pub fn open_for_request(
     source: &str,
     version: Option<u64>,
@@ -243,7 +254,7 @@ pub(crate) fn searchable_by(
     if goes_by_vectors { Ok(dataset.clone()) } else { searchable(source, opened, resources) }
 }
 
-/// [`open_for_search`], given what opening `source` came to.
+/// The source with a full-text index: its own, or else one that is built in memory.
 fn searchable(source: &str, opened: Result<Table>, resources: &Resources) -> Result<Dataset> {
     let mut table = opened.map_err(for_convert)?;
     let command = match &table {
@@ -252,7 +263,7 @@ fn searchable(source: &str, opened: Result<Table>, resources: &Resources) -> Res
         Table::Foreign(_) => action(Action::Convert).on_quoted(source).on("OUT.tatami"),
     };
     let command = command.with(option("index").choose("auto"));
-    if Location::parse(source)?.is_remote() || table.bytes()? > ON_THE_FLY_BYTES {
+    if !fits_on_the_fly(source, &table)? {
         return Err(Error::input(
             "it has no search index, and only a local source of up to 256 MB is indexed on the fly",
         )
@@ -261,13 +272,24 @@ fn searchable(source: &str, opened: Result<Table>, resources: &Resources) -> Res
     }
     let dataset = match &mut table {
         Table::Stored(dataset) => dataset.with_temporary_index(&IndexRequest::default().resolve_on(dataset)?)?,
-        Table::Foreign(foreign) => convert_in_memory(source, foreign, resources).map_err(for_convert)?,
+        Table::Foreign(foreign) => {
+            convert_in_memory(source, foreign, Some(&IndexRequest::default()), resources).map_err(for_convert)?
+        }
     };
     resources.note(Message::from("hint: this index is not kept").and(message![command, " keeps one"]));
     Ok(dataset)
 }
 
-fn convert_in_memory(source: &str, foreign: &mut Foreign, resources: &Resources) -> Result<Dataset> {
+fn fits_on_the_fly(source: &str, table: &Table) -> Result<bool> {
+    Ok(!Location::parse(source)?.is_remote() && table.bytes()? <= ON_THE_FLY_BYTES)
+}
+
+fn convert_in_memory(
+    source: &str,
+    foreign: &mut Foreign,
+    index: Option<&IndexRequest>,
+    resources: &Resources,
+) -> Result<Dataset> {
     let scratch = Location::in_memory(source);
     foreign.input.attempt(|input| {
         let mut names: Vec<String> = input.schema().fields().iter().map(|field| field.name().clone()).collect();
@@ -279,7 +301,7 @@ fn convert_in_memory(source: &str, foreign: &mut Foreign, resources: &Resources)
             columns.blob.push(FILE_COLUMN.to_owned());
         }
         let selection = Selection { columns: (!columns.blob.is_empty()).then_some(names), ..Selection::default() };
-        let options = ConvertOptions { index: Some(IndexRequest::default()), columns, ..ConvertOptions::default() };
+        let options = ConvertOptions { index: index.cloned(), columns, ..ConvertOptions::default() };
         write(select(input, &selection, resources)?, &scratch, &options, resources)
     })?;
     Dataset::open(&scratch, None, resources)

@@ -16,7 +16,7 @@ pub use tatami_storage::{discard_unfinished, set_remote_resources};
 
 pub use crate::convert::spilling_beside;
 pub use crate::curate::{check_output, dedupe_on, open_queries, overlap_table};
-pub use crate::indexing::{open_for_request, open_for_search};
+pub use crate::indexing::{open_for_counts, open_for_request};
 pub use crate::lists::read_keys;
 pub use crate::request::{IndexChoice, option_from_json};
 pub use crate::table::{Table, output_is_input};

@@ -116,6 +116,20 @@ fn a_folder_or_a_plain_file_is_indexed_on_the_fly() {
 }
 
 #[test]
+fn counts_of_all_rows_build_no_index() {
+    let sandbox = Sandbox::with_pages();
+    sandbox.write("numbers.csv", "n\n1\n1\n2\n");
+    sandbox.ok("convert numbers.csv numbers.tatami");
+    for source in ["numbers.csv", "numbers.tatami"] {
+        assert_eq!(sandbox.column(&format!("search {source} --histogram n -k 0"), "count"), [2, 1]);
+        let (facets, notes) = sandbox.both(&format!("search {source} --facet n --format csv"));
+        assert_eq!(facets, "column,value,count\nn,1,2\nn,2,1\n");
+        assert!(!notes.contains("index"), "{notes}");
+    }
+    assert_eq!(sandbox.column(r#"search pages.jsonl --facet id --where "match('log')""#, "value"), [7, 9]);
+}
+
+#[test]
 fn a_glob_ranks_as_one_file_once_its_indexes_agree() {
     let sandbox = Sandbox::with_pages();
     for (number, (rows, fields)) in pages().chunks(67).zip(["body", "title,body", "body"]).enumerate() {

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use arrow::array::StringArray;
 use serde::{Deserialize, Serialize};
 use tatami_runtime::{Error, Result};
+use tatami_search::query::QueryNode;
 use tatami_search::{Analyser, IndexSpec, MatchMode, Query};
 
 use super::{RankingMode, Searcher};
@@ -59,7 +60,9 @@ impl Searcher<'_> {
         let choices = self.choices()?;
         spec.to_mut().analyser = choices.analyser;
         let mut query = Query::parse(&request.query, &spec, request.mode)?.with_fuzzy(&choices.fuzzy, &spec)?;
-        if request.is_like() {
+        // The hits must match a query that was typed, also one that matches nothing, such as `-draft`.
+        let matches_nothing = request.has_words() && *query.root() == QueryNode::NOTHING;
+        if request.is_like() && !matches_nothing {
             query = query.with_terms(&choices.similar);
         }
         Ok((query, spec))

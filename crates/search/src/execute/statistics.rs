@@ -12,7 +12,6 @@ pub struct Statistics {
     /// Each field's tokens, and the rows in which it has any.
     pub(super) fields: Vec<[u64; 2]>,
     /// For each distinct term of the query, its document frequency: how many rows have it.
-    #[serde(rename = "words")]
     pub(super) doc_freqs: Vec<u64>,
     pub(super) prefix_words: PrefixWords,
 }

@@ -76,9 +76,13 @@ impl Query {
         Ok(self)
     }
 
-    /// Adds these weighted terms. A row needs one of them, unless the query has words of its own.
+    /// Adds these weighted terms. They change only the scores of its matches, unless it is empty: then a row needs one.
     #[must_use]
     pub fn with_terms(mut self, terms: &[(String, f32)]) -> Self {
+        // The user did not ask for this clause to be required, so it keeps its looser reading.
+        if let QueryNode::Preferring(preference) = &mut self.root {
+            preference.is_relaxed = false;
+        }
         let mut group = GroupBuilder::default();
         if self.root != QueryNode::NOTHING {
             group.push(Occur::Required, self.root);

@@ -8,6 +8,7 @@ mod counts;
 mod dates;
 mod decimals;
 mod floats;
+mod join_keys;
 mod labels;
 mod lateral;
 mod literals;
@@ -34,6 +35,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Operator, Projection, TableSca
 pub(crate) use dates::AddIntervals;
 pub(crate) use decimals::ExactArithmetic;
 pub(crate) use floats::{ORDERED, OrderFloats, in_one_form};
+pub(crate) use join_keys::qualify_join_keys;
 pub(crate) use labels::{only_streams, widen_keys};
 pub(crate) use mixed::SubtractInstants;
 pub(crate) use nested::{OrderNested, has_nested_keys};

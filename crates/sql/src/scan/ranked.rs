@@ -28,16 +28,17 @@ pub(crate) struct Ranked {
 
 impl Ranked {
     pub fn new(dataset: Dataset, search: SearchRequest) -> Result<Self> {
-        let is_by_vector = dataset.searcher(search.clone()).is_by_vector()?;
-        let has_snippets = !is_by_vector || dataset.has_index()?;
+        let searcher = dataset.searcher(search.clone());
+        let is_by_vector = searcher.is_by_vector()?;
+        let has_snippets = searcher.needs_text_index()? || dataset.has_index()?;
         let mut hidden_names = Vec::from_iter(has_snippets.then_some(SNIPPET_COLUMN));
         if dataset.schema().index_of(FILE_COLUMN).is_err() {
             hidden_names.push(FILE_COLUMN);
         }
         let stored = dataset.schema().fields().iter().map(|field| field.name().as_str());
         let names = stored.filter(|name| !is_computed(name, &search)).chain(hidden_names.iter().copied());
-        dataset.searcher(search.clone()).check()?;
-        let all = dataset.searcher(search.clone()).columns(names).rows(&[])?.schema();
+        searcher.check()?;
+        let all = searcher.columns(names).rows(&[])?.schema();
         let (hidden, shown): (Vec<_>, Vec<_>) =
             all.fields().iter().cloned().partition(|field| hidden_names.contains(&field.name().as_str()));
         Ok(Self { dataset, search, is_by_vector, schema: Schema::new(shown).into(), hidden })

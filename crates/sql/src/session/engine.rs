@@ -27,7 +27,7 @@ use crate::error::{EngineResult, is_out_of_memory};
 use crate::functions::{self, Threads};
 use crate::plan::{
     AddIntervals, CheckOverflow, ExactArithmetic, OrderFloats, OrderNested, PlanShape, SubtractInstants, count_rows,
-    fix_order, group_by_codes, has_nested_keys,
+    fix_order, group_by_codes, has_nested_keys, qualify_join_keys,
 };
 use crate::scan::{PickRows, ScanSettings};
 
@@ -195,7 +195,7 @@ impl PhysicalPlan {
         };
         let mut state = builder.with_config(config).with_runtime_env(environment(resources, pool)?).build();
         state.mark_start_execution();
-        let optimised = group_by_codes(state.optimize(logical)?)?;
+        let optimised = group_by_codes(qualify_join_keys(state.optimize(logical)?)?)?;
         if has_nested_keys(&optimised)? {
             state.config_mut().options_mut().set("datafusion.optimizer.enable_dynamic_filter_pushdown", "false")?;
         }

@@ -13,7 +13,7 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     Distinct, Expr, Ident, Join, JoinOperator, LimitClause, OrderByKind, Query, Select, SelectItem, SetExpr, Statement,
-    TableFactor, Value, VisitorMut,
+    TableFactor, TableWithJoins, Value, VisitorMut,
 };
 use tatami_runtime::{Error, Result};
 
@@ -26,6 +26,28 @@ pub(super) fn mend_clauses(tree: &mut Statement) -> Result<()> {
 
 struct Clauses(using::Marker);
 
+impl Clauses {
+    /// Mends each join of `from`, also in parentheses. Returns the keys after `USING` that a bare name stands for.
+    fn mend_joins(&mut self, from: &mut TableWithJoins) -> Vec<(Ident, Ident)> {
+        let mut keys = Vec::new();
+        if let TableFactor::NestedJoin { table_with_joins, alias } = &mut from.relation {
+            keys = self.mend_joins(table_with_joins);
+            if alias.is_some() {
+                keys.clear();
+            }
+        }
+        for join in &mut from.joins {
+            name_the_kept_side(join);
+            if let TableFactor::NestedJoin { table_with_joins, .. } = &mut join.relation {
+                // Its keys are left out, since a natural join would give their names to the left side.
+                self.mend_joins(table_with_joins);
+            }
+        }
+        keys.extend(self.0.mark(from));
+        keys
+    }
+}
+
 impl VisitorMut for Clauses {
     type Break = Error;
 
@@ -37,8 +59,7 @@ impl VisitorMut for Clauses {
 
     fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
         name_repeats(&mut select.projection);
-        select.from.iter_mut().flat_map(|from| &mut from.joins).for_each(name_the_kept_side);
-        let keys: Vec<_> = select.from.iter_mut().flat_map(|from| self.0.mark(from)).collect();
+        let keys: Vec<_> = select.from.iter_mut().flat_map(|from| self.mend_joins(from)).collect();
         if let Some(condition) = &mut select.selection
             && !keys.is_empty()
         {
@@ -63,7 +84,6 @@ impl VisitorMut for Clauses {
                 let rewrite = "write one SELECT for each column, with UNION ALL between them";
                 return ControlFlow::Break(unsupported("UNPIVOT", rewrite));
             }
-            TableFactor::NestedJoin { table_with_joins, .. } => drop(self.0.mark(table_with_joins)),
             _ => {}
         }
         ControlFlow::Continue(())

@@ -124,6 +124,17 @@ fn slips_are_forgiven_and_corrected() {
 }
 
 #[test]
+fn a_query_beside_like_matches_what_it_does_alone() {
+    let folder = tempfile::tempdir().unwrap();
+    let all = ["the tide", "the .NET tide", "a net in the tide", "机器学习 tide", "学习"];
+    let dataset = texts(folder.path(), "a", WriterOptions::default(), &all);
+    for (query, expected) in [(".net", &[1, 2][..]), ("机器学习", &[3, 4]), ("-net", &[])] {
+        assert_eq!(rows(dataset.search(query)), expected, "{query}");
+        assert_eq!(rows(dataset.search(query).like(0)), expected, "{query}");
+    }
+}
+
+#[test]
 fn rows_like_one_share_its_telling_words() {
     let folder = tempfile::tempdir().unwrap();
     let all = ["the tide and the moon", "the price of the fish", "moon and tide tables", "the moon", "nothing"];

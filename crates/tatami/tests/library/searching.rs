@@ -176,6 +176,11 @@ fn a_disk_cache_loses_what_is_purged() {
     assert!(cached_files().is_disjoint(&before));
 }
 
+fn indexed_on_the_fly(path: &std::path::Path) -> Dataset {
+    let request = SearchRequest::new("word");
+    tatami::internal::open_for_request(path.to_str().unwrap(), None, &request, false, &Resources::default()).unwrap()
+}
+
 #[test]
 fn fields_within_structs_and_lists_are_chosen_searched_and_shown() {
     let folder = tempfile::tempdir().unwrap();
@@ -186,8 +191,7 @@ fn fields_within_structs_and_lists_are_chosen_searched_and_shown() {
     for (name, line) in ["a.jsonl", "b.jsonl"].into_iter().zip(lines) {
         std::fs::write(folder.path().join(name), line).unwrap();
     }
-    let dataset =
-        tatami::internal::open_for_search(folder.path().to_str().unwrap(), None, &Default::default()).unwrap();
+    let dataset = indexed_on_the_fly(folder.path());
     assert_eq!(dataset.index_spec().unwrap().to_string(), "meta.title,turns.says");
     let found = |query| row_numbers(&[dataset.search(query).top(9).unwrap()]);
     assert_eq!((found("meta.title:whale"), found("turns.says:\"blue whale\"")), (vec![0], vec![1]));
@@ -246,7 +250,7 @@ fn a_snippet_is_also_text_and_marks() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.jsonl");
     std::fs::write(&path, r#"{"text":"<mark> é fox &amp; hound"}"#).unwrap();
-    let dataset = tatami::internal::open_for_search(path.to_str().unwrap(), None, &Default::default()).unwrap();
+    let dataset = indexed_on_the_fly(&path);
     let search = dataset.search("fox hound");
     let rows = search.rows_and_snippets(&search.hits(1).unwrap()).unwrap();
     assert_eq!(rows.snippets[0].text, "<mark> é fox &amp; hound");

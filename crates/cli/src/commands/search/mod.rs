@@ -8,7 +8,7 @@ use std::path::Path;
 
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use tatami::internal::{ROW_COLUMN, open_for_request};
+use tatami::internal::{ROW_COLUMN, open_for_counts, open_for_request};
 use tatami::{
     Dataset, Embedder, Error, Facet, Filter, IndexSpec, MatchMode, QueryRun, RankingMode, Resources, Result, Retrieval,
     RunQuery, SearchRequest, Searcher, SortBy, Stats,
@@ -164,11 +164,16 @@ impl SearchCommand {
         }
         let destination = Destination::new(self.output.as_deref(), self.format, self.force)?;
         let version = self.source.version(resources)?;
-        let dataset = open_for_request(&self.source.source, version, &request, embedder.is_some(), resources)?;
+        let source = &self.source.source;
+        let dataset = if self.counts_all_rows(&request) {
+            open_for_counts(source, version, resources)?
+        } else {
+            open_for_request(source, version, &request, embedder.is_some(), resources)?
+        };
         if embedder.is_some() && !self.embedder.is_explicit() && !Embedder::is_of_use(&dataset, &request)? {
             embedder = None;
         }
-        if embedder.is_none() && (request.ranks_by_words() || !dataset.searcher(request.clone()).is_by_vector()?) {
+        if embedder.is_none() && dataset.searcher(request.clone()).needs_text_index()? {
             dataset.index_spec()?;
         }
         destination.refuse_to_replace(&dataset, self.queries.as_deref())?;
@@ -192,6 +197,12 @@ impl SearchCommand {
             answer(&dataset, &dataset.searcher(request), &destination)?
         };
         if self.stats { print_stats(Stats { rows, ..dataset.stats() }, resources) } else { Ok(()) }
+    }
+
+    /// Whether it wants only facets or a histogram, and of rows that no word chooses.
+    fn counts_all_rows(&self, request: &SearchRequest) -> bool {
+        let has_queries = self.queries.is_some() || self.filter.as_ref().is_some_and(|filter| filter.has_match());
+        (self.facet.is_some() || self.histogram.is_some()) && request.is_about_all_rows() && !has_queries
     }
 
     /// An embedder that only the environment names leaves counts and sorted hits as they are: of all the rows with the words.
@@ -270,7 +281,7 @@ impl SearchCommand {
 fn answer(dataset: &Dataset, searcher: &Searcher<'_>, destination: &Destination) -> Result<u64> {
     let resources = dataset.resources();
     let request = searcher.request();
-    let query = if request.ranks_by_words() || !searcher.is_by_vector()? { Some(searcher.query()?) } else { None };
+    let query = if searcher.needs_text_index()? { Some(searcher.query()?) } else { None };
     let unknown_fields = query.iter().flat_map(|query| query.unknown_fields());
     for name in unknown_fields.filter(|name| dataset.schema().index_of(name).is_ok()) {
         resources.note(format_args!(

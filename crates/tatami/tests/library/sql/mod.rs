@@ -118,3 +118,16 @@ fn a_large_float_stays_one_as_a_parameter() {
         assert_eq!(answer.column(0), row.column(0), "{statement}");
     }
 }
+
+#[test]
+fn a_search_that_sorts_all_rows_of_an_open_dataset_needs_no_index() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("numbers.tatami");
+    let batch = record_batch!(("n", Int64, [3, 9, 5])).unwrap();
+    let mut writer = WriterOptions::default().create(&path, batch.schema()).unwrap();
+    writer.write(&batch).unwrap();
+    writer.commit().unwrap();
+    let context = Context::new().unwrap();
+    context.register("numbers", tatami::open(&path).unwrap()).unwrap();
+    assert_eq!(only_value(context.sql("SELECT n FROM search('numbers', sort => 'n:desc') LIMIT 1").unwrap()), 9);
+}

@@ -16,6 +16,16 @@ fn a_join_on_a_nested_key_needs_dynamic_filters_turned_off() {
 }
 
 #[test]
+fn a_field_in_a_computed_join_key_needs_its_table() {
+    let structs = "(SELECT id, {'n': id} AS s FROM t) a";
+    is_mended(&format!("SELECT a.id FROM {structs} JOIN t ON t.id = a.s.n + 1 ORDER BY 1"), "0 1");
+    for condition in ["EXISTS (SELECT 1 FROM t WHERE t.id = abs(a.s.n + 1))", "s.n + 1 IN (SELECT id FROM t)"] {
+        let (ours, _) = answers(&format!("SELECT id FROM {structs} WHERE {condition} ORDER BY 1"));
+        assert_eq!(ours.as_deref(), Ok("0 1"), "{condition}");
+    }
+}
+
+#[test]
 fn the_bounds_of_nested_values_need_one_order() {
     is_mended("SELECT count(*) FROM t WHERE l >= (SELECT min(l) FROM t)", "3");
 }

@@ -16,6 +16,7 @@ fn an_outer_column_needs_its_full_name() {
 #[test]
 fn a_semi_join_needs_a_side() {
     is_mended("SELECT id FROM t SEMI JOIN (SELECT 1 AS n) ON id = n", "1");
+    is_mended("SELECT id FROM (t ANTI JOIN (SELECT 1 AS n) ON id = n) ORDER BY 1", "0 2");
 }
 
 #[test]
@@ -81,4 +82,5 @@ fn a_key_in_where_needs_its_table() {
     let (ours, theirs) = answers(query);
     assert_eq!(ours.as_deref(), Ok("2"));
     assert!(theirs.is_err(), "DataFusion no longer calls the key ambiguous");
+    is_mended("SELECT id FROM (t FULL JOIN (SELECT 7 AS id) u USING (id)) WHERE id > 1 ORDER BY 1", "2 7");
 }
