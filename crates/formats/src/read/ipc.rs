@@ -1,12 +1,13 @@
 //! Arrow IPC, as a file or a stream.
 
-use std::io::BufReader;
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::iter;
 
 use arrow::array::{RecordBatch, RecordBatchReader};
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
-use arrow::ipc::reader::{FileReader, StreamReader};
+use arrow::ipc::reader::{FileReader, StreamReader, read_footer_length};
+use arrow::ipc::{Block, root_as_footer};
 use tatami_runtime::{Error, ErrorKind, Resources, Result, message};
 
 use super::source::split_head;
@@ -39,11 +40,34 @@ fn open(source: InputSource, resources: &Resources) -> Result<Box<dyn RecordBatc
     let (head, stream) = split_head(source.content(&quiet)?, ARROW_FILE_MAGIC.len())?;
     without_panics(|| -> Result<Box<dyn RecordBatchReader + Send>> {
         if head == ARROW_FILE_MAGIC {
-            Ok(Box::new(FileReader::try_new(source.unpacked(resources)?.reader()?, None).map_err(unreadable)?))
+            let mut file = source.unpacked(resources)?.reader()?;
+            check_lengths(&mut file).map_err(unreadable)?;
+            Ok(Box::new(FileReader::try_new(file, None).map_err(unreadable)?))
         } else {
             Ok(Box::new(StreamReader::try_new(BufReader::new(stream), None).map_err(unreadable)?))
         }
     })
+}
+
+/// Arrow's reader sets aside as much memory as the footer claims, for itself and for each block, before it reads them.
+fn check_lengths(file: &mut (impl Read + Seek)) -> Result<(), ArrowError> {
+    let too_long = |part: &str| ArrowError::IpcError(format!("{part} claims more bytes than the file has"));
+    let mut tail = [0; 10];
+    let end = file.seek(SeekFrom::End(-(tail.len() as i64)))?;
+    file.read_exact(&mut tail)?;
+    let length = read_footer_length(tail)?;
+    let start = end.checked_sub(length as u64).ok_or_else(|| too_long("the footer"))?;
+    let mut footer = vec![0; length];
+    file.seek(SeekFrom::Start(start))?;
+    file.read_exact(&mut footer)?;
+    // The reader says what is wrong with a footer that does not parse.
+    let Ok(footer) = root_as_footer(&footer) else { return Ok(()) };
+    let fits = |block: &Block| {
+        let parts = [block.offset(), block.metaDataLength().into(), block.bodyLength()].map(i128::from);
+        parts.iter().all(|&part| part >= 0) && parts.iter().sum::<i128>() <= start.into()
+    };
+    let mut blocks = [footer.dictionaries(), footer.recordBatches()].into_iter().flatten().flatten();
+    if blocks.all(fits) { Ok(()) } else { Err(too_long("a block")) }
 }
 
 fn unreadable(error: ArrowError) -> Error {

@@ -44,6 +44,22 @@ fn values_types_and_metadata_come_back() {
 }
 
 #[test]
+fn an_arrow_file_that_claims_more_than_it_has_is_refused() {
+    let whole = arrow_file(&table());
+    let tail = whole.len() - 10;
+    let footer = &whole[tail - u32::from_le_bytes(whole[tail..][..4].try_into().unwrap()) as usize..tail];
+    let block = arrow::ipc::root_as_footer(footer).unwrap().recordBatches().unwrap().get(0).0;
+    let block = whole.windows(block.len()).rposition(|bytes| bytes == block).unwrap();
+    // The highest bytes of the footer's length, and of the block's two lengths.
+    for (at, part) in [(tail + 3, "the footer"), (block + 11, "a block"), (block + 23, "a block")] {
+        let mut damaged = whole.clone();
+        damaged[at] = 0x7f;
+        let error = Sandbox::new().put("a", damaged).batches("a").unwrap_err().to_string();
+        assert!(error.contains(&format!("{part} claims more bytes")), "{error}");
+    }
+}
+
+#[test]
 fn narrow_dictionaries_may_be_full_and_may_change() {
     let words = |from: usize| (from..from + 128).map(|n| n.to_string()).collect::<Vec<_>>();
     let batches =
