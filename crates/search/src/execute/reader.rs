@@ -99,7 +99,7 @@ impl<'a> SegmentReader<'a> {
         words: &mut PrefixWords,
     ) -> Result<()> {
         memory.begin_segment();
-        for &term in terms {
+        for (term_index, &term) in terms.iter().enumerate() {
             let lookup = match term {
                 QueryTerm::Exact(term) => TermLookup::of(self.dictionary().find(term.as_bytes())?),
                 QueryTerm::Pattern(pattern) | QueryTerm::EachOf(pattern) => {
@@ -108,7 +108,7 @@ impl<'a> SegmentReader<'a> {
                     if expansion.terms.len() <= usize::from(!with_names) {
                         TermLookup::of(expansion.terms.first().copied())
                     } else {
-                        memory.add(&expansion, self.segment.index.rows())?;
+                        memory.add(term_index, &expansion, self.segment.index.rows())?;
                         TermLookup::Prefix(Box::new(expansion))
                     }
                 }

@@ -95,7 +95,7 @@ impl<'a> Search<'a> {
             segments.iter().map(|segment| SegmentReader::new(segment, resources)).collect();
 
         fetch(&readers, resources, |reader| reader.dictionary_ranges(&terms, &plan))?;
-        let mut prefix_memory = PrefixMemory::new(resources);
+        let mut prefix_memory = PrefixMemory::new(&plan, terms.len(), resources);
         let mut prefix_words = PrefixWords::default();
         for reader in &mut readers {
             cancel.check()?;

@@ -1,6 +1,9 @@
 //! Limits, odd sources and shared statistics.
 
-use tatami_runtime::{ErrorKind, Resources};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use tatami_runtime::{ErrorKind, MemoryGate, Resources};
 
 use super::corpus::{Text, parse, segments, top};
 use crate::{IndexSpec, MAX_PREFIX_TERMS, Ranking, Search, Segment, Statistics, Tradeoff};
@@ -123,6 +126,34 @@ fn the_limit_on_prefixes_does_not_depend_on_how_rows_are_split() {
             assert_eq!(across_machines.map_err(|error| error.kind()), expected);
         }
     }
+}
+
+#[derive(Default)]
+struct MostReserved(AtomicUsize);
+
+impl MemoryGate for MostReserved {
+    fn reserve(&self, bytes: usize) -> tatami_runtime::Result<()> {
+        self.0.fetch_max(bytes, Relaxed);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_prefix_reserves_its_scores_for_each_clause_that_has_it() {
+    let text = Text::of((0..1000).map(|row| format!("x{} a{}", row % 20, row % 2)));
+    let indexes = text.indexes(&body(), &[0, 1000]);
+    let reserved = |clause: &str| {
+        let text: String = (0..20).map(|number| clause.replace('N', &number.to_string())).collect();
+        let gate = Arc::new(MostReserved::default());
+        let resources = Resources { gate: Some(gate.clone()), ..Resources::default() };
+        Search::new(&parse(&text, &body()), &segments(&indexes), &resources).unwrap();
+        gate.0.load(Relaxed)
+    };
+    let scores = 1000 * 8;
+    assert!(reserved("(+a* +xN) ") >= 20 * scores);
+    assert!(reserved("\"xN a\"* ") >= 20 * scores);
+    // Plain repeats become one clause.
+    assert!(reserved("a* ") < 3 * scores);
 }
 
 #[test]
