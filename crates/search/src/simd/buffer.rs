@@ -9,6 +9,9 @@ use bytemuck::{Pod, Zeroable};
 /// A larger buffer is freed, not kept. The largest that a usual query needs, a window of MaxScore's sums, has half this
 /// size.
 const KEPT_BYTES: usize = 256 << 10;
+/// A thread keeps at most this many. A usual query needs a few dozen, but each prefix holds four while it runs, and a
+/// long query has thousands.
+const MAX_KEPT_BUFFERS: usize = 128;
 /// How many values a kernel may write past the last one that counts: a group of 64, and one vector more.
 const SLACK: usize = 80;
 
@@ -77,7 +80,23 @@ impl<T> Drop for ScratchBuffer<T> {
     #[inline]
     fn drop(&mut self) {
         if size_of_val(self.lines.as_slice()) <= KEPT_BYTES {
-            SPARE.with_borrow_mut(|spare| spare.push(std::mem::take(&mut self.lines)));
+            SPARE.with_borrow_mut(|spare| {
+                if spare.len() < MAX_KEPT_BUFFERS {
+                    spare.push(std::mem::take(&mut self.lines));
+                }
+            });
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_keeps_only_so_many_buffers() {
+        let buffers: Vec<ScratchBuffer<u32>> = (0..2 * MAX_KEPT_BUFFERS).map(ScratchBuffer::new).collect();
+        drop(buffers);
+        assert_eq!(SPARE.with_borrow(Vec::len), MAX_KEPT_BUFFERS);
     }
 }
