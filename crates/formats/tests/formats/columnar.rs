@@ -4,8 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::*;
 use arrow::datatypes::{Int8Type, Int32Type, Schema};
+use bytes::Bytes;
+use parquet::basic::{Compression, Encoding};
+use parquet::column::page::{CompressedPage, Page, PageWriter};
+use parquet::column::writer::ColumnCloseResult;
 use parquet::data_type::{Int96, Int96Type};
-use parquet::file::writer::SerializedFileWriter;
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::writer::{SerializedFileWriter, SerializedPageWriter, TrackedWrite};
 use tatami_formats::{Codec, OutputFormat};
 
 use crate::sandbox::{Sandbox, assert_has, damaged, written};
@@ -29,6 +34,35 @@ fn table() -> RecordBatch {
 fn arrow_file(batch: &RecordBatch) -> Vec<u8> {
     let mut writer = arrow::ipc::writer::FileWriter::try_new(Vec::new(), &batch.schema()).unwrap();
     writer.write(batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+/// A Parquet file of one flat column, which is made of exactly these pages.
+fn file_of_pages(field: &str, rows: u64, compression: Compression, pages: Vec<CompressedPage>) -> Vec<u8> {
+    let schema = parquet::schema::parser::parse_message_type(&format!("message m {{ {field}; }}")).unwrap();
+    let mut writer = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::default()).unwrap();
+    let mut chunk = TrackedWrite::new(Vec::new());
+    for page in pages {
+        SerializedPageWriter::new(&mut chunk).write_page(page).unwrap();
+    }
+    let chunk = Bytes::from(chunk.into_inner().unwrap());
+    let bytes_written = chunk.len() as u64;
+    let metadata = ColumnChunkMetaData::builder(writer.schema_descr().column(0))
+        .set_compression(compression)
+        .set_total_compressed_size(bytes_written.cast_signed())
+        .set_num_values(rows.cast_signed())
+        .set_data_page_offset(0);
+    let close = ColumnCloseResult {
+        bytes_written,
+        rows_written: rows,
+        metadata: metadata.build().unwrap(),
+        bloom_filter: None,
+        column_index: None,
+        offset_index: None,
+    };
+    let mut group = writer.next_row_group().unwrap();
+    group.append_column(&chunk, close).unwrap();
+    group.close().unwrap();
     writer.into_inner().unwrap()
 }
 
@@ -155,6 +189,24 @@ fn no_memory_is_set_aside_for_what_a_page_only_claims() {
         file[4..4 + dictionary_header.len()].copy_from_slice(&dictionary_header);
         assert_has(&sandbox.put("a.parquet", file).error("a.parquet"), &["a.parquet", cause]);
     }
+}
+
+#[test]
+fn a_page_of_no_values_does_not_end_its_column() {
+    let page = |values: &[i32]| {
+        let page = Page::DataPage {
+            buf: values.iter().flat_map(|value| value.to_le_bytes()).collect(),
+            num_values: values.len().try_into().unwrap(),
+            encoding: Encoding::PLAIN,
+            def_level_encoding: Encoding::RLE,
+            rep_level_encoding: Encoding::RLE,
+            statistics: None,
+        };
+        CompressedPage::new(page, 4 * values.len())
+    };
+    let pages = vec![page(&[]), page(&[1, 2]), page(&[]), page(&[3]), page(&[])];
+    let file = file_of_pages("required int32 n", 3, Compression::UNCOMPRESSED, pages);
+    assert_eq!(Sandbox::new().put("a", file).rows("a"), "{\"n\":1}\n{\"n\":2}\n{\"n\":3}\n");
 }
 
 #[test]

@@ -107,6 +107,12 @@ impl LargePages {
             if length > self.unread.end - self.unread.start {
                 return Err(Error::input("a page reaches past the end of its column"));
             }
+            // The library takes a page of no values for the end of its column.
+            if matches!(header.kind, DATA_PAGE | DATA_PAGE_V2) && header.values == 0 {
+                self.whole.skip_next_page().map_err(from_parquet)?;
+                self.unread.start += length;
+                continue;
+            }
             if !(self.may_cut && self.must_cut(&header)?) {
                 self.check_whole(&header)?;
                 return Ok(NextInChunk::Whole(length));
