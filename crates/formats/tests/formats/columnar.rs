@@ -210,6 +210,31 @@ fn a_page_of_no_values_does_not_end_its_column() {
 }
 
 #[test]
+fn a_page_of_nulls_may_follow_a_dictionary_that_is_too_large_to_hold() {
+    let packed = |bytes: &[u8]| zstd::bulk::compress(bytes, 1).unwrap();
+    let word = [(2u32 << 20).to_le_bytes().to_vec(), vec![b'x'; 2 << 20]].concat();
+    let dictionary =
+        Page::DictionaryPage { buf: packed(&word).into(), num_values: 1, encoding: Encoding::PLAIN, is_sorted: false };
+    let nulls = Page::DataPageV2 {
+        // A run of one level of zero, and no keys.
+        buf: [vec![2, 0], packed(&[])].concat().into(),
+        num_values: 1,
+        encoding: Encoding::RLE_DICTIONARY,
+        num_nulls: 1,
+        num_rows: 1,
+        def_levels_byte_len: 2,
+        rep_levels_byte_len: 0,
+        is_compressed: true,
+        statistics: None,
+    };
+    let pages = vec![CompressedPage::new(dictionary, word.len()), CompressedPage::new(nulls, 2)];
+    let file = file_of_pages("optional binary s (UTF8)", 1, Compression::ZSTD(Default::default()), pages);
+    let mut sandbox = Sandbox::new();
+    sandbox.resources.memory = 1 << 20;
+    assert_eq!(sandbox.put("a", file).rows("a"), "{\"s\":null}\n");
+}
+
+#[test]
 fn damage_gives_rows_or_an_error() {
     let mut sandbox = Sandbox::new();
     sandbox.resources.threads = 1;

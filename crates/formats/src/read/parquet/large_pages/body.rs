@@ -65,7 +65,9 @@ impl PageBody {
         }
         let read_values = move || read_from(stored.start + level_bytes);
         let decompressed: Box<dyn Read + Send> = match compression {
-            _ if header.is_uncompressed || level_bytes == header.uncompressed_bytes => Box::new(read_values()?),
+            _ if header.is_uncompressed => Box::new(read_values()?),
+            // For a page of nulls, some writers store no bytes and others a compressed stream of none.
+            _ if level_bytes == header.uncompressed_bytes => Box::new(io::empty()),
             Compression::SNAPPY => Box::new(LzReader::new(LzFormat::Snappy, read_values)?),
             Compression::LZ4_RAW => Box::new(LzReader::new(LzFormat::Lz4, read_values)?),
             Compression::ZSTD(_) => Box::new(zstd::Decoder::new(read_values()?)?),
