@@ -235,6 +235,20 @@ fn a_page_of_nulls_may_follow_a_dictionary_that_is_too_large_to_hold() {
 }
 
 #[test]
+fn a_failure_within_a_page_keeps_its_kind_and_names_its_column() {
+    let word = [(2u32 << 20).to_le_bytes().to_vec(), vec![b'x'; 2 << 20]].concat();
+    let size = word.len();
+    let page = Page::DictionaryPage { buf: word.into(), num_values: 1, encoding: Encoding::PLAIN, is_sorted: false };
+    let file = file_of_pages("required binary s", 1, Compression::UNCOMPRESSED, vec![CompressedPage::new(page, size)]);
+    let mut sandbox = Sandbox::new();
+    sandbox.resources.memory = 1 << 20;
+    sandbox.resources.temp_dir = Some(sandbox.path("missing").into());
+    let error = sandbox.put("a", file).batches("a").unwrap_err();
+    assert_eq!((error.kind(), error.column()), (tatami_runtime::ErrorKind::NotFound, Some("s")), "{error}");
+    assert!(error.hint().is_some(), "{error}");
+}
+
+#[test]
 fn damage_gives_rows_or_an_error() {
     let mut sandbox = Sandbox::new();
     sandbox.resources.threads = 1;

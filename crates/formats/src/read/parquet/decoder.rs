@@ -12,6 +12,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, UInt64Array};
 use arrow::compute::take;
 use arrow::datatypes::{DataType, FieldRef, Fields, SchemaRef};
+use arrow::error::ArrowError;
 use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowGroups, RowSelector};
 use parquet::arrow::{FieldLevels, ProjectionMask, parquet_to_arrow_field_levels};
@@ -238,7 +239,7 @@ impl RowGroupDecoder {
                 continue;
             }
             self.reader = Some(reader);
-            let batch = batch?;
+            let batch = batch.map_err(|error| self.cause_of(error))?;
             self.done += batch.as_ref().map_or(0, RecordBatch::num_rows);
             if self.done > self.group.rows || (batch.is_none() && self.done < self.group.rows) {
                 return Err(Error::input("its pages and the footer disagree on the number of rows"));
@@ -250,6 +251,11 @@ impl RowGroupDecoder {
             }
             return Ok(batch);
         }
+    }
+
+    /// The failure behind an error of the library's reader.
+    fn cause_of(&self, error: ArrowError) -> Error {
+        self.meter.lock().failure.take().unwrap_or_else(|| error.into())
     }
 
     fn page_bytes_limit(&self) -> usize {
@@ -294,7 +300,7 @@ impl RowGroupDecoder {
         )
         .map_err(from_parquet)?;
         self.meter.lock().start_batch(usize::MAX);
-        reader.next().transpose()?;
+        reader.next().transpose().map_err(|error| self.cause_of(error))?;
         Ok(reader)
     }
 }
@@ -320,7 +326,7 @@ impl RowGroups for RowGroupPages<'_> {
         let may_cut = !is_dictionary[leaf];
         let pages =
             Box::new(LargePages::new(whole, self.pages.clone(), chunk, max_page_bytes, may_cut, &file.resources));
-        Ok(Box::new(OneChunk(Some(Box::new(Metered::new(pages, self.meter.clone()))))))
+        Ok(Box::new(OneChunk(Some(Box::new(Metered::new(pages, chunk.column_descr_ptr(), self.meter.clone()))))))
     }
 
     fn row_groups(&self) -> Box<dyn Iterator<Item = &RowGroupMetaData> + '_> {

@@ -5,6 +5,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use parquet::column::page::{Page, PageMetadata, PageReader};
 use parquet::errors::ParquetError;
+use parquet::schema::types::ColumnDescPtr;
+use tatami_runtime::{Error, Place};
+
+use crate::guard::from_parquet;
 
 /// Adds up the pages that lie wholly within one batch, over all columns.
 #[derive(Default)]
@@ -15,6 +19,8 @@ pub(super) struct PageMeter {
     largest_page: usize,
     /// Once the limit is passed, about how many rows would have been well within it.
     pub fitting_rows: Option<usize>,
+    /// Why a page could not be read. The library passes on only the text of an error, and loses its kind and its hint.
+    pub failure: Option<Error>,
 }
 
 impl PageMeter {
@@ -47,13 +53,20 @@ struct PageSize {
 /// The pages of one chunk. Reading fails once the meter's limit is passed.
 pub(super) struct Metered {
     pages: Box<dyn PageReader>,
+    column: ColumnDescPtr,
     meter: Arc<Mutex<PageMeter>>,
     latest: Option<PageSize>,
 }
 
 impl Metered {
-    pub fn new(pages: Box<dyn PageReader>, meter: Arc<Mutex<PageMeter>>) -> Self {
-        Self { pages, meter, latest: None }
+    pub fn new(pages: Box<dyn PageReader>, column: ColumnDescPtr, meter: Arc<Mutex<PageMeter>>) -> Self {
+        Self { pages, column, meter, latest: None }
+    }
+
+    /// Leaves `error` with the meter, and gives the library one that stops it.
+    fn keep(&self, error: ParquetError) -> ParquetError {
+        self.meter.lock().failure = Some(from_parquet(error).at(Place::column(self.column.path().string())));
+        ParquetError::General("a page cannot be read".to_owned())
     }
 }
 
@@ -62,7 +75,7 @@ impl PageReader for Metered {
         if let Some(finished) = self.latest.take() {
             self.meter.lock().count(&finished)?;
         }
-        let page = self.pages.get_next_page()?;
+        let page = self.pages.get_next_page().map_err(|error| self.keep(error))?;
         if let Some(page) = page.as_ref().filter(|page| page.is_data_page()) {
             let batch = self.meter.lock().batch;
             self.latest = Some(PageSize { batch, bytes: page.buffer().len(), values: page.num_values() as usize });
@@ -71,15 +84,15 @@ impl PageReader for Metered {
     }
 
     fn peek_next_page(&mut self) -> Result<Option<PageMetadata>, ParquetError> {
-        self.pages.peek_next_page()
+        self.pages.peek_next_page().map_err(|error| self.keep(error))
     }
 
     fn skip_next_page(&mut self) -> Result<(), ParquetError> {
-        self.pages.skip_next_page()
+        self.pages.skip_next_page().map_err(|error| self.keep(error))
     }
 
     fn at_record_boundary(&mut self) -> Result<bool, ParquetError> {
-        self.pages.at_record_boundary()
+        self.pages.at_record_boundary().map_err(|error| self.keep(error))
     }
 }
 
