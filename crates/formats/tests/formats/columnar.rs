@@ -143,21 +143,32 @@ fn batches_are_bounded_by_bytes_when_a_few_lists_hold_all_the_text() {
     assert!(sizes.iter().all(|&size| size <= 8 << 20), "{sizes:?}");
 }
 
+fn old_timestamp_file(julian_day: u32) -> Vec<u8> {
+    let schema = parquet::schema::parser::parse_message_type("message m { required int96 t; }").unwrap();
+    let mut writer = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<Int96Type>().write_batch(&[Int96::from(vec![1000, 0, julian_day])], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+    writer.into_inner().unwrap()
+}
+
+#[test]
+fn the_scan_of_old_timestamps_sets_no_memory_aside_for_what_a_page_only_claims() {
+    // In Thrift: a dictionary page of 8 bytes, with 2^31 - 1 values.
+    let header = b"\x15\x04\x15\x10\x15\x10\x4c\x15\xfe\xff\xff\xff\x0f\x15\0\0\0";
+    let mut file = old_timestamp_file(2_440_588);
+    file[4..4 + header.len()].copy_from_slice(header);
+    let error = Sandbox::new().put("a.parquet", file).error("a.parquet");
+    assert_has(&error, &["a.parquet", "column \"t\"", "claims more values"]);
+}
+
 #[test]
 fn old_timestamps_do_not_wrap_around() {
-    let file = |julian_day: u32| {
-        let schema = parquet::schema::parser::parse_message_type("message m { required int96 t; }").unwrap();
-        let mut writer = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Arc::default()).unwrap();
-        let mut group = writer.next_row_group().unwrap();
-        let mut column = group.next_column().unwrap().unwrap();
-        column.typed::<Int96Type>().write_batch(&[Int96::from(vec![1000, 0, julian_day])], None, None).unwrap();
-        column.close().unwrap();
-        group.close().unwrap();
-        writer.into_inner().unwrap()
-    };
     let sandbox = Sandbox::new();
-    assert_has(&sandbox.put("a", file(2_440_588)).rows("a"), &["\"1970-01-01T00:00:00.000001000\""]);
-    assert_has(&sandbox.put("a", file(5_373_484)).rows("a"), &["\"9999-12-31T00:00:00.000001\""]);
+    assert_has(&sandbox.put("a", old_timestamp_file(2_440_588)).rows("a"), &["\"1970-01-01T00:00:00.000001000\""]);
+    assert_has(&sandbox.put("a", old_timestamp_file(5_373_484)).rows("a"), &["\"9999-12-31T00:00:00.000001\""]);
 }
 
 #[test]

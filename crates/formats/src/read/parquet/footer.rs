@@ -13,8 +13,9 @@ use parquet::file::metadata::{
 };
 use parquet::file::reader::ChunkReader;
 use parquet::file::serialized_reader::SerializedPageReader;
-use tatami_runtime::{Error, Result, message, option};
+use tatami_runtime::{Error, Place, Resources, Result, message, option};
 
+use super::large_pages::LargePages;
 use super::pages::{LOCAL_STEP_BYTES, WindowedChunks, range_of};
 use super::thrift::RawFooter;
 use crate::batch::BATCH_ROWS;
@@ -45,7 +46,7 @@ impl ParquetFooter {
     }
 
     /// The leaves in the old 96-bit form that may hold dates such as 9999-12-31, where nanoseconds wrap around.
-    pub fn leaves_beyond_nanoseconds(&self, source: &InputSource) -> Result<BTreeSet<usize>> {
+    pub fn leaves_beyond_nanoseconds(&self, source: &InputSource, resources: &Resources) -> Result<BTreeSet<usize>> {
         let columns = self.file.schema_descr().columns();
         let old: BTreeSet<_> =
             (0..columns.len()).filter(|&leaf| columns[leaf].physical_type() == Type::INT96).collect();
@@ -55,12 +56,15 @@ impl ParquetFooter {
             return Ok(old);
         }
         let mut found = BTreeSet::new();
-        for group in 0..self.raw.groups() {
-            let metadata = self.group(group)?;
+        for place in 0..self.raw.groups() {
+            let metadata = self.group(place)?;
             let group = metadata.row_group(0);
             let rows = usize::try_from(group.num_rows()).unwrap_or(0);
             for &leaf in &old {
-                if !found.contains(&leaf) && is_beyond_nanoseconds(source, group.column(leaf), rows)? {
+                let chunk = group.column(leaf);
+                let name = chunk.column_path().string();
+                let in_chunk = |error: Error| error.at_all([Place::RowGroup(place), Place::column(&name)]);
+                if !found.contains(&leaf) && is_beyond_nanoseconds(source, chunk, rows, resources).map_err(in_chunk)? {
                     found.insert(leaf);
                 }
             }
@@ -108,11 +112,16 @@ fn without_false_dictionaries(metadata: ParquetMetaData) -> Result<ParquetMetaDa
     Ok(builder.set_row_groups(groups).build())
 }
 
-fn is_beyond_nanoseconds(source: &InputSource, chunk: &ColumnChunkMetaData, rows: usize) -> Result<bool> {
-    let pages =
-        SerializedPageReader::new(Arc::new(WindowedChunks::new(source, vec![range_of(chunk)])?), chunk, rows, None);
-    let mut reader =
-        ColumnReaderImpl::<Int96Type>::new(chunk.column_descr_ptr(), Box::new(pages.map_err(from_parquet)?));
+fn is_beyond_nanoseconds(
+    source: &InputSource,
+    chunk: &ColumnChunkMetaData,
+    rows: usize,
+    resources: &Resources,
+) -> Result<bool> {
+    let bytes = WindowedChunks::new(source, vec![range_of(chunk)])?;
+    let whole = SerializedPageReader::new(Arc::new(bytes.clone()), chunk, rows, None).map_err(from_parquet)?;
+    let pages = LargePages::new(whole, bytes, chunk, resources.memory, true, resources);
+    let mut reader = ColumnReaderImpl::<Int96Type>::new(chunk.column_descr_ptr(), Box::new(pages));
     loop {
         let mut values: Vec<Int96> = Vec::new();
         let read = reader.read_records(BATCH_ROWS, Some(&mut Vec::new()), Some(&mut Vec::new()), &mut values);

@@ -34,14 +34,14 @@ type BoxedBatches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 pub(crate) fn schema(source: InputSource, context: &ReadContext) -> Result<SchemaRef> {
     let source = source.unpacked(&context.resources)?;
-    without_panics(|| Ok(ParquetTypes::new(&ParquetFooter::read(&source)?, &source)?.schema))
+    without_panics(|| Ok(ParquetTypes::new(&ParquetFooter::read(&source)?, &source, &context.resources)?.schema))
 }
 
 pub(crate) fn batches(source: InputSource, context: &ReadContext) -> Result<WorkUnits<RecordBatch>> {
     let stored_size = source.size()?;
     let source = source.unpacked(&context.resources)?;
     let footer = without_panics(|| ParquetFooter::read(&source))?;
-    let types = without_panics(|| ParquetTypes::new(&footer, &source))?;
+    let types = without_panics(|| ParquetTypes::new(&footer, &source, &context.resources))?;
     let wanted = context.wanted_in(&types.schema);
     let file = Arc::new(ParquetFile {
         source,

@@ -11,7 +11,7 @@ use parquet::basic::{ConvertedType, LogicalType};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::FileMetaData;
 use parquet::schema::types::{BasicTypeInfo, SchemaDescPtr, SchemaDescriptor, Type, TypePtr};
-use tatami_runtime::Result;
+use tatami_runtime::{Resources, Result};
 
 use super::footer::{ParquetFooter, damaged};
 use crate::cell::cast_exactly;
@@ -29,7 +29,7 @@ pub(super) struct ParquetTypes {
 }
 
 impl ParquetTypes {
-    pub fn new(footer: &ParquetFooter, source: &InputSource) -> Result<Self> {
+    pub fn new(footer: &ParquetFooter, source: &InputSource, resources: &Resources) -> Result<Self> {
         let file = &footer.file;
         let stored = file.schema_descr();
         let plain = parquet_to_arrow_schema(stored, file.key_value_metadata()).map_err(damaged)?;
@@ -38,7 +38,7 @@ impl ParquetTypes {
         if declared.len() != stored.num_columns() {
             declared.clear();
         }
-        let beyond_nanoseconds = footer.leaves_beyond_nanoseconds(source)?;
+        let beyond_nanoseconds = footer.leaves_beyond_nanoseconds(source, resources)?;
         let fields = map_leaf_fields(plain.fields(), |leaf, field| {
             let declared = declared.get(leaf).map(|field| field.data_type());
             let info = stored.columns()[leaf].self_type().get_basic_info();
