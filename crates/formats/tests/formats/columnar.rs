@@ -122,6 +122,16 @@ fn batches_are_bounded_by_bytes_when_a_small_file_holds_much_text() {
 }
 
 #[test]
+fn batches_are_bounded_by_bytes_when_wide_values_are_null() {
+    let nulls = column("b", FixedSizeBinaryArray::new_null(1 << 16, 1000));
+    let sandbox = Sandbox::new();
+    sandbox.put("a", written(OutputFormat::Parquet, Codec::None, &[nulls]).unwrap());
+    let batches = sandbox.open("a").unwrap().read(None).unwrap();
+    let sizes: Vec<usize> = batches.map(|item| item.unwrap().batch.get_array_memory_size()).collect();
+    assert!(!sizes.is_empty() && sizes.iter().all(|&size| size <= 8 << 20), "{sizes:?}");
+}
+
+#[test]
 fn batches_are_bounded_by_bytes_when_a_few_lists_hold_all_the_text() {
     let words =
         DictionaryArray::new(Int32Array::from(vec![0; 100]), Arc::new(StringArray::from(vec!["x".repeat(900_000)])));

@@ -132,6 +132,7 @@ fn decoded_bytes(chunk: &ColumnChunkMetaData) -> usize {
     let content = chunk.unencoded_byte_array_data_bytes().unwrap_or(0).max(chunk.uncompressed_size());
     let width = match chunk.column_type() {
         Type::INT64 | Type::DOUBLE => 8,
+        Type::FIXED_LEN_BYTE_ARRAY => i64::from(chunk.column_descr().type_length()).max(4),
         _ => 4,
     };
     size(content.max(chunk.num_values().saturating_mul(width)))
