@@ -94,6 +94,16 @@ fn an_arrow_file_that_claims_more_than_it_has_is_refused() {
 }
 
 #[test]
+fn another_files_schema_in_the_metadata_is_not_taken_for_the_exports() {
+    let stale = parquet::arrow::encode_arrow_schema(&table().schema());
+    let metadata = std::collections::HashMap::from([("ARROW:schema".to_owned(), stale)]);
+    let batch = column("n", Int32Array::from(vec![1]));
+    let batch = batch.clone().with_schema(Arc::new(Schema::clone(&batch.schema()).with_metadata(metadata))).unwrap();
+    let file = written(OutputFormat::Parquet, Codec::None, &[batch]).unwrap();
+    assert_eq!(Sandbox::new().put("a", file).rows("a"), "{\"n\":1}\n");
+}
+
+#[test]
 fn narrow_dictionaries_may_be_full_and_may_change() {
     let words = |from: usize| (from..from + 128).map(|n| n.to_string()).collect::<Vec<_>>();
     let batches =

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
-use parquet::arrow::{ArrowSchemaConverter, encode_arrow_schema};
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ArrowSchemaConverter, encode_arrow_schema};
 use parquet::basic::LogicalType;
 use parquet::errors::Result;
 use parquet::file::metadata::KeyValue;
@@ -126,9 +126,10 @@ pub(super) fn key_values(schema: &Schema, as_lists: &MapIndexes) -> Vec<KeyValue
     let mut maps = 0;
     let fields: Vec<_> = schema.fields().iter().map(|field| declared_field(field, as_lists, &mut maps)).collect();
     let declared = Schema::new_with_metadata(fields, schema.metadata().clone());
-    let mut pairs =
-        vec![KeyValue::new(parquet::arrow::ARROW_SCHEMA_META_KEY.to_owned(), encode_arrow_schema(&declared))];
-    pairs.extend(schema.metadata().iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())));
+    let mut pairs = vec![KeyValue::new(ARROW_SCHEMA_META_KEY.to_owned(), encode_arrow_schema(&declared))];
+    // Metadata that was copied from another file may hold that file's schema, which readers would take for this one's.
+    let own = schema.metadata().iter().filter(|(key, _)| key.as_str() != ARROW_SCHEMA_META_KEY);
+    pairs.extend(own.map(|(key, value)| KeyValue::new(key.clone(), value.clone())));
     pairs
 }
 
