@@ -121,6 +121,14 @@ fn quoted_line_breaks_survive_every_chunk_edge() {
 }
 
 #[test]
+fn the_lines_of_a_quoted_cell_do_not_choose_the_delimiter() {
+    for text in ["| a | b |\n| c | d |\n| e | f |\n| g | h |", "a = b;\nc = d;\ne = f;\ng = h;"] {
+        let rows = Sandbox::new().put("a.csv", format!("id,text\n1,\"{text}\"\n")).rows("a.csv");
+        assert_eq!(rows, format!("{{\"id\":1,\"text\":{text:?}}}\n"));
+    }
+}
+
+#[test]
 fn a_row_with_no_values_is_kept_unless_it_pads_the_file() {
     let mut sandbox = Sandbox::new();
     let (row, nulls) = ("{\"a\":1,\"b\":2}\n", "{\"a\":null,\"b\":null}\n");

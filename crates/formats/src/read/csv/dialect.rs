@@ -57,7 +57,7 @@ impl Dialect {
         let take = |delimiter| Sample::take(head, start, is_whole, delimiter, options);
         let sample = delimiter.map(take).unwrap_or_else(|| {
             let samples = DELIMITERS.into_iter().map(take).filter_map(|sample| Some((sample.agreement()?.1, sample)));
-            let best = samples.min_by_key(|(rows, _)| Reverse(*rows)).map(|(_, sample)| sample);
+            let best = samples.min_by_key(|(lines, _)| Reverse(*lines)).map(|(_, sample)| sample);
             best.unwrap_or_else(|| take(if format == InputFormat::Tsv { b'\t' } else { b',' }))
         });
         if !is_whole && sample.filled().next().is_none() {
@@ -113,7 +113,7 @@ impl<'a> Sample<'a> {
         row.cells.iter().filter(|cell| !cell.is_blank(self.head)).count()
     }
 
-    /// The commonest width above one, and how many rows have it; `None` if this delimiter makes no table.
+    /// The commonest width above one, and how many lines its rows take; `None` if this delimiter makes no table.
     fn agreement(&self) -> Option<(usize, usize)> {
         let table: Vec<&CsvRow> = self.filled().skip_while(|row| row.cells.len() < 2).collect();
         let widths = || table.iter().filter(|row| row.flaw.is_none()).map(|row| row.cells.len());
@@ -121,7 +121,11 @@ impl<'a> Sample<'a> {
             widths().filter(|&width| width > 1).map(|width| (width, widths().filter(|&w| w == width).count()));
         let (width, rows) = counted.max_by_key(|&(width, rows)| (rows, width))?;
         let starts_at_top = table.len() == self.filled().count();
-        (starts_at_top || (rows >= 2 && rows * 3 >= table.len() * 2)).then_some((width, rows))
+        // Under a wrong delimiter each line of a quoted cell is a row, so a count of rows would favour it.
+        let agreeing = table.iter().filter(|row| row.flaw.is_none() && row.cells.len() == width);
+        let breaks: usize = agreeing.map(|row| memchr::memchr_iter(b'\n', &self.head[row.range.clone()]).count()).sum();
+        let lines = (rows + breaks).min(SAMPLE_ROWS);
+        (starts_at_top || (rows >= 2 && rows * 3 >= table.len() * 2)).then_some((width, lines))
     }
 
     /// The place of the first row that is not a title, a comment or a `key,value` note.
