@@ -225,6 +225,12 @@ fn names_are_made_unique() {
 }
 
 #[test]
+fn a_column_without_a_name_takes_no_other_columns() {
+    let rows = Sandbox::new().put("a.csv", ",column_1,column_2\n0,a,b").rows("a.csv");
+    assert_eq!(rows, "{\"column_1_2\":0,\"column_1\":\"a\",\"column_2\":\"b\"}\n");
+}
+
+#[test]
 fn tsv_need_not_quote() {
     let rows = Sandbox::new().put("a.tsv", "id\ttext\n1\t\"Hi\" he said\n2\t\"open").rows("a.tsv");
     assert_eq!(rows, "{\"id\":1,\"text\":\"\\\"Hi\\\" he said\"}\n{\"id\":2,\"text\":\"\\\"open\"}\n");

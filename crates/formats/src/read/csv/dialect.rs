@@ -261,7 +261,11 @@ fn headings(names: Vec<Option<String>>) -> Vec<Heading> {
     let mut uses: HashMap<String, usize> = names.iter().flatten().map(|name| (name.clone(), 0)).collect();
     let heading = |(place, name): (usize, Option<String>)| {
         let is_unnamed = name.as_deref() == Some("");
-        let wanted = name.filter(|_| !is_unnamed).unwrap_or_else(|| format!("column_{}", place + 1));
+        let mut wanted = name.filter(|_| !is_unnamed).unwrap_or_else(|| format!("column_{}", place + 1));
+        // A name that the header gives stays with its own column.
+        while is_unnamed && uses.contains_key(&wanted) {
+            wanted.push_str("_2");
+        }
         loop {
             let count = uses.entry(wanted.clone()).or_default();
             *count += 1;
