@@ -129,6 +129,13 @@ fn the_lines_of_a_quoted_cell_do_not_choose_the_delimiter() {
 }
 
 #[test]
+fn the_lines_of_a_quoted_cell_may_end_in_carriage_returns() {
+    let text = "| a | b |\r".repeat(9);
+    let rows = Sandbox::new().put("a.csv", format!("id,text\r1,\"{text}\"\r")).rows("a.csv");
+    assert_eq!(rows, format!("{{\"id\":1,\"text\":{text:?}}}\n"));
+}
+
+#[test]
 fn a_row_with_no_values_is_kept_unless_it_pads_the_file() {
     let mut sandbox = Sandbox::new();
     let (row, nulls) = ("{\"a\":1,\"b\":2}\n", "{\"a\":null,\"b\":null}\n");

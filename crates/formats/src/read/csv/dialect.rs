@@ -74,6 +74,11 @@ fn after_lines(text: &[u8], count: usize) -> usize {
     row.next
 }
 
+/// How many lines end in `text`, whether with `\n`, `\r` or both.
+fn line_breaks(text: &[u8]) -> usize {
+    memchr::memchr2_iter(b'\n', b'\r', text).filter(|&end| !text[end..].starts_with(b"\r\n")).count()
+}
+
 impl<'a> Sample<'a> {
     fn take(head: &'a [u8], start: usize, is_whole: bool, delimiter: u8, options: &CsvOptions) -> Self {
         let read = |syntax: Syntax| {
@@ -123,7 +128,7 @@ impl<'a> Sample<'a> {
         let starts_at_top = table.len() == self.filled().count();
         // Under a wrong delimiter each line of a quoted cell is a row, so a count of rows would favour it.
         let agreeing = table.iter().filter(|row| row.flaw.is_none() && row.cells.len() == width);
-        let breaks: usize = agreeing.map(|row| memchr::memchr_iter(b'\n', &self.head[row.range.clone()]).count()).sum();
+        let breaks: usize = agreeing.map(|row| line_breaks(&self.head[row.range.clone()])).sum();
         let lines = (rows + breaks).min(SAMPLE_ROWS);
         (starts_at_top || (rows >= 2 && rows * 3 >= table.len() * 2)).then_some((width, lines))
     }
