@@ -136,6 +136,21 @@ fn the_lines_of_a_quoted_cell_may_end_in_carriage_returns() {
 }
 
 #[test]
+fn a_long_row_near_the_top_does_not_change_the_dialect() {
+    let sandbox = Sandbox::new();
+    let text = "| a | b |\n".repeat(40_000);
+    let last = format!("{{\"id\":1,\"text\":{text:?}}}\n");
+    for above in [String::new(), "0,short\n".to_owned(), format!("0,{}\n", filler().repeat(20))] {
+        sandbox.put("a.csv", format!("id,text\n{above}1,\"{text}\"\n"));
+        assert!(sandbox.rows("a.csv").ends_with(&last), "below {} bytes", above.len());
+    }
+    for title in ["", "Sales report\n\n"] {
+        sandbox.put("a.csv", format!("{title}\"id\",\"text\"\n1,\"{}\"\n2,\"\"\n", filler().repeat(30)));
+        assert!(sandbox.rows("a.csv").ends_with("{\"id\":2,\"text\":\"\"}\n"), "{title:?}");
+    }
+}
+
+#[test]
 fn a_row_with_no_values_is_kept_unless_it_pads_the_file() {
     let mut sandbox = Sandbox::new();
     let (row, nulls) = ("{\"a\":1,\"b\":2}\n", "{\"a\":null,\"b\":null}\n");

@@ -16,6 +16,8 @@ use crate::{CsvOptions, InputFormat};
 const DELIMITERS: [u8; 4] = [b'\t', b';', b'|', b','];
 /// How many rows that are not empty are looked at to find the dialect. A rule of thumb.
 const SAMPLE_ROWS: usize = 200;
+/// The most of a file that is read to find the dialect. A rule of thumb.
+pub(super) const MAX_HEAD_BYTES: usize = 64 << 20;
 
 pub(super) struct Dialect {
     pub syntax: Syntax,
@@ -41,6 +43,8 @@ struct Sample<'a> {
     head: &'a [u8],
     syntax: Syntax,
     rows: Vec<CsvRow>,
+    /// The head ends within a row that could change the dialect.
+    is_cut_short: bool,
 }
 
 impl Dialect {
@@ -55,11 +59,17 @@ impl Dialect {
             start += after_lines(&head[start..], 1);
         }
         let take = |delimiter| Sample::take(head, start, is_whole, delimiter, options);
-        let sample = delimiter.map(take).unwrap_or_else(|| {
-            let samples = DELIMITERS.into_iter().map(take).filter_map(|sample| Some((sample.agreement()?.1, sample)));
-            let best = samples.min_by_key(|(lines, _)| Reverse(*lines)).map(|(_, sample)| sample);
-            best.unwrap_or_else(|| take(if format == InputFormat::Tsv { b'\t' } else { b',' }))
-        });
+        let samples = match delimiter {
+            Some(delimiter) => vec![take(delimiter)],
+            None => Vec::from(DELIMITERS.map(take)),
+        };
+        if head.len() < MAX_HEAD_BYTES && samples.iter().any(|sample| sample.is_cut_short) {
+            return Ok(None);
+        }
+        let tables = samples.into_iter().filter_map(|sample| Some((sample.agreement()?.1, sample)));
+        let best = tables.min_by_key(|(lines, _)| Reverse(*lines)).map(|(_, sample)| sample);
+        let usual = if format == InputFormat::Tsv { b'\t' } else { b',' };
+        let sample = best.unwrap_or_else(|| take(delimiter.unwrap_or(usual)));
         if !is_whole && sample.filled().next().is_none() {
             return Ok(None);
         }
@@ -85,14 +95,22 @@ impl<'a> Sample<'a> {
             let mut rows = Vec::new();
             let mut row = CsvRow { next: start, ..CsvRow::default() };
             let mut filled = 0;
-            while filled < SAMPLE_ROWS && syntax.advance(head, &mut row) && (is_whole || row.next < head.len()) {
+            let mut is_cut_short = false;
+            while filled < SAMPLE_ROWS && syntax.advance(head, &mut row) {
+                if !is_whole && row.next == head.len() {
+                    let (before, cut) = (&head[start..row.range.start], &head[row.range.clone()]);
+                    // A wrong delimiter would score with the lines of this row, and the right one would not.
+                    let hides_lines = line_breaks(cut) > 0 && line_breaks(before) < SAMPLE_ROWS;
+                    is_cut_short = hides_lines || cut.len() > before.len();
+                    break;
+                }
                 let is_blank = row.is_blank(head);
                 filled += usize::from(!is_blank);
                 if !is_blank || rows.last().is_some_and(|last: &CsvRow| !last.is_blank(head)) {
                     rows.push(row.clone());
                 }
             }
-            Self { head, syntax, rows }
+            Self { head, syntax, rows, is_cut_short }
         };
         let mut sample = read(Syntax { delimiter, has_quotes: options.quotes.unwrap_or(true), ..Syntax::default() });
         // Many programs write TSV with no quoting at all.

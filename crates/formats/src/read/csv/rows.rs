@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use tatami_runtime::{Error, Message, Result, message, option};
 
-use super::dialect::Dialect;
+use super::dialect::{Dialect, MAX_HEAD_BYTES};
 use super::split::{Cell, CsvRow};
 use crate::InputFormat;
-use crate::read::chunks::{MAX_RECORD_BYTES, RecordChunk, chunks, too_long};
+use crate::read::chunks::{RecordChunk, chunks, too_long};
 use crate::read::context::{RecordError, excerpt};
 use crate::read::source::split_head;
 use crate::read::{BadRecord, InputSource, ReadContext, RecordStart};
@@ -76,7 +76,7 @@ impl CsvFile {
             refuse_web_page(&head, context)?;
             match Dialect::find(&head, head.len() < length, format, context)? {
                 Some(dialect) => break dialect,
-                None if length > MAX_RECORD_BYTES / 32 => return Err(context.locate(too_long(), RecordStart::Line(1))),
+                None if length >= MAX_HEAD_BYTES => return Err(context.locate(too_long(), RecordStart::Line(1))),
                 None => length *= 4,
             }
         };
