@@ -38,6 +38,17 @@ fn every_way_of_saving_gives_the_clean_result() {
 }
 
 #[test]
+fn a_title_does_not_decide_whether_spaces_are_layout() {
+    let sandbox = Sandbox::new();
+    for title in ["", "Sales, January\n\n", "Sales,January\n\n", "# made by, and for, all, of, us\n"] {
+        sandbox.put("a.csv", format!("{title}id,name,n\n1,  Ann,2\n"));
+        assert_eq!(sandbox.rows("a.csv"), "{\"id\":1,\"name\":\"  Ann\",\"n\":2}\n", "{title:?}");
+        sandbox.put("a.csv", format!("{title}id, name, n\n1, \"Lee, Ann\", 2\n"));
+        assert_eq!(sandbox.rows("a.csv"), "{\"id\":1,\"name\":\"Lee, Ann\",\"n\":2}\n", "{title:?}");
+    }
+}
+
+#[test]
 fn what_is_ambiguous_is_named_with_its_fix() {
     let mut sandbox = Sandbox::new();
     sandbox

@@ -121,10 +121,15 @@ impl<'a> Sample<'a> {
             let mut later = row.cells.iter().skip(1).filter(|cell| !cell.range.is_empty()).peekable();
             later.peek().is_some() && later.all(|cell| !cell.is_quoted && head[cell.range.start] == b' ')
         };
-        if delimiter != b' ' && sample.filled().find(|row| sample.content(row) > 1).is_some_and(is_spaced) {
-            sample = read(Syntax { skips_spaces: true, ..sample.syntax });
+        if delimiter == b' ' || !sample.filled().any(is_spaced) {
+            return sample;
         }
-        sample
+        // The table decides, and not a title. It is found with spaces skipped, since they hide the quotes after them.
+        let spaced = read(Syntax { skips_spaces: true, ..sample.syntax });
+        let has_later_value = |row: &&CsvRow| row.cells.iter().skip(1).any(|cell| !cell.is_blank(head));
+        let first = spaced.rows.iter().skip(spaced.table_start(options)).find(has_later_value);
+        let as_written = first.and_then(|first| sample.filled().find(|row| row.range.start == first.range.start));
+        if as_written.is_some_and(is_spaced) { spaced } else { sample }
     }
 
     fn filled(&self) -> impl Iterator<Item = &CsvRow> {
@@ -149,6 +154,11 @@ impl<'a> Sample<'a> {
         let breaks: usize = agreeing.map(|row| line_breaks(&self.head[row.range.clone()])).sum();
         let lines = (rows + breaks).min(SAMPLE_ROWS);
         (starts_at_top || (rows >= 2 && rows * 3 >= table.len() * 2)).then_some((width, lines))
+    }
+
+    /// The place of the header, or of the first row if there is none.
+    fn table_start(&self, options: &CsvOptions) -> usize {
+        if options.header.unwrap_or(true) && options.skip_lines.is_none() { self.below_titles() } else { 0 }
     }
 
     /// The place of the first row that is not a title, a comment or a `key,value` note.
@@ -241,7 +251,7 @@ impl<'a> Sample<'a> {
         let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
         let line_of = |position: usize| 1 + memchr::memchr_iter(line_end, &head[..position]).count() as u64;
         let has_header = options.header.unwrap_or(true);
-        let place = if has_header && options.skip_lines.is_none() { self.below_titles() } else { 0 };
+        let place = self.table_start(options);
         let mut table = self.rows.iter().skip(place).filter(|row| !row.is_blank(head));
         let quotes_all = table.all(|row| row.cells.len() > 1 && row.cells.iter().all(|cell| cell.is_quoted));
         let mut dialect = Dialect {
