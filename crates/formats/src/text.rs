@@ -13,7 +13,8 @@ pub fn text_reader<R: Read>(bytes: R) -> impl Read + use<R> {
 /// The same, from `encoding` if there is no mark.
 pub(crate) fn decoder<R: Read>(bytes: R, encoding: Option<&'static Encoding>) -> impl Read + use<R> {
     let mut builder = DecodeReaderBytesBuilder::new();
-    builder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true).build(bytes)
+    // Where UTF-8 is to pass through, the library drops its mark but goes on decoding from `encoding`.
+    builder.encoding(encoding).bom_override(true).utf8_passthru(encoding.is_none()).strip_bom(true).build(bytes)
 }
 
 /// UTF-8 less its byte-order mark, for a piece of a stream: files that were joined keep their marks.

@@ -292,6 +292,14 @@ fn an_encoding_is_named_not_guessed() {
 }
 
 #[test]
+fn a_byte_order_mark_wins_over_the_named_encoding() {
+    let mut sandbox = Sandbox::new();
+    sandbox.options.encoding = Some("windows-1252".into());
+    sandbox.put("t/a.csv", b"n,s\n1,cr\xe8me\n").put("t/b.csv", "\u{feff}n,s\n2,crème\n");
+    assert_eq!(sandbox.rows("t"), "{\"n\":1,\"s\":\"crème\"}\n{\"n\":2,\"s\":\"crème\"}\n");
+}
+
+#[test]
 fn random_text_gives_rows_or_an_error_about_the_input() {
     let (mut sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(7));
     sandbox.resources.threads = 1;
