@@ -2,6 +2,7 @@
 //!
 //! Open files and caches outlive the names that a purge removes, so a reader has to ask.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -32,9 +33,13 @@ impl Snapshot {
         }
         let state = self.state();
         let live: HashSet<ObjectId> = self.objects().collect();
-        root.forget_cached(|name| {
-            ObjectId::owning(name).is_some_and(|id| id.born < state.oldest && !live.contains(&id))
-        })
+        // The tagged tables are read only if it matters. If they cannot be, their files are fetched again.
+        let tagged = LazyCell::new(|| {
+            let tables = self.all_tagged().unwrap_or_default();
+            tables.iter().flat_map(Self::objects).collect::<HashSet<ObjectId>>()
+        });
+        let may_be_removed = |id: ObjectId| id.born < state.oldest && !live.contains(&id) && !tagged.contains(&id);
+        root.forget_cached(|name| ObjectId::owning(name).is_some_and(may_be_removed))
     }
 }
 

@@ -144,7 +144,7 @@ fn many_hits_stream_in_the_order_of_their_rank_within_little_memory() {
 }
 
 #[test]
-fn a_disk_cache_loses_what_is_purged() {
+fn a_disk_cache_keeps_what_is_tagged_and_loses_what_is_purged() {
     let folder = tempfile::tempdir().unwrap();
     let mut random = fastrand::Rng::with_seed(8);
     // A smaller file would be kept whole in this process's memory, and not be fetched at all.
@@ -167,6 +167,14 @@ fn a_disk_cache_loses_what_is_purged() {
     assert_eq!(search(), search());
     let before = cached_files();
     assert!(!before.is_empty());
+    // Now only the tagged version has the first file.
+    collection.tag("v1", None).unwrap();
+    collection.delete(&col("id").eq(2)).unwrap();
+    collection.compact().unwrap();
+    collection.vacuum(std::time::Duration::ZERO).unwrap();
+    search();
+    assert!(cached_files().is_superset(&before));
+    let before = cached_files();
     // A purge from elsewhere is noticed by the next reader, and one that knows the cache empties it at once.
     collection.purge(&col("id").eq(3)).unwrap();
     search();
