@@ -7,7 +7,6 @@ use tatami_runtime::{Action, Error, Result, action, message, option};
 
 use crate::commit::edit::Edit;
 use crate::commit::protocol::settle;
-use crate::format::history::ColumnChange;
 use crate::format::log::Operation;
 use crate::format::parts::move_vector_index;
 use crate::format::settings::CHUNK_COLUMN;
@@ -84,8 +83,7 @@ impl Snapshot {
             base.check_has_named_columns()?;
             let mut present = Vec::new();
             for column in columns {
-                let was_dropped = base.history().changes.contains(&ColumnChange::Dropped(column.clone()));
-                if purges && was_dropped && base.schema().index_of(column).is_err() {
+                if purges && base.history().has_dropped(column) && base.schema().index_of(column).is_err() {
                     continue;
                 }
                 base.check_has_column(column)?;
@@ -176,9 +174,19 @@ impl Edit<'_> {
             // It may know the columns by earlier names.
             let renamed = tagged.named_as(base)?;
             let own_name = |column| renamed.history().name_at(tagged.history().epoch(), column).map(str::to_owned);
-            let names: Vec<String> = columns.iter().filter_map(|column| own_name(column)).collect();
+            let mut names: Vec<String> = columns.iter().filter_map(|column| own_name(column)).collect();
+            // A name that was used again after a drop leads only to the later column, and the dropped one must go too.
+            for field in tagged.schema().fields() {
+                let dropped_as = tagged.history().dropped_in(base.history(), field.name());
+                let is_purged = columns.iter().any(|column| dropped_as == Some(column.as_str()));
+                if is_purged && !names.contains(field.name()) {
+                    names.push(field.name().clone());
+                }
+            }
             let present: Vec<String> =
                 names.iter().filter(|name| tagged.schema().index_of(name).is_ok()).cloned().collect();
+            // Its files may still hold those that were dropped before it.
+            names.extend(columns.iter().filter(|column| tagged.history().has_dropped(column)).cloned());
             let mut edited = Edit::new(&tagged);
             let draft = tagged.draft();
             edited

@@ -75,13 +75,32 @@ impl ColumnHistory {
     /// The renames that lead from these names to those of `other`. If a restore has parted the two, the first ones undo
     /// those that only this one has been through.
     pub fn renames_to<'a>(&'a self, other: &'a Self) -> Vec<(&'a str, &'a str)> {
-        let shared = self.changes.iter().zip(&other.changes).take_while(|(ours, theirs)| ours == theirs).count();
+        let shared = self.shared_epoch(other);
         let names = |change: &'a ColumnChange| match change {
             ColumnChange::Renamed { from, to } => Some((from.as_str(), to.as_str())),
             ColumnChange::Dropped(_) => None,
         };
         let undone = self.since(shared).iter().rev().filter_map(names).map(|(from, to)| (to, from));
         undone.chain(other.since(shared).iter().filter_map(names)).collect()
+    }
+
+    /// The name under which `other` has since dropped the column that is called `column` here.
+    pub fn dropped_in<'a>(&'a self, other: &'a Self, column: &'a str) -> Option<&'a str> {
+        let shared = self.shared_epoch(other);
+        match other.fate(shared, self.name_at(shared, column)?) {
+            Fate::Dropped(name) => Some(name),
+            Fate::Kept(_) => None,
+        }
+    }
+
+    /// Whether a column was ever dropped under this name.
+    pub fn has_dropped(&self, column: &str) -> bool {
+        self.changes.iter().any(|change| matches!(change, ColumnChange::Dropped(name) if name == column))
+    }
+
+    /// The last epoch that both have been through.
+    fn shared_epoch(&self, other: &Self) -> usize {
+        self.changes.iter().zip(&other.changes).take_while(|(ours, theirs)| ours == theirs).count()
     }
 
     fn since(&self, epoch: usize) -> &[ColumnChange] {

@@ -329,7 +329,8 @@ impl Model {
             Change::DropScore => self.drop_score(),
             Change::PurgeScore if self.score_name.is_some() => {
                 for tagged in self.tags.values_mut() {
-                    if tagged.score_name_after(&self.reshapings) == self.score_name {
+                    let names = [tagged.score_name_after(&self.reshapings), tagged.score_dropped_as(&self.reshapings)];
+                    if names.contains(&self.score_name) {
                         tagged.drop_score();
                     }
                 }
@@ -367,6 +368,27 @@ impl Model {
             }
         }
         Some(name)
+    }
+
+    /// The name under which a later version that has been through `reshapings` dropped its scores.
+    fn score_dropped_as(&self, reshapings: &[(&'static str, Option<&'static str>)]) -> Option<&'static str> {
+        let mut name = self.score_name?;
+        let shared = self.reshapings.iter().zip(reshapings).take_while(|(ours, theirs)| ours == theirs).count();
+        for &(from, to) in self.reshapings[shared..].iter().rev() {
+            if to == Some(name) {
+                name = from;
+            } else if from == name {
+                return None;
+            }
+        }
+        for &(from, to) in &reshapings[shared..] {
+            match to {
+                Some(to) if from == name => name = to,
+                None if from == name => return Some(name),
+                _ => {}
+            }
+        }
+        None
     }
 
     fn upsert(&mut self, new: ModelRow) {

@@ -95,6 +95,28 @@ fn a_purge_follows_a_column_whose_rename_a_restore_has_undone() {
 }
 
 #[test]
+fn a_purge_finds_a_dropped_column_whose_name_was_used_again() {
+    for is_tagged_first in [true, false] {
+        let collection = pages(6, 2, WriteOptions::default());
+        set(&collection, "note = 'zebrafish'", "id = 2").unwrap();
+        collection.compact().unwrap();
+        if is_tagged_first {
+            collection.tag("v1", None).unwrap();
+        }
+        collection.drop_columns(&["note"]).unwrap();
+        set(&collection, "note = 'fine'", "id = 2").unwrap();
+        if !is_tagged_first {
+            collection.tag("v1", None).unwrap();
+        }
+        collection.rename("note", "remark").unwrap();
+        collection.purge_columns(&["note"]).unwrap();
+        assert!(!is_stored(&collection, "zebrafish") && is_stored(&collection, "fine"));
+        let dataset = tagged(&collection, "v1");
+        assert_eq!((dataset.rows(), dataset.schema().index_of("note").is_err()), (6, is_tagged_first));
+    }
+}
+
+#[test]
 fn with_no_key_a_purge_is_refused_if_a_tagged_version_may_hide_its_rows() {
     let collection = at(&Location::in_memory("keyless"));
     for rows in [record_batch!(("id", Int64, [0, 1, 2])), record_batch!(("id", Int64, [3, 4]))] {
