@@ -23,6 +23,8 @@ const MAX_DOUBLINGS: u32 = 4;
 const MAX_BACKOFF: Duration = Duration::from_secs(2);
 /// How often a manifest is sent while it is unclear what became of it. A rule of thumb.
 const MAX_SENDS: u32 = 3;
+/// After an attempt that took this long, one more round trip hardly counts. A rule of thumb.
+const SLOW_ATTEMPT: Duration = Duration::from_secs(2);
 
 /// A version whose objects are all written, so that only its manifest is left to publish.
 struct PreparedCommit {
@@ -55,12 +57,18 @@ impl Snapshot {
                 }
                 Ok(Some((edit.prepare(operation)?, result)))
             };
-            // The store is probed meanwhile, which saves a round trip. The answer matters only if we publish.
-            let (probed, attempted) = collection.root.side_by_side(|| collection.probe(), attempt);
+            // In a bucket the checks run meanwhile, which saves a round trip. On a disk they follow the attempt.
+            let checks = || collection.root.side_by_side(|| collection.probe(), || self.check_not_removed());
+            let ((probed, still_there), attempted) = collection.root.side_by_side(checks, attempt);
+            still_there?;
             match attempted {
                 Ok(None) => return Ok((base, None)),
                 Ok(Some((prepared, result))) => {
                     probed?;
+                    // The collection may have been removed since that check.
+                    if collection.root.is_remote() && started.elapsed() > SLOW_ATTEMPT {
+                        self.check_not_removed()?;
+                    }
                     if let Some(committed) = prepared.commit()? {
                         return Ok((committed, Some(result)));
                     }

@@ -107,6 +107,18 @@ impl Snapshot {
         }
     }
 
+    /// Fails if the collection was removed, whether or not another has its name now. A manifest is never deleted, and
+    /// keeps its nonce when it expires.
+    pub(crate) fn check_not_removed(&self) -> Result<()> {
+        let Some(nonce) = self.head().nonce else { return Ok(()) };
+        let collection = self.collection();
+        match collection.manifest(self.version()) {
+            Ok(manifest) if manifest.entry.nonce == nonce => Ok(()),
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error),
+            _ => Err(collection.gone()),
+        }
+    }
+
     pub(crate) fn current(&self) -> Result<Self> {
         Ok(self.newer()?.unwrap_or_else(|| self.clone()))
     }

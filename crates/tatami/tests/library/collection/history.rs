@@ -117,6 +117,45 @@ fn a_collection_that_was_made_anew_is_another_one() {
     assert_eq!(first.take(&[0]).unwrap_err().kind(), ErrorKind::NotFound);
 }
 
+/// Removes the collection, and makes another with so many versions.
+fn make_anew(folder: &Location, versions: u32) {
+    folder.list().unwrap().iter().for_each(|file| file.location.delete().unwrap());
+    for input in 0..versions {
+        Change::Add(vec![(input, 0, vec![(7, 7)])]).apply(folder, &settings(None, None)).unwrap();
+    }
+}
+
+#[test]
+fn a_writer_does_not_commit_the_old_table_to_a_collection_that_was_made_anew() {
+    for versions in [0, 1, 3] {
+        let folder = fixture(&settings(None, None)).0;
+        let plain = folder.clone();
+        let is_replaced = AtomicBool::new(false);
+        // The writer has read version 3 by the time that it asks for the next.
+        let replaced = folder.intercept(move |_, file| {
+            if file.name().ends_with("-4.manifest") && !is_replaced.swap(true, SeqCst) {
+                make_anew(&plain, versions);
+            }
+            None
+        });
+        let error = at(&replaced).rename("value", "other").unwrap_err();
+        assert!(error.message().contains("has been removed"), "{error}");
+        assert_eq!(at(&folder).current().unwrap().version(), u64::from(versions));
+    }
+}
+
+#[test]
+fn a_writer_does_not_follow_the_later_versions_of_a_collection_that_was_made_anew() {
+    let settings = settings(None, None);
+    let folder = fixture(&settings).0;
+    let stale = at(&folder.seemingly_remote()).snapshot(None).unwrap();
+    let part = stage(&at(&folder), &settings, &[(9, 0, vec![(9, 9)])]).unwrap();
+    make_anew(&folder, 4);
+    let error = stale.add(&[part]).err().unwrap();
+    assert!(error.message().contains("has been removed"), "{error}");
+    assert_eq!(open(&folder).version(), Some(4));
+}
+
 #[test]
 fn a_vacuum_makes_its_own_room_on_a_full_disk() {
     let settings = settings(Some("id"), None);
