@@ -73,7 +73,10 @@ impl Collection {
             if purged {
                 edit.begin_purge();
             }
-            Ok((purged || blocked_keys > 0).then_some(Deleted { rows, blocked_keys, ..Deleted::default() }))
+            // The latest version may block the keys already, while a tagged one did not.
+            let has_changed_tags = edit.state.extensions.tags != edit.base.state().extensions.tags;
+            let has_changed = purged || blocked_keys > 0 || has_changed_tags;
+            Ok(has_changed.then_some(Deleted { rows, blocked_keys, ..Deleted::default() }))
         })?;
         note_purge();
         latest.finish_purge()?;

@@ -39,7 +39,9 @@ impl Snapshot {
                 .at(&collection.root)
                 .with_hint(message![action(Action::CollectionVacuum), " finishes it"]));
         }
-        let earlier = self.at(version)?;
+        // A purge blocks its keys in the copy that a tag points at, even if it leaves the manifest as it was.
+        let is_tagged = self.state().extensions.tags.versions.contains_key(&version);
+        let earlier = if is_tagged { self.tagged(version)? } else { self.at(version)? };
         let held: HashSet<ObjectId> = self.objects().collect();
         let is_there = |id| Ok(collection.locate(id).stat()?.is_some());
         // A vacuum on a full disk removes files before it commits, and may have been killed in between.

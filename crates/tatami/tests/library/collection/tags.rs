@@ -1,9 +1,10 @@
 //! Tagged versions, through vacuums and purges.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use tatami::arrow::array::record_batch;
-use tatami::collection::{self, AddOptions, Collection, Version};
+use tatami::arrow::array::{Int64Array, record_batch};
+use tatami::collection::{self, AddOptions, Collection, Target, Version};
 use tatami::{Dataset, ErrorKind, Location, WriteOptions, col};
 
 use super::at;
@@ -67,6 +68,21 @@ fn a_purge_takes_its_rows_out_of_tagged_versions_which_stay_readable() {
     let again = record_batch!(("id", Int64, [1]), ("text", Utf8, ["back"])).unwrap();
     assert_eq!(collection::add_rows(&collection, again.into(), &AddOptions::default()).unwrap().blocked_rows, 1);
     assert_eq!(open(collection.location()).rows(), 4);
+}
+
+#[test]
+fn restoring_a_tag_keeps_out_a_purged_key_that_no_row_had() {
+    for is_blocked_first in [false, true] {
+        let collection = pages(6, 2, WriteOptions::default());
+        let version = collection.tag("v1", None).unwrap();
+        let absent = Target::Keys(Arc::new(Int64Array::from(vec![99])));
+        if is_blocked_first {
+            collection.block(absent.clone()).unwrap();
+        }
+        assert!(!collection.purge(absent).unwrap().purged);
+        assert_eq!(collection.restore(version).unwrap().blocked().unwrap().num_rows(), 1);
+        assert_eq!(open(collection.location()).rows(), 6);
+    }
 }
 
 #[test]
