@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use tatami_dataset::column_of_field;
 use tatami_runtime::{Action, Error, ErrorKind, Result, action, message};
 
 use crate::commit::edit::Edit;
@@ -183,6 +184,7 @@ impl Edit<'_> {
         let previous = self.base.commit();
         if operation != Operation::Restore {
             self.check_key_stays()?;
+            self.check_text_fields_stay()?;
         }
         if base.head().last_vacuum > 0 {
             let old: HashSet<ObjectId> = base.objects().collect();
@@ -237,5 +239,31 @@ impl Edit<'_> {
         Err(Error::input(format_args!("a new column would be taken for the key {key:?}"))
             .at(&self.base.collection().root)
             .with_hint("give the column another name"))
+    }
+
+    /// Fails if a column has a name such as `meta.title`, and so would take the place of a field that is indexed or
+    /// embedded.
+    fn check_text_fields_stay(&self) -> Result<()> {
+        let Some(settings) = self.base.settings() else { return Ok(()) };
+        let before = self.base.schema();
+        let after = &self.state.columns.schema;
+        // Only a drop moves columns, and it brings no new name.
+        if after.fields().len() < before.fields().len() {
+            return Ok(());
+        }
+        for field in settings.indexed_fields().chain(settings.embedded.values().map(String::as_str)) {
+            let Some(column) = column_of_field(before, field) else { continue };
+            // Its own column may be the one that is renamed.
+            let within = field.strip_prefix(before.field(column).name().as_str()).unwrap_or_default();
+            let name = format!("{}{within}", after.field(column).name());
+            if let Some(other) = column_of_field(after, &name).filter(|&found| found != column) {
+                let other = after.field(other).name();
+                let cause = format!("column {other:?} would be taken for the indexed or embedded field {name:?}");
+                return Err(Error::input(cause)
+                    .at(&self.base.collection().root)
+                    .with_hint("give one of the two columns another name"));
+            }
+        }
+        Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tatami::arrow::array::{ArrayRef, AsArray, Int32Array, Int64Array, RecordBatch, StringArray, StructArray};
 use tatami::arrow::datatypes::Int64Type;
 use tatami::collection::{self, AddOptions, MergeOptions, Missing, Target};
-use tatami::{Location, col};
+use tatami::{IndexSpec, Location, col};
 
 use super::at;
 use super::model::open;
@@ -86,6 +86,33 @@ fn such_keys_replace_find_merge_block_and_purge_rows() {
         assert_eq!(collection.unblock(Target::Keys(typed(&[first]))).unwrap().lifted, 1);
         open(collection.location()).verify().unwrap();
     }
+}
+
+#[test]
+fn no_column_takes_the_place_of_an_indexed_field() {
+    let text = |word: &str| -> ArrayRef { Arc::new(StringArray::from(vec![word])) };
+    let rows = |other: &str| {
+        let meta: ArrayRef = Arc::new(StructArray::try_from(vec![("title", text("ash"))]).unwrap());
+        RecordBatch::try_from_iter([("site", text("a")), ("meta", meta), (other, text("elm"))]).unwrap()
+    };
+    let collection = at(&Location::in_memory("fields"));
+    let index = Some(IndexSpec::parse("meta.title").unwrap().into());
+    let options = AddOptions { index, ..AddOptions::default() };
+    collection::add_rows(&collection, rows("about.title").into(), &options).unwrap();
+
+    let on_site = MergeOptions { on: Some("site".into()), ..MergeOptions::default() };
+    let refusals = [
+        collection::add_rows(&collection, rows("meta.title").into(), &AddOptions::default()).err(),
+        collection::merge_rows(&collection, rows("meta.title").project(&[0, 2]).unwrap().into(), &on_site).err(),
+        collection.rename("about.title", "meta.title").err(),
+        collection.rename("meta", "about").err(),
+    ];
+    for error in refusals.map(Option::unwrap) {
+        assert!(error.message().contains("taken for the indexed or embedded field"), "{error}");
+    }
+    collection.rename("meta", "head").unwrap();
+    collection.drop_columns(&["site"]).unwrap();
+    assert_eq!(open(collection.location()).search("ash").count().unwrap(), 1);
 }
 
 #[test]
