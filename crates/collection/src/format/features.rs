@@ -16,14 +16,15 @@ impl ManifestFeatures {
     /// A key that is not simply one column.
     pub const KEY_PATHS: Self = Self { reader: 4, writer: 0 };
     pub const BLOCKLIST: Self = Self { reader: 0, writer: 1 };
-    pub const NEWEST: Self = Self { reader: 0, writer: 2 };
+    /// `newest`, or `missing: keep`. A writer that ignored either would replace values that should stay.
+    pub const UPSERT_RULES: Self = Self { reader: 0, writer: 2 };
     pub const SECOND_ANALYSER: Self = Self { reader: 0, writer: 4 };
     pub const TAGS: Self = Self { reader: 0, writer: 8 };
     const KNOWN: Self = Self::CHUNKS
         .with(Self::PARTS)
         .with(Self::KEY_PATHS)
         .with(Self::BLOCKLIST)
-        .with(Self::NEWEST)
+        .with(Self::UPSERT_RULES)
         .with(Self::SECOND_ANALYSER)
         .with(Self::TAGS);
 

@@ -10,7 +10,7 @@ use crate::format::features::ManifestFeatures;
 use crate::format::history::{ColumnChange, ColumnHistory};
 use crate::format::key_segment::KeySegment;
 use crate::format::ledger::LedgerSegment;
-use crate::format::settings::StoredSettings;
+use crate::format::settings::{Missing, StoredSettings};
 use crate::store::object::ObjectId;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -87,8 +87,8 @@ impl TableState {
             features = features.with(ManifestFeatures::TAGS);
         }
         if let Some(settings) = &self.settings {
-            if settings.newest.is_some() {
-                features = features.with(ManifestFeatures::NEWEST);
+            if settings.newest.is_some() || settings.missing == Some(Missing::Keep) {
+                features = features.with(ManifestFeatures::UPSERT_RULES);
             }
             if settings.layout.index.as_ref().is_some_and(|index| index.analyser > tatami_search::Analyser::V1) {
                 features = features.with(ManifestFeatures::SECOND_ANALYSER);

@@ -53,11 +53,13 @@ fn a_feature_is_set_once_it_is_used_and_not_before() {
     plain.layout.index.as_mut().unwrap().analyser = tatami::Analyser::V1;
     let add = Change::Add(vec![(9, 0, vec![(1, 1)])]);
     let folder = fixture(&plain).0;
-    add.apply(&folder, &Settings { missing: Some(Missing::Keep), ..plain.clone() }).unwrap();
+    // Nulls are what a writer gives that does not know the setting.
+    add.apply(&folder, &Settings { missing: Some(Missing::Null), ..plain.clone() }).unwrap();
     assert_eq!(features(&folder), (0, 0));
     [Change::Block(1), Change::Unblock(1)].iter().for_each(|change| change.apply(&folder, &plain).unwrap());
     assert_eq!(features(&folder), (0, 1));
     assert_eq!(features(&fixture(&Settings { newest: Some("value".into()), ..plain.clone() }).0), (0, 2));
+    assert_eq!(features(&fixture(&Settings { missing: Some(Missing::Keep), ..plain.clone() }).0), (0, 2));
     let new = [
         (Change::Tag("t"), (0, 8)),
         (Change::Merge(vec![(1, 1)]), (2, 0)),
