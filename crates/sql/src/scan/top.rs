@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, UInt64Type};
 use arrow::row::{OwnedRow, RowConverter, SortField};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
@@ -11,6 +11,7 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::utils::reassign_expr_columns;
 use datafusion::physical_expr::{PhysicalExpr, PhysicalSortExpr, ScalarFunctionExpr};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
+use datafusion::physical_expr_common::utils::evaluate_expressions_to_arrays;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
@@ -197,8 +198,8 @@ impl Top {
 
     /// The batch's last column is `_row`.
     fn best_of(&self, batch: &RecordBatch, converter: &RowConverter) -> Result<Best> {
-        let keys = self.keys.iter().map(|key| key.expr.evaluate(batch)?.into_array(batch.num_rows()));
-        let keys = converter.convert_columns(&keys.collect::<EngineResult<Vec<ArrayRef>>>().ours()?)?;
+        let keys = evaluate_expressions_to_arrays(self.keys.iter().map(|key| &key.expr), batch).ours()?;
+        let keys = converter.convert_columns(&keys)?;
         let numbers = batch.column(batch.num_columns() - 1).as_primitive::<UInt64Type>().values();
         let mut ranked: Vec<_> = keys.iter().zip(numbers.iter().copied()).collect();
         keep_least(&mut ranked, self.rows);

@@ -18,17 +18,18 @@ use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr_common::utils::evaluate_expressions_to_arrays;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::group_values::{GroupValues, new_group_values};
 use datafusion::physical_plan::aggregates::order::GroupClustering;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode, GroupClusteringMode, PhysicalGroupBy};
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
-use futures::{StreamExt, TryStreamExt, future, stream};
+use futures::{StreamExt, stream};
 use tatami_expr::{GroupCache, MAX_GROUP_SLOTS};
 
 use super::engine::EngineStream;
-use super::operator::Operator;
+use super::operator::{Operator, Pending};
 use crate::error::{EngineResult, ForEngine, FromEngine};
 
 /// Replaces the aggregations whose keys are all dictionaries, booleans, or integers of a small range.
@@ -80,11 +81,12 @@ fn replace(node: &AggregateExec) -> EngineResult<Option<Arc<dyn ExecutionPlan>>>
 fn key_ranges(node: &AggregateExec) -> EngineResult<Option<Vec<Option<RangeInclusive<i64>>>>> {
     let mut ranges = Vec::new();
     let mut slots = 1_usize;
+    let known = StatisticsContext::new();
     for key in node.group_expr().input_exprs() {
         match (key.data_type(&node.input().schema())?, key.downcast_ref::<Column>()) {
             (DataType::Dictionary(..) | DataType::Boolean, _) => ranges.push(None),
             (data_type, Some(column)) if data_type.is_integer() => {
-                let statistics = StatisticsContext::new().compute(node.input().as_ref(), &StatisticsArgs::new())?;
+                let statistics = known.compute(node.input().as_ref(), &StatisticsArgs::new())?;
                 let Some(range) = range_of(&statistics, column) else { return Ok(None) };
                 slots = slots.saturating_mul(range.size_hint().0.saturating_add(1));
                 ranges.push(Some(range));
@@ -121,17 +123,10 @@ impl Operator for FewGroups {
 
     fn run(self, input: SendableRecordBatchStream, schema: SchemaRef, context: &TaskContext) -> EngineStream {
         let memory = MemoryConsumer::new("groups").with_can_spill(true).register(context.memory_pool());
-        let mut groups = match OpenGroups::new(self, schema, memory) {
-            Ok(groups) => groups,
-            Err(error) => return stream::iter([Err(error)]).boxed(),
-        };
-        let results = input.map_ok(Some).chain(stream::iter([Ok(None)])).try_filter_map(move |batch| {
-            future::ready(match batch {
-                Some(batch) => groups.push(&batch),
-                None => groups.hand_on(),
-            })
-        });
-        results.boxed()
+        match OpenGroups::new(self, schema, memory) {
+            Ok(groups) => groups.results(input),
+            Err(error) => stream::iter([Err(error)]).boxed(),
+        }
     }
 }
 
@@ -164,25 +159,23 @@ impl OpenGroups {
             memory,
         })
     }
+}
 
+impl Pending for OpenGroups {
     /// Gives the groups so far if they no longer fit in memory. The final step can spill them.
-    fn push(&mut self, batch: &RecordBatch) -> EngineResult<Option<RecordBatch>> {
-        if batch.num_rows() == 0 {
-            return Ok(None);
-        }
-        let evaluate = |exprs: &[Arc<dyn PhysicalExpr>]| -> EngineResult<Vec<ArrayRef>> {
-            exprs.iter().map(|expr| expr.evaluate(batch)?.into_array(batch.num_rows())).collect()
-        };
+    fn push(&mut self, batch: RecordBatch) -> EngineResult<Option<RecordBatch>> {
+        let keys = evaluate_expressions_to_arrays(&self.operator.keys, &batch)?;
         let mut find = |keys: &[ArrayRef], groups: &mut Vec<usize>| self.values.intern(keys, groups).ours();
-        self.cache.groups(&evaluate(&self.operator.keys)?, &mut self.row_groups, &mut find).for_engine()?;
+        self.cache.groups(&keys, &mut self.row_groups, &mut find).for_engine()?;
         for (accumulator, call) in self.accumulators.iter_mut().zip(&self.operator.calls) {
-            accumulator.update_batch(&evaluate(&call.expressions())?, &self.row_groups, None, self.values.len())?;
+            let arguments = evaluate_expressions_to_arrays(&call.expressions(), &batch)?;
+            accumulator.update_batch(&arguments, &self.row_groups, None, self.values.len())?;
         }
         let bytes = self.values.size() + self.accumulators.iter().map(|held| held.size()).sum::<usize>();
-        if self.memory.try_resize(bytes).is_ok() { Ok(None) } else { self.hand_on() }
+        if self.memory.try_resize(bytes).is_ok() { Ok(None) } else { self.flush() }
     }
 
-    fn hand_on(&mut self) -> EngineResult<Option<RecordBatch>> {
+    fn flush(&mut self) -> EngineResult<Option<RecordBatch>> {
         if self.values.is_empty() {
             return Ok(None);
         }

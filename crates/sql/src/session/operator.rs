@@ -3,12 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PlanProperties};
+use futures::{StreamExt, TryStreamExt, future, stream};
 
 use super::engine::EngineStream;
 use crate::error::EngineResult;
@@ -26,6 +28,26 @@ pub(super) trait Operator: Clone + fmt::Debug + fmt::Display + Send + Sync + 'st
             input: node.children()[0].clone(),
             properties: node.properties().clone(),
         })
+    }
+}
+
+/// An operator's state, which holds rows back until their results are known.
+pub(super) trait Pending: Sized + Send + 'static {
+    /// Takes a batch that has rows, and gives any results that are ready.
+    fn push(&mut self, batch: RecordBatch) -> EngineResult<Option<RecordBatch>>;
+
+    /// Gives the results of all that is held, and holds nothing afterwards.
+    fn flush(&mut self) -> EngineResult<Option<RecordBatch>>;
+
+    fn results(mut self, input: SendableRecordBatchStream) -> EngineStream {
+        let batches = input.try_filter(|batch| future::ready(batch.num_rows() > 0));
+        let results = batches.map_ok(Some).chain(stream::iter([Ok(None)])).try_filter_map(move |batch| {
+            future::ready(match batch {
+                Some(batch) => self.push(batch),
+                None => self.flush(),
+            })
+        });
+        results.boxed()
     }
 }
 

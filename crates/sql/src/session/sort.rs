@@ -18,6 +18,7 @@ use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, Tr
 use datafusion::config::ConfigOptions;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_expr_common::utils::evaluate_expressions_to_arrays;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::sorts::sort::SortExec;
@@ -105,9 +106,8 @@ impl StableSort {
         let keyed = Arc::new(Schema::new([&schema.fields()[..], &[key.into()]].concat()));
         let mut sorter = Sorter::new(keyed.clone(), width, &self.resources).for_engine()?;
         while let Some(batch) = input.try_next().await? {
-            let keys = self.keys.iter().map(|key| key.expr.evaluate(&batch)?.into_array(batch.num_rows()));
-            let key: ArrayRef =
-                Arc::new(converter.convert_columns(&keys.collect::<EngineResult<Vec<_>>>()?)?.try_into_binary()?);
+            let keys = evaluate_expressions_to_arrays(self.keys.iter().map(|key| &key.expr), &batch)?;
+            let key: ArrayRef = Arc::new(converter.convert_columns(&keys)?.try_into_binary()?);
             sorter.push(RecordBatch::try_new(keyed.clone(), [batch.columns(), &[key]].concat())?).for_engine()?;
         }
         let columns = (0..width).collect::<Vec<_>>();

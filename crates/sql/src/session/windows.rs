@@ -24,10 +24,9 @@ use datafusion::physical_expr::window::WindowExpr;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::windows::WindowAggExec;
-use futures::{StreamExt, TryStreamExt, future, stream};
 
 use super::engine::EngineStream;
-use super::operator::Operator;
+use super::operator::{Operator, Pending};
 use crate::error::EngineResult;
 
 /// Runs after DataFusion's own rules.
@@ -93,7 +92,7 @@ fn joined(parts: impl Iterator<Item = EngineResult<ArrayRef>>) -> EngineResult<A
     Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
 }
 
-impl OpenPartition {
+impl Pending for OpenPartition {
     /// The results for the partitions that end before this batch does. The last row so far is put in front of the
     /// batch, to see whether its partition goes on.
     fn push(&mut self, batch: RecordBatch) -> EngineResult<Option<RecordBatch>> {
@@ -103,7 +102,7 @@ impl OpenPartition {
         if ended > 0 {
             self.batches.push(batch.slice(0, ended));
         }
-        let finished = if last_start > 0 { self.finish()? } else { None };
+        let finished = if last_start > 0 { self.flush()? } else { None };
         let rest = batch.slice(ended, batch.num_rows() - ended);
         // Joining the batches copies them.
         self.memory.try_grow(2 * self.buffers.count_batch(&rest))?;
@@ -111,7 +110,7 @@ impl OpenPartition {
         Ok(finished)
     }
 
-    fn finish(&mut self) -> EngineResult<Option<RecordBatch>> {
+    fn flush(&mut self) -> EngineResult<Option<RecordBatch>> {
         let Some(given) = self.batches.first().map(RecordBatch::schema) else { return Ok(None) };
         let rows = concat_batches(&given, &std::mem::take(&mut self.batches))?;
         self.memory.free();
@@ -132,14 +131,6 @@ impl Operator for WindowOperator {
     fn run(self, input: SendableRecordBatchStream, schema: SchemaRef, context: &TaskContext) -> EngineStream {
         let memory = MemoryConsumer::new("one partition of a window").register(context.memory_pool());
         let buffers = RecordBatchMemoryCounter::new();
-        let mut unfinished = OpenPartition { window: self, schema, batches: Vec::new(), buffers, memory };
-        let batches = input.try_filter(|batch| future::ready(batch.num_rows() > 0));
-        let results = batches.map_ok(Some).chain(stream::iter([Ok(None)])).try_filter_map(move |batch| {
-            future::ready(match batch {
-                Some(batch) => unfinished.push(batch),
-                None => unfinished.finish(),
-            })
-        });
-        results.boxed()
+        OpenPartition { window: self, schema, batches: Vec::new(), buffers, memory }.results(input)
     }
 }
