@@ -72,6 +72,14 @@ def test_sorted_and_distinct_hits_are_the_same_in_sql(dataset):
     assert scores["_score"].to_pylist() == dataset.search("tide", 600)["_score"].to_pylist()
 
 
+def test_sql_sorts_as_many_matches_in_its_memory_as_a_search_does(tmp_path):
+    rows = 300_000
+    table = pa.table({"text": ["tide"] * rows, "price": [row % 1000 for row in range(rows)]})
+    tatami.write(tmp_path / "t.tatami", table, index="text")
+    hits = f"search('{tmp_path / 't.tatami'}', 'tide', sort => 'price:desc')"
+    assert tatami.sql(f"SELECT _row FROM {hits} LIMIT 2", memory="32MB")["_row"].to_pylist() == [999, 1999]
+
+
 def test_similar_rows_slips_and_weights(dataset):
     similar = dataset.search(like=1, k=11)["id"].to_pylist()
     assert sorted(similar) == list(range(51, 600, 50))

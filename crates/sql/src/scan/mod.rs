@@ -95,7 +95,10 @@ enum WantedRows {
 /// What tables need to know of the statement that reads them. It travels in DataFusion's configuration.
 #[derive(Clone)]
 pub(crate) struct ScanSettings {
+    /// The scans' share.
     pub resources: Resources,
+    /// The whole statement's budget.
+    pub total_memory: usize,
     pub shape: PlanShape,
 }
 
@@ -265,9 +268,10 @@ impl TableProvider for Table {
         let schema =
             projection.map_or_else(|| Ok(self.schema.clone()), |places| self.schema.project(places).map(Arc::new))?;
         let settings = state.config().get_extension::<ScanSettings>().map_or_else(
-            || ScanSettings {
-                resources: self.source.dataset().map(|dataset| dataset.resources().clone()).unwrap_or_default(),
-                shape: PlanShape { is_parallel: true, aggregates: true, joins: false },
+            || {
+                let resources = self.source.dataset().map(|dataset| dataset.resources().clone()).unwrap_or_default();
+                let shape = PlanShape { is_parallel: true, aggregates: true, joins: false };
+                ScanSettings { total_memory: resources.memory, resources, shape }
             },
             Arc::unwrap_or_clone,
         );

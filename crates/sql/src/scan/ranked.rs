@@ -6,7 +6,7 @@ use datafusion::common::Statistics;
 use datafusion::common::stats::Precision;
 use tatami_dataset::{Dataset, EXPLAIN_COLUMN, FILE_COLUMN, HitBatches, SCORE_COLUMN, SNIPPET_COLUMN, SearchRequest};
 use tatami_expr::Filter;
-use tatami_runtime::Result;
+use tatami_runtime::{Resources, Result};
 use tatami_storage::Location;
 
 use super::input::Filtered;
@@ -101,6 +101,10 @@ impl TableSource for Ranked {
         let all = Schema::new([self.schema.fields().to_vec(), self.hidden.clone()].concat());
         let filtered = Filtered::new(&request.columns, after.as_ref(), &all)?;
         let dataset = self.dataset.with_resources(request.settings.resources.clone());
+        // The values that order the matches are freed before any hit flows, so they get as much memory as outside SQL.
+        let ranker = (self.search.sort.is_some() || self.search.distinct.is_some()).then(|| {
+            dataset.with_resources(Resources { memory: request.settings.total_memory, ..dataset.resources().clone() })
+        });
         let names = filtered.columns.clone();
         let search = SearchRequest {
             filter: before,
@@ -128,7 +132,10 @@ impl TableSource for Ranked {
                     None => {}
                 }
                 let searcher = dataset.searcher(search.clone());
-                let hits = searcher.hits(k)?;
+                let hits = match &ranker {
+                    Some(ranker) => ranker.searcher(search.clone()).hits(k)?,
+                    None => searcher.hits(k)?,
+                };
                 batches = searcher.batches(&hits[done..])?;
                 done = hits.len();
                 has_more = hits.len() == k && !is_one_round;

@@ -159,7 +159,7 @@ impl PhysicalPlan {
         let for_operators = resources.share(OPERATOR_SHARE).at_bytes_per_thread(BYTES_PER_PARTITION);
         let shape = PlanShape { is_parallel: shape.is_parallel && strategy == Strategy::Quick, ..shape };
         let partitions = if shape.is_parallel { for_operators.threads } else { 1 };
-        let settings = ScanSettings { resources: resources.share(INPUT_SHARE), shape };
+        let settings = ScanSettings { resources: resources.share(INPUT_SHARE), total_memory: resources.memory, shape };
         let mut config =
             session.config().clone().with_create_default_catalog_and_schema(false).with_extension(Arc::new(settings));
         let options = config.options_mut();
