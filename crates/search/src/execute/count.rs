@@ -14,7 +14,7 @@ use crate::simd::{CandidateBatch, LANES, RowMask, ScratchBuffer, load, low_bits,
 /// How many rows' bits are combined at a time. They take 16 KiB, which fits the CPU's first cache.
 const WINDOW: u32 = 1 << 17;
 /// A lead that may have more than one row in this many is turned into a bitmap, not scanned. It is the density at which
-/// the writer stores a list as a bitmap.
+/// the writer stores a list as a bitmap by default.
 const DENSE_ONE_IN: u64 = 16;
 
 /// Up to this many lists are counted by looking up each one's rows in the longer ones. The look-ups grow with the

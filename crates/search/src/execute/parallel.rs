@@ -6,14 +6,18 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use parking_lot::Mutex;
 use tatami_runtime::{Result, with_helpers};
 
-use super::reader::fetch;
-use super::{Collector, Search, SegmentMatches};
+use super::reader::{TermLookup, fetch};
+use super::{Collector, Needs, Search, SegmentMatches};
 
 /// A thread is worth waking for about this much [work](super::plan::QueryPlan::work).
 const WORK_PER_THREAD: u64 = 50_000;
 /// With more slices than threads, one that starts late or meets the denser rows holds nobody up for long. But each
 /// slice compiles the query again.
 const SLICES_PER_THREAD: u64 = 4;
+/// A prefix scores all its rows of a slice at once. So many of them, at 12 bytes each, stay in the CPU's cache.
+const PREFIX_ROWS_PER_SLICE: u64 = 1 << 16;
+/// Each slice opens the list of each of a prefix's terms again, and should have this many rows to pay for that.
+const PREFIX_ROWS_PER_TERM: u64 = 512;
 
 /// A [`Collector`] whose work can be divided. The result must not depend on which part saw which rows.
 pub trait ParallelCollector: Collector + Send + Sized {
@@ -43,11 +47,13 @@ impl Search<'_> {
             }
         };
 
-        if threads <= 1 {
+        let for_threads = if threads > 1 { threads as u64 * SLICES_PER_THREAD } else { 1 };
+        let slices = for_threads.max(self.slices_for_prefixes(needs));
+        if slices == 1 {
             return self.collect(collector);
         }
         fetch(&self.readers, self.resources, |reader| reader.matching_ranges(&self.plan, needs))?;
-        let slices = self.slices(threads as u64 * SLICES_PER_THREAD);
+        let slices = self.slices(slices);
         let next = AtomicUsize::new(0);
         let whole = Mutex::new(collector);
         let take_slices = || {
@@ -60,10 +66,22 @@ impl Search<'_> {
             }
             Ok(collector)
         };
-        let parts = with_helpers(threads - 1, &self.resources.cancel, take_slices)?;
+        let parts = with_helpers(threads.saturating_sub(1), &self.resources.cancel, take_slices)?;
         let mut collector = whole.into_inner();
         parts.into_iter().for_each(|part| collector.merge(part));
         Ok(collector.finish())
+    }
+
+    /// Into how many slices the query's prefixes and fuzzy words are best cut, however many threads there are.
+    fn slices_for_prefixes(&self, needs: Needs) -> u64 {
+        let slices_for = |lookup: &TermLookup| match lookup {
+            TermLookup::Prefix(prefix) if needs == Needs::Scores => {
+                let rows_per_slice = PREFIX_ROWS_PER_SLICE.max(prefix.terms.len() as u64 * PREFIX_ROWS_PER_TERM);
+                u64::from(prefix.union.len()) / rows_per_slice
+            }
+            _ => 0,
+        };
+        self.readers.iter().filter_map(|reader| reader.lookups.iter().map(slices_for).max()).sum()
     }
 
     /// The rows that may match, in order, in about `count` slices or one for each segment.

@@ -56,7 +56,8 @@ impl<'a> PreferenceMatcher<'a> {
         let mut batch = CandidateBatch::new();
         for rows in self.rows.chunks(MAX_BATCH_ROWS) {
             context.cancel.check()?;
-            self.probe(context, rows, &mut batch)?;
+            self.rest.probe(context, rows, &mut batch)?;
+            batch.scores[..batch.len].iter_mut().for_each(|score| *score += self.bonus);
             masks.iter().for_each(|&mask| batch.keep_passing_scored(context.level, mask));
             batch.keep_at_least(context.level, pruner.min_score());
             pruner.give(context, &mut batch)?;
