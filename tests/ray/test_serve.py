@@ -106,6 +106,11 @@ def test_an_address_beyond_loopback_needs_a_token(collection, monkeypatch):
         tatami.ray.serve(collection.open().source, addr="0.0.0.0:8080")
 
 
+def test_a_model_needs_an_embedder(collection):
+    with pytest.raises(ValueError, match="model needs an embedder"):
+        tatami.ray.serve(collection.open().source, model="small")
+
+
 def test_it_follows_new_versions_and_purges(url, collection):
     add(collection, 1200)
     collection.delete("id = 7", purge=True)

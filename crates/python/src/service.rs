@@ -75,7 +75,10 @@ fn server_options(given: &Keywords<'_>, follow: bool) -> PyResult<Options> {
         found.ok_or_else(|| PyValueError::new_err("addr looks like 127.0.0.1:8080"))
     });
     let embedder = given.take::<String>("embedder")?.map(|url| Embedder::at(&url)).transpose().map_err(raise)?;
-    let model = given.take("model")?;
+    let model: Option<String> = given.take("model")?;
+    if model.is_some() && embedder.is_none() {
+        return Err(PyValueError::new_err("model needs an embedder"));
+    }
     Ok(Options {
         embedder: embedder.map(|embedder| embedder.model(model)),
         address: address.transpose()?.unwrap_or(defaults.address),
