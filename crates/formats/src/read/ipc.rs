@@ -60,7 +60,7 @@ fn check_lengths(file: &mut (impl Read + Seek)) -> Result<(), ArrowError> {
     let mut footer = vec![0; length];
     file.seek(SeekFrom::Start(start))?;
     file.read_exact(&mut footer)?;
-    // The reader says what is wrong with a footer that does not parse.
+    // The reader verifies a footer in the same way, and says what is wrong with it.
     let Ok(footer) = root_as_footer(&footer) else { return Ok(()) };
     let fits = |block: &Block| {
         let parts = [block.offset(), block.metaDataLength().into(), block.bodyLength()].map(i128::from);
