@@ -62,6 +62,9 @@ impl<'a> PreferenceMatcher<'a> {
             batch.keep_at_least(context.level, pruner.min_score());
             pruner.give(context, &mut batch)?;
         }
+        if self.rest.max_score() < pruner.min_score() {
+            return Ok(());
+        }
         pruner.pass_over(&self.rows);
         self.rest.collect(context, masks, pruner)
     }
