@@ -212,9 +212,11 @@ fn no_memory_is_set_aside_for_what_a_page_only_claims() {
     let mut sandbox = Sandbox::new();
     sandbox.resources.memory = 64 << 20;
     let numbers = column("n", Int64Array::from_iter_values((0..100).map(|n| n * n * 7919)));
-    // In Thrift: 8, and 2^31 - 1.
-    let [few, most]: [&[u8]; 2] = [b"\x10", b"\xfe\xff\xff\xff\x0f"];
-    for (bytes, values, cause) in [(most, few, "claims more bytes"), (few, most, "claims more values")] {
+    // In Thrift: 8, 2^20, and 2^31 - 1.
+    let [few, many, most]: [&[u8]; 3] = [b"\x10", b"\x80\x80\x80\x01", b"\xfe\xff\xff\xff\x0f"];
+    let claims =
+        [(many, few, "claims more bytes"), (most, few, "claims more bytes"), (few, most, "claims more values")];
+    for (bytes, values, cause) in claims {
         let dictionary_header = [b"\x15\x04\x15", bytes, b"\x15\x10\x4c\x15", values, b"\x15\0\0\0"].concat();
         let mut file = written(OutputFormat::Parquet, Codec::None, std::slice::from_ref(&numbers)).unwrap();
         file[4..4 + dictionary_header.len()].copy_from_slice(&dictionary_header);

@@ -36,7 +36,7 @@ const PLAIN_DICTIONARY: i64 = 2;
 const RLE: i64 = 3;
 const RLE_DICTIONARY: i64 = 8;
 
-/// zstd packs by half as much at best. A page that claims more is not believed, unless it fits the memory.
+/// zstd packs by half as much at best, and only Brotli by more. Its pages are believed as long as they fit the memory.
 const MAX_COMPRESSION_RATIO: u64 = 1 << 16;
 
 /// The pages of one chunk. The library sets memory aside for whatever a header says, so every header passes here first.
@@ -147,7 +147,10 @@ impl LargePages {
     }
 
     fn check_whole(&self, header: &PageHeader) -> Result<()> {
-        let most_bytes = header.compressed_bytes.saturating_mul(MAX_COMPRESSION_RATIO).max(self.max_page_bytes);
+        let mut most_bytes = header.compressed_bytes.saturating_mul(MAX_COMPRESSION_RATIO);
+        if matches!(self.compression, Compression::BROTLI(_)) {
+            most_bytes = most_bytes.max(self.max_page_bytes);
+        }
         if header.uncompressed_bytes > most_bytes {
             return Err(Error::input("a page claims more bytes than it can hold"));
         }
